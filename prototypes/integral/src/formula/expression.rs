@@ -1,0 +1,83 @@
+//! A formula's tree, stored flat so that nothing which walks it needs recursion.
+
+use crate::maths::Function;
+
+/// A node's place in its [`Expression`].
+pub(crate) type Id = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Node {
+    /// Never negative or NaN.
+    Number(f64),
+    Variable,
+    /// A function of fewer than three arguments has its first repeated in the spare places.
+    Call(Function, [Id; 3]),
+}
+
+/// Nodes, each after its arguments.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Expression {
+    nodes: Vec<Node>,
+    root: Id,
+}
+
+impl Expression {
+    pub(crate) fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub(crate) fn root(&self) -> Id {
+        self.root
+    }
+
+    /// The value at one point, without compiling.
+    pub(super) fn at(&self, x: f64) -> f64 {
+        let mut values = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            values.push(match *node {
+                Node::Number(number) => number,
+                Node::Variable => x,
+                Node::Call(function, [a, b, c]) => function.at(values[a], values[b], values[c]),
+            });
+        }
+        values[self.root]
+    }
+
+    pub(super) fn push(&mut self, node: Node) -> Id {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    pub(super) fn call(&mut self, function: Function, arguments: &[Id]) -> Id {
+        let argument = |index: usize| *arguments.get(index).unwrap_or(&arguments[0]);
+        self.push(Node::Call(function, [0, 1, 2].map(argument)))
+    }
+
+    /// A power of `e` becomes `exp`, which does not suffer from the rounding of `e`.
+    pub(super) fn power(&mut self, base: Id, exponent: Id) -> Id {
+        if self.is_e(base) {
+            return self.call(Function::Exp, &[exponent]);
+        }
+        self.call(Function::Pow, &[base, exponent])
+    }
+
+    pub(super) fn is_e(&self, id: Id) -> bool {
+        self.nodes[id] == Node::Number(std::f64::consts::E)
+    }
+
+    pub(super) fn has_variable(&self, id: Id) -> bool {
+        let mut pending = vec![id];
+        while let Some(id) = pending.pop() {
+            match self.nodes[id] {
+                Node::Number(_) => {}
+                Node::Variable => return true,
+                Node::Call(function, arguments) => pending.extend(&arguments[..function.arity()]),
+            }
+        }
+        false
+    }
+
+    pub(super) fn with_root(self, root: Id) -> Self {
+        Self { root, ..self }
+    }
+}

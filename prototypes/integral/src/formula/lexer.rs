@@ -1,0 +1,218 @@
+//! Cuts a formula into tokens, so that the parser sees one notation.
+
+use std::f64::consts;
+
+use super::{
+    characters::{is_blank, lowered, prefix_length},
+    error::{Cause, Mistake, Span},
+    names::{self, Callee},
+    number,
+};
+use crate::maths::Function;
+
+#[derive(Clone, Debug)]
+pub(super) struct Token {
+    pub(super) kind: Kind,
+    pub(super) span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Number(f64),
+    /// A number that has a name.
+    Constant(f64),
+    Variable,
+    Function(Callee),
+    /// √ or ∛.
+    Root(Function),
+    /// LaTeX's `\frac`.
+    Fraction,
+    Plus,
+    Minus,
+    Times,
+    Divide,
+    Power,
+    /// Comes before the bracket that the lexer puts around a superscript.
+    Superscript,
+    Compare(Function),
+    /// Holds the character that closes it.
+    Open(char),
+    Close(char),
+    Bar,
+    Comma,
+    End,
+}
+
+/// Where one symbol begins another, the longer comes first.
+const SYMBOLS: &[(Kind, &[&str])] = &[
+    (Kind::Power, &["^", "**", ".^"]),
+    (Kind::Plus, &["+"]),
+    (Kind::Minus, &["-"]),
+    (Kind::Times, &["*", ".*", "\\cdot", "\\times"]),
+    (Kind::Divide, &["/", "./", "\\div"]),
+    (Kind::Compare(Function::NotEqual), &["!=", "~=", "<>", "≠"]),
+    (Kind::Compare(Function::LessOrEqual), &["<=", "≤", "\\leq"]),
+    (Kind::Compare(Function::GreaterOrEqual), &[">=", "≥", "\\geq"]),
+    (Kind::Compare(Function::Less), &["<"]),
+    (Kind::Compare(Function::Greater), &[">"]),
+    (Kind::Compare(Function::Equal), &["=="]),
+    (Kind::Open(')'), &["("]),
+    (Kind::Open(']'), &["["]),
+    (Kind::Open('}'), &["{"]),
+    (Kind::Open('⌋'), &["⌊"]),
+    (Kind::Open('⌉'), &["⌈"]),
+    (Kind::Close(')'), &[")"]),
+    (Kind::Close(']'), &["]"]),
+    (Kind::Close('}'), &["}"]),
+    (Kind::Close('⌋'), &["⌋"]),
+    (Kind::Close('⌉'), &["⌉"]),
+    (Kind::Bar, &["|"]),
+    (Kind::Comma, &[",", ";"]),
+    (Kind::Root(Function::Sqrt), &["√"]),
+    (Kind::Root(Function::Cbrt), &["∛", "\\sqrt[3]"]),
+    (Kind::Fraction, &["\\frac", "\\dfrac", "\\tfrac"]),
+    (Kind::Constant(consts::PI), &["π"]),
+    (Kind::Constant(f64::INFINITY), &["∞"]),
+    (Kind::Number(1.0 / 2.0), &["½"]),
+    (Kind::Number(1.0 / 3.0), &["⅓"]),
+    (Kind::Number(2.0 / 3.0), &["⅔"]),
+    (Kind::Number(1.0 / 4.0), &["¼"]),
+    (Kind::Number(3.0 / 4.0), &["¾"]),
+];
+
+/// LaTeX that affects only the layout.
+const LAYOUT: &[&str] = &["\\left", "\\right", "\\,", "\\;", "\\!", "\\ "];
+
+/// The tokens of `text`, ending with [`Kind::End`].
+pub(super) fn tokens(text: &[char]) -> Result<Vec<Token>, Mistake> {
+    let body = super::frame::body(text);
+    let text = &text[..body.end];
+    let mut lexer = Lexer { text, at: body.start, tokens: Vec::new(), brackets: Vec::new() };
+    lexer.run()?;
+    lexer.push(Kind::End, 0);
+    Ok(lexer.tokens)
+}
+
+struct Lexer<'a> {
+    text: &'a [char],
+    at: usize,
+    tokens: Vec<Token>,
+    /// For each open bracket, whether it holds a function's arguments.
+    brackets: Vec<bool>,
+}
+
+impl Lexer<'_> {
+    fn run(&mut self) -> Result<(), Mistake> {
+        loop {
+            self.at += self.any_of(LAYOUT).unwrap_or(0);
+            match self.text[self.at..] {
+                [] => return Ok(()),
+                [blank, ..] if is_blank(blank) => self.at += 1,
+                ['0'..='9', ..] | ['.', '0'..='9', ..] => self.number()?,
+                [raised, ..] if lowered(raised).is_some() => self.superscript()?,
+                _ if self.any_of(LAYOUT).is_some() || self.symbol() => {}
+                ['a'..='z' | 'A'..='Z', ..] | ['\\', 'a'..='z', ..] => self.name()?,
+                // In a spreadsheet's IF, a lone = compares.
+                ['=', ..] if !self.brackets.is_empty() => {
+                    self.push(Kind::Compare(Function::Equal), 1)
+                }
+                [other, ..] => {
+                    return Err(Cause::UnexpectedSymbol.at(self.at..self.at + 1, advice(other)));
+                }
+            }
+        }
+    }
+
+    fn number(&mut self) -> Result<(), Mistake> {
+        // Where the comma is the decimal mark, spreadsheets separate arguments by semicolons.
+        let decimal_comma = !self.brackets.contains(&true) || self.text.contains(&';');
+        let (value, end) = number::read(self.text, self.at, decimal_comma)?;
+        self.push(Kind::Number(value), end - self.at);
+        Ok(())
+    }
+
+    fn superscript(&mut self) -> Result<(), Mistake> {
+        let mut text = self.text[..self.at].to_vec();
+        text.extend(self.text[self.at..].iter().map_while(|&raised| lowered(raised)));
+        let mut inner =
+            Lexer { text: &text, at: self.at, tokens: Vec::new(), brackets: Vec::new() };
+        inner.run()?;
+        self.push(Kind::Superscript, 0);
+        self.push(Kind::Open(')'), 0);
+        self.tokens.append(&mut inner.tokens);
+        self.at = text.len();
+        self.push(Kind::Close(')'), 0);
+        Ok(())
+    }
+
+    fn symbol(&mut self) -> bool {
+        let found = SYMBOLS.iter().find_map(|&(kind, forms)| Some((kind, self.any_of(forms)?)));
+        found.map(|(kind, length)| self.push(kind, length)).is_some()
+    }
+
+    fn name(&mut self) -> Result<(), Mistake> {
+        let start = self.at;
+        while let Some(length) = self.any_of(names::PREFIXES).or(self.any_of(&["\\"])) {
+            self.at += length;
+        }
+        let word = self.word();
+        let whole = names::meaning(&word).map(|kind| (kind, word.len()));
+        let first = || {
+            let length = names::first_of_several(&word)?;
+            Some((names::meaning(&word[..length])?, length))
+        };
+        let end = self.at + word.len();
+        let Some((kind, length)) = whole.or_else(first) else {
+            let advice = names::advice(&word, matches!(self.text.get(end), Some('(' | '[')));
+            return Err(Cause::UnknownName.at(start..end, advice));
+        };
+        self.at += length;
+        self.tokens.push(Token { kind, span: start..self.at });
+        Ok(())
+    }
+
+    /// The letters, digits and subscript ahead, all ASCII.
+    fn word(&self) -> String {
+        let rest = self.text[self.at..].iter();
+        let is_in_word = |c: &&char| c.is_ascii_alphanumeric() || **c == '_';
+        let word: String = rest.clone().take_while(is_in_word).collect();
+        let mut braced = ["{2}", "{10}"].into_iter().filter(|_| word.ends_with('_'));
+        let after = &self.text[self.at + word.len()..];
+        let subscript = braced.find(|base| prefix_length(after, base).is_some());
+        word + subscript.unwrap_or("")
+    }
+
+    /// The length of the first of `forms` that the text ahead starts with.
+    fn any_of(&self, forms: &[&str]) -> Option<usize> {
+        forms.iter().find_map(|form| prefix_length(&self.text[self.at..], form))
+    }
+
+    fn push(&mut self, kind: Kind, length: usize) {
+        match (kind, self.tokens.last().map(|token| token.kind)) {
+            (Kind::Open(_), previous) => {
+                self.brackets.push(matches!(previous, Some(Kind::Function(_))));
+            }
+            (Kind::Close(_), _) => _ = self.brackets.pop(),
+            _ => {}
+        }
+        self.tokens.push(Token { kind, span: self.at..self.at + length });
+        self.at += length;
+    }
+}
+
+fn advice(symbol: char) -> String {
+    match symbol {
+        '%' => "write /100 for a percentage, or a - b*floor(a/b) for a remainder".into(),
+        '!' => "there is no factorial; write its value".into(),
+        '=' => "give only the right-hand side, or compare with ==".into(),
+        '&' => "multiply conditions, as in (x > 0)*(x < 1)".into(),
+        '?' | ':' => "write if(condition, a, b)".into(),
+        '°' => "angles are in radians; write *pi/180".into(),
+        '∫' => "give only the function to integrate".into(),
+        '.' => "write a digit after the point, or * for a product".into(),
+        _ if symbol.is_alphabetic() => {
+            format!("the only variable is the Latin x, and this is U+{:04X}", symbol as u32)
+        }
+        _ => format!("remove this character, U+{:04X}", symbol as u32),
+    }
+}

@@ -1,0 +1,142 @@
+//! Lays a rule's points over the range, and sums the formula over a run of its panels.
+
+use std::ops::Range;
+
+use crate::{
+    Error, Rule, Sum,
+    kernel::{Kernel, Pace},
+    maths::{BLOCK, Block},
+    sum::Accumulator,
+};
+
+/// The points of a whole integral. They know nothing of tasks, so no task count can move them.
+pub(crate) struct Grid {
+    from: f64,
+    to: f64,
+    panels: u64,
+    /// Negative when the bounds are reversed.
+    panel_width: f64,
+    samples: &'static [(f64, f64)],
+    closed: bool,
+}
+
+impl Grid {
+    pub(crate) fn new(from: f64, to: f64, rule: Rule, depth: u8) -> Self {
+        let panels = rule.panels(depth);
+        let panel_width = (to - from) / panels as f64;
+        let (samples, closed) = (rule.samples(depth), rule.is_closed());
+        Self { from, to, panels, panel_width, samples, closed }
+    }
+
+    #[inline(always)]
+    pub(crate) fn integrate(
+        &self,
+        panels: Range<u64>,
+        kernel: &mut Kernel,
+        proceed: &mut dyn FnMut(f64) -> bool,
+    ) -> Result<Sum, Error> {
+        let count = self.point_count(&panels);
+        let pattern = Pattern::new(self, count.min(BLOCK as u64) as usize);
+        let (mut pace, mut sum, mut terms) =
+            (Pace::new(proceed), Accumulator::default(), Block::ZERO);
+        let (mut panel, mut done) = (panels.start, 0);
+        while done < count {
+            let length = (count - done).min(BLOCK as u64) as usize;
+            let (first, last) = (done == 0, done + length as u64 == count);
+            let points = &mut kernel.points()[..length];
+            self.place(&pattern, panel, points);
+            if self.closed && last {
+                // Rounding must not push the last point past the bound, out of the domain.
+                points[length - 1] = self.edge(panels.end);
+            }
+            let (points, values) = kernel.evaluate(length, &mut pace)?;
+            self.weigh(&pattern, values, (first, last), &mut terms.0[..length]);
+            sum.add(&mut terms.0, length);
+            if !sum.is_finite() {
+                return Err(blame(points, values));
+            }
+            panel += (BLOCK >> self.samples.len().ilog2()) as u64;
+            done += length as u64;
+            pace.fraction_done = done as f64 / count as f64;
+        }
+        sum.finish(self.edge(panels.start), self.edge(panels.end))
+    }
+
+    /// An empty range has no points: its integral is 0 even where the formula is undefined.
+    fn point_count(&self, panels: &Range<u64>) -> u64 {
+        if self.from == self.to {
+            return 0;
+        }
+        (panels.end - panels.start) * self.samples.len() as u64 + u64::from(self.closed)
+    }
+
+    /// Where a panel starts.
+    fn edge(&self, panel: u64) -> f64 {
+        if panel == self.panels { self.to } else { self.from + panel as f64 * self.panel_width }
+    }
+
+    #[inline(always)]
+    fn place(&self, pattern: &Pattern, first_panel: u64, points: &mut [f64]) {
+        let (from, width, first_panel) = (self.from, self.panel_width, first_panel as f64);
+        for ((x, panel), position) in
+            points.iter_mut().zip(&pattern.panels.0).zip(&pattern.positions.0)
+        {
+            // The whole numbers add exactly, so rounding does not depend on where the block starts.
+            *x = from + ((first_panel + panel) + position) * width;
+        }
+    }
+
+    #[inline(always)]
+    fn weigh(
+        &self,
+        pattern: &Pattern,
+        values: &[f64],
+        (first, last): (bool, bool),
+        terms: &mut [f64],
+    ) {
+        for ((term, value), weight) in terms.iter_mut().zip(values).zip(&pattern.weights.0) {
+            *term = value * weight;
+        }
+        // The points at a task's ends are shared with its neighbours.
+        if self.closed && first {
+            terms[0] /= 2.0;
+        }
+        if self.closed && last {
+            terms[terms.len() - 1] /= 2.0;
+        }
+    }
+}
+
+/// What is the same for every block, since a block holds a whole number of panels.
+struct Pattern {
+    /// Each point's panel, counted from the block's first.
+    panels: Block,
+    /// Each point's place in its panel, from 0 to 1.
+    positions: Block,
+    /// Scaled by the panel's width, so that the sum overflows only when the integral does.
+    weights: Block,
+}
+
+impl Pattern {
+    #[inline(always)]
+    fn new(grid: &Grid, length: usize) -> Self {
+        let mut pattern =
+            Self { panels: Block::ZERO, positions: Block::ZERO, weights: Block::ZERO };
+        let points =
+            (0u16..).flat_map(|panel| grid.samples.iter().map(move |sample| (panel, sample)));
+        for (index, (panel, &(position, weight))) in points.take(length).enumerate() {
+            pattern.panels.0[index] = panel.into();
+            pattern.positions.0[index] = position;
+            pattern.weights.0[index] = weight * grid.panel_width;
+        }
+        pattern
+    }
+}
+
+/// Why the block that held these points made the sum NaN or infinite.
+fn blame(points: &[f64], values: &[f64]) -> Error {
+    match points.iter().zip(values).find(|(_, value)| !value.is_finite()) {
+        Some((&x, &value)) => Error::SampleNotFinite { x, value },
+        None => Error::Overflow,
+    }
+}

@@ -1,0 +1,102 @@
+//! Evaluates a formula at a block of points, one operation at a time.
+
+mod compile;
+mod pace;
+mod width;
+
+use std::cell::RefCell;
+
+pub(crate) use pace::Pace;
+pub use width::VectorWidth;
+
+use crate::{
+    Error, Formula,
+    limits::MAX_CACHED_KERNELS,
+    maths::{self, Block, Function},
+};
+
+thread_local! {
+    /// Kernels by the text that they were compiled from, the most recently used last.
+    static CACHE: RefCell<Vec<(String, Kernel)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The register that holds the points.
+const POINTS: usize = 0;
+
+/// A compiled formula and the memory that it works in.
+pub(crate) struct Kernel {
+    steps: Vec<Step>,
+    /// The points, the constants, and intermediate values.
+    registers: Vec<Block>,
+    result: usize,
+}
+
+/// One function applied to whole registers. The output is never one of the inputs.
+struct Step {
+    function: Function,
+    inputs: [usize; 3],
+    output: usize,
+}
+
+impl Kernel {
+    /// Lends out the kernel for `formula`, compiling it only if this thread has not lately.
+    pub(crate) fn with_cached<T>(
+        formula: &str,
+        work: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        // The kernel leaves the cache meanwhile, since `work` calls code that may come back here.
+        let cached = CACHE.with_borrow_mut(|cache| {
+            cache.iter().rposition(|(text, _)| text == formula).map(|index| cache.remove(index))
+        });
+        let (text, mut kernel) = match cached {
+            Some(entry) => entry,
+            None => (formula.to_owned(), Self::new(&formula.parse()?)),
+        };
+        let result = work(&mut kernel);
+        CACHE.with_borrow_mut(|cache| {
+            if cache.len() == MAX_CACHED_KERNELS {
+                cache.remove(0);
+            }
+            cache.push((text, kernel));
+        });
+        result
+    }
+
+    pub(crate) fn new(formula: &Formula) -> Self {
+        compile::compile(formula.expression())
+    }
+
+    /// Where the caller puts the points to evaluate at.
+    #[inline(always)]
+    pub(crate) fn points(&mut self) -> &mut [f64] {
+        &mut self.registers[POINTS].0
+    }
+
+    /// Evaluates the formula at the first `length` points, and returns them and their values.
+    #[inline(always)]
+    pub(crate) fn evaluate(
+        &mut self,
+        length: usize,
+        pace: &mut Pace<'_>,
+    ) -> Result<(&[f64], &[f64]), Error> {
+        pace.charge(length * maths::cost::DIVISION)?; // Placing and summing take about as long.
+        for step in &self.steps {
+            pace.charge(step.run(&mut self.registers, length))?;
+        }
+        Ok((&self.registers[POINTS].0[..length], &self.registers[self.result].0[..length]))
+    }
+}
+
+impl Step {
+    /// Returns the work done, as [`maths::cost`] counts it.
+    #[inline(always)]
+    fn run(&self, registers: &mut [Block], length: usize) -> usize {
+        let (below, rest) = registers.split_at_mut(self.output);
+        let (output, above) = rest.split_at_mut(1);
+        let input = |which: usize| match self.inputs[which].checked_sub(self.output + 1) {
+            Some(index) => &above[index].0[..length],
+            None => &below[self.inputs[which]].0[..length],
+        };
+        self.function.apply(input(0), input(1), input(2), &mut output[0].0[..length])
+    }
+}

@@ -1,0 +1,81 @@
+//! Compiles the kernel once for each set of vector instructions, and picks one at run time.
+
+use std::fmt;
+
+/// A set of vector instructions that this CPU has. All give the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VectorWidth(Instructions);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Instructions {
+    /// Whatever every CPU of the build's target has.
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+impl VectorWidth {
+    /// Those of this CPU, narrowest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [
+            (Instructions::Baseline, true),
+            #[cfg(target_arch = "x86_64")]
+            (Instructions::Avx2, is_x86_feature_detected!("avx2")),
+            #[cfg(target_arch = "x86_64")]
+            (Instructions::Avx512, is_x86_feature_detected!("avx512f")),
+        ]
+        .into_iter()
+        .filter_map(|(instructions, present)| present.then_some(Self(instructions)))
+    }
+
+    /// The one that [`Integral::compute`](crate::Integral::compute) uses.
+    pub fn widest() -> Self {
+        Self::available().last().unwrap_or(Self(Instructions::Baseline))
+    }
+
+    /// Runs `work` with these instructions.
+    ///
+    /// Only code that is inlined here gains them, hence `#[inline(always)]` on `work` and on the
+    /// loops under it. Rust never fuses or reorders float operations, so the bits stay the same.
+    #[allow(unsafe_code)]
+    pub(crate) fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        match self.0 {
+            Instructions::Baseline => work(),
+            // SAFETY: only `available` makes this value, and only on a CPU that has AVX2.
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx2 => unsafe { with_avx2(work) },
+            // SAFETY: only `available` makes this value, and only on a CPU that has AVX-512F.
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx512 => unsafe { with_avx512(work) },
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f")]
+fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+impl fmt::Display for VectorWidth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self.0 {
+            Instructions::Baseline if cfg!(target_feature = "sse2") => "SSE2",
+            Instructions::Baseline if cfg!(target_feature = "neon") => "NEON",
+            Instructions::Baseline if cfg!(target_feature = "simd128") => "SIMD128",
+            Instructions::Baseline => "scalar",
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx2 => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx512 => "AVX-512",
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! Integrates a typed formula as a tree of tasks, with the same bits on every CPU.
+//!
+//! ```
+//! use taskgrove_integral::{Error, Integral, Rule, Sum};
+//!
+//! fn run(vertex: &Integral) -> Result<Sum, Error> {
+//!     match vertex.divide()? {
+//!         Some(children) => Sum::merge(&children.iter().map(run).collect::<Result<Vec<_>, _>>()?),
+//!         None => vertex.compute(&mut |_| true),
+//!     }
+//! }
+//!
+//! let sum = run(&Integral {
+//!     formula: "3x²".into(),
+//!     from: 0.0,
+//!     to: 2.0,
+//!     rule: Rule::Gauss,
+//!     depth: 10,
+//!     tasks: 7,
+//!     part: None,
+//! })?;
+//! assert!((sum.value - 8.0).abs() < 1e-14);
+//! # Ok::<(), Error>(())
+//! ```
+
+mod error;
+mod formula;
+mod grid;
+mod integral;
+mod kernel;
+mod limits;
+mod maths;
+mod rule;
+mod sum;
+
+pub use error::Error;
+pub use formula::{Formula, ParseError, constant};
+pub use integral::Integral;
+pub use kernel::VectorWidth;
+pub use limits::MAX_DEPTH;
+pub use rule::{Rule, UnknownRule};
+pub use sum::Sum;
+
+/// The formula that speeds are quoted for. Its integral over [1, 1000] is 32.24695547064377.
+pub const BENCHMARK_FORMULA: &str =
+    "0.5*cos(x)^2*sin(sqrt(x)) + sin(3*x)*exp(-x/500) + ln(1+x^2)/x";

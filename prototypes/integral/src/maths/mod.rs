@@ -1,0 +1,155 @@
+//! Applies each function to a slice of points, within 2 ULP and with the same bits everywhere.
+//!
+//! The loops are plain and free of branches, for the compiler to vectorise. Nothing here may use
+//! `mul_add`, or a method of `f64` that calls the platform's maths library for an inexact result:
+//! both differ between machines. A loop may be chosen by looking at the whole slice, but the value
+//! that it gives a point must depend on that point alone.
+//!
+//! Polynomials are Chebyshev interpolants from mpmath's `chebyfit` at 60 digits, lowest power
+//! first. Each names its function and interval.
+
+mod circular;
+mod exponential;
+mod lanes;
+mod power;
+
+use lanes::{map, map_scalar, zip, zip_scalar};
+pub(crate) use power::MAX_WHOLE_EXPONENT;
+
+/// How many points are evaluated at once: enough to pay for choosing the operation, and few enough
+/// that a formula's intermediate values stay in the L1 cache. It affects the bits of sums.
+pub(crate) const BLOCK: usize = 256;
+
+/// A value for each point, aligned for the widest vectors.
+#[repr(align(64))]
+pub(crate) struct Block(pub(crate) [f64; BLOCK]);
+
+impl Block {
+    pub(crate) const ZERO: Self = Self([0.0; BLOCK]);
+}
+
+/// The rough time that one point takes, in tenths of a nanosecond.
+pub(crate) mod cost {
+    pub(crate) const ARITHMETIC: usize = 1;
+    pub(crate) const DIVISION: usize = 5;
+    pub(crate) const POLYNOMIAL: usize = 12;
+    pub(crate) const SCALAR: usize = 200;
+}
+
+/// Everything that a formula can do to one, two or three values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Function {
+    Negate,
+    Abs,
+    Sign,
+    Floor,
+    Ceil,
+    Sqrt,
+    Cbrt,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Exp,
+    Ln,
+    Log2,
+    Log10,
+    Erf,
+    /// What the compiler makes of `Pow` with a constant exponent of magnitude 2 to 64.
+    WholePower(i8),
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Pow,
+    Atan2,
+    Min,
+    Max,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Equal,
+    NotEqual,
+    If,
+}
+
+impl Function {
+    /// The variants are in order of arity.
+    pub(crate) fn arity(self) -> usize {
+        1 + usize::from(self >= Self::Add) + usize::from(self >= Self::If)
+    }
+
+    /// The value at one point. Arguments beyond the arity are ignored.
+    pub(crate) fn at(self, a: f64, b: f64, c: f64) -> f64 {
+        let mut out = [0.0];
+        self.apply(&[a], &[b], &[c], &mut out);
+        out[0]
+    }
+
+    /// Fills `out` from slices of its length, which is 1 to [`BLOCK`]. Returns the [`cost`].
+    #[inline(always)]
+    pub(crate) fn apply(self, a: &[f64], b: &[f64], c: &[f64], out: &mut [f64]) -> usize {
+        match self {
+            Self::Negate => map(a, out, |a| -a),
+            Self::Abs => map(a, out, f64::abs),
+            Self::Sign => map(a, out, |a| if a.abs() > 0.0 { 1f64.copysign(a) } else { a }),
+            Self::Floor => map(a, out, f64::floor) * cost::DIVISION,
+            Self::Ceil => map(a, out, f64::ceil) * cost::DIVISION,
+            Self::Sqrt => map(a, out, f64::sqrt) * cost::DIVISION,
+            Self::Cbrt => map_scalar(a, out, libm::cbrt),
+            Self::Sin => circular::sin(a, out),
+            Self::Cos => circular::cos(a, out),
+            Self::Tan => map_scalar(a, out, libm::tan),
+            Self::Asin => map_scalar(a, out, libm::asin),
+            Self::Acos => map_scalar(a, out, libm::acos),
+            Self::Atan => map_scalar(a, out, libm::atan),
+            Self::Sinh => map_scalar(a, out, libm::sinh),
+            Self::Cosh => exponential::cosh(a, out),
+            Self::Tanh => exponential::tanh(a, out),
+            Self::Exp => exponential::exp(a, out),
+            Self::Ln => exponential::ln(a, out),
+            Self::Log2 => map_scalar(a, out, libm::log2),
+            Self::Log10 => map_scalar(a, out, libm::log10),
+            Self::Erf => map_scalar(a, out, libm::erf),
+            Self::WholePower(exponent) => power::whole(a, exponent, out),
+            Self::Add => zip(a, b, out, |a, b| a + b),
+            Self::Subtract => zip(a, b, out, |a, b| a - b),
+            Self::Multiply => zip(a, b, out, |a, b| a * b),
+            Self::Divide => zip(a, b, out, |a, b| a / b) * cost::DIVISION,
+            Self::Pow => zip_scalar(a, b, out, libm::pow),
+            Self::Atan2 => zip_scalar(a, b, out, libm::atan2),
+            // Not `f64::min`, which hides NaN and may return either zero.
+            Self::Min => zip(a, b, out, |a, b| if a < b || a.is_nan() { a } else { b }),
+            Self::Max => zip(a, b, out, |a, b| if a > b || a.is_nan() { a } else { b }),
+            Self::Less => zip(a, b, out, |a, b| truth(a < b, a, b)),
+            Self::LessOrEqual => zip(a, b, out, |a, b| truth(a <= b, a, b)),
+            Self::Greater => zip(a, b, out, |a, b| truth(a > b, a, b)),
+            Self::GreaterOrEqual => zip(a, b, out, |a, b| truth(a >= b, a, b)),
+            Self::Equal => zip(a, b, out, |a, b| truth(a == b, a, b)),
+            Self::NotEqual => zip(a, b, out, |a, b| truth(a != b, a, b)),
+            Self::If => choose(a, b, c, out),
+        }
+    }
+}
+
+/// A comparison with NaN is NaN, so that an undefined value cannot pass for "false".
+#[inline(always)]
+fn truth(holds: bool, a: f64, b: f64) -> f64 {
+    let truth = if holds { 1.0 } else { 0.0 };
+    if a.is_nan() | b.is_nan() { f64::NAN } else { truth }
+}
+
+#[inline(always)]
+fn choose(conditions: &[f64], yes: &[f64], no: &[f64], out: &mut [f64]) -> usize {
+    for (((out, &condition), &yes), &no) in out.iter_mut().zip(conditions).zip(yes).zip(no) {
+        let chosen = if condition == 0.0 { no } else { yes };
+        *out = if condition.is_nan() { condition } else { chosen };
+    }
+    out.len() * cost::ARITHMETIC
+}

@@ -1,0 +1,61 @@
+//! Whole powers by repeated squaring, with enough extra bits that rounding does not pile up.
+
+use super::{
+    Block, cost,
+    lanes::{mask, repair},
+};
+
+/// The largest exponent, of either sign, that [`whole`] takes.
+pub(crate) const MAX_WHOLE_EXPONENT: f64 = 64.0;
+
+/// Powers within 2^±900 keep their low parts clear of underflow.
+const MAX_BINARY_EXPONENT: i32 = 900;
+
+#[inline(always)]
+pub(super) fn whole(xs: &[f64], exponent: i8, out: &mut [f64]) -> usize {
+    let size = exponent.unsigned_abs();
+    let mut lows = Block::ZERO;
+    for ((high, low), &x) in out.iter_mut().zip(&mut lows.0).zip(xs) {
+        (*high, *low) = split(x);
+    }
+    for bit in (0..size.ilog2()).rev() {
+        for (high, low) in out.iter_mut().zip(&mut lows.0) {
+            (*high, *low) = multiply((*high, *low), (*high, *low));
+        }
+        if size >> bit & 1 == 1 {
+            for ((high, low), &x) in out.iter_mut().zip(&mut lows.0).zip(xs) {
+                (*high, *low) = multiply((*high, *low), split(x));
+            }
+        }
+    }
+    out.iter_mut().zip(&lows.0).for_each(|(high, low)| *high += low);
+    if exponent < 0 {
+        out.iter_mut().for_each(|power| *power = 1.0 / *power);
+    }
+    out.len() * cost::POLYNOMIAL + repair_extremes(xs, exponent, out)
+}
+
+#[inline(always)]
+fn repair_extremes(xs: &[f64], exponent: i8, out: &mut [f64]) -> usize {
+    let largest = libm::scalbn(1.0, MAX_BINARY_EXPONENT / i32::from(exponent.unsigned_abs()));
+    let range = 1.0 / largest..largest;
+    let ordinary = |x: f64| range.contains(&x.abs());
+    match xs.iter().fold(u64::MAX, |all, &x| all & mask(ordinary(x))) {
+        0 => repair(xs, out, ordinary, |x| libm::pow(x, exponent.into())),
+        _ => 0,
+    }
+}
+
+/// The first 26 bits and the rest. The product of two high parts is exact.
+#[inline(always)]
+fn split(x: f64) -> (f64, f64) {
+    let high = f64::from_bits(x.to_bits() & (u64::MAX << 27));
+    (high, x - high)
+}
+
+/// The product of two split numbers, to about 70 bits.
+#[inline(always)]
+fn multiply(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    let (high, low) = split(a.0 * b.0);
+    (high, low + (a.0 * b.1 + a.1 * (b.0 + b.1)))
+}

@@ -1,0 +1,93 @@
+//! Adds up results so that rounding error grows with neither the depth nor the task count.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The integral over one subrange.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sum {
+    /// Where the subrange starts.
+    pub from: f64,
+    /// Where it ends.
+    pub to: f64,
+    /// Its integral.
+    pub value: f64,
+    /// What rounding left out of `value`.
+    #[serde(default)]
+    residue: f64,
+}
+
+impl Sum {
+    /// Adds the sums of adjoining subranges, given in order.
+    pub fn merge(children: &[Self]) -> Result<Self, Error> {
+        let (Some(first), Some(last)) = (children.first(), children.last()) else {
+            return Err(Error::NotAdjoining);
+        };
+        if !children.array_windows().all(|[left, right]| left.to == right.from) {
+            return Err(Error::NotAdjoining);
+        }
+        Self::total(first.from, last.to, children.iter().map(|sum| (sum.value, sum.residue)))
+    }
+
+    fn total(from: f64, to: f64, parts: impl Iterator<Item = (f64, f64)>) -> Result<Self, Error> {
+        match parts.fold((0.0, 0.0), add) {
+            (value, residue) if value.is_finite() => Ok(Self { from, to, value, residue }),
+            _ => Err(Error::Overflow),
+        }
+    }
+}
+
+/// How many running sums a task keeps. It is the same for every vector width, and so are the bits.
+const LANES: usize = 16;
+
+/// The running sums of one task.
+#[derive(Default)]
+pub(crate) struct Accumulator {
+    values: [f64; LANES],
+    residues: [f64; LANES],
+}
+
+impl Accumulator {
+    /// Adds the first `count` terms pairwise, using all of `terms` as scratch space.
+    #[inline(always)]
+    pub(crate) fn add(&mut self, terms: &mut [f64], count: usize) {
+        let mut length = count.next_power_of_two().max(LANES);
+        terms[count..length].fill(0.0);
+        while length > LANES {
+            length /= 2;
+            let (low, high) = terms.split_at_mut(length);
+            low.iter_mut().zip(high).for_each(|(low, high)| *low += *high);
+        }
+        for ((value, residue), term) in
+            self.values.iter_mut().zip(&mut self.residues).zip(&terms[..LANES])
+        {
+            (*value, *residue) = add((*value, *residue), (*term, 0.0));
+        }
+    }
+
+    /// False from the first NaN, infinite term or overflow on.
+    #[inline(always)]
+    pub(crate) fn is_finite(&self) -> bool {
+        self.values.iter().fold(true, |finite, value| finite & value.is_finite())
+    }
+
+    pub(crate) fn finish(self, from: f64, to: f64) -> Result<Sum, Error> {
+        Sum::total(from, to, self.values.into_iter().zip(self.residues))
+    }
+}
+
+/// Adds two (value, residue) pairs, to about 104 bits.
+#[inline(always)]
+fn add(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    let (value, error) = two_sum(a.0, b.0);
+    two_sum(value, error + (a.1 + b.1))
+}
+
+/// Knuth's TwoSum: the rounded sum, and exactly what the rounding lost.
+#[inline(always)]
+fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let b_kept = sum - a;
+    (sum, (a - (sum - b_kept)) + (b - b_kept))
+}
