@@ -1,0 +1,128 @@
+//! What goes into a [`Node`](crate::Node), and what comes out.
+
+use std::net::SocketAddr;
+
+use taskgrove_protocol::api::{Absence, Absent, Listed, Role};
+use taskgrove_protocol::{AttemptId, BlobId, Key, Message, PeerId, Record, Report, Task};
+
+/// What a node starts from.
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// Its identity.
+    pub id: PeerId,
+    /// What people call it.
+    pub name: String,
+    /// How many tasks it computes at once.
+    pub threads: u16,
+    /// Where it listens, if that is a single address.
+    pub address: Option<SocketAddr>,
+    /// The entries of its peers file.
+    pub listed: Vec<Listed>,
+    /// Whether to press `m` once it has found the cluster.
+    pub take_over: bool,
+    /// What its store held.
+    pub records: Vec<Record>,
+    /// The blobs that its store held.
+    pub blobs: Vec<BlobId>,
+    /// The source of all its randomness.
+    pub seed: u64,
+}
+
+/// One connection. The driver numbers them from 1, and never uses a number twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkId(pub u64);
+
+impl LinkId {
+    /// A node's link to itself, by which a master's own worker is like any other.
+    pub(crate) const HERE: Self = Self(0);
+}
+
+/// Who is at the other end of a link. Either kind has proved the cluster key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Remote {
+    /// A member of the cluster.
+    Node {
+        /// Its identity.
+        id: PeerId,
+        /// The address that was dialled, or else where it can be.
+        address: SocketAddr,
+        /// Where it sees this node.
+        sees_us_at: SocketAddr,
+    },
+    /// Someone with requests.
+    Client,
+}
+
+/// Something that happened.
+#[derive(Debug)]
+pub enum Input {
+    /// A link is open.
+    Connected(LinkId, Remote),
+    /// A frame arrived.
+    Received(LinkId, Message),
+    /// A link is lost.
+    Disconnected(LinkId),
+    /// An [`Output::Dial`] ended: with whoever answered, who may be this very node, or with none.
+    Dialled(SocketAddr, Result<PeerId, Absence>),
+    /// A host name of the peers file was looked up.
+    Resolved(Listed),
+    /// A task of an [`Output::Run`] ended.
+    Ran(Report),
+    /// The last [`Output::Write`] is on disk.
+    Written,
+    /// The last [`Output::Write`] failed, and the driver keeps trying.
+    WriteFailed(String),
+    /// A blob is on this node's disk, whether it was fetched, uploaded or made here.
+    BlobStored(BlobId),
+    /// An [`Output::Fetch`] failed.
+    FetchFailed(BlobId),
+    /// The share of this machine that other programs use, in percent.
+    Load(u8),
+    /// Someone pressed `m`.
+    TakeOver,
+}
+
+/// Something to do.
+#[derive(Debug)]
+pub enum Output {
+    /// Send a frame.
+    Send(LinkId, Message),
+    /// Close a link. No [`Input::Disconnected`] is needed.
+    Close(LinkId),
+    /// Connect to an address, and tell the outcome by [`Input::Dialled`].
+    Dial(SocketAddr),
+    /// Run these in order: `compute` on the configured threads, and the other calls beside them.
+    Run(Vec<Task>),
+    /// Stop these, started or not. No [`Input::Ran`] is needed.
+    Abort(Vec<AttemptId>),
+    /// Change the store, all or nothing. One write is under way at a time.
+    Write(Write),
+    /// Get a blob from the first of these addresses that has it.
+    Fetch(BlobId, Vec<SocketAddr>),
+    /// Delete blobs.
+    Discard(Vec<BlobId>),
+    /// Deliver what was sent, and end.
+    Exit,
+}
+
+/// One transaction on the store, which maps each key to its record.
+#[derive(Debug, Default)]
+pub struct Write {
+    /// Records to insert or replace.
+    pub put: Vec<Record>,
+    /// Keys to remove.
+    pub remove: Vec<Key>,
+}
+
+/// What a node knows of itself without asking its master.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Outlook {
+    /// What it does, unless it hears no master.
+    pub role: Option<Role>,
+    /// Whom it takes to be master.
+    pub master: Option<PeerId>,
+    /// The latest term that it knows of.
+    pub term: u64,
+    /// The listed addresses that it has tried in vain.
+    pub absent: Vec<Absent>,
+}

@@ -1,0 +1,56 @@
+//! Decides when a ledger's changes go to disk, and knows which are there.
+
+use taskgrove_protocol::Mark;
+
+use super::Ledger;
+use crate::time::BATCH;
+use crate::{Instant, Write};
+
+pub(crate) struct Journal {
+    /// Every change up to here is on disk.
+    saved: Mark,
+    /// How far the write under way reaches.
+    writing: Option<Mark>,
+    results_due: Instant,
+    fault: Option<String>,
+}
+
+impl Journal {
+    /// The journal of a ledger that has just been loaded.
+    pub fn new(now: Instant, ledger: &Ledger) -> Self {
+        Self { saved: ledger.head, writing: None, results_due: now, fault: None }
+    }
+
+    pub fn has_saved(&self, mark: Mark) -> bool {
+        self.saved >= mark
+    }
+
+    /// Why the disk cannot be written, while it cannot.
+    pub fn fault(&self) -> Option<&String> {
+        self.fault.as_ref()
+    }
+
+    /// Someone may be waiting for a small record, so it is written at once. Results can wait.
+    pub fn poll_write(&mut self, now: Instant, ledger: &mut Ledger) -> Option<Write> {
+        let is_due = !self.has_saved(ledger.small_head()) || self.poll_timeout(ledger)? <= now;
+        if self.writing.is_some() || !is_due {
+            return None;
+        }
+        self.writing = Some(ledger.head);
+        self.results_due = now + BATCH;
+        Some(ledger.take_write())
+    }
+
+    pub fn poll_timeout(&self, ledger: &Ledger) -> Option<Instant> {
+        (self.writing.is_none() && !ledger.dirty.is_empty()).then_some(self.results_due)
+    }
+
+    pub fn on_written(&mut self) {
+        self.saved = self.writing.take().unwrap_or(self.saved);
+        self.fault = None;
+    }
+
+    pub fn on_failed(&mut self, fault: String) {
+        self.fault = Some(fault);
+    }
+}

@@ -1,0 +1,83 @@
+//! Sums and indexes over a ledger, kept up as records come and go so that nothing has to scan it.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use taskgrove_protocol::limits::RECORD_OVERHEAD_BYTES;
+use taskgrove_protocol::{BlobId, Job, JobId, JobState, PeerId, Record, frame};
+
+#[derive(Default)]
+pub(crate) struct Totals {
+    pub running: BTreeSet<JobId>,
+    /// Deleted jobs, by when they were submitted.
+    pub tombstones: BTreeSet<(u64, JobId)>,
+    /// Each peer's used results in finished jobs.
+    pub tasks: BTreeMap<PeerId, u64>,
+    /// How often records speak of each blob.
+    pub blobs: BTreeMap<BlobId, u64>,
+    /// The size of the jobs and their accepted results.
+    pub job_bytes: usize,
+    pub history_bytes: usize,
+    /// The exclusive or of the hashes of all job records.
+    pub digest: u128,
+}
+
+impl Totals {
+    pub(super) fn add(&mut self, record: &Record) {
+        self.count(record, 1);
+    }
+
+    pub(super) fn subtract(&mut self, record: &Record) {
+        self.count(record, -1);
+    }
+
+    fn count(&mut self, record: &Record, sign: i8) {
+        for blob in record.blobs() {
+            adjust(&mut self.blobs, blob, 1, sign);
+        }
+        if let Record::Job(job) = record {
+            self.count_job(job, sign);
+        }
+        let bytes = match record {
+            Record::Row(_) => &mut self.history_bytes,
+            Record::Step(_) | Record::Job(Job { spec: Some(_), .. }) => &mut self.job_bytes,
+            _ => return,
+        };
+        let size = (frame::size(record) + RECORD_OVERHEAD_BYTES).cast_signed();
+        *bytes = bytes.wrapping_add_signed(size * isize::from(sign));
+    }
+
+    fn count_job(&mut self, job: &Job, sign: i8) {
+        let mut hash = [0; 16];
+        blake3::Hasher::new().update(&frame::encode(job)).finalize_xof().fill(&mut hash);
+        self.digest ^= u128::from_le_bytes(hash);
+        match &job.state {
+            JobState::Running => toggle(&mut self.running, job.id),
+            JobState::Deleted => toggle(&mut self.tombstones, (job.submitted_ms, job.id)),
+            JobState::Done(finished) => {
+                for (peer, tasks) in finished.tally.iter() {
+                    adjust(&mut self.tasks, peer, tasks, sign);
+                }
+            }
+            JobState::Failed(_) | JobState::Cancelled => {}
+        }
+    }
+}
+
+fn toggle<T: Ord>(set: &mut BTreeSet<T>, value: T) {
+    if !set.remove(&value) {
+        set.insert(value);
+    }
+}
+
+/// Adds or subtracts `amount`, and keeps no zero.
+fn adjust<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K, amount: u64, sign: i8) {
+    let mut count = match counts.entry(key) {
+        Entry::Occupied(count) => count,
+        Entry::Vacant(vacant) => vacant.insert_entry(0),
+    };
+    *count.get_mut() = count.get().wrapping_add(amount.wrapping_mul(sign as u64));
+    if *count.get() == 0 {
+        count.remove();
+    }
+}

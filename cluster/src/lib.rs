@@ -1,0 +1,16 @@
+//! Every decision of a Taskgrove cluster, and no I/O.
+//!
+//! A [`Node`] is handed the time and one [`Input`] after another, and is polled for [`Output`]s.
+//! It has no socket, clock, thread or disk, and it knows no prototype, so a real process and the
+//! simulator run the same code.
+
+mod io;
+mod ledger;
+mod master;
+mod node;
+mod time;
+mod worker;
+
+pub use io::{Config, Input, LinkId, Outlook, Output, Remote, Write};
+pub use node::Node;
+pub use time::{Instant, PULSE, SILENCE};

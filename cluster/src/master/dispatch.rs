@@ -1,0 +1,101 @@
+//! Decides which peer gets which task next.
+
+use taskgrove_protocol::limits::CREDIT_BYTES;
+use taskgrove_protocol::{JobId, Path, PeerId, Task};
+
+use super::Master;
+use super::leases::{Cost, Lease};
+use super::tree::Overgrown;
+use crate::node::Host;
+use crate::time::LOOKAHEAD;
+
+impl Master {
+    /// Expands each tree, and has our own worker divide and merge.
+    pub(super) fn plan(&mut self, host: &mut Host) {
+        let able = self.runs.iter().filter(|(_, run)| run.missing.is_none());
+        for job in able.map(|(&job, _)| job).collect::<Vec<_>>() {
+            if let Err(overgrown) = self.plan_job(host, job) {
+                self.on_overgrown(host, job, overgrown);
+            }
+        }
+    }
+
+    fn plan_job(&mut self, host: &Host, job: JobId) -> Result<(), Overgrown> {
+        while let Some(run) = self.runs.get_mut(&job) {
+            run.tree.expand(&host.ledger)?;
+            let Some(path) = run.tree.poll_call()? else { break };
+            self.grant(host, host.me, job, path, None);
+        }
+        Ok(())
+    }
+
+    /// Offers one task at a time to each peer with room, the fastest first, until none has any.
+    /// A fast peer soon has room again, and so takes more.
+    pub(super) fn dispatch(&mut self, host: &Host) {
+        if self.runs.values().all(|run| run.tree.ready().is_empty()) {
+            return;
+        }
+        let mut peers: Vec<_> = self.crew.iter().map(|(&peer, hand)| (hand.pace, peer)).collect();
+        peers.sort_unstable();
+        while !peers.is_empty() {
+            peers.retain(|&(_, peer)| self.offer(host, peer));
+        }
+    }
+
+    /// Gives `peer` a task of the job that has had the least, if it has room for that one.
+    fn offer(&mut self, host: &Host, peer: PeerId) -> bool {
+        let candidates = self.runs.iter().filter_map(|(&job, run)| {
+            let mut ready = run.tree.ready().iter().take_while(|_| run.missing.is_none());
+            Some((job, run, ready.find(|path| self.may_take(peer, job, path))?))
+        });
+        let Some((job, run, path)) = candidates.min_by_key(|(_, run, _)| run.served) else {
+            return false;
+        };
+        let cost = run.cost(path, peer);
+        let has_room = self.has_room(peer, cost, run.tree.ready().len());
+        if has_room {
+            self.grant(host, peer, job, path.clone(), Some(cost));
+        }
+        has_room
+    }
+
+    /// The one rule on who may compute what.
+    pub(super) fn may_take(&self, peer: PeerId, job: JobId, path: &Path) -> bool {
+        self.leases.on(job, path).all(|lease| lease.peer != peer)
+    }
+
+    /// An idle thread takes anything. Beyond that a peer queues only what it will soon reach, and
+    /// no more than its part of the `ready` tasks, so that a job's last ones stay spread out.
+    pub(super) fn has_room(&self, peer: PeerId, cost: Cost, ready: usize) -> bool {
+        let (hand, holding) = (&self.crew[&peer], self.leases.holding(peer));
+        let held = holding.attempts.len();
+        if held >= hand.credit || (held > 0 && holding.cost.bytes + cost.bytes > CREDIT_BYTES) {
+            return false;
+        }
+        let Some(queued) = held.checked_sub(hand.threads) else { return true };
+        holding.cost.time + cost.time <= LOOKAHEAD * hand.threads as u32
+            && queued * self.crew.len() < ready
+    }
+
+    /// Leases a vertex to `peer`: at a `cost` for a leaf, and at none to divide or merge.
+    pub(super) fn grant(
+        &mut self,
+        host: &Host,
+        peer: PeerId,
+        job: JobId,
+        path: Path,
+        cost: Option<Cost>,
+    ) {
+        let (Some(run), Some(hand)) = (self.runs.get_mut(&job), self.crew.get_mut(&peer)) else {
+            unreachable!("only a running job's tasks are granted, and only to the crew");
+        };
+        if let Some(cost) = cost {
+            self.service_floor = self.service_floor.max(run.served);
+            run.served = self.service_floor.saturating_add(cost.time);
+            run.tree.on_leased(&path);
+        }
+        let (prototype, call) = run.tree.call(&path, &host.ledger);
+        let lease = Lease { job, path, peer, granted: host.now, cost, overdue: false };
+        hand.grants.push(Task { attempt: self.leases.grant(lease), job, prototype, call });
+    }
+}

@@ -1,0 +1,250 @@
+//! The master: its workers, and the jobs that it runs on them.
+//!
+//! Nothing here outlives a reign. Whatever must is in the ledger.
+
+mod blobs;
+mod dispatch;
+mod leases;
+mod requests;
+mod rescue;
+mod results;
+mod run;
+mod tree;
+mod views;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use taskgrove_protocol::limits::{CREDIT_TASKS, STANDBYS, THREADS};
+use taskgrove_protocol::{
+    AttemptId, FromMaster, FromWorker, JobId, Mark, Message, PeerId, Reign, Task, frame,
+};
+use tracing::info;
+
+use self::blobs::Blobs;
+use self::leases::Leases;
+use self::requests::Pending;
+use self::run::Run;
+use crate::ledger::Feed;
+use crate::node::Host;
+use crate::time::GATHER;
+use crate::{Instant, LinkId};
+
+pub(crate) struct Master {
+    pub term: u64,
+    /// The number of the press of `m` that chose it, or 0.
+    pub press: u64,
+    /// Until then it only collects records.
+    gathering: Option<Instant>,
+    /// The online peers, itself among them.
+    crew: BTreeMap<PeerId, Hand>,
+    standbys: Vec<PeerId>,
+    runs: BTreeMap<JobId, Run>,
+    leases: Leases,
+    blobs: Blobs,
+    pending: Vec<Pending>,
+    /// The service of the job that went last. No job may fall behind this and then crowd out the rest.
+    service_floor: Duration,
+    next_review: Instant,
+}
+
+/// One worker, as the master sees it.
+struct Hand {
+    link: LinkId,
+    threads: usize,
+    credit: usize,
+    /// How long its latest tasks took.
+    pace: Option<Duration>,
+    /// The master's own worker needs none.
+    replica: Option<Replica>,
+    grants: Vec<Task>,
+    revokes: Vec<AttemptId>,
+}
+
+/// Another node's copy of the records.
+struct Replica {
+    feed: Feed,
+    /// How far it has been asked to save.
+    asked: Mark,
+    saved: Mark,
+}
+
+impl Master {
+    pub fn new(host: &mut Host, term: u64, press: u64) -> Self {
+        Self {
+            term,
+            press,
+            gathering: Some(if host.is_alone() { host.now } else { host.now + GATHER }),
+            crew: BTreeMap::new(),
+            standbys: Vec::new(),
+            runs: BTreeMap::new(),
+            leases: Leases::new(AttemptId(host.rng.u64(..1 << 48))),
+            blobs: Blobs::default(),
+            pending: Vec::new(),
+            service_floor: Duration::ZERO,
+            next_review: host.now,
+        }
+    }
+
+    pub fn reign(&self, host: &Host) -> Reign {
+        Reign {
+            term: self.term,
+            press: self.press,
+            presses: host.ledger.era().presses,
+            workers: self.replicas().count() as u32,
+            standbys: self.standbys.clone(),
+        }
+    }
+
+    pub fn on_worker(&mut self, host: &mut Host, link: LinkId, message: FromWorker) {
+        let Some(peer) = host.peer(link) else { return };
+        match message {
+            FromWorker::Enlist { threads, credit } => {
+                self.enlist(host, link, peer, threads, credit)
+            }
+            _ if !self.is_enlisted(peer, link) => {}
+            FromWorker::Listed(listed) => listed.into_iter().for_each(|l| host.book.list(l)),
+            FromWorker::Reports(reports) => {
+                reports.into_iter().for_each(|report| self.on_report(host, peer, report));
+            }
+            FromWorker::Returned(attempts) => self.on_returned(peer, attempts),
+            FromWorker::Holding(blobs) => self.blobs.on_holding(peer, blobs),
+            FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
+            FromWorker::Lacking(needs) => self.on_lacking(host, peer, needs),
+        }
+    }
+
+    fn is_enlisted(&self, peer: PeerId, link: LinkId) -> bool {
+        self.crew.get(&peer).is_some_and(|hand| hand.link == link)
+    }
+
+    fn enlist(&mut self, host: &mut Host, link: LinkId, peer: PeerId, threads: u16, credit: u32) {
+        self.dismiss(peer);
+        let replica = host.links.pulse(link).map(|pulse| Replica {
+            feed: Feed::new(link, &host.ledger, pulse.digest),
+            asked: Mark::default(),
+            saved: Mark::default(),
+        });
+        if let Some(neighbour) = host.links.get(link) {
+            info!("the node at {} works here now", neighbour.address);
+        }
+        let hand = Hand {
+            link,
+            threads: threads.min(THREADS).into(),
+            credit: credit.min(CREDIT_TASKS) as usize,
+            pace: None,
+            replica,
+            grants: Vec::new(),
+            revokes: Vec::new(),
+        };
+        self.crew.insert(peer, hand);
+    }
+
+    /// The link is lost, or the node at its end follows us no more.
+    pub fn on_left(&mut self, host: &Host, link: LinkId, peer: PeerId) {
+        if self.is_enlisted(peer, link) {
+            info!("{} left", host.ledger.name(peer).escape_debug());
+            self.dismiss(peer);
+        }
+    }
+
+    /// A peer that leaves gives its tasks back.
+    fn dismiss(&mut self, peer: PeerId) {
+        self.crew.remove(&peer);
+        self.standbys.retain(|&standby| standby != peer);
+        self.blobs.on_left(peer);
+        for lease in self.leases.take_all(peer) {
+            self.requeue(lease.job, lease.path);
+        }
+    }
+
+    pub fn on_copied(&mut self, host: &Host, link: LinkId) {
+        if let Some(replica) = self.replica_at(host, link) {
+            replica.feed.on_copied();
+        }
+    }
+
+    pub fn on_saved(&mut self, host: &Host, link: LinkId, mark: Mark) {
+        if let Some(replica) = self.replica_at(host, link) {
+            replica.saved = replica.saved.max(mark);
+        }
+    }
+
+    fn replica_at(&mut self, host: &Host, link: LinkId) -> Option<&mut Replica> {
+        self.crew.get_mut(&host.peer(link)?).filter(|hand| hand.link == link)?.replica.as_mut()
+    }
+
+    fn replicas(&self) -> impl Iterator<Item = (PeerId, &Hand, &Replica)> {
+        self.crew.iter().filter_map(|(&peer, hand)| Some((peer, hand, hand.replica.as_ref()?)))
+    }
+
+    /// Does what is done once a heartbeat.
+    pub fn on_pulse(&mut self, host: &mut Host) {
+        self.replace_copies(host);
+    }
+
+    /// Acts on everything that has happened since the last call.
+    pub fn advance(&mut self, host: &mut Host) {
+        self.appoint_standbys(host);
+        self.gathering.take_if(|until| *until <= host.now);
+        if self.gathering.is_none() {
+            self.apply_requests(host);
+            self.start_runs(host);
+            self.release_parked(host);
+            self.plan(host);
+            self.dispatch(host);
+            self.review(host);
+            self.answer_requests(host);
+        }
+        self.flush(host);
+    }
+
+    pub fn poll_timeout(&self, host: &Host) -> Option<Instant> {
+        let feeds = self.replicas().filter_map(|(.., copy)| copy.feed.poll_timeout(&host.ledger));
+        let own = self.gathering.or_else(|| {
+            let review = (!self.runs.is_empty()).then_some(self.next_review);
+            self.pending.iter().filter_map(Pending::deadline).chain(review).min()
+        });
+        feeds.chain(own).min()
+    }
+
+    /// A standby keeps its place for as long as it is online, since a new one needs a whole copy.
+    fn appoint_standbys(&mut self, host: &Host) {
+        for (&peer, hand) in &mut self.crew {
+            if self.standbys.len() == STANDBYS {
+                break;
+            }
+            if let Some(replica) = &mut hand.replica
+                && !self.standbys.contains(&peer)
+            {
+                replica.feed.include_results(host.now);
+                self.standbys.push(peer);
+            }
+        }
+    }
+
+    /// Sends each worker what has piled up for it.
+    fn flush(&mut self, host: &mut Host) {
+        let awaited = self.pending.iter().filter_map(Pending::awaited_mark).max();
+        for hand in self.crew.values_mut() {
+            let link = hand.link;
+            for tasks in frame::batches(hand.grants.drain(..)) {
+                host.send(link, Message::Master(FromMaster::Grant(tasks)));
+            }
+            for attempts in frame::batches(hand.revokes.drain(..)) {
+                host.send(link, Message::Master(FromMaster::Revoke(attempts)));
+            }
+            let Some(replica) = &mut hand.replica else { continue };
+            if let Some(records) = replica.feed.poll_batch(host.now, &host.ledger) {
+                host.send(link, Message::Copy(records));
+            }
+            if let Some(mark) = awaited
+                && mark > replica.asked
+                && replica.feed.is_current(&host.ledger)
+            {
+                replica.asked = mark;
+                host.send(link, Message::Save(mark));
+            }
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Carries out clients' requests, and answers each when its promise holds.
+
+use std::sync::Arc;
+
+use taskgrove_protocol::api::{Answer, Refusal, Request, Response, Ticket};
+use taskgrove_protocol::limits::{JOB_RECORD_BYTES, OPEN_REQUESTS, RUNNING_JOBS, TITLE_BYTES};
+use taskgrove_protocol::{
+    BlobId, Job, JobId, JobState, Mark, Message, Path, PeerId, Record, RequestId, Row, Spec, Step,
+};
+use tracing::info;
+
+use super::Master;
+use crate::node::Host;
+use crate::time::{PROGRESS, REQUEST};
+use crate::{Instant, LinkId};
+
+/// A request that has not been answered.
+pub(super) struct Pending {
+    link: LinkId,
+    id: RequestId,
+    since: Instant,
+    stage: Stage,
+}
+
+enum Stage {
+    New(Request),
+    /// A job is submitted once its blobs are safe.
+    Copying(Ticket, Arc<Spec>),
+    /// The change up to this mark must reach the disks.
+    Saving(Mark),
+    Watching(JobId),
+    Answered(Answer),
+}
+
+impl Pending {
+    pub fn deadline(&self) -> Option<Instant> {
+        matches!(self.stage, Stage::Watching(_)).then(|| self.since + PROGRESS)
+    }
+
+    pub fn awaited_mark(&self) -> Option<Mark> {
+        match self.stage {
+            Stage::Saving(mark) => Some(mark),
+            _ => None,
+        }
+    }
+
+    pub fn blobs(&self) -> Vec<BlobId> {
+        match &self.stage {
+            Stage::Copying(_, spec) => spec.blobs().collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Master {
+    pub fn on_request(&mut self, host: &mut Host, link: LinkId, id: RequestId, request: Request) {
+        if self.pending.len() >= OPEN_REQUESTS {
+            return host.send(link, Message::Answer(id, Err(Refusal::Busy)));
+        }
+        self.pending.push(Pending { link, id, since: host.now, stage: Stage::New(request) });
+    }
+
+    pub(super) fn apply_requests(&mut self, host: &mut Host) {
+        for pending in std::mem::take(&mut self.pending) {
+            let stage = match pending.stage {
+                Stage::New(request) => self.apply(host, request),
+                Stage::Copying(ticket, spec) => self.admit(host, ticket, spec, pending.since),
+                other => Ok(other),
+            };
+            let stage = stage.unwrap_or_else(|refusal| Stage::Answered(Err(refusal)));
+            self.pending.push(Pending { stage, ..pending });
+        }
+    }
+
+    pub(super) fn answer_requests(&mut self, host: &mut Host) {
+        for pending in std::mem::take(&mut self.pending) {
+            let answer = match pending.stage {
+                Stage::Answered(ref answer) => Some(answer.clone()),
+                Stage::Saving(mark) => self.saved(host, mark),
+                Stage::Watching(job) => {
+                    let is_due = pending.deadline().is_some_and(|deadline| deadline <= host.now);
+                    (is_due || !self.runs.contains_key(&job)).then(|| self.show(host, job))
+                }
+                Stage::New(_) | Stage::Copying(..) => None,
+            };
+            match answer {
+                Some(answer) => host.send(pending.link, Message::Answer(pending.id, answer)),
+                None => self.pending.push(pending),
+            }
+        }
+    }
+
+    fn apply(&mut self, host: &mut Host, request: Request) -> Result<Stage, Refusal> {
+        let response = match request {
+            Request::Submit(ticket, spec) => {
+                self.order_copies(host, spec.blobs());
+                return self.admit(host, ticket, spec, host.now);
+            }
+            Request::Retry(ticket, old) => return self.retry(host, ticket, old),
+            Request::Cancel(job) => return self.cancel(host, job),
+            Request::Delete(job) => return self.delete(host, job),
+            Request::Wait(job) => return Ok(Stage::Watching(job)),
+            Request::Show(job) => self.show(host, job)?,
+            Request::Status => self.status(host),
+            Request::List(first, last) => self.list(host, first, last),
+            Request::History(job, last) => Self::history(host, job, last)?,
+            Request::MakeMaster(name) => {
+                let peer = self.node_called(host, name)?;
+                host.send(self.crew[&peer].link, Message::TakeOver);
+                Response::Done
+            }
+            Request::Stop => {
+                host.send(LinkId::HERE, Message::Stop);
+                Response::Done
+            }
+        };
+        Ok(Stage::Answered(Ok(response)))
+    }
+
+    /// Makes a job, unless an earlier try of the same request has.
+    fn admit(
+        &mut self,
+        host: &mut Host,
+        ticket: Ticket,
+        spec: Arc<Spec>,
+        since: Instant,
+    ) -> Result<Stage, Refusal> {
+        let nowhere = spec.blobs().find(|&blob| self.blobs.copies(blob) == 0);
+        if let Some(blob) = nowhere.filter(|_| host.now - since > REQUEST) {
+            return Err(Refusal::MissingBlob(blob));
+        }
+        if !spec.blobs().all(|blob| self.is_safe(blob)) {
+            return Ok(Stage::Copying(ticket, spec));
+        }
+        if host.ledger.job(ticket.id).is_none() {
+            self.create(host, ticket, spec)?;
+        }
+        Ok(Stage::Saving(host.ledger.small_head()))
+    }
+
+    fn create(&mut self, host: &mut Host, ticket: Ticket, spec: Arc<Spec>) -> Result<(), Refusal> {
+        spec.input.check().map_err(|oversized| Refusal::Oversized(oversized.to_string()))?;
+        if spec.title.len() > TITLE_BYTES {
+            return Err(Refusal::Oversized(format!("a title may have {TITLE_BYTES} bytes")));
+        }
+        let totals = host.ledger.totals();
+        if totals.running.len() >= RUNNING_JOBS {
+            return Err(Refusal::TooManyJobs);
+        }
+        if totals.job_bytes >= JOB_RECORD_BYTES {
+            return Err(Refusal::RecordsFull);
+        }
+        self.check_disks(host)?;
+        let Ticket { id, submitted_ms } = ticket;
+        info!("job {id} starts: {}", spec.title.escape_debug());
+        host.record(Record::Job(Job {
+            id,
+            submitted_ms,
+            spec: Some(spec),
+            state: JobState::Running,
+        }));
+        Ok(())
+    }
+
+    fn retry(&mut self, host: &mut Host, ticket: Ticket, old: JobId) -> Result<Stage, Refusal> {
+        if host.ledger.job(ticket.id).is_none() {
+            let spec = Self::ended(host, old)?.spec.clone().ok_or(Refusal::NoSuchJob(old))?;
+            self.create(host, ticket, spec)?;
+            for record in self.inheritance(host, old, ticket.id) {
+                host.record(record);
+            }
+        }
+        Ok(Stage::Saving(host.ledger.small_head()))
+    }
+
+    /// The results of job `old` whose blobs still exist, and their history, as records of `job`.
+    fn inheritance(&self, host: &Host, old: JobId, job: JobId) -> Vec<Record> {
+        let root = Path::root();
+        let is_whole = |step: &&Step| step.blobs().iter().all(|&blob| self.blobs.copies(blob) > 0);
+        let steps = host.ledger.steps(old, &root).filter(is_whole);
+        let steps = steps.map(|step| Step { job, age: Default::default(), ..step.clone() });
+        let mut records: Vec<_> = steps.map(Record::Step).collect();
+        if !records.is_empty() {
+            let rows = host.ledger.rows(old, None).map(|row| Row { job, ..row.clone() });
+            records.extend(rows.map(Record::Row));
+        }
+        records
+    }
+
+    fn cancel(&mut self, host: &mut Host, id: JobId) -> Result<Stage, Refusal> {
+        match host.ledger.job(id).map(|job| &job.state) {
+            None | Some(JobState::Deleted) => return Err(Refusal::NoSuchJob(id)),
+            Some(JobState::Running) => self.end(host, id, JobState::Cancelled),
+            Some(_) => {}
+        }
+        Ok(Stage::Saving(host.ledger.small_head()))
+    }
+
+    fn delete(&mut self, host: &mut Host, id: JobId) -> Result<Stage, Refusal> {
+        if Self::ended(host, id)?.state != JobState::Deleted {
+            self.end(host, id, JobState::Deleted);
+        }
+        Ok(Stage::Saving(host.ledger.small_head()))
+    }
+
+    fn ended(host: &Host, id: JobId) -> Result<&Job, Refusal> {
+        match host.ledger.job(id) {
+            None => Err(Refusal::NoSuchJob(id)),
+            Some(job) if job.state == JobState::Running => Err(Refusal::StillRunning(id)),
+            Some(job) => Ok(job),
+        }
+    }
+
+    /// A change is acknowledged when it is on our disk and one other, if there is another.
+    fn saved(&self, host: &Host, mark: Mark) -> Option<Answer> {
+        let elsewhere = self.replicas().map(|(.., replica)| replica.saved).max();
+        if host.journal.has_saved(mark) && elsewhere.is_none_or(|saved| saved >= mark) {
+            return Some(Ok(Response::Done));
+        }
+        self.check_disks(host).err().map(Err)
+    }
+
+    /// Refuses while our disk, or every other, cannot be written.
+    fn check_disks(&self, host: &Host) -> Result<(), Refusal> {
+        let refusal = |peer| {
+            let fault = self.disk_fault(host, peer)?.clone();
+            Some(Refusal::NotSaved { node: host.ledger.name(peer), fault })
+        };
+        let others: Option<Vec<_>> = self.replicas().map(|(peer, ..)| refusal(peer)).collect();
+        refusal(host.me).or_else(|| others?.pop()).map_or(Ok(()), Err)
+    }
+
+    pub(super) fn disk_fault<'a>(&self, host: &'a Host, peer: PeerId) -> Option<&'a String> {
+        match self.crew.get(&peer)?.link {
+            LinkId::HERE => host.journal.fault(),
+            link => host.links.pulse(link)?.disk_fault.as_ref(),
+        }
+    }
+
+    /// The online node with this name or address.
+    fn node_called(&self, host: &Host, name: String) -> Result<PeerId, Refusal> {
+        let online = host.ledger.members().filter(|member| self.crew.contains_key(&member.id));
+        let mut called = online.filter(|member| {
+            let mut spellings =
+                member.addresses.iter().flat_map(|at| [at.to_string(), at.ip().to_string()]);
+            member.name == name || spellings.any(|address| address == name)
+        });
+        match (called.next(), called.next()) {
+            (Some(member), None) => Ok(member.id),
+            (None, _) => Err(Refusal::NoSuchNode(name.clone())),
+            (Some(_), Some(_)) => Err(Refusal::AmbiguousNode(name.clone())),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Gives tasks that slow or stuck peers are running to others as well. The first result wins.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use taskgrove_protocol::{AttemptId, PeerId};
+
+use super::Master;
+use super::leases::Lease;
+use crate::Instant;
+use crate::node::Host;
+use crate::time::{LOOKAHEAD, PATIENCE, REVIEW};
+
+/// An attempt is overdue at this many times its job's typical task. Each further attempt at the
+/// same task gets this many times longer again, since the task itself may simply be long.
+const OVERDUE_FACTOR: u32 = 4;
+
+impl Master {
+    pub(super) fn review(&mut self, host: &Host) {
+        if host.now < self.next_review || self.runs.is_empty() {
+            return;
+        }
+        self.next_review = host.now + REVIEW;
+        let running = self.running_attempts();
+        for &attempt in &running {
+            self.put_back_if_overdue(host.now, attempt);
+        }
+        self.dispatch(host);
+        for peer in self.crew.keys().copied().collect::<Vec<_>>() {
+            while self.is_idle(peer) && self.take_over_slowest(host, peer, &running) {}
+        }
+    }
+
+    /// A worker itself gives back what it cannot start, so only these can be stuck.
+    fn running_attempts(&self) -> Vec<AttemptId> {
+        let of_peer = |(&peer, hand): (&PeerId, &super::Hand)| {
+            self.leases.holding(peer).attempts.iter().copied().take(hand.threads)
+        };
+        self.crew.iter().flat_map(of_peer).collect()
+    }
+
+    fn put_back_if_overdue(&mut self, now: Instant, attempt: AttemptId) {
+        let lease = &self.leases[attempt];
+        if !lease.overdue && now - lease.granted > self.patience(lease) {
+            let (job, path) = (lease.job, lease.path.clone());
+            self.leases.mark_overdue(attempt);
+            self.requeue(job, path);
+        }
+    }
+
+    fn patience(&self, lease: &Lease) -> Duration {
+        let run = &self.runs[&lease.job];
+        let usual = run.typical.map_or(Duration::MAX, |time| (time * OVERDUE_FACTOR).max(PATIENCE));
+        let earlier = self.leases.on(lease.job, &lease.path).filter(|other| other.overdue).count();
+        usual
+            .min(run.spec.reassign_after)
+            .saturating_mul(OVERDUE_FACTOR.saturating_pow(earlier as u32))
+    }
+
+    /// Dispatch has just left this peer a free thread, so the queue has nothing for it.
+    fn is_idle(&self, peer: PeerId) -> bool {
+        self.leases.holding(peer).attempts.len() < self.crew[&peer].threads
+    }
+
+    /// Has `peer` compute the running task that it would finish the most sooner.
+    fn take_over_slowest(&mut self, host: &Host, peer: PeerId, running: &[AttemptId]) -> bool {
+        let leases = running.iter().map(|&attempt| &self.leases[attempt]);
+        let gains = leases.filter_map(|lease| Some((self.gain(host.now, lease, peer)?, lease)));
+        let Some((_, lease)) = gains.min_by_key(|&(gain, _)| Reverse(gain)) else { return false };
+        let cost = self.runs[&lease.job].cost(&lease.path, peer);
+        let has_room = self.has_room(peer, cost, 0);
+        if has_room {
+            self.grant(host, peer, lease.job, lease.path.clone(), Some(cost));
+        }
+        has_room
+    }
+
+    /// How much sooner `peer` would finish than the holder, if that is worth a second attempt.
+    fn gain(&self, now: Instant, lease: &Lease, peer: PeerId) -> Option<Duration> {
+        let run = &self.runs[&lease.job];
+        let theirs = run.paces.get(&peer).copied().or(run.typical)?;
+        let expected = run.paces.get(&lease.peer).copied().unwrap_or(theirs);
+        // An attempt that is late is expected to be as late again.
+        let remaining = expected.abs_diff(now - lease.granted);
+        let gain = remaining.checked_sub(theirs + LOOKAHEAD)?;
+        let is_only_attempt = self.leases.on(lease.job, &lease.path).nth(1).is_none();
+        (is_only_attempt && self.may_take(peer, lease.job, &lease.path)).then_some(gain)
+    }
+}

@@ -1,0 +1,339 @@
+//! The part of one job's tree that is in flight.
+//!
+//! Accepted results live in the ledger, and the tree only notes which it has seen. So a result
+//! from a worker, from the disk and from another master are one and the same event, and a new
+//! master rebuilds a job by opening its root.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use taskgrove_protocol::limits::{MERGE_BYTES, OPEN_CALLS, READY_TASKS, TREE_BYTES, TREE_DEPTH};
+use taskgrove_protocol::{
+    Call, Child, JobId, Path, Payload, Progress, Prototype, Spec, Split, Step, Tally, Turn,
+};
+
+use crate::ledger::Ledger;
+
+pub(super) struct Tree {
+    job: JobId,
+    vertices: BTreeMap<Path, Vertex>,
+    /// The next child to open, of each branch that has one.
+    frontier: BTreeSet<Path>,
+    /// Leaves that need a peer. The leftmost goes first, since most waits on it.
+    ready: BTreeSet<Path>,
+    /// Vertices whose `divide` or `merge` has yet to be started.
+    calls: BTreeSet<Path>,
+    load: Load,
+}
+
+struct Vertex {
+    prototype: Prototype,
+    stage: Stage,
+}
+
+enum Stage {
+    Dividing(Payload),
+    Computing(Payload),
+    /// It is merging once no output is missing.
+    Branch(Branch),
+}
+
+struct Branch {
+    round: u32,
+    state: Payload,
+    width: u32,
+    unopened: VecDeque<Child>,
+    missing: u32,
+    input_bytes: usize,
+    output_bytes: usize,
+}
+
+/// What a set of vertices takes up.
+#[derive(Default, Clone, Copy)]
+struct Load {
+    leaves: usize,
+    calls: usize,
+    bytes: usize,
+}
+
+/// A tree has outgrown a limit at this vertex.
+pub(super) struct Overgrown(pub Path, pub String);
+
+impl Tree {
+    pub fn new(job: JobId, spec: &Spec, ledger: &Ledger) -> Self {
+        let mut tree = Self {
+            job,
+            vertices: BTreeMap::new(),
+            frontier: BTreeSet::new(),
+            ready: BTreeSet::new(),
+            calls: BTreeSet::new(),
+            load: Load::default(),
+        };
+        let stage = Stage::Dividing(spec.input.clone());
+        tree.open(Path::root(), Vertex { prototype: spec.prototype.clone(), stage }, ledger);
+        tree
+    }
+
+    /// Opens children from the left until there is enough to do.
+    pub fn expand(&mut self, ledger: &Ledger) -> Result<(), Overgrown> {
+        while self.has_room()
+            && let Some(path) = self.frontier.pop_first()
+        {
+            let (parent, turn) = path.parent().expect("the frontier holds only children");
+            if path.turns().len() > TREE_DEPTH {
+                let message =
+                    format!("the tree is over {TREE_DEPTH} levels deep; does divide end?");
+                return Err(Overgrown(parent, message));
+            }
+            let child = self.take_child(&parent, turn)?;
+            self.open(path, child, ledger);
+        }
+        Ok(())
+    }
+
+    /// With nothing in flight the leftmost path may always expand, so a full tree cannot deadlock.
+    fn has_room(&self) -> bool {
+        let Load { leaves, calls, bytes } = self.load;
+        leaves + calls == 0
+            || (self.ready.len() < READY_TASKS && calls < OPEN_CALLS && bytes < TREE_BYTES)
+    }
+
+    fn take_child(&mut self, parent: &Path, turn: Turn) -> Result<Vertex, Overgrown> {
+        let inherited = self.vertices[parent].prototype.clone();
+        let (child, is_last) = self.change_branch(parent, |branch| {
+            branch.check(parent)?;
+            let child = branch.unopened.pop_front().expect("its frontier names this child");
+            branch.input_bytes -= size(&child);
+            Ok((child, branch.unopened.is_empty()))
+        })?;
+        if !is_last {
+            self.frontier.insert(parent.child(Turn { index: turn.index + 1, ..turn }));
+        }
+        let stage = if child.leaf { Stage::Computing } else { Stage::Dividing }(child.input);
+        Ok(Vertex { prototype: child.prototype.unwrap_or(inherited), stage })
+    }
+
+    /// Begins a vertex from as far as the ledger has it.
+    fn open(&mut self, path: Path, vertex: Vertex, ledger: &Ledger) {
+        match ledger.step(self.job, &path).map(|step| &step.progress) {
+            None => self.insert(path, vertex),
+            Some(Progress::Again { round, split }) => {
+                let stage = Stage::Branch(Branch::new(*round, Split::clone(split)));
+                self.insert(path, Vertex { stage, ..vertex });
+            }
+            Some(Progress::Done(output)) => self.hand_up(&path, output),
+        }
+    }
+
+    fn hand_up(&mut self, path: &Path, output: &Payload) {
+        let Some((parent, _)) = path.parent() else { return };
+        let is_complete = self.change_branch(&parent, |branch| {
+            branch.output_bytes += output.size();
+            branch.missing -= 1;
+            branch.missing == 0
+        });
+        if is_complete {
+            self.calls.insert(parent);
+        }
+    }
+
+    /// The ledger has a new step at `path`, which makes whatever was under way there needless.
+    pub fn on_step(&mut self, path: &Path, ledger: &Ledger) {
+        let Some(vertex) = self.remove(path) else { return };
+        while let Some((below, _)) = self.vertices.range(path..).next()
+            && path.contains(below)
+        {
+            self.remove(&below.clone());
+        }
+        self.open(path.clone(), vertex, ledger);
+    }
+
+    /// `divide` has cut the vertex, or found it to be a leaf.
+    pub fn on_divided(&mut self, path: &Path, split: Option<Split>) {
+        let Some(Vertex { prototype, stage: Stage::Dividing(input) }) = self.remove(path) else {
+            unreachable!("a lease ends with its vertex");
+        };
+        let stage = split.map_or(Stage::Computing(input), |s| Stage::Branch(Branch::new(0, s)));
+        self.insert(path.clone(), Vertex { prototype, stage });
+    }
+
+    /// The next vertex to divide or merge.
+    pub fn poll_call(&mut self) -> Result<Option<Path>, Overgrown> {
+        let Some(path) = self.calls.pop_first() else { return Ok(None) };
+        if let Stage::Branch(branch) = &self.vertices[&path].stage {
+            branch.check(&path)?;
+        }
+        Ok(Some(path))
+    }
+
+    /// The leaves that need a peer, the most urgent first.
+    pub fn ready(&self) -> &BTreeSet<Path> {
+        &self.ready
+    }
+
+    /// A peer has the leaf now.
+    pub fn on_leased(&mut self, path: &Path) {
+        self.ready.remove(path);
+    }
+
+    /// The vertex needs another attempt.
+    pub fn put_back(&mut self, path: Path) {
+        match self.vertices.get(&path).map(|vertex| &vertex.stage) {
+            Some(Stage::Computing(_)) => self.ready.insert(path),
+            Some(Stage::Dividing(_) | Stage::Branch(Branch { missing: 0, .. })) => {
+                self.calls.insert(path)
+            }
+            Some(Stage::Branch(_)) | None => false,
+        };
+    }
+
+    /// What is to be run for an open vertex.
+    pub fn call(&self, path: &Path, ledger: &Ledger) -> (Prototype, Call) {
+        let vertex = &self.vertices[path];
+        let call = match &vertex.stage {
+            Stage::Dividing(input) => Call::Divide(input.clone()),
+            Stage::Computing(input) => Call::Compute(input.clone()),
+            Stage::Branch(branch) => {
+                let steps = self.children(path, branch, ledger);
+                let outputs = steps.filter_map(|step| match &step.progress {
+                    Progress::Done(output) => Some(output.clone()),
+                    Progress::Again { .. } => None,
+                });
+                Call::Merge { state: branch.state.clone(), outputs: outputs.collect() }
+            }
+        };
+        (vertex.prototype.clone(), call)
+    }
+
+    /// The input of a vertex that is dividing or computing.
+    pub fn input(&self, path: &Path) -> Option<&Payload> {
+        match &self.vertices.get(path)?.stage {
+            Stage::Dividing(input) | Stage::Computing(input) => Some(input),
+            Stage::Branch(_) => None,
+        }
+    }
+
+    /// The round of a vertex that is merging, and whose results its merge rests on.
+    pub fn merging(&self, path: &Path, ledger: &Ledger) -> Option<(u32, Tally)> {
+        let Stage::Branch(branch) = &self.vertices.get(path)?.stage else { return None };
+        let earlier_rounds = ledger.step(self.job, path);
+        let mut tally = Tally::default();
+        for step in self.children(path, branch, ledger).chain(earlier_rounds) {
+            tally.add(&step.tally);
+        }
+        Some((branch.round, tally))
+    }
+
+    fn children<'a>(
+        &self,
+        path: &'a Path,
+        branch: &Branch,
+        ledger: &'a Ledger,
+    ) -> impl Iterator<Item = &'a Step> + use<'a> {
+        let (job, round) = (self.job, branch.round);
+        (0..branch.width)
+            .filter_map(move |index| ledger.step(job, &path.child(Turn { round, index })))
+    }
+
+    /// The finished part of the tree, taking siblings to be of equal size.
+    pub fn fraction(&self) -> f64 {
+        let mut above: Vec<f64> = Vec::new();
+        let mut fraction = 0.0;
+        for (path, vertex) in &self.vertices {
+            let Stage::Branch(branch) = &vertex.stage else { continue };
+            above.truncate(path.turns().len());
+            let each = above.last().unwrap_or(&1.0) / f64::from(branch.width.max(1));
+            fraction += each * f64::from(branch.width - branch.missing);
+            above.push(each);
+        }
+        fraction.min(1.0)
+    }
+
+    fn insert(&mut self, path: Path, vertex: Vertex) {
+        self.load += vertex.stage.load();
+        self.frontier.extend(vertex.stage.next_child(&path));
+        self.vertices.insert(path.clone(), vertex);
+        self.put_back(path);
+    }
+
+    fn remove(&mut self, path: &Path) -> Option<Vertex> {
+        let vertex = self.vertices.remove(path)?;
+        self.load -= vertex.stage.load();
+        self.ready.remove(path);
+        self.calls.remove(path);
+        if let Some(child) = vertex.stage.next_child(path) {
+            self.frontier.remove(&child);
+        }
+        Some(vertex)
+    }
+
+    fn change_branch<T>(&mut self, path: &Path, change: impl FnOnce(&mut Branch) -> T) -> T {
+        let Some(Vertex { stage: Stage::Branch(branch), .. }) = self.vertices.get_mut(path) else {
+            unreachable!("a vertex is removed before its parent");
+        };
+        self.load -= branch.load();
+        let result = change(branch);
+        self.load += branch.load();
+        result
+    }
+}
+
+impl Stage {
+    fn load(&self) -> Load {
+        match self {
+            Self::Dividing(input) => Load { leaves: 0, calls: 1, bytes: input.size() },
+            Self::Computing(input) => Load { leaves: 1, calls: 0, bytes: input.size() },
+            Self::Branch(branch) => branch.load(),
+        }
+    }
+
+    fn next_child(&self, path: &Path) -> Option<Path> {
+        let Self::Branch(branch) = self else { return None };
+        let index = branch.width - branch.unopened.len() as u32;
+        (index < branch.width).then(|| path.child(Turn { round: branch.round, index }))
+    }
+}
+
+impl Branch {
+    fn new(round: u32, Split { state, children }: Split) -> Self {
+        let width = children.len() as u32;
+        let input_bytes = children.iter().map(size).sum();
+        let unopened = children.into();
+        Self { round, state, width, unopened, missing: width, input_bytes, output_bytes: 0 }
+    }
+
+    fn load(&self) -> Load {
+        let bytes = self.state.size() + self.input_bytes + self.output_bytes;
+        Load { leaves: 0, calls: usize::from(self.missing == 0), bytes }
+    }
+
+    fn check(&self, path: &Path) -> Result<(), Overgrown> {
+        if self.output_bytes <= MERGE_BYTES {
+            return Ok(());
+        }
+        let message = format!(
+            "the outputs for one merge are over {} MiB; divide in several levels, or use blobs",
+            MERGE_BYTES >> 20
+        );
+        Err(Overgrown(path.clone(), message))
+    }
+}
+
+fn size(child: &Child) -> usize {
+    size_of::<Child>() + child.input.size()
+}
+
+impl std::ops::AddAssign for Load {
+    fn add_assign(&mut self, other: Self) {
+        self.leaves += other.leaves;
+        self.calls += other.calls;
+        self.bytes += other.bytes;
+    }
+}
+
+impl std::ops::SubAssign for Load {
+    fn sub_assign(&mut self, other: Self) {
+        self.leaves -= other.leaves;
+        self.calls -= other.calls;
+        self.bytes -= other.bytes;
+    }
+}

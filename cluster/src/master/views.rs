@@ -1,0 +1,145 @@
+//! Describes the cluster and its jobs to clients.
+
+use taskgrove_protocol::api::{
+    Answer, JobDetails, JobSummary, PeerStatus, Phase, Refusal, Response, Role, Share, Status,
+    Waiting,
+};
+use taskgrove_protocol::limits::PAGE_JOBS;
+use taskgrove_protocol::{Job, JobId, JobState, Member, Path, Tally, frame};
+
+use super::Master;
+use super::run::Run;
+use crate::LinkId;
+use crate::node::Host;
+
+impl Master {
+    pub(super) fn status(&self, host: &Host) -> Response {
+        let ledger = &host.ledger;
+        let members = ledger.members().filter(|member| !self.is_ghost(host, member));
+        let mut peers: Vec<_> = members.map(|member| self.peer_status(host, member)).collect();
+        peers.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut running: Vec<_> = self.runs.keys().filter_map(|&id| ledger.job(id)).collect();
+        running.sort_by_key(|job| job.submitted_ms);
+        let mut ended = ledger.latest_jobs().filter(|job| job.state != JobState::Running);
+        Response::Status(Box::new(Status {
+            master: ledger.name(host.me),
+            term: self.term,
+            peers,
+            absent: host.absent(),
+            running: self.page(host, running.into_iter()),
+            last: ended.find_map(|job| self.details(host, job)),
+        }))
+    }
+
+    /// A node that lost its store comes back under a new identity. Its old one is not shown.
+    fn is_ghost(&self, host: &Host, member: &Member) -> bool {
+        let is_successor = |other: &Member| {
+            self.crew.contains_key(&other.id)
+                && other.name == member.name
+                && (member.addresses.is_empty()
+                    || other.addresses.iter().any(|address| member.addresses.contains(address)))
+        };
+        !self.crew.contains_key(&member.id) && host.ledger.members().any(is_successor)
+    }
+
+    fn peer_status(&self, host: &Host, member: &Member) -> PeerStatus {
+        let hand = self.crew.get(&member.id);
+        let neighbour = hand.and_then(|hand| host.links.get(hand.link));
+        let (role, load_percent) = match hand.map(|hand| hand.link) {
+            None => (Role::Offline, None),
+            Some(LinkId::HERE) => (Role::Master, Some(host.load_percent)),
+            Some(link) => (
+                if self.standbys.contains(&member.id) { Role::Standby } else { Role::Worker },
+                host.links.pulse(link).map(|pulse| pulse.load_percent),
+            ),
+        };
+        PeerStatus {
+            id: member.id,
+            name: member.name.clone(),
+            role,
+            address: neighbour.map(|n| n.address).or_else(|| member.addresses.first().copied()),
+            threads: member.threads,
+            tasks_per_second: hand.and_then(|h| Some(h.threads as f64 / h.pace?.as_secs_f64())),
+            load_percent,
+            tasks: host.ledger.totals().tasks.get(&member.id).copied().unwrap_or(0),
+            disk_fault: self.disk_fault(host, member.id).cloned(),
+        }
+    }
+
+    pub(super) fn list(&self, host: &Host, first: JobId, last: JobId) -> Response {
+        Response::Jobs(self.page(host, host.ledger.jobs(first).take_while(|job| job.id <= last)))
+    }
+
+    fn page<'a>(&self, host: &Host, jobs: impl Iterator<Item = &'a Job>) -> Vec<JobSummary> {
+        frame::batch(&mut jobs.filter_map(|job| self.summary(host, job)).take(PAGE_JOBS))
+    }
+
+    pub(super) fn show(&self, host: &Host, id: JobId) -> Answer {
+        let details = host.ledger.job(id).and_then(|job| self.details(host, job));
+        Ok(Response::Job(Box::new(details.ok_or(Refusal::NoSuchJob(id))?)))
+    }
+
+    pub(super) fn history(host: &Host, id: JobId, last: Option<Path>) -> Answer {
+        let ledger = &host.ledger;
+        ledger.job(id).filter(|job| job.spec.is_some()).ok_or(Refusal::NoSuchJob(id))?;
+        let mut rows = ledger.rows(id, last).map(|row| (row.clone(), ledger.name(row.peer)));
+        Ok(Response::History(frame::batch(&mut rows)))
+    }
+
+    fn details(&self, host: &Host, job: &Job) -> Option<JobDetails> {
+        let (output, failure) = match &job.state {
+            JobState::Done(finished) => (Some(finished.output.clone()), None),
+            JobState::Failed(failure) => {
+                (None, Some((*failure.clone(), host.ledger.name(failure.peer))))
+            }
+            _ => (None, None),
+        };
+        let summary = self.summary(host, job)?;
+        Some(JobDetails { summary, spec: job.spec.clone()?, output, failure })
+    }
+
+    fn summary(&self, host: &Host, job: &Job) -> Option<JobSummary> {
+        let mut tally = Tally::default();
+        host.ledger.steps(job.id, &Path::root()).for_each(|step| tally.add(&step.tally));
+        let run = self.runs.get(&job.id);
+        let (phase, elapsed) = match &job.state {
+            JobState::Running => {
+                let fraction = run.map_or(0.0, |run| run.tree.fraction());
+                let waiting = run.and_then(|run| self.waiting(job.id, run));
+                (Phase::Running { fraction, waiting }, run.map(|run| run.elapsed(host.now)))
+            }
+            JobState::Done(finished) => {
+                tally.add(&finished.tally);
+                (Phase::Done, Some(finished.took))
+            }
+            JobState::Failed(_) => (Phase::Failed, None),
+            JobState::Cancelled => (Phase::Cancelled, None),
+            JobState::Deleted => return None,
+        };
+        let share = |(peer, tasks)| Share { peer, name: host.ledger.name(peer), tasks };
+        let mut shares: Vec<_> = tally.iter().map(share).collect();
+        shares.sort_by(|a, b| a.name.cmp(&b.name));
+        let title = job.spec.as_ref()?.title.clone();
+        Some(JobSummary {
+            id: job.id,
+            title,
+            submitted_ms: job.submitted_ms,
+            phase,
+            elapsed,
+            shares,
+        })
+    }
+
+    fn waiting(&self, job: JobId, run: &Run) -> Option<Waiting> {
+        if let Some(blob) = run.missing {
+            Some(Waiting::Blob(blob))
+        } else if run.tree.ready().is_empty() || self.leases.on(job, &Path::root()).next().is_some()
+        {
+            None
+        } else if self.crew.values().all(|hand| hand.threads == 0) {
+            Some(Waiting::NoThreads)
+        } else {
+            Some(Waiting::Turn)
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Passes clients' requests to the master, whoever that is by then, and the answers back.
+
+use std::collections::BTreeMap;
+
+use taskgrove_protocol::api::{Answer, Refusal, Request};
+use taskgrove_protocol::limits::OPEN_REQUESTS;
+use taskgrove_protocol::{Message, RequestId};
+
+use super::Host;
+use crate::time::REQUEST;
+use crate::{Instant, LinkId};
+
+#[derive(Default)]
+pub(super) struct Desk {
+    next: u64,
+    open: BTreeMap<RequestId, Open>,
+}
+
+struct Open {
+    client: LinkId,
+    /// What the client calls it.
+    id: RequestId,
+    request: Request,
+    /// Since when it has waited for a master, while it does.
+    held: Option<Instant>,
+}
+
+impl Desk {
+    pub fn on_request(&mut self, host: &mut Host, client: LinkId, id: RequestId, request: Request) {
+        if self.open.len() >= OPEN_REQUESTS {
+            return host.send(client, Message::Answer(id, Err(Refusal::Busy)));
+        }
+        self.next += 1;
+        self.open.insert(RequestId(self.next), Open { client, id, request, held: Some(host.now) });
+    }
+
+    pub fn on_answer(&mut self, host: &mut Host, id: RequestId, answer: Answer) {
+        if let Some(open) = self.open.remove(&id) {
+            host.send(open.client, Message::Answer(open.id, answer));
+        }
+    }
+
+    pub fn on_client_left(&mut self, client: LinkId) {
+        self.open.retain(|_, open| open.client != client);
+    }
+
+    /// Any request may be repeated, so the next master is simply asked again.
+    pub fn on_master_lost(&mut self, now: Instant) {
+        self.open.values_mut().for_each(|open| open.held = Some(now));
+    }
+
+    pub fn forward(&mut self, host: &mut Host, master: LinkId) {
+        for (&id, open) in &mut self.open {
+            if open.held.take().is_some() {
+                host.send(master, Message::Ask(id, open.request.clone()));
+            }
+        }
+    }
+
+    pub fn refuse_stale(&mut self, host: &mut Host) {
+        let now = host.now;
+        let is_stale =
+            |_: &_, open: &mut Open| open.held.is_some_and(|since| now - since > REQUEST);
+        for (_, open) in self.open.extract_if(.., is_stale) {
+            host.send(open.client, Message::Answer(open.id, Err(Refusal::NoMaster)));
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Who is master.
+//!
+//! Two masters can waste work but cannot give a wrong answer, so there is no quorum and no vote.
+//! A worker stays with its master for as long as it hears it, and masters that meet settle the
+//! matter between themselves.
+
+use std::time::Duration;
+
+use taskgrove_protocol::{Era, Message, PeerId, Record, Reign, Standing};
+use tracing::info;
+
+use super::follower::Follower;
+use super::{Node, Role};
+use crate::master::Master;
+use crate::time::{CLAIM, CLAIM_JITTER, SEARCH, STANDBY_CLAIMS};
+use crate::{Instant, LinkId};
+
+/// A node that hears no master.
+pub(super) struct Seeker {
+    /// When it, or any neighbour, last heard one.
+    pub heard: Instant,
+    /// How long after that it claims.
+    pub patience: Duration,
+    /// From when it dials every address that it knows.
+    pub search: Instant,
+}
+
+impl Node {
+    pub(super) fn standing(&self) -> Standing {
+        match &self.role {
+            Role::Seeking(_) => Standing::Seeking,
+            Role::Following(follower) => {
+                Standing::Following { master: follower.master, address: follower.address }
+            }
+            Role::Leading(master) => Standing::Leading(master.reign(&self.host)),
+        }
+    }
+
+    /// A seeker follows any master that it hears, and claims once no neighbour has heard one for a
+    /// while. So one bad link unseats nobody.
+    pub(super) fn elect(&mut self) {
+        if let Role::Leading(master) = &mut self.role {
+            // A worker may bring word of a later term from the other side of a partition.
+            let known = self.host.ledger.era().term;
+            return if known > master.term {
+                self.rise_above(known)
+            };
+        }
+        let Role::Seeking(seeker) = &mut self.role else { return };
+        let masters = self.host.links.neighbours();
+        let masters =
+            masters.filter_map(|(link, other)| Some((other.reign()?.term, other.id, link)));
+        if let Some((.., link)) = masters.max() {
+            self.follow(link);
+        } else if self.host.links.hearsay().any(|(master, _)| master != self.host.me) {
+            seeker.heard = self.host.now;
+        } else if seeker.heard + seeker.patience <= self.host.now {
+            self.claim();
+        }
+    }
+
+    /// Someone pressed `m`.
+    pub(super) fn take_over(&mut self) {
+        let reigns = self.host.links.neighbours().filter_map(|(_, other)| other.reign());
+        let known =
+            reigns.map(|reign| reign.presses).fold(self.host.ledger.era().presses, u64::max);
+        let press = known.saturating_add(1);
+        self.host.record(Record::Era(Era { term: 0, presses: press }));
+        if !matches!(self.role, Role::Leading(_)) {
+            self.claim();
+        }
+        if let Role::Leading(master) = &mut self.role {
+            master.press = press;
+        }
+    }
+
+    fn claim(&mut self) {
+        let term = self.host.ledger.era().term.saturating_add(1);
+        self.host.record(Record::Era(Era { term, presses: 0 }));
+        info!("this node is master, in term {term}");
+        let master = Master::new(&mut self.host, term, 0);
+        self.assume(Role::Leading(Box::new(master)));
+    }
+
+    fn follow(&mut self, link: LinkId) {
+        let Some(follower) = Follower::new(&self.host, link) else { return };
+        info!("the master is at {}", follower.address);
+        self.assume(Role::Following(follower));
+        self.on_master_pulse(link);
+    }
+
+    /// Standbys have the results, so they claim first.
+    pub(super) fn seek(&mut self) {
+        let rank = match &self.role {
+            Role::Following(follower) => follower.standby_rank(self.host.me),
+            Role::Seeking(_) | Role::Leading(_) => None,
+        };
+        let patience = rank.and_then(|rank| STANDBY_CLAIMS.get(rank).copied());
+        let patience = patience.unwrap_or_else(|| ordinary_patience(&mut self.host.rng));
+        let now = self.host.now;
+        self.assume(Role::Seeking(Seeker { heard: now, patience, search: now + SEARCH }));
+    }
+
+    /// Acts on a neighbour's new pulse.
+    pub(super) fn on_standing(&mut self, link: LinkId) {
+        let Some(other) = self.host.links.get(link) else { return };
+        match (&mut self.role, other.reign()) {
+            (Role::Following(follower), Some(_)) if follower.link == link => {
+                self.on_master_pulse(link)
+            }
+            (Role::Following(follower), None) if follower.link == link => {
+                info!("the master stepped down");
+                self.seek();
+            }
+            (Role::Leading(master), rival) => {
+                if !other.follows(self.host.me) {
+                    master.on_left(&self.host, link, other.id);
+                }
+                if let Some(rival) = rival {
+                    self.meet(link, other.id, rival.clone());
+                }
+            }
+            (Role::Following(_) | Role::Seeking(_), _) => {}
+        }
+    }
+
+    fn on_master_pulse(&mut self, link: LinkId) {
+        if let Role::Following(follower) = &mut self.role
+            && let Some(reign) = self.host.links.get(link).and_then(|master| master.reign())
+        {
+            follower.standbys.clone_from(&reign.standbys);
+            self.host.record(Record::Era(Era { term: reign.term, presses: reign.presses }));
+        }
+    }
+
+    /// When two masters meet, the one with the lower id decides for both.
+    fn meet(&mut self, link: LinkId, rival: PeerId, theirs: Reign) {
+        let Standing::Leading(ours) = self.standing() else { return };
+        if rival < self.host.me {
+            return;
+        }
+        if prevails(&ours, &theirs) {
+            self.rise_above(theirs.term);
+            self.announce();
+            self.host.send(link, Message::Yield { presses: theirs.presses });
+        } else {
+            self.host.send(link, Message::Concede { term: ours.term });
+            self.follow(link);
+        }
+    }
+
+    pub(super) fn on_yield(&mut self, link: LinkId, presses: u64) {
+        if matches!(&self.role, Role::Leading(master) if master.press <= presses) {
+            self.follow(link);
+        }
+    }
+
+    /// The winner moves to a term above the loser's.
+    pub(super) fn rise_above(&mut self, term: u64) {
+        if let Role::Leading(master) = &mut self.role {
+            master.term = master.term.max(term.saturating_add(1));
+            self.host.record(Record::Era(Era { term: master.term, presses: 0 }));
+        }
+    }
+}
+
+pub(super) fn ordinary_patience(rng: &mut fastrand::Rng) -> Duration {
+    CLAIM + CLAIM_JITTER.mul_f64(rng.f64())
+}
+
+/// A master chosen by a press that the other has not heard of wins, else the one with more workers,
+/// else the one who decides. So a laptop that comes back unseats nobody.
+fn prevails(ours: &Reign, theirs: &Reign) -> bool {
+    (ours.press > theirs.presses, ours.workers) >= (theirs.press > ours.presses, theirs.workers)
+}

@@ -1,0 +1,112 @@
+//! What a node has whatever its role: its records, its links and its way out.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+
+use fastrand::Rng;
+use taskgrove_protocol::api::Absent;
+use taskgrove_protocol::limits::ADDRESSES;
+use taskgrove_protocol::{Member, Message, PeerId, Record};
+
+use super::book::Book;
+use super::links::Links;
+use crate::ledger::{Journal, Ledger};
+use crate::{Config, Instant, LinkId, Output};
+
+pub(crate) struct Host {
+    pub me: PeerId,
+    pub now: Instant,
+    pub rng: Rng,
+    pub ledger: Ledger,
+    pub journal: Journal,
+    pub links: Links,
+    pub book: Book,
+    pub load_percent: u8,
+    /// What our own record should say.
+    description: Member,
+    pub(super) outputs: VecDeque<Output>,
+    /// Messages from this node to itself.
+    pub(super) local: VecDeque<Message>,
+}
+
+impl Host {
+    pub(super) fn new(now: Instant, config: Config) -> Self {
+        let Config { id, name, threads, address, listed, records, seed, .. } = config;
+        let ledger = Ledger::load(now, records);
+        let known = ledger.member(id).map(|member| member.addresses.clone()).unwrap_or_default();
+        let mut host = Self {
+            me: id,
+            now,
+            rng: Rng::with_seed(seed),
+            journal: Journal::new(now, &ledger),
+            ledger,
+            links: Links::default(),
+            book: Book::default(),
+            load_percent: 0,
+            description: Member { id, version: 0, name, threads, addresses: known },
+            outputs: VecDeque::new(),
+            local: VecDeque::new(),
+        };
+        listed.into_iter().for_each(|entry| host.book.list(entry));
+        address.into_iter().for_each(|address| host.on_seen_at(address));
+        host.describe_self();
+        host
+    }
+
+    pub fn send(&mut self, link: LinkId, message: Message) {
+        match link {
+            LinkId::HERE => self.local.push_back(message),
+            link => self.outputs.push_back(Output::Send(link, message)),
+        }
+    }
+
+    pub(super) fn broadcast(&mut self, message: &Message) {
+        let sends = self.links.all().map(|link| Output::Send(link, message.clone()));
+        self.outputs.extend(sends);
+    }
+
+    /// The node at the end of `link`.
+    pub fn peer(&self, link: LinkId) -> Option<PeerId> {
+        match link {
+            LinkId::HERE => Some(self.me),
+            link => Some(self.links.get(link)?.id),
+        }
+    }
+
+    /// Merges a record of our own making. Returns whether it was news.
+    pub fn record(&mut self, record: Record) -> bool {
+        self.ledger.merge(self.now, record, LinkId::HERE)
+    }
+
+    /// Whether there is no other node to wait for.
+    pub fn is_alone(&self) -> bool {
+        self.book.listed().next().is_none()
+            && self.links.neighbours().next().is_none()
+            && self.ledger.members().all(|member| member.id == self.me)
+    }
+
+    /// The listed addresses that we have no link to.
+    pub fn absent(&self) -> Vec<Absent> {
+        self.book.absent(&self.links.reach(self.me))
+    }
+
+    pub(super) fn on_seen_at(&mut self, address: SocketAddr) {
+        let addresses = &mut self.description.addresses;
+        if !addresses.contains(&address) {
+            addresses.insert(0, address);
+            addresses.truncate(ADDRESSES);
+        }
+    }
+
+    /// Only a node knows itself, so it overrules whatever else the cluster remembers of it.
+    pub(super) fn describe_self(&mut self) {
+        let known = self.ledger.member(self.me);
+        if let Some(known) = known {
+            self.description.version = known.version;
+        }
+        if known != Some(&self.description) {
+            self.description.version = self.description.version.saturating_add(1);
+            self.record(Record::Member(self.description.clone()));
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The blobs on this node's disk: which are there, which are coming, and which may go.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use taskgrove_protocol::limits::FETCHES;
+use taskgrove_protocol::{BlobId, JobId, Key, PeerId};
+
+use super::Host;
+use crate::time::{BLOB_GRACE, SWEEP};
+use crate::{Instant, Output};
+
+pub(super) struct Shelf {
+    /// Each with when it was last stored.
+    held: BTreeMap<BlobId, Instant>,
+    fetching: BTreeSet<BlobId>,
+    next_sweep: Instant,
+}
+
+impl Shelf {
+    pub fn new(now: Instant, blobs: &[BlobId]) -> Self {
+        let held = blobs.iter().map(|&blob| (blob, now)).collect();
+        Self { held, fetching: BTreeSet::new(), next_sweep: now + SWEEP }
+    }
+
+    pub fn has(&self, blob: BlobId) -> bool {
+        self.held.contains_key(&blob)
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
+        self.held.keys().copied()
+    }
+
+    /// Those of the `lacking` blobs that could be fetched now.
+    pub fn next_needs(&self, lacking: BTreeMap<BlobId, JobId>) -> Vec<(JobId, BlobId)> {
+        let wanted = lacking.into_iter().filter(|&(blob, _)| self.wants(blob));
+        wanted.map(|(blob, job)| (job, blob)).take(FETCHES).collect()
+    }
+
+    fn wants(&self, blob: BlobId) -> bool {
+        !self.has(blob) && !self.fetching.contains(&blob) && self.fetching.len() < FETCHES
+    }
+
+    /// An order that cannot begin now is dropped, since the master repeats it.
+    pub fn fetch(&mut self, host: &mut Host, blob: BlobId, holders: &[PeerId]) {
+        if !self.wants(blob) {
+            return;
+        }
+        let linked = host.links.neighbours().filter(|(_, other)| holders.contains(&other.id));
+        let members = holders.iter().filter_map(|&holder| host.ledger.member(holder));
+        let recorded = members.flat_map(|member| member.addresses.iter().copied());
+        let mut seen = BTreeSet::new();
+        let addresses = linked.map(|(_, other)| other.address).chain(recorded);
+        let addresses = addresses.filter(|&address| seen.insert(address)).collect();
+        self.fetching.insert(blob);
+        host.outputs.push_back(Output::Fetch(blob, addresses));
+    }
+
+    pub fn on_stored(&mut self, now: Instant, blob: BlobId) {
+        self.fetching.remove(&blob);
+        self.held.insert(blob, now);
+    }
+
+    pub fn on_fetch_failed(&mut self, blob: BlobId) {
+        self.fetching.remove(&blob);
+    }
+
+    /// Removes the blobs that no record speaks of, and that no running job can have made.
+    pub fn sweep(&mut self, host: &Host) -> Vec<BlobId> {
+        if host.now < self.next_sweep {
+            return Vec::new();
+        }
+        self.next_sweep = host.now + SWEEP;
+        let totals = host.ledger.totals();
+        let starts = totals.running.iter().filter_map(|&job| host.ledger.learned(&Key::Job(job)));
+        let horizon = starts.fold(host.now, Instant::min);
+        let is_garbage = |blob: &BlobId, stored: &mut Instant| {
+            *stored + BLOB_GRACE < horizon && !totals.blobs.contains_key(blob)
+        };
+        self.held.extract_if(.., is_garbage).map(|(blob, _)| blob).collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! The core's clock, and every interval that it measures.
+
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+/// A reading of one node's monotonic clock. It means nothing to any other node.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instant(pub Duration);
+
+impl Add<Duration> for Instant {
+    type Output = Self;
+
+    fn add(self, later_by: Duration) -> Self {
+        Self(self.0.saturating_add(later_by))
+    }
+}
+
+impl Sub for Instant {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+const fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+// Links
+
+/// Between heartbeats.
+pub const PULSE: Duration = ms(250);
+/// A link that is silent for this long is taken for dead.
+pub const SILENCE: Duration = ms(1500);
+/// A new link that the star does not need is kept this long, so that both ends learn from it.
+pub(crate) const LINGER: Duration = ms(3000);
+/// The least pause before an address is dialled again.
+pub(crate) const REDIAL: Duration = ms(500);
+/// The pause grows by this for each address that fails, which bounds the dials per second.
+pub(crate) const REDIAL_EACH: Duration = ms(100);
+
+// Elections
+
+/// How long the first and the second standby go without a master before they claim.
+pub(crate) const STANDBY_CLAIMS: [Duration; 2] = [ms(100), ms(500)];
+/// How long a node goes without a master before it dials every address that it knows.
+pub(crate) const SEARCH: Duration = ms(300);
+/// How long any other node goes without a master before it claims.
+pub(crate) const CLAIM: Duration = ms(800);
+/// The most that is added to [`CLAIM`] at random, so that nodes seldom claim together.
+pub(crate) const CLAIM_JITTER: Duration = ms(400);
+/// How long a new master merges the others' records before it acts on them.
+pub(crate) const GATHER: Duration = ms(500);
+
+// Records
+
+/// Between batches of results to a standby, and to the disk. Most results collapse into their
+/// parent's before they are due.
+pub(crate) const BATCH: Duration = ms(200);
+/// How long a blob that nothing speaks of is kept, since a job that does may be on its way.
+pub(crate) const BLOB_GRACE: Duration = Duration::from_mins(10);
+/// Between two searches for such blobs.
+pub(crate) const SWEEP: Duration = Duration::from_secs(30);
+
+// Dispatch
+
+/// How much work each of a peer's threads is given in advance, to cover the round trip.
+pub(crate) const LOOKAHEAD: Duration = ms(20);
+/// The longest that a worker sits on a result to fill a batch.
+pub(crate) const REPORT: Duration = ms(10);
+/// A worker gives back a task that it could not start within this time.
+pub(crate) const QUEUED: Duration = ms(150);
+/// Between two looks at the running attempts for slow ones.
+pub(crate) const REVIEW: Duration = ms(20);
+/// No attempt is overdue before this, however short its job's other tasks are.
+pub(crate) const PATIENCE: Duration = ms(1000);
+
+// Requests
+
+/// How long a `Wait` is held before it is answered with the job's progress.
+pub(crate) const PROGRESS: Duration = ms(200);
+/// How long a request waits for a master, or for a blob, before it is refused.
+pub(crate) const REQUEST: Duration = ms(5000);

@@ -1,0 +1,156 @@
+//! The worker's side of the conversation with its master: it holds leases and reports on them.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use taskgrove_protocol::limits::{CREDIT_TASKS, FAILURE_BYTES};
+use taskgrove_protocol::{AttemptId, BlobId, FromWorker, JobId, Outcome, Report, Task, frame};
+
+use crate::time::{QUEUED, REPORT};
+use crate::{Instant, Output};
+
+pub(crate) struct Worker {
+    threads: u16,
+    /// Tasks that wait for blobs.
+    blocked: Vec<Task>,
+    /// Calls of `compute` with the driver, and since when. It takes them in order, so the first
+    /// `threads` are running.
+    computing: VecDeque<(AttemptId, Instant)>,
+    /// Calls of `divide` and `merge` with the driver.
+    planning: Vec<AttemptId>,
+    finished: Vec<Report>,
+    /// When the finished ones must be on their way.
+    report_due: Option<Instant>,
+    returned: Vec<AttemptId>,
+    to_run: Vec<Task>,
+    to_abort: Vec<AttemptId>,
+}
+
+impl Worker {
+    pub fn new(threads: u16) -> Self {
+        Self {
+            threads,
+            blocked: Vec::new(),
+            computing: VecDeque::new(),
+            planning: Vec::new(),
+            finished: Vec::new(),
+            report_due: None,
+            returned: Vec::new(),
+            to_run: Vec::new(),
+            to_abort: Vec::new(),
+        }
+    }
+
+    /// The first words to a new master.
+    pub fn enlist(&self) -> FromWorker {
+        FromWorker::Enlist { threads: self.threads, credit: CREDIT_TASKS }
+    }
+
+    /// Leases end with the master that granted them. So does any cancel that was missed.
+    pub fn on_master_lost(&mut self) {
+        let old = std::mem::replace(self, Self::new(self.threads));
+        let computing = old.computing.into_iter().map(|(attempt, _)| attempt);
+        self.to_abort = computing.chain(old.planning).chain(old.to_abort).collect();
+    }
+
+    pub fn on_grant(&mut self, now: Instant, tasks: Vec<Task>, has: impl Fn(BlobId) -> bool) {
+        for task in tasks {
+            if !task.blobs().all(&has) {
+                self.blocked.push(task);
+                continue;
+            }
+            if task.call.is_compute() {
+                self.computing.push_back((task.attempt, now));
+            } else {
+                self.planning.push(task.attempt);
+            }
+            self.to_run.push(task);
+        }
+    }
+
+    pub fn on_blob_stored(&mut self, now: Instant, has: impl Fn(BlobId) -> bool) {
+        let blocked = std::mem::take(&mut self.blocked);
+        self.on_grant(now, blocked, has);
+    }
+
+    /// The blobs that tasks are waiting for, each with a job that needs it.
+    pub fn lacking(&self, has: impl Fn(BlobId) -> bool) -> BTreeMap<BlobId, JobId> {
+        let needs = self.blocked.iter().flat_map(|task| task.blobs().map(|blob| (blob, task.job)));
+        needs.filter(|&(blob, _)| !has(blob)).collect()
+    }
+
+    pub fn on_revoke(&mut self, mut attempts: Vec<AttemptId>) {
+        attempts.sort_unstable();
+        let keep = |attempt: &AttemptId| attempts.binary_search(attempt).is_err();
+        self.blocked.retain(|task| keep(&task.attempt));
+        self.computing.retain(|(attempt, _)| keep(attempt));
+        self.planning.retain(keep);
+        self.to_run.retain(|task| keep(&task.attempt));
+        self.to_abort.extend(attempts);
+    }
+
+    /// Results go out when half of what is held is done, so the next batch arrives in time.
+    pub fn on_ran(&mut self, now: Instant, mut report: Report) {
+        let attempt = report.attempt;
+        let is_urgent = if let Some(at) = self.computing.iter().position(|c| c.0 == attempt) {
+            self.computing.remove(at);
+            self.finished.len() + usize::from(self.threads) >= self.computing.len()
+        } else if let Some(at) = self.planning.iter().position(|&held| held == attempt) {
+            self.planning.swap_remove(at);
+            true
+        } else {
+            return;
+        };
+        report.outcome = within_limits(report.outcome);
+        self.finished.push(report);
+        let due = if is_urgent { now } else { now + REPORT };
+        self.report_due = Some(self.report_due.map_or(due, |earlier| earlier.min(due)));
+    }
+
+    /// Tasks that are stuck behind a long one are better off elsewhere.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        if self.queue_deadline().is_some_and(|deadline| deadline <= now) {
+            let queued = self.computing.drain(usize::from(self.threads)..);
+            self.returned = queued.map(|(attempt, _)| attempt).collect();
+            self.on_revoke(self.returned.clone());
+        }
+    }
+
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.report_due.into_iter().chain(self.queue_deadline()).min()
+    }
+
+    fn queue_deadline(&self) -> Option<Instant> {
+        self.computing.get(usize::from(self.threads)).map(|&(_, since)| since + QUEUED)
+    }
+
+    /// What to tell the master now.
+    pub fn poll_messages(&mut self, now: Instant) -> Vec<FromWorker> {
+        let mut messages = Vec::new();
+        if self.report_due.take_if(|due| *due <= now).is_some() {
+            messages.extend(frame::batches(self.finished.drain(..)).map(FromWorker::Reports));
+        }
+        if !self.returned.is_empty() {
+            messages.push(FromWorker::Returned(std::mem::take(&mut self.returned)));
+        }
+        messages
+    }
+
+    /// What to have the driver do.
+    pub fn poll_output(&mut self) -> Option<Output> {
+        if !self.to_abort.is_empty() {
+            return Some(Output::Abort(std::mem::take(&mut self.to_abort)));
+        }
+        (!self.to_run.is_empty()).then(|| Output::Run(std::mem::take(&mut self.to_run)))
+    }
+}
+
+fn within_limits(outcome: Outcome) -> Outcome {
+    match (outcome.check(), outcome) {
+        (Err(oversized), _) => Outcome::Failed(oversized.to_string()),
+        (Ok(()), Outcome::Failed(mut message)) => {
+            message.truncate(message.floor_char_boundary(FAILURE_BYTES));
+            Outcome::Failed(message)
+        }
+        (Ok(()), outcome) => outcome,
+    }
+}

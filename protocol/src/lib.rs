@@ -1,0 +1,27 @@
+//! What Taskgrove sends over the wire and writes to disk.
+//!
+//! Everything here is plain data. The rules that act on it live in `taskgrove-cluster`.
+
+pub mod api;
+pub mod frame;
+pub mod handshake;
+mod id;
+pub mod limits;
+mod message;
+mod path;
+mod record;
+mod task;
+
+pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
+pub use message::{FromMaster, FromWorker, Mark, Message, Pulse, Reign, Standing};
+pub use path::{Path, Turn};
+pub use record::{
+    Era, Failure, Finished, Job, JobState, Key, Member, Progress, Record, Row, Spec, Step, Tally,
+};
+pub use task::{Call, Child, Outcome, Oversized, Payload, Prototype, Report, Split, Task};
+
+/// The version of the conversation between peers. Peers of different versions refuse each other.
+pub const VERSION: u32 = 1;
+
+/// The UDP port that a node listens on unless told otherwise.
+pub const DEFAULT_PORT: u16 = 6788;

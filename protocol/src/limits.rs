@@ -1,0 +1,89 @@
+//! The limit of every queue, message, tree and cache.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+// Messages
+
+/// A frame from someone who has not proved the cluster key.
+pub const GREETING_BYTES: usize = KIB;
+/// Any other frame. It holds a full batch and one largest record.
+pub const FRAME_BYTES: usize = BATCH_BYTES + SPLIT_BYTES + MIB;
+/// A batch of tasks, results or records is closed once it passes this size.
+pub const BATCH_BYTES: usize = 256 * KIB;
+/// Frames waiting to be written to one link. A peer that lets more pile up is dropped.
+pub const LINK_BACKLOG_BYTES: usize = 64 * MIB;
+/// Events waiting for the network thread. When it is full, links stop reading.
+pub const EVENT_QUEUE: usize = 256;
+/// Incoming connections that have not yet proved the cluster key.
+pub const HANDSHAKES: usize = 512;
+/// Unanswered requests at one node.
+pub const OPEN_REQUESTS: usize = 4096;
+/// Jobs in one page of a listing.
+pub const PAGE_JOBS: usize = 256;
+
+// Names
+
+/// A peer's name.
+pub const NAME_BYTES: usize = 100;
+/// A job's title.
+pub const TITLE_BYTES: usize = 400;
+/// The message of a failure. A longer one is cut.
+pub const FAILURE_BYTES: usize = 16 * KIB;
+
+// The cluster
+
+/// Entries of a peers file, and nodes that a cluster remembers.
+pub const NODES: usize = 4096;
+/// A peers file.
+pub const PEERS_FILE_BYTES: usize = MIB;
+/// Addresses remembered for one node or one host name.
+pub const ADDRESSES: usize = 4;
+/// Workers that keep a copy of accepted results.
+pub const STANDBYS: usize = 2;
+/// Nodes that must hold a blob before anything rests on it.
+pub const BLOB_COPIES: usize = 2;
+/// Blobs that one node fetches at once.
+pub const FETCHES: usize = 4;
+/// Compute threads of one node.
+pub const THREADS: u16 = 1024;
+
+// The task tree
+
+/// An input, output or state. Larger data moves as blobs.
+pub const PAYLOAD_BYTES: usize = 256 * KIB;
+/// Children of one split.
+pub const FAN_OUT: usize = 65_536;
+/// One split, with all its children's inputs.
+pub const SPLIT_BYTES: usize = 4 * MIB;
+/// The outputs that one merge is given.
+pub const MERGE_BYTES: usize = 64 * MIB;
+/// Levels of a tree.
+pub const TREE_DEPTH: usize = 256;
+/// Inputs and outputs held in one job's tree. Past this, only its leftmost path expands.
+pub const TREE_BYTES: usize = 2 * MERGE_BYTES;
+/// Tasks that one job keeps ready for peers.
+pub const READY_TASKS: usize = 4096;
+/// Calls of `divide` and `merge` that one job opens at once.
+pub const OPEN_CALLS: usize = 8;
+/// Threads that run `divide` and `merge` on the master.
+pub const PLANNER_THREADS: usize = 4;
+/// Tasks that one worker holds.
+pub const CREDIT_TASKS: u32 = 4096;
+/// Inputs and expected outputs of the tasks that one worker holds.
+pub const CREDIT_BYTES: usize = 16 * MIB;
+
+// Records
+
+/// Jobs that run at once.
+pub const RUNNING_JOBS: usize = 1024;
+/// The specifications and results of all jobs. Past this, new jobs are refused.
+pub const JOB_RECORD_BYTES: usize = 64 * MIB;
+/// The history of single tasks. Past this, the oldest rows are dropped.
+pub const HISTORY_BYTES: usize = 64 * MIB;
+/// Deleted jobs that are remembered, so that a returning node cannot bring them back.
+pub const TOMBSTONES: usize = 20_000;
+/// What a record is taken to cost in memory beyond its encoded size.
+pub const RECORD_OVERHEAD_BYTES: usize = 400;
+/// The store's page cache.
+pub const STORE_CACHE_BYTES: usize = 4 * MIB;

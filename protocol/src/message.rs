@@ -1,0 +1,133 @@
+//! What travels on a link once both ends have introduced themselves.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Answer, Listed, Request};
+use crate::{AttemptId, BlobId, JobId, PeerId, Record, Report, RequestId, Task};
+
+/// One frame on a link. Frames arrive in order, or the link is lost.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Message {
+    /// The heartbeat, sent also whenever the sender's standing changes.
+    Pulse(Pulse),
+    /// From one master to another: step down.
+    Yield {
+        /// The presses of `m` that the sender took into account. A later one still counts.
+        presses: u64,
+    },
+    /// From one master to another: I step down.
+    Concede {
+        /// The term that the winner must pass.
+        term: u64,
+    },
+    /// Do what pressing `m` does.
+    TakeOver,
+    /// End this node, and tell the others.
+    Stop,
+    /// Records to merge.
+    Copy(Vec<Record>),
+    /// The last `Copy` arrived, so the next may follow.
+    Copied,
+    /// Answer with `Saved` once all the records so far are on your disk.
+    Save(Mark),
+    /// The answer to `Save`.
+    Saved(Mark),
+    /// A client's request, or one passed on to the master.
+    Ask(RequestId, Request),
+    /// The answer to `Ask`.
+    Answer(RequestId, Answer),
+    /// The worker's side of the conversation about tasks.
+    Worker(FromWorker),
+    /// The master's side of it.
+    Master(FromMaster),
+}
+
+/// A point in the sequence of changes to one node's records. Only that node can read it.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Mark(pub u64);
+
+/// What a node tells each neighbour about itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pulse {
+    /// Who it takes to be master.
+    pub standing: Standing,
+    /// The share of its machine that other programs use.
+    pub load_percent: u8,
+    /// Why it cannot write to its disk, if it cannot.
+    pub disk_fault: Option<String>,
+    /// A hash of all its job records. Nodes with the same need not exchange them.
+    pub digest: u128,
+}
+
+/// Who a node takes to be master.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Standing {
+    /// It hears none.
+    Seeking,
+    /// It hears one, on a link of its own.
+    Following {
+        /// The master.
+        master: PeerId,
+        /// Where it reaches the master.
+        address: SocketAddr,
+    },
+    /// It is master.
+    Leading(Reign),
+}
+
+/// A master's claim.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reign {
+    /// Its term.
+    pub term: u64,
+    /// The number of the press of `m` that chose it, or 0 if it was elected.
+    pub press: u64,
+    /// How many presses of `m` it knows of.
+    pub presses: u64,
+    /// How many other nodes work for it.
+    pub workers: u32,
+    /// Its standbys, in the order in which they would take over.
+    pub standbys: Vec<PeerId>,
+}
+
+/// What a worker tells its master.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FromWorker {
+    /// Begins the conversation. Any earlier lease of this peer is void.
+    Enlist {
+        /// How many tasks it computes at once.
+        threads: u16,
+        /// How many tasks it is willing to hold.
+        credit: u32,
+    },
+    /// Entries of its peers file, for the master to keep trying.
+    Listed(Vec<Listed>),
+    /// Attempts that have ended.
+    Reports(Vec<Report>),
+    /// Attempts that it gives back unstarted, since earlier ones take longer than expected.
+    Returned(Vec<AttemptId>),
+    /// Blobs that it has.
+    Holding(Vec<BlobId>),
+    /// Blobs that it has no more.
+    Dropped(Vec<BlobId>),
+    /// Blobs that tasks of these jobs are waiting for.
+    Lacking(Vec<(JobId, BlobId)>),
+}
+
+/// What a master tells a worker.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FromMaster {
+    /// Tasks to run, in this order.
+    Grant(Vec<Task>),
+    /// Attempts that are no longer wanted.
+    Revoke(Vec<AttemptId>),
+    /// A blob to get.
+    Fetch {
+        /// The blob.
+        blob: BlobId,
+        /// Nodes that have it.
+        holders: Vec<PeerId>,
+    },
+}

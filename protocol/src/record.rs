@@ -1,0 +1,264 @@
+//! What a cluster remembers. Records are copied between nodes and written to disk.
+//!
+//! Stored records name their fields and variants, so a new field needs `#[serde(default)]` and a
+//! name must never change. A stored [`Key`] goes by position, so its variants are only appended.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlobId, JobId, Path, Payload, PeerId, Prototype, Split};
+
+/// One fact. Two records with the same [`Key`] merge without conflict.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Record {
+    /// How far elections have come.
+    Era(Era),
+    /// A node.
+    Member(Member),
+    /// A job.
+    Job(Job),
+    /// An accepted result within a job.
+    Step(Step),
+    /// A task's line in its job's history.
+    Row(Row),
+}
+
+/// What a [`Record`] is about.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Key {
+    /// See [`Era`].
+    Era,
+    /// See [`Member`].
+    Member(PeerId),
+    /// See [`Job`].
+    Job(JobId),
+    /// See [`Step`].
+    Step(JobId, Path),
+    /// See [`Row`].
+    Row(JobId, Path),
+}
+
+impl Record {
+    /// What it is about.
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Era(_) => Key::Era,
+            Self::Member(member) => Key::Member(member.id),
+            Self::Job(job) => Key::Job(job.id),
+            Self::Step(step) => Key::Step(step.job, step.path.clone()),
+            Self::Row(row) => Key::Row(row.job, row.path.clone()),
+        }
+    }
+
+    /// The blobs that must be kept for as long as this record is.
+    pub fn blobs(&self) -> Vec<BlobId> {
+        match self {
+            Self::Era(_) | Self::Member(_) | Self::Row(_) => Vec::new(),
+            Self::Job(job) => job.blobs(),
+            Self::Step(step) => step.blobs(),
+        }
+    }
+}
+
+/// Two counters that only grow.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Era {
+    /// The highest term that any master has claimed.
+    pub term: u64,
+    /// How often a person has chosen the master.
+    pub presses: u64,
+}
+
+/// A node, as it describes itself. The greater record wins.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Member {
+    /// Its identity.
+    pub id: PeerId,
+    /// Grows whenever the rest changes.
+    pub version: u64,
+    /// What people call it.
+    pub name: String,
+    /// How many tasks it computes at once.
+    pub threads: u16,
+    /// Where other nodes have seen it.
+    pub addresses: Vec<SocketAddr>,
+}
+
+/// A job and how it stands.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    /// Its name.
+    pub id: JobId,
+    /// Milliseconds since 1970 on the client's clock. It only orders listings and tombstones.
+    pub submitted_ms: u64,
+    /// What to do. A deleted job has none.
+    pub spec: Option<Arc<Spec>>,
+    /// How it stands.
+    pub state: JobState,
+}
+
+impl Job {
+    fn blobs(&self) -> Vec<BlobId> {
+        let mut blobs: Vec<_> = self.spec.iter().flat_map(|spec| spec.blobs()).collect();
+        if let JobState::Done(finished) = &self.state {
+            blobs.extend(&finished.output.blobs);
+        }
+        blobs
+    }
+}
+
+/// What a job is to do. It never changes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spec {
+    /// One line for people.
+    pub title: String,
+    /// The root's code.
+    pub prototype: Prototype,
+    /// The root's input.
+    pub input: Payload,
+    /// Whether to keep a [`Row`] for each task.
+    pub history: bool,
+    /// An attempt that takes longer than this is also given to another peer.
+    pub reassign_after: Duration,
+}
+
+impl Spec {
+    /// The blobs that the job cannot start without.
+    pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
+        self.input.blobs.iter().copied()
+    }
+}
+
+/// How a job stands. Of two states the greater wins, so the order of the variants is a rule.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum JobState {
+    /// It has not ended. It may be waiting for a peer or a blob.
+    Running,
+    /// Its prototype reported an error.
+    Failed(Box<Failure>),
+    /// Someone stopped it.
+    Cancelled,
+    /// It has a result.
+    Done(Box<Finished>),
+    /// Only its id is remembered.
+    Deleted,
+}
+
+/// Why a job failed.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Failure {
+    /// What went wrong.
+    pub message: String,
+    /// The vertex at fault.
+    pub path: Path,
+    /// Its input, unless it was merging.
+    pub input: Option<Payload>,
+    /// Who ran it.
+    pub peer: PeerId,
+}
+
+/// A job's result.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Finished {
+    /// The time from the job's acceptance to its last merge.
+    pub took: Duration,
+    /// The root's output.
+    pub output: Payload,
+    /// Whose results it rests on.
+    pub tally: Tally,
+}
+
+/// An accepted result. It stands for everything that was computed below it on the way there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    /// Its job.
+    pub job: JobId,
+    /// Its vertex.
+    pub path: Path,
+    /// How far the vertex has come.
+    pub progress: Progress,
+    /// Whose results it rests on.
+    pub tally: Tally,
+    /// How long the job had run by then, which lets a later master go on counting.
+    pub age: Duration,
+}
+
+impl Step {
+    /// The blobs that it speaks of.
+    pub fn blobs(&self) -> Vec<BlobId> {
+        match &self.progress {
+            Progress::Again { split, .. } => {
+                split.payloads().flat_map(|payload| &payload.blobs).copied().collect()
+            }
+            Progress::Done(output) => output.blobs.clone(),
+        }
+    }
+}
+
+/// How far a vertex has come.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Progress {
+    /// `merge` split it again.
+    Again {
+        /// The round of these children.
+        round: u32,
+        /// The children.
+        split: Arc<Split>,
+    },
+    /// It has its output.
+    Done(Payload),
+}
+
+impl Progress {
+    /// Whether the work of the vertex's `round` lies behind it.
+    pub fn is_past(&self, round: u32) -> bool {
+        match self {
+            Self::Again { round: now, .. } => *now > round,
+            Self::Done(_) => true,
+        }
+    }
+}
+
+/// What became of one task.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Row {
+    /// Its job.
+    pub job: JobId,
+    /// Its leaf.
+    pub path: Path,
+    /// Who computed it.
+    pub peer: PeerId,
+    /// How long that took.
+    pub took: Duration,
+    /// Its output.
+    pub output: Payload,
+}
+
+/// How many used results each peer computed.
+#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Tally(Vec<(PeerId, u64)>);
+
+impl Tally {
+    /// One result, by `peer`.
+    pub fn one(peer: PeerId) -> Self {
+        Self(vec![(peer, 1)])
+    }
+
+    /// Counts `other`'s results too.
+    pub fn add(&mut self, other: &Self) {
+        for (peer, tasks) in other.iter() {
+            match self.0.binary_search_by_key(&peer, |entry| entry.0) {
+                Ok(at) => self.0[at].1 = self.0[at].1.saturating_add(tasks),
+                Err(at) => self.0.insert(at, (peer, tasks)),
+            }
+        }
+    }
+
+    /// Each peer with its count.
+    pub fn iter(&self) -> impl Iterator<Item = (PeerId, u64)> {
+        self.0.iter().copied()
+    }
+}
