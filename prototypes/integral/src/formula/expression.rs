@@ -31,7 +31,7 @@ impl Expression {
     }
 
     /// The value at one point, without compiling.
-    pub(super) fn at(&self, x: f64) -> f64 {
+    pub(crate) fn at(&self, x: f64) -> f64 {
         let mut values = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
             values.push(match *node {

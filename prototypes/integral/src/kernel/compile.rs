@@ -42,8 +42,20 @@ impl Graph {
             (Function::If, [Some(condition), ..]) if !condition.is_nan() => {
                 inputs[if condition == 0.0 { 2 } else { 1 }]
             }
+            (Function::Multiply | Function::Divide, [_, Some(factor), _]) => {
+                self.scale(function, inputs, factor)
+            }
             _ => self.fold(function, inputs),
         }
+    }
+
+    /// Moves a minus sign to the constant, as in `-x/2`, which is exact and saves a step.
+    fn scale(&mut self, function: Function, inputs: [usize; 3], factor: f64) -> usize {
+        let Value::Call(Function::Negate, [operand, ..]) = self.values[inputs[0]] else {
+            return self.fold(function, inputs);
+        };
+        let factor = self.constant(-factor);
+        self.fold(function, [operand, factor, operand])
     }
 
     fn power(&mut self, inputs: [usize; 3], exponent: f64) -> usize {

@@ -2,6 +2,8 @@
 
 mod compile;
 mod pace;
+#[cfg(test)]
+mod tests;
 mod width;
 
 use std::cell::RefCell;

@@ -1,10 +1,10 @@
 //! Sine and cosine: takes whole quarter turns off the angle, then applies a polynomial.
 
-use std::f64::consts::FRAC_2_PI;
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_4};
 
 use super::{
     cost,
-    lanes::{ROUNDER, mask, polynomial, repair},
+    lanes::{Check, ROUNDER, map_in_stages, polynomial, try_together},
 };
 
 /// π/2 in three parts. The first two have 27 bits, so their multiples up to 2^26 are exact.
@@ -13,8 +13,11 @@ const QUARTER_TURN: [f64; 3] = [1.570796325802803, 9.920935184482005e-10, 6.1232
 /// 2^26.
 const MAX_ANGLE: f64 = 67_108_864.0;
 
-/// 2^-48. The reduction is off by up to 2^-106 of the angle, too much for a smaller remainder.
-const MIN_REMAINDER_PER_ANGLE: f64 = 16.0 * f64::EPSILON;
+/// 2^-22. The reduction is off by up to 2^-80, which is too much for a smaller remainder.
+const MIN_REMAINDER: f64 = 1.0 / 4_194_304.0;
+
+/// Far enough below π/4 that a point with such a remainder would by itself get the same turns.
+const MAX_SHARED_REMAINDER: f64 = FRAC_PI_4 - 1e-6;
 
 /// (sin(r)/r - 1)/z, where z = r², for |r| ≤ π/4.
 const SINE: [f64; 6] = [
@@ -49,45 +52,54 @@ pub(super) fn cos(xs: &[f64], out: &mut [f64]) -> usize {
 /// The sine of each angle plus `shift` quarter turns.
 #[inline(always)]
 fn shifted_sine(xs: &[f64], out: &mut [f64], shift: u64, slow: fn(f64) -> f64) -> usize {
-    let first = reduce(xs[0]).0;
-    let (mut differences, mut all_ordinary) = (0, u64::MAX);
-    for (out, &x) in out.iter_mut().zip(xs) {
-        let (quadrant, remainder) = reduce(x);
-        *out = remainder;
-        differences |= quadrant ^ first;
-        all_ordinary &= mask(is_ordinary(x, remainder));
+    if xs[0].abs() < MAX_ANGLE - 1.0 && try_in_one_octant(xs, out, shift) {
+        return out.len() * cost::POLYNOMIAL;
     }
-    // Neighbouring points mostly share a quadrant, and then only one polynomial is needed.
-    let quadrant = first.wrapping_add(shift);
-    match (differences & 3, quadrant & 1) {
-        (0, 0) => out.iter_mut().for_each(|r| *r = with_sign(quadrant, sine(*r))),
-        (0, _) => out.iter_mut().for_each(|r| *r = with_sign(quadrant, cosine(*r))),
-        _ => {
-            for (r, &x) in out.iter_mut().zip(xs) {
-                let (quadrant, sine, cosine) =
-                    (reduce(x).0.wrapping_add(shift), sine(*r), cosine(*r));
-                *r = with_sign(quadrant, if quadrant & 1 == 0 { sine } else { cosine });
-            }
-        }
-    }
-    let ordinary = |x| is_ordinary(x, reduce(x).1);
-    out.len() * cost::POLYNOMIAL
-        + if all_ordinary == 0 { repair(xs, out, ordinary, slow) } else { 0 }
+    map_in_stages(
+        xs,
+        out,
+        #[inline(always)]
+        |x| check(x, remainder(x, quarter_turns(x))),
+        #[inline(always)]
+        |x| remainder(x, quarter_turns(x)),
+        #[inline(always)]
+        |x, r| in_quadrant(quarter_turns(x).to_bits().wrapping_add(shift), r),
+        slow,
+    )
 }
 
-/// The nearest number of quarter turns, in the low bits, and what remains, rounded only once.
+/// Neighbouring points mostly lie in one eighth of a turn, and then need only one polynomial.
 #[inline(always)]
-fn reduce(x: f64) -> (u64, f64) {
-    let rounded = x * FRAC_2_PI + ROUNDER;
-    let turns = rounded - ROUNDER;
-    let [high, middle, low] = QUARTER_TURN;
-    (rounded.to_bits(), x - turns * high - turns * middle - turns * low)
+fn try_in_one_octant(xs: &[f64], out: &mut [f64], shift: u64) -> bool {
+    let turns = quarter_turns(xs[0]);
+    let reduce = |x| remainder(x, turns);
+    let (least, most) =
+        (MIN_REMAINDER.copysign(reduce(xs[0])), MAX_SHARED_REMAINDER.copysign(reduce(xs[0])));
+    let fits = |r| Check::within(r, least, most);
+    match turns.to_bits().wrapping_add(shift) & 3 {
+        0 => try_together(xs, out, reduce, fits, sine),
+        1 => try_together(xs, out, reduce, fits, cosine),
+        2 => try_together(xs, out, reduce, fits, |r| -sine(r)),
+        _ => try_together(xs, out, reduce, fits, |r| -cosine(r)),
+    }
 }
 
-/// False for NaN, and for zero, whose sign the polynomial would lose.
+/// The nearest whole number of quarter turns, plus [`ROUNDER`].
 #[inline(always)]
-fn is_ordinary(x: f64, remainder: f64) -> bool {
-    (x.abs() < MAX_ANGLE) & (remainder.abs() > x.abs() * MIN_REMAINDER_PER_ANGLE)
+fn quarter_turns(x: f64) -> f64 {
+    x * FRAC_2_PI + ROUNDER
+}
+
+/// What the turns leave of the angle. Only the last subtraction rounds.
+#[inline(always)]
+fn remainder(x: f64, turns: f64) -> f64 {
+    let (turns, [high, middle, low]) = (turns - ROUNDER, QUARTER_TURN);
+    x - turns * high - turns * middle - turns * low
+}
+
+#[inline(always)]
+fn check(x: f64, remainder: f64) -> Check {
+    Check::at_most(x, MAX_ANGLE).and(Check::at_most(MIN_REMAINDER, remainder))
 }
 
 #[inline(always)]
@@ -102,8 +114,10 @@ fn cosine(r: f64) -> f64 {
     1.0 - (0.5 * z - z * z * polynomial(z, &COSINE))
 }
 
-/// Negates in quadrants 2 and 3.
+/// The sine of r plus some quarter turns.
 #[inline(always)]
-fn with_sign(quadrant: u64, value: f64) -> f64 {
-    f64::from_bits(value.to_bits() ^ ((quadrant & 2) << 62))
+fn in_quadrant(quadrant: u64, r: f64) -> f64 {
+    let (sine, cosine) = (sine(r), cosine(r));
+    let size = if quadrant & 1 == 0 { sine } else { cosine };
+    f64::from_bits(size.to_bits() ^ ((quadrant & 2) << 62))
 }

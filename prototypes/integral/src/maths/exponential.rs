@@ -2,13 +2,19 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
-use super::lanes::{ROUNDER, map_or_else, polynomial};
+use super::{
+    cost,
+    lanes::{Check, ROUNDER, map_in_stages, polynomial, try_together},
+};
 
 /// ln 2 in two parts. The first has 40 bits, so its product with any exponent is exact.
 const LN_2: [f64; 2] = [0.6931471805592082, 7.371002565167799e-13];
 
 /// Up to here, both e^x and e^-x are normal numbers.
 const MAX_EXPONENT: f64 = 708.0;
+
+/// Far enough below ln(2)/2 that a point with such an r would by itself get the same k.
+const MAX_SHARED_REMAINDER: f64 = 0.346573;
 
 const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 
@@ -61,46 +67,81 @@ const TANH: [f64; 15] = [
 
 #[inline(always)]
 pub(super) fn exp(xs: &[f64], out: &mut [f64]) -> usize {
-    map_or_else(xs, out, |x| x.abs() < MAX_EXPONENT, ordinary_exp, libm::exp)
+    let k = doublings(xs[0]);
+    let fits = |r| Check::at_most(r, MAX_SHARED_REMAINDER);
+    if xs[0].abs() < MAX_EXPONENT - 1.0
+        && try_together(
+            xs,
+            out,
+            |x| reduce_exp(x, k),
+            fits,
+            #[inline(always)]
+            |r| finish_exp(r, k),
+        )
+    {
+        return out.len() * cost::POLYNOMIAL;
+    }
+    map_in_stages(
+        xs,
+        out,
+        |x| Check::at_most(x, MAX_EXPONENT),
+        |x| reduce_exp(x, doublings(x)),
+        #[inline(always)]
+        |x, r| finish_exp(r, doublings(x)),
+        libm::exp,
+    )
 }
 
 #[inline(always)]
 pub(super) fn ln(xs: &[f64], out: &mut [f64]) -> usize {
-    map_or_else(xs, out, |x| (f64::MIN_POSITIVE..=f64::MAX).contains(&x), ordinary_ln, libm::log)
+    let check = |x| Check::within(x, f64::MIN_POSITIVE, f64::MAX);
+    map_in_stages(xs, out, check, reduce_ln, finish_ln, libm::log)
 }
 
 #[inline(always)]
 pub(super) fn cosh(xs: &[f64], out: &mut [f64]) -> usize {
-    map_or_else(xs, out, |x| x.abs() < MAX_EXPONENT, ordinary_cosh, libm::cosh)
+    let check = |x| Check::at_most(x, MAX_EXPONENT);
+    map_in_stages(xs, out, check, exp_of_size, |_, exp| 0.5 * exp + 0.5 / exp, libm::cosh)
 }
 
-/// `libm`'s own is more than 2 ULP off at some small arguments, so it gets only the large ones.
+/// `libm`'s own errs by about 2 ULP at some small arguments, so it gets only the large ones.
 #[inline(always)]
 pub(super) fn tanh(xs: &[f64], out: &mut [f64]) -> usize {
-    2 * map_or_else(xs, out, |x| x.abs() < MAX_EXPONENT / 2.0, ordinary_tanh, libm::tanh)
+    let check = |x| Check::at_most(x, MAX_EXPONENT / 2.0);
+    2 * map_in_stages(xs, out, check, exp_of_twice_the_size, finish_tanh, libm::tanh)
 }
 
-/// e^x = 2^k e^r.
+/// The k of e^x = 2^k e^r, plus [`ROUNDER`].
 #[inline(always)]
-fn ordinary_exp(x: f64) -> f64 {
-    let rounded = x * LOG2_E + ROUNDER;
-    let k = rounded - ROUNDER;
-    let r = x - k * LN_2[0] - k * LN_2[1];
+fn doublings(x: f64) -> f64 {
+    x * LOG2_E + ROUNDER
+}
+
+#[inline(always)]
+fn reduce_exp(x: f64, doublings: f64) -> f64 {
+    let k = doublings - ROUNDER;
+    x - k * LN_2[0] - k * LN_2[1]
+}
+
+#[inline(always)]
+fn finish_exp(r: f64, doublings: f64) -> f64 {
     let exp_r = 1.0 + (r + r * r * polynomial(r, &EXP));
-    f64::from_bits(exp_r.to_bits().wrapping_add(rounded.to_bits() << MANTISSA_BITS))
+    f64::from_bits(exp_r.to_bits().wrapping_add(doublings.to_bits() << MANTISSA_BITS))
 }
 
-/// ln(2^k (1 + f)) = k ln 2 + 2 atanh(s), where s = f/(2 + f).
+/// The s of ln(2^k m) = k ln 2 + 2 atanh(s).
 #[inline(always)]
-fn ordinary_ln(x: f64) -> f64 {
-    let (k, mantissa) = split_around_one(x);
-    let f = mantissa - 1.0;
-    let s = f / (mantissa + 1.0);
-    let z = s * s;
-    // 2s = f - f²/2 + s f²/2, which leaves the rounding of s to a small term.
-    let half_square = 0.5 * f * f;
-    let small = s * (half_square + z * polynomial(z, &LN)) + k * LN_2[1];
-    k * LN_2[0] + (f - (half_square - small))
+fn reduce_ln(x: f64) -> f64 {
+    let (_, m) = split_around_one(x);
+    (m - 1.0) / (m + 1.0)
+}
+
+#[inline(always)]
+fn finish_ln(x: f64, s: f64) -> f64 {
+    let (k, m) = split_around_one(x);
+    let (f, z) = (m - 1.0, s * s);
+    // 2s = f - s f, and f is exact, which leaves the rounding of s to a smaller term.
+    (k * LN_2[0] + f) - (s * (f - z * polynomial(z, &LN)) - k * LN_2[1])
 }
 
 /// The k and m of x = 2^k m, where √½ ≤ m < √2.
@@ -115,15 +156,20 @@ fn split_around_one(x: f64) -> (f64, f64) {
 }
 
 #[inline(always)]
-fn ordinary_cosh(x: f64) -> f64 {
-    let exp = ordinary_exp(x.abs());
-    0.5 * exp + 0.5 / exp
+fn exp_of_size(x: f64) -> f64 {
+    let k = doublings(x.abs());
+    finish_exp(reduce_exp(x.abs(), k), k)
 }
 
 #[inline(always)]
-fn ordinary_tanh(x: f64) -> f64 {
+fn exp_of_twice_the_size(x: f64) -> f64 {
+    exp_of_size(2.0 * x)
+}
+
+#[inline(always)]
+fn finish_tanh(x: f64, exp: f64) -> f64 {
     let (size, z) = (x.abs(), x * x);
     let near = size + size * z * polynomial(z, &TANH);
-    let far = 1.0 - 2.0 / (ordinary_exp(2.0 * size) + 1.0);
+    let far = 1.0 - 2.0 / (exp + 1.0);
     if size < TANH_POLYNOMIAL_LIMIT { near } else { far }.copysign(x)
 }

@@ -39,44 +39,95 @@ pub(super) fn zip_scalar(
     zip(a, b, out, function) * cost::SCALAR
 }
 
-/// Applies `fast` to every point, then `slow` to the rare ones that are not `ordinary`.
+/// Applies `reduce` and then `finish` to every point, and `slow` to the few that fail the `check`.
+///
+/// Two short loops beat one long one, as the CPU can overlap more of their iterations.
 #[inline(always)]
-pub(super) fn map_or_else(
+pub(super) fn map_in_stages(
     xs: &[f64],
     out: &mut [f64],
-    ordinary: impl Fn(f64) -> bool,
-    fast: impl Fn(f64) -> f64,
+    check: impl Fn(f64) -> Check,
+    reduce: impl Fn(f64) -> f64,
+    finish: impl Fn(f64, f64) -> f64,
     slow: fn(f64) -> f64,
 ) -> usize {
-    let mut all_ordinary = u64::MAX;
+    map(xs, out, reduce);
+    // The check goes here because LLVM interleaves a long loop only if it gathers something.
+    let mut all = Check::PASSED;
     for (out, &x) in out.iter_mut().zip(xs) {
-        *out = fast(x);
-        all_ordinary &= mask(ordinary(x));
+        *out = finish(x, *out);
+        all = all.and(check(x));
     }
-    let repairs = if all_ordinary == 0 { repair(xs, out, ordinary, slow) } else { 0 };
-    out.len() * cost::POLYNOMIAL + repairs
+    out.len() * cost::POLYNOMIAL + if all.failed() { repair(xs, out, check, slow) } else { 0 }
 }
 
-/// Overwrites the values of the points that are not `ordinary`.
+/// Tries a shortcut for close neighbours: a `reduce` that was made for the first point. Returns
+/// whether every point `fits` it once reduced; if not, `out` is left with nonsense.
+#[inline(always)]
+pub(super) fn try_together(
+    xs: &[f64],
+    out: &mut [f64],
+    reduce: impl Fn(f64) -> f64,
+    fits: impl Fn(f64) -> Check,
+    finish: impl Fn(f64) -> f64,
+) -> bool {
+    let mut all = fits(reduce(xs[xs.len() - 1]));
+    if all.failed() {
+        return false;
+    }
+    map(xs, out, reduce);
+    for out in out {
+        all = all.and(fits(*out));
+        *out = finish(*out);
+    }
+    !all.failed()
+}
+
+/// Overwrites the values of the points that fail the `check`.
 #[cold]
 pub(super) fn repair(
     xs: &[f64],
     out: &mut [f64],
-    ordinary: impl Fn(f64) -> bool,
+    check: impl Fn(f64) -> Check,
     slow: impl Fn(f64) -> f64,
 ) -> usize {
     let mut work = out.len() * cost::POLYNOMIAL;
-    for (out, &x) in out.iter_mut().zip(xs).filter(|(_, x)| !ordinary(**x)) {
+    for (out, &x) in out.iter_mut().zip(xs).filter(|(_, x)| check(**x).failed()) {
         *out = slow(x);
-        work += cost::SCALAR;
+        work += cost::REPAIR;
     }
     work
 }
 
-/// A condition as wide as a lane, which vectorises better than a `bool`.
-#[inline(always)]
-pub(super) fn mask(condition: bool) -> u64 {
-    if condition { u64::MAX } else { 0 }
+/// Whether points suit a fast path. Failure is the sign bit of an integer difference, because
+/// gathering `bool`s across a loop can stop the compiler from vectorising it.
+#[derive(Clone, Copy)]
+pub(super) struct Check(u64);
+
+impl Check {
+    pub(super) const PASSED: Self = Self(0);
+
+    /// Checks |a| ≤ |b|, counting NaN as the largest size.
+    #[inline(always)]
+    pub(super) fn at_most(a: f64, b: f64) -> Self {
+        Self(b.abs().to_bits().wrapping_sub(a.abs().to_bits()))
+    }
+
+    /// Checks that x lies from `least` to `most`, which have one sign and are in order of size.
+    #[inline(always)]
+    pub(super) fn within(x: f64, least: f64, most: f64) -> Self {
+        Self(x.to_bits().wrapping_sub(least.to_bits()) | most.to_bits().wrapping_sub(x.to_bits()))
+    }
+
+    #[inline(always)]
+    pub(super) fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    #[inline(always)]
+    pub(super) fn failed(self) -> bool {
+        self.0.cast_signed() < 0
+    }
 }
 
 /// Horner's rule in x² over pairs of coefficients, which halves the chain of dependent steps.

@@ -34,6 +34,7 @@ pub(crate) mod cost {
     pub(crate) const DIVISION: usize = 5;
     pub(crate) const POLYNOMIAL: usize = 12;
     pub(crate) const SCALAR: usize = 200;
+    pub(crate) const REPAIR: usize = 500;
 }
 
 /// Everything that a formula can do to one, two or three values.
@@ -148,8 +149,10 @@ fn truth(holds: bool, a: f64, b: f64) -> f64 {
 #[inline(always)]
 fn choose(conditions: &[f64], yes: &[f64], no: &[f64], out: &mut [f64]) -> usize {
     for (((out, &condition), &yes), &no) in out.iter_mut().zip(conditions).zip(yes).zip(no) {
-        let chosen = if condition == 0.0 { no } else { yes };
-        *out = if condition.is_nan() { condition } else { chosen };
+        // Masks, since the compiler would turn an `if` into a scalar load from one slice.
+        let mask = |holds| u64::from(holds).wrapping_neg();
+        let chosen = no.to_bits() ^ ((no.to_bits() ^ yes.to_bits()) & mask(condition != 0.0));
+        *out = f64::from_bits(chosen | mask(condition.is_nan()));
     }
     out.len() * cost::ARITHMETIC
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Block, cost,
-    lanes::{mask, repair},
+    lanes::{Check, repair},
 };
 
 /// The largest exponent, of either sign, that [`whole`] takes.
@@ -38,12 +38,10 @@ pub(super) fn whole(xs: &[f64], exponent: i8, out: &mut [f64]) -> usize {
 #[inline(always)]
 fn repair_extremes(xs: &[f64], exponent: i8, out: &mut [f64]) -> usize {
     let largest = libm::scalbn(1.0, MAX_BINARY_EXPONENT / i32::from(exponent.unsigned_abs()));
-    let range = 1.0 / largest..largest;
-    let ordinary = |x: f64| range.contains(&x.abs());
-    match xs.iter().fold(u64::MAX, |all, &x| all & mask(ordinary(x))) {
-        0 => repair(xs, out, ordinary, |x| libm::pow(x, exponent.into())),
-        _ => 0,
-    }
+    let smallest = 1.0 / largest;
+    let check = |x: f64| Check::within(x.abs(), smallest, largest);
+    let all = xs.iter().fold(Check::PASSED, |all, &x| all.and(check(x)));
+    if all.failed() { repair(xs, out, check, |x| libm::pow(x, exponent.into())) } else { 0 }
 }
 
 /// The first 26 bits and the rest. The product of two high parts is exact.
