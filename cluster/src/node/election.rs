@@ -55,7 +55,7 @@ impl Node {
         } else if self.host.links.hearsay().any(|(master, _)| master != self.host.me) {
             seeker.heard = self.host.now;
         } else if seeker.heard + seeker.patience <= self.host.now {
-            self.claim();
+            self.claim(0);
         }
     }
 
@@ -66,19 +66,17 @@ impl Node {
             reigns.map(|reign| reign.presses).fold(self.host.ledger.era().presses, u64::max);
         let press = known.saturating_add(1);
         self.host.record(Record::Era(Era { term: 0, presses: press }));
-        if !matches!(self.role, Role::Leading(_)) {
-            self.claim();
-        }
-        if let Role::Leading(master) = &mut self.role {
-            master.press = press;
+        match &mut self.role {
+            Role::Leading(master) => master.press = press,
+            Role::Seeking(_) | Role::Following(_) => self.claim(press),
         }
     }
 
-    fn claim(&mut self) {
+    fn claim(&mut self, press: u64) {
         let term = self.host.ledger.era().term.saturating_add(1);
         self.host.record(Record::Era(Era { term, presses: 0 }));
         info!("this node is master, in term {term}");
-        let master = Master::new(&mut self.host, term, 0);
+        let master = Master::new(&mut self.host, term, press);
         self.assume(Role::Leading(Box::new(master)));
     }
 

@@ -1,0 +1,76 @@
+//! One checker for each promise of the cluster. Each panics when its promise is broken.
+
+use std::time::Duration;
+
+use taskgrove_protocol::api::{JobDetails, Phase, Request, Response, Waiting};
+use taskgrove_protocol::{JobId, JobState};
+
+use crate::{Disk, Event, Lab, Toy};
+
+/// An acknowledged job, and each of its blobs, is on at least this many disks.
+pub fn is_stored(lab: &Lab, job: JobId, disks: usize) {
+    let all = || lab.machines().map(|machine| lab.disk(machine));
+    let copies: Vec<_> = all().filter_map(|disk| disk.job(job)).collect();
+    assert!(copies.len() >= disks, "job {job} was acknowledged on {} disks", copies.len());
+    for blob in copies.iter().flat_map(|job| &job.spec).flat_map(|spec| spec.blobs()) {
+        let copies = all().filter(|disk| disk.has(blob)).count();
+        assert!(copies >= disks, "job {job} was acknowledged with a blob on {copies} disks");
+    }
+}
+
+/// The master knows a job that was acknowledged.
+pub fn is_not_lost(lab: &mut Lab, job: JobId) {
+    let answer = lab.ask(Request::Show(job));
+    assert!(answer.is_ok(), "job {job} was acknowledged, and is lost: {answer:?}");
+}
+
+/// A job ends as it would in sequence, and its tally counts each task once.
+#[track_caller]
+pub fn is_right(details: &JobDetails, toy: &Toy) {
+    let job = details.summary.id;
+    let failure = details.failure.as_ref().map(|(failure, _)| failure.message.clone());
+    let outcome = details.output.clone().ok_or(failure.unwrap_or_default());
+    assert_eq!(outcome, toy.in_sequence(), "job {job} differs from the sequential result");
+    if outcome.is_ok() {
+        assert_eq!(details.summary.tasks(), toy.tasks, "job {job} has a wrong tally");
+    }
+}
+
+/// A healed cluster has one master, keeps it, and has every node working for it.
+pub fn has_one_master(lab: &mut Lab) {
+    let (master, claims) = (lab.master(), lab.count(Event::Claimed));
+    lab.run_for(Duration::from_secs(4));
+    assert_eq!((lab.master(), lab.count(Event::Claimed)), (master, claims), "elections go on");
+    let Ok(Response::Status(status)) = lab.ask(Request::Status) else { panic!("no status") };
+    let online = status.peers.iter().filter(|peer| peer.load_percent.is_some());
+    assert_eq!(online.count(), lab.running().count(), "the master does not count on every node");
+}
+
+/// A job ends, unless a blob that it needs was destroyed with every disk that had it.
+pub fn ends(lab: &mut Lab, job: JobId) -> Option<JobDetails> {
+    for _ in 0..300 {
+        let details = lab.show(job);
+        match details.summary.phase {
+            Phase::Running { waiting: Some(Waiting::Blob(blob)), .. }
+                if lab.machines().all(|machine| !lab.disk(machine).has(blob)) =>
+            {
+                return None;
+            }
+            Phase::Running { .. } => lab.run_for(Duration::from_secs(1)),
+            Phase::Failed | Phase::Cancelled | Phase::Done => return Some(details),
+        }
+    }
+    panic!("job {job} never ends: {:?}", lab.show(job).summary.phase);
+}
+
+/// All disks come to hold the same jobs, and no result that a finished job has made needless.
+#[track_caller]
+pub fn has_one_job_list(lab: &mut Lab) {
+    let is_tidy = |disk: &Disk| {
+        disk.steps() == 0 || disk.jobs().any(|job| !matches!(job.state, JobState::Done(_)))
+    };
+    lab.run_until("all disks hold the same jobs", |lab| {
+        let mut disks = lab.machines().map(|machine| lab.disk(machine));
+        disks.all(|disk| disk.jobs().eq(lab.disk(0).jobs()) && is_tidy(disk))
+    });
+}

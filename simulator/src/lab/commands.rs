@@ -1,0 +1,182 @@
+//! The commands that people run. Each repeats its request, at any node, until it has its answer.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use taskgrove_cluster::{Input, LinkId, PULSE, Remote, SILENCE};
+use taskgrove_protocol::api::{Answer, JobDetails, Phase, Refusal, Request, Response, Ticket};
+use taskgrove_protocol::{JobId, Message, RequestId};
+
+use super::{Appointment, Lab};
+use crate::disk::Files;
+use crate::network::End;
+use crate::{Toy, checks};
+
+/// A command that was started.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Command(pub(super) usize);
+
+#[derive(Default)]
+pub(super) struct Commands {
+    clients: Vec<Client>,
+    /// The only machine that new commands talk to.
+    entrance: Option<usize>,
+    /// The submissions that each machine has been sent and has not answered.
+    submissions: BTreeMap<(usize, LinkId, RequestId), JobId>,
+}
+
+struct Client {
+    request: Request,
+    uploads: Files,
+    entrance: Option<usize>,
+    /// Its link, and when it last heard anything there.
+    link: Option<(LinkId, Duration)>,
+    answer: Option<Answer>,
+}
+
+impl Lab {
+    /// Has later commands talk to this machine only, or to any.
+    pub fn enter_by(&mut self, machine: Option<usize>) {
+        self.commands.entrance = machine;
+    }
+
+    /// A new job's ticket.
+    pub fn ticket(&mut self) -> Ticket {
+        Ticket { id: JobId(self.rng.u64(..)), submitted_ms: self.rng.u64(..1 << 40) }
+    }
+
+    /// Starts a command.
+    pub fn begin(&mut self, request: Request) -> Command {
+        self.begin_with(request, Files::new())
+    }
+
+    /// Starts a command that uploads a job's blobs and submits it.
+    pub fn begin_submit(&mut self, ticket: Ticket, toy: &Toy) -> Command {
+        self.begin_with(Request::Submit(ticket, toy.spec()), toy.files())
+    }
+
+    fn begin_with(&mut self, request: Request, uploads: Files) -> Command {
+        let Commands { clients, entrance, .. } = &mut self.commands;
+        let command = Command(clients.len());
+        clients.push(Client { request, uploads, entrance: *entrance, link: None, answer: None });
+        self.on_reminder(command);
+        command
+    }
+
+    /// What a command was told, if it has ended.
+    pub fn answer(&self, command: Command) -> Option<&Answer> {
+        self.commands.clients[command.0].answer.as_ref()
+    }
+
+    /// Waits for a command to end.
+    #[track_caller]
+    pub fn wait_for(&mut self, command: Command) -> Answer {
+        self.run_until("a command ends", |lab| lab.answer(command).is_some());
+        self.answer(command).cloned().expect("it has ended")
+    }
+
+    /// Runs a command to its end.
+    #[track_caller]
+    pub fn ask(&mut self, request: Request) -> Answer {
+        let command = self.begin(request);
+        self.wait_for(command)
+    }
+
+    /// Submits a job, and waits for the acknowledgement.
+    #[track_caller]
+    pub fn submit(&mut self, toy: &Toy) -> JobId {
+        let ticket = self.ticket();
+        let command = self.begin_submit(ticket, toy);
+        assert_eq!(self.wait_for(command), Ok(Response::Done));
+        ticket.id
+    }
+
+    /// How a job stands.
+    #[track_caller]
+    pub fn show(&mut self, job: JobId) -> JobDetails {
+        details(self.ask(Request::Show(job)))
+    }
+
+    /// Waits for a job to end.
+    #[track_caller]
+    pub fn finish(&mut self, job: JobId) -> JobDetails {
+        details(self.ask(Request::Wait(job)))
+    }
+
+    pub(super) fn on_reminder(&mut self, command: Command) {
+        let client = &self.commands.clients[command.0];
+        if client.answer.is_some() {
+            return;
+        }
+        if client.link.is_none_or(|(_, heard)| self.now() - heard >= SILENCE) {
+            self.hang_up(command);
+            self.connect(command);
+        }
+        self.agenda.after(PULSE, Appointment::Reminder(command));
+    }
+
+    fn connect(&mut self, command: Command) {
+        let client = &self.commands.clients[command.0];
+        let open = self.running().filter(|&machine| client.entrance.is_none_or(|e| e == machine));
+        let (open, uploads) = (open.collect::<Vec<_>>(), client.uploads.clone());
+        let Some(machine) = self.rng.choice(open) else { return };
+        let link = self.network.open(End::Command(command.0), End::Machine(machine));
+        self.commands.clients[command.0].link = Some((link, self.now()));
+        self.feed(machine, Input::Connected(link, Remote::Client));
+        self.store(machine, uploads);
+        self.repeat(command, link);
+    }
+
+    fn repeat(&mut self, command: Command, link: LinkId) {
+        let ask = Message::Ask(RequestId(0), self.commands.clients[command.0].request.clone());
+        self.send(End::Command(command.0), link, &ask);
+    }
+
+    fn hang_up(&mut self, command: Command) {
+        if let Some((link, _)) = self.commands.clients[command.0].link.take() {
+            self.close(End::Command(command.0), link);
+        }
+    }
+
+    pub(super) fn on_word(&mut self, command: Command, message: Message) {
+        let client = &mut self.commands.clients[command.0];
+        let Some((link, heard)) = &mut client.link else { return };
+        *heard = self.agenda.now();
+        let (link, Message::Answer(_, answer)) = (*link, message) else { return };
+        match (&client.request, &answer) {
+            (Request::Wait(_), Ok(Response::Job(job)))
+                if matches!(job.summary.phase, Phase::Running { .. }) =>
+            {
+                return self.repeat(command, link);
+            }
+            (_, Err(Refusal::NoMaster | Refusal::Busy)) => {}
+            _ => client.answer = Some(answer),
+        }
+        self.hang_up(command);
+    }
+
+    pub(super) fn overhear_request(&mut self, machine: usize, input: &Input) {
+        if let Input::Received(link, Message::Ask(id, Request::Submit(ticket, _))) = input {
+            self.commands.submissions.insert((machine, *link, *id), ticket.id);
+        }
+    }
+
+    /// An acknowledgement is checked as it leaves the master, when its promise must already hold.
+    pub(super) fn overhear_answer(&mut self, machine: usize, link: LinkId, message: &Message) {
+        if let Message::Answer(id, answer) = message
+            && let Some(job) = self.commands.submissions.remove(&(machine, link, *id))
+            && let Some(workers) = self.machines[machine].process.as_ref().and_then(|p| p.workers)
+            && answer.is_ok()
+        {
+            checks::is_stored(self, job, if workers > 0 { 2 } else { 1 });
+        }
+    }
+}
+
+#[track_caller]
+fn details(answer: Answer) -> JobDetails {
+    match answer {
+        Ok(Response::Job(details)) => *details,
+        other => panic!("expected a job, and got {other:?}"),
+    }
+}

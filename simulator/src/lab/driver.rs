@@ -1,0 +1,183 @@
+//! Does for a node what a real process does: feeds it inputs, and carries out its outputs.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use taskgrove_cluster::{Input, Instant, LinkId, Output, Write};
+use taskgrove_protocol::{AttemptId, BlobId, Message, Report, Standing, Task};
+
+use super::machine::Process;
+use super::{Appointment, Event, Lab};
+use crate::disk::Files;
+use crate::network::End;
+use crate::toy;
+
+/// Between two tries at writing to a full disk.
+const REWRITE: Duration = Duration::from_millis(500);
+
+/// Something that a process has to attend to.
+pub(super) enum Chore {
+    Wake,
+    Input(Input),
+    Read(LinkId),
+    Dial(SocketAddr),
+    Fetch(BlobId, Vec<SocketAddr>),
+    Write(Write),
+    Finish(AttemptId, Duration),
+}
+
+impl Lab {
+    pub(super) fn schedule(&mut self, machine: usize, delay: Duration, chore: Chore) {
+        let boot = self.machines[machine].boot;
+        self.agenda.after(delay, Appointment::Chore { machine, boot, chore });
+    }
+
+    pub(super) fn on_chore(&mut self, machine: usize, boot: u32, chore: Chore) {
+        let host = &mut self.machines[machine];
+        let Some(process) = host.process.as_mut().filter(|_| host.boot == boot) else { return };
+        if let Some(backlog) = &mut process.backlog {
+            return backlog.push(chore);
+        }
+        match chore {
+            Chore::Wake => self.advance(machine),
+            Chore::Input(input) => self.feed(machine, input),
+            Chore::Read(link) => self.read(machine, link),
+            Chore::Dial(address) => self.dial(machine, address),
+            Chore::Fetch(blob, addresses) => self.fetch(machine, blob, &addresses),
+            Chore::Write(write) => self.write(machine, write),
+            Chore::Finish(attempt, took) => self.finish_call(machine, attempt, took),
+        }
+    }
+
+    fn process(&mut self, machine: usize) -> &mut Process {
+        self.machines[machine].process.as_mut().expect("only a machine that is on has chores")
+    }
+
+    /// Inputs of the same instant are answered together.
+    pub(super) fn feed(&mut self, machine: usize, input: Input) {
+        let now = self.now();
+        let process = self.process(machine);
+        process.node.handle(Instant(process.origin + now), input);
+        self.wake_after(machine, Duration::ZERO);
+    }
+
+    pub(super) fn wake_after(&mut self, machine: usize, delay: Duration) {
+        let at = self.now() + delay;
+        if self.process(machine).wake.replace(at) != Some(at) {
+            self.schedule(machine, delay, Chore::Wake);
+        }
+    }
+
+    fn advance(&mut self, machine: usize) {
+        let now = self.now();
+        let process = self.process(machine);
+        if process.wake.take_if(|wake| *wake <= now).is_none() {
+            return;
+        }
+        let now = Instant(process.origin + now);
+        process.node.advance(now);
+        let outputs: Vec<_> = std::iter::from_fn(|| process.node.poll_output()).collect();
+        let rest = process.node.poll_timeout() - now;
+        assert!(!rest.is_zero(), "node {machine} spins: its timeout has passed already");
+        self.wake_after(machine, rest);
+        outputs.iter().for_each(|output| self.overhear_pulse(machine, output));
+        outputs.into_iter().for_each(|output| self.carry_out(machine, output));
+    }
+
+    fn overhear_pulse(&mut self, machine: usize, output: &Output) {
+        let Output::Send(_, Message::Pulse(pulse)) = output else { return };
+        let workers = match &pulse.standing {
+            Standing::Leading(reign) => Some(reign.workers),
+            Standing::Seeking | Standing::Following { .. } => None,
+        };
+        let before = std::mem::replace(&mut self.process(machine).workers, workers);
+        if before.is_none() && workers.is_some() {
+            self.note(machine, Event::Claimed);
+        }
+    }
+
+    fn carry_out(&mut self, machine: usize, output: Output) {
+        match output {
+            Output::Send(link, message) => {
+                self.overhear_answer(machine, link, &message);
+                self.send(End::Machine(machine), link, &message);
+            }
+            Output::Close(link) => self.close(End::Machine(machine), link),
+            Output::Dial(address) => {
+                self.note(machine, Event::Dialled);
+                self.after_round_trip(machine, Chore::Dial(address));
+            }
+            Output::Run(tasks) => self.take(machine, tasks),
+            Output::Abort(attempts) => {
+                self.process(machine).cores.abort(&attempts);
+                self.process(machine).planners.abort(&attempts);
+                self.start_calls(machine);
+            }
+            Output::Write(write) => {
+                let was_writing = std::mem::replace(&mut self.process(machine).is_writing, true);
+                assert!(!was_writing, "node {machine} has two writes under way");
+                let delay = self.machines[machine].setup.write_time;
+                self.schedule(machine, delay, Chore::Write(write));
+            }
+            Output::Fetch(blob, from) => self.after_round_trip(machine, Chore::Fetch(blob, from)),
+            Output::Discard(blobs) => {
+                self.machines[machine].disk.files.retain(|blob, _| !blobs.contains(blob));
+            }
+            Output::Exit => self.kill(machine),
+        }
+    }
+
+    fn write(&mut self, machine: usize, write: Write) {
+        if self.disk(machine).is_full {
+            self.schedule(machine, REWRITE, Chore::Write(write));
+            let fault = "cannot write /data/store: no space left".to_owned();
+            return self.feed(machine, Input::WriteFailed(fault));
+        }
+        self.machines[machine].disk.apply(write);
+        self.process(machine).is_writing = false;
+        self.feed(machine, Input::Written);
+    }
+
+    pub(super) fn store(&mut self, machine: usize, files: Files) {
+        for (blob, bytes) in files {
+            self.machines[machine].disk.files.insert(blob, bytes);
+            self.feed(machine, Input::BlobStored(blob));
+        }
+    }
+
+    fn take(&mut self, machine: usize, tasks: Vec<Task>) {
+        let computes = tasks.iter().filter(|task| task.call.is_compute()).count();
+        if computes > 0 {
+            self.note(machine, Event::Took(computes));
+        }
+        let Process { cores, planners, .. } = self.process(machine);
+        for task in tasks {
+            if task.call.is_compute() { &mut *cores } else { &mut *planners }.push(task);
+        }
+        self.start_calls(machine);
+    }
+
+    fn start_calls(&mut self, machine: usize) {
+        let slowness = self.machines[machine].setup.slowness;
+        loop {
+            let Process { cores, planners, .. } = self.process(machine);
+            let Some(task) = cores.start().or_else(|| planners.start()) else { return };
+            let took =
+                toy::duration(&task.call) * if task.call.is_compute() { slowness } else { 1 };
+            let finish = Chore::Finish(task.attempt, took);
+            self.schedule(machine, took, finish);
+        }
+    }
+
+    fn finish_call(&mut self, machine: usize, attempt: AttemptId, took: Duration) {
+        let Process { cores, planners, .. } = self.process(machine);
+        let Some(task) = cores.finish(attempt).or_else(|| planners.finish(attempt)) else { return };
+        let mut made = Files::new();
+        let outcome = toy::run(&task.prototype, &task.call, &self.disk(machine).files, &mut made);
+        let event = if task.call.is_compute() { Event::Computed } else { Event::Planned };
+        self.note(machine, event(task.job));
+        self.store(machine, made);
+        self.feed(machine, Input::Ran(Report { attempt, outcome, took }));
+        self.start_calls(machine);
+    }
+}

@@ -1,0 +1,112 @@
+//! One machine, and the process that runs on it.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use fastrand::Rng;
+use taskgrove_cluster::{Config, Instant, Node};
+use taskgrove_protocol::api::Listed;
+use taskgrove_protocol::limits::PLANNER_THREADS;
+use taskgrove_protocol::{DEFAULT_PORT, PeerId};
+
+use super::driver::Chore;
+use crate::Disk;
+use crate::cores::Cores;
+
+const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 1);
+
+/// What kind of machine it is.
+#[derive(Debug, Clone)]
+pub struct Setup {
+    /// How many tasks it computes at once.
+    pub threads: u16,
+    /// How many times longer its tasks take than an ordinary machine's.
+    pub slowness: u32,
+    /// How long a write to its disk takes.
+    pub write_time: Duration,
+    /// The machines in its peers file, if not all.
+    pub peers: Option<Vec<usize>>,
+    /// Whether it presses `m` when it starts.
+    pub take_over: bool,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        let write_time = Duration::from_millis(5);
+        Self { threads: 2, slowness: 1, write_time, peers: None, take_over: false }
+    }
+}
+
+pub(super) struct Machine {
+    pub setup: Setup,
+    pub id: PeerId,
+    pub disk: Disk,
+    /// How often it has been started.
+    pub boot: u32,
+    pub process: Option<Process>,
+}
+
+pub(super) struct Process {
+    pub node: Node,
+    /// How far its clock is ahead of the lab's.
+    pub origin: Duration,
+    pub cores: Cores,
+    pub planners: Cores,
+    /// When the node is next advanced.
+    pub wake: Option<Duration>,
+    pub is_writing: bool,
+    /// How many workers it last said that it has, if it is master.
+    pub workers: Option<u32>,
+    /// What has piled up, while it is paused.
+    pub backlog: Option<Vec<Chore>>,
+}
+
+impl Machine {
+    pub fn new(setup: Setup, rng: &mut Rng) -> Self {
+        let id = PeerId(std::array::from_fn(|_| rng.u8(..)));
+        Self { setup, id, disk: Disk::default(), boot: 0, process: None }
+    }
+
+    /// Starts the node of machine `number` in a lab of `count`.
+    pub fn start(&mut self, number: usize, count: usize, now: Duration, rng: &mut Rng) {
+        let peers = self.setup.peers.clone().unwrap_or_else(|| (0..count).collect());
+        let listed = |at: SocketAddr| Listed { entry: at.to_string(), addresses: vec![at] };
+        let config = Config {
+            id: self.id,
+            name: format!("node-{number}"),
+            threads: self.setup.threads,
+            address: Some(address(number)),
+            listed: peers.into_iter().map(address).map(listed).collect(),
+            take_over: self.setup.take_over,
+            records: self.disk.records().cloned().collect(),
+            blobs: self.disk.blobs().collect(),
+            seed: rng.u64(..),
+        };
+        let origin = Duration::from_millis(rng.u64(..1 << 36));
+        self.boot += 1;
+        self.process = Some(Process {
+            node: Node::new(Instant(origin + now), config),
+            origin,
+            cores: Cores::new(self.setup.threads.into()),
+            planners: Cores::new(PLANNER_THREADS),
+            wake: None,
+            is_writing: false,
+            workers: None,
+            backlog: None,
+        });
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.process.as_ref().is_some_and(|process| process.backlog.is_none())
+    }
+}
+
+pub(super) fn address(machine: usize) -> SocketAddr {
+    (Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + machine as u32), DEFAULT_PORT).into()
+}
+
+/// The number that a machine at `address` would have.
+pub(super) fn number(address: SocketAddr) -> Option<usize> {
+    let SocketAddr::V4(address) = address else { return None };
+    Some(address.ip().to_bits().checked_sub(FIRST_ADDRESS.to_bits())? as usize)
+}

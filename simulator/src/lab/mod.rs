@@ -1,0 +1,202 @@
+//! A room of machines, and the passing of time in it.
+
+mod commands;
+mod driver;
+mod faults;
+mod machine;
+mod wires;
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use taskgrove_cluster::{LinkId, Outlook};
+use taskgrove_protocol::api::Role;
+use taskgrove_protocol::{JobId, PeerId};
+
+pub use self::commands::Command;
+use self::commands::Commands;
+use self::driver::Chore;
+use self::machine::Machine;
+pub use self::machine::Setup;
+use crate::Disk;
+use crate::agenda::Agenda;
+use crate::network::{End, Network};
+
+/// Whatever has not happened within this time is taken never to happen.
+const FOREVER: Duration = Duration::from_mins(5);
+
+/// Machines, numbered from 0, with the network between them and the commands that people run.
+///
+/// Its methods panic when a node breaks a rule, or when what they wait for never happens.
+pub struct Lab {
+    agenda: Agenda<Appointment>,
+    rng: Rng,
+    network: Network,
+    machines: Vec<Machine>,
+    commands: Commands,
+    diary: Vec<Entry>,
+}
+
+enum Appointment {
+    /// Something for a machine's process, if it is still the one of this boot.
+    Chore {
+        machine: usize,
+        boot: u32,
+        chore: Chore,
+    },
+    Arrival(End, LinkId),
+    /// A command checks that its node is alive.
+    Reminder(Command),
+}
+
+/// A line of the lab's diary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Entry {
+    /// When it happened.
+    pub at: Duration,
+    /// Where.
+    pub machine: usize,
+    /// What.
+    pub event: Event,
+}
+
+/// Something that a machine did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Event {
+    /// It was handed this many calls of `compute` at once.
+    Took(usize),
+    /// It finished a call of `compute`.
+    Computed(JobId),
+    /// It finished a call of `divide` or `merge`.
+    Planned(JobId),
+    /// It told others that it has become master.
+    Claimed,
+    /// It dialled an address.
+    Dialled,
+}
+
+impl Lab {
+    /// A lab whose machines are all off, and all in each other's peers files.
+    pub fn new(seed: u64, setups: impl IntoIterator<Item = Setup>) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let machines = setups.into_iter().map(|setup| Machine::new(setup, &mut rng)).collect();
+        let (agenda, network) = (Agenda::new(), Network::new());
+        Self { agenda, rng, network, machines, commands: Commands::default(), diary: Vec::new() }
+    }
+
+    /// A cluster of ordinary machines that has chosen its master.
+    pub fn with_nodes(count: usize) -> Self {
+        Self::new(0, vec![Setup::default(); count]).started()
+    }
+
+    /// Starts every machine, and waits until they agree on a master.
+    pub fn started(mut self) -> Self {
+        self.machines().for_each(|machine| self.start(machine));
+        self.settle();
+        self
+    }
+
+    /// The time since the lab was made.
+    pub fn now(&self) -> Duration {
+        self.agenda.now()
+    }
+
+    /// Lets time pass.
+    pub fn run_for(&mut self, time: Duration) {
+        let limit = self.now() + time;
+        while self.step(limit) {}
+    }
+
+    /// Lets time pass until `holds`, and returns how much that took.
+    #[track_caller]
+    pub fn run_until(&mut self, what: &str, mut holds: impl FnMut(&Self) -> bool) -> Duration {
+        let start = self.now();
+        while !holds(self) {
+            assert!(self.step(start + FOREVER), "waited in vain until {what}");
+        }
+        self.now() - start
+    }
+
+    /// Waits until all running nodes have one master, and returns it.
+    #[track_caller]
+    pub fn settle(&mut self) -> usize {
+        self.run_until("there is one master", |lab| lab.sole_master().is_some());
+        self.master()
+    }
+
+    fn step(&mut self, limit: Duration) -> bool {
+        match self.agenda.next(limit) {
+            Some(Appointment::Chore { machine, boot, chore }) => {
+                self.on_chore(machine, boot, chore)
+            }
+            Some(Appointment::Arrival(end, link)) => self.on_arrival(end, link),
+            Some(Appointment::Reminder(command)) => self.on_reminder(command),
+            None => return false,
+        }
+        true
+    }
+
+    /// The numbers of all machines.
+    pub fn machines(&self) -> std::ops::Range<usize> {
+        0..self.machines.len()
+    }
+
+    /// The machines whose nodes are neither off nor paused.
+    pub fn running(&self) -> impl Iterator<Item = usize> {
+        self.machines().filter(|&machine| self.machines[machine].is_running())
+    }
+
+    /// What a machine's node knows of itself, unless it is off.
+    pub fn outlook(&self, machine: usize) -> Option<Outlook> {
+        Some(self.machines[machine].process.as_ref()?.node.outlook())
+    }
+
+    /// The running machines that take themselves to have `role`.
+    pub fn in_role(&self, role: Role) -> Vec<usize> {
+        let has_role = |machine: &usize| self.outlook(*machine).and_then(|o| o.role) == Some(role);
+        self.running().filter(has_role).collect()
+    }
+
+    /// The master, if every running node agrees on one.
+    pub fn sole_master(&self) -> Option<usize> {
+        let mut choices = self.running().map(|machine| self.outlook(machine)?.master);
+        let first = choices.next()??;
+        let master = self.running().find(|&machine| self.id(machine) == first)?;
+        choices.all(|choice| choice == Some(first)).then_some(master)
+    }
+
+    /// The master on which every running node agrees.
+    #[track_caller]
+    pub fn master(&self) -> usize {
+        self.sole_master().expect("the running nodes should agree on a master")
+    }
+
+    /// A machine's identity.
+    pub fn id(&self, machine: usize) -> PeerId {
+        self.machines[machine].id
+    }
+
+    /// A machine's disk.
+    pub fn disk(&self, machine: usize) -> &Disk {
+        &self.machines[machine].disk
+    }
+
+    /// How many calls of `compute` a machine is running or has queued.
+    pub fn held(&self, machine: usize) -> usize {
+        self.machines[machine].process.as_ref().map_or(0, |process| process.cores.held())
+    }
+
+    /// All that has happened, in order.
+    pub fn diary(&self) -> &[Entry] {
+        &self.diary
+    }
+
+    /// How often `event` has happened.
+    pub fn count(&self, event: Event) -> usize {
+        self.diary.iter().filter(|entry| entry.event == event).count()
+    }
+
+    fn note(&mut self, machine: usize, event: Event) {
+        self.diary.push(Entry { at: self.now(), machine, event });
+    }
+}

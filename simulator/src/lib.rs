@@ -1,0 +1,20 @@
+//! A Taskgrove cluster on a virtual clock, network and disk.
+//!
+//! A [`Lab`] runs the same [`Node`](taskgrove_cluster::Node)s as real processes do, and gives them
+//! [`Toy`] jobs whose results are known. [`ordeal`] has a seed pick the faults, and checks what the
+//! cluster promises. Nothing here reads a real clock, so a seed always plays out the same.
+
+mod agenda;
+pub mod checks;
+mod cores;
+mod disk;
+mod lab;
+mod network;
+mod ordeal;
+mod toy;
+
+pub use disk::Disk;
+pub use lab::{Command, Entry, Event, Lab, Setup};
+pub use network::Weather;
+pub use ordeal::{Violation, ordeal};
+pub use toy::Toy;

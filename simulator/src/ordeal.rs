@@ -1,0 +1,225 @@
+//! A run in which a seed picks the lab, the jobs and the faults, and every checker has its say.
+
+use std::panic::catch_unwind;
+use std::time::Duration;
+
+use fastrand::Rng;
+use taskgrove_protocol::JobId;
+use taskgrove_protocol::api::{Phase, Request, Response, Role};
+
+use crate::{Command, Entry, Lab, Setup, Toy, Weather, checks};
+
+/// Long enough for every dial that began before the healing to have failed and been made again.
+const RECOVERY: Duration = Duration::from_secs(10);
+
+/// A promise that was broken.
+#[derive(Debug, thiserror::Error)]
+#[error("seed {seed}: {message}\nreplay it with: cargo xtask soak --seed {seed}")]
+pub struct Violation {
+    /// The seed that breaks it.
+    pub seed: u64,
+    /// What the checker, or the node that panicked, had to say.
+    pub message: String,
+}
+
+/// Plays out one seed, and returns the lab's diary. `narrate` is told of each fault.
+pub fn ordeal(seed: u64, narrate: fn(Duration, &str)) -> Result<Vec<Entry>, Violation> {
+    catch_unwind(|| Ordeal::new(seed, narrate).run()).map_err(|panic| {
+        let literal = panic.downcast_ref::<&str>().map(|message| message.to_string());
+        let message = literal.or_else(|| panic.downcast_ref().cloned()).unwrap_or_default();
+        Violation { seed, message }
+    })
+}
+
+struct Ordeal {
+    lab: Lab,
+    rng: Rng,
+    narrate: fn(Duration, &str),
+    jobs: Vec<Submission>,
+}
+
+struct Submission {
+    id: JobId,
+    toy: Toy,
+    command: Command,
+    /// Commands that wait for its result through the faults.
+    waits: Vec<Command>,
+    may_be_cancelled: bool,
+    /// Whether the only disk that had it was wiped.
+    may_be_lost: bool,
+}
+
+#[derive(Debug)]
+enum Act {
+    Submit(Toy),
+    Wait(usize),
+    Cancel(usize),
+    Start(usize),
+    Kill(usize),
+    Restart(usize),
+    PowerCut,
+    Wipe(usize),
+    Pause(usize),
+    Resume(usize),
+    PressM(usize),
+    Block(usize, usize),
+    Reset(usize, usize),
+    Partition(Vec<usize>),
+    Heal,
+    Weather(Weather),
+    Full(usize, bool),
+    Slow(usize, u32),
+}
+
+impl Ordeal {
+    fn new(seed: u64, narrate: fn(Duration, &str)) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let setup = |_| Setup {
+            threads: rng.u16(1..4),
+            write_time: Duration::from_millis(1 << rng.u32(..9)),
+            ..Setup::default()
+        };
+        let setups: Vec<_> = (0..1 + seed % 7).map(setup).collect();
+        Self { lab: Lab::new(rng.u64(..), setups), rng, narrate, jobs: Vec::new() }
+    }
+
+    fn run(mut self) -> Vec<Entry> {
+        self.lab.machines().for_each(|machine| self.lab.start(machine));
+        for _ in 0..self.rng.u32(10..60) {
+            let act = self.pick();
+            (self.narrate)(self.lab.now(), &format!("{act:?}"));
+            self.perform(act);
+            // Some faults come within one round trip, and others once the cluster has recovered.
+            let scale = 1 << self.rng.u32(9..23);
+            self.lab.run_for(Duration::from_micros(self.rng.u64(..scale)));
+        }
+        (self.narrate)(self.lab.now(), "everything is mended");
+        self.mend();
+        self.check();
+        self.lab.diary().to_vec()
+    }
+
+    fn pick(&mut self) -> Act {
+        let (rng, machines) = (&mut self.rng, self.lab.machines());
+        let (any, other) = (rng.usize(machines.clone()), rng.usize(machines.clone()));
+        // The master's faults matter most.
+        let victim = rng.choice(self.lab.in_role(Role::Master)).filter(|_| rng.bool());
+        let victim = victim.unwrap_or(any);
+        match (rng.u32(..36), rng.choice(0..self.jobs.len())) {
+            (0..2, Some(job)) => Act::Wait(job),
+            (2, Some(job)) => Act::Cancel(job),
+            (0..8, _) => Act::Submit(Toy::random(rng)),
+            (8..13, _) => Act::Start(any),
+            (13..15, _) => Act::Kill(victim),
+            (15..17, _) => Act::Restart(victim),
+            (17, _) if rng.bool() => Act::PowerCut,
+            (17, _) => Act::Wipe(victim),
+            (18, _) => Act::Pause(victim),
+            (19..21, _) => Act::Resume(any),
+            (21..24, _) => Act::PressM(any),
+            (24, _) => Act::Block(victim, other),
+            (25, _) => Act::Block(other, victim),
+            (26..28, _) => Act::Reset(victim, other),
+            (28..30, _) => Act::Partition(machines.filter(|_| rng.bool()).collect()),
+            (30..32, _) => Act::Heal,
+            (32..34, _) => Act::Weather(Weather {
+                latency: Duration::from_micros(100 << rng.u32(..11)),
+                jitter: Duration::from_micros(100 << rng.u32(..12)),
+                loss: [0.0, 0.05, 0.3][rng.usize(..3)],
+            }),
+            (34, _) => Act::Full(victim, rng.bool()),
+            _ => Act::Slow(any, 1 << rng.u32(..8)),
+        }
+    }
+
+    fn perform(&mut self, act: Act) {
+        let lab = &mut self.lab;
+        match act {
+            Act::Submit(toy) => self.submit(toy),
+            Act::Wait(job) => {
+                let wait = lab.begin(Request::Wait(self.jobs[job].id));
+                self.jobs[job].waits.push(wait);
+            }
+            Act::Cancel(job) => {
+                self.jobs[job].may_be_cancelled = true;
+                lab.begin(Request::Cancel(self.jobs[job].id));
+            }
+            Act::Start(machine) => lab.start(machine),
+            Act::Kill(machine) => lab.kill(machine),
+            Act::Restart(machine) => restart(lab, machine),
+            Act::PowerCut => lab.machines().for_each(|machine| restart(lab, machine)),
+            Act::Wipe(machine) => self.wipe(machine),
+            Act::Pause(machine) => lab.pause(machine),
+            Act::Resume(machine) => lab.resume(machine),
+            Act::PressM(machine) => lab.press_m(machine),
+            Act::Block(from, to) => lab.block(from, to),
+            Act::Reset(a, b) => lab.reset(a, b),
+            Act::Partition(side) => lab.partition(&side),
+            Act::Heal => lab.heal(),
+            Act::Weather(weather) => lab.set_weather(weather),
+            Act::Full(machine, is_full) => lab.set_full(machine, is_full),
+            Act::Slow(machine, slowness) => lab.setup(machine).slowness = slowness,
+        }
+    }
+
+    fn submit(&mut self, toy: Toy) {
+        let ticket = self.lab.ticket();
+        let command = self.lab.begin_submit(ticket, &toy);
+        let (id, waits) = (ticket.id, Vec::new());
+        let (may_be_cancelled, may_be_lost) = (false, false);
+        self.jobs.push(Submission { id, toy, command, waits, may_be_cancelled, may_be_lost });
+    }
+
+    fn wipe(&mut self, machine: usize) {
+        let lab = &mut self.lab;
+        for job in &mut self.jobs {
+            let holders = lab.machines().filter(|&holder| lab.disk(holder).job(job.id).is_some());
+            job.may_be_lost |= holders.eq([machine]);
+        }
+        lab.wipe(machine);
+    }
+
+    fn mend(&mut self) {
+        let lab = &mut self.lab;
+        lab.heal();
+        lab.set_weather(Weather::FAIR);
+        for machine in lab.machines() {
+            lab.set_full(machine, false);
+            lab.setup(machine).slowness = 1;
+            lab.resume(machine);
+            lab.start(machine);
+        }
+        lab.run_for(RECOVERY);
+    }
+
+    fn check(&mut self) {
+        checks::has_one_master(&mut self.lab);
+        self.jobs.iter().for_each(|job| job.check(&mut self.lab));
+        checks::has_one_job_list(&mut self.lab);
+    }
+}
+
+impl Submission {
+    fn check(&self, lab: &mut Lab) {
+        if lab.wait_for(self.command).is_ok() && !self.may_be_lost {
+            checks::is_not_lost(lab, self.id);
+        } else if lab.ask(Request::Show(self.id)).is_err() {
+            return;
+        }
+        let last = checks::ends(lab, self.id);
+        let earlier = self.waits.iter().filter_map(|&wait| match lab.answer(wait)? {
+            Ok(Response::Job(details)) => Some(&**details),
+            _ => None,
+        });
+        for details in earlier.chain(&last) {
+            if !(self.may_be_cancelled && details.summary.phase == Phase::Cancelled) {
+                checks::is_right(details, &self.toy);
+            }
+        }
+    }
+}
+
+fn restart(lab: &mut Lab, machine: usize) {
+    lab.kill(machine);
+    lab.start(machine);
+}

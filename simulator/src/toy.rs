@@ -1,0 +1,245 @@
+//! Two prototypes that only hash, so that any slip in order, count or code changes the result.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+use taskgrove_protocol::{BlobId, Call, Child, Outcome, Payload, Prototype, Spec, Split, frame};
+
+use crate::disk::Files;
+
+const NAMES: [&str; 2] = ["toy", "other toy"];
+/// How long `divide` and `merge` take.
+const PLANNING: Duration = Duration::from_micros(50);
+
+/// A job, or one part of it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Toy {
+    /// Picks the shape and the values.
+    pub seed: u64,
+    /// The number of its first task.
+    pub first: u64,
+    /// How many leaves it has.
+    pub tasks: u64,
+    /// The most children of one split. With 1, `divide` never ends.
+    pub fan_out: u64,
+    /// How long one task takes on an ordinary machine.
+    pub task_time: Duration,
+    /// Whether it has parts of any size, empty ones, several rounds and both prototypes.
+    pub uneven: bool,
+    /// Whether its input is a blob, and some of its parts' inputs and outputs are too.
+    pub blobs: bool,
+    /// Bytes added to each task's output.
+    pub padding: usize,
+    /// The task that fails.
+    pub failing: Option<u64>,
+    /// See [`Spec::reassign_after`].
+    pub reassign_after: Duration,
+}
+
+/// What a split keeps for `merge`.
+#[derive(Serialize, Deserialize)]
+struct State {
+    hash: u64,
+    /// The tasks that are held back for the next round.
+    rest: Toy,
+}
+
+impl Toy {
+    /// An even tree of `tasks` that take `task_time` each.
+    pub fn new(tasks: u64, task_time: Duration) -> Self {
+        Self {
+            seed: 0,
+            first: 0,
+            tasks,
+            fan_out: 16,
+            task_time,
+            uneven: false,
+            blobs: false,
+            padding: 0,
+            failing: None,
+            reassign_after: Duration::from_mins(10),
+        }
+    }
+
+    /// A small job of any shape.
+    pub fn random(rng: &mut Rng) -> Self {
+        let tasks = [rng.u64(..3), rng.u64(..30), rng.u64(..200)][rng.usize(..3)];
+        Self {
+            seed: rng.u64(..),
+            fan_out: rng.u64(2..12),
+            uneven: rng.u8(..4) > 0,
+            blobs: rng.u8(..3) == 0,
+            failing: (rng.u8(..8) == 0).then(|| rng.u64(..=tasks)),
+            ..Self::new(tasks, Duration::from_millis(1 << rng.u32(..9)))
+        }
+    }
+
+    /// What to submit.
+    pub fn spec(&self) -> Arc<Spec> {
+        Arc::new(Spec {
+            title: format!("{} toy tasks", self.tasks),
+            prototype: Prototype::BuiltIn(NAMES[0].into()),
+            input: self.input(self.files().into_keys().collect()),
+            history: false,
+            reassign_after: self.reassign_after,
+        })
+    }
+
+    /// The blobs that a client uploads with it.
+    pub(crate) fn files(&self) -> Files {
+        let mut files = Files::new();
+        if self.blobs {
+            store(&mut files, frame::encode(self));
+        }
+        files
+    }
+
+    /// Its output or its failure, from one call after another with no cluster involved.
+    pub fn in_sequence(&self) -> Result<Payload, String> {
+        let spec = self.spec();
+        evaluate(&spec.prototype, spec.input.clone(), &mut self.files())
+    }
+
+    fn input(&self, blobs: Vec<BlobId>) -> Payload {
+        Payload { bytes: frame::encode(self).into(), blobs }
+    }
+
+    fn part(&self, from: u64, to: u64) -> Self {
+        Self { first: self.first + from, tasks: to - from, ..self.clone() }
+    }
+
+    fn rng(&self) -> Rng {
+        Rng::with_seed(mix(mix(self.seed, self.first), self.tasks))
+    }
+
+    fn split(&self, hash: u64, blobs: &[BlobId], files: &mut Files) -> Outcome {
+        let mut rng = self.rng();
+        let cuts = self.cuts(&mut rng);
+        let parts = cuts.windows(2).map(|cut| self.part(cut[0], cut[1]));
+        let children = parts.map(|part| part.child(&mut rng, blobs, files)).collect();
+        let rest = self.part(cuts[cuts.len() - 1], self.tasks);
+        let state = frame::encode(&State { hash, rest }).into();
+        Outcome::Split(Split { state, children })
+    }
+
+    /// Where the children begin and end. What lies past the last cut waits for the next round.
+    fn cuts(&self, rng: &mut Rng) -> Vec<u64> {
+        let width = self.fan_out.min(self.tasks);
+        if !self.uneven || self.tasks < 2 {
+            return (0..=width).map(|part| self.tasks * part / width.max(1)).collect();
+        }
+        let end = if rng.u8(..3) == 0 { rng.u64(2..=self.tasks) } else { self.tasks };
+        let mut cuts = vec![0, rng.u64(1..end), end];
+        cuts.extend((2..rng.u64(2..=width)).map(|_| rng.u64(..=end)));
+        cuts.sort_unstable();
+        cuts
+    }
+
+    fn child(&self, rng: &mut Rng, inherited: &[BlobId], files: &mut Files) -> Child {
+        let blobs = match self.blobs && rng.u8(..8) == 0 {
+            true => vec![store(files, frame::encode(self))],
+            false => inherited.to_vec(),
+        };
+        let name = (self.uneven && rng.u8(..4) == 0).then(|| NAMES[rng.usize(..2)]);
+        Child {
+            input: self.input(blobs),
+            prototype: name.map(|name| Prototype::BuiltIn(name.into())),
+            leaf: self.tasks == 1 && (!self.uneven || rng.bool()),
+        }
+    }
+
+    fn output(&self, hash: u64, padding: usize, files: &mut Files) -> Outcome {
+        let mut bytes = hash.to_le_bytes().to_vec();
+        bytes.resize(bytes.len() + padding, 0);
+        Outcome::Output(match self.blobs && hash.is_multiple_of(3) {
+            true => Payload { blobs: vec![store(files, bytes)], ..Payload::default() },
+            false => bytes.into(),
+        })
+    }
+}
+
+/// How long a call takes on an ordinary machine.
+pub(crate) fn duration(call: &Call) -> Duration {
+    match call {
+        Call::Compute(input) => frame::decode(&input.bytes).map_or(PLANNING, |t: Toy| t.task_time),
+        Call::Divide(_) | Call::Merge { .. } => PLANNING,
+    }
+}
+
+/// Makes a call on a machine that has `files`, and adds the blobs that it makes to `made`.
+pub(crate) fn run(prototype: &Prototype, call: &Call, files: &Files, made: &mut Files) -> Outcome {
+    try_run(prototype, call, files, made).unwrap_or_else(Outcome::Failed)
+}
+
+fn try_run(
+    code: &Prototype,
+    call: &Call,
+    files: &Files,
+    made: &mut Files,
+) -> Result<Outcome, String> {
+    let mut hash = absorb(0, &frame::encode(code));
+    for payload in call.payloads() {
+        hash = absorb(hash, &payload.bytes);
+        for blob in &payload.blobs {
+            hash = absorb(hash, files.get(blob).ok_or("a blob was not at hand")?);
+        }
+    }
+    Ok(match call {
+        Call::Divide(input) => match read::<Toy>(input)? {
+            Toy { tasks: 1, .. } => Outcome::Leaf,
+            toy => toy.split(hash, &input.blobs, made),
+        },
+        Call::Compute(input) => match read::<Toy>(input)? {
+            toy if toy.failing == Some(toy.first) => {
+                return Err(format!("task {} fails", toy.first));
+            }
+            toy => toy.output(hash, toy.padding, made),
+        },
+        Call::Merge { state, .. } => match read::<State>(state)?.rest {
+            rest if rest.tasks > 0 => rest.split(hash, &[], made),
+            rest => rest.output(hash, 0, made),
+        },
+    })
+}
+
+fn evaluate(prototype: &Prototype, input: Payload, files: &mut Files) -> Result<Payload, String> {
+    let mut call = Call::Divide(input.clone());
+    loop {
+        let mut made = Files::new();
+        let outcome = run(prototype, &call, files, &mut made);
+        files.extend(made);
+        call = match outcome {
+            Outcome::Output(output) => return Ok(output),
+            Outcome::Failed(message) => return Err(message),
+            Outcome::Leaf => Call::Compute(input.clone()),
+            Outcome::Split(Split { state, children }) => {
+                let outputs = children.into_iter().map(|child| {
+                    evaluate(child.prototype.as_ref().unwrap_or(prototype), child.input, files)
+                });
+                Call::Merge { state, outputs: outputs.collect::<Result<_, _>>()? }
+            }
+        };
+    }
+}
+
+fn read<T: serde::de::DeserializeOwned>(payload: &Payload) -> Result<T, String> {
+    frame::decode(&payload.bytes).map_err(|malformed| malformed.to_string())
+}
+
+fn store(files: &mut Files, bytes: Vec<u8>) -> BlobId {
+    let blob = BlobId::of(&bytes);
+    files.insert(blob, bytes);
+    blob
+}
+
+/// Only the start of `bytes` counts, since the rest is padding.
+fn absorb(hash: u64, bytes: &[u8]) -> u64 {
+    bytes.iter().take(128).fold(hash, |hash, &byte| mix(hash, byte.into()))
+}
+
+/// The multiplier is the golden ratio's fraction, which spreads bits well.
+fn mix(hash: u64, value: u64) -> u64 {
+    (hash.rotate_left(23) ^ value).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
