@@ -32,7 +32,7 @@ pub enum Request {
     List(JobId, JobId),
     /// Answered by [`Response::History`]: a page of a job's rows, after this path.
     History(JobId, Option<Path>),
-    /// Presses `m` on the node of this name.
+    /// Presses `m` on the node of this name. Answered by [`Response::Chosen`].
     MakeMaster(String),
     /// Ends every node.
     Stop,
@@ -57,6 +57,8 @@ pub enum Response {
     Done,
     /// The cluster as its master sees it.
     Status(Box<Status>),
+    /// The node that was told to take over.
+    Chosen(PeerId),
     /// One job in full.
     Job(Box<JobDetails>),
     /// Jobs in the order of their ids. An empty page is the last.

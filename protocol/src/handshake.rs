@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::PeerId;
+use crate::{BlobId, PeerId};
 
 /// The first frame. Its layout never changes, so that any two versions can name each other.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,4 +89,7 @@ pub enum Introduction {
     },
     /// To make requests. [`crate::Message`]s follow.
     Client,
+    /// To be sent a blob, in frames of any size and then an empty one. A connection of its own
+    /// keeps a large blob from delaying heartbeats.
+    Fetch(BlobId),
 }

@@ -21,6 +21,12 @@ pub const HANDSHAKES: usize = 512;
 pub const OPEN_REQUESTS: usize = 4096;
 /// Jobs in one page of a listing.
 pub const PAGE_JOBS: usize = 256;
+/// Host names that are looked up at once.
+pub const LOOKUPS: usize = 64;
+/// Log lines waiting to be written. Further ones are dropped, so a stalled terminal stalls nothing.
+pub const LOG_LINES: usize = 1024;
+/// The log of a node in the background. A longer one starts afresh.
+pub const LOG_BYTES: usize = 8 * MIB;
 
 // Names
 
@@ -81,6 +87,8 @@ pub const RUNNING_JOBS: usize = 1024;
 pub const JOB_RECORD_BYTES: usize = 64 * MIB;
 /// The history of single tasks. Past this, the oldest rows are dropped.
 pub const HISTORY_BYTES: usize = 64 * MIB;
+/// Tasks of an integral whose history is asked for. This many rows fit [`HISTORY_BYTES`].
+pub const LISTED_TASKS: u64 = 100_000;
 /// Deleted jobs that are remembered, so that a returning node cannot bring them back.
 pub const TOMBSTONES: usize = 20_000;
 /// What a record is taken to cost in memory beyond its encoded size.

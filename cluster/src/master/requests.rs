@@ -16,7 +16,7 @@ use crate::{Instant, LinkId};
 
 /// A request that has not been answered.
 pub(super) struct Pending {
-    link: LinkId,
+    pub link: LinkId,
     id: RequestId,
     since: Instant,
     stage: Stage,
@@ -107,7 +107,7 @@ impl Master {
             Request::MakeMaster(name) => {
                 let peer = self.node_called(host, name)?;
                 host.send(self.crew[&peer].link, Message::TakeOver);
-                Response::Done
+                Response::Chosen(peer)
             }
             Request::Stop => {
                 host.send(LinkId::HERE, Message::Stop);

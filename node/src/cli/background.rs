@@ -1,0 +1,69 @@
+//! `node --background`: starts the node again as a process that outlives the login.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::Context;
+use serde_json::json;
+use taskgrove_protocol::limits::LOG_BYTES;
+
+use super::{Exit, Printer};
+use crate::store;
+
+/// Set for the process that is the node.
+const MARKER: &str = "TASKGROVE_IN_BACKGROUND";
+
+const LOG_CHECK: Duration = Duration::from_secs(60);
+
+pub fn is_child() -> bool {
+    std::env::var_os(MARKER).is_some()
+}
+
+/// Returns once the child has said how it stands, or with the error that it ended on.
+pub fn spawn(folder: &Path, out: Printer) -> Result<(), Exit> {
+    let path = folder.join("node.log");
+    let open = || OpenOptions::new().create(true).append(true).open(&path);
+    let log = store::create_folder(folder).and_then(|()| open());
+    let log = log.with_context(|| format!("cannot write {}", path.display()))?;
+    let mut written = File::open(&path)?;
+    written.seek(io::SeekFrom::End(0))?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(std::env::args_os().skip(1)).env(MARKER, "1");
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn()?;
+    let word = child.stdout.take().and_then(|pipe| BufReader::new(pipe).lines().next()?.ok());
+    if let Some(word) = word {
+        let (pid, log) = (child.id(), path.display().to_string());
+        let text = format!("{word}\nIt is process {pid}, and logs to {log}");
+        return out.print(&text, &json!({ "pid": pid, "log": log }));
+    }
+    let code = child.wait()?.code();
+    let mut logged = String::new();
+    written.read_to_string(&mut logged)?;
+    let error =
+        anyhow::anyhow!("{}", logged.rsplit_once("error: ").map_or(&*logged, |last| last.1));
+    Err(if code == Some(2) { Exit::Usage(error) } else { Exit::Failed(error) })
+}
+
+/// Leaves the login's session, whose end would otherwise be ours, and keeps the log short.
+pub fn detach() {
+    rustix::process::setsid().ok();
+    tokio::spawn(async {
+        loop {
+            let log = io::stderr();
+            if rustix::fs::fstat(&log).is_ok_and(|file| file.st_size as usize > LOG_BYTES) {
+                rustix::fs::ftruncate(&log, 0).ok();
+            }
+            tokio::time::sleep(LOG_CHECK).await;
+        }
+    });
+}
+
+/// Lets the parent return. It hears only the first word.
+pub fn report(word: &str) {
+    if is_child() {
+        writeln!(io::stdout(), "{word}").ok();
+    }
+}

@@ -1,0 +1,60 @@
+//! The ways in which a command ends badly, and the exit code of each.
+
+use std::process::ExitCode;
+
+use taskgrove_protocol::api::Refusal;
+
+use super::output::notice;
+use crate::client::ClientError;
+
+pub enum Exit {
+    /// The job failed, or the cluster could not be reached.
+    Failed(anyhow::Error),
+    /// Bad usage or input.
+    Usage(anyhow::Error),
+    /// Ctrl-C.
+    Interrupted,
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Exit {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        match error.downcast_ref() {
+            Some(ClientError::Refused(
+                Refusal::NoSuchJob(_)
+                | Refusal::StillRunning(_)
+                | Refusal::NoSuchNode(_)
+                | Refusal::AmbiguousNode(_)
+                | Refusal::Oversized(_),
+            )) => Self::Usage(error),
+            _ => Self::Failed(error),
+        }
+    }
+}
+
+impl Exit {
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::Usage(anyhow::Error::msg(message.into()))
+    }
+
+    pub fn report(self) -> ExitCode {
+        let (code, error) = match self {
+            Self::Failed(error) => (1, error),
+            Self::Usage(error) => (2, error),
+            Self::Interrupted => return ExitCode::from(130),
+        };
+        notice(format_args!("error: {error:#}"));
+        ExitCode::from(code)
+    }
+}
+
+/// Marks an error as the fault of the user's input.
+pub trait OrUsage<T> {
+    fn or_usage(self) -> Result<T, Exit>;
+}
+
+impl<T, E: Into<anyhow::Error>> OrUsage<T> for Result<T, E> {
+    fn or_usage(self) -> Result<T, Exit> {
+        self.map_err(|error| Exit::Usage(error.into()))
+    }
+}

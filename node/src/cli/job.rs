@@ -1,0 +1,194 @@
+//! `job`: jobs as things to list, inspect, wait for, cancel, delete and retry.
+
+use serde_json::{Value, json};
+use taskgrove_protocol::JobId;
+use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
+
+use super::output::table;
+use super::{ClusterArgs, Exit, Printer, watch};
+use crate::client::{Client, Order};
+use crate::text;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the jobs, oldest first
+    List,
+    /// Show a job's progress or result, and why it is waiting
+    Show(Which),
+    /// Wait for a job, and end as the command that started it would have
+    Wait(Which),
+    /// Stop a job, keeping its results so far for a retry
+    Cancel(Which),
+    /// Forget jobs that have ended
+    Delete {
+        /// The jobs' ids, or their first digits
+        #[arg(value_name = "ID", required_unless_present = "all")]
+        ids: Vec<String>,
+        /// Every job that has ended
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+    },
+    /// Start an ended job again, computing only what is missing
+    Retry {
+        #[command(flatten)]
+        which: Which,
+        /// Print the new job's id and return
+        #[arg(long)]
+        detach: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// The job's id, or its first digits [default: the latest job]
+    id: Option<String>,
+}
+
+pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    let client = &mut cluster.connect().await?;
+    match command {
+        Command::List => {
+            let jobs = client.list(JobId(0), JobId(u64::MAX)).await?;
+            let text = if jobs.is_empty() { "No jobs".to_owned() } else { listing(&jobs) };
+            out.print(&text, &json!({ "jobs": jobs.iter().map(summary).collect::<Value>() }))
+        }
+        Command::Show(which) => {
+            let id = which.find(client).await?;
+            show(&client.show(id).await?, out)
+        }
+        Command::Wait(which) => {
+            let id = which.find(client).await?;
+            watch::print_result(&watch::wait(client, id).await?, out)
+        }
+        Command::Cancel(which) => cancel(which.find(client).await?, client, out).await,
+        Command::Delete { ids, all } => delete(ids, all, client, out).await,
+        Command::Retry { which, detach } => {
+            let order = Order::retry(which.find(client).await?);
+            let ended = watch::start(client, &order, detach, out).await?;
+            ended.map_or(Ok(()), |job| watch::print_result(&job, out))
+        }
+    }
+}
+
+impl Which {
+    async fn find(&self, client: &mut Client) -> Result<JobId, Exit> {
+        let digits = self.id.as_deref().unwrap_or_default().trim();
+        let padded = |with: &str| {
+            let id = digits.to_owned() + &with.repeat(16usize.checked_sub(digits.len())?);
+            u64::from_str_radix(&id, 16).ok().map(JobId)
+        };
+        let jobs = match padded("0").zip(padded("f")) {
+            Some((first, last)) => client.list(first, last).await?,
+            None => Vec::new(),
+        };
+        let advice = "`taskgrove job list` shows the jobs";
+        match (&self.id, jobs.as_slice()) {
+            (None, [.., job]) => Ok(job.id),
+            (Some(_), [job]) if !digits.is_empty() => Ok(job.id),
+            (None, []) => Err(Exit::usage("the cluster has no jobs")),
+            (Some(id), [_, _, ..]) => {
+                Err(Exit::usage(format!("several ids begin with {id:?}; {advice}")))
+            }
+            (Some(id), _) => Err(Exit::usage(format!("there is no job {id:?}; {advice}"))),
+        }
+    }
+}
+
+async fn cancel(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
+    client.ask(Request::Cancel(id)).await?;
+    let job = client.show(id).await?.summary;
+    let text = match job.phase {
+        Phase::Cancelled => format!("Cancelled job {id}"),
+        _ => format!("Job {id} had already ended: {}", text::state(&job.phase)),
+    };
+    out.print(&text, &summary(&job))
+}
+
+async fn delete(
+    ids: Vec<String>,
+    all: bool,
+    client: &mut Client,
+    out: Printer,
+) -> Result<(), Exit> {
+    let mut jobs = Vec::new();
+    if all {
+        let listed = client.list(JobId(0), JobId(u64::MAX)).await?.into_iter();
+        jobs.extend(
+            listed.filter(|job| !matches!(job.phase, Phase::Running { .. })).map(|job| job.id),
+        );
+    }
+    for id in ids {
+        jobs.push(Which { id: Some(id) }.find(client).await?);
+    }
+    for &job in &jobs {
+        client.ask(Request::Delete(job)).await?;
+    }
+    let ids: Vec<_> = jobs.iter().map(JobId::to_string).collect();
+    out.print(
+        &format!("Deleted {}", text::count(ids.len() as u64, "job")),
+        &json!({ "deleted": ids }),
+    )
+}
+
+fn show(job: &JobDetails, out: Printer) -> Result<(), Exit> {
+    let mut rows = vec![
+        ("job", job.summary.id.to_string()),
+        ("title", job.summary.title.clone()),
+        ("submitted", submitted(&job.summary)),
+        ("state", text::state(&job.summary.phase).to_owned()),
+        ("progress", text::progress(&job.summary)),
+        ("peers", text::shares(&job.summary)),
+    ];
+    let mut json = summary(&job.summary);
+    json["input"] = watch::value(&job.spec.input);
+    if let Some((text, Value::Object(fields))) = watch::result(job) {
+        rows.push(("result", text));
+        fields.into_iter().for_each(|(key, value)| json[key] = value);
+    }
+    let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
+    let mut text = table(rows.map(|(label, value)| [label.to_owned(), value]));
+    if let (Some(words), Some((failure, peer))) = (watch::failure(job), &job.failure) {
+        text = format!("{text}\n\n{words}");
+        json["failure"] = json!({
+            "message": failure.message, "task": failure.path.to_string(), "peer": peer,
+            "input": failure.input.as_ref().map(watch::value),
+        });
+    }
+    out.print(&text, &json)
+}
+
+pub fn listing(jobs: &[JobSummary]) -> String {
+    let head = ["JOB", "SUBMITTED", "STATE", "PROGRESS", "TITLE"].map(String::from);
+    let row = |job: &JobSummary| {
+        let state = text::state(&job.phase).to_owned();
+        [job.id.to_string(), submitted(job), state, text::progress(job), job.title.clone()]
+    };
+    table([head].into_iter().chain(jobs.iter().map(row)))
+}
+
+pub fn summary(job: &JobSummary) -> Value {
+    let (fraction, waiting) = match &job.phase {
+        Phase::Running { fraction, waiting } => (Some(*fraction), waiting.as_ref()),
+        Phase::Done => (Some(1.0), None),
+        Phase::Failed | Phase::Cancelled => (None, None),
+    };
+    json!({
+        "job": job.id.to_string(),
+        "title": job.title,
+        "submitted": timestamp(job).to_string(),
+        "state": text::state(&job.phase),
+        "progress": fraction,
+        "waiting": waiting.map(ToString::to_string),
+        "tasks": job.tasks(),
+        "seconds": job.elapsed.map(|elapsed| elapsed.as_secs_f64()),
+        "peers": watch::peers(job),
+    })
+}
+
+fn submitted(job: &JobSummary) -> String {
+    timestamp(job).to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+}
+
+fn timestamp(job: &JobSummary) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(job.submitted_ms.cast_signed()).unwrap_or_default()
+}

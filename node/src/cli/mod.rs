@@ -1,0 +1,96 @@
+//! The command line: a thin face over the requests of [`crate::client`].
+
+mod background;
+mod cluster;
+mod exit;
+mod init;
+mod integrate;
+mod job;
+mod node;
+mod output;
+mod status;
+mod watch;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::cluster::ClusterArgs;
+use self::exit::{Exit, OrUsage};
+use self::output::Printer;
+
+/// Turns a lab's machines into one computer
+#[derive(Parser)]
+#[command(name = "taskgrove", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    /// Print one JSON object instead of the text
+    #[arg(long, global = true, help_heading = "Everywhere")]
+    json: bool,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  taskgrove integrate 'sin(x)^2/x' --from 1 --to 1000
+  taskgrove init && taskgrove node";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Integrate a formula of x, on the cluster or on this machine
+    Integrate(integrate::Args),
+    /// Make a cluster key, and a starter IP.txt if there is none
+    Init,
+    /// Make this machine a node of the cluster
+    Node(node::Args),
+    /// Print a peers file's addresses as understood, dialling nobody
+    Peers {
+        /// The peers file [default: as for --peers]
+        file: Option<PathBuf>,
+    },
+    /// Show the master, the peers and the jobs
+    Status,
+    /// Make a node master, as pressing m on it does
+    Master {
+        /// The node's name or address
+        name: String,
+    },
+    /// List, inspect, wait for, cancel, delete or retry jobs
+    #[command(subcommand)]
+    Job(job::Command),
+    /// End every node
+    Stop,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let ended = runtime.map_err(Exit::from).and_then(|runtime| {
+        runtime.block_on(async {
+            let ended = cli.run().await;
+            // Connections that were just dropped get a turn to say so.
+            tokio::task::yield_now().await;
+            ended
+        })
+    });
+    ended.map_or_else(Exit::report, |()| ExitCode::SUCCESS)
+}
+
+impl Cli {
+    async fn run(self) -> Result<(), Exit> {
+        let (cluster, out) = (&self.cluster, Printer { json: self.json });
+        match self.command {
+            Command::Integrate(args) => integrate::run(args, cluster, out).await,
+            Command::Init => init::init(cluster, out),
+            Command::Node(args) => node::run(args, cluster, out).await,
+            Command::Peers { file } => init::peers(file, cluster, out),
+            Command::Status => status::status(cluster.connect().await?, out).await,
+            Command::Master { name } => status::master(cluster.connect().await?, name, out).await,
+            Command::Job(command) => job::run(command, cluster, out).await,
+            Command::Stop => status::stop(cluster.connect().await?, out).await,
+        }
+    }
+}

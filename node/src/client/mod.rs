@@ -1,0 +1,161 @@
+//! The one way to make requests of a cluster, whether its node is in this process or elsewhere.
+
+mod remote;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use taskgrove_protocol::api::{
+    Absent, JobDetails, JobSummary, Phase, Refusal, Request, Response, Status, Ticket,
+};
+use taskgrove_protocol::{JobId, Row, Spec};
+
+pub use self::remote::Remote;
+use crate::daemon::Handle;
+
+pub enum Client {
+    Own(Handle),
+    Remote(Box<Remote>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("cannot reach the cluster{}", list(.0))]
+    Unreachable(Vec<Absent>),
+    #[error("the cluster was stopped; its jobs resume when it is started again")]
+    Stopped,
+    #[error("the node's answer does not fit the request")]
+    Confused,
+}
+
+fn list(absent: &[Absent]) -> String {
+    const SHOWN: usize = 10;
+    let lines = absent.iter().take(SHOWN).map(|a| format!("\n    {}: {}", a.entry, a.reason));
+    let more = absent.get(SHOWN).map(|_| format!("\n    and {} more", absent.len() - SHOWN));
+    lines.chain(more).collect()
+}
+
+/// A job to start. Starting it again makes no second job.
+#[derive(Clone)]
+pub struct Order {
+    pub id: JobId,
+    request: Request,
+}
+
+impl Order {
+    pub fn new(spec: Spec) -> Self {
+        let ticket = ticket();
+        Self { id: ticket.id, request: Request::Submit(ticket, Arc::new(spec)) }
+    }
+
+    pub fn retry(old: JobId) -> Self {
+        let ticket = ticket();
+        Self { id: ticket.id, request: Request::Retry(ticket, old) }
+    }
+}
+
+fn ticket() -> Ticket {
+    let id = JobId(crate::random::number());
+    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Ticket { id, submitted_ms: since_1970.as_millis() as u64 }
+}
+
+impl Client {
+    pub async fn ask(&mut self, request: Request) -> Result<Response, ClientError> {
+        match self {
+            Self::Own(node) => Ok(node.ask(request).await.ok_or(ClientError::Stopped)??),
+            Self::Remote(remote) => remote.ask(request).await,
+        }
+    }
+
+    pub async fn status(&mut self) -> Result<Status, ClientError> {
+        match self.ask(Request::Status).await? {
+            Response::Status(status) => Ok(*status),
+            _ => Err(ClientError::Confused),
+        }
+    }
+
+    /// Returns once the job is safely stored. One that could not be is not left running.
+    pub async fn start(&mut self, order: &Order) -> Result<(), ClientError> {
+        let started = self.ask(order.request.clone()).await;
+        if let Err(ClientError::Refused(Refusal::NotSaved { .. })) = started {
+            self.ask(Request::Cancel(order.id)).await.ok();
+        }
+        started.map(drop)
+    }
+
+    /// Starts a job and sees it to its end.
+    pub async fn run(
+        &mut self,
+        order: &Order,
+        mut on_progress: impl FnMut(&JobSummary),
+    ) -> Result<JobDetails, ClientError> {
+        self.start(order).await?;
+        match self.wait(order.id, &mut on_progress).await {
+            // Every node that stored it is out of reach, but we still know what it was.
+            Err(ClientError::Refused(Refusal::NoSuchJob(_))) => {
+                self.start(order).await?;
+                self.wait(order.id, on_progress).await
+            }
+            ended => ended,
+        }
+    }
+
+    pub async fn wait(
+        &mut self,
+        job: JobId,
+        mut on_progress: impl FnMut(&JobSummary),
+    ) -> Result<JobDetails, ClientError> {
+        loop {
+            let details = self.job(Request::Wait(job)).await?;
+            match details.summary.phase {
+                Phase::Running { .. } => on_progress(&details.summary),
+                _ => return Ok(details),
+            }
+        }
+    }
+
+    pub async fn show(&mut self, job: JobId) -> Result<JobDetails, ClientError> {
+        self.job(Request::Show(job)).await
+    }
+
+    async fn job(&mut self, request: Request) -> Result<JobDetails, ClientError> {
+        match self.ask(request).await? {
+            Response::Job(details) => Ok(*details),
+            _ => Err(ClientError::Confused),
+        }
+    }
+
+    /// The jobs with ids from `first` to `last`, oldest first.
+    pub async fn list(
+        &mut self,
+        first: JobId,
+        last: JobId,
+    ) -> Result<Vec<JobSummary>, ClientError> {
+        let (mut jobs, mut next) = (Vec::new(), Some(first));
+        while let Some(first) = next {
+            let Response::Jobs(page) = self.ask(Request::List(first, last)).await? else {
+                return Err(ClientError::Confused);
+            };
+            next = page.last().and_then(|job| job.id.0.checked_add(1)).map(JobId);
+            jobs.extend(page);
+        }
+        jobs.sort_by_key(|job| job.submitted_ms);
+        Ok(jobs)
+    }
+
+    /// What is kept of a job's history, each row with its peer's name.
+    pub async fn history(&mut self, job: JobId) -> Result<Vec<(Row, String)>, ClientError> {
+        let mut rows: Vec<(Row, String)> = Vec::new();
+        loop {
+            let last = rows.last().map(|(row, _)| row.path.clone());
+            match self.ask(Request::History(job, last)).await? {
+                Response::History(page) if page.is_empty() => return Ok(rows),
+                Response::History(page) => rows.extend(page),
+                _ => return Err(ClientError::Confused),
+            }
+        }
+    }
+}

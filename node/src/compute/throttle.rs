@@ -1,0 +1,65 @@
+//! Holds a thread to a share of its core, for machines that people are also using.
+
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+
+/// Shorter rests are saved up, since a sleep costs more than it would save.
+const SHORTEST_REST: Duration = Duration::from_millis(2);
+
+/// How much unused time a thread may catch up on, which makes up for sleeps that overrun.
+const SLACK: Duration = Duration::from_millis(10);
+
+pub(super) struct Throttle {
+    percent: u8,
+    /// The thread's CPU time at the last look.
+    used: Duration,
+    /// When the work so far is paid for.
+    paid: Instant,
+}
+
+impl Throttle {
+    /// A throttle for the calling thread.
+    pub fn new(percent: u8) -> Self {
+        Self { percent, used: cpu_time(), paid: Instant::now() }
+    }
+
+    /// Sleeps for as long as the work since the last call has earned.
+    pub fn rest(&mut self) {
+        if self.percent >= 100 {
+            return;
+        }
+        let (now, used) = (Instant::now(), cpu_time());
+        if let Some(rest) = self.charge(now, used) {
+            std::thread::sleep(rest);
+        }
+    }
+
+    fn charge(&mut self, now: Instant, used: Duration) -> Option<Duration> {
+        let work = used.saturating_sub(std::mem::replace(&mut self.used, used));
+        let earliest_start = now.checked_sub(work + SLACK).unwrap_or(now);
+        self.paid = self.paid.max(earliest_start) + work * 100 / u32::from(self.percent);
+        self.paid.checked_duration_since(now).filter(|rest| *rest >= SHORTEST_REST)
+    }
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quarter_share_makes_work_take_four_times_as_long() {
+        let start = Instant::now();
+        let mut throttle = Throttle { percent: 25, used: Duration::ZERO, paid: start };
+        let (mut now, step) = (start, Duration::from_micros(250));
+        for steps in 1..=4000 {
+            now += step;
+            now += throttle.charge(now, step * steps).unwrap_or_default();
+        }
+        assert!((now - start).abs_diff(Duration::from_secs(4)) <= SHORTEST_REST);
+    }
+}

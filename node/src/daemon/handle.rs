@@ -1,0 +1,52 @@
+//! How the rest of the process speaks to its node.
+
+use taskgrove_cluster::{Input, Outlook, Remote};
+use taskgrove_protocol::api::{Answer, Request};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::network::Channel;
+
+#[derive(Clone)]
+pub struct Handle(pub(super) mpsc::Sender<Event>);
+
+pub(super) enum Event {
+    Input(Input),
+    Linked(Channel, Remote),
+    Ask(Request, oneshot::Sender<Answer>),
+    Look(oneshot::Sender<Outlook>),
+    Quit,
+}
+
+impl Handle {
+    pub async fn tell(&self, input: Input) {
+        self.send(Event::Input(input)).await;
+    }
+
+    /// Makes a request as any client would. There is no answer if the node has ended.
+    pub async fn ask(&self, request: Request) -> Option<Answer> {
+        let (sender, answer) = oneshot::channel();
+        self.send(Event::Ask(request, sender)).await;
+        answer.await.ok()
+    }
+
+    pub async fn outlook(&self) -> Option<Outlook> {
+        let (sender, outlook) = oneshot::channel();
+        self.send(Event::Look(sender)).await;
+        outlook.await.ok()
+    }
+
+    /// Ends this node, and no other.
+    pub async fn quit(&self) {
+        self.send(Event::Quit).await;
+    }
+
+    /// A node that has ended needs no news.
+    pub(super) async fn send(&self, event: Event) {
+        self.0.send(event).await.ok();
+    }
+
+    /// For threads outside the runtime. Returns whether the node is still there.
+    pub(super) fn tell_blocking(&self, input: Input) -> bool {
+        self.0.blocking_send(Event::Input(input)).is_ok()
+    }
+}

@@ -1,0 +1,216 @@
+//! Drives the core with a real clock, network, disk and threads. It decides nothing itself.
+
+mod door;
+mod handle;
+mod link;
+mod sensors;
+mod start;
+mod transfer;
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use taskgrove_cluster::{Config, Input, Instant, LinkId, Node, Output, Remote, Write};
+use taskgrove_protocol::api::Answer;
+use taskgrove_protocol::limits::EVENT_QUEUE;
+use taskgrove_protocol::{BlobId, Message, PeerId, RequestId};
+use tokio::sync::{mpsc, oneshot};
+use tracing::warn;
+
+use self::door::Door;
+use self::handle::Event;
+pub use self::handle::Handle;
+use self::link::{Clogged, Link};
+pub use self::start::Settings;
+use crate::compute::Pool;
+
+/// The link by which this process is a client of its own node.
+const OWN_CLIENT: LinkId = LinkId(1);
+
+/// How long a node that is ending waits for its last frames to arrive.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+pub struct Daemon {
+    pub id: PeerId,
+    node: Node,
+    origin: tokio::time::Instant,
+    events: mpsc::Receiver<Event>,
+    handle: Handle,
+    pool: Pool,
+    links: HashMap<LinkId, Link>,
+    /// The requests of [`OWN_CLIENT`].
+    asked: HashMap<RequestId, oneshot::Sender<Answer>>,
+    /// The last number that was given to a link or a request.
+    serial: u64,
+    door: Option<Arc<Door>>,
+    disk: Option<Disk>,
+}
+
+struct Disk {
+    /// The core has one write under way at a time.
+    writes: std::sync::mpsc::Sender<Write>,
+    thread: std::thread::JoinHandle<()>,
+}
+
+impl Daemon {
+    fn new(config: Config, pool: Pool) -> Self {
+        let (sender, events) = mpsc::channel(EVENT_QUEUE);
+        let id = config.id;
+        let mut node = Node::new(Instant::default(), config);
+        node.handle(Instant::default(), Input::Connected(OWN_CLIENT, Remote::Client));
+        Self {
+            id,
+            node,
+            origin: tokio::time::Instant::now(),
+            events,
+            handle: Handle(sender),
+            pool,
+            links: HashMap::new(),
+            asked: HashMap::new(),
+            serial: OWN_CLIENT.0,
+            door: None,
+            disk: None,
+        }
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// Runs until the node is told to stop or quit.
+    pub async fn run(mut self) {
+        while self.act().is_continue() && self.listen().await.is_continue() {}
+        self.events.close();
+        let links = futures::future::join_all(self.links.into_values().map(Link::finish));
+        tokio::time::timeout(LAST_WORDS, links).await.ok();
+        if let Some(Disk { writes, thread }) = self.disk {
+            drop(writes);
+            thread.join().ok();
+        }
+    }
+
+    /// Waits for something to happen, and tells the core all that has.
+    async fn listen(&mut self) -> ControlFlow<()> {
+        let mut events = Vec::new();
+        tokio::select! {
+            biased;
+            _ = self.events.recv_many(&mut events, EVENT_QUEUE) => {}
+            () = self.pool.ready() => {}
+            () = tokio::time::sleep_until(self.origin + self.node.poll_timeout().0) => {}
+        }
+        // A busy pool is always ready, and must not keep the sockets from their turn.
+        tokio::task::coop::consume_budget().await;
+        let now = self.now();
+        for report in self.pool.take_reports() {
+            self.node.handle(now, Input::Ran(report));
+        }
+        events.into_iter().try_for_each(|event| self.on_event(now, event))
+    }
+
+    fn on_event(&mut self, now: Instant, event: Event) -> ControlFlow<()> {
+        let input = match event {
+            Event::Input(input) => input,
+            Event::Linked(channel, remote) => {
+                let id = LinkId(self.next_serial());
+                self.links.insert(id, Link::spawn(id, channel, self.handle()));
+                Input::Connected(id, remote)
+            }
+            Event::Ask(request, answer) => {
+                let id = RequestId(self.next_serial());
+                self.asked.insert(id, answer);
+                Input::Received(OWN_CLIENT, Message::Ask(id, request))
+            }
+            Event::Look(outlook) => {
+                outlook.send(self.node.outlook()).ok();
+                return ControlFlow::Continue(());
+            }
+            Event::Quit => return ControlFlow::Break(()),
+        };
+        if let Input::Disconnected(link) = &input {
+            self.links.remove(link);
+        }
+        self.node.handle(now, input);
+        ControlFlow::Continue(())
+    }
+
+    /// Does what the core wants, until it wants nothing more.
+    fn act(&mut self) -> ControlFlow<()> {
+        loop {
+            let now = self.now();
+            self.node.advance(now);
+            let mut replies = Vec::new();
+            while let Some(output) = self.node.poll_output() {
+                replies.extend(self.carry_out(output)?);
+            }
+            if replies.is_empty() {
+                return ControlFlow::Continue(());
+            }
+            replies.into_iter().for_each(|reply| self.node.handle(now, reply));
+        }
+    }
+
+    /// Returns what came of the output, if that is known at once.
+    fn carry_out(&mut self, output: Output) -> ControlFlow<(), Option<Input>> {
+        match output {
+            Output::Send(link, message) => return ControlFlow::Continue(self.send(link, message)),
+            Output::Close(link) => self.close(link),
+            Output::Dial(address) => self.at_door(|door| door.dial(address)),
+            Output::Run(tasks) => self.pool.run(tasks),
+            Output::Abort(attempts) => self.pool.abort(attempts),
+            Output::Write(write) => match &self.disk {
+                Some(disk) => {
+                    disk.writes.send(write).expect("the store's thread outlives the loop")
+                }
+                None => return ControlFlow::Continue(Some(Input::Written)),
+            },
+            Output::Fetch(blob, holders) => self.at_door(|door| door.fetch(blob, holders)),
+            Output::Discard(blobs) => self.at_door(|door| discard(door, blobs)),
+            Output::Exit => return ControlFlow::Break(()),
+        }
+        ControlFlow::Continue(None)
+    }
+
+    fn send(&mut self, link: LinkId, message: Message) -> Option<Input> {
+        if let (OWN_CLIENT, Message::Answer(id, answer)) = (link, &message) {
+            self.asked.remove(id)?.send(answer.clone()).ok();
+            return None;
+        }
+        let Clogged = self.links.get(&link)?.send(&message).err()?;
+        warn!("closed a connection that was not keeping up");
+        self.close(link);
+        Some(Input::Disconnected(link))
+    }
+
+    fn close(&mut self, link: LinkId) {
+        if let Some(link) = self.links.remove(&link) {
+            link.abort();
+        }
+    }
+
+    /// An embedded node has no door, and knows nobody to go to.
+    fn at_door<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        errand: impl FnOnce(Arc<Door>) -> F,
+    ) {
+        if let Some(door) = &self.door {
+            tokio::spawn(errand(door.clone()));
+        }
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn now(&self) -> Instant {
+        Instant(self.origin.elapsed())
+    }
+}
+
+async fn discard(door: Arc<Door>, blobs: Vec<BlobId>) {
+    for blob in blobs {
+        tokio::fs::remove_file(door.blobs.path(blob)).await.ok();
+    }
+}

@@ -1,0 +1,98 @@
+//! Puts a node together: as a member of a cluster, or embedded in one command.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use taskgrove_cluster::Config;
+use taskgrove_protocol::PeerId;
+
+use super::door::Door;
+use super::{Daemon, Disk, sensors};
+use crate::compute::Pool;
+use crate::network::{Endpoint, Identity};
+use crate::setup::peers::Entry;
+use crate::setup::{ClusterKey, folder};
+use crate::store::Store;
+
+/// What a member of a cluster is started with.
+pub struct Settings {
+    pub name: String,
+    pub listen: SocketAddr,
+    pub peers: Vec<Entry>,
+    pub key: ClusterKey,
+    pub threads: u16,
+    pub cpu_percent: u8,
+    pub take_over: bool,
+}
+
+impl Daemon {
+    pub fn member(settings: Settings, store: Store) -> Result<Self> {
+        let Settings { name, listen, peers, key, threads, cpu_percent, take_over } = settings;
+        let Store { database, blobs, secret, records } = store;
+        let identity = Identity::from_secret(secret);
+        let endpoint = Endpoint::new(&identity, key);
+        bind(&endpoint, listen)?;
+        let config = Config {
+            id: identity.id(),
+            name,
+            threads,
+            address: Some(listen).filter(|address| !address.ip().is_unspecified()),
+            listed: peers.iter().map(sensors::listed).collect(),
+            take_over,
+            records,
+            blobs: blobs.list().context("cannot list the stored blobs")?,
+            seed: crate::random::number(),
+        };
+        let mut daemon = Self::new(config, Pool::new(threads, cpu_percent));
+        let node = daemon.handle();
+
+        let (writes, queued) = std::sync::mpsc::channel();
+        let teller = node.clone();
+        let thread =
+            std::thread::spawn(move || database.serve(queued, |i| teller.tell_blocking(i)));
+        daemon.disk = Some(Disk { writes, thread });
+
+        for entry in peers.into_iter().filter(|entry| matches!(entry, Entry::Name(..))) {
+            tokio::spawn(sensors::watch_name(entry, node.clone()));
+        }
+        tokio::spawn(sensors::watch_load(node.clone()));
+        let (me, port) = (identity.id(), listen.port());
+        let door = Arc::new(Door { endpoint, me, port, blobs, node, refused: Default::default() });
+        tokio::spawn(door.clone().accept_all());
+        daemon.door = Some(door);
+        Ok(daemon)
+    }
+
+    /// A cluster of one, with no socket and no store.
+    pub fn embedded(threads: u16) -> Self {
+        let config = Config {
+            id: PeerId([0; 32]),
+            name: folder::host_name(),
+            threads,
+            address: None,
+            listed: Vec::new(),
+            take_over: false,
+            records: Vec::new(),
+            blobs: Vec::new(),
+            seed: 0,
+        };
+        Self::new(config, Pool::new(threads, 100))
+    }
+}
+
+/// A node that listens everywhere does so over IPv6 too, where the machine has it.
+fn bind(endpoint: &Endpoint, address: SocketAddr) -> Result<()> {
+    endpoint.listen(address).map_err(|error| {
+        let advice = match error.kind() {
+            io::ErrorKind::AddrInUse => "is a node running already? Give another --listen",
+            _ => "give --listen an address of this machine",
+        };
+        anyhow::anyhow!("cannot listen on UDP {address}: {error}; {advice}")
+    })?;
+    if address.ip() == Ipv4Addr::UNSPECIFIED {
+        endpoint.listen((Ipv6Addr::UNSPECIFIED, address.port()).into()).ok();
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! An integral as a job: its specification, its result, and the listing of its tasks.
+
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use taskgrove_integral::{Integral, Sum};
+use taskgrove_protocol::api::JobDetails;
+use taskgrove_protocol::limits::{LISTED_TASKS, TITLE_BYTES};
+use taskgrove_protocol::{Prototype, Row, Spec};
+
+use crate::client::Client;
+use crate::compute::INTEGRAL;
+use crate::text;
+
+/// The integral in words.
+pub fn describe(integral: &Integral) -> String {
+    let (from, to) = (text::number(integral.from), text::number(integral.to));
+    format!("{} from {from} to {to}", text::line(&integral.formula))
+}
+
+/// How it is computed, in words.
+pub fn method(integral: &Integral) -> String {
+    let tasks = text::count(integral.task_count(), "task");
+    format!("{} rule, 2^{} points, {tasks}", integral.rule, integral.depth)
+}
+
+/// With `listed`, the job keeps what [`write_listing`] needs.
+pub fn spec(integral: &Integral, listed: bool, reassign_after: Duration) -> Result<Spec> {
+    integral.check()?;
+    ensure!(
+        !listed || integral.task_count() <= LISTED_TASKS,
+        "at most {LISTED_TASKS} tasks can be listed in a file; ask for fewer --tasks"
+    );
+    let mut title = format!("integral of {}", describe(integral));
+    title.truncate(title.floor_char_boundary(TITLE_BYTES));
+    Ok(Spec {
+        title,
+        prototype: Prototype::BuiltIn(INTEGRAL.into()),
+        input: serde_json::to_vec(integral)?.into(),
+        history: listed,
+        reassign_after,
+    })
+}
+
+/// The integral and its value, if `job` is one and is done.
+pub fn result(job: &JobDetails) -> Option<(Integral, f64)> {
+    if job.spec.prototype != Prototype::BuiltIn(INTEGRAL.into()) {
+        return None;
+    }
+    let sum: Sum = serde_json::from_slice(&job.output.as_ref()?.bytes).ok()?;
+    Some((serde_json::from_slice(&job.spec.input.bytes).ok()?, sum.value))
+}
+
+/// Lists every task's subrange, result and peer: as CSV in a `.csv` file, else with tabs under a
+/// line that gives the total.
+pub async fn write_listing(client: &mut Client, job: &JobDetails, path: &Path) -> Result<()> {
+    let (integral, value) = result(job).context("the job has no result to list")?;
+    let rows = client.history(job.summary.id).await?;
+    let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
+    let mut listing = Vec::new();
+    if !is_csv {
+        writeln!(listing, "# {} = {}", describe(&integral), text::number(value))?;
+    }
+    write_rows(&mut listing, &rows, if is_csv { b',' } else { b'\t' })?;
+    let shown = path.display();
+    tokio::fs::write(path, listing).await.with_context(|| format!("cannot write {shown}"))?;
+    let (found, tasks) = (rows.len() as u64, integral.task_count());
+    ensure!(found == tasks, "{shown} lists {found} of {tasks} tasks; the others' history is lost");
+    Ok(())
+}
+
+fn write_rows(out: impl Write, rows: &[(Row, String)], delimiter: u8) -> Result<()> {
+    let mut table = csv::WriterBuilder::new().delimiter(delimiter).from_writer(out);
+    table.write_record(["task", "from", "to", "result", "peer"])?;
+    for (task, (row, peer)) in rows.iter().enumerate() {
+        let sum: Sum = serde_json::from_slice(&row.output.bytes)?;
+        let [from, to, value] = [sum.from, sum.to, sum.value].map(text::number);
+        table.write_record([task.to_string(), from, to, value, cell(peer)])?;
+    }
+    Ok(table.flush()?)
+}
+
+/// Text that a spreadsheet will not take for a formula.
+fn cell(name: &str) -> String {
+    let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    format!("{guard}{}", text::line(name))
+}

@@ -1,0 +1,80 @@
+//! A connection's one stream, cut into frames that each begin with their length.
+
+use std::io;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use taskgrove_protocol::frame::{self, Malformed};
+use taskgrove_protocol::limits::{FRAME_BYTES, GREETING_BYTES};
+use tokio_util::codec::{Framed, LengthDelimitedCodec, LengthDelimitedCodecError};
+use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt};
+
+/// How long the other end has to read our last frames.
+const FAREWELL: Duration = Duration::from_millis(500);
+
+/// The connection closes when this is dropped.
+pub struct Channel(Framed<Compat<libp2p_quic::Stream>, LengthDelimitedCodec>);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ChannelError {
+    #[error("the connection is lost")]
+    Lost,
+    #[error("a frame is over the size limit")]
+    Oversized,
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+}
+
+impl From<io::Error> for ChannelError {
+    fn from(error: io::Error) -> Self {
+        match error.get_ref() {
+            Some(cause) if cause.is::<LengthDelimitedCodecError>() => Self::Oversized,
+            _ => Self::Lost,
+        }
+    }
+}
+
+impl Channel {
+    /// A channel to a stranger, who may send only small frames.
+    pub(super) fn new(stream: libp2p_quic::Stream) -> Self {
+        Self(
+            LengthDelimitedCodec::builder()
+                .max_frame_length(GREETING_BYTES)
+                .new_framed(stream.compat()),
+        )
+    }
+
+    /// The other end has proved the key.
+    pub(super) fn trust(&mut self) {
+        self.0.codec_mut().set_max_frame_length(FRAME_BYTES);
+    }
+
+    pub async fn send(&mut self, value: &impl Serialize) -> Result<(), ChannelError> {
+        Ok(self.0.send(Bytes::from(frame::encode(value))).await?)
+    }
+
+    /// Loses nothing if it is cancelled.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, ChannelError> {
+        Ok(frame::decode(&self.0.try_next().await?.ok_or(ChannelError::Lost)?)?)
+    }
+
+    /// For writing encoded frames and reading at the same time.
+    pub fn split<T: DeserializeOwned>(
+        &mut self,
+    ) -> (impl Sink<Bytes, Error = io::Error>, impl Stream<Item = Result<T, ChannelError>>) {
+        let (sink, stream) = (&mut self.0).split();
+        (sink, stream.map(|bytes| Ok(frame::decode(&bytes?)?)))
+    }
+
+    /// QUIC discards what is unread when a connection closes, so the other end gets to close first.
+    pub async fn close(mut self) {
+        let farewell = async {
+            SinkExt::<Bytes>::close(&mut self.0).await.ok();
+            while let Some(Ok(_)) = self.0.next().await {}
+        };
+        tokio::time::timeout(FAREWELL, farewell).await.ok();
+    }
+}

@@ -1,0 +1,140 @@
+//! A node's live screen: keeps what it shows up to date, and acts on its three keys.
+
+mod terminal;
+mod view;
+
+use std::collections::VecDeque;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use taskgrove_cluster::{Input, Outlook};
+use taskgrove_integral::Integral;
+use taskgrove_protocol::api::{Phase, Status};
+use taskgrove_protocol::{PeerId, Spec};
+use tokio::task::JoinHandle;
+use tracing::{info, warn};
+
+use self::terminal::{Key, Terminal};
+use crate::client::{Client, Order};
+use crate::daemon::Handle;
+use crate::{integration, text};
+
+/// Where the node that starts the integral lists its tasks.
+const OUTPUT_FILE: &str = "output.txt";
+
+/// Between two looks at the cluster. Each costs the master a little, for every screen in the lab.
+const REFRESH_BUSY: Duration = Duration::from_millis(250);
+const REFRESH_IDLE: Duration = Duration::from_millis(500);
+
+pub struct Screen {
+    pub id: PeerId,
+    pub name: String,
+    /// What `s` starts.
+    pub integral: Integral,
+    pub spec: Spec,
+    pub log: Log,
+}
+
+pub enum Ending {
+    Quit,
+    Interrupted,
+}
+
+/// What changes on the screen.
+#[derive(Default, Clone, PartialEq)]
+struct Model {
+    outlook: Option<Outlook>,
+    status: Option<Status>,
+}
+
+/// The latest lines of the node's log.
+#[derive(Default, Clone)]
+pub struct Log(Arc<Mutex<VecDeque<String>>>);
+
+impl Screen {
+    /// The terminal is restored when this ends or is dropped.
+    pub async fn run(self, node: Handle) -> io::Result<Ending> {
+        let (spec, model) = (self.spec.clone(), Arc::<Mutex<Model>>::default());
+        let mut terminal = Terminal::open(self, model.clone())?;
+        let keys = async {
+            let mut integrating: Option<JoinHandle<()>> = None;
+            loop {
+                match terminal.key().await? {
+                    Key::TakeOver => node.tell(Input::TakeOver).await,
+                    Key::Start if integrating.as_ref().is_some_and(|job| !job.is_finished()) => {
+                        info!("the integral that was started here is still running");
+                    }
+                    Key::Start => {
+                        integrating = Some(tokio::spawn(integrate(node.clone(), spec.clone())))
+                    }
+                    Key::End(ending) => return Ok(ending),
+                }
+            }
+        };
+        tokio::select! {
+            ending = keys => ending,
+            (never, _) = async { tokio::join!(watch_node(&node, &model), watch_cluster(&node, &model)) } => never,
+        }
+    }
+}
+
+async fn watch_node(node: &Handle, model: &Mutex<Model>) -> io::Result<Ending> {
+    loop {
+        let outlook = node.outlook().await;
+        model.lock().outlook = outlook;
+        tokio::time::sleep(REFRESH_BUSY).await;
+    }
+}
+
+/// Apart from [`watch_node`], since a request waits for as long as there is no master.
+async fn watch_cluster(node: &Handle, model: &Mutex<Model>) {
+    let mut client = Client::Own(node.clone());
+    loop {
+        let status = client.status().await.ok();
+        let is_busy = status.as_ref().is_some_and(|status| !status.running.is_empty());
+        model.lock().status = status;
+        tokio::time::sleep(if is_busy { REFRESH_BUSY } else { REFRESH_IDLE }).await;
+    }
+}
+
+async fn integrate(node: Handle, spec: Spec) {
+    let mut client = Client::Own(node);
+    let written = async {
+        let job = client.run(&Order::new(spec), |_| {}).await?;
+        if job.summary.phase == Phase::Done {
+            integration::write_listing(&mut client, &job, Path::new(OUTPUT_FILE)).await?;
+            info!("wrote {OUTPUT_FILE}");
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = written.await {
+        warn!("{}", text::line(&format!("{error:#}")));
+    }
+}
+
+impl Log {
+    const KEPT_LINES: usize = 100;
+
+    fn lines(&self) -> Vec<String> {
+        self.0.lock().iter().cloned().collect()
+    }
+}
+
+impl io::Write for Log {
+    /// Each write is one event of the log.
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let mut lines = self.0.lock();
+        if lines.len() == Self::KEPT_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(text::line(String::from_utf8_lossy(event).trim_end()));
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,164 @@
+//! Lays the screen out. It uses the terminal's own colours, so it suits light and dark alike.
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length, Max};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Borders, Padding, Paragraph, Row, Table, Wrap};
+use taskgrove_protocol::api::{Absent, JobDetails, JobSummary, PeerStatus, Phase, Role, Status};
+
+use super::{Model, Screen};
+use crate::{integration, text};
+
+const SHOWN_JOBS: usize = 3;
+const BAR_CELLS: usize = 24;
+
+pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &[String]) {
+    // While no master is heard, what the last one said is not to be believed.
+    let has_master = model.outlook.as_ref().is_some_and(|outlook| outlook.master.is_some());
+    let status = model.status.as_ref().filter(|_| has_master);
+    let absent = status.map(|s| &s.absent).or(model.outlook.as_ref().map(|o| &o.absent));
+    let absent: Vec<_> = absent.into_iter().flatten().map(absent_line).collect();
+    let jobs = status.map(job_lines).unwrap_or_default();
+    let peers = status.map_or(0, |status| status.peers.len());
+
+    let height = |lines: usize| if lines == 0 { 0 } else { lines as u16 + 1 };
+    let [top, peers_area, absent_area, jobs_area, integral_area, log_area, keys] =
+        Layout::vertical([
+            Length(1),
+            Max(height(peers + usize::from(peers > 0))),
+            Max(height(absent.len())),
+            Length(height(jobs.len())),
+            Length(3),
+            Fill(1),
+            Length(1),
+        ])
+        .areas(frame.area());
+
+    frame.render_widget(headline(screen, model, status), top);
+    if let Some(status) = status {
+        frame.render_widget(peer_table(screen, status), peers_area);
+    }
+    let title = format!("Absent: {}", absent.len());
+    frame.render_widget(Paragraph::new(absent).block(section(title)), absent_area);
+    frame.render_widget(Paragraph::new(jobs).block(section("Jobs")), jobs_area);
+    frame.render_widget(integral(screen), integral_area);
+    frame.render_widget(log_tail(log, log_area), log_area);
+    frame.render_widget(key_line(), keys);
+}
+
+fn section(title: impl Into<String>) -> Block<'static> {
+    let title = Line::from(vec!["─ ".dim(), title.into().bold().not_dim(), " ".into()]);
+    let block = Block::new().borders(Borders::TOP).border_style(Style::new().dim());
+    block.title(title).padding(Padding::horizontal(1))
+}
+
+fn headline(screen: &Screen, model: &Model, status: Option<&Status>) -> Line<'static> {
+    let mut line = Line::from(vec![" Taskgrove ".bold(), format!(" {} ", screen.name).into()]);
+    let Some(outlook) = &model.outlook else { return line };
+    line += match outlook.role {
+        None => " looking for a master ".yellow().reversed(),
+        Some(Role::Master) => " master ".green().reversed(),
+        Some(role) => format!(" {} ", text::role(role)).reversed(),
+    };
+    line += Span::from(format!("  term {}", outlook.term));
+    if let Some(status) = status.filter(|_| outlook.role != Some(Role::Master)) {
+        line += Span::from(format!(", led by {}", text::line(&status.master)));
+    }
+    line
+}
+
+fn peer_table(screen: &Screen, status: &Status) -> Table<'static> {
+    let job = status.running.first().or(status.last.as_ref().map(|job| &job.summary));
+    let mut peers: Vec<_> = status.peers.iter().collect();
+    peers.sort_by_key(|peer| peer.role == Role::Offline);
+    let online = || peers.iter().filter(|peer| peer.role != Role::Offline);
+    let threads = text::count(online().map(|peer| u64::from(peer.threads)).sum(), "thread");
+    let title = format!("Peers: {} online, {threads}", online().count());
+    let rows = peers.iter().map(|peer| match peer.role {
+        Role::Offline => peer_row(peer, job).dim(),
+        _ if peer.disk_fault.is_some() => peer_row(peer, job).red(),
+        _ if peer.id == screen.id => peer_row(peer, job).bold(),
+        _ => peer_row(peer, job),
+    });
+    let name_width = peers.iter().map(|peer| peer.name.chars().count()).fold(4, usize::max);
+    let widths = [Max(name_width as u16), Length(7), Length(7), Length(15), Length(5), Length(10)];
+    let header = Row::new(["name", "role", "threads", "speed", "share", "other load"]).dim();
+    Table::new(rows, widths).column_spacing(2).header(header).block(section(title))
+}
+
+/// The share is of the job that runs, or else of the last one.
+fn peer_row(peer: &PeerStatus, job: Option<&JobSummary>) -> Row<'static> {
+    let share = job.filter(|job| job.tasks() > 0).map(|job| {
+        let tasks = job.shares.iter().find(|share| share.peer == peer.id).map_or(0, |s| s.tasks);
+        (100.0 * tasks as f64 / job.tasks() as f64).round() as u8
+    });
+    Row::new([
+        text::line(&peer.name),
+        text::role(peer.role).to_owned(),
+        peer.threads.to_string(),
+        text::speed(peer.tasks_per_second),
+        text::percent(share),
+        text::percent(peer.load_percent),
+    ])
+}
+
+fn absent_line(absent: &Absent) -> Line<'static> {
+    let reason = text::line(&absent.reason.to_string());
+    Line::from(vec![format!("{}  ", text::line(&absent.entry)).into(), reason.yellow()])
+}
+
+fn job_lines(status: &Status) -> Vec<Line<'static>> {
+    let mut lines = Vec::new();
+    for job in status.running.iter().take(SHOWN_JOBS) {
+        lines.extend([Line::from(text::line(&job.title)), progress_line(job)]);
+    }
+    if let Some(more @ 1..) = status.running.len().checked_sub(SHOWN_JOBS) {
+        lines.push(Line::from(format!("and {more} more")).dim());
+    }
+    if let Some(job) = &status.last {
+        lines.extend([result_line(job), Line::from(text::line(&job.summary.title)).dim()]);
+    }
+    lines
+}
+
+fn progress_line(job: &JobSummary) -> Line<'static> {
+    let Phase::Running { fraction, .. } = job.phase else { return Line::default() };
+    let full = ((fraction * BAR_CELLS as f64) as usize).min(BAR_CELLS);
+    let words = format!(" {}", text::progress(job));
+    Line::from(vec!["━".repeat(full).green(), "─".repeat(BAR_CELLS - full).dim(), words.into()])
+}
+
+fn result_line(job: &JobDetails) -> Line<'static> {
+    let result = match (integration::result(job), &job.output, &job.failure) {
+        (Some((_, value)), ..) => text::number(value).green().bold(),
+        (_, Some(output), _) => text::line(&String::from_utf8_lossy(&output.bytes)).green(),
+        (.., Some((failure, _))) => format!("failed: {}", text::line(&failure.message)).red(),
+        (None, None, None) => "cancelled".yellow(),
+    };
+    let effort = format!("  {}", text::progress(&job.summary));
+    Line::from(vec!["Last result: ".into(), result, effort.dim()])
+}
+
+fn integral(screen: &Screen) -> Paragraph<'static> {
+    let title = format!("Integral: {}", integration::method(&screen.integral));
+    Paragraph::new(integration::describe(&screen.integral))
+        .wrap(Wrap { trim: true })
+        .block(section(title))
+}
+
+fn log_tail(log: &[String], area: Rect) -> Paragraph<'_> {
+    let tail = &log[log.len().saturating_sub(usize::from(area.height).saturating_sub(1))..];
+    let lines = tail.iter().map(|line| match line.contains(" INFO ") {
+        true => Line::from(line.as_str()).dim(),
+        false => Line::from(line.as_str()).yellow(),
+    });
+    Paragraph::new(lines.collect::<Vec<_>>()).block(section("Log"))
+}
+
+fn key_line() -> Line<'static> {
+    let keys = [("m", "take over as master"), ("s", "start the integral"), ("q", "quit")];
+    let spans = |(key, action)| [format!(" {key} ").reversed(), format!(" {action}  ").into()];
+    keys.into_iter().flat_map(spans).collect()
+}

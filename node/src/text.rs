@@ -1,0 +1,115 @@
+//! Puts values into words, for the command line and the screen alike.
+
+use std::time::Duration;
+
+use taskgrove_protocol::api::{JobSummary, Phase, Role};
+
+/// `text` as one line that cannot steer a terminal, whoever wrote it.
+pub fn line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        // The marks that reverse the direction of text could make one name look like another.
+        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            line.extend(c.escape_default());
+        } else {
+            line.push(c);
+        }
+    }
+    line
+}
+
+/// Like [`line`], but keeps the line breaks.
+pub fn lines(text: &str) -> String {
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The shortest text that reads back as the same `f64`.
+pub fn number(value: f64) -> String {
+    let text = format!("{value:?}");
+    text.strip_suffix(".0").map_or(text.clone(), str::to_owned)
+}
+
+/// `1 task`, `2 tasks`.
+pub fn count(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A time, to the precision that a person cares for.
+pub fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        0 if time.as_millis() < 10 => format!("{:.1} ms", time.as_secs_f64() * 1e3),
+        0 => format!("{} ms", time.as_millis()),
+        1..60 => format!("{:.1} s", time.as_secs_f64()),
+        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// A peer's speed, if it has been measured.
+pub fn speed(tasks_per_second: Option<f64>) -> String {
+    match tasks_per_second {
+        None => "-".to_owned(),
+        Some(speed @ ..0.1) => format!("{:.1} tasks/h", speed * 3600.0),
+        Some(speed @ ..100.0) => format!("{speed:.1} tasks/s"),
+        Some(speed) => format!("{speed:.0} tasks/s"),
+    }
+}
+
+/// A percentage, if it is known.
+pub fn percent(percent: Option<u8>) -> String {
+    percent.map_or("-".to_owned(), |percent| format!("{percent}%"))
+}
+
+pub fn role(role: Role) -> &'static str {
+    match role {
+        Role::Master => "master",
+        Role::Standby => "standby",
+        Role::Worker => "worker",
+        Role::Offline => "offline",
+    }
+}
+
+pub fn state(phase: &Phase) -> &'static str {
+    match phase {
+        Phase::Running { .. } => "running",
+        Phase::Failed => "failed",
+        Phase::Cancelled => "cancelled",
+        Phase::Done => "done",
+    }
+}
+
+/// How far a job has come, and how long it has left or what it waits for.
+pub fn progress(job: &JobSummary) -> String {
+    let tasks = count(job.tasks(), "task");
+    let Phase::Running { fraction, waiting } = &job.phase else {
+        return job.elapsed.map_or(tasks.clone(), |took| format!("{tasks} in {}", duration(took)));
+    };
+    let done = format!("{:.0}%, {tasks}", (fraction * 100.0).floor());
+    match (waiting, job.time_left()) {
+        (Some(reason), _) => format!("{done}, waiting: {reason}"),
+        (None, Some(left)) => format!("{done}, {} left", duration(left)),
+        (None, None) => done,
+    }
+}
+
+/// Who computed how many of a job's tasks.
+pub fn shares(job: &JobSummary) -> String {
+    let shares = job.shares.iter().map(|share| format!("{} {}", line(&share.name), share.tasks));
+    shares.collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terminal_escapes_become_text() {
+        assert_eq!(line("π\x1b[2J\u{9b}\n\u{202e}"), r"π\u{1b}[2J\u{9b}\n\u{202e}");
+        assert_eq!(lines("a\x07\r\nb"), "a\\u{7}\nb");
+    }
+
+    #[test]
+    fn numbers_are_short_and_exact() {
+        assert_eq!([2.0, 0.1, 1e300, -1.5e-9].map(number), ["2", "0.1", "1e300", "-1.5e-9"]);
+    }
+}

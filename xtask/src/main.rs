@@ -1,0 +1,45 @@
+//! Taskgrove's development commands: `cargo xtask COMMAND`.
+
+mod kernel;
+mod suite;
+
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  test     install what the suite needs, then check formatting and lints, and run every test
+  kernel   time the integral against C
+  soak     run the fault simulator on many seeds: [--seeds N] [--seed S]";
+
+fn main() -> Result<()> {
+    let own_folder = std::env::var("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+    std::env::set_current_dir(format!("{own_folder}/.."))?;
+    let mut args = std::env::args().skip(1);
+    match args.next().as_deref() {
+        Some("test") => suite::run_all(),
+        Some("kernel") => kernel::run(),
+        Some("soak") => {
+            run(cargo("run --release -p taskgrove-simulator --example soak --").args(args))
+        }
+        _ => bail!(USAGE),
+    }
+}
+
+/// The cargo that runs us, with these words as its arguments.
+fn cargo(words: &str) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.args(words.split_whitespace());
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let words = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    eprintln!("$ {words}");
+    let status = command.status().with_context(|| format!("cannot run `{words}`"))?;
+    ensure!(status.success(), "`{words}` failed");
+    Ok(())
+}
