@@ -7,13 +7,12 @@ use taskgrove_protocol::{JobId, JobState};
 
 use crate::{Disk, Event, Lab, Toy};
 
-/// An acknowledged job, and each of its blobs, is on at least this many disks.
+/// An acknowledged job, and each of its blobs, has reached at least this many disks.
 pub fn is_stored(lab: &Lab, job: JobId, disks: usize) {
-    let all = || lab.machines().map(|machine| lab.disk(machine));
-    let copies: Vec<_> = all().filter_map(|disk| disk.job(job)).collect();
+    let copies: Vec<_> = lab.disks_ever().filter_map(|disk| disk.job(job)).collect();
     assert!(copies.len() >= disks, "job {job} was acknowledged on {} disks", copies.len());
     for blob in copies.iter().flat_map(|job| &job.spec).flat_map(|spec| spec.blobs()) {
-        let copies = all().filter(|disk| disk.has(blob)).count();
+        let copies = lab.disks_ever().filter(|disk| disk.has(blob)).count();
         assert!(copies >= disks, "job {job} was acknowledged with a blob on {copies} disks");
     }
 }

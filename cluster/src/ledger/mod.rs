@@ -72,16 +72,16 @@ impl Lane {
 }
 
 impl Ledger {
-    /// The ledger that a store held.
+    /// The ledger that a store held. A file is trusted no more than a peer is.
     pub fn load(now: Instant, mut records: Vec<Record>) -> Self {
         records.sort_by_key(|record| match record {
-            Record::Era(_) | Record::Member(_) => 0,
-            Record::Job(job) => job.submitted_ms,
-            Record::Step(_) | Record::Row(_) => u64::MAX,
+            Record::Era(_) | Record::Member(_) => (0, 0),
+            Record::Job(job) => (1, job.submitted_ms),
+            Record::Step(_) | Record::Row(_) => (2, 0),
         });
         let mut ledger = Self::default();
         for record in records {
-            ledger.insert(now, record, LinkId::HERE);
+            ledger.merge(now, record, LinkId::HERE);
         }
         ledger.take_write();
         ledger
@@ -89,6 +89,8 @@ impl Ledger {
 
     /// Merges a record that came by `source`. Returns whether it was news.
     pub fn merge(&mut self, now: Instant, mut record: Record, source: LinkId) -> bool {
+        // An era is widened as it merges, and may then be news to its sender too.
+        let source = if matches!(record, Record::Era(_)) { LinkId::HERE } else { source };
         let is_news = match &mut record {
             Record::Era(era) => self.widen_era(era),
             Record::Member(member) => self.is_newer_member(member),
@@ -127,7 +129,8 @@ impl Ledger {
             self.step(step.job, path).is_some_and(|known| known.progress.is_past(round))
         };
         let last_round = match step.progress {
-            Progress::Again { round, .. } => round.saturating_sub(1),
+            Progress::Again { round: 0, .. } => return false,
+            Progress::Again { round, .. } => round - 1,
             Progress::Done(_) => u32::MAX,
         };
         self.job(step.job).is_some_and(|job| keeps_steps(&job.state))

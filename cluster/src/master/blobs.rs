@@ -13,6 +13,8 @@ use crate::node::Host;
 pub(super) struct Blobs {
     /// The online nodes that have each blob.
     holders: BTreeMap<BlobId, BTreeSet<PeerId>>,
+    /// How often each online node has failed to fetch a blob.
+    failures: BTreeMap<PeerId, u64>,
     /// Results whose blobs are not yet on enough nodes.
     parked: Vec<Candidate>,
 }
@@ -24,10 +26,13 @@ impl Blobs {
         }
     }
 
+    /// A node that drops a blob which it never had has failed to fetch it.
     pub fn on_dropped(&mut self, peer: PeerId, blobs: Vec<BlobId>) {
         for blob in blobs {
             let holders = self.holders.entry(blob).or_default();
-            holders.remove(&peer);
+            if !holders.remove(&peer) {
+                *self.failures.entry(peer).or_default() += 1;
+            }
             if holders.is_empty() {
                 self.holders.remove(&blob);
             }
@@ -35,6 +40,7 @@ impl Blobs {
     }
 
     pub fn on_left(&mut self, peer: PeerId) {
+        self.failures.remove(&peer);
         self.holders.retain(|_, holders| {
             holders.remove(&peer);
             !holders.is_empty()
@@ -104,8 +110,11 @@ impl Master {
             let rank = |peer: &PeerId| BlobId::of(&[blob.0, peer.0].concat());
             let lacks = |peer: &PeerId| self.blobs.holders(blob).all(|holder| holder != *peer);
             let is_full = |peer: &PeerId| self.disk_fault(host, *peer).is_some();
+            let failures = |peer: &PeerId| self.blobs.failures.get(peer);
             let keepers = self.crew.keys().copied().filter(lacks);
-            if let Some(keeper) = keepers.min_by_key(|peer| (is_full(peer), rank(peer))) {
+            if let Some(keeper) =
+                keepers.min_by_key(|peer| (is_full(peer), failures(peer), rank(peer)))
+            {
                 self.order_fetch(host, keeper, blob);
             }
         }

@@ -96,11 +96,21 @@ impl Master {
         }
     }
 
-    pub fn on_worker(&mut self, host: &mut Host, link: LinkId, message: FromWorker) {
-        let Some(peer) = host.peer(link) else { return };
+    /// Returns a link to close, if the peer enlists by another. Words on two links keep no order,
+    /// so the peer may take the first for the one in use, and would wait on it for ever.
+    #[must_use]
+    pub fn on_worker(
+        &mut self,
+        host: &mut Host,
+        link: LinkId,
+        message: FromWorker,
+    ) -> Option<LinkId> {
+        let peer = host.peer(link)?;
         match message {
             FromWorker::Enlist { threads, credit } => {
-                self.enlist(host, link, peer, threads, credit)
+                let replaced = self.crew.get(&peer).map(|hand| hand.link);
+                self.enlist(host, link, peer, threads, credit);
+                return replaced.filter(|&old| old != link);
             }
             _ if !self.is_enlisted(peer, link) => {}
             FromWorker::Listed(listed) => listed.into_iter().for_each(|l| host.book.list(l)),
@@ -112,6 +122,7 @@ impl Master {
             FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
             FromWorker::Lacking(needs) => self.on_lacking(host, peer, needs),
         }
+        None
     }
 
     fn is_enlisted(&self, peer: PeerId, link: LinkId) -> bool {
@@ -142,6 +153,8 @@ impl Master {
 
     /// The link is lost, or the node at its end follows us no more.
     pub fn on_left(&mut self, host: &Host, link: LinkId, peer: PeerId) {
+        // Its desk asks the next master again.
+        self.pending.retain(|request| request.link != link);
         if self.is_enlisted(peer, link) {
             info!("{} left", host.ledger.name(peer).escape_debug());
             self.dismiss(peer);

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use taskgrove_protocol::{Era, Message, PeerId, Record, Reign, Standing};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::follower::Follower;
 use super::{Node, Role};
@@ -23,6 +23,8 @@ pub(super) struct Seeker {
     pub patience: Duration,
     /// From when it dials every address that it knows.
     pub search: Instant,
+    /// The master that it had. Perhaps only the link broke, so that one is dialled at once.
+    pub lost: Option<PeerId>,
 }
 
 impl Node {
@@ -89,14 +91,26 @@ impl Node {
 
     /// Standbys have the results, so they claim first.
     pub(super) fn seek(&mut self) {
-        let rank = match &self.role {
-            Role::Following(follower) => follower.standby_rank(self.host.me),
-            Role::Seeking(_) | Role::Leading(_) => None,
+        let (rank, lost) = match &self.role {
+            Role::Following(old) => (old.standby_rank(self.host.me), Some(old.master)),
+            Role::Seeking(_) | Role::Leading(_) => (None, None),
         };
         let patience = rank.and_then(|rank| STANDBY_CLAIMS.get(rank).copied());
         let patience = patience.unwrap_or_else(|| ordinary_patience(&mut self.host.rng));
         let now = self.host.now;
-        self.assume(Role::Seeking(Seeker { heard: now, patience, search: now + SEARCH }));
+        self.assume(Role::Seeking(Seeker { heard: now, patience, search: now + SEARCH, lost }));
+    }
+
+    /// What a frozen node knew is out of date, so it begins as if it had just started. Above all,
+    /// a master has been replaced by now, and must not unseat its successor.
+    pub(super) fn on_thawed(&mut self) {
+        if matches!(self.standing(), Standing::Leading(reign) if reign.workers == 0) {
+            return;
+        }
+        warn!("this node was frozen, and looks for the master anew");
+        self.close_silent_links();
+        let (now, patience) = (self.host.now, ordinary_patience(&mut self.host.rng));
+        self.assume(Role::Seeking(Seeker { heard: now, patience, search: now, lost: None }));
     }
 
     /// Acts on a neighbour's new pulse.

@@ -61,7 +61,7 @@ impl Node {
         };
         Self {
             host,
-            role: Role::Seeking(Seeker { heard: now, patience, search: now }),
+            role: Role::Seeking(Seeker { heard: now, patience, search: now, lost: None }),
             worker,
             desk: Desk::default(),
             shelf,
@@ -88,7 +88,7 @@ impl Node {
             Input::Written => self.host.journal.on_written(),
             Input::WriteFailed(fault) => self.host.journal.on_failed(fault),
             Input::BlobStored(blob) => self.on_blob_stored(blob),
-            Input::FetchFailed(blob) => self.shelf.on_fetch_failed(blob),
+            Input::FetchFailed(blob) => self.on_fetch_failed(blob),
             Input::Load(percent) => self.host.load_percent = percent,
             Input::TakeOver => self.take_over(),
         }
@@ -150,13 +150,11 @@ impl Node {
         Outlook { role, master, term: self.host.ledger.era().term, absent: self.host.absent() }
     }
 
-    /// A master that was frozen has been replaced by now, and must not unseat its successor.
     fn set_time(&mut self, now: Instant) {
         let was_frozen = now - self.host.now >= SILENCE;
         self.host.now = now;
-        if was_frozen && matches!(self.standing(), Standing::Leading(reign) if reign.workers > 0) {
-            warn!("this node was frozen, and steps down as master");
-            self.seek();
+        if was_frozen {
+            self.on_thawed();
         }
     }
 
@@ -247,6 +245,7 @@ impl Node {
     fn on_connected(&mut self, link: LinkId, remote: Remote) {
         match remote {
             Remote::Client => self.host.links.add_client(link),
+            Remote::Node { id, .. } if id == self.host.me => self.close(link),
             Remote::Node { id, address, sees_us_at } => {
                 self.host.links.add_neighbour(self.host.now, link, id, address);
                 self.host.on_seen_at(sees_us_at);
@@ -304,7 +303,11 @@ impl Node {
             }
             (Message::Copied, Role::Leading(master)) => master.on_copied(host, link),
             (Message::Saved(mark), Role::Leading(master)) => master.on_saved(host, link, mark),
-            (Message::Worker(word), Role::Leading(master)) => master.on_worker(host, link, word),
+            (Message::Worker(word), Role::Leading(master)) => {
+                if let Some(replaced) = master.on_worker(host, link, word) {
+                    self.close(replaced);
+                }
+            }
             (Message::Ask(id, request), Role::Leading(master)) => {
                 master.on_request(host, link, id, request);
             }
@@ -350,6 +353,14 @@ impl Node {
         self.tell_master(FromWorker::Holding(vec![blob]));
         self.worker.on_blob_stored(self.host.now, |blob| self.shelf.has(blob));
         self.ask_for_blobs();
+    }
+
+    /// The master is told, so that it can have another node keep the blob.
+    fn on_fetch_failed(&mut self, blob: BlobId) {
+        self.shelf.on_fetch_failed(blob);
+        if !self.shelf.has(blob) {
+            self.tell_master(FromWorker::Dropped(vec![blob]));
+        }
     }
 
     fn ask_for_blobs(&mut self) {

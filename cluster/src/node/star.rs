@@ -30,7 +30,7 @@ impl Node {
         let peers: Vec<_> = match &self.role {
             Role::Following(follower) => follower.standbys.clone(),
             Role::Seeking(seeker) if self.host.now < seeker.search => {
-                hearsay().map(|(master, _)| master).collect()
+                hearsay().map(|(master, _)| master).chain(seeker.lost).collect()
             }
             Role::Seeking(_) | Role::Leading(_) => {
                 addresses.extend(self.host.book.unreached(&reach));
@@ -86,7 +86,7 @@ impl Node {
         needless.map(|(link, _)| link).collect()
     }
 
-    fn close(&mut self, link: LinkId) {
+    pub(super) fn close(&mut self, link: LinkId) {
         self.host.outputs.push_back(Output::Close(link));
         self.on_disconnected(link);
     }

@@ -33,7 +33,8 @@ impl Lab {
     pub fn wipe(&mut self, machine: usize) {
         self.kill(machine);
         let old = &mut self.machines[machine];
-        *old = Machine { boot: old.boot, ..Machine::new(old.setup.clone(), &mut self.rng) };
+        let new = Machine { boot: old.boot, ..Machine::new(old.setup.clone(), &mut self.rng) };
+        self.scrapped.push(std::mem::replace(old, new).disk);
     }
 
     /// Freezes a node while its clock runs on, as SIGSTOP does.

@@ -33,6 +33,8 @@ pub struct Lab {
     rng: Rng,
     network: Network,
     machines: Vec<Machine>,
+    /// The disks that were wiped, as they were then.
+    scrapped: Vec<Disk>,
     commands: Commands,
     diary: Vec<Entry>,
 }
@@ -81,7 +83,8 @@ impl Lab {
         let mut rng = Rng::with_seed(seed);
         let machines = setups.into_iter().map(|setup| Machine::new(setup, &mut rng)).collect();
         let (agenda, network) = (Agenda::new(), Network::new());
-        Self { agenda, rng, network, machines, commands: Commands::default(), diary: Vec::new() }
+        let (scrapped, commands, diary) = Default::default();
+        Self { agenda, rng, network, machines, scrapped, commands, diary }
     }
 
     /// A cluster of ordinary machines that has chosen its master.
@@ -179,6 +182,11 @@ impl Lab {
     /// A machine's disk.
     pub fn disk(&self, machine: usize) -> &Disk {
         &self.machines[machine].disk
+    }
+
+    /// Every disk that the lab has had, wiped ones too.
+    pub(crate) fn disks_ever(&self) -> impl Iterator<Item = &Disk> {
+        self.machines.iter().map(|machine| &machine.disk).chain(&self.scrapped)
     }
 
     /// How many calls of `compute` a machine is running or has queued.
