@@ -35,7 +35,7 @@ impl Cores {
         self.running.retain(|attempt, _| !attempts.contains(attempt));
     }
 
-    pub fn held(&self) -> usize {
-        self.queued.len() + self.running.len()
+    pub fn attempts(&self) -> impl Iterator<Item = AttemptId> {
+        self.running.values().chain(&self.queued).map(|task| task.attempt)
     }
 }

@@ -11,48 +11,60 @@ use crate::node::Host;
 
 #[derive(Default)]
 pub(super) struct Blobs {
-    /// The online nodes that have each blob.
-    holders: BTreeMap<BlobId, BTreeSet<PeerId>>,
-    /// How often each online node has failed to fetch a blob.
-    failures: BTreeMap<PeerId, u64>,
+    /// Every blob that an online node has.
+    places: BTreeMap<BlobId, Places>,
     /// Results whose blobs are not yet on enough nodes.
     parked: Vec<Candidate>,
+    /// Blobs whose copies are ordered one by one as others arrive, the most urgent last.
+    backlog: Vec<BlobId>,
+}
+
+#[derive(Default)]
+struct Places {
+    holders: BTreeSet<PeerId>,
+    /// How often each node has failed to fetch it, since it was last stored anywhere.
+    failures: BTreeMap<PeerId, u64>,
 }
 
 impl Blobs {
     pub fn on_holding(&mut self, peer: PeerId, blobs: Vec<BlobId>) {
         for blob in blobs {
-            self.holders.entry(blob).or_default().insert(peer);
+            let places = self.places.entry(blob).or_default();
+            places.holders.insert(peer);
+            places.failures.clear();
         }
     }
 
     /// A node that drops a blob which it never had has failed to fetch it.
     pub fn on_dropped(&mut self, peer: PeerId, blobs: Vec<BlobId>) {
         for blob in blobs {
-            let holders = self.holders.entry(blob).or_default();
-            if !holders.remove(&peer) {
-                *self.failures.entry(peer).or_default() += 1;
-            }
-            if holders.is_empty() {
-                self.holders.remove(&blob);
+            let Some(places) = self.places.get_mut(&blob) else { continue };
+            if !places.holders.remove(&peer) {
+                *places.failures.entry(peer).or_default() += 1;
+            } else if places.holders.is_empty() {
+                self.places.remove(&blob);
             }
         }
     }
 
     pub fn on_left(&mut self, peer: PeerId) {
-        self.failures.remove(&peer);
-        self.holders.retain(|_, holders| {
-            holders.remove(&peer);
-            !holders.is_empty()
+        self.places.retain(|_, places| {
+            places.holders.remove(&peer);
+            places.failures.remove(&peer);
+            !places.holders.is_empty()
         });
     }
 
     pub fn copies(&self, blob: BlobId) -> usize {
-        self.holders.get(&blob).map_or(0, BTreeSet::len)
+        self.places.get(&blob).map_or(0, |places| places.holders.len())
+    }
+
+    pub fn failures(&self, blob: BlobId, peer: PeerId) -> u64 {
+        self.places.get(&blob).and_then(|places| places.failures.get(&peer)).map_or(0, |&n| n)
     }
 
     fn holders(&self, blob: BlobId) -> impl Iterator<Item = PeerId> {
-        self.holders.get(&blob).into_iter().flatten().copied()
+        self.places.get(&blob).into_iter().flat_map(|places| &places.holders).copied()
     }
 }
 
@@ -91,13 +103,18 @@ impl Master {
     }
 
     /// Orders are repeated every heartbeat until they are met, so none has to be tracked.
-    pub(super) fn replace_copies(&self, host: &mut Host) {
+    pub(super) fn replace_copies(&mut self, host: &mut Host) {
         let submitted = self.pending.iter().flat_map(|request| request.blobs());
         let parked = self.blobs.parked.iter().flat_map(|result| result.step.blobs());
         let recorded = host.ledger.totals().blobs.keys().copied();
         let wanted = submitted.chain(parked).chain(recorded).filter(|&blob| self.can_mend(blob));
-        let wanted: Vec<_> = wanted.take(FETCHES * self.crew.len()).collect();
-        self.order_copies(host, wanted);
+        self.blobs.backlog = wanted.rev().collect();
+        self.order_backlog(host, FETCHES * self.crew.len());
+    }
+
+    pub(super) fn order_backlog(&mut self, host: &mut Host, count: usize) {
+        let next = self.blobs.backlog.split_off(self.blobs.backlog.len().saturating_sub(count));
+        self.order_copies(host, next.into_iter().rev());
     }
 
     fn can_mend(&self, blob: BlobId) -> bool {
@@ -106,18 +123,20 @@ impl Master {
 
     pub(super) fn order_copies(&self, host: &mut Host, blobs: impl IntoIterator<Item = BlobId>) {
         for blob in blobs.into_iter().filter(|&blob| self.can_mend(blob)) {
-            // The blob's hash ranks the nodes, which spreads copies and repeats the same choice.
-            let rank = |peer: &PeerId| BlobId::of(&[blob.0, peer.0].concat());
-            let lacks = |peer: &PeerId| self.blobs.holders(blob).all(|holder| holder != *peer);
-            let is_full = |peer: &PeerId| self.disk_fault(host, *peer).is_some();
-            let failures = |peer: &PeerId| self.blobs.failures.get(peer);
-            let keepers = self.crew.keys().copied().filter(lacks);
-            if let Some(keeper) =
-                keepers.min_by_key(|peer| (is_full(peer), failures(peer), rank(peer)))
-            {
+            if let Some(keeper) = self.next_keeper(host, blob) {
                 self.order_fetch(host, keeper, blob);
             }
         }
+    }
+
+    /// Who is to keep another copy. The blob's hash ranks the nodes, which spreads copies and
+    /// repeats the same choice until it fails.
+    pub(super) fn next_keeper(&self, host: &Host, blob: BlobId) -> Option<PeerId> {
+        let lacks = |peer: &PeerId| self.blobs.holders(blob).all(|holder| holder != *peer);
+        self.crew.keys().copied().filter(lacks).min_by_key(|&peer| {
+            let is_full = self.disk_fault(host, peer).is_some();
+            (self.blobs.failures(blob, peer), is_full, BlobId::of(&[blob.0, peer.0].concat()))
+        })
     }
 
     /// A job whose blob is nowhere waits, and meanwhile holds no peer's threads.

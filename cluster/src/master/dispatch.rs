@@ -30,15 +30,21 @@ impl Master {
     }
 
     /// Offers one task at a time to each peer with room, the fastest first, until none has any.
-    /// A fast peer soon has room again, and so takes more.
+    /// A fast peer soon has room again, and so takes more. One of under half the best speed gets
+    /// only what the others leave.
     pub(super) fn dispatch(&mut self, host: &Host) {
         if self.runs.values().all(|run| run.tree.ready().is_empty()) {
             return;
         }
         let mut peers: Vec<_> = self.crew.iter().map(|(&peer, hand)| (hand.pace, peer)).collect();
         peers.sort_unstable();
-        while !peers.is_empty() {
-            peers.retain(|&(_, peer)| self.offer(host, peer));
+        let fastest = peers.iter().find_map(|&(pace, _)| pace);
+        let is_quick = |&(pace, _): &_| pace <= fastest.map(|fastest| fastest * 2);
+        let slow = peers.split_off(peers.partition_point(is_quick));
+        for mut peers in [peers, slow] {
+            while !peers.is_empty() {
+                peers.retain(|&(_, peer)| self.offer(host, peer));
+            }
         }
     }
 

@@ -118,7 +118,10 @@ impl Master {
                 reports.into_iter().for_each(|report| self.on_report(host, peer, report));
             }
             FromWorker::Returned(attempts) => self.on_returned(peer, attempts),
-            FromWorker::Holding(blobs) => self.blobs.on_holding(peer, blobs),
+            FromWorker::Holding(blobs) => {
+                self.blobs.on_holding(peer, blobs);
+                self.order_backlog(host, 1);
+            }
             FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
             FromWorker::Lacking(needs) => self.on_lacking(host, peer, needs),
         }

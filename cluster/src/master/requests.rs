@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use taskgrove_protocol::api::{Answer, Refusal, Request, Response, Ticket};
-use taskgrove_protocol::limits::{JOB_RECORD_BYTES, OPEN_REQUESTS, RUNNING_JOBS, TITLE_BYTES};
+use taskgrove_protocol::limits::{
+    JOB_RECORD_BYTES, NAME_BYTES, OPEN_REQUESTS, RUNNING_JOBS, TITLE_BYTES,
+};
 use taskgrove_protocol::{
-    BlobId, Job, JobId, JobState, Mark, Message, Path, PeerId, Record, RequestId, Row, Spec, Step,
+    BlobId, Job, JobId, JobState, Mark, Message, Path, PeerId, Prototype, Record, RequestId, Row,
+    Spec, Step,
 };
 use tracing::info;
 
@@ -26,8 +29,9 @@ enum Stage {
     New(Request),
     /// A job is submitted once its blobs are safe.
     Copying(Ticket, Arc<Spec>),
-    /// The change up to this mark must reach the disks.
-    Saving(Mark),
+    /// The change up to this mark must reach the disks. A submitted job's blobs are looked at
+    /// again, since nodes come and go meanwhile.
+    Saving(Mark, Option<Arc<Spec>>),
     Watching(JobId),
     Answered(Answer),
 }
@@ -39,7 +43,7 @@ impl Pending {
 
     pub fn awaited_mark(&self) -> Option<Mark> {
         match self.stage {
-            Stage::Saving(mark) => Some(mark),
+            Stage::Saving(mark, _) => Some(mark),
             _ => None,
         }
     }
@@ -76,7 +80,15 @@ impl Master {
         for pending in std::mem::take(&mut self.pending) {
             let answer = match pending.stage {
                 Stage::Answered(ref answer) => Some(answer.clone()),
-                Stage::Saving(mark) => self.saved(host, mark),
+                Stage::Saving(mark, ref spec) => {
+                    let are_safe =
+                        |spec: &Arc<Spec>| self.are_blobs_safe(host, spec, pending.since);
+                    match spec.as_ref().map_or(Ok(true), are_safe) {
+                        Ok(true) => self.saved(host, mark),
+                        Ok(false) => None,
+                        Err(refusal) => Some(Err(refusal)),
+                    }
+                }
                 Stage::Watching(job) => {
                     let is_due = pending.deadline().is_some_and(|deadline| deadline <= host.now);
                     (is_due || !self.runs.contains_key(&job)).then(|| self.show(host, job))
@@ -125,24 +137,31 @@ impl Master {
         spec: Arc<Spec>,
         since: Instant,
     ) -> Result<Stage, Refusal> {
-        let nowhere = spec.blobs().find(|&blob| self.blobs.copies(blob) == 0);
-        if let Some(blob) = nowhere.filter(|_| host.now - since > REQUEST) {
-            return Err(Refusal::MissingBlob(blob));
-        }
-        if !spec.blobs().all(|blob| self.is_safe(blob)) {
+        if !self.are_blobs_safe(host, &spec, since)? {
             return Ok(Stage::Copying(ticket, spec));
         }
         if host.ledger.job(ticket.id).is_none() {
-            self.create(host, ticket, spec)?;
+            self.create(host, ticket, spec.clone())?;
         }
-        Ok(Stage::Saving(host.ledger.small_head()))
+        Ok(Stage::Saving(host.ledger.small_head(), Some(spec)))
+    }
+
+    /// Refuses once a request has waited too long for a blob that is nowhere, or that nobody can copy.
+    fn are_blobs_safe(&self, host: &Host, spec: &Spec, since: Instant) -> Result<bool, Refusal> {
+        let Some(blob) = spec.blobs().find(|&blob| !self.is_safe(blob)) else { return Ok(true) };
+        match self.next_keeper(host, blob) {
+            _ if host.now - since <= REQUEST => Ok(false),
+            _ if self.blobs.copies(blob) == 0 => Err(Refusal::MissingBlob(blob)),
+            Some(keeper) if self.blobs.failures(blob, keeper) > 0 => Err(Refusal::NotSaved {
+                node: host.ledger.name(keeper),
+                fault: format!("cannot fetch or store blob {blob:.12}; is its disk full?"),
+            }),
+            _ => Ok(false),
+        }
     }
 
     fn create(&mut self, host: &mut Host, ticket: Ticket, spec: Arc<Spec>) -> Result<(), Refusal> {
-        spec.input.check().map_err(|oversized| Refusal::Oversized(oversized.to_string()))?;
-        if spec.title.len() > TITLE_BYTES {
-            return Err(Refusal::Oversized(format!("a title may have {TITLE_BYTES} bytes")));
-        }
+        check_size(&spec).map_err(Refusal::Oversized)?;
         let totals = host.ledger.totals();
         if totals.running.len() >= RUNNING_JOBS {
             return Err(Refusal::TooManyJobs);
@@ -170,7 +189,7 @@ impl Master {
                 host.record(record);
             }
         }
-        Ok(Stage::Saving(host.ledger.small_head()))
+        Ok(Stage::Saving(host.ledger.small_head(), None))
     }
 
     /// The results of job `old` whose blobs still exist, and their history, as records of `job`.
@@ -193,14 +212,14 @@ impl Master {
             Some(JobState::Running) => self.end(host, id, JobState::Cancelled),
             Some(_) => {}
         }
-        Ok(Stage::Saving(host.ledger.small_head()))
+        Ok(Stage::Saving(host.ledger.small_head(), None))
     }
 
     fn delete(&mut self, host: &mut Host, id: JobId) -> Result<Stage, Refusal> {
         if Self::ended(host, id)?.state != JobState::Deleted {
             self.end(host, id, JobState::Deleted);
         }
-        Ok(Stage::Saving(host.ledger.small_head()))
+        Ok(Stage::Saving(host.ledger.small_head(), None))
     }
 
     fn ended(host: &Host, id: JobId) -> Result<&Job, Refusal> {
@@ -251,4 +270,15 @@ impl Master {
             (Some(_), Some(_)) => Err(Refusal::AmbiguousNode(name.clone())),
         }
     }
+}
+
+fn check_size(spec: &Spec) -> Result<(), String> {
+    let Prototype::BuiltIn(name) = &spec.prototype;
+    if name.len() > NAME_BYTES {
+        return Err(format!("a prototype's name may have {NAME_BYTES} bytes"));
+    }
+    if spec.title.len() > TITLE_BYTES {
+        return Err(format!("a title may have {TITLE_BYTES} bytes"));
+    }
+    spec.input.check().map_err(|oversized| oversized.to_string())
 }

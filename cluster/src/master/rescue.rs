@@ -41,11 +41,19 @@ impl Master {
 
     fn put_back_if_overdue(&mut self, now: Instant, attempt: AttemptId) {
         let lease = &self.leases[attempt];
-        if !lease.overdue && now - lease.granted > self.patience(lease) {
+        if !lease.overdue && (now - lease.granted > self.patience(lease) || self.is_starved(lease))
+        {
             let (job, path) = (lease.job, lease.path.clone());
             self.leases.mark_overdue(attempt);
             self.requeue(job, path);
         }
+    }
+
+    /// Whether its peer has failed to fetch a blob that it needs.
+    fn is_starved(&self, lease: &Lease) -> bool {
+        let input = self.runs[&lease.job].tree.input(&lease.path);
+        let mut blobs = input.into_iter().flat_map(|input| &input.blobs);
+        blobs.any(|&blob| self.blobs.failures(blob, lease.peer) > 0)
     }
 
     fn patience(&self, lease: &Lease) -> Duration {
@@ -80,8 +88,9 @@ impl Master {
         let run = &self.runs[&lease.job];
         let theirs = run.paces.get(&peer).copied().or(run.typical)?;
         let expected = run.paces.get(&lease.peer).copied().unwrap_or(theirs);
-        // An attempt that is late is expected to be as late again.
-        let remaining = expected.abs_diff(now - lease.granted);
+        // An attempt that is clearly late is expected to take as long again as it has.
+        let age = now - lease.granted;
+        let remaining = if age > expected * 9 / 8 { age } else { expected.saturating_sub(age) };
         let gain = remaining.checked_sub(theirs + LOOKAHEAD)?;
         let is_only_attempt = self.leases.on(lease.job, &lease.path).nth(1).is_none();
         (is_only_attempt && self.may_take(peer, lease.job, &lease.path)).then_some(gain)

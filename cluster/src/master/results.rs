@@ -14,6 +14,7 @@ use super::leases::Lease;
 use super::run::Run;
 use super::tree::Overgrown;
 use crate::node::Host;
+use crate::time::QUEUED;
 
 /// A result that may become a record.
 pub(super) struct Candidate {
@@ -46,6 +47,7 @@ impl Master {
                 self.revoke_below(*job, &Path::root());
             }
             Key::Step(job, path) => {
+                self.note_losers(host, *job, path);
                 self.revoke_below(*job, path);
                 if let Some(run) = self.runs.get_mut(job) {
                     run.tree.on_step(path, &host.ledger);
@@ -55,6 +57,14 @@ impl Master {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// A peer that always loses never reports, so how long it tried is all that is known of it.
+    fn note_losers(&mut self, host: &Host, job: JobId, top: &Path) {
+        for lease in self.leases.on(job, top).filter(|lease| lease.cost.is_some()) {
+            let ran = Some(host.now - lease.granted).filter(|&age| age > QUEUED);
+            self.crew.entry(lease.peer).and_modify(|hand| hand.pace = hand.pace.max(ran));
         }
     }
 

@@ -151,7 +151,16 @@ impl Node {
         if rival < self.host.me {
             return;
         }
-        if prevails(&ours, &theirs) {
+        // A verdict stands while it is on its way, or both might step down.
+        let is_decided = self
+            .host
+            .links
+            .neighbours()
+            .any(|(_, other)| other.id == rival && other.told_to_yield >= Some(theirs.press));
+        if is_decided || prevails(&ours, &theirs) {
+            if let Some(other) = self.host.links.get_mut(link) {
+                other.told_to_yield = Some(theirs.presses);
+            }
             self.rise_above(theirs.term);
             self.announce();
             self.host.send(link, Message::Yield { presses: theirs.presses });

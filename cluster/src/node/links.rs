@@ -21,6 +21,8 @@ pub(crate) struct Neighbour {
     pub opened: Instant,
     pub heard: Instant,
     pub pulse: Option<Pulse>,
+    /// The presses of `m` that it knew of when it was told to yield, until it does.
+    pub told_to_yield: Option<u64>,
 }
 
 /// The nodes and addresses that need no dialling.
@@ -31,8 +33,10 @@ pub(crate) struct Reach {
 
 impl Links {
     pub fn add_neighbour(&mut self, now: Instant, link: LinkId, id: PeerId, address: SocketAddr) {
-        self.neighbours
-            .insert(link, Neighbour { id, address, opened: now, heard: now, pulse: None });
+        self.neighbours.insert(
+            link,
+            Neighbour { id, address, opened: now, heard: now, pulse: None, told_to_yield: None },
+        );
     }
 
     pub fn add_client(&mut self, link: LinkId) {

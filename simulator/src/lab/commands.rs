@@ -1,6 +1,6 @@
 //! The commands that people run. Each repeats its request, at any node, until it has its answer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use taskgrove_cluster::{Input, LinkId, PULSE, Remote, SILENCE};
@@ -21,6 +21,8 @@ pub(super) struct Commands {
     clients: Vec<Client>,
     /// The only machine that new commands talk to.
     entrance: Option<usize>,
+    /// The jobs that commands may submit, as opposed to forged messages.
+    tickets: BTreeSet<JobId>,
     /// The submissions that each machine has been sent and has not answered.
     submissions: BTreeMap<(usize, LinkId, RequestId), JobId>,
 }
@@ -42,7 +44,9 @@ impl Lab {
 
     /// A new job's ticket.
     pub fn ticket(&mut self) -> Ticket {
-        Ticket { id: JobId(self.rng.u64(..)), submitted_ms: self.rng.u64(..1 << 40) }
+        let id = JobId(self.rng.u64(..));
+        self.commands.tickets.insert(id);
+        Ticket { id, submitted_ms: self.rng.u64(..1 << 40) }
     }
 
     /// Starts a command.
@@ -156,7 +160,9 @@ impl Lab {
     }
 
     pub(super) fn overhear_request(&mut self, machine: usize, input: &Input) {
-        if let Input::Received(link, Message::Ask(id, Request::Submit(ticket, _))) = input {
+        if let Input::Received(link, Message::Ask(id, Request::Submit(ticket, _))) = input
+            && self.commands.tickets.contains(&ticket.id)
+        {
             self.commands.submissions.insert((machine, *link, *id), ticket.id);
         }
     }
@@ -168,7 +174,9 @@ impl Lab {
             && let Some(workers) = self.machines[machine].process.as_ref().and_then(|p| p.workers)
             && answer.is_ok()
         {
-            checks::is_stored(self, job, if workers > 0 { 2 } else { 1 });
+            // A node with no link has had nobody to tell that its workers have left.
+            let is_alone = workers == 0 || self.neighbours(machine).is_empty();
+            checks::is_stored(self, job, if is_alone { 1 } else { 2 });
         }
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use taskgrove_cluster::{LinkId, Outlook};
 use taskgrove_protocol::api::Role;
-use taskgrove_protocol::{JobId, PeerId};
+use taskgrove_protocol::{AttemptId, JobId, PeerId};
 
 pub use self::commands::Command;
 use self::commands::Commands;
@@ -92,10 +92,11 @@ impl Lab {
         Self::new(0, vec![Setup::default(); count]).started()
     }
 
-    /// Starts every machine, and waits until they agree on a master.
+    /// Starts every machine, and waits until they have had a master for a second.
     pub fn started(mut self) -> Self {
         self.machines().for_each(|machine| self.start(machine));
         self.settle();
+        self.run_for(Duration::from_secs(1));
         self
     }
 
@@ -189,9 +190,14 @@ impl Lab {
         self.machines.iter().map(|machine| &machine.disk).chain(&self.scrapped)
     }
 
-    /// How many calls of `compute` a machine is running or has queued.
+    /// The calls of `compute` that a machine is running or has queued.
+    pub fn attempts(&self, machine: usize) -> impl Iterator<Item = AttemptId> {
+        self.machines[machine].process.iter().flat_map(|process| process.cores.attempts())
+    }
+
+    /// How many those are.
     pub fn held(&self, machine: usize) -> usize {
-        self.machines[machine].process.as_ref().map_or(0, |process| process.cores.held())
+        self.attempts(machine).count()
     }
 
     /// All that has happened, in order.

@@ -4,13 +4,16 @@
 //! from a worker, from the disk and from another master are one and the same event, and a new
 //! master rebuilds a job by opening its root.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+mod vertex;
 
-use taskgrove_protocol::limits::{MERGE_BYTES, OPEN_CALLS, READY_TASKS, TREE_BYTES, TREE_DEPTH};
+use std::collections::{BTreeMap, BTreeSet};
+
+use taskgrove_protocol::limits::{OPEN_CALLS, READY_TASKS, TREE_BYTES, TREE_DEPTH};
 use taskgrove_protocol::{
-    Call, Child, JobId, Path, Payload, Progress, Prototype, Spec, Split, Step, Tally, Turn,
+    Call, JobId, Path, Payload, Progress, Prototype, Spec, Split, Step, Tally, Turn,
 };
 
+use self::vertex::{Branch, Load, Stage, Vertex};
 use crate::ledger::Ledger;
 
 pub(super) struct Tree {
@@ -23,36 +26,6 @@ pub(super) struct Tree {
     /// Vertices whose `divide` or `merge` has yet to be started.
     calls: BTreeSet<Path>,
     load: Load,
-}
-
-struct Vertex {
-    prototype: Prototype,
-    stage: Stage,
-}
-
-enum Stage {
-    Dividing(Payload),
-    Computing(Payload),
-    /// It is merging once no output is missing.
-    Branch(Branch),
-}
-
-struct Branch {
-    round: u32,
-    state: Payload,
-    width: u32,
-    unopened: VecDeque<Child>,
-    missing: u32,
-    input_bytes: usize,
-    output_bytes: usize,
-}
-
-/// What a set of vertices takes up.
-#[derive(Default, Clone, Copy)]
-struct Load {
-    leaves: usize,
-    calls: usize,
-    bytes: usize,
 }
 
 /// A tree has outgrown a limit at this vertex.
@@ -101,9 +74,7 @@ impl Tree {
         let inherited = self.vertices[parent].prototype.clone();
         let (child, is_last) = self.change_branch(parent, |branch| {
             branch.check(parent)?;
-            let child = branch.unopened.pop_front().expect("its frontier names this child");
-            branch.input_bytes -= size(&child);
-            Ok((child, branch.unopened.is_empty()))
+            Ok((branch.take_child(), branch.unopened.is_empty()))
         })?;
         if !is_last {
             self.frontier.insert(parent.child(Turn { index: turn.index + 1, ..turn }));
@@ -274,66 +245,5 @@ impl Tree {
         let result = change(branch);
         self.load += branch.load();
         result
-    }
-}
-
-impl Stage {
-    fn load(&self) -> Load {
-        match self {
-            Self::Dividing(input) => Load { leaves: 0, calls: 1, bytes: input.size() },
-            Self::Computing(input) => Load { leaves: 1, calls: 0, bytes: input.size() },
-            Self::Branch(branch) => branch.load(),
-        }
-    }
-
-    fn next_child(&self, path: &Path) -> Option<Path> {
-        let Self::Branch(branch) = self else { return None };
-        let index = branch.width - branch.unopened.len() as u32;
-        (index < branch.width).then(|| path.child(Turn { round: branch.round, index }))
-    }
-}
-
-impl Branch {
-    fn new(round: u32, Split { state, children }: Split) -> Self {
-        let width = children.len() as u32;
-        let input_bytes = children.iter().map(size).sum();
-        let unopened = children.into();
-        Self { round, state, width, unopened, missing: width, input_bytes, output_bytes: 0 }
-    }
-
-    fn load(&self) -> Load {
-        let bytes = self.state.size() + self.input_bytes + self.output_bytes;
-        Load { leaves: 0, calls: usize::from(self.missing == 0), bytes }
-    }
-
-    fn check(&self, path: &Path) -> Result<(), Overgrown> {
-        if self.output_bytes <= MERGE_BYTES {
-            return Ok(());
-        }
-        let message = format!(
-            "the outputs for one merge are over {} MiB; divide in several levels, or use blobs",
-            MERGE_BYTES >> 20
-        );
-        Err(Overgrown(path.clone(), message))
-    }
-}
-
-fn size(child: &Child) -> usize {
-    size_of::<Child>() + child.input.size()
-}
-
-impl std::ops::AddAssign for Load {
-    fn add_assign(&mut self, other: Self) {
-        self.leaves += other.leaves;
-        self.calls += other.calls;
-        self.bytes += other.bytes;
-    }
-}
-
-impl std::ops::SubAssign for Load {
-    fn sub_assign(&mut self, other: Self) {
-        self.leaves -= other.leaves;
-        self.calls -= other.calls;
-        self.bytes -= other.bytes;
     }
 }

@@ -1,0 +1,97 @@
+//! Finds records in a ledger.
+
+use std::ops::Bound::{Excluded, Included, Unbounded};
+
+use taskgrove_protocol::{Era, Job, JobId, Key, Member, Path, PeerId, Record, Row, Step};
+
+use super::{Lane, Ledger};
+use crate::Instant;
+
+impl Ledger {
+    pub fn era(&self) -> Era {
+        match self.record(&Key::Era) {
+            Some(Record::Era(era)) => *era,
+            _ => Era::default(),
+        }
+    }
+
+    pub fn member(&self, id: PeerId) -> Option<&Member> {
+        match self.record(&Key::Member(id))? {
+            Record::Member(member) => Some(member),
+            _ => None,
+        }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        self.after(Key::Era).map_while(|record| match record {
+            Record::Member(member) => Some(member),
+            _ => None,
+        })
+    }
+
+    /// A peer's name, or its id while its record is on the way.
+    pub fn name(&self, id: PeerId) -> String {
+        self.member(id).map_or_else(|| id.to_string(), |member| member.name.clone())
+    }
+
+    pub fn job(&self, id: JobId) -> Option<&Job> {
+        match self.record(&Key::Job(id))? {
+            Record::Job(job) => Some(job),
+            _ => None,
+        }
+    }
+
+    /// The jobs from `first` on, by id.
+    pub fn jobs(&self, first: JobId) -> impl Iterator<Item = &Job> {
+        self.entries.range(Key::Job(first)..).map_while(|(_, entry)| match &entry.record {
+            Record::Job(job) => Some(job),
+            _ => None,
+        })
+    }
+
+    /// The jobs, the one that changed last first.
+    pub fn latest_jobs(&self) -> impl Iterator<Item = &Job> {
+        self.lanes[Lane::Jobs as usize].values().rev().filter_map(|key| match key {
+            Key::Job(id) => self.job(*id),
+            _ => None,
+        })
+    }
+
+    pub fn step(&self, job: JobId, path: &Path) -> Option<&Step> {
+        match self.record(&Key::Step(job, path.clone()))? {
+            Record::Step(step) => Some(step),
+            _ => None,
+        }
+    }
+
+    /// The steps at and below `top`, in the tree's order.
+    pub fn steps(&self, job: JobId, top: &Path) -> impl Iterator<Item = &Step> {
+        let entries = self.entries.range(Key::Step(job, top.clone())..);
+        entries.map_while(move |(_, entry)| match &entry.record {
+            Record::Step(step) if step.job == job && top.contains(&step.path) => Some(step),
+            _ => None,
+        })
+    }
+
+    /// A job's history after `last`, in the tree's order.
+    pub fn rows(&self, job: JobId, last: Option<Path>) -> impl Iterator<Item = &Row> {
+        let start = last.map_or(Included(Path::root()), Excluded).map(|path| Key::Row(job, path));
+        self.entries.range((start, Unbounded)).map_while(move |(_, entry)| match &entry.record {
+            Record::Row(row) if row.job == job => Some(row),
+            _ => None,
+        })
+    }
+
+    /// When this node first had a record of `key`.
+    pub fn learned(&self, key: &Key) -> Option<Instant> {
+        Some(self.entries.get(key)?.learned)
+    }
+
+    fn record(&self, key: &Key) -> Option<&Record> {
+        Some(&self.entries.get(key)?.record)
+    }
+
+    fn after(&self, key: Key) -> impl Iterator<Item = &Record> {
+        self.entries.range((Excluded(key), Unbounded)).map(|(_, entry)| &entry.record)
+    }
+}

@@ -1,0 +1,41 @@
+//! Keeps the worker supplied with blobs, and the master informed of which are here.
+
+use taskgrove_protocol::{BlobId, FromWorker, frame};
+
+use super::Node;
+use crate::Output;
+
+impl Node {
+    pub(super) fn on_blob_stored(&mut self, blob: BlobId) {
+        self.shelf.on_stored(self.host.now, blob);
+        self.tell_master(FromWorker::Holding(vec![blob]));
+        self.worker.on_blob_stored(self.host.now, |blob| self.shelf.has(blob));
+        self.ask_for_blobs();
+    }
+
+    /// The master is told, so that it can have another node keep the blob.
+    pub(super) fn on_fetch_failed(&mut self, blob: BlobId) {
+        self.shelf.on_fetch_failed(blob);
+        if !self.shelf.has(blob) {
+            self.tell_master(FromWorker::Dropped(vec![blob]));
+        }
+    }
+
+    pub(super) fn ask_for_blobs(&mut self) {
+        let lacking = self.worker.lacking(|blob| self.shelf.has(blob));
+        let needs = self.shelf.next_needs(lacking);
+        if !needs.is_empty() {
+            self.tell_master(FromWorker::Lacking(needs));
+        }
+    }
+
+    /// Without a master our records may be behind, and so cannot say what is garbage.
+    pub(super) fn discard_blobs(&mut self) {
+        if self.master_link().is_some() {
+            for blobs in frame::batches(self.shelf.sweep(&self.host)) {
+                self.tell_master(FromWorker::Dropped(blobs.clone()));
+                self.host.outputs.push_back(Output::Discard(blobs));
+            }
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! No well-formed message panics a node, however little sense it makes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use taskgrove_protocol::api::{Refusal, Request, Ticket};
+use taskgrove_protocol::*;
+use taskgrove_simulator::{Lab, Setup, Toy};
+
+use crate::ms;
+
+/// Makes messages about the lab's real peers and jobs, since those reach the deepest.
+struct Babbler {
+    rng: Rng,
+    peers: Vec<PeerId>,
+    jobs: Vec<JobId>,
+    /// The leases of the node in whose name it speaks.
+    attempts: Vec<AttemptId>,
+}
+
+impl Babbler {
+    fn number(&mut self) -> u64 {
+        [0, 1, 2, 3, u64::MAX - 1, u64::MAX][self.rng.usize(..6)]
+    }
+
+    fn some<T>(&mut self, make: fn(&mut Self) -> T) -> Vec<T> {
+        (0..self.rng.u8(..4)).map(|_| make(self)).collect()
+    }
+
+    fn peer(&mut self) -> PeerId {
+        self.peers[self.rng.usize(..self.peers.len())]
+    }
+
+    fn job(&mut self) -> JobId {
+        self.jobs[self.rng.usize(..self.jobs.len())]
+    }
+
+    fn attempt(&mut self) -> AttemptId {
+        self.rng.choice(&self.attempts).copied().unwrap_or(AttemptId(0))
+    }
+
+    fn blob(&mut self) -> BlobId {
+        BlobId([self.rng.u8(..3); 32])
+    }
+
+    fn time(&mut self) -> Duration {
+        Duration::from_secs(self.number())
+    }
+
+    fn path(&mut self) -> Path {
+        let turn = |b: &mut Self| Turn { round: b.rng.u32(..4) / 3, index: b.number() as u32 };
+        self.some(turn).into_iter().fold(Path::root(), |path, turn| path.child(turn))
+    }
+
+    fn payload(&mut self) -> Payload {
+        let blobs = (self.rng.u8(..8) == 0).then(|| self.blob()).into_iter().collect();
+        Payload { blobs, ..Toy::new(self.rng.u64(..4), ms(50)).spec().input.clone() }
+    }
+
+    fn split(&mut self) -> Split {
+        let child =
+            |b: &mut Self| Child { input: b.payload(), prototype: None, leaf: b.rng.bool() };
+        Split { state: self.payload(), children: self.some(child) }
+    }
+
+    fn spec(&mut self) -> Arc<Spec> {
+        Toy { reassign_after: self.time(), ..Toy::new(self.number() >> 40, ms(50)) }.spec()
+    }
+
+    fn step(&mut self) -> Step {
+        let progress = match self.rng.bool() {
+            true => Progress::Done(self.payload()),
+            false => Progress::Again { round: self.number() as u32, split: self.split().into() },
+        };
+        let tally = Tally::one(self.peer());
+        Step { job: self.job(), path: self.path(), progress, tally, age: self.time() }
+    }
+
+    fn record(&mut self) -> Record {
+        match self.rng.u8(..12) {
+            0 => Record::Era(Era { term: self.number(), presses: self.number() }),
+            1 => Record::Member(Member {
+                id: self.peer(),
+                version: self.number(),
+                name: String::new(),
+                threads: self.number() as u16,
+                addresses: Vec::new(),
+            }),
+            2 => Record::Job(Job {
+                id: self.job(),
+                submitted_ms: self.number(),
+                spec: self.rng.bool().then(|| self.spec()),
+                state: self.state(),
+            }),
+            _ => Record::Step(self.step()),
+        }
+    }
+
+    fn state(&mut self) -> JobState {
+        match self.rng.u8(..8) {
+            0 => JobState::Deleted,
+            1 => JobState::Cancelled,
+            _ => JobState::Running,
+        }
+    }
+
+    fn pulse(&mut self) -> Pulse {
+        let standing = match self.rng.u8(..3) {
+            0 => Standing::Seeking,
+            1 => Standing::Following { master: self.peer(), address: ([10, 0, 0, 1], 1).into() },
+            _ => Standing::Leading(Reign {
+                term: self.number(),
+                press: self.number(),
+                presses: self.number(),
+                workers: self.number() as u32,
+                standbys: self.some(Self::peer),
+            }),
+        };
+        Pulse { standing, load_percent: u8::MAX, disk_fault: None, digest: 0 }
+    }
+
+    fn request(&mut self) -> Request {
+        let ticket = Ticket { id: self.job(), submitted_ms: self.number() };
+        match self.rng.u8(..8) {
+            0 | 1 => Request::Submit(ticket, self.spec()),
+            2 => Request::Retry(ticket, self.job()),
+            3 => Request::Wait(self.job()),
+            4 => Request::Delete(self.job()),
+            5 => Request::List(self.job(), self.job()),
+            6 => Request::History(self.job(), Some(self.path())),
+            _ => Request::Status,
+        }
+    }
+
+    fn report(&mut self) -> Report {
+        let outcome = match self.rng.u8(..20) {
+            0 => Outcome::Leaf,
+            1 => Outcome::Split(self.split()),
+            _ => Outcome::Output(self.payload()),
+        };
+        Report { attempt: self.attempt(), outcome, took: self.time() }
+    }
+
+    fn worker(&mut self) -> FromWorker {
+        match self.rng.u8(..8) {
+            0 => FromWorker::Enlist { threads: self.number() as u16, credit: self.number() as u32 },
+            1 => FromWorker::Returned(self.some(Self::attempt)),
+            2 => FromWorker::Holding(self.some(Self::blob)),
+            3 => FromWorker::Dropped(self.some(Self::blob)),
+            4 => FromWorker::Lacking(self.some(|b| (b.job(), b.blob()))),
+            _ => FromWorker::Reports(self.some(Self::report)),
+        }
+    }
+
+    fn task(&mut self) -> Task {
+        let call = if self.rng.bool() { Call::Compute } else { Call::Divide }(self.payload());
+        let prototype = Prototype::BuiltIn("".into());
+        Task { attempt: self.attempt(), job: self.job(), prototype, call }
+    }
+
+    fn message(&mut self) -> Message {
+        match self.rng.u8(..24) {
+            0 => Message::Pulse(self.pulse()),
+            1 => Message::Yield { presses: self.number() },
+            2 => Message::Concede { term: self.number() },
+            3 => Message::Copied,
+            4 => Message::Save(Mark(self.number())),
+            5 => Message::Saved(Mark(self.number())),
+            6 => Message::Answer(RequestId(self.number()), Err(Refusal::Busy)),
+            7 => Message::Master(FromMaster::Grant(self.some(Self::task))),
+            8 => Message::Master(FromMaster::Revoke(self.some(Self::attempt))),
+            9 => Message::Master(FromMaster::Fetch {
+                blob: self.blob(),
+                holders: self.some(Self::peer),
+            }),
+            10..13 => Message::Ask(RequestId(self.number()), self.request()),
+            13..18 => Message::Copy(self.some(Self::record)),
+            _ => Message::Worker(self.worker()),
+        }
+    }
+}
+
+#[test]
+fn nodes_survive_nonsense_from_one_another() {
+    for seed in 0..150 {
+        let mut lab = Lab::new(seed, vec![Setup::default(); 3]).started();
+        let toy = Toy { seed, uneven: true, fan_out: 4, ..Toy::new(1000, ms(30)) };
+        let mut jobs: Vec<_> = (0..3).map(|_| lab.submit(&toy)).collect();
+        jobs.extend((0..3).map(JobId));
+        let peers = lab.machines().map(|machine| lab.id(machine)).collect();
+        let mut babbler = Babbler { rng: Rng::with_seed(seed), peers, jobs, attempts: Vec::new() };
+        for _ in 0..400 {
+            let (from, to) = (babbler.rng.usize(..3), babbler.rng.usize(..3));
+            babbler.attempts = lab.attempts(from).collect();
+            lab.forge(from, to, &babbler.message());
+            lab.run_for(ms(babbler.rng.u64(..10)));
+        }
+        lab.run_for(ms(3000));
+        assert!(lab.ask(Request::Status).is_ok(), "seed {seed}");
+    }
+}
