@@ -1,6 +1,8 @@
 //! Taskgrove's development commands: `cargo xtask COMMAND`.
 
 mod kernel;
+mod measure;
+mod nodes;
 mod suite;
 
 use std::process::Command;
@@ -12,6 +14,7 @@ usage: cargo xtask COMMAND
 
   test     install what the suite needs, then check formatting and lints, and run every test
   kernel   time the integral against C
+  measure  measure a cluster at rest, on a million tasks, and through a failover
   soak     run the fault simulator on many seeds: [--seeds N] [--seed S]";
 
 fn main() -> Result<()> {
@@ -21,6 +24,7 @@ fn main() -> Result<()> {
     match args.next().as_deref() {
         Some("test") => suite::run_all(),
         Some("kernel") => kernel::run(),
+        Some("measure") => measure::run(),
         Some("soak") => {
             run(cargo("run --release -p taskgrove-simulator --example soak --").args(args))
         }

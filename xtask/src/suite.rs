@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use crate::{cargo, run};
 
 /// The programs that tests call, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 3] =
-    [("ip", "iproute2"), ("nft", "nftables"), ("unshare", "util-linux")];
+const PROGRAMS: [(&str, &str); 4] =
+    [("faketime", "faketime"), ("ip", "iproute2"), ("nft", "nftables"), ("unshare", "util-linux")];
 
 pub fn run_all() -> Result<()> {
     install_programs()?;

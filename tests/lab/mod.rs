@@ -1,0 +1,229 @@
+//! A folder with an `IP.txt` and a key, and the nodes and commands that a test runs in it.
+
+mod impostor;
+mod process;
+mod terminal;
+mod wires;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub use self::impostor::Impostor;
+pub use self::process::{Ended, Process};
+pub use self::terminal::Terminal;
+pub use self::wires::{Wires, isolated, sh};
+
+/// A job of about half a CPU-second, whose value is [`LONG_VALUE`].
+pub const LONG: &str =
+    "integrate sin(x)*exp(-x/50)+ln(x)/x --from 1 --to 100 --depth 27 --tasks 4096";
+
+/// From the antiderivative `ln(x)^2/2 - exp(-x/50)*(sin(x)/50 + cos(x))/(1 + 1/2500)`.
+pub const LONG_VALUE: f64 = 11.034392174758393;
+
+/// Nodes started like this take most of a minute over [`LONG`], so a test can act in the middle.
+pub const CRAWL: &str = "--cpu 1";
+
+/// Only a test that has failed waits this long.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub struct Lab {
+    /// By number, from 1. Node `n` is called `lab-n`.
+    nodes: BTreeMap<u8, Process>,
+    folder: TempDir,
+    subnet: [u8; 3],
+    /// Set when each node has a network namespace of its own.
+    wires: Option<Wires>,
+}
+
+impl Lab {
+    /// Not the default, where the developer may have a node.
+    const PORT: u16 = 26788;
+
+    /// An empty folder, with loopback addresses that no other test uses.
+    pub fn empty() -> Self {
+        static LABS: AtomicU8 = AtomicU8::new(0);
+        let subnet =
+            [127, 1 + (std::process::id() % 250) as u8, LABS.fetch_add(1, Ordering::Relaxed)];
+        Self { nodes: BTreeMap::new(), folder: TempDir::new().unwrap(), subnet, wires: None }
+    }
+
+    /// A key and a list of `count` machines, with no node started.
+    pub fn listing(count: u8) -> Self {
+        let lab = Self::empty();
+        lab.run("init").success();
+        lab.write(
+            "IP.txt",
+            (1..=count).map(|n| format!("{}\n", lab.address(n))).collect::<String>(),
+        );
+        lab
+    }
+
+    /// A cluster of `count` nodes, each started with `flags`.
+    pub fn with_nodes(count: u8, flags: &str) -> Self {
+        Self::listing(count).started(count, flags)
+    }
+
+    /// The same, with each node on a host of its own and the default port. Needs [`isolated`].
+    pub fn on_hosts(count: u8, flags: &str) -> Self {
+        let mut lab = Self::empty();
+        lab.run("init").success();
+        lab.write("IP.txt", (1..=count).map(|n| Wires::ip(n) + "\n").collect::<String>());
+        lab.wires = Some(Wires::new(count + 1));
+        lab.started(count, flags)
+    }
+
+    fn started(mut self, count: u8, flags: &str) -> Self {
+        (1..=count).for_each(|n| self.start(n, flags));
+        self.await_online(count);
+        self
+    }
+
+    pub fn wires(&self) -> &Wires {
+        self.wires.as_ref().unwrap()
+    }
+
+    pub fn address(&self, n: u8) -> SocketAddr {
+        let [a, b, c] = self.subnet;
+        ([a, b, c, n], Self::PORT).into()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// `taskgrove` with these words as its arguments, run through the words of `wrapper`.
+    pub fn command(&self, wrapper: &str, words: &str) -> Command {
+        let program = [env!("CARGO_BIN_EXE_taskgrove")];
+        let mut words = wrapper.split_whitespace().chain(program).chain(words.split_whitespace());
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).current_dir(self.folder.path()).env_remove("TASKGROVE_PEERS");
+        command.env("HOME", self.folder.path()).env("XDG_DATA_HOME", self.path("data"));
+        command
+    }
+
+    pub fn spawn(&self, words: &str) -> Process {
+        Process::spawn(self.command("", words))
+    }
+
+    pub fn run(&self, words: &str) -> Ended {
+        self.spawn(words).finish()
+    }
+
+    /// Runs a command on node `n`'s host.
+    pub fn run_on(&self, n: u8, words: &str) -> Ended {
+        Process::spawn(self.command(&Wires::enter(n), words)).finish()
+    }
+
+    pub fn json(&self, words: &str) -> Value {
+        self.run(&format!("{words} --json")).json()
+    }
+
+    /// The words that start node `n`.
+    pub fn node_words(&self, n: u8, flags: &str) -> String {
+        let listen =
+            self.wires.as_ref().map_or(format!("--listen {}", self.address(n)), |_| String::new());
+        let threads = if flags.contains("--threads") { "" } else { "--threads 1" };
+        format!("node --name lab-{n} --data-dir lab-{n} {listen} {threads} {flags}")
+    }
+
+    pub fn start(&mut self, n: u8, flags: &str) {
+        let wrapper = self.wires.as_ref().map_or(String::new(), |_| Wires::enter(n));
+        self.start_through(&wrapper, n, flags);
+    }
+
+    pub fn start_through(&mut self, wrapper: &str, n: u8, flags: &str) {
+        let node = Process::spawn(self.command(wrapper, &self.node_words(n, flags)));
+        self.nodes.insert(n, node);
+    }
+
+    pub fn node(&self, n: u8) -> &Process {
+        &self.nodes[&n]
+    }
+
+    pub fn await_exit(&mut self, n: u8) -> Ended {
+        self.nodes.remove(&n).unwrap().finish()
+    }
+
+    /// Like pulling its plug.
+    pub fn kill(&mut self, n: u8) {
+        self.nodes.remove(&n).unwrap();
+    }
+
+    /// Waits until the cluster's status satisfies `holds`, and returns it.
+    pub fn await_status(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        eventually(what, || self.run("status --json").try_json().filter(&holds))
+    }
+
+    pub fn await_online(&self, count: u8) -> Value {
+        self.await_status(&format!("{count} nodes online"), |status| {
+            online(status) == usize::from(count)
+        })
+    }
+
+    pub fn master(&self) -> u8 {
+        number(&self.await_status("a master", |_| true)["master"])
+    }
+
+    /// Waits until the latest job's summary satisfies `holds`, and returns it.
+    pub fn await_job(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        eventually(what, || self.run("job show --json").try_json().filter(&holds))
+    }
+
+    /// Waits until the latest job has come further, and returns how many tasks it has done.
+    pub fn await_progress(&self) -> u64 {
+        let tasks = |job: &Value| job["tasks"].as_u64().unwrap();
+        let before = tasks(&self.await_job("a job", |_| true));
+        let job = self.await_job("progress", |job| tasks(job) > before + 50);
+        assert_eq!(job["state"], "running");
+        tasks(&job)
+    }
+
+    /// Checks a run of [`LONG`] against the closed form, and against the bits of a run alone.
+    pub fn check_long(&self, result: &Value) {
+        assert!((result["value"].as_f64().unwrap() - LONG_VALUE).abs() < 1e-11, "{result}");
+        assert_eq!(result["bits"], self.json(&format!("{LONG} --local"))["bits"]);
+        let shares = result["peers"].as_array().unwrap().iter();
+        assert_eq!(shares.map(|peer| peer["tasks"].as_u64().unwrap()).sum::<u64>(), 4096);
+    }
+}
+
+/// The number of the node of this name.
+pub fn number(name: &Value) -> u8 {
+    name.as_str().unwrap().strip_prefix("lab-").unwrap().parse().unwrap()
+}
+
+pub fn online(status: &Value) -> usize {
+    status["peers"].as_array().unwrap().iter().filter(|peer| peer["online"] == true).count()
+}
+
+/// The numbers of the nodes that have a share in a job.
+pub fn contributors(job: &Value) -> Vec<u8> {
+    job["peers"].as_array().unwrap().iter().map(|peer| number(&peer["name"])).collect()
+}
+
+#[track_caller]
+pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = check() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(40));
+    }
+}

@@ -1,0 +1,87 @@
+//! A child process whose output can be read while it runs, and which ends with its test.
+
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use super::eventually;
+
+pub struct Process {
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+#[derive(Debug)]
+pub struct Ended {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Process {
+    pub fn spawn(mut command: Command) -> Self {
+        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        command
+            .stdin(Stdio::null())
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap());
+        Self { child: command.spawn().unwrap(), stdout, stderr }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.stderr).unwrap()
+    }
+
+    #[track_caller]
+    pub fn await_log(&self, text: &str) {
+        eventually(&format!("{text:?} in the log"), || self.log().contains(text).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn finish(&mut self) -> Ended {
+        let code = eventually("the process to end", || self.child.try_wait().unwrap()).code();
+        Ended { code, stdout: std::fs::read_to_string(&self.stdout).unwrap(), stderr: self.log() }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+        if std::thread::panicking() {
+            eprintln!("--- process {}\n{}", self.child.id(), self.log());
+        }
+    }
+}
+
+impl Ended {
+    #[track_caller]
+    pub fn success(self) -> Self {
+        assert_eq!(self.code, Some(0), "{self:#?}");
+        self
+    }
+
+    /// Checks that it ended with `code`, no result, and `text` on standard error.
+    #[track_caller]
+    pub fn fails(&self, code: i32, text: &str) {
+        let as_expected =
+            self.code == Some(code) && self.stdout.is_empty() && self.stderr.contains(text);
+        assert!(as_expected, "expected exit {code} and {text:?}: {self:#?}");
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.success().stdout).unwrap()
+    }
+
+    pub fn try_json(self) -> Option<Value> {
+        (self.code == Some(0)).then(|| self.json())
+    }
+}

@@ -1,0 +1,16 @@
+//! Tests of the `taskgrove` binary, with real processes, sockets and terminals.
+//!
+//! Those that need network namespaces or other tools are ignored unless `cargo xtask test` runs them.
+
+#![allow(clippy::unwrap_used)]
+
+mod cluster;
+mod failover;
+mod integrate;
+mod jobs;
+mod lab;
+mod network;
+mod screen;
+mod setup;
+mod store;
+mod strangers;

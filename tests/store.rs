@@ -1,0 +1,115 @@
+//! The data folder: damaged, full, from the future, and holding blobs.
+
+use std::fs;
+use std::time::Duration;
+
+use taskgrove_protocol::api::{Request, Response, Ticket};
+use taskgrove_protocol::{BlobId, JobId, Payload, Prototype, Spec};
+
+use crate::lab::{Impostor, Lab, eventually, isolated, sh};
+
+#[test]
+fn a_damaged_store_is_set_aside_and_recovered_from_a_peer() {
+    let mut lab = Lab::with_nodes(2, "");
+    let job = lab.json("integrate 2x --from 0 --to 3");
+    let damages: [fn(&mut Vec<u8>); 3] = [
+        |bytes| bytes.fill(0x5a),
+        |bytes| bytes.truncate(5000),
+        |bytes| bytes[4096..].iter_mut().step_by(7).for_each(|byte| *byte ^= 0xff),
+    ];
+    for damage in damages {
+        lab.kill(2);
+        let mut bytes = fs::read(lab.path("lab-2/records.redb")).unwrap();
+        damage(&mut bytes);
+        lab.write("lab-2/records.redb", &bytes);
+        lab.await_online(1);
+        lab.start(2, "");
+        lab.node(2).await_log("the store is damaged");
+        let mut files = lab.path("lab-2").read_dir().unwrap();
+        assert!(files.any(|file| fs::read(file.unwrap().path()).is_ok_and(|kept| kept == bytes)));
+        assert_eq!(lab.await_online(2)["peers"].as_array().unwrap().len(), 2);
+    }
+    // Acknowledging this puts all that came before it on both disks.
+    lab.run("integrate x --from 0 --to 1").success();
+    lab.kill(1);
+    assert_eq!(
+        lab.json(&format!("job wait {}", job["job"].as_str().unwrap()))["bits"],
+        job["bits"]
+    );
+}
+
+#[test]
+fn a_newer_store_is_refused_untouched() {
+    let lab = Lab::listing(1);
+    fs::create_dir(lab.path("lab-1")).unwrap();
+    lab.write("lab-1/format", "2\n");
+    lab.write("lab-1/records.redb", "unknown to this release");
+    lab.run(&lab.node_words(1, "")).fails(1, "has format 2");
+    assert_eq!(lab.path("lab-1").read_dir().unwrap().count(), 2);
+    assert_eq!(
+        [lab.read("lab-1/format"), lab.read("lab-1/records.redb")],
+        ["2\n", "unknown to this release"]
+    );
+}
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn a_full_disk_refuses_jobs_until_space_is_freed() {
+    isolated(|| {
+        let mut lab = Lab::listing(1);
+        let folder = lab.path("lab-1").display().to_string();
+        sh(&format!("mkdir {folder}; mount -t tmpfs -o size=8m none {folder}"));
+        lab.start(1, "");
+        lab.await_online(1);
+        assert!(fs::write(lab.path("lab-1/ballast"), vec![1; 8 << 20]).is_err());
+        let submit = "integrate 2x --from 0 --to 3 --detach";
+        let mut acknowledged = Vec::new();
+        let refused = eventually("the store's free pages to run out", || match lab.run(submit) {
+            ended if ended.code == Some(0) => Some(acknowledged.push(ended.stdout)).and(None),
+            refused => Some(refused),
+        });
+        refused.fails(1, "lab-1 cannot write lab-1/records.redb");
+        assert!(lab.run("status").success().stdout.contains("cannot write"));
+
+        fs::remove_file(lab.path("lab-1/ballast")).unwrap();
+        acknowledged.push(
+            eventually("recovery", || Some(lab.run(submit)).filter(|e| e.code == Some(0))).stdout,
+        );
+        lab.kill(1);
+        lab.start(1, "");
+        lab.await_online(1);
+        for id in acknowledged {
+            assert_eq!(lab.run(&format!("job wait {id}")).success().stdout, "9\n");
+        }
+        lab.kill(1);
+        sh(&format!("umount {folder}"));
+    });
+}
+
+#[test]
+fn a_jobs_blob_is_kept_on_two_nodes() {
+    let mut lab = Lab::listing(3);
+    let contents: Vec<u8> = (0..1_000_000u32).flat_map(u32::to_le_bytes).collect();
+    let blob = BlobId::of(&contents);
+    fs::create_dir_all(lab.path("lab-1/blobs")).unwrap();
+    lab.write(&format!("lab-1/blobs/{blob}"), &contents);
+    (1..=3).for_each(|n| lab.start(n, ""));
+    lab.await_online(3);
+    let copies = |lab: &Lab| {
+        let copy = |n| fs::read(lab.path(&format!("lab-{n}/blobs/{blob}"))).ok();
+        [2, 3].into_iter().filter_map(copy).inspect(|copy| assert!(*copy == contents)).count()
+    };
+
+    let spec = Spec {
+        title: "a job with a blob".to_owned(),
+        prototype: Prototype::BuiltIn("none".into()),
+        input: Payload { blobs: vec![blob], ..Payload::default() },
+        history: false,
+        reassign_after: Duration::MAX,
+    };
+    let submit = Request::Submit(Ticket { id: JobId(1), submitted_ms: 0 }, spec.into());
+    assert_eq!(Impostor::client(&lab, 2).ask(submit), Ok(Response::Done));
+    assert!(copies(&lab) >= 1);
+    lab.kill(1);
+    eventually("the lost copy to be replaced", || (copies(&lab) == 2).then_some(()));
+}

@@ -1,0 +1,102 @@
+//! A cluster of release builds on this machine's loopback, for benchmarks.
+
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::cargo;
+
+pub struct Nodes {
+    children: Vec<Child>,
+    binary: PathBuf,
+    folder: TempDir,
+}
+
+/// Builds `taskgrove` for release, and returns where it is.
+pub fn build() -> Result<PathBuf> {
+    let mut build = cargo("build --release -p taskgrove --message-format json-render-diagnostics");
+    let output = build.stderr(Stdio::inherit()).output()?;
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let binary =
+        messages.flatten().filter_map(|m| m["executable"].as_str().map(PathBuf::from)).last();
+    binary.filter(|_| output.status.success()).context("the build failed")
+}
+
+impl Nodes {
+    /// Starts `count` nodes with `flags`, and waits until the first is master of all.
+    pub fn start(binary: &std::path::Path, count: usize, flags: &str) -> Result<Self> {
+        let mut nodes =
+            Self { children: Vec::new(), binary: binary.into(), folder: TempDir::new()? };
+        let addresses: Vec<_> = (1..=count).map(|n| format!("127.0.99.{n}:26788")).collect();
+        std::fs::write(nodes.folder.path().join("IP.txt"), addresses.join("\n"))?;
+        nodes.json("init")?;
+        for (n, address) in addresses.iter().enumerate() {
+            let master = if n == 0 { "--master" } else { "" };
+            let words =
+                format!("node --name {n} --data-dir {n} --listen {address} {master} {flags}");
+            nodes.children.push(nodes.command(&words).stderr(Stdio::null()).spawn()?);
+        }
+        for _ in 0..100 {
+            if let Ok(status) = nodes.json("status")
+                && status["master"] == "0"
+                && status["peers"].as_array().is_some_and(|peers| peers.len() == count)
+            {
+                return Ok(nodes);
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        bail!("the cluster did not form")
+    }
+
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.args(words.split_whitespace()).current_dir(&self.folder).stdin(Stdio::null());
+        command.env_remove("TASKGROVE_PEERS");
+        command
+    }
+
+    pub fn json(&self, words: &str) -> Result<Value> {
+        let output = self.command(words).arg("--json").output()?;
+        ensure!(output.status.success(), "{words}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    pub fn kill(&mut self, n: usize) -> Result<()> {
+        Ok(self.children[n].kill()?)
+    }
+
+    /// A field of node `n`'s `/proc/PID/status`, such as `VmRSS`.
+    pub fn megabytes(&self, n: usize, field: &str) -> Result<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.children[n].id()))?;
+        let line = status.lines().find(|line| line.starts_with(field));
+        let kib = line.and_then(|line| line.split_whitespace().nth(1)).context("no such field")?;
+        Ok(kib.parse::<f64>()? * 1024.0 / 1e6)
+    }
+
+    /// The CPU time of node `n`'s threads so far.
+    pub fn cpu_time(&self, n: usize) -> Result<Duration> {
+        let mut nanoseconds = 0;
+        for thread in std::fs::read_dir(format!("/proc/{}/task", self.children[n].id()))? {
+            let statistics = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+            nanoseconds += statistics.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        }
+        Ok(Duration::from_nanos(nanoseconds))
+    }
+}
+
+impl Drop for Nodes {
+    fn drop(&mut self) {
+        for child in &mut self.children {
+            child.kill().and_then(|()| child.wait()).ok();
+        }
+    }
+}
+
+/// A number in a command's JSON.
+pub fn number(json: &Value, key: &str) -> Result<f64> {
+    json[key].as_f64().with_context(|| format!("no {key} in {json}"))
+}
