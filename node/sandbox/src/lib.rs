@@ -1,0 +1,22 @@
+//! Runs prototypes on wasmer, within limits.
+//!
+//! [`validate`] checks a module against the ABI in `docs/abi.md`. A [`Sandbox`] compiles and caches
+//! it, [`Module::call`] runs one function in a fresh instance, and a [`Stop`] ends that early.
+
+mod abi;
+mod allowance;
+mod cache;
+mod compile;
+mod disk;
+mod imports;
+mod instrument;
+mod module;
+mod stop;
+mod trap;
+mod validate;
+
+pub use cache::{LoadError, Sandbox};
+pub use module::{Call, Module};
+pub use stop::Stop;
+pub use trap::Trap;
+pub use validate::{Invalid, custom_section, validate};
