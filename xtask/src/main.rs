@@ -1,9 +1,11 @@
 //! Taskgrove's development commands: `cargo xtask COMMAND`.
 
+mod assets;
 mod kernel;
 mod measure;
 mod nodes;
 mod suite;
+mod toolchain;
 
 use std::process::Command;
 
@@ -13,6 +15,7 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test     install what the suite needs, then check formatting and lints, and run every test
+  assets   build the WebAssembly in node/assets, or compare it with its source: [--check]
   kernel   time the integral against C
   measure  measure a cluster at rest, on a million tasks, and through a failover
   soak     run the fault simulator on many seeds: [--seeds N] [--seed S]";
@@ -23,6 +26,7 @@ fn main() -> Result<()> {
     let mut args = std::env::args().skip(1);
     match args.next().as_deref() {
         Some("test") => suite::run_all(),
+        Some("assets") => assets::run_command(&args.collect::<Vec<_>>()),
         Some("kernel") => kernel::run(),
         Some("measure") => measure::run(),
         Some("soak") => {

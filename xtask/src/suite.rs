@@ -4,27 +4,49 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::{cargo, run};
+use crate::{assets::Builder, cargo, run};
 
 /// The programs that tests call, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 4] =
-    [("faketime", "faketime"), ("ip", "iproute2"), ("nft", "nftables"), ("unshare", "util-linux")];
+const PROGRAMS: [(&str, &str); 8] = [
+    ("clang++-14", "clang-14"),
+    ("faketime", "faketime"),
+    ("ip", "iproute2"),
+    ("make", "make"),
+    ("nft", "nftables"),
+    ("npm", "npm"),
+    ("unshare", "util-linux"),
+    ("wasm-ld-14", "lld-14"),
+];
 
 pub fn run_all() -> Result<()> {
-    install_programs()?;
+    install(&PROGRAMS)?;
+    let assets = Builder::new()?;
     run(&mut cargo("fmt --all --check"))?;
+    check_javascript()?;
+    assets.check()?;
+    assets.clippy()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- --deny warnings"))?;
-    run(&mut cargo("test --locked --workspace -- --include-ignored"))
+    run(cargo("test --locked --workspace -- --include-ignored")
+        .env("TASKGROVE_WASM_TOOLCHAIN", assets.toolchain.programs()))
 }
 
-fn install_programs() -> Result<()> {
-    let missing = PROGRAMS.iter().filter(|(program, _)| !is_installed(program));
+fn check_javascript() -> Result<()> {
+    eprintln!("JavaScript is checked by the packages in package.json, which npm will now install.");
+    let npm = |words: &str| run(Command::new("npm").args(words.split_whitespace()));
+    npm("ci --prefer-offline --ignore-scripts --no-audit --no-fund")?;
+    npm("run check")?;
+    npm("test")
+}
+
+/// Installs the packages of those programs that are missing.
+pub fn install(programs: &[(&str, &str)]) -> Result<()> {
+    let missing = programs.iter().filter(|(program, _)| !is_installed(program));
     let packages: Vec<_> = missing.map(|(_, package)| *package).collect();
     if packages.is_empty() {
         return Ok(());
     }
     let names = packages.join(", ");
-    eprintln!("The tests need {names}, which will now be installed with apt-get.");
+    eprintln!("This needs {names}, which will now be installed with apt-get.");
     run(apt_get().arg("update"))
         .and_then(|()| {
             run(apt_get().args(["install", "-y", "--no-install-recommends"]).args(packages))

@@ -13,6 +13,7 @@ use crate::{
 
 /// An integral, or the part of one that a vertex of its task tree covers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Integral {
     /// The function of `x`, in any form that [`Formula`](crate::Formula) reads.
     pub formula: String,
@@ -21,10 +22,13 @@ pub struct Integral {
     /// Where it ends, on either side of `from`.
     pub to: f64,
     /// How samples are placed and weighted.
+    #[serde(default)]
     pub rule: Rule,
     /// The whole integral has 2^depth points; see [`Rule`].
+    #[serde(default = "default_depth")]
     pub depth: u8,
     /// How many tasks were asked for; see [`Self::task_count`].
+    #[serde(default = "default_tasks")]
     pub tasks: u64,
     /// The numbers of the tasks that this vertex covers, or `None` for all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -113,6 +117,14 @@ impl Integral {
             Ok(part)
         }
     }
+}
+
+fn default_depth() -> u8 {
+    20
+}
+
+fn default_tasks() -> u64 {
+    128
 }
 
 /// How many of `total` things fall in the first `taken` of `shares` nearly equal shares.

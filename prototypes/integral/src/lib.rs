@@ -30,6 +30,7 @@ mod integral;
 mod kernel;
 mod limits;
 mod maths;
+mod prototype;
 mod rule;
 mod sum;
 
@@ -38,6 +39,7 @@ pub use formula::{Formula, ParseError, constant};
 pub use integral::Integral;
 pub use kernel::VectorWidth;
 pub use limits::MAX_DEPTH;
+pub use prototype::{IntegralPrototype, SOURCE_HASH};
 pub use rule::{Rule, UnknownRule};
 pub use sum::Sum;
 

@@ -1,6 +1,7 @@
 //! Tests the crate through its public interface.
 
 mod formulas;
+mod prototype;
 mod sums;
 mod tree;
 

@@ -1,0 +1,71 @@
+//! What a script finds besides the language: `taskgrove`, `console` and a seeded `Math.random`.
+
+use std::cell::Cell;
+
+use rquickjs::{
+    Ctx, Exception, Object, Result, Value,
+    function::{Func, Opt},
+};
+use taskgrove_sdk::{Host, wasm::Imports};
+
+use crate::{blobs, console, json, tag};
+
+/// How many of a word's bits a JavaScript number has no room for.
+const SPARE_BITS: u32 = u64::BITS - f64::MANTISSA_DIGITS;
+
+pub(crate) fn install(ctx: &Ctx, seed: u64) -> Result<()> {
+    let globals = ctx.globals();
+    globals.set("taskgrove", taskgrove(ctx, seed)?)?;
+    globals.set("console", console::new(ctx)?)?;
+    let state = Cell::new(seed);
+    globals.get::<_, Object>("Math")?.set("random", Func::new(move || random(&state)))
+}
+
+fn taskgrove<'js>(ctx: &Ctx<'js>, seed: u64) -> Result<Object<'js>> {
+    let object = Object::new(ctx.clone())?;
+    object.set("seed", (seed >> SPARE_BITS) as f64)?;
+    object.set("split", Func::new(split))?;
+    object.set("leaf", Func::new(leaf))?;
+    object.set("progress", Func::new(|fraction: f64| _ = Imports.progress(fraction)))?;
+    object.set("saveCheckpoint", Func::new(save_checkpoint))?;
+    object.set("loadCheckpoint", Func::new(load_checkpoint))?;
+    object.set("writeBlob", Func::new(blobs::write))?;
+    object.set("readBlob", Func::new(blobs::read))?;
+    object.set("readText", Func::new(blobs::read_text))?;
+    object.set("blobSize", Func::new(blobs::size))?;
+    Ok(object)
+}
+
+fn split<'js>(ctx: Ctx<'js>, children: Value<'js>, state: Opt<Value<'js>>) -> Result<Object<'js>> {
+    if !children.is_array() {
+        return Err(Exception::throw_type(&ctx, "taskgrove.split takes an array of children"));
+    }
+    let split = tag::mark(&ctx, tag::SPLIT)?;
+    split.set("children", children)?;
+    split.set("state", state.0)?;
+    Ok(split)
+}
+
+fn leaf<'js>(ctx: Ctx<'js>, input: Value<'js>) -> Result<Object<'js>> {
+    let leaf = tag::mark(&ctx, tag::LEAF)?;
+    leaf.set("input", input)?;
+    Ok(leaf)
+}
+
+fn save_checkpoint(value: Value) -> Result<()> {
+    _ = Imports.save_checkpoint(&json::write(value, "the checkpoint")?);
+    Ok(())
+}
+
+fn load_checkpoint(ctx: Ctx) -> Result<Option<Value>> {
+    Imports.load_checkpoint().unwrap_or_default().map(|json| ctx.json_parse(json)).transpose()
+}
+
+/// SplitMix64, scaled to [0, 1).
+fn random(state: &Cell<u64>) -> f64 {
+    state.update(|state| state.wrapping_add(0x9e37_79b9_7f4a_7c15));
+    let mut bits = state.get();
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    ((bits ^ (bits >> 31)) >> SPARE_BITS) as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64
+}

@@ -1,0 +1,52 @@
+// The globals that a JavaScript prototype finds, for editors and tsc.
+
+declare namespace taskgrove {
+  interface Split {
+    readonly [Symbol.toStringTag]: "taskgrove.split";
+  }
+
+  interface Leaf {
+    readonly [Symbol.toStringTag]: "taskgrove.leaf";
+  }
+
+  /** A whole number below 2^53, derived from the call's input. `Math.random` is seeded likewise. */
+  const seed: number;
+
+  /** For `divide` or `merge` to return: runs the children, then calls `merge(outputs, state)`. */
+  function split(children: unknown[], state?: unknown): Split;
+
+  /** A child that goes straight to `compute`, which saves a call of `divide`. */
+  function leaf(input: unknown): Leaf;
+
+  /** Tells how far the call has come, from 0 to 1. */
+  function progress(fraction: number): void;
+
+  /** Keeps a JSON value for a later attempt at this task. Only `compute` has checkpoints. */
+  function saveCheckpoint(value: unknown): void;
+
+  /** The checkpoint that this attempt began with. */
+  function loadCheckpoint<T>(): T | undefined;
+
+  /** Stores bytes or text, and returns a name to put in an output, state, input or checkpoint. */
+  function writeBlob(data: string | ArrayBuffer | ArrayBufferView): string;
+
+  /** A blob's bytes, or up to `length` of them from `offset` on. */
+  function readBlob(name: string, offset?: number, length?: number): Uint8Array<ArrayBuffer>;
+
+  /** The same bytes, decoded as UTF-8. */
+  function readText(name: string, offset?: number, length?: number): string;
+
+  /** A blob's length in bytes. */
+  function blobSize(name: string): number;
+}
+
+/** Each call adds a line to the task's log. */
+interface Console {
+  debug(...values: unknown[]): void;
+  log(...values: unknown[]): void;
+  info(...values: unknown[]): void;
+  warn(...values: unknown[]): void;
+  error(...values: unknown[]): void;
+}
+
+declare var console: Console;

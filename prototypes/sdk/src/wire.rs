@@ -1,0 +1,77 @@
+//! The bytes of the ABI's requests and replies. Only an interpreter needs these directly.
+
+use crate::{Child, Error, Result};
+
+/// What a function answers, with its values already in JSON.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reply {
+    /// The input is not to be cut.
+    Leaf,
+    /// The task's output.
+    Output(Vec<u8>),
+    /// The task waits for these children.
+    Split {
+        /// Handed to `merge`.
+        state: Vec<u8>,
+        /// In order.
+        children: Vec<Child<Vec<u8>>>,
+    },
+    /// The task fails.
+    Error(Error),
+}
+
+impl Reply {
+    /// The reply as the host reads it.
+    pub fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Leaf => vec![0],
+            Self::Output(output) => [&[1], output.as_slice()].concat(),
+            Self::Split { state, children } => {
+                let mut reply = vec![2];
+                put_bytes(&mut reply, state);
+                put_count(&mut reply, children.len());
+                for child in children {
+                    reply.push(child.is_leaf.into());
+                    put_bytes(&mut reply, &child.input);
+                }
+                reply
+            }
+            Self::Error(error) => [&[3], error.to_string().as_bytes()].concat(),
+        }
+    }
+}
+
+fn put_bytes(reply: &mut Vec<u8>, bytes: &[u8]) {
+    put_count(reply, bytes.len());
+    reply.extend_from_slice(bytes);
+}
+
+fn put_count(reply: &mut Vec<u8>, count: usize) {
+    reply.extend_from_slice(&(count as u32).to_le_bytes());
+}
+
+/// The part of a request that is still to be read.
+pub struct Request<'a>(pub &'a [u8]);
+
+impl<'a> Request<'a> {
+    /// Reads a length, and that many bytes.
+    pub fn bytes(&mut self) -> Result<&'a [u8]> {
+        let length = self.count()?;
+        self.0.split_off(..length).ok_or_else(cut_short)
+    }
+
+    /// Reads a count, and that many times [`Self::bytes`].
+    pub fn list(&mut self) -> Result<Vec<&'a [u8]>> {
+        (0..self.count()?).map(|_| self.bytes()).collect()
+    }
+
+    fn count(&mut self) -> Result<usize> {
+        let (count, rest) = self.0.split_first_chunk().ok_or_else(cut_short)?;
+        self.0 = rest;
+        Ok(u32::from_le_bytes(*count) as usize)
+    }
+}
+
+fn cut_short() -> Error {
+    Error::new("the request is cut short")
+}
