@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 use taskgrove_protocol::limits::{WASM_STACK_BYTES, WASM_TABLE_ELEMENTS};
 use wasmer::sys::vm::{
-    LinearMemory, VMConfig, VMGlobal, VMGlobalDefinition, VMMemory, VMMemoryDefinition,
+    self, LinearMemory, VMConfig, VMGlobal, VMGlobalDefinition, VMMemory, VMMemoryDefinition,
     VMOwnedMemory, VMTable, VMTableDefinition,
 };
 use wasmer::sys::{BaseTunables, Tunables};
@@ -117,9 +117,36 @@ struct WatchedMemory {
     allowance: Allowance,
 }
 
+#[cfg(target_os = "linux")]
+impl WatchedMemory {
+    /// Maps the pages of a data segment at once. A fault for each would be most of a call's cost.
+    fn populate(&self, start: usize, length: usize) {
+        const MADV_POPULATE_WRITE: i32 = 23;
+        const PAGE_BYTES: usize = 4096;
+        unsafe extern "C" {
+            fn madvise(address: *mut std::ffi::c_void, length: usize, advice: i32) -> i32;
+        }
+        // SAFETY: the definition lives as long as the instance, which is not running yet.
+        let VMMemoryDefinition { base, current_length } = unsafe { self.vmmemory().read() };
+        let (first, end) = (start - start % PAGE_BYTES, start.saturating_add(length));
+        if length > PAGE_BYTES && end <= current_length {
+            // SAFETY: the range is inside the memory, and this advice changes no byte. If the
+            // kernel is too old or has larger pages it fails, and the faults happen after all.
+            unsafe { madvise(base.add(first).cast(), end - first, MADV_POPULATE_WRITE) };
+        }
+    }
+}
+
 impl LinearMemory for WatchedMemory {
     fn grow(&mut self, delta: Pages) -> Result<Pages, MemoryError> {
         self.memory.grow(delta).inspect_err(|_| self.allowance.note_refusal())
+    }
+
+    unsafe fn initialize_with_data(&self, start: usize, data: &[u8]) -> Result<(), vm::Trap> {
+        #[cfg(target_os = "linux")]
+        self.populate(start, data.len());
+        // SAFETY: our caller vouches that the instance is being made.
+        unsafe { self.memory.initialize_with_data(start, data) }
     }
 
     fn ty(&self) -> MemoryType {

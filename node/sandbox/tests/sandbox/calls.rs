@@ -131,3 +131,12 @@ fn long_fills_and_overlapping_copies_are_exact() {
         check("memory.fill", [9, 7, length], &expected);
     }
 }
+
+#[test]
+fn a_long_data_segment_is_in_place_and_its_neighbours_are_zero() {
+    let text = "x".repeat(20_000);
+    let data = format!(r#"(data (i32.const 5000) "{text}")"#);
+    let module =
+        load(&prototype(&data, "(return (call $reply (i32.const 4999) (i32.const 20002)))"));
+    assert_eq!(run(&module, compute(b"")).unwrap(), format!("\0{text}\0").as_bytes());
+}
