@@ -90,3 +90,16 @@ fn a_name_never_becomes_a_spreadsheet_formula() {
     assert_eq!(lab.read("tasks.csv"), "task,from,to,result,peer\n0,0,1,0.5,'=1+1\n");
     lab.run("node --name \x1b[2J").fails(2, "on one line");
 }
+
+#[test]
+fn a_node_with_a_copied_data_folder_becomes_another() {
+    let mut lab = Lab::listing(2);
+    lab.start(1, "");
+    lab.await_online(1);
+    lab.kill(1);
+    std::fs::create_dir(lab.path("lab-2")).unwrap();
+    std::fs::copy(lab.path("lab-1/records.redb"), lab.path("lab-2/records.redb")).unwrap();
+    (1..=2).for_each(|n| lab.start(n, "--cpu 20"));
+    lab.await_online(2);
+    assert_eq!(contributors(&lab.json(LONG)), [1, 2]);
+}

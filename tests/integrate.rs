@@ -55,6 +55,8 @@ fn bad_input_is_refused_before_any_work() {
     let lab = Lab::empty();
     let check = |words: &str, text| lab.run(&format!("integrate {words}")).fails(2, text);
     check("1/2x --from 0 --to 1", "    1/2x\n      ^^ write (1/2)*x or 1/(2*x)");
+    check("x + 1 --from 0 --to 1", "needs quotes");
+    check("--form 0 --to 1 x", "no such flag");
     check("x --from y --to 1", "--from");
     check("x --from 0 --to inf --depth 10", "finite bounds");
     check("x --from 0 --to 1 --depth 51", "0 to 50");

@@ -51,6 +51,9 @@ fn a_named_cluster_that_is_down_is_an_error_and_no_local_run() {
     lab.run("integrate x --from 0 --to 1")
         .fails(1, "no answer: start a node there, or open UDP port");
     lab.run("integrate x --from 0 --to 1 --local").success();
+    Lab::empty()
+        .run("integrate x --from 0 --to 1 --data-dir here")
+        .fails(1, "no node is running in here");
 }
 
 #[test]

@@ -1,10 +1,9 @@
 //! The data folder: damaged, full, from the future, and holding blobs.
 
 use std::fs;
-use std::time::Duration;
 
 use taskgrove_protocol::api::{Request, Response, Ticket};
-use taskgrove_protocol::{BlobId, JobId, Payload, Prototype, Spec};
+use taskgrove_protocol::{BlobId, JobId, Payload, Spec};
 
 use crate::lab::{Impostor, Lab, eventually, isolated, sh};
 
@@ -100,13 +99,7 @@ fn a_jobs_blob_is_kept_on_two_nodes() {
         [2, 3].into_iter().filter_map(copy).inspect(|copy| assert!(*copy == contents)).count()
     };
 
-    let spec = Spec {
-        title: "a job with a blob".to_owned(),
-        prototype: Prototype::BuiltIn("none".into()),
-        input: Payload { blobs: vec![blob], ..Payload::default() },
-        history: false,
-        reassign_after: Duration::MAX,
-    };
+    let spec = Spec::new("a job with a blob".to_owned(), blob.into(), Payload::default());
     let submit = Request::Submit(Ticket { id: JobId(1), submitted_ms: 0 }, spec.into());
     assert_eq!(Impostor::client(&lab, 2).ask(submit), Ok(Response::Done));
     assert!(copies(&lab) >= 1);

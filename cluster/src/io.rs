@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use taskgrove_protocol::api::{Absence, Absent, Listed, Role};
-use taskgrove_protocol::{AttemptId, BlobId, Key, Message, PeerId, Record, Report, Task};
+use taskgrove_protocol::{AttemptId, BlobId, Key, Message, Note, PeerId, Record, Report, Task};
 
 /// What a node starts from.
 #[derive(Debug, Clone)]
@@ -24,6 +24,8 @@ pub struct Config {
     pub records: Vec<Record>,
     /// The blobs that its store held.
     pub blobs: Vec<BlobId>,
+    /// Those of them that it keeps for good: the built-in prototypes.
+    pub pinned: Vec<BlobId>,
     /// The source of all its randomness.
     pub seed: u64,
 }
@@ -68,6 +70,8 @@ pub enum Input {
     Resolved(Listed),
     /// A task of an [`Output::Run`] ended.
     Ran(Report),
+    /// One has news.
+    Noted(Note),
     /// The last [`Output::Write`] is on disk.
     Written,
     /// The last [`Output::Write`] failed, and the driver keeps trying.

@@ -4,6 +4,7 @@
 //! It has no socket, clock, thread or disk, and it knows no prototype, so a real process and the
 //! simulator run the same code.
 
+mod invocation;
 mod io;
 mod ledger;
 mod master;
@@ -11,6 +12,7 @@ mod node;
 mod time;
 mod worker;
 
+pub use invocation::{Invocation, Surroundings};
 pub use io::{Config, Input, LinkId, Outlook, Output, Remote, Write};
 pub use node::Node;
 pub use time::{Instant, PULSE, SILENCE};

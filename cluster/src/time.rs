@@ -69,6 +69,8 @@ pub(crate) const SWEEP: Duration = Duration::from_secs(30);
 pub(crate) const LOOKAHEAD: Duration = ms(20);
 /// The longest that a worker sits on a result to fill a batch.
 pub(crate) const REPORT: Duration = ms(10);
+/// The longest that a worker sits on a task's progress or checkpoint. Only the latest is sent.
+pub(crate) const NOTE: Duration = ms(200);
 /// A worker gives back a task that it could not start within this time.
 pub(crate) const QUEUED: Duration = ms(150);
 /// Between two looks at the running attempts for slow ones.

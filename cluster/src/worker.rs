@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use taskgrove_protocol::limits::{CREDIT_TASKS, FAILURE_BYTES};
-use taskgrove_protocol::{AttemptId, BlobId, FromWorker, JobId, Outcome, Report, Task, frame};
+use taskgrove_protocol::{
+    AttemptId, BlobId, FromWorker, JobId, Note, Outcome, Report, Task, frame,
+};
 
-use crate::time::{QUEUED, REPORT};
+use crate::time::{NOTE, QUEUED, REPORT};
 use crate::{Instant, Output};
 
 pub(crate) struct Worker {
@@ -20,6 +22,8 @@ pub(crate) struct Worker {
     finished: Vec<Report>,
     /// When the finished ones must be on their way.
     report_due: Option<Instant>,
+    notes: BTreeMap<AttemptId, Note>,
+    notes_due: Option<Instant>,
     returned: Vec<AttemptId>,
     to_run: Vec<Task>,
     to_abort: Vec<AttemptId>,
@@ -34,6 +38,8 @@ impl Worker {
             planning: Vec::new(),
             finished: Vec::new(),
             report_due: None,
+            notes: BTreeMap::new(),
+            notes_due: None,
             returned: Vec::new(),
             to_run: Vec::new(),
             to_abort: Vec::new(),
@@ -100,10 +106,24 @@ impl Worker {
         } else {
             return;
         };
+        // A task that ran out of time goes on from its very last checkpoint.
+        if self.notes.contains_key(&attempt) && matches!(report.outcome, Outcome::Exhausted(_)) {
+            self.notes_due = Some(now);
+        } else {
+            self.notes.remove(&attempt);
+        }
         report.outcome = within_limits(report.outcome);
         self.finished.push(report);
         let due = if is_urgent { now } else { now + REPORT };
         self.report_due = Some(self.report_due.map_or(due, |earlier| earlier.min(due)));
+    }
+
+    pub fn on_noted(&mut self, now: Instant, note: Note) {
+        self.notes_due.get_or_insert(now + NOTE);
+        match self.notes.get_mut(&note.attempt) {
+            Some(earlier) => earlier.update(note),
+            None => drop(self.notes.insert(note.attempt, note)),
+        }
     }
 
     /// Tasks that are stuck behind a long one are better off elsewhere.
@@ -116,7 +136,7 @@ impl Worker {
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.report_due.into_iter().chain(self.queue_deadline()).min()
+        [self.report_due, self.notes_due, self.queue_deadline()].into_iter().flatten().min()
     }
 
     fn queue_deadline(&self) -> Option<Instant> {
@@ -126,6 +146,10 @@ impl Worker {
     /// What to tell the master now.
     pub fn poll_messages(&mut self, now: Instant) -> Vec<FromWorker> {
         let mut messages = Vec::new();
+        if self.notes_due.take_if(|due| *due <= now).is_some() {
+            let notes = std::mem::take(&mut self.notes).into_values();
+            messages.extend(frame::batches(notes).map(FromWorker::Notes));
+        }
         if self.report_due.take_if(|due| *due <= now).is_some() {
             messages.extend(frame::batches(self.finished.drain(..)).map(FromWorker::Reports));
         }
@@ -144,13 +168,9 @@ impl Worker {
     }
 }
 
-fn within_limits(outcome: Outcome) -> Outcome {
-    match (outcome.check(), outcome) {
-        (Err(oversized), _) => Outcome::Failed(oversized.to_string()),
-        (Ok(()), Outcome::Failed(mut message)) => {
-            message.truncate(message.floor_char_boundary(FAILURE_BYTES));
-            Outcome::Failed(message)
-        }
-        (Ok(()), outcome) => outcome,
+fn within_limits(mut outcome: Outcome) -> Outcome {
+    if let Outcome::Failed(message) | Outcome::Exhausted(message) = &mut outcome {
+        message.truncate(message.floor_char_boundary(FAILURE_BYTES));
     }
+    outcome.check().map_or_else(|oversized| Outcome::Failed(oversized.to_string()), |()| outcome)
 }

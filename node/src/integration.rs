@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use taskgrove_integral::{Integral, Sum};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::{LISTED_TASKS, TITLE_BYTES};
-use taskgrove_protocol::{Prototype, Row, Spec};
+use taskgrove_protocol::{Row, Spec};
 
 use crate::client::Client;
-use crate::compute::INTEGRAL;
-use crate::text;
+use crate::{builtin, text};
+
+const COMMAND: &str = "integrate";
 
 /// The integral in words.
 pub fn describe(integral: &Integral) -> String {
@@ -35,18 +36,18 @@ pub fn spec(integral: &Integral, listed: bool, reassign_after: Duration) -> Resu
     );
     let mut title = format!("integral of {}", describe(integral));
     title.truncate(title.floor_char_boundary(TITLE_BYTES));
-    Ok(Spec {
-        title,
-        prototype: Prototype::BuiltIn(INTEGRAL.into()),
-        input: serde_json::to_vec(integral)?.into(),
-        history: listed,
-        reassign_after,
-    })
+    let spec =
+        Spec::new(title, builtin::INTEGRAL.hash().into(), serde_json::to_vec(integral)?.into());
+    Ok(Spec { command: COMMAND.to_owned(), history: listed, reassign_after, ..spec })
+}
+
+pub fn is_integral(spec: &Spec) -> bool {
+    spec.command == COMMAND
 }
 
 /// The integral and its value, if `job` is one and is done.
 pub fn result(job: &JobDetails) -> Option<(Integral, f64)> {
-    if job.spec.prototype != Prototype::BuiltIn(INTEGRAL.into()) {
+    if !is_integral(&job.spec) {
         return None;
     }
     let sum: Sum = serde_json::from_slice(&job.output.as_ref()?.bytes).ok()?;
@@ -57,6 +58,7 @@ pub fn result(job: &JobDetails) -> Option<(Integral, f64)> {
 /// line that gives the total.
 pub async fn write_listing(client: &mut Client, job: &JobDetails, path: &Path) -> Result<()> {
     let (integral, value) = result(job).context("the job has no result to list")?;
+    ensure!(job.spec.history, "the job was started without --output, and so kept no list of tasks");
     let rows = client.history(job.summary.id).await?;
     let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
     let mut listing = Vec::new();
@@ -75,7 +77,8 @@ fn write_rows(out: impl Write, rows: &[(Row, String)], delimiter: u8) -> Result<
     let mut table = csv::WriterBuilder::new().delimiter(delimiter).from_writer(out);
     table.write_record(["task", "from", "to", "result", "peer"])?;
     for (task, (row, peer)) in rows.iter().enumerate() {
-        let sum: Sum = serde_json::from_slice(&row.output.bytes)?;
+        let sum: Sum =
+            serde_json::from_slice(&row.output.as_ref().context("a task has no output")?.bytes)?;
         let [from, to, value] = [sum.from, sum.to, sum.value].map(text::number);
         table.write_record([task.to_string(), from, to, value, cell(peer)])?;
     }

@@ -1,5 +1,6 @@
 //! The `taskgrove` command: a node of a cluster, and a client of one.
 
+mod builtin;
 mod cli;
 mod client;
 mod compute;
@@ -7,10 +8,15 @@ mod daemon;
 mod integration;
 mod network;
 mod random;
+mod rehearsal;
 mod screen;
 mod setup;
 mod store;
 mod text;
+
+/// Unlike the system's, it gives memory back when a large job ends.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     cli::main()

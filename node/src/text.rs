@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use taskgrove_protocol::Payload;
 use taskgrove_protocol::api::{JobSummary, Phase, Role};
 
 /// `text` as one line that cannot steer a terminal, whoever wrote it.
@@ -23,6 +24,22 @@ pub fn lines(text: &str) -> String {
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// The start of `text`, as one line of about `width` characters at most.
+pub fn excerpt(text: &str, width: usize) -> String {
+    match text.char_indices().nth(width) {
+        Some((end, _)) => line(&text[..end]) + "…",
+        None => line(text),
+    }
+}
+
+/// The start of an input or output.
+pub fn payload(payload: &Payload, width: usize) -> String {
+    match payload.spill() {
+        Some(blob) => format!("(large; in blob {blob:.12})"),
+        None => excerpt(&String::from_utf8_lossy(&payload.bytes), width),
+    }
+}
+
 /// The shortest text that reads back as the same `f64`.
 pub fn number(value: f64) -> String {
     let text = format!("{value:?}");
@@ -37,6 +54,7 @@ pub fn count(count: u64, noun: &str) -> String {
 /// A time, to the precision that a person cares for.
 pub fn duration(time: Duration) -> String {
     match time.as_secs() {
+        0 if time.as_millis() < 1 => format!("{} µs", time.as_micros()),
         0 if time.as_millis() < 10 => format!("{:.1} ms", time.as_secs_f64() * 1e3),
         0 => format!("{} ms", time.as_millis()),
         1..60 => format!("{:.1} s", time.as_secs_f64()),
@@ -78,7 +96,7 @@ pub fn state(phase: &Phase) -> &'static str {
     }
 }
 
-/// How far a job has come, and how long it has left or what it waits for.
+/// How far a job has come, and how long it has left.
 pub fn progress(job: &JobSummary) -> String {
     let tasks = count(job.tasks(), "task");
     let Phase::Running { fraction, waiting } = &job.phase else {
@@ -86,10 +104,16 @@ pub fn progress(job: &JobSummary) -> String {
     };
     let done = format!("{:.0}%, {tasks}", (fraction * 100.0).floor());
     match (waiting, job.time_left()) {
-        (Some(reason), _) => format!("{done}, waiting: {reason}"),
+        (Some(_), _) => format!("{done}, waiting"),
         (None, Some(left)) => format!("{done}, {} left", duration(left)),
         (None, None) => done,
     }
+}
+
+/// Why none of a job's tasks is being computed.
+pub fn waiting(job: &JobSummary) -> Option<String> {
+    let Phase::Running { waiting, .. } = &job.phase else { return None };
+    waiting.as_ref().map(ToString::to_string)
 }
 
 /// Who computed how many of a job's tasks.

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS};
-use crate::{BlobId, JobId, Path, Payload, PeerId, Row, Spec};
+use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS, VERSIONS};
+use crate::{BlobId, CallKind, JobId, Path, Payload, PeerId, Prototype, Row, Spec, Version};
 
 /// What a client wants.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,8 +30,12 @@ pub enum Request {
     Delete(JobId),
     /// Answered by [`Response::Jobs`]: a page of the jobs whose ids lie in this range.
     List(JobId, JobId),
-    /// Answered by [`Response::History`]: a page of a job's rows, after this path.
-    History(JobId, Option<Path>),
+    /// Answered by [`Response::History`]: a page of a job's rows, after this one.
+    History(JobId, Option<(Path, CallKind)>),
+    /// Keeps a prototype as the latest version of this name.
+    Register(String, Prototype),
+    /// Answered by [`Response::Versions`].
+    Versions,
     /// Presses `m` on the node of this name. Answered by [`Response::Chosen`].
     MakeMaster(String),
     /// Ends every node.
@@ -65,6 +69,8 @@ pub enum Response {
     Jobs(Vec<JobSummary>),
     /// Rows in the tree's order, each with its peer's name. An empty page is the last.
     History(Vec<(Row, String)>),
+    /// The prototypes that are kept by name.
+    Versions(Vec<Version>),
 }
 
 /// A request that was not carried out.
@@ -100,8 +106,11 @@ pub enum Refusal {
         JOB_RECORD_BYTES >> 20
     )]
     RecordsFull,
-    /// No online node has a blob that the job needs.
-    #[error("no online node has blob {0:.12}; submit the job again")]
+    /// Too many prototypes are kept.
+    #[error("the cluster keeps {VERSIONS} prototypes already; run this one from its file")]
+    TooManyVersions,
+    /// No online node has a blob that the request needs. A client that has it uploads it.
+    #[error("no online node has blob {0:.12}; start the nodes that are offline")]
     MissingBlob(BlobId),
     /// The change may not survive a restart.
     #[error("{node} {fault}")]
@@ -200,7 +209,7 @@ pub enum Absence {
         port: u16,
     },
     /// It belongs to another cluster.
-    #[error("other key: copy one cluster.key to every machine")]
+    #[error("other key: copy one cluster.key to every machine, and restart the node")]
     OtherKey,
     /// It speaks another version of the protocol.
     #[error("other version: it runs {theirs}, and this is {ours}")]

@@ -86,10 +86,14 @@ pub enum Introduction {
         /// Where the sender sees the receiver. A node cannot tell by itself which of its
         /// interfaces the others reach, so it goes by this.
         you: IpAddr,
+        /// Drawn when the sender started. It tells a node from a copy of its data folder.
+        start: u64,
     },
     /// To make requests. [`crate::Message`]s follow.
     Client,
     /// To be sent a blob, in frames of any size and then an empty one. A connection of its own
     /// keeps a large blob from delaying heartbeats.
     Fetch(BlobId),
+    /// To send a blob in the same way. The answer is a `Result<(), String>`.
+    Upload(BlobId),
 }

@@ -30,6 +30,13 @@ impl BlobId {
     pub fn of(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).into())
     }
+
+    /// What prototypes call it.
+    pub fn name(self) -> [u8; crate::abi::NAME_DIGITS] {
+        let mut name = [0; crate::abi::NAME_DIGITS];
+        name.copy_from_slice(blake3::Hash::from(self.0).to_hex().as_bytes());
+        name
+    }
 }
 
 impl fmt::Display for BlobId {

@@ -2,6 +2,7 @@
 //!
 //! Everything here is plain data. The rules that act on it live in `taskgrove-cluster`.
 
+pub mod abi;
 pub mod api;
 pub mod frame;
 pub mod handshake;
@@ -9,16 +10,18 @@ mod id;
 pub mod limits;
 mod message;
 mod path;
+mod prototype;
 mod record;
 mod task;
 
 pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
 pub use message::{FromMaster, FromWorker, Mark, Message, Pulse, Reign, Standing};
 pub use path::{Path, Turn};
+pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
     Era, Failure, Finished, Job, JobState, Key, Member, Progress, Record, Row, Spec, Step, Tally,
 };
-pub use task::{Call, Child, Outcome, Oversized, Payload, Prototype, Report, Split, Task};
+pub use task::{Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task};
 
 /// The version of the conversation between peers. Peers of different versions refuse each other.
 pub const VERSION: u32 = 1;

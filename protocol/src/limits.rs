@@ -56,7 +56,9 @@ pub const THREADS: u16 = 1024;
 
 // The task tree
 
-/// An input, output or state. Larger data moves as blobs.
+/// An input, output or state that is larger than this travels as a blob.
+pub const INLINE_BYTES: usize = 64 * KIB;
+/// One with its list of blobs, or a checkpoint.
 pub const PAYLOAD_BYTES: usize = 256 * KIB;
 /// Children of one split.
 pub const FAN_OUT: usize = 65_536;
@@ -79,8 +81,29 @@ pub const CREDIT_TASKS: u32 = 4096;
 /// Inputs and expected outputs of the tasks that one worker holds.
 pub const CREDIT_BYTES: usize = 16 * MIB;
 
+// Calls
+
+/// A call's memory, unless its job says otherwise.
+pub const DEFAULT_MEMORY_BYTES: u64 = 512 << 20;
+/// A call's memory, whatever its job says, unless its node allows more.
+pub const MEMORY_CAP_BYTES: u64 = 2048 << 20;
+/// A call's reply and blobs, unless its job says otherwise.
+pub const DEFAULT_OUTPUT_BYTES: u64 = 16 << 20;
+/// The same, whatever its job says. Also a job's input, and any other blob.
+pub const OUTPUT_CAP_BYTES: u64 = 1024 << 20;
+/// A call's log, unless its job says otherwise.
+pub const DEFAULT_LOG_BYTES: u64 = 16 << 10;
+/// The same, whatever its job says.
+pub const LOG_CAP_BYTES: u64 = 256 << 10;
+/// Peers on which a task may run out of time or memory before it fails.
+pub const EXHAUSTED_ATTEMPTS: usize = 2;
+/// Failed tasks after which even a job that is to keep going ends.
+pub const FAILED_TASKS: u32 = 1000;
+
 // Records
 
+/// Versions of all the prototypes that a cluster keeps by name.
+pub const VERSIONS: usize = 4096;
 /// Jobs that run at once.
 pub const RUNNING_JOBS: usize = 1024;
 /// The specifications and results of all jobs. Past this, new jobs are refused.
@@ -95,3 +118,24 @@ pub const TOMBSTONES: usize = 20_000;
 pub const RECORD_OVERHEAD_BYTES: usize = 400;
 /// The store's page cache.
 pub const STORE_CACHE_BYTES: usize = 4 * MIB;
+
+// The sandbox
+
+/// A prototype's WebAssembly module.
+pub const WASM_BYTES: usize = 32 * MIB;
+/// Tables of one module.
+pub const WASM_TABLES: u32 = 8;
+/// Elements that one table may have or grow to.
+pub const WASM_TABLE_ELEMENTS: u32 = 250_000;
+/// The native stack of one call. A deeper one would take too long to unwind when it is stopped.
+pub const WASM_STACK_BYTES: usize = MIB;
+/// What is read of one line that a prototype logs. The rest is cut.
+pub const WASM_LINE_BYTES: usize = 64 * KIB;
+/// Threads that compile one module.
+pub const COMPILER_THREADS: usize = 4;
+/// Compiled modules kept in memory.
+pub const LOADED_MODULES: usize = 32;
+/// Their size in all. Past this, those unused for longest are dropped.
+pub const LOADED_MODULE_BYTES: usize = 128 * MIB;
+/// Compiled modules kept on disk. Past this, those unused for longest are deleted.
+pub const STORED_MODULE_BYTES: usize = 512 * MIB;

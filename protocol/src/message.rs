@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Answer, Listed, Request};
-use crate::{AttemptId, BlobId, JobId, PeerId, Record, Report, RequestId, Task};
+use crate::{AttemptId, BlobId, JobId, Note, PeerId, Record, Report, RequestId, Task};
 
 /// One frame on a link. Frames arrive in order, or the link is lost.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -106,6 +106,8 @@ pub enum FromWorker {
     Listed(Vec<Listed>),
     /// Attempts that have ended.
     Reports(Vec<Report>),
+    /// News of attempts that are running.
+    Notes(Vec<Note>),
     /// Attempts that it gives back unstarted, since earlier ones take longer than expected.
     Returned(Vec<AttemptId>),
     /// Blobs that it has.

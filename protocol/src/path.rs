@@ -71,3 +71,15 @@ impl fmt::Debug for Path {
         fmt::Display::fmt(self, f)
     }
 }
+
+impl std::str::FromStr for Path {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let turns = text.split('/').filter(|turn| !turn.is_empty()).map(|turn| {
+            let (round, index) = turn.split_once(':').unwrap_or(("0", turn));
+            Ok(Turn { round: round.parse()?, index: index.parse()? })
+        });
+        turns.collect::<Result<_, _>>().map(Self)
+    }
+}

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, JobId, Path, Payload, PeerId, Prototype, Split};
+use crate::{BlobId, CallKind, JobId, Limits, Path, Payload, PeerId, Prototype, Split, Version};
 
 /// One fact. Two records with the same [`Key`] merge without conflict.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,8 +22,10 @@ pub enum Record {
     Job(Job),
     /// An accepted result within a job.
     Step(Step),
-    /// A task's line in its job's history.
+    /// A call's line in its job's history.
     Row(Row),
+    /// A prototype that is kept by name.
+    Version(Version),
 }
 
 /// What a [`Record`] is about.
@@ -38,7 +40,9 @@ pub enum Key {
     /// See [`Step`].
     Step(JobId, Path),
     /// See [`Row`].
-    Row(JobId, Path),
+    Row(JobId, Path, CallKind),
+    /// See [`Version`].
+    Version(String, BlobId),
 }
 
 impl Record {
@@ -49,7 +53,8 @@ impl Record {
             Self::Member(member) => Key::Member(member.id),
             Self::Job(job) => Key::Job(job.id),
             Self::Step(step) => Key::Step(step.job, step.path.clone()),
-            Self::Row(row) => Key::Row(row.job, row.path.clone()),
+            Self::Row(row) => Key::Row(row.job, row.path.clone(), row.call),
+            Self::Version(version) => Key::Version(version.name.clone(), version.prototype.hash()),
         }
     }
 
@@ -59,6 +64,7 @@ impl Record {
             Self::Era(_) | Self::Member(_) | Self::Row(_) => Vec::new(),
             Self::Job(job) => job.blobs(),
             Self::Step(step) => step.blobs(),
+            Self::Version(version) => version.prototype.blobs().collect(),
         }
     }
 }
@@ -115,20 +121,43 @@ impl Job {
 pub struct Spec {
     /// One line for people.
     pub title: String,
+    /// The command that made it, which tells a client how to show its result.
+    pub command: String,
     /// The root's code.
     pub prototype: Prototype,
     /// The root's input.
     pub input: Payload,
-    /// Whether to keep a [`Row`] for each task.
+    /// What each call may use.
+    pub limits: Limits,
+    /// Whether to keep a [`Row`] for each task, and not only for calls that log.
     pub history: bool,
+    /// Whether the other tasks are to finish before a failure ends the job.
+    pub keep_going: bool,
     /// An attempt that takes longer than this is also given to another peer.
     pub reassign_after: Duration,
 }
 
 impl Spec {
+    /// A job with the default options.
+    pub fn new(title: String, prototype: Prototype, input: Payload) -> Self {
+        Self {
+            title,
+            command: String::new(),
+            prototype,
+            input,
+            limits: Limits::default(),
+            history: false,
+            keep_going: false,
+            reassign_after: Self::REASSIGN_AFTER,
+        }
+    }
+
+    /// The default of [`Self::reassign_after`].
+    pub const REASSIGN_AFTER: Duration = Duration::from_secs(600);
+
     /// The blobs that the job cannot start without.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        self.input.blobs.iter().copied()
+        self.prototype.blobs().chain(self.input.blobs.iter().copied())
     }
 }
 
@@ -154,10 +183,16 @@ pub struct Failure {
     pub message: String,
     /// The vertex at fault.
     pub path: Path,
+    /// The function at fault.
+    pub call: CallKind,
     /// Its input, unless it was merging.
     pub input: Option<Payload>,
     /// Who ran it.
     pub peer: PeerId,
+    /// What it logged.
+    pub log: String,
+    /// How many calls failed, this one included.
+    pub count: u32,
 }
 
 /// A job's result.
@@ -190,10 +225,10 @@ impl Step {
     /// The blobs that it speaks of.
     pub fn blobs(&self) -> Vec<BlobId> {
         match &self.progress {
-            Progress::Again { split, .. } => {
-                split.payloads().flat_map(|payload| &payload.blobs).copied().collect()
+            Progress::Again { split, .. } => split.blobs().collect(),
+            Progress::Saved { checkpoint: payload, .. } | Progress::Done(payload) => {
+                payload.blobs.clone()
             }
-            Progress::Done(output) => output.blobs.clone(),
         }
     }
 }
@@ -201,6 +236,13 @@ impl Step {
 /// How far a vertex has come.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Progress {
+    /// Its `compute` has saved a checkpoint.
+    Saved {
+        /// Grows with each.
+        serial: u64,
+        /// What a later attempt resumes from.
+        checkpoint: Payload,
+    },
     /// `merge` split it again.
     Again {
         /// The round of these children.
@@ -213,28 +255,42 @@ pub enum Progress {
 }
 
 impl Progress {
+    /// Of two steps at one vertex, the one of greater rank has come further.
+    pub fn rank(&self) -> (u8, u64) {
+        match *self {
+            Self::Saved { serial, .. } => (0, serial),
+            Self::Again { round, .. } => (1, round.into()),
+            Self::Done(_) => (2, 0),
+        }
+    }
+
     /// Whether the work of the vertex's `round` lies behind it.
     pub fn is_past(&self, round: u32) -> bool {
         match self {
+            Self::Saved { .. } => false,
             Self::Again { round: now, .. } => *now > round,
             Self::Done(_) => true,
         }
     }
 }
 
-/// What became of one task.
+/// What became of one call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
     /// Its job.
     pub job: JobId,
-    /// Its leaf.
+    /// Its vertex.
     pub path: Path,
-    /// Who computed it.
+    /// Its function.
+    pub call: CallKind,
+    /// Who ran it.
     pub peer: PeerId,
     /// How long that took.
     pub took: Duration,
-    /// Its output.
-    pub output: Payload,
+    /// Its output, if it is a task of a job that keeps its history.
+    pub output: Option<Payload>,
+    /// What it logged.
+    pub log: String,
 }
 
 /// How many used results each peer computed.

@@ -1,20 +1,12 @@
 //! Calls of a prototype's three functions, and what comes of them.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{FAN_OUT, PAYLOAD_BYTES, SPLIT_BYTES};
-use crate::{AttemptId, BlobId, JobId, frame};
-
-/// The code of a kind of job.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Prototype {
-    /// One that every peer carries, by name.
-    BuiltIn(Arc<str>),
-}
+use crate::{AttemptId, BlobId, JobId, Limits, Prototype, frame};
 
 /// An input, output or state: a few bytes, and the blobs that they speak of.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,9 +15,21 @@ pub struct Payload {
     pub bytes: Bytes,
     /// The blobs that whoever is given this payload may read.
     pub blobs: Vec<BlobId>,
+    /// Whether the bytes were too many to send this way, and are the first blob instead.
+    pub spilled: bool,
 }
 
 impl Payload {
+    /// A payload whose bytes are those of `blob`, and speak of `others`.
+    pub fn spilled_to(blob: BlobId, others: Vec<BlobId>) -> Self {
+        Self { bytes: Bytes::new(), blobs: [vec![blob], others].concat(), spilled: true }
+    }
+
+    /// The blob that holds its bytes, if one does.
+    pub fn spill(&self) -> Option<BlobId> {
+        self.blobs.first().copied().filter(|_| self.spilled)
+    }
+
     /// The bytes that it takes up, not counting the contents of its blobs.
     pub fn size(&self) -> usize {
         self.bytes.len() + size_of_val(self.blobs.as_slice())
@@ -42,7 +46,7 @@ impl Payload {
 
 impl From<Vec<u8>> for Payload {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes: bytes.into(), blobs: Vec::new() }
+        Self { bytes: bytes.into(), ..Self::default() }
     }
 }
 
@@ -61,9 +65,16 @@ impl Split {
         self.children.iter().map(|child| &child.input).chain([&self.state])
     }
 
+    /// The blobs that its payloads and its children's prototypes need.
+    pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
+        let prototypes = self.children.iter().flat_map(|child| &child.prototype);
+        let data = self.payloads().flat_map(|payload| &payload.blobs).copied();
+        data.chain(prototypes.flat_map(Prototype::blobs))
+    }
+
     fn check(&self) -> Result<(), Oversized> {
         if self.children.len() > FAN_OUT {
-            return Err(Oversized::FanOut(self.children.len()));
+            return Err(Oversized::FanOut);
         }
         self.payloads().try_for_each(Payload::check)?;
         match frame::size(self) {
@@ -116,6 +127,27 @@ impl Call {
     }
 }
 
+/// Which of the calls at one vertex is meant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum CallKind {
+    /// Its `divide`.
+    Divide,
+    /// Its `compute`.
+    Compute,
+    /// The `merge` of this round's children.
+    Merge(u32),
+}
+
+impl std::fmt::Display for CallKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Divide => "divide",
+            Self::Compute => "compute",
+            Self::Merge(_) => "merge",
+        })
+    }
+}
+
 /// A call, leased to a peer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Task {
@@ -127,12 +159,17 @@ pub struct Task {
     pub prototype: Prototype,
     /// The function to call.
     pub call: Call,
+    /// What it may use.
+    pub limits: Limits,
+    /// What an earlier attempt saved.
+    pub checkpoint: Option<Payload>,
 }
 
 impl Task {
     /// The blobs that must be at hand before it can run.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        self.call.payloads().flat_map(|payload| &payload.blobs).copied()
+        let payloads = self.call.payloads().chain(&self.checkpoint);
+        self.prototype.blobs().chain(payloads.flat_map(|payload| &payload.blobs).copied())
     }
 }
 
@@ -147,13 +184,15 @@ pub enum Outcome {
     Output(Payload),
     /// The prototype reported an error, which it would do anywhere.
     Failed(String),
+    /// It ran out of time, memory, stack or disk, which it might not on another peer.
+    Exhausted(String),
 }
 
 impl Outcome {
     /// Refuses an outcome that is too large to send or keep.
     pub fn check(&self) -> Result<(), Oversized> {
         match self {
-            Self::Leaf | Self::Failed(_) => Ok(()),
+            Self::Leaf | Self::Failed(_) | Self::Exhausted(_) => Ok(()),
             Self::Split(split) => split.check(),
             Self::Output(output) => output.check(),
         }
@@ -169,17 +208,38 @@ pub struct Report {
     pub outcome: Outcome,
     /// How long it kept a thread, rests included.
     pub took: Duration,
+    /// What it logged.
+    pub log: String,
+}
+
+/// News of an attempt that is still running.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    /// The lease.
+    pub attempt: AttemptId,
+    /// How far it has come.
+    pub percent: Option<u8>,
+    /// What a later attempt can resume from.
+    pub checkpoint: Option<Payload>,
+}
+
+impl Note {
+    /// Takes in later news of the same attempt.
+    pub fn update(&mut self, later: Self) {
+        self.percent = later.percent.or(self.percent);
+        self.checkpoint = later.checkpoint.or(self.checkpoint.take());
+    }
 }
 
 /// Something that a prototype made is past a limit.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Oversized {
     /// An input, output or state.
-    #[error("an input or output has {0} bytes, and the limit is {PAYLOAD_BYTES}")]
+    #[error("{0} bytes are over the limit of {PAYLOAD_BYTES} for one message")]
     Payload(usize),
     /// The number of children.
-    #[error("a split has {0} children, and the limit is {FAN_OUT}; divide in several levels")]
-    FanOut(usize),
+    #[error("a split has more than {FAN_OUT} children; divide in several levels")]
+    FanOut,
     /// A split as a whole.
     #[error("a split has {0} bytes, and the limit is {SPLIT_BYTES}; divide in several levels")]
     Split(usize),

@@ -9,7 +9,6 @@ use taskgrove_protocol::{BlobId, Call, Child, Outcome, Payload, Prototype, Spec,
 
 use crate::disk::Files;
 
-const NAMES: [&str; 2] = ["toy", "other toy"];
 /// How long `divide` and `merge` take.
 const PLANNING: Duration = Duration::from_micros(50);
 
@@ -76,15 +75,17 @@ impl Toy {
         }
     }
 
+    /// The two prototypes, which every machine has built in.
+    pub fn modules() -> [BlobId; 2] {
+        [BlobId([1; 32]), BlobId([2; 32])]
+    }
+
     /// What to submit.
     pub fn spec(&self) -> Arc<Spec> {
-        Arc::new(Spec {
-            title: format!("{} toy tasks", self.tasks),
-            prototype: Prototype::BuiltIn(NAMES[0].into()),
-            input: self.input(self.files().into_keys().collect()),
-            history: false,
-            reassign_after: self.reassign_after,
-        })
+        let title = format!("{} toy tasks", self.tasks);
+        let input = self.input(self.files().into_keys().collect());
+        let spec = Spec::new(title, Self::modules()[0].into(), input);
+        Arc::new(Spec { reassign_after: self.reassign_after, ..spec })
     }
 
     /// The blobs that a client uploads with it.
@@ -103,7 +104,7 @@ impl Toy {
     }
 
     fn input(&self, blobs: Vec<BlobId>) -> Payload {
-        Payload { bytes: frame::encode(self).into(), blobs }
+        Payload { blobs, ..frame::encode(self).into() }
     }
 
     fn part(&self, from: u64, to: u64) -> Self {
@@ -142,10 +143,10 @@ impl Toy {
             true => vec![store(files, frame::encode(self))],
             false => inherited.to_vec(),
         };
-        let name = (self.uneven && rng.u8(..4) == 0).then(|| NAMES[rng.usize(..2)]);
+        let module = (self.uneven && rng.u8(..4) == 0).then(|| Self::modules()[rng.usize(..2)]);
         Child {
             input: self.input(blobs),
-            prototype: name.map(|name| Prototype::BuiltIn(name.into())),
+            prototype: module.map(Prototype::from),
             leaf: self.tasks == 1 && (!self.uneven || rng.bool()),
         }
     }
@@ -212,7 +213,7 @@ fn evaluate(prototype: &Prototype, input: Payload, files: &mut Files) -> Result<
         files.extend(made);
         call = match outcome {
             Outcome::Output(output) => return Ok(output),
-            Outcome::Failed(message) => return Err(message),
+            Outcome::Failed(message) | Outcome::Exhausted(message) => return Err(message),
             Outcome::Leaf => Call::Compute(input.clone()),
             Outcome::Split(Split { state, children }) => {
                 let outputs = children.into_iter().map(|child| {

@@ -113,6 +113,7 @@ impl Lab {
         let mut command = Command::new(words.next().unwrap());
         command.args(words).current_dir(self.folder.path()).env_remove("TASKGROVE_PEERS");
         command.env("HOME", self.folder.path()).env("XDG_DATA_HOME", self.path("data"));
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use crate::cargo;
 use crate::nodes::{self, Nodes, number};
 
 const IDLE: Duration = Duration::from_secs(10);
@@ -18,6 +19,7 @@ pub fn run() -> Result<()> {
     let nodes = Nodes::start(&binary, 3, "--threads 1")?;
     idle(&nodes)?;
     large_jobs(&nodes)?;
+    sandbox(&nodes)?;
     drop(nodes);
     let losses = (0..ROUNDS).map(|_| failover(&binary)).collect::<Result<Vec<_>>>()?;
     let (pause, redone) = losses.iter().fold((0.0f64, 0.0f64), |a, b| (a.0.max(b.0), a.1.max(b.1)));
@@ -50,8 +52,49 @@ fn large_jobs(nodes: &Nodes) -> Result<()> {
     for (tasks, microseconds) in best {
         println!("| a job of {tasks} tiny tasks, best of {ROUNDS} | {microseconds:.1} µs a task |");
     }
+    sleep(IDLE);
     let (peak, after) = (nodes.megabytes(0, "VmHWM")?, nodes.megabytes(0, "VmRSS")?);
-    println!("| the master's memory over those jobs | {peak:.0} MB at most, {after:.0} MB after |");
+    println!(
+        "| the master's memory over those jobs | {peak:.0} MB at most, {after:.0} MB 10 s later |"
+    );
+    Ok(())
+}
+
+/// `prototype test` times each call as a node does, with nothing else running.
+fn sandbox(nodes: &Nodes) -> Result<()> {
+    let seconds_per_task = |words: &str| {
+        let time = |_| {
+            let report = nodes.json(&format!("prototype test {words}"))?;
+            let compute = &report["functions"][1];
+            Ok(number(compute, "seconds")? / number(compute, "calls")?)
+        };
+        (0..ROUNDS)
+            .map(time)
+            .try_fold(f64::MAX, |best, time: Result<f64>| Ok::<_, anyhow::Error>(best.min(time?)))
+    };
+    let matrix = (0..11).map(|row| (0..11).map(|column| (row * row + column * 5) % 13).collect());
+    let matrix = serde_json::to_string(&matrix.collect::<Vec<Vec<u32>>>())?;
+    for (name, input) in [("determinant", &matrix[..]), ("pi", r#"{"samples":67108864}"#)] {
+        let mut native =
+            cargo(&format!("run --quiet --release -p taskgrove-{name} --example native_{name}"));
+        let native: f64 = String::from_utf8(native.arg(input).output()?.stdout)?.trim().parse()?;
+        let ratio = seconds_per_task(&format!("{name} --input {input}"))? / native;
+        println!(
+            "| one task of `{name}` in the sandbox, best of {ROUNDS} | {ratio:.2} times native |"
+        );
+    }
+    nodes.write(
+        "empty.js",
+        "export const divide = n => Array(n).fill(taskgrove.leaf(0)), compute = n => n;",
+    )?;
+    for (what, words) in
+        [("Rust", "determinant --input [[1]]"), ("JavaScript", "empty.js --input 500")]
+    {
+        println!(
+            "| an empty task in {what}, best of {ROUNDS} | {:.2} ms |",
+            seconds_per_task(words)? * 1e3
+        );
+    }
     Ok(())
 }
 

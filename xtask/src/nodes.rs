@@ -18,7 +18,7 @@ pub struct Nodes {
 
 /// Builds `taskgrove` for release, and returns where it is.
 pub fn build() -> Result<PathBuf> {
-    let mut build = cargo("build --release -p taskgrove --message-format json-render-diagnostics");
+    let mut build = cargo("build --release --message-format json-render-diagnostics");
     let output = build.stderr(Stdio::inherit()).output()?;
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     let binary =
@@ -32,7 +32,7 @@ impl Nodes {
         let mut nodes =
             Self { children: Vec::new(), binary: binary.into(), folder: TempDir::new()? };
         let addresses: Vec<_> = (1..=count).map(|n| format!("127.0.99.{n}:26788")).collect();
-        std::fs::write(nodes.folder.path().join("IP.txt"), addresses.join("\n"))?;
+        nodes.write("IP.txt", &addresses.join("\n"))?;
         nodes.json("init")?;
         for (n, address) in addresses.iter().enumerate() {
             let master = if n == 0 { "--master" } else { "" };
@@ -50,6 +50,10 @@ impl Nodes {
             std::thread::sleep(Duration::from_millis(100));
         }
         bail!("the cluster did not form")
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        Ok(std::fs::write(self.folder.path().join(name), text)?)
     }
 
     pub fn command(&self, words: &str) -> Command {

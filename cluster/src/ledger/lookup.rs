@@ -2,7 +2,9 @@
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
-use taskgrove_protocol::{Era, Job, JobId, Key, Member, Path, PeerId, Record, Row, Step};
+use taskgrove_protocol::{
+    BlobId, CallKind, Era, Job, JobId, Key, Member, Path, PeerId, Record, Row, Step, Version,
+};
 
 use super::{Lane, Ledger};
 use crate::Instant;
@@ -74,10 +76,35 @@ impl Ledger {
     }
 
     /// A job's history after `last`, in the tree's order.
-    pub fn rows(&self, job: JobId, last: Option<Path>) -> impl Iterator<Item = &Row> {
-        let start = last.map_or(Included(Path::root()), Excluded).map(|path| Key::Row(job, path));
+    pub fn rows(&self, job: JobId, last: Option<(Path, CallKind)>) -> impl Iterator<Item = &Row> {
+        let first = Included((Path::root(), CallKind::Divide));
+        let start = last.map_or(first, Excluded).map(|(path, call)| Key::Row(job, path, call));
         self.entries.range((start, Unbounded)).map_while(move |(_, entry)| match &entry.record {
             Record::Row(row) if row.job == job => Some(row),
+            _ => None,
+        })
+    }
+
+    /// Whether an accepted result stands for the call of this row.
+    pub fn is_settled(&self, row: &Row) -> bool {
+        let round = if let CallKind::Merge(round) = row.call { round } else { 0 };
+        self.is_past(row.job, &row.path, round) || self.is_superseded(row.job, &row.path)
+    }
+
+    /// Whether a vertex above `path` has no more use for it.
+    pub(super) fn is_superseded(&self, job: JobId, path: &Path) -> bool {
+        path.ancestors().any(|(above, turn)| self.is_past(job, &above, turn.round))
+    }
+
+    fn is_past(&self, job: JobId, path: &Path, round: u32) -> bool {
+        self.step(job, path).is_some_and(|step| step.progress.is_past(round))
+    }
+
+    /// The prototypes that are kept by name.
+    pub fn versions(&self) -> impl Iterator<Item = &Version> {
+        let entries = self.entries.range(Key::Version(String::new(), BlobId([0; 32]))..);
+        entries.map_while(|(_, entry)| match &entry.record {
+            Record::Version(version) => Some(version),
             _ => None,
         })
     }

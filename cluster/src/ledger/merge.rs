@@ -3,8 +3,10 @@
 //! Merging is idempotent, and its order does not matter, so nodes may exchange records at any time.
 //! Of two results for one vertex the first stands. They differ only in who gets the credit.
 
-use taskgrove_protocol::limits::{HISTORY_BYTES, NODES, TOMBSTONES};
-use taskgrove_protocol::{Era, Job, JobState, Key, Member, Path, Progress, Record, Row, Step};
+use taskgrove_protocol::limits::{HISTORY_BYTES, NODES, TOMBSTONES, VERSIONS};
+use taskgrove_protocol::{
+    Era, Job, JobState, Key, Member, Path, Progress, Record, Row, Step, Version,
+};
 
 use super::{Lane, Ledger};
 use crate::{Instant, LinkId};
@@ -20,6 +22,7 @@ impl Ledger {
             Record::Job(job) => self.is_newer_job(job),
             Record::Step(step) => self.is_further_step(step),
             Record::Row(row) => self.is_new_row(row),
+            Record::Version(version) => self.is_newer_version(version),
         };
         if is_news {
             self.remove_superseded(&record);
@@ -42,28 +45,30 @@ impl Ledger {
         }
     }
 
+    fn is_newer_version(&self, version: &Version) -> bool {
+        let key = Key::Version(version.name.clone(), version.prototype.hash());
+        match self.entries.get(&key).map(|entry| &entry.record) {
+            Some(Record::Version(known)) => version > known,
+            _ => self.lanes[Lane::Versions as usize].len() < VERSIONS,
+        }
+    }
+
     fn is_newer_job(&self, job: &Job) -> bool {
         let well_formed = job.spec.is_none() == (job.state == JobState::Deleted);
         well_formed && self.job(job.id).is_none_or(|known| job.state > known.state)
     }
 
     fn is_further_step(&self, step: &Step) -> bool {
-        let is_past = |path: &Path, round| {
-            self.step(step.job, path).is_some_and(|known| known.progress.is_past(round))
-        };
-        let last_round = match step.progress {
-            Progress::Again { round: 0, .. } => return false,
-            Progress::Again { round, .. } => round - 1,
-            Progress::Done(_) => u32::MAX,
-        };
-        self.job(step.job).is_some_and(|job| keeps_steps(&job.state))
-            && !is_past(&step.path, last_round)
-            && !step.path.ancestors().any(|(above, turn)| is_past(&above, turn.round))
+        let known = self.step(step.job, &step.path).map(|known| known.progress.rank());
+        !matches!(step.progress, Progress::Again { round: 0, .. })
+            && self.job(step.job).is_some_and(|job| keeps_steps(&job.state))
+            && Some(step.progress.rank()) > known
+            && !self.is_superseded(step.job, &step.path)
     }
 
     fn is_new_row(&self, row: &Row) -> bool {
         self.job(row.job).is_some_and(|job| job.state != JobState::Deleted)
-            && !self.entries.contains_key(&Key::Row(row.job, row.path.clone()))
+            && !self.entries.contains_key(&Key::Row(row.job, row.path.clone(), row.call))
     }
 
     /// A finished subtree collapses into its output, and a finished job into its result.
@@ -81,7 +86,9 @@ impl Ledger {
             Record::Job(job) if !keeps_steps(&job.state) => {
                 keys.extend(self.steps(job.id, &Path::root()).map(step_key));
                 if job.state == JobState::Deleted {
-                    keys.extend(self.rows(job.id, None).map(|r| Key::Row(r.job, r.path.clone())));
+                    keys.extend(
+                        self.rows(job.id, None).map(|r| Key::Row(r.job, r.path.clone(), r.call)),
+                    );
                 }
             }
             _ => {}

@@ -43,6 +43,7 @@ struct Entry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Lane {
     Members,
+    Versions,
     Jobs,
     Rows,
     Steps,
@@ -51,11 +52,12 @@ enum Lane {
 impl Lane {
     /// In the order of copying: a result is dropped unless its job came first, and a copy that has
     /// a result should have its history.
-    const ALL: [Self; 4] = [Self::Members, Self::Jobs, Self::Rows, Self::Steps];
+    const ALL: [Self; 5] = [Self::Members, Self::Versions, Self::Jobs, Self::Rows, Self::Steps];
 
     fn of(key: &Key) -> Self {
         match key {
             Key::Era | Key::Member(_) => Self::Members,
+            Key::Version(..) => Self::Versions,
             Key::Job(_) => Self::Jobs,
             Key::Row(..) => Self::Rows,
             Key::Step(..) => Self::Steps,
@@ -72,7 +74,7 @@ impl Ledger {
     /// The ledger that a store held. A file is trusted no more than a peer is.
     pub fn load(now: Instant, mut records: Vec<Record>) -> Self {
         records.sort_by_key(|record| match record {
-            Record::Era(_) | Record::Member(_) => (0, 0),
+            Record::Era(_) | Record::Member(_) | Record::Version(_) => (0, 0),
             Record::Job(job) => (1, job.submitted_ms),
             Record::Step(_) | Record::Row(_) => (2, 0),
         });

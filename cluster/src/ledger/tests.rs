@@ -6,8 +6,8 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use taskgrove_protocol::{
-    Era, Finished, Job, JobId, JobState, Member, Path, Payload, PeerId, Progress, Prototype, Row,
-    Spec, Split, Step, Tally, Turn,
+    BlobId, CallKind, Era, Finished, Job, JobId, JobState, Member, Path, Payload, PeerId, Progress,
+    Row, Spec, Split, Step, Tally, Turn,
 };
 
 use super::*;
@@ -16,15 +16,8 @@ const JOBS: u64 = 3;
 const NOW: Instant = Instant(Duration::ZERO);
 
 fn job(id: u64, state: JobState) -> Record {
-    let spec = (state != JobState::Deleted).then(|| {
-        Arc::new(Spec {
-            title: String::new(),
-            prototype: Prototype::BuiltIn("toy".into()),
-            input: Payload::default(),
-            history: true,
-            reassign_after: Duration::MAX,
-        })
-    });
+    let spec = (state != JobState::Deleted)
+        .then(|| Arc::new(Spec::new(String::new(), BlobId([0; 32]).into(), Payload::default())));
     Record::Job(Job { id: JobId(id), submitted_ms: id, spec, state })
 }
 
@@ -53,7 +46,15 @@ fn step((job, path, round): (u64, Path, Option<u32>)) -> Record {
 
 fn row((job, path): (u64, Path)) -> Record {
     let (took, output) = Default::default();
-    Record::Row(Row { job: JobId(job), path, peer: PeerId([0; 32]), took, output })
+    Record::Row(Row {
+        job: JobId(job),
+        path,
+        call: CallKind::Compute,
+        peer: PeerId([0; 32]),
+        took,
+        output: Some(output),
+        log: String::new(),
+    })
 }
 
 fn member((id, version, threads): (u8, u64, u16)) -> Record {

@@ -104,7 +104,7 @@ impl Master {
 
     /// Orders are repeated every heartbeat until they are met, so none has to be tracked.
     pub(super) fn replace_copies(&mut self, host: &mut Host) {
-        let submitted = self.pending.iter().flat_map(|request| request.blobs());
+        let submitted = self.pending.iter().flat_map(|request| request.blobs.iter().copied());
         let parked = self.blobs.parked.iter().flat_map(|result| result.step.blobs());
         let recorded = host.ledger.totals().blobs.keys().copied();
         let wanted = submitted.chain(parked).chain(recorded).filter(|&blob| self.can_mend(blob));

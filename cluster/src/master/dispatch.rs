@@ -1,7 +1,7 @@
 //! Decides which peer gets which task next.
 
 use taskgrove_protocol::limits::CREDIT_BYTES;
-use taskgrove_protocol::{JobId, Path, PeerId, Task};
+use taskgrove_protocol::{JobId, Path, PeerId, Progress, Task};
 
 use super::Master;
 use super::leases::{Cost, Lease};
@@ -14,8 +14,11 @@ impl Master {
     pub(super) fn plan(&mut self, host: &mut Host) {
         let able = self.runs.iter().filter(|(_, run)| run.missing.is_none());
         for job in able.map(|(&job, _)| job).collect::<Vec<_>>() {
-            if let Err(overgrown) = self.plan_job(host, job) {
-                self.on_overgrown(host, job, overgrown);
+            match self.plan_job(host, job) {
+                Err(overgrown) => self.on_overgrown(host, job, overgrown),
+                // Only failed calls leave a job with nothing to do.
+                Ok(()) if self.runs[&job].tree.is_idle() => self.fail(host, job),
+                Ok(()) => {}
             }
         }
     }
@@ -68,6 +71,7 @@ impl Master {
     /// The one rule on who may compute what.
     pub(super) fn may_take(&self, peer: PeerId, job: JobId, path: &Path) -> bool {
         self.leases.on(job, path).all(|lease| lease.peer != peer)
+            && !self.is_spared(peer, job, path)
     }
 
     /// An idle thread takes anything. Beyond that a peer queues only what it will soon reach, and
@@ -101,7 +105,14 @@ impl Master {
             run.tree.on_leased(&path);
         }
         let (prototype, call) = run.tree.call(&path, &host.ledger);
+        let checkpoint = match host.ledger.step(job, &path).map(|step| &step.progress) {
+            Some(Progress::Saved { checkpoint, .. }) if call.is_compute() => {
+                Some(checkpoint.clone())
+            }
+            _ => None,
+        };
         let lease = Lease { job, path, peer, granted: host.now, cost, overdue: false };
-        hand.grants.push(Task { attempt: self.leases.grant(lease), job, prototype, call });
+        let (attempt, limits) = (self.leases.grant(lease), run.spec.limits);
+        hand.grants.push(Task { attempt, job, prototype, call, limits, checkpoint });
     }
 }

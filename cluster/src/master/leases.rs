@@ -68,9 +68,14 @@ impl Leases {
         attempt
     }
 
+    /// A lease, if `peer` holds it.
+    pub fn held(&self, attempt: AttemptId, peer: PeerId) -> Option<&Lease> {
+        self.leases.get(&attempt).filter(|lease| lease.peer == peer)
+    }
+
     /// Ends a lease, if `peer` holds it. So only the holder can answer, and only once.
     pub fn take(&mut self, attempt: AttemptId, peer: PeerId) -> Option<Lease> {
-        self.leases.get(&attempt).filter(|lease| lease.peer == peer)?;
+        self.held(attempt, peer)?;
         self.remove(attempt)
     }
 

@@ -4,6 +4,7 @@
 
 mod blobs;
 mod dispatch;
+mod failures;
 mod leases;
 mod requests;
 mod rescue;
@@ -117,6 +118,7 @@ impl Master {
             FromWorker::Reports(reports) => {
                 reports.into_iter().for_each(|report| self.on_report(host, peer, report));
             }
+            FromWorker::Notes(notes) => notes.into_iter().for_each(|n| self.on_note(host, peer, n)),
             FromWorker::Returned(attempts) => self.on_returned(peer, attempts),
             FromWorker::Holding(blobs) => {
                 self.blobs.on_holding(peer, blobs);

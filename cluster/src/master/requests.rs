@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use taskgrove_protocol::api::{Answer, Refusal, Request, Response, Ticket};
 use taskgrove_protocol::limits::{
-    JOB_RECORD_BYTES, NAME_BYTES, OPEN_REQUESTS, RUNNING_JOBS, TITLE_BYTES,
+    JOB_RECORD_BYTES, NAME_BYTES, OPEN_REQUESTS, RUNNING_JOBS, TITLE_BYTES, VERSIONS,
 };
 use taskgrove_protocol::{
     BlobId, Job, JobId, JobState, Mark, Message, Path, PeerId, Prototype, Record, RequestId, Row,
-    Spec, Step,
+    Spec, Step, Version,
 };
 use tracing::info;
 
@@ -22,16 +22,15 @@ pub(super) struct Pending {
     pub link: LinkId,
     id: RequestId,
     since: Instant,
+    /// These must be safe before it is carried out, and still when it is answered.
+    pub blobs: Vec<BlobId>,
     stage: Stage,
 }
 
 enum Stage {
     New(Request),
-    /// A job is submitted once its blobs are safe.
-    Copying(Ticket, Arc<Spec>),
-    /// The change up to this mark must reach the disks. A submitted job's blobs are looked at
-    /// again, since nodes come and go meanwhile.
-    Saving(Mark, Option<Arc<Spec>>),
+    /// The change up to this mark must reach the disks.
+    Saving(Mark),
     Watching(JobId),
     Answered(Answer),
 }
@@ -43,15 +42,8 @@ impl Pending {
 
     pub fn awaited_mark(&self) -> Option<Mark> {
         match self.stage {
-            Stage::Saving(mark, _) => Some(mark),
+            Stage::Saving(mark) => Some(mark),
             _ => None,
-        }
-    }
-
-    pub fn blobs(&self) -> Vec<BlobId> {
-        match &self.stage {
-            Stage::Copying(_, spec) => spec.blobs().collect(),
-            _ => Vec::new(),
         }
     }
 }
@@ -61,15 +53,21 @@ impl Master {
         if self.pending.len() >= OPEN_REQUESTS {
             return host.send(link, Message::Answer(id, Err(Refusal::Busy)));
         }
-        self.pending.push(Pending { link, id, since: host.now, stage: Stage::New(request) });
+        let blobs = match &request {
+            Request::Submit(_, spec) => spec.blobs().collect(),
+            Request::Register(_, prototype) => prototype.blobs().collect(),
+            _ => Vec::new(),
+        };
+        self.order_copies(host, blobs.iter().copied());
+        self.pending.push(Pending { link, id, since: host.now, blobs, stage: Stage::New(request) });
     }
 
     pub(super) fn apply_requests(&mut self, host: &mut Host) {
         for pending in std::mem::take(&mut self.pending) {
-            let stage = match pending.stage {
-                Stage::New(request) => self.apply(host, request),
-                Stage::Copying(ticket, spec) => self.admit(host, ticket, spec, pending.since),
-                other => Ok(other),
+            let stage = match (self.are_blobs_safe(host, &pending), pending.stage) {
+                (Err(refusal), _) => Err(refusal),
+                (Ok(true), Stage::New(request)) => self.apply(host, request),
+                (Ok(_), other) => Ok(other),
             };
             let stage = stage.unwrap_or_else(|refusal| Stage::Answered(Err(refusal)));
             self.pending.push(Pending { stage, ..pending });
@@ -80,20 +78,14 @@ impl Master {
         for pending in std::mem::take(&mut self.pending) {
             let answer = match pending.stage {
                 Stage::Answered(ref answer) => Some(answer.clone()),
-                Stage::Saving(mark, ref spec) => {
-                    let are_safe =
-                        |spec: &Arc<Spec>| self.are_blobs_safe(host, spec, pending.since);
-                    match spec.as_ref().map_or(Ok(true), are_safe) {
-                        Ok(true) => self.saved(host, mark),
-                        Ok(false) => None,
-                        Err(refusal) => Some(Err(refusal)),
-                    }
-                }
+                Stage::Saving(mark) => self
+                    .saved(host, mark)
+                    .filter(|_| self.are_blobs_safe(host, &pending) == Ok(true)),
                 Stage::Watching(job) => {
                     let is_due = pending.deadline().is_some_and(|deadline| deadline <= host.now);
                     (is_due || !self.runs.contains_key(&job)).then(|| self.show(host, job))
                 }
-                Stage::New(_) | Stage::Copying(..) => None,
+                Stage::New(_) => None,
             };
             match answer {
                 Some(answer) => host.send(pending.link, Message::Answer(pending.id, answer)),
@@ -104,10 +96,9 @@ impl Master {
 
     fn apply(&mut self, host: &mut Host, request: Request) -> Result<Stage, Refusal> {
         let response = match request {
-            Request::Submit(ticket, spec) => {
-                self.order_copies(host, spec.blobs());
-                return self.admit(host, ticket, spec, host.now);
-            }
+            Request::Submit(ticket, spec) => return self.submit(host, ticket, spec),
+            Request::Register(name, prototype) => return Self::register(host, name, prototype),
+            Request::Versions => Response::Versions(host.ledger.versions().cloned().collect()),
             Request::Retry(ticket, old) => return self.retry(host, ticket, old),
             Request::Cancel(job) => return self.cancel(host, job),
             Request::Delete(job) => return self.delete(host, job),
@@ -130,28 +121,39 @@ impl Master {
     }
 
     /// Makes a job, unless an earlier try of the same request has.
-    fn admit(
+    fn submit(
         &mut self,
         host: &mut Host,
         ticket: Ticket,
         spec: Arc<Spec>,
-        since: Instant,
     ) -> Result<Stage, Refusal> {
-        if !self.are_blobs_safe(host, &spec, since)? {
-            return Ok(Stage::Copying(ticket, spec));
-        }
         if host.ledger.job(ticket.id).is_none() {
-            self.create(host, ticket, spec.clone())?;
+            self.create(host, ticket, spec)?;
         }
-        Ok(Stage::Saving(host.ledger.small_head(), Some(spec)))
+        Ok(Stage::Saving(host.ledger.small_head()))
     }
 
-    /// Refuses once a request has waited too long for a blob that is nowhere, or that nobody can copy.
-    fn are_blobs_safe(&self, host: &Host, spec: &Spec, since: Instant) -> Result<bool, Refusal> {
-        let Some(blob) = spec.blobs().find(|&blob| !self.is_safe(blob)) else { return Ok(true) };
+    /// An old version that is added again becomes the latest.
+    fn register(host: &mut Host, name: String, prototype: Prototype) -> Result<Stage, Refusal> {
+        check_names(&name, &prototype).map_err(Refusal::Oversized)?;
+        if host.ledger.versions().count() >= VERSIONS {
+            return Err(Refusal::TooManyVersions);
+        }
+        let latest = host.ledger.versions().filter(|version| version.name == name).max();
+        if latest.is_none_or(|latest| latest.prototype != prototype) {
+            let number = latest.map_or(1, |latest| latest.number.saturating_add(1));
+            host.record(Record::Version(Version { name, number, prototype }));
+        }
+        Ok(Stage::Saving(host.ledger.small_head()))
+    }
+
+    /// Refuses a request whose blob is nowhere, or has waited too long for one that nobody can copy.
+    fn are_blobs_safe(&self, host: &Host, pending: &Pending) -> Result<bool, Refusal> {
+        let blobs = pending.blobs.iter().copied().filter(|&blob| !self.is_safe(blob));
+        let Some(blob) = blobs.min_by_key(|&blob| self.blobs.copies(blob)) else { return Ok(true) };
         match self.next_keeper(host, blob) {
-            _ if host.now - since <= REQUEST => Ok(false),
             _ if self.blobs.copies(blob) == 0 => Err(Refusal::MissingBlob(blob)),
+            _ if host.now - pending.since <= REQUEST => Ok(false),
             Some(keeper) if self.blobs.failures(blob, keeper) > 0 => Err(Refusal::NotSaved {
                 node: host.ledger.name(keeper),
                 fault: format!("cannot fetch or store blob {blob:.12}; is its disk full?"),
@@ -189,7 +191,7 @@ impl Master {
                 host.record(record);
             }
         }
-        Ok(Stage::Saving(host.ledger.small_head(), None))
+        Ok(Stage::Saving(host.ledger.small_head()))
     }
 
     /// The results of job `old` whose blobs still exist, and their history, as records of `job`.
@@ -200,7 +202,9 @@ impl Master {
         let steps = steps.map(|step| Step { job, age: Default::default(), ..step.clone() });
         let mut records: Vec<_> = steps.map(Record::Step).collect();
         if !records.is_empty() {
-            let rows = host.ledger.rows(old, None).map(|row| Row { job, ..row.clone() });
+            // The log of a call that failed would stand in the way of its next.
+            let rows = host.ledger.rows(old, None).filter(|row| host.ledger.is_settled(row));
+            let rows = rows.map(|row| Row { job, ..row.clone() });
             records.extend(rows.map(Record::Row));
         }
         records
@@ -212,14 +216,14 @@ impl Master {
             Some(JobState::Running) => self.end(host, id, JobState::Cancelled),
             Some(_) => {}
         }
-        Ok(Stage::Saving(host.ledger.small_head(), None))
+        Ok(Stage::Saving(host.ledger.small_head()))
     }
 
     fn delete(&mut self, host: &mut Host, id: JobId) -> Result<Stage, Refusal> {
         if Self::ended(host, id)?.state != JobState::Deleted {
             self.end(host, id, JobState::Deleted);
         }
-        Ok(Stage::Saving(host.ledger.small_head(), None))
+        Ok(Stage::Saving(host.ledger.small_head()))
     }
 
     fn ended(host: &Host, id: JobId) -> Result<&Job, Refusal> {
@@ -273,12 +277,16 @@ impl Master {
 }
 
 fn check_size(spec: &Spec) -> Result<(), String> {
-    let Prototype::BuiltIn(name) = &spec.prototype;
-    if name.len() > NAME_BYTES {
-        return Err(format!("a prototype's name may have {NAME_BYTES} bytes"));
-    }
+    check_names(&spec.command, &spec.prototype)?;
     if spec.title.len() > TITLE_BYTES {
         return Err(format!("a title may have {TITLE_BYTES} bytes"));
     }
     spec.input.check().map_err(|oversized| oversized.to_string())
+}
+
+fn check_names(name: &str, prototype: &Prototype) -> Result<(), String> {
+    match name.len() <= NAME_BYTES && prototype.is_within_limits() {
+        true => Ok(()),
+        false => Err(format!("the name of a prototype or its file may have {NAME_BYTES} bytes")),
+    }
 }

@@ -51,9 +51,10 @@ impl Master {
 
     /// Whether its peer has failed to fetch a blob that it needs.
     fn is_starved(&self, lease: &Lease) -> bool {
-        let input = self.runs[&lease.job].tree.input(&lease.path);
-        let mut blobs = input.into_iter().flat_map(|input| &input.blobs);
-        blobs.any(|&blob| self.blobs.failures(blob, lease.peer) > 0)
+        let run = &self.runs[&lease.job];
+        let input = run.tree.input(&lease.path).into_iter().flat_map(|input| &input.blobs);
+        let mut blobs = input.copied().chain(run.spec.prototype.blobs());
+        blobs.any(|blob| self.blobs.failures(blob, lease.peer) > 0)
     }
 
     fn patience(&self, lease: &Lease) -> Duration {

@@ -1,18 +1,17 @@
 //! Turns what peers report into records, and new records into progress.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use taskgrove_protocol::limits::LOG_CAP_BYTES;
 use taskgrove_protocol::{
-    AttemptId, Failure, Finished, Job, JobId, JobState, Key, Outcome, Path, PeerId, Progress,
-    Record, Report, Row, Step, Tally,
+    AttemptId, CallKind, Finished, Job, JobId, JobState, Key, Note, Outcome, Path, PeerId,
+    Progress, Record, Report, Row, Split, Step, Tally,
 };
 use tracing::info;
 
 use super::Master;
 use super::leases::Lease;
 use super::run::Run;
-use super::tree::Overgrown;
 use crate::node::Host;
 use crate::time::QUEUED;
 
@@ -46,11 +45,12 @@ impl Master {
                 self.runs.remove(job);
                 self.revoke_below(*job, &Path::root());
             }
-            Key::Step(job, path) => {
+            Key::Step(job, path) if !is_checkpoint(host.ledger.step(*job, path)) => {
                 self.note_losers(host, *job, path);
                 self.revoke_below(*job, path);
                 if let Some(run) = self.runs.get_mut(job) {
                     run.tree.on_step(path, &host.ledger);
+                    run.exhausted.remove(path);
                 }
                 if path.turns().is_empty() {
                     self.finish_if_done(host, *job);
@@ -81,32 +81,66 @@ impl Master {
         if let (Some(cost), Some(hand)) = (lease.cost, self.crew.get_mut(&peer)) {
             hand.pace = Some(run.measure(peer, cost.time, report.took));
         }
-        let merging = run.tree.merging(&lease.path, &host.ledger);
-        let (progress, tally) = match (report.outcome, merging, lease.cost.is_some()) {
-            (Outcome::Leaf, None, false) => return run.tree.on_divided(&lease.path, None),
-            (Outcome::Split(split), None, false) => {
-                return run.tree.on_divided(&lease.path, Some(split));
+        let Report { outcome, took, mut log, .. } = report;
+        log.truncate(log.floor_char_boundary(2 * LOG_CAP_BYTES as usize));
+        let call = run.tree.kind(&lease.path);
+        let row =
+            Row { job: lease.job, path: lease.path.clone(), call, peer, took, output: None, log };
+        match outcome {
+            Outcome::Exhausted(_) if self.try_elsewhere(&lease) => {}
+            Outcome::Exhausted(message) | Outcome::Failed(message) => {
+                self.on_failure(host, row, message)
             }
-            (Outcome::Output(output), None, true) => {
-                run.output_bytes = run.output_bytes.max(output.size());
-                (Progress::Done(output), Tally::one(peer))
+            outcome => self.on_outcome(host, row, outcome),
+        }
+    }
+
+    fn on_outcome(&mut self, host: &mut Host, mut row: Row, outcome: Outcome) {
+        let Some(run) = self.runs.get_mut(&row.job) else { return };
+        let mut tally = run.tree.tally(&row.path, &host.ledger);
+        let progress = match (row.call, outcome) {
+            (CallKind::Divide, Outcome::Leaf) => return on_divided(host, run, row, None),
+            (CallKind::Divide, Outcome::Split(split)) => {
+                return on_divided(host, run, row, Some(split));
             }
-            (Outcome::Output(output), Some((_, tally)), _) => (Progress::Done(output), tally),
-            (Outcome::Split(split), Some((round, tally)), _) if round < u32::MAX - 1 => {
-                (Progress::Again { round: round + 1, split: Arc::new(split) }, tally)
+            (CallKind::Compute, Outcome::Output(output)) => {
+                run.output_bytes = run.output_bytes.max(output.size() + row.log.len());
+                row.output = run.spec.history.then(|| output.clone());
+                tally = Tally::one(row.peer);
+                Progress::Done(output)
             }
-            (Outcome::Failed(message), ..) => {
-                return self.fail(host, lease.job, lease.path, peer, message);
+            (CallKind::Merge(_), Outcome::Output(output)) => Progress::Done(output),
+            (CallKind::Merge(round), Outcome::Split(split)) if round < u32::MAX => {
+                Progress::Again { round: round + 1, split: Arc::new(split) }
             }
-            _ => {
-                let message = "the function returned what it may not".to_owned();
-                return self.fail(host, lease.job, lease.path, peer, message);
+            (call, _) => {
+                return self.on_failure(host, row, format!("{call} may not give that reply"));
             }
         };
-        let row = row(run, &lease, &progress, report.took);
         let age = run.elapsed(host.now);
-        let step = Step { job: lease.job, path: lease.path, progress, tally, age };
-        self.accept_when_safe(host, Candidate { step, row });
+        let step = Step { job: row.job, path: row.path.clone(), progress, tally, age };
+        self.accept_when_safe(host, Candidate { step, row: Some(row).filter(is_worth_keeping) });
+    }
+
+    /// Of several attempts at a task only the latest is heard, so that checkpoints do not go back.
+    pub(super) fn on_note(&mut self, host: &mut Host, peer: PeerId, note: Note) {
+        let Some(lease) = self.leases.held(note.attempt, peer).filter(|l| l.cost.is_some()) else {
+            return;
+        };
+        let is_latest =
+            self.leases.on(lease.job, &lease.path).all(|other| other.granted <= lease.granted);
+        let Some(run) = self.runs.get_mut(&lease.job).filter(|_| is_latest) else { return };
+        let (job, path) = (lease.job, lease.path.clone());
+        if let Some(percent) = note.percent {
+            run.tree.on_progress(&path, percent);
+        }
+        if let Some(checkpoint) = note.checkpoint.filter(|checkpoint| checkpoint.check().is_ok()) {
+            let age = run.elapsed(host.now);
+            let earlier = host.ledger.step(job, &path).map_or(0, |step| step.progress.rank().1);
+            let progress = Progress::Saved { serial: earlier.saturating_add(1), checkpoint };
+            let step = Step { job, path, progress, tally: Tally::default(), age };
+            self.accept_when_safe(host, Candidate { step, row: None });
+        }
     }
 
     pub(super) fn accept(&mut self, host: &mut Host, Candidate { step, row }: Candidate) {
@@ -159,15 +193,6 @@ impl Master {
         }
     }
 
-    pub(super) fn on_overgrown(&mut self, host: &mut Host, job: JobId, overgrown: Overgrown) {
-        self.fail(host, job, overgrown.0, host.me, overgrown.1);
-    }
-
-    fn fail(&mut self, host: &mut Host, job: JobId, path: Path, peer: PeerId, message: String) {
-        let input = self.runs.get(&job).and_then(|run| run.tree.input(&path)).cloned();
-        self.end(host, job, JobState::Failed(Box::new(Failure { message, path, input, peer })));
-    }
-
     pub(super) fn end(&mut self, host: &mut Host, id: JobId, state: JobState) {
         let Some(job) = host.ledger.job(id) else { return };
         let verb = match state {
@@ -184,13 +209,18 @@ impl Master {
     }
 }
 
-fn row(run: &Run, lease: &Lease, progress: &Progress, took: Duration) -> Option<Row> {
-    let Progress::Done(output) = progress else { return None };
-    (run.spec.history && lease.cost.is_some()).then(|| Row {
-        job: lease.job,
-        path: lease.path.clone(),
-        peer: lease.peer,
-        took,
-        output: output.clone(),
-    })
+/// A division is no record, since the next master can make it again.
+fn on_divided(host: &mut Host, run: &mut Run, row: Row, split: Option<Split>) {
+    run.tree.on_divided(&row.path, split);
+    if is_worth_keeping(&row) {
+        host.record(Record::Row(row));
+    }
+}
+
+fn is_worth_keeping(row: &Row) -> bool {
+    row.output.is_some() || !row.log.is_empty()
+}
+
+fn is_checkpoint(step: Option<&Step>) -> bool {
+    step.is_some_and(|step| matches!(step.progress, Progress::Saved { .. }))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use taskgrove_protocol::{BlobId, JobId, Key, Path, PeerId, Spec};
+use taskgrove_protocol::{BlobId, Failure, JobId, Key, Path, PeerId, Spec};
 
 use super::leases::Cost;
 use super::tree::Tree;
@@ -25,6 +25,10 @@ pub(super) struct Run {
     pub output_bytes: usize,
     /// A blob that it needs and that no online node has.
     pub missing: Option<BlobId>,
+    /// The peers on which each open task has run out of something.
+    pub exhausted: BTreeMap<Path, Vec<PeerId>>,
+    /// The first call that failed, while the others keep going.
+    pub failure: Option<Failure>,
     /// How long it had run, and when.
     age: (Duration, Instant),
 }
@@ -45,6 +49,8 @@ impl Run {
             typical: None,
             output_bytes: 0,
             missing: None,
+            exhausted: BTreeMap::new(),
+            failure: None,
             age: (ages.fold(since(Key::Job(job)), Duration::max), now),
         }
     }

@@ -5,7 +5,7 @@ use taskgrove_protocol::api::{
     Waiting,
 };
 use taskgrove_protocol::limits::PAGE_JOBS;
-use taskgrove_protocol::{Job, JobId, JobState, Member, Path, Tally, frame};
+use taskgrove_protocol::{CallKind, Job, JobId, JobState, Member, Path, Tally, frame};
 
 use super::Master;
 use super::run::Run;
@@ -79,7 +79,7 @@ impl Master {
         Ok(Response::Job(Box::new(details.ok_or(Refusal::NoSuchJob(id))?)))
     }
 
-    pub(super) fn history(host: &Host, id: JobId, last: Option<Path>) -> Answer {
+    pub(super) fn history(host: &Host, id: JobId, last: Option<(Path, CallKind)>) -> Answer {
         let ledger = &host.ledger;
         ledger.job(id).filter(|job| job.spec.is_some()).ok_or(Refusal::NoSuchJob(id))?;
         let mut rows = ledger.rows(id, last).map(|row| (row.clone(), ledger.name(row.peer)));

@@ -51,7 +51,7 @@ enum Role {
 impl Node {
     /// A node that has just started.
     pub fn new(now: Instant, config: Config) -> Self {
-        let (worker, shelf) = (Worker::new(config.threads), Shelf::new(now, &config.blobs));
+        let (worker, shelf) = (Worker::new(config.threads), Shelf::new(now, &config));
         let take_over = config.take_over;
         let mut host = Host::new(now, config);
         let patience = match host.is_alone() {
@@ -84,6 +84,7 @@ impl Node {
                 self.host.book.list(listed);
             }
             Input::Ran(report) => self.worker.on_ran(now, report),
+            Input::Noted(note) => self.worker.on_noted(now, note),
             Input::Written => self.host.journal.on_written(),
             Input::WriteFailed(fault) => self.host.journal.on_failed(fault),
             Input::BlobStored(blob) => self.on_blob_stored(blob),

@@ -7,19 +7,21 @@ use taskgrove_protocol::{BlobId, JobId, Key, PeerId};
 
 use super::Host;
 use crate::time::{BLOB_GRACE, SWEEP};
-use crate::{Instant, Output};
+use crate::{Config, Instant, Output};
 
 pub(super) struct Shelf {
     /// Each with when it was last stored.
     held: BTreeMap<BlobId, Instant>,
+    pinned: Vec<BlobId>,
     fetching: BTreeSet<BlobId>,
     next_sweep: Instant,
 }
 
 impl Shelf {
-    pub fn new(now: Instant, blobs: &[BlobId]) -> Self {
-        let held = blobs.iter().map(|&blob| (blob, now)).collect();
-        Self { held, fetching: BTreeSet::new(), next_sweep: now + SWEEP }
+    pub fn new(now: Instant, config: &Config) -> Self {
+        let held = config.blobs.iter().chain(&config.pinned).map(|&blob| (blob, now)).collect();
+        let pinned = config.pinned.clone();
+        Self { held, pinned, fetching: BTreeSet::new(), next_sweep: now + SWEEP }
     }
 
     pub fn has(&self, blob: BlobId) -> bool {
@@ -74,7 +76,9 @@ impl Shelf {
         let starts = totals.running.iter().filter_map(|&job| host.ledger.learned(&Key::Job(job)));
         let horizon = starts.fold(host.now, Instant::min);
         let is_garbage = |blob: &BlobId, stored: &mut Instant| {
-            *stored + BLOB_GRACE < horizon && !totals.blobs.contains_key(blob)
+            *stored + BLOB_GRACE < horizon
+                && !totals.blobs.contains_key(blob)
+                && !self.pinned.contains(blob)
         };
         self.held.extract_if(.., is_garbage).map(|(blob, _)| blob).collect()
     }

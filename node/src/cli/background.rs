@@ -10,11 +10,15 @@ use anyhow::Context;
 use serde_json::json;
 use taskgrove_protocol::limits::LOG_BYTES;
 
+use super::output::notice;
 use super::{Exit, Printer};
 use crate::store;
 
 /// Set for the process that is the node.
 const MARKER: &str = "TASKGROVE_IN_BACKGROUND";
+
+/// Begins the lines that the parent passes on while it waits.
+const WARNING: &str = "warning: ";
 
 const LOG_CHECK: Duration = Duration::from_secs(60);
 
@@ -33,7 +37,11 @@ pub fn spawn(folder: &Path, out: Printer) -> Result<(), Exit> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env(MARKER, "1");
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn()?;
-    let word = child.stdout.take().and_then(|pipe| BufReader::new(pipe).lines().next()?.ok());
+    let said = child.stdout.take().into_iter().flat_map(|pipe| BufReader::new(pipe).lines());
+    let word = said.map_while(Result::ok).find(|line| {
+        let is_warning = line.starts_with(WARNING);
+        is_warning.then(|| notice(line)).is_none()
+    });
     if let Some(word) = word {
         let (pid, log) = (child.id(), path.display().to_string());
         let text = format!("{word}\nIt is process {pid}, and logs to {log}");
@@ -66,4 +74,10 @@ pub fn report(word: &str) {
     if is_child() {
         writeln!(io::stdout(), "{word}").ok();
     }
+}
+
+/// Logs a warning, and has the parent show it.
+pub fn warn(warning: &str) {
+    tracing::warn!("{warning}");
+    report(&format!("{WARNING}{warning}"));
 }

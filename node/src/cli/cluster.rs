@@ -22,8 +22,8 @@ pub struct ClusterArgs {
     /// The cluster key [default: cluster.key beside the peers file]
     #[arg(long, global = true, value_name = "FILE")]
     pub key_file: Option<PathBuf>,
-    /// Compute inside this command, whatever cluster there is
-    #[arg(long, global = true)]
+    /// Use no cluster, even if there is one
+    #[arg(long, global = true, conflicts_with = "peers")]
     pub local: bool,
     /// Threads of a node, or of a command that computes by itself [default: one a core]
     #[arg(long, global = true, value_name = "N")]
@@ -66,6 +66,9 @@ impl ClusterArgs {
     pub async fn connect_or_embed(&self, detach: bool) -> Result<Client, Exit> {
         match (self.find().await?, self.threads()) {
             (Some(client), _) => Ok(client),
+            (None, _) if detach && self.local => {
+                Err(Exit::usage("nothing to detach from: a --local job ends with its command"))
+            }
             (None, _) if detach => {
                 Err(Exit::usage(format!("nothing to detach from: {NO_CLUSTER}")))
             }
@@ -76,14 +79,15 @@ impl ClusterArgs {
                     text::count(threads.into(), "thread")
                 ));
                 let daemon = Daemon::embedded(threads);
-                let client = Client::Own(daemon.handle());
+                let client = Client::own(daemon.handle());
                 tokio::spawn(daemon.run());
                 Ok(client)
             }
         }
     }
 
-    async fn find(&self) -> Result<Option<Client>, Exit> {
+    /// The cluster, if there is one.
+    pub async fn find(&self) -> Result<Option<Client>, Exit> {
         let (entries, key_file) = if self.local {
             return Ok(None);
         } else if let Some(file) = self.peers_file() {
@@ -101,11 +105,17 @@ impl ClusterArgs {
         {
             notice(format_args!("Using the node on this machine, at {address}"));
             (vec![Entry::Address(address)], self.key_file.clone().unwrap_or(key_file))
+        } else if let Some(folder) = &self.data_dir {
+            return Err(anyhow::anyhow!(
+                "no node is running in {}; start one, or give --local",
+                folder.display()
+            )
+            .into());
         } else {
             return Ok(None);
         };
         let key = ClusterKey::read(&key_file).or_usage()?;
-        Ok(Some(Client::Remote(Box::new(Remote::connect(entries, key).await?))))
+        Ok(Some(Client::remote(Remote::connect(entries, key, notice).await?)))
     }
 }
 

@@ -33,6 +33,8 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
 }
 
 impl Exit {
+    pub const INTERRUPTED: u8 = 130;
+
     pub fn usage(message: impl Into<String>) -> Self {
         Self::Usage(anyhow::Error::msg(message.into()))
     }
@@ -41,7 +43,7 @@ impl Exit {
         let (code, error) = match self {
             Self::Failed(error) => (1, error),
             Self::Usage(error) => (2, error),
-            Self::Interrupted => return ExitCode::from(130),
+            Self::Interrupted => return ExitCode::from(Self::INTERRUPTED),
         };
         notice(format_args!("error: {error:#}"));
         ExitCode::from(code)

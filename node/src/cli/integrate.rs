@@ -1,22 +1,23 @@
 //! `integrate`.
 
-use std::fs::OpenOptions;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
-use taskgrove_integral::{Formula, Integral, Rule, constant};
+use taskgrove_integral::{Formula, Integral, MAX_DEPTH, Rule, constant};
 
 use super::output::notice;
 use super::watch::{self, JobArgs};
-use super::{ClusterArgs, Exit, OrUsage, Printer};
+use super::{ClusterArgs, Exit, OrUsage, Printer, result};
 use crate::client::Order;
 use crate::integration;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A function of x, as typed in mathematics, Python, Wolfram, MATLAB or Excel
-    #[arg(allow_hyphen_values = true)]
+    #[arg(allow_hyphen_values = true, value_parser = formula)]
     formula: String,
+    #[arg(hide = true, value_parser = stray_word)]
+    stray: Vec<String>,
     /// The lower bound: a number, or a constant formula such as pi/2
     #[arg(long, allow_hyphen_values = true, value_name = "A")]
     from: String,
@@ -35,7 +36,7 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct MethodArgs {
     /// Sample 2^D points, for D up to 50
-    #[arg(long, value_name = "D", default_value_t = 20)]
+    #[arg(long, value_name = "D", default_value_t = 20, value_parser = depth)]
     depth: u8,
     /// Cut the range into this many equal tasks
     #[arg(long, value_name = "N", default_value_t = 128)]
@@ -65,27 +66,31 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let integral = args.method.integral(&args.formula, &args.from, &args.to)?;
     let spec = integration::spec(&integral, args.output.is_some(), args.job.reassign_after);
     let order = Order::new(spec.or_usage()?);
-    args.output.as_deref().map(check_writable).transpose().or_usage()?;
+    result::check_writable(args.output.as_deref())?;
     let (what, how) = (integration::describe(&integral), integration::method(&integral));
     notice(format_args!("Integrating {what} ({how})"));
     let mut client = cluster.connect_or_embed(args.job.detach).await?;
-    let Some(job) = watch::start(&mut client, &order, args.job.detach, out).await? else {
-        return Ok(());
-    };
-    watch::print_result(&job, out)?;
-    if let Some(path) = &args.output {
-        integration::write_listing(&mut client, &job, path).await?;
+    match watch::start(&mut client, &order, args.job.detach, out).await? {
+        Some(job) => result::deliver(&mut client, &job, args.output.as_deref(), out).await,
+        None => Ok(()),
     }
-    Ok(())
 }
 
-/// Finds out now, and not after hours of computing. The file is left as it was.
-fn check_writable(path: &Path) -> anyhow::Result<()> {
-    let existed = path.exists();
-    let opened = OpenOptions::new().append(true).create(true).open(path);
-    opened.with_context(|| format!("cannot write {}", path.display()))?;
-    if !existed {
-        std::fs::remove_file(path)?;
-    }
-    Ok(())
+/// A formula may begin with a minus sign, so a mistyped flag would be taken for one.
+fn formula(text: &str) -> Result<String, &'static str> {
+    let is_flag = text
+        .strip_prefix("--")
+        .is_some_and(|name| name.len() > 1 && name.chars().all(char::is_alphabetic));
+    if is_flag { Err("there is no such flag") } else { Ok(text.to_owned()) }
+}
+
+fn stray_word(_: &str) -> Result<String, &'static str> {
+    Err("a formula with spaces needs quotes around it, as in 'x + 1'")
+}
+
+fn depth(text: &str) -> Result<u8, String> {
+    let depth = text.parse().ok().filter(|depth| *depth <= MAX_DEPTH);
+    depth.ok_or_else(|| {
+        format!("choose a depth from 0 to {MAX_DEPTH}; 20 gives about a million points")
+    })
 }

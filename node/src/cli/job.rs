@@ -1,11 +1,13 @@
 //! `job`: jobs as things to list, inspect, wait for, cancel, delete and retry.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
-use taskgrove_protocol::JobId;
-use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
+use taskgrove_protocol::api::{JobSummary, Phase, Request};
+use taskgrove_protocol::{JobId, Payload};
 
 use super::output::table;
-use super::{ClusterArgs, Exit, Printer, watch};
+use super::{ClusterArgs, Exit, Printer, result, watch};
 use crate::client::{Client, Order};
 use crate::text;
 
@@ -16,9 +18,20 @@ pub enum Command {
     /// Show a job's progress or result, and why it is waiting
     Show(Which),
     /// Wait for a job, and end as the command that started it would have
-    Wait(Which),
+    Wait {
+        #[command(flatten)]
+        which: Which,
+        /// What --output meant to that command
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Print what a job's calls have logged
+    Log(Which),
     /// Stop a job, keeping its results so far for a retry
-    Cancel(Which),
+    Cancel {
+        /// The job's id, or its first digits [default: the only job that is running]
+        id: Option<String>,
+    },
     /// Forget jobs that have ended
     Delete {
         /// The jobs' ids, or their first digits
@@ -52,46 +65,71 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             let text = if jobs.is_empty() { "No jobs".to_owned() } else { listing(&jobs) };
             out.print(&text, &json!({ "jobs": jobs.iter().map(summary).collect::<Value>() }))
         }
-        Command::Show(which) => {
+        Command::Show(which) => show(which.find(client).await?, client, out).await,
+        Command::Wait { which, output } => {
+            result::check_writable(output.as_deref())?;
             let id = which.find(client).await?;
-            show(&client.show(id).await?, out)
+            let job = watch::wait(client, id).await?;
+            result::deliver(client, &job, output.as_deref(), out).await
         }
-        Command::Wait(which) => {
-            let id = which.find(client).await?;
-            watch::print_result(&watch::wait(client, id).await?, out)
-        }
-        Command::Cancel(which) => cancel(which.find(client).await?, client, out).await,
+        Command::Log(which) => log(which.find(client).await?, client, out).await,
+        Command::Cancel { id: None } => cancel(only_running(client).await?, client, out).await,
+        Command::Cancel { id } => cancel(find(id.as_deref(), client).await?, client, out).await,
         Command::Delete { ids, all } => delete(ids, all, client, out).await,
         Command::Retry { which, detach } => {
             let order = Order::retry(which.find(client).await?);
-            let ended = watch::start(client, &order, detach, out).await?;
-            ended.map_or(Ok(()), |job| watch::print_result(&job, out))
+            match watch::start(client, &order, detach, out).await? {
+                Some(job) => result::deliver(client, &job, None, out).await,
+                None => Ok(()),
+            }
         }
     }
 }
 
 impl Which {
     async fn find(&self, client: &mut Client) -> Result<JobId, Exit> {
-        let digits = self.id.as_deref().unwrap_or_default().trim();
-        let padded = |with: &str| {
-            let id = digits.to_owned() + &with.repeat(16usize.checked_sub(digits.len())?);
-            u64::from_str_radix(&id, 16).ok().map(JobId)
-        };
-        let jobs = match padded("0").zip(padded("f")) {
-            Some((first, last)) => client.list(first, last).await?,
-            None => Vec::new(),
-        };
-        let advice = "`taskgrove job list` shows the jobs";
-        match (&self.id, jobs.as_slice()) {
-            (None, [.., job]) => Ok(job.id),
-            (Some(_), [job]) if !digits.is_empty() => Ok(job.id),
-            (None, []) => Err(Exit::usage("the cluster has no jobs")),
-            (Some(id), [_, _, ..]) => {
-                Err(Exit::usage(format!("several ids begin with {id:?}; {advice}")))
-            }
-            (Some(id), _) => Err(Exit::usage(format!("there is no job {id:?}; {advice}"))),
-        }
+        find(self.id.as_deref(), client).await
     }
+}
+
+/// The job whose id begins with `digits`, or else the latest.
+pub async fn find(digits: Option<&str>, client: &mut Client) -> Result<JobId, Exit> {
+    let padded = |with: &str| {
+        let digits =
+            digits.map_or(Some(""), |digits| Some(digits.trim()).filter(|d| !d.is_empty()))?;
+        let id = digits.to_owned() + &with.repeat(16usize.checked_sub(digits.len())?);
+        u64::from_str_radix(&id, 16).ok().map(JobId)
+    };
+    let jobs = match padded("0").zip(padded("f")) {
+        Some((first, last)) => client.list(first, last).await?,
+        None => Vec::new(),
+    };
+    let advice = "`taskgrove job list` shows the jobs";
+    match (digits, jobs.as_slice()) {
+        (None, [.., job]) | (Some(_), [job]) => Ok(job.id),
+        (None, []) => Err(Exit::usage("the cluster has no jobs")),
+        (Some(id), []) => Err(Exit::usage(format!("there is no job {id:?}; {advice}"))),
+        (Some(id), _) => Err(Exit::usage(format!("several ids begin with {id:?}; {advice}"))),
+    }
+}
+
+/// The latest job may be someone else's, and so is never cancelled unnamed.
+async fn only_running(client: &mut Client) -> Result<JobId, Exit> {
+    match client.status().await?.running.as_slice() {
+        [job] => Ok(job.id),
+        [] => Err(Exit::usage("no job is running")),
+        _ => Err(Exit::usage("several jobs are running; give an id from `taskgrove job list`")),
+    }
+}
+
+async fn log(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
+    let mut rows = client.history(id).await?;
+    rows.retain(|(row, _)| !row.log.is_empty());
+    let lines: Vec<_> = rows.iter().flat_map(|(row, _)| result::log_lines(row)).collect();
+    let calls = rows.iter().map(|(row, peer)| {
+        json!({ "task": row.path.to_string(), "function": row.call.to_string(), "peer": peer, "log": row.log })
+    });
+    out.print(&lines.join("\n"), &json!({ "calls": calls.collect::<Value>() }))
 }
 
 async fn cancel(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
@@ -118,7 +156,7 @@ async fn delete(
         );
     }
     for id in ids {
-        jobs.push(Which { id: Some(id) }.find(client).await?);
+        jobs.push(find(Some(&id), client).await?);
     }
     for &job in &jobs {
         client.ask(Request::Delete(job)).await?;
@@ -130,31 +168,40 @@ async fn delete(
     )
 }
 
-fn show(job: &JobDetails, out: Printer) -> Result<(), Exit> {
+async fn show(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
+    let job = &client.show(id).await?;
     let mut rows = vec![
         ("job", job.summary.id.to_string()),
         ("title", job.summary.title.clone()),
         ("submitted", submitted(&job.summary)),
         ("state", text::state(&job.summary.phase).to_owned()),
         ("progress", text::progress(&job.summary)),
+        ("waiting", text::waiting(&job.summary).unwrap_or_default()),
         ("peers", text::shares(&job.summary)),
     ];
     let mut json = summary(&job.summary);
-    json["input"] = watch::value(&job.spec.input);
-    if let Some((text, Value::Object(fields))) = watch::result(job) {
-        rows.push(("result", text));
+    json["input"] = inline_json(&job.spec.input);
+    if let Some((text, fields)) = result::result(client, job).await? {
+        rows.push(("result", text::excerpt(&text, 500)));
+        let fields: serde_json::Map<_, _> = serde_json::from_str(fields.get())?;
         fields.into_iter().for_each(|(key, value)| json[key] = value);
     }
     let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
     let mut text = table(rows.map(|(label, value)| [label.to_owned(), value]));
-    if let (Some(words), Some((failure, peer))) = (watch::failure(job), &job.failure) {
+    if let (Some(words), Some((failure, peer))) = (result::failure(job, true), &job.failure) {
         text = format!("{text}\n\n{words}");
         json["failure"] = json!({
             "message": failure.message, "task": failure.path.to_string(), "peer": peer,
-            "input": failure.input.as_ref().map(watch::value),
+            "function": failure.call.to_string(), "input": failure.input.as_ref().map(inline_json),
+            "log": failure.log, "count": failure.count,
         });
     }
     out.print(&text, &json)
+}
+
+/// A payload that is too large to be at hand gives null.
+fn inline_json(payload: &Payload) -> Value {
+    serde_json::from_slice(&payload.bytes).unwrap_or_default()
 }
 
 pub fn listing(jobs: &[JobSummary]) -> String {
@@ -181,7 +228,7 @@ pub fn summary(job: &JobSummary) -> Value {
         "waiting": waiting.map(ToString::to_string),
         "tasks": job.tasks(),
         "seconds": job.elapsed.map(|elapsed| elapsed.as_secs_f64()),
-        "peers": watch::peers(job),
+        "peers": result::peers(job),
     })
 }
 

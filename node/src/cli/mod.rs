@@ -2,12 +2,16 @@
 
 mod background;
 mod cluster;
+mod code;
 mod exit;
 mod init;
 mod integrate;
 mod job;
 mod node;
 mod output;
+mod prototype;
+mod result;
+mod run;
 mod status;
 mod watch;
 
@@ -36,12 +40,18 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   taskgrove integrate 'sin(x)^2/x' --from 1 --to 1000
+  taskgrove run pi --input '{\"samples\": 1000000000}'
   taskgrove init && taskgrove node";
 
 #[derive(Subcommand)]
 enum Command {
     /// Integrate a formula of x, on the cluster or on this machine
     Integrate(integrate::Args),
+    /// Run a prototype: your own code, or a built-in one
+    Run(run::Args),
+    /// Start, keep, list or test prototypes
+    #[command(subcommand)]
+    Prototype(prototype::Command),
     /// Make a cluster key, and a starter IP.txt if there is none
     Init,
     /// Make this machine a node of the cluster
@@ -84,6 +94,8 @@ impl Cli {
         let (cluster, out) = (&self.cluster, Printer { json: self.json });
         match self.command {
             Command::Integrate(args) => integrate::run(args, cluster, out).await,
+            Command::Run(args) => run::run(args, cluster, out).await,
+            Command::Prototype(command) => prototype::run(command, cluster, out).await,
             Command::Init => init::init(cluster, out),
             Command::Node(args) => node::run(args, cluster, out).await,
             Command::Peers { file } => init::peers(file, cluster, out),

@@ -2,13 +2,14 @@
 
 use std::io::{self, IsTerminal};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
 use taskgrove_integral::BENCHMARK_FORMULA;
-use taskgrove_protocol::DEFAULT_PORT;
-use taskgrove_protocol::limits::{LOG_LINES, NAME_BYTES};
+use taskgrove_protocol::limits::{LOG_LINES, MEMORY_CAP_BYTES, NAME_BYTES};
+use taskgrove_protocol::{DEFAULT_PORT, Limits, Spec};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
@@ -17,9 +18,11 @@ use tracing_subscriber::prelude::*;
 
 use super::integrate::MethodArgs;
 use super::output::notice;
-use super::watch::REASSIGN_AFTER;
+use super::run::MOST_MEMORY_MIB;
+use super::watch::seconds;
 use super::{ClusterArgs, Exit, OrUsage, Printer, background};
-use crate::daemon::{Daemon, Settings};
+use crate::compute::default_caps;
+use crate::daemon::{self, Daemon, Settings};
 use crate::screen::{Ending, Log, Screen};
 use crate::setup::folder::{self, Doorplate};
 use crate::setup::{ClusterKey, KeyError, peers};
@@ -38,8 +41,15 @@ pub struct Args {
     name: Option<String>,
     /// Let each thread work only this share of the time, on a machine that people also use
     #[arg(long, value_name = "PERCENT", default_value_t = 100)]
-    #[arg(value_parser = clap::value_parser!(u8).range(1..=100))]
+    #[arg(value_parser = percent)]
     cpu: u8,
+    /// The most memory that one task may have here, whatever its job asks for
+    #[arg(long, value_name = "MIB", default_value_t = MEMORY_CAP_BYTES >> 20)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=MOST_MEMORY_MIB))]
+    max_memory: u64,
+    /// The most time that one task may have here [default: whatever its job asks for]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    max_time: Option<Duration>,
     /// Take over as master on starting, as pressing m does
     #[arg(long)]
     master: bool,
@@ -63,16 +73,15 @@ const S_KEY: &str = "The integral that the s key starts";
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let integral = args.method.integral(&args.formula, &args.from, &args.to)?;
-    let spec = integration::spec(&integral, true, REASSIGN_AFTER).or_usage()?;
+    let spec = integration::spec(&integral, true, Spec::REASSIGN_AFTER).or_usage()?;
     let folder = cluster.data_dir.clone().map_or_else(|| folder::of_node(args.listen), Ok)?;
     match (args.background, background::is_child()) {
         (true, false) => return background::spawn(&folder, out),
         (true, true) => background::detach(),
         (false, _) => {}
     }
-    let has_screen = io::stdin().is_terminal() && io::stdout().is_terminal();
-    let screen_log = has_screen.then(Log::default);
-    let _flush_log = start_log(screen_log.clone());
+    let screen_log = owns_terminal().then(Log::default);
+    let flush_log = start_log(screen_log.clone());
 
     let name = args.name.clone().unwrap_or_else(|| default_name(args.listen));
     let (daemon, _doorplate) = start(&args, name.clone(), cluster, &folder).await?;
@@ -87,10 +96,18 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     };
     let mut terminate = signal(SignalKind::terminate())?;
     let ending = tokio::select! {
-        stopped = &mut running => return Ok(stopped?),
-        ending = shown => ending,
-        _ = terminate.recv() => Ok(Ending::Quit),
-        _ = tokio::signal::ctrl_c() => Ok(Ending::Interrupted),
+        ended = &mut running => Err(ended?),
+        ending = shown => Ok(ending),
+        _ = terminate.recv() => Ok(Ok(Ending::Quit)),
+        _ = tokio::signal::ctrl_c() => Ok(Ok(Ending::Interrupted)),
+    };
+    let ending = match ending {
+        Ok(ending) => ending,
+        Err(daemon::Ending::Asked) => return Ok(()),
+        Err(daemon::Ending::Twin) => {
+            drop(flush_log);
+            return restart_as_another(&folder);
+        }
     };
     node.quit().await;
     running.await?;
@@ -98,6 +115,20 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         Ending::Quit => Ok(()),
         Ending::Interrupted => Err(Exit::Interrupted),
     }
+}
+
+/// A process that a shell started with `&` is stopped if it touches the terminal's modes.
+fn owns_terminal() -> bool {
+    let in_front = rustix::termios::tcgetpgrp(io::stdin()).ok();
+    io::stdin().is_terminal()
+        && io::stdout().is_terminal()
+        && in_front.is_none_or(|group| group == rustix::process::getpgrp())
+}
+
+fn restart_as_another(folder: &Path) -> Result<(), Exit> {
+    Store::open(folder)?.database.forget_identity()?;
+    let mut again = std::process::Command::new(std::env::current_exe()?);
+    Err(again.args(std::env::args_os().skip(1)).exec().into())
 }
 
 async fn start(
@@ -109,11 +140,14 @@ async fn start(
     let peers_file = cluster.peers_file().filter(|_| !cluster.local);
     let peers = peers_file.as_deref().map(peers::read).transpose().or_usage()?.unwrap_or_default();
     let store = Store::open(folder)?;
+    store.warnings.iter().for_each(|warning| background::warn(warning));
     let named_key = peers_file.map(|file| cluster.key_file_for(&file)).or(cluster.key_file.clone());
     let (key, key_file) = find_key(named_key, folder).await.or_usage()?;
     let (listen, threads) = (args.listen, cluster.threads());
     let word =
         format!("{name} listens on UDP {listen}, with {}", text::count(threads.into(), "thread"));
+    let time = args.max_time.unwrap_or(Duration::MAX);
+    let caps = Limits { memory_bytes: args.max_memory << 20, time, ..default_caps() };
     let settings = Settings {
         name,
         listen,
@@ -121,6 +155,7 @@ async fn start(
         key,
         threads,
         cpu_percent: args.cpu,
+        caps,
         take_over: args.master,
     };
     let daemon = Daemon::member(settings, store)?;
@@ -169,7 +204,8 @@ fn start_log(screen: Option<Log>) -> WorkerGuard {
         Some(log) => (Clock("%T"), builder.finish(log)),
         None => (Clock("%F %T%.3f"), builder.finish(io::stderr())),
     };
-    let format = tracing_subscriber::fmt::layer().with_target(false).with_timer(clock);
+    let format =
+        tracing_subscriber::fmt::layer().with_ansi(false).with_target(false).with_timer(clock);
     let ours = Targets::new().with_target("taskgrove", LevelFilter::INFO);
     tracing_subscriber::registry().with(format.with_writer(writer)).with(ours).init();
     guard
@@ -222,4 +258,11 @@ fn name(text: &str) -> Result<String, String> {
         1..=NAME_BYTES if text::line(text) == text => Ok(text.to_owned()),
         _ => Err(format!("a name is 1 to {NAME_BYTES} bytes of text on one line")),
     }
+}
+
+fn percent(text: &str) -> Result<u8, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok();
+    percent
+        .filter(|percent| (1..=100).contains(percent))
+        .ok_or("expected a whole number from 1 to 100")
 }

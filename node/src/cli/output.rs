@@ -3,8 +3,6 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use serde_json::Value;
-
 use super::Exit;
 use crate::text;
 
@@ -15,7 +13,7 @@ pub struct Printer {
 
 impl Printer {
     /// Prints a command's result in the form that was asked for.
-    pub fn print(self, text: &str, json: &Value) -> Result<(), Exit> {
+    pub fn print(self, text: &str, json: &impl Display) -> Result<(), Exit> {
         let written = match self.json {
             true => writeln!(io::stdout(), "{json}"),
             false if text.is_empty() => Ok(()),

@@ -1,5 +1,6 @@
 //! The one way to make requests of a cluster, whether its node is in this process or elsewhere.
 
+mod blobs;
 mod remote;
 
 use std::sync::Arc;
@@ -8,12 +9,22 @@ use std::time::SystemTime;
 use taskgrove_protocol::api::{
     Absent, JobDetails, JobSummary, Phase, Refusal, Request, Response, Status, Ticket,
 };
-use taskgrove_protocol::{JobId, Row, Spec};
+use taskgrove_protocol::{JobId, Row, Spec, Version};
 
 pub use self::remote::Remote;
 use crate::daemon::Handle;
+use crate::store::Blobs;
 
-pub enum Client {
+/// A request needs a module, a script and an input, and the node that took one may die.
+const UPLOADS: usize = 8;
+
+pub struct Client {
+    route: Route,
+    /// Uploaded when the cluster turns out to lack one.
+    blobs: Blobs,
+}
+
+enum Route {
     Own(Handle),
     Remote(Box<Remote>),
 }
@@ -26,6 +37,8 @@ pub enum ClientError {
     Unreachable(Vec<Absent>),
     #[error("the cluster was stopped; its jobs resume when it is started again")]
     Stopped,
+    #[error("cannot upload a blob: {0:#}")]
+    Upload(anyhow::Error),
     #[error("the node's answer does not fit the request")]
     Confused,
 }
@@ -63,10 +76,45 @@ fn ticket() -> Ticket {
 }
 
 impl Client {
+    pub fn own(node: Handle) -> Self {
+        Self { route: Route::Own(node), blobs: Blobs::in_memory() }
+    }
+
+    pub fn remote(remote: Remote) -> Self {
+        Self { route: Route::Remote(Box::new(remote)), blobs: Blobs::in_memory() }
+    }
+
+    pub fn bringing(self, blobs: Blobs) -> Self {
+        Self { blobs, ..self }
+    }
+
+    /// Whether the cluster's jobs outlive this process.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.route, Route::Remote(_))
+    }
+
     pub async fn ask(&mut self, request: Request) -> Result<Response, ClientError> {
-        match self {
-            Self::Own(node) => Ok(node.ask(request).await.ok_or(ClientError::Stopped)??),
-            Self::Remote(remote) => remote.ask(request).await,
+        for _ in 0..UPLOADS {
+            match self.ask_once(request.clone()).await {
+                Err(ClientError::Refused(Refusal::MissingBlob(blob)))
+                    if self.supply(blob).await? => {}
+                answered => return answered,
+            }
+        }
+        self.ask_once(request).await
+    }
+
+    async fn ask_once(&mut self, request: Request) -> Result<Response, ClientError> {
+        match &mut self.route {
+            Route::Own(node) => Ok(node.ask(request).await.ok_or(ClientError::Stopped)??),
+            Route::Remote(remote) => remote.ask(request).await,
+        }
+    }
+
+    pub async fn versions(&mut self) -> Result<Vec<Version>, ClientError> {
+        match self.ask(Request::Versions).await? {
+            Response::Versions(versions) => Ok(versions),
+            _ => Err(ClientError::Confused),
         }
     }
 
@@ -150,12 +198,22 @@ impl Client {
     pub async fn history(&mut self, job: JobId) -> Result<Vec<(Row, String)>, ClientError> {
         let mut rows: Vec<(Row, String)> = Vec::new();
         loop {
-            let last = rows.last().map(|(row, _)| row.path.clone());
-            match self.ask(Request::History(job, last)).await? {
-                Response::History(page) if page.is_empty() => return Ok(rows),
-                Response::History(page) => rows.extend(page),
-                _ => return Err(ClientError::Confused),
+            match self.history_page(job, rows.last().map(|(row, _)| row)).await? {
+                page if page.is_empty() => return Ok(rows),
+                page => rows.extend(page),
             }
+        }
+    }
+
+    pub async fn history_page(
+        &mut self,
+        job: JobId,
+        after: Option<&Row>,
+    ) -> Result<Vec<(Row, String)>, ClientError> {
+        match self.ask(Request::History(job, after.map(|row| (row.path.clone(), row.call)))).await?
+        {
+            Response::History(page) => Ok(page),
+            _ => Err(ClientError::Confused),
         }
     }
 }

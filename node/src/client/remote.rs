@@ -3,20 +3,25 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use anyhow::Context;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use taskgrove_cluster::SILENCE;
 use taskgrove_protocol::api::{Absence, Absent, Refusal, Request, Response};
-use taskgrove_protocol::{Message, RequestId};
+use taskgrove_protocol::{BlobId, Message, RequestId};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::ClientError;
 use crate::network::{Channel, Endpoint, Identity, Purpose, resolve};
 use crate::setup::ClusterKey;
 use crate::setup::peers::Entry;
+use crate::store::Blobs;
 
 /// Each node is tried this long after the one before, so a healthy lab is not dialled whole.
 const STAGGER: Duration = Duration::from_millis(5);
+
+/// The same for a blob, where a second transfer costs more than a second handshake.
+const FETCH_STAGGER: Duration = Duration::from_millis(50);
 
 /// How long a host name has to resolve.
 const LOOKUP: Duration = Duration::from_secs(5);
@@ -30,15 +35,21 @@ const PAUSE: Duration = Duration::from_millis(200);
 pub struct Remote {
     endpoint: Endpoint,
     entries: Vec<Entry>,
-    channel: Option<Channel>,
+    channel: Option<(Channel, SocketAddr)>,
     serial: u64,
+    /// Tells the user of a wait.
+    notice: fn(String),
 }
 
 impl Remote {
     /// Connects, and learns of the other nodes, to turn to if this one dies.
-    pub async fn connect(entries: Vec<Entry>, key: ClusterKey) -> Result<Self, ClientError> {
+    pub async fn connect(
+        entries: Vec<Entry>,
+        key: ClusterKey,
+        notice: fn(String),
+    ) -> Result<Self, ClientError> {
         let endpoint = Endpoint::new(&Identity::random(), key);
-        let mut remote = Self { endpoint, entries, channel: None, serial: 0 };
+        let mut remote = Self { endpoint, entries, channel: None, serial: 0, notice };
         remote.channel = Some(remote.dial_any().await?);
         if let Response::Status(status) = remote.ask(Request::Status).await? {
             let members = status.peers.iter().filter_map(|peer| peer.address).map(Entry::Address);
@@ -49,6 +60,7 @@ impl Remote {
     }
 
     pub(super) async fn ask(&mut self, request: Request) -> Result<Response, ClientError> {
+        let mut failures = 0;
         let mut deadline = None;
         loop {
             let error = match self.try_ask(&request).await {
@@ -62,12 +74,16 @@ impl Remote {
             if *deadline.get_or_insert(Instant::now() + OUTAGE) < Instant::now() {
                 return Err(error);
             }
+            failures += 1;
+            if failures == 2 {
+                (self.notice)(format!("Lost the cluster; trying again for {} s", OUTAGE.as_secs()));
+            }
             sleep(PAUSE).await;
         }
     }
 
     async fn try_ask(&mut self, request: &Request) -> Result<Response, ClientError> {
-        let channel = match &mut self.channel {
+        let (channel, _) = match &mut self.channel {
             Some(channel) => channel,
             None => self.channel.insert(self.dial_any().await?),
         };
@@ -87,7 +103,29 @@ impl Remote {
         Err(lost())
     }
 
-    async fn dial_any(&self) -> Result<Channel, ClientError> {
+    /// Gives a blob to the node that our requests go to.
+    pub(super) async fn upload(&self, blobs: &Blobs, blob: BlobId) -> anyhow::Result<()> {
+        let (_, address) = self.channel.as_ref().context("the connection is lost")?;
+        self.endpoint.upload(*address, blobs, blob).await.with_context(|| address.to_string())
+    }
+
+    /// Gets a blob from whichever node has it.
+    pub(super) async fn fetch(&self, blobs: &Blobs, blob: BlobId) -> Option<()> {
+        let addresses = self.entries.iter().filter_map(|entry| match entry {
+            Entry::Address(address) => Some(*address),
+            Entry::Name(..) => None,
+        });
+        let nearest = self.channel.iter().map(|(_, address)| *address);
+        let fetches = (0..).zip(nearest.chain(addresses)).map(async |(place, address)| {
+            sleep(FETCH_STAGGER * place).await;
+            self.endpoint.fetch(address, blobs, blob).await.ok()
+        });
+        let mut fetches: FuturesUnordered<_> = fetches.collect();
+        while fetches.next().await?.is_none() {}
+        Some(())
+    }
+
+    async fn dial_any(&self) -> Result<(Channel, SocketAddr), ClientError> {
         let dial = async |(place, entry): (u32, &Entry)| {
             if place > 0 {
                 sleep(STAGGER * place).await;
@@ -109,13 +147,18 @@ impl Remote {
         Err(ClientError::Unreachable(absent.into_iter().map(|(_, absent)| absent).collect()))
     }
 
-    async fn dial_host(&self, addresses: Vec<SocketAddr>) -> Result<Channel, Absence> {
-        let dials = addresses.into_iter().map(|at| self.endpoint.dial(at, Purpose::Client));
+    async fn dial_host(
+        &self,
+        addresses: Vec<SocketAddr>,
+    ) -> Result<(Channel, SocketAddr), Absence> {
+        let dials = addresses
+            .into_iter()
+            .map(async |at| Ok((self.endpoint.dial(at, Purpose::Client).await?.channel, at)));
         let mut dials: FuturesUnordered<_> = dials.collect();
         let mut first_refusal = None;
         while let Some(dialled) = dials.next().await {
             match dialled {
-                Ok(greeted) => return Ok(greeted.channel),
+                Ok(connected) => return Ok(connected),
                 Err(reason) => first_refusal = first_refusal.or(Some(reason)),
             }
         }

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
+use taskgrove_cluster::Input;
 use taskgrove_protocol::limits::PLANNER_THREADS;
 use taskgrove_protocol::{AttemptId, Outcome, Report, Task};
-use tokio::sync::Notify;
 
-use super::throttle::Throttle;
+use super::Runner;
+use super::seat::{Outbox, Seat};
 
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(1);
@@ -20,7 +20,7 @@ const WORK_PER_WAKE: Duration = Duration::from_millis(1);
 pub struct Pool {
     compute: Crew,
     plan: Crew,
-    finished: Arc<Finished>,
+    outbox: Arc<Outbox>,
 }
 
 /// Threads that share one queue. They are started when first needed.
@@ -28,70 +28,76 @@ struct Crew {
     queue: Arc<Queue>,
     threads: usize,
     started: usize,
-    /// The share of a core that each may use, if it is to give way to other programs.
-    cpu_percent: Option<u8>,
 }
 
-#[derive(Default)]
 struct Queue {
     state: Mutex<QueueState>,
     filled: Condvar,
+    runner: Arc<Runner>,
+    outbox: Arc<Outbox>,
+    /// The share of a core that each thread may use, if it is to give way to other programs.
+    cpu_percent: Option<u8>,
 }
 
 #[derive(Default)]
 struct QueueState {
     waiting: VecDeque<Task>,
-    /// Each with its thread's stop flag.
-    running: Vec<(AttemptId, Arc<AtomicBool>)>,
-}
-
-#[derive(Default)]
-struct Finished {
-    reports: Mutex<Vec<Report>>,
-    wake: Notify,
+    running: Vec<(AttemptId, Arc<Seat>)>,
 }
 
 impl Pool {
-    pub fn new(threads: u16, cpu_percent: u8) -> Self {
-        let crew =
-            |threads, cpu_percent| Crew { queue: Arc::default(), threads, started: 0, cpu_percent };
+    pub fn new(runner: Runner, threads: u16, cpu_percent: u8) -> Self {
+        let (runner, outbox) = (Arc::new(runner), Arc::<Outbox>::default());
+        let crew = |threads, cpu_percent| {
+            let (state, filled) = Default::default();
+            let (runner, outbox) = (runner.clone(), outbox.clone());
+            let queue = Arc::new(Queue { state, filled, runner, outbox, cpu_percent });
+            Crew { queue, threads, started: 0 }
+        };
         Self {
             compute: crew(threads.into(), Some(cpu_percent)),
             plan: crew(PLANNER_THREADS, None),
-            finished: Arc::default(),
+            outbox,
         }
     }
 
     pub fn run(&mut self, tasks: Vec<Task>) {
         let (compute, plan) = tasks.into_iter().partition(|task| task.call.is_compute());
-        self.compute.push(compute, &self.finished);
-        self.plan.push(plan, &self.finished);
+        self.compute.push(compute);
+        self.plan.push(plan);
     }
 
     pub fn abort(&self, mut attempts: Vec<AttemptId>) {
         attempts.sort_unstable();
         let is_aborted = |attempt| attempts.binary_search(&attempt).is_ok();
         for crew in [&self.compute, &self.plan] {
-            let mut state = crew.queue.state.lock();
-            state.waiting.retain(|task| !is_aborted(task.attempt));
-            for (_, stop) in state.running.iter().filter(|running| is_aborted(running.0)) {
-                stop.store(true, Ordering::Relaxed);
-            }
+            crew.queue.state.lock().waiting.retain(|task| !is_aborted(task.attempt));
         }
+        self.stop_where(|attempt, _| is_aborted(attempt));
     }
 
-    /// Returns when there are reports worth waking for.
+    /// Returns when there is something worth waking for.
     pub async fn ready(&self) {
-        self.finished.wake.notified().await;
+        self.outbox.wake.notified().await;
     }
 
-    pub fn take_reports(&self) -> Vec<Report> {
-        std::mem::take(&mut self.finished.reports.lock())
+    /// What has happened since the last call. Time limits are kept as often as this is called.
+    pub fn poll(&self) -> Vec<Input> {
+        self.stop_where(|_, seat| seat.is_overdue());
+        std::mem::take(&mut self.outbox.inputs.lock())
+    }
+
+    fn stop_where(&self, is_to_stop: impl Fn(AttemptId, &Seat) -> bool) {
+        for crew in [&self.compute, &self.plan] {
+            let state = crew.queue.state.lock();
+            let seats = state.running.iter().filter(|(attempt, seat)| is_to_stop(*attempt, seat));
+            seats.for_each(|(_, seat)| seat.stop.stop());
+        }
     }
 }
 
 impl Crew {
-    fn push(&mut self, tasks: Vec<Task>, finished: &Arc<Finished>) {
+    fn push(&mut self, tasks: Vec<Task>) {
         let mut state = self.queue.state.lock();
         for task in tasks {
             state.waiting.push_back(task);
@@ -101,19 +107,41 @@ impl Crew {
         drop(state);
         while self.started < needed {
             self.started += 1;
-            let (queue, finished, cpu) = (self.queue.clone(), finished.clone(), self.cpu_percent);
-            std::thread::spawn(move || work(&queue, &finished, cpu));
+            let queue = self.queue.clone();
+            std::thread::spawn(move || queue.work());
         }
     }
 }
 
 impl Queue {
-    fn take(&self, stop: &Arc<AtomicBool>) -> Task {
+    fn work(&self) {
+        if self.cpu_percent.is_some() {
+            give_way();
+        }
+        let seat = Arc::new(Seat::new(self.cpu_percent.unwrap_or(100), self.outbox.clone()));
+        let mut unannounced = Duration::ZERO;
+        loop {
+            let task = self.take(&seat);
+            let report = catch_unwind(AssertUnwindSafe(|| self.runner.run(&task, &seat)));
+            let report = report.unwrap_or_else(|_| our_fault(task.attempt));
+            unannounced += report.took;
+            let waiting = self.finish(task.attempt);
+            let mut inputs = self.outbox.inputs.lock();
+            inputs.push(Input::Ran(report));
+            if inputs.len() >= waiting || unannounced >= WORK_PER_WAKE {
+                drop(inputs);
+                unannounced = Duration::ZERO;
+                self.outbox.wake.notify_one();
+            }
+        }
+    }
+
+    fn take(&self, seat: &Arc<Seat>) -> Task {
         let mut state = self.state.lock();
         loop {
             if let Some(task) = state.waiting.pop_front() {
-                stop.store(false, Ordering::Relaxed);
-                state.running.push((task.attempt, stop.clone()));
+                seat.stop.reset();
+                state.running.push((task.attempt, seat.clone()));
                 return task;
             }
             self.filled.wait(&mut state);
@@ -128,39 +156,9 @@ impl Queue {
     }
 }
 
-fn work(queue: &Queue, finished: &Finished, cpu_percent: Option<u8>) {
-    if cpu_percent.is_some() {
-        give_way();
-    }
-    let mut throttle = Throttle::new(cpu_percent.unwrap_or(100));
-    let stop = Arc::new(AtomicBool::new(false));
-    let mut unannounced = Duration::ZERO;
-    loop {
-        let task = queue.take(&stop);
-        let report = attempt(&task, &stop, &mut throttle);
-        unannounced += report.took;
-        let waiting = queue.finish(task.attempt);
-        let mut reports = finished.reports.lock();
-        reports.push(report);
-        if reports.len() >= waiting || unannounced >= WORK_PER_WAKE {
-            drop(reports);
-            unannounced = Duration::ZERO;
-            finished.wake.notify_one();
-        }
-    }
-}
-
-fn attempt(task: &Task, stop: &AtomicBool, throttle: &mut Throttle) -> Report {
-    let start = Instant::now();
-    let mut proceed = || {
-        throttle.rest();
-        !stop.load(Ordering::Relaxed)
-    };
-    let outcome = catch_unwind(AssertUnwindSafe(|| super::run(task, &mut proceed)));
-    let outcome =
-        outcome.unwrap_or_else(|_| Outcome::Failed("a bug in Taskgrove stopped this task".into()));
-    throttle.rest();
-    Report { attempt: task.attempt, outcome, took: start.elapsed() }
+fn our_fault(attempt: AttemptId) -> Report {
+    let outcome = Outcome::Exhausted("a bug in Taskgrove stopped this task".to_owned());
+    Report { attempt, outcome, took: Duration::ZERO, log: String::new() }
 }
 
 /// Lowers this thread's priority, so that heartbeats and people's programs come first. Only on

@@ -24,22 +24,19 @@ impl Throttle {
         Self { percent, used: cpu_time(), paid: Instant::now() }
     }
 
-    /// Sleeps for as long as the work since the last call has earned.
-    pub fn rest(&mut self) {
-        if self.percent >= 100 {
-            return;
-        }
-        let (now, used) = (Instant::now(), cpu_time());
-        if let Some(rest) = self.charge(now, used) {
-            std::thread::sleep(rest);
+    /// Adds the work since the last call, and returns the rest that is owed.
+    pub fn charge(&mut self) -> Duration {
+        match self.percent {
+            100.. => Duration::ZERO,
+            _ => self.charge_at(Instant::now(), cpu_time()),
         }
     }
 
-    fn charge(&mut self, now: Instant, used: Duration) -> Option<Duration> {
+    fn charge_at(&mut self, now: Instant, used: Duration) -> Duration {
         let work = used.saturating_sub(std::mem::replace(&mut self.used, used));
         let earliest_start = now.checked_sub(work + SLACK).unwrap_or(now);
         self.paid = self.paid.max(earliest_start) + work * 100 / u32::from(self.percent);
-        self.paid.checked_duration_since(now).filter(|rest| *rest >= SHORTEST_REST)
+        Some(self.paid - now).filter(|rest| *rest >= SHORTEST_REST).unwrap_or_default()
     }
 }
 
@@ -58,7 +55,7 @@ mod tests {
         let (mut now, step) = (start, Duration::from_micros(250));
         for steps in 1..=4000 {
             now += step;
-            now += throttle.charge(now, step * steps).unwrap_or_default();
+            now += throttle.charge_at(now, step * steps);
         }
         assert!((now - start).abs_diff(Duration::from_secs(4)) <= SHORTEST_REST);
     }

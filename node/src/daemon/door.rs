@@ -13,16 +13,16 @@ use taskgrove_protocol::{BlobId, PeerId};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::warn;
 
-use super::{Event, Handle, transfer};
-use crate::network::{Endpoint, Greeted, Incoming, Purpose};
-use crate::store::Blobs;
+use super::{Ending, Event, Handle};
+use crate::network::{Channel, Endpoint, Greeted, Incoming, Purpose};
 use crate::text;
 
 pub(super) struct Door {
     pub endpoint: Endpoint,
     pub me: PeerId,
     pub port: u16,
-    pub blobs: Blobs,
+    /// Drawn when this process started.
+    pub start: u64,
     pub node: Handle,
     /// Why each address was last turned away, so that one who keeps trying is logged once.
     pub refused: Mutex<HashMap<IpAddr, Absence>>,
@@ -41,7 +41,7 @@ impl Door {
 
     async fn accept(self: Arc<Self>, incoming: Incoming, turn: OwnedSemaphorePermit) {
         let address = incoming.address;
-        let greeted = self.endpoint.accept(incoming, Purpose::Node { port: self.port }).await;
+        let greeted = self.endpoint.accept(incoming, self.purpose()).await;
         drop(turn);
         match greeted {
             Ok(greeted) => self.admit(greeted, address.ip()).await,
@@ -51,7 +51,11 @@ impl Door {
     }
 
     pub async fn dial(self: Arc<Self>, address: SocketAddr) {
-        let outcome = match self.endpoint.dial(address, Purpose::Node { port: self.port }).await {
+        let outcome = match self.endpoint.dial(address, self.purpose()).await {
+            Ok(greeted) if self.is_twin(&greeted) => {
+                warn!("the node at {address} has this one's identity: one data folder is a copy");
+                return self.node.send(Event::End(Ending::Twin)).await;
+            }
             Ok(greeted) => {
                 let peer = greeted.peer;
                 self.admit(greeted, address.ip()).await;
@@ -62,31 +66,57 @@ impl Door {
         self.node.tell(Input::Dialled(address, outcome)).await;
     }
 
+    fn purpose(&self) -> Purpose {
+        Purpose::Node { port: self.port, start: self.start }
+    }
+
+    /// Labs clone their disks.
+    fn is_twin(&self, other: &Greeted) -> bool {
+        other.peer == self.me
+            && matches!(other.introduction, Introduction::Node { start, .. } if start != self.start)
+    }
+
+    /// Gets `blob` from the first of `holders` that has it whole.
     pub async fn fetch(self: Arc<Self>, blob: BlobId, holders: Vec<SocketAddr>) {
-        let input = match transfer::fetch(&self.endpoint, &self.blobs, blob, &holders).await {
-            true => Input::BlobStored(blob),
-            false => Input::FetchFailed(blob),
-        };
-        self.node.tell(input).await;
+        for address in holders {
+            match self.endpoint.fetch(address, &self.node.blobs, blob).await {
+                Ok(()) => return self.node.tell(Input::BlobStored(blob)).await,
+                Err(error) => warn!("cannot fetch blob {blob:?} from {address}: {error:#}"),
+            }
+        }
+        self.node.tell(Input::FetchFailed(blob)).await;
     }
 
     async fn admit(&self, Greeted { channel, peer, introduction }: Greeted, ip: IpAddr) {
         let remote = match introduction {
             _ if peer == self.me => return drop(tokio::spawn(channel.close())),
             Introduction::Client => Remote::Client,
-            Introduction::Node { port, you } => Remote::Node {
+            Introduction::Node { port, you, .. } => Remote::Node {
                 id: peer,
                 address: SocketAddr::new(ip, port),
                 sees_us_at: SocketAddr::new(you, self.port),
             },
-            Introduction::Fetch(blob) => {
-                if let Err(error) = transfer::send(channel, &self.blobs, blob).await {
-                    warn!("cannot send blob {blob:?} to {ip}: {error:#}");
-                }
-                return;
-            }
+            Introduction::Fetch(blob) => return self.give(channel, blob).await,
+            Introduction::Upload(blob) => return self.take(channel, blob).await,
         };
         self.node.send(Event::Linked(channel, remote)).await;
+    }
+
+    /// The other end closes once it has everything, and sees for itself if it has not.
+    async fn give(&self, mut channel: Channel, blob: BlobId) {
+        if channel.send_blob(&self.node.blobs, blob).await.is_ok() {
+            channel.receive::<()>().await.ok();
+        }
+    }
+
+    /// The core hears of the blob before the client does, and so before its next request.
+    async fn take(&self, mut channel: Channel, blob: BlobId) {
+        let stored = channel.receive_blob(&self.node.blobs, blob).await;
+        if stored.is_ok() {
+            self.node.tell(Input::BlobStored(blob)).await;
+        }
+        channel.send(&stored.map_err(|error| format!("{error:#}"))).await.ok();
+        channel.close().await;
     }
 
     fn log_refusal(&self, address: SocketAddr, reason: Absence) {

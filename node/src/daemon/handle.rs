@@ -5,16 +5,29 @@ use taskgrove_protocol::api::{Answer, Request};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::network::Channel;
+use crate::store::Blobs;
 
 #[derive(Clone)]
-pub struct Handle(pub(super) mpsc::Sender<Event>);
+pub struct Handle {
+    pub(super) events: mpsc::Sender<Event>,
+    pub blobs: Blobs,
+}
+
+/// Why a node has ended.
+#[derive(PartialEq, Eq)]
+pub enum Ending {
+    /// It was told to.
+    Asked,
+    /// Another node has its identity.
+    Twin,
+}
 
 pub(super) enum Event {
     Input(Input),
     Linked(Channel, Remote),
     Ask(Request, oneshot::Sender<Answer>),
     Look(oneshot::Sender<Outlook>),
-    Quit,
+    End(Ending),
 }
 
 impl Handle {
@@ -37,16 +50,16 @@ impl Handle {
 
     /// Ends this node, and no other.
     pub async fn quit(&self) {
-        self.send(Event::Quit).await;
+        self.send(Event::End(Ending::Asked)).await;
     }
 
     /// A node that has ended needs no news.
     pub(super) async fn send(&self, event: Event) {
-        self.0.send(event).await.ok();
+        self.events.send(event).await.ok();
     }
 
     /// For threads outside the runtime. Returns whether the node is still there.
     pub(super) fn tell_blocking(&self, input: Input) -> bool {
-        self.0.blocking_send(Event::Input(input)).is_ok()
+        self.events.blocking_send(Event::Input(input)).is_ok()
     }
 }

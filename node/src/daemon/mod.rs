@@ -5,9 +5,9 @@ mod handle;
 mod link;
 mod sensors;
 mod start;
-mod transfer;
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,16 +15,17 @@ use std::time::Duration;
 use taskgrove_cluster::{Config, Input, Instant, LinkId, Node, Output, Remote, Write};
 use taskgrove_protocol::api::Answer;
 use taskgrove_protocol::limits::EVENT_QUEUE;
-use taskgrove_protocol::{BlobId, Message, PeerId, RequestId};
+use taskgrove_protocol::{Message, PeerId, RequestId};
 use tokio::sync::{mpsc, oneshot};
 use tracing::warn;
 
 use self::door::Door;
 use self::handle::Event;
-pub use self::handle::Handle;
+pub use self::handle::{Ending, Handle};
 use self::link::{Clogged, Link};
 pub use self::start::Settings;
 use crate::compute::Pool;
+use crate::store::Blobs;
 
 /// The link by which this process is a client of its own node.
 const OWN_CLIENT: LinkId = LinkId(1);
@@ -55,7 +56,7 @@ struct Disk {
 }
 
 impl Daemon {
-    fn new(config: Config, pool: Pool) -> Self {
+    fn new(config: Config, pool: Pool, blobs: Blobs) -> Self {
         let (sender, events) = mpsc::channel(EVENT_QUEUE);
         let id = config.id;
         let mut node = Node::new(Instant::default(), config);
@@ -65,7 +66,7 @@ impl Daemon {
             node,
             origin: tokio::time::Instant::now(),
             events,
-            handle: Handle(sender),
+            handle: Handle { events: sender, blobs },
             pool,
             links: HashMap::new(),
             asked: HashMap::new(),
@@ -80,8 +81,8 @@ impl Daemon {
     }
 
     /// Runs until the node is told to stop or quit.
-    pub async fn run(mut self) {
-        while self.act().is_continue() && self.listen().await.is_continue() {}
+    pub async fn run(mut self) -> Ending {
+        let ControlFlow::Break(ending) = self.serve().await;
         self.events.close();
         let links = futures::future::join_all(self.links.into_values().map(Link::finish));
         tokio::time::timeout(LAST_WORDS, links).await.ok();
@@ -89,10 +90,18 @@ impl Daemon {
             drop(writes);
             thread.join().ok();
         }
+        ending
+    }
+
+    async fn serve(&mut self) -> ControlFlow<Ending, Infallible> {
+        loop {
+            self.act()?;
+            self.listen().await?;
+        }
     }
 
     /// Waits for something to happen, and tells the core all that has.
-    async fn listen(&mut self) -> ControlFlow<()> {
+    async fn listen(&mut self) -> ControlFlow<Ending> {
         let mut events = Vec::new();
         tokio::select! {
             biased;
@@ -103,13 +112,11 @@ impl Daemon {
         // A busy pool is always ready, and must not keep the sockets from their turn.
         tokio::task::coop::consume_budget().await;
         let now = self.now();
-        for report in self.pool.take_reports() {
-            self.node.handle(now, Input::Ran(report));
-        }
+        self.pool.poll().into_iter().for_each(|input| self.node.handle(now, input));
         events.into_iter().try_for_each(|event| self.on_event(now, event))
     }
 
-    fn on_event(&mut self, now: Instant, event: Event) -> ControlFlow<()> {
+    fn on_event(&mut self, now: Instant, event: Event) -> ControlFlow<Ending> {
         let input = match event {
             Event::Input(input) => input,
             Event::Linked(channel, remote) => {
@@ -126,7 +133,7 @@ impl Daemon {
                 outlook.send(self.node.outlook()).ok();
                 return ControlFlow::Continue(());
             }
-            Event::Quit => return ControlFlow::Break(()),
+            Event::End(ending) => return ControlFlow::Break(ending),
         };
         if let Input::Disconnected(link) = &input {
             self.links.remove(link);
@@ -136,7 +143,7 @@ impl Daemon {
     }
 
     /// Does what the core wants, until it wants nothing more.
-    fn act(&mut self) -> ControlFlow<()> {
+    fn act(&mut self) -> ControlFlow<Ending> {
         loop {
             let now = self.now();
             self.node.advance(now);
@@ -152,7 +159,7 @@ impl Daemon {
     }
 
     /// Returns what came of the output, if that is known at once.
-    fn carry_out(&mut self, output: Output) -> ControlFlow<(), Option<Input>> {
+    fn carry_out(&mut self, output: Output) -> ControlFlow<Ending, Option<Input>> {
         match output {
             Output::Send(link, message) => return ControlFlow::Continue(self.send(link, message)),
             Output::Close(link) => self.close(link),
@@ -166,8 +173,13 @@ impl Daemon {
                 None => return ControlFlow::Continue(Some(Input::Written)),
             },
             Output::Fetch(blob, holders) => self.at_door(|door| door.fetch(blob, holders)),
-            Output::Discard(blobs) => self.at_door(|door| discard(door, blobs)),
-            Output::Exit => return ControlFlow::Break(()),
+            Output::Discard(blobs) => {
+                let store = self.handle.blobs.clone();
+                tokio::task::spawn_blocking(move || {
+                    blobs.into_iter().for_each(|blob| store.remove(blob))
+                });
+            }
+            Output::Exit => return ControlFlow::Break(Ending::Asked),
         }
         ControlFlow::Continue(None)
     }
@@ -206,11 +218,5 @@ impl Daemon {
 
     fn now(&self) -> Instant {
         Instant(self.origin.elapsed())
-    }
-}
-
-async fn discard(door: Arc<Door>, blobs: Vec<BlobId>) {
-    for blob in blobs {
-        tokio::fs::remove_file(door.blobs.path(blob)).await.ok();
     }
 }

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use taskgrove_cluster::Config;
-use taskgrove_protocol::PeerId;
+use taskgrove_protocol::{Limits, PeerId};
 
 use super::door::Door;
 use super::{Daemon, Disk, sensors};
-use crate::compute::Pool;
+use crate::builtin::{self, BuiltIn};
+use crate::compute::{Pool, Runner, default_caps};
 use crate::network::{Endpoint, Identity};
 use crate::setup::peers::Entry;
 use crate::setup::{ClusterKey, folder};
-use crate::store::Store;
+use crate::store::{Blobs, Store};
 
 /// What a member of a cluster is started with.
 pub struct Settings {
@@ -24,13 +25,14 @@ pub struct Settings {
     pub key: ClusterKey,
     pub threads: u16,
     pub cpu_percent: u8,
+    pub caps: Limits,
     pub take_over: bool,
 }
 
 impl Daemon {
     pub fn member(settings: Settings, store: Store) -> Result<Self> {
-        let Settings { name, listen, peers, key, threads, cpu_percent, take_over } = settings;
-        let Store { database, blobs, secret, records } = store;
+        let Settings { name, listen, peers, key, threads, cpu_percent, caps, take_over } = settings;
+        let Store { database, blobs, secret, records, module_cache, .. } = store;
         let identity = Identity::from_secret(secret);
         let endpoint = Endpoint::new(&identity, key);
         bind(&endpoint, listen)?;
@@ -43,9 +45,11 @@ impl Daemon {
             take_over,
             records,
             blobs: blobs.list().context("cannot list the stored blobs")?,
+            pinned: builtin::all().map(BuiltIn::hash).collect(),
             seed: crate::random::number(),
         };
-        let mut daemon = Self::new(config, Pool::new(threads, cpu_percent));
+        let runner = Runner::new(blobs.clone(), Some(module_cache), caps);
+        let mut daemon = Self::new(config, Pool::new(runner, threads, cpu_percent), blobs);
         let node = daemon.handle();
 
         let (writes, queued) = std::sync::mpsc::channel();
@@ -58,8 +62,8 @@ impl Daemon {
             tokio::spawn(sensors::watch_name(entry, node.clone()));
         }
         tokio::spawn(sensors::watch_load(node.clone()));
-        let (me, port) = (identity.id(), listen.port());
-        let door = Arc::new(Door { endpoint, me, port, blobs, node, refused: Default::default() });
+        let (me, port, start) = (identity.id(), listen.port(), crate::random::number());
+        let door = Arc::new(Door { endpoint, me, port, start, node, refused: Default::default() });
         tokio::spawn(door.clone().accept_all());
         daemon.door = Some(door);
         Ok(daemon)
@@ -76,9 +80,12 @@ impl Daemon {
             take_over: false,
             records: Vec::new(),
             blobs: Vec::new(),
+            pinned: Vec::new(),
             seed: 0,
         };
-        Self::new(config, Pool::new(threads, 100))
+        let blobs = Blobs::in_memory();
+        let runner = Runner::new(blobs.clone(), folder::module_cache(), default_caps());
+        Self::new(config, Pool::new(runner, threads, 100), blobs)
     }
 }
 

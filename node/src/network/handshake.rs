@@ -15,9 +15,10 @@ use crate::setup::ClusterKey;
 /// What this end is there for.
 #[derive(Clone, Copy)]
 pub enum Purpose {
-    Node { port: u16 },
+    Node { port: u16, start: u64 },
     Client,
     Fetch(BlobId),
+    Upload(BlobId),
 }
 
 /// A holder of the key, who speaks our version.
@@ -64,9 +65,12 @@ impl Handshake<'_> {
         }
         channel.trust();
         let introduction = match purpose {
-            Purpose::Node { port } => Introduction::Node { port, you: self.address.ip() },
+            Purpose::Node { port, start } => {
+                Introduction::Node { port, start, you: self.address.ip() }
+            }
             Purpose::Client => Introduction::Client,
             Purpose::Fetch(blob) => Introduction::Fetch(blob),
+            Purpose::Upload(blob) => Introduction::Upload(blob),
         };
         channel.send(&introduction).await.map_err(broken)?;
         channel.receive().await.map_err(broken)

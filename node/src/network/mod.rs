@@ -4,6 +4,7 @@ mod channel;
 mod endpoint;
 mod handshake;
 mod names;
+mod transfer;
 
 pub use channel::{Channel, ChannelError};
 pub use endpoint::{Endpoint, Identity, Incoming};

@@ -91,7 +91,7 @@ async fn watch_node(node: &Handle, model: &Mutex<Model>) -> io::Result<Ending> {
 
 /// Apart from [`watch_node`], since a request waits for as long as there is no master.
 async fn watch_cluster(node: &Handle, model: &Mutex<Model>) {
-    let mut client = Client::Own(node.clone());
+    let mut client = Client::own(node.clone());
     loop {
         let status = client.status().await.ok();
         let is_busy = status.as_ref().is_some_and(|status| !status.running.is_empty());
@@ -101,7 +101,7 @@ async fn watch_cluster(node: &Handle, model: &Mutex<Model>) {
 }
 
 async fn integrate(node: Handle, spec: Spec) {
-    let mut client = Client::Own(node);
+    let mut client = Client::own(node);
     let written = async {
         let job = client.run(&Order::new(spec), |_| {}).await?;
         if job.summary.phase == Phase::Done {

@@ -1,7 +1,7 @@
 //! Lays the screen out. It uses the terminal's own colours, so it suits light and dark alike.
 
 use ratatui::Frame;
-use ratatui::layout::Constraint::{Fill, Length, Max};
+use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
@@ -23,29 +23,34 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
     let jobs = status.map(job_lines).unwrap_or_default();
     let peers = status.map_or(0, |status| status.peers.len());
 
-    let height = |lines: usize| if lines == 0 { 0 } else { lines as u16 + 1 };
+    // The jobs come first on a small screen, then the peers, and the log gets what is left.
+    let mut spare = usize::from(frame.area().height).saturating_sub(2);
+    let [jobs_height, absent_height, peers_height, integral_height] = [
+        (jobs.len(), spare / 2),
+        (absent.len(), spare / 4),
+        (peers + usize::from(peers > 0), spare.saturating_sub(4)),
+        (2, 3),
+    ]
+    .map(|(lines, most)| {
+        let height = if lines == 0 { 0 } else { (lines + 1).min(most).min(spare) };
+        spare -= height;
+        Length(height as u16)
+    });
+    let heights =
+        [Length(1), peers_height, absent_height, jobs_height, integral_height, Fill(1), Length(1)];
     let [top, peers_area, absent_area, jobs_area, integral_area, log_area, keys] =
-        Layout::vertical([
-            Length(1),
-            Max(height(peers + usize::from(peers > 0))),
-            Max(height(absent.len())),
-            Length(height(jobs.len())),
-            Length(3),
-            Fill(1),
-            Length(1),
-        ])
-        .areas(frame.area());
+        Layout::vertical(heights).areas(frame.area());
 
     frame.render_widget(headline(screen, model, status), top);
     if let Some(status) = status {
-        frame.render_widget(peer_table(screen, status), peers_area);
+        frame.render_widget(peer_table(screen, status, peers_area), peers_area);
     }
     let title = format!("Absent: {}", absent.len());
     frame.render_widget(Paragraph::new(absent).block(section(title)), absent_area);
     frame.render_widget(Paragraph::new(jobs).block(section("Jobs")), jobs_area);
     frame.render_widget(integral(screen), integral_area);
     frame.render_widget(log_tail(log, log_area), log_area);
-    frame.render_widget(key_line(), keys);
+    frame.render_widget(key_line(keys.width), keys);
 }
 
 fn section(title: impl Into<String>) -> Block<'static> {
@@ -69,13 +74,19 @@ fn headline(screen: &Screen, model: &Model, status: Option<&Status>) -> Line<'st
     line
 }
 
-fn peer_table(screen: &Screen, status: &Status) -> Table<'static> {
+fn peer_table(screen: &Screen, status: &Status, area: Rect) -> Table<'static> {
     let job = status.running.first().or(status.last.as_ref().map(|job| &job.summary));
     let mut peers: Vec<_> = status.peers.iter().collect();
-    peers.sort_by_key(|peer| peer.role == Role::Offline);
+    peers.sort_by_key(|peer| {
+        (peer.role != Role::Master, peer.id != screen.id, peer.role == Role::Offline)
+    });
     let online = || peers.iter().filter(|peer| peer.role != Role::Offline);
     let threads = text::count(online().map(|peer| u64::from(peer.threads)).sum(), "thread");
-    let title = format!("Peers: {} online, {threads}", online().count());
+    let mut title = format!("Peers: {} online, {threads}", online().count());
+    if let Some(hidden @ 1..) = peers.len().checked_sub(usize::from(area.height).saturating_sub(2))
+    {
+        title += &format!("; {hidden} not shown");
+    }
     let rows = peers.iter().map(|peer| match peer.role {
         Role::Offline => peer_row(peer, job).dim(),
         _ if peer.disk_fault.is_some() => peer_row(peer, job).red(),
@@ -83,9 +94,15 @@ fn peer_table(screen: &Screen, status: &Status) -> Table<'static> {
         _ => peer_row(peer, job),
     });
     let name_width = peers.iter().map(|peer| peer.name.chars().count()).fold(4, usize::max);
-    let widths = [Max(name_width as u16), Length(7), Length(7), Length(15), Length(5), Length(10)];
-    let header = Row::new(["name", "role", "threads", "speed", "share", "other load"]).dim();
-    Table::new(rows, widths).column_spacing(2).header(header).block(section(title))
+    // Columns that do not fit are left out from the right.
+    let mut spare = usize::from(area.width);
+    let widths = [name_width.min(spare / 3), 7, 5, 15, 10, 7].map(|width| {
+        spare = spare.saturating_sub(width + 2);
+        (spare > 0).then_some(Length(width as u16))
+    });
+    let header = Row::new(["name", "role", "share", "speed", "other load", "threads"]).dim();
+    let table = Table::new(rows, widths.into_iter().flatten());
+    table.column_spacing(2).header(header).block(section(title))
 }
 
 /// The share is of the job that runs, or else of the last one.
@@ -97,10 +114,10 @@ fn peer_row(peer: &PeerStatus, job: Option<&JobSummary>) -> Row<'static> {
     Row::new([
         text::line(&peer.name),
         text::role(peer.role).to_owned(),
-        peer.threads.to_string(),
-        text::speed(peer.tasks_per_second),
         text::percent(share),
+        text::speed(peer.tasks_per_second),
         text::percent(peer.load_percent),
+        peer.threads.to_string(),
     ])
 }
 
@@ -126,14 +143,15 @@ fn job_lines(status: &Status) -> Vec<Line<'static>> {
 fn progress_line(job: &JobSummary) -> Line<'static> {
     let Phase::Running { fraction, .. } = job.phase else { return Line::default() };
     let full = ((fraction * BAR_CELLS as f64) as usize).min(BAR_CELLS);
-    let words = format!(" {}", text::progress(job));
+    let reason = text::waiting(job).map(|reason| format!(": {reason}")).unwrap_or_default();
+    let words = format!(" {}{reason}", text::progress(job));
     Line::from(vec!["━".repeat(full).green(), "─".repeat(BAR_CELLS - full).dim(), words.into()])
 }
 
 fn result_line(job: &JobDetails) -> Line<'static> {
     let result = match (integration::result(job), &job.output, &job.failure) {
         (Some((_, value)), ..) => text::number(value).green().bold(),
-        (_, Some(output), _) => text::line(&String::from_utf8_lossy(&output.bytes)).green(),
+        (_, Some(output), _) => text::payload(output, 60).green(),
         (.., Some((failure, _))) => format!("failed: {}", text::line(&failure.message)).red(),
         (None, None, None) => "cancelled".yellow(),
     };
@@ -157,8 +175,11 @@ fn log_tail(log: &[String], area: Rect) -> Paragraph<'_> {
     Paragraph::new(lines.collect::<Vec<_>>()).block(section("Log"))
 }
 
-fn key_line() -> Line<'static> {
-    let keys = [("m", "take over as master"), ("s", "start the integral"), ("q", "quit")];
+fn key_line(width: u16) -> Line<'static> {
+    let keys = match width {
+        ..60 => [("m", "master"), ("s", "start"), ("q", "quit")],
+        _ => [("m", "take over as master"), ("s", "start the integral"), ("q", "quit")],
+    };
     let spans = |(key, action)| [format!(" {key} ").reversed(), format!(" {action}  ").into()];
     keys.into_iter().flat_map(spans).collect()
 }

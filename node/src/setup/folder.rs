@@ -34,6 +34,11 @@ pub fn of_node(address: SocketAddr) -> anyhow::Result<PathBuf> {
     Ok(of_host()?.join(format!("{}-{}", address.ip(), address.port()).replace(':', "_")))
 }
 
+/// Where a command that computes by itself keeps compiled modules.
+pub fn module_cache() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("taskgrove").join("modules"))
+}
+
 impl Doorplate {
     /// Shows this in `folder` until the returned file is closed.
     pub fn put_up(&self, folder: &Path) -> io::Result<File> {

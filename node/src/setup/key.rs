@@ -11,7 +11,7 @@ pub struct ClusterKey(pub [u8; 32]);
 #[derive(Debug, thiserror::Error)]
 pub enum KeyError {
     #[error(
-        "there is no key at {0}; copy the cluster's key there, or make one with `taskgrove init`"
+        "there is no key at {0}; copy cluster.key there from the machine where `taskgrove init` was run, or run that to begin a new cluster"
     )]
     Missing(PathBuf),
     #[error("{0} is not a cluster key, which is 64 hexadecimal digits; copy it again")]

@@ -24,7 +24,7 @@ pub enum Entry {
 
 #[derive(Debug, thiserror::Error)]
 pub enum PeersError {
-    #[error("cannot read the peers file {0}")]
+    #[error("cannot read the peers file {0}, which `taskgrove init` would make")]
     Io(PathBuf, #[source] io::Error),
     #[error("{0} is too long for a peers file, which holds up to {NODES} machines")]
     TooLong(PathBuf),
@@ -40,6 +40,8 @@ pub enum Fault {
     Unreadable,
     #[error("has a port that is not a number from {FIRST_PORT} to 65535")]
     Port,
+    #[error("could be SSH's port or Taskgrove's; leave it out, or write HOST:PORT")]
+    PortSetting,
     #[error("has leading zeros, which some programs read as octal; leave them out")]
     LeadingZeros,
     #[error("stands for many machines; list each one")]
@@ -87,7 +89,8 @@ fn words(line: &str) -> Vec<String> {
     let line = line.split('=').map(str::trim).collect::<Vec<_>>().join("=");
     // Quotes come from spreadsheets, and the invisible ones from joined files and web pages.
     let is_gap = |c: char| c.is_whitespace() || ",;\"'\u{feff}\u{200b}\u{1a}".contains(c);
-    let words = line.split(is_gap).filter(|word| !word.is_empty() && !word.contains('='));
+    let is_setting = |word: &str| word.contains('=') && !word.starts_with("port=");
+    let words = line.split(is_gap).filter(|word| !word.is_empty() && !is_setting(word));
     words.map(str::to_owned).collect()
 }
 
@@ -95,6 +98,9 @@ impl std::str::FromStr for Entry {
     type Err = Fault;
 
     fn from_str(word: &str) -> Result<Self, Fault> {
+        if word.starts_with("port=") {
+            return Err(Fault::PortSetting);
+        }
         let word = word.rsplit_once('@').map_or(word, |(_user, host)| host);
         if let Ok(ip) = word.trim_start_matches('[').trim_end_matches(']').parse::<IpAddr>() {
             return Self::address(ip, DEFAULT_PORT);
@@ -213,6 +219,7 @@ mod tests {
         check("lab\x1b", Fault::Unreadable);
         check("192.0.2.010", Fault::LeadingZeros);
         check("lab:70000", Fault::Port);
+        check("port=7000", Fault::PortSetting);
         check("192.0.2.0/24", Fault::Many);
         check("lab[01-08]", Fault::Many);
         check("0.0.0.0", Fault::Many);

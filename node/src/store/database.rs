@@ -10,7 +10,7 @@ use redb::{ReadableTable, TableDefinition};
 use taskgrove_cluster::{Input, Write};
 use taskgrove_protocol::limits::STORE_CACHE_BYTES;
 use taskgrove_protocol::{Record, frame};
-use tracing::{error, info, warn};
+use tracing::{error, info};
 
 use super::OpenError;
 
@@ -28,17 +28,20 @@ pub struct Database {
 
 impl Database {
     /// A damaged database is set aside, since the other nodes have what it held.
-    pub(super) fn open(folder: &Path) -> Result<(Self, [u8; 32], Vec<Record>), OpenError> {
+    pub(super) fn open(
+        folder: &Path,
+        warnings: &mut Vec<String>,
+    ) -> Result<(Self, [u8; 32], Vec<Record>), OpenError> {
         let mut database = Self { path: folder.join("records.redb"), open: None };
         let mut loaded = database.load();
         if let Err(error) = &loaded
             && is_damage(error)
         {
             let aside = database.set_aside().map_err(|e| OpenError::Io(folder.into(), e))?;
-            warn!(
+            warnings.push(format!(
                 "the store is damaged ({error}); it is set aside as {}, and will be recovered from the other nodes",
                 aside.display()
-            );
+            ));
             loaded = database.load();
         }
         match loaded {
@@ -61,6 +64,11 @@ impl Database {
             });
             Ok((secret, records.collect::<Result<_, _>>()?))
         })
+    }
+
+    /// Has the node be someone else from its next start. It keeps its records.
+    pub fn forget_identity(mut self) -> Result<(), redb::Error> {
+        self.transact(|transaction| Ok(transaction.delete_table(IDENTITY).map(drop)?))
     }
 
     fn set_aside(&self) -> io::Result<PathBuf> {

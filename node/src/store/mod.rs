@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use taskgrove_protocol::Record;
-use tracing::warn;
 
 pub use self::blobs::Blobs;
 pub use self::database::Database;
+use crate::builtin;
 
 /// The layout of the folder and of its records. It stands in a file of its own, so that a newer
 /// store is recognised without being opened.
@@ -23,6 +23,10 @@ pub struct Store {
     /// The node's ed25519 secret.
     pub secret: [u8; 32],
     pub records: Vec<Record>,
+    /// Where compiled modules are kept.
+    pub module_cache: PathBuf,
+    /// What the user should know of it.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,10 +46,19 @@ impl Store {
         let failed = |error| OpenError::Io(folder.into(), error);
         create_folder(folder).map_err(failed)?;
         check_format(folder)?;
-        warn_of_nfs(folder);
-        let (database, secret, records) = Database::open(folder)?;
+        let mut warnings = Vec::from_iter(nfs_warning(folder));
+        let (database, secret, records) = Database::open(folder, &mut warnings)?;
         let blobs = Blobs::open(folder.join("blobs")).map_err(failed)?;
-        Ok(Self { database, blobs, secret, records })
+        // On disk they are still there for this release's jobs after an upgrade.
+        builtin::all().try_for_each(|module| blobs.put(module.wasm()).map(drop)).map_err(failed)?;
+        Ok(Self {
+            database,
+            blobs,
+            secret,
+            records,
+            module_cache: folder.join("modules"),
+            warnings,
+        })
     }
 }
 
@@ -65,12 +78,15 @@ fn check_format(folder: &Path) -> Result<(), OpenError> {
     }
 }
 
-fn warn_of_nfs(folder: &Path) {
-    #[cfg(target_os = "linux")]
-    if rustix::fs::statfs(folder).is_ok_and(|found| found.f_type == rustix::fs::NFS_SUPER_MAGIC) {
-        warn!(
-            "{} is on NFS, where the nodes' copies share one server; give --data-dir on a local disk",
-            folder.display()
-        );
-    }
+#[cfg(target_os = "linux")]
+fn nfs_warning(folder: &Path) -> Option<String> {
+    (rustix::fs::statfs(folder).ok()?.f_type == rustix::fs::NFS_SUPER_MAGIC).then(|| {
+        let folder = folder.display();
+        format!("{folder} is on NFS, where all copies share one server; give a local --data-dir")
+    })
+}
+
+#[cfg(not(target_os = "linux"))]
+fn nfs_warning(_: &Path) -> Option<String> {
+    None
 }

@@ -177,7 +177,7 @@ impl Lab {
         let event = if task.call.is_compute() { Event::Computed } else { Event::Planned };
         self.note(machine, event(task.job));
         self.store(machine, made);
-        self.feed(machine, Input::Ran(Report { attempt, outcome, took }));
+        self.feed(machine, Input::Ran(Report { attempt, outcome, took, log: String::new() }));
         self.start_calls(machine);
     }
 }

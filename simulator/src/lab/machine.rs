@@ -80,6 +80,7 @@ impl Machine {
             take_over: self.setup.take_over,
             records: self.disk.records().cloned().collect(),
             blobs: self.disk.blobs().collect(),
+            pinned: crate::Toy::modules().into(),
             seed: rng.u64(..),
         };
         let origin = Duration::from_millis(rng.u64(..1 << 36));

@@ -28,7 +28,8 @@ fn a_result_is_stored_only_when_its_blobs_are_on_two_nodes() {
     let mut checked = 0;
     for _ in 0..200 {
         lab.run_for(ms(10));
-        for blob in lab.disk(lab.master()).records().flat_map(Record::blobs) {
+        let blobs = lab.disk(lab.master()).records().flat_map(Record::blobs);
+        for blob in blobs.filter(|blob| !Toy::modules().contains(blob)) {
             assert!(holders(&lab, blob).len() >= 2);
             checked += 1;
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use taskgrove_protocol::api::{Phase, Refusal, Request, Response, Role, Waiting};
 use taskgrove_protocol::limits::PAYLOAD_BYTES;
-use taskgrove_protocol::{JobId, JobState, Prototype, Record, Spec};
+use taskgrove_protocol::{JobId, JobState, Record, Spec};
 use taskgrove_simulator::{Event, Lab, Setup, Toy, checks};
 
 use crate::{all_but, begin, ends_right, ms, run, secs};
@@ -191,7 +191,7 @@ fn an_oversized_specification_is_refused() {
     for spec in [
         Spec { input: vec![0; PAYLOAD_BYTES + 1].into(), ..spec() },
         Spec { title: "x".repeat(1000), ..spec() },
-        Spec { prototype: Prototype::BuiltIn("x".repeat(1000).into()), ..spec() },
+        Spec { command: "x".repeat(1000), ..spec() },
     ] {
         let request = Request::Submit(lab.ticket(), Arc::new(spec));
         assert!(matches!(lab.ask(request), Err(Refusal::Oversized(_))));

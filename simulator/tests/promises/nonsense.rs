@@ -65,13 +65,15 @@ impl Babbler {
     }
 
     fn spec(&mut self) -> Arc<Spec> {
-        Toy { reassign_after: self.time(), ..Toy::new(self.number() >> 40, ms(50)) }.spec()
+        let spec = Spec::clone(&Toy::new(self.number() >> 40, ms(50)).spec());
+        Arc::new(Spec { reassign_after: self.time(), keep_going: self.rng.bool(), ..spec })
     }
 
     fn step(&mut self) -> Step {
-        let progress = match self.rng.bool() {
-            true => Progress::Done(self.payload()),
-            false => Progress::Again { round: self.number() as u32, split: self.split().into() },
+        let progress = match self.rng.u8(..3) {
+            0 => Progress::Done(self.payload()),
+            1 => Progress::Saved { serial: self.number(), checkpoint: self.payload() },
+            _ => Progress::Again { round: self.number() as u32, split: self.split().into() },
         };
         let tally = Tally::one(self.peer());
         Step { job: self.job(), path: self.path(), progress, tally, age: self.time() }
@@ -128,7 +130,7 @@ impl Babbler {
             3 => Request::Wait(self.job()),
             4 => Request::Delete(self.job()),
             5 => Request::List(self.job(), self.job()),
-            6 => Request::History(self.job(), Some(self.path())),
+            6 => Request::History(self.job(), Some((self.path(), CallKind::Compute))),
             _ => Request::Status,
         }
     }
@@ -137,9 +139,11 @@ impl Babbler {
         let outcome = match self.rng.u8(..20) {
             0 => Outcome::Leaf,
             1 => Outcome::Split(self.split()),
+            2 => Outcome::Exhausted(String::new()),
+            3 => Outcome::Failed(String::new()),
             _ => Outcome::Output(self.payload()),
         };
-        Report { attempt: self.attempt(), outcome, took: self.time() }
+        Report { attempt: self.attempt(), outcome, took: self.time(), log: "a line\n".into() }
     }
 
     fn worker(&mut self) -> FromWorker {
@@ -149,14 +153,26 @@ impl Babbler {
             2 => FromWorker::Holding(self.some(Self::blob)),
             3 => FromWorker::Dropped(self.some(Self::blob)),
             4 => FromWorker::Lacking(self.some(|b| (b.job(), b.blob()))),
+            5 => FromWorker::Notes(self.some(|b| Note {
+                attempt: b.attempt(),
+                percent: Some(b.rng.u8(..)),
+                checkpoint: b.rng.bool().then(|| b.payload()),
+            })),
             _ => FromWorker::Reports(self.some(Self::report)),
         }
     }
 
     fn task(&mut self) -> Task {
         let call = if self.rng.bool() { Call::Compute } else { Call::Divide }(self.payload());
-        let prototype = Prototype::BuiltIn("".into());
-        Task { attempt: self.attempt(), job: self.job(), prototype, call }
+        let prototype = Prototype::from(self.blob());
+        Task {
+            attempt: self.attempt(),
+            job: self.job(),
+            prototype,
+            call,
+            limits: Limits::default(),
+            checkpoint: None,
+        }
     }
 
     fn message(&mut self) -> Message {

@@ -84,12 +84,12 @@ fn a_tree_past_a_limit_fails_and_says_which() {
     let mut lab = Lab::with_nodes(1);
     for (toy, words) in [
         (Toy { fan_out: 1, ..flat(2) }, "the tree is over 256 levels deep"),
-        (flat(FAN_OUT as u64 + 1), "a split has 65537 children"),
+        (flat(FAN_OUT as u64 + 1), "a split has more than 65536 children"),
         (
             Toy { blobs: true, seed: u64::MAX, first: 1 << 62, ..flat(FAN_OUT as u64) },
             "bytes, and the limit is 4194304",
         ),
-        (Toy { padding: PAYLOAD_BYTES, ..flat(2) }, "an input or output has 262152 bytes"),
+        (Toy { padding: PAYLOAD_BYTES, ..flat(2) }, "262152 bytes are over the limit"),
         (Toy { padding: 250_000, ..flat(300) }, "the outputs for one merge are over 64 MiB"),
     ] {
         let job = lab.submit(&toy);

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::{OPEN_CALLS, READY_TASKS, TREE_BYTES, TREE_DEPTH};
 use taskgrove_protocol::{
-    Call, JobId, Path, Payload, Progress, Prototype, Spec, Split, Step, Tally, Turn,
+    Call, CallKind, JobId, Path, Payload, Progress, Prototype, Spec, Split, Step, Tally, Turn,
 };
 
 use self::vertex::{Branch, Load, Stage, Vertex};
@@ -29,7 +29,7 @@ pub(super) struct Tree {
 }
 
 /// A tree has outgrown a limit at this vertex.
-pub(super) struct Overgrown(pub Path, pub String);
+pub(super) struct Overgrown(pub Path, pub CallKind, pub String);
 
 impl Tree {
     pub fn new(job: JobId, spec: &Spec, ledger: &Ledger) -> Self {
@@ -42,7 +42,7 @@ impl Tree {
             load: Load::default(),
         };
         let stage = Stage::Dividing(spec.input.clone());
-        tree.open(Path::root(), Vertex { prototype: spec.prototype.clone(), stage }, ledger);
+        tree.open(Path::root(), Vertex::new(spec.prototype.clone(), stage), ledger);
         tree
     }
 
@@ -55,7 +55,7 @@ impl Tree {
             if path.turns().len() > TREE_DEPTH {
                 let message =
                     format!("the tree is over {TREE_DEPTH} levels deep; does divide end?");
-                return Err(Overgrown(parent, message));
+                return Err(Overgrown(parent, CallKind::Divide, message));
             }
             let child = self.take_child(&parent, turn)?;
             self.open(path, child, ledger);
@@ -65,9 +65,14 @@ impl Tree {
 
     /// With nothing in flight the leftmost path may always expand, so a full tree cannot deadlock.
     fn has_room(&self) -> bool {
-        let Load { leaves, calls, bytes } = self.load;
-        leaves + calls == 0
+        let Load { calls, bytes, .. } = self.load;
+        self.is_idle()
             || (self.ready.len() < READY_TASKS && calls < OPEN_CALLS && bytes < TREE_BYTES)
+    }
+
+    /// Whether nothing is in flight.
+    pub fn is_idle(&self) -> bool {
+        self.load.leaves + self.load.calls == 0
     }
 
     fn take_child(&mut self, parent: &Path, turn: Turn) -> Result<Vertex, Overgrown> {
@@ -80,13 +85,13 @@ impl Tree {
             self.frontier.insert(parent.child(Turn { index: turn.index + 1, ..turn }));
         }
         let stage = if child.leaf { Stage::Computing } else { Stage::Dividing }(child.input);
-        Ok(Vertex { prototype: child.prototype.unwrap_or(inherited), stage })
+        Ok(Vertex::new(child.prototype.unwrap_or(inherited), stage))
     }
 
     /// Begins a vertex from as far as the ledger has it.
     fn open(&mut self, path: Path, vertex: Vertex, ledger: &Ledger) {
         match ledger.step(self.job, &path).map(|step| &step.progress) {
-            None => self.insert(path, vertex),
+            None | Some(Progress::Saved { .. }) => self.insert(path, vertex),
             Some(Progress::Again { round, split }) => {
                 let stage = Stage::Branch(Branch::new(*round, Split::clone(split)));
                 self.insert(path, Vertex { stage, ..vertex });
@@ -109,22 +114,41 @@ impl Tree {
 
     /// The ledger has a new step at `path`, which makes whatever was under way there needless.
     pub fn on_step(&mut self, path: &Path, ledger: &Ledger) {
-        let Some(vertex) = self.remove(path) else { return };
+        if let Some(vertex) = self.prune(path) {
+            self.open(path.clone(), vertex, ledger);
+        }
+    }
+
+    /// Gives a vertex up. Its parent will never merge.
+    pub fn abandon(&mut self, path: &Path) {
+        self.prune(path);
+    }
+
+    /// Removes a vertex and all below it.
+    fn prune(&mut self, path: &Path) -> Option<Vertex> {
+        let vertex = self.remove(path)?;
         while let Some((below, _)) = self.vertices.range(path..).next()
             && path.contains(below)
         {
             self.remove(&below.clone());
         }
-        self.open(path.clone(), vertex, ledger);
+        Some(vertex)
+    }
+
+    pub fn on_progress(&mut self, path: &Path, percent: u8) {
+        if let Some(vertex) = self.vertices.get_mut(path) {
+            vertex.percent = percent.min(100);
+        }
     }
 
     /// `divide` has cut the vertex, or found it to be a leaf.
     pub fn on_divided(&mut self, path: &Path, split: Option<Split>) {
-        let Some(Vertex { prototype, stage: Stage::Dividing(input) }) = self.remove(path) else {
+        let Some(Vertex { prototype, stage: Stage::Dividing(input), .. }) = self.remove(path)
+        else {
             unreachable!("a lease ends with its vertex");
         };
         let stage = split.map_or(Stage::Computing(input), |s| Stage::Branch(Branch::new(0, s)));
-        self.insert(path.clone(), Vertex { prototype, stage });
+        self.insert(path.clone(), Vertex::new(prototype, stage));
     }
 
     /// The next vertex to divide or merge.
@@ -167,7 +191,7 @@ impl Tree {
                 let steps = self.children(path, branch, ledger);
                 let outputs = steps.filter_map(|step| match &step.progress {
                     Progress::Done(output) => Some(output.clone()),
-                    Progress::Again { .. } => None,
+                    Progress::Saved { .. } | Progress::Again { .. } => None,
                 });
                 Call::Merge { state: branch.state.clone(), outputs: outputs.collect() }
             }
@@ -183,15 +207,25 @@ impl Tree {
         }
     }
 
-    /// The round of a vertex that is merging, and whose results its merge rests on.
-    pub fn merging(&self, path: &Path, ledger: &Ledger) -> Option<(u32, Tally)> {
-        let Stage::Branch(branch) = &self.vertices.get(path)?.stage else { return None };
-        let earlier_rounds = ledger.step(self.job, path);
-        let mut tally = Tally::default();
-        for step in self.children(path, branch, ledger).chain(earlier_rounds) {
-            tally.add(&step.tally);
+    /// Which call an open vertex is at.
+    pub fn kind(&self, path: &Path) -> CallKind {
+        match &self.vertices[path].stage {
+            Stage::Dividing(_) => CallKind::Divide,
+            Stage::Computing(_) => CallKind::Compute,
+            Stage::Branch(branch) => CallKind::Merge(branch.round),
         }
-        Some((branch.round, tally))
+    }
+
+    /// Whose results the merge at `path` rests on.
+    pub fn tally(&self, path: &Path, ledger: &Ledger) -> Tally {
+        let mut tally = Tally::default();
+        if let Stage::Branch(branch) = &self.vertices[path].stage {
+            let earlier_rounds = ledger.step(self.job, path);
+            self.children(path, branch, ledger)
+                .chain(earlier_rounds)
+                .for_each(|s| tally.add(&s.tally));
+        }
+        tally
     }
 
     fn children<'a>(
@@ -210,11 +244,14 @@ impl Tree {
         let mut above: Vec<f64> = Vec::new();
         let mut fraction = 0.0;
         for (path, vertex) in &self.vertices {
-            let Stage::Branch(branch) = &vertex.stage else { continue };
             above.truncate(path.turns().len());
-            let each = above.last().unwrap_or(&1.0) / f64::from(branch.width.max(1));
-            fraction += each * f64::from(branch.width - branch.missing);
-            above.push(each);
+            let whole = above.last().copied().unwrap_or(1.0);
+            fraction += whole * f64::from(vertex.percent) / 100.0;
+            if let Stage::Branch(branch) = &vertex.stage {
+                let each = whole / f64::from(branch.width.max(1));
+                fraction += each * f64::from(branch.width - branch.missing);
+                above.push(each);
+            }
         }
         fraction.min(1.0)
     }

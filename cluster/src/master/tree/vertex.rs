@@ -3,13 +3,21 @@
 use std::collections::VecDeque;
 
 use taskgrove_protocol::limits::MERGE_BYTES;
-use taskgrove_protocol::{Child, Path, Payload, Prototype, Split, Turn};
+use taskgrove_protocol::{CallKind, Child, Path, Payload, Prototype, Split, Turn};
 
 use super::Overgrown;
 
 pub(super) struct Vertex {
     pub prototype: Prototype,
     pub stage: Stage,
+    /// How far its `compute` says that it has come.
+    pub percent: u8,
+}
+
+impl Vertex {
+    pub fn new(prototype: Prototype, stage: Stage) -> Self {
+        Self { prototype, stage, percent: 0 }
+    }
 }
 
 pub(super) enum Stage {
@@ -81,7 +89,7 @@ impl Branch {
             "the outputs for one merge are over {} MiB; divide in several levels, or use blobs",
             MERGE_BYTES >> 20
         );
-        Err(Overgrown(path.clone(), message))
+        Err(Overgrown(path.clone(), CallKind::Merge(self.round), message))
     }
 }
 

@@ -1,0 +1,105 @@
+//! `prototype new`: a working prime count in each language, that needs nothing from this repository.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::json;
+
+use crate::cli::{Exit, OrUsage, Printer};
+
+const INPUT: &str = r#"--input '{"from": 0, "to": 100000}'"#;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file to make, or for Rust and C the folder
+    name: PathBuf,
+    #[arg(long, alias = "language", value_enum, default_value = "js")]
+    lang: Language,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Language {
+    /// Needs no toolchain
+    #[value(alias = "javascript")]
+    Js,
+    /// Needs Rust's wasm32-unknown-unknown target
+    Rust,
+    /// Needs clang, lld and make
+    C,
+}
+
+/// Each file's name in the starter, with its text from `prototypes/`.
+macro_rules! files {
+    ($($name:literal = $source:literal,)*) => {
+        &[$(($name, include_str!(concat!("../../../../prototypes/", $source))),)*]
+    };
+}
+
+const JAVASCRIPT: &str = include_str!("../../../../prototypes/starters/javascript/prototype.js");
+
+/// The SDK is on no registry, so the starter carries a copy.
+const RUST: &[(&str, &str)] = files! {
+    "Cargo.toml" = "starters/rust/Cargo.toml.template",
+    "src/lib.rs" = "starters/rust/lib.rs",
+    "sdk/Cargo.toml" = "starters/rust/sdk.toml.template",
+    "sdk/src/context.rs" = "sdk/src/context.rs",
+    "sdk/src/error.rs" = "sdk/src/error.rs",
+    "sdk/src/finite.rs" = "sdk/src/finite.rs",
+    "sdk/src/host.rs" = "sdk/src/host.rs",
+    "sdk/src/lib.rs" = "sdk/src/lib.rs",
+    "sdk/src/local.rs" = "sdk/src/local.rs",
+    "sdk/src/prototype.rs" = "sdk/src/prototype.rs",
+    "sdk/src/serve.rs" = "sdk/src/serve.rs",
+    "sdk/src/wasm.rs" = "sdk/src/wasm.rs",
+    "sdk/src/wire.rs" = "sdk/src/wire.rs",
+};
+
+const C: &[(&str, &str)] = files! {
+    "Makefile" = "starters/c/Makefile",
+    "prototype.c" = "starters/c/prototype.c",
+    "taskgrove.h" = "c/taskgrove.h",
+};
+
+/// Never replaces a file.
+pub fn write(Args { name, lang }: &Args, out: Printer) -> Result<(), Exit> {
+    let is_script =
+        name.extension().is_some_and(|extension| extension == "js" || extension == "mjs");
+    let path = match lang {
+        Language::Js if !is_script => name.with_added_extension("js"),
+        _ => name.clone(),
+    };
+    let shown = path.display();
+    let (written, build, module) = match lang {
+        Language::Js => (write_file(&path, JAVASCRIPT), String::new(), shown.to_string()),
+        Language::C => {
+            (write_folder(&path, C), format!("cd {shown}\n  make\n  "), "prototype.wasm".into())
+        }
+        Language::Rust => (
+            write_folder(&path, RUST),
+            format!(
+                "cd {shown}\n  rustup target add wasm32-unknown-unknown\n  cargo build --release --target wasm32-unknown-unknown\n  "
+            ),
+            "target/wasm32-unknown-unknown/release/prototype.wasm".into(),
+        ),
+    };
+    written.with_context(|| format!("cannot make {shown}")).or_usage()?;
+    let text = format!(
+        "Made {shown}, which counts primes. Next:\n  {build}taskgrove prototype test {module} {INPUT}\n  taskgrove run {module} {INPUT}"
+    );
+    out.print(&text, &json!({ "path": shown.to_string() }))
+}
+
+fn write_file(path: &Path, text: &str) -> io::Result<()> {
+    fs::File::create_new(path)?.write_all(text.as_bytes())
+}
+
+fn write_folder(folder: &Path, files: &[(&str, &str)]) -> io::Result<()> {
+    fs::create_dir(folder)?;
+    files.iter().try_for_each(|(name, text)| {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        write_file(&path, text)
+    })
+}

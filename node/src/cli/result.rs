@@ -1,0 +1,149 @@
+//! Hands an ended job over: its log, and then its result or why it has none.
+
+use std::fs::OpenOptions;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use taskgrove_protocol::api::{JobDetails, JobSummary};
+use taskgrove_protocol::{BlobId, Row};
+
+use super::output::notice;
+use super::{Exit, OrUsage, Printer};
+use crate::client::Client;
+use crate::{integration, text};
+
+/// Of a job's log, and of a failed call's.
+const SHOWN_LOG_LINES: usize = 40;
+
+/// Finds out now, and not after hours of computing. The file is left as it was.
+pub fn check_writable(path: Option<&Path>) -> Result<(), Exit> {
+    let Some(path) = path else { return Ok(()) };
+    if path == Path::new("-") {
+        return Err(Exit::usage("--output takes a file; for standard output, give /dev/stdout"));
+    }
+    let existed = path.exists();
+    let opened = OpenOptions::new().append(true).create(true).open(path);
+    opened.with_context(|| format!("cannot write {}", path.display())).or_usage()?;
+    if !existed {
+        std::fs::remove_file(path)?;
+    }
+    Ok(())
+}
+
+/// Ends as the command that started `job` does. A job without a result is the command's failure.
+pub async fn deliver(
+    client: &mut Client,
+    job: &JobDetails,
+    file: Option<&Path>,
+    out: Printer,
+) -> Result<(), Exit> {
+    let id = job.summary.id;
+    let is_integral = integration::is_integral(&job.spec);
+    if !is_integral {
+        show_log(client, job).await?;
+    }
+    let Some((text, json)) = result(client, job).await? else {
+        let cancelled = || format!("job {id} was cancelled; `taskgrove job retry {id}` resumes it");
+        return Err(anyhow!(failure(job, client.is_remote()).unwrap_or_else(cancelled)).into());
+    };
+    notice(format_args!("{}: {}", text::progress(&job.summary), text::shares(&job.summary)));
+    match file {
+        None => out.print(&text, &json),
+        Some(file) if is_integral => {
+            out.print(&text, &json)?;
+            Ok(integration::write_listing(client, job, file).await?)
+        }
+        Some(file) => {
+            let written = tokio::fs::write(file, text + "\n").await;
+            written.with_context(|| format!("cannot write {}", file.display()))?;
+            out.print("", &json)
+        }
+    }
+}
+
+async fn show_log(client: &mut Client, job: &JobDetails) -> Result<()> {
+    let id = job.summary.id;
+    let rows = client.history_page(id, None).await?;
+    let mut lines = rows.iter().flat_map(|(row, _)| log_lines(row));
+    lines.by_ref().take(SHOWN_LOG_LINES).for_each(notice);
+    if lines.next().is_some() {
+        let command =
+            if client.is_remote() { format!("job log {id}") } else { "prototype test".into() };
+        notice(format_args!("… `taskgrove {command}` shows the whole log"));
+    }
+    Ok(())
+}
+
+/// A call's log, each line after the call's place.
+pub fn log_lines(row: &Row) -> impl Iterator<Item = String> {
+    row.log.lines().map(|line| format!("[{} {}] {}", row.call, row.path, text::line(line)))
+}
+
+/// A finished job's result, as text and as JSON.
+pub async fn result(
+    client: &mut Client,
+    job: &JobDetails,
+) -> Result<Option<(String, Box<RawValue>)>> {
+    let Some(output) = &job.output else { return Ok(None) };
+    let summary = &job.summary;
+    let (id, tasks, peers) = (summary.id.to_string(), summary.tasks(), peers(summary));
+    let seconds = summary.elapsed.map(|took| took.as_secs_f64());
+    if let Some((integral, value)) = integration::result(job) {
+        let bits = format!("{:016x}", value.to_bits());
+        let json = json!({
+            "job": id, "formula": integral.formula, "value": value, "bits": bits,
+            "error": null, "converged": null, "tasks": tasks, "seconds": seconds, "peers": peers,
+        });
+        return Ok(Some((text::number(value), serde_json::value::to_raw_value(&json)?)));
+    }
+    let bytes = client.read(output).await?;
+    let (result, hash) = (as_json(&bytes)?, BlobId::of(&bytes).to_string());
+    let json = RunResult { job: id, result: &result, hash, tasks, seconds, peers };
+    Ok(Some((result.to_string(), serde_json::value::to_raw_value(&json)?)))
+}
+
+/// The result goes out as it came, so that no number in it is rounded.
+#[derive(serde::Serialize)]
+struct RunResult<'a> {
+    job: String,
+    result: &'a RawValue,
+    hash: String,
+    tasks: u64,
+    seconds: Option<f64>,
+    peers: Value,
+}
+
+/// Bytes as the JSON that they hold, or else as a string.
+pub fn as_json(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
+    serde_json::from_slice(bytes)
+        .or_else(|_| serde_json::value::to_raw_value(&String::from_utf8_lossy(bytes)))
+}
+
+pub fn peers(job: &JobSummary) -> Value {
+    let shares = job.shares.iter();
+    shares
+        .map(|share| json!({ "name": share.name, "kind": "node", "tasks": share.tasks }))
+        .collect()
+}
+
+/// What went wrong, where, on what input, and what the call logged.
+pub fn failure(job: &JobDetails, is_kept: bool) -> Option<String> {
+    let (failure, peer) = job.failure.as_ref()?;
+    let (id, call, path) = (job.summary.id, failure.call, &failure.path);
+    let mut lines = vec![format!("in {call} at {path} of job {id}, on {}", text::line(peer))];
+    if !integration::is_integral(&job.spec) {
+        lines.extend(
+            failure.input.iter().map(|input| format!("input: {}", text::payload(input, 500))),
+        );
+        let log: Vec<_> = failure.log.lines().collect();
+        let tail = &log[log.len().saturating_sub(SHOWN_LOG_LINES)..];
+        lines.extend(tail.iter().map(|line| format!("log: {line}")));
+        lines.extend((failure.count > 1).then(|| format!("{} calls failed in all", failure.count)));
+        lines.extend(is_kept.then(|| {
+            format!("`taskgrove prototype test --job {id}` replays it, and `taskgrove job retry {id}` runs what is missing")
+        }));
+    }
+    Some(format!("{}\n    {}", failure.message.trim_end(), lines.join("\n    ")))
+}

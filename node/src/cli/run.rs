@@ -1,0 +1,96 @@
+//! `run`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use taskgrove_protocol::limits::{
+    DEFAULT_LOG_BYTES, DEFAULT_MEMORY_BYTES, DEFAULT_OUTPUT_BYTES, LOG_CAP_BYTES, OUTPUT_CAP_BYTES,
+};
+use taskgrove_protocol::{Limits, Payload, Spec};
+
+use super::code::{self, InputArgs};
+use super::watch::{self, JobArgs, seconds};
+use super::{ClusterArgs, Exit, OrUsage, Printer, result};
+use crate::client::Order;
+use crate::store::Blobs;
+use crate::text;
+
+/// A 32-bit module can address no more.
+pub const MOST_MEMORY_MIB: u64 = 4096;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .js or .wasm file, or a name from `taskgrove prototype list`
+    prototype: String,
+    #[command(flatten)]
+    input: InputArgs,
+    /// Write the result to this file instead
+    #[arg(long, value_name = "FILE", conflicts_with = "detach")]
+    output: Option<PathBuf>,
+    /// When a task fails, let the others finish first, so that a retry has less to do
+    #[arg(long)]
+    keep_going: bool,
+    #[command(flatten)]
+    job: JobArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What each call of divide, compute or merge may use")]
+pub struct LimitArgs {
+    /// Time
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "600")]
+    timeout: Duration,
+    /// Memory
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT_MEMORY_BYTES >> 20)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=MOST_MEMORY_MIB))]
+    memory: u64,
+    /// Its output and the blobs that it writes
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT_OUTPUT_BYTES >> 20)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=OUTPUT_CAP_BYTES >> 20))]
+    max_output: u64,
+    /// Its log, past which lines are dropped
+    #[arg(long, value_name = "KIB", default_value_t = DEFAULT_LOG_BYTES >> 10)]
+    #[arg(value_parser = clap::value_parser!(u64).range(0..=LOG_CAP_BYTES >> 10))]
+    max_log: u64,
+}
+
+impl LimitArgs {
+    pub fn limits(&self) -> Limits {
+        Limits {
+            memory_bytes: self.memory << 20,
+            time: self.timeout,
+            output_bytes: self.max_output << 20,
+            log_bytes: self.max_log << 10,
+        }
+    }
+}
+
+pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    let blobs = Blobs::in_memory();
+    let local = code::local(&args.prototype, &blobs).or_usage()?;
+    let input = args.input.read(&blobs).or_usage()?;
+    result::check_writable(args.output.as_deref())?;
+    let mut client = cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
+    let prototype = match local {
+        Some(prototype) => prototype,
+        None => code::kept(&args.prototype, &mut client).await?,
+    };
+    let order = Order::new(Spec {
+        command: "run".to_owned(),
+        limits: args.limits.limits(),
+        keep_going: args.keep_going,
+        reassign_after: args.job.reassign_after,
+        ..Spec::new(title(&args.prototype, &input), prototype, input)
+    });
+    match watch::start(&mut client, &order, args.job.detach, out).await? {
+        Some(job) => result::deliver(&mut client, &job, args.output.as_deref(), out).await,
+        None => Ok(()),
+    }
+}
+
+fn title(prototype: &str, input: &Payload) -> String {
+    let name = prototype.rsplit('/').next().unwrap_or(prototype);
+    format!("{} {}", text::excerpt(name, 30), text::payload(input, 60))
+}

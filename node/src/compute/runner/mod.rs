@@ -1,0 +1,144 @@
+//! Runs one task: in the sandbox, or as native code that is known to give the same bits.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::RwLock;
+use taskgrove_cluster::Invocation;
+use taskgrove_integral::{IntegralPrototype, SOURCE_HASH};
+use taskgrove_protocol::limits::{LOG_CAP_BYTES, MEMORY_CAP_BYTES, OUTPUT_CAP_BYTES, VERSIONS};
+use taskgrove_protocol::{BlobId, Call, Limits, Outcome, Report, Task, abi};
+use taskgrove_sandbox::{LoadError, Module, Sandbox, Trap};
+use taskgrove_sdk::Function;
+
+use super::imports::{Imports, OnNode};
+use super::seat::Seat;
+use crate::store::Blobs;
+
+/// Where the integral's module records the hash of the source that it was built from.
+const KERNEL_SECTION: &str = "taskgrove.kernel";
+
+pub struct Runner {
+    blobs: Blobs,
+    sandbox: Sandbox,
+    /// The most that any job's calls may use here.
+    caps: Limits,
+    /// Whether each module seen lately is our own integral.
+    native: RwLock<HashMap<BlobId, bool>>,
+}
+
+/// What a call is made with.
+struct Ready {
+    /// None for the native integral.
+    module: Option<Arc<Module>>,
+    script: Option<Vec<u8>>,
+    request: Vec<u8>,
+}
+
+pub fn default_caps() -> Limits {
+    Limits {
+        memory_bytes: MEMORY_CAP_BYTES,
+        time: Duration::MAX,
+        output_bytes: OUTPUT_CAP_BYTES,
+        log_bytes: LOG_CAP_BYTES,
+    }
+}
+
+impl Runner {
+    /// Compiled modules are kept in `cache`.
+    pub fn new(blobs: Blobs, cache: Option<PathBuf>, caps: Limits) -> Self {
+        Self { blobs, sandbox: Sandbox::new(cache), caps, native: RwLock::default() }
+    }
+
+    /// Compiling a module happens once, and so does not count as the task's time.
+    pub(super) fn run(&self, task: &Task, seat: &Arc<Seat>) -> Report {
+        let on_node = OnNode { blobs: self.blobs.clone(), seat: seat.clone() };
+        let mut invocation = Invocation::new(task, self.caps, on_node);
+        let ready = match self.prepare(task, &mut invocation) {
+            Ok(ready) => ready,
+            Err(outcome) => return invocation.report(outcome, Duration::ZERO),
+        };
+        let start = Instant::now();
+        seat.allow(invocation.limits.time);
+        seat.rest();
+        let (mut imports, reply) = ready.call(task, Imports { invocation, halted: None }, seat);
+        let outcome = conclude(&mut imports, reply, seat);
+        seat.allow(Duration::MAX);
+        seat.charge();
+        imports.invocation.report(outcome, start.elapsed())
+    }
+
+    fn prepare(&self, task: &Task, invocation: &mut Invocation<OnNode>) -> Result<Ready, Outcome> {
+        let id = task.prototype.module;
+        let module = (!self.is_native(id)).then(|| self.sandbox.load(id, || self.blobs.read(id)));
+        let module = module.transpose().map_err(|error| match error {
+            LoadError::Invalid(_) => Outcome::Failed(error.to_string()),
+            _ => Outcome::Exhausted(format!("{:#}", anyhow::Error::from(error))),
+        })?;
+        let script = task.prototype.script.as_ref().map(|script| invocation.script_request(script));
+        Ok(Ready { module, script: script.transpose()?, request: invocation.request(&task.call)? })
+    }
+
+    fn is_native(&self, module: BlobId) -> bool {
+        if let Some(&is_native) = self.native.read().get(&module) {
+            return is_native;
+        }
+        let Ok(wasm) = self.blobs.read(module) else { return false };
+        let is_native =
+            taskgrove_sandbox::custom_section(&wasm, KERNEL_SECTION) == Some(&SOURCE_HASH);
+        let mut known = self.native.write();
+        if known.len() >= VERSIONS {
+            known.clear();
+        }
+        *known.entry(module).or_insert(is_native)
+    }
+}
+
+impl Ready {
+    fn call(
+        &self,
+        task: &Task,
+        mut imports: Imports,
+        seat: &Seat,
+    ) -> (Imports, Result<Vec<u8>, Trap>) {
+        let function = match task.call {
+            Call::Divide(_) => Function::Divide,
+            Call::Compute(_) => Function::Compute,
+            Call::Merge { .. } => Function::Merge,
+        };
+        let (request, seed) = (&self.request[..], abi::seed(&self.request));
+        let Some(module) = &self.module else {
+            let reply =
+                taskgrove_sdk::serve::<IntegralPrototype>(function, request, seed, &mut imports);
+            return (imports, Ok(reply));
+        };
+        let call = taskgrove_sandbox::Call {
+            function,
+            script: self.script.as_deref(),
+            request,
+            seed,
+            memory_bytes: imports.invocation.limits.memory_bytes,
+            reply_bytes: imports.invocation.reply_bytes(),
+        };
+        module.call(call, imports, &seat.stop)
+    }
+}
+
+fn conclude(imports: &mut Imports, reply: Result<Vec<u8>, Trap>, seat: &Seat) -> Outcome {
+    let invocation = &mut imports.invocation;
+    match (imports.halted.take(), reply) {
+        (Some(outcome), _) => outcome,
+        // Nobody listens to a call that was stopped for any other reason.
+        _ if seat.stop.is_stopped() => invocation.out_of_time(),
+        (None, Ok(reply)) => invocation.outcome(&reply).unwrap_or_else(|outcome| outcome),
+        (None, Err(Trap::OutOfMemory)) => invocation.out_of_memory(),
+        (None, Err(Trap::ReplyTooLarge(_))) => invocation.too_much_output(),
+        (None, Err(trap @ Trap::StackOverflow)) => Outcome::Exhausted(trap.to_string()),
+        (None, Err(trap)) => Outcome::Failed(trap.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,80 @@
+//! What the rest of the process shares with one thread that runs tasks.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use taskgrove_cluster::Input;
+use taskgrove_sandbox::Stop;
+use tokio::sync::Notify;
+
+use super::throttle::Throttle;
+
+/// The longest that a resting thread goes without looking at its stop flag.
+const NAP: Duration = Duration::from_millis(50);
+
+pub(super) struct Seat {
+    pub stop: Stop,
+    pub outbox: Arc<Outbox>,
+    /// When the running call is out of time.
+    deadline: Mutex<Option<Instant>>,
+    throttle: Mutex<Throttle>,
+}
+
+/// What the threads have to tell the core, in order.
+#[derive(Default)]
+pub(super) struct Outbox {
+    pub inputs: Mutex<Vec<Input>>,
+    pub wake: Notify,
+}
+
+impl Seat {
+    /// The seat of the calling thread.
+    pub fn new(cpu_percent: u8, outbox: Arc<Outbox>) -> Self {
+        let throttle = Mutex::new(Throttle::new(cpu_percent));
+        Self { stop: Stop::default(), outbox, deadline: Mutex::default(), throttle }
+    }
+
+    pub fn allow(&self, time: Duration) {
+        *self.deadline.lock() = Instant::now().checked_add(time);
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        self.deadline.lock().is_some_and(|deadline| deadline <= Instant::now())
+    }
+
+    /// Notes the work since the last look, to be rested for later.
+    pub fn charge(&self) -> Duration {
+        self.throttle.lock().charge()
+    }
+
+    /// Rests for as long as the work so far has earned. That is not held against the call.
+    pub fn rest(&self) {
+        loop {
+            let nap = self.charge().min(NAP);
+            if nap.is_zero() || self.stop.is_stopped() {
+                return;
+            }
+            let mut deadline = self.deadline.lock();
+            *deadline = deadline.and_then(|deadline| deadline.checked_add(nap));
+            drop(deadline);
+            std::thread::sleep(nap);
+        }
+    }
+}
+
+impl Outbox {
+    /// News that is not urgent is picked up within a heartbeat, and only its latest is kept.
+    pub fn post(&self, input: Input) {
+        let mut inputs = self.inputs.lock();
+        if let Input::Noted(later) = &input
+            && let Some(earlier) = inputs.iter_mut().rev().find_map(|earlier| match earlier {
+                Input::Noted(note) if note.attempt == later.attempt => Some(note),
+                _ => None,
+            })
+        {
+            return earlier.update(later.clone());
+        }
+        inputs.push(input);
+    }
+}

@@ -1,0 +1,114 @@
+//! The host's side of the requests and replies that `docs/abi.md` describes.
+
+use std::collections::BTreeSet;
+
+use crate::BlobId;
+
+/// The length of a blob's name.
+pub const NAME_DIGITS: usize = 64;
+
+/// What a function answered.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Reply<'a> {
+    /// The input is small enough to compute.
+    Leaf,
+    /// The output.
+    Output(&'a [u8]),
+    /// The state, and each child's input with whether it is a leaf.
+    Split(&'a [u8], Vec<(&'a [u8], bool)>),
+    /// A message for the user.
+    Error(&'a [u8]),
+}
+
+impl<'a> Reply<'a> {
+    /// Reads a reply, unless it is malformed. It stops after `most_children` and one.
+    pub fn decode(reply: &'a [u8], most_children: usize) -> Option<Self> {
+        match reply.split_first()? {
+            (0, []) => Some(Self::Leaf),
+            (1, output) => Some(Self::Output(output)),
+            (2, split) => Self::decode_split(split, most_children),
+            (3, message) => Some(Self::Error(message)),
+            _ => None,
+        }
+    }
+
+    fn decode_split(mut rest: &'a [u8], most_children: usize) -> Option<Self> {
+        let state = take_bytes(&mut rest)?;
+        let count = take_length(&mut rest)?;
+        let child = |_| {
+            let flags = *rest.split_off_first().filter(|&&flags| flags <= 1)?;
+            Some((take_bytes(&mut rest)?, flags == 1))
+        };
+        let children = (0..count.min(most_children + 1)).map(child).collect::<Option<_>>()?;
+        (rest.is_empty() || count > most_children).then_some(Self::Split(state, children))
+    }
+}
+
+fn take_length(rest: &mut &[u8]) -> Option<usize> {
+    Some(u32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?) as usize)
+}
+
+fn take_bytes<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = take_length(rest)?;
+    rest.split_off(..length)
+}
+
+/// Appends a `u32` to a request.
+pub fn put_length(request: &mut Vec<u8>, length: usize) {
+    request.extend((length as u32).to_le_bytes());
+}
+
+/// Appends `bytes` to a request, after their length.
+pub fn put_bytes(request: &mut Vec<u8>, bytes: &[u8]) {
+    put_length(request, bytes.len());
+    request.extend(bytes);
+}
+
+/// The seed of the call that is given `request`.
+pub fn seed(request: &[u8]) -> u64 {
+    let [a, b, c, d, e, f, g, h, ..] = BlobId::of(request).0;
+    u64::from_le_bytes([a, b, c, d, e, f, g, h])
+}
+
+/// The blob of this name.
+pub fn blob(name: &[u8]) -> Option<BlobId> {
+    hex::FromHex::from_hex(name).ok().map(BlobId)
+}
+
+/// Those of the `known` blobs whose names stand in `bytes`.
+pub fn blobs_named(bytes: &[u8], known: &BTreeSet<BlobId>) -> Vec<BlobId> {
+    if known.is_empty() {
+        return Vec::new();
+    }
+    let digits = bytes.split(|byte| !matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    let names = digits.flat_map(|run| run.windows(NAME_DIGITS)).filter_map(blob);
+    names.filter(|blob| known.contains(blob)).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SPLIT: &[u8] = b"\x02\x01\0\0\0s\x02\0\0\0\x01\x02\0\0\0ab\0\0\0\0\0";
+
+    #[test]
+    fn a_split_reads_as_documented() {
+        let children = vec![(&b"ab"[..], true), (&b""[..], false)];
+        assert_eq!(Reply::decode(SPLIT, 9), Some(Reply::Split(b"s", children)));
+    }
+
+    #[test]
+    fn a_reply_that_is_cut_short_or_runs_on_is_malformed() {
+        (0..SPLIT.len()).for_each(|end| assert_eq!(Reply::decode(&SPLIT[..end], 9), None));
+        assert_eq!(Reply::decode(&[SPLIT, b"x"].concat(), 9), None);
+        assert_eq!(Reply::decode(b"\x02\0\0\0\0\x01\0\0\0\x02\0\0\0\0", 9), None);
+        assert_eq!(Reply::decode(b"\x02\0\0\0\0\xff\xff\xff\xff", 9), None);
+    }
+
+    #[test]
+    fn only_known_blobs_are_passed_on() {
+        let [known, unknown] = [b"a", b"b"].map(|bytes| BlobId::of(bytes));
+        let text = format!("[\"{unknown}\", \"abc{known}0\", \"{known}\"]");
+        assert_eq!(blobs_named(text.as_bytes(), &[known].into()), [known]);
+    }
+}
