@@ -139,3 +139,59 @@ pub const LOADED_MODULES: usize = 32;
 pub const LOADED_MODULE_BYTES: usize = 128 * MIB;
 /// Compiled modules kept on disk. Past this, those unused for longest are deleted.
 pub const STORED_MODULE_BYTES: usize = 512 * MIB;
+
+// Volunteers
+
+/// A frame from a volunteer that has joined.
+pub const VOLUNTEER_FRAME_BYTES: usize = BATCH_BYTES + PAYLOAD_BYTES + 2 * LOG_CAP_BYTES as usize;
+/// Frames that one volunteer may send in a second.
+pub const VOLUNTEER_FRAMES_PER_SECOND: u32 = 20_000;
+/// Threads of one volunteer.
+pub const VOLUNTEER_THREADS: u16 = 256;
+/// Inputs and expected outputs of the tasks that one volunteer holds.
+pub const VOLUNTEER_CREDIT_BYTES: usize = 512 * KIB;
+/// A blob goes to and from a volunteer in parts of this size.
+pub const CHUNK_BYTES: usize = 32 * KIB;
+/// Parts that are under way at once.
+pub const CHUNK_WINDOW: usize = 8;
+/// A blob that a volunteer makes.
+pub const VOLUNTEER_UPLOAD_BYTES: u64 = 16 << 20;
+/// All the blobs that one node's volunteers are in the middle of sending.
+pub const UPLOADING_BYTES: u64 = 256 << 20;
+/// The blobs that a volunteer keeps at hand.
+pub const VOLUNTEER_BLOB_BYTES: u64 = 256 << 20;
+/// Nodes that a volunteer is told of.
+pub const KNOWN_GATEWAYS: usize = 16;
+/// Connections to the join page at once.
+pub const HTTP_CONNECTIONS: usize = 256;
+/// Volunteers whose names a cluster remembers.
+pub const GUESTS: usize = 10_000;
+
+// The gateway
+
+/// WebRTC connections to one node.
+pub const VISITS: usize = 1024;
+/// Those from one IP address.
+pub const VISITS_PER_ADDRESS: usize = 64;
+/// WebRTC connections to one node that have not yet authenticated.
+pub const STRANGERS: usize = 256;
+/// Those from one IP address. A whole classroom may be behind it.
+pub const STRANGERS_PER_ADDRESS: usize = 48;
+/// How long a connection has to authenticate.
+pub const STRANGER_SECONDS: u64 = 10;
+/// What a connection may send in a second until then. Further packets are dropped.
+pub const STRANGER_BYTES_PER_SECOND: usize = 64 * KIB;
+/// What it may send in a second afterwards.
+pub const VISIT_BYTES_PER_SECOND: usize = 16 * MIB;
+/// How long a connection may be silent. An idle browser sends a check about every five seconds.
+pub const VISIT_SILENCE_SECONDS: u64 = 16;
+/// Pairs of addresses that one connection uses. Past this, the longest unchecked is forgotten.
+pub const VISIT_PATHS: usize = 16;
+/// A message on a data channel.
+pub const CHANNEL_MESSAGE_BYTES: usize = 16 * KIB;
+/// What is under way on a data channel in each direction.
+pub const CHANNEL_WINDOW_BYTES: usize = 128 * KIB;
+/// What waits to be sent on a data channel. One that lets more pile up is closed.
+pub const CHANNEL_BACKLOG_BYTES: usize = 4 * MIB;
+/// What a native volunteer has yet to read. Past this, it stops receiving.
+pub const CHANNEL_UNREAD_BYTES: usize = MIB;

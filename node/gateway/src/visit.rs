@@ -1,0 +1,146 @@
+//! One visitor's channel, and how long and how fast it may go on.
+
+use std::collections::VecDeque;
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use taskgrove_protocol::limits::VISIT_PATHS;
+
+use crate::channel::{Channel, ChannelEvent};
+use crate::{Event, Limits, VisitId};
+
+/// The two ends between which a datagram travels.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Path {
+    /// Which of the server's sockets.
+    pub socket: usize,
+    pub remote: SocketAddr,
+}
+
+pub(crate) struct Visit {
+    id: VisitId,
+    pub channel: Channel,
+    /// The address against whose limits it counts.
+    pub origin: IpAddr,
+    /// The path that the visitor last used, and so the one to answer on.
+    pub path: Path,
+    /// The paths that it has checked, the latest last.
+    pub paths: VecDeque<Path>,
+    /// Whether the server's owner knows of it, and so is owed its data and its end.
+    announced: bool,
+    /// By when it must be trusted, unless it is.
+    stranger_until: Option<Instant>,
+    heard: Instant,
+    allowance: Allowance,
+}
+
+impl Visit {
+    pub fn new(now: Instant, id: VisitId, channel: Channel, path: Path, limits: &Limits) -> Self {
+        Self {
+            id,
+            channel,
+            origin: path.remote.ip(),
+            path,
+            paths: VecDeque::new(),
+            announced: false,
+            stranger_until: Some(now + limits.stranger_time),
+            heard: now,
+            allowance: Allowance::new(now, limits.stranger_bytes_per_second),
+        }
+    }
+
+    pub fn is_stranger(&self) -> bool {
+        self.stranger_until.is_some()
+    }
+
+    pub fn trust(&mut self, now: Instant, limits: &Limits) {
+        if self.stranger_until.take().is_some() {
+            self.allowance = Allowance::new(now, limits.bytes_per_second);
+        }
+    }
+
+    pub fn close(&mut self, now: Instant) {
+        self.announced = false;
+        self.channel.finish(now);
+    }
+
+    /// Returns the path that is forgotten to make room for this one, if any.
+    pub fn handle_check(&mut self, now: Instant, path: Path) -> Option<Path> {
+        self.heard = now;
+        self.paths.retain(|&known| known != path);
+        self.paths.push_back(path);
+        if self.paths.len() > VISIT_PATHS { self.paths.pop_front() } else { None }
+    }
+
+    /// A datagram beyond the allowance is dropped, which SCTP takes as a reason to slow down.
+    pub fn handle_datagram(&mut self, now: Instant, path: Path, datagram: &[u8]) {
+        self.heard = now;
+        if self.allowance.spend(now, datagram.len()) {
+            self.path = path;
+            self.channel.handle_datagram(now, datagram);
+        }
+    }
+
+    pub fn handle_timeout(&mut self, now: Instant, limits: &Limits) {
+        if self.expiry(limits) <= now {
+            self.channel.abort();
+        } else {
+            self.channel.handle_timeout(now);
+        }
+    }
+
+    pub fn poll_timeout(&mut self, limits: &Limits) -> Instant {
+        let expiry = self.expiry(limits);
+        self.channel.poll_timeout().map_or(expiry, |next| next.min(expiry))
+    }
+
+    pub fn poll_event(&mut self, limits: &Limits) -> Option<Event> {
+        loop {
+            match self.channel.poll_event()? {
+                ChannelEvent::Opened => {
+                    self.announced = true;
+                    return Some(Event::Opened(self.id, self.path.remote));
+                }
+                ChannelEvent::Message(bytes) if bytes.len() > limits.message_bytes => {
+                    self.channel.abort();
+                }
+                ChannelEvent::Message(bytes) if self.announced => {
+                    return Some(Event::Data(self.id, bytes));
+                }
+                ChannelEvent::Message(_) => {}
+            }
+        }
+    }
+
+    pub fn last_event(&self) -> Option<Event> {
+        self.announced.then_some(Event::Closed(self.id))
+    }
+
+    fn expiry(&self, limits: &Limits) -> Instant {
+        let silent = self.heard + limits.silence;
+        self.stranger_until.map_or(silent, |until| until.min(silent))
+    }
+}
+
+/// A rate, of which a second's worth may be spent at once.
+struct Allowance {
+    bytes_per_second: usize,
+    /// When all that was spent will have been earned.
+    settled: Instant,
+}
+
+impl Allowance {
+    fn new(now: Instant, bytes_per_second: usize) -> Self {
+        Self { bytes_per_second: bytes_per_second.max(1), settled: now }
+    }
+
+    fn spend(&mut self, now: Instant, bytes: usize) -> bool {
+        let cost = Duration::from_secs_f64(bytes as f64 / self.bytes_per_second as f64);
+        let settled = self.settled.max(now) + cost;
+        let affordable = settled <= now + Duration::from_secs(1);
+        if affordable {
+            self.settled = settled;
+        }
+        affordable
+    }
+}

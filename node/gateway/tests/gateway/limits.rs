@@ -1,0 +1,129 @@
+//! Each limit holds, and frees its place again.
+
+use std::time::Duration;
+
+use taskgrove_gateway::{Event, Limits, VisitId};
+use taskgrove_protocol::limits::CHANNEL_BACKLOG_BYTES;
+
+use crate::{Host, pattern, soon};
+
+#[tokio::test]
+async fn visits_are_limited() {
+    let mut host = Host::with(Limits { visits: 2, ..Limits::default() });
+    let (first, id) = host.friend(2).await;
+    let _second = host.friend(3).await;
+    assert!(host.is_full_for(4).await);
+    drop(first);
+    assert_eq!(host.event().await, Event::Closed(id));
+    assert!(!host.is_full_for(4).await);
+}
+
+#[tokio::test]
+async fn visits_from_one_address_are_limited() {
+    let mut host = Host::with(Limits { visits_per_address: 2, ..Limits::default() });
+    let _both = (host.friend(2).await, host.friend(2).await);
+    assert!(host.is_full_for(2).await);
+    assert!(!host.is_full_for(3).await);
+}
+
+#[tokio::test]
+async fn strangers_are_limited() {
+    let mut host = Host::with(Limits { strangers: 2, ..Limits::default() });
+    let _friend = host.friend(2).await;
+    let _both = (host.stranger(3).await, host.stranger(4).await);
+    assert!(host.is_full_for(5).await);
+}
+
+#[tokio::test]
+async fn strangers_from_one_address_are_limited() {
+    let mut host = Host::with(Limits { strangers_per_address: 2, ..Limits::default() });
+    let _friend = host.friend(2).await;
+    let _both = (host.stranger(2).await, host.stranger(2).await);
+    assert!(host.is_full_for(2).await);
+    assert!(!host.is_full_for(3).await);
+}
+
+#[tokio::test]
+async fn only_a_friend_may_stay() {
+    let stranger_time = Duration::from_secs(2);
+    let mut host = Host::with(Limits { stranger_time, ..Limits::default() });
+    let (mut friend, friend_id) = host.friend(2).await;
+    let (mut stranger, stranger_id) = host.stranger(2).await;
+    assert_eq!(host.event().await, Event::Closed(stranger_id));
+    assert_eq!(soon(stranger.receive()).await, None);
+    host.assert_talks_with(&mut friend, friend_id).await;
+}
+
+#[tokio::test]
+async fn silence_ends_a_visit() {
+    // Shorter than the time between a client's signs of life.
+    let mut host = Host::with(Limits { silence: Duration::from_secs(2), ..Limits::default() });
+    let (_client, id) = host.friend(2).await;
+    assert_eq!(host.event().await, Event::Closed(id));
+}
+
+#[tokio::test]
+async fn an_idle_client_is_not_silent() {
+    let silence = Duration::from_secs(6);
+    let stranger_time = silence + Duration::from_secs(1);
+    let mut host = Host::with(Limits { silence, stranger_time, ..Limits::default() });
+    let (mut idle, id) = host.friend(2).await;
+    let (_stranger, stranger_id) = host.stranger(2).await;
+    assert_eq!(host.event().await, Event::Closed(stranger_id));
+    host.assert_talks_with(&mut idle, id).await;
+}
+
+#[tokio::test]
+async fn an_oversized_message_ends_a_visit() {
+    let mut host = Host::with(Limits { message_bytes: 1000, ..Limits::default() });
+    let (client, id) = host.friend(2).await;
+    client.send(pattern(1000));
+    assert_eq!(host.event().await, Event::Data(id, pattern(1000)));
+    client.send(pattern(1001));
+    assert_eq!(host.event().await, Event::Closed(id));
+}
+
+#[tokio::test]
+async fn a_stranger_is_held_to_its_rate() {
+    let limits = Limits { stranger_time: Duration::from_secs(2), ..Limits::default() };
+    // A second's worth at once, and two more before its time is up.
+    let most = 3 * limits.stranger_bytes_per_second;
+    let mut host = Host::with(limits);
+    let (client, id) = host.stranger(2).await;
+    client.send(pattern(10 * most));
+    assert!((1..=most).contains(&bytes_until_closed(&mut host, id).await));
+}
+
+#[tokio::test]
+async fn a_friend_is_held_to_its_rate() {
+    let mut host = Host::with(Limits { bytes_per_second: 50_000, ..Limits::default() });
+    let (client, id) = host.friend(2).await;
+    client.send(pattern(1_000_000));
+    // Closing gives up after a few seconds.
+    let ((), bytes) = tokio::join!(client.close(), bytes_until_closed(&mut host, id));
+    assert!((1..500_000).contains(&bytes));
+}
+
+async fn bytes_until_closed(host: &mut Host, id: VisitId) -> usize {
+    let mut total = 0;
+    loop {
+        match host.event().await {
+            Event::Data(_, bytes) => total += bytes.len(),
+            other => {
+                assert_eq!(other, Event::Closed(id));
+                return total;
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_visitor_that_does_not_read_is_closed() {
+    let mut host = Host::new();
+    let (_client, id) = host.friend(2).await;
+    let part = pattern(CHANNEL_BACKLOG_BYTES / 8);
+    for _ in 0..16 {
+        host.remote.send(id, part.clone());
+    }
+    assert_eq!(host.event().await, Event::Closed(id));
+}

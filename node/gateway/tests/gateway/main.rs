@@ -1,0 +1,110 @@
+//! The gateway's promises, over real sockets on loopback.
+
+mod connecting;
+mod limits;
+mod pipe;
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::time::Duration;
+
+use bytes::Bytes;
+use taskgrove_gateway::{
+    Certificate, Client, ConnectError, Event, Limits, Remote, Server, VisitId,
+};
+use taskgrove_protocol::volunteer::Gateway;
+use tokio::sync::mpsc;
+
+/// A running server, as its owner sees it.
+struct Host {
+    gateway: Gateway,
+    remote: Remote,
+    events: mpsc::Receiver<Event>,
+}
+
+impl Host {
+    fn new() -> Self {
+        Self::with(Limits::default())
+    }
+
+    fn with(limits: Limits) -> Self {
+        Self::serve(bind(&[ip(1)]).with_limits(limits))
+    }
+
+    fn serve(server: Server) -> Self {
+        let (sender, events) = mpsc::channel(4);
+        Self { gateway: server.gateway(), remote: server.spawn(sender), events }
+    }
+
+    async fn event(&mut self) -> Event {
+        soon(self.events.recv()).await.expect("the server runs")
+    }
+
+    async fn opened(&mut self) -> VisitId {
+        match self.event().await {
+            Event::Opened(id, _) => id,
+            other => panic!("expected a new visit, not {other:?}"),
+        }
+    }
+
+    async fn stranger(&mut self, from: u8) -> (Client, VisitId) {
+        let client = Client::connect(&self.gateway, Some(ip(from))).await.expect("it connects");
+        (client, self.opened().await)
+    }
+
+    /// Returns once the server has acted on the trust.
+    async fn friend(&mut self, from: u8) -> (Client, VisitId) {
+        let (mut client, id) = self.stranger(from).await;
+        self.remote.trust(id);
+        self.remote.send(id, "welcome".into());
+        assert_eq!(read(&mut client, 7).await, b"welcome");
+        (client, id)
+    }
+
+    async fn is_full_for(&self, from: u8) -> bool {
+        matches!(Client::connect(&self.gateway, Some(ip(from))).await, Err(ConnectError::Full))
+    }
+
+    async fn read(&mut self, from: VisitId, length: usize) -> Vec<u8> {
+        let mut read = Vec::new();
+        while read.len() < length {
+            match self.event().await {
+                Event::Data(id, bytes) if id == from => read.extend(bytes),
+                other => panic!("expected data, not {other:?}"),
+            }
+        }
+        read
+    }
+
+    async fn assert_talks_with(&mut self, client: &mut Client, id: VisitId) {
+        client.send("ping".into());
+        assert_eq!(self.read(id, 4).await, b"ping");
+        self.remote.send(id, "pong".into());
+        assert_eq!(read(client, 4).await, b"pong");
+    }
+}
+
+fn ip(last: u8) -> IpAddr {
+    Ipv4Addr::new(127, 0, 0, last).into()
+}
+
+fn bind(ips: &[IpAddr]) -> Server {
+    Server::bind(ips, 0, Certificate::generate()).expect("loopback can be bound")
+}
+
+async fn read(client: &mut Client, length: usize) -> Vec<u8> {
+    let mut read = Vec::new();
+    while read.len() < length {
+        read.extend(soon(client.receive()).await.expect("the connection is open"));
+    }
+    read
+}
+
+/// Bytes in which any loss or reordering shows.
+fn pattern(length: usize) -> Bytes {
+    (0_u32..).flat_map(u32::to_le_bytes).take(length).collect()
+}
+
+/// Fails a test that would hang, and sooner than silence would end a connection.
+async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(9), future).await.expect("it happens in time")
+}
