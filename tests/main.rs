@@ -16,3 +16,4 @@ mod setup;
 mod store;
 mod strangers;
 mod unruly;
+mod volunteers;

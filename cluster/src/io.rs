@@ -2,7 +2,9 @@
 
 use std::net::SocketAddr;
 
+use bytes::Bytes;
 use taskgrove_protocol::api::{Absence, Absent, Listed, Role};
+use taskgrove_protocol::volunteer::Gateway;
 use taskgrove_protocol::{AttemptId, BlobId, Key, Message, Note, PeerId, Record, Report, Task};
 
 /// What a node starts from.
@@ -26,6 +28,12 @@ pub struct Config {
     pub blobs: Vec<BlobId>,
     /// Those of them that it keeps for good: the built-in prototypes.
     pub pinned: Vec<BlobId>,
+    /// Where it takes volunteers, if it does.
+    pub gateway: Option<Gateway>,
+    /// The TCP port of its join page, if it serves one.
+    pub page_port: Option<u16>,
+    /// Join tokens are derived from this, which is the same on every node.
+    pub join_secret: [u8; 32],
     /// The source of all its randomness.
     pub seed: u64,
 }
@@ -55,6 +63,34 @@ pub enum Remote {
     Client,
 }
 
+/// One connection to the gateway. The driver never uses a number twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct VisitId(pub u64);
+
+/// Something that happened on a connection to the gateway.
+#[derive(Debug)]
+pub enum VisitEvent {
+    /// It is open, to someone at this address.
+    Opened(SocketAddr),
+    /// Bytes arrived.
+    Data(Bytes),
+    /// It is lost.
+    Closed,
+}
+
+/// Something to do on a connection to the gateway.
+#[derive(Debug)]
+pub enum VisitAction {
+    /// Send these bytes, with no others in between.
+    Send(Bytes),
+    /// Read the chunk at this offset of a blob, and send it as a frame, or else a denial.
+    SendChunk(BlobId, u64),
+    /// Count it no longer among those that have not shown a token.
+    Trust,
+    /// Deliver what was sent, and close it.
+    Close,
+}
+
 /// Something that happened.
 #[derive(Debug)]
 pub enum Input {
@@ -64,6 +100,8 @@ pub enum Input {
     Received(LinkId, Message),
     /// A link is lost.
     Disconnected(LinkId),
+    /// A volunteer's connection has news.
+    Visit(VisitId, VisitEvent),
     /// An [`Output::Dial`] ended: with whoever answered, who may be this very node, or with none.
     Dialled(SocketAddr, Result<PeerId, Absence>),
     /// A host name of the peers file was looked up.
@@ -78,7 +116,7 @@ pub enum Input {
     WriteFailed(String),
     /// A blob is on this node's disk, whether it was fetched, uploaded or made here.
     BlobStored(BlobId),
-    /// An [`Output::Fetch`] failed.
+    /// An [`Output::Fetch`] or an [`Output::Store`] failed.
     FetchFailed(BlobId),
     /// The share of this machine that other programs use, in percent.
     Load(u8),
@@ -103,6 +141,10 @@ pub enum Output {
     Write(Write),
     /// Get a blob from the first of these addresses that has it.
     Fetch(BlobId, Vec<SocketAddr>),
+    /// Store a blob that a volunteer has made.
+    Store(BlobId, Bytes),
+    /// Act on a volunteer's connection.
+    Visit(VisitId, VisitAction),
     /// Delete blobs.
     Discard(Vec<BlobId>),
     /// Deliver what was sent, and end.
@@ -129,4 +171,6 @@ pub struct Outlook {
     pub term: u64,
     /// The listed addresses that it has tried in vain.
     pub absent: Vec<Absent>,
+    /// Where volunteers can join, this node first.
+    pub gateways: Vec<Gateway>,
 }

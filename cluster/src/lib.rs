@@ -10,9 +10,12 @@ mod ledger;
 mod master;
 mod node;
 mod time;
+pub mod volunteer;
 mod worker;
 
 pub use invocation::{Invocation, Surroundings};
-pub use io::{Config, Input, LinkId, Outlook, Output, Remote, Write};
+pub use io::{
+    Config, Input, LinkId, Outlook, Output, Remote, VisitAction, VisitEvent, VisitId, Write,
+};
 pub use node::Node;
 pub use time::{Instant, PULSE, SILENCE};

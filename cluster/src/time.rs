@@ -78,6 +78,21 @@ pub(crate) const REVIEW: Duration = ms(20);
 /// No attempt is overdue before this, however short its job's other tasks are.
 pub(crate) const PATIENCE: Duration = ms(1000);
 
+// Volunteers
+
+/// Between a node's heartbeats to a volunteer, each of which it answers.
+pub(crate) const BEAT: Duration = ms(1000);
+/// A volunteer that is silent for this long loses its tasks. SCTP repeats a lost packet after a second.
+pub(crate) const VOLUNTEER_SILENCE: Duration = ms(4000);
+/// A volunteer moves on from a node that is silent for this long, or takes this long to connect.
+pub(crate) const GATEWAY_SILENCE: Duration = ms(3500);
+/// Between a volunteer's tries once it has tried every node.
+pub(crate) const REJOIN: Duration = ms(1000);
+/// What [`LOOKAHEAD`] grows to over a volunteer's stay.
+pub(crate) const VOLUNTEER_LOOKAHEAD: Duration = ms(200);
+/// [`QUEUED`], for a volunteer.
+pub(crate) const VOLUNTEER_QUEUED: Duration = ms(800);
+
 // Requests
 
 /// How long a `Wait` is held before it is answered with the job's progress.

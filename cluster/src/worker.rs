@@ -1,19 +1,22 @@
 //! The worker's side of the conversation with its master: it holds leases and reports on them.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use taskgrove_protocol::limits::{CREDIT_TASKS, FAILURE_BYTES};
 use taskgrove_protocol::{
     AttemptId, BlobId, FromWorker, JobId, Note, Outcome, Report, Task, frame,
 };
 
-use crate::time::{NOTE, QUEUED, REPORT};
-use crate::{Instant, Output};
+use crate::Instant;
+use crate::time::{NOTE, REPORT};
 
 pub(crate) struct Worker {
     threads: u16,
+    /// A task that it cannot start within this time is given back.
+    patience: Duration,
     /// Tasks that wait for blobs.
-    blocked: Vec<Task>,
+    blocked: Vec<(Task, Instant)>,
     /// Calls of `compute` with the driver, and since when. It takes them in order, so the first
     /// `threads` are running.
     computing: VecDeque<(AttemptId, Instant)>,
@@ -30,9 +33,10 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub fn new(threads: u16) -> Self {
+    pub fn new(threads: u16, patience: Duration) -> Self {
         Self {
             threads,
+            patience,
             blocked: Vec::new(),
             computing: VecDeque::new(),
             planning: Vec::new(),
@@ -46,6 +50,20 @@ impl Worker {
         }
     }
 
+    /// Takes effect with the next [`Self::enlist`].
+    pub fn resize(&mut self, threads: u16) {
+        self.threads = threads;
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.oldest_grant().is_none()
+    }
+
+    /// When it was given the oldest call of `compute` that it holds.
+    pub fn oldest_grant(&self) -> Option<Instant> {
+        self.computing.iter().map(|held| held.1).chain(self.blocked.iter().map(|held| held.1)).min()
+    }
+
     /// The first words to a new master.
     pub fn enlist(&self) -> FromWorker {
         FromWorker::Enlist { threads: self.threads, credit: CREDIT_TASKS }
@@ -53,7 +71,7 @@ impl Worker {
 
     /// Leases end with the master that granted them. So does any cancel that was missed.
     pub fn on_master_lost(&mut self) {
-        let old = std::mem::replace(self, Self::new(self.threads));
+        let old = std::mem::replace(self, Self::new(self.threads, self.patience));
         let computing = old.computing.into_iter().map(|(attempt, _)| attempt);
         self.to_abort = computing.chain(old.planning).chain(old.to_abort).collect();
     }
@@ -61,7 +79,7 @@ impl Worker {
     pub fn on_grant(&mut self, now: Instant, tasks: Vec<Task>, has: impl Fn(BlobId) -> bool) {
         for task in tasks {
             if !task.blobs().all(&has) {
-                self.blocked.push(task);
+                self.blocked.push((task, now));
                 continue;
             }
             if task.call.is_compute() {
@@ -74,20 +92,35 @@ impl Worker {
     }
 
     pub fn on_blob_stored(&mut self, now: Instant, has: impl Fn(BlobId) -> bool) {
-        let blocked = std::mem::take(&mut self.blocked);
-        self.on_grant(now, blocked, has);
+        let unblocked = self.blocked.extract_if(.., |(task, _)| task.blobs().all(&has));
+        let tasks = unblocked.map(|(task, _)| task).collect();
+        self.on_grant(now, tasks, has);
+    }
+
+    /// The tasks that need `blob` end at once.
+    pub fn on_blob_unobtainable(&mut self, now: Instant, blob: BlobId) {
+        let starved =
+            self.blocked.extract_if(.., |(task, _)| task.blobs().any(|needed| needed == blob));
+        self.finished.extend(starved.map(|(task, _)| Report {
+            attempt: task.attempt,
+            outcome: Outcome::Exhausted(format!("cannot get blob {blob:.12}, or it is too large")),
+            took: Duration::ZERO,
+            log: String::new(),
+        }));
+        self.report_due = Some(now);
     }
 
     /// The blobs that tasks are waiting for, each with a job that needs it.
     pub fn lacking(&self, has: impl Fn(BlobId) -> bool) -> BTreeMap<BlobId, JobId> {
-        let needs = self.blocked.iter().flat_map(|task| task.blobs().map(|blob| (blob, task.job)));
+        let needs =
+            self.blocked.iter().flat_map(|(task, _)| task.blobs().map(|blob| (blob, task.job)));
         needs.filter(|&(blob, _)| !has(blob)).collect()
     }
 
     pub fn on_revoke(&mut self, mut attempts: Vec<AttemptId>) {
         attempts.sort_unstable();
         let keep = |attempt: &AttemptId| attempts.binary_search(attempt).is_err();
-        self.blocked.retain(|task| keep(&task.attempt));
+        self.blocked.retain(|(task, _)| keep(&task.attempt));
         self.computing.retain(|(attempt, _)| keep(attempt));
         self.planning.retain(keep);
         self.to_run.retain(|task| keep(&task.attempt));
@@ -95,7 +128,8 @@ impl Worker {
     }
 
     /// Results go out when half of what is held is done, so the next batch arrives in time.
-    pub fn on_ran(&mut self, now: Instant, mut report: Report) {
+    /// Returns whether the attempt was still wanted.
+    pub fn on_ran(&mut self, now: Instant, mut report: Report) -> bool {
         let attempt = report.attempt;
         let is_urgent = if let Some(at) = self.computing.iter().position(|c| c.0 == attempt) {
             self.computing.remove(at);
@@ -104,7 +138,7 @@ impl Worker {
             self.planning.swap_remove(at);
             true
         } else {
-            return;
+            return false;
         };
         // A task that ran out of time goes on from its very last checkpoint.
         if self.notes.contains_key(&attempt) && matches!(report.outcome, Outcome::Exhausted(_)) {
@@ -116,6 +150,7 @@ impl Worker {
         self.finished.push(report);
         let due = if is_urgent { now } else { now + REPORT };
         self.report_due = Some(self.report_due.map_or(due, |earlier| earlier.min(due)));
+        true
     }
 
     pub fn on_noted(&mut self, now: Instant, note: Note) {
@@ -140,7 +175,7 @@ impl Worker {
     }
 
     fn queue_deadline(&self) -> Option<Instant> {
-        self.computing.get(usize::from(self.threads)).map(|&(_, since)| since + QUEUED)
+        self.computing.get(usize::from(self.threads)).map(|&(_, since)| since + self.patience)
     }
 
     /// What to tell the master now.
@@ -159,12 +194,14 @@ impl Worker {
         messages
     }
 
-    /// What to have the driver do.
-    pub fn poll_output(&mut self) -> Option<Output> {
-        if !self.to_abort.is_empty() {
-            return Some(Output::Abort(std::mem::take(&mut self.to_abort)));
-        }
-        (!self.to_run.is_empty()).then(|| Output::Run(std::mem::take(&mut self.to_run)))
+    /// What the driver is to stop. This comes before [`Self::poll_tasks`].
+    pub fn poll_aborts(&mut self) -> Option<Vec<AttemptId>> {
+        (!self.to_abort.is_empty()).then(|| std::mem::take(&mut self.to_abort))
+    }
+
+    /// What the driver is to run.
+    pub fn poll_tasks(&mut self) -> Option<Vec<Task>> {
+        (!self.to_run.is_empty()).then(|| std::mem::take(&mut self.to_run))
     }
 }
 

@@ -32,6 +32,11 @@ pub fn all() -> impl Iterator<Item = &'static BuiltIn> {
     PROTOTYPES.into_iter().chain([&JAVASCRIPT])
 }
 
+/// The module of this hash.
+pub fn find(blob: BlobId) -> Option<Bytes> {
+    all().find(|module| module.hash() == blob).map(BuiltIn::wasm)
+}
+
 impl BuiltIn {
     pub fn hash(&self) -> BlobId {
         *self.hash

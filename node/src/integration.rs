@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use taskgrove_integral::{Integral, Sum};
@@ -28,7 +27,7 @@ pub fn method(integral: &Integral) -> String {
 }
 
 /// With `listed`, the job keeps what [`write_listing`] needs.
-pub fn spec(integral: &Integral, listed: bool, reassign_after: Duration) -> Result<Spec> {
+pub fn spec(integral: &Integral, listed: bool) -> Result<Spec> {
     integral.check()?;
     ensure!(
         !listed || integral.task_count() <= LISTED_TASKS,
@@ -38,7 +37,7 @@ pub fn spec(integral: &Integral, listed: bool, reassign_after: Duration) -> Resu
     title.truncate(title.floor_char_boundary(TITLE_BYTES));
     let spec =
         Spec::new(title, builtin::INTEGRAL.hash().into(), serde_json::to_vec(integral)?.into());
-    Ok(Spec { command: COMMAND.to_owned(), history: listed, reassign_after, ..spec })
+    Ok(Spec { command: COMMAND.to_owned(), history: listed, ..spec })
 }
 
 pub fn is_integral(spec: &Spec) -> bool {

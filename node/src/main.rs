@@ -13,6 +13,8 @@ mod screen;
 mod setup;
 mod store;
 mod text;
+mod volunteer;
+mod web;
 
 /// Unlike the system's, it gives memory back when a large job ends.
 #[global_allocator]

@@ -5,14 +5,14 @@
 
 use std::time::Duration;
 
-use taskgrove_cluster::{Input, PULSE};
+use taskgrove_cluster::PULSE;
 use taskgrove_protocol::limits::TREE_DEPTH;
 use taskgrove_protocol::{
     AttemptId, Call, CallKind, JobId, Limits, Outcome, Path, Payload, PeerId, Prototype, Report,
     Row, Split, Task, Turn,
 };
 
-use crate::compute::{Pool, Runner, default_caps};
+use crate::compute::{News, Pool, Runner, default_caps};
 use crate::setup::folder;
 use crate::store::Blobs;
 use crate::text;
@@ -179,11 +179,11 @@ impl Rehearsal {
         let mut checkpoint = None;
         loop {
             tokio::time::timeout(PULSE, self.pool.ready()).await.ok();
-            for input in self.pool.poll() {
-                match input {
-                    Input::Ran(report) => return (report, checkpoint),
-                    Input::Noted(note) => checkpoint = note.checkpoint.or(checkpoint),
-                    _ => {}
+            for news in self.pool.poll() {
+                match news {
+                    News::Ran(report) => return (report, checkpoint),
+                    News::Noted(note) => checkpoint = note.checkpoint.or(checkpoint),
+                    News::Made(..) => {}
                 }
             }
         }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use qrcode::render::unicode::Dense1x2;
+use qrcode::{EcLevel, QrCode};
 use taskgrove_protocol::Payload;
 use taskgrove_protocol::api::{JobSummary, Phase, Role};
 
@@ -83,8 +85,20 @@ pub fn role(role: Role) -> &'static str {
         Role::Master => "master",
         Role::Standby => "standby",
         Role::Worker => "worker",
+        Role::Volunteer => "volunteer",
         Role::Offline => "offline",
     }
+}
+
+pub fn kind(is_volunteer: bool) -> &'static str {
+    if is_volunteer { "volunteer" } else { "node" }
+}
+
+/// The lines of a QR code, light on dark, with its quiet zone.
+pub fn qr_code(text: &str) -> Vec<String> {
+    let code = QrCode::with_error_correction_level(text, EcLevel::L)
+        .map(|code| code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build());
+    code.unwrap_or_default().lines().map(str::to_owned).collect()
 }
 
 pub fn state(phase: &Phase) -> &'static str {
@@ -118,8 +132,15 @@ pub fn waiting(job: &JobSummary) -> Option<String> {
 
 /// Who computed how many of a job's tasks.
 pub fn shares(job: &JobSummary) -> String {
-    let shares = job.shares.iter().map(|share| format!("{} {}", line(&share.name), share.tasks));
-    shares.collect::<Vec<_>>().join(", ")
+    const SHOWN: usize = 12;
+    let mut shares: Vec<_> = job.shares.iter().collect();
+    if shares.len() > SHOWN {
+        shares.sort_by_key(|share| std::cmp::Reverse(share.tasks));
+    }
+    let named =
+        shares.iter().take(SHOWN).map(|share| format!("{} {}", line(&share.name), share.tasks));
+    let more = shares.get(SHOWN).map(|_| format!("and {} more", shares.len() - SHOWN));
+    named.chain(more).collect::<Vec<_>>().join(", ")
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS, VERSIONS};
+use crate::volunteer::{Gateway, Invitation};
 use crate::{BlobId, CallKind, JobId, Path, Payload, PeerId, Prototype, Row, Spec, Version};
 
 /// What a client wants.
@@ -38,6 +39,8 @@ pub enum Request {
     Versions,
     /// Presses `m` on the node of this name. Answered by [`Response::Chosen`].
     MakeMaster(String),
+    /// Changes what [`Status::link`] offers to volunteers.
+    Invite(Invite),
     /// Ends every node.
     Stop,
 }
@@ -49,6 +52,39 @@ pub struct Ticket {
     pub id: JobId,
     /// Milliseconds since 1970.
     pub submitted_ms: u64,
+}
+
+/// Changes to the [`Invitation`]. What is not given stays.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invite {
+    /// Whether to make a new token, and turn out those who came by the old one.
+    pub rotate: bool,
+    /// See [`Invitation::host`].
+    pub host: Option<String>,
+    /// See [`Invitation::cores`], where 0 stands for none.
+    pub cores: Option<u16>,
+    /// See [`Invitation::cpu_percent`].
+    pub cpu_percent: Option<u8>,
+}
+
+/// How volunteers join. It is shown as the URL that they open.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    /// Where a node serves the join page.
+    pub page: SocketAddr,
+    /// What lets a volunteer in.
+    pub token: String,
+    /// What it is then told.
+    pub invitation: Invitation,
+    /// Where it can connect.
+    pub gateways: Vec<Gateway>,
+}
+
+impl std::fmt::Display for Link {
+    /// A browser sends nothing after the `#` over HTTP.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "http://{}/#{}", self.page, self.token)
+    }
 }
 
 /// What a client gets.
@@ -137,6 +173,8 @@ pub struct Status {
     pub running: Vec<JobSummary>,
     /// The job that ended last.
     pub last: Option<JobDetails>,
+    /// How volunteers join, if any online node takes them.
+    pub link: Option<Link>,
 }
 
 /// One peer.
@@ -171,6 +209,8 @@ pub enum Role {
     Standby,
     /// It computes.
     Worker,
+    /// It computes, and holds no key.
+    Volunteer,
     /// The master does not hear it.
     Offline,
 }
@@ -277,7 +317,7 @@ pub enum Phase {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Waiting {
     /// No online peer takes tasks.
-    #[error("no online peer has a thread to compute with; start a node with --threads 1 or more")]
+    #[error("no online peer has a thread that it may use; start a node with --threads 1 or more")]
     NoThreads,
     /// Other jobs have every thread.
     #[error("every thread is busy with other jobs; its turn comes when a task ends")]
@@ -294,6 +334,8 @@ pub struct Share {
     pub peer: PeerId,
     /// What people call it.
     pub name: String,
+    /// Whether it holds no key.
+    pub is_volunteer: bool,
     /// Its results that were used.
     pub tasks: u64,
 }

@@ -13,6 +13,7 @@ mod path;
 mod prototype;
 mod record;
 mod task;
+pub mod volunteer;
 
 pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
 pub use message::{FromMaster, FromWorker, Mark, Message, Pulse, Reign, Standing};
@@ -25,6 +26,9 @@ pub use task::{Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report,
 
 /// The version of the conversation between peers. Peers of different versions refuse each other.
 pub const VERSION: u32 = 1;
+
+/// The UDP port on which a node on the default port takes volunteers.
+pub const GATEWAY_PORT: u16 = 6789;
 
 /// The UDP port that a node listens on unless told otherwise.
 pub const DEFAULT_PORT: u16 = 6788;

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Answer, Listed, Request};
+use crate::volunteer::Relayed;
 use crate::{AttemptId, BlobId, JobId, Note, PeerId, Record, Report, RequestId, Task};
 
 /// One frame on a link. Frames arrive in order, or the link is lost.
@@ -42,6 +43,8 @@ pub enum Message {
     Worker(FromWorker),
     /// The master's side of it.
     Master(FromMaster),
+    /// Either side of it, for a volunteer that has joined through the sender or the receiver.
+    Relay(PeerId, Relayed),
 }
 
 /// A point in the sequence of changes to one node's records. Only that node can read it.
@@ -125,6 +128,8 @@ pub enum FromMaster {
     Grant(Vec<Task>),
     /// Attempts that are no longer wanted.
     Revoke(Vec<AttemptId>),
+    /// The title of the job that a volunteer is about to work on.
+    Title(String),
     /// A blob to get.
     Fetch {
         /// The blob.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::volunteer::{Gateway, Guest, Invitation};
 use crate::{BlobId, CallKind, JobId, Limits, Path, Payload, PeerId, Prototype, Split, Version};
 
 /// One fact. Two records with the same [`Key`] merge without conflict.
@@ -26,6 +27,10 @@ pub enum Record {
     Row(Row),
     /// A prototype that is kept by name.
     Version(Version),
+    /// What the operator has decided about volunteers.
+    Invitation(Invitation),
+    /// A volunteer's name.
+    Guest(Guest),
 }
 
 /// What a [`Record`] is about.
@@ -43,6 +48,10 @@ pub enum Key {
     Row(JobId, Path, CallKind),
     /// See [`Version`].
     Version(String, BlobId),
+    /// See [`Invitation`].
+    Invitation,
+    /// See [`Guest`].
+    Guest(PeerId),
 }
 
 impl Record {
@@ -50,6 +59,8 @@ impl Record {
     pub fn key(&self) -> Key {
         match self {
             Self::Era(_) => Key::Era,
+            Self::Invitation(_) => Key::Invitation,
+            Self::Guest(guest) => Key::Guest(guest.id),
             Self::Member(member) => Key::Member(member.id),
             Self::Job(job) => Key::Job(job.id),
             Self::Step(step) => Key::Step(step.job, step.path.clone()),
@@ -61,7 +72,11 @@ impl Record {
     /// The blobs that must be kept for as long as this record is.
     pub fn blobs(&self) -> Vec<BlobId> {
         match self {
-            Self::Era(_) | Self::Member(_) | Self::Row(_) => Vec::new(),
+            Self::Era(_)
+            | Self::Member(_)
+            | Self::Row(_)
+            | Self::Invitation(_)
+            | Self::Guest(_) => Vec::new(),
             Self::Job(job) => job.blobs(),
             Self::Step(step) => step.blobs(),
             Self::Version(version) => version.prototype.blobs().collect(),
@@ -91,6 +106,10 @@ pub struct Member {
     pub threads: u16,
     /// Where other nodes have seen it.
     pub addresses: Vec<SocketAddr>,
+    /// Where volunteers can join through it.
+    pub gateway: Option<Gateway>,
+    /// The TCP port of its join page.
+    pub page_port: Option<u16>,
 }
 
 /// A job and how it stands.
@@ -133,6 +152,8 @@ pub struct Spec {
     pub history: bool,
     /// Whether the other tasks are to finish before a failure ends the job.
     pub keep_going: bool,
+    /// Whether it is kept from volunteers, who would see its code and their tasks' inputs.
+    pub nodes_only: bool,
     /// An attempt that takes longer than this is also given to another peer.
     pub reassign_after: Duration,
 }
@@ -148,6 +169,7 @@ impl Spec {
             limits: Limits::default(),
             history: false,
             keep_going: false,
+            nodes_only: false,
             reassign_after: Self::REASSIGN_AFTER,
         }
     }

@@ -12,7 +12,7 @@ pub fn is_stored(lab: &Lab, job: JobId, disks: usize) {
     let copies: Vec<_> = lab.disks_ever().filter_map(|disk| disk.job(job)).collect();
     assert!(copies.len() >= disks, "job {job} was acknowledged on {} disks", copies.len());
     for blob in copies.iter().flat_map(|job| &job.spec).flat_map(|spec| spec.blobs()) {
-        let is_built_in = crate::Toy::modules().contains(&blob);
+        let is_built_in = Toy::modules().contains(&blob);
         let copies = lab.disks_ever().filter(|disk| is_built_in || disk.has(blob)).count();
         assert!(copies >= disks, "job {job} was acknowledged with a blob on {copies} disks");
     }

@@ -110,7 +110,7 @@ impl Impostor {
     }
 }
 
-fn patiently<T>(runtime: &Runtime, work: impl Future<Output = T>) -> T {
+pub(super) fn patiently<T>(runtime: &Runtime, work: impl Future<Output = T>) -> T {
     runtime.block_on(async { tokio::time::timeout(PATIENCE, work).await.unwrap() })
 }
 

@@ -3,6 +3,7 @@
 mod impostor;
 mod process;
 mod terminal;
+mod visitor;
 mod wires;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use tempfile::TempDir;
 pub use self::impostor::Impostor;
 pub use self::process::{Ended, Process};
 pub use self::terminal::Terminal;
+pub use self::visitor::Visitor;
 pub use self::wires::{Wires, isolated, sh};
 
 /// A job of about half a CPU-second, whose value is [`LONG_VALUE`].

@@ -2,6 +2,7 @@
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
+use taskgrove_protocol::volunteer::{Guest, Invitation};
 use taskgrove_protocol::{
     BlobId, CallKind, Era, Job, JobId, Key, Member, Path, PeerId, Record, Row, Step, Version,
 };
@@ -33,7 +34,25 @@ impl Ledger {
 
     /// A peer's name, or its id while its record is on the way.
     pub fn name(&self, id: PeerId) -> String {
-        self.member(id).map_or_else(|| id.to_string(), |member| member.name.clone())
+        let guest = || Some(&self.guest(id)?.name);
+        self.member(id)
+            .map(|member| &member.name)
+            .or_else(guest)
+            .map_or_else(|| id.to_string(), String::clone)
+    }
+
+    pub fn guest(&self, id: PeerId) -> Option<&Guest> {
+        match self.record(&Key::Guest(id))? {
+            Record::Guest(guest) => Some(guest),
+            _ => None,
+        }
+    }
+
+    pub fn invitation(&self) -> Invitation {
+        match self.record(&Key::Invitation) {
+            Some(Record::Invitation(invitation)) => invitation.clone(),
+            _ => Invitation::default(),
+        }
     }
 
     pub fn job(&self, id: JobId) -> Option<&Job> {

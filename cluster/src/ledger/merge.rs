@@ -3,7 +3,7 @@
 //! Merging is idempotent, and its order does not matter, so nodes may exchange records at any time.
 //! Of two results for one vertex the first stands. They differ only in who gets the credit.
 
-use taskgrove_protocol::limits::{HISTORY_BYTES, NODES, TOMBSTONES, VERSIONS};
+use taskgrove_protocol::limits::{GUESTS, HISTORY_BYTES, NODES, TOMBSTONES, VERSIONS};
 use taskgrove_protocol::{
     Era, Job, JobState, Key, Member, Path, Progress, Record, Row, Step, Version,
 };
@@ -22,6 +22,8 @@ impl Ledger {
             Record::Job(job) => self.is_newer_job(job),
             Record::Step(step) => self.is_further_step(step),
             Record::Row(row) => self.is_new_row(row),
+            Record::Invitation(invitation) => *invitation > self.invitation(),
+            Record::Guest(guest) => self.guest(guest.id).is_none_or(|known| *guest > *known),
             Record::Version(version) => self.is_newer_version(version),
         };
         if is_news {
@@ -102,6 +104,11 @@ impl Ledger {
             && let Some(&(_, oldest)) = self.totals.tombstones.first()
         {
             self.remove(&Key::Job(oldest));
+        }
+        while self.lanes[Lane::Guests as usize].len() > GUESTS
+            && let Some(oldest) = self.lanes[Lane::Guests as usize].values().next().cloned()
+        {
+            self.remove(&oldest);
         }
         while self.totals.history_bytes > HISTORY_BYTES
             && let Some(oldest) = self.lanes[Lane::Rows as usize].values().next().cloned()

@@ -44,6 +44,7 @@ struct Entry {
 enum Lane {
     Members,
     Versions,
+    Guests,
     Jobs,
     Rows,
     Steps,
@@ -52,11 +53,13 @@ enum Lane {
 impl Lane {
     /// In the order of copying: a result is dropped unless its job came first, and a copy that has
     /// a result should have its history.
-    const ALL: [Self; 5] = [Self::Members, Self::Versions, Self::Jobs, Self::Rows, Self::Steps];
+    const ALL: [Self; 6] =
+        [Self::Members, Self::Versions, Self::Guests, Self::Jobs, Self::Rows, Self::Steps];
 
     fn of(key: &Key) -> Self {
         match key {
-            Key::Era | Key::Member(_) => Self::Members,
+            Key::Era | Key::Member(_) | Key::Invitation => Self::Members,
+            Key::Guest(_) => Self::Guests,
             Key::Version(..) => Self::Versions,
             Key::Job(_) => Self::Jobs,
             Key::Row(..) => Self::Rows,
@@ -74,9 +77,9 @@ impl Ledger {
     /// The ledger that a store held. A file is trusted no more than a peer is.
     pub fn load(now: Instant, mut records: Vec<Record>) -> Self {
         records.sort_by_key(|record| match record {
-            Record::Era(_) | Record::Member(_) | Record::Version(_) => (0, 0),
             Record::Job(job) => (1, job.submitted_ms),
             Record::Step(_) | Record::Row(_) => (2, 0),
+            _ => (0, 0),
         });
         let mut ledger = Self::default();
         for record in records {

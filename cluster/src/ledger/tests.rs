@@ -59,7 +59,15 @@ fn row((job, path): (u64, Path)) -> Record {
 
 fn member((id, version, threads): (u8, u64, u16)) -> Record {
     let (name, addresses) = Default::default();
-    Record::Member(Member { id: PeerId([id; 32]), version, name, threads, addresses })
+    Record::Member(Member {
+        id: PeerId([id; 32]),
+        version,
+        name,
+        threads,
+        addresses,
+        gateway: None,
+        page_port: None,
+    })
 }
 
 fn records() -> impl Strategy<Value = Vec<Record>> {

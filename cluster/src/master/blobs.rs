@@ -71,7 +71,8 @@ impl Blobs {
 impl Master {
     /// Whether a blob is on two nodes, if there are two.
     pub(super) fn is_safe(&self, blob: BlobId) -> bool {
-        self.blobs.copies(blob) >= BLOB_COPIES.min(self.crew.len())
+        let copies = self.blobs.copies(blob);
+        copies >= BLOB_COPIES || self.nodes().nth(copies).is_none()
     }
 
     pub(super) fn accept_when_safe(&mut self, host: &mut Host, result: Candidate) {
@@ -109,7 +110,7 @@ impl Master {
         let recorded = host.ledger.totals().blobs.keys().copied();
         let wanted = submitted.chain(parked).chain(recorded).filter(|&blob| self.can_mend(blob));
         self.blobs.backlog = wanted.rev().collect();
-        self.order_backlog(host, FETCHES * self.crew.len());
+        self.order_backlog(host, FETCHES * self.nodes().count());
     }
 
     pub(super) fn order_backlog(&mut self, host: &mut Host, count: usize) {
@@ -133,7 +134,7 @@ impl Master {
     /// repeats the same choice until it fails.
     pub(super) fn next_keeper(&self, host: &Host, blob: BlobId) -> Option<PeerId> {
         let lacks = |peer: &PeerId| self.blobs.holders(blob).all(|holder| holder != *peer);
-        self.crew.keys().copied().filter(lacks).min_by_key(|&peer| {
+        self.nodes().map(|(peer, _)| peer).filter(lacks).min_by_key(|&peer| {
             let is_full = self.disk_fault(host, peer).is_some();
             (self.blobs.failures(blob, peer), is_full, BlobId::of(&[blob.0, peer.0].concat()))
         })

@@ -1,10 +1,11 @@
 //! Decides which peer gets which task next.
 
-use taskgrove_protocol::limits::CREDIT_BYTES;
+use taskgrove_protocol::limits::{CREDIT_BYTES, VOLUNTEER_CREDIT_BYTES};
 use taskgrove_protocol::{JobId, Path, PeerId, Progress, Task};
 
 use super::Master;
 use super::leases::{Cost, Lease};
+use super::run::Run;
 use super::tree::Overgrown;
 use crate::node::Host;
 use crate::time::LOOKAHEAD;
@@ -54,14 +55,18 @@ impl Master {
     /// Gives `peer` a task of the job that has had the least, if it has room for that one.
     fn offer(&mut self, host: &Host, peer: PeerId) -> bool {
         let candidates = self.runs.iter().filter_map(|(&job, run)| {
-            let mut ready = run.tree.ready().iter().take_while(|_| run.missing.is_none());
+            let mut ready = run
+                .tree
+                .ready()
+                .iter()
+                .take_while(|_| run.missing.is_none() && self.may_see(peer, run));
             Some((job, run, ready.find(|path| self.may_take(peer, job, path))?))
         });
         let Some((job, run, path)) = candidates.min_by_key(|(_, run, _)| run.served) else {
             return false;
         };
         let cost = run.cost(path, peer);
-        let has_room = self.has_room(peer, cost, run.tree.ready().len());
+        let has_room = self.has_room(host, peer, cost, run.tree.ready().len());
         if has_room {
             self.grant(host, peer, job, path.clone(), Some(cost));
         }
@@ -70,20 +75,29 @@ impl Master {
 
     /// The one rule on who may compute what.
     pub(super) fn may_take(&self, peer: PeerId, job: JobId, path: &Path) -> bool {
-        self.leases.on(job, path).all(|lease| lease.peer != peer)
+        self.may_see(peer, &self.runs[&job])
+            && self.leases.on(job, path).all(|lease| lease.peer != peer)
             && !self.is_spared(peer, job, path)
+    }
+
+    pub(super) fn may_see(&self, peer: PeerId, run: &Run) -> bool {
+        !(run.spec.nodes_only && self.is_volunteer(peer))
     }
 
     /// An idle thread takes anything. Beyond that a peer queues only what it will soon reach, and
     /// no more than its part of the `ready` tasks, so that a job's last ones stay spread out.
-    pub(super) fn has_room(&self, peer: PeerId, cost: Cost, ready: usize) -> bool {
+    pub(super) fn has_room(&self, host: &Host, peer: PeerId, cost: Cost, ready: usize) -> bool {
         let (hand, holding) = (&self.crew[&peer], self.leases.holding(peer));
         let held = holding.attempts.len();
-        if held >= hand.credit || (held > 0 && holding.cost.bytes + cost.bytes > CREDIT_BYTES) {
+        let (lookahead, bytes) = match &hand.visit {
+            Some(visit) => (visit.lookahead(host.now), VOLUNTEER_CREDIT_BYTES),
+            None => (LOOKAHEAD, CREDIT_BYTES),
+        };
+        if held >= hand.credit || (held > 0 && holding.cost.bytes + cost.bytes > bytes) {
             return false;
         }
         let Some(queued) = held.checked_sub(hand.threads) else { return true };
-        holding.cost.time + cost.time <= LOOKAHEAD * hand.threads as u32
+        holding.cost.time + cost.time <= lookahead * hand.threads as u32
             && queued * self.crew.len() < ready
     }
 

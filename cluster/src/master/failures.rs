@@ -9,29 +9,42 @@ use super::tree::Overgrown;
 use crate::node::Host;
 
 impl Master {
-    /// Another peer may be faster or allow more memory. Returns whether one is to try.
+    /// Another peer may be faster, allow more memory, or be more honest. Returns whether one is
+    /// to try. A volunteer's word fails a job only when no node computes.
     pub(super) fn try_elsewhere(&mut self, lease: &Lease) -> bool {
-        let has_elsewhere = lease.cost.is_some() && self.can_another_compute(lease.peer);
+        let has_elsewhere = lease.cost.is_some() && self.can_another_compute(lease.peer, lease.job);
+        let is_for_nodes = self.is_volunteer(lease.peer) && self.can_a_node_compute();
         let Some(run) = self.runs.get_mut(&lease.job).filter(|_| has_elsewhere) else {
             return false;
         };
         let exhausted = run.exhausted.entry(lease.path.clone()).or_default();
         exhausted.push(lease.peer);
-        let is_retried = exhausted.len() < EXHAUSTED_ATTEMPTS;
+        let is_retried = is_for_nodes || exhausted.len() < EXHAUSTED_ATTEMPTS;
         if is_retried {
             self.requeue(lease.job, lease.path.clone());
         }
         is_retried
     }
 
-    /// Whether `peer` has run out of something on this task, and another could try it.
+    /// Whether this task has gone wrong before, and another peer is better placed to try it.
     pub(super) fn is_spared(&self, peer: PeerId, job: JobId, path: &Path) -> bool {
-        let exhausted = self.runs[&job].exhausted.get(path);
-        exhausted.is_some_and(|peers| peers.contains(&peer)) && self.can_another_compute(peer)
+        self.runs[&job].exhausted.get(path).is_some_and(|tried| {
+            (tried.contains(&peer) && self.can_another_compute(peer, job))
+                || (self.is_volunteer(peer) && self.can_a_node_compute())
+        })
     }
 
-    fn can_another_compute(&self, than: PeerId) -> bool {
-        self.crew.iter().any(|(&peer, hand)| peer != than && hand.threads > 0)
+    /// A volunteer does not count as another for a node, whose tasks it is spared.
+    fn can_another_compute(&self, than: PeerId, job: JobId) -> bool {
+        let is_able = |peer| {
+            self.may_see(peer, &self.runs[&job])
+                && (self.is_volunteer(than) || !self.is_volunteer(peer))
+        };
+        self.crew.iter().any(|(&peer, hand)| peer != than && hand.threads > 0 && is_able(peer))
+    }
+
+    fn can_a_node_compute(&self) -> bool {
+        self.nodes().any(|(_, hand)| hand.threads > 0)
     }
 
     /// A call has failed for good. Its `row` keeps the message when the job names another first.

@@ -12,11 +12,13 @@ mod results;
 mod run;
 mod tree;
 mod views;
+mod volunteers;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use taskgrove_protocol::limits::{CREDIT_TASKS, STANDBYS, THREADS};
+use taskgrove_protocol::volunteer::Relayed;
 use taskgrove_protocol::{
     AttemptId, FromMaster, FromWorker, JobId, Mark, Message, PeerId, Reign, Task, frame,
 };
@@ -26,6 +28,7 @@ use self::blobs::Blobs;
 use self::leases::Leases;
 use self::requests::Pending;
 use self::run::Run;
+use self::volunteers::Visit;
 use crate::ledger::Feed;
 use crate::node::Host;
 use crate::time::GATHER;
@@ -56,10 +59,43 @@ struct Hand {
     credit: usize,
     /// How long its latest tasks took.
     pace: Option<Duration>,
-    /// The master's own worker needs none.
+    /// Volunteers and the master's own worker have none.
     replica: Option<Replica>,
+    /// If it is a volunteer. Its link is then that of its node.
+    visit: Option<Visit>,
     grants: Vec<Task>,
     revokes: Vec<AttemptId>,
+}
+
+impl Hand {
+    fn new(link: LinkId) -> Self {
+        let (grants, revokes) = Default::default();
+        Self {
+            link,
+            threads: 0,
+            credit: 0,
+            pace: None,
+            replica: None,
+            visit: None,
+            grants,
+            revokes,
+        }
+    }
+
+    fn resize(&mut self, threads: u16, credit: u32) {
+        self.threads = threads.min(THREADS).into();
+        self.credit = credit.min(CREDIT_TASKS) as usize;
+    }
+
+    fn tell(&self, host: &mut Host, peer: PeerId, order: FromMaster) {
+        host.send(
+            self.link,
+            match self.visit {
+                Some(_) => Message::Relay(peer, Relayed::Master(order)),
+                None => Message::Master(order),
+            },
+        );
+    }
 }
 
 /// Another node's copy of the records.
@@ -113,7 +149,15 @@ impl Master {
                 self.enlist(host, link, peer, threads, credit);
                 return replaced.filter(|&old| old != link);
             }
-            _ if !self.is_enlisted(peer, link) => {}
+            word if self.is_enlisted(peer, link) => self.on_word(host, peer, word),
+            _ => {}
+        }
+        None
+    }
+
+    fn on_word(&mut self, host: &mut Host, peer: PeerId, word: FromWorker) {
+        match word {
+            FromWorker::Enlist { .. } => {}
             FromWorker::Listed(listed) => listed.into_iter().for_each(|l| host.book.list(l)),
             FromWorker::Reports(reports) => {
                 reports.into_iter().for_each(|report| self.on_report(host, peer, report));
@@ -127,7 +171,6 @@ impl Master {
             FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
             FromWorker::Lacking(needs) => self.on_lacking(host, peer, needs),
         }
-        None
     }
 
     fn is_enlisted(&self, peer: PeerId, link: LinkId) -> bool {
@@ -144,15 +187,8 @@ impl Master {
         if let Some(neighbour) = host.links.get(link) {
             info!("the node at {} works here now", neighbour.address);
         }
-        let hand = Hand {
-            link,
-            threads: threads.min(THREADS).into(),
-            credit: credit.min(CREDIT_TASKS) as usize,
-            pace: None,
-            replica,
-            grants: Vec::new(),
-            revokes: Vec::new(),
-        };
+        let mut hand = Hand { replica, ..Hand::new(link) };
+        hand.resize(threads, credit);
         self.crew.insert(peer, hand);
     }
 
@@ -166,11 +202,17 @@ impl Master {
         }
     }
 
-    /// A peer that leaves gives its tasks back.
     fn dismiss(&mut self, peer: PeerId) {
-        self.crew.remove(&peer);
-        self.standbys.retain(|&standby| standby != peer);
-        self.blobs.on_left(peer);
+        if let Some(Hand { link, visit: None, .. }) = self.crew.remove(&peer) {
+            self.standbys.retain(|&standby| standby != peer);
+            self.blobs.on_left(peer);
+            self.dismiss_guests(link);
+        }
+        self.take_back(peer);
+    }
+
+    /// A peer that leaves gives its tasks back.
+    fn take_back(&mut self, peer: PeerId) {
         for lease in self.leases.take_all(peer) {
             self.requeue(lease.job, lease.path);
         }
@@ -190,6 +232,11 @@ impl Master {
 
     fn replica_at(&mut self, host: &Host, link: LinkId) -> Option<&mut Replica> {
         self.crew.get_mut(&host.peer(link)?).filter(|hand| hand.link == link)?.replica.as_mut()
+    }
+
+    /// The online peers that hold the key.
+    fn nodes(&self) -> impl Iterator<Item = (PeerId, &Hand)> {
+        self.crew.iter().filter(|(_, hand)| hand.visit.is_none()).map(|(&peer, hand)| (peer, hand))
     }
 
     fn replicas(&self) -> impl Iterator<Item = (PeerId, &Hand, &Replica)> {
@@ -244,13 +291,19 @@ impl Master {
     /// Sends each worker what has piled up for it.
     fn flush(&mut self, host: &mut Host) {
         let awaited = self.pending.iter().filter_map(Pending::awaited_mark).max();
-        for hand in self.crew.values_mut() {
+        for (&peer, hand) in &mut self.crew {
             let link = hand.link;
-            for tasks in frame::batches(hand.grants.drain(..)) {
-                host.send(link, Message::Master(FromMaster::Grant(tasks)));
+            if let (Some(visit), Some(task)) = (&mut hand.visit, hand.grants.last())
+                && visit.titled.replace(task.job) != Some(task.job)
+                && let Some(run) = self.runs.get(&task.job)
+            {
+                hand.tell(host, peer, FromMaster::Title(run.spec.title.clone()));
             }
-            for attempts in frame::batches(hand.revokes.drain(..)) {
-                host.send(link, Message::Master(FromMaster::Revoke(attempts)));
+            for tasks in frame::batches(std::mem::take(&mut hand.grants)) {
+                hand.tell(host, peer, FromMaster::Grant(tasks));
+            }
+            for attempts in frame::batches(std::mem::take(&mut hand.revokes)) {
+                hand.tell(host, peer, FromMaster::Revoke(attempts));
             }
             let Some(replica) = &mut hand.replica else { continue };
             if let Some(records) = replica.feed.poll_batch(host.now, &host.ledger) {

@@ -98,6 +98,15 @@ impl Master {
         let response = match request {
             Request::Submit(ticket, spec) => return self.submit(host, ticket, spec),
             Request::Register(name, prototype) => return Self::register(host, name, prototype),
+            Request::Invite(invite) => {
+                if invite.host.as_ref().is_some_and(|host| host.len() > NAME_BYTES) {
+                    return Err(Refusal::Oversized(format!(
+                        "a host's name may have {NAME_BYTES} bytes"
+                    )));
+                }
+                Self::invite(host, invite);
+                return Ok(Stage::Saving(host.ledger.small_head()));
+            }
             Request::Versions => Response::Versions(host.ledger.versions().cloned().collect()),
             Request::Retry(ticket, old) => return self.retry(host, ticket, old),
             Request::Cancel(job) => return self.cancel(host, job),

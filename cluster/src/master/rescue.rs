@@ -77,7 +77,7 @@ impl Master {
         let gains = leases.filter_map(|lease| Some((self.gain(host.now, lease, peer)?, lease)));
         let Some((_, lease)) = gains.min_by_key(|&(gain, _)| Reverse(gain)) else { return false };
         let cost = self.runs[&lease.job].cost(&lease.path, peer);
-        let has_room = self.has_room(peer, cost, 0);
+        let has_room = self.has_room(host, peer, cost, 0);
         if has_room {
             self.grant(host, peer, lease.job, lease.path.clone(), Some(cost));
         }

@@ -86,7 +86,9 @@ impl Master {
         let call = run.tree.kind(&lease.path);
         let row =
             Row { job: lease.job, path: lease.path.clone(), call, peer, took, output: None, log };
+        self.remember(host, peer);
         match outcome {
+            Outcome::Failed(_) if self.is_volunteer(peer) && self.try_elsewhere(&lease) => {}
             Outcome::Exhausted(_) if self.try_elsewhere(&lease) => {}
             Outcome::Exhausted(message) | Outcome::Failed(message) => {
                 self.on_failure(host, row, message)

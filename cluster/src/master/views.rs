@@ -5,10 +5,10 @@ use taskgrove_protocol::api::{
     Waiting,
 };
 use taskgrove_protocol::limits::PAGE_JOBS;
-use taskgrove_protocol::{CallKind, Job, JobId, JobState, Member, Path, Tally, frame};
+use taskgrove_protocol::{CallKind, Job, JobId, JobState, Member, Path, PeerId, Tally, frame};
 
-use super::Master;
 use super::run::Run;
+use super::{Hand, Master};
 use crate::LinkId;
 use crate::node::Host;
 
@@ -17,7 +17,12 @@ impl Master {
         let ledger = &host.ledger;
         let members = ledger.members().filter(|member| !self.is_ghost(host, member));
         let mut peers: Vec<_> = members.map(|member| self.peer_status(host, member)).collect();
-        peers.sort_by(|a, b| a.name.cmp(&b.name));
+        peers.extend(
+            self.crew.iter().filter_map(|(&peer, hand)| volunteer_status(host, peer, hand)),
+        );
+        peers.sort_by(|a, b| {
+            (a.role == Role::Volunteer, &a.name).cmp(&(b.role == Role::Volunteer, &b.name))
+        });
         let mut running: Vec<_> = self.runs.keys().filter_map(|&id| ledger.job(id)).collect();
         running.sort_by_key(|job| job.submitted_ms);
         let mut ended = ledger.latest_jobs().filter(|job| job.state != JobState::Running);
@@ -27,6 +32,7 @@ impl Master {
             peers,
             absent: host.absent(),
             running: self.page(host, running.into_iter()),
+            link: self.link(host),
             last: ended.find_map(|job| self.details(host, job)),
         }))
     }
@@ -59,7 +65,7 @@ impl Master {
             role,
             address: neighbour.map(|n| n.address).or_else(|| member.addresses.first().copied()),
             threads: member.threads,
-            tasks_per_second: hand.and_then(|h| Some(h.threads as f64 / h.pace?.as_secs_f64())),
+            tasks_per_second: hand.and_then(speed),
             load_percent,
             tasks: host.ledger.totals().tasks.get(&member.id).copied().unwrap_or(0),
             disk_fault: self.disk_fault(host, member.id).cloned(),
@@ -116,7 +122,12 @@ impl Master {
             JobState::Cancelled => (Phase::Cancelled, None),
             JobState::Deleted => return None,
         };
-        let share = |(peer, tasks)| Share { peer, name: host.ledger.name(peer), tasks };
+        let share = |(peer, tasks)| Share {
+            peer,
+            name: host.ledger.name(peer),
+            is_volunteer: host.ledger.member(peer).is_none(),
+            tasks,
+        };
         let mut shares: Vec<_> = tally.iter().map(share).collect();
         shares.sort_by(|a, b| a.name.cmp(&b.name));
         let title = job.spec.as_ref()?.title.clone();
@@ -136,10 +147,33 @@ impl Master {
         } else if run.tree.ready().is_empty() || self.leases.on(job, &Path::root()).next().is_some()
         {
             None
-        } else if self.crew.values().all(|hand| hand.threads == 0) {
+        } else if self
+            .crew
+            .iter()
+            .all(|(&peer, hand)| hand.threads == 0 || !self.may_see(peer, run))
+        {
             Some(Waiting::NoThreads)
         } else {
             Some(Waiting::Turn)
         }
     }
+}
+
+fn volunteer_status(host: &Host, id: PeerId, hand: &Hand) -> Option<PeerStatus> {
+    let visit = hand.visit.as_ref()?;
+    Some(PeerStatus {
+        id,
+        name: visit.name.clone(),
+        role: Role::Volunteer,
+        address: Some(visit.address),
+        threads: hand.threads as u16,
+        tasks_per_second: speed(hand),
+        load_percent: None,
+        tasks: host.ledger.totals().tasks.get(&id).copied().unwrap_or(0),
+        disk_fault: None,
+    })
+}
+
+fn speed(hand: &Hand) -> Option<f64> {
+    Some(hand.threads as f64 / hand.pace?.as_secs_f64())
 }

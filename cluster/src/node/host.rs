@@ -5,13 +5,14 @@ use std::net::SocketAddr;
 
 use fastrand::Rng;
 use taskgrove_protocol::api::Absent;
-use taskgrove_protocol::limits::ADDRESSES;
+use taskgrove_protocol::limits::{ADDRESSES, KNOWN_GATEWAYS};
+use taskgrove_protocol::volunteer::{Gateway, ToVolunteer, framed};
 use taskgrove_protocol::{Member, Message, PeerId, Record};
 
 use super::book::Book;
 use super::links::Links;
 use crate::ledger::{Journal, Ledger};
-use crate::{Config, Instant, LinkId, Output};
+use crate::{Config, Instant, LinkId, Output, VisitAction, VisitId};
 
 pub(crate) struct Host {
     pub me: PeerId,
@@ -24,6 +25,7 @@ pub(crate) struct Host {
     pub load_percent: u8,
     /// What our own record should say.
     description: Member,
+    join_secret: [u8; 32],
     pub(super) outputs: VecDeque<Output>,
     /// Messages from this node to itself.
     pub(super) local: VecDeque<Message>,
@@ -31,7 +33,19 @@ pub(crate) struct Host {
 
 impl Host {
     pub(super) fn new(now: Instant, config: Config) -> Self {
-        let Config { id, name, threads, address, listed, records, seed, .. } = config;
+        let Config {
+            id,
+            name,
+            threads,
+            address,
+            listed,
+            records,
+            seed,
+            gateway,
+            page_port,
+            join_secret,
+            ..
+        } = config;
         let ledger = Ledger::load(now, records);
         let known = ledger.member(id).map(|member| member.addresses.clone()).unwrap_or_default();
         let mut host = Self {
@@ -43,7 +57,16 @@ impl Host {
             links: Links::default(),
             book: Book::default(),
             load_percent: 0,
-            description: Member { id, version: 0, name, threads, addresses: known },
+            description: Member {
+                id,
+                version: 0,
+                name,
+                threads,
+                addresses: known,
+                gateway,
+                page_port,
+            },
+            join_secret,
             outputs: VecDeque::new(),
             local: VecDeque::new(),
         };
@@ -63,6 +86,30 @@ impl Host {
     pub(super) fn broadcast(&mut self, message: &Message) {
         let sends = self.links.all().map(|link| Output::Send(link, message.clone()));
         self.outputs.extend(sends);
+    }
+
+    pub(super) fn tell(&mut self, visit: VisitId, message: &ToVolunteer) {
+        self.outputs.push_back(Output::Visit(visit, VisitAction::Send(framed(message))));
+    }
+
+    /// What lets a volunteer in: 80 bits, few enough to type.
+    pub fn token(&self) -> String {
+        let generation = self.ledger.invitation().generation.to_le_bytes();
+        blake3::keyed_hash(&self.join_secret, &generation).to_hex()[..20].to_owned()
+    }
+
+    /// Something that nobody has signed before.
+    pub(super) fn challenge(&mut self, visit: VisitId) -> [u8; 32] {
+        let unique = [self.rng.u64(..), visit.0].map(u64::to_le_bytes);
+        blake3::keyed_hash(&self.join_secret, unique.as_flattened()).into()
+    }
+
+    /// Where volunteers can join: here, then at the nodes that we hear, then at any other.
+    pub fn gateways(&self) -> Vec<Gateway> {
+        let reach = self.links.reach(self.me);
+        let mut members: Vec<_> = self.ledger.members().collect();
+        members.sort_by_key(|member| (member.id != self.me, !reach.peers.contains(&member.id)));
+        members.iter().filter_map(|member| member.gateway.clone()).take(KNOWN_GATEWAYS).collect()
     }
 
     /// The node at the end of `link`.
@@ -95,6 +142,13 @@ impl Host {
         if !addresses.contains(&address) {
             addresses.insert(0, address);
             addresses.truncate(ADDRESSES);
+        }
+        // Where other machines reach this one, browsers are likely to.
+        let is_proven = |at: &SocketAddr| {
+            !at.ip().is_loopback() && addresses.iter().any(|seen| seen.ip() == at.ip())
+        };
+        if let Some(gateway) = &mut self.description.gateway {
+            gateway.addresses.sort_by_key(|at| !is_proven(at));
         }
     }
 

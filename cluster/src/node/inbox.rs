@@ -1,10 +1,11 @@
 //! Takes what arrives on each link to the part of the node that it concerns.
 
+use taskgrove_protocol::volunteer::Relayed;
 use taskgrove_protocol::{FromMaster, Message, Pulse, Record};
 use tracing::{info, warn};
 
 use super::{Node, Role};
-use crate::{LinkId, Remote};
+use crate::{LinkId, Remote, VisitEvent, VisitId};
 
 impl Node {
     pub(super) fn on_connected(&mut self, link: LinkId, remote: Remote) {
@@ -30,6 +31,13 @@ impl Node {
                 self.seek();
             }
             Role::Following(_) | Role::Seeking(_) => {}
+        }
+    }
+
+    pub(super) fn on_visit(&mut self, id: VisitId, event: VisitEvent) {
+        self.lobby.on_event(&mut self.host, &self.shelf, id, event);
+        if self.lobby.is_lacking(id) {
+            self.ask_for_blobs();
         }
     }
 
@@ -65,6 +73,14 @@ impl Node {
             }
             (Message::Save(mark), Role::Following(follower)) if from_master => {
                 follower.on_save(host, mark);
+            }
+            (Message::Relay(peer, word @ (Relayed::Master(_) | Relayed::Replaced)), _)
+                if from_master =>
+            {
+                self.lobby.on_relayed(host, peer, word);
+            }
+            (Message::Relay(peer, word), Role::Leading(master)) => {
+                master.on_relayed(host, link, peer, word)
             }
             (Message::Copied, Role::Leading(master)) => master.on_copied(host, link),
             (Message::Saved(mark), Role::Leading(master)) => master.on_saved(host, link, mark),
@@ -110,6 +126,7 @@ impl Node {
                 self.ask_for_blobs();
             }
             FromMaster::Revoke(attempts) => self.worker.on_revoke(attempts),
+            FromMaster::Title(_) => {}
             FromMaster::Fetch { blob, holders } => self.shelf.fetch(&mut self.host, blob, &holders),
         }
     }

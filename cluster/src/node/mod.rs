@@ -7,6 +7,7 @@ mod follower;
 mod host;
 mod inbox;
 mod links;
+mod lobby;
 mod shelf;
 mod star;
 mod supply;
@@ -17,9 +18,10 @@ use self::desk::Desk;
 use self::election::Seeker;
 use self::follower::Follower;
 pub(crate) use self::host::Host;
+use self::lobby::Lobby;
 use self::shelf::Shelf;
 use crate::master::Master;
-use crate::time::{PULSE, SILENCE};
+use crate::time::{PULSE, QUEUED, SILENCE};
 use crate::worker::Worker;
 use crate::{Config, Input, Instant, LinkId, Outlook, Output};
 
@@ -33,6 +35,7 @@ pub struct Node {
     role: Role,
     worker: Worker,
     desk: Desk,
+    lobby: Lobby,
     shelf: Shelf,
     /// Whether `m` is to be pressed once there is a master.
     take_over: bool,
@@ -51,7 +54,7 @@ enum Role {
 impl Node {
     /// A node that has just started.
     pub fn new(now: Instant, config: Config) -> Self {
-        let (worker, shelf) = (Worker::new(config.threads), Shelf::new(now, &config));
+        let (worker, shelf) = (Worker::new(config.threads, QUEUED), Shelf::new(now, &config));
         let take_over = config.take_over;
         let mut host = Host::new(now, config);
         let patience = match host.is_alone() {
@@ -63,6 +66,7 @@ impl Node {
             role: Role::Seeking(Seeker { heard: now, patience, search: now, lost: None }),
             worker,
             desk: Desk::default(),
+            lobby: Lobby::default(),
             shelf,
             take_over,
             next_pulse: now,
@@ -83,7 +87,8 @@ impl Node {
                 self.tell_master(FromWorker::Listed(vec![listed.clone()]));
                 self.host.book.list(listed);
             }
-            Input::Ran(report) => self.worker.on_ran(now, report),
+            Input::Ran(report) => _ = self.worker.on_ran(now, report),
+            Input::Visit(id, event) => self.on_visit(id, event),
             Input::Noted(note) => self.worker.on_noted(now, note),
             Input::Written => self.host.journal.on_written(),
             Input::WriteFailed(fault) => self.host.journal.on_failed(fault),
@@ -118,8 +123,10 @@ impl Node {
 
     /// The next thing to do.
     pub fn poll_output(&mut self) -> Option<Output> {
-        let exit = || std::mem::take(&mut self.stopping).then_some(Output::Exit);
-        self.host.outputs.pop_front().or_else(|| self.worker.poll_output()).or_else(exit)
+        (self.host.outputs.pop_front())
+            .or_else(|| self.worker.poll_aborts().map(Output::Abort))
+            .or_else(|| self.worker.poll_tasks().map(Output::Run))
+            .or_else(|| std::mem::take(&mut self.stopping).then_some(Output::Exit))
     }
 
     /// When [`Node::advance`] is next needed, if nothing happens before.
@@ -147,7 +154,13 @@ impl Node {
                 None => (Some(api::Role::Worker), Some(follower.master)),
             },
         };
-        Outlook { role, master, term: self.host.ledger.era().term, absent: self.host.absent() }
+        Outlook {
+            role,
+            master,
+            term: self.host.ledger.era().term,
+            absent: self.host.absent(),
+            gateways: self.host.gateways(),
+        }
     }
 
     fn set_time(&mut self, now: Instant) {
@@ -170,6 +183,8 @@ impl Node {
         for message in listed.chain(holding).collect::<Vec<_>>() {
             self.tell_master(message);
         }
+        let master = self.master_link();
+        self.lobby.on_master(&mut self.host, master);
         self.converse_locally();
         self.dial();
     }
@@ -221,6 +236,7 @@ impl Node {
         self.close_needless_links();
         self.dial();
         self.desk.refuse_stale(&mut self.host);
+        self.lobby.on_pulse(&mut self.host);
         self.ask_for_blobs();
         self.discard_blobs();
         if let Role::Leading(master) = &mut self.role {

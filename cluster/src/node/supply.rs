@@ -9,6 +9,7 @@ impl Node {
     pub(super) fn on_blob_stored(&mut self, blob: BlobId) {
         self.shelf.on_stored(self.host.now, blob);
         self.tell_master(FromWorker::Holding(vec![blob]));
+        self.lobby.on_blob(&mut self.host, blob, true);
         self.worker.on_blob_stored(self.host.now, |blob| self.shelf.has(blob));
         self.ask_for_blobs();
     }
@@ -16,13 +17,15 @@ impl Node {
     /// The master is told, so that it can have another node keep the blob.
     pub(super) fn on_fetch_failed(&mut self, blob: BlobId) {
         self.shelf.on_fetch_failed(blob);
+        self.lobby.on_blob(&mut self.host, blob, false);
         if !self.shelf.has(blob) {
             self.tell_master(FromWorker::Dropped(vec![blob]));
         }
     }
 
     pub(super) fn ask_for_blobs(&mut self) {
-        let lacking = self.worker.lacking(|blob| self.shelf.has(blob));
+        let mut lacking = self.worker.lacking(|blob| self.shelf.has(blob));
+        lacking.extend(self.lobby.lacking());
         let needs = self.shelf.next_needs(lacking);
         if !needs.is_empty() {
             self.tell_master(FromWorker::Lacking(needs));

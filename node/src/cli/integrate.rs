@@ -8,7 +8,6 @@ use taskgrove_integral::{Formula, Integral, MAX_DEPTH, Rule, constant};
 use super::output::notice;
 use super::watch::{self, JobArgs};
 use super::{ClusterArgs, Exit, OrUsage, Printer, result};
-use crate::client::Order;
 use crate::integration;
 
 #[derive(clap::Args)]
@@ -64,8 +63,8 @@ impl MethodArgs {
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let integral = args.method.integral(&args.formula, &args.from, &args.to)?;
-    let spec = integration::spec(&integral, args.output.is_some(), args.job.reassign_after);
-    let order = Order::new(spec.or_usage()?);
+    let spec = integration::spec(&integral, args.output.is_some());
+    let order = args.job.order(spec.or_usage()?);
     result::check_writable(args.output.as_deref())?;
     let (what, how) = (integration::describe(&integral), integration::method(&integral));
     notice(format_args!("Integrating {what} ({how})"));

@@ -7,6 +7,9 @@ mod exit;
 mod init;
 mod integrate;
 mod job;
+mod join;
+mod link;
+mod machine;
 mod node;
 mod output;
 mod prototype;
@@ -56,6 +59,10 @@ enum Command {
     Init,
     /// Make this machine a node of the cluster
     Node(node::Args),
+    /// Print the link by which browsers and other machines join as volunteers
+    Link(link::Args),
+    /// Make this machine a volunteer: it needs no key, and only connects outwards
+    Join(join::Args),
     /// Print a peers file's addresses as understood, dialling nobody
     Peers {
         /// The peers file [default: as for --peers]
@@ -98,6 +105,8 @@ impl Cli {
             Command::Prototype(command) => prototype::run(command, cluster, out).await,
             Command::Init => init::init(cluster, out),
             Command::Node(args) => node::run(args, cluster, out).await,
+            Command::Link(args) => link::run(args, cluster.connect().await?, out).await,
+            Command::Join(args) => join::run(args, cluster).await,
             Command::Peers { file } => init::peers(file, cluster, out),
             Command::Status => status::status(cluster.connect().await?, out).await,
             Command::Master { name } => status::master(cluster.connect().await?, name, out).await,

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use taskgrove_integral::BENCHMARK_FORMULA;
-use taskgrove_protocol::limits::{LOG_LINES, MEMORY_CAP_BYTES, NAME_BYTES};
-use taskgrove_protocol::{DEFAULT_PORT, Limits, Spec};
+use taskgrove_protocol::limits::LOG_LINES;
+use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
@@ -17,15 +17,14 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::integrate::MethodArgs;
+use super::machine::MachineArgs;
 use super::output::notice;
-use super::run::MOST_MEMORY_MIB;
-use super::watch::seconds;
 use super::{ClusterArgs, Exit, OrUsage, Printer, background};
-use crate::compute::default_caps;
 use crate::daemon::{self, Daemon, Settings};
 use crate::screen::{Ending, Log, Screen};
 use crate::setup::folder::{self, Doorplate};
-use crate::setup::{ClusterKey, KeyError, peers};
+use crate::setup::peers::{self, Entry};
+use crate::setup::{ClusterKey, KeyError};
 use crate::store::Store;
 use crate::{integration, text};
 
@@ -36,20 +35,14 @@ pub struct Args {
     /// Where to listen, over UDP
     #[arg(long, value_name = "IP[:PORT]", value_parser = listen_address, default_value = "0.0.0.0")]
     listen: SocketAddr,
-    /// What to call this node [default: the host's name, with --listen if that is given]
-    #[arg(long, value_parser = name)]
-    name: Option<String>,
-    /// Let each thread work only this share of the time, on a machine that people also use
-    #[arg(long, value_name = "PERCENT", default_value_t = 100)]
-    #[arg(value_parser = percent)]
-    cpu: u8,
-    /// The most memory that one task may have here, whatever its job asks for
-    #[arg(long, value_name = "MIB", default_value_t = MEMORY_CAP_BYTES >> 20)]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=MOST_MEMORY_MIB))]
-    max_memory: u64,
-    /// The most time that one task may have here [default: whatever its job asks for]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    max_time: Option<Duration>,
+    #[command(flatten)]
+    machine: MachineArgs,
+    /// The UDP port for volunteers [default: 6789 for a node on port 6788, else any free one]
+    #[arg(long, value_name = "PORT")]
+    gateway_port: Option<u16>,
+    /// Serve no join page, and take no volunteers
+    #[arg(long, conflicts_with = "gateway_port")]
+    no_volunteers: bool,
     /// Take over as master on starting, as pressing m does
     #[arg(long)]
     master: bool,
@@ -73,7 +66,7 @@ const S_KEY: &str = "The integral that the s key starts";
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let integral = args.method.integral(&args.formula, &args.from, &args.to)?;
-    let spec = integration::spec(&integral, true, Spec::REASSIGN_AFTER).or_usage()?;
+    let spec = integration::spec(&integral, true).or_usage()?;
     let folder = cluster.data_dir.clone().map_or_else(|| folder::of_node(args.listen), Ok)?;
     match (args.background, background::is_child()) {
         (true, false) => return background::spawn(&folder, out),
@@ -83,7 +76,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let screen_log = owns_terminal().then(Log::default);
     let flush_log = start_log(screen_log.clone());
 
-    let name = args.name.clone().unwrap_or_else(|| default_name(args.listen));
+    let name = args.machine.name.clone().unwrap_or_else(|| default_name(args.listen));
     let (daemon, _doorplate) = start(&args, name.clone(), cluster, &folder).await?;
     let node = daemon.handle();
     let screen = screen_log.map(|log| Screen { id: daemon.id, name, integral, spec, log });
@@ -126,7 +119,9 @@ fn owns_terminal() -> bool {
 }
 
 fn restart_as_another(folder: &Path) -> Result<(), Exit> {
-    Store::open(folder)?.database.forget_identity()?;
+    let store = Store::open(folder)?;
+    store.database.forget_identity()?;
+    std::fs::remove_file(store.certificate).ok();
     let mut again = std::process::Command::new(std::env::current_exe()?);
     Err(again.args(std::env::args_os().skip(1)).exec().into())
 }
@@ -146,15 +141,16 @@ async fn start(
     let (listen, threads) = (args.listen, cluster.threads());
     let word =
         format!("{name} listens on UDP {listen}, with {}", text::count(threads.into(), "thread"));
-    let time = args.max_time.unwrap_or(Duration::MAX);
-    let caps = Limits { memory_bytes: args.max_memory << 20, time, ..default_caps() };
+    let gateway_port = args.gateway_port.unwrap_or_else(|| gateway_port(listen, &peers));
+    let (gateway_port, caps) = ((!args.no_volunteers).then_some(gateway_port), args.machine.caps());
     let settings = Settings {
         name,
         listen,
+        gateway_port,
         peers,
         key,
         threads,
-        cpu_percent: args.cpu,
+        cpu_percent: args.machine.cpu,
         caps,
         take_over: args.master,
     };
@@ -253,16 +249,8 @@ fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
     }
 }
 
-fn name(text: &str) -> Result<String, String> {
-    match text.len() {
-        1..=NAME_BYTES if text::line(text) == text => Ok(text.to_owned()),
-        _ => Err(format!("a name is 1 to {NAME_BYTES} bytes of text on one line")),
-    }
-}
-
-fn percent(text: &str) -> Result<u8, &'static str> {
-    let percent = text.trim_end_matches('%').parse().ok();
-    percent
-        .filter(|percent| (1..=100).contains(percent))
-        .ok_or("expected a whole number from 1 to 100")
+/// Nodes on one machine may have neighbouring ports, and none may take another's.
+fn gateway_port(listen: SocketAddr, peers: &[Entry]) -> u16 {
+    let is_listed = peers.iter().any(|entry| entry.port() == GATEWAY_PORT);
+    if listen.port() == DEFAULT_PORT && !is_listed { GATEWAY_PORT } else { 0 }
 }

@@ -124,7 +124,7 @@ pub fn as_json(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
 pub fn peers(job: &JobSummary) -> Value {
     let shares = job.shares.iter();
     shares
-        .map(|share| json!({ "name": share.name, "kind": "node", "tasks": share.tasks }))
+        .map(|share| json!({ "name": share.name, "kind": text::kind(share.is_volunteer), "tasks": share.tasks }))
         .collect()
 }
 

@@ -11,7 +11,6 @@ use taskgrove_protocol::{Limits, Payload, Spec};
 use super::code::{self, InputArgs};
 use super::watch::{self, JobArgs, seconds};
 use super::{ClusterArgs, Exit, OrUsage, Printer, result};
-use crate::client::Order;
 use crate::store::Blobs;
 use crate::text;
 
@@ -77,11 +76,10 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         Some(prototype) => prototype,
         None => code::kept(&args.prototype, &mut client).await?,
     };
-    let order = Order::new(Spec {
+    let order = args.job.order(Spec {
         command: "run".to_owned(),
         limits: args.limits.limits(),
         keep_going: args.keep_going,
-        reassign_after: args.job.reassign_after,
         ..Spec::new(title(&args.prototype, &input), prototype, input)
     });
     match watch::start(&mut client, &order, args.job.detach, out).await? {

@@ -67,12 +67,12 @@ fn peer(peer: &PeerStatus) -> Value {
     json!({
         "name": peer.name,
         "id": hex::encode(peer.id.0),
-        "kind": "node",
+        "kind": text::kind(peer.role == Role::Volunteer),
         "online": peer.role != Role::Offline,
         "role": text::role(peer.role),
         "address": peer.address,
         "threads": peer.threads,
-        // A node holds the key, and its word is final.
+        // Every peer's word is taken as it is.
         "trust": 1.0,
         "tasks": peer.tasks,
         "tasks_per_second": peer.tasks_per_second,
@@ -103,8 +103,10 @@ pub async fn master(mut client: Client, name: String, out: Printer) -> Result<()
 
 pub async fn stop(mut client: Client, out: Printer) -> Result<(), Exit> {
     let peers = client.status().await?.peers.into_iter();
-    let online: Vec<_> =
-        peers.filter(|peer| peer.role != Role::Offline).map(|peer| peer.name).collect();
+    let online: Vec<_> = peers
+        .filter(|peer| !matches!(peer.role, Role::Offline | Role::Volunteer))
+        .map(|peer| peer.name)
+        .collect();
     client.ask(Request::Stop).await?;
     let text = format!("Stopped {}", text::count(online.len() as u64, "node"));
     out.print(&text, &json!({ "stopped": online }))

@@ -26,7 +26,20 @@ pub struct JobArgs {
     /// Give a task to a second peer as well once the first has had it this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     #[arg(default_value = Spec::REASSIGN_AFTER.as_secs().to_string())]
-    pub reassign_after: Duration,
+    reassign_after: Duration,
+    /// Keep the job's code and data from volunteers
+    #[arg(long)]
+    nodes_only: bool,
+}
+
+impl JobArgs {
+    pub fn order(&self, spec: Spec) -> Order {
+        Order::new(Spec {
+            reassign_after: self.reassign_after,
+            nodes_only: self.nodes_only,
+            ..spec
+        })
+    }
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

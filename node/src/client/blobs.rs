@@ -11,8 +11,9 @@ use crate::builtin;
 impl Client {
     /// Gives the cluster a blob that it lacks. Returns whether we had it.
     pub(super) async fn supply(&mut self, blob: BlobId) -> Result<bool, ClientError> {
-        let built_in = || Some(builtin::all().find(|module| module.hash() == blob)?.wasm());
-        let Some(bytes) = self.blobs.read(blob).ok().or_else(built_in) else { return Ok(false) };
+        let Some(bytes) = self.blobs.read(blob).ok().or_else(|| builtin::find(blob)) else {
+            return Ok(false);
+        };
         let supplied = async {
             match &self.route {
                 Route::Own(node) => node.tell(Input::BlobStored(node.blobs.put(bytes)?)).await,

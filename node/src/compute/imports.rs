@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use taskgrove_cluster::{Input, Invocation, Surroundings};
-use taskgrove_protocol::{BlobId, Note, Outcome};
+use taskgrove_cluster::{Invocation, Surroundings};
+use taskgrove_protocol::{AttemptId, BlobId, Note, Outcome};
 use taskgrove_sdk::{BlobName, Halt, Host};
 
-use super::seat::Seat;
+use super::seat::{News, Seat};
 use crate::store::Blobs;
 
 pub(super) struct Imports {
@@ -17,6 +17,7 @@ pub(super) struct Imports {
 }
 
 pub(super) struct OnNode {
+    pub attempt: AttemptId,
     pub blobs: Blobs,
     pub seat: Arc<Seat>,
 }
@@ -30,12 +31,12 @@ impl Surroundings for OnNode {
     fn write_blob(&mut self, bytes: &[u8]) -> Result<BlobId, String> {
         let blob = self.blobs.put(Bytes::copy_from_slice(bytes));
         let blob = blob.map_err(|error| format!("cannot store a blob: {error}"))?;
-        self.seat.outbox.post(Input::BlobStored(blob));
+        self.seat.outbox.post(News::Made(self.attempt, blob));
         Ok(blob)
     }
 
     fn note(&mut self, note: Note) {
-        self.seat.outbox.post(Input::Noted(note));
+        self.seat.outbox.post(News::Noted(note));
     }
 }
 

@@ -8,3 +8,4 @@ mod throttle;
 
 pub use self::pool::Pool;
 pub use self::runner::{Runner, default_caps};
+pub use self::seat::News;

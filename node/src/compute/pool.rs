@@ -6,12 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use taskgrove_cluster::Input;
 use taskgrove_protocol::limits::PLANNER_THREADS;
 use taskgrove_protocol::{AttemptId, Outcome, Report, Task};
 
 use super::Runner;
-use super::seat::{Outbox, Seat};
+use super::seat::{News, Outbox, Seat};
 
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(1);
@@ -82,9 +81,9 @@ impl Pool {
     }
 
     /// What has happened since the last call. Time limits are kept as often as this is called.
-    pub fn poll(&self) -> Vec<Input> {
+    pub fn poll(&self) -> Vec<News> {
         self.stop_where(|_, seat| seat.is_overdue());
-        std::mem::take(&mut self.outbox.inputs.lock())
+        std::mem::take(&mut self.outbox.news.lock())
     }
 
     fn stop_where(&self, is_to_stop: impl Fn(AttemptId, &Seat) -> bool) {
@@ -126,10 +125,10 @@ impl Queue {
             let report = report.unwrap_or_else(|_| our_fault(task.attempt));
             unannounced += report.took;
             let waiting = self.finish(task.attempt);
-            let mut inputs = self.outbox.inputs.lock();
-            inputs.push(Input::Ran(report));
-            if inputs.len() >= waiting || unannounced >= WORK_PER_WAKE {
-                drop(inputs);
+            let mut news = self.outbox.news.lock();
+            news.push(News::Ran(report));
+            if news.len() >= waiting || unannounced >= WORK_PER_WAKE {
+                drop(news);
                 unannounced = Duration::ZERO;
                 self.outbox.wake.notify_one();
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use taskgrove_cluster::Input;
+use taskgrove_protocol::{AttemptId, BlobId, Note, Report};
 use taskgrove_sandbox::Stop;
 use tokio::sync::Notify;
 
@@ -21,10 +21,17 @@ pub(super) struct Seat {
     throttle: Mutex<Throttle>,
 }
 
-/// What the threads have to tell the core, in order.
+/// What a thread has to tell.
+pub enum News {
+    Noted(Note),
+    Made(AttemptId, BlobId),
+    Ran(Report),
+}
+
+/// The threads' news, in order.
 #[derive(Default)]
 pub(super) struct Outbox {
-    pub inputs: Mutex<Vec<Input>>,
+    pub news: Mutex<Vec<News>>,
     pub wake: Notify,
 }
 
@@ -65,16 +72,16 @@ impl Seat {
 
 impl Outbox {
     /// News that is not urgent is picked up within a heartbeat, and only its latest is kept.
-    pub fn post(&self, input: Input) {
-        let mut inputs = self.inputs.lock();
-        if let Input::Noted(later) = &input
-            && let Some(earlier) = inputs.iter_mut().rev().find_map(|earlier| match earlier {
-                Input::Noted(note) if note.attempt == later.attempt => Some(note),
+    pub fn post(&self, item: News) {
+        let mut news = self.news.lock();
+        if let News::Noted(later) = &item
+            && let Some(earlier) = news.iter_mut().rev().find_map(|earlier| match earlier {
+                News::Noted(note) if note.attempt == later.attempt => Some(note),
                 _ => None,
             })
         {
             return earlier.update(later.clone());
         }
-        inputs.push(input);
+        news.push(item);
     }
 }

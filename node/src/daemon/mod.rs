@@ -3,6 +3,7 @@
 mod door;
 mod handle;
 mod link;
+mod porch;
 mod sensors;
 mod start;
 
@@ -23,8 +24,9 @@ use self::door::Door;
 use self::handle::Event;
 pub use self::handle::{Ending, Handle};
 use self::link::{Clogged, Link};
+use self::porch::Porch;
 pub use self::start::Settings;
-use crate::compute::Pool;
+use crate::compute::{News, Pool};
 use crate::store::Blobs;
 
 /// The link by which this process is a client of its own node.
@@ -46,6 +48,7 @@ pub struct Daemon {
     /// The last number that was given to a link or a request.
     serial: u64,
     door: Option<Arc<Door>>,
+    porch: Option<Porch>,
     disk: Option<Disk>,
 }
 
@@ -72,6 +75,7 @@ impl Daemon {
             asked: HashMap::new(),
             serial: OWN_CLIENT.0,
             door: None,
+            porch: None,
             disk: None,
         }
     }
@@ -112,7 +116,16 @@ impl Daemon {
         // A busy pool is always ready, and must not keep the sockets from their turn.
         tokio::task::coop::consume_budget().await;
         let now = self.now();
-        self.pool.poll().into_iter().for_each(|input| self.node.handle(now, input));
+        for news in self.pool.poll() {
+            self.node.handle(
+                now,
+                match news {
+                    News::Noted(note) => Input::Noted(note),
+                    News::Made(_, blob) => Input::BlobStored(blob),
+                    News::Ran(report) => Input::Ran(report),
+                },
+            );
+        }
         events.into_iter().try_for_each(|event| self.on_event(now, event))
     }
 
@@ -173,6 +186,19 @@ impl Daemon {
                 None => return ControlFlow::Continue(Some(Input::Written)),
             },
             Output::Fetch(blob, holders) => self.at_door(|door| door.fetch(blob, holders)),
+            Output::Store(blob, bytes) => {
+                let node = self.handle();
+                tokio::task::spawn_blocking(move || {
+                    node.tell_blocking(
+                        node.blobs.put(bytes).map_or(Input::FetchFailed(blob), Input::BlobStored),
+                    )
+                });
+            }
+            Output::Visit(visit, action) => {
+                if let Some(porch) = &self.porch {
+                    porch.act(visit, action);
+                }
+            }
             Output::Discard(blobs) => {
                 let store = self.handle.blobs.clone();
                 tokio::task::spawn_blocking(move || {

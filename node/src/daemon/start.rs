@@ -7,8 +7,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use taskgrove_cluster::Config;
 use taskgrove_protocol::{Limits, PeerId};
+use tracing::warn;
 
 use super::door::Door;
+use super::porch::Sockets;
 use super::{Daemon, Disk, sensors};
 use crate::builtin::{self, BuiltIn};
 use crate::compute::{Pool, Runner, default_caps};
@@ -21,6 +23,8 @@ use crate::store::{Blobs, Store};
 pub struct Settings {
     pub name: String,
     pub listen: SocketAddr,
+    /// The UDP port for volunteers, if it takes any. The system chooses for 0.
+    pub gateway_port: Option<u16>,
     pub peers: Vec<Entry>,
     pub key: ClusterKey,
     pub threads: u16,
@@ -31,11 +35,26 @@ pub struct Settings {
 
 impl Daemon {
     pub fn member(settings: Settings, store: Store) -> Result<Self> {
-        let Settings { name, listen, peers, key, threads, cpu_percent, caps, take_over } = settings;
-        let Store { database, blobs, secret, records, module_cache, .. } = store;
+        let Settings {
+            name,
+            listen,
+            gateway_port,
+            peers,
+            key,
+            threads,
+            cpu_percent,
+            caps,
+            take_over,
+        } = settings;
+        let Store { database, blobs, secret, records, module_cache, certificate, .. } = store;
         let identity = Identity::from_secret(secret);
+        let join_secret = blake3::derive_key("taskgrove join token", &key.0);
         let endpoint = Endpoint::new(&identity, key);
         bind(&endpoint, listen)?;
+        let sockets = gateway_port.and_then(|port| {
+            let sockets = Sockets::bind(listen, port, &certificate);
+            sockets.inspect_err(|error| warn!("this node takes no volunteers: {error:#}")).ok()
+        });
         let config = Config {
             id: identity.id(),
             name,
@@ -46,11 +65,15 @@ impl Daemon {
             records,
             blobs: blobs.list().context("cannot list the stored blobs")?,
             pinned: builtin::all().map(BuiltIn::hash).collect(),
+            gateway: sockets.as_ref().map(Sockets::gateway),
+            page_port: sockets.as_ref().and_then(Sockets::page_port),
+            join_secret,
             seed: crate::random::number(),
         };
         let runner = Runner::new(blobs.clone(), Some(module_cache), caps);
         let mut daemon = Self::new(config, Pool::new(runner, threads, cpu_percent), blobs);
         let node = daemon.handle();
+        daemon.porch = sockets.map(|sockets| sockets.open(node.clone())).transpose()?;
 
         let (writes, queued) = std::sync::mpsc::channel();
         let teller = node.clone();
@@ -81,6 +104,9 @@ impl Daemon {
             records: Vec::new(),
             blobs: Vec::new(),
             pinned: Vec::new(),
+            gateway: None,
+            page_port: None,
+            join_secret: [0; 32],
             seed: 0,
         };
         let blobs = Blobs::in_memory();

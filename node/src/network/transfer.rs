@@ -56,7 +56,8 @@ impl Channel {
         let mut offset = 0;
         loop {
             let blobs = blobs.clone();
-            let chunk = spawn_blocking(move || read_chunk(&blobs, blob, offset)).await??;
+            let (chunk, _) =
+                spawn_blocking(move || blobs.read_part(blob, offset, BATCH_BYTES)).await??;
             self.send(&chunk).await?;
             if chunk.is_empty() {
                 return Ok(());
@@ -64,11 +65,4 @@ impl Channel {
             offset += chunk.len() as u64;
         }
     }
-}
-
-fn read_chunk(blobs: &Blobs, blob: BlobId, offset: u64) -> std::io::Result<Bytes> {
-    let mut chunk = vec![0; BATCH_BYTES];
-    let length = blobs.read_at(blob, offset, &mut chunk)?;
-    chunk.truncate(length.saturating_sub(offset).min(BATCH_BYTES as u64) as usize);
-    Ok(chunk.into())
 }

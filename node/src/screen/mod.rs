@@ -1,4 +1,4 @@
-//! A node's live screen: keeps what it shows up to date, and acts on its three keys.
+//! A node's live screen: keeps what it shows up to date, and acts on its keys.
 
 mod terminal;
 mod view;
@@ -48,6 +48,8 @@ pub enum Ending {
 struct Model {
     outlook: Option<Outlook>,
     status: Option<Status>,
+    /// Whether the QR code has the whole screen.
+    is_code_large: bool,
 }
 
 /// The latest lines of the node's log.
@@ -70,6 +72,7 @@ impl Screen {
                     Key::Start => {
                         integrating = Some(tokio::spawn(integrate(node.clone(), spec.clone())))
                     }
+                    Key::ToggleCode => model.lock().is_code_large ^= true,
                     Key::End(ending) => return Ok(ending),
                 }
             }

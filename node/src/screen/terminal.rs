@@ -18,6 +18,7 @@ const FRAME: Duration = Duration::from_millis(100);
 pub(super) enum Key {
     TakeOver,
     Start,
+    ToggleCode,
     End(Ending),
 }
 
@@ -83,6 +84,7 @@ fn key(event: KeyEvent) -> Option<Key> {
         _ if !event.is_press() => None,
         ('m', false) => Some(Key::TakeOver),
         ('s', false) => Some(Key::Start),
+        ('l', false) => Some(Key::ToggleCode),
         ('q', false) => Some(Key::End(Ending::Quit)),
         ('c', true) => Some(Key::End(Ending::Interrupted)),
         _ => None,

@@ -12,19 +12,33 @@ use super::{Model, Screen};
 use crate::{integration, text};
 
 const SHOWN_JOBS: usize = 3;
+/// Enough for a link, and for its QR code.
+const CODE_COLUMNS: u16 = 52;
 const BAR_CELLS: usize = 24;
 
 pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &[String]) {
     // While no master is heard, what the last one said is not to be believed.
     let has_master = model.outlook.as_ref().is_some_and(|outlook| outlook.master.is_some());
     let status = model.status.as_ref().filter(|_| has_master);
+    let link = status.and_then(|status| Some(status.link.as_ref()?.to_string()));
+    if let Some(link) = link.as_ref().filter(|_| model.is_code_large) {
+        return frame.render_widget(invitation(link, "l goes back"), frame.area());
+    }
+    let mut area = frame.area();
+    if let Some(link) =
+        link.as_ref().filter(|_| area.width >= 2 * CODE_COLUMNS + 20 && area.height >= 24)
+    {
+        let [rest, side] = Layout::horizontal([Fill(1), Length(CODE_COLUMNS)]).areas(area);
+        frame.render_widget(invitation(link, ""), side);
+        area = rest;
+    }
     let absent = status.map(|s| &s.absent).or(model.outlook.as_ref().map(|o| &o.absent));
     let absent: Vec<_> = absent.into_iter().flatten().map(absent_line).collect();
     let jobs = status.map(job_lines).unwrap_or_default();
     let peers = status.map_or(0, |status| status.peers.len());
 
     // The jobs come first on a small screen, then the peers, and the log gets what is left.
-    let mut spare = usize::from(frame.area().height).saturating_sub(2);
+    let mut spare = usize::from(area.height).saturating_sub(3);
     let [jobs_height, absent_height, peers_height, integral_height] = [
         (jobs.len(), spare / 2),
         (absent.len(), spare / 4),
@@ -36,10 +50,18 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
         spare -= height;
         Length(height as u16)
     });
-    let heights =
-        [Length(1), peers_height, absent_height, jobs_height, integral_height, Fill(1), Length(1)];
-    let [top, peers_area, absent_area, jobs_area, integral_area, log_area, keys] =
-        Layout::vertical(heights).areas(frame.area());
+    let heights = [
+        Length(1),
+        peers_height,
+        absent_height,
+        jobs_height,
+        integral_height,
+        Fill(1),
+        Length(1),
+        Length(1),
+    ];
+    let [top, peers_area, absent_area, jobs_area, integral_area, log_area, link_area, keys] =
+        Layout::vertical(heights).areas(area);
 
     frame.render_widget(headline(screen, model, status), top);
     if let Some(status) = status {
@@ -50,7 +72,16 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
     frame.render_widget(Paragraph::new(jobs).block(section("Jobs")), jobs_area);
     frame.render_widget(integral(screen), integral_area);
     frame.render_widget(log_tail(log, log_area), log_area);
+    let join = link.map(|link| Line::from(vec![" Volunteers join at ".dim(), link.into()]));
+    frame.render_widget(join.unwrap_or_default(), link_area);
     frame.render_widget(key_line(keys.width), keys);
+}
+
+/// A scanner needs the code's own black and white, whatever the terminal's colours are.
+fn invitation(link: &str, hint: &'static str) -> Paragraph<'static> {
+    let code = text::qr_code(link).into_iter().map(|row| Line::from(row.white().on_black()));
+    let words = [Line::from(link.to_owned()).bold(), Line::from(hint).dim()];
+    Paragraph::new(code.chain(words).collect::<Vec<_>>()).centered()
 }
 
 fn section(title: impl Into<String>) -> Block<'static> {
@@ -96,7 +127,7 @@ fn peer_table(screen: &Screen, status: &Status, area: Rect) -> Table<'static> {
     let name_width = peers.iter().map(|peer| peer.name.chars().count()).fold(4, usize::max);
     // Columns that do not fit are left out from the right.
     let mut spare = usize::from(area.width);
-    let widths = [name_width.min(spare / 3), 7, 5, 15, 10, 7].map(|width| {
+    let widths = [name_width.min(spare / 3), 9, 5, 15, 10, 7].map(|width| {
         spare = spare.saturating_sub(width + 2);
         (spare > 0).then_some(Length(width as u16))
     });
@@ -177,8 +208,13 @@ fn log_tail(log: &[String], area: Rect) -> Paragraph<'_> {
 
 fn key_line(width: u16) -> Line<'static> {
     let keys = match width {
-        ..60 => [("m", "master"), ("s", "start"), ("q", "quit")],
-        _ => [("m", "take over as master"), ("s", "start the integral"), ("q", "quit")],
+        ..76 => [("m", "master"), ("s", "start"), ("l", "link"), ("q", "quit")],
+        _ => [
+            ("m", "take over as master"),
+            ("s", "start the integral"),
+            ("l", "QR code"),
+            ("q", "quit"),
+        ],
     };
     let spans = |(key, action)| [format!(" {key} ").reversed(), format!(" {action}  ").into()];
     keys.into_iter().flat_map(spans).collect()

@@ -118,6 +118,13 @@ impl std::str::FromStr for Entry {
 }
 
 impl Entry {
+    pub fn port(&self) -> u16 {
+        match self {
+            Self::Address(address) => address.port(),
+            Self::Name(_, port) => *port,
+        }
+    }
+
     fn address(ip: IpAddr, port: u16) -> Result<Self, Fault> {
         if ip.is_unspecified() || ip.is_multicast() || ip == IpAddr::from([255; 4]) {
             return Err(Fault::Many);

@@ -75,6 +75,19 @@ impl Blobs {
         }
     }
 
+    /// Up to `most_bytes` from `offset` on, and the blob's whole length.
+    pub fn read_part(
+        &self,
+        blob: BlobId,
+        offset: u64,
+        most_bytes: usize,
+    ) -> io::Result<(Bytes, u64)> {
+        let mut part = vec![0; most_bytes];
+        let length = self.read_at(blob, offset, &mut part)?;
+        part.truncate(length.saturating_sub(offset).min(most_bytes as u64) as usize);
+        Ok((part.into(), length))
+    }
+
     /// The whole blob, checked against its name.
     pub fn read(&self, blob: BlobId) -> io::Result<Bytes> {
         let bytes = self.read_unchecked(blob)?;

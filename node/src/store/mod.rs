@@ -3,6 +3,7 @@
 mod blobs;
 mod database;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -25,6 +26,8 @@ pub struct Store {
     pub records: Vec<Record>,
     /// Where compiled modules are kept.
     pub module_cache: PathBuf,
+    /// Where the gateway's certificate is kept.
+    pub certificate: PathBuf,
     /// What the user should know of it.
     pub warnings: Vec<String>,
 }
@@ -57,9 +60,18 @@ impl Store {
             secret,
             records,
             module_cache: folder.join("modules"),
+            certificate: folder.join("gateway.pem"),
             warnings,
         })
     }
+}
+
+/// Writes a file that only its owner may read, and of which nobody ever sees half.
+pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name("."))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
 }
 
 /// The folder holds the node's secret and its users' data, so only its owner may look inside.

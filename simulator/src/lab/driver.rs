@@ -123,6 +123,7 @@ impl Lab {
             Output::Discard(blobs) => {
                 self.machines[machine].disk.files.retain(|blob, _| !blobs.contains(blob));
             }
+            Output::Store(..) | Output::Visit(..) => unreachable!("no machine here has a gateway"),
             Output::Exit => self.kill(machine),
         }
     }

@@ -81,6 +81,9 @@ impl Machine {
             records: self.disk.records().cloned().collect(),
             blobs: self.disk.blobs().collect(),
             pinned: crate::Toy::modules().into(),
+            gateway: None,
+            page_port: None,
+            join_secret: [0; 32],
             seed: rng.u64(..),
         };
         let origin = Duration::from_millis(rng.u64(..1 << 36));

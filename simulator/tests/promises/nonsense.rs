@@ -88,6 +88,8 @@ impl Babbler {
                 name: String::new(),
                 threads: self.number() as u16,
                 addresses: Vec::new(),
+                gateway: None,
+                page_port: None,
             }),
             2 => Record::Job(Job {
                 id: self.job(),

@@ -54,7 +54,8 @@ impl Runner {
 
     /// Compiling a module happens once, and so does not count as the task's time.
     pub(super) fn run(&self, task: &Task, seat: &Arc<Seat>) -> Report {
-        let on_node = OnNode { blobs: self.blobs.clone(), seat: seat.clone() };
+        let on_node =
+            OnNode { attempt: task.attempt, blobs: self.blobs.clone(), seat: seat.clone() };
         let mut invocation = Invocation::new(task, self.caps, on_node);
         let ready = match self.prepare(task, &mut invocation) {
             Ok(ready) => ready,

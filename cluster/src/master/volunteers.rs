@@ -1,0 +1,120 @@
+//! Volunteers as the master sees them: workers whose words come by way of a node.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use taskgrove_protocol::api::{Invite, Link};
+use taskgrove_protocol::volunteer::{Guest, Invitation, Relayed};
+use taskgrove_protocol::{FromWorker, JobId, Message, PeerId, Record};
+
+use super::{Hand, Master};
+use crate::node::Host;
+use crate::time::{LOOKAHEAD, VOLUNTEER_LOOKAHEAD};
+use crate::{Instant, LinkId};
+
+/// A volunteer is trusted with work for this part of the time that it has stayed so far.
+const STAY_PER_LOOKAHEAD: u32 = 50;
+
+pub(super) struct Visit {
+    pub name: String,
+    pub address: SocketAddr,
+    since: Instant,
+    /// The job whose title it was last told.
+    pub titled: Option<JobId>,
+}
+
+impl Visit {
+    /// Most visits last seconds, and what a volunteer holds when it leaves is delayed.
+    pub fn lookahead(&self, now: Instant) -> Duration {
+        ((now - self.since) / STAY_PER_LOOKAHEAD).clamp(LOOKAHEAD, VOLUNTEER_LOOKAHEAD)
+    }
+}
+
+impl Master {
+    pub fn on_relayed(&mut self, host: &mut Host, link: LinkId, peer: PeerId, relayed: Relayed) {
+        if !host.peer(link).is_some_and(|node| self.is_enlisted(node, link))
+            || host.ledger.member(peer).is_some()
+        {
+            return;
+        }
+        match relayed {
+            Relayed::Arrived { name, address } => self.on_arrived(host, link, peer, name, address),
+            _ if !self.is_enlisted(peer, link) => {}
+            Relayed::Left => self.dismiss(peer),
+            Relayed::Worker(FromWorker::Enlist { threads, credit }) => {
+                self.take_back(peer);
+                self.crew.entry(peer).and_modify(|hand| hand.resize(threads, credit));
+            }
+            Relayed::Worker(word) => self.on_word(host, peer, word),
+            Relayed::Master(_) | Relayed::Replaced => {}
+        }
+    }
+
+    fn on_arrived(
+        &mut self,
+        host: &mut Host,
+        link: LinkId,
+        peer: PeerId,
+        name: String,
+        address: SocketAddr,
+    ) {
+        match self.crew.get_mut(&peer) {
+            Some(Hand { link: known, visit: Some(visit), .. }) if *known == link => {
+                visit.name = name
+            }
+            earlier => {
+                if let Some(earlier) = earlier {
+                    host.send(earlier.link, Message::Relay(peer, Relayed::Replaced));
+                }
+                self.dismiss(peer);
+                let visit = Some(Visit { name, address, since: host.now, titled: None });
+                self.crew.insert(peer, Hand { visit, ..Hand::new(link) });
+            }
+        }
+    }
+
+    /// The volunteers that came by `link` go with it.
+    pub(super) fn dismiss_guests(&mut self, link: LinkId) {
+        let guests = self.crew.iter().filter(|(_, hand)| hand.link == link && hand.visit.is_some());
+        for peer in guests.map(|(&peer, _)| peer).collect::<Vec<_>>() {
+            self.dismiss(peer);
+        }
+    }
+
+    pub(super) fn is_volunteer(&self, peer: PeerId) -> bool {
+        self.crew.get(&peer).is_some_and(|hand| hand.visit.is_some())
+    }
+
+    /// Keeps the name of a volunteer whose work is used.
+    pub(super) fn remember(&self, host: &mut Host, peer: PeerId) {
+        let Some(visit) = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref()) else { return };
+        let known = host.ledger.guest(peer);
+        if known.is_none_or(|known| known.name != visit.name) {
+            let version = known.map_or(0, |known| known.version.saturating_add(1));
+            host.record(Record::Guest(Guest { id: peer, version, name: visit.name.clone() }));
+        }
+    }
+
+    pub(super) fn invite(host: &mut Host, invite: Invite) {
+        let old = host.ledger.invitation();
+        host.record(Record::Invitation(Invitation {
+            generation: old.generation.saturating_add(invite.rotate.into()),
+            version: old.version.saturating_add(1),
+            host: invite.host.unwrap_or(old.host),
+            cores: invite.cores.map_or(old.cores, |cores| Some(cores).filter(|&cores| cores > 0)),
+            cpu_percent: invite.cpu_percent.unwrap_or(old.cpu_percent).clamp(1, 100),
+        }));
+    }
+
+    /// A link to the page of an online node, our own if a browser can reach that.
+    pub(super) fn link(&self, host: &Host) -> Option<Link> {
+        let online = host.ledger.members().filter(|member| self.crew.contains_key(&member.id));
+        let pages = online.filter_map(|member| {
+            let ip = member.gateway.as_ref()?.addresses.first()?.ip();
+            Some((ip.is_loopback(), member.id != host.me, SocketAddr::new(ip, member.page_port?)))
+        });
+        let (.., page) = pages.min()?;
+        let (invitation, gateways) = (host.ledger.invitation(), host.gateways());
+        Some(Link { page, token: host.token(), invitation, gateways })
+    }
+}

@@ -1,0 +1,223 @@
+//! What one volunteer may say, read and write, which its node learns from the leases that it relays.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use taskgrove_protocol::limits::{
+    CHUNK_WINDOW, FAILURE_BYTES, UPLOADING_BYTES, VOLUNTEER_THREADS, VOLUNTEER_UPLOAD_BYTES,
+};
+use taskgrove_protocol::volunteer::{Chunk, ToVolunteer};
+use taskgrove_protocol::{
+    AttemptId, BlobId, FromMaster, FromWorker, JobId, Limits, Note, Outcome, Payload, PeerId,
+    Report,
+};
+
+use crate::node::{Host, Shelf};
+use crate::{Instant, Output, VisitAction, VisitId};
+
+/// What a cut log ends with is not counted against its limit.
+const LOG_SLACK_BYTES: usize = 64;
+
+pub(super) struct Guest {
+    pub id: PeerId,
+    pub name: String,
+    leases: BTreeMap<AttemptId, Lease>,
+    /// Chunks of a blob that this node has yet to fetch.
+    wanted: Option<(BlobId, Vec<u64>)>,
+    upload: Option<Upload>,
+}
+
+struct Lease {
+    job: JobId,
+    granted: Instant,
+    /// Those that the task was given or has sent. Knowing another's hash grants nothing.
+    blobs: BTreeSet<BlobId>,
+    /// With the output that is left.
+    limits: Limits,
+}
+
+struct Upload {
+    attempt: AttemptId,
+    blob: BlobId,
+    length: u64,
+    bytes: Vec<u8>,
+    is_being_stored: bool,
+}
+
+impl Guest {
+    pub fn new(id: PeerId, name: String) -> Self {
+        Self { id, name, leases: BTreeMap::new(), wanted: None, upload: None }
+    }
+
+    pub fn void_leases(&mut self) {
+        self.leases.clear();
+    }
+
+    pub fn overhear(&mut self, now: Instant, order: &FromMaster) {
+        match order {
+            FromMaster::Grant(tasks) => self.leases.extend(tasks.iter().map(|task| {
+                let blobs = task.blobs().collect();
+                (task.attempt, Lease { job: task.job, granted: now, blobs, limits: task.limits })
+            })),
+            FromMaster::Revoke(attempts) => {
+                attempts.iter().for_each(|id| drop(self.leases.remove(id)))
+            }
+            FromMaster::Title(_) | FromMaster::Fetch { .. } => {}
+        }
+    }
+
+    /// What the master is to hear of `word`, unless it is nothing that a volunteer may say.
+    pub fn vet(&mut self, now: Instant, word: FromWorker) -> Option<FromWorker> {
+        Some(match word {
+            FromWorker::Enlist { threads, credit } => {
+                self.void_leases();
+                FromWorker::Enlist { threads: threads.min(VOLUNTEER_THREADS), credit }
+            }
+            FromWorker::Reports(reports) => {
+                let vet =
+                    |report: Report| Some(self.leases.remove(&report.attempt)?.vet(now, report));
+                FromWorker::Reports(reports.into_iter().filter_map(vet).collect())
+            }
+            FromWorker::Notes(mut notes) => {
+                notes.retain(|Note { attempt, checkpoint, .. }| {
+                    self.leases
+                        .get(attempt)
+                        .is_some_and(|lease| checkpoint.iter().all(|c| lease.covers(c)))
+                });
+                FromWorker::Notes(notes)
+            }
+            FromWorker::Returned(mut attempts) => {
+                attempts.retain(|attempt| self.leases.remove(attempt).is_some());
+                FromWorker::Returned(attempts)
+            }
+            FromWorker::Listed(_)
+            | FromWorker::Holding(_)
+            | FromWorker::Dropped(_)
+            | FromWorker::Lacking(_) => {
+                return None;
+            }
+        })
+    }
+
+    pub fn on_want(
+        &mut self,
+        host: &mut Host,
+        shelf: &Shelf,
+        id: VisitId,
+        blob: BlobId,
+        offset: u64,
+    ) {
+        if self.job_needing(blob).is_none() {
+            host.tell(id, &ToVolunteer::Denied(blob));
+        } else if shelf.has(blob) {
+            host.outputs.push_back(Output::Visit(id, VisitAction::SendChunk(blob, offset)));
+        } else {
+            self.wanted
+                .take_if(|(earlier, offsets)| *earlier != blob || offsets.len() >= CHUNK_WINDOW);
+            self.wanted.get_or_insert((blob, Vec::new())).1.push(offset);
+        }
+    }
+
+    pub fn lacking(&self) -> Option<(BlobId, JobId)> {
+        let &(blob, _) = self.wanted.as_ref()?;
+        Some((blob, self.job_needing(blob)?))
+    }
+
+    /// A volunteer waits for one blob at a time, so it must hear when that one is needed no more.
+    pub fn deny_needless(&mut self, host: &mut Host, id: VisitId) {
+        if self.lacking().is_none()
+            && let Some((blob, _)) = self.wanted.take()
+        {
+            host.tell(id, &ToVolunteer::Denied(blob));
+        }
+    }
+
+    fn job_needing(&self, blob: BlobId) -> Option<JobId> {
+        Some(self.leases.values().find(|lease| lease.blobs.contains(&blob))?.job)
+    }
+
+    pub fn uploading_bytes(&self) -> u64 {
+        self.upload.as_ref().map_or(0, |upload| upload.length)
+    }
+
+    /// All the node's guests are `uploading` this many bytes already.
+    pub fn on_put(
+        &mut self,
+        host: &mut Host,
+        id: VisitId,
+        attempt: AttemptId,
+        chunk: &Chunk,
+        uploading: u64,
+    ) {
+        if chunk.offset == 0 {
+            self.upload =
+                self.begin_upload(attempt, chunk, UPLOADING_BYTES.saturating_sub(uploading));
+        }
+        self.upload.take_if(|upload| !upload.append(chunk));
+        match &mut self.upload {
+            Some(upload) if upload.bytes.len() as u64 == upload.length => {
+                upload.is_being_stored = true;
+                host.outputs.push_back(Output::Store(
+                    upload.blob,
+                    std::mem::take(&mut upload.bytes).into(),
+                ));
+            }
+            upload => host.tell(id, &ToVolunteer::Took { is_wanted: upload.is_some() }),
+        }
+    }
+
+    fn begin_upload(&mut self, attempt: AttemptId, chunk: &Chunk, room: u64) -> Option<Upload> {
+        let Chunk { blob, length, .. } = *chunk;
+        let left = &mut self.leases.get_mut(&attempt)?.limits.output_bytes;
+        *left = left.checked_sub(length).filter(|_| length <= room.min(VOLUNTEER_UPLOAD_BYTES))?;
+        Some(Upload { attempt, blob, length, bytes: Vec::new(), is_being_stored: false })
+    }
+
+    pub fn on_blob(&mut self, host: &mut Host, id: VisitId, blob: BlobId, is_stored: bool) {
+        if let Some(upload) =
+            self.upload.take_if(|upload| upload.blob == blob && upload.is_being_stored)
+        {
+            let lease = self.leases.get_mut(&upload.attempt).filter(|_| is_stored);
+            lease.into_iter().for_each(|lease| lease.blobs.extend([blob]));
+            host.tell(id, &ToVolunteer::Took { is_wanted: is_stored });
+        }
+        let (_, offsets) = self.wanted.take_if(|wanted| wanted.0 == blob && is_stored).unzip();
+        let sends =
+            offsets.into_iter().flatten().map(|offset| VisitAction::SendChunk(blob, offset));
+        host.outputs.extend(sends.map(|send| Output::Visit(id, send)));
+    }
+}
+
+impl Upload {
+    /// Returns whether the chunk belongs here, and, if it is the last, whether all is as named.
+    fn append(&mut self, chunk: &Chunk) -> bool {
+        let is_next = !self.is_being_stored && chunk.offset == self.bytes.len() as u64;
+        self.bytes.extend_from_slice(&chunk.bytes);
+        let length = self.bytes.len() as u64;
+        is_next
+            && (length < self.length
+                || (length == self.length && BlobId::of(&self.bytes) == self.blob))
+    }
+}
+
+impl Lease {
+    fn covers(&self, payload: &Payload) -> bool {
+        payload.check().is_ok() && payload.blobs.iter().all(|blob| self.blobs.contains(blob))
+    }
+
+    fn vet(self, now: Instant, Report { attempt, outcome, took, mut log }: Report) -> Report {
+        log.truncate(
+            log.floor_char_boundary(
+                (self.limits.log_bytes as usize).saturating_add(LOG_SLACK_BYTES),
+            ),
+        );
+        let cut =
+            |message: String| message[..message.floor_char_boundary(FAILURE_BYTES)].to_owned();
+        let outcome = match outcome {
+            Outcome::Output(output) if self.covers(&output) => Outcome::Output(output),
+            Outcome::Failed(message) => Outcome::Failed(cut(message)),
+            Outcome::Exhausted(message) => Outcome::Exhausted(cut(message)),
+            _ => Outcome::Exhausted("its output is more than a volunteer may send".to_owned()),
+        };
+        Report { attempt, outcome, took: took.min(now - self.granted), log }
+    }
+}

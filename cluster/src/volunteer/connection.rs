@@ -1,0 +1,207 @@
+//! A volunteer's way into the cluster: it tries one node after another, and proves who it is.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use ed25519_dalek::{Signer, SigningKey};
+use taskgrove_protocol::handshake::Hello;
+use taskgrove_protocol::limits::{FRAME_BYTES, KNOWN_GATEWAYS, NAME_BYTES};
+use taskgrove_protocol::volunteer::{
+    Frames, FromVolunteer, Gateway, Rejection, ToVolunteer, challenge_text, framed,
+};
+use taskgrove_protocol::{PeerId, frame};
+
+use super::{Config, Output, State};
+use crate::Instant;
+use crate::time::{GATEWAY_SILENCE, REJOIN};
+
+pub(super) struct Connection {
+    key: SigningKey,
+    token: String,
+    name: String,
+    /// The one in use comes first.
+    gateways: VecDeque<Gateway>,
+    stage: Stage,
+    /// When to connect, or else when to give the connection up.
+    deadline: Instant,
+    frames: Frames,
+    /// Tries since it last joined.
+    failures: usize,
+    is_lost: bool,
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    Closed,
+    /// Until the node's `Hello`.
+    Opening,
+    Joining,
+    Joined,
+    Refused(Rejection),
+}
+
+impl Connection {
+    pub fn new(now: Instant, Config { secret, token, gateways, name, .. }: Config) -> Self {
+        Self {
+            key: SigningKey::from_bytes(&secret),
+            token: shortened(token),
+            name: shortened(name),
+            gateways: gateways.into(),
+            stage: Stage::Closed,
+            deadline: now,
+            frames: Frames::default(),
+            failures: 0,
+            is_lost: false,
+        }
+    }
+
+    /// How it stands, unless it has joined.
+    pub fn trouble(&self) -> Option<State> {
+        match &self.stage {
+            Stage::Joined => None,
+            Stage::Refused(rejection) => Some(State::Refused(rejection.clone())),
+            _ if self.failures >= self.gateways.len() => Some(State::Unreachable),
+            _ => Some(State::Connecting),
+        }
+    }
+
+    pub fn advance(&mut self, now: Instant, outputs: &mut VecDeque<Output>) {
+        let is_due = |this: &Self| this.poll_timeout().is_some_and(|deadline| deadline <= now);
+        if is_due(self) {
+            self.close(now, outputs);
+        }
+        if is_due(self) {
+            (self.stage, self.deadline) = (Stage::Opening, now + GATEWAY_SILENCE);
+            outputs.extend(self.gateways.front().cloned().map(Output::Connect));
+        }
+    }
+
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        (!matches!(self.stage, Stage::Refused(_))).then_some(self.deadline)
+    }
+
+    pub fn on_opened(&mut self, now: Instant, outputs: &mut VecDeque<Output>) {
+        self.on_data(now, &[]);
+        outputs.push_back(Output::Send(framed(&Hello::ours())));
+    }
+
+    pub fn on_data(&mut self, now: Instant, bytes: &[u8]) {
+        if self.is_open() {
+            self.deadline = now + GATEWAY_SILENCE;
+            self.frames.extend(bytes);
+        }
+    }
+
+    /// The next message that is not about joining.
+    pub fn poll_message(
+        &mut self,
+        now: Instant,
+        outputs: &mut VecDeque<Output>,
+    ) -> Option<ToVolunteer> {
+        loop {
+            let body = self.frames.take(FRAME_BYTES).transpose()?;
+            match body.ok().and_then(|body| self.on_frame(now, &body, outputs)) {
+                Some(Some(message)) => return Some(message),
+                Some(None) => {}
+                None => self.close(now, outputs),
+            }
+        }
+    }
+
+    /// Fails if the frame is malformed.
+    fn on_frame(
+        &mut self,
+        now: Instant,
+        body: &Bytes,
+        outputs: &mut VecDeque<Output>,
+    ) -> Option<Option<ToVolunteer>> {
+        if self.stage == Stage::Opening {
+            let (theirs, ours) = (frame::decode::<Hello>(body).ok()?, Hello::ours());
+            self.stage = Stage::Joining;
+            if theirs.protocol != ours.protocol {
+                let (theirs, ours) = (theirs.version(), ours.version());
+                self.give_up(now, Rejection::OtherVersion { theirs, ours }, outputs);
+            }
+            return Some(None);
+        }
+        match frame::decode(body).ok()? {
+            ToVolunteer::Challenge(challenge) => {
+                outputs.push_back(Output::Send(framed(&self.join(&challenge)?)))
+            }
+            ToVolunteer::Refused(rejection) => self.give_up(now, rejection, outputs),
+            message => {
+                (self.stage, self.failures) = (Stage::Joined, 0);
+                return Some(Some(message));
+            }
+        }
+        Some(None)
+    }
+
+    fn join(&self, challenge: &[u8; 32]) -> Option<FromVolunteer> {
+        let text = challenge_text(challenge, &self.gateways.front()?.fingerprint);
+        Some(FromVolunteer::Join {
+            token: self.token.clone(),
+            id: PeerId(self.key.verifying_key().to_bytes()),
+            signature: Bytes::copy_from_slice(&self.key.sign(&text).to_bytes()),
+            name: self.name.clone(),
+        })
+    }
+
+    /// Moves on to the next node: at once, unless every one has just been tried.
+    pub fn close(&mut self, now: Instant, outputs: &mut VecDeque<Output>) {
+        if !self.is_open() {
+            return;
+        }
+        outputs.push_back(Output::Close);
+        self.failures += usize::from(self.stage != Stage::Joined);
+        self.gateways.rotate_left(self.gateways.len().min(1));
+        self.deadline = if self.failures < self.gateways.len() { now } else { now + REJOIN };
+        (self.stage, self.frames, self.is_lost) = (Stage::Closed, Frames::default(), true);
+    }
+
+    fn give_up(&mut self, now: Instant, rejection: Rejection, outputs: &mut VecDeque<Output>) {
+        self.close(now, outputs);
+        self.gateways.rotate_right(self.gateways.len().min(1));
+        self.stage = Stage::Refused(rejection);
+    }
+
+    pub fn rejoin(&mut self, now: Instant) {
+        if let Stage::Refused(_) = self.stage {
+            (self.stage, self.deadline, self.failures) = (Stage::Closed, now, 0);
+        }
+    }
+
+    /// Whether a connection has ended since the last call.
+    pub fn take_loss(&mut self) -> bool {
+        std::mem::take(&mut self.is_lost)
+    }
+
+    /// The address by which it reached its own node is the one that is known to work.
+    pub fn learn(&mut self, gateways: Vec<Gateway>) {
+        self.gateways.truncate(1);
+        let own = self.gateways.front().map(|gateway| gateway.fingerprint.clone());
+        let others =
+            gateways.into_iter().filter(|gateway| Some(&gateway.fingerprint) != own.as_ref());
+        self.gateways.extend(others.take(KNOWN_GATEWAYS));
+    }
+
+    pub fn rename(&mut self, name: String, outputs: &mut VecDeque<Output>) {
+        self.name = shortened(name);
+        self.send(&FromVolunteer::Rename(self.name.clone()), outputs);
+    }
+
+    pub fn send(&self, message: &FromVolunteer, outputs: &mut VecDeque<Output>) {
+        if self.stage == Stage::Joined {
+            outputs.push_back(Output::Send(framed(message)));
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        matches!(self.stage, Stage::Opening | Stage::Joining | Stage::Joined)
+    }
+}
+
+fn shortened(mut text: String) -> String {
+    text.truncate(text.floor_char_boundary(NAME_BYTES));
+    text
+}

@@ -1,0 +1,250 @@
+//! A volunteer, in a browser or in `taskgrove join`: a [`Worker`] that reaches its master through
+//! whichever node will have it.
+//!
+//! It is driven like a [`Node`](crate::Node): inputs, then [`Volunteer::advance`], then outputs.
+
+mod blobs;
+mod connection;
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use taskgrove_protocol::limits::VOLUNTEER_THREADS;
+use taskgrove_protocol::volunteer::{FromVolunteer, Gateway, Invitation, Rejection, ToVolunteer};
+use taskgrove_protocol::{AttemptId, BlobId, FromMaster, Note, Outcome, Report, Task};
+
+use self::blobs::{Downloads, Uploads};
+use self::connection::Connection;
+use crate::Instant;
+use crate::time::VOLUNTEER_QUEUED;
+use crate::worker::Worker;
+
+/// What a volunteer starts from.
+pub struct Config {
+    /// Its ed25519 secret.
+    pub secret: [u8; 32],
+    /// From the link.
+    pub token: String,
+    /// The nodes to try first.
+    pub gateways: Vec<Gateway>,
+    /// What it calls itself. If this is empty, the cluster makes a name up.
+    pub name: String,
+    /// How many tasks it computes at once.
+    pub threads: u16,
+}
+
+/// Something that happened.
+#[derive(Debug)]
+pub enum Input {
+    /// The connection of the last [`Output::Connect`] is open.
+    Opened,
+    /// Bytes arrived on it.
+    Data(Bytes),
+    /// It failed, or is lost.
+    Closed,
+    /// A task of an [`Output::Run`] ended.
+    Ran(Report),
+    /// One has news.
+    Noted(Note),
+    /// One has made a blob.
+    Made(AttemptId, Bytes),
+    /// The answer to [`Output::Recall`]. It is checked against its hash.
+    Recalled(BlobId, Option<Bytes>),
+    /// Its name is changed.
+    Rename(String),
+    /// Its number of threads is changed, and its tasks go back. With none it is paused.
+    Threads(u16),
+    /// It is to try again after a refusal.
+    Rejoin,
+}
+
+/// Something to do.
+#[derive(Debug)]
+pub enum Output {
+    /// Open a data channel. There is one at a time.
+    Connect(Gateway),
+    /// Send bytes on it.
+    Send(Bytes),
+    /// Close it, open or not, and tell of it no more.
+    Close,
+    /// Run these in order, on the configured threads. Their blobs have been given by `Keep`.
+    Run(Vec<Task>),
+    /// Stop these, started or not.
+    Abort(Vec<AttemptId>),
+    /// Look for a blob from an earlier visit, and answer by [`Input::Recalled`].
+    Recall(BlobId),
+    /// Have a blob at hand for tasks.
+    Keep(BlobId, Bytes),
+    /// That blob need not be at hand any more.
+    Discard(BlobId),
+}
+
+/// How a volunteer stands.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum State {
+    /// It is looking for a node.
+    Connecting,
+    /// It has tried every node that it knows, and keeps trying.
+    Unreachable,
+    /// It has joined, and has no task.
+    Idle,
+    /// It has tasks.
+    Working,
+    /// It has given up, until [`Input::Rejoin`].
+    Refused(Rejection),
+}
+
+/// What there is to show.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct View {
+    /// How it stands.
+    pub state: State,
+    /// The job of its latest task.
+    pub title: String,
+    /// The operator's word, once it has joined.
+    pub invitation: Option<Invitation>,
+    /// How many tasks it has computed.
+    pub tasks_done: u64,
+}
+
+/// A peer that computes and holds no key.
+pub struct Volunteer {
+    connection: Connection,
+    worker: Worker,
+    has_master: bool,
+    downloads: Downloads,
+    uploads: Uploads,
+    outputs: VecDeque<Output>,
+    title: String,
+    invitation: Option<Invitation>,
+    tasks_done: u64,
+}
+
+impl Volunteer {
+    /// A volunteer that is about to connect.
+    pub fn new(now: Instant, config: Config) -> Self {
+        Self {
+            worker: Worker::new(config.threads.min(VOLUNTEER_THREADS), VOLUNTEER_QUEUED),
+            connection: Connection::new(now, config),
+            has_master: false,
+            downloads: Downloads::default(),
+            uploads: Uploads::default(),
+            outputs: VecDeque::new(),
+            title: String::new(),
+            invitation: None,
+            tasks_done: 0,
+        }
+    }
+
+    /// Notes something that happened.
+    pub fn handle(&mut self, now: Instant, input: Input) {
+        match input {
+            Input::Opened => self.connection.on_opened(now, &mut self.outputs),
+            Input::Data(bytes) => {
+                self.connection.on_data(now, &bytes);
+                while let Some(message) = self.connection.poll_message(now, &mut self.outputs) {
+                    self.on_message(now, message);
+                }
+            }
+            Input::Closed => self.connection.close(now, &mut self.outputs),
+            Input::Ran(report) => {
+                let is_result = matches!(report.outcome, Outcome::Output(_));
+                self.tasks_done += u64::from(self.worker.on_ran(now, report) && is_result);
+            }
+            Input::Noted(note) => self.worker.on_noted(now, note),
+            Input::Made(attempt, bytes) if self.has_master => {
+                self.uploads.push_blob(attempt, bytes)
+            }
+            Input::Made(..) => {}
+            Input::Recalled(blob, bytes) => self.on_recalled(now, blob, bytes),
+            Input::Rename(name) => self.connection.rename(name, &mut self.outputs),
+            Input::Threads(threads) => {
+                self.worker.resize(threads.min(VOLUNTEER_THREADS));
+                self.reset(self.has_master);
+            }
+            Input::Rejoin => self.connection.rejoin(now),
+        }
+        self.notice_loss();
+    }
+
+    /// Acts on the inputs so far, and on the time.
+    pub fn advance(&mut self, now: Instant) {
+        self.connection.advance(now, &mut self.outputs);
+        self.notice_loss();
+        self.worker.handle_timeout(now);
+        self.worker.poll_messages(now).into_iter().for_each(|word| self.uploads.push_word(word));
+        self.download();
+        while let Some(message) = self.uploads.poll() {
+            self.send(&message);
+        }
+    }
+
+    /// The next thing to do.
+    pub fn poll_output(&mut self) -> Option<Output> {
+        let of_worker = || self.worker.poll_aborts().map(Output::Abort);
+        self.outputs
+            .pop_front()
+            .or_else(of_worker)
+            .or_else(|| self.worker.poll_tasks().map(Output::Run))
+    }
+
+    /// When [`Volunteer::advance`] is next needed, if nothing happens before.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.connection.poll_timeout().into_iter().chain(self.worker.poll_timeout()).min()
+    }
+
+    /// What there is to show.
+    pub fn view(&self) -> View {
+        let joined = if self.worker.is_idle() { State::Idle } else { State::Working };
+        View {
+            state: self.connection.trouble().unwrap_or(joined),
+            title: self.title.clone(),
+            invitation: self.invitation.clone(),
+            tasks_done: self.tasks_done,
+        }
+    }
+
+    fn on_message(&mut self, now: Instant, message: ToVolunteer) {
+        match message {
+            ToVolunteer::Bulletin(invitation, gateways) => {
+                self.invitation = Some(invitation);
+                self.connection.learn(gateways);
+            }
+            ToVolunteer::Reset { has_master } => self.reset(has_master),
+            ToVolunteer::Beat => self.send(&FromVolunteer::Beat),
+            ToVolunteer::Master(FromMaster::Grant(tasks)) => {
+                tasks.iter().flat_map(Task::blobs).for_each(|blob| self.downloads.touch(now, blob));
+                self.worker.on_grant(now, tasks, |blob| self.downloads.has(blob));
+            }
+            ToVolunteer::Master(FromMaster::Revoke(attempts)) => self.worker.on_revoke(attempts),
+            ToVolunteer::Master(FromMaster::Title(title)) => self.title = title,
+            ToVolunteer::Chunk(chunk) => self.on_chunk(now, &chunk),
+            ToVolunteer::Denied(blob) => self.give_up_on(now, blob),
+            ToVolunteer::Took { is_wanted } => self.uploads.on_took(is_wanted),
+            ToVolunteer::Master(FromMaster::Fetch { .. })
+            | ToVolunteer::Challenge(_)
+            | ToVolunteer::Refused(_) => {}
+        }
+    }
+
+    fn notice_loss(&mut self) {
+        if self.connection.take_loss() {
+            self.reset(false);
+            self.uploads = Uploads::default();
+            self.downloads.abandon();
+        }
+    }
+
+    /// Leases end with the master that granted them.
+    fn reset(&mut self, has_master: bool) {
+        self.has_master = has_master;
+        self.worker.on_master_lost();
+        if has_master {
+            self.uploads.push_word(self.worker.enlist());
+        }
+    }
+
+    fn send(&mut self, message: &FromVolunteer) {
+        self.connection.send(message, &mut self.outputs);
+    }
+}

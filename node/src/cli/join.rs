@@ -1,0 +1,102 @@
+//! `join`: makes this machine a volunteer.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use axum::body::Body;
+use axum::http::{Request, Uri, header};
+use hyper_util::rt::TokioIo;
+use taskgrove_cluster::volunteer::{Config, State, View};
+use taskgrove_protocol::DEFAULT_PORT;
+use taskgrove_protocol::limits::BATCH_BYTES;
+use taskgrove_protocol::volunteer::{Gateway, Rejection};
+use tokio::net::TcpStream;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::machine::MachineArgs;
+use super::output::notice;
+use super::{ClusterArgs, Exit, OrUsage};
+use crate::setup::folder;
+use crate::volunteer::Driver;
+use crate::{random, text, web};
+
+const FIRST_CONTACT: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What `taskgrove link` printed
+    link: String,
+    #[command(flatten)]
+    machine: MachineArgs,
+}
+
+pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<(), Exit> {
+    let example =
+        "a link looks like 'http://192.0.2.1:6788/#0123abcd…'; `taskgrove link` prints it";
+    let (page, token) = parse(&link).context(example).or_usage()?;
+    let threads = Some(cluster.threads()).filter(|&threads| threads > 0);
+    let threads = threads.context("--threads must be 1 or more").or_usage()?;
+    let gateways = tokio::time::timeout(FIRST_CONTACT, gateways(&page)).await;
+    let gateways = gateways.context("no answer").flatten();
+    let gateways =
+        gateways.with_context(|| format!("cannot reach {page}; is its TCP port open?"))?;
+
+    let name = machine.name.clone().unwrap_or_else(folder::host_name);
+    let config = Config { secret: random::bytes(), token, gateways, name, threads };
+    let mut driver = Driver::new(config, machine.cpu, machine.caps());
+    let (mut terminate, mut said) = (signal(SignalKind::terminate())?, String::new());
+    let show = |view: &View| {
+        if let Some(line) = describe(view).filter(|line| *line != said) {
+            notice(&line);
+            said = line;
+        }
+    };
+    let ended = tokio::select! {
+        rejection = driver.run(show) => match rejection {
+            Rejection::WrongToken => Err(Exit::Usage(rejection.into())),
+            _ => Err(rejection.into()),
+        },
+        _ = terminate.recv() => Ok(()),
+        _ = tokio::signal::ctrl_c() => Err(Exit::Interrupted),
+    };
+    driver.leave().await;
+    ended
+}
+
+fn parse(link: &str) -> Option<(Uri, String)> {
+    let (page, token) = link.trim().split_once('#').filter(|(_, token)| !token.is_empty())?;
+    let page = page.trim_start_matches("http://").trim_end_matches('/');
+    Some((page.parse().ok().filter(|page: &Uri| page.scheme().is_none())?, token.to_owned()))
+}
+
+/// Asks the page's node where the nodes take WebRTC connections, as the page itself does.
+async fn gateways(page: &Uri) -> Result<Vec<Gateway>> {
+    let host = page.host().unwrap_or_default().trim_matches(['[', ']']);
+    let stream = TcpStream::connect((host, page.port_u16().unwrap_or(DEFAULT_PORT))).await?;
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    let request = Request::get(web::GATEWAYS_PATH).header(header::HOST, page.to_string());
+    let response = sender.send_request(request.body(Body::empty())?).await?;
+    let body = axum::body::to_bytes(Body::new(response.into_body()), BATCH_BYTES).await?;
+    let gateways: Vec<Gateway> =
+        serde_json::from_slice(&body).context("that is no Taskgrove node")?;
+    ensure!(!gateways.is_empty(), "it takes no volunteers");
+    Ok(gateways)
+}
+
+/// A line for each change that matters. Going idle between two batches is none.
+fn describe(view: &View) -> Option<String> {
+    let host = view.invitation.as_ref().map(|invitation| text::line(&invitation.host));
+    let host =
+        host.filter(|host| !host.is_empty()).map(|host| format!(" for {host}")).unwrap_or_default();
+    Some(match view.state {
+        State::Connecting => "Connecting".to_owned(),
+        State::Unreachable => "No node answers; still trying. Is UDP port 6789 open?".to_owned(),
+        State::Idle | State::Working if view.title.is_empty() => {
+            format!("Joined, and waiting for work{host}")
+        }
+        State::Idle | State::Working => format!("Computing{host}: {}", text::line(&view.title)),
+        State::Refused(_) => return None,
+    })
+}

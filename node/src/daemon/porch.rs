@@ -1,0 +1,119 @@
+//! Where volunteers come in: the WebRTC socket and the join page.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use taskgrove_cluster::{Input, VisitAction, VisitEvent, VisitId};
+use taskgrove_gateway as gateway;
+use taskgrove_protocol::limits::{ADDRESSES, CHUNK_BYTES, EVENT_QUEUE};
+use taskgrove_protocol::volunteer::{Chunk, Gateway, ToVolunteer, framed};
+use tracing::warn;
+
+use super::Handle;
+use crate::store::{self, Blobs};
+use crate::web;
+
+/// Interfaces that containers, virtual machines and VPNs add, by the start of their names.
+const VIRTUAL: [&str; 9] =
+    ["docker", "br-", "virbr", "lxc", "lxd", "cni", "tun", "wg", "tailscale"];
+
+/// The sockets, bound and not yet served.
+pub(super) struct Sockets {
+    gateway: gateway::Server,
+    page: Option<(web::Server, u16)>,
+}
+
+pub(super) struct Porch {
+    gateway: gateway::Remote,
+    blobs: Blobs,
+}
+
+impl Sockets {
+    /// The page has the node's own address, over TCP. Volunteers can do without it.
+    pub fn bind(listen: SocketAddr, gateway_port: u16, certificate: &Path) -> Result<Self> {
+        let certificate = load_certificate(certificate)?;
+        let gateway = gateway::Server::bind(&local_ips(listen.ip()), gateway_port, certificate);
+        let gateway =
+            gateway.with_context(|| format!("cannot listen on UDP port {gateway_port}"))?;
+        let page =
+            web::Server::bind(listen).inspect_err(|e| warn!("no join page on TCP {listen}: {e}"));
+        Ok(Self { gateway, page: page.ok().map(|page| (page, listen.port())) })
+    }
+
+    pub fn gateway(&self) -> Gateway {
+        self.gateway.gateway()
+    }
+
+    pub fn page_port(&self) -> Option<u16> {
+        self.page.as_ref().map(|&(_, port)| port)
+    }
+
+    pub fn open(self, node: Handle) -> Result<Porch> {
+        self.page.map(|(page, _)| page.spawn(node.clone())).transpose()?;
+        let (sender, mut events) = tokio::sync::mpsc::channel(EVENT_QUEUE);
+        let porch = Porch { gateway: self.gateway.spawn(sender), blobs: node.blobs.clone() };
+        tokio::spawn(async move {
+            while let Some(event) = events.recv().await {
+                let (gateway::VisitId(id), event) = match event {
+                    gateway::Event::Opened(id, address) => (id, VisitEvent::Opened(address)),
+                    gateway::Event::Data(id, bytes) => (id, VisitEvent::Data(bytes)),
+                    gateway::Event::Closed(id) => (id, VisitEvent::Closed),
+                };
+                node.tell(Input::Visit(VisitId(id), event)).await;
+            }
+        });
+        Ok(porch)
+    }
+}
+
+impl Porch {
+    pub fn act(&self, VisitId(id): VisitId, action: VisitAction) {
+        let id = gateway::VisitId(id);
+        match action {
+            VisitAction::Send(bytes) => self.gateway.send(id, bytes),
+            VisitAction::Trust => self.gateway.trust(id),
+            VisitAction::Close => self.gateway.close(id),
+            VisitAction::SendChunk(blob, offset) => {
+                let (gateway, blobs) = (self.gateway.clone(), self.blobs.clone());
+                tokio::task::spawn_blocking(move || {
+                    let chunk = blobs.read_part(blob, offset, CHUNK_BYTES);
+                    let chunk = chunk.map(|(bytes, length)| Chunk { blob, length, offset, bytes });
+                    gateway.send(
+                        id,
+                        framed(&chunk.map_or(ToVolunteer::Denied(blob), ToVolunteer::Chunk)),
+                    );
+                });
+            }
+        }
+    }
+}
+
+/// An embedded page knows its node by the certificate, which therefore outlives a restart.
+fn load_certificate(path: &Path) -> Result<gateway::Certificate> {
+    let kept = std::fs::read_to_string(path).ok();
+    if let Some(certificate) = kept.and_then(|pem| gateway::Certificate::from_pem(&pem).ok()) {
+        return Ok(certificate);
+    }
+    let certificate = gateway::Certificate::generate();
+    let written = store::write_private(path, certificate.to_pem().as_bytes());
+    written.with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(certificate)
+}
+
+/// This machine's addresses, the likeliest to be on the LAN first. The routing table is not asked,
+/// since an offline lab has no default route.
+fn local_ips(listen: IpAddr) -> Vec<IpAddr> {
+    if !listen.is_unspecified() {
+        return vec![listen];
+    }
+    let mut interfaces = if_addrs::get_if_addrs().unwrap_or_default();
+    interfaces.retain(|interface| {
+        interface.ip().is_ipv4() || !(interface.is_link_local() || interface.is_loopback())
+    });
+    interfaces.sort_by_key(|interface| {
+        let is_virtual = VIRTUAL.iter().any(|prefix| interface.name.starts_with(prefix));
+        (interface.is_loopback(), is_virtual, !interface.is_oper_up(), interface.ip().is_ipv6())
+    });
+    interfaces.iter().map(if_addrs::Interface::ip).take(ADDRESSES).collect()
+}

@@ -1,0 +1,207 @@
+//! What a volunteer and the node that it has joined say to each other.
+//!
+//! The node's first frame is a [`Hello`](crate::handshake::Hello), and so is the volunteer's. All
+//! frames travel as one stream of bytes, which a data channel may cut anywhere.
+
+use std::net::SocketAddr;
+
+use bytes::{Buf, Bytes, BytesMut};
+use serde::{Deserialize, Serialize};
+
+use crate::{AttemptId, BlobId, FromMaster, FromWorker, PeerId, frame};
+
+/// Where a node takes WebRTC connections.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Gateway {
+    /// Its UDP sockets, the likeliest to be reached first.
+    pub addresses: Vec<SocketAddr>,
+    /// The SHA-256 hash of its certificate, in hexadecimal digits.
+    pub fingerprint: String,
+    /// Its ICE password. It only keeps stray packets out, and is no secret.
+    pub password: String,
+}
+
+/// What the operator has decided about volunteers. The greater record wins.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Invitation {
+    /// The join token is derived from this, and so changes when it does.
+    pub generation: u64,
+    /// Grows whenever the rest changes.
+    pub version: u64,
+    /// Whom the page says that it computes for. It may be empty.
+    pub host: String,
+    /// How many cores a volunteer uses until it chooses otherwise; without it, all but one.
+    pub cores: Option<u16>,
+    /// The share of the time that they work, likewise.
+    pub cpu_percent: u8,
+}
+
+impl Default for Invitation {
+    fn default() -> Self {
+        Self { generation: 0, version: 0, host: String::new(), cores: None, cpu_percent: 100 }
+    }
+}
+
+/// A volunteer's name, kept for the jobs that it has a share in. The greater record wins.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Guest {
+    /// Its identity.
+    pub id: PeerId,
+    /// Grows whenever the name changes.
+    pub version: u64,
+    /// What it calls itself.
+    pub name: String,
+}
+
+/// From a volunteer to its node.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FromVolunteer {
+    /// The answer to [`ToVolunteer::Challenge`].
+    Join {
+        /// From the link.
+        token: String,
+        /// Its identity.
+        id: PeerId,
+        /// Its ed25519 signature of [`challenge_text`].
+        signature: Bytes,
+        /// What it calls itself.
+        name: String,
+    },
+    /// What it calls itself from now on.
+    Rename(String),
+    /// The answer to [`ToVolunteer::Beat`]. A hidden tab's timers are too slow to send its own.
+    Beat,
+    /// For the master.
+    Worker(FromWorker),
+    /// Asks for the chunk at this offset of a blob that one of its leases names.
+    Want(BlobId, u64),
+    /// The next part of a blob that one of its tasks has made.
+    Put(AttemptId, Chunk),
+}
+
+/// From a node to a volunteer.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ToVolunteer {
+    /// Something to sign.
+    Challenge([u8; 32]),
+    /// The last frame before the connection is closed.
+    Refused(Rejection),
+    /// What it should know of the cluster, sent again when that changes.
+    Bulletin(Invitation, Vec<Gateway>),
+    /// Any leases are void. If there is a master, the volunteer is to enlist.
+    Reset {
+        /// Whether there is one.
+        has_master: bool,
+    },
+    /// The heartbeat.
+    Beat,
+    /// From the master.
+    Master(FromMaster),
+    /// The answer to [`FromVolunteer::Want`].
+    Chunk(Chunk),
+    /// The answer to a `Want` that is not allowed.
+    Denied(BlobId),
+    /// The answer to a `Put`. After a blob's last, it means that the blob is stored.
+    Took {
+        /// False if the blob is refused, so that the rest of it need not be sent.
+        is_wanted: bool,
+    },
+}
+
+/// A part of a blob.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Chunk {
+    /// The blob.
+    pub blob: BlobId,
+    /// Its whole length.
+    pub length: u64,
+    /// Where the bytes belong.
+    pub offset: u64,
+    /// [`CHUNK_BYTES`](crate::limits::CHUNK_BYTES) of them, or all that are left.
+    pub bytes: Bytes,
+}
+
+/// Why a volunteer is turned away.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Rejection {
+    /// The token is mistyped, or has been rotated.
+    #[error("this link is wrong or no longer valid; ask for a new one")]
+    WrongToken,
+    /// The same identity has joined again.
+    #[error("this volunteer is now computing in another tab or program")]
+    Replaced,
+    /// It broke the protocol or a limit.
+    #[error("the node closed the connection: {0}")]
+    Misbehaved(String),
+    /// The two ends speak different versions.
+    #[error("the cluster runs {theirs}, and this is {ours}")]
+    OtherVersion {
+        /// The node's.
+        theirs: String,
+        /// The volunteer's.
+        ours: String,
+    },
+}
+
+/// What passes between the master and a volunteer's node, about that volunteer.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Relayed {
+    /// It has joined, or changed its name.
+    Arrived {
+        /// What it calls itself.
+        name: String,
+        /// Where it is.
+        address: SocketAddr,
+    },
+    /// Its words to the master.
+    Worker(FromWorker),
+    /// It is gone.
+    Left,
+    /// The master's words to it.
+    Master(FromMaster),
+    /// It has joined through another node.
+    Replaced,
+}
+
+/// What a volunteer signs. The fingerprint keeps one cluster from passing on another's challenge.
+pub fn challenge_text(challenge: &[u8; 32], fingerprint: &str) -> Vec<u8> {
+    [b"taskgrove volunteer", &challenge[..], fingerprint.as_bytes()].concat()
+}
+
+/// A frame with its length in front.
+pub fn framed(value: &impl Serialize) -> Bytes {
+    let body = frame::encode(value);
+    [&(body.len() as u32).to_be_bytes(), &body[..]].concat().into()
+}
+
+/// Puts frames together again from a stream of bytes.
+#[derive(Debug, Default)]
+pub struct Frames(BytesMut);
+
+/// A frame is longer than it may be.
+#[derive(Debug, thiserror::Error)]
+#[error("a frame is over the size limit")]
+pub struct TooLong;
+
+impl Frames {
+    /// Takes what has arrived.
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    /// The next frame's body, once it is whole.
+    pub fn take(&mut self, most_bytes: usize) -> Result<Option<Bytes>, TooLong> {
+        let Some(length) = self.0.first_chunk().map(|&head| u32::from_be_bytes(head) as usize)
+        else {
+            return Ok(None);
+        };
+        if length > most_bytes {
+            return Err(TooLong);
+        }
+        if self.0.len() - 4 < length {
+            return Ok(None);
+        }
+        self.0.advance(4);
+        Ok(Some(self.0.split_to(length).freeze()))
+    }
+}

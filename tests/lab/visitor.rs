@@ -1,0 +1,122 @@
+//! A volunteer played by hand over real WebRTC, so that it can ask for what no honest one would.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use libp2p_identity::ed25519::{Keypair, SecretKey};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use taskgrove_gateway::Client;
+use taskgrove_protocol::handshake::Hello;
+use taskgrove_protocol::volunteer::{
+    Frames, FromVolunteer, Gateway, Rejection, ToVolunteer, challenge_text, framed,
+};
+use taskgrove_protocol::{FromMaster, FromWorker, PeerId, Task, frame};
+use tokio::runtime::Runtime;
+
+use super::Lab;
+use super::impostor::patiently;
+
+pub struct Visitor {
+    client: Client,
+    frames: Frames,
+    gateway: Gateway,
+    runtime: Runtime,
+}
+
+impl Lab {
+    /// The head and the body of what node `n` serves at `path`.
+    pub fn get(&self, n: u8, path: &str) -> (String, String) {
+        let mut stream = TcpStream::connect(self.address(n)).unwrap();
+        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        response.split_once("\r\n\r\n").map(|(head, body)| (head.into(), body.into())).unwrap()
+    }
+
+    /// The join link, by way of node `n`.
+    pub fn link(&self, n: u8) -> String {
+        format!("http://{}/#{}", self.address(n), self.token())
+    }
+
+    pub fn token(&self) -> String {
+        self.run("link").success().stdout.trim().split_once('#').unwrap().1.to_owned()
+    }
+}
+
+impl Visitor {
+    /// Connects to node `n`, and reads its `Hello`.
+    pub fn connect(lab: &Lab, n: u8) -> Self {
+        let gateway = serde_json::from_str::<Vec<Gateway>>(&lab.get(n, "/gateways.json").1)
+            .unwrap()
+            .remove(0);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let client = patiently(&runtime, Client::connect(&gateway, None)).unwrap();
+        let mut visitor = Self { client, frames: Frames::default(), gateway, runtime };
+        assert_eq!(visitor.receive(), Some(Hello::ours()));
+        visitor
+    }
+
+    /// Claims the identity of secret `claimed`, and signs with `secret`.
+    pub fn join_as(&mut self, token: String, claimed: u8, secret: u8, name: &str) {
+        let key = |secret| Keypair::from(SecretKey::try_from_bytes([secret; 32]).unwrap());
+        self.send(&Hello::ours());
+        let Some(ToVolunteer::Challenge(challenge)) = self.receive() else {
+            panic!("no challenge")
+        };
+        let signature =
+            key(secret).sign(&challenge_text(&challenge, &self.gateway.fingerprint)).into();
+        let id = PeerId(key(claimed).public().to_bytes());
+        self.send(&FromVolunteer::Join { token, id, signature, name: name.to_owned() });
+    }
+
+    /// A volunteer of node `n` with one thread.
+    pub fn enlisted(lab: &Lab, n: u8, name: &str) -> Self {
+        let token = lab.token();
+        let mut visitor = Self::connect(lab, n);
+        visitor.join_as(token, 1, 1, name);
+        visitor.until(|message| (message == ToVolunteer::Reset { has_master: true }).then_some(()));
+        visitor.send(&FromVolunteer::Worker(FromWorker::Enlist { threads: 1, credit: 1 }));
+        visitor
+    }
+
+    pub fn task(&mut self) -> Task {
+        self.until(|message| match message {
+            ToVolunteer::Master(FromMaster::Grant(mut tasks)) => tasks.pop(),
+            _ => None,
+        })
+    }
+
+    pub fn rejection(&mut self) -> Rejection {
+        self.until(|message| match message {
+            ToVolunteer::Refused(rejection) => Some(rejection),
+            _ => None,
+        })
+    }
+
+    /// Answers heartbeats until `pick` takes a message.
+    pub fn until<T>(&mut self, mut pick: impl FnMut(ToVolunteer) -> Option<T>) -> T {
+        loop {
+            let message = self.receive().expect("the node hung up");
+            if message == ToVolunteer::Beat {
+                self.send(&FromVolunteer::Beat);
+            }
+            if let Some(picked) = pick(message) {
+                return picked;
+            }
+        }
+    }
+
+    pub fn send(&mut self, value: &impl Serialize) {
+        self.client.send(framed(value));
+    }
+
+    fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
+        loop {
+            if let Some(body) = self.frames.take(usize::MAX).unwrap() {
+                return Some(frame::decode(&body).unwrap());
+            }
+            self.frames.extend(&patiently(&self.runtime, self.client.receive())?);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Volunteers over real WebRTC: `taskgrove join`, and ones that do not play by the rules.
+
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde_json::Value;
+use taskgrove_protocol::handshake::Hello;
+use taskgrove_protocol::volunteer::{FromVolunteer, Rejection, ToVolunteer};
+use taskgrove_protocol::{BlobId, FromWorker, Outcome, Payload, Report};
+
+use crate::lab::{CRAWL, LONG, Lab, Process, Visitor, Wires, contributors, isolated, online, sh};
+
+fn join(lab: &Lab, node: u8, n: u8, flags: &str) -> Process {
+    let volunteer =
+        lab.spawn(&format!("join {} --name lab-{n} --threads 1 {flags}", lab.link(node)));
+    let is_there = |peer: &Value| peer["name"] == format!("lab-{n}") && peer["threads"] == 1;
+    lab.await_status("the volunteer", |status| {
+        status["peers"].as_array().unwrap().iter().any(is_there)
+    });
+    volunteer
+}
+
+#[test]
+fn volunteers_alone_give_the_bits_of_a_node() {
+    let lab = Lab::with_nodes(2, "--threads 0");
+    let _volunteers = [join(&lab, 1, 11, "--cpu 30"), join(&lab, 2, 12, "--cpu 30")];
+    let result = lab.json(LONG);
+    lab.check_long(&result);
+    assert_eq!(contributors(&result), [11, 12]);
+    assert_eq!(
+        [&result["peers"][0]["kind"], &lab.json("status")["peers"][3]["kind"]],
+        ["volunteer"; 2]
+    );
+}
+
+#[test]
+fn a_volunteer_outlives_its_node_and_the_master() {
+    let mut lab = Lab::with_nodes(3, "--threads 0");
+    lab.run("master lab-1").success();
+    lab.await_online(3);
+    let _volunteer = join(&lab, 2, 11, CRAWL);
+    let mut command = lab.spawn(&format!("{LONG} --json"));
+    for node in [2, 1] {
+        lab.await_progress();
+        lab.kill(node);
+    }
+    lab.await_progress();
+    let _faster = join(&lab, 3, 12, "");
+    lab.check_long(&command.finish().json());
+}
+
+#[test]
+fn volunteers_that_leave_or_freeze_fail_no_task() {
+    let lab = Lab::with_nodes(1, "--threads 0");
+    let mut command = lab.spawn(&format!("{LONG} --json"));
+    for (n, signal) in [(11, Signal::INT), (12, Signal::KILL), (13, Signal::STOP)] {
+        let volunteer = join(&lab, 1, n, CRAWL);
+        lab.await_progress();
+        volunteer.signal(signal);
+        lab.await_online(1);
+    }
+    let _last = join(&lab, 1, 14, "");
+    let result = command.finish().json();
+    lab.check_long(&result);
+    assert_eq!(contributors(&result), [11, 12, 13, 14]);
+}
+
+#[test]
+fn a_volunteer_reads_and_writes_blobs_through_a_node_that_lacks_them() {
+    let lab = Lab::with_nodes(4, "--threads 0");
+    lab.run("master lab-1").success();
+    let _volunteer = join(&lab, 4, 11, "");
+    lab.write(
+        "blobs.js",
+        "export const divide = n => ['x', 'y'].map(c => taskgrove.leaf(taskgrove.writeBlob(c.repeat(n))));
+         export const compute = blob => [taskgrove.writeBlob(taskgrove.readText(blob) + '!'), taskgrove.writeBlob('')];
+         export const merge = parts => parts.flat().map(blob => taskgrove.readText(blob).slice(499998));",
+    );
+    assert_eq!(
+        lab.json("run blobs.js --input 500000")["result"].to_string(),
+        r#"["xx!","","yy!",""]"#
+    );
+}
+
+#[test]
+fn a_job_for_nodes_only_waits_for_a_node() {
+    let mut lab = Lab::with_nodes(1, "--threads 0");
+    let volunteer = join(&lab, 1, 11, "");
+    let mut command = lab.spawn("integrate 2x --from 0 --to 3 --nodes-only --json");
+    command.await_log("no online peer has a thread that it may use");
+    lab.start(2, "");
+    assert_eq!(contributors(&command.finish().json()), [2]);
+    assert!(!volunteer.log().contains("2*x"));
+}
+
+#[test]
+fn a_rotated_link_turns_volunteers_out_on_every_node() {
+    let lab = Lab::with_nodes(2, "");
+    let (old, mut volunteer) = (lab.link(2), join(&lab, 2, 11, ""));
+    lab.run("link --host Physics").success();
+    volunteer.await_log("for Physics");
+    lab.run("link --rotate").success();
+    volunteer.finish().fails(2, "no longer valid");
+    lab.run(&format!("join {old}")).fails(2, "no longer valid");
+    lab.run(&format!("join {}", lab.address(1))).fails(2, "a link looks like");
+    join(&lab, 2, 12, "");
+}
+
+#[test]
+fn a_visitor_must_prove_its_version_and_its_identity() {
+    let lab = Lab::with_nodes(1, "");
+    let mut stale = Visitor::connect(&lab, 1);
+    stale.send(&Hello { protocol: 0, ..Hello::ours() });
+    assert!(matches!(stale.rejection(), Rejection::OtherVersion { .. }));
+    let mut forger = Visitor::connect(&lab, 1);
+    forger.join_as(lab.token(), 1, 2, "");
+    assert_eq!(forger.rejection(), Rejection::Misbehaved("a false signature".into()));
+    let mut upstart = Visitor::enlisted(&lab, 1, "");
+    upstart.send(&FromVolunteer::Worker(FromWorker::Holding(Vec::new())));
+    assert!(matches!(upstart.rejection(), Rejection::Misbehaved(_)));
+}
+
+#[test]
+fn one_identity_computes_in_one_place() {
+    let lab = Lab::with_nodes(2, "");
+    let mut first = Visitor::enlisted(&lab, 1, "\x1b[2J");
+    assert!(lab.run("status").success().stdout.contains(r"\u{1b}[2J"));
+    let _second = Visitor::enlisted(&lab, 2, "");
+    assert_eq!(first.rejection(), Rejection::Replaced);
+}
+
+#[test]
+fn a_volunteer_gets_only_the_blobs_of_its_own_tasks() {
+    let mut lab = Lab::with_nodes(1, "--threads 0");
+    let source = "export const compute = () => 'private';";
+    let secret = BlobId::of(source.as_bytes());
+    lab.write("private.js", source);
+    lab.run("run private.js --input 0 --nodes-only --detach").success();
+    let mut command = lab.spawn("integrate 2x --from 0 --to 3 --tasks 1 --json");
+    command.await_log("Waiting");
+
+    let mut visitor = Visitor::enlisted(&lab, 1, "lab-11");
+    let task = visitor.task();
+    let mut is_given = |blob| {
+        visitor.send(&FromVolunteer::Want(blob, 0));
+        visitor.until(|message| match message {
+            ToVolunteer::Chunk(_) => Some(true),
+            ToVolunteer::Denied(_) => Some(false),
+            _ => None,
+        })
+    };
+    assert_eq!([is_given(task.prototype.module), is_given(secret)], [true, false]);
+
+    // Nor can it have the blob handed on by naming it in a result.
+    let outcome = Outcome::Output(Payload::spilled_to(secret, Vec::new()));
+    let report =
+        Report { attempt: task.attempt, outcome, took: Duration::ZERO, log: String::new() };
+    visitor.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
+    visitor.until(|message| (message == ToVolunteer::Beat).then_some(()));
+    command.finish().fails(1, "more than a volunteer may send");
+    lab.start(2, "");
+    assert_eq!(lab.json("job retry")["value"], 9.0);
+}
+
+#[test]
+fn a_task_that_fails_on_a_volunteer_goes_to_a_node() {
+    let mut lab = Lab::with_nodes(1, "--threads 0");
+    let mut command = lab.spawn("integrate 2x --from 0 --to 3 --tasks 1 --json");
+    command.await_log("Waiting");
+    let mut visitor = Visitor::enlisted(&lab, 1, "lab-11");
+    let attempt = visitor.task().attempt;
+    lab.start(2, "");
+    visitor.until(|_| (online(&lab.json("status")) == 3).then_some(()));
+    let outcome = Outcome::Failed("a lie".to_owned());
+    let report = Report { attempt, outcome, took: Duration::ZERO, log: String::new() };
+    visitor.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
+    visitor.until(|message| (message == ToVolunteer::Beat).then_some(()));
+    assert_eq!(contributors(&command.finish().json()), [2]);
+}
+
+#[test]
+fn the_page_is_served_to_anyone_and_holds_no_token() {
+    let lab = Lab::with_nodes(1, "");
+    let (head, body) = lab.get(1, "/");
+    assert!(
+        head.contains("200 OK") && head.contains("default-src 'none'") && body.contains("<html")
+    );
+    assert!(!lab.get(1, "/gateways.json").1.contains(&lab.token()));
+    assert!(lab.get(1, "/../cluster.key").0.contains("404"));
+    let tag = lab.run("link --embed widget --host \"><b>").success().stdout;
+    assert!(
+        tag.contains(r#"data-host="&quot;&gt;&lt;b&gt;""#) && lab.path("widget/embed.js").exists()
+    );
+}
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn with_no_default_route_the_link_holds_a_lan_address() {
+    isolated(|| {
+        let mut lab = Lab::on_hosts(1, "");
+        lab.kill(1);
+        sh("ip -n host1 link add docker0 index 99 type bridge
+            ip -n host1 addr add 10.1.0.1/24 dev docker0
+            ip -n host1 link set docker0 up");
+        std::fs::remove_dir_all(lab.path("lab-1")).unwrap();
+        lab.start(1, "--threads 0");
+        lab.await_online(1);
+        let link = lab.run("link").success().stdout;
+        assert!(link.starts_with("http://10.77.0.1:6788/#"), "{link}");
+        let _volunteer =
+            Process::spawn(lab.command(&Wires::enter(2), &format!("join {link} --name lab-11")));
+        assert_eq!(contributors(&lab.json("integrate x --from 0 --to 1")), [11]);
+    });
+}
