@@ -1,6 +1,7 @@
 //! Taskgrove's development commands: `cargo xtask COMMAND`.
 
 mod assets;
+mod crowd;
 mod kernel;
 mod measure;
 mod nodes;
@@ -18,6 +19,7 @@ usage: cargo xtask COMMAND
   assets   build the WebAssembly in node/assets, or compare it with its source: [--check]
   kernel   time the integral against C
   measure  measure a cluster at rest, on a million tasks, and through a failover
+  crowd    measure a node that holds 500 volunteers
   soak     run the fault simulator on many seeds: [--seeds N] [--seed S]";
 
 fn main() -> Result<()> {
@@ -29,6 +31,7 @@ fn main() -> Result<()> {
         Some("assets") => assets::run_command(&args.collect::<Vec<_>>()),
         Some("kernel") => kernel::run(),
         Some("measure") => measure::run(),
+        Some("crowd") => crowd::run(),
         Some("soak") => {
             run(cargo("run --release -p taskgrove-simulator --example soak --").args(args))
         }

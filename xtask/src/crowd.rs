@@ -1,0 +1,53 @@
+//! Measures what a crowd of idle volunteers costs one node, and what is left when they have gone.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo;
+use crate::nodes::{self, Nodes};
+
+const VOLUNTEERS: u32 = 500;
+/// A leak would add up from one round to the next.
+const ROUNDS: usize = 3;
+const STAY: Duration = Duration::from_secs(20);
+const SETTLE: Duration = Duration::from_secs(10);
+
+/// Prints a Markdown table.
+pub fn run() -> Result<()> {
+    let nodes = Nodes::start(&nodes::build()?, 1, "--threads 0")?;
+    let link = nodes.json("link")?;
+    let link = link["link"].as_str().context("no link")?;
+    let alone = nodes.megabytes(0, "VmRSS")?;
+    println!("| what | measured |\n| --- | --- |\n| a node with no volunteers | {alone:.0} MB |");
+    for round in 1..=ROUNDS {
+        let mut crowd = gather(link)?;
+        let before = nodes.cpu_time(0)?;
+        sleep(STAY);
+        let percent = 100.0 * (nodes.cpu_time(0)? - before).div_duration_f64(STAY);
+        let crowded = nodes.megabytes(0, "VmRSS")?;
+        // Waiting closes the crowd's input, which sends it away.
+        ensure!(crowd.wait()?.success(), "the node did not hold every volunteer");
+        sleep(SETTLE);
+        let after = nodes.megabytes(0, "VmRSS")?;
+        let each = 1e3 * (crowded - alone) / f64::from(VOLUNTEERS);
+        println!(
+            "| with {VOLUNTEERS} idle volunteers, round {round} | {crowded:.0} MB, {each:.0} KB each, \
+             {percent:.1}% of a core; {after:.0} MB {} s after they left |",
+            SETTLE.as_secs()
+        );
+    }
+    Ok(())
+}
+
+/// Returns once every volunteer has joined.
+fn gather(link: &str) -> Result<Child> {
+    let mut crowd = cargo(&format!("run --quiet --release --example crowd -- {link} {VOLUNTEERS}"));
+    let mut crowd = crowd.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let output = BufReader::new(crowd.stdout.take().context("no output")?);
+    output.lines().next().context("the volunteers could not join")??;
+    Ok(crowd)
+}
