@@ -6,6 +6,7 @@ mod client;
 mod compute;
 mod daemon;
 mod integration;
+mod memory;
 mod network;
 mod random;
 mod rehearsal;
@@ -15,10 +16,6 @@ mod store;
 mod text;
 mod volunteer;
 mod web;
-
-/// Unlike the system's, it gives memory back when a large job ends.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -3,8 +3,10 @@
 //! Nothing here outlives a reign. Whatever must is in the ledger.
 
 mod blobs;
+mod commands;
 mod dispatch;
 mod failures;
+mod hand;
 mod leases;
 mod requests;
 mod rescue;
@@ -17,18 +19,15 @@ mod volunteers;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use taskgrove_protocol::limits::{CREDIT_TASKS, STANDBYS, THREADS};
-use taskgrove_protocol::volunteer::Relayed;
-use taskgrove_protocol::{
-    AttemptId, FromMaster, FromWorker, JobId, Mark, Message, PeerId, Reign, Task, frame,
-};
+use taskgrove_protocol::limits::STANDBYS;
+use taskgrove_protocol::{AttemptId, FromWorker, JobId, Mark, PeerId, Reign};
 use tracing::info;
 
 use self::blobs::Blobs;
+use self::hand::{Hand, Replica};
 use self::leases::Leases;
 use self::requests::Pending;
 use self::run::Run;
-use self::volunteers::Visit;
 use crate::ledger::Feed;
 use crate::node::Host;
 use crate::time::GATHER;
@@ -50,60 +49,6 @@ pub(crate) struct Master {
     /// The service of the job that went last. No job may fall behind this and then crowd out the rest.
     service_floor: Duration,
     next_review: Instant,
-}
-
-/// One worker, as the master sees it.
-struct Hand {
-    link: LinkId,
-    threads: usize,
-    credit: usize,
-    /// How long its latest tasks took.
-    pace: Option<Duration>,
-    /// Volunteers and the master's own worker have none.
-    replica: Option<Replica>,
-    /// If it is a volunteer. Its link is then that of its node.
-    visit: Option<Visit>,
-    grants: Vec<Task>,
-    revokes: Vec<AttemptId>,
-}
-
-impl Hand {
-    fn new(link: LinkId) -> Self {
-        let (grants, revokes) = Default::default();
-        Self {
-            link,
-            threads: 0,
-            credit: 0,
-            pace: None,
-            replica: None,
-            visit: None,
-            grants,
-            revokes,
-        }
-    }
-
-    fn resize(&mut self, threads: u16, credit: u32) {
-        self.threads = threads.min(THREADS).into();
-        self.credit = credit.min(CREDIT_TASKS) as usize;
-    }
-
-    fn tell(&self, host: &mut Host, peer: PeerId, order: FromMaster) {
-        host.send(
-            self.link,
-            match self.visit {
-                Some(_) => Message::Relay(peer, Relayed::Master(order)),
-                None => Message::Master(order),
-            },
-        );
-    }
-}
-
-/// Another node's copy of the records.
-struct Replica {
-    feed: Feed,
-    /// How far it has been asked to save.
-    asked: Mark,
-    saved: Mark,
 }
 
 impl Master {
@@ -292,30 +237,8 @@ impl Master {
     fn flush(&mut self, host: &mut Host) {
         let awaited = self.pending.iter().filter_map(Pending::awaited_mark).max();
         for (&peer, hand) in &mut self.crew {
-            let link = hand.link;
-            if let (Some(visit), Some(task)) = (&mut hand.visit, hand.grants.last())
-                && visit.titled.replace(task.job) != Some(task.job)
-                && let Some(run) = self.runs.get(&task.job)
-            {
-                hand.tell(host, peer, FromMaster::Title(run.spec.title.clone()));
-            }
-            for tasks in frame::batches(std::mem::take(&mut hand.grants)) {
-                hand.tell(host, peer, FromMaster::Grant(tasks));
-            }
-            for attempts in frame::batches(std::mem::take(&mut hand.revokes)) {
-                hand.tell(host, peer, FromMaster::Revoke(attempts));
-            }
-            let Some(replica) = &mut hand.replica else { continue };
-            if let Some(records) = replica.feed.poll_batch(host.now, &host.ledger) {
-                host.send(link, Message::Copy(records));
-            }
-            if let Some(mark) = awaited
-                && mark > replica.asked
-                && replica.feed.is_current(&host.ledger)
-            {
-                replica.asked = mark;
-                host.send(link, Message::Save(mark));
-            }
+            hand.flush_tasks(host, peer);
+            hand.flush_records(host, awaited);
         }
     }
 }

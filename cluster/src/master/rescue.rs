@@ -33,7 +33,7 @@ impl Master {
 
     /// A worker itself gives back what it cannot start, so only these can be stuck.
     fn running_attempts(&self) -> Vec<AttemptId> {
-        let of_peer = |(&peer, hand): (&PeerId, &super::Hand)| {
+        let of_peer = |(&peer, hand): (&PeerId, &super::hand::Hand)| {
             self.leases.holding(peer).attempts.iter().copied().take(hand.threads)
         };
         self.crew.iter().flat_map(of_peer).collect()

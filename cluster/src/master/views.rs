@@ -7,8 +7,9 @@ use taskgrove_protocol::api::{
 use taskgrove_protocol::limits::PAGE_JOBS;
 use taskgrove_protocol::{CallKind, Job, JobId, JobState, Member, Path, PeerId, Tally, frame};
 
+use super::Master;
+use super::hand::Hand;
 use super::run::Run;
-use super::{Hand, Master};
 use crate::LinkId;
 use crate::node::Host;
 

@@ -3,11 +3,13 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use taskgrove_protocol::api::{Invite, Link};
+use taskgrove_protocol::api::{Invite, Link, Refusal};
+use taskgrove_protocol::limits::NAME_BYTES;
 use taskgrove_protocol::volunteer::{Guest, Invitation, Relayed};
 use taskgrove_protocol::{FromWorker, JobId, Message, PeerId, Record};
 
-use super::{Hand, Master};
+use super::Master;
+use super::hand::Hand;
 use crate::node::Host;
 use crate::time::{LOOKAHEAD, VOLUNTEER_LOOKAHEAD};
 use crate::{Instant, LinkId};
@@ -42,8 +44,13 @@ impl Master {
             _ if !self.is_enlisted(peer, link) => {}
             Relayed::Left => self.dismiss(peer),
             Relayed::Worker(FromWorker::Enlist { threads, credit }) => {
+                // Some of its leases may have crossed this word, and would keep its threads.
+                let held: Vec<_> = self.leases.holding(peer).attempts.iter().copied().collect();
                 self.take_back(peer);
-                self.crew.entry(peer).and_modify(|hand| hand.resize(threads, credit));
+                self.crew.entry(peer).and_modify(|hand| {
+                    hand.revokes.extend(held);
+                    hand.resize(threads, credit);
+                });
             }
             Relayed::Worker(word) => self.on_word(host, peer, word),
             Relayed::Master(_) | Relayed::Replaced => {}
@@ -95,7 +102,10 @@ impl Master {
         }
     }
 
-    pub(super) fn invite(host: &mut Host, invite: Invite) {
+    pub(super) fn invite(host: &mut Host, invite: Invite) -> Result<(), Refusal> {
+        if invite.host.as_ref().is_some_and(|host| host.len() > NAME_BYTES) {
+            return Err(Refusal::Oversized(format!("a host's name may have {NAME_BYTES} bytes")));
+        }
         let old = host.ledger.invitation();
         host.record(Record::Invitation(Invitation {
             generation: old.generation.saturating_add(invite.rotate.into()),
@@ -104,6 +114,7 @@ impl Master {
             cores: invite.cores.map_or(old.cores, |cores| Some(cores).filter(|&cores| cores > 0)),
             cpu_percent: invite.cpu_percent.unwrap_or(old.cpu_percent).clamp(1, 100),
         }));
+        Ok(())
     }
 
     /// A link to the page of an online node, our own if a browser can reach that.

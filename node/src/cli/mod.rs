@@ -1,6 +1,5 @@
 //! The command line: a thin face over the requests of [`crate::client`].
 
-mod background;
 mod cluster;
 mod code;
 mod exit;

@@ -85,6 +85,7 @@ impl Daemon {
             tokio::spawn(sensors::watch_name(entry, node.clone()));
         }
         tokio::spawn(sensors::watch_load(node.clone()));
+        tokio::spawn(crate::memory::keep_purging());
         let (me, port, start) = (identity.id(), listen.port(), crate::random::number());
         let door = Arc::new(Door { endpoint, me, port, start, node, refused: Default::default() });
         tokio::spawn(door.clone().accept_all());

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::{
-    CHUNK_WINDOW, FAILURE_BYTES, UPLOADING_BYTES, VOLUNTEER_THREADS, VOLUNTEER_UPLOAD_BYTES,
+    CHUNK_WINDOW, FAILURE_BYTES, NAME_BYTES, UPLOADING_BYTES, VOLUNTEER_THREADS,
+    VOLUNTEER_UPLOAD_BYTES,
 };
 use taskgrove_protocol::volunteer::{Chunk, ToVolunteer};
 use taskgrove_protocol::{
@@ -44,8 +45,18 @@ struct Upload {
 }
 
 impl Guest {
-    pub fn new(id: PeerId, name: String) -> Self {
-        Self { id, name, leases: BTreeMap::new(), wanted: None, upload: None }
+    pub fn new(id: PeerId, name: &str) -> Self {
+        let mut guest =
+            Self { id, name: String::new(), leases: BTreeMap::new(), wanted: None, upload: None };
+        guest.rename(name);
+        guest
+    }
+
+    pub fn rename(&mut self, name: &str) {
+        self.name = match name.trim() {
+            "" => format!("volunteer-{:.4}", self.id),
+            name => name[..name.floor_char_boundary(NAME_BYTES)].to_owned(),
+        };
     }
 
     pub fn void_leases(&mut self) {

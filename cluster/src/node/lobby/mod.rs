@@ -1,23 +1,18 @@
-//! The volunteers that have come to this node: it lets them in, and relays between them and the master.
+//! The volunteers that have come to this node, and the relay between them and the master.
 
 mod guest;
+mod visit;
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 
-use bytes::Bytes;
-use ed25519_dalek::{Signature, VerifyingKey};
 use taskgrove_protocol::handshake::Hello;
-use taskgrove_protocol::limits::{
-    GREETING_BYTES, NAME_BYTES, VOLUNTEER_FRAME_BYTES, VOLUNTEER_FRAMES_PER_SECOND,
-};
 use taskgrove_protocol::volunteer::{
-    Frames, FromVolunteer, Gateway, Invitation, Rejection, Relayed, ToVolunteer, challenge_text,
-    framed,
+    FromVolunteer, Gateway, Invitation, Rejection, Relayed, ToVolunteer, framed,
 };
 use taskgrove_protocol::{BlobId, JobId, Message, PeerId, frame};
 
 use self::guest::Guest;
+use self::visit::{Visit, misbehaved, out_of_turn};
 use super::{Host, Shelf};
 use crate::time::{BEAT, VOLUNTEER_SILENCE};
 use crate::{Instant, LinkId, Output, VisitAction, VisitEvent, VisitId};
@@ -32,30 +27,13 @@ pub(super) struct Lobby {
     next_beat: Instant,
 }
 
-struct Visit {
-    address: SocketAddr,
-    heard: Instant,
-    frames: Frames,
-    /// Since the last beat.
-    frame_count: u32,
-    stage: Stage,
-}
-
-enum Stage {
-    AwaitingHello,
-    Challenged([u8; 32]),
-    Joined(Guest),
-}
-
 impl Lobby {
     pub fn on_event(&mut self, host: &mut Host, shelf: &Shelf, id: VisitId, event: VisitEvent) {
         match event {
             VisitEvent::Opened(address) => {
-                let (frames, stage) = (Frames::default(), Stage::AwaitingHello);
-                self.visits
-                    .insert(id, Visit { address, heard: host.now, frames, frame_count: 0, stage });
-                host.outputs
-                    .push_back(Output::Visit(id, VisitAction::Send(framed(&Hello::ours()))));
+                self.visits.insert(id, Visit::new(host.now, address));
+                let hello = VisitAction::Send(framed(&Hello::ours()));
+                host.outputs.push_back(Output::Visit(id, hello));
             }
             VisitEvent::Data(bytes) => {
                 if let Err(rejection) = self.on_data(host, shelf, id, &bytes) {
@@ -77,77 +55,59 @@ impl Lobby {
         visit.heard = host.now;
         visit.frames.extend(bytes);
         while let Some(body) = self.visits.get_mut(&id).map_or(Ok(None), Visit::next_frame)? {
-            self.on_frame(host, shelf, id, &body)?;
+            match self.visits.get_mut(&id) {
+                Some(stranger @ Visit { guest: None, .. }) => {
+                    stranger
+                        .greet(host, id, &body)?
+                        .into_iter()
+                        .for_each(|g| self.admit(host, id, g));
+                }
+                _ => self.on_message(host, shelf, id, frame::decode(&body).map_err(misbehaved)?)?,
+            }
         }
         Ok(())
     }
 
-    fn on_frame(
+    fn on_message(
         &mut self,
         host: &mut Host,
         shelf: &Shelf,
         id: VisitId,
-        body: &[u8],
+        message: FromVolunteer,
     ) -> Result<(), Rejection> {
-        let Some(visit) = self.visits.get_mut(&id) else { return Ok(()) };
-        if let Stage::AwaitingHello = visit.stage {
-            check_version(&frame::decode(body).map_err(misbehaved)?)?;
-            let challenge = host.challenge(id);
-            visit.stage = Stage::Challenged(challenge);
-            host.tell(id, &ToVolunteer::Challenge(challenge));
-            return Ok(());
-        }
-        match (frame::decode(body).map_err(misbehaved)?, &mut visit.stage) {
-            (
-                FromVolunteer::Join { token, id: peer, signature, name },
-                Stage::Challenged(challenge),
-            ) => {
-                // Comparing hashes takes a time that tells nothing of the token.
-                if BlobId::of(token.trim().to_lowercase().as_bytes())
-                    != BlobId::of(host.token().as_bytes())
-                {
-                    return Err(Rejection::WrongToken);
-                }
-                check_signature(host, challenge, peer, &signature)
-                    .ok_or(misbehaved("a false signature"))?;
-                self.admit(host, id, peer, name);
+        let uploading = match message {
+            FromVolunteer::Put(..) => self.guests().map(|(_, guest)| guest.uploading_bytes()).sum(),
+            _ => 0,
+        };
+        let Some(guest) = self.guest(id) else { return Ok(()) };
+        match message {
+            FromVolunteer::Join { .. } => return Err(out_of_turn()),
+            FromVolunteer::Beat => {}
+            FromVolunteer::Want(blob, offset) => guest.on_want(host, shelf, id, blob, offset),
+            FromVolunteer::Put(attempt, chunk) => {
+                guest.on_put(host, id, attempt, &chunk, uploading)
             }
-            (FromVolunteer::Rename(name), Stage::Joined(guest)) => {
-                guest.name = name_of(guest.id, name);
+            FromVolunteer::Rename(name) => {
+                guest.rename(&name);
                 self.announce(host, id);
             }
-            (FromVolunteer::Worker(word), Stage::Joined(guest)) => {
-                let (peer, word) = (
-                    guest.id,
-                    guest.vet(host.now, word).ok_or(misbehaved("that is for nodes to say"))?,
-                );
+            FromVolunteer::Worker(word) => {
+                let word = guest.vet(host.now, word).ok_or_else(out_of_turn)?;
+                let peer = guest.id;
                 self.relay(host, peer, Relayed::Worker(word));
             }
-            (FromVolunteer::Want(blob, offset), Stage::Joined(guest)) => {
-                guest.on_want(host, shelf, id, blob, offset)
-            }
-            (FromVolunteer::Put(attempt, chunk), Stage::Joined(_)) => {
-                let uploading = self.guests().map(|(_, guest)| guest.uploading_bytes()).sum();
-                self.guest(id)
-                    .into_iter()
-                    .for_each(|guest| guest.on_put(host, id, attempt, &chunk, uploading));
-            }
-            (FromVolunteer::Beat, Stage::Joined(_)) => {}
-            _ => return Err(misbehaved("a message out of turn")),
         }
         Ok(())
     }
 
     /// Of two tabs with one identity the later computes, which is also what a reload needs.
-    fn admit(&mut self, host: &mut Host, id: VisitId, peer: PeerId, name: String) {
-        if let Some(&earlier) = self.by_peer.get(&peer) {
+    fn admit(&mut self, host: &mut Host, id: VisitId, guest: Guest) {
+        if let Some(&earlier) = self.by_peer.get(&guest.id) {
             self.refuse(host, earlier, Rejection::Replaced);
         }
         self.post_bulletin(host);
-        self.by_peer.insert(peer, id);
-        self.visits
-            .entry(id)
-            .and_modify(|visit| visit.stage = Stage::Joined(Guest::new(peer, name_of(peer, name))));
+        self.by_peer.insert(guest.id, id);
+        self.visits.entry(id).and_modify(|visit| visit.guest = Some(guest));
         host.outputs.push_back(Output::Visit(id, VisitAction::Trust));
         host.tell(id, &ToVolunteer::Bulletin(self.bulletin.0.clone(), self.bulletin.1.clone()));
         self.introduce(host, id);
@@ -168,7 +128,7 @@ impl Lobby {
     }
 
     fn announce(&self, host: &mut Host, id: VisitId) {
-        if let Some(Visit { address, stage: Stage::Joined(guest), .. }) = self.visits.get(&id) {
+        if let Some(Visit { address, guest: Some(guest), .. }) = self.visits.get(&id) {
             self.relay(
                 host,
                 guest.id,
@@ -192,7 +152,7 @@ impl Lobby {
 
     /// A blob that was being fetched or stored is here now, or could not be had.
     pub fn on_blob(&mut self, host: &mut Host, blob: BlobId, is_stored: bool) {
-        self.each_guest(|id, guest| guest.on_blob(host, id, blob, is_stored));
+        self.guests_mut().for_each(|(id, guest)| guest.on_blob(host, id, blob, is_stored));
     }
 
     /// The blobs that guests are waiting for, each with a job that needs it.
@@ -209,7 +169,7 @@ impl Lobby {
             return;
         }
         self.post_bulletin(host);
-        self.each_guest(|id, guest| guest.deny_needless(host, id));
+        self.guests_mut().for_each(|(id, guest)| guest.deny_needless(host, id));
         if host.now < self.next_beat {
             return;
         }
@@ -252,7 +212,7 @@ impl Lobby {
     }
 
     fn remove(&mut self, host: &mut Host, id: VisitId) {
-        if let Some(Visit { stage: Stage::Joined(guest), .. }) = self.visits.remove(&id) {
+        if let Some(Visit { guest: Some(guest), .. }) = self.visits.remove(&id) {
             self.by_peer.remove(&guest.id);
             self.relay(host, guest.id, Relayed::Left);
         }
@@ -265,71 +225,14 @@ impl Lobby {
     }
 
     fn guest(&mut self, id: VisitId) -> Option<&mut Guest> {
-        match &mut self.visits.get_mut(&id)?.stage {
-            Stage::Joined(guest) => Some(guest),
-            Stage::AwaitingHello | Stage::Challenged(_) => None,
-        }
-    }
-
-    fn each_guest(&mut self, mut act: impl FnMut(VisitId, &mut Guest)) {
-        for (&id, visit) in &mut self.visits {
-            if let Stage::Joined(guest) = &mut visit.stage {
-                act(id, guest);
-            }
-        }
+        self.visits.get_mut(&id)?.guest.as_mut()
     }
 
     fn guests(&self) -> impl Iterator<Item = (VisitId, &Guest)> {
-        self.visits.iter().filter_map(|(&id, visit)| match &visit.stage {
-            Stage::Joined(guest) => Some((id, guest)),
-            Stage::AwaitingHello | Stage::Challenged(_) => None,
-        })
+        self.visits.iter().filter_map(|(&id, visit)| Some((id, visit.guest.as_ref()?)))
     }
-}
 
-impl Visit {
-    fn next_frame(&mut self) -> Result<Option<Bytes>, Rejection> {
-        let most_bytes = match self.stage {
-            Stage::Joined(_) => VOLUNTEER_FRAME_BYTES,
-            Stage::AwaitingHello | Stage::Challenged(_) => GREETING_BYTES,
-        };
-        let body = self.frames.take(most_bytes).map_err(misbehaved)?;
-        self.frame_count += u32::from(body.is_some());
-        if self.frame_count > VOLUNTEER_FRAMES_PER_SECOND {
-            Err(misbehaved("too many messages"))
-        } else {
-            Ok(body)
-        }
+    fn guests_mut(&mut self) -> impl Iterator<Item = (VisitId, &mut Guest)> {
+        self.visits.iter_mut().filter_map(|(&id, visit)| Some((id, visit.guest.as_mut()?)))
     }
-}
-
-fn check_version(theirs: &Hello) -> Result<(), Rejection> {
-    let ours = Hello::ours();
-    match theirs.protocol == ours.protocol {
-        true => Ok(()),
-        false => Err(Rejection::OtherVersion { theirs: ours.version(), ours: theirs.version() }),
-    }
-}
-
-fn check_signature(
-    host: &Host,
-    challenge: &[u8; 32],
-    peer: PeerId,
-    signature: &[u8],
-) -> Option<()> {
-    let text =
-        challenge_text(challenge, &host.ledger.member(host.me)?.gateway.as_ref()?.fingerprint);
-    let key = VerifyingKey::from_bytes(&peer.0).ok()?;
-    key.verify_strict(&text, &Signature::from_slice(signature).ok()?).ok()
-}
-
-fn name_of(peer: PeerId, name: String) -> String {
-    match name.trim() {
-        "" => format!("volunteer-{peer:.4}"),
-        name => name[..name.floor_char_boundary(NAME_BYTES)].to_owned(),
-    }
-}
-
-fn misbehaved(how: impl ToString) -> Rejection {
-    Rejection::Misbehaved(how.to_string())
 }

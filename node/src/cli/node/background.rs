@@ -10,8 +10,8 @@ use anyhow::Context;
 use serde_json::json;
 use taskgrove_protocol::limits::LOG_BYTES;
 
-use super::output::notice;
-use super::{Exit, Printer};
+use crate::cli::output::notice;
+use crate::cli::{Exit, Printer};
 use crate::store;
 
 /// Set for the process that is the node.

@@ -1,0 +1,155 @@
+//! The changes that clients ask for. Each may be asked for twice, and is then made once.
+
+use std::sync::Arc;
+
+use taskgrove_protocol::api::{Refusal, Ticket};
+use taskgrove_protocol::limits::{
+    JOB_RECORD_BYTES, NAME_BYTES, RUNNING_JOBS, TITLE_BYTES, VERSIONS,
+};
+use taskgrove_protocol::{
+    Job, JobId, JobState, Path, PeerId, Prototype, Record, Row, Spec, Step, Version,
+};
+use tracing::info;
+
+use super::Master;
+use crate::node::Host;
+
+impl Master {
+    /// Makes a job, unless an earlier try of the same request has.
+    pub(super) fn submit(
+        &mut self,
+        host: &mut Host,
+        ticket: Ticket,
+        spec: Arc<Spec>,
+    ) -> Result<(), Refusal> {
+        if host.ledger.job(ticket.id).is_none() {
+            self.create(host, ticket, spec)?;
+        }
+        Ok(())
+    }
+
+    /// An old version that is added again becomes the latest.
+    pub(super) fn register(
+        host: &mut Host,
+        name: String,
+        prototype: Prototype,
+    ) -> Result<(), Refusal> {
+        check_names(&name, &prototype).map_err(Refusal::Oversized)?;
+        if host.ledger.versions().count() >= VERSIONS {
+            return Err(Refusal::TooManyVersions);
+        }
+        let latest = host.ledger.versions().filter(|version| version.name == name).max();
+        if latest.is_none_or(|latest| latest.prototype != prototype) {
+            let number = latest.map_or(1, |latest| latest.number.saturating_add(1));
+            host.record(Record::Version(Version { name, number, prototype }));
+        }
+        Ok(())
+    }
+
+    fn create(&mut self, host: &mut Host, ticket: Ticket, spec: Arc<Spec>) -> Result<(), Refusal> {
+        check_size(&spec).map_err(Refusal::Oversized)?;
+        let totals = host.ledger.totals();
+        if totals.running.len() >= RUNNING_JOBS {
+            return Err(Refusal::TooManyJobs);
+        }
+        if totals.job_bytes >= JOB_RECORD_BYTES {
+            return Err(Refusal::RecordsFull);
+        }
+        self.check_disks(host)?;
+        let Ticket { id, submitted_ms } = ticket;
+        info!("job {id} starts: {}", spec.title.escape_debug());
+        host.record(Record::Job(Job {
+            id,
+            submitted_ms,
+            spec: Some(spec),
+            state: JobState::Running,
+        }));
+        Ok(())
+    }
+
+    pub(super) fn retry(
+        &mut self,
+        host: &mut Host,
+        ticket: Ticket,
+        old: JobId,
+    ) -> Result<(), Refusal> {
+        if host.ledger.job(ticket.id).is_none() {
+            let spec = Self::ended(host, old)?.spec.clone().ok_or(Refusal::NoSuchJob(old))?;
+            self.create(host, ticket, spec)?;
+            for record in self.inheritance(host, old, ticket.id) {
+                host.record(record);
+            }
+        }
+        Ok(())
+    }
+
+    /// The results of job `old` whose blobs still exist, and their history, as records of `job`.
+    fn inheritance(&self, host: &Host, old: JobId, job: JobId) -> Vec<Record> {
+        let root = Path::root();
+        let is_whole = |step: &&Step| step.blobs().iter().all(|&blob| self.blobs.copies(blob) > 0);
+        let steps = host.ledger.steps(old, &root).filter(is_whole);
+        let steps = steps.map(|step| Step { job, age: Default::default(), ..step.clone() });
+        let mut records: Vec<_> = steps.map(Record::Step).collect();
+        if !records.is_empty() {
+            // The log of a call that failed would stand in the way of its next.
+            let rows = host.ledger.rows(old, None).filter(|row| host.ledger.is_settled(row));
+            let rows = rows.map(|row| Row { job, ..row.clone() });
+            records.extend(rows.map(Record::Row));
+        }
+        records
+    }
+
+    pub(super) fn cancel(&mut self, host: &mut Host, id: JobId) -> Result<(), Refusal> {
+        match host.ledger.job(id).map(|job| &job.state) {
+            None | Some(JobState::Deleted) => return Err(Refusal::NoSuchJob(id)),
+            Some(JobState::Running) => self.end(host, id, JobState::Cancelled),
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn delete(&mut self, host: &mut Host, id: JobId) -> Result<(), Refusal> {
+        if Self::ended(host, id)?.state != JobState::Deleted {
+            self.end(host, id, JobState::Deleted);
+        }
+        Ok(())
+    }
+
+    fn ended(host: &Host, id: JobId) -> Result<&Job, Refusal> {
+        match host.ledger.job(id) {
+            None => Err(Refusal::NoSuchJob(id)),
+            Some(job) if job.state == JobState::Running => Err(Refusal::StillRunning(id)),
+            Some(job) => Ok(job),
+        }
+    }
+
+    /// The online node with this name or address.
+    pub(super) fn node_called(&self, host: &Host, name: String) -> Result<PeerId, Refusal> {
+        let online = host.ledger.members().filter(|member| self.crew.contains_key(&member.id));
+        let mut called = online.filter(|member| {
+            let mut spellings =
+                member.addresses.iter().flat_map(|at| [at.to_string(), at.ip().to_string()]);
+            member.name == name || spellings.any(|address| address == name)
+        });
+        match (called.next(), called.next()) {
+            (Some(member), None) => Ok(member.id),
+            (None, _) => Err(Refusal::NoSuchNode(name.clone())),
+            (Some(_), Some(_)) => Err(Refusal::AmbiguousNode(name.clone())),
+        }
+    }
+}
+
+fn check_size(spec: &Spec) -> Result<(), String> {
+    check_names(&spec.command, &spec.prototype)?;
+    if spec.title.len() > TITLE_BYTES {
+        return Err(format!("a title may have {TITLE_BYTES} bytes"));
+    }
+    spec.input.check().map_err(|oversized| oversized.to_string())
+}
+
+fn check_names(name: &str, prototype: &Prototype) -> Result<(), String> {
+    match name.len() <= NAME_BYTES && prototype.is_within_limits() {
+        true => Ok(()),
+        false => Err(format!("the name of a prototype or its file may have {NAME_BYTES} bytes")),
+    }
+}

@@ -1,0 +1,94 @@
+//! One worker as the master sees it, and what is waiting to be sent to it.
+
+use std::time::Duration;
+
+use taskgrove_protocol::limits::{CREDIT_TASKS, THREADS};
+use taskgrove_protocol::volunteer::Relayed;
+use taskgrove_protocol::{AttemptId, FromMaster, Mark, Message, PeerId, Task, frame};
+
+use super::volunteers::Visit;
+use crate::LinkId;
+use crate::ledger::Feed;
+use crate::node::Host;
+
+pub(super) struct Hand {
+    pub link: LinkId,
+    pub threads: usize,
+    pub credit: usize,
+    /// How long its latest tasks took.
+    pub pace: Option<Duration>,
+    /// Volunteers and the master's own worker have none.
+    pub replica: Option<Replica>,
+    /// If it is a volunteer. Its link is then that of its node.
+    pub visit: Option<Visit>,
+    pub grants: Vec<Task>,
+    pub revokes: Vec<AttemptId>,
+}
+
+/// Another node's copy of the records.
+pub(super) struct Replica {
+    pub feed: Feed,
+    /// How far it has been asked to save.
+    pub asked: Mark,
+    pub saved: Mark,
+}
+
+impl Hand {
+    pub fn new(link: LinkId) -> Self {
+        let (grants, revokes) = Default::default();
+        Self {
+            link,
+            threads: 0,
+            credit: 0,
+            pace: None,
+            replica: None,
+            visit: None,
+            grants,
+            revokes,
+        }
+    }
+
+    pub fn resize(&mut self, threads: u16, credit: u32) {
+        self.threads = threads.min(THREADS).into();
+        self.credit = credit.min(CREDIT_TASKS) as usize;
+    }
+
+    /// A volunteer is first told the title of a job that is new to it.
+    pub fn flush_tasks(&mut self, host: &mut Host, peer: PeerId) {
+        if let (Some(visit), Some(task)) = (&mut self.visit, self.grants.last())
+            && visit.titled.replace(task.job) != Some(task.job)
+            && let Some(spec) = host.ledger.job(task.job).and_then(|job| job.spec.as_ref())
+        {
+            self.tell(host, peer, FromMaster::Title(spec.title.clone()));
+        }
+        for tasks in frame::batches(std::mem::take(&mut self.grants)) {
+            self.tell(host, peer, FromMaster::Grant(tasks));
+        }
+        for attempts in frame::batches(std::mem::take(&mut self.revokes)) {
+            self.tell(host, peer, FromMaster::Revoke(attempts));
+        }
+    }
+
+    /// Sends the next records, and then asks to hear when the `awaited` ones are saved.
+    pub fn flush_records(&mut self, host: &mut Host, awaited: Option<Mark>) {
+        let Some(replica) = &mut self.replica else { return };
+        if let Some(records) = replica.feed.poll_batch(host.now, &host.ledger) {
+            host.send(self.link, Message::Copy(records));
+        }
+        if let Some(mark) = awaited
+            && mark > replica.asked
+            && replica.feed.is_current(&host.ledger)
+        {
+            replica.asked = mark;
+            host.send(self.link, Message::Save(mark));
+        }
+    }
+
+    fn tell(&self, host: &mut Host, peer: PeerId, order: FromMaster) {
+        let message = match self.visit {
+            Some(_) => Message::Relay(peer, Relayed::Master(order)),
+            None => Message::Master(order),
+        };
+        host.send(self.link, message);
+    }
+}

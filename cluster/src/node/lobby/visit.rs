@@ -1,0 +1,105 @@
+//! One connection to the gateway, and what it must show before it is a guest's.
+
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+use ed25519_dalek::{Signature, VerifyingKey};
+use taskgrove_protocol::handshake::Hello;
+use taskgrove_protocol::limits::{
+    GREETING_BYTES, VOLUNTEER_FRAME_BYTES, VOLUNTEER_FRAMES_PER_SECOND,
+};
+use taskgrove_protocol::volunteer::{
+    Frames, FromVolunteer, Rejection, ToVolunteer, challenge_text,
+};
+use taskgrove_protocol::{PeerId, frame};
+
+use super::guest::Guest;
+use crate::node::Host;
+use crate::{Instant, VisitId};
+
+pub(super) struct Visit {
+    pub address: SocketAddr,
+    pub heard: Instant,
+    pub frames: Frames,
+    /// Since the last beat.
+    pub frame_count: u32,
+    /// What it was asked to sign, once it has said hello.
+    challenge: Option<[u8; 32]>,
+    /// Who it is, once it has joined.
+    pub guest: Option<Guest>,
+}
+
+impl Visit {
+    pub fn new(now: Instant, address: SocketAddr) -> Self {
+        let frames = Frames::default();
+        Self { address, heard: now, frames, frame_count: 0, challenge: None, guest: None }
+    }
+
+    pub fn next_frame(&mut self) -> Result<Option<Bytes>, Rejection> {
+        let most_bytes = if self.guest.is_some() { VOLUNTEER_FRAME_BYTES } else { GREETING_BYTES };
+        let body = self.frames.take(most_bytes).map_err(misbehaved)?;
+        self.frame_count += u32::from(body.is_some());
+        match self.frame_count {
+            ..=VOLUNTEER_FRAMES_PER_SECOND => Ok(body),
+            _ => Err(misbehaved("too many messages")),
+        }
+    }
+
+    /// Takes a stranger's next frame. Returns who it is, once it has proved that and the token.
+    pub fn greet(
+        &mut self,
+        host: &mut Host,
+        id: VisitId,
+        body: &[u8],
+    ) -> Result<Option<Guest>, Rejection> {
+        let Some(challenge) = &self.challenge else {
+            check_version(&frame::decode(body).map_err(misbehaved)?)?;
+            let challenge = *self.challenge.insert(host.challenge(id));
+            host.tell(id, &ToVolunteer::Challenge(challenge));
+            return Ok(None);
+        };
+        let Ok(FromVolunteer::Join { token, id: peer, signature, name }) = frame::decode(body)
+        else {
+            return Err(out_of_turn());
+        };
+        check_token(host, &token)?;
+        check_signature(host, challenge, peer, &signature)
+            .ok_or(misbehaved("a false signature"))?;
+        Ok(Some(Guest::new(peer, &name)))
+    }
+}
+
+fn check_version(theirs: &Hello) -> Result<(), Rejection> {
+    let ours = Hello::ours();
+    match theirs.protocol == ours.protocol {
+        true => Ok(()),
+        false => Err(Rejection::OtherVersion { theirs: ours.version(), ours: theirs.version() }),
+    }
+}
+
+/// Hashes are compared in constant time.
+fn check_token(host: &Host, typed: &str) -> Result<(), Rejection> {
+    let [typed, token] =
+        [typed.trim().to_lowercase(), host.token()].map(|t| blake3::hash(t.as_bytes()));
+    if typed == token { Ok(()) } else { Err(Rejection::WrongToken) }
+}
+
+fn check_signature(
+    host: &Host,
+    challenge: &[u8; 32],
+    peer: PeerId,
+    signature: &[u8],
+) -> Option<()> {
+    let gateway = host.ledger.member(host.me)?.gateway.as_ref()?;
+    let (key, signature) =
+        (VerifyingKey::from_bytes(&peer.0).ok()?, Signature::from_slice(signature).ok()?);
+    key.verify_strict(&challenge_text(challenge, &gateway.fingerprint), &signature).ok()
+}
+
+pub(super) fn misbehaved(how: impl ToString) -> Rejection {
+    Rejection::Misbehaved(how.to_string())
+}
+
+pub(super) fn out_of_turn() -> Rejection {
+    misbehaved("a message out of turn")
+}

@@ -1,0 +1,162 @@
+//! `node`: reads its files, starts the daemon, and shows it on a screen or in a log.
+
+mod background;
+mod key;
+mod listen;
+mod log;
+
+use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+
+use anyhow::Context;
+use taskgrove_integral::BENCHMARK_FORMULA;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::info;
+
+use super::integrate::MethodArgs;
+use super::machine::MachineArgs;
+use super::{ClusterArgs, Exit, OrUsage, Printer};
+use crate::daemon::{Daemon, Ending, Settings};
+use crate::screen::{self, Log, Screen};
+use crate::setup::folder::{self, Doorplate};
+use crate::setup::peers;
+use crate::store::Store;
+use crate::{integration, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to listen, over UDP
+    #[arg(long, value_name = "IP[:PORT]", value_parser = listen::parse, default_value = "0.0.0.0")]
+    listen: SocketAddr,
+    #[command(flatten)]
+    machine: MachineArgs,
+    /// The UDP port for volunteers [default: 6789 for a node on port 6788, else any free one]
+    #[arg(long, value_name = "PORT")]
+    gateway_port: Option<u16>,
+    /// Serve no join page, and take no volunteers
+    #[arg(long, conflicts_with = "gateway_port")]
+    no_volunteers: bool,
+    /// Take over as master on starting, as pressing m does
+    #[arg(long)]
+    master: bool,
+    /// Return at once, leaving the node running past the end of this login
+    #[arg(long)]
+    background: bool,
+    /// The function of x
+    #[arg(long, allow_hyphen_values = true, default_value = BENCHMARK_FORMULA, help_heading = S_KEY)]
+    formula: String,
+    /// The lower bound
+    #[arg(long, allow_hyphen_values = true, value_name = "A", default_value = "1", help_heading = S_KEY)]
+    from: String,
+    /// The upper bound
+    #[arg(long, allow_hyphen_values = true, value_name = "B", default_value = "1000", help_heading = S_KEY)]
+    to: String,
+    #[command(flatten, next_help_heading = S_KEY)]
+    method: MethodArgs,
+}
+
+const S_KEY: &str = "The integral that the s key starts";
+
+pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    let integral = args.method.integral(&args.formula, &args.from, &args.to)?;
+    let spec = integration::spec(&integral, true).or_usage()?;
+    let folder = cluster.data_dir.clone().map_or_else(|| folder::of_node(args.listen), Ok)?;
+    match (args.background, background::is_child()) {
+        (true, false) => return background::spawn(&folder, out),
+        (true, true) => background::detach(),
+        (false, _) => {}
+    }
+    let screen_log = owns_terminal().then(Log::default);
+    let flush_log = log::start(screen_log.clone());
+
+    let name = args.machine.name.clone().unwrap_or_else(|| listen::default_name(args.listen));
+    let (daemon, _doorplate) = start(&args, name.clone(), cluster, &folder).await?;
+    let screen = screen_log.map(|log| Screen { id: daemon.id, name, integral, spec, log });
+    match serve(daemon, screen).await? {
+        Ending::Asked => Ok(()),
+        Ending::Twin => {
+            drop(flush_log);
+            restart_as_another(&folder)
+        }
+    }
+}
+
+/// Runs the node until the cluster, a key or a signal ends it.
+async fn serve(daemon: Daemon, screen: Option<Screen>) -> Result<Ending, Exit> {
+    let node = daemon.handle();
+    let shown = async {
+        let Some(screen) = screen else { return std::future::pending().await };
+        match screen.run(node.clone()).await.context("cannot use the terminal")? {
+            screen::Ending::Quit => Ok(()),
+            screen::Ending::Interrupted => Err(Exit::Interrupted),
+        }
+    };
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut running = tokio::spawn(daemon.run());
+    let quit = tokio::select! {
+        ended = &mut running => return Ok(ended?),
+        quit = shown => quit,
+        _ = terminate.recv() => Ok(()),
+        _ = tokio::signal::ctrl_c() => Err(Exit::Interrupted),
+    };
+    node.quit().await;
+    let ended = running.await?;
+    quit.map(|()| ended)
+}
+
+/// A process that a shell started with `&` is stopped if it touches the terminal's modes.
+fn owns_terminal() -> bool {
+    let in_front = rustix::termios::tcgetpgrp(io::stdin()).ok();
+    io::stdin().is_terminal()
+        && io::stdout().is_terminal()
+        && in_front.is_none_or(|group| group == rustix::process::getpgrp())
+}
+
+fn restart_as_another(folder: &Path) -> Result<(), Exit> {
+    let store = Store::open(folder)?;
+    store.database.forget_identity()?;
+    std::fs::remove_file(store.certificate).ok();
+    let mut again = std::process::Command::new(std::env::current_exe()?);
+    Err(again.args(std::env::args_os().skip(1)).exec().into())
+}
+
+async fn start(
+    args: &Args,
+    name: String,
+    cluster: &ClusterArgs,
+    folder: &Path,
+) -> Result<(Daemon, std::fs::File), Exit> {
+    let peers_file = cluster.peers_file().filter(|_| !cluster.local);
+    let peers = peers_file.as_deref().map(peers::read).transpose().or_usage()?.unwrap_or_default();
+    let store = Store::open(folder)?;
+    store.warnings.iter().for_each(|warning| background::warn(warning));
+    let named_key = peers_file.map(|file| cluster.key_file_for(&file)).or(cluster.key_file.clone());
+    let (key, key_file) = key::find(named_key, folder).await.or_usage()?;
+    let (listen, threads) = (args.listen, cluster.threads());
+    let word =
+        format!("{name} listens on UDP {listen}, with {}", text::count(threads.into(), "thread"));
+    let gateway_port = args.gateway_port.unwrap_or_else(|| listen::gateway_port(listen, &peers));
+    let (gateway_port, caps) = ((!args.no_volunteers).then_some(gateway_port), args.machine.caps());
+    let settings = Settings {
+        name,
+        listen,
+        gateway_port,
+        peers,
+        key,
+        threads,
+        cpu_percent: args.machine.cpu,
+        caps,
+        take_over: args.master,
+    };
+    let daemon = Daemon::member(settings, store)?;
+    let doorplate =
+        Doorplate { address: listen::from_here(listen), key_file: std::path::absolute(key_file)? };
+    let doorplate = doorplate
+        .put_up(folder)
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    info!("{word}");
+    background::report(&word);
+    Ok((daemon, doorplate))
+}

@@ -1,0 +1,97 @@
+//! How a master describes a job.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlobId, JobId, Payload, PeerId, Spec};
+
+/// A job's line in a listing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JobSummary {
+    /// Its name.
+    pub id: JobId,
+    /// One line for people.
+    pub title: String,
+    /// Milliseconds since 1970 on its client's clock.
+    pub submitted_ms: u64,
+    /// How it stands.
+    pub phase: Phase,
+    /// How long it has run, if it is running or done.
+    pub elapsed: Option<Duration>,
+    /// Its used results so far, by peer.
+    pub shares: Vec<Share>,
+}
+
+impl JobSummary {
+    /// Its used results so far.
+    pub fn tasks(&self) -> u64 {
+        self.shares.iter().fold(0, |sum, share| sum.saturating_add(share.tasks))
+    }
+
+    /// How much longer it will run at its pace so far.
+    pub fn time_left(&self) -> Option<Duration> {
+        let Phase::Running { fraction, waiting: None } = self.phase else { return None };
+        let seconds = self.elapsed?.as_secs_f64() * (1.0 - fraction) / fraction;
+        Duration::try_from_secs_f64(seconds).ok()
+    }
+}
+
+/// How a job stands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    /// It has not ended.
+    Running {
+        /// The finished part of its tree, from 0 to 1.
+        fraction: f64,
+        /// Why none of its tasks is being computed, if none is.
+        waiting: Option<Waiting>,
+    },
+    /// Its prototype reported an error.
+    Failed,
+    /// Someone stopped it.
+    Cancelled,
+    /// It has a result.
+    Done,
+}
+
+/// Why none of a running job's tasks is being computed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Waiting {
+    /// No online peer takes tasks.
+    #[error("no online peer has a thread that it may use; start a node with --threads 1 or more")]
+    NoThreads,
+    /// Other jobs have every thread.
+    #[error("every thread is busy with other jobs; its turn comes when a task ends")]
+    Turn,
+    /// The nodes that hold a blob are offline.
+    #[error("no online node has blob {0:.12}; start the nodes that are offline")]
+    Blob(BlobId),
+}
+
+/// One peer's part in a job.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share {
+    /// The peer.
+    pub peer: PeerId,
+    /// What people call it.
+    pub name: String,
+    /// Whether it holds no key.
+    pub is_volunteer: bool,
+    /// Its results that were used.
+    pub tasks: u64,
+}
+
+/// One job in full.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JobDetails {
+    /// How it stands.
+    pub summary: JobSummary,
+    /// What it was to do.
+    pub spec: Arc<Spec>,
+    /// Its result, if it is done.
+    pub output: Option<Payload>,
+    /// What went wrong, if it failed, with the name of the peer where it did.
+    pub failure: Option<(crate::Failure, String)>,
+}

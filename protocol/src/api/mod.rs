@@ -1,0 +1,141 @@
+//! The requests that the command line and the screen make of a cluster.
+//!
+//! Any request may be repeated without harm, so a client that loses its node simply asks another.
+
+mod jobs;
+mod status;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::jobs::{JobDetails, JobSummary, Phase, Share, Waiting};
+pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
+use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS, VERSIONS};
+use crate::{BlobId, CallKind, JobId, Path, PeerId, Prototype, Row, Spec, Version};
+
+/// What a client wants.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Request {
+    /// Answered by [`Response::Status`].
+    Status,
+    /// Starts a job. It is acknowledged once it is on two disks, if there are two.
+    Submit(Ticket, Arc<Spec>),
+    /// Starts a job that inherits an ended job's specification and accepted results.
+    Retry(Ticket, JobId),
+    /// Answered by [`Response::Job`] at once.
+    Show(JobId),
+    /// Answered by [`Response::Job`] when the job ends, or soon with its progress.
+    Wait(JobId),
+    /// Stops a job if it is running.
+    Cancel(JobId),
+    /// Forgets a job that has ended.
+    Delete(JobId),
+    /// Answered by [`Response::Jobs`]: a page of the jobs whose ids lie in this range.
+    List(JobId, JobId),
+    /// Answered by [`Response::History`]: a page of a job's rows, after this one.
+    History(JobId, Option<(Path, CallKind)>),
+    /// Keeps a prototype as the latest version of this name.
+    Register(String, Prototype),
+    /// Answered by [`Response::Versions`].
+    Versions,
+    /// Presses `m` on the node of this name. Answered by [`Response::Chosen`].
+    MakeMaster(String),
+    /// Changes what [`Status::link`] offers to volunteers.
+    Invite(Invite),
+    /// Ends every node.
+    Stop,
+}
+
+/// What a client chooses for a new job.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ticket {
+    /// Drawn at random.
+    pub id: JobId,
+    /// Milliseconds since 1970.
+    pub submitted_ms: u64,
+}
+
+/// Changes to the [`Invitation`](crate::volunteer::Invitation). What is not given stays.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invite {
+    /// Whether to make a new token, and turn out those who came by the old one.
+    pub rotate: bool,
+    /// Whom the page says that it computes for.
+    pub host: Option<String>,
+    /// A browser's cores, where 0 stands for all but one.
+    pub cores: Option<u16>,
+    /// The share of the time that they work.
+    pub cpu_percent: Option<u8>,
+}
+
+/// What a client gets.
+pub type Answer = Result<Response, Refusal>;
+
+/// A request that was carried out.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Response {
+    /// There is nothing to add.
+    Done,
+    /// The cluster as its master sees it.
+    Status(Box<Status>),
+    /// The node that was told to take over.
+    Chosen(PeerId),
+    /// One job in full.
+    Job(Box<JobDetails>),
+    /// Jobs in the order of their ids. An empty page is the last.
+    Jobs(Vec<JobSummary>),
+    /// Rows in the tree's order, each with its peer's name. An empty page is the last.
+    History(Vec<(Row, String)>),
+    /// The prototypes that are kept by name.
+    Versions(Vec<Version>),
+}
+
+/// A request that was not carried out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Refusal {
+    /// The node that was asked hears no master.
+    #[error("the node cannot reach a master")]
+    NoMaster,
+    /// The node that was asked has too many requests open.
+    #[error("the node has too many open requests; try again")]
+    Busy,
+    /// The job does not exist, or was deleted.
+    #[error("there is no job {0}; `taskgrove job list` shows the jobs")]
+    NoSuchJob(JobId),
+    /// Only an ended job can be deleted or retried.
+    #[error("job {0} is still running; wait for it or cancel it first")]
+    StillRunning(JobId),
+    /// No online node has the name.
+    #[error("no online node is called \"{0}\"; `taskgrove status` shows the names")]
+    NoSuchNode(String),
+    /// Several online nodes have the name.
+    #[error("several nodes are called \"{0}\"; tell them apart with --name, or give the address")]
+    AmbiguousNode(String),
+    /// The specification is past a limit.
+    #[error("{0}")]
+    Oversized(String),
+    /// Too many jobs are running.
+    #[error("{RUNNING_JOBS} jobs are running already; wait for some to end")]
+    TooManyJobs,
+    /// The records of earlier jobs fill their space.
+    #[error(
+        "stored jobs fill their {} MiB; make room with `taskgrove job delete`",
+        JOB_RECORD_BYTES >> 20
+    )]
+    RecordsFull,
+    /// Too many prototypes are kept.
+    #[error("the cluster keeps {VERSIONS} prototypes already; run this one from its file")]
+    TooManyVersions,
+    /// No online node has a blob that the request needs. A client that has it uploads it.
+    #[error("no online node has blob {0:.12}; start the nodes that are offline")]
+    MissingBlob(BlobId),
+    /// The change may not survive a restart.
+    #[error("{node} {fault}")]
+    NotSaved {
+        /// The node's name.
+        node: String,
+        /// What it cannot write, and why.
+        fault: String,
+    },
+}

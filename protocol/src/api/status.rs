@@ -1,0 +1,135 @@
+//! How a master describes its cluster.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{JobDetails, JobSummary};
+use crate::PeerId;
+use crate::volunteer::{Gateway, Invitation};
+
+/// The cluster as its master sees it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    /// The master's name.
+    pub master: String,
+    /// Its term.
+    pub term: u64,
+    /// Every known peer, by name.
+    pub peers: Vec<PeerStatus>,
+    /// Entries of the peers files that are not part of the cluster.
+    pub absent: Vec<Absent>,
+    /// The first page of the running jobs, oldest first.
+    pub running: Vec<JobSummary>,
+    /// The job that ended last.
+    pub last: Option<JobDetails>,
+    /// How volunteers join, if any online node takes them.
+    pub link: Option<Link>,
+}
+
+/// One peer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PeerStatus {
+    /// Its identity.
+    pub id: PeerId,
+    /// What people call it.
+    pub name: String,
+    /// What it does now.
+    pub role: Role,
+    /// Where it is, or was last seen.
+    pub address: Option<SocketAddr>,
+    /// How many tasks it computes at once.
+    pub threads: u16,
+    /// Its speed on the tasks that it computed last.
+    pub tasks_per_second: Option<f64>,
+    /// The share of its machine that other programs use.
+    pub load_percent: Option<u8>,
+    /// Its used results in all finished jobs that are still stored.
+    pub tasks: u64,
+    /// Why it cannot write to its disk, if it cannot.
+    pub disk_fault: Option<String>,
+}
+
+/// What a peer does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// It schedules, and computes too.
+    Master,
+    /// It computes, and keeps a copy of accepted results.
+    Standby,
+    /// It computes.
+    Worker,
+    /// It computes, and holds no key.
+    Volunteer,
+    /// The master does not hear it.
+    Offline,
+}
+
+/// An entry of a peers file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listed {
+    /// The host and port, as understood.
+    pub entry: String,
+    /// What it resolves to: nothing, while it does not.
+    pub addresses: Vec<SocketAddr>,
+}
+
+/// An entry of a peers file that is not part of the cluster.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Absent {
+    /// The host and port, as understood.
+    pub entry: String,
+    /// Why not.
+    pub reason: Absence,
+}
+
+/// Why an address gives no link.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Absence {
+    /// Nothing is known yet.
+    #[error("connecting")]
+    Connecting,
+    /// The host name has no address.
+    #[error("the name does not resolve")]
+    Unresolved,
+    /// A firewall looks the same as a machine that is off.
+    #[error("no answer: start a node there, or open UDP port {port}")]
+    NoAnswer {
+        /// The port that was tried.
+        port: u16,
+    },
+    /// It belongs to another cluster.
+    #[error("other key: copy one cluster.key to every machine, and restart the node")]
+    OtherKey,
+    /// It speaks another version of the protocol.
+    #[error("other version: it runs {theirs}, and this is {ours}")]
+    OtherVersion {
+        /// Its version.
+        theirs: String,
+        /// The version of whoever tried it.
+        ours: String,
+    },
+    /// Something answers, but makes no sense.
+    #[error("not a Taskgrove node")]
+    Stranger,
+}
+
+/// How volunteers join. It is shown as the URL that they open.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    /// Where a node serves the join page.
+    pub page: SocketAddr,
+    /// What lets a volunteer in.
+    pub token: String,
+    /// What it is then told.
+    pub invitation: Invitation,
+    /// Where it can connect.
+    pub gateways: Vec<Gateway>,
+}
+
+impl std::fmt::Display for Link {
+    /// A browser sends nothing after the `#` over HTTP.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "http://{}/#{}", self.page, self.token)
+    }
+}

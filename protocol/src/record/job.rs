@@ -1,0 +1,124 @@
+//! The record of a job: what it is to do, and how it ended.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlobId, CallKind, JobId, Limits, Path, Payload, PeerId, Prototype, Tally};
+
+/// A job and how it stands.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    /// Its name.
+    pub id: JobId,
+    /// Milliseconds since 1970 on the client's clock. It only orders listings and tombstones.
+    pub submitted_ms: u64,
+    /// What to do. A deleted job has none.
+    pub spec: Option<Arc<Spec>>,
+    /// How it stands.
+    pub state: JobState,
+}
+
+impl Job {
+    pub(super) fn blobs(&self) -> Vec<BlobId> {
+        let mut blobs: Vec<_> = self.spec.iter().flat_map(|spec| spec.blobs()).collect();
+        if let JobState::Done(finished) = &self.state {
+            blobs.extend(&finished.output.blobs);
+        }
+        blobs
+    }
+}
+
+/// What a job is to do. It never changes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spec {
+    /// One line for people.
+    pub title: String,
+    /// The command that made it, which tells a client how to show its result.
+    pub command: String,
+    /// The root's code.
+    pub prototype: Prototype,
+    /// The root's input.
+    pub input: Payload,
+    /// What each call may use.
+    pub limits: Limits,
+    /// Whether to keep a [`Row`](crate::Row) for each task, and not only for calls that log.
+    pub history: bool,
+    /// Whether the other tasks are to finish before a failure ends the job.
+    pub keep_going: bool,
+    /// Whether it is kept from volunteers, who would see its code and their tasks' inputs.
+    pub nodes_only: bool,
+    /// An attempt that takes longer than this is also given to another peer.
+    pub reassign_after: Duration,
+}
+
+impl Spec {
+    /// A job with the default options.
+    pub fn new(title: String, prototype: Prototype, input: Payload) -> Self {
+        Self {
+            title,
+            command: String::new(),
+            prototype,
+            input,
+            limits: Limits::default(),
+            history: false,
+            keep_going: false,
+            nodes_only: false,
+            reassign_after: Self::REASSIGN_AFTER,
+        }
+    }
+
+    /// The default of [`Self::reassign_after`].
+    pub const REASSIGN_AFTER: Duration = Duration::from_secs(600);
+
+    /// The blobs that the job cannot start without.
+    pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
+        self.prototype.blobs().chain(self.input.blobs.iter().copied())
+    }
+}
+
+/// How a job stands. Of two states the greater wins, so the order of the variants is a rule.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum JobState {
+    /// It has not ended. It may be waiting for a peer or a blob.
+    Running,
+    /// Its prototype reported an error.
+    Failed(Box<Failure>),
+    /// Someone stopped it.
+    Cancelled,
+    /// It has a result.
+    Done(Box<Finished>),
+    /// Only its id is remembered.
+    Deleted,
+}
+
+/// Why a job failed.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Failure {
+    /// What went wrong.
+    pub message: String,
+    /// The vertex at fault.
+    pub path: Path,
+    /// The function at fault.
+    pub call: CallKind,
+    /// Its input, unless it was merging.
+    pub input: Option<Payload>,
+    /// Who ran it.
+    pub peer: PeerId,
+    /// What it logged.
+    pub log: String,
+    /// How many calls failed, this one included.
+    pub count: u32,
+}
+
+/// A job's result.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Finished {
+    /// The time from the job's acceptance to its last merge.
+    pub took: Duration,
+    /// The root's output.
+    pub output: Payload,
+    /// Whose results it rests on.
+    pub tally: Tally,
+}

@@ -1,0 +1,116 @@
+//! What a cluster remembers. Records are copied between nodes and written to disk.
+//!
+//! Stored records name their fields and variants, so a new field needs `#[serde(default)]` and a
+//! name must never change. A stored [`Key`] goes by position, so its variants are only appended.
+
+mod job;
+mod step;
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::job::{Failure, Finished, Job, JobState, Spec};
+pub use self::step::{Progress, Row, Step, Tally};
+use crate::volunteer::{Gateway, Guest, Invitation};
+use crate::{BlobId, CallKind, JobId, Path, PeerId, Version};
+
+/// One fact. Two records with the same [`Key`] merge without conflict.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Record {
+    /// How far elections have come.
+    Era(Era),
+    /// A node.
+    Member(Member),
+    /// A job.
+    Job(Job),
+    /// An accepted result within a job.
+    Step(Step),
+    /// A call's line in its job's history.
+    Row(Row),
+    /// A prototype that is kept by name.
+    Version(Version),
+    /// What the operator has decided about volunteers.
+    Invitation(Invitation),
+    /// A volunteer's name.
+    Guest(Guest),
+}
+
+/// What a [`Record`] is about.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Key {
+    /// See [`Era`].
+    Era,
+    /// See [`Member`].
+    Member(PeerId),
+    /// See [`Job`].
+    Job(JobId),
+    /// See [`Step`].
+    Step(JobId, Path),
+    /// See [`Row`].
+    Row(JobId, Path, CallKind),
+    /// See [`Version`].
+    Version(String, BlobId),
+    /// See [`Invitation`].
+    Invitation,
+    /// See [`Guest`].
+    Guest(PeerId),
+}
+
+impl Record {
+    /// What it is about.
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Era(_) => Key::Era,
+            Self::Invitation(_) => Key::Invitation,
+            Self::Guest(guest) => Key::Guest(guest.id),
+            Self::Member(member) => Key::Member(member.id),
+            Self::Job(job) => Key::Job(job.id),
+            Self::Step(step) => Key::Step(step.job, step.path.clone()),
+            Self::Row(row) => Key::Row(row.job, row.path.clone(), row.call),
+            Self::Version(version) => Key::Version(version.name.clone(), version.prototype.hash()),
+        }
+    }
+
+    /// The blobs that must be kept for as long as this record is.
+    pub fn blobs(&self) -> Vec<BlobId> {
+        match self {
+            Self::Era(_)
+            | Self::Member(_)
+            | Self::Row(_)
+            | Self::Invitation(_)
+            | Self::Guest(_) => Vec::new(),
+            Self::Job(job) => job.blobs(),
+            Self::Step(step) => step.blobs(),
+            Self::Version(version) => version.prototype.blobs().collect(),
+        }
+    }
+}
+
+/// Two counters that only grow.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Era {
+    /// The highest term that any master has claimed.
+    pub term: u64,
+    /// How often a person has chosen the master.
+    pub presses: u64,
+}
+
+/// A node, as it describes itself. The greater record wins.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Member {
+    /// Its identity.
+    pub id: PeerId,
+    /// Grows whenever the rest changes.
+    pub version: u64,
+    /// What people call it.
+    pub name: String,
+    /// How many tasks it computes at once.
+    pub threads: u16,
+    /// Where other nodes have seen it.
+    pub addresses: Vec<SocketAddr>,
+    /// Where volunteers can join through it.
+    pub gateway: Option<Gateway>,
+    /// The TCP port of its join page.
+    pub page_port: Option<u16>,
+}

@@ -1,0 +1,121 @@
+//! The records of what has been computed within a job.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlobId, CallKind, JobId, Path, Payload, PeerId, Split};
+
+/// An accepted result. It stands for everything that was computed below it on the way there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    /// Its job.
+    pub job: JobId,
+    /// Its vertex.
+    pub path: Path,
+    /// How far the vertex has come.
+    pub progress: Progress,
+    /// Whose results it rests on.
+    pub tally: Tally,
+    /// How long the job had run by then, which lets a later master go on counting.
+    pub age: Duration,
+}
+
+impl Step {
+    /// The blobs that it speaks of.
+    pub fn blobs(&self) -> Vec<BlobId> {
+        match &self.progress {
+            Progress::Again { split, .. } => split.blobs().collect(),
+            Progress::Saved { checkpoint: payload, .. } | Progress::Done(payload) => {
+                payload.blobs.clone()
+            }
+        }
+    }
+}
+
+/// How far a vertex has come.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Progress {
+    /// Its `compute` has saved a checkpoint.
+    Saved {
+        /// Grows with each.
+        serial: u64,
+        /// What a later attempt resumes from.
+        checkpoint: Payload,
+    },
+    /// `merge` split it again.
+    Again {
+        /// The round of these children.
+        round: u32,
+        /// The children.
+        split: Arc<Split>,
+    },
+    /// It has its output.
+    Done(Payload),
+}
+
+impl Progress {
+    /// Of two steps at one vertex, the one of greater rank has come further.
+    pub fn rank(&self) -> (u8, u64) {
+        match *self {
+            Self::Saved { serial, .. } => (0, serial),
+            Self::Again { round, .. } => (1, round.into()),
+            Self::Done(_) => (2, 0),
+        }
+    }
+
+    /// Whether the work of the vertex's `round` lies behind it.
+    pub fn is_past(&self, round: u32) -> bool {
+        match self {
+            Self::Saved { .. } => false,
+            Self::Again { round: now, .. } => *now > round,
+            Self::Done(_) => true,
+        }
+    }
+}
+
+/// What became of one call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Row {
+    /// Its job.
+    pub job: JobId,
+    /// Its vertex.
+    pub path: Path,
+    /// Its function.
+    pub call: CallKind,
+    /// Who ran it.
+    pub peer: PeerId,
+    /// How long that took.
+    pub took: Duration,
+    /// Its output, if it is a task of a job that keeps its history.
+    pub output: Option<Payload>,
+    /// What it logged.
+    pub log: String,
+}
+
+/// How many used results each peer computed.
+#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Tally(Vec<(PeerId, u64)>);
+
+impl Tally {
+    /// One result, by `peer`.
+    pub fn one(peer: PeerId) -> Self {
+        Self(vec![(peer, 1)])
+    }
+
+    /// Counts `other`'s results too.
+    pub fn add(&mut self, other: &Self) {
+        for (peer, tasks) in other.iter() {
+            match self.0.binary_search_by_key(&peer, |entry| entry.0) {
+                Ok(at) => self.0[at].1 = self.0[at].1.saturating_add(tasks),
+                Err(at) => self.0.insert(at, (peer, tasks)),
+            }
+        }
+    }
+
+    /// Each peer with its count.
+    pub fn iter(&self) -> impl Iterator<Item = (PeerId, u64)> {
+        self.0.iter().copied()
+    }
+}
