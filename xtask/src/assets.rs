@@ -20,7 +20,9 @@ struct Asset {
     rustc_flags: &'static [&'static str],
 }
 
-const ASSETS: [Asset; 4] = [
+const ASSETS: [Asset; 5] = [
+    // Every visitor downloads this one, and it does none of the computing.
+    Asset { name: "browser-peer", rustc_flags: &["-Copt-level=s"] },
     Asset { name: "integral", rustc_flags: &["-Ctarget-feature=+simd128"] },
     Asset { name: "determinant", rustc_flags: &[] },
     Asset { name: "pi", rustc_flags: &[] },
@@ -92,7 +94,8 @@ impl Builder {
         let mut cargo =
             self.cargo(&format!("rustc -p taskgrove-{name} --lib --crate-type cdylib"))?;
         run(cargo.arg("--").args(asset.rustc_flags))?;
-        Ok(fs::read(self.folder.join(format!("{TARGET}/wasm/taskgrove_{name}.wasm")))?)
+        let library = name.replace('-', "_");
+        Ok(fs::read(self.folder.join(format!("{TARGET}/wasm/taskgrove_{library}.wasm")))?)
     }
 
     fn cargo(&self, words: &str) -> Result<Command> {

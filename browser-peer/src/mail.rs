@@ -1,0 +1,42 @@
+//! What the page and its Workers say to each other, in batches that the scripts only carry.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use taskgrove_protocol::{AttemptId, BlobId, Note, Report, Task, frame};
+
+/// From the page.
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Keep(BlobId, Bytes),
+    Discard(BlobId),
+    /// Queues a task. Its blobs and its program came before.
+    Run(Box<Task>),
+    /// Takes tasks out of the queue, if they are still there.
+    Withdraw(Vec<AttemptId>),
+    /// The share of the time to work, in percent.
+    Throttle(u8),
+}
+
+/// From a Worker.
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    /// The Worker hears nothing until this call ends.
+    Started(AttemptId),
+    /// The call is about to rest, which is not held against its time limit.
+    Resting(Duration),
+    Noted(Note),
+    Made(AttemptId, Bytes),
+    Ran(Report),
+}
+
+/// Empties `batch` into one message, unless there is nothing to say.
+pub fn seal<T: Serialize>(batch: &mut Vec<T>) -> Option<Bytes> {
+    (!batch.is_empty()).then(|| frame::encode(&std::mem::take(batch)).into())
+}
+
+pub fn open<T: DeserializeOwned>(message: &[u8]) -> Vec<T> {
+    frame::decode(message).expect("both ends are instances of one module")
+}

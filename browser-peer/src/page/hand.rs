@@ -1,0 +1,145 @@
+//! What the page knows of one Worker: what it has been given, and what it is doing.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use bytes::Bytes;
+use taskgrove_cluster::Instant;
+use taskgrove_protocol::{AttemptId, BlobId, JobId, Task};
+
+use crate::mail::{News, Order};
+use crate::program::Program;
+
+/// How much work a Worker is given in advance, so that it does not wait for the page.
+const AHEAD: Duration = Duration::from_millis(20);
+const AHEAD_TASKS: u128 = 128;
+
+/// A call that has run for this long is not about to end. Those behind it are better off elsewhere,
+/// and if it is unwanted, a new Worker costs less than waiting.
+const LONG: Duration = Duration::from_millis(100);
+
+pub struct Hand {
+    /// No later Worker has the same, so the last words of an ended one reach nobody.
+    pub id: u32,
+    /// What it has been given and is still wanted, running or not.
+    pub tasks: VecDeque<Task>,
+    pub programs: BTreeSet<Program>,
+    pub orders: Vec<Order>,
+    blobs: BTreeSet<BlobId>,
+    running: Option<Running>,
+    /// The job of its latest call, and how long that took.
+    pace: Option<(JobId, Duration)>,
+}
+
+struct Running {
+    attempt: AttemptId,
+    since: Instant,
+    rested: Duration,
+}
+
+/// What is to be done about a Worker whose call goes on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remedy {
+    /// Take back the tasks behind it.
+    Relieve,
+    /// End the Worker, since nothing else stops a call.
+    Replace,
+}
+
+impl Hand {
+    pub fn new(id: u32, cpu_percent: u8) -> Self {
+        Self {
+            id,
+            tasks: VecDeque::new(),
+            programs: BTreeSet::new(),
+            orders: vec![Order::Throttle(cpu_percent)],
+            blobs: BTreeSet::new(),
+            running: None,
+            pace: None,
+        }
+    }
+
+    /// It is topped up only when half empty, so that one message carries many tasks.
+    pub fn has_room_for(&self, task: &Task) -> bool {
+        let Some((_, took)) = self.pace.filter(|&(job, _)| job == task.job) else {
+            return self.tasks.is_empty() && self.running.is_none();
+        };
+        let ahead = (AHEAD.as_micros() / took.as_micros().max(1)).min(AHEAD_TASKS) as usize;
+        self.tasks.len() <= if self.orders.is_empty() { ahead.div_ceil(2) } else { ahead }
+    }
+
+    pub fn give(&mut self, task: Task, held: &BTreeMap<BlobId, Bytes>) {
+        let payloads = task.call.payloads().chain(&task.checkpoint);
+        let script = task.prototype.script.iter().map(|script| &script.source);
+        for &blob in payloads.flat_map(|payload| &payload.blobs).chain(script) {
+            if let Some(bytes) = held.get(&blob)
+                && self.blobs.insert(blob)
+            {
+                self.orders.push(Order::Keep(blob, bytes.clone()));
+            }
+        }
+        self.orders.push(Order::Run(Box::new(task.clone())));
+        self.tasks.push_back(task);
+    }
+
+    pub fn discard(&mut self, blob: BlobId) {
+        if self.blobs.remove(&blob) {
+            self.orders.push(Order::Discard(blob));
+        }
+    }
+
+    pub fn withdraw(&mut self, is_meant: impl Fn(AttemptId) -> bool) -> VecDeque<Task> {
+        let (gone, kept): (VecDeque<_>, _) =
+            self.tasks.drain(..).partition(|task| is_meant(task.attempt));
+        self.tasks = kept;
+        if !gone.is_empty() {
+            self.orders.push(Order::Withdraw(gone.iter().map(|task| task.attempt).collect()));
+            self.pace = None;
+        }
+        gone
+    }
+
+    /// Takes back all but the running task.
+    pub fn relieve(&mut self) -> VecDeque<Task> {
+        let running = self.running.as_ref().map(|running| running.attempt);
+        self.withdraw(|attempt| Some(attempt) != running)
+    }
+
+    pub fn hear(&mut self, now: Instant, news: &News) {
+        match (news, &mut self.running) {
+            (&News::Started(attempt), running) => {
+                *running = Some(Running { attempt, since: now, rested: Duration::ZERO });
+            }
+            (&News::Resting(rest), Some(running)) => running.rested += rest,
+            (News::Ran(report), _) => {
+                self.running = None;
+                self.pace = self.take(report.attempt).map(|task| (task.job, report.took));
+            }
+            _ => {}
+        }
+    }
+
+    /// The running task, if it is still wanted, and for how long it has run.
+    pub fn take_running(&mut self, now: Instant) -> Option<(Task, Duration)> {
+        let running = self.running.take()?;
+        Some((self.take(running.attempt)?, now - running.since))
+    }
+
+    /// What is to be done next if its call does not end, and when.
+    pub fn deadline(&self) -> Option<(Instant, Remedy)> {
+        let &Running { attempt, since, rested } = self.running.as_ref()?;
+        let Some(task) = self.tasks.iter().find(|task| task.attempt == attempt) else {
+            return Some((since + LONG, Remedy::Replace));
+        };
+        let timeout = (since + rested + task.limits.time, Remedy::Replace);
+        Some(if self.tasks.len() > 1 {
+            timeout.min((since + LONG, Remedy::Relieve))
+        } else {
+            timeout
+        })
+    }
+
+    fn take(&mut self, attempt: AttemptId) -> Option<Task> {
+        self.tasks.remove(self.tasks.iter().position(|task| task.attempt == attempt)?)
+    }
+}

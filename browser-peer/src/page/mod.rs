@@ -1,0 +1,300 @@
+//! What the page does: it drives a [`Volunteer`], and has a [`Crew`] of Workers run its tasks.
+
+mod crew;
+mod hand;
+mod view;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use taskgrove_cluster::Instant;
+use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
+use taskgrove_protocol::abi;
+use taskgrove_protocol::limits::VOLUNTEER_THREADS;
+use taskgrove_protocol::volunteer::{Gateway, Invitation, Rejection};
+
+pub use self::crew::Crew;
+use self::view::Screen;
+pub use self::view::View;
+use crate::Commands;
+use crate::program::Program;
+
+/// What a peer starts from.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    /// Its ed25519 secret.
+    pub secret: [u8; 32],
+    /// From the link.
+    pub token: String,
+    /// The nodes to try first.
+    pub gateways: Vec<Gateway>,
+    /// How many cores the device has.
+    pub max_cores: u16,
+    /// The JSON of the last [`Command::Remember`]. Anything else counts as no choices.
+    pub choices: String,
+}
+
+/// What the visitor has chosen.
+#[derive(Default, Serialize, Deserialize)]
+struct Choices {
+    name: String,
+    cores: Option<u16>,
+    cpu_percent: Option<u8>,
+}
+
+/// Something that happened on the page.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Event {
+    /// The data channel is open.
+    Opened,
+    /// The bytes arrived on it.
+    Data,
+    /// It failed, or is lost.
+    Closed,
+    /// The bytes are what is stored under this blob's name, if anything is.
+    Recalled(String),
+    /// A [`Command::Compile`] is over, perhaps with an error.
+    Compiled(Option<String>),
+    /// The bytes are a message from this Worker.
+    Mail(u32),
+    /// This Worker has thrown this error.
+    Died(u32, String),
+    /// The time of the last [`Command::Alarm`] has come.
+    Alarm,
+    /// Another tab has stopped computing.
+    Vacated,
+    /// The visitor has chosen a name.
+    Rename(String),
+    /// The visitor has chosen a number of cores.
+    Cores(u16),
+    /// The visitor has chosen a share of the time.
+    CpuPercent(u8),
+    /// The visitor wants a pause.
+    Pause,
+    /// The visitor wants to go on, after a pause or a refusal.
+    Resume,
+}
+
+/// Something for `web/volunteer.js` to do.
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+#[expect(missing_docs, reason = "a variant's line covers its fields")]
+pub enum Command {
+    /// Open a data channel. There is one at a time.
+    Connect { gateway: Gateway },
+    /// Send the bytes on it.
+    Send,
+    /// Close it, and tell of it no more.
+    Close,
+    /// Look for a blob from an earlier visit.
+    Recall { blob: String },
+    /// Store the bytes for a later visit.
+    Store { blob: String },
+    /// Store the visitor's choices.
+    Remember { choices: String },
+    /// Compile the bytes.
+    Compile { program: Program },
+    /// Drop a compiled program, here and in every Worker.
+    Forget { program: Program },
+    /// Start a Worker.
+    Hire { worker: u32 },
+    /// Give it a compiled program.
+    Lend { worker: u32, program: Program },
+    /// Post the bytes to it.
+    Post { worker: u32 },
+    /// End it.
+    Dismiss { worker: u32 },
+    /// Set the alarm, in place of any earlier one.
+    Alarm { ms: u64 },
+    /// Show this.
+    Show { view: View },
+    /// Give up, for this reason.
+    Fail { detail: String },
+}
+
+/// The state of the page.
+pub struct Peer {
+    volunteer: Volunteer,
+    crew: Crew,
+    screen: Screen,
+    choices: Choices,
+    invitation: Invitation,
+    max_cores: u16,
+    /// As the volunteer was last told.
+    threads: u16,
+    is_paused: bool,
+    alarm: Option<Instant>,
+    commands: Commands<Command>,
+}
+
+impl Peer {
+    /// A peer that connects on its first [`Peer::advance`].
+    pub fn new(now: Instant, settings: Settings) -> Self {
+        let Settings { secret, token, gateways, max_cores, choices } = settings;
+        let choices: Choices = serde_json::from_slice(choices.as_bytes()).unwrap_or_default();
+        let config = Config { secret, token, gateways, name: choices.name.clone(), threads: 0 };
+        Self {
+            volunteer: Volunteer::new(now, config),
+            crew: Crew::default(),
+            screen: Screen::default(),
+            choices,
+            invitation: Invitation::default(),
+            max_cores: max_cores.clamp(1, VOLUNTEER_THREADS),
+            threads: 0,
+            is_paused: false,
+            alarm: None,
+            commands: Vec::new(),
+        }
+    }
+
+    /// Acts on an event.
+    pub fn handle(&mut self, now: Instant, event: Event, bytes: Bytes) -> Commands<Command> {
+        match event {
+            Event::Opened => self.volunteer.handle(now, Input::Opened),
+            Event::Data => self.volunteer.handle(now, Input::Data(bytes)),
+            Event::Closed => self.volunteer.handle(now, Input::Closed),
+            Event::Recalled(name) => {
+                let blob = abi::blob(name.as_bytes()).expect("the name is one that we asked for");
+                self.volunteer.handle(now, Input::Recalled(blob, Some(bytes)));
+            }
+            Event::Compiled(error) => self.crew.on_compiled(error),
+            Event::Mail(worker) => self.crew.on_mail(now, worker, &bytes),
+            Event::Died(worker, error) => {
+                if !self.crew.on_died(now, worker, &error) {
+                    let detail = format!("its Web Workers do not start: {error}");
+                    return vec![(Command::Fail { detail }, Bytes::new())];
+                }
+            }
+            Event::Alarm => self.alarm = None,
+            Event::Vacated => {
+                if self.volunteer.view().state == State::Refused(Rejection::Replaced) {
+                    self.volunteer.handle(now, Input::Rejoin);
+                }
+            }
+            Event::Rename(name) => {
+                self.volunteer.handle(now, Input::Rename(name.clone()));
+                self.choose(|choices| choices.name = name);
+            }
+            Event::Cores(cores) => self.choose(|choices| choices.cores = Some(cores)),
+            Event::CpuPercent(percent) => {
+                self.choose(|choices| choices.cpu_percent = Some(percent))
+            }
+            Event::Pause => self.is_paused = true,
+            Event::Resume => {
+                self.is_paused = false;
+                self.volunteer.handle(now, Input::Rejoin);
+            }
+        }
+        self.advance(now)
+    }
+
+    /// Acts on the time.
+    pub fn advance(&mut self, now: Instant) -> Commands<Command> {
+        self.configure(now);
+        self.drive(now);
+        if self.screen.is_due(now)
+            && let Some(view) = self.screen.refresh(now, self.view())
+        {
+            self.command(Command::Show { view });
+        }
+        self.set_alarm(now);
+        std::mem::take(&mut self.commands)
+    }
+
+    fn choose(&mut self, change: impl FnOnce(&mut Choices)) {
+        change(&mut self.choices);
+        let choices = serde_json::to_string(&self.choices).expect("text and numbers are JSON");
+        self.command(Command::Remember { choices });
+    }
+
+    fn cores(&self) -> u16 {
+        let cores = self.choices.cores.or(self.invitation.cores);
+        cores.unwrap_or(self.max_cores - 1).clamp(1, self.max_cores)
+    }
+
+    fn cpu_percent(&self) -> u8 {
+        self.choices.cpu_percent.unwrap_or(self.invitation.cpu_percent).clamp(1, 100)
+    }
+
+    /// Workers start while it connects, so that they are ready for the first task.
+    fn configure(&mut self, now: Instant) {
+        let view = self.volunteer.view();
+        self.invitation = view.invitation.unwrap_or_default();
+        let is_off = self.is_paused || matches!(view.state, State::Refused(_));
+        let threads = if is_off { 0 } else { self.cores() };
+        if std::mem::replace(&mut self.threads, threads) != threads {
+            self.volunteer.handle(now, Input::Threads(threads));
+        }
+        self.crew.configure(threads, self.cpu_percent());
+    }
+
+    /// Lets the volunteer and the crew answer each other until neither has more to say.
+    fn drive(&mut self, now: Instant) {
+        let mut input = self.crew.poll_input();
+        loop {
+            while let Some(next) = input {
+                self.volunteer.handle(now, next);
+                input = self.crew.poll_input();
+            }
+            self.volunteer.advance(now);
+            while let Some(output) = self.volunteer.poll_output() {
+                self.carry_out(output);
+            }
+            self.commands.extend(self.crew.advance(now));
+            input = self.crew.poll_input();
+            if input.is_none() {
+                return;
+            }
+        }
+    }
+
+    fn carry_out(&mut self, output: Output) {
+        match output {
+            Output::Connect(gateway) => self.command(Command::Connect { gateway }),
+            Output::Send(bytes) => self.commands.push((Command::Send, bytes)),
+            Output::Close => self.command(Command::Close),
+            Output::Run(tasks) => self.crew.run(tasks),
+            Output::Abort(attempts) => self.crew.abort(attempts),
+            Output::Recall(blob) => self.command(Command::Recall { blob: blob.to_string() }),
+            Output::Keep(blob, bytes) => {
+                self.crew.keep(blob, bytes.clone());
+                self.commands.push((Command::Store { blob: blob.to_string() }, bytes));
+            }
+            Output::Discard(blob) => self.crew.discard(blob),
+        }
+    }
+
+    fn view(&self) -> View {
+        let view = self.volunteer.view();
+        let (state, detail) = view::describe(&view.state, self.is_paused);
+        View {
+            state,
+            detail,
+            title: view.title,
+            host: self.invitation.host.clone(),
+            name: self.choices.name.clone(),
+            tasks_done: view.tasks_done,
+            tasks_per_second: 0.0,
+            cores: self.cores(),
+            cpu_percent: self.cpu_percent(),
+            max_cores: self.max_cores,
+        }
+    }
+
+    /// An alarm that rings too early does no harm, and saves setting it again for every task.
+    fn set_alarm(&mut self, now: Instant) {
+        let dues =
+            [self.volunteer.poll_timeout(), self.crew.poll_timeout(), self.screen.poll_timeout()];
+        if let Some(due) = dues.into_iter().flatten().min()
+            && self.alarm.is_none_or(|alarm| due < alarm)
+        {
+            self.alarm = Some(due);
+            self.command(Command::Alarm { ms: (due - now).as_millis() as u64 + 1 });
+        }
+    }
+
+    fn command(&mut self, command: Command) {
+        self.commands.push((command, Bytes::new()));
+    }
+}

@@ -1,0 +1,118 @@
+// The page's Web Workers, and the compiled programs that it lends them.
+
+import { wellFormed } from "./core.js";
+
+/** @import { Bytes } from "./core.js" */
+/** @typedef {(event: string | object, bytes?: Bytes) => void} Listener */
+/** @typedef {{ core: WebAssembly.Module, worker: string, clock: string }} Kit */
+
+/** A hidden tab's timers are slowed to one a second or less, and a Worker's are not. */
+const CLOCK = `let timer;
+onmessage = ({ data }) => {
+  clearTimeout(timer);
+  timer = setTimeout(() => postMessage(0), data);
+};`;
+
+/**
+ * Fetches all that a Worker is made from. It starts from a `blob:` URL, since it cannot start from
+ * another origin, and since the node that served the page may be gone when the next is needed.
+ *
+ * @returns {Promise<Kit>}
+ */
+export async function fetchKit() {
+  const [core, coreScript, workerScript] = await Promise.all([
+    // Compiling from a stream would need the right media type of every site that hosts the widget.
+    download("browser-peer.wasm").then(async (file) => WebAssembly.compile(await file.arrayBuffer())),
+    download("core.js").then((file) => file.text()),
+    download("worker.js").then((file) => file.text()),
+  ]);
+  const worker = scriptUrl(workerScript.replaceAll("./core.js", scriptUrl(coreScript)));
+  return { core, worker, clock: scriptUrl(CLOCK) };
+}
+
+/** @param {string} name */
+async function download(name) {
+  const response = await fetch(new URL(name, import.meta.url));
+  if (!response.ok) throw new Error(`cannot load ${name} (status ${response.status})`);
+  return response;
+}
+
+/** @param {string} script */
+function scriptUrl(script) {
+  return URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
+}
+
+export class Crew {
+  #kit;
+  #tell;
+  #clock;
+  /** @type {Map<number, Worker>} */
+  #workers = new Map();
+  /** @type {Map<string, WebAssembly.Module>} */
+  #programs = new Map();
+
+  /**
+   * @param {Kit} kit
+   * @param {Listener} tell
+   */
+  constructor(kit, tell) {
+    this.#kit = kit;
+    this.#tell = tell;
+    this.#clock = new Worker(kit.clock);
+    this.#clock.onmessage = () => tell("alarm");
+  }
+
+  /** @param {number} ms */
+  setAlarm(ms) {
+    this.#clock.postMessage(ms);
+  }
+
+  /** @type {(program: string, wasm: Bytes) => Promise<void>} */
+  async compile(program, wasm) {
+    try {
+      this.#programs.set(program, await WebAssembly.compile(wasm));
+      this.#tell({ compiled: null });
+    } catch (error) {
+      this.#tell({ compiled: wellFormed(error) });
+    }
+  }
+
+  /** @param {string} program */
+  forget(program) {
+    this.#programs.delete(program);
+    this.#workers.forEach((worker) => worker.postMessage({ program }));
+  }
+
+  /** @param {number} id */
+  hire(id) {
+    const worker = new Worker(this.#kit.worker, { type: "module" });
+    worker.onmessage = ({ data }) => this.#tell({ mail: id }, data);
+    worker.onerror = (event) => {
+      event.preventDefault();
+      this.#tell({ died: [id, wellFormed(event.message ?? "the site's policy may forbid them")] });
+    };
+    worker.postMessage({ core: this.#kit.core });
+    this.#workers.set(id, worker);
+  }
+
+  /** @type {(id: number, program: string) => void} */
+  lend(id, program) {
+    this.#workers.get(id)?.postMessage({ program, module: this.#programs.get(program) });
+  }
+
+  /** @type {(id: number, mail: Bytes) => void} */
+  post(id, mail) {
+    this.#workers.get(id)?.postMessage({ mail }, [mail.buffer]);
+  }
+
+  /** @param {number} id */
+  dismiss(id) {
+    this.#workers.get(id)?.terminate();
+    this.#workers.delete(id);
+  }
+
+  close() {
+    this.#clock.terminate();
+    for (const id of this.#workers.keys()) this.dismiss(id);
+  }
+}

@@ -1,0 +1,198 @@
+// A volunteer in a browser: this carries events to the core, and carries out its commands.
+
+import { Channel } from "./channel.js";
+import { Core, wellFormed } from "./core.js";
+import { Crew, fetchKit } from "./crew.js";
+import * as storage from "./storage.js";
+
+/** @import { Bytes } from "./core.js" */
+/** @import { Kit } from "./crew.js" */
+/** @import { Gateway, Options, View, Volunteer } from "./volunteer.js" */
+/**
+ * @typedef {{ type: "connect", gateway: Gateway }
+ *   | { type: "send" | "close" }
+ *   | { type: "recall" | "store", blob: string }
+ *   | { type: "remember", choices: string }
+ *   | { type: "compile" | "forget", program: string }
+ *   | { type: "hire" | "post" | "dismiss", worker: number }
+ *   | { type: "lend", worker: number, program: string }
+ *   | { type: "alarm", ms: number }
+ *   | { type: "show", view: View }
+ *   | { type: "fail", detail: string }} Command See `src/page/mod.rs`.
+ */
+
+const MAX_CORES = navigator.hardwareConcurrency || 1;
+
+/** @type {View} */
+const BLANK = {
+  state: "connecting",
+  detail: "",
+  title: "",
+  host: "",
+  name: "",
+  tasksDone: 0,
+  tasksPerSecond: 0,
+  cores: 1,
+  cpuPercent: 100,
+  maxCores: MAX_CORES,
+};
+
+/** @type {Kit | undefined} */
+let kit;
+
+/** @type {(options: Options) => Promise<Volunteer>} */
+export async function start(options) {
+  let shell = new Shell(options);
+  let isStopped = false;
+  await shell.open();
+  return {
+    rename: (name) => shell.tell({ rename: wellFormed(name) }),
+    setCores: (cores) => shell.tell({ cores: within(cores, MAX_CORES) }),
+    setCpuPercent: (percent) => shell.tell({ cpuPercent: within(percent, 100) }),
+    pause: () => shell.tell("pause"),
+    resume() {
+      if (shell.isClosed && !isStopped) (shell = new Shell(options)).open();
+      else shell.tell("resume");
+    },
+    stop() {
+      isStopped = true;
+      shell.close();
+    },
+  };
+}
+
+/** @type {(value: number, most: number) => number} */
+function within(value, most) {
+  return Math.min(Math.max(Math.round(value) || 1, 1), most);
+}
+
+/** All that one instance of the core has opened. It lasts until a fault or a stop. */
+class Shell {
+  #options;
+  #view = BLANK;
+  #life = new AbortController();
+  #cache = new storage.BlobCache();
+  /** @type {Core<Command> | undefined} */
+  #core;
+  /** @type {Crew | undefined} */
+  #crew;
+  /** @type {Channel | undefined} */
+  #channel;
+  /** @type {BroadcastChannel | undefined} */
+  #tabs;
+
+  /** @param {Options} options */
+  constructor(options) {
+    this.#options = options;
+  }
+
+  get isClosed() {
+    return this.#life.signal.aborted;
+  }
+
+  async open() {
+    try {
+      const lacking = ["WebAssembly", "Worker", "RTCPeerConnection"].find((name) => !Reflect.get(globalThis, name));
+      if (lacking) throw new Error(`this browser has no ${lacking}, or has it turned off`);
+      const core = new Core("page");
+      await core.load((kit ??= await fetchKit()).core);
+      if (this.isClosed) return;
+      this.#core = core;
+      this.#crew = new Crew(kit, this.tell);
+      this.#watchTabs();
+      const { token, gateways } = this.#options;
+      this.tell({ secret: storage.secret(), token, gateways, maxCores: MAX_CORES, choices: storage.choices() });
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  /** @type {(event: string | object, bytes?: Bytes) => void} */
+  tell = (event, bytes) => {
+    try {
+      for (const command of this.#core?.handle(event, bytes) ?? []) this.#carryOut(command);
+    } catch (error) {
+      this.#fail(error);
+    }
+  };
+
+  close() {
+    if (this.isClosed) return;
+    this.#leave();
+    this.#life.abort();
+    this.#crew?.close();
+    this.#tabs?.close();
+    this.#cache.close();
+    this.#core = this.#crew = undefined;
+  }
+
+  /** @param {Command & { bytes: Bytes }} command */
+  #carryOut(command) {
+    const crew = this.#crew;
+    if (!crew) return;
+    switch (command.type) {
+      case "connect":
+        return void (this.#channel = new Channel(command.gateway, this.tell));
+      case "send":
+        return this.#channel?.send(command.bytes);
+      case "close":
+        return this.#channel?.close();
+      case "recall":
+        return this.#cache.recall(command.blob).then((bytes) => this.tell({ recalled: command.blob }, bytes));
+      case "store":
+        return this.#cache.store(command.blob, command.bytes);
+      case "remember":
+        return storage.remember(command.choices);
+      case "compile":
+        return crew.compile(command.program, command.bytes);
+      case "forget":
+        return crew.forget(command.program);
+      case "hire":
+        return crew.hire(command.worker);
+      case "lend":
+        return crew.lend(command.worker, command.program);
+      case "post":
+        return crew.post(command.worker, command.bytes);
+      case "dismiss":
+        return crew.dismiss(command.worker);
+      case "alarm":
+        return crew.setAlarm(command.ms);
+      case "show":
+        return this.#show(command.view);
+      case "fail":
+        return this.#fail(command.detail);
+    }
+  }
+
+  /** A page that is restored by Back or Forward finds its channel closed, and joins again. */
+  #watchTabs() {
+    const { signal } = this.#life;
+    addEventListener("pagehide", () => this.#leave(), { signal });
+    addEventListener("pageshow", ({ persisted }) => persisted && this.tell("closed"), { signal });
+    this.#tabs = new BroadcastChannel("taskgrove");
+    this.#tabs.onmessage = () => this.tell("vacated");
+  }
+
+  /** The node hears of a closed channel within milliseconds, and of silence only after seconds. */
+  #leave() {
+    this.#channel?.close();
+    if (this.#view.state !== "other-tab") this.#tabs?.postMessage("vacated");
+  }
+
+  /** @param {unknown} error */
+  #fail(error) {
+    this.close();
+    const detail = error instanceof Error ? error.message : String(error);
+    this.#show({ ...this.#view, state: "failed", detail, tasksPerSecond: 0 });
+  }
+
+  /**
+   * The listener runs afterwards, so that it may call back, or throw.
+   *
+   * @param {View} view
+   */
+  #show(view) {
+    this.#view = view;
+    queueMicrotask(() => this.#options.onChange(view));
+  }
+}

@@ -1,0 +1,220 @@
+// A Web Worker, which makes each call in a fresh instance that has nothing but the ABI's imports.
+
+import { Core, NO_BYTES, wellFormed } from "./core.js";
+
+/** @import { Bytes } from "./core.js" */
+/**
+ * @typedef {{ type: "call", program: string, scriptBytes: number | null, seed: string }} Call
+ * @typedef {Call
+ *   | { type: "post" | "halt" }
+ *   | { type: "wait" | "rest", ms: number }
+ *   | { type: "return", length: number }} Command See `src/worker/mod.rs`.
+ * @typedef {{ program?: string, module?: WebAssembly.Module, mail?: Bytes }} Message
+ */
+
+const NAME_BYTES = 64;
+
+/** `VOLUNTEER_BLOB_BYTES` of the protocol's limits. The core refuses more, so no more is copied. */
+const COPY_BYTES = 256 * 1024 * 1024;
+
+/** @type {Core<Command>} */
+const core = new Core("worker");
+/** @type {Map<string, WebAssembly.Module>} */
+const programs = new Map();
+const bed = makeBed();
+
+/** Unlike a timer, a message to oneself comes with no delay. */
+const loop = new MessageChannel();
+let timer = 0;
+
+/** Ends a call, with one of the core's `Ending`s. */
+class Stop {
+  /** @param {string | object} ending */
+  constructor(ending) {
+    this.ending = ending;
+  }
+}
+
+/** One instance of a prototype. */
+class Guest {
+  /** @type {WebAssembly.Exports} */
+  #exports = {};
+  /** Whether an error came from the core, as when the stack ends inside an import. */
+  #isInCore = false;
+
+  /**
+   * @param {Call & { bytes: Bytes }} call
+   * @returns {[string | object, Bytes]} How it ended, and its reply.
+   */
+  run(call) {
+    try {
+      this.#instantiate(call.program);
+      return ["replied", this.#compute(call)];
+    } catch (error) {
+      if (this.#isInCore) throw error;
+      return [this.#explain(error), NO_BYTES];
+    }
+  }
+
+  /** @param {string} program */
+  #instantiate(program) {
+    const module = /** @type {WebAssembly.Module} */ (programs.get(program));
+    const imports = Object.setPrototypeOf({ taskgrove_v1: Object.setPrototypeOf(this.#imports(), null) }, null);
+    try {
+      this.#exports = new WebAssembly.Instance(module, imports).exports;
+    } catch (error) {
+      throw new Stop({ trapped: [wellFormed(error), 0] });
+    }
+  }
+
+  /** @param {Call & { bytes: Bytes }} call */
+  #compute({ scriptBytes, seed, bytes }) {
+    if (this.#exports._initialize) this.#function("_initialize")();
+    if (scriptBytes !== null) this.#function("taskgrove_v1_script")(...this.#write(bytes.subarray(0, scriptBytes)));
+    const request = this.#write(bytes.subarray(scriptBytes ?? 0));
+    const reply = BigInt(this.#function("taskgrove_v1_compute")(...request, BigInt(seed)));
+    return this.#span(Number(reply >> 32n), Number(reply & 0xffffffffn), "the reply");
+  }
+
+  /** @returns {Record<string, (...parameters: any[]) => unknown>} */
+  #imports() {
+    return {
+      log: (text, length) => void this.#ask("log", this.#span(text, length, "the text of `log`")),
+      progress: (fraction) => void this.#ask({ progress: Math.min(Math.max(fraction, 0), 1) }),
+      checkpoint_save: (data, length) =>
+        void this.#ask("saveCheckpoint", this.#span(data, length, "the data of `checkpoint_save`")),
+      checkpoint_load: (buffer, capacity) =>
+        this.#ask("loadCheckpoint", NO_BYTES, this.#span(buffer, capacity, "the buffer of `checkpoint_load`")),
+      blob_write: (data, length, name) => {
+        const place = this.#span(name, NAME_BYTES, "the name of `blob_write`");
+        this.#ask("writeBlob", this.#span(data, length, "the data of `blob_write`"), place);
+      },
+      blob_read: (name, offset, buffer, capacity) => {
+        const place = this.#span(buffer, capacity, "the buffer of `blob_read`");
+        const readBlob = [Math.min(Number(BigInt.asUintN(64, offset)), Number.MAX_SAFE_INTEGER), place.length];
+        return BigInt(this.#ask({ readBlob }, this.#span(name, NAME_BYTES, "the name of `blob_read`"), place));
+      },
+    };
+  }
+
+  /**
+   * Has the core serve an import, and copies what fits of its answer to `place`.
+   *
+   * @param {string | object} what
+   */
+  #ask(what, bytes = NO_BYTES, place = NO_BYTES) {
+    this.#isInCore = true;
+    const answer = drive(bed ? { import: what } : { restlessImport: what }, bytes);
+    this.#isInCore = false;
+    if (answer?.type !== "return") throw new Stop("halted");
+    place.set(answer.bytes.subarray(0, place.length));
+    return answer.length;
+  }
+
+  /** @param {Bytes} request */
+  #write(request) {
+    const address = this.#function("taskgrove_v1_alloc")(request.length) >>> 0;
+    if (address + request.length > this.#memory().byteLength) throw new Stop("outOfMemory");
+    new Uint8Array(this.#memory()).set(request, address);
+    return [address, request.length];
+  }
+
+  /** @type {(address: number, length: number, what: string) => Bytes} */
+  #span(address, length, what) {
+    const [start, end] = [address >>> 0, (address >>> 0) + (length >>> 0)];
+    if (end > this.#memory().byteLength) throw new Stop({ violated: `${what} is outside its memory` });
+    return new Uint8Array(this.#memory(), start, Math.min(end - start, COPY_BYTES + 1));
+  }
+
+  #memory() {
+    const { memory } = this.#exports;
+    if (memory instanceof WebAssembly.Memory) return memory.buffer;
+    throw new Stop({ violated: "it does not export `memory`" });
+  }
+
+  /** @param {string} name */
+  #function(name) {
+    const exported = this.#exports[name];
+    if (typeof exported === "function") return exported;
+    throw new Stop({ violated: `it does not export \`${name}\`` });
+  }
+
+  /** @param {unknown} error */
+  #explain(error) {
+    if (error instanceof Stop) return error.ending;
+    // The second is Firefox's.
+    if (error instanceof RangeError || /too much recursion/.test(String(error))) return "stackOverflow";
+    const { memory } = this.#exports;
+    return { trapped: [wellFormed(error), memory instanceof WebAssembly.Memory ? memory.buffer.byteLength : 0] };
+  }
+}
+
+/**
+ * Something to block on. Outside a secure context there is no `SharedArrayBuffer` by name, but a
+ * shared memory still has one, as long as it stays in this Worker.
+ */
+function makeBed() {
+  try {
+    const cell = new Int32Array(new WebAssembly.Memory({ initial: 1, maximum: 1, shared: true }).buffer);
+    Atomics.wait(cell, 0, 0, 0);
+    return cell;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Tells the core of an event. Returns the command that is the caller's to carry out, if any is.
+ *
+ * @param {string | object} event
+ */
+function drive(event, bytes = NO_BYTES) {
+  for (const command of core.handle(event, bytes)) {
+    if (command.type === "post") postMessage(command.bytes, { transfer: [command.bytes.buffer] });
+    else if (command.type === "wait") wait(command.ms);
+    else if (command.type === "rest") rest(command.ms);
+    else return command;
+  }
+}
+
+/** @param {number} ms */
+function wait(ms) {
+  clearTimeout(timer);
+  if (ms > 0) timer = setTimeout(work, ms);
+  else loop.port1.postMessage(0);
+}
+
+/** @param {number} ms */
+function rest(ms) {
+  if (bed) Atomics.wait(bed, 0, 0, ms);
+  drive("rested");
+}
+
+function work() {
+  let command = drive("woke");
+  while (command?.type === "call") {
+    const [ended, reply] = new Guest().run(command);
+    command = drive({ ended }, reply);
+  }
+}
+
+/** @param {Message} message */
+function receive({ program, module, mail }) {
+  if (mail) drive("mail", mail);
+  else if (program && module) programs.set(program, module);
+  else if (program) programs.delete(program);
+}
+
+loop.port2.onmessage = work;
+
+// The first message is the core, and the others wait until it is loaded.
+onmessage = ({ data }) => {
+  /** @type {Message[]} */
+  const early = [];
+  onmessage = ({ data }) => early.push(data);
+  const begin = () => {
+    onmessage = ({ data }) => receive(data);
+    early.splice(0).forEach(receive);
+  };
+  core.load(data.core).then(begin).catch(reportError);
+};
