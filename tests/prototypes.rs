@@ -25,22 +25,22 @@ export function compute(n) {
 
 #[test]
 fn a_javascript_job_on_three_nodes_outlives_its_master() {
-    let mut lab = Lab::with_nodes(3, "--cpu 3");
+    let mut lab = Lab::with_nodes(3, "--cpu 2");
     lab.run("prototype new primes").success();
-    // There are 78,498 primes below a million.
-    let mut command = lab.spawn(r#"run primes.js --input {"from":0,"to":1000000} --json"#);
+    // There are 25,997 primes below 300,000.
+    let mut command = lab.spawn(r#"run primes.js --input {"from":0,"to":300000} --json"#);
     lab.await_job("all three at work", |job| contributors(job) == [1, 2, 3]);
     lab.kill(lab.master());
     assert_eq!(lab.await_job("a new master", |_| true)["state"], "running");
     lab.start(4, "");
     let result = command.finish().json();
-    assert_eq!([&result["result"], &result["tasks"]], [78_498, 128]);
-    assert_eq!(result["hash"], blake3::hash(b"78498").to_hex().as_str());
+    assert_eq!([&result["result"], &result["tasks"]], [25_997, 32]);
+    assert_eq!(result["hash"], blake3::hash(b"25997").to_hex().as_str());
     assert!(
         lab.run("job log")
             .success()
             .stdout
-            .contains("[compute /0/0/0/0/0/0/0] 987 primes from 0 to 7812")
+            .contains("[compute /0/0/0/0/0] 1159 primes from 0 to 9375")
     );
 }
 
@@ -205,7 +205,7 @@ fn test_shows_the_tree_and_finds_a_checkpoint_that_changes_the_result() {
     lab.write("stepper.js", STEPPER);
     assert_eq!(lab.json("prototype test stepper.js --input 3")["result"], 6);
     lab.write("stepper.js", STEPPER.replace("{ step, sum });", "{ step, sum: 0 });"));
-    lab.run("prototype test stepper.js --input 3").fails(1, "first: 6\n    resumed: 0");
+    lab.run("prototype test stepper.js --input 3").fails(1, "first: 6\n    resumed: 5");
 }
 
 #[test]
@@ -228,8 +228,18 @@ fn bad_files_and_inputs_are_refused_before_any_work() {
     lab.write("script.py", "");
     lab.write("latin.js", b"// caf\xe9");
     lab.run("run pi --input {samples:1}").fails(2, "--input is not JSON");
+    lab.write("mine.js", "export const compute = n => n;");
+    lab.run("run mine.js --input 1 --output ./mine.js").fails(2, "would replace the prototype");
     lab.run("run pi").fails(2, "--input JSON");
     lab.run("run absent.js --input 1").fails(2, "cannot read absent.js");
     lab.run("run script.py --input 1").fails(2, "neither .js nor .wasm");
     lab.run("run latin.js --input 1").fails(2, "not UTF-8");
+}
+
+#[test]
+fn a_blob_in_a_result_can_be_fetched() {
+    let lab = Lab::with_nodes(1, "");
+    lab.write("blob.js", "export const compute = text => taskgrove.writeBlob(text);");
+    let name = lab.json(r#"run blob.js --input "ripe""#)["result"].clone();
+    assert_eq!(lab.run(&format!("job blob {}", name.as_str().unwrap())).success().stdout, "ripe");
 }

@@ -66,6 +66,7 @@ fn javascript_is_held_to_its_limits() {
             "--max-output 1",
             "over the limit of 1 MiB",
         ),
+        ("for (;;) taskgrove.writeBlob('');", "--max-output 1", "over the limit of 1 MiB"),
         ("taskgrove.readBlob('0'.repeat(64));", "", "which it was not given"),
     ];
     check_all("job.js", |function, mischief| script(function, mischief).into(), &cases);
@@ -116,7 +117,8 @@ fn a_module_is_refused_with_what_is_at_fault() {
 fn a_nodes_cap_holds_and_another_node_takes_the_task() {
     let mut lab = Lab::with_nodes(1, "--max-memory 16");
     lab.write("job.js", "export const compute = n => new Uint8Array(n << 20).length >> 20;");
-    lab.run("run job.js --input 40 --memory 100").fails(1, "memory");
+    lab.run("run job.js --input 40 --memory 100")
+        .fails(1, "at 16 MiB, which is all that this peer allows");
     lab.write("job.wasm", module("compute", "(if (i32.lt_s (memory.grow (i32.const 640)) (i32.const 0)) (then unreachable)) (i64.const 0x00000020_00000002)"));
     lab.run("run job.wasm --input 7 --memory 100").fails(1, "ran out of memory at 16 MiB");
     lab.start(2, "");
@@ -163,18 +165,18 @@ fn a_failed_task_shows_itself_and_can_be_replayed() {
 
 #[test]
 fn a_retry_runs_only_the_tasks_that_failed() {
-    let mut lab = Lab::with_nodes(1, "--max-memory 16");
+    let mut lab = Lab::with_nodes(1, "");
     lab.write(
         "job.js",
         "export const divide = all => all.map(taskgrove.leaf);
          export function compute(n) { if (n) new Uint8Array(n << 20); return n; }",
     );
-    lab.run("run job.js --input [0,40,0,0] --keep-going").fails(1, "memory");
+    lab.run("run job.js --input [0,40,0,0] --keep-going --memory 16").fails(1, "raise --memory");
     lab.kill(1);
     lab.start(1, "--threads 0");
     lab.start(2, "");
     lab.await_online(2);
-    let retried = lab.json("job retry");
+    let retried = lab.json("job retry --memory 64");
     assert_eq!(retried["result"].to_string(), "[0,40,0,0]");
     assert_eq!([&retried["peers"][0]["tasks"], &retried["peers"][1]["tasks"]], [3, 1]);
 }
@@ -191,4 +193,11 @@ fn a_flood_of_log_lines_is_cut() {
     assert!(
         log.starts_with("0\n1\n") && log.ends_with("(the log is cut here)\n") && log.len() < 1100
     );
+}
+
+#[test]
+fn a_misspelt_export_is_no_silent_default() {
+    let lab = Lab::empty();
+    lab.write("job.js", script("", "").replace("function merge", "function Merge"));
+    lab.run("run job.js --input 1").fails(1, "write the export Merge as merge");
 }

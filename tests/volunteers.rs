@@ -83,11 +83,26 @@ fn a_volunteer_reads_and_writes_blobs_through_a_node_that_lacks_them() {
 }
 
 #[test]
+fn equal_blobs_and_floods_of_them_do_not_stop_a_volunteer() {
+    let lab = Lab::with_nodes(1, "--threads 0");
+    let _volunteer = join(&lab, 1, 11, "");
+    lab.write("flood.js", "export function compute() { for (;;) taskgrove.writeBlob(''); }");
+    lab.run("run flood.js --input 0 --max-output 1").fails(1, "over the limit of 1 MiB");
+    lab.write(
+        "same.js",
+        "export const divide = n => Array(n).fill(taskgrove.leaf(0));
+         export const compute = () => taskgrove.writeBlob('same');
+         export const merge = blobs => blobs.filter(blob => taskgrove.readText(blob) == 'same').length;",
+    );
+    assert_eq!(lab.json("run same.js --input 300")["result"], 300);
+}
+
+#[test]
 fn a_job_for_nodes_only_waits_for_a_node() {
     let mut lab = Lab::with_nodes(1, "--threads 0");
     let volunteer = join(&lab, 1, 11, "");
     let mut command = lab.spawn("integrate 2x --from 0 --to 3 --nodes-only --json");
-    command.await_log("no online peer has a thread that it may use");
+    command.await_log("it is --nodes-only");
     lab.start(2, "");
     assert_eq!(contributors(&command.finish().json()), [2]);
     assert!(!volunteer.log().contains("2*x"));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use taskgrove_protocol::abi::{self, Reply};
-use taskgrove_protocol::limits::{FAN_OUT, INLINE_BYTES};
+use taskgrove_protocol::limits::{FAN_OUT, INLINE_BYTES, LEAST_BLOB_BYTES};
 use taskgrove_protocol::{
     AttemptId, BlobId, Call, Child, Limits, Note, Outcome, Oversized, Payload, Report, Script,
     Split, Task,
@@ -31,6 +31,8 @@ pub struct Invocation<S> {
     pub surroundings: S,
     /// The job's limits, held to the peer's.
     pub limits: Limits,
+    /// The job's own.
+    asked: Limits,
     attempt: AttemptId,
     is_compute: bool,
     checkpoint: Option<Payload>,
@@ -48,6 +50,7 @@ impl<S: Surroundings> Invocation<S> {
         Self {
             surroundings,
             limits: task.limits.within(caps),
+            asked: task.limits,
             attempt: task.attempt,
             is_compute: task.call.is_compute(),
             checkpoint: task.checkpoint.clone(),
@@ -122,7 +125,7 @@ impl<S: Surroundings> Invocation<S> {
 
     /// The import `blob_write`.
     pub fn write_blob(&mut self, bytes: &[u8]) -> Result<BlobId, Outcome> {
-        self.written_bytes += bytes.len() as u64;
+        self.written_bytes += LEAST_BLOB_BYTES.max(bytes.len() as u64);
         if self.written_bytes > self.limits.output_bytes {
             return Err(self.too_much_output());
         }
@@ -179,19 +182,23 @@ impl<S: Surroundings> Invocation<S> {
     /// The call needed more memory than it may have.
     pub fn out_of_memory(&self) -> Outcome {
         let limit = self.limits.memory_bytes as f64 / MIB;
-        Outcome::Exhausted(format!("it ran out of memory at {limit} MiB; see --memory"))
+        let advice = advice(self.limits.memory_bytes < self.asked.memory_bytes, "--memory");
+        Outcome::Exhausted(format!("it ran out of memory at {limit} MiB{advice}"))
     }
 
     /// The call ran for longer than it may.
     pub fn out_of_time(&self) -> Outcome {
         let limit = self.limits.time.as_secs_f64();
-        Outcome::Exhausted(format!("it timed out after {limit} s; see --timeout"))
+        let advice = advice(self.limits.time < self.asked.time, "--timeout");
+        Outcome::Exhausted(format!("it timed out after {limit} s{advice}"))
     }
 
     /// The call's reply and blobs are larger than they may be.
     pub fn too_much_output(&self) -> Outcome {
         let limit = self.limits.output_bytes as f64 / MIB;
-        Outcome::Exhausted(format!("its output is over the limit of {limit} MiB; see --max-output"))
+        Outcome::Exhausted(format!(
+            "its output, with every blob that it wrote, is over the limit of {limit} MiB; raise --max-output"
+        ))
     }
 
     /// Large bytes travel as a blob, and the prototype never knows.
@@ -218,5 +225,13 @@ impl<S: Surroundings> Invocation<S> {
 
     fn check_memory(&self, bytes: u64) -> Result<(), Outcome> {
         if bytes > self.limits.memory_bytes { Err(self.out_of_memory()) } else { Ok(()) }
+    }
+}
+
+fn advice(is_capped: bool, flag: &str) -> String {
+    if is_capped {
+        ", which is all that this peer allows".to_owned()
+    } else {
+        format!("; raise {flag}")
     }
 }

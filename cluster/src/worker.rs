@@ -55,6 +55,10 @@ impl Worker {
         self.threads = threads;
     }
 
+    pub fn is_computing(&self, attempt: AttemptId) -> bool {
+        self.computing.iter().any(|held| held.0 == attempt)
+    }
+
     pub fn is_idle(&self) -> bool {
         self.oldest_grant().is_none()
     }

@@ -1,6 +1,6 @@
 //! Walks a job's tree on this machine, one call at a time, and makes every call twice.
 //!
-//! The second call of `compute` resumes from the first's last checkpoint. The sandbox leaves a
+//! The second call of `compute` resumes from the first's first checkpoint. The sandbox leaves a
 //! prototype hardly any other way to differ from itself.
 
 use std::time::Duration;
@@ -12,7 +12,7 @@ use taskgrove_protocol::{
     Row, Split, Task, Turn,
 };
 
-use crate::compute::{News, Pool, Runner, default_caps};
+use crate::compute::{Employer, News, Pool, Runner, default_caps};
 use crate::setup::folder;
 use crate::store::Blobs;
 use crate::text;
@@ -21,6 +21,9 @@ use crate::text;
 const SHOWN_CHILDREN: u32 = 3;
 const SHOWN_DEPTH: usize = 3;
 const SHOWN_LINES: usize = 40;
+
+/// A job may have any number of rounds, but a trial with this many is most likely stuck.
+const ROUNDS: u32 = 10_000;
 
 /// Where a walk begins, and the subtree that it is after.
 pub struct Start {
@@ -61,7 +64,11 @@ impl Rehearsal {
         Self {
             outline: Vec::new(),
             totals: ["divide", "compute", "merge"].map(|function| (function, Total::default())),
-            pool: Pool::new(Runner::new(blobs, folder::module_cache(), default_caps()), 1, 100),
+            pool: Pool::new(
+                Runner::new(Employer::Rehearsal, blobs, folder::module_cache(), default_caps()),
+                1,
+                100,
+            ),
             limits,
             target: Path::root(),
             on_log,
@@ -101,6 +108,11 @@ impl Rehearsal {
                 Outcome::Output(output) if kind != CallKind::Divide => return Ok(output),
                 _ => return Err(format!("{kind} may not give that reply\n    at {path}")),
             };
+            if kind == CallKind::Merge(ROUNDS) {
+                return Err(format!(
+                    "merge has split again {ROUNDS} times; does it end?\n    at {path}"
+                ));
+            }
             let round = if let CallKind::Merge(round) = kind { round + 1 } else { 0 };
             if let Some(turn) = self.way_down(path).filter(|turn| turn.round == round) {
                 return self.visit_child(prototype, path, turn, &split).await;
@@ -173,7 +185,7 @@ impl Rehearsal {
         Ok(outcome)
     }
 
-    /// A call's report, and its last checkpoint.
+    /// A call's report, and its first checkpoint.
     async fn once(&mut self, task: Task) -> (Report, Option<Payload>) {
         self.pool.run(vec![task]);
         let mut checkpoint = None;
@@ -183,7 +195,7 @@ impl Rehearsal {
                 match news {
                     News::Ran(report) => return (report, checkpoint),
                     News::Noted(note) => checkpoint = note.checkpoint.or(checkpoint),
-                    News::Made(..) => {}
+                    News::Stored(_) | News::Made(..) => {}
                 }
             }
         }

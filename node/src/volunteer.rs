@@ -1,6 +1,5 @@
 //! Drives a volunteer with a real clock, WebRTC connection and threads.
 
-use std::collections::{HashMap, HashSet};
 use std::future::pending;
 
 use futures::FutureExt;
@@ -8,11 +7,11 @@ use futures::future::LocalBoxFuture;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, View, Volunteer};
 use taskgrove_cluster::{Instant, PULSE};
 use taskgrove_gateway::Client;
+use taskgrove_protocol::Limits;
 use taskgrove_protocol::volunteer::Rejection;
-use taskgrove_protocol::{AttemptId, BlobId, Limits};
 
 use crate::builtin;
-use crate::compute::{News, Pool, Runner};
+use crate::compute::{Employer, News, Pool, Runner};
 use crate::setup::folder;
 use crate::store::Blobs;
 
@@ -22,10 +21,6 @@ pub struct Driver {
     connection: Connection,
     pool: Pool,
     blobs: Blobs,
-    /// The blobs that the volunteer wants at hand.
-    kept: HashSet<BlobId>,
-    /// Those that running tasks have made.
-    made: HashMap<AttemptId, Vec<BlobId>>,
 }
 
 enum Connection {
@@ -37,15 +32,13 @@ enum Connection {
 impl Driver {
     pub fn new(config: Config, cpu_percent: u8, caps: Limits) -> Self {
         let blobs = Blobs::in_memory();
-        let runner = Runner::new(blobs.clone(), folder::module_cache(), caps);
+        let runner = Runner::new(Employer::Volunteer, blobs.clone(), folder::module_cache(), caps);
         Self {
             pool: Pool::new(runner, config.threads, cpu_percent),
             volunteer: Volunteer::new(Instant::default(), config),
             origin: tokio::time::Instant::now(),
             connection: Connection::Closed,
             blobs,
-            kept: HashSet::new(),
-            made: HashMap::new(),
         }
     }
 
@@ -78,24 +71,13 @@ impl Driver {
             () = self.pool.ready() => {}
             () = tokio::time::sleep_until(self.origin + wake.0) => {}
         }
-        self.pool.poll().into_iter().for_each(|news| self.on_news(news));
-    }
-
-    fn on_news(&mut self, news: News) {
-        match news {
-            News::Noted(note) => self.tell(Input::Noted(note)),
-            News::Made(attempt, blob) => {
-                self.made.entry(attempt).or_default().push(blob);
-                self.blobs
-                    .read(blob)
-                    .into_iter()
-                    .for_each(|bytes| self.tell(Input::Made(attempt, bytes)));
-            }
-            News::Ran(report) => {
-                let made = self.made.remove(&report.attempt).unwrap_or_default();
-                made.into_iter().for_each(|blob| self.release(blob));
-                self.tell(Input::Ran(report));
-            }
+        for news in self.pool.poll() {
+            self.tell(match news {
+                News::Noted(note) => Input::Noted(note),
+                News::Made(attempt, bytes) => Input::Made(attempt, bytes),
+                News::Ran(report) => Input::Ran(report),
+                News::Stored(_) => continue,
+            });
         }
     }
 
@@ -125,17 +107,8 @@ impl Driver {
             Output::Run(tasks) => self.pool.run(tasks),
             Output::Abort(attempts) => self.pool.abort(attempts),
             Output::Recall(blob) => self.tell(Input::Recalled(blob, builtin::find(blob))),
-            Output::Keep(_, bytes) => self.kept.extend(self.blobs.put(bytes)),
-            Output::Discard(blob) => {
-                self.kept.remove(&blob);
-                self.release(blob);
-            }
-        }
-    }
-
-    fn release(&self, blob: BlobId) {
-        if !self.kept.contains(&blob) && !self.made.values().any(|made| made.contains(&blob)) {
-            self.blobs.remove(blob);
+            Output::Keep(_, bytes) => _ = self.blobs.put(bytes),
+            Output::Discard(blob) => self.blobs.remove(blob),
         }
     }
 

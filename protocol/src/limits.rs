@@ -91,6 +91,8 @@ pub const MEMORY_CAP_BYTES: u64 = 2048 << 20;
 pub const DEFAULT_OUTPUT_BYTES: u64 = 16 << 20;
 /// The same, whatever its job says. Also a job's input, and any other blob.
 pub const OUTPUT_CAP_BYTES: u64 = 1024 << 20;
+/// The least that a blob counts for in that, since each costs a file and a round trip.
+pub const LEAST_BLOB_BYTES: u64 = 4 << 10;
 /// A call's log, unless its job says otherwise.
 pub const DEFAULT_LOG_BYTES: u64 = 16 << 10;
 /// The same, whatever its job says.

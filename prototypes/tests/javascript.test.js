@@ -80,6 +80,14 @@ test("a task resumes from its checkpoint", () => {
   assert.ok(host.progress.includes(1));
 });
 
+test("random numbers go on from a checkpoint", () => {
+  const host = computing(`if (!taskgrove.loadCheckpoint()) taskgrove.saveCheckpoint(1 + Math.random());
+    return Math.random();`);
+  const whole = host.run(0);
+  host.resumeFrom = host.checkpoints[0];
+  assert.equal(host.run(0), whole);
+});
+
 test("blobs hold text and bytes", () => {
   const host = computing(`const { writeBlob, readBlob, readText, blobSize } = taskgrove;
     const text = writeBlob("héllo"), floats = writeBlob(Float64Array.of(1, 2, 3).subarray(1));

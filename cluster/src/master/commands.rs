@@ -7,7 +7,7 @@ use taskgrove_protocol::limits::{
     JOB_RECORD_BYTES, NAME_BYTES, RUNNING_JOBS, TITLE_BYTES, VERSIONS,
 };
 use taskgrove_protocol::{
-    Job, JobId, JobState, Path, PeerId, Prototype, Record, Row, Spec, Step, Version,
+    Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Row, Spec, Step, Version,
 };
 use tracing::info;
 
@@ -72,9 +72,11 @@ impl Master {
         host: &mut Host,
         ticket: Ticket,
         old: JobId,
+        limits: Option<Limits>,
     ) -> Result<(), Refusal> {
         if host.ledger.job(ticket.id).is_none() {
-            let spec = Self::ended(host, old)?.spec.clone().ok_or(Refusal::NoSuchJob(old))?;
+            let spec = Self::ended(host, old)?.spec.as_deref().ok_or(Refusal::NoSuchJob(old))?;
+            let spec = Arc::new(Spec { limits: limits.unwrap_or(spec.limits), ..spec.clone() });
             self.create(host, ticket, spec)?;
             for record in self.inheritance(host, old, ticket.id) {
                 host.record(record);

@@ -90,7 +90,7 @@ impl Master {
         let answered = |response| Ok(Stage::Answered(Ok(response)));
         match request {
             Request::Submit(ticket, spec) => self.submit(host, ticket, spec)?,
-            Request::Retry(ticket, old) => self.retry(host, ticket, old)?,
+            Request::Retry(ticket, old, limits) => self.retry(host, ticket, old, limits)?,
             Request::Cancel(job) => self.cancel(host, job)?,
             Request::Delete(job) => self.delete(host, job)?,
             Request::Register(name, prototype) => Self::register(host, name, prototype)?,

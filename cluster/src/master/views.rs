@@ -153,7 +153,7 @@ impl Master {
             .iter()
             .all(|(&peer, hand)| hand.threads == 0 || !self.may_see(peer, run))
         {
-            Some(Waiting::NoThreads)
+            Some(if run.spec.nodes_only { Waiting::NoNodeThreads } else { Waiting::NoThreads })
         } else {
             Some(Waiting::Turn)
         }

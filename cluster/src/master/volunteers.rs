@@ -65,6 +65,8 @@ impl Master {
         name: String,
         address: SocketAddr,
     ) {
+        let is_a_nodes = host.ledger.members().any(|member| member.name == name);
+        let name = if is_a_nodes { format!("{name} (volunteer)") } else { name };
         match self.crew.get_mut(&peer) {
             Some(Hand { link: known, visit: Some(visit), .. }) if *known == link => {
                 visit.name = name

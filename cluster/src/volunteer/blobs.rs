@@ -132,6 +132,19 @@ impl Uploads {
         self.queue.push_back(Upload::Word(word));
     }
 
+    /// Sends no more of the blobs of attempts that have come to nothing.
+    pub fn abandon(&mut self, is_void: impl Fn(AttemptId) -> bool) {
+        let is_void =
+            |upload: &Upload| matches!(upload, Upload::Blob(attempt, ..) if is_void(*attempt));
+        // The first stays until its chunks are answered.
+        let begun = self.sent.and_then(|_| self.queue.pop_front());
+        self.queue.retain(|upload| !is_void(upload));
+        if let Some(begun) = begun {
+            self.sent = if is_void(&begun) { Some(usize::MAX) } else { self.sent };
+            self.queue.push_front(begun);
+        }
+    }
+
     pub fn on_took(&mut self, is_wanted: bool) {
         self.unanswered = self.unanswered.saturating_sub(1);
         if !is_wanted {

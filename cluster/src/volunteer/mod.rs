@@ -152,7 +152,7 @@ impl Volunteer {
                 self.tasks_done += u64::from(self.worker.on_ran(now, report) && is_result);
             }
             Input::Noted(note) => self.worker.on_noted(now, note),
-            Input::Made(attempt, bytes) if self.has_master => {
+            Input::Made(attempt, bytes) if self.worker.is_computing(attempt) => {
                 self.uploads.push_blob(attempt, bytes)
             }
             Input::Made(..) => {}
@@ -216,7 +216,10 @@ impl Volunteer {
                 tasks.iter().flat_map(Task::blobs).for_each(|blob| self.downloads.touch(now, blob));
                 self.worker.on_grant(now, tasks, |blob| self.downloads.has(blob));
             }
-            ToVolunteer::Master(FromMaster::Revoke(attempts)) => self.worker.on_revoke(attempts),
+            ToVolunteer::Master(FromMaster::Revoke(attempts)) => {
+                self.uploads.abandon(|attempt| attempts.contains(&attempt));
+                self.worker.on_revoke(attempts);
+            }
             ToVolunteer::Master(FromMaster::Title(title)) => self.title = title,
             ToVolunteer::Chunk(chunk) => self.on_chunk(now, &chunk),
             ToVolunteer::Denied(blob) => self.give_up_on(now, blob),
@@ -239,6 +242,7 @@ impl Volunteer {
     fn reset(&mut self, has_master: bool) {
         self.has_master = has_master;
         self.worker.on_master_lost();
+        self.uploads.abandon(|_| true);
         if has_master {
             self.uploads.push_word(self.worker.enlist());
         }

@@ -18,6 +18,8 @@ pub(crate) const MERGE: &str = "taskgrove_v1_merge";
 pub(crate) const REQUIRED_EXPORTS: [&str; 3] = [MEMORY, ALLOC, COMPUTE];
 
 pub(crate) const LEAF_REPLY: [u8; 1] = [0];
+/// The first byte of a reply that is an error.
+pub(crate) const ERROR_TAG: u8 = 3;
 
 pub(crate) fn export_name(function: Function) -> &'static str {
     match function {

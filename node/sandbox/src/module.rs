@@ -58,11 +58,14 @@ impl Module {
         let mut store = self.store(&allowance);
         let imports = Imports::new(&mut store, host);
         let reply = Guest::new(&mut store, self, &imports, &allowance, stop)
-            .and_then(|mut guest| guest.run(&call))
-            .map_err(|trap| match trap {
-                Trap::Crashed(_) if allowance.refused_memory() => Trap::OutOfMemory,
-                _ => trap,
-            });
+            .and_then(|mut guest| guest.run(&call));
+        // An interpreter that is refused memory tells of it as an error.
+        let has_failed = match &reply {
+            Ok(reply) => reply.first() == Some(&abi::ERROR_TAG),
+            Err(trap) => matches!(trap, Trap::Crashed(_)),
+        };
+        let reply =
+            if has_failed && allowance.refused_memory() { Err(Trap::OutOfMemory) } else { reply };
         (imports.into_host(&mut store), reply)
     }
 

@@ -74,6 +74,10 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
+    pub fn file(&self) -> Option<&Path> {
+        self.input_file.as_deref()
+    }
+
     /// The input without its white space, so that how it was typed cannot change a seed. A large
     /// one goes in `blobs`.
     pub fn read(&self, blobs: &Blobs) -> Result<Payload> {
@@ -85,7 +89,7 @@ impl InputArgs {
             (None, None) => bail!("give the input, as --input JSON or --input-file FILE"),
         };
         serde_json::from_str::<serde::de::IgnoredAny>(&json).with_context(|| {
-            format!("{source} is not JSON, which has double quotes around keys and strings")
+            format!(r#"{source} is not JSON, such as {{"name": "text", "list": [1, 2.5]}}"#)
         })?;
         let compact = without_white_space(&json);
         Ok(match compact.len() {

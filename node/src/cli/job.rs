@@ -1,13 +1,16 @@
 //! `job`: jobs as things to list, inspect, wait for, cancel, delete and retry.
 
+use std::io::Write;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use serde_json::{Value, json};
 use taskgrove_protocol::api::{JobSummary, Phase, Request};
-use taskgrove_protocol::{JobId, Payload};
+use taskgrove_protocol::{JobId, Payload, abi};
 
 use super::output::table;
-use super::{ClusterArgs, Exit, Printer, result, watch};
+use super::run::LimitArgs;
+use super::{ClusterArgs, Exit, OrUsage, Printer, result, watch};
 use crate::client::{Client, Order};
 use crate::text;
 
@@ -41,13 +44,20 @@ pub enum Command {
         #[arg(long, conflicts_with = "ids")]
         all: bool,
     },
-    /// Start an ended job again, computing only what is missing
+    /// Start an ended job again, computing only what is missing. Limits that are not given stay
     Retry {
         #[command(flatten)]
         which: Which,
         /// Print the new job's id and return
         #[arg(long)]
         detach: bool,
+        #[command(flatten)]
+        limits: LimitArgs,
+    },
+    /// Write a blob that a result names to standard output
+    Blob {
+        /// Its 64 hexadecimal digits
+        name: String,
     },
 }
 
@@ -76,8 +86,13 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         Command::Cancel { id: None } => cancel(only_running(client).await?, client, out).await,
         Command::Cancel { id } => cancel(find(id.as_deref(), client).await?, client, out).await,
         Command::Delete { ids, all } => delete(ids, all, client, out).await,
-        Command::Retry { which, detach } => {
-            let order = Order::retry(which.find(client).await?);
+        Command::Blob { name } => {
+            let blob = abi::blob(name.as_bytes()).context("a blob's name is 64 hexadecimal digits");
+            Ok(std::io::stdout().write_all(&client.fetch(blob.or_usage()?).await?)?)
+        }
+        Command::Retry { which, detach, limits } => {
+            let old = which.find(client).await?;
+            let order = Order::retry(old, limits.or(client.show(old).await?.spec.limits));
             match watch::start(client, &order, detach, out).await? {
                 Some(job) => result::deliver(client, &job, None, out).await,
                 None => Ok(()),

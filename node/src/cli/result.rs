@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use taskgrove_protocol::api::{JobDetails, JobSummary};
-use taskgrove_protocol::{BlobId, Row};
+use taskgrove_protocol::{BlobId, CallKind, Row};
 
 use super::output::notice;
 use super::{Exit, OrUsage, Printer};
@@ -117,8 +117,10 @@ struct RunResult<'a> {
 
 /// Bytes as the JSON that they hold, or else as a string.
 pub fn as_json(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
-    serde_json::from_slice(bytes)
-        .or_else(|_| serde_json::value::to_raw_value(&String::from_utf8_lossy(bytes)))
+    serde_json::from_slice(bytes).or_else(|_| {
+        notice("The result is not JSON, and is shown as a string");
+        serde_json::value::to_raw_value(&String::from_utf8_lossy(bytes))
+    })
 }
 
 pub fn peers(job: &JobSummary) -> Value {
@@ -131,7 +133,8 @@ pub fn peers(job: &JobSummary) -> Value {
 /// What went wrong, where, on what input, and what the call logged.
 pub fn failure(job: &JobDetails, is_kept: bool) -> Option<String> {
     let (failure, peer) = job.failure.as_ref()?;
-    let (id, call, path) = (job.summary.id, failure.call, &failure.path);
+    let (id, call, path) =
+        (job.summary.id, failure.call, text::excerpt(&failure.path.to_string(), 60));
     let mut lines = vec![format!("in {call} at {path} of job {id}, on {}", text::line(peer))];
     if !integration::is_integral(&job.spec) {
         lines.extend(
@@ -141,7 +144,9 @@ pub fn failure(job: &JobDetails, is_kept: bool) -> Option<String> {
         let tail = &log[log.len().saturating_sub(SHOWN_LOG_LINES)..];
         lines.extend(tail.iter().map(|line| format!("log: {line}")));
         lines.extend((failure.count > 1).then(|| format!("{} calls failed in all", failure.count)));
-        lines.extend(is_kept.then(|| {
+        let has_begun =
+            (call, &failure.path) != (CallKind::Divide, &taskgrove_protocol::Path::root());
+        lines.extend((is_kept && has_begun).then(|| {
             format!("`taskgrove prototype test --job {id}` replays it, and `taskgrove job retry {id}` runs what is missing")
         }));
     }

@@ -1,11 +1,9 @@
 //! `run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use taskgrove_protocol::limits::{
-    DEFAULT_LOG_BYTES, DEFAULT_MEMORY_BYTES, DEFAULT_OUTPUT_BYTES, LOG_CAP_BYTES, OUTPUT_CAP_BYTES,
-};
+use taskgrove_protocol::limits::{LOG_CAP_BYTES, OUTPUT_CAP_BYTES};
 use taskgrove_protocol::{Limits, Payload, Spec};
 
 use super::code::{self, InputArgs};
@@ -13,6 +11,9 @@ use super::watch::{self, JobArgs, seconds};
 use super::{ClusterArgs, Exit, OrUsage, Printer, result};
 use crate::store::Blobs;
 use crate::text;
+
+/// Users' code may loop for ever, so it has a limit where the integral has none.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A 32-bit module can address no more.
 pub const MOST_MEMORY_MIB: u64 = 4096;
@@ -38,30 +39,36 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "What each call of divide, compute or merge may use")]
 pub struct LimitArgs {
-    /// Time
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "600")]
-    timeout: Duration,
-    /// Memory
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT_MEMORY_BYTES >> 20)]
+    /// Time [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Memory [default: 512]
+    #[arg(long, value_name = "MIB")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MOST_MEMORY_MIB))]
-    memory: u64,
-    /// Its output and the blobs that it writes
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT_OUTPUT_BYTES >> 20)]
+    memory: Option<u64>,
+    /// Its output and the blobs that it writes [default: 16]
+    #[arg(long, value_name = "MIB")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=OUTPUT_CAP_BYTES >> 20))]
-    max_output: u64,
-    /// Its log, past which lines are dropped
-    #[arg(long, value_name = "KIB", default_value_t = DEFAULT_LOG_BYTES >> 10)]
+    max_output: Option<u64>,
+    /// Its log, past which lines are dropped [default: 16]
+    #[arg(long, value_name = "KIB")]
     #[arg(value_parser = clap::value_parser!(u64).range(0..=LOG_CAP_BYTES >> 10))]
-    max_log: u64,
+    max_log: Option<u64>,
 }
 
 impl LimitArgs {
+    /// The limits of a new job.
     pub fn limits(&self) -> Limits {
+        self.or(Limits { time: DEFAULT_TIMEOUT, ..Limits::default() })
+    }
+
+    /// Those that were given, and the `others`.
+    pub fn or(&self, others: Limits) -> Limits {
         Limits {
-            memory_bytes: self.memory << 20,
-            time: self.timeout,
-            output_bytes: self.max_output << 20,
-            log_bytes: self.max_log << 10,
+            memory_bytes: self.memory.map_or(others.memory_bytes, |mib| mib << 20),
+            time: self.timeout.unwrap_or(others.time),
+            output_bytes: self.max_output.map_or(others.output_bytes, |mib| mib << 20),
+            log_bytes: self.max_log.map_or(others.log_bytes, |kib| kib << 10),
         }
     }
 }
@@ -71,6 +78,12 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let local = code::local(&args.prototype, &blobs).or_usage()?;
     let input = args.input.read(&blobs).or_usage()?;
     result::check_writable(args.output.as_deref())?;
+    let mut sources = [Some(Path::new(&args.prototype)), args.input.file()].into_iter().flatten();
+    if let Some(output) = args.output.as_ref().and_then(|output| output.canonicalize().ok())
+        && sources.any(|source| source.canonicalize().is_ok_and(|source| source == output))
+    {
+        return Err(Exit::usage("--output would replace the prototype or its input"));
+    }
     let mut client = cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
     let prototype = match local {
         Some(prototype) => prototype,

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use taskgrove_protocol::api::{
     Absent, JobDetails, JobSummary, Phase, Refusal, Request, Response, Status, Ticket,
 };
-use taskgrove_protocol::{JobId, Row, Spec, Version};
+use taskgrove_protocol::{JobId, Limits, Row, Spec, Version};
 
 pub use self::remote::Remote;
 use crate::daemon::Handle;
@@ -63,9 +63,9 @@ impl Order {
         Self { id: ticket.id, request: Request::Submit(ticket, Arc::new(spec)) }
     }
 
-    pub fn retry(old: JobId) -> Self {
+    pub fn retry(old: JobId, limits: Limits) -> Self {
         let ticket = ticket();
-        Self { id: ticket.id, request: Request::Retry(ticket, old) }
+        Self { id: ticket.id, request: Request::Retry(ticket, old, Some(limits)) }
     }
 }
 

@@ -20,23 +20,35 @@ pub(super) struct OnNode {
     pub attempt: AttemptId,
     pub blobs: Blobs,
     pub seat: Arc<Seat>,
+    /// On a volunteer, where the blobs that this call makes are kept until it ends.
+    pub scratch: Option<Blobs>,
+    /// In a rehearsal, whether the one checkpoint that is wanted has been noted.
+    pub has_checkpoint: Option<bool>,
 }
 
 impl Surroundings for OnNode {
     fn read_blob(&mut self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> Result<u64, String> {
-        let length = self.blobs.read_at(blob, offset, buffer);
+        let made = self.scratch.as_ref().and_then(|made| made.read_at(blob, offset, buffer).ok());
+        let length = made.map_or_else(|| self.blobs.read_at(blob, offset, buffer), Ok);
         length.map_err(|error| format!("cannot read blob {blob:.12}: {error}"))
     }
 
     fn write_blob(&mut self, bytes: &[u8]) -> Result<BlobId, String> {
-        let blob = self.blobs.put(Bytes::copy_from_slice(bytes));
+        let bytes = Bytes::copy_from_slice(bytes);
+        let blob = self.scratch.as_ref().unwrap_or(&self.blobs).put(bytes.clone());
         let blob = blob.map_err(|error| format!("cannot store a blob: {error}"))?;
-        self.seat.outbox.post(News::Made(self.attempt, blob));
+        self.seat.outbox.post(match self.scratch {
+            Some(_) => News::Made(self.attempt, bytes),
+            None => News::Stored(blob),
+        });
         Ok(blob)
     }
 
     fn note(&mut self, note: Note) {
-        self.seat.outbox.post(News::Noted(note));
+        if self.has_checkpoint != Some(true) {
+            self.has_checkpoint = self.has_checkpoint.map(|_| note.checkpoint.is_some());
+            self.seat.outbox.post(News::Noted(note));
+        }
     }
 }
 

@@ -7,5 +7,5 @@ mod seat;
 mod throttle;
 
 pub use self::pool::Pool;
-pub use self::runner::{Runner, default_caps};
+pub use self::runner::{Employer, Runner, default_caps};
 pub use self::seat::News;

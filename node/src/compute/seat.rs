@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use taskgrove_protocol::{AttemptId, BlobId, Note, Report};
 use taskgrove_sandbox::Stop;
@@ -24,7 +25,10 @@ pub(super) struct Seat {
 /// What a thread has to tell.
 pub enum News {
     Noted(Note),
-    Made(AttemptId, BlobId),
+    /// A node's task has put a blob in the store.
+    Stored(BlobId),
+    /// A volunteer's task has made one, which only that task keeps.
+    Made(AttemptId, Bytes),
     Ran(Report),
 }
 

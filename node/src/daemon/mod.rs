@@ -121,7 +121,8 @@ impl Daemon {
                 now,
                 match news {
                     News::Noted(note) => Input::Noted(note),
-                    News::Made(_, blob) => Input::BlobStored(blob),
+                    News::Stored(blob) => Input::BlobStored(blob),
+                    News::Made(..) => continue,
                     News::Ran(report) => Input::Ran(report),
                 },
             );

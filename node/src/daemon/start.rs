@@ -13,7 +13,7 @@ use super::door::Door;
 use super::porch::Sockets;
 use super::{Daemon, Disk, sensors};
 use crate::builtin::{self, BuiltIn};
-use crate::compute::{Pool, Runner, default_caps};
+use crate::compute::{Employer, Pool, Runner, default_caps};
 use crate::network::{Endpoint, Identity};
 use crate::setup::peers::Entry;
 use crate::setup::{ClusterKey, folder};
@@ -70,7 +70,7 @@ impl Daemon {
             join_secret,
             seed: crate::random::number(),
         };
-        let runner = Runner::new(blobs.clone(), Some(module_cache), caps);
+        let runner = Runner::new(Employer::Node, blobs.clone(), Some(module_cache), caps);
         let mut daemon = Self::new(config, Pool::new(runner, threads, cpu_percent), blobs);
         let node = daemon.handle();
         daemon.porch = sockets.map(|sockets| sockets.open(node.clone())).transpose()?;
@@ -111,7 +111,8 @@ impl Daemon {
             seed: 0,
         };
         let blobs = Blobs::in_memory();
-        let runner = Runner::new(blobs.clone(), folder::module_cache(), default_caps());
+        let runner =
+            Runner::new(Employer::Node, blobs.clone(), folder::module_cache(), default_caps());
         Self::new(config, Pool::new(runner, threads, 100), blobs)
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::jobs::{JobDetails, JobSummary, Phase, Share, Waiting};
 pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
 use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS, VERSIONS};
-use crate::{BlobId, CallKind, JobId, Path, PeerId, Prototype, Row, Spec, Version};
+use crate::{BlobId, CallKind, JobId, Limits, Path, PeerId, Prototype, Row, Spec, Version};
 
 /// What a client wants.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,8 +21,9 @@ pub enum Request {
     Status,
     /// Starts a job. It is acknowledged once it is on two disks, if there are two.
     Submit(Ticket, Arc<Spec>),
-    /// Starts a job that inherits an ended job's specification and accepted results.
-    Retry(Ticket, JobId),
+    /// Starts a job that inherits an ended job's specification and accepted results, under these
+    /// limits if any are given.
+    Retry(Ticket, JobId, Option<Limits>),
     /// Answered by [`Response::Job`] at once.
     Show(JobId),
     /// Answered by [`Response::Job`] when the job ends, or soon with its progress.

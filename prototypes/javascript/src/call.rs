@@ -60,6 +60,7 @@ impl Call<'_> {
     fn reply(&self, ctx: &Ctx) -> Result<Reply> {
         globals::install(ctx, self.seed)?;
         let exports = self.script.evaluate(ctx)?;
+        check_spelling(&exports)?;
         // Looked for in every call, so that a job without it fails at its root.
         let compute = export(&exports, "compute")?.ok_or_else(|| Failure::mistake(NO_COMPUTE))?;
         match self.function {
@@ -80,6 +81,18 @@ impl Script<'_> {
         evaluated.finish::<()>()?;
         Ok(module.namespace()?)
     }
+}
+
+/// A job would run without the function that was meant, and give another result.
+fn check_spelling(exports: &Object) -> Result<()> {
+    for name in exports.keys::<String>() {
+        let (name, functions) = (name?, ["divide", "compute", "merge"]);
+        let meant = name.to_ascii_lowercase();
+        if functions.contains(&&*meant) && !exports.contains_key(&meant)? {
+            return Err(Failure::mistake(format_args!("write the export {name} as {meant}")));
+        }
+    }
+    Ok(())
 }
 
 fn divide(exports: &Object, input: &[u8]) -> Result<Reply> {

@@ -13,12 +13,18 @@ use crate::{blobs, console, json, tag};
 /// How many of a word's bits a JavaScript number has no room for.
 const SPARE_BITS: u32 = u64::BITS - f64::MANTISSA_DIGITS;
 
+thread_local! {
+    /// The state of `Math.random`. It is part of every checkpoint, or a resumed task would draw
+    /// its first numbers again.
+    static GENERATOR: Cell<u64> = const { Cell::new(0) };
+}
+
 pub(crate) fn install(ctx: &Ctx, seed: u64) -> Result<()> {
     let globals = ctx.globals();
     globals.set("taskgrove", taskgrove(ctx, seed)?)?;
     globals.set("console", console::new(ctx)?)?;
-    let state = Cell::new(seed);
-    globals.get::<_, Object>("Math")?.set("random", Func::new(move || random(&state)))
+    GENERATOR.set(seed);
+    globals.get::<_, Object>("Math")?.set("random", Func::new(|| GENERATOR.with(random)))
 }
 
 fn taskgrove<'js>(ctx: &Ctx<'js>, seed: u64) -> Result<Object<'js>> {
@@ -53,12 +59,16 @@ fn leaf<'js>(ctx: Ctx<'js>, input: Value<'js>) -> Result<Object<'js>> {
 }
 
 fn save_checkpoint(value: Value) -> Result<()> {
-    _ = Imports.save_checkpoint(&json::write(value, "the checkpoint")?);
+    let json = json::write(value, "the checkpoint")?;
+    _ = Imports.save_checkpoint(&[&GENERATOR.get().to_le_bytes(), &json[..]].concat());
     Ok(())
 }
 
 fn load_checkpoint(ctx: Ctx) -> Result<Option<Value>> {
-    Imports.load_checkpoint().unwrap_or_default().map(|json| ctx.json_parse(json)).transpose()
+    let checkpoint = Imports.load_checkpoint().unwrap_or_default().unwrap_or_default();
+    let Some((generator, json)) = checkpoint.split_first_chunk() else { return Ok(None) };
+    GENERATOR.set(u64::from_le_bytes(*generator));
+    ctx.json_parse(json).map(Some)
 }
 
 /// SplitMix64, scaled to [0, 1).

@@ -107,7 +107,7 @@ fn a_retry_inherits_the_results_even_under_another_master() {
     let inherited = lab.show(old).summary.tasks() as usize;
     lab.kill(lab.master());
     let ticket = lab.ticket();
-    assert_eq!(lab.ask(Request::Retry(ticket, old)), Ok(Response::Done));
+    assert_eq!(lab.ask(Request::Retry(ticket, old, None)), Ok(Response::Done));
     ends_right(&mut lab, ticket.id, &toy);
     assert!(inherited > 580);
     assert_eq!(lab.count(Event::Computed(ticket.id)), 1000 - inherited);

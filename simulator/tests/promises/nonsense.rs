@@ -128,7 +128,7 @@ impl Babbler {
         let ticket = Ticket { id: self.job(), submitted_ms: self.number() };
         match self.rng.u8(..8) {
             0 | 1 => Request::Submit(ticket, self.spec()),
-            2 => Request::Retry(ticket, self.job()),
+            2 => Request::Retry(ticket, self.job(), None),
             3 => Request::Wait(self.job()),
             4 => Request::Delete(self.job()),
             5 => Request::List(self.job(), self.job()),

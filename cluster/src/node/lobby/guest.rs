@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::{
-    CHUNK_WINDOW, FAILURE_BYTES, NAME_BYTES, UPLOADING_BYTES, VOLUNTEER_THREADS,
+    CHUNK_WINDOW, FAILURE_BYTES, LEAST_BLOB_BYTES, NAME_BYTES, UPLOADING_BYTES, VOLUNTEER_THREADS,
     VOLUNTEER_UPLOAD_BYTES,
 };
 use taskgrove_protocol::volunteer::{Chunk, ToVolunteer};
@@ -179,7 +179,9 @@ impl Guest {
     fn begin_upload(&mut self, attempt: AttemptId, chunk: &Chunk, room: u64) -> Option<Upload> {
         let Chunk { blob, length, .. } = *chunk;
         let left = &mut self.leases.get_mut(&attempt)?.limits.output_bytes;
-        *left = left.checked_sub(length).filter(|_| length <= room.min(VOLUNTEER_UPLOAD_BYTES))?;
+        *left = left
+            .checked_sub(length.max(LEAST_BLOB_BYTES))
+            .filter(|_| length <= room.min(VOLUNTEER_UPLOAD_BYTES))?;
         Some(Upload { attempt, blob, length, bytes: Vec::new(), is_being_stored: false })
     }
 
@@ -227,7 +229,10 @@ impl Lease {
             Outcome::Output(output) if self.covers(&output) => Outcome::Output(output),
             Outcome::Failed(message) => Outcome::Failed(cut(message)),
             Outcome::Exhausted(message) => Outcome::Exhausted(cut(message)),
-            _ => Outcome::Exhausted("its output is more than a volunteer may send".to_owned()),
+            _ => Outcome::Exhausted(format!(
+                "its output is more than a volunteer may send, which is {} MiB a blob; try --nodes-only",
+                VOLUNTEER_UPLOAD_BYTES >> 20
+            )),
         };
         Report { attempt, outcome, took: took.min(now - self.granted), log }
     }

@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "ID", conflicts_with = "InputArgs")]
     job: Option<String>,
     /// Which task, such as /3/0 [default: the one that failed]
-    #[arg(long, value_name = "PATH", requires = "job")]
+    #[arg(long, value_name = "PATH", requires = "job", conflicts_with = "InputArgs")]
     task: Option<Path>,
     #[command(flatten)]
     limits: LimitArgs,

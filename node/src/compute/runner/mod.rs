@@ -20,7 +20,18 @@ use crate::store::Blobs;
 /// Where the integral's module records the hash of the source that it was built from.
 const KERNEL_SECTION: &str = "taskgrove.kernel";
 
+/// Whom a runner works for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Employer {
+    Node,
+    /// It sends the blobs that tasks make away, and keeps none.
+    Volunteer,
+    /// It is told of each call's first checkpoint only, which leaves the most to do on resuming.
+    Rehearsal,
+}
+
 pub struct Runner {
+    employer: Employer,
     blobs: Blobs,
     sandbox: Sandbox,
     /// The most that any job's calls may use here.
@@ -48,14 +59,19 @@ pub fn default_caps() -> Limits {
 
 impl Runner {
     /// Compiled modules are kept in `cache`.
-    pub fn new(blobs: Blobs, cache: Option<PathBuf>, caps: Limits) -> Self {
-        Self { blobs, sandbox: Sandbox::new(cache), caps, native: RwLock::default() }
+    pub fn new(employer: Employer, blobs: Blobs, cache: Option<PathBuf>, caps: Limits) -> Self {
+        Self { employer, blobs, sandbox: Sandbox::new(cache), caps, native: RwLock::default() }
     }
 
     /// Compiling a module happens once, and so does not count as the task's time.
     pub(super) fn run(&self, task: &Task, seat: &Arc<Seat>) -> Report {
-        let on_node =
-            OnNode { attempt: task.attempt, blobs: self.blobs.clone(), seat: seat.clone() };
+        let on_node = OnNode {
+            attempt: task.attempt,
+            blobs: self.blobs.clone(),
+            seat: seat.clone(),
+            scratch: (self.employer == Employer::Volunteer).then(Blobs::in_memory),
+            has_checkpoint: (self.employer == Employer::Rehearsal).then_some(false),
+        };
         let mut invocation = Invocation::new(task, self.caps, on_node);
         let ready = match self.prepare(task, &mut invocation) {
             Ok(ready) => ready,

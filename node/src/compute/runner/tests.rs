@@ -33,7 +33,8 @@ fn formula() -> impl Strategy<Value = String> {
 fn the_integral_is_the_same_natively_and_in_the_sandbox() {
     let blobs = Blobs::in_memory();
     let module = blobs.put(INTEGRAL.wasm()).unwrap();
-    let [native, sandboxed] = [0; 2].map(|_| Runner::new(blobs.clone(), None, default_caps()));
+    let [native, sandboxed] =
+        [0; 2].map(|_| Runner::new(Employer::Node, blobs.clone(), None, default_caps()));
     assert!(native.is_native(module), "the integral has changed; run `cargo xtask assets`");
     sandboxed.native.write().insert(module, false);
 
@@ -62,6 +63,6 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
         prop_assert_eq!(outcome, sandboxed.run(&task, &seat).outcome);
         Ok(())
     };
-    TestRunner::new(config).run(&cases, same).unwrap();
+    TestRunner::new(Employer::Node, config).run(&cases, same).unwrap();
     assert!(with_value.get() > 300, "most formulas should have a value to compare");
 }
