@@ -30,6 +30,8 @@ pub enum News {
     Noted(Note),
     Made(AttemptId, Bytes),
     Ran(Report),
+    /// The call could not start, for want of room, and the Worker has dropped its queue.
+    Crowded,
 }
 
 /// Empties `batch` into one message, unless there is nothing to say.

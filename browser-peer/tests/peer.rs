@@ -129,6 +129,12 @@ impl Bench {
         self.pass(0);
     }
 
+    fn crowd(&mut self, id: u32) {
+        self.worker(id).calling = None;
+        self.tell(id, Event::Crowded, b"");
+        self.pass(0);
+    }
+
     fn finish(&mut self, id: u32) {
         self.end(id, Ending::Replied, b"\x01done");
     }
@@ -307,4 +313,23 @@ fn workers_that_never_start_are_given_up_on() {
         !bench.crew.on_died(bench.now, id, "forbidden")
     });
     assert!(last.is_some_and(|id| id > 1));
+}
+
+#[test]
+fn a_task_that_finds_no_room_goes_to_another_worker() {
+    let mut bench = Bench::new(2, 100, [task(1)]);
+    bench.crowd(1);
+    assert_eq!(bench.calls(), [(2, 1)]);
+    assert!(bench.reports().is_empty());
+}
+
+#[test]
+fn a_task_that_never_finds_room_is_given_up_on() {
+    let mut bench = Bench::new(1, 100, [task(1)]);
+    for _ in 0..10 {
+        assert_eq!(bench.calls(), [(1, 1)]);
+        bench.crowd(1);
+        bench.pass(20);
+    }
+    assert!(matches!(bench.reports()[0].outcome, Outcome::Exhausted(_)));
 }

@@ -21,13 +21,15 @@ const COPY_BYTES = 256 * 1024 * 1024;
 const core = new Core("worker");
 /** @type {Map<string, WebAssembly.Module>} */
 const programs = new Map();
-const bed = makeBed();
+/** @type {Int32Array | undefined} What a rest blocks on. */
+let bed;
+let canBlock = true;
 
 /** Unlike a timer, a message to oneself comes with no delay. */
 const loop = new MessageChannel();
 let timer = 0;
 
-/** Ends a call, with one of the core's `Ending`s. */
+/** Ends a call, with one of the core's `Ending`s, or with "crowded". */
 class Stop {
   /** @param {string | object} ending */
   constructor(ending) {
@@ -63,6 +65,7 @@ class Guest {
     try {
       this.#exports = new WebAssembly.Instance(module, imports).exports;
     } catch (error) {
+      if (/out of memory/i.test(String(error))) throw new Stop("crowded");
       throw new Stop({ trapped: [wellFormed(error), 0] });
     }
   }
@@ -104,7 +107,7 @@ class Guest {
    */
   #ask(what, bytes = NO_BYTES, place = NO_BYTES) {
     this.#isInCore = true;
-    const answer = drive(bed ? { import: what } : { restlessImport: what }, bytes);
+    const answer = drive(canBlock ? { import: what } : { restlessImport: what }, bytes);
     this.#isInCore = false;
     if (answer?.type !== "return") throw new Stop("halted");
     place.set(answer.bytes.subarray(0, place.length));
@@ -150,20 +153,6 @@ class Guest {
 }
 
 /**
- * Something to block on. Outside a secure context there is no `SharedArrayBuffer` by name, but a
- * shared memory still has one, as long as it stays in this Worker.
- */
-function makeBed() {
-  try {
-    const cell = new Int32Array(new WebAssembly.Memory({ initial: 1, maximum: 1, shared: true }).buffer);
-    Atomics.wait(cell, 0, 0, 0);
-    return cell;
-  } catch {
-    return undefined;
-  }
-}
-
-/**
  * Tells the core of an event. Returns the command that is the caller's to carry out, if any is.
  *
  * @param {string | object} event
@@ -184,9 +173,19 @@ function wait(ms) {
   else loop.port1.postMessage(0);
 }
 
-/** @param {number} ms */
+/**
+ * Outside a secure context there is no `SharedArrayBuffer` by name, but a shared memory still has
+ * one, as long as it stays in this Worker.
+ *
+ * @param {number} ms
+ */
 function rest(ms) {
-  if (bed) Atomics.wait(bed, 0, 0, ms);
+  try {
+    bed ??= new Int32Array(new WebAssembly.Memory({ initial: 1, maximum: 1, shared: true }).buffer);
+    Atomics.wait(bed, 0, 0, ms);
+  } catch {
+    canBlock = false;
+  }
   drive("rested");
 }
 
@@ -194,7 +193,7 @@ function work() {
   let command = drive("woke");
   while (command?.type === "call") {
     const [ended, reply] = new Guest().run(command);
-    command = drive({ ended }, reply);
+    command = drive(ended === "crowded" ? ended : { ended }, reply);
   }
 }
 

@@ -16,8 +16,8 @@ use crate::mail::{self, News, Order};
 use crate::program::{Program, Unfit, limit_memory};
 use crate::worker::Call;
 
-/// Workers that may die in a row, with no word from any, before the browser is taken to be unable.
-const STILLBIRTHS: u32 = 8;
+/// Failures in a row, beyond one for each Worker, after which the browser is taken to be unable.
+const RETRIES: u32 = 8;
 
 /// The page's Workers, and the tasks that wait for them.
 #[derive(Default)]
@@ -26,7 +26,10 @@ pub struct Crew {
     size: usize,
     cpu_percent: u8,
     hired: u32,
+    /// Workers that have died since any was heard from.
     stillbirths: u32,
+    /// Calls that found no room, with no other running, since one ended.
+    false_starts: u32,
     queue: VecDeque<Task>,
     blobs: BTreeMap<BlobId, Bytes>,
     programs: BTreeMap<Program, Build>,
@@ -88,16 +91,33 @@ impl Crew {
 
     /// Takes a Worker's message.
     pub fn on_mail(&mut self, now: Instant, worker: u32, message: &[u8]) {
-        let Some(hand) = self.hands.iter_mut().find(|hand| hand.id == worker) else { return };
+        let Some(at) = self.hands.iter().position(|hand| hand.id == worker) else { return };
         self.stillbirths = 0;
         for news in mail::open(message) {
-            hand.hear(now, &news);
-            self.inputs.extend(match news {
-                News::Noted(note) => Some(Input::Noted(note)),
-                News::Made(attempt, bytes) => Some(Input::Made(attempt, bytes)),
-                News::Ran(report) => Some(Input::Ran(report)),
-                News::Started(_) | News::Resting(_) => None,
-            });
+            self.hands[at].hear(now, &news);
+            match news {
+                News::Noted(note) => self.inputs.push_back(Input::Noted(note)),
+                News::Made(attempt, bytes) => self.inputs.push_back(Input::Made(attempt, bytes)),
+                News::Ran(report) => {
+                    self.false_starts = 0;
+                    self.inputs.push_back(Input::Ran(report));
+                }
+                News::Crowded => self.on_crowded(at),
+                News::Started(_) | News::Resting(_) => {}
+            }
+        }
+    }
+
+    /// Chromium has addresses for about 128 memories, and a dead instance keeps its own until its
+    /// Worker collects it. A Worker does so when it finds no room, so the tasks go to another.
+    fn on_crowded(&mut self, at: usize) {
+        requeue(&mut self.queue, self.hands[at].relieve());
+        self.false_starts += u32::from(self.hands.iter().all(Hand::is_idle));
+        if self.false_starts > RETRIES + self.size as u32
+            && let Some(task) = self.queue.pop_front()
+        {
+            let outcome = Outcome::Exhausted("the browser ran out of memory".to_owned());
+            self.report(&task, outcome, Duration::ZERO);
         }
     }
 
@@ -106,8 +126,13 @@ impl Crew {
         if let Some(at) = self.hands.iter().position(|hand| hand.id == worker) {
             self.stillbirths += 1;
             self.replace(now, at, |_| Outcome::Exhausted(format!("its Web Worker died: {error}")));
+            // It may have found no room to start, and nothing else makes an idle Worker give any up.
+            while let Some(at) = self.hands.iter().position(|hand| hand.is_idle() && hand.is_used())
+            {
+                self.dismiss(at);
+            }
         }
-        self.stillbirths < STILLBIRTHS + self.size as u32
+        self.stillbirths < RETRIES + self.size as u32
     }
 
     /// Acts on the inputs so far, and on the time.
@@ -116,6 +141,7 @@ impl Crew {
             match self.hands[at].deadline().filter(|&(due, _)| due <= now) {
                 Some((_, Remedy::Replace)) => self.replace(now, at, Call::out_of_time),
                 Some((_, Remedy::Relieve)) => requeue(&mut self.queue, self.hands[at].relieve()),
+                Some((_, Remedy::Reinstate)) => self.hands[at].reinstate(),
                 None => {}
             }
         }

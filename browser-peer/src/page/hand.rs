@@ -18,6 +18,9 @@ const AHEAD_TASKS: u128 = 128;
 /// and if it is unwanted, a new Worker costs less than waiting.
 const LONG: Duration = Duration::from_millis(100);
 
+/// How long a Worker that found no room for an instance is given nothing.
+const BENCHED: Duration = Duration::from_millis(20);
+
 pub struct Hand {
     /// No later Worker has the same, so the last words of an ended one reach nobody.
     pub id: u32,
@@ -27,6 +30,7 @@ pub struct Hand {
     pub orders: Vec<Order>,
     blobs: BTreeSet<BlobId>,
     running: Option<Running>,
+    benched_until: Option<Instant>,
     /// The job of its latest call, and how long that took.
     pace: Option<(JobId, Duration)>,
 }
@@ -37,13 +41,15 @@ struct Running {
     rested: Duration,
 }
 
-/// What is to be done about a Worker whose call goes on.
+/// What is to be done about a Worker when a time has passed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Remedy {
     /// Take back the tasks behind it.
     Relieve,
     /// End the Worker, since nothing else stops a call.
     Replace,
+    /// Give it tasks again.
+    Reinstate,
 }
 
 impl Hand {
@@ -55,14 +61,28 @@ impl Hand {
             orders: vec![Order::Throttle(cpu_percent)],
             blobs: BTreeSet::new(),
             running: None,
+            benched_until: None,
             pace: None,
         }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.tasks.is_empty() && self.running.is_none()
+    }
+
+    /// Whether it has had instances, which it may not have collected yet.
+    pub fn is_used(&self) -> bool {
+        !self.programs.is_empty()
+    }
+
+    pub fn reinstate(&mut self) {
+        self.benched_until = None;
     }
 
     /// It is topped up only when half empty, so that one message carries many tasks.
     pub fn has_room_for(&self, task: &Task) -> bool {
         let Some((_, took)) = self.pace.filter(|&(job, _)| job == task.job) else {
-            return self.tasks.is_empty() && self.running.is_none();
+            return self.is_idle() && self.benched_until.is_none();
         };
         let ahead = (AHEAD.as_micros() / took.as_micros().max(1)).min(AHEAD_TASKS) as usize;
         self.tasks.len() <= if self.orders.is_empty() { ahead.div_ceil(2) } else { ahead }
@@ -115,6 +135,9 @@ impl Hand {
                 self.running = None;
                 self.pace = self.take(report.attempt).map(|task| (task.job, report.took));
             }
+            (News::Crowded, _) => {
+                (self.running, self.pace, self.benched_until) = (None, None, Some(now + BENCHED));
+            }
             _ => {}
         }
     }
@@ -125,9 +148,11 @@ impl Hand {
         Some((self.take(running.attempt)?, now - running.since))
     }
 
-    /// What is to be done next if its call does not end, and when.
+    /// What is to be done next if no news comes, and when.
     pub fn deadline(&self) -> Option<(Instant, Remedy)> {
-        let &Running { attempt, since, rested } = self.running.as_ref()?;
+        let Some(Running { attempt, since, rested }) = self.running else {
+            return Some((self.benched_until?, Remedy::Reinstate));
+        };
         let Some(task) = self.tasks.iter().find(|task| task.attempt == attempt) else {
             return Some((since + LONG, Remedy::Replace));
         };

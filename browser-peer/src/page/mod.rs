@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use taskgrove_cluster::Instant;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
 use taskgrove_protocol::abi;
-use taskgrove_protocol::limits::VOLUNTEER_THREADS;
 use taskgrove_protocol::volunteer::{Gateway, Invitation, Rejection};
 
 pub use self::crew::Crew;
@@ -17,6 +16,9 @@ use self::view::Screen;
 pub use self::view::View;
 use crate::Commands;
 use crate::program::Program;
+
+/// Each takes up to three of the 128 or so memories that Chromium has addresses for.
+const WORKERS: u16 = 32;
 
 /// What a peer starts from.
 #[derive(Deserialize)]
@@ -140,7 +142,7 @@ impl Peer {
             screen: Screen::default(),
             choices,
             invitation: Invitation::default(),
-            max_cores: max_cores.clamp(1, VOLUNTEER_THREADS),
+            max_cores: max_cores.clamp(1, WORKERS),
             threads: 0,
             is_paused: false,
             alarm: None,

@@ -37,6 +37,8 @@ pub enum Event {
     Rested,
     /// A [`Command::Call`] is over.
     Ended(Ending),
+    /// It could not start, since the browser has no room for another memory.
+    Crowded,
 }
 
 /// Something for `web/worker.js` to do.
@@ -109,6 +111,12 @@ impl Runner {
             Event::RestlessImport(import) => vec![self.on_import(now, import, &bytes)],
             Event::Rested => {
                 self.charged = now;
+                Vec::new()
+            }
+            Event::Crowded => {
+                self.call = None;
+                self.queue.clear();
+                self.news.push(News::Crowded);
                 Vec::new()
             }
             Event::Ended(ending) => {
