@@ -1,6 +1,7 @@
 //! The data folder: damaged, full, from the future, and holding blobs.
 
 use std::fs;
+use std::io::Read;
 
 use taskgrove_protocol::api::{Request, Response, Ticket};
 use taskgrove_protocol::{BlobId, JobId, Payload, Spec};
@@ -105,4 +106,35 @@ fn a_jobs_blob_is_kept_on_two_nodes() {
     assert!(copies(&lab) >= 1);
     lab.kill(1);
     eventually("the lost copy to be replaced", || (copies(&lab) == 2).then_some(()));
+}
+
+/// The fixture is a folder that format 1 wrote. It is never made again: every release must open it.
+#[test]
+fn a_folder_of_format_1_opens_whole() {
+    let unpack = |packed: &[u8]| {
+        let mut bytes = Vec::new();
+        flate2::read::GzDecoder::new(packed).read_to_end(&mut bytes).unwrap();
+        bytes
+    };
+    let mut lab = Lab::listing(1);
+    let module = unpack(include_bytes!("fixtures/format-1/primes.wasm.gz"));
+    fs::create_dir_all(lab.path("lab-1/blobs")).unwrap();
+    lab.write(&format!("lab-1/blobs/{}", BlobId::of(&module)), module);
+    lab.write("lab-1/records.redb", unpack(include_bytes!("fixtures/format-1/records.redb.gz")));
+    lab.write("lab-1/format", "1\n");
+    lab.start(1, "");
+    assert_eq!(lab.await_online(1)["peers"].as_array().unwrap().len(), 1);
+
+    assert_eq!(lab.json("job wait f65a")["result"], 78_498, "it was running");
+    let jobs = lab.json("job list");
+    let states: Vec<_> = jobs["jobs"].as_array().unwrap().iter().map(|job| &job["state"]).collect();
+    assert_eq!(states, ["done", "failed", "done", "cancelled", "done"]);
+    assert_eq!(lab.json("job wait 1009")["result"], 168);
+    assert_eq!(lab.run("job log 1009").success().stdout, "[compute /] 168 primes from 0 to 1000\n");
+    lab.run("job wait 698f").fails(1, "the input must be like");
+    assert_eq!(lab.json("job wait 7385 --output tasks.csv")["value"], 16.0);
+    assert!(lab.read("tasks.csv").ends_with("3,3,4,7,lab-1\n"));
+    assert_eq!(lab.json("job show 076e")["tasks"], 7);
+    assert_eq!(lab.json(r#"run primes --input {"from":0,"to":100}"#)["result"], 25);
+    assert_eq!(lab.json("link")["host"], "Physics");
 }
