@@ -1,4 +1,4 @@
-// A WebRTC data channel to a node, with no signalling server: the page writes the node's answer itself.
+// A data channel to a node, with no signalling server: the page writes the node's answer itself.
 
 /** @import { Bytes } from "./core.js" */
 /** @import { Gateway } from "./volunteer.js" */
@@ -99,7 +99,8 @@ function answer({ addresses, fingerprint, password }) {
  */
 function ranked(addresses) {
   const outward = addresses.filter((address) => !/^(127\.|\[::1\])/.test(address));
-  const rank = (/** @type {string} */ address) => (address.startsWith(`${location.hostname}:`) ? 0 : 1);
+  const rank = (/** @type {string} */ address) =>
+    address.startsWith(`${location.hostname}:`) ? 0 : 1;
   return [...(outward.length > 0 ? outward : addresses)].sort((a, b) => rank(a) - rank(b));
 }
 

@@ -15,7 +15,8 @@ const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
 /** JSON escapes half a surrogate pair, which Rust would refuse. Encoding it mends it. */
-export const wellFormed = (/** @type {unknown} */ text) => decoder.decode(encoder.encode(String(text)));
+export const wellFormed = (/** @type {unknown} */ text) =>
+  decoder.decode(encoder.encode(String(text)));
 
 /** @template Command */
 export class Core {

@@ -22,7 +22,9 @@ onmessage = ({ data }) => {
 export async function fetchKit() {
   const [core, coreScript, workerScript] = await Promise.all([
     // Compiling from a stream would need the right media type of every site that hosts the widget.
-    download("browser-peer.wasm").then(async (file) => WebAssembly.compile(await file.arrayBuffer())),
+    download("browser-peer.wasm").then(async (file) =>
+      WebAssembly.compile(await file.arrayBuffer()),
+    ),
     download("core.js").then((file) => file.text()),
     download("worker.js").then((file) => file.text()),
   ]);

@@ -55,7 +55,8 @@ export class BlobCache {
       /** @type {Promise<undefined>} */
       const late = new Promise((resolve) => setTimeout(resolve, OPENING_MS));
       const database = await Promise.race([this.#database, late]);
-      const entry = database && (await settled(database.transaction("blobs").objectStore("blobs").get(name)));
+      const entry =
+        database && (await settled(database.transaction("blobs").objectStore("blobs").get(name)));
       return entry?.bytes instanceof Uint8Array ? entry.bytes : undefined;
     } catch {
       return undefined;
@@ -83,7 +84,8 @@ export class BlobCache {
 async function open() {
   const request = indexedDB.open("taskgrove", 1);
   // With the length in the index, trimming reads no blob.
-  request.onupgradeneeded = () => request.result.createObjectStore("blobs").createIndex("use", ["used", "length"]);
+  request.onupgradeneeded = () =>
+    request.result.createObjectStore("blobs").createIndex("use", ["used", "length"]);
   return settled(request);
 }
 

@@ -92,7 +92,9 @@ class Shell {
 
   async open() {
     try {
-      const lacking = ["WebAssembly", "Worker", "RTCPeerConnection"].find((name) => !Reflect.get(globalThis, name));
+      const lacking = ["WebAssembly", "Worker", "RTCPeerConnection"].find(
+        (name) => !Reflect.get(globalThis, name),
+      );
       if (lacking) throw new Error(`this browser has no ${lacking}, or has it turned off`);
       const core = new Core("page");
       await core.load((kit ??= await fetchKit()).core);
@@ -101,7 +103,13 @@ class Shell {
       this.#crew = new Crew(kit, this.tell);
       this.#watchTabs();
       const { token, gateways } = this.#options;
-      this.tell({ secret: storage.secret(), token, gateways, maxCores: MAX_CORES, choices: storage.choices() });
+      this.tell({
+        secret: storage.secret(),
+        token,
+        gateways,
+        maxCores: MAX_CORES,
+        choices: storage.choices(),
+      });
     } catch (error) {
       this.#fail(error);
     }
@@ -138,7 +146,9 @@ class Shell {
       case "close":
         return this.#channel?.close();
       case "recall":
-        return this.#cache.recall(command.blob).then((bytes) => this.tell({ recalled: command.blob }, bytes));
+        return this.#cache
+          .recall(command.blob)
+          .then((bytes) => this.tell({ recalled: command.blob }, bytes));
       case "store":
         return this.#cache.store(command.blob, command.bytes);
       case "remember":

@@ -61,7 +61,10 @@ class Guest {
   /** @param {string} program */
   #instantiate(program) {
     const module = /** @type {WebAssembly.Module} */ (programs.get(program));
-    const imports = Object.setPrototypeOf({ taskgrove_v1: Object.setPrototypeOf(this.#imports(), null) }, null);
+    const imports = Object.setPrototypeOf(
+      { taskgrove_v1: Object.setPrototypeOf(this.#imports(), null) },
+      null,
+    );
     try {
       this.#exports = new WebAssembly.Instance(module, imports).exports;
     } catch (error) {
@@ -73,7 +76,8 @@ class Guest {
   /** @param {Call & { bytes: Bytes }} call */
   #compute({ scriptBytes, seed, bytes }) {
     if (this.#exports._initialize) this.#function("_initialize")();
-    if (scriptBytes !== null) this.#function("taskgrove_v1_script")(...this.#write(bytes.subarray(0, scriptBytes)));
+    if (scriptBytes !== null)
+      this.#function("taskgrove_v1_script")(...this.#write(bytes.subarray(0, scriptBytes)));
     const request = this.#write(bytes.subarray(scriptBytes ?? 0));
     const reply = BigInt(this.#function("taskgrove_v1_compute")(...request, BigInt(seed)));
     return this.#span(Number(reply >> 32n), Number(reply & 0xffffffffn), "the reply");
@@ -87,15 +91,24 @@ class Guest {
       checkpoint_save: (data, length) =>
         void this.#ask("saveCheckpoint", this.#span(data, length, "the data of `checkpoint_save`")),
       checkpoint_load: (buffer, capacity) =>
-        this.#ask("loadCheckpoint", NO_BYTES, this.#span(buffer, capacity, "the buffer of `checkpoint_load`")),
+        this.#ask(
+          "loadCheckpoint",
+          NO_BYTES,
+          this.#span(buffer, capacity, "the buffer of `checkpoint_load`"),
+        ),
       blob_write: (data, length, name) => {
         const place = this.#span(name, NAME_BYTES, "the name of `blob_write`");
         this.#ask("writeBlob", this.#span(data, length, "the data of `blob_write`"), place);
       },
       blob_read: (name, offset, buffer, capacity) => {
         const place = this.#span(buffer, capacity, "the buffer of `blob_read`");
-        const readBlob = [Math.min(Number(BigInt.asUintN(64, offset)), Number.MAX_SAFE_INTEGER), place.length];
-        return BigInt(this.#ask({ readBlob }, this.#span(name, NAME_BYTES, "the name of `blob_read`"), place));
+        const readBlob = [
+          Math.min(Number(BigInt.asUintN(64, offset)), Number.MAX_SAFE_INTEGER),
+          place.length,
+        ];
+        return BigInt(
+          this.#ask({ readBlob }, this.#span(name, NAME_BYTES, "the name of `blob_read`"), place),
+        );
       },
     };
   }
@@ -125,7 +138,8 @@ class Guest {
   /** @type {(address: number, length: number, what: string) => Bytes} */
   #span(address, length, what) {
     const [start, end] = [address >>> 0, (address >>> 0) + (length >>> 0)];
-    if (end > this.#memory().byteLength) throw new Stop({ violated: `${what} is outside its memory` });
+    if (end > this.#memory().byteLength)
+      throw new Stop({ violated: `${what} is outside its memory` });
     return new Uint8Array(this.#memory(), start, Math.min(end - start, COPY_BYTES + 1));
   }
 
@@ -146,9 +160,15 @@ class Guest {
   #explain(error) {
     if (error instanceof Stop) return error.ending;
     // The second is Firefox's.
-    if (error instanceof RangeError || /too much recursion/.test(String(error))) return "stackOverflow";
+    if (error instanceof RangeError || /too much recursion/.test(String(error)))
+      return "stackOverflow";
     const { memory } = this.#exports;
-    return { trapped: [wellFormed(error), memory instanceof WebAssembly.Memory ? memory.buffer.byteLength : 0] };
+    return {
+      trapped: [
+        wellFormed(error),
+        memory instanceof WebAssembly.Memory ? memory.buffer.byteLength : 0,
+      ],
+    };
   }
 }
 

@@ -126,7 +126,7 @@ impl Crew {
         if let Some(at) = self.hands.iter().position(|hand| hand.id == worker) {
             self.stillbirths += 1;
             self.replace(now, at, |_| Outcome::Exhausted(format!("its Web Worker died: {error}")));
-            // It may have found no room to start, and nothing else makes an idle Worker give any up.
+            // It may have found no room to start, and an idle Worker never gives any up.
             while let Some(at) = self.hands.iter().position(|hand| hand.is_idle() && hand.is_used())
             {
                 self.dismiss(at);

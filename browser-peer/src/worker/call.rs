@@ -22,7 +22,7 @@ const CAPS: Limits = Limits {
     log_bytes: LOG_CAP_BYTES,
 };
 
-/// A call may post this many notes at once, and then one for each [`NOTE_INTERVAL`] that it has run.
+/// A call may post this many notes at once, and then one for each [`NOTE_INTERVAL`].
 /// Without a limit, a tight loop could bury the page in messages.
 const NOTE_BURST: u32 = 32;
 const NOTE_INTERVAL: Duration = Duration::from_millis(5);

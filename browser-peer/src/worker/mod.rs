@@ -47,7 +47,7 @@ pub enum Event {
 pub enum Command {
     /// Post the bytes to the page.
     Post,
-    /// Call `compute` in a fresh instance. The bytes are the script's request and then the function's.
+    /// Call `compute` in a fresh instance. The bytes are any script's request, then its own.
     Call {
         /// What to make an instance of.
         program: Program,

@@ -1,4 +1,4 @@
-//! Holds a Worker to a share of its core: after working for a time, it rests for a multiple of that.
+//! Holds a Worker to a share of its core: after working, it rests for a multiple of that time.
 
 use std::time::Duration;
 
