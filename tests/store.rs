@@ -65,7 +65,10 @@ fn a_full_disk_refuses_jobs_until_space_is_freed() {
         let submit = "integrate 2x --from 0 --to 3 --detach";
         let mut acknowledged = Vec::new();
         let refused = eventually("the store's free pages to run out", || match lab.run(submit) {
-            ended if ended.code == Some(0) => Some(acknowledged.push(ended.stdout)).and(None),
+            ended if ended.code == Some(0) => {
+                acknowledged.push(ended.stdout);
+                None
+            }
             refused => Some(refused),
         });
         refused.fails(1, "lab-1 cannot write lab-1/records.redb");

@@ -1,5 +1,7 @@
 //! The gateway's promises, over real sockets on loopback.
 
+#![allow(clippy::unwrap_used)]
+
 mod connecting;
 mod limits;
 mod pipe;

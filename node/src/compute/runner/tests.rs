@@ -63,6 +63,6 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
         prop_assert_eq!(outcome, sandboxed.run(&task, &seat).outcome);
         Ok(())
     };
-    TestRunner::new(Employer::Node, config).run(&cases, same).unwrap();
+    TestRunner::new(config).run(&cases, same).unwrap();
     assert!(with_value.get() > 300, "most formulas should have a value to compare");
 }

@@ -1,0 +1,66 @@
+// What `volunteer.js` offers to the join page and to the embedded widget.
+
+/** Where a node takes WebRTC connections. */
+export interface Gateway {
+  /** `IP:PORT`, with an IPv6 address in brackets. */
+  addresses: string[];
+  /** The SHA-256 hash of its certificate, in hexadecimal digits. */
+  fingerprint: string;
+  password: string;
+}
+
+export interface Options {
+  /** From the link. */
+  token: string;
+  /** Tried in this order. More are learnt on joining. */
+  gateways: Gateway[];
+  /** Called whenever the view changes, at most ten times a second. */
+  onChange(view: View): void;
+}
+
+export type State =
+  | "connecting"
+  /** Joined, with no task just now. */
+  | "idle"
+  | "working"
+  | "paused"
+  /** No node answers. It keeps trying. */
+  | "unreachable"
+  /** The states below last until `resume`. */
+  | "wrong-token"
+  | "other-version"
+  | "other-tab"
+  /** The browser lacks something, or the node closed the connection for a fault. */
+  | "failed";
+
+export interface View {
+  state: State;
+  /** More on the state, for people. It may be empty. Like every string here, it is only text. */
+  detail: string;
+  /** The job of its latest task, and whom it computes for. Either may be empty. */
+  title: string;
+  host: string;
+  name: string;
+  tasksDone: number;
+  /** Over the last few seconds. */
+  tasksPerSecond: number;
+  /** The visitor's own choices, which are remembered, or else the operator's defaults. */
+  cores: number;
+  cpuPercent: number;
+  maxCores: number;
+}
+
+export interface Volunteer {
+  rename(name: string): void;
+  setCores(cores: number): void;
+  setCpuPercent(percent: number): void;
+  /** Gives its tasks back, and stays connected. */
+  pause(): void;
+  /** Also joins again after a refusal, taking over from another tab. */
+  resume(): void;
+  /** Leaves, and ends its Workers. */
+  stop(): void;
+}
+
+/** Never rejects: a fault is shown as the state "failed". */
+export function start(options: Options): Promise<Volunteer>;
