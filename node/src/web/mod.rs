@@ -91,12 +91,13 @@ async fn file(uri: Uri, request: HeaderMap) -> Response {
 }
 
 /// Any site may embed the volunteer. Nothing is cached, so a reload always mends a stale page.
+/// Nor is the page kept for the Back button, after which Firefox could not connect.
 fn headers(media_type: &'static str) -> [(header::HeaderName, &'static str); 5] {
     [
         (header::CONTENT_TYPE, media_type),
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
-        (header::CACHE_CONTROL, "no-cache"),
+        (header::CACHE_CONTROL, "no-store"),
     ]
 }
