@@ -1,5 +1,6 @@
 //! The whole test suite, and the installing of what it needs.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -7,13 +8,16 @@ use anyhow::{Context, Result};
 use crate::{assets::Builder, cargo, run};
 
 /// The programs that tests call, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 8] = [
+const PROGRAMS: [(&str, &str); 11] = [
+    ("chromium", "chromium"),
     ("clang++-14", "clang-14"),
     ("faketime", "faketime"),
+    ("firefox-esr", "firefox-esr"),
     ("ip", "iproute2"),
     ("make", "make"),
     ("nft", "nftables"),
     ("npm", "npm"),
+    ("openssl", "openssl"),
     ("unshare", "util-linux"),
     ("wasm-ld-14", "lld-14"),
 ];
@@ -27,7 +31,15 @@ pub fn run_all() -> Result<()> {
     assets.clippy()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- --deny warnings"))?;
     run(cargo("test --locked --workspace -- --include-ignored")
-        .env("TASKGROVE_WASM_TOOLCHAIN", assets.toolchain.programs()))
+        .env("TASKGROVE_WASM_TOOLCHAIN", assets.toolchain.programs()))?;
+    test_in_browsers()
+}
+
+/// Uses the binary that `cargo test` has just built.
+fn test_in_browsers() -> Result<()> {
+    let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    let binary = Path::new(&target).join("debug/taskgrove");
+    run(Command::new("npm").args(["run", "test:browser"]).env("TASKGROVE_BINARY", binary))
 }
 
 fn check_javascript() -> Result<()> {

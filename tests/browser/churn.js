@@ -1,0 +1,114 @@
+// Tabs and nodes come and go, and jobs end as if they had not.
+
+import assert from "node:assert/strict";
+
+import { BROWSERS } from "./lab/browsers.js";
+import { Cluster } from "./lab/cluster.js";
+import { DEFAULTS, cluster, test } from "./lab/index.js";
+import { ENDLESS, LONG, SHORT, script } from "./lab/jobs.js";
+import { address } from "./lab/network.js";
+import { eventually } from "./lab/waiting.js";
+
+async function assertLongIsRight(done) {
+  assert.equal(done.bits, (await cluster.json(...LONG, "--local")).bits);
+  assert.equal(
+    done.peers.reduce((sum, peer) => sum + peer.tasks, 0),
+    1024,
+  );
+}
+
+test("a tab that is reloaded throughout a job finishes it", async (scene) => {
+  const tab = await scene.join("Chromium", await cluster.link("--cpu", "50"));
+  const job = await cluster.submit(...LONG);
+  let visits = 1;
+  const reloadOnceBusy = async () => {
+    if ((await tab.view()).tasksDone >= 150) {
+      await tab.page.reload();
+      visits++;
+    }
+    return (await cluster.job(job)).state;
+  };
+  await eventually("the job's end", reloadOnceBusy, (state) => state !== "running");
+  assert.ok(visits > 2, `${visits} visits`);
+  await assertLongIsRight(await cluster.result(job));
+});
+
+for (const browser of BROWSERS) {
+  test(`a checkpoint survives a reload in ${browser}`, async (scene) => {
+    const tab = await scene.join(browser);
+    const job = await cluster.submit(...script("resuming"));
+    await eventually(
+      "the checkpoint",
+      () => cluster.job(job),
+      ({ progress }) => progress > 0 && progress < 1,
+    );
+    await tab.page.reload();
+    assert.equal((await cluster.result(job)).result, "from the checkpoint");
+  });
+}
+
+test("closing 50 tabs in turn fails no task", async (scene) => {
+  // Its only task is held by every tab, and is lost with each.
+  const job = await cluster.submit(...ENDLESS);
+  const visitor = await scene.visitor();
+  // This keeps the window open, which is slow to make.
+  await visitor.open("about:blank");
+  for (let closed = 0; closed < 50; closed++) {
+    const tab = await visitor.open(scene.link);
+    await tab.awaitState("working");
+    await tab.page.close();
+  }
+  await (await scene.join()).awaitState("working");
+  assert.equal((await cluster.job(job)).state, "running");
+});
+
+test("a hidden tab keeps working", async (scene) => {
+  const visitor = await scene.visitor();
+  const tab = await visitor.open(await cluster.link("--cpu", "80"));
+  await tab.awaitJoined();
+  await (await visitor.open("about:blank")).page.bringToFront();
+  await eventually("the tab to be hidden", () => tab.page.evaluate(() => document.hidden));
+  await assertLongIsRight(await cluster.json(...LONG));
+  assert.equal(await tab.page.evaluate(() => document.hidden), true);
+});
+
+test("a frozen tab loses its tasks, and is welcome back", async (scene) => {
+  await cluster.submit(...ENDLESS);
+  const frozen = await scene.join();
+  await frozen.awaitState("working");
+  const [before] = await cluster.awaitVolunteers(1);
+  const devtools = await frozen.page.createCDPSession();
+  await devtools.send("Page.setWebLifecycleState", { state: "frozen" });
+  await cluster.awaitVolunteers(0);
+
+  const other = await scene.join();
+  await other.awaitState("working");
+  await other.page.close();
+  await cluster.cancelJobs();
+
+  await devtools.send("Page.setWebLifecycleState", { state: "active" });
+  await cluster.json(...SHORT);
+  const [after] = await cluster.awaitVolunteers(1);
+  assert.deepEqual([after.id, after.trust], [before.id, before.trust]);
+});
+
+test("pages carry on without a reload when their gateway, the master, is killed", async (scene) => {
+  const lab = await Cluster.start(2, 3, 4);
+  scene.defer(() => lab.stop());
+  const link = new URL(await lab.link(...DEFAULTS));
+  link.hostname = address(2);
+  await lab.link("--cpu", "1");
+  const tabs = await Promise.all(BROWSERS.map((browser) => scene.join(browser, link.href)));
+  const loadTimes = () =>
+    Promise.all(tabs.map(({ page }) => page.evaluate(() => performance.timeOrigin)));
+  const loaded = await loadTimes();
+  const job = await lab.submit(...LONG);
+  await Promise.all(tabs.map((tab) => tab.awaitTasks(1)));
+
+  await lab.kill(2);
+  assert.equal((await lab.job(job)).state, "running");
+  await lab.awaitVolunteers(2);
+  for (const tab of tabs) await tab.press("#cpu", "End");
+  await assertLongIsRight(await lab.result(job));
+  assert.deepEqual(await loadTimes(), loaded);
+});

@@ -1,0 +1,5 @@
+// One task that never ends.
+
+export function compute() {
+  for (;;);
+}

@@ -1,0 +1,100 @@
+// Browsers give the results that nodes give, under the same limits.
+
+import assert from "node:assert/strict";
+import { before } from "node:test";
+
+import { BROWSERS } from "./lab/browsers.js";
+import { cluster, test } from "./lab/index.js";
+import { LONG, SHORT, integral, run, script, source } from "./lab/jobs.js";
+
+const range = (length) => [...Array(length).keys()];
+const MATRIX = range(12).map((row) =>
+  range(12).map((column) => Math.sin(row * row + 7 * column * column * row + column)),
+);
+
+const JOBS = {
+  "the integral": integral(20, 64),
+  "the determinant": run("determinant", MATRIX),
+  pi: run("pi", { samples: 5_000_000, seed: 1 }),
+  "the JavaScript starter": run("primes.js", { from: 0, to: 40_000 }),
+  "the search example": run(source("prototypes/examples/search.js"), { from: 2.7, to: 7.5 }),
+};
+
+before(() => cluster.run("prototype", "new", "primes"));
+
+const digest = ({ bits, hash }) => bits ?? hash;
+
+function assertDoneByVolunteers({ peers }) {
+  const kinds = peers.filter((peer) => peer.tasks > 0).map((peer) => peer.kind);
+  assert.deepEqual([...new Set(kinds)], ["volunteer"]);
+}
+
+for (const browser of BROWSERS) {
+  test(`${browser} gives the same bits as a node`, async (scene) => {
+    const tab = await scene.join(browser);
+    for (const [name, job] of Object.entries(JOBS)) {
+      const [theirs, ours] = await Promise.all([
+        cluster.json(...job),
+        cluster.json(...job, "--local"),
+      ]);
+      assert.match(digest(ours), /^[0-9a-f]{16,}$/);
+      assert.equal(digest(theirs), digest(ours), name);
+      assertDoneByVolunteers(theirs);
+    }
+    assert.deepEqual(tab.errors, []);
+  });
+
+  test(`a task in ${browser} reads and writes blobs`, async (scene) => {
+    await scene.join(browser);
+    const done = await cluster.json(...script("blobs"));
+    assertDoneByVolunteers(done);
+    assert.deepEqual(
+      done.result.map(({ size, end }) => [size, end]),
+      [
+        [299_999, [2, 1]],
+        [299_998, [3, 2]],
+      ],
+    );
+    assert.equal(done.hash, (await cluster.json(...script("blobs"), "--local")).hash);
+  });
+}
+
+test("Chromium and Firefox share a job, from pages that are not secure contexts", async (scene) => {
+  const link = await cluster.link("--cpu", "1");
+  const tabs = await Promise.all(BROWSERS.map((browser) => scene.join(browser, link)));
+  const job = await cluster.submit(...LONG);
+  await Promise.all(tabs.map((tab) => tab.awaitTasks(1)));
+  for (const tab of tabs) {
+    assert.equal(await tab.page.evaluate(() => isSecureContext), false);
+    await tab.press("#cpu", "End");
+  }
+  const done = await cluster.result(job);
+  assertDoneByVolunteers(done);
+  assert.equal(done.peers.filter((peer) => peer.tasks > 0).length, 2);
+  assert.equal(done.bits, (await cluster.json(...LONG, "--local")).bits);
+});
+
+test("a job for nodes only is passed over", async (scene) => {
+  await scene.join();
+  const secret = await cluster.submit(...SHORT, "--nodes-only");
+  assertDoneByVolunteers(await cluster.json(...integral(20, 64)));
+  const { state, tasks } = await cluster.job(secret);
+  assert.deepEqual({ state, tasks }, { state: "running", tasks: 0 });
+});
+
+for (const [fault, job, message] of [
+  ["an endless loop", [...script("endless"), "--timeout", "1"], /timed out/],
+  ["a memory bomb", [...script("greedy"), "--memory", "32"], /out of memory/],
+]) {
+  test(`${fault} fails its job, and the browsers work on`, async (scene) => {
+    const tabs = await Promise.all(BROWSERS.map((browser) => scene.join(browser)));
+    await assert.rejects(cluster.run(...job), { code: 1, stderr: message });
+    for (const tab of tabs) await tab.choose("Pause");
+    for (const tab of tabs) {
+      await tab.choose("Resume");
+      assertDoneByVolunteers(await cluster.json(...SHORT));
+      await tab.awaitTasks(1);
+      await tab.choose("Pause");
+    }
+  });
+}
