@@ -75,7 +75,8 @@ impl Kernel {
     }
 
     /// Evaluates the formula at the first `length` points, and returns them and their values.
-    #[inline(always)]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
+    #[cfg_attr(target_arch = "wasm32", inline(never))]
     pub(crate) fn evaluate(
         &mut self,
         length: usize,

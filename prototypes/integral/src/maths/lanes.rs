@@ -1,11 +1,16 @@
 //! The loops and bit tricks that the functions are built from. Each loop returns its cost.
+//!
+//! Native loops are inlined, to gain the vector width's instructions. In WebAssembly each is a
+//! function of its own: Firefox optimises a function once it has run for long enough in one
+//! instance, and a large one takes longer than most tasks last.
 
 use super::cost;
 
 /// 1.5 × 2^52. Adding it rounds to a whole number, and leaves that number in the low bits.
 pub(super) const ROUNDER: f64 = 6_755_399_441_055_744.0;
 
-#[inline(always)]
+#[cfg_attr(not(target_arch = "wasm32"), inline(always))]
+#[cfg_attr(target_arch = "wasm32", inline(never))]
 pub(super) fn map(xs: &[f64], out: &mut [f64], function: impl Fn(f64) -> f64) -> usize {
     for (out, &x) in out.iter_mut().zip(xs) {
         *out = function(x);
@@ -13,7 +18,8 @@ pub(super) fn map(xs: &[f64], out: &mut [f64], function: impl Fn(f64) -> f64) ->
     out.len() * cost::ARITHMETIC
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_arch = "wasm32"), inline(always))]
+#[cfg_attr(target_arch = "wasm32", inline(never))]
 pub(super) fn zip(
     a: &[f64],
     b: &[f64],
@@ -42,7 +48,8 @@ pub(super) fn zip_scalar(
 /// Applies `reduce` and then `finish` to every point, and `slow` to the few that fail the `check`.
 ///
 /// Two short loops beat one long one, as the CPU can overlap more of their iterations.
-#[inline(always)]
+#[cfg_attr(not(target_arch = "wasm32"), inline(always))]
+#[cfg_attr(target_arch = "wasm32", inline(never))]
 pub(super) fn map_in_stages(
     xs: &[f64],
     out: &mut [f64],
@@ -63,7 +70,8 @@ pub(super) fn map_in_stages(
 
 /// Tries a shortcut for close neighbours: a `reduce` that was made for the first point. Returns
 /// whether every point `fits` it once reduced; if not, `out` is left with nonsense.
-#[inline(always)]
+#[cfg_attr(not(target_arch = "wasm32"), inline(always))]
+#[cfg_attr(target_arch = "wasm32", inline(never))]
 pub(super) fn try_together(
     xs: &[f64],
     out: &mut [f64],
