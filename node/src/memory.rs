@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Between two purges.
-const PURGE: Duration = Duration::from_secs(3);
+pub const PURGE: Duration = Duration::from_secs(3);
 
 /// Unlike the system's, it can give back memory that lies between live allocations.
 #[global_allocator]
@@ -13,6 +13,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 pub async fn keep_purging() {
     loop {
         tokio::time::sleep(PURGE).await;
-        mimalloc::collect(true);
+        purge();
     }
+}
+
+/// Each thread has free memory of its own, which only it can give back.
+pub fn purge() {
+    mimalloc::collect(true);
 }

@@ -32,9 +32,7 @@ fn main() -> Result<()> {
         Some("kernel") => kernel::run(),
         Some("measure") => measure::run(),
         Some("crowd") => crowd::run(),
-        Some("soak") => {
-            run(cargo("run --release -p taskgrove-simulator --example soak --").args(args))
-        }
+        Some("soak") => run(cargo("run --release --example soak --").args(args)),
         _ => bail!(USAGE),
     }
 }

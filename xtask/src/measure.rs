@@ -1,6 +1,7 @@
 //! Measures what a cluster costs at rest, per task, and when its master dies.
 
 use std::path::Path;
+use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -75,8 +76,7 @@ fn sandbox(nodes: &Nodes) -> Result<()> {
     let matrix = (0..11).map(|row| (0..11).map(|column| (row * row + column * 5) % 13).collect());
     let matrix = serde_json::to_string(&matrix.collect::<Vec<Vec<u32>>>())?;
     for (name, input) in [("determinant", &matrix[..]), ("pi", r#"{"samples":67108864}"#)] {
-        let mut native =
-            cargo(&format!("run --quiet --release -p taskgrove-{name} --example native_{name}"));
+        let mut native = cargo(&format!("run --quiet --release --example native_{name}"));
         let native: f64 = String::from_utf8(native.arg(input).output()?.stdout)?.trim().parse()?;
         let ratio = seconds_per_task(&format!("{name} --input {input}"))? / native;
         println!(
@@ -87,13 +87,15 @@ fn sandbox(nodes: &Nodes) -> Result<()> {
         "empty.js",
         "export const divide = n => Array(n).fill(taskgrove.leaf(0)), compute = n => n;",
     )?;
-    for (what, words) in
-        [("Rust", "determinant --input [[1]]"), ("JavaScript", "empty.js --input 500")]
-    {
-        println!(
-            "| an empty task in {what}, best of {ROUNDS} | {:.2} ms |",
-            seconds_per_task(words)? * 1e3
-        );
+    // The module of the C starter does next to nothing on negative numbers.
+    nodes.json("prototype new starter --lang c")?;
+    crate::run(
+        Command::new("make").args(["-s", "CC=clang-14"]).current_dir(nodes.path("starter")),
+    )?;
+    let wasm = r#"starter/prototype.wasm --input {"from":-5000000,"to":0}"#;
+    for (what, words) in [("WebAssembly", wasm), ("JavaScript", "empty.js --input 500")] {
+        let milliseconds = seconds_per_task(words)? * 1e3;
+        println!("| an empty task in {what}, best of {ROUNDS} | {milliseconds:.2} ms |");
     }
     Ok(())
 }

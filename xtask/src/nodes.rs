@@ -52,8 +52,12 @@ impl Nodes {
         bail!("the cluster did not form")
     }
 
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
-        Ok(std::fs::write(self.folder.path().join(name), text)?)
+        Ok(std::fs::write(self.path(name), text)?)
     }
 
     pub fn command(&self, words: &str) -> Command {

@@ -5,12 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use taskgrove_protocol::limits::PLANNER_THREADS;
 use taskgrove_protocol::{AttemptId, Outcome, Report, Task};
 
 use super::Runner;
 use super::seat::{News, Outbox, Seat};
+use crate::memory;
 
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(1);
@@ -136,14 +137,19 @@ impl Queue {
     }
 
     fn take(&self, seat: &Arc<Seat>) -> Task {
-        let mut state = self.state.lock();
+        let (mut state, mut has_purged) = (self.state.lock(), false);
         loop {
             if let Some(task) = state.waiting.pop_front() {
                 seat.stop.reset();
                 state.running.push((task.attempt, seat.clone()));
                 return task;
             }
-            self.filled.wait(&mut state);
+            if has_purged {
+                self.filled.wait(&mut state);
+            } else if self.filled.wait_for(&mut state, memory::PURGE).timed_out() {
+                MutexGuard::unlocked(&mut state, memory::purge);
+                has_purged = true;
+            }
         }
     }
 
