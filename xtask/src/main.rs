@@ -5,9 +5,12 @@ mod crowd;
 mod kernel;
 mod measure;
 mod nodes;
+mod python;
 mod suite;
 mod toolchain;
 
+use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -23,9 +26,9 @@ usage: cargo xtask COMMAND
   soak     run the fault simulator on many seeds: [--seeds N] [--seed S]";
 
 fn main() -> Result<()> {
-    let own_folder = std::env::var("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
-    std::env::set_current_dir(format!("{own_folder}/.."))?;
-    let mut args = std::env::args().skip(1);
+    let own_folder = env::var("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+    env::set_current_dir(format!("{own_folder}/.."))?;
+    let mut args = env::args().skip(1);
     match args.next().as_deref() {
         Some("test") => suite::run_all(),
         Some("assets") => assets::run_command(&args.collect::<Vec<_>>()),
@@ -39,9 +42,27 @@ fn main() -> Result<()> {
 
 /// The cargo that runs us, with these words as its arguments.
 fn cargo(words: &str) -> Command {
-    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.args(words.split_whitespace());
+    forget_own_package(&mut command);
     command
+}
+
+/// `cargo run` describes xtask in these variables. Some build scripts watch them, and would
+/// rebuild their crates at every change between a cargo started here and one started by hand.
+fn forget_own_package(cargo: &mut Command) {
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_MANIFEST_") || text.starts_with("CARGO_PKG_") {
+            cargo.env_remove(name);
+        }
+    }
+}
+
+/// Where downloads are kept from one run, and one checkout, to the next.
+fn cache_folder() -> Option<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|cache| !cache.is_empty()).map(PathBuf::from);
+    Some(cache.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("taskgrove"))
 }
 
 fn run(command: &mut Command) -> Result<()> {

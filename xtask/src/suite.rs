@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::{assets::Builder, cargo, run};
+use crate::{assets::Builder, cargo, python, run};
 
 /// The programs that tests call, each with the Debian package that has it.
 const PROGRAMS: [(&str, &str); 11] = [
@@ -22,10 +22,13 @@ const PROGRAMS: [(&str, &str); 11] = [
     ("wasm-ld-14", "lld-14"),
 ];
 
+const PYTHON_CHECKERS: [&str; 2] = ["mypy==2.4.1", "ruff==0.17.5"];
+
 pub fn run_all() -> Result<()> {
     install(&PROGRAMS)?;
     let assets = Builder::new()?;
     run(&mut cargo("fmt --all --check"))?;
+    check_python()?;
     check_javascript()?;
     assets.check()?;
     assets.clippy()?;
@@ -40,6 +43,15 @@ fn test_in_browsers() -> Result<()> {
     let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
     let binary = Path::new(&target).join("debug/taskgrove");
     run(Command::new("npm").args(["run", "test:browser"]).env("TASKGROVE_BINARY", binary))
+}
+
+/// `pyproject.toml` has the settings.
+fn check_python() -> Result<()> {
+    let python = python::environment(&PYTHON_CHECKERS)?;
+    let module = |words: &str| run(Command::new(&python).arg("-m").args(words.split_whitespace()));
+    module("ruff check")?;
+    module("ruff format --check")?;
+    module("mypy")
 }
 
 fn check_javascript() -> Result<()> {
@@ -57,6 +69,10 @@ pub fn install(programs: &[(&str, &str)]) -> Result<()> {
     if packages.is_empty() {
         return Ok(());
     }
+    install_packages(&packages)
+}
+
+pub fn install_packages(packages: &[&str]) -> Result<()> {
     let names = packages.join(", ");
     eprintln!("This needs {names}, which will now be installed with apt-get.");
     run(apt_get().arg("update"))

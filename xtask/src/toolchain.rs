@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::run;
+use crate::{cache_folder, run};
 
 const VERSION: &str = "1.96.0";
 pub const TARGET: &str = "wasm32-unknown-unknown";
@@ -96,9 +96,7 @@ fn changes_builds(variable: &str) -> bool {
 }
 
 fn conda_folder() -> Option<PathBuf> {
-    let cache = env::var_os("XDG_CACHE_HOME").filter(|cache| !cache.is_empty()).map(PathBuf::from);
-    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")))?;
-    Some(cache.join(format!("taskgrove/rust-{VERSION}")))
+    Some(cache_folder()?.join(format!("rust-{VERSION}")))
 }
 
 fn output(command: &mut Command) -> Result<String> {
