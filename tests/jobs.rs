@@ -61,3 +61,36 @@ fn a_waiting_command_fails_when_the_cluster_is_stopped() {
     lab.run("stop").success();
     command.finish().fails(1, "taskgrove job wait");
 }
+
+#[test]
+fn show_breaks_a_jobs_time_down_by_peer() {
+    let mut lab = Lab::with_nodes(1, "--threads 0");
+    lab.start(2, "--threads 1");
+    lab.await_online(2);
+    lab.run("integrate x --from 0 --to 1 --tasks 40").success();
+    let time = &lab.json("job show")["time"];
+    let has = |peer: usize, stage: &str| time["peers"][peer][stage].as_f64().unwrap() > 0.0;
+    let stages = ["dividing", "transfer", "computing", "merging"];
+    assert_eq!(stages.map(|stage| has(0, stage)), [true, false, false, true], "{time}");
+    assert_eq!(stages.map(|stage| has(1, stage)), [false, true, true, false], "{time}");
+    assert_eq!(time["peers"][1]["attempts"], 40);
+    assert!(lab.run("job show").success().stdout.contains("ratio of computing to transfer"));
+}
+
+#[test]
+fn a_trace_has_an_event_for_every_task() {
+    let lab = Lab::with_nodes(2, "");
+    let tasks = |file: &str| {
+        let trace: serde_json::Value = serde_json::from_str(&lab.read(file)).unwrap();
+        let events = trace["traceEvents"].as_array().unwrap().iter();
+        events.filter(|event| event["name"] == "compute" && event["ph"] == "X").count()
+    };
+    lab.run("integrate x --from 0 --to 1 --tasks 2000 --trace all.json").success();
+    assert_eq!(tasks("all.json"), 2000);
+    lab.run("integrate x --from 0 --to 1 --tasks 100").success();
+    lab.run("job show --trace later.json").success();
+    assert_eq!(tasks("later.json"), 100);
+    lab.run("integrate x --from 0 --to 1 --tasks 2000").success();
+    assert!(lab.run("job show --trace first.json").success().stderr.contains("of 2000 tasks"));
+    lab.run("integrate x --from 0 --to 1 --trace nowhere/t.json").fails(2, "cannot write");
+}

@@ -168,8 +168,7 @@ fn a_volunteer_gets_only_the_blobs_of_its_own_tasks() {
 
     // Nor can it have the blob handed on by naming it in a result.
     let outcome = Outcome::Output(Payload::spilled_to(secret, Vec::new()));
-    let report =
-        Report { attempt: task.attempt, outcome, took: Duration::ZERO, log: String::new() };
+    let report = Report::new(task.attempt, outcome, Duration::ZERO);
     visitor.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
     visitor.until(|message| (message == ToVolunteer::Beat).then_some(()));
     command.finish().fails(1, "more than a volunteer may send");
@@ -187,7 +186,7 @@ fn a_task_that_fails_on_a_volunteer_goes_to_a_node() {
     lab.start(2, "");
     visitor.until(|_| (online(&lab.json("status")) == 3).then_some(()));
     let outcome = Outcome::Failed("a lie".to_owned());
-    let report = Report { attempt, outcome, took: Duration::ZERO, log: String::new() };
+    let report = Report::new(attempt, outcome, Duration::ZERO);
     visitor.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
     visitor.until(|message| (message == ToVolunteer::Beat).then_some(()));
     assert_eq!(contributors(&command.finish().json()), [2]);

@@ -176,7 +176,7 @@ impl<S: Surroundings> Invocation<S> {
 
     /// Ends the call.
     pub fn report(self, outcome: Outcome, took: Duration) -> Report {
-        Report { attempt: self.attempt, outcome, took, log: self.log }
+        Report { log: self.log, ..Report::new(self.attempt, outcome, took) }
     }
 
     /// The call needed more memory than it may have.

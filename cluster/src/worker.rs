@@ -20,9 +20,10 @@ pub(crate) struct Worker {
     /// Calls of `compute` with the driver, and since when. It takes them in order, so the first
     /// `threads` are running.
     computing: VecDeque<(AttemptId, Instant)>,
-    /// Calls of `divide` and `merge` with the driver.
-    planning: Vec<AttemptId>,
-    finished: Vec<Report>,
+    /// Calls of `divide` and `merge` with the driver, likewise.
+    planning: Vec<(AttemptId, Instant)>,
+    /// Each with when it was handed in.
+    finished: Vec<(Report, Instant)>,
     /// When the finished ones must be on their way.
     report_due: Option<Instant>,
     notes: BTreeMap<AttemptId, Note>,
@@ -76,8 +77,8 @@ impl Worker {
     /// Leases end with the master that granted them. So does any cancel that was missed.
     pub fn on_master_lost(&mut self) {
         let old = std::mem::replace(self, Self::new(self.threads, self.patience));
-        let computing = old.computing.into_iter().map(|(attempt, _)| attempt);
-        self.to_abort = computing.chain(old.planning).chain(old.to_abort).collect();
+        let held = old.computing.into_iter().chain(old.planning);
+        self.to_abort = held.map(|(attempt, _)| attempt).chain(old.to_abort).collect();
     }
 
     pub fn on_grant(&mut self, now: Instant, tasks: Vec<Task>, has: impl Fn(BlobId) -> bool) {
@@ -89,7 +90,7 @@ impl Worker {
             if task.call.is_compute() {
                 self.computing.push_back((task.attempt, now));
             } else {
-                self.planning.push(task.attempt);
+                self.planning.push((task.attempt, now));
             }
             self.to_run.push(task);
         }
@@ -105,11 +106,9 @@ impl Worker {
     pub fn on_blob_unobtainable(&mut self, now: Instant, blob: BlobId) {
         let starved =
             self.blocked.extract_if(.., |(task, _)| task.blobs().any(|needed| needed == blob));
-        self.finished.extend(starved.map(|(task, _)| Report {
-            attempt: task.attempt,
-            outcome: Outcome::Exhausted(format!("cannot get blob {blob:.12}, or it is too large")),
-            took: Duration::ZERO,
-            log: String::new(),
+        self.finished.extend(starved.map(|(task, _)| {
+            let fault = format!("cannot get blob {blob:.12}, or it is too large");
+            (Report::new(task.attempt, Outcome::Exhausted(fault), Duration::ZERO), now)
         }));
         self.report_due = Some(now);
     }
@@ -126,7 +125,7 @@ impl Worker {
         let keep = |attempt: &AttemptId| attempts.binary_search(attempt).is_err();
         self.blocked.retain(|(task, _)| keep(&task.attempt));
         self.computing.retain(|(attempt, _)| keep(attempt));
-        self.planning.retain(keep);
+        self.planning.retain(|(attempt, _)| keep(attempt));
         self.to_run.retain(|task| keep(&task.attempt));
         self.to_abort.extend(attempts);
     }
@@ -135,15 +134,16 @@ impl Worker {
     /// Returns whether the attempt was still wanted.
     pub fn on_ran(&mut self, now: Instant, mut report: Report) -> bool {
         let attempt = report.attempt;
-        let is_urgent = if let Some(at) = self.computing.iter().position(|c| c.0 == attempt) {
-            self.computing.remove(at);
-            self.finished.len() + usize::from(self.threads) >= self.computing.len()
-        } else if let Some(at) = self.planning.iter().position(|&held| held == attempt) {
-            self.planning.swap_remove(at);
-            true
-        } else {
-            return false;
+        let is_it = |held: &(AttemptId, Instant)| held.0 == attempt;
+        let computing = self.computing.iter().position(is_it);
+        let held = match computing {
+            Some(at) => self.computing.remove(at),
+            None => self.planning.extract_if(.., |held| is_it(held)).next(),
         };
+        let Some((_, since)) = held else { return false };
+        let is_urgent = computing.is_none()
+            || self.finished.len() + usize::from(self.threads) >= self.computing.len();
+        report.waits.before = now - (since + report.took + report.waits.after);
         // A task that ran out of time goes on from its very last checkpoint.
         if self.notes.contains_key(&attempt) && matches!(report.outcome, Outcome::Exhausted(_)) {
             self.notes_due = Some(now);
@@ -151,7 +151,7 @@ impl Worker {
             self.notes.remove(&attempt);
         }
         report.outcome = within_limits(report.outcome);
-        self.finished.push(report);
+        self.finished.push((report, now));
         let due = if is_urgent { now } else { now + REPORT };
         self.report_due = Some(self.report_due.map_or(due, |earlier| earlier.min(due)));
         true
@@ -190,7 +190,11 @@ impl Worker {
             messages.extend(frame::batches(notes).map(FromWorker::Notes));
         }
         if self.report_due.take_if(|due| *due <= now).is_some() {
-            messages.extend(frame::batches(self.finished.drain(..)).map(FromWorker::Reports));
+            let reports = self.finished.drain(..).map(|(mut report, since)| {
+                report.waits.after = report.waits.after.saturating_add(now - since);
+                report
+            });
+            messages.extend(frame::batches(reports).map(FromWorker::Reports));
         }
         if !self.returned.is_empty() {
             messages.push(FromWorker::Returned(std::mem::take(&mut self.returned)));

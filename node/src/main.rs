@@ -14,6 +14,7 @@ mod screen;
 mod setup;
 mod store;
 mod text;
+mod trace;
 mod volunteer;
 mod web;
 

@@ -20,9 +20,12 @@ pub use message::{FromMaster, FromWorker, Mark, Message, Pulse, Reign, Standing}
 pub use path::{Path, Turn};
 pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
-    Era, Failure, Finished, Job, JobState, Key, Member, Progress, Record, Row, Spec, Step, Tally,
+    Account, Era, Failure, Finished, Job, JobState, Key, Member, Progress, Record, Row, Span, Spec,
+    Step, Tally, Timeline,
 };
-pub use task::{Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task};
+pub use task::{
+    Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task, Waits,
+};
 
 /// The version of the conversation between peers. Peers of different versions refuse each other.
 pub const VERSION: u32 = 1;

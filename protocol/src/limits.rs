@@ -114,6 +114,8 @@ pub const JOB_RECORD_BYTES: usize = 64 * MIB;
 pub const HISTORY_BYTES: usize = 64 * MIB;
 /// Tasks of an integral whose history is asked for. This many rows fit [`HISTORY_BYTES`].
 pub const LISTED_TASKS: u64 = 100_000;
+/// Calls in one stretch of a timeline. A job that is not traced keeps only its first stretch.
+pub const TIMELINE_SPANS: usize = 512;
 /// Deleted jobs that are remembered, so that a returning node cannot bring them back.
 pub const TOMBSTONES: usize = 20_000;
 /// What a record is taken to cost in memory beyond its encoded size.

@@ -208,8 +208,27 @@ pub struct Report {
     pub outcome: Outcome,
     /// How long it kept a thread, rests included.
     pub took: Duration,
+    /// How long it lay idle on the peer.
+    pub waits: Waits,
     /// What it logged.
     pub log: String,
+}
+
+impl Report {
+    /// The report of a call that logged nothing and did not wait.
+    pub fn new(attempt: AttemptId, outcome: Outcome, took: Duration) -> Self {
+        Self { attempt, outcome, took, waits: Waits::default(), log: String::new() }
+    }
+}
+
+/// With these the master tells a round trip's time on the network from its time on the peer, and
+/// needs no common clock.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waits {
+    /// From having the call and its blobs to starting it.
+    pub before: Duration,
+    /// From its end to sending the report.
+    pub after: Duration,
 }
 
 /// News of an attempt that is still running.

@@ -238,7 +238,7 @@ impl Crew {
     }
 
     fn report(&mut self, task: &Task, outcome: Outcome, took: Duration) {
-        let report = Report { attempt: task.attempt, outcome, took, log: String::new() };
+        let report = Report::new(task.attempt, outcome, took);
         self.inputs.push_back(Input::Ran(report));
     }
 

@@ -1,10 +1,12 @@
 //! Finds records in a ledger.
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::time::Duration;
 
 use taskgrove_protocol::volunteer::{Guest, Invitation};
 use taskgrove_protocol::{
-    BlobId, CallKind, Era, Job, JobId, Key, Member, Path, PeerId, Record, Row, Step, Version,
+    BlobId, CallKind, Era, Job, JobId, Key, Member, Path, PeerId, Record, Row, Step, Timeline,
+    Version,
 };
 
 use super::{Lane, Ledger};
@@ -100,6 +102,16 @@ impl Ledger {
         let start = last.map_or(first, Excluded).map(|(path, call)| Key::Row(job, path, call));
         self.entries.range((start, Unbounded)).map_while(move |(_, entry)| match &entry.record {
             Record::Row(row) if row.job == job => Some(row),
+            _ => None,
+        })
+    }
+
+    /// The stretches of a job's timeline that were closed after `last`.
+    pub fn timeline(&self, job: JobId, last: Option<Duration>) -> impl Iterator<Item = &Timeline> {
+        let start = last.map_or(Included(Duration::ZERO), Excluded);
+        let entries = self.entries.range((start.map(|until| Key::Timeline(job, until)), Unbounded));
+        entries.map_while(move |(_, entry)| match &entry.record {
+            Record::Timeline(timeline) if timeline.job == job => Some(timeline),
             _ => None,
         })
     }

@@ -5,7 +5,7 @@
 
 use taskgrove_protocol::limits::{GUESTS, HISTORY_BYTES, NODES, TOMBSTONES, VERSIONS};
 use taskgrove_protocol::{
-    Era, Job, JobState, Key, Member, Path, Progress, Record, Row, Step, Version,
+    Era, Job, JobId, JobState, Key, Member, Path, Progress, Record, Row, Step, Timeline, Version,
 };
 
 use super::{Lane, Ledger};
@@ -21,7 +21,9 @@ impl Ledger {
             Record::Member(member) => self.is_newer_member(member),
             Record::Job(job) => self.is_newer_job(job),
             Record::Step(step) => self.is_further_step(step),
-            Record::Row(row) => self.is_new_row(row),
+            &mut (Record::Row(Row { job, .. }) | Record::Timeline(Timeline { job, .. })) => {
+                self.is_new_history(job, &record.key())
+            }
             Record::Invitation(invitation) => *invitation > self.invitation(),
             Record::Guest(guest) => self.guest(guest.id).is_none_or(|known| *guest > *known),
             Record::Version(version) => self.is_newer_version(version),
@@ -68,9 +70,9 @@ impl Ledger {
             && !self.is_superseded(step.job, &step.path)
     }
 
-    fn is_new_row(&self, row: &Row) -> bool {
-        self.job(row.job).is_some_and(|job| job.state != JobState::Deleted)
-            && !self.entries.contains_key(&Key::Row(row.job, row.path.clone(), row.call))
+    fn is_new_history(&self, job: JobId, key: &Key) -> bool {
+        self.job(job).is_some_and(|job| job.state != JobState::Deleted)
+            && !self.entries.contains_key(key)
     }
 
     /// A finished subtree collapses into its output, and a finished job into its result.
@@ -91,6 +93,7 @@ impl Ledger {
                     keys.extend(
                         self.rows(job.id, None).map(|r| Key::Row(r.job, r.path.clone(), r.call)),
                     );
+                    keys.extend(self.timeline(job.id, None).map(|t| Key::Timeline(t.job, t.until)));
                 }
             }
             _ => {}

@@ -62,7 +62,7 @@ impl Lane {
             Key::Guest(_) => Self::Guests,
             Key::Version(..) => Self::Versions,
             Key::Job(_) => Self::Jobs,
-            Key::Row(..) => Self::Rows,
+            Key::Row(..) | Key::Timeline(..) => Self::Rows,
             Key::Step(..) => Self::Steps,
         }
     }
@@ -78,7 +78,7 @@ impl Ledger {
     pub fn load(now: Instant, mut records: Vec<Record>) -> Self {
         records.sort_by_key(|record| match record {
             Record::Job(job) => (1, job.submitted_ms),
-            Record::Step(_) | Record::Row(_) => (2, 0),
+            Record::Step(_) | Record::Row(_) | Record::Timeline(_) => (2, 0),
             _ => (0, 0),
         });
         let mut ledger = Self::default();

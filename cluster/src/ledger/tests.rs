@@ -24,7 +24,12 @@ fn job(id: u64, state: JobState) -> Record {
 fn state() -> impl Strategy<Value = JobState> {
     let done = |took| {
         let (output, tally) = (Payload::default(), Tally::one(PeerId([0; 32])));
-        JobState::Done(Box::new(Finished { took: Duration::from_secs(took), output, tally }))
+        JobState::Done(Box::new(Finished {
+            took: Duration::from_secs(took),
+            output,
+            tally,
+            accounts: Vec::new(),
+        }))
     };
     prop_oneof![Just(JobState::Cancelled), (0..3u64).prop_map(done), Just(JobState::Deleted)]
 }

@@ -39,11 +39,18 @@ impl Totals {
             self.count_job(job, sign);
         }
         let bytes = match record {
-            Record::Row(_) => &mut self.history_bytes,
+            Record::Row(_) | Record::Timeline(_) => &mut self.history_bytes,
             Record::Step(_) | Record::Job(Job { spec: Some(_), .. }) => &mut self.job_bytes,
             _ => return,
         };
-        let size = (frame::size(record) + RECORD_OVERHEAD_BYTES).cast_signed();
+        let size = match record {
+            // In memory a span is several times its encoded size.
+            Record::Timeline(timeline) => {
+                timeline.spans.iter().map(|(_, spans)| size_of_val(&spans[..])).sum()
+            }
+            _ => frame::size(record),
+        };
+        let size = (size + RECORD_OVERHEAD_BYTES).cast_signed();
         *bytes = bytes.wrapping_add_signed(size * isize::from(sign));
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use taskgrove_protocol::api::{Refusal, Ticket};
 use taskgrove_protocol::limits::{
-    JOB_RECORD_BYTES, NAME_BYTES, RUNNING_JOBS, TITLE_BYTES, VERSIONS,
+    JOB_RECORD_BYTES, NAME_BYTES, NODES, RUNNING_JOBS, TITLE_BYTES, VERSIONS,
 };
 use taskgrove_protocol::{
     Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Row, Spec, Step, Version,
@@ -145,6 +145,9 @@ fn check_size(spec: &Spec) -> Result<(), String> {
     check_names(&spec.command, &spec.prototype)?;
     if spec.title.len() > TITLE_BYTES {
         return Err(format!("a title may have {TITLE_BYTES} bytes"));
+    }
+    if spec.peers.len() > NODES {
+        return Err(format!("a job may name {NODES} nodes"));
     }
     spec.input.check().map_err(|oversized| oversized.to_string())
 }

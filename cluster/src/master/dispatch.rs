@@ -1,12 +1,13 @@
 //! Decides which peer gets which task next.
 
 use taskgrove_protocol::limits::{CREDIT_BYTES, VOLUNTEER_CREDIT_BYTES};
-use taskgrove_protocol::{JobId, Path, PeerId, Progress, Task};
+use taskgrove_protocol::{JobId, Path, PeerId, Progress, Spec, Task};
 
 use super::Master;
 use super::leases::{Cost, Lease};
 use super::run::Run;
 use super::tree::Overgrown;
+use super::volunteers;
 use crate::node::Host;
 use crate::time::LOOKAHEAD;
 
@@ -37,7 +38,11 @@ impl Master {
     /// A fast peer soon has room again, and so takes more. One of under half the best speed gets
     /// only what the others leave.
     pub(super) fn dispatch(&mut self, host: &Host) {
-        if self.runs.values().all(|run| run.tree.ready().is_empty()) {
+        for run in self.runs.values_mut() {
+            let since = run.ready_since.unwrap_or(host.now);
+            run.ready_since = (!run.tree.ready().is_empty()).then_some(since);
+        }
+        if self.runs.values().all(|run| run.ready_since.is_none()) {
             return;
         }
         let mut peers: Vec<_> = self.crew.iter().map(|(&peer, hand)| (hand.pace, peer)).collect();
@@ -81,7 +86,12 @@ impl Master {
     }
 
     pub(super) fn may_see(&self, peer: PeerId, run: &Run) -> bool {
-        !(run.spec.nodes_only && self.is_volunteer(peer))
+        let Spec { nodes_only, peers, .. } = &*run.spec;
+        if self.is_volunteer(peer) {
+            !nodes_only
+        } else {
+            peers.is_empty() || peers.contains(&peer)
+        }
     }
 
     /// An idle thread takes anything. Beyond that a peer queues only what it will soon reach, and
@@ -90,7 +100,7 @@ impl Master {
         let (hand, holding) = (&self.crew[&peer], self.leases.holding(peer));
         let held = holding.attempts.len();
         let (lookahead, bytes) = match &hand.visit {
-            Some(visit) => (visit.lookahead(host.now), VOLUNTEER_CREDIT_BYTES),
+            Some(_) => (volunteers::lookahead(host.now - hand.since), VOLUNTEER_CREDIT_BYTES),
             None => (LOOKAHEAD, CREDIT_BYTES),
         };
         if held >= hand.credit || (held > 0 && holding.cost.bytes + cost.bytes > bytes) {
@@ -117,6 +127,7 @@ impl Master {
             self.service_floor = self.service_floor.max(run.served);
             run.served = self.service_floor.saturating_add(cost.time);
             run.tree.on_leased(&path);
+            run.stopwatch.on_attempt(peer);
         }
         let (prototype, call) = run.tree.call(&path, &host.ledger);
         let checkpoint = match host.ledger.step(job, &path).map(|step| &step.progress) {
@@ -125,7 +136,8 @@ impl Master {
             }
             _ => None,
         };
-        let lease = Lease { job, path, peer, granted: host.now, cost, overdue: false };
+        let ready = cost.and(run.ready_since).unwrap_or(host.now).max(hand.since);
+        let lease = Lease { job, path, peer, ready, granted: host.now, cost, overdue: false };
         let (attempt, limits) = (self.leases.grant(lease), run.spec.limits);
         hand.grants.push(Task { attempt, job, prototype, call, limits, checkpoint });
     }

@@ -7,12 +7,13 @@ use taskgrove_protocol::volunteer::Relayed;
 use taskgrove_protocol::{AttemptId, FromMaster, Mark, Message, PeerId, Task, frame};
 
 use super::volunteers::Visit;
-use crate::LinkId;
 use crate::ledger::Feed;
 use crate::node::Host;
+use crate::{Instant, LinkId};
 
 pub(super) struct Hand {
     pub link: LinkId,
+    pub since: Instant,
     pub threads: usize,
     pub credit: usize,
     /// How long its latest tasks took.
@@ -34,10 +35,11 @@ pub(super) struct Replica {
 }
 
 impl Hand {
-    pub fn new(link: LinkId) -> Self {
+    pub fn new(link: LinkId, since: Instant) -> Self {
         let (grants, revokes) = Default::default();
         Self {
             link,
+            since,
             threads: 0,
             credit: 0,
             pace: None,

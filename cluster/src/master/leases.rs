@@ -18,6 +18,8 @@ pub(super) struct Lease {
     pub job: JobId,
     pub path: Path,
     pub peer: PeerId,
+    /// Since when the peer could have been running it.
+    pub ready: Instant,
     pub granted: Instant,
     /// What it takes from the peer's credit. `divide` and `merge` take nothing.
     pub cost: Option<Cost>,

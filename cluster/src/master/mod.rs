@@ -12,6 +12,7 @@ mod requests;
 mod rescue;
 mod results;
 mod run;
+mod stopwatch;
 mod tree;
 mod views;
 mod volunteers;
@@ -132,7 +133,7 @@ impl Master {
         if let Some(neighbour) = host.links.get(link) {
             info!("the node at {} works here now", neighbour.address);
         }
-        let mut hand = Hand { replica, ..Hand::new(link) };
+        let mut hand = Hand { replica, ..Hand::new(link, host.now) };
         hand.resize(threads, credit);
         self.crew.insert(peer, hand);
     }

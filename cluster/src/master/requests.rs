@@ -100,6 +100,7 @@ impl Master {
             Request::Status => return answered(self.status(host)),
             Request::List(first, last) => return answered(self.list(host, first, last)),
             Request::History(job, last) => return answered(Self::history(host, job, last)?),
+            Request::Timeline(job, last) => return answered(self.timeline(host, job, last)),
             Request::Versions => {
                 return answered(Response::Versions(host.ledger.versions().cloned().collect()));
             }

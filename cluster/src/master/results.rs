@@ -81,9 +81,13 @@ impl Master {
         if let (Some(cost), Some(hand)) = (lease.cost, self.crew.get_mut(&peer)) {
             hand.pace = Some(run.measure(peer, cost.time, report.took));
         }
+        let (call, age) = (run.tree.kind(&lease.path), run.elapsed(host.now));
+        run.stopwatch.on_report((host.now, age), &lease, call, &report);
+        if run.stopwatch.is_stretch_full() {
+            keep_timeline(host, lease.job, run);
+        }
         let Report { outcome, took, mut log, .. } = report;
         log.truncate(log.floor_char_boundary(2 * LOG_CAP_BYTES as usize));
-        let call = run.tree.kind(&lease.path);
         let row =
             Row { job: lease.job, path: lease.path.clone(), call, peer, took, output: None, log };
         self.remember(host, peer);
@@ -190,12 +194,16 @@ impl Master {
             && let Progress::Done(output) = &step.progress
         {
             let (took, tally) = (run.elapsed(host.now), step.tally.clone());
-            let finished = Finished { took, output: output.clone(), tally };
+            let accounts = run.stopwatch.accounts();
+            let finished = Finished { took, output: output.clone(), tally, accounts };
             self.end(host, job, JobState::Done(Box::new(finished)));
         }
     }
 
     pub(super) fn end(&mut self, host: &mut Host, id: JobId, state: JobState) {
+        if let Some(run) = self.runs.get_mut(&id) {
+            keep_timeline(host, id, run);
+        }
         let Some(job) = host.ledger.job(id) else { return };
         let verb = match state {
             JobState::Running => unreachable!("running is no end"),
@@ -216,6 +224,12 @@ fn on_divided(host: &mut Host, run: &mut Run, row: Row, split: Option<Split>) {
     run.tree.on_divided(&row.path, split);
     if is_worth_keeping(&row) {
         host.record(Record::Row(row));
+    }
+}
+
+fn keep_timeline(host: &mut Host, job: JobId, run: &mut Run) {
+    if let Some(stretch) = run.stopwatch.close_stretch(job, run.elapsed(host.now)) {
+        host.record(Record::Timeline(stretch));
     }
 }
 

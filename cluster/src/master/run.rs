@@ -7,6 +7,7 @@ use std::time::Duration;
 use taskgrove_protocol::{BlobId, Failure, JobId, Key, Path, PeerId, Spec};
 
 use super::leases::Cost;
+use super::stopwatch::Stopwatch;
 use super::tree::Tree;
 use crate::Instant;
 use crate::ledger::Ledger;
@@ -29,6 +30,9 @@ pub(super) struct Run {
     pub exhausted: BTreeMap<Path, Vec<PeerId>>,
     /// The first call that failed, while the others keep going.
     pub failure: Option<Failure>,
+    /// Since when it has had tasks that need a peer, without a break.
+    pub ready_since: Option<Instant>,
+    pub stopwatch: Stopwatch,
     /// How long it had run, and when.
     age: (Duration, Instant),
 }
@@ -43,6 +47,7 @@ impl Run {
             steps.map(|step| step.age.saturating_add(since(Key::Step(job, step.path.clone()))));
         Self {
             tree: Tree::new(job, &spec, ledger),
+            stopwatch: Stopwatch::new(spec.trace),
             spec,
             served: Duration::ZERO,
             paces: BTreeMap::new(),
@@ -51,6 +56,7 @@ impl Run {
             missing: None,
             exhausted: BTreeMap::new(),
             failure: None,
+            ready_since: None,
             age: (ages.fold(since(Key::Job(job)), Duration::max), now),
         }
     }

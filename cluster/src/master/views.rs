@@ -1,5 +1,7 @@
 //! Describes the cluster and its jobs to clients.
 
+use std::time::Duration;
+
 use taskgrove_protocol::api::{
     Answer, JobDetails, JobSummary, PeerStatus, Phase, Refusal, Response, Role, Share, Status,
     Waiting,
@@ -93,6 +95,17 @@ impl Master {
         Ok(Response::History(frame::batch(&mut rows)))
     }
 
+    /// The stretch that is still open comes last.
+    pub(super) fn timeline(&self, host: &Host, id: JobId, last: Option<Duration>) -> Response {
+        let run = self.runs.get(&id).filter(|_| last != Some(Duration::MAX));
+        let open = || run?.stopwatch.stretch(id, Duration::MAX);
+        let stretch = host.ledger.timeline(id, last).next().cloned().or_else(open);
+        Response::Timeline(stretch.map(|stretch| {
+            let names = stretch.spans.iter().map(|&(peer, _)| host.ledger.name(peer)).collect();
+            (stretch, names)
+        }))
+    }
+
     fn details(&self, host: &Host, job: &Job) -> Option<JobDetails> {
         let (output, failure) = match &job.state {
             JobState::Done(finished) => (Some(finished.output.clone()), None),
@@ -102,7 +115,14 @@ impl Master {
             _ => (None, None),
         };
         let summary = self.summary(host, job)?;
-        Some(JobDetails { summary, spec: job.spec.clone()?, output, failure })
+        let accounts = match &job.state {
+            JobState::Done(finished) => finished.accounts.clone(),
+            _ => self.runs.get(&job.id).map(|run| run.stopwatch.accounts()).unwrap_or_default(),
+        };
+        let named = accounts.into_iter().map(|(peer, account)| (host.ledger.name(peer), account));
+        let mut accounts: Vec<_> = named.collect();
+        accounts.sort();
+        Some(JobDetails { summary, spec: job.spec.clone()?, output, failure, accounts })
     }
 
     fn summary(&self, host: &Host, job: &Job) -> Option<JobSummary> {
@@ -153,7 +173,11 @@ impl Master {
             .iter()
             .all(|(&peer, hand)| hand.threads == 0 || !self.may_see(peer, run))
         {
-            Some(if run.spec.nodes_only { Waiting::NoNodeThreads } else { Waiting::NoThreads })
+            Some(match &*run.spec {
+                spec if !spec.peers.is_empty() => Waiting::NoChosenNode,
+                spec if spec.nodes_only => Waiting::NoNodeThreads,
+                _ => Waiting::NoThreads,
+            })
         } else {
             Some(Waiting::Turn)
         }

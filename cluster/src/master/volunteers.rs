@@ -10,9 +10,9 @@ use taskgrove_protocol::{FromWorker, JobId, Message, PeerId, Record};
 
 use super::Master;
 use super::hand::Hand;
+use crate::LinkId;
 use crate::node::Host;
 use crate::time::{LOOKAHEAD, VOLUNTEER_LOOKAHEAD};
-use crate::{Instant, LinkId};
 
 /// A volunteer is trusted with work for this part of the time that it has stayed so far.
 const STAY_PER_LOOKAHEAD: u32 = 50;
@@ -20,16 +20,13 @@ const STAY_PER_LOOKAHEAD: u32 = 50;
 pub(super) struct Visit {
     pub name: String,
     pub address: SocketAddr,
-    since: Instant,
     /// The job whose title it was last told.
     pub titled: Option<JobId>,
 }
 
-impl Visit {
-    /// Most visits last seconds, and what a volunteer holds when it leaves is delayed.
-    pub fn lookahead(&self, now: Instant) -> Duration {
-        ((now - self.since) / STAY_PER_LOOKAHEAD).clamp(LOOKAHEAD, VOLUNTEER_LOOKAHEAD)
-    }
+/// Most visits last seconds, and what a volunteer holds when it leaves is delayed.
+pub(super) fn lookahead(stay: Duration) -> Duration {
+    (stay / STAY_PER_LOOKAHEAD).clamp(LOOKAHEAD, VOLUNTEER_LOOKAHEAD)
 }
 
 impl Master {
@@ -76,8 +73,8 @@ impl Master {
                     host.send(earlier.link, Message::Relay(peer, Relayed::Replaced));
                 }
                 self.dismiss(peer);
-                let visit = Some(Visit { name, address, since: host.now, titled: None });
-                self.crew.insert(peer, Hand { visit, ..Hand::new(link) });
+                let visit = Some(Visit { name, address, titled: None });
+                self.crew.insert(peer, Hand { visit, ..Hand::new(link, host.now) });
             }
         }
     }

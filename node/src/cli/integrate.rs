@@ -6,7 +6,7 @@ use anyhow::Context;
 use taskgrove_integral::{Formula, Integral, MAX_DEPTH, Rule, constant};
 
 use super::output::notice;
-use super::watch::{self, JobArgs};
+use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, result};
 use crate::integration;
 
@@ -63,13 +63,12 @@ impl MethodArgs {
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let integral = args.method.integral(&args.formula, &args.from, &args.to)?;
-    let spec = integration::spec(&integral, args.output.is_some());
-    let order = args.job.order(spec.or_usage()?);
+    let spec = integration::spec(&integral, args.output.is_some()).or_usage()?;
     result::check_writable(args.output.as_deref())?;
     let (what, how) = (integration::describe(&integral), integration::method(&integral));
     notice(format_args!("Integrating {what} ({how})"));
     let mut client = cluster.connect_or_embed(args.job.detach).await?;
-    match watch::start(&mut client, &order, args.job.detach, out).await? {
+    match args.job.start(&mut client, spec, out).await? {
         Some(job) => result::deliver(&mut client, &job, args.output.as_deref(), out).await,
         None => Ok(()),
     }

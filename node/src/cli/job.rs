@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use taskgrove_protocol::api::{JobSummary, Phase, Request};
+use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
 use taskgrove_protocol::{JobId, Payload, abi};
 
+use super::breakdown::Breakdown;
 use super::output::table;
 use super::run::LimitArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, result, watch};
@@ -18,8 +19,14 @@ use crate::text;
 pub enum Command {
     /// List the jobs, oldest first
     List,
-    /// Show a job's progress or result, and why it is waiting
-    Show(Which),
+    /// Show a job's progress or result, why it is waiting, and where its time went
+    Show {
+        #[command(flatten)]
+        which: Which,
+        /// Write a timeline of its calls, which ui.perfetto.dev opens
+        #[arg(long, value_name = "FILE")]
+        trace: Option<PathBuf>,
+    },
     /// Wait for a job, and end as the command that started it would have
     Wait {
         #[command(flatten)]
@@ -75,7 +82,15 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             let text = if jobs.is_empty() { "No jobs".to_owned() } else { listing(&jobs) };
             out.print(&text, &json!({ "jobs": jobs.iter().map(summary).collect::<Value>() }))
         }
-        Command::Show(which) => show(which.find(client).await?, client, out).await,
+        Command::Show { which, trace } => {
+            result::check_writable(trace.as_deref())?;
+            let id = which.find(client).await?;
+            let job = client.show(id).await?;
+            if let Some(file) = trace {
+                result::save_trace(client, &job, &file).await?;
+            }
+            show(&job, client, out).await
+        }
         Command::Wait { which, output } => {
             result::check_writable(output.as_deref())?;
             let id = which.find(client).await?;
@@ -183,8 +198,7 @@ async fn delete(
     )
 }
 
-async fn show(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
-    let job = &client.show(id).await?;
+async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(), Exit> {
     let mut rows = vec![
         ("job", job.summary.id.to_string()),
         ("title", job.summary.title.clone()),
@@ -203,6 +217,9 @@ async fn show(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> 
     }
     let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
     let mut text = table(rows.map(|(label, value)| [label.to_owned(), value]));
+    let breakdown = Breakdown(&job.accounts);
+    json["time"] = breakdown.json();
+    text = format!("{text}\n\n{}", breakdown.text()).trim_end().to_owned();
     if let (Some(words), Some((failure, peer))) = (result::failure(job, true), &job.failure) {
         text = format!("{text}\n\n{words}");
         json["failure"] = json!({

@@ -1,5 +1,6 @@
 //! The command line: a thin face over the requests of [`crate::client`].
 
+mod breakdown;
 mod cluster;
 mod code;
 mod exit;

@@ -12,7 +12,7 @@ use taskgrove_protocol::{BlobId, CallKind, Row};
 use super::output::notice;
 use super::{Exit, OrUsage, Printer};
 use crate::client::Client;
-use crate::{integration, text};
+use crate::{integration, text, trace};
 
 /// Of a job's log, and of a failed call's.
 const SHOWN_LOG_LINES: usize = 40;
@@ -61,6 +61,18 @@ pub async fn deliver(
             out.print("", &json)
         }
     }
+}
+
+pub async fn save_trace(client: &mut Client, job: &JobDetails, file: &Path) -> Result<()> {
+    let (shown, tasks) = (trace::save(client, job, file).await?, job.summary.tasks());
+    if shown < tasks {
+        let cause = match job.spec.trace {
+            true => "the others' times are lost",
+            false => "start a job with --trace to keep them all",
+        };
+        notice(format_args!("{} shows {shown} of {tasks} tasks; {cause}", file.display()));
+    }
+    Ok(())
 }
 
 async fn show_log(client: &mut Client, job: &JobDetails) -> Result<()> {

@@ -7,7 +7,7 @@ use taskgrove_protocol::limits::{LOG_CAP_BYTES, OUTPUT_CAP_BYTES};
 use taskgrove_protocol::{Limits, Payload, Spec};
 
 use super::code::{self, InputArgs};
-use super::watch::{self, JobArgs, seconds};
+use super::watch::{JobArgs, seconds};
 use super::{ClusterArgs, Exit, OrUsage, Printer, result};
 use crate::store::Blobs;
 use crate::text;
@@ -89,13 +89,13 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         Some(prototype) => prototype,
         None => code::kept(&args.prototype, &mut client).await?,
     };
-    let order = args.job.order(Spec {
+    let spec = Spec {
         command: "run".to_owned(),
         limits: args.limits.limits(),
         keep_going: args.keep_going,
         ..Spec::new(title(&args.prototype, &input), prototype, input)
-    });
-    match watch::start(&mut client, &order, args.job.detach, out).await? {
+    };
+    match args.job.start(&mut client, spec, out).await? {
         Some(job) => result::deliver(&mut client, &job, args.output.as_deref(), out).await,
         None => Ok(()),
     }

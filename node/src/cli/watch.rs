@@ -1,5 +1,6 @@
 //! Sees a job to its end, showing its progress and minding Ctrl-C.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -10,7 +11,7 @@ use taskgrove_protocol::{JobId, Spec};
 use tokio::signal::ctrl_c;
 
 use super::output::notice;
-use super::{Exit, Printer};
+use super::{Exit, Printer, result};
 use crate::client::{Client, ClientError, Order};
 use crate::text;
 
@@ -30,15 +31,27 @@ pub struct JobArgs {
     /// Keep the job's code and data from volunteers
     #[arg(long)]
     nodes_only: bool,
+    /// Write a timeline of every call, which ui.perfetto.dev opens
+    #[arg(long, value_name = "FILE", conflicts_with = "detach")]
+    trace: Option<PathBuf>,
 }
 
 impl JobArgs {
-    pub fn order(&self, spec: Spec) -> Order {
-        Order::new(Spec {
-            reassign_after: self.reassign_after,
-            nodes_only: self.nodes_only,
-            ..spec
-        })
+    /// Starts a job with these options, and returns it when it has ended, unless it is detached.
+    pub async fn start(
+        &self,
+        client: &mut Client,
+        spec: Spec,
+        out: Printer,
+    ) -> Result<Option<JobDetails>, Exit> {
+        result::check_writable(self.trace.as_deref())?;
+        let &Self { reassign_after, nodes_only, .. } = self;
+        let spec = Spec { reassign_after, nodes_only, trace: self.trace.is_some(), ..spec };
+        let ended = start(client, &Order::new(spec), self.detach, out).await?;
+        if let (Some(job), Some(file)) = (&ended, &self.trace) {
+            result::save_trace(client, job, file).await?;
+        }
+        Ok(ended)
     }
 }
 

@@ -14,6 +14,7 @@ use taskgrove_protocol::{JobId, Limits, Row, Spec, Version};
 pub use self::remote::Remote;
 use crate::daemon::Handle;
 use crate::store::Blobs;
+use crate::trace::Tracks;
 
 /// A request needs a module, a script and an input, and the node that took one may die.
 const UPLOADS: usize = 8;
@@ -201,6 +202,22 @@ impl Client {
             match self.history_page(job, rows.last().map(|(row, _)| row)).await? {
                 page if page.is_empty() => return Ok(rows),
                 page => rows.extend(page),
+            }
+        }
+    }
+
+    /// What is kept of a job's timeline.
+    pub async fn timeline(&mut self, job: JobId) -> Result<Tracks, ClientError> {
+        let (mut tracks, mut last) = (Tracks::new(), None);
+        loop {
+            let (stretch, names) = match self.ask(Request::Timeline(job, last)).await? {
+                Response::Timeline(Some(page)) => page,
+                Response::Timeline(None) => return Ok(tracks),
+                _ => return Err(ClientError::Confused),
+            };
+            last = Some(stretch.until);
+            for ((peer, spans), name) in stretch.spans.into_iter().zip(names) {
+                tracks.entry(peer).or_insert((name, Vec::new())).1.extend(spans);
             }
         }
     }

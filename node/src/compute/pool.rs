@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use taskgrove_protocol::limits::PLANNER_THREADS;
@@ -82,9 +82,9 @@ impl Pool {
     }
 
     /// What has happened since the last call. Time limits are kept as often as this is called.
-    pub fn poll(&self) -> Vec<News> {
+    pub fn poll(&self) -> impl Iterator<Item = News> + use<> {
         self.stop_where(|_, seat| seat.is_overdue());
-        std::mem::take(&mut self.outbox.news.lock())
+        self.outbox.collect()
     }
 
     fn stop_where(&self, is_to_stop: impl Fn(AttemptId, &Seat) -> bool) {
@@ -127,7 +127,7 @@ impl Queue {
             unannounced += report.took;
             let waiting = self.finish(task.attempt);
             let mut news = self.outbox.news.lock();
-            news.push(News::Ran(report));
+            news.push((News::Ran(report), Instant::now()));
             if news.len() >= waiting || unannounced >= WORK_PER_WAKE {
                 drop(news);
                 unannounced = Duration::ZERO;
@@ -163,7 +163,7 @@ impl Queue {
 
 fn our_fault(attempt: AttemptId) -> Report {
     let outcome = Outcome::Exhausted("a bug in Taskgrove stopped this task".to_owned());
-    Report { attempt, outcome, took: Duration::ZERO, log: String::new() }
+    Report::new(attempt, outcome, Duration::ZERO)
 }
 
 /// Lowers this thread's priority, so that heartbeats and people's programs come first. Only on

@@ -32,10 +32,10 @@ pub enum News {
     Ran(Report),
 }
 
-/// The threads' news, in order.
+/// The threads' news, in order, each item with its time.
 #[derive(Default)]
 pub(super) struct Outbox {
-    pub news: Mutex<Vec<News>>,
+    pub news: Mutex<Vec<(News, Instant)>>,
     pub wake: Notify,
 }
 
@@ -79,13 +79,23 @@ impl Outbox {
     pub fn post(&self, item: News) {
         let mut news = self.news.lock();
         if let News::Noted(later) = &item
-            && let Some(earlier) = news.iter_mut().rev().find_map(|earlier| match earlier {
+            && let Some(earlier) = news.iter_mut().rev().find_map(|(earlier, _)| match earlier {
                 News::Noted(note) if note.attempt == later.attempt => Some(note),
                 _ => None,
             })
         {
             return earlier.update(later.clone());
         }
-        news.push(item);
+        news.push((item, Instant::now()));
+    }
+
+    pub fn collect(&self) -> impl Iterator<Item = News> + use<> {
+        let (news, now) = (std::mem::take(&mut *self.news.lock()), Instant::now());
+        news.into_iter().map(move |(mut item, posted)| {
+            if let News::Ran(report) = &mut item {
+                report.waits.after = now - posted;
+            }
+            item
+        })
     }
 }

@@ -115,8 +115,8 @@ impl Daemon {
         }
         // A busy pool is always ready, and must not keep the sockets from their turn.
         tokio::task::coop::consume_budget().await;
-        let now = self.now();
-        for news in self.pool.poll() {
+        let (news, now) = (self.pool.poll(), self.now());
+        for news in news {
             self.node.handle(
                 now,
                 match news {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, JobId, Payload, PeerId, Spec};
+use crate::{Account, BlobId, JobId, Payload, PeerId, Spec};
 
 /// A job's line in a listing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -67,6 +67,9 @@ pub enum Waiting {
         "it is --nodes-only, and no online node has a thread; start one with --threads 1 or more"
     )]
     NoNodeThreads,
+    /// The nodes that the job names are offline, or have no threads.
+    #[error("none of the nodes that it is to run on is online with a thread; start one")]
+    NoChosenNode,
     /// Other jobs have every thread.
     #[error("every thread is busy with other jobs; its turn comes when a task ends")]
     Turn,
@@ -99,4 +102,13 @@ pub struct JobDetails {
     pub output: Option<Payload>,
     /// What went wrong, if it failed, with the name of the peer where it did.
     pub failure: Option<(crate::Failure, String)>,
+    /// Where its time has gone under its last master, by peer's name, if it is running or done.
+    pub accounts: Vec<(String, Account)>,
+}
+
+impl JobDetails {
+    /// The calls of `compute` that were handed out.
+    pub fn attempts(&self) -> u64 {
+        self.accounts.iter().map(|&(_, account)| account).sum::<Account>().attempts
+    }
 }

@@ -6,13 +6,16 @@ mod jobs;
 mod status;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::jobs::{JobDetails, JobSummary, Phase, Share, Waiting};
 pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
 use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS, VERSIONS};
-use crate::{BlobId, CallKind, JobId, Limits, Path, PeerId, Prototype, Row, Spec, Version};
+use crate::{
+    BlobId, CallKind, JobId, Limits, Path, PeerId, Prototype, Row, Spec, Timeline, Version,
+};
 
 /// What a client wants.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +39,8 @@ pub enum Request {
     List(JobId, JobId),
     /// Answered by [`Response::History`]: a page of a job's rows, after this one.
     History(JobId, Option<(Path, CallKind)>),
+    /// Answered by [`Response::Timeline`]: the stretch of a job's timeline after this one.
+    Timeline(JobId, Option<Duration>),
     /// Keeps a prototype as the latest version of this name.
     Register(String, Prototype),
     /// Answered by [`Response::Versions`].
@@ -88,6 +93,8 @@ pub enum Response {
     Jobs(Vec<JobSummary>),
     /// Rows in the tree's order, each with its peer's name. An empty page is the last.
     History(Vec<(Row, String)>),
+    /// A stretch of a timeline, with the name of each peer in it. There is none after the last.
+    Timeline(Option<(Timeline, Vec<String>)>),
     /// The prototypes that are kept by name.
     Versions(Vec<Version>),
 }

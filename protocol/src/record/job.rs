@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, CallKind, JobId, Limits, Path, Payload, PeerId, Prototype, Tally};
+use crate::{Account, BlobId, CallKind, JobId, Limits, Path, Payload, PeerId, Prototype, Tally};
 
 /// A job and how it stands.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,12 @@ pub struct Spec {
     pub nodes_only: bool,
     /// An attempt that takes longer than this is also given to another peer.
     pub reassign_after: Duration,
+    /// The only nodes that may compute its tasks, unless it is empty.
+    #[serde(default)]
+    pub peers: Vec<PeerId>,
+    /// Whether to keep the [`Timeline`](crate::Timeline) of all its calls, and not only the first.
+    #[serde(default)]
+    pub trace: bool,
 }
 
 impl Spec {
@@ -66,6 +72,8 @@ impl Spec {
             keep_going: false,
             nodes_only: false,
             reassign_after: Self::REASSIGN_AFTER,
+            peers: Vec::new(),
+            trace: false,
         }
     }
 
@@ -121,4 +129,7 @@ pub struct Finished {
     pub output: Payload,
     /// Whose results it rests on.
     pub tally: Tally,
+    /// Where its time went under its last master.
+    #[serde(default)]
+    pub accounts: Vec<(PeerId, Account)>,
 }

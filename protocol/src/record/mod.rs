@@ -5,13 +5,16 @@
 
 mod job;
 mod step;
+mod timing;
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::job::{Failure, Finished, Job, JobState, Spec};
 pub use self::step::{Progress, Row, Step, Tally};
+pub use self::timing::{Account, Span, Timeline};
 use crate::volunteer::{Gateway, Guest, Invitation};
 use crate::{BlobId, CallKind, JobId, Path, PeerId, Version};
 
@@ -34,6 +37,8 @@ pub enum Record {
     Invitation(Invitation),
     /// A volunteer's name.
     Guest(Guest),
+    /// When and where some of a job's calls ran.
+    Timeline(Timeline),
 }
 
 /// What a [`Record`] is about.
@@ -55,6 +60,8 @@ pub enum Key {
     Invitation,
     /// See [`Guest`].
     Guest(PeerId),
+    /// See [`Timeline`].
+    Timeline(JobId, Duration),
 }
 
 impl Record {
@@ -68,6 +75,7 @@ impl Record {
             Self::Job(job) => Key::Job(job.id),
             Self::Step(step) => Key::Step(step.job, step.path.clone()),
             Self::Row(row) => Key::Row(row.job, row.path.clone(), row.call),
+            Self::Timeline(timeline) => Key::Timeline(timeline.job, timeline.until),
             Self::Version(version) => Key::Version(version.name.clone(), version.prototype.hash()),
         }
     }
@@ -78,6 +86,7 @@ impl Record {
             Self::Era(_)
             | Self::Member(_)
             | Self::Row(_)
+            | Self::Timeline(_)
             | Self::Invitation(_)
             | Self::Guest(_) => Vec::new(),
             Self::Job(job) => job.blobs(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use taskgrove_cluster::{Input, LinkId, PULSE, Remote, SILENCE};
 use taskgrove_protocol::api::{Answer, JobDetails, Phase, Refusal, Request, Response, Ticket};
-use taskgrove_protocol::{JobId, Message, RequestId};
+use taskgrove_protocol::{JobId, Message, RequestId, Spec};
 
 use super::{Appointment, Lab};
 use crate::disk::Files;
@@ -89,8 +89,14 @@ impl Lab {
     /// Submits a job, and waits for the acknowledgement.
     #[track_caller]
     pub fn submit(&mut self, toy: &Toy) -> JobId {
-        let ticket = self.ticket();
-        let command = self.begin_submit(ticket, toy);
+        self.submit_with(toy, |spec| spec)
+    }
+
+    /// Submits a job with other options than the defaults.
+    #[track_caller]
+    pub fn submit_with(&mut self, toy: &Toy, options: impl FnOnce(Spec) -> Spec) -> JobId {
+        let (ticket, spec) = (self.ticket(), options(Spec::clone(&toy.spec())));
+        let command = self.begin_with(Request::Submit(ticket, spec.into()), toy.files());
         assert_eq!(self.wait_for(command), Ok(Response::Done));
         ticket.id
     }

@@ -178,7 +178,7 @@ impl Lab {
         let event = if task.call.is_compute() { Event::Computed } else { Event::Planned };
         self.note(machine, event(task.job));
         self.store(machine, made);
-        self.feed(machine, Input::Ran(Report { attempt, outcome, took, log: String::new() }));
+        self.feed(machine, Input::Ran(Report::new(attempt, outcome, took)));
         self.start_calls(machine);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use taskgrove_protocol::api::{Phase, Refusal, Request, Response, Role, Waiting};
 use taskgrove_protocol::limits::PAYLOAD_BYTES;
-use taskgrove_protocol::{JobId, JobState, Record, Spec};
+use taskgrove_protocol::{JobId, JobState, Key, Record, Spec};
 use taskgrove_simulator::{Event, Lab, Setup, Toy, checks};
 
 use crate::{all_but, begin, ends_right, ms, run, secs};
@@ -174,13 +174,14 @@ fn a_running_job_ends_though_every_disk_is_full() {
 }
 
 #[test]
-fn a_finished_job_leaves_one_record() {
+fn a_finished_job_leaves_one_record_and_the_start_of_its_timeline() {
     let mut lab = Lab::with_nodes(3);
     run(&mut lab, &Toy { uneven: true, ..Toy::new(2000, ms(5)) });
     lab.run_for(secs(1));
     for machine in lab.machines() {
-        let records = lab.disk(machine).records();
-        assert_eq!(records.filter(|r| !matches!(r, Record::Era(_) | Record::Member(_))).count(), 1);
+        let keys = lab.disk(machine).records().map(Record::key);
+        let keys: Vec<_> = keys.filter(|key| !matches!(key, Key::Era | Key::Member(_))).collect();
+        assert!(matches!(keys[..], [Key::Job(_), Key::Timeline(..)]), "{keys:?}");
     }
 }
 

@@ -7,6 +7,7 @@ mod failover;
 mod jobs;
 mod nonsense;
 mod seeds;
+mod timing;
 mod tree;
 
 use std::time::Duration;

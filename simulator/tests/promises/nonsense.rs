@@ -145,7 +145,14 @@ impl Babbler {
             3 => Outcome::Failed(String::new()),
             _ => Outcome::Output(self.payload()),
         };
-        Report { attempt: self.attempt(), outcome, took: self.time(), log: "a line\n".into() }
+        let waits = Waits { before: self.time(), after: self.time() };
+        Report {
+            attempt: self.attempt(),
+            outcome,
+            took: self.time(),
+            waits,
+            log: "a line\n".into(),
+        }
     }
 
     fn worker(&mut self) -> FromWorker {

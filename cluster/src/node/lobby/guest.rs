@@ -217,7 +217,11 @@ impl Lease {
         payload.check().is_ok() && payload.blobs.iter().all(|blob| self.blobs.contains(blob))
     }
 
-    fn vet(self, now: Instant, Report { attempt, outcome, took, mut log }: Report) -> Report {
+    fn vet(
+        self,
+        now: Instant,
+        Report { attempt, outcome, took, waits, mut log }: Report,
+    ) -> Report {
         log.truncate(
             log.floor_char_boundary(
                 (self.limits.log_bytes as usize).saturating_add(LOG_SLACK_BYTES),
@@ -234,6 +238,6 @@ impl Lease {
                 VOLUNTEER_UPLOAD_BYTES >> 20
             )),
         };
-        Report { attempt, outcome, took: took.min(now - self.granted), log }
+        Report { attempt, outcome, took: took.min(now - self.granted), waits, log }
     }
 }

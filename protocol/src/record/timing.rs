@@ -1,0 +1,65 @@
+//! The records of where a job's time went.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CallKind, JobId, Path, PeerId};
+
+/// Where a job's time went on one peer. Waits that overlap count once.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Account {
+    /// The calls of `compute` that it was given.
+    pub attempts: u64,
+    /// In `divide`, over all threads.
+    pub dividing: Duration,
+    /// While a call was ready, and the peer ran none of the job's.
+    pub queueing: Duration,
+    /// While calls, their blobs or their results were on the way.
+    pub transfer: Duration,
+    /// In `compute`, over all threads.
+    pub computing: Duration,
+    /// In `merge`, over all threads.
+    pub merging: Duration,
+}
+
+impl std::iter::Sum for Account {
+    fn sum<I: Iterator<Item = Self>>(accounts: I) -> Self {
+        accounts.fold(Self::default(), |a, b| Self {
+            attempts: a.attempts.saturating_add(b.attempts),
+            dividing: a.dividing.saturating_add(b.dividing),
+            queueing: a.queueing.saturating_add(b.queueing),
+            transfer: a.transfer.saturating_add(b.transfer),
+            computing: a.computing.saturating_add(b.computing),
+            merging: a.merging.saturating_add(b.merging),
+        })
+    }
+}
+
+/// A stretch of a job's timeline.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Timeline {
+    /// Its job.
+    pub job: JobId,
+    /// The job's age when the stretch was closed, which tells it from the others.
+    pub until: Duration,
+    /// The calls that each peer answered in it.
+    pub spans: Vec<(PeerId, Vec<Span>)>,
+}
+
+/// One answered call. Times are on the master's clock, from the job's start.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span {
+    /// Its vertex.
+    pub path: Path,
+    /// Its function.
+    pub call: CallKind,
+    /// When it began, taking the ways there and back to be equally long.
+    pub began: Duration,
+    /// How long it ran.
+    pub took: Duration,
+    /// How long it had waited on the peer.
+    pub queued: Duration,
+    /// How long it and its result were on the way.
+    pub transfer: Duration,
+}
