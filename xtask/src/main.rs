@@ -1,6 +1,7 @@
 //! Taskgrove's development commands: `cargo xtask COMMAND`.
 
 mod assets;
+mod compare;
 mod crowd;
 mod kernel;
 mod measure;
@@ -21,9 +22,12 @@ usage: cargo xtask COMMAND
   test     install what the suite needs, then check formatting and lints, and run every test
   assets   build the WebAssembly in node/assets, or compare it with its source: [--check]
   kernel   time the integral against C
+  compare  measure Taskgrove beside its rivals: [kernel] [dispatch] [start] [scaling]
   measure  measure a cluster at rest, on a million tasks, and through a failover
   crowd    measure a node that holds 500 volunteers
-  soak     run the fault simulator on many seeds: [--seeds N] [--seed S]";
+  soak     run the fault simulator on many seeds: [--seeds N] [--seed S]
+
+TASKGROVE_BINARY names a ready binary to measure, in place of a release build.";
 
 fn main() -> Result<()> {
     let own_folder = env::var("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
@@ -33,6 +37,7 @@ fn main() -> Result<()> {
         Some("test") => suite::run_all(),
         Some("assets") => assets::run_command(&args.collect::<Vec<_>>()),
         Some("kernel") => kernel::run(),
+        Some("compare") => compare::run_command(&args.collect::<Vec<_>>()),
         Some("measure") => measure::run(),
         Some("crowd") => crowd::run(),
         Some("soak") => run(cargo("run --release --example soak --").args(args)),

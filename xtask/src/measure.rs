@@ -1,7 +1,6 @@
 //! Measures what a cluster costs at rest, per task, and when its master dies.
 
 use std::path::Path;
-use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -87,16 +86,8 @@ fn sandbox(nodes: &Nodes) -> Result<()> {
         "empty.js",
         "export const divide = n => Array(n).fill(taskgrove.leaf(0)), compute = n => n;",
     )?;
-    // The module of the C starter does next to nothing on negative numbers.
-    nodes.json("prototype new starter --lang c")?;
-    crate::run(
-        Command::new("make").args(["-s", "CC=clang-14"]).current_dir(nodes.path("starter")),
-    )?;
-    let wasm = r#"starter/prototype.wasm --input {"from":-5000000,"to":0}"#;
-    for (what, words) in [("WebAssembly", wasm), ("JavaScript", "empty.js --input 500")] {
-        let milliseconds = seconds_per_task(words)? * 1e3;
-        println!("| an empty task in {what}, best of {ROUNDS} | {milliseconds:.2} ms |");
-    }
+    let milliseconds = seconds_per_task("empty.js --input 500")? * 1e3;
+    println!("| an empty task in JavaScript, best of {ROUNDS} | {milliseconds:.2} ms |");
     Ok(())
 }
 

@@ -1,7 +1,8 @@
 //! A cluster of release builds on this machine's loopback, for benchmarks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,14 +11,20 @@ use tempfile::TempDir;
 
 use crate::cargo;
 
+/// `/tmp` may be held in memory, where the store would have it too easy.
+const ON_DISK: &str = "/var/tmp";
+
 pub struct Nodes {
     children: Vec<Child>,
     binary: PathBuf,
     folder: TempDir,
 }
 
-/// Builds `taskgrove` for release, and returns where it is.
+/// Builds `taskgrove` for release, and returns where it is. `TASKGROVE_BINARY` may name another.
 pub fn build() -> Result<PathBuf> {
+    if let Some(ready) = std::env::var_os("TASKGROVE_BINARY") {
+        return Path::new(&ready).canonicalize().context("TASKGROVE_BINARY names no file");
+    }
     let mut build = cargo("build --release --message-format json-render-diagnostics");
     let output = build.stderr(Stdio::inherit()).output()?;
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
@@ -27,25 +34,35 @@ pub fn build() -> Result<PathBuf> {
 }
 
 impl Nodes {
-    /// Starts `count` nodes with `flags`, and waits until the first is master of all.
-    pub fn start(binary: &std::path::Path, count: usize, flags: &str) -> Result<Self> {
-        let mut nodes =
-            Self { children: Vec::new(), binary: binary.into(), folder: TempDir::new()? };
-        let addresses: Vec<_> = (1..=count).map(|n| format!("127.0.99.{n}:26788")).collect();
+    /// Starts `count` nodes with the same `flags`.
+    pub fn start(binary: &Path, count: usize, flags: &str) -> Result<Self> {
+        Self::start_each(binary, &vec![flags; count])
+    }
+
+    /// Starts a node for each set of flags, and waits until the first is master of all.
+    pub fn start_each(binary: &Path, flags: &[impl AsRef<str>]) -> Result<Self> {
+        let folder = TempDir::new_in(ON_DISK)?;
+        let mut nodes = Self { children: Vec::new(), binary: binary.into(), folder };
+        let addresses = fresh_addresses(flags.len());
         nodes.write("IP.txt", &addresses.join("\n"))?;
         nodes.json("init")?;
-        for (n, address) in addresses.iter().enumerate() {
-            let master = if n == 0 { "--master" } else { "" };
+        for (n, (address, flags)) in addresses.iter().zip(flags).enumerate() {
+            let (master, flags) = (if n == 0 { "--master" } else { "" }, flags.as_ref());
             let words =
                 format!("node --name {n} --data-dir {n} --listen {address} {master} {flags}");
             nodes.children.push(nodes.command(&words).stderr(Stdio::null()).spawn()?);
         }
+        nodes.wait_until_formed()?;
+        Ok(nodes)
+    }
+
+    fn wait_until_formed(&self) -> Result<()> {
         for _ in 0..100 {
-            if let Ok(status) = nodes.json("status")
+            if let Ok(status) = self.json("status")
                 && status["master"] == "0"
-                && status["peers"].as_array().is_some_and(|peers| peers.len() == count)
+                && status["peers"].as_array().map(Vec::len) == Some(self.children.len())
             {
-                return Ok(nodes);
+                return Ok(());
             }
             std::thread::sleep(Duration::from_millis(100));
         }
@@ -102,6 +119,13 @@ impl Drop for Nodes {
             child.kill().and_then(|()| child.wait()).ok();
         }
     }
+}
+
+/// Each cluster has a subnet of its own, so that several can be up at once.
+fn fresh_addresses(count: usize) -> Vec<String> {
+    static CLUSTERS: AtomicU8 = AtomicU8::new(0);
+    let subnet = CLUSTERS.fetch_add(1, Ordering::Relaxed);
+    (1..=count).map(|n| format!("127.99.{subnet}.{n}:26788")).collect()
 }
 
 /// A number in a command's JSON.

@@ -82,16 +82,23 @@ pub fn install_packages(packages: &[&str]) -> Result<()> {
         .with_context(|| format!("install {names} by hand, and run this again"))
 }
 
-/// Network tools live in `sbin`, which is not on every user's path.
 fn is_installed(program: &str) -> bool {
-    let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin:/sbin";
-    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+    std::env::split_paths(&search_path()).any(|folder| folder.join(program).is_file())
 }
 
-fn apt_get() -> Command {
+/// Network tools live in `sbin`, which is not on every user's path.
+pub fn search_path() -> String {
+    std::env::var("PATH").unwrap_or_default() + ":/usr/sbin:/sbin"
+}
+
+pub fn is_root() -> bool {
     let user = Command::new("id").arg("-u").stderr(Stdio::null()).output();
-    let is_root = user.is_ok_and(|user| user.stdout == b"0\n");
-    let mut command = Command::new(if is_root { "env" } else { "sudo" });
-    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
+    user.is_ok_and(|user| user.stdout == b"0\n")
+}
+
+/// Its chatter is kept out of the tables that the benchmarks print.
+fn apt_get() -> Command {
+    let mut command = Command::new(if is_root() { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]).stdout(std::io::stderr());
     command
 }

@@ -1,0 +1,77 @@
+//! Measures Taskgrove beside its rivals, and prints the table of `docs/performance.md`.
+
+mod dispatch;
+mod isolation;
+mod rivals;
+mod row;
+mod scaling;
+mod start;
+mod timing;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use self::row::Row;
+use crate::{kernel, nodes};
+
+/// The benchmark integral.
+const INTEGRATE: &str =
+    "integrate 0.5*cos(x)^2*sin(sqrt(x))+sin(3*x)*exp(-x/500)+ln(1+x^2)/x --from 1 --to 1000";
+
+/// This part has a table and a build of its own.
+const KERNEL: &str = "kernel";
+
+/// Measures the binary at this path.
+type Measure = fn(&Path) -> Result<Vec<Row>>;
+
+const PARTS: [(&str, Measure); 7] = [
+    ("dispatch/tiny", dispatch::tiny_tasks),
+    ("dispatch/wasm", dispatch::empty_tasks),
+    ("dispatch/trip", dispatch::round_trip),
+    ("start", start::whole_process),
+    ("scaling/pair", scaling::pair),
+    ("scaling/capped", scaling::capped),
+    ("scaling/uneven", scaling::uneven),
+];
+
+/// `cargo xtask compare [PART…]`
+pub fn run_command(args: &[String]) -> Result<()> {
+    check_names(args)?;
+    let is_chosen = |part| args.is_empty() || args.iter().any(|arg| selects(arg, part));
+    if is_chosen(KERNEL) {
+        kernel::run()?;
+        println!();
+    }
+    let parts: Vec<_> = PARTS.into_iter().filter(|(name, _)| is_chosen(name)).collect();
+    if parts.is_empty() { Ok(()) } else { print_table(&parts, &nodes::build()?) }
+}
+
+fn check_names(args: &[String]) -> Result<()> {
+    let names: Vec<_> = [KERNEL].into_iter().chain(PARTS.map(|(name, _)| name)).collect();
+    for arg in args {
+        ensure!(
+            names.iter().any(|name| selects(arg, name)),
+            "there is no part `{arg}`; choose from {}, or a group such as dispatch",
+            names.join(", ")
+        );
+    }
+    Ok(())
+}
+
+fn selects(arg: &str, part: &str) -> bool {
+    arg == part || part.split_once('/').is_some_and(|(group, _)| arg == group)
+}
+
+/// The rows are held back so that no log comes between them. A failure keeps those before it.
+fn print_table(parts: &[(&str, Measure)], binary: &Path) -> Result<()> {
+    let mut rows = Vec::new();
+    let outcome = parts.iter().try_for_each(|(name, measure)| {
+        eprintln!("Measuring {name}.");
+        rows.extend(measure(binary).with_context(|| format!("cannot measure {name}"))?);
+        Ok(())
+    });
+    println!("{}", Row::HEADING);
+    rows.iter().for_each(|row| println!("{row}"));
+    outcome
+}

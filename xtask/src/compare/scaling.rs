@@ -1,0 +1,122 @@
+//! How much sooner more nodes finish the benchmark integral, in its default 128 tasks.
+
+use std::path::Path;
+use std::process::Command;
+use std::thread;
+
+use anyhow::Result;
+
+use super::INTEGRATE;
+use super::row::{Row, Target, Unit};
+use super::timing::{medians, time};
+use crate::nodes::Nodes;
+
+const ROUNDS: usize = 3;
+
+/// Percent of a core. Eight such shares fit two cores, with room left for scheduling.
+const SHARE: u32 = 20;
+
+/// A job this long tells a cluster's speed, since its fixed costs no longer matter.
+const CALIBRATION_SECONDS: f64 = 0.5;
+
+/// Two cores seldom give twice the speed of one, so plain processes show what there is to get.
+pub fn pair(binary: &Path) -> Result<Vec<Row>> {
+    let (one, two) = (cluster(binary, &[100])?, cluster(binary, &[100; 2])?);
+    let depth = depth_lasting(&one, 10.0)?.round() as u32;
+    let [on_one, on_two, alone, side_by_side] = medians(ROUNDS, || {
+        let (on_one, on_two) = (integrate(&one, depth)?, integrate(&two, depth)?);
+        Ok([on_one, on_two, time(&mut local(binary, depth))?, local_halves(binary, depth)?])
+    })?;
+    Ok(vec![Row {
+        what: format!("2 one-thread nodes against 1, which takes {on_one:.1} s"),
+        unit: Unit::Times,
+        ours: on_one / on_two,
+        rival: "two `--local` runs side by side".into(),
+        theirs: alone / side_by_side,
+        target: Target::AtLeast(0.95),
+    }])
+}
+
+pub fn capped(binary: &Path) -> Result<Vec<Row>> {
+    let (one, eight) = (cluster(binary, &[SHARE])?, cluster(binary, &[SHARE; 8])?);
+    let depth = depth_lasting(&eight, 5.0)?.ceil() as u32;
+    let [on_one, on_eight] =
+        medians(ROUNDS, || Ok([integrate(&one, depth)?, integrate(&eight, depth)?]))?;
+    Ok(vec![Row {
+        what: format!("points on 8 nodes of {SHARE}% of a core, in a job of {on_eight:.1} s"),
+        unit: Unit::PerSecond,
+        ours: points(depth) / on_eight,
+        rival: "1 such node".into(),
+        theirs: points(depth) / on_one,
+        target: Target::AtLeast(7.5),
+    }])
+}
+
+pub fn uneven(binary: &Path) -> Result<Vec<Row>> {
+    let shares = [SHARE, 2 * SHARE, 4 * SHARE];
+    let together = cluster(binary, &shares)?;
+    let apart = shares.iter().map(|&share| cluster(binary, &[share]));
+    let apart = apart.collect::<Result<Vec<_>>>()?;
+    let depth = depth_lasting(&together, 5.0)?.ceil() as u32;
+    let [ours, ideal] =
+        medians(ROUNDS, || Ok([integrate(&together, depth)?, ideal_time(&apart, depth)?]))?;
+    Ok(vec![Row {
+        what: "3 nodes of speeds 1 : 2 : 4".into(),
+        unit: Unit::Seconds,
+        ours,
+        rival: "the ideal, from each node's speed alone".into(),
+        theirs: ideal,
+        target: Target::AtMost(1.1),
+    }])
+}
+
+/// The time at the sum of the nodes' speeds. A quarter of the job is enough to tell each.
+fn ideal_time(apart: &[Nodes], depth: u32) -> Result<f64> {
+    let speed = |node| Ok(points(depth - 2) / integrate(node, depth - 2)?);
+    Ok(points(depth) / apart.iter().map(speed).sum::<Result<f64>>()?)
+}
+
+/// A warm cluster, with a one-thread node for each share of a core.
+fn cluster(binary: &Path, shares: &[u32]) -> Result<Nodes> {
+    let flags: Vec<_> = shares.iter().map(|share| format!("--threads 1 --cpu {share}")).collect();
+    let nodes = Nodes::start_each(binary, &flags)?;
+    integrate(&nodes, 24)?;
+    Ok(nodes)
+}
+
+/// The depth at which a job would take these nodes so many seconds, before rounding.
+fn depth_lasting(nodes: &Nodes, seconds: f64) -> Result<f64> {
+    let mut depth = 24;
+    loop {
+        let taken = integrate(nodes, depth)?;
+        if taken >= CALIBRATION_SECONDS {
+            return Ok(f64::from(depth) + (seconds / taken).log2());
+        }
+        depth += 1;
+    }
+}
+
+fn points(depth: u32) -> f64 {
+    f64::from(depth).exp2()
+}
+
+fn integrate(nodes: &Nodes, depth: u32) -> Result<f64> {
+    time(&mut nodes.command(&format!("{INTEGRATE} --depth {depth}")))
+}
+
+fn local(binary: &Path, depth: u32) -> Command {
+    let mut command = Command::new(binary);
+    command.args(format!("{INTEGRATE} --depth {depth} --local --threads 1").split(' '));
+    command
+}
+
+/// The seconds in which two processes get through a job's points, when each starts on half.
+/// It is their speeds that add up, so that the faster does not count as waiting for the slower.
+fn local_halves(binary: &Path, depth: u32) -> Result<f64> {
+    let half = || time(&mut local(binary, depth - 1));
+    thread::scope(|scope| {
+        let other = scope.spawn(half);
+        let (first, second) = (half()?, other.join().expect("timing does not panic")?);
+        Ok(2.0 / (first.recip() + second.recip()))
+    })
+}
