@@ -1,9 +1,9 @@
-//! Sums the benchmark formula on one thread, for `cargo xtask kernel` to time.
+//! Sums a formula on one thread, for `cargo xtask kernel` to time.
 //!
 //! `speed` lists this CPU's vector widths, and `speed WIDTH DEPTH [FORMULA]` prints the integral
-//! over [1, 1000].
+//! over [1, 1000] and the seconds of CPU time that it took.
 
-use std::{env, error::Error};
+use std::{env, error::Error, fs, thread, time::Instant};
 
 use taskgrove_integral::{BENCHMARK_FORMULA, Integral, Rule, VectorWidth};
 
@@ -26,6 +26,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         tasks: 1,
         part: None,
     };
-    println!("{}", integral.compute_with(width, &mut |_| true)?.value);
+    let (started, used_before) = (Instant::now(), cpu_seconds());
+    let value = integral.compute_with(width, &mut |_| true)?.value;
+    let used = cpu_seconds().zip(used_before).map(|(after, before)| after - before);
+    println!(
+        "{value} {}",
+        used.filter(|&used| used > 0.0).unwrap_or(started.elapsed().as_secs_f64())
+    );
     Ok(())
+}
+
+/// How long this thread has run, where Linux tells it. Elsewhere, elapsed time has to do.
+fn cpu_seconds() -> Option<f64> {
+    thread::yield_now(); // Otherwise the count is as old as the scheduler's last tick.
+    let statistics = fs::read_to_string("/proc/thread-self/schedstat").ok()?;
+    Some(statistics.split(' ').next()?.parse::<f64>().ok()? / 1e9)
 }
