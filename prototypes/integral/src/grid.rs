@@ -1,12 +1,12 @@
 //! Lays a rule's points over the range, and sums the formula over a run of its panels.
 
-use std::ops::Range;
+use std::{array, ops::Range};
 
 use crate::{
-    Error, Rule, Sum,
+    Error, Rule, Sum, VectorWidth,
     kernel::{Kernel, Pace},
     maths::{BLOCK, Block},
-    sum::Accumulator,
+    sum::{Accumulator, LANES},
 };
 
 /// The points of a whole integral. They know nothing of tasks, so no task count can move them.
@@ -33,12 +33,12 @@ impl Grid {
         &self,
         panels: Range<u64>,
         kernel: &mut Kernel,
+        width: VectorWidth,
         proceed: &mut dyn FnMut(f64) -> bool,
     ) -> Result<Sum, Error> {
         let count = self.point_count(&panels);
         let pattern = Pattern::new(self, count.min(BLOCK as u64) as usize);
-        let (mut pace, mut sum, mut terms) =
-            (Pace::new(proceed), Accumulator::default(), Block::ZERO);
+        let (mut pace, mut sum) = (Pace::new(proceed), Accumulator::default());
         let (mut panel, mut done) = (panels.start, 0);
         while done < count {
             let length = (count - done).min(BLOCK as u64) as usize;
@@ -49,9 +49,13 @@ impl Grid {
                 // Rounding must not push the last point past the bound, out of the domain.
                 points[length - 1] = self.edge(panels.end);
             }
-            let (points, values) = kernel.evaluate(length, &mut pace)?;
-            self.weigh(&pattern, values, (first, last), &mut terms.0[..length]);
-            sum.add(&mut terms.0, length);
+            let (points, values) = kernel.evaluate(length, width, &mut pace)?;
+            match values.try_into() {
+                Ok(values) if !(self.closed && (first || last)) => {
+                    sum.add(values, &pattern.weights)
+                }
+                _ => sum.add(&self.end_terms(&pattern, values, (first, last)).0, &[1.0; LANES]),
+            }
             if !sum.is_finite() {
                 return Err(blame(points, values));
             }
@@ -86,24 +90,21 @@ impl Grid {
         }
     }
 
+    /// Weighs a block that is short or holds an end of the task, and pads it with zeros.
     #[inline(always)]
-    fn weigh(
-        &self,
-        pattern: &Pattern,
-        values: &[f64],
-        (first, last): (bool, bool),
-        terms: &mut [f64],
-    ) {
-        for ((term, value), weight) in terms.iter_mut().zip(values).zip(&pattern.weights.0) {
-            *term = value * weight;
+    fn end_terms(&self, pattern: &Pattern, values: &[f64], (first, last): (bool, bool)) -> Block {
+        let mut terms = Block::ZERO;
+        for (index, (term, value)) in terms.0.iter_mut().zip(values).enumerate() {
+            *term = value * pattern.weights[index % LANES];
         }
         // The points at a task's ends are shared with its neighbours.
         if self.closed && first {
-            terms[0] /= 2.0;
+            terms.0[0] /= 2.0;
         }
         if self.closed && last {
-            terms[terms.len() - 1] /= 2.0;
+            terms.0[values.len() - 1] /= 2.0;
         }
+        terms
     }
 }
 
@@ -113,21 +114,21 @@ struct Pattern {
     panels: Block,
     /// Each point's place in its panel, from 0 to 1.
     positions: Block,
-    /// Scaled by the panel's width, so that the sum overflows only when the integral does.
-    weights: Block,
+    /// One a lane, since a row of lanes holds whole panels too. Scaled by the panel's width, so
+    /// that the sum overflows only when the integral does.
+    weights: [f64; LANES],
 }
 
 impl Pattern {
     #[inline(always)]
     fn new(grid: &Grid, length: usize) -> Self {
-        let mut pattern =
-            Self { panels: Block::ZERO, positions: Block::ZERO, weights: Block::ZERO };
-        let points =
-            (0u16..).flat_map(|panel| grid.samples.iter().map(move |sample| (panel, sample)));
-        for (index, (panel, &(position, weight))) in points.take(length).enumerate() {
-            pattern.panels.0[index] = panel.into();
-            pattern.positions.0[index] = position;
-            pattern.weights.0[index] = weight * grid.panel_width;
+        let shift = grid.samples.len().ilog2();
+        let sample = |index: usize| grid.samples[index & (grid.samples.len() - 1)];
+        let weights = array::from_fn(|lane| sample(lane).1 * grid.panel_width);
+        let mut pattern = Self { panels: Block::ZERO, positions: Block::ZERO, weights };
+        for index in 0..length {
+            pattern.panels.0[index] = f64::from(index as u32 >> shift);
+            pattern.positions.0[index] = sample(index).0;
         }
         pattern
     }

@@ -87,7 +87,7 @@ impl Integral {
         Kernel::with_cached(&self.formula, |kernel| {
             width.run(
                 #[inline(always)]
-                || grid.integrate(panels, kernel, proceed),
+                |width| grid.integrate(panels, kernel, width, proceed),
             )
         })
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, maths::BLOCK};
 
 /// The integral over one subrange.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ impl Sum {
 }
 
 /// How many running sums a task keeps. It is the same for every vector width, and so are the bits.
-const LANES: usize = 16;
+pub(crate) const LANES: usize = 16;
 
 /// The running sums of one task.
 #[derive(Default)]
@@ -49,20 +49,13 @@ pub(crate) struct Accumulator {
 }
 
 impl Accumulator {
-    /// Adds the first `count` terms pairwise, using all of `terms` as scratch space.
+    /// Adds a block of values, each times the weight of its lane.
     #[inline(always)]
-    pub(crate) fn add(&mut self, terms: &mut [f64], count: usize) {
-        let mut length = count.next_power_of_two().max(LANES);
-        terms[count..length].fill(0.0);
-        while length > LANES {
-            length /= 2;
-            let (low, high) = terms.split_at_mut(length);
-            low.iter_mut().zip(high).for_each(|(low, high)| *low += *high);
-        }
-        for ((value, residue), term) in
-            self.values.iter_mut().zip(&mut self.residues).zip(&terms[..LANES])
-        {
-            (*value, *residue) = add((*value, *residue), (*term, 0.0));
+    pub(crate) fn add(&mut self, values: &[f64; BLOCK], weights: &[f64; LANES]) {
+        for (lane, weight) in weights.iter().enumerate() {
+            let sum = pairwise(|row| values[row * LANES + lane] * weight);
+            (self.values[lane], self.residues[lane]) =
+                add((self.values[lane], self.residues[lane]), (sum, 0.0));
         }
     }
 
@@ -75,6 +68,18 @@ impl Accumulator {
     pub(crate) fn finish(self, from: f64, to: f64) -> Result<Sum, Error> {
         Sum::total(from, to, self.values.into_iter().zip(self.residues))
     }
+}
+
+/// Adds the terms of one lane as a balanced tree, the farthest apart first.
+#[inline(always)]
+fn pairwise(term: impl Fn(usize) -> f64) -> f64 {
+    const { assert!(BLOCK == 16 * LANES) };
+    (four_rows(&term, 0) + four_rows(&term, 2)) + (four_rows(&term, 1) + four_rows(&term, 3))
+}
+
+#[inline(always)]
+fn four_rows(term: &impl Fn(usize) -> f64, first: usize) -> f64 {
+    (term(first) + term(first + 8)) + (term(first + 4) + term(first + 12))
 }
 
 /// Adds two (value, residue) pairs, to about 104 bits.

@@ -1,7 +1,10 @@
-//! Evaluates a formula at a block of points, one operation at a time.
+//! Evaluates a formula at a block of points, one function or stretch of arithmetic at a time.
 
-mod compile;
+mod chain;
+mod graph;
 mod pace;
+mod plan;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod width;
@@ -33,8 +36,14 @@ pub(crate) struct Kernel {
     result: usize,
 }
 
+/// One pass over the block.
+enum Step {
+    Call(Call),
+    Chain(Vec<chain::Link>),
+}
+
 /// One function applied to whole registers. The output is never one of the inputs.
-struct Step {
+struct Call {
     function: Function,
     inputs: [usize; 3],
     output: usize,
@@ -65,7 +74,9 @@ impl Kernel {
     }
 
     pub(crate) fn new(formula: &Formula) -> Self {
-        compile::compile(formula.expression())
+        let mut graph = graph::Graph::default();
+        let root = graph.add(formula.expression());
+        schedule::schedule(&graph, &plan::plan(&graph, root), root)
     }
 
     /// Where the caller puts the points to evaluate at.
@@ -80,17 +91,21 @@ impl Kernel {
     pub(crate) fn evaluate(
         &mut self,
         length: usize,
+        width: VectorWidth,
         pace: &mut Pace<'_>,
     ) -> Result<(&[f64], &[f64]), Error> {
         pace.charge(length * maths::cost::DIVISION)?; // Placing and summing take about as long.
         for step in &self.steps {
-            pace.charge(step.run(&mut self.registers, length))?;
+            pace.charge(match step {
+                Step::Call(call) => call.run(&mut self.registers, length),
+                Step::Chain(links) => chain::run(links, &mut self.registers, length, width),
+            })?;
         }
         Ok((&self.registers[POINTS].0[..length], &self.registers[self.result].0[..length]))
     }
 }
 
-impl Step {
+impl Call {
     /// Returns the work done, as [`maths::cost`] counts it.
     #[inline(always)]
     fn run(&self, registers: &mut [Block], length: usize) -> usize {

@@ -2,11 +2,11 @@
 
 use proptest::{
     prelude::*,
-    sample::select,
+    sample::{Index, select},
     test_runner::{Config, RngSeed},
 };
 
-use super::{Kernel, Pace, VectorWidth};
+use super::{Kernel, Pace, Step, VectorWidth};
 use crate::maths::BLOCK;
 
 type Reference = fn(f64) -> f64;
@@ -36,26 +36,41 @@ const REFERENCES: &[(&str, Reference)] = &[
     ("x^3", |x| x.powf(3.0)),
     ("x^4", |x| x.powf(4.0)),
     ("x^5", |x| x.powf(5.0)),
+    ("x^6", |x| x.powf(6.0)),
+    ("x^7", |x| x.powf(7.0)),
+    ("x^8", |x| x.powf(8.0)),
     ("x^63", |x| x.powf(63.0)),
     ("x^-1", |x| x.powf(-1.0)),
     ("x^-2", |x| x.powf(-2.0)),
     ("x^-31", |x| x.powf(-31.0)),
     ("x^1.7", |x| x.powf(1.7)),
+    ("x^-7.9", |x| x.powf(-7.9)),
+    ("x^20.5", |x| x.powf(20.5)),
+    ("2^x", |x| 2f64.powf(x)),
+    ("0.7^x", |x| 0.7f64.powf(x)),
+    ("x^x", |x| x.powf(x)),
+    // The standard library has none, and ours falls back on this one only for NaN.
+    ("erf(x)", libm::erf),
 ];
 
 const SPECIAL: &[f64] =
     &[0.0, -0.0, 1.0, -1.0, 5e-324, f64::MAX, f64::MIN, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
 
 fn values_with(width: VectorWidth, formula: &str, points: &[f64]) -> Vec<f64> {
+    values_in_blocks(width, formula, points, BLOCK)
+}
+
+fn values_in_blocks(width: VectorWidth, formula: &str, points: &[f64], length: usize) -> Vec<f64> {
     let mut kernel = Kernel::new(&formula.parse().unwrap());
     let mut values = Vec::new();
-    for block in points.chunks(BLOCK) {
+    for block in points.chunks(length) {
         kernel.points()[..block.len()].copy_from_slice(block);
         width.run(
             #[inline(always)]
-            || {
-                values
-                    .extend(kernel.evaluate(block.len(), &mut Pace::new(&mut |_| true)).unwrap().1)
+            |width| {
+                values.extend(
+                    kernel.evaluate(block.len(), width, &mut Pace::new(&mut |_| true)).unwrap().1,
+                )
             },
         );
     }
@@ -81,12 +96,17 @@ fn points() -> impl Strategy<Value = Vec<f64>> {
         any::<u64>().prop_map(f64::from_bits),
         select(SPECIAL),
     ];
-    let run = (point.clone(), 1..BLOCK as u32)
-        .prop_map(|(start, count)| (0..count).map(|i| start + f64::from(i) * 1e-3).collect());
-    let with_stray = (run.clone(), point.clone()).prop_map(|(mut run, stray): (Vec<f64>, _)| {
-        run.insert(run.len() / 2, stray);
-        run
+    let spacing = select(&[1e-3, -1e-3, 1e-5, -1e-9][..]);
+    let length = prop_oneof![1 => 1..BLOCK as u32, 4 => Just(BLOCK as u32)];
+    let run = (point.clone(), length, spacing).prop_map(|(start, length, spacing)| {
+        (0..length).map(|i| start + f64::from(i) * spacing).collect()
     });
+    let with_stray = (run.clone(), point.clone(), any::<Index>()).prop_map(
+        |(mut run, stray, place): (Vec<f64>, _, _)| {
+            *place.get_mut(&mut run) = stray;
+            run
+        },
+    );
     prop_oneof![prop::collection::vec(point, 1..BLOCK), run, with_stray]
 }
 
@@ -100,6 +120,13 @@ fn formulas() -> impl Strategy<Value = String> {
         "-A",
         "-A/3",
         "A*A - B/A",
+        "3*A + B",
+        "B - 3*A",
+        "A - B*0.7 + 2",
+        "2 - 3*A",
+        "(A*B + 2)*B - 5",
+        "A/4 + 3/B",
+        "sqrt(abs(A))",
         "sin(A)*cos(A)",
         "exp(A)",
         "ln(A)",
@@ -112,8 +139,8 @@ fn formulas() -> impl Strategy<Value = String> {
         "if(A, B, A + B)",
     ];
     select(&["x", "x", "0", "2", "0.3"][..]).prop_map(String::from).prop_recursive(
-        3,
-        12,
+        4,
+        16,
         2,
         |part| {
             (select(SHAPES), part.clone(), part).prop_map(|(shape, a, b)| {
@@ -167,11 +194,41 @@ fn steps_and_comparisons_are_exact() {
 }
 
 #[test]
-fn constants_fold_and_repeats_are_shared() {
-    let steps = |formula: &str| Kernel::new(&formula.parse().unwrap()).steps.len();
-    assert_eq!(steps("sqrt(2*pi)*x"), 1);
-    assert_eq!(steps("sin(x)^2 + sin(x)*sin(x)"), 3);
-    assert_eq!(steps("if(1 < 2, x, tan(x))"), 0);
+fn exact_results_come_out_exactly() {
+    let check =
+        |formula: &str, x, expected| assert_eq!(values(formula, &[x]), [expected], "{formula}");
+    for n in 0..=22 {
+        let power = 10u128.pow(n) as f64;
+        check("10^x", n.into(), power);
+        check("log10(x)", power, n.into());
+    }
+    for n in (1..1000).map(f64::from) {
+        check("2^x", n, n.exp2());
+        check("log2(x)", n.exp2(), n);
+        check("cbrt(x)", -n * n * n, -n);
+        check("x^1.5", n * n, n * n * n);
+        check("x^5", n, n * n * n * n * n);
+    }
+    for formula in ["4*atan(x)", "2*asin(x)", "acos(-x)"] {
+        check(formula, 1.0, std::f64::consts::PI);
+    }
+}
+
+#[test]
+fn constants_fold_repeats_are_shared_and_operations_join() {
+    let check = |formula: &str, expected: &[usize]| {
+        let operations = |step: &Step| match step {
+            Step::Call(_) => 1,
+            Step::Chain(links) => links.len(),
+        };
+        let kernel = Kernel::new(&formula.parse().unwrap());
+        assert_eq!(kernel.steps.iter().map(operations).collect::<Vec<_>>(), expected, "{formula}");
+    };
+    check("sqrt(2*pi)*x", &[1]);
+    check("sin(x)^2 + sin(x)*sin(x)", &[1, 2]);
+    check("if(1 < 2, x, tan(x))", &[]);
+    check("x^2 - 3*x + 1", &[2]);
+    check("((2*x + 3)*x - 4)*x + 5", &[3]);
 }
 
 proptest! {
@@ -197,11 +254,7 @@ proptest! {
     #[test]
     fn a_value_depends_on_neither_width_nor_neighbours(points in points()) {
         for (formula, _) in REFERENCES {
-            let mut kernel = Kernel::new(&formula.parse().unwrap());
-            let alone: Vec<f64> = points.iter().map(|&x| {
-                kernel.points()[0] = x;
-                kernel.evaluate(1, &mut Pace::new(&mut |_| true)).unwrap().1[0]
-            }).collect();
+            let alone = values_in_blocks(VectorWidth::widest(), formula, &points, 1);
             for width in VectorWidth::available() {
                 let together = values_with(width, formula, &points);
                 prop_assert_eq!(bits(&together), bits(&alone), "{} with {}", formula, width);

@@ -35,14 +35,27 @@ impl VectorWidth {
         Self::available().last().unwrap_or(Self(Instructions::Baseline))
     }
 
-    /// Runs `work` with these instructions.
+    /// How many `f64`s its registers hold in all. WebAssembly is taken to run on the least.
+    #[inline(always)]
+    pub(super) fn register_capacity(self) -> usize {
+        match self.0 {
+            Instructions::Baseline if cfg!(target_feature = "neon") => 32 * 2,
+            Instructions::Baseline => 16 * 2,
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx2 => 16 * 4,
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx512 => 32 * 8,
+        }
+    }
+
+    /// Runs `work` with these instructions, and hands it this width as a constant.
     ///
     /// Only code that is inlined here gains them, hence `#[inline(always)]` on `work` and on the
     /// loops under it. Rust never fuses or reorders float operations, so the bits stay the same.
     #[allow(unsafe_code)]
-    pub(crate) fn run<T>(self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn run<T>(self, work: impl FnOnce(Self) -> T) -> T {
         match self.0 {
-            Instructions::Baseline => work(),
+            Instructions::Baseline => work(Self(Instructions::Baseline)),
             // SAFETY: only `available` makes this value, and only on a CPU that has AVX2.
             #[cfg(target_arch = "x86_64")]
             Instructions::Avx2 => unsafe { with_avx2(work) },
@@ -55,14 +68,14 @@ impl VectorWidth {
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
-    work()
+fn with_avx2<T>(work: impl FnOnce(VectorWidth) -> T) -> T {
+    work(VectorWidth(Instructions::Avx2))
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f")]
-fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
-    work()
+fn with_avx512<T>(work: impl FnOnce(VectorWidth) -> T) -> T {
+    work(VectorWidth(Instructions::Avx512))
 }
 
 impl fmt::Display for VectorWidth {

@@ -1,14 +1,18 @@
-//! Sine and cosine: takes whole quarter turns off the angle, then applies a polynomial.
+//! Sine, cosine and tangent: takes whole quarter turns off the angle, then applies a polynomial.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_4};
 
 use super::{
     cost,
-    lanes::{Check, ROUNDER, map_in_stages, polynomial, try_together},
+    lanes::{Check, ROUNDER, map_in_stages, polynomial},
+    together::try_together,
 };
 
 /// π/2 in three parts. The first two have 27 bits, so their multiples up to 2^26 are exact.
 const QUARTER_TURN: [f64; 3] = [1.570796325802803, 9.920935184482005e-10, 6.123233995736766e-17];
+
+/// What rounding leaves out of π/2.
+pub(super) const QUARTER_TURN_REST: f64 = 6.123233995736766e-17;
 
 /// 2^26.
 const MAX_ANGLE: f64 = 67_108_864.0;
@@ -39,6 +43,25 @@ const COSINE: [f64; 6] = [
     -1.1382632201990217e-11,
 ];
 
+/// (tan(r)/r - 1)/z, where z = r², for |r| ≤ π/4.
+const TANGENT: [f64; 15] = [
+    0.3333333333333333,
+    0.13333333333333,
+    0.05396825396865546,
+    0.02186948851707438,
+    0.008863236003485818,
+    0.0035921209805615966,
+    0.0014559027390503058,
+    0.0005895756061544555,
+    0.000241226353512688,
+    8.998520298342289e-05,
+    5.558784710570148e-05,
+    -1.1013613221811344e-05,
+    3.651618193613342e-05,
+    -1.83153428020867e-05,
+    8.48334725267473e-06,
+];
+
 #[inline(always)]
 pub(super) fn sin(xs: &[f64], out: &mut [f64]) -> usize {
     shifted_sine(xs, out, 0, libm::sin)
@@ -47,6 +70,20 @@ pub(super) fn sin(xs: &[f64], out: &mut [f64]) -> usize {
 #[inline(always)]
 pub(super) fn cos(xs: &[f64], out: &mut [f64]) -> usize {
     shifted_sine(xs, out, 1, libm::cos)
+}
+
+#[inline(always)]
+pub(super) fn tan(xs: &[f64], out: &mut [f64]) -> usize {
+    2 * map_in_stages(
+        xs,
+        out,
+        #[inline(always)]
+        |x| check(x, remainder(x, quarter_turns(x))),
+        tangent_of_remainder,
+        #[inline(always)]
+        |x, tangent| if quarter_turns(x).to_bits() & 1 == 0 { tangent } else { -1.0 / tangent },
+        libm::tan,
+    )
 }
 
 /// The sine of each angle plus `shift` quarter turns.
@@ -76,11 +113,12 @@ fn try_in_one_octant(xs: &[f64], out: &mut [f64], shift: u64) -> bool {
     let (least, most) =
         (MIN_REMAINDER.copysign(reduce(xs[0])), MAX_SHARED_REMAINDER.copysign(reduce(xs[0])));
     let fits = |r| Check::within(r, least, most);
+    let (odd, even) = ((|r| r * r, &SINE), (|r| r * r, &COSINE));
     match turns.to_bits().wrapping_add(shift) & 3 {
-        0 => try_together(xs, out, reduce, fits, sine),
-        1 => try_together(xs, out, reduce, fits, cosine),
-        2 => try_together(xs, out, reduce, fits, |r| -sine(r)),
-        _ => try_together(xs, out, reduce, fits, |r| -cosine(r)),
+        0 => try_together(xs, out, reduce, fits, odd, sine),
+        1 => try_together(xs, out, reduce, fits, even, cosine),
+        2 => try_together(xs, out, reduce, fits, odd, |r, p| -sine(r, p)),
+        _ => try_together(xs, out, reduce, fits, even, |r, p| -cosine(r, p)),
     }
 }
 
@@ -102,22 +140,32 @@ fn check(x: f64, remainder: f64) -> Check {
     Check::at_most(x, MAX_ANGLE).and(Check::at_most(MIN_REMAINDER, remainder))
 }
 
+/// Here and below, p is the value of the function's polynomial.
 #[inline(always)]
-fn sine(r: f64) -> f64 {
-    let z = r * r;
-    r + r * z * polynomial(z, &SINE)
+fn sine(r: f64, p: f64) -> f64 {
+    r + r * (r * r) * p
 }
 
 #[inline(always)]
-fn cosine(r: f64) -> f64 {
+fn cosine(r: f64, p: f64) -> f64 {
     let z = r * r;
-    1.0 - (0.5 * z - z * z * polynomial(z, &COSINE))
+    1.0 - (0.5 * z - z * z * p)
+}
+
+/// The tangent is steep enough to magnify the rounding of the remainder, so that is added back.
+#[inline(always)]
+fn tangent_of_remainder(x: f64) -> f64 {
+    let (turns, [high, middle, low]) = (quarter_turns(x) - ROUNDER, QUARTER_TURN);
+    let exact = x - turns * high - turns * middle;
+    let r = exact - turns * low;
+    let (lost, z) = (exact - r - turns * low, r * r);
+    r + (r * z * polynomial(z, &TANGENT) + lost * (1.0 + z))
 }
 
 /// The sine of r plus some quarter turns.
 #[inline(always)]
 fn in_quadrant(quadrant: u64, r: f64) -> f64 {
-    let (sine, cosine) = (sine(r), cosine(r));
+    let (sine, cosine) = (sine(r, polynomial(r * r, &SINE)), cosine(r, polynomial(r * r, &COSINE)));
     let size = if quadrant & 1 == 0 { sine } else { cosine };
     f64::from_bits(size.to_bits() ^ ((quadrant & 2) << 62))
 }

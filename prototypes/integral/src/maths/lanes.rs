@@ -32,10 +32,6 @@ pub(super) fn zip(
     out.len() * cost::ARITHMETIC
 }
 
-pub(super) fn map_scalar(xs: &[f64], out: &mut [f64], function: fn(f64) -> f64) -> usize {
-    map(xs, out, function) * cost::SCALAR
-}
-
 pub(super) fn zip_scalar(
     a: &[f64],
     b: &[f64],
@@ -56,7 +52,7 @@ pub(super) fn map_in_stages(
     check: impl Fn(f64) -> Check,
     reduce: impl Fn(f64) -> f64,
     finish: impl Fn(f64, f64) -> f64,
-    slow: fn(f64) -> f64,
+    slow: impl Fn(f64) -> f64,
 ) -> usize {
     map(xs, out, reduce);
     // The check goes here because LLVM interleaves a long loop only if it gathers something.
@@ -66,29 +62,6 @@ pub(super) fn map_in_stages(
         all = all.and(check(x));
     }
     out.len() * cost::POLYNOMIAL + if all.failed() { repair(xs, out, check, slow) } else { 0 }
-}
-
-/// Tries a shortcut for close neighbours: a `reduce` that was made for the first point. Returns
-/// whether every point `fits` it once reduced; if not, `out` is left with nonsense.
-#[cfg_attr(not(target_arch = "wasm32"), inline(always))]
-#[cfg_attr(target_arch = "wasm32", inline(never))]
-pub(super) fn try_together(
-    xs: &[f64],
-    out: &mut [f64],
-    reduce: impl Fn(f64) -> f64,
-    fits: impl Fn(f64) -> Check,
-    finish: impl Fn(f64) -> f64,
-) -> bool {
-    let mut all = fits(reduce(xs[xs.len() - 1]));
-    if all.failed() {
-        return false;
-    }
-    map(xs, out, reduce);
-    for out in out {
-        all = all.and(fits(*out));
-        *out = finish(*out);
-    }
-    !all.failed()
 }
 
 /// Overwrites the values of the points that fail the `check`.
@@ -138,17 +111,34 @@ impl Check {
     }
 }
 
+/// The first `bits` significant bits of x.
+#[inline(always)]
+pub(super) fn head(x: f64, bits: u32) -> f64 {
+    f64::from_bits(x.to_bits() & (u64::MAX << (f64::MANTISSA_DIGITS - bits)))
+}
+
+/// The first 26 bits and the rest. The product of two high parts is exact.
+#[inline(always)]
+pub(super) fn split(x: f64) -> (f64, f64) {
+    let high = head(x, 26);
+    (high, x - high)
+}
+
 /// Horner's rule in x² over pairs of coefficients, which halves the chain of dependent steps.
 #[inline(always)]
 pub(super) fn polynomial<const N: usize>(x: f64, coefficients: &[f64; N]) -> f64 {
-    let pair = |index: usize| match coefficients.get(2 * index + 1) {
-        Some(odd) => coefficients[2 * index] + x * odd,
-        None => coefficients[2 * index],
-    };
     let (square, last) = (x * x, (N - 1) / 2);
-    let mut sum = pair(last);
+    let mut sum = coefficient_pair(x, coefficients, last);
     for index in (0..last).rev() {
-        sum = pair(index) + square * sum;
+        sum = coefficient_pair(x, coefficients, index) + square * sum;
     }
     sum
+}
+
+#[inline(always)]
+pub(super) fn coefficient_pair(x: f64, coefficients: &[f64], index: usize) -> f64 {
+    match coefficients.get(2 * index + 1) {
+        Some(odd) => coefficients[2 * index] + x * odd,
+        None => coefficients[2 * index],
+    }
 }

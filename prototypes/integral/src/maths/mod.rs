@@ -5,16 +5,27 @@
 //! both differ between machines. A loop may be chosen by looking at the whole slice, but the value
 //! that it gives a point must depend on that point alone.
 //!
-//! Polynomials are Chebyshev interpolants from mpmath's `chebyfit` at 60 digits, lowest power
-//! first. Each names its function and interval.
+//! Polynomials have their lowest power first. All but the Taylor series are Chebyshev interpolants
+//! from mpmath's `chebyfit` at 60 digits, and each names its function and interval.
 
+mod anchor;
+mod asin;
+mod atan;
 mod circular;
+mod cube_root;
+mod erf;
 mod exponential;
+mod fixed_power;
+mod hyperbolic;
 mod lanes;
+mod logarithm;
 mod power;
+mod real_power;
+mod together;
 
-use lanes::{map, map_scalar, zip, zip_scalar};
-pub(crate) use power::MAX_WHOLE_EXPONENT;
+pub(crate) use fixed_power::MAX_FIXED_EXPONENT;
+use lanes::{map, zip, zip_scalar};
+pub(crate) use power::{MAX_WHOLE_EXPONENT, cube, fourth};
 
 /// How many points are evaluated at once: enough to pay for choosing the operation, and few enough
 /// that a formula's intermediate values stay in the L1 cache. It affects the bits of sums.
@@ -31,6 +42,7 @@ impl Block {
 /// The rough time that one point takes, in tenths of a nanosecond.
 pub(crate) mod cost {
     pub(crate) const ARITHMETIC: usize = 1;
+    pub(crate) const LINK: usize = 2;
     pub(crate) const DIVISION: usize = 5;
     pub(crate) const POLYNOMIAL: usize = 12;
     pub(crate) const SCALAR: usize = 200;
@@ -61,13 +73,18 @@ pub(crate) enum Function {
     Log2,
     Log10,
     Erf,
-    /// What the compiler makes of `Pow` with a constant exponent of magnitude 2 to 64.
+    /// Rounded only once, as is the next. The compiler builds the powers 5 to 8 from them.
+    Cube,
+    Fourth,
+    /// What the compiler makes of `Pow` with other whole exponents up to ±64.
     WholePower(i8),
     Add,
     Subtract,
     Multiply,
     Divide,
     Pow,
+    /// What the compiler makes of `Pow` with any other constant exponent up to ±8.
+    FixedPower,
     Atan2,
     Min,
     Max,
@@ -103,27 +120,30 @@ impl Function {
             Self::Floor => map(a, out, f64::floor) * cost::DIVISION,
             Self::Ceil => map(a, out, f64::ceil) * cost::DIVISION,
             Self::Sqrt => map(a, out, f64::sqrt) * cost::DIVISION,
-            Self::Cbrt => map_scalar(a, out, libm::cbrt),
+            Self::Cbrt => cube_root::cbrt(a, out),
             Self::Sin => circular::sin(a, out),
             Self::Cos => circular::cos(a, out),
-            Self::Tan => map_scalar(a, out, libm::tan),
-            Self::Asin => map_scalar(a, out, libm::asin),
-            Self::Acos => map_scalar(a, out, libm::acos),
-            Self::Atan => map_scalar(a, out, libm::atan),
-            Self::Sinh => map_scalar(a, out, libm::sinh),
-            Self::Cosh => exponential::cosh(a, out),
-            Self::Tanh => exponential::tanh(a, out),
+            Self::Tan => circular::tan(a, out),
+            Self::Asin => asin::asin(a, out),
+            Self::Acos => asin::acos(a, out),
+            Self::Atan => atan::atan(a, out),
+            Self::Sinh => hyperbolic::sinh(a, out),
+            Self::Cosh => hyperbolic::cosh(a, out),
+            Self::Tanh => hyperbolic::tanh(a, out),
             Self::Exp => exponential::exp(a, out),
-            Self::Ln => exponential::ln(a, out),
-            Self::Log2 => map_scalar(a, out, libm::log2),
-            Self::Log10 => map_scalar(a, out, libm::log10),
-            Self::Erf => map_scalar(a, out, libm::erf),
+            Self::Ln => logarithm::ln(a, out),
+            Self::Log2 => logarithm::log2(a, out),
+            Self::Log10 => logarithm::log10(a, out),
+            Self::Erf => erf::erf(a, out),
+            Self::Cube => map(a, out, cube),
+            Self::Fourth => map(a, out, fourth),
             Self::WholePower(exponent) => power::whole(a, exponent, out),
             Self::Add => zip(a, b, out, |a, b| a + b),
             Self::Subtract => zip(a, b, out, |a, b| a - b),
             Self::Multiply => zip(a, b, out, |a, b| a * b),
             Self::Divide => zip(a, b, out, |a, b| a / b) * cost::DIVISION,
-            Self::Pow => zip_scalar(a, b, out, libm::pow),
+            Self::Pow => real_power::pow(a, b, out),
+            Self::FixedPower => fixed_power::pow(a, b[0], out),
             Self::Atan2 => zip_scalar(a, b, out, libm::atan2),
             // Not `f64::min`, which hides NaN and may return either zero.
             Self::Min => zip(a, b, out, |a, b| if a < b || a.is_nan() { a } else { b }),

@@ -2,7 +2,7 @@
 
 use super::{
     Block, cost,
-    lanes::{Check, repair},
+    lanes::{Check, head, repair, split},
 };
 
 /// The largest exponent, of either sign, that [`whole`] takes.
@@ -10,6 +10,28 @@ pub(crate) const MAX_WHOLE_EXPONENT: f64 = 64.0;
 
 /// Powers within 2^±900 keep their low parts clear of underflow.
 const MAX_BINARY_EXPONENT: i32 = 900;
+
+/// The exact cube of the first 17 bits, plus what the rest add.
+#[inline(always)]
+pub(crate) fn cube(x: f64) -> f64 {
+    let (size, high) = (x.abs(), head(x.abs(), 17));
+    let square = high * high;
+    plus_rest(square * high, (size - high) * (size * (size + high) + square)).copysign(x)
+}
+
+/// The exact fourth power of the first 13 bits, plus what the rest add.
+#[inline(always)]
+pub(crate) fn fourth(x: f64) -> f64 {
+    let high = head(x, 13);
+    let square = high * high;
+    plus_rest(square * square, (x - high) * (x + high) * (x * x + square))
+}
+
+/// The rest is never negative, but overflow can make it NaN where the power is infinite.
+#[inline(always)]
+fn plus_rest(power: f64, rest: f64) -> f64 {
+    if power + rest > power { power + rest } else { power }
+}
 
 #[inline(always)]
 pub(super) fn whole(xs: &[f64], exponent: i8, out: &mut [f64]) -> usize {
@@ -42,13 +64,6 @@ fn repair_extremes(xs: &[f64], exponent: i8, out: &mut [f64]) -> usize {
     let check = |x: f64| Check::within(x.abs(), smallest, largest);
     let all = xs.iter().fold(Check::PASSED, |all, &x| all.and(check(x)));
     if all.failed() { repair(xs, out, check, |x| libm::pow(x, exponent.into())) } else { 0 }
-}
-
-/// The first 26 bits and the rest. The product of two high parts is exact.
-#[inline(always)]
-fn split(x: f64) -> (f64, f64) {
-    let high = f64::from_bits(x.to_bits() & (u64::MAX << 27));
-    (high, x - high)
 }
 
 /// The product of two split numbers, to about 70 bits.

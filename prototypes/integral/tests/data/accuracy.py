@@ -39,6 +39,24 @@ CASES = [
 for n in (3, 4, 5, 13, 64, 65, -1, -2, -7, -64):
     extremes = [1.1 * 2 ** (power / abs(n)) for power in (-1010, -890, 890, 1010)]
     CASES.append((f"x^({n})", lambda x, n=n: x**n, (-3, 3), extremes))
+for n in (6, 7, 8):
+    extremes = [1.1 * 2 ** (power / n) for power in (-1070, -1022, 1022)]
+    CASES.append((f"x^({n})", lambda x, n=n: x**n, (-3, 3), extremes))
+
+# Where the vector code changes its method, and the worst that sweeps of a million points found.
+CASES += [
+    ("tan(x)", mp.tan, (0.7, 1.2), [math.pi / 4, 1.1070433621691018, 1851.499815059106]),
+    ("asin(x)", mp.asin, (0.49, 0.55), [0.5, 0.5 + 2**-53, 0.5203036344309564]),
+    ("acos(x)", mp.acos, (-0.55, -0.49), [0.5, -0.5, 0.5637021146333265]),
+    ("atan(x)", mp.atan, (0.5, 0.6), [0.55, 0.5638845268902575, 2.0156, 2.0157, -1e160]),
+    ("sinh(x)", mp.sinh, (0.9, 1.5), [1.0, 1 - 2**-53, -1.4407898165959645, 707.9]),
+    ("erf(x)", mp.erf, (0.9, 1.1), [1.0, 1 + 2**-52, 0.968920639274585, -6.0, HUGE]),
+    ("cbrt(x)", mp.cbrt, (0, 1e30), [1e-290, 9e-291, 1e290, 2e290]),
+    ("x^-7.9", lambda x: x ** mp.mpf(-7.9), (1, 1.04), [1 + 2**-7, 2e-35, 9e34, 2e35]),
+    ("x^24.5", lambda x: x ** mp.mpf(24.5), (0.69, 0.73), [1.414, 3e12, 3e-13]),
+    ("2^x", lambda x: 2**x, (-99, 99), [1021.0, 1023.5, -1021.0, -1070.5]),
+    ("x^x", lambda x: x**x, (0, 40), [22.7, 143.0]),
+]
 
 for formula, function, (low, high), hard in CASES:
     for x in [random.uniform(low, high) for _ in range(12)] + [TINY, 1e-300, 3e-9] + hard:

@@ -105,7 +105,7 @@ fn an_endless_task_reports_progress_and_stops() {
 
 #[test]
 fn a_heavy_formula_stops_within_one_block() {
-    let terms: Vec<_> = (1..200).map(|n| format!("tan({n}*x)")).collect();
+    let terms: Vec<_> = (1..200).map(|n| format!("atan2({n}, x)")).collect();
     let heavy = Integral { depth: 8, ..integral(&terms.join("+"), 0.0, 1.0) };
     assert_eq!(heavy.compute(&mut |_| false), Err(Error::Stopped));
 }
@@ -122,6 +122,30 @@ fn formulas_taking_turns_keep_their_own_values() {
 fn the_bits_are_the_same_on_every_machine() {
     let benchmark = Integral { depth: 16, ..integral(BENCHMARK_FORMULA, 1.0, 1e3) };
     assert_eq!(format!("{:x}", run(&benchmark).unwrap().value.to_bits()), "40401f9b70a81531");
+}
+
+/// Taking each value's last bits, rather than its first, lets no rounding hide in the sum.
+#[test]
+fn each_function_keeps_its_bits() {
+    let check = |formula: &str, expected: f64| {
+        let last_bits = format!("2^40*({formula}) - floor(2^40*({formula}))");
+        let job = Integral { depth: 16, ..integral(&last_bits, 0.5, 3.0) };
+        assert_eq!(run(&job).unwrap().value, expected, "{formula}");
+    };
+    check("tan(x)", 1.2480587023310363);
+    check("atan(x)", 1.2519330950453877);
+    check("asin(x/3)", 1.2501388799864799);
+    check("acos(x/3)", 1.2474361938802758);
+    check("sinh(x)", 1.254896824248135);
+    check("cosh(x)", 1.24663719907403);
+    check("tanh(x)", 1.248808978125453);
+    check("log2(x)", 1.2497467916072935);
+    check("log10(x)", 1.2517660426783195);
+    check("cbrt(x)", 1.2506577791646123);
+    check("erf(x)", 1.247930321842432);
+    check("x^7", 1.178198838388198);
+    check("x^1.7", 1.2509194272570312);
+    check("x^x", 1.2508765840902925);
 }
 
 proptest! {
