@@ -19,10 +19,13 @@ const SHARE: u32 = 20;
 /// A job this long tells a cluster's speed, since its fixed costs no longer matter.
 const CALIBRATION_SECONDS: f64 = 0.5;
 
+/// A long job runs a little faster than a short one foretells.
+const MARGIN: f64 = 1.1;
+
 /// Two cores seldom give twice the speed of one, so plain processes show what there is to get.
 pub fn pair(binary: &Path) -> Result<Vec<Row>> {
     let (one, two) = (cluster(binary, &[100])?, cluster(binary, &[100; 2])?);
-    let depth = depth_lasting(&one, 10.0)?.round() as u32;
+    let depth = depth_lasting(&one, 10.0)?;
     let [on_one, on_two, alone, side_by_side] = medians(ROUNDS, || {
         let (on_one, on_two) = (integrate(&one, depth)?, integrate(&two, depth)?);
         Ok([on_one, on_two, time(&mut local(binary, depth))?, local_halves(binary, depth)?])
@@ -39,7 +42,7 @@ pub fn pair(binary: &Path) -> Result<Vec<Row>> {
 
 pub fn capped(binary: &Path) -> Result<Vec<Row>> {
     let (one, eight) = (cluster(binary, &[SHARE])?, cluster(binary, &[SHARE; 8])?);
-    let depth = depth_lasting(&eight, 5.0)?.ceil() as u32;
+    let depth = depth_lasting(&eight, 5.0)?;
     let [on_one, on_eight] =
         medians(ROUNDS, || Ok([integrate(&one, depth)?, integrate(&eight, depth)?]))?;
     Ok(vec![Row {
@@ -57,7 +60,7 @@ pub fn uneven(binary: &Path) -> Result<Vec<Row>> {
     let together = cluster(binary, &shares)?;
     let apart = shares.iter().map(|&share| cluster(binary, &[share]));
     let apart = apart.collect::<Result<Vec<_>>>()?;
-    let depth = depth_lasting(&together, 5.0)?.ceil() as u32;
+    let depth = depth_lasting(&together, 5.0)?;
     let [ours, ideal] =
         medians(ROUNDS, || Ok([integrate(&together, depth)?, ideal_time(&apart, depth)?]))?;
     Ok(vec![Row {
@@ -84,13 +87,13 @@ fn cluster(binary: &Path, shares: &[u32]) -> Result<Nodes> {
     Ok(nodes)
 }
 
-/// The depth at which a job would take these nodes so many seconds, before rounding.
-fn depth_lasting(nodes: &Nodes, seconds: f64) -> Result<f64> {
+/// A depth at which a job takes these nodes at least so many seconds.
+fn depth_lasting(nodes: &Nodes, seconds: f64) -> Result<u32> {
     let mut depth = 24;
     loop {
         let taken = integrate(nodes, depth)?;
         if taken >= CALIBRATION_SECONDS {
-            return Ok(f64::from(depth) + (seconds / taken).log2());
+            return Ok(depth + (MARGIN * seconds / taken).log2().ceil() as u32);
         }
         depth += 1;
     }
