@@ -4,7 +4,9 @@ use std::f64::consts::FRAC_PI_2;
 
 use super::{
     circular::QUARTER_TURN_REST,
+    cost,
     lanes::{Check, map_in_stages, polynomial},
+    together::try_together,
 };
 
 /// (asin(t)/t - 1)/z, where z = t², for |t| ≤ 1/2.
@@ -26,12 +28,84 @@ const ASIN: [f64; 13] = [
 
 #[inline(always)]
 pub(super) fn asin(xs: &[f64], out: &mut [f64]) -> usize {
-    2 * map_in_stages(xs, out, |x| Check::at_most(x, 1.0), chord, finish_asin, libm::asin)
+    map(xs, out, Start::of_asin, libm::asin)
 }
 
 #[inline(always)]
 pub(super) fn acos(xs: &[f64], out: &mut [f64]) -> usize {
-    2 * map_in_stages(xs, out, |x| Check::at_most(x, 1.0), chord, finish_acos, libm::acos)
+    map(xs, out, Start::of_acos, libm::acos)
+}
+
+#[inline(always)]
+fn map(xs: &[f64], out: &mut [f64], start: impl Fn(f64) -> Start, slow: fn(f64) -> f64) -> usize {
+    if try_from_one_start(xs, out, start(xs[0])) {
+        return 2 * out.len() * cost::POLYNOMIAL;
+    }
+    2 * map_in_stages(
+        xs,
+        out,
+        |x| Check::at_most(x, 1.0),
+        chord,
+        #[inline(always)]
+        |x, chord| {
+            let (t, z) = if is_near_zero(x) { (x.abs(), x * x) } else { (chord, haversine(x)) };
+            start(x).angle(t, z, polynomial(z, &ASIN))
+        },
+        slow,
+    )
+}
+
+/// Close neighbours mostly share a sign, and a side of ±1/2.
+#[inline(always)]
+fn try_from_one_start(xs: &[f64], out: &mut [f64], start: Start) -> bool {
+    let sign = 1f64.copysign(xs[0]);
+    if is_near_zero(xs[0]) {
+        let fits = |x| Check::within(x, 0.0 * sign, 0.5 * sign);
+        let finish = |x: f64, p| start.angle(x.abs(), x * x, p);
+        try_together(xs, out, |x| x, fits, (|x| x * x, &ASIN), finish)
+    } else {
+        let fits = |(x, _)| Check::within(x, 0.5f64.next_up() * sign, sign);
+        let finish = |(x, chord), p| start.angle(chord, haversine(x), p);
+        try_together(xs, out, |x| (x, chord(x)), fits, (|(x, _)| haversine(x), &ASIN), finish)
+    }
+}
+
+/// The multiple of π/2 that an angle is measured from, and in which direction.
+#[derive(Clone, Copy)]
+struct Start {
+    quarter_turns: f64,
+    direction: f64,
+    /// Of the whole angle.
+    sign: f64,
+}
+
+impl Start {
+    #[inline(always)]
+    fn of_asin(x: f64) -> Self {
+        let (quarter_turns, direction) = if is_near_zero(x) { (0.0, 1.0) } else { (1.0, -1.0) };
+        Self { quarter_turns, direction, sign: 1f64.copysign(x) }
+    }
+
+    #[inline(always)]
+    fn of_acos(x: f64) -> Self {
+        let side = 1f64.copysign(x);
+        let (quarter_turns, direction) =
+            if is_near_zero(x) { (1.0, -side) } else { (1.0 - side, side) };
+        Self { quarter_turns, direction, sign: 1.0 }
+    }
+
+    /// p is the value of [`ASIN`] at z.
+    #[inline(always)]
+    fn angle(self, size: f64, z: f64, p: f64) -> f64 {
+        let t = size * self.direction;
+        let rest = self.quarter_turns * QUARTER_TURN_REST + t * z * p;
+        (self.quarter_turns * FRAC_PI_2 + (t + rest)) * self.sign
+    }
+}
+
+#[inline(always)]
+fn is_near_zero(x: f64) -> bool {
+    x.abs() <= 0.5
 }
 
 /// Twice the sine of half of acos|x|. The square root takes in the steep ends.
@@ -40,28 +114,8 @@ fn chord(x: f64) -> f64 {
     (2.0 - 2.0 * x.abs()).sqrt()
 }
 
+/// The square of half the chord, with no rounding.
 #[inline(always)]
-fn finish_asin(x: f64, chord: f64) -> f64 {
-    let (quarter_turns, t) = if x.abs() <= 0.5 { (0.0, x.abs()) } else { (1.0, -chord) };
-    angle(quarter_turns, t, sine_squared(x)).copysign(x)
-}
-
-#[inline(always)]
-fn finish_acos(x: f64, chord: f64) -> f64 {
-    let near_an_end = (1.0 - 1f64.copysign(x), chord.copysign(x));
-    let (quarter_turns, t) = if x.abs() <= 0.5 { (1.0, -x) } else { near_an_end };
-    angle(quarter_turns, t, sine_squared(x))
-}
-
-/// The z of [`ASIN`]: from x itself up to 1/2, and from half the chord beyond.
-#[inline(always)]
-fn sine_squared(x: f64) -> f64 {
-    let (near, far) = (x * x, 0.5 - 0.5 * x.abs());
-    if near < far { near } else { far }
-}
-
-#[inline(always)]
-fn angle(quarter_turns: f64, t: f64, z: f64) -> f64 {
-    let rest = quarter_turns * QUARTER_TURN_REST + t * z * polynomial(z, &ASIN);
-    quarter_turns * FRAC_PI_2 + (t + rest)
+fn haversine(x: f64) -> f64 {
+    0.5 - 0.5 * x.abs()
 }

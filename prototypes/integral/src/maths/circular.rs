@@ -74,12 +74,19 @@ pub(super) fn cos(xs: &[f64], out: &mut [f64]) -> usize {
 
 #[inline(always)]
 pub(super) fn tan(xs: &[f64], out: &mut [f64]) -> usize {
+    if xs[0].abs() < MAX_ANGLE - 1.0 && try_tangent_in_one_octant(xs, out) {
+        return 2 * out.len() * cost::POLYNOMIAL;
+    }
     2 * map_in_stages(
         xs,
         out,
         #[inline(always)]
         |x| check(x, remainder(x, quarter_turns(x))),
-        tangent_of_remainder,
+        #[inline(always)]
+        |x| {
+            let (r, lost) = precise_remainder(x, quarter_turns(x));
+            tangent((r, lost), polynomial(r * r, &TANGENT))
+        },
         #[inline(always)]
         |x, tangent| if quarter_turns(x).to_bits() & 1 == 0 { tangent } else { -1.0 / tangent },
         libm::tan,
@@ -110,9 +117,8 @@ fn shifted_sine(xs: &[f64], out: &mut [f64], shift: u64, slow: fn(f64) -> f64) -
 fn try_in_one_octant(xs: &[f64], out: &mut [f64], shift: u64) -> bool {
     let turns = quarter_turns(xs[0]);
     let reduce = |x| remainder(x, turns);
-    let (least, most) =
-        (MIN_REMAINDER.copysign(reduce(xs[0])), MAX_SHARED_REMAINDER.copysign(reduce(xs[0])));
-    let fits = |r| Check::within(r, least, most);
+    let first = reduce(xs[0]);
+    let fits = |r| in_octant_of(first, r);
     let (odd, even) = ((|r| r * r, &SINE), (|r| r * r, &COSINE));
     match turns.to_bits().wrapping_add(shift) & 3 {
         0 => try_together(xs, out, reduce, fits, odd, sine),
@@ -122,17 +128,41 @@ fn try_in_one_octant(xs: &[f64], out: &mut [f64], shift: u64) -> bool {
     }
 }
 
+#[inline(always)]
+fn try_tangent_in_one_octant(xs: &[f64], out: &mut [f64]) -> bool {
+    let turns = quarter_turns(xs[0]);
+    let (reduce, first) = (|x| precise_remainder(x, turns), remainder(xs[0], turns));
+    let (fits, series) = (|(r, _)| in_octant_of(first, r), (|(r, _)| r * r, &TANGENT));
+    match turns.to_bits() & 1 {
+        0 => try_together(xs, out, reduce, fits, series, tangent),
+        _ => try_together(xs, out, reduce, fits, series, |r, p| -1.0 / tangent(r, p)),
+    }
+}
+
+#[inline(always)]
+fn in_octant_of(first: f64, remainder: f64) -> Check {
+    Check::within(remainder, MIN_REMAINDER.copysign(first), MAX_SHARED_REMAINDER.copysign(first))
+}
+
 /// The nearest whole number of quarter turns, plus [`ROUNDER`].
 #[inline(always)]
 fn quarter_turns(x: f64) -> f64 {
     x * FRAC_2_PI + ROUNDER
 }
 
-/// What the turns leave of the angle. Only the last subtraction rounds.
+/// What the turns leave of the angle.
 #[inline(always)]
 fn remainder(x: f64, turns: f64) -> f64 {
+    precise_remainder(x, turns).0
+}
+
+/// The remainder, and what it lost in the last subtraction, the only one that rounds.
+#[inline(always)]
+fn precise_remainder(x: f64, turns: f64) -> (f64, f64) {
     let (turns, [high, middle, low]) = (turns - ROUNDER, QUARTER_TURN);
-    x - turns * high - turns * middle - turns * low
+    let exact = x - turns * high - turns * middle;
+    let r = exact - turns * low;
+    (r, exact - r - turns * low)
 }
 
 #[inline(always)]
@@ -154,12 +184,9 @@ fn cosine(r: f64, p: f64) -> f64 {
 
 /// The tangent is steep enough to magnify the rounding of the remainder, so that is added back.
 #[inline(always)]
-fn tangent_of_remainder(x: f64) -> f64 {
-    let (turns, [high, middle, low]) = (quarter_turns(x) - ROUNDER, QUARTER_TURN);
-    let exact = x - turns * high - turns * middle;
-    let r = exact - turns * low;
-    let (lost, z) = (exact - r - turns * low, r * r);
-    r + (r * z * polynomial(z, &TANGENT) + lost * (1.0 + z))
+fn tangent((r, lost): (f64, f64), p: f64) -> f64 {
+    let z = r * r;
+    r + (r * z * p + lost * (1.0 + z))
 }
 
 /// The sine of r plus some quarter turns.

@@ -1,4 +1,4 @@
-//! Logarithms: splits off a power of two, then applies a polynomial for the inverse of tanh.
+//! The natural logarithm: splits off a power of two, then applies a polynomial for atanh.
 
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
@@ -34,10 +34,6 @@ const PRECISE_LN: [f64; 8] = [
     0.13086626147840102,
 ];
 
-/// 1/ln(2) and 1/ln(10), each as its first 26 bits and the rest.
-const LOG2_E: (f64, f64) = (1.4426950216293335, 1.9259629911266175e-08);
-const LOG10_E: (f64, f64) = (0.4342944771051407, 4.798111141615973e-09);
-
 #[inline(always)]
 pub(super) fn ln(xs: &[f64], out: &mut [f64]) -> usize {
     if try_in_one_doubling(xs, out) {
@@ -54,16 +50,6 @@ pub(super) fn ln(xs: &[f64], out: &mut [f64]) -> usize {
     )
 }
 
-#[inline(always)]
-pub(super) fn log2(xs: &[f64], out: &mut [f64]) -> usize {
-    ln_times(LOG2_E, xs, out, libm::log2)
-}
-
-#[inline(always)]
-pub(super) fn log10(xs: &[f64], out: &mut [f64]) -> usize {
-    ln_times(LOG10_E, xs, out, libm::log10)
-}
-
 /// Close neighbours share the k of x = 2^k m.
 #[inline(always)]
 fn try_in_one_doubling(xs: &[f64], out: &mut [f64]) -> bool {
@@ -78,23 +64,6 @@ fn try_in_one_doubling(xs: &[f64], out: &mut [f64]) -> bool {
     // Nearer the ends of the range, a subnormal or infinite point could seem to fit.
     (1e-300..1e300).contains(&xs[0])
         && try_together(xs, out, reduce, fits, (|(_, s)| s * s, &LN), finish)
-}
-
-/// The extra bits make the logarithm of an exact power of the base a whole number.
-#[inline(always)]
-fn ln_times(factor: (f64, f64), xs: &[f64], out: &mut [f64], slow: fn(f64) -> f64) -> usize {
-    2 * map_in_stages(
-        xs,
-        out,
-        check,
-        reduce_ln,
-        #[inline(always)]
-        |x, s| {
-            let (high, low) = precise_ln(x, s);
-            high * factor.0 + (high * factor.1 + low * (factor.0 + factor.1))
-        },
-        slow,
-    )
 }
 
 #[inline(always)]

@@ -19,6 +19,7 @@ mod fixed_power;
 mod hyperbolic;
 mod lanes;
 mod logarithm;
+mod other_base;
 mod power;
 mod real_power;
 mod together;
@@ -132,8 +133,8 @@ impl Function {
             Self::Tanh => hyperbolic::tanh(a, out),
             Self::Exp => exponential::exp(a, out),
             Self::Ln => logarithm::ln(a, out),
-            Self::Log2 => logarithm::log2(a, out),
-            Self::Log10 => logarithm::log10(a, out),
+            Self::Log2 => other_base::log2(a, out),
+            Self::Log10 => other_base::log10(a, out),
             Self::Erf => erf::erf(a, out),
             Self::Cube => map(a, out, cube),
             Self::Fourth => map(a, out, fourth),
