@@ -79,13 +79,7 @@ fn write_rows(out: impl Write, rows: &[(Row, String)], delimiter: u8) -> Result<
         let sum: Sum =
             serde_json::from_slice(&row.output.as_ref().context("a task has no output")?.bytes)?;
         let [from, to, value] = [sum.from, sum.to, sum.value].map(text::number);
-        table.write_record([task.to_string(), from, to, value, cell(peer)])?;
+        table.write_record([task.to_string(), from, to, value, text::cell(peer)])?;
     }
     Ok(table.flush()?)
-}
-
-/// Text that a spreadsheet will not take for a formula.
-fn cell(name: &str) -> String {
-    let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    format!("{guard}{}", text::line(name))
 }

@@ -1,5 +1,6 @@
 //! The `taskgrove` command: a node of a cluster, and a client of one.
 
+mod bench;
 mod builtin;
 mod cli;
 mod client;
@@ -19,5 +20,6 @@ mod volunteer;
 mod web;
 
 fn main() -> std::process::ExitCode {
+    bench::follow_parent();
     cli::main()
 }

@@ -26,6 +26,12 @@ pub fn lines(text: &str) -> String {
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// Text that a spreadsheet will not take for a formula.
+pub fn cell(text: &str) -> String {
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    format!("{guard}{}", line(text))
+}
+
 /// The start of `text`, as one line of about `width` characters at most.
 pub fn excerpt(text: &str, width: usize) -> String {
     match text.char_indices().nth(width) {

@@ -28,7 +28,7 @@ pub struct ClusterArgs {
     /// Threads of a node, or of a command that computes by itself [default: one a core]
     #[arg(long, global = true, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(0..=i64::from(THREADS)))]
-    threads: Option<u16>,
+    pub threads: Option<u16>,
     /// Where a node keeps its identity and its jobs [default: in the user's data folder]
     #[arg(long, global = true, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,

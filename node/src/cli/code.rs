@@ -78,25 +78,30 @@ impl InputArgs {
         self.input_file.as_deref()
     }
 
-    /// The input without its white space, so that how it was typed cannot change a seed. A large
-    /// one goes in `blobs`.
     pub fn read(&self, blobs: &Blobs) -> Result<Payload> {
-        let (json, source) = match (&self.input, &self.input_file) {
-            (Some(json), _) => (json.clone(), "--input".to_owned()),
-            (_, Some(path)) => {
-                (text(path, &read(path, OUTPUT_CAP_BYTES)?)?, path.display().to_string())
-            }
+        match (&self.input, &self.input_file) {
+            (Some(json), _) => input(json, "--input", blobs),
+            (_, Some(path)) => input_file(path, blobs),
             (None, None) => bail!("give the input, as --input JSON or --input-file FILE"),
-        };
-        serde_json::from_str::<serde::de::IgnoredAny>(&json).with_context(|| {
-            format!(r#"{source} is not JSON, such as {{"name": "text", "list": [1, 2.5]}}"#)
-        })?;
-        let compact = without_white_space(&json);
-        Ok(match compact.len() {
-            ..=INLINE_BYTES => compact.into(),
-            _ => Payload::spilled_to(blobs.put(compact.into())?, Vec::new()),
-        })
+        }
     }
+}
+
+/// An input without its white space, so that how it was typed cannot change a seed. A large one
+/// goes in `blobs`.
+pub fn input(json: &str, source: &str, blobs: &Blobs) -> Result<Payload> {
+    serde_json::from_str::<serde::de::IgnoredAny>(json).with_context(|| {
+        format!(r#"{source} is not JSON, such as {{"name": "text", "list": [1, 2.5]}}"#)
+    })?;
+    let compact = without_white_space(json);
+    Ok(match compact.len() {
+        ..=INLINE_BYTES => compact.into(),
+        _ => Payload::spilled_to(blobs.put(compact.into())?, Vec::new()),
+    })
+}
+
+pub fn input_file(path: &Path, blobs: &Blobs) -> Result<Payload> {
+    input(&text(path, &read(path, OUTPUT_CAP_BYTES)?)?, &path.display().to_string(), blobs)
 }
 
 /// Parsing and printing again would round integers that are too large for 64 bits.

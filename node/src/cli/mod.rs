@@ -1,5 +1,6 @@
 //! The command line: a thin face over the requests of [`crate::client`].
 
+mod bench;
 mod breakdown;
 mod cluster;
 mod code;
@@ -78,6 +79,8 @@ enum Command {
     /// List, inspect, wait for, cancel, delete or retry jobs
     #[command(subcommand)]
     Job(job::Command),
+    /// Measure how time falls as nodes are added, and write a report
+    Bench(bench::Args),
     /// End every node
     Stop,
 }
@@ -111,6 +114,7 @@ impl Cli {
             Command::Status => status::status(cluster.connect().await?, out).await,
             Command::Master { name } => status::master(cluster.connect().await?, name, out).await,
             Command::Job(command) => job::run(command, cluster, out).await,
+            Command::Bench(args) => bench::run(args, cluster, out).await,
             Command::Stop => status::stop(cluster.connect().await?, out).await,
         }
     }

@@ -32,10 +32,11 @@ pub fn notice(message: impl Display) {
 }
 
 /// Rows in aligned columns.
-pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table(rows: impl IntoIterator<Item = impl AsRef<[String]>>) -> String {
     let mut table = tabwriter::TabWriter::new(Vec::new());
     for row in rows {
-        writeln!(table, "{}", row.map(|cell| text::line(&cell)).join("\t")).ok();
+        let cells: Vec<_> = row.as_ref().iter().map(|cell| text::line(cell)).collect();
+        writeln!(table, "{}", cells.join("\t")).ok();
     }
     let table = String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).into_owned();
     table.lines().map(str::trim_end).collect::<Vec<_>>().join("\n")

@@ -1,0 +1,20 @@
+//! Measures how a job's time falls as nodes are added, and reports it.
+
+mod case;
+mod grid;
+mod local;
+mod process;
+mod reference;
+mod report;
+mod statistics;
+mod stopwatch;
+mod testbed;
+mod volunteers;
+
+pub use self::case::{Case, Workload};
+pub use self::grid::{Bench, Measurement, Plan, Step};
+pub use self::local::{LocalCluster, MOST_LOCAL_NODES, fair_share};
+pub use self::process::follow_parent;
+pub use self::report::{FILES, Report};
+pub use self::testbed::{Testbed, cores};
+pub use self::volunteers::Crowd;

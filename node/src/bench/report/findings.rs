@@ -1,0 +1,116 @@
+//! What the grid comes to: how the largest job scales, and from what size more nodes pay.
+
+use serde_json::{Value, json};
+
+use super::row::Row;
+use super::{factor, nodes, percent, time};
+use crate::bench::Plan;
+use crate::bench::statistics::break_even;
+
+/// One job on each number of nodes, fewest first. It is never empty.
+pub type Series<'a> = &'a [Row];
+
+pub struct Findings<'a> {
+    plan: &'a Plan,
+    /// For each size, smallest first, the task count that was fastest on the most nodes.
+    pub best: Vec<Series<'a>>,
+}
+
+/// From what size on a number of nodes beats the baseline.
+pub struct BreakEven<'a> {
+    pub nodes: usize,
+    pub from: Option<&'a Row>,
+}
+
+impl<'a> Findings<'a> {
+    pub fn new(plan: &'a Plan, rows: &'a [Row]) -> Self {
+        let mut all: Vec<_> = rows.chunk_by(Row::is_same_job).collect();
+        // A series that was cut short cannot be compared with whole ones.
+        let whole = all.first().map_or(0, |first| first.len());
+        all.retain(|series| series[0].help.is_none() && series.len() == whole);
+        let fastest = |cuts: &[Series<'a>]| {
+            cuts.iter()
+                .copied()
+                .min_by(|a, b| a[whole - 1].seconds.total_cmp(&b[whole - 1].seconds))
+        };
+        let mut best: Vec<_> =
+            all.chunk_by(|a, b| a[0].size == b[0].size).filter_map(fastest).collect();
+        // Depths are in order already. How large an input is shows only in the time it takes.
+        best.sort_by(|a, b| {
+            let by_time = a[0].sequential_seconds.total_cmp(&b[0].sequential_seconds);
+            a[0].depth.cmp(&b[0].depth).then(by_time)
+        });
+        Self { plan, best }
+    }
+
+    pub fn largest(&self) -> Option<Series<'a>> {
+        self.best.last().copied()
+    }
+
+    /// The largest job on the most nodes, if that is more than one.
+    pub fn peak(&self) -> Option<&'a Row> {
+        self.largest()?.last().filter(|row| row.nodes > 1)
+    }
+
+    pub fn serial_fraction(&self) -> Option<f64> {
+        self.peak()?.serial_fraction
+    }
+
+    /// For each number of nodes above one.
+    pub fn break_even(&self) -> Vec<BreakEven<'a>> {
+        let counts = self.largest().unwrap_or_default().iter().enumerate();
+        let of_count = |(place, row): (usize, &Row)| {
+            let speedups: Vec<_> = self.best.iter().map(|series| series[place].speedup).collect();
+            let from = break_even(&speedups).map(|size| &self.best[size][place]);
+            BreakEven { nodes: row.nodes, from }
+        };
+        counts.filter(|(_, row)| row.nodes > 1).map(of_count).collect()
+    }
+
+    /// The smallest job on which any number of nodes starts to pay.
+    pub fn first_to_pay(&self) -> Option<&'a Row> {
+        let paying: Vec<_> = self.break_even().iter().filter_map(|even| even.from).collect();
+        let mut sizes = self.best.iter();
+        sizes.find_map(|series| paying.iter().copied().find(|row| row.size == series[0].size))
+    }
+
+    pub fn break_even_json(&self) -> Value {
+        let entry = |BreakEven { nodes, from }| {
+            json!({
+                "nodes": nodes,
+                "depth": from.and_then(|row| row.depth),
+                "input": from.and_then(|row| row.input.as_ref()),
+                "sequential_seconds": from.map(|row| row.sequential_seconds),
+            })
+        };
+        self.break_even().into_iter().map(entry).collect()
+    }
+
+    pub fn sentences(&self) -> Vec<String> {
+        let Some(peak) = self.peak() else { return Vec::new() };
+        let mut sentences = vec![format!(
+            "At {}, {} are {} as fast as {}: {} efficiency.",
+            peak.size,
+            nodes(peak.nodes),
+            factor(peak.speedup),
+            self.plan.baseline(),
+            percent(peak.efficiency),
+        )];
+        sentences.extend(self.serial_fraction().map(|serial| {
+            format!("Amdahl's law fits that job with a serial fraction of {:.1}%.", serial * 100.0)
+        }));
+        sentences.push(self.paying());
+        sentences
+    }
+
+    fn paying(&self) -> String {
+        let Some(row) = self.first_to_pay() else {
+            return "More nodes do not pay at the largest size; try a larger job.".to_owned();
+        };
+        let (size, work) = (&row.size, time(row.sequential_seconds));
+        match self.best[0][0].size == *size {
+            true => format!("More nodes pay even at the smallest size, {size}: {work} of work."),
+            false => format!("More nodes start to pay at {size}: {work} of sequential work."),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The report as one HTML file, which needs no script and makes no request.
+
+use html_escape::encode_text;
+
+use super::chart::Chart;
+use super::findings::Findings;
+use super::tables::{self, Table};
+use super::{Report, factor, figures, nodes, percent, time};
+use crate::bench::statistics::WORTHWHILE_SPEEDUP;
+use crate::text;
+
+pub fn render(report: &Report) -> String {
+    let digest = tables::digest(report);
+    let every_row = (digest.len() > 1).then(|| {
+        let table = table(&tables::every_row(report));
+        format!("<details><summary>All {} rows</summary>{table}</details>", report.rows.len())
+    });
+    format!(
+        include_str!("page.html"),
+        style = include_str!("page.css"),
+        title = encode_text(&report.plan.workload.title),
+        notes = report.notes().iter().map(|note| element("li", note)).collect::<String>(),
+        headlines = headlines(&report.findings()),
+        charts = figures::charts(report).iter().map(Chart::render).collect::<String>(),
+        tables = digest.iter().map(table).chain(every_row).collect::<String>(),
+        repeats = text::count(report.plan.repeats.into(), "run"),
+        warmups = text::count(report.plan.warmups.into(), "warm-up"),
+        worthwhile = WORTHWHILE_SPEEDUP,
+        baseline = report.plan.baseline(),
+        version = env!("CARGO_PKG_VERSION"),
+        date = report.made.strftime("%F %R %Z"),
+    )
+}
+
+fn headlines(findings: &Findings) -> String {
+    let Some(peak) = findings.peak() else { return String::new() };
+    let job = format!("{} on {}", peak.size, nodes(peak.nodes));
+    let serial = findings.serial_fraction().map(|serial| format!("{:.1}%", serial * 100.0));
+    let (size, work) = match findings.first_to_pay() {
+        Some(row) => (row.size.to_string(), format!("{} of work", time(row.sequential_seconds))),
+        None => ("–".to_owned(), "not at these sizes".to_owned()),
+    };
+    let headlines = [
+        headline("Speed-up", &factor(peak.speedup), &job),
+        headline("Efficiency", &percent(peak.efficiency), &job),
+        headline("Serial fraction", serial.as_deref().unwrap_or("–"), "fitted to Amdahl's law"),
+        headline("More nodes pay from", &size, &work),
+    ];
+    format!(r#"<dl class="card">{}</dl>"#, headlines.concat())
+}
+
+fn headline(name: &str, figure: &str, detail: &str) -> String {
+    format!("<div>{}{}{}</div>", element("dt", name), element("dd", figure), element("dd", detail))
+}
+
+fn table(table: &Table) -> String {
+    let row = |(place, cells): (usize, &Vec<String>)| {
+        let tag = if place == 0 { "th" } else { "td" };
+        format!("<tr>{}</tr>\n", cells.iter().map(|cell| element(tag, cell)).collect::<String>())
+    };
+    let rows: String = table.cells.iter().enumerate().map(row).collect();
+    let caption = element("caption", &table.caption);
+    format!("<div class=\"card\" tabindex=\"0\"><table>{caption}\n{rows}</table></div>\n")
+}
+
+fn element(tag: &str, text: &str) -> String {
+    format!("<{tag}>{}</{tag}>", encode_text(text))
+}

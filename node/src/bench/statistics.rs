@@ -1,0 +1,104 @@
+//! Medians, and what a set of speed-ups says about a job.
+
+/// Times differ by about this much from run to run, so a smaller gain is not one.
+pub const WORTHWHILE_SPEEDUP: f64 = 1.1;
+
+/// The five-number summary of a sample.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Spread {
+    pub min: f64,
+    pub q1: f64,
+    pub median: f64,
+    pub q3: f64,
+    pub max: f64,
+}
+
+impl Spread {
+    /// Interpolates between neighbours, as R and NumPy do. An empty sample gives NaN.
+    pub fn of(sample: impl IntoIterator<Item = f64>) -> Self {
+        let mut sorted: Vec<_> = sample.into_iter().collect();
+        sorted.sort_by(f64::total_cmp);
+        let [min, q1, median, q3, max] = [0.0, 0.25, 0.5, 0.75, 1.0].map(|q| quantile(&sorted, q));
+        Self { min, q1, median, q3, max }
+    }
+}
+
+fn quantile(sorted: &[f64], q: f64) -> f64 {
+    let Some(last) = sorted.len().checked_sub(1) else { return f64::NAN };
+    let place = q * last as f64;
+    let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
+    below + (above - below) * place.fract()
+}
+
+/// Amdahl's law: the speed-up on `ideal` times the power, when a fraction `serial` cannot use it.
+pub fn amdahl(serial: f64, ideal: f64) -> f64 {
+    1.0 / (serial + (1.0 - serial) / ideal)
+}
+
+/// The fraction from 0 to 1 with which [`amdahl`] fits these (ideal, measured) speed-ups best.
+///
+/// The law is linear in time, `1/measured - 1/ideal = serial * (1 - 1/ideal)`, so it is the times
+/// whose squared errors are least.
+pub fn serial_fraction(speedups: impl IntoIterator<Item = (f64, f64)>) -> Option<f64> {
+    let (mut xy, mut xx) = (0.0, 0.0);
+    for (ideal, measured) in speedups {
+        let (x, y) = (1.0 - 1.0 / ideal, 1.0 / measured - 1.0 / ideal);
+        xy += x * y;
+        xx += x * x;
+    }
+    (xx > 0.0).then(|| (xy / xx).clamp(0.0, 1.0))
+}
+
+/// Where the speed-ups of ever larger jobs become worthwhile, and stay so.
+pub fn break_even(speedups: &[f64]) -> Option<usize> {
+    let paying = speedups.iter().rev().take_while(|&&speedup| speedup >= WORTHWHILE_SPEEDUP);
+    Some(speedups.len() - paying.count()).filter(|&first| first < speedups.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check_fit(speedups: &[(f64, f64)], expected: f64) {
+        let fitted = serial_fraction(speedups.iter().copied()).unwrap();
+        assert!((fitted - expected).abs() < 1e-12, "{fitted} is not {expected}");
+    }
+
+    #[test]
+    fn quartiles_lie_between_neighbours() {
+        let numbers = |s: Spread| [s.min, s.q1, s.median, s.q3, s.max];
+        assert_eq!(numbers(Spread::of([7.0])), [7.0; 5]);
+        assert_eq!(numbers(Spread::of([4.0, 1.0, 3.0, 2.0])), [1.0, 1.75, 2.5, 3.25, 4.0]);
+        assert_eq!(numbers(Spread::of([900.0, 2.0, 5.0, 1.0, 3.0])), [1.0, 2.0, 3.0, 5.0, 900.0]);
+        assert!(Spread::of([]).median.is_nan());
+    }
+
+    #[test]
+    fn a_job_that_obeys_the_law_gives_its_fraction_back() {
+        // Of 100 s, 20 s are serial: 60 s on two machines, 40 s on four and 30 s on eight.
+        check_fit(&[(1.0, 1.0), (2.0, 100.0 / 60.0), (4.0, 2.5), (8.0, 100.0 / 30.0)], 0.2);
+        assert!((amdahl(0.2, 4.0) - 2.5).abs() < 1e-12);
+    }
+
+    #[test]
+    fn points_that_disagree_are_weighed_by_least_squares() {
+        // (1/2 - s/2 + s - 1/2)² + (1/4 - s/4 + s - 1/2)² has the slope 13s/8 - 3/8.
+        check_fit(&[(2.0, 2.0), (4.0, 2.0)], 3.0 / 13.0);
+    }
+
+    #[test]
+    fn a_fraction_stays_a_fraction() {
+        check_fit(&[(2.0, 3.0)], 0.0);
+        check_fit(&[(2.0, 0.5)], 1.0);
+        assert_eq!(serial_fraction([(1.0, 1.0)]), None);
+    }
+
+    #[test]
+    fn a_lucky_small_job_is_not_where_machines_start_to_pay() {
+        assert_eq!(break_even(&[0.8, 1.3, 1.05, 1.2, 1.9]), Some(3));
+        assert_eq!(break_even(&[1.5, 1.9]), Some(0));
+        assert_eq!(break_even(&[1.5, 0.9]), None);
+        assert_eq!(break_even(&[]), None);
+    }
+}

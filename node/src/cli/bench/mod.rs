@@ -1,0 +1,172 @@
+//! `bench`.
+
+mod list;
+mod peers;
+mod progress;
+mod work;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use self::peers::PeerArgs;
+use self::progress::Progress;
+use self::work::WorkArgs;
+use super::output::{notice, table};
+use super::{ClusterArgs, Exit, OrUsage, Printer, result};
+use crate::bench::{Bench, FILES, LocalCluster, Measurement, Plan, Report, Step, Testbed};
+use crate::client::Client;
+use crate::store::Blobs;
+use crate::{setup, text};
+
+/// Every run's figures are kept until the report is made.
+const MOST_RUNS: i64 = 100_000;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The folder for report.html, bench.csv and bench.json
+    #[arg(long, value_name = "DIR", default_value = "bench-results")]
+    out: PathBuf,
+    /// Time each job this often
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=MOST_RUNS))]
+    repeats: u32,
+    /// Run it this often before that
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u32).range(0..=MOST_RUNS))]
+    warmups: u32,
+    #[command(flatten)]
+    who: PeerArgs,
+    #[command(flatten)]
+    work: WorkArgs,
+}
+
+const EXAMPLES: &str = "\
+A LIST holds numbers and ranges, such as 1,2,4..8. A range includes both its ends.
+
+Examples:
+  taskgrove bench --nodes 1,2,4 --depths 20..26 --tasks 256
+  taskgrove bench --prototype pi --input '{\"samples\": 1e8}' --input '{\"samples\": 1e9}'
+  taskgrove bench --nodes 1 --depths 28 --tasks 256 --volunteers 4 --volunteer-stay 1,5,forever";
+
+/// The cluster that is measured.
+struct Venue {
+    client: Client,
+    testbed: Testbed,
+    node_counts: Vec<usize>,
+    local: Option<LocalCluster>,
+}
+
+pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    if cluster.threads.is_some_and(|threads| threads != 1) {
+        return Err(Exit::usage(
+            "the nodes that bench starts have one thread; leave --threads out",
+        ));
+    }
+    let (mut live, blobs) = (cluster.find().await?, Blobs::in_memory());
+    args.who.check(live.is_some())?;
+    let workload = args.work.workload(live.as_mut(), &blobs).await?;
+
+    let mut interruption = Interruption::listen()?;
+    let Venue { client, testbed, node_counts, local } = match live {
+        Some(client) => interruption.ends(Venue::live(client, &args.who, cluster)).await?,
+        None => interruption.ends(Venue::local(&args.who)).await?,
+    };
+    prepare_folder(&args.out)?;
+    let crowds = args.who.crowds(local.as_ref().map_or(0, |_| testbed.nodes.len()));
+    let (warmups, repeats) = (args.warmups, args.repeats);
+    let plan = Plan { workload, testbed, node_counts, crowds, warmups, repeats };
+    announce(&plan);
+    let (measured, ended) = measure(&plan, client, blobs, &mut interruption).await;
+    drop(local);
+    // An earlier report is worth more than an empty one.
+    if !measured.is_empty() {
+        deliver(&Report::new(&plan, &measured), &args.out, out)?;
+    }
+    ended
+}
+
+impl Venue {
+    async fn live(mut client: Client, who: &PeerArgs, cluster: &ClusterArgs) -> Result<Self, Exit> {
+        let listed = cluster.peers_file().map(|file| setup::peers::read(&file)).transpose()?;
+        let mut testbed =
+            Testbed::survey(&client.status().await?, &listed.unwrap_or_default()).await;
+        let node_counts = who.live_counts(&testbed)?;
+        testbed.nodes.truncate(node_counts.last().copied().unwrap_or(1));
+        Ok(Self { client, testbed, node_counts, local: None })
+    }
+
+    async fn local(who: &PeerArgs) -> Result<Self, Exit> {
+        let (node_counts, shares) = who.local_counts()?;
+        let nodes = text::count(shares.len() as u64, "node");
+        notice(format_args!("Starting {nodes} on this machine"));
+        let (local, client, testbed) = LocalCluster::start(&shares, notice).await?;
+        Ok(Self { client, testbed, node_counts, local: Some(local) })
+    }
+}
+
+fn prepare_folder(folder: &Path) -> Result<(), Exit> {
+    let made = std::fs::create_dir_all(folder);
+    made.with_context(|| format!("cannot make the folder {}", folder.display())).or_usage()?;
+    FILES.iter().try_for_each(|name| result::check_writable(Some(&folder.join(name))))
+}
+
+fn announce(plan: &Plan) {
+    plan.setting().iter().for_each(notice);
+    notice(format_args!(
+        "Measuring {}, each with {} and {}: {}. Ctrl-C keeps what is done",
+        text::count(plan.cells(), "row"),
+        text::count(plan.warmups.into(), "warm-up"),
+        text::count(plan.repeats.into(), "timed run"),
+        text::count(plan.jobs(), "job"),
+    ));
+}
+
+async fn measure(
+    plan: &Plan,
+    client: Client,
+    blobs: Blobs,
+    interruption: &mut Interruption,
+) -> (Vec<Measurement>, Result<(), Exit>) {
+    let progress = Progress::new(plan);
+    let on_step = |step: Step| progress.show(step);
+    let mut bench = Bench::new(plan, client, blobs, &on_step);
+    let ended = interruption.ends(async { Ok(bench.run().await?) }).await;
+    let (measured, cleared) = bench.finish().await;
+    drop(progress);
+    // Local nodes take their jobs with them.
+    if let (Err(warning), None) = (cleared, plan.testbed.shared_cores) {
+        notice(warning);
+    }
+    (measured, ended)
+}
+
+/// If either the files or the text cannot be written, the other still is.
+fn deliver(report: &Report, folder: &Path, out: Printer) -> Result<(), Exit> {
+    let written = report.write(folder);
+    out.print(&report.text(table), &report.json())?;
+    written?;
+    let [page, csv, json] = FILES;
+    notice(format_args!("Wrote {}, with {csv} and {json} beside it", folder.join(page).display()));
+    Ok(())
+}
+
+/// Ctrl-C, or the signal with which `timeout` and batch systems end a command.
+struct Interruption([Signal; 2]);
+
+impl Interruption {
+    fn listen() -> std::io::Result<Self> {
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    async fn ends<T>(&mut self, work: impl Future<Output = Result<T, Exit>>) -> Result<T, Exit> {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => Err(Exit::Interrupted),
+            _ = terminate.recv() => Err(Exit::Interrupted),
+            ended = work => ended,
+        }
+    }
+}

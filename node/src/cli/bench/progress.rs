@@ -1,0 +1,40 @@
+//! Shows how a bench is getting on: a bar on a terminal, and a line a row elsewhere.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::bench::{Plan, Step};
+use crate::cli::output::notice;
+use crate::text;
+
+pub struct Progress {
+    bar: ProgressBar,
+    rows: u64,
+    measured: Cell<u64>,
+}
+
+impl Progress {
+    pub fn new(plan: &Plan) -> Self {
+        let style = ProgressStyle::with_template("{bar:30.green/dim} {pos}/{len} {wide_msg}");
+        let style = style.expect("the template is well formed").progress_chars("━╸─");
+        let bar = ProgressBar::new(plan.jobs()).with_style(style);
+        let bar = bar.with_finish(ProgressFinish::AndClear);
+        Self { bar, rows: plan.cells(), measured: Cell::new(0) }
+    }
+
+    pub fn show(&self, step: Step) {
+        match step {
+            Step::Began(what) => self.bar.set_message(what.to_owned()),
+            Step::Ran => self.bar.inc(1),
+            Step::Measured(seconds) if self.bar.is_hidden() => {
+                self.measured.update(|measured| measured + 1);
+                let (row, rows, what) = (self.measured.get(), self.rows, self.bar.message());
+                let took = text::duration(Duration::from_secs_f64(seconds));
+                notice(format_args!("[{row}/{rows}] {what}: {took}"));
+            }
+            Step::Measured(_) => {}
+        }
+    }
+}
