@@ -156,7 +156,7 @@ pub enum Output {
 pub struct Write {
     /// Records to insert or replace.
     pub put: Vec<Record>,
-    /// Keys to remove.
+    /// Keys to remove, which comes first.
     pub remove: Vec<Key>,
 }
 

@@ -42,7 +42,7 @@ impl Journal {
     }
 
     pub fn poll_timeout(&self, ledger: &Ledger) -> Option<Instant> {
-        (self.writing.is_none() && !ledger.dirty.is_empty()).then_some(self.results_due)
+        (self.writing.is_none() && ledger.is_dirty()).then_some(self.results_due)
     }
 
     pub fn on_written(&mut self) {

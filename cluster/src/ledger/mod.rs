@@ -9,7 +9,8 @@ mod lookup;
 mod merge;
 mod totals;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, btree_map};
+use std::ops::Bound::{Excluded, Unbounded};
 
 use taskgrove_protocol::{Key, Mark, Record};
 
@@ -20,12 +21,15 @@ use crate::{Instant, LinkId, Write};
 
 #[derive(Default)]
 pub(crate) struct Ledger {
-    entries: BTreeMap<Key, Entry>,
+    /// Boxed, since the map shifts its values about as results come and go.
+    entries: BTreeMap<Key, Box<Entry>>,
     /// Each lane's keys, in the order of their last change.
     lanes: [BTreeMap<Mark, Key>; Lane::ALL.len()],
     head: Mark,
-    /// Keys whose record on disk is out of date.
-    dirty: BTreeSet<Key>,
+    /// The disk has been given every change up to here.
+    written: Mark,
+    /// Keys that the disk has, and that have been removed since.
+    removed: Vec<Key>,
     totals: Totals,
 }
 
@@ -91,45 +95,44 @@ impl Ledger {
 
     fn insert(&mut self, now: Instant, record: Record, source: LinkId) {
         let key = record.key();
-        let (learned, on_disk) = match self.take(&key) {
-            Some(old) => (old.learned, old.on_disk),
-            None => (now, self.dirty.contains(&key)),
-        };
         self.head.0 += 1;
         self.totals.add(&record);
-        self.lanes[Lane::of(&key) as usize].insert(self.head, key.clone());
-        self.dirty.insert(key.clone());
-        self.entries.insert(key, Entry { record, mark: self.head, source, learned, on_disk });
+        let lane = &mut self.lanes[Lane::of(&key) as usize];
+        lane.insert(self.head, key.clone());
+        let new = Entry { record, mark: self.head, source, learned: now, on_disk: false };
+        match self.entries.entry(key) {
+            btree_map::Entry::Vacant(place) => _ = place.insert(Box::new(new)),
+            btree_map::Entry::Occupied(place) => {
+                let old = &mut **place.into_mut();
+                lane.remove(&old.mark);
+                self.totals.subtract(&old.record);
+                *old = Entry { learned: old.learned, on_disk: old.on_disk, ..new };
+            }
+        }
     }
 
     fn remove(&mut self, key: &Key) {
-        match self.take(key) {
-            Some(entry) if entry.on_disk => self.dirty.insert(key.clone()),
-            Some(_) => self.dirty.remove(key),
-            None => false,
-        };
+        let Some((key, entry)) = self.entries.remove_entry(key) else { return };
+        self.lanes[Lane::of(&key) as usize].remove(&entry.mark);
+        self.totals.subtract(&entry.record);
+        self.removed.extend(entry.on_disk.then_some(key));
     }
 
-    fn take(&mut self, key: &Key) -> Option<Entry> {
-        let entry = self.entries.remove(key)?;
-        self.lanes[Lane::of(key) as usize].remove(&entry.mark);
-        self.totals.subtract(&entry.record);
-        Some(entry)
+    /// Whether the disk is out of date.
+    fn is_dirty(&self) -> bool {
+        self.written < self.head
     }
 
     /// What would bring the disk up to date.
     fn take_write(&mut self) -> Write {
-        let mut write = Write::default();
-        for key in std::mem::take(&mut self.dirty) {
-            match self.entries.get_mut(&key) {
-                Some(entry) => {
-                    entry.on_disk = true;
-                    write.put.push(entry.record.clone());
-                }
-                None => write.remove.push(key),
-            }
-        }
-        write
+        let since = (Excluded(std::mem::replace(&mut self.written, self.head)), Unbounded);
+        let changed = self.lanes.iter().flat_map(|lane| lane.range(since));
+        let put = changed.filter_map(|(_, key)| {
+            let entry = self.entries.get_mut(key)?;
+            entry.on_disk = true;
+            Some(entry.record.clone())
+        });
+        Write { put: put.collect(), remove: std::mem::take(&mut self.removed) }
     }
 
     /// The mark of the last change to anything but results.

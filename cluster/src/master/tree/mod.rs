@@ -228,15 +228,18 @@ impl Tree {
         tally
     }
 
+    /// One pass over the ledger costs less than looking each child up.
     fn children<'a>(
         &self,
         path: &'a Path,
         branch: &Branch,
         ledger: &'a Ledger,
     ) -> impl Iterator<Item = &'a Step> + use<'a> {
-        let (job, round) = (self.job, branch.round);
-        (0..branch.width)
-            .filter_map(move |index| ledger.step(job, &path.child(Turn { round, index })))
+        let (depth, round, width) = (path.turns().len(), branch.round, branch.width);
+        ledger.steps(self.job, path).filter(move |step| match step.path.turns()[depth..] {
+            [turn] => turn.round == round && turn.index < width,
+            _ => false,
+        })
     }
 
     /// The finished part of the tree, taking siblings to be of equal size.
