@@ -8,6 +8,9 @@ use super::{Report, factor, nodes, percent, time};
 use crate::bench::statistics::amdahl;
 use crate::text;
 
+/// A shorter axis would have marks between whole percentages.
+const LEAST_PERCENT_AXIS: f64 = 0.05;
+
 pub fn charts(report: &Report) -> Vec<Chart> {
     let best = report.findings().best;
     let Some(&largest) = best.last() else { return Vec::new() };
@@ -86,14 +89,14 @@ fn with_volunteers(rows: &[Row], largest: Series) -> Vec<Chart> {
     }
     let name = |row: &Row| row.help.map_or("no volunteers".to_owned(), |help| help.describe());
     let times = line_a_series(&passes, name, |row| timed(row.nodes, row));
-    let attempts = line_a_series(&passes, name, |row| {
-        point(row.nodes, row.attempts_per_task, row, |value| format!("{value:.2}"))
-    });
-    let (time_y, attempts_y) = (time_scale(&times), Scale::from_zero(extent(&attempts).1, short));
+    let extra = |row: &Row| (row.attempts_per_task - 1.0).max(0.0);
+    let attempts = line_a_series(&passes, name, |row| point(row.nodes, extra(row), row, percent));
+    let attempts_y = Scale::from_zero(extent(&attempts).1.max(LEAST_PERCENT_AXIS), percent);
+    let time_y = time_scale(&times);
     let caption = |what| format!("{what} at {}, with each crowd.", largest[0].size);
     vec![
         by_nodes("Volunteers", caption("The time"), largest, time_y, times),
-        by_nodes("Attempts", caption("Attempts per task"), largest, attempts_y, attempts),
+        by_nodes("Attempts", caption("Attempts beyond one a task"), largest, attempts_y, attempts),
     ]
 }
 

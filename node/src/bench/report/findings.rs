@@ -74,6 +74,10 @@ impl<'a> Findings<'a> {
         sizes.find_map(|series| paying.iter().copied().find(|row| row.size == series[0].size))
     }
 
+    pub fn is_smallest(&self, row: &Row) -> bool {
+        self.best.first().is_some_and(|smallest| smallest[0].size == row.size)
+    }
+
     pub fn break_even_json(&self) -> Value {
         let entry = |BreakEven { nodes, from }| {
             json!({
@@ -108,7 +112,7 @@ impl<'a> Findings<'a> {
             return "More nodes do not pay at the largest size; try a larger job.".to_owned();
         };
         let (size, work) = (&row.size, time(row.sequential_seconds));
-        match self.best[0][0].size == *size {
+        match self.is_smallest(row) {
             true => format!("More nodes pay even at the smallest size, {size}: {work} of work."),
             false => format!("More nodes start to pay at {size}: {work} of sequential work."),
         }

@@ -1,5 +1,6 @@
 //! What a reader must know in order not to be misled by the figures.
 
+use super::row::Row;
 use super::{Report, time};
 use crate::bench::{Crowd, Plan};
 use crate::text;
@@ -29,7 +30,7 @@ impl Plan {
         let Some(cores) = testbed.shared_cores else {
             let (roll, master) = (testbed.roll(), text::line(&testbed.master));
             return vec![format!(
-                "A row of k nodes uses the first k of {roll}. {master} is master."
+                "A row of k nodes uses the first k of {roll}. The master is {master}."
             )];
         };
         let machine = text::count(cores as u64, "core");
@@ -71,11 +72,20 @@ impl Report<'_> {
     }
 
     fn bursts(&self) -> Option<String> {
-        let is_short = self.rows.iter().any(|row| row.seconds < SHORTEST_CAPPED_SECONDS);
-        (self.plan.testbed.is_capped() && is_short).then(|| {
-            let shortest = time(SHORTEST_CAPPED_SECONDS);
-            format!("Caps allow short bursts, so times under {shortest} can look too good.")
-        })
+        let is_short = |row: &Row| row.seconds < SHORTEST_CAPPED_SECONDS;
+        if !self.plan.testbed.is_capped() || !self.rows.iter().any(is_short) {
+            return None;
+        }
+        let shortest = time(SHORTEST_CAPPED_SECONDS);
+        let note = format!("Caps allow short bursts, so times under {shortest} can look too good.");
+        let advice = match self.findings().peak().filter(|peak| is_short(peak)) {
+            Some(Row { depth: Some(_), .. }) => {
+                " Even the largest job is that short: raise --depths."
+            }
+            Some(_) => " Even the largest job is that short: give a larger --input.",
+            None => "",
+        };
+        Some(note + advice)
     }
 
     fn company(&self) -> Option<String> {

@@ -37,6 +37,9 @@ fn headlines(findings: &Findings) -> String {
     let job = format!("{} on {}", peak.size, nodes(peak.nodes));
     let serial = findings.serial_fraction().map(|serial| format!("{:.1}%", serial * 100.0));
     let (size, work) = match findings.first_to_pay() {
+        Some(row) if findings.is_smallest(row) => {
+            (row.size.to_string(), "or less: it is the smallest tried".to_owned())
+        }
         Some(row) => (row.size.to_string(), format!("{} of work", time(row.sequential_seconds))),
         None => ("–".to_owned(), "not at these sizes".to_owned()),
     };
