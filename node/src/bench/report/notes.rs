@@ -1,7 +1,7 @@
 //! What a reader must know in order not to be misled by the figures.
 
 use super::row::Row;
-use super::{Report, time};
+use super::{Report, factor, time};
 use crate::bench::{Crowd, Plan};
 use crate::text;
 
@@ -62,8 +62,9 @@ impl Plan {
 
 impl Report<'_> {
     pub(super) fn notes(&self) -> Vec<String> {
-        let others = [self.scaling(), self.bursts(), self.company(), self.shortfall(), build()];
-        self.plan.setting().into_iter().chain(others.into_iter().flatten()).collect()
+        let on_caps = [self.scaling(), self.bursts(), self.excess()];
+        let others = on_caps.into_iter().chain([self.company(), self.shortfall(), build()]);
+        self.plan.setting().into_iter().chain(others.flatten()).collect()
     }
 
     fn scaling(&self) -> Option<String> {
@@ -86,6 +87,17 @@ impl Report<'_> {
             None => "",
         };
         Some(note + advice)
+    }
+
+    /// A lone capped node can get less done than its share promises, which flatters the others.
+    fn excess(&self) -> Option<String> {
+        let peak = self.findings().peak().filter(|_| self.plan.testbed.is_capped())?;
+        (peak.efficiency > 1.0 && peak.speedup > peak.speedup_over_sequential).then(|| {
+            let speedup = factor(peak.speedup_over_sequential);
+            format!(
+                "Efficiency over 100% is no real gain. The speed-up over sequential is {speedup}."
+            )
+        })
     }
 
     fn company(&self) -> Option<String> {
