@@ -58,6 +58,8 @@ pub(crate) const GATHER: Duration = ms(500);
 /// Between batches of results to a standby, and to the disk. Most results collapse into their
 /// parent's before they are due.
 pub(crate) const BATCH: Duration = ms(200);
+/// How long the record of a finished job may wait for the disk.
+pub(crate) const ENDED: Duration = ms(3);
 /// How long a blob that nothing speaks of is kept, since a job that does may be on its way.
 pub(crate) const BLOB_GRACE: Duration = Duration::from_mins(10);
 /// Between two searches for such blobs.

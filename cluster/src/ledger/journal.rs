@@ -2,8 +2,8 @@
 
 use taskgrove_protocol::Mark;
 
-use super::Ledger;
-use crate::time::BATCH;
+use super::{Lane, Ledger};
+use crate::time::{BATCH, ENDED};
 use crate::{Instant, Write};
 
 pub(crate) struct Journal {
@@ -31,8 +31,12 @@ impl Journal {
     }
 
     /// Someone may be waiting for a small record, so it is written at once. Results can wait.
+    /// A job's end waits only a moment, in which the next job's start may come to share its write.
     pub fn poll_write(&mut self, now: Instant, ledger: &mut Ledger) -> Option<Write> {
-        let is_due = !self.has_saved(ledger.small_head()) || self.poll_timeout(ledger)? <= now;
+        if ledger.written < ledger.lane_head(Lane::Jobs) {
+            self.results_due = self.results_due.min(now + ENDED);
+        }
+        let is_due = !self.has_saved(ledger.urgent_head()) || self.poll_timeout(ledger)? <= now;
         if self.writing.is_some() || !is_due {
             return None;
         }

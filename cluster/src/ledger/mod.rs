@@ -12,7 +12,7 @@ mod totals;
 use std::collections::{BTreeMap, btree_map};
 use std::ops::Bound::{Excluded, Unbounded};
 
-use taskgrove_protocol::{Key, Mark, Record};
+use taskgrove_protocol::{Job, JobState, Key, Mark, Record};
 
 pub(crate) use self::feed::Feed;
 pub(crate) use self::journal::Journal;
@@ -26,6 +26,8 @@ pub(crate) struct Ledger {
     /// Each lane's keys, in the order of their last change.
     lanes: [BTreeMap<Mark, Key>; Lane::ALL.len()],
     head: Mark,
+    /// The last change that someone may be waiting to see on disk.
+    urgent: Mark,
     /// The disk has been given every change up to here.
     written: Mark,
     /// Keys that the disk has, and that have been removed since.
@@ -97,6 +99,9 @@ impl Ledger {
         let key = record.key();
         self.head.0 += 1;
         self.totals.add(&record);
+        if self.is_urgent(&key, &record) {
+            self.urgent = self.head;
+        }
         let lane = &mut self.lanes[Lane::of(&key) as usize];
         lane.insert(self.head, key.clone());
         let new = Entry { record, mark: self.head, source, learned: now, on_disk: false };
@@ -135,10 +140,16 @@ impl Ledger {
         Write { put: put.collect(), remove: std::mem::take(&mut self.removed) }
     }
 
-    /// The mark of the last change to anything but results.
-    pub fn small_head(&self) -> Mark {
-        let small = Lane::ALL.into_iter().filter(|lane| !lane.is_results());
-        small.map(|lane| self.lane_head(lane)).max().unwrap_or_default()
+    /// Nobody waits for results to be saved. A job's own is one, if its start is already covered.
+    fn is_urgent(&self, key: &Key, record: &Record) -> bool {
+        match record {
+            Record::Job(Job { state: JobState::Done(_), .. }) => !self.entries.contains_key(key),
+            _ => !Lane::of(key).is_results(),
+        }
+    }
+
+    pub fn urgent_head(&self) -> Mark {
+        self.urgent
     }
 
     fn lane_head(&self, lane: Lane) -> Mark {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use taskgrove_protocol::{
-    BlobId, CallKind, Era, Finished, Job, JobId, JobState, Member, Path, Payload, PeerId, Progress,
-    Row, Spec, Split, Step, Tally, Turn,
+    BlobId, CallKind, Era, Finished, JobId, Member, Path, Payload, PeerId, Progress, Row, Spec,
+    Split, Step, Tally, Turn,
 };
 
 use super::*;

@@ -21,8 +21,8 @@ pub(super) struct Pending {
 
 enum Stage {
     New(Request),
-    /// The change up to this mark must reach the disks.
-    Saving(Mark),
+    /// The change up to this mark must reach the disks. It may be the start of a job.
+    Saving(Mark, Option<JobId>),
     Watching(JobId),
     Answered(Answer),
 }
@@ -34,7 +34,7 @@ impl Pending {
 
     pub fn awaited_mark(&self) -> Option<Mark> {
         match self.stage {
-            Stage::Saving(mark) => Some(mark),
+            Stage::Saving(mark, _) => Some(mark),
             _ => None,
         }
     }
@@ -70,9 +70,10 @@ impl Master {
         for pending in std::mem::take(&mut self.pending) {
             let answer = match pending.stage {
                 Stage::Answered(ref answer) => Some(answer.clone()),
-                Stage::Saving(mark) => self
+                Stage::Saving(mark, job) => self
                     .saved(host, mark)
-                    .filter(|_| self.are_blobs_safe(host, &pending) == Ok(true)),
+                    .filter(|_| self.are_blobs_safe(host, &pending) == Ok(true))
+                    .map(|saved| saved.map(|()| self.acknowledgement(host, job))),
                 Stage::Watching(job) => {
                     let is_due = pending.deadline().is_some_and(|deadline| deadline <= host.now);
                     (is_due || !self.runs.contains_key(&job)).then(|| self.show(host, job))
@@ -88,6 +89,7 @@ impl Master {
 
     fn apply(&mut self, host: &mut Host, request: Request) -> Result<Stage, Refusal> {
         let answered = |response| Ok(Stage::Answered(Ok(response)));
+        let job = if let Request::Submit(ticket, _) = request { Some(ticket.id) } else { None };
         match request {
             Request::Submit(ticket, spec) => self.submit(host, ticket, spec)?,
             Request::Retry(ticket, old, limits) => self.retry(host, ticket, old, limits)?,
@@ -114,7 +116,7 @@ impl Master {
                 return answered(Response::Done);
             }
         }
-        Ok(Stage::Saving(host.ledger.small_head()))
+        Ok(Stage::Saving(host.ledger.urgent_head(), job))
     }
 
     /// Refuses a request whose blob is nowhere, or has waited too long for one that nobody can copy.
@@ -133,12 +135,18 @@ impl Master {
     }
 
     /// A change is acknowledged when it is on our disk and one other, if there is another.
-    fn saved(&self, host: &Host, mark: Mark) -> Option<Answer> {
+    fn saved(&self, host: &Host, mark: Mark) -> Option<Result<(), Refusal>> {
         let elsewhere = self.replicas().map(|(.., replica)| replica.saved).max();
         if host.journal.has_saved(mark) && elsewhere.is_none_or(|saved| saved >= mark) {
-            return Some(Ok(Response::Done));
+            return Some(Ok(()));
         }
         self.check_disks(host).err().map(Err)
+    }
+
+    /// A short job ends before it is saved, and its client then need not ask again.
+    fn acknowledgement(&self, host: &Host, job: Option<JobId>) -> Response {
+        let ended = job.filter(|job| !host.ledger.totals().running.contains(job));
+        ended.and_then(|job| self.show(host, job).ok()).unwrap_or(Response::Done)
     }
 
     /// Refuses while our disk, or every other, cannot be written.

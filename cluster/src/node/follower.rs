@@ -37,7 +37,7 @@ impl Follower {
     /// Marks only grow, so all that wait behind the first can be answered as one.
     pub fn on_save(&mut self, host: &Host, theirs: Mark) {
         self.owed.truncate(1);
-        self.owed.push_back((theirs, host.ledger.small_head()));
+        self.owed.push_back((theirs, host.ledger.urgent_head()));
     }
 
     pub fn advance(&mut self, host: &mut Host) {

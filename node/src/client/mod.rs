@@ -127,12 +127,12 @@ impl Client {
     }
 
     /// Returns once the job is safely stored. One that could not be is not left running.
-    pub async fn start(&mut self, order: &Order) -> Result<(), ClientError> {
+    pub async fn start(&mut self, order: &Order) -> Result<Response, ClientError> {
         let started = self.ask(order.request.clone()).await;
         if let Err(ClientError::Refused(Refusal::NotSaved { .. })) = started {
             self.ask(Request::Cancel(order.id)).await.ok();
         }
-        started.map(drop)
+        started
     }
 
     /// Starts a job and sees it to its end.
@@ -141,7 +141,9 @@ impl Client {
         order: &Order,
         mut on_progress: impl FnMut(&JobSummary),
     ) -> Result<JobDetails, ClientError> {
-        self.start(order).await?;
+        if let Response::Job(ended) = self.start(order).await? {
+            return Ok(*ended);
+        }
         match self.wait(order.id, &mut on_progress).await {
             // Every node that stored it is out of reach, but we still know what it was.
             Err(ClientError::Refused(Refusal::NoSuchJob(_))) => {

@@ -22,7 +22,8 @@ use crate::{
 pub enum Request {
     /// Answered by [`Response::Status`].
     Status,
-    /// Starts a job. It is acknowledged once it is on two disks, if there are two.
+    /// Starts a job. It is acknowledged once it is on two disks, if there are two: by
+    /// [`Response::Job`] if it has ended by then.
     Submit(Ticket, Arc<Spec>),
     /// Starts a job that inherits an ended job's specification and accepted results, under these
     /// limits if any are given.

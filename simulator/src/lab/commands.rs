@@ -97,7 +97,7 @@ impl Lab {
     pub fn submit_with(&mut self, toy: &Toy, options: impl FnOnce(Spec) -> Spec) -> JobId {
         let (ticket, spec) = (self.ticket(), options(Spec::clone(&toy.spec())));
         let command = self.begin_with(Request::Submit(ticket, spec.into()), toy.files());
-        assert_eq!(self.wait_for(command), Ok(Response::Done));
+        self.wait_for(command).expect("the job should be acknowledged");
         ticket.id
     }
 

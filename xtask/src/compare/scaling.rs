@@ -40,43 +40,61 @@ pub fn pair(binary: &Path) -> Result<Vec<Row>> {
     }])
 }
 
+/// A machine that is mostly idle may compute more slowly, which flatters the eight. So one node is
+/// also timed while seven others keep the machine as busy.
 pub fn capped(binary: &Path) -> Result<Vec<Row>> {
-    let (one, eight) = (cluster(binary, &[SHARE])?, cluster(binary, &[SHARE; 8])?);
+    let (apart, eight) = (clusters_of_one(binary, &[SHARE; 8])?, cluster(binary, &[SHARE; 8])?);
     let depth = depth_lasting(&eight, 5.0)?;
-    let [on_one, on_eight] =
-        medians(ROUNDS, || Ok([integrate(&one, depth)?, integrate(&eight, depth)?]))?;
-    Ok(vec![Row {
-        what: format!("points on 8 nodes of {SHARE}% of a core, in a job of {on_eight:.1} s"),
+    let [ours, alone, all_apart] = medians(ROUNDS, || {
+        let (ours, alone) = (speed(&eight, depth)?, speed(&apart[0], depth)?);
+        Ok([ours, alone, speed_side_by_side(&apart, [depth - 3; 8])?])
+    })?;
+    let seconds = points(depth) / ours;
+    let row = |(rival, theirs): (&str, f64)| Row {
+        what: format!("points on 8 nodes of {SHARE}% of a core, in a job of {seconds:.1} s"),
         unit: Unit::PerSecond,
-        ours: points(depth) / on_eight,
-        rival: "1 such node".into(),
-        theirs: points(depth) / on_one,
+        ours,
+        rival: rival.into(),
+        theirs,
         target: Target::AtLeast(7.5),
-    }])
+    };
+    Ok([("1 such node", alone), ("1 beside 7 that work apart", all_apart / 8.0)].map(row).into())
 }
 
 pub fn uneven(binary: &Path) -> Result<Vec<Row>> {
     let shares = [SHARE, 2 * SHARE, 4 * SHARE];
-    let together = cluster(binary, &shares)?;
-    let apart = shares.iter().map(|&share| cluster(binary, &[share]));
-    let apart = apart.collect::<Result<Vec<_>>>()?;
+    let (apart, together) = (clusters_of_one(binary, &shares)?, cluster(binary, &shares)?);
     let depth = depth_lasting(&together, 5.0)?;
-    let [ours, ideal] =
-        medians(ROUNDS, || Ok([integrate(&together, depth)?, ideal_time(&apart, depth)?]))?;
+    let [ours, ideal_speed] = medians(ROUNDS, || {
+        let depths = [depth - 3, depth - 2, depth - 1];
+        Ok([integrate(&together, depth)?, speed_side_by_side(&apart, depths)?])
+    })?;
     Ok(vec![Row {
         what: "3 nodes of speeds 1 : 2 : 4".into(),
         unit: Unit::Seconds,
         ours,
-        rival: "the ideal, from each node's speed alone".into(),
-        theirs: ideal,
+        rival: "the ideal, from their speeds when they work apart".into(),
+        theirs: points(depth) / ideal_speed,
         target: Target::AtMost(1.1),
     }])
 }
 
-/// The time at the sum of the nodes' speeds. A quarter of the job is enough to tell each.
-fn ideal_time(apart: &[Nodes], depth: u32) -> Result<f64> {
-    let speed = |node| Ok(points(depth - 2) / integrate(node, depth - 2)?);
-    Ok(points(depth) / apart.iter().map(speed).sum::<Result<f64>>()?)
+/// The sum of the clusters' speeds, when each works at a job of its own at the same time.
+fn speed_side_by_side<const N: usize>(clusters: &[Nodes], depths: [u32; N]) -> Result<f64> {
+    thread::scope(|scope| {
+        let start = |(nodes, depth)| scope.spawn(move || speed(nodes, depth));
+        let runs: Vec<_> = clusters.iter().zip(depths).map(start).collect();
+        runs.into_iter().map(|run| run.join().expect("timing does not panic")).sum()
+    })
+}
+
+/// Points a second.
+fn speed(nodes: &Nodes, depth: u32) -> Result<f64> {
+    Ok(points(depth) / integrate(nodes, depth)?)
+}
+
+fn clusters_of_one(binary: &Path, shares: &[u32]) -> Result<Vec<Nodes>> {
+    shares.iter().map(|&share| cluster(binary, &[share])).collect()
 }
 
 /// A warm cluster, with a one-thread node for each share of a core.
