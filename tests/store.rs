@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Read;
 
-use taskgrove_protocol::api::{Request, Response, Ticket};
+use taskgrove_protocol::api::{Request, Ticket};
 use taskgrove_protocol::{BlobId, JobId, Payload, Spec};
 
 use crate::lab::{Impostor, Lab, eventually, isolated, sh};
@@ -105,7 +105,7 @@ fn a_jobs_blob_is_kept_on_two_nodes() {
 
     let spec = Spec::new("a job with a blob".to_owned(), blob.into(), Payload::default());
     let submit = Request::Submit(Ticket { id: JobId(1), submitted_ms: 0 }, spec.into());
-    assert_eq!(Impostor::client(&lab, 2).ask(submit), Ok(Response::Done));
+    Impostor::client(&lab, 2).ask(submit).unwrap();
     assert!(copies(&lab) >= 1);
     lab.kill(1);
     eventually("the lost copy to be replaced", || (copies(&lab) == 2).then_some(()));

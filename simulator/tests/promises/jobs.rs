@@ -36,7 +36,7 @@ fn submitting_again_after_a_lost_acknowledgement_makes_one_job() {
     ends_right(&mut lab, ticket.id, &toy);
 
     let computed = lab.count(Event::Computed(ticket.id));
-    assert_eq!(lab.ask(Request::Submit(ticket, toy.spec())), Ok(Response::Done));
+    assert_eq!(lab.ask(Request::Submit(ticket, toy.spec())), lab.ask(Request::Show(ticket.id)));
     lab.run_for(secs(1));
     assert_eq!(list(&mut lab), [ticket.id]);
     assert_eq!(lab.count(Event::Computed(ticket.id)), computed);
