@@ -64,7 +64,15 @@ impl<S: Surroundings> Invocation<S> {
     /// What the function is to be given.
     pub fn request(&mut self, call: &Call) -> Result<Vec<u8>, Outcome> {
         let (state, outputs) = match call {
-            Call::Divide(input) | Call::Compute(input) => return self.unpack(input),
+            Call::Divide(input) | Call::Compute(input) | Call::Solve(input) => {
+                return self.unpack(input);
+            }
+            Call::Validate { input, output } => {
+                let mut request = Vec::new();
+                abi::put_bytes(&mut request, &self.unpack(input)?);
+                abi::put_bytes(&mut request, &self.unpack(output)?);
+                return Ok(request);
+            }
             Call::Merge { state, outputs } => (state, outputs),
         };
         let mut request = Vec::new();

@@ -5,7 +5,9 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 use taskgrove_protocol::api::{Absence, Absent, Listed, Role};
 use taskgrove_protocol::volunteer::Gateway;
-use taskgrove_protocol::{AttemptId, BlobId, Key, Message, Note, PeerId, Record, Report, Task};
+use taskgrove_protocol::{
+    AttemptId, BlobId, Key, Message, Note, PeerId, Profile, Record, Reference, Report, Task,
+};
 
 /// What a node starts from.
 #[derive(Debug, Clone)]
@@ -16,6 +18,10 @@ pub struct Config {
     pub name: String,
     /// How many tasks it computes at once.
     pub threads: u16,
+    /// What its machine is.
+    pub profile: Profile,
+    /// The built-in reference task. A node that no peer can join needs none.
+    pub reference: Option<Reference>,
     /// Where it listens, if that is a single address.
     pub address: Option<SocketAddr>,
     /// The entries of its peers file.
@@ -133,7 +139,8 @@ pub enum Output {
     Close(LinkId),
     /// Connect to an address, and tell the outcome by [`Input::Dialled`].
     Dial(SocketAddr),
-    /// Run these in order: `compute` on the configured threads, and the other calls beside them.
+    /// Run these in order: `compute` on the configured threads or else on one, and the other calls
+    /// beside them.
     Run(Vec<Task>),
     /// Stop these, started or not. No [`Input::Ran`] is needed.
     Abort(Vec<AttemptId>),

@@ -17,5 +17,5 @@ pub use invocation::{Invocation, Surroundings};
 pub use io::{
     Config, Input, LinkId, Outlook, Output, Remote, VisitAction, VisitEvent, VisitId, Write,
 };
-pub use node::Node;
+pub use node::{Node, join_token};
 pub use time::{Instant, PULSE, SILENCE};

@@ -95,6 +95,19 @@ pub(crate) const VOLUNTEER_LOOKAHEAD: Duration = ms(200);
 /// [`QUEUED`], for a volunteer.
 pub(crate) const VOLUNTEER_QUEUED: Duration = ms(800);
 
+// Trust
+
+/// The longest that a volunteer's first results in a job wait for chance to have one checked.
+pub(crate) const HOLD: Duration = ms(1000);
+/// How long a peer has for a reference task, not counting the way there.
+pub(crate) const EXAM: Duration = Duration::from_secs(60);
+/// How long a qualification holds.
+pub(crate) const REQUALIFY: Duration = Duration::from_mins(10);
+/// How long after failing one a peer may try again.
+pub(crate) const RESIT: Duration = Duration::from_mins(1);
+/// Between two words to a volunteer of its score.
+pub(crate) const SCORE: Duration = ms(1000);
+
 // Requests
 
 /// How long a `Wait` is held before it is answered with the job's progress.

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use taskgrove_protocol::limits::{CREDIT_TASKS, FAILURE_BYTES};
 use taskgrove_protocol::{
-    AttemptId, BlobId, FromWorker, JobId, Note, Outcome, Report, Task, frame,
+    AttemptId, BlobId, FromWorker, JobId, Note, Outcome, Profile, Report, Task, frame,
 };
 
 use crate::Instant;
 use crate::time::{NOTE, REPORT};
 
 pub(crate) struct Worker {
+    /// What it offers. A node that offers none still has one for checking volunteers' results.
     threads: u16,
     /// A task that it cannot start within this time is given back.
     patience: Duration,
@@ -20,7 +21,7 @@ pub(crate) struct Worker {
     /// Calls of `compute` with the driver, and since when. It takes them in order, so the first
     /// `threads` are running.
     computing: VecDeque<(AttemptId, Instant)>,
-    /// Calls of `divide` and `merge` with the driver, likewise.
+    /// The other calls with the driver, likewise.
     planning: Vec<(AttemptId, Instant)>,
     /// Each with when it was handed in.
     finished: Vec<(Report, Instant)>,
@@ -70,8 +71,12 @@ impl Worker {
     }
 
     /// The first words to a new master.
-    pub fn enlist(&self) -> FromWorker {
-        FromWorker::Enlist { threads: self.threads, credit: CREDIT_TASKS }
+    pub fn enlist(&self, profile: Profile) -> FromWorker {
+        FromWorker::Enlist { threads: self.threads, credit: CREDIT_TASKS, profile }
+    }
+
+    fn seats(&self) -> usize {
+        self.threads.max(1).into()
     }
 
     /// Leases end with the master that granted them. So does any cancel that was missed.
@@ -141,8 +146,8 @@ impl Worker {
             None => self.planning.extract_if(.., |held| is_it(held)).next(),
         };
         let Some((_, since)) = held else { return false };
-        let is_urgent = computing.is_none()
-            || self.finished.len() + usize::from(self.threads) >= self.computing.len();
+        let is_urgent =
+            computing.is_none() || self.finished.len() + self.seats() >= self.computing.len();
         report.waits.before = now - (since + report.took + report.waits.after);
         // A task that ran out of time goes on from its very last checkpoint.
         if self.notes.contains_key(&attempt) && matches!(report.outcome, Outcome::Exhausted(_)) {
@@ -168,7 +173,7 @@ impl Worker {
     /// Tasks that are stuck behind a long one are better off elsewhere.
     pub fn handle_timeout(&mut self, now: Instant) {
         if self.queue_deadline().is_some_and(|deadline| deadline <= now) {
-            let queued = self.computing.drain(usize::from(self.threads)..);
+            let queued = self.computing.drain(self.seats()..);
             self.returned = queued.map(|(attempt, _)| attempt).collect();
             self.on_revoke(self.returned.clone());
         }
@@ -179,7 +184,7 @@ impl Worker {
     }
 
     fn queue_deadline(&self) -> Option<Instant> {
-        self.computing.get(usize::from(self.threads)).map(|&(_, since)| since + self.patience)
+        self.computing.get(self.seats()).map(|&(_, since)| since + self.patience)
     }
 
     /// What to tell the master now.

@@ -10,6 +10,7 @@ mod id;
 pub mod limits;
 mod message;
 mod path;
+mod profile;
 mod prototype;
 mod record;
 mod task;
@@ -18,10 +19,12 @@ pub mod volunteer;
 pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
 pub use message::{FromMaster, FromWorker, Mark, Message, Pulse, Reign, Standing};
 pub use path::{Path, Turn};
+pub use profile::{BadCriterion, Criterion, Kind, Profile};
 pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
-    Account, Era, Failure, Finished, Job, JobState, Key, Member, Progress, Record, Row, Span, Spec,
-    Step, Tally, Timeline,
+    Account, Choice, Entrance, Era, Failure, Finished, Grounds, Job, JobState, Key, Member,
+    Progress, Rating, Record, Reference, Replicas, Row, Ruling, Select, Span, Spec, Step, Tally,
+    Timeline, Witness,
 };
 pub use task::{
     Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task, Waits,

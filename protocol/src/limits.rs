@@ -74,7 +74,7 @@ pub const TREE_BYTES: usize = 2 * MERGE_BYTES;
 pub const READY_TASKS: usize = 4096;
 /// Calls of `divide` and `merge` that one job opens at once.
 pub const OPEN_CALLS: usize = 8;
-/// Threads that run `divide` and `merge` on the master.
+/// Threads that run `divide`, `merge` and `validate` on the master.
 pub const PLANNER_THREADS: usize = 4;
 /// Tasks that one worker holds.
 pub const CREDIT_TASKS: u32 = 4096;
@@ -170,6 +170,29 @@ pub const KNOWN_GATEWAYS: usize = 16;
 pub const HTTP_CONNECTIONS: usize = 256;
 /// Volunteers whose names a cluster remembers.
 pub const GUESTS: usize = 10_000;
+
+// Trust
+
+/// Peers that vote on one task.
+pub const REPLICAS: u8 = 31;
+/// One volunteer's results in one job that await a verdict. Past this, it gets no fresh tasks.
+pub const UNDECIDED_RESULTS: usize = 1024;
+/// Criteria of a job or of the cluster, as they are sent.
+pub const CRITERIA_BYTES: usize = 2 * KIB;
+/// WebAssembly proposals that one peer reports.
+pub const FEATURES: usize = 32;
+/// Reference tasks that an operator adds.
+pub const REFERENCES: usize = 16;
+/// The input of one.
+pub const REFERENCE_BYTES: usize = 16 * KIB;
+/// Peers whose ratings a cluster remembers. Past this, those idle for longest are forgotten.
+pub const RATINGS: usize = GUESTS + NODES;
+/// Peers whose bars it remembers, likewise.
+pub const RULINGS: usize = 65_536;
+/// Volunteers on the leaderboard.
+pub const LEADERS: usize = 10;
+/// Jobs among a volunteer's recent results.
+pub const RECENT_JOBS: usize = 5;
 
 // The gateway
 

@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Answer, Listed, Request};
+use crate::api::{Answer, Listed, Request, Score};
 use crate::volunteer::Relayed;
-use crate::{AttemptId, BlobId, JobId, Note, PeerId, Record, Report, RequestId, Task};
+use crate::{AttemptId, BlobId, JobId, Note, PeerId, Profile, Record, Report, RequestId, Task};
 
 /// One frame on a link. Frames arrive in order, or the link is lost.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -104,6 +104,8 @@ pub enum FromWorker {
         threads: u16,
         /// How many tasks it is willing to hold.
         credit: u32,
+        /// What it is.
+        profile: Profile,
     },
     /// Entries of its peers file, for the master to keep trying.
     Listed(Vec<Listed>),
@@ -130,6 +132,8 @@ pub enum FromMaster {
     Revoke(Vec<AttemptId>),
     /// The title of the job that a volunteer is about to work on.
     Title(String),
+    /// How a volunteer stands.
+    Score(Box<Score>),
     /// A blob to get.
     Fetch {
         /// The blob.

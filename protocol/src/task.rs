@@ -109,10 +109,20 @@ pub enum Call {
         /// The children's outputs, in order.
         outputs: Vec<Payload>,
     },
+    /// Runs on the master, and gives [`Outcome::Output`] if the output is right, or
+    /// [`Outcome::Leaf`] if the prototype cannot tell.
+    Validate {
+        /// A task's input.
+        input: Payload,
+        /// What a volunteer made of it.
+        output: Payload,
+    },
+    /// The master's own `compute` of a reference task, which does not wait for a free thread.
+    Solve(Payload),
 }
 
 impl Call {
-    /// Whether this is a leaf's work, as opposed to shaping the tree.
+    /// Whether this is a leaf's work, as opposed to what the master does beside that.
     pub fn is_compute(&self) -> bool {
         matches!(self, Self::Compute(_))
     }
@@ -120,7 +130,8 @@ impl Call {
     /// The arguments.
     pub fn payloads(&self) -> impl Iterator<Item = &Payload> {
         let (first, rest) = match self {
-            Self::Divide(input) | Self::Compute(input) => (input, &[][..]),
+            Self::Divide(input) | Self::Compute(input) | Self::Solve(input) => (input, &[][..]),
+            Self::Validate { input, output } => (input, std::slice::from_ref(output)),
             Self::Merge { state, outputs } => (state, &outputs[..]),
         };
         std::iter::once(first).chain(rest)

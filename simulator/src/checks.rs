@@ -36,6 +36,17 @@ pub fn is_right(details: &JobDetails, toy: &Toy) {
     }
 }
 
+/// No volunteer is barred that has not lied, unless the operator has barred it.
+#[track_caller]
+pub fn blames_only_liars(lab: &mut Lab, banished: &[usize]) {
+    let barred = lab.ratings().into_iter().filter(|peer| peer.is_barred);
+    for name in barred.map(|peer| peer.name) {
+        let innocent = |v: &usize| lab.lies(*v) == 0 && !banished.contains(v);
+        let is_it = |visitor| name == format!("visitor-{visitor}");
+        assert!(!lab.visitors().filter(innocent).any(is_it), "{name} is barred, and never lied");
+    }
+}
+
 /// A healed cluster has one master, keeps it, and has every node working for it.
 pub fn has_one_master(lab: &mut Lab) {
     let (master, claims) = (lab.master(), lab.count(Event::Claimed));

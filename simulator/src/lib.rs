@@ -6,15 +6,18 @@
 
 mod agenda;
 pub mod checks;
+mod conduct;
 mod cores;
 mod disk;
 mod lab;
 mod network;
 mod ordeal;
+pub mod studies;
 mod toy;
 
+pub use conduct::Conduct;
 pub use disk::Disk;
-pub use lab::{Command, Entry, Event, Lab, Setup};
+pub use lab::{Character, Command, Entry, Event, Lab, Setup};
 pub use network::Weather;
 pub use ordeal::{Violation, ordeal};
 pub use toy::Toy;

@@ -4,10 +4,10 @@ use std::panic::catch_unwind;
 use std::time::Duration;
 
 use fastrand::Rng;
-use taskgrove_protocol::JobId;
-use taskgrove_protocol::api::{Phase, Request, Response, Role};
+use taskgrove_protocol::api::{Decree, Phase, Request, Response, Role};
+use taskgrove_protocol::{JobId, Replicas, Spec};
 
-use crate::{Command, Entry, Lab, Setup, Toy, Weather, checks};
+use crate::{Command, Conduct, Entry, Lab, Setup, Toy, Weather, checks};
 
 /// Long enough for every dial that began before the healing to have failed and been made again.
 const RECOVERY: Duration = Duration::from_secs(10);
@@ -36,6 +36,8 @@ struct Ordeal {
     rng: Rng,
     narrate: fn(Duration, &str),
     jobs: Vec<Submission>,
+    /// The visitors that the operator has barred.
+    banished: Vec<usize>,
 }
 
 struct Submission {
@@ -69,6 +71,10 @@ enum Act {
     Weather(Weather),
     Full(usize, bool),
     Slow(usize, u32),
+    Invite(Conduct),
+    Leave(usize),
+    ComeBack(usize),
+    Bar(usize),
 }
 
 impl Ordeal {
@@ -80,7 +86,13 @@ impl Ordeal {
             ..Setup::default()
         };
         let setups: Vec<_> = (0..1 + seed % 7).map(setup).collect();
-        Self { lab: Lab::new(rng.u64(..), setups), rng, narrate, jobs: Vec::new() }
+        Self {
+            lab: Lab::new(rng.u64(..), setups),
+            rng,
+            narrate,
+            jobs: Vec::new(),
+            banished: Vec::new(),
+        }
     }
 
     fn run(mut self) -> Vec<Entry> {
@@ -105,6 +117,16 @@ impl Ordeal {
         // The master's faults matter most.
         let victim = rng.choice(self.lab.in_role(Role::Master)).filter(|_| rng.bool());
         let victim = victim.unwrap_or(any);
+        if rng.u8(..5) == 0 {
+            return match (rng.u8(..9), rng.choice(self.lab.visitors())) {
+                (0, Some(visitor)) => Act::Leave(visitor),
+                (1, Some(visitor)) => Act::ComeBack(visitor),
+                (2, Some(visitor)) => Act::Bar(visitor),
+                (3 | 4, _) => Act::Invite(Conduct::Lying { share: 1.0, colludes: rng.bool() }),
+                (5, _) => Act::Invite(Conduct::Trapping),
+                _ => Act::Invite(Conduct::Honest),
+            };
+        }
         match (rng.u32(..36), rng.choice(0..self.jobs.len())) {
             (0..2, Some(job)) => Act::Wait(job),
             (2, Some(job)) => Act::Cancel(job),
@@ -159,12 +181,22 @@ impl Ordeal {
             Act::Weather(weather) => lab.set_weather(weather),
             Act::Full(machine, is_full) => lab.set_full(machine, is_full),
             Act::Slow(machine, slowness) => lab.setup(machine).slowness = slowness,
+            Act::Invite(conduct) => _ = lab.invite(conduct),
+            Act::Leave(visitor) => lab.leave(visitor),
+            Act::ComeBack(visitor) => lab.come_back(visitor),
+            Act::Bar(visitor) => {
+                self.banished.push(visitor);
+                lab.begin(Request::Rule(format!("visitor-{visitor}"), Decree::Bar));
+            }
         }
     }
 
     fn submit(&mut self, toy: Toy) {
         let ticket = self.lab.ticket();
-        let command = self.lab.begin_submit(ticket, &toy);
+        let least = self.rng.u8(1..=3).min(self.lab.machines().len() as u8);
+        let replicas = (self.rng.u8(..4) == 0).then_some(Replicas { least, most: 5 });
+        let spec = Spec { replicas, ..Spec::clone(&toy.spec()) };
+        let command = self.lab.begin_with(Request::Submit(ticket, spec.into()), toy.files());
         let (id, waits) = (ticket.id, Vec::new());
         let (may_be_cancelled, may_be_lost) = (false, false);
         self.jobs.push(Submission { id, toy, command, waits, may_be_cancelled, may_be_lost });
@@ -195,6 +227,7 @@ impl Ordeal {
     fn check(&mut self) {
         checks::has_one_master(&mut self.lab);
         self.jobs.iter().for_each(|job| job.check(&mut self.lab));
+        checks::blames_only_liars(&mut self.lab, &self.banished);
         checks::has_one_job_list(&mut self.lab);
     }
 }

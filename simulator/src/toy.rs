@@ -5,12 +5,19 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
-use taskgrove_protocol::{BlobId, Call, Child, Outcome, Payload, Prototype, Spec, Split, frame};
+use taskgrove_protocol::{
+    BlobId, Call, Child, Outcome, Payload, Prototype, Reference, Spec, Split, Task, frame,
+};
 
 use crate::disk::Files;
 
 /// How long `divide` and `merge` take.
 const PLANNING: Duration = Duration::from_micros(50);
+
+const MODULES: [&[u8]; 2] = [b"one", b"two"];
+
+/// What the input of the built-in reference task begins with.
+const REFERENCE: &str = "reference ";
 
 /// A job, or one part of it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,6 +40,10 @@ pub struct Toy {
     pub padding: usize,
     /// The task that fails.
     pub failing: Option<u64>,
+    /// Whether it has a `validate`.
+    pub validates: bool,
+    /// Whether its tasks give another output on every machine.
+    pub varies: bool,
     /// See [`Spec::reassign_after`].
     pub reassign_after: Duration,
 }
@@ -58,6 +69,8 @@ impl Toy {
             blobs: false,
             padding: 0,
             failing: None,
+            validates: false,
+            varies: false,
             reassign_after: Duration::from_mins(10),
         }
     }
@@ -70,6 +83,7 @@ impl Toy {
             fan_out: rng.u64(2..12),
             uneven: rng.u8(..4) > 0,
             blobs: rng.u8(..3) == 0,
+            validates: rng.u8(..4) == 0,
             failing: (rng.u8(..8) == 0).then(|| rng.u64(..=tasks)),
             ..Self::new(tasks, Duration::from_millis(1 << rng.u32(..9)))
         }
@@ -77,7 +91,7 @@ impl Toy {
 
     /// The two prototypes, which every machine has built in.
     pub fn modules() -> [BlobId; 2] {
-        [BlobId([1; 32]), BlobId([2; 32])]
+        MODULES.map(BlobId::of)
     }
 
     /// What to submit.
@@ -164,13 +178,43 @@ impl Toy {
 /// How long a call takes on an ordinary machine.
 pub(crate) fn duration(call: &Call) -> Duration {
     match call {
-        Call::Compute(input) => frame::decode(&input.bytes).map_or(PLANNING, |t: Toy| t.task_time),
-        Call::Divide(_) | Call::Merge { .. } => PLANNING,
+        Call::Compute(input) if !is_reference(input) => {
+            read(input).map_or(PLANNING, |toy: Toy| toy.task_time)
+        }
+        _ => PLANNING,
     }
 }
 
-/// Makes a call on a machine that has `files`, and adds the blobs that it makes to `made`.
-pub(crate) fn run(prototype: &Prototype, call: &Call, files: &Files, made: &mut Files) -> Outcome {
+/// The modules, as blobs.
+pub(crate) fn built_in() -> Files {
+    MODULES.into_iter().map(|bytes| (BlobId::of(bytes), bytes.to_vec())).collect()
+}
+
+/// The built-in reference task, which gives the hash of its input.
+pub(crate) fn reference() -> Reference {
+    let (prototype, input) = (Toy::modules()[0].into(), format!("{REFERENCE}{}", Reference::SEED));
+    Reference { name: "toy".to_owned(), version: 1, prototype, input }
+}
+
+fn is_reference(input: &Payload) -> bool {
+    input.bytes.starts_with(REFERENCE.as_bytes())
+}
+
+/// Makes a task's call on this `machine`, which has `files`, and adds the blobs that it makes to
+/// `made`. No toy saves a checkpoint, so one that is resumed from spoils the output.
+pub(crate) fn attempt(task: &Task, files: &Files, made: &mut Files, machine: usize) -> Outcome {
+    match &task.call {
+        _ if task.checkpoint.is_some() => Outcome::Output(Payload::default()),
+        Call::Compute(input)
+            if !is_reference(input) && read(input).is_ok_and(|toy: Toy| toy.varies) =>
+        {
+            Outcome::Output(machine.to_le_bytes().to_vec().into())
+        }
+        call => run(&task.prototype, call, files, made),
+    }
+}
+
+fn run(prototype: &Prototype, call: &Call, files: &Files, made: &mut Files) -> Outcome {
     try_run(prototype, call, files, made).unwrap_or_else(Outcome::Failed)
 }
 
@@ -192,7 +236,17 @@ fn try_run(
             Toy { tasks: 1, .. } => Outcome::Leaf,
             toy => toy.split(hash, &input.blobs, made),
         },
-        Call::Compute(input) => match read::<Toy>(input)? {
+        Call::Compute(input) | Call::Solve(input) if is_reference(input) => {
+            Outcome::Output(hash.to_le_bytes().to_vec().into())
+        }
+        Call::Validate { input, .. } if !read::<Toy>(input)?.validates => Outcome::Leaf,
+        Call::Validate { input, output } => {
+            match try_run(code, &Call::Compute(input.clone()), files, &mut Files::new())? {
+                Outcome::Output(right) if right == *output => Outcome::Output(Payload::default()),
+                _ => return Err("that is not the output".to_owned()),
+            }
+        }
+        Call::Compute(input) | Call::Solve(input) => match read::<Toy>(input)? {
             toy if toy.failing == Some(toy.first) => {
                 return Err(format!("task {} fails", toy.first));
             }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use taskgrove_protocol::volunteer::{Guest, Invitation};
 use taskgrove_protocol::{
-    BlobId, CallKind, Era, Job, JobId, Key, Member, Path, PeerId, Record, Row, Step, Timeline,
-    Version,
+    BlobId, CallKind, Entrance, Era, Grounds, Job, JobId, Key, Member, Path, PeerId, Rating,
+    Record, Row, Ruling, Step, Timeline, Version,
 };
 
 use super::{Lane, Ledger};
@@ -57,6 +57,53 @@ impl Ledger {
         }
     }
 
+    pub fn entrance(&self) -> Option<&Entrance> {
+        match self.record(&Key::Entrance)? {
+            Record::Entrance(entrance) => Some(entrance),
+            _ => None,
+        }
+    }
+
+    pub fn rating(&self, peer: PeerId) -> Rating {
+        match self.record(&Key::Rating(peer)) {
+            Some(Record::Rating(_, rating)) => *rating,
+            _ => Rating::default(),
+        }
+    }
+
+    pub fn ratings(&self) -> impl Iterator<Item = (PeerId, &Rating)> {
+        let entries = self.entries.range(Key::Rating(PeerId([0; 32]))..);
+        entries.map_while(|(_, entry)| match &entry.record {
+            Record::Rating(peer, rating) => Some((*peer, rating)),
+            _ => None,
+        })
+    }
+
+    pub fn ruling(&self, peer: PeerId) -> Ruling {
+        match self.record(&Key::Ruling(peer)) {
+            Some(Record::Ruling(_, ruling)) => *ruling,
+            _ => Ruling::default(),
+        }
+    }
+
+    /// The peers that have been ruled on.
+    pub fn ruled(&self) -> impl Iterator<Item = PeerId> {
+        self.entries.range(Key::Ruling(PeerId([0; 32]))..).map_while(|(key, _)| match key {
+            Key::Ruling(peer) => Some(*peer),
+            _ => None,
+        })
+    }
+
+    pub fn is_barred(&self, peer: PeerId) -> bool {
+        self.ruling(peer).is_barred
+    }
+
+    /// The volunteers that have been barred since they gave these grounds.
+    pub fn discredited(&self, grounds: &Grounds) -> impl Iterator<Item = PeerId> {
+        let witnesses = grounds.witnesses.iter();
+        witnesses.filter(|witness| witness.bars < self.ruling(witness.peer).bars).map(|w| w.peer)
+    }
+
     pub fn job(&self, id: JobId) -> Option<&Job> {
         match self.record(&Key::Job(id))? {
             Record::Job(job) => Some(job),
@@ -92,6 +139,14 @@ impl Ledger {
         let entries = self.entries.range(Key::Step(job, top.clone())..);
         entries.map_while(move |(_, entry)| match &entry.record {
             Record::Step(step) if step.job == job && top.contains(&step.path) => Some(step),
+            _ => None,
+        })
+    }
+
+    pub(super) fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        let entries = self.entries.range(Key::Step(JobId(0), Path::root())..);
+        entries.map_while(|(_, entry)| match &entry.record {
+            Record::Step(step) => Some(step),
             _ => None,
         })
     }

@@ -1,11 +1,15 @@
 //! The rules by which two copies of the records merge.
 //!
 //! Merging is idempotent, and its order does not matter, so nodes may exchange records at any time.
-//! Of two results for one vertex the first stands. They differ only in who gets the credit.
+//! Of two results for one vertex the first stands. They differ only in who gets the credit,
+//! unless one rests on a lie, and that one is void once the liar is barred.
 
-use taskgrove_protocol::limits::{GUESTS, HISTORY_BYTES, NODES, TOMBSTONES, VERSIONS};
+use taskgrove_protocol::limits::{
+    GUESTS, HISTORY_BYTES, NODES, RATINGS, RULINGS, TOMBSTONES, VERSIONS,
+};
 use taskgrove_protocol::{
-    Era, Job, JobId, JobState, Key, Member, Path, Progress, Record, Row, Step, Timeline, Version,
+    CallKind, Era, Job, JobId, JobState, Key, Member, Path, PeerId, Progress, Record, Row, Step,
+    Timeline, Version,
 };
 
 use super::{Lane, Ledger};
@@ -21,9 +25,13 @@ impl Ledger {
             Record::Member(member) => self.is_newer_member(member),
             Record::Job(job) => self.is_newer_job(job),
             Record::Step(step) => self.is_further_step(step),
+            Record::Row(row) if self.is_barred(row.peer) && self.is_unfinished(row.job) => false,
             &mut (Record::Row(Row { job, .. }) | Record::Timeline(Timeline { job, .. })) => {
                 self.is_new_history(job, &record.key())
             }
+            Record::Rating(peer, rating) => *rating > self.rating(*peer),
+            Record::Ruling(peer, ruling) => *ruling > self.ruling(*peer),
+            Record::Entrance(entrance) => self.entrance().is_none_or(|known| *entrance > *known),
             Record::Invitation(invitation) => *invitation > self.invitation(),
             Record::Guest(guest) => self.guest(guest.id).is_none_or(|known| *guest > *known),
             Record::Version(version) => self.is_newer_version(version),
@@ -65,9 +73,14 @@ impl Ledger {
     fn is_further_step(&self, step: &Step) -> bool {
         let known = self.step(step.job, &step.path).map(|known| known.progress.rank());
         !matches!(step.progress, Progress::Again { round: 0, .. })
-            && self.job(step.job).is_some_and(|job| keeps_steps(&job.state))
+            && self.is_unfinished(step.job)
+            && self.discredited(&step.grounds).next().is_none()
             && Some(step.progress.rank()) > known
             && !self.is_superseded(step.job, &step.path)
+    }
+
+    fn is_unfinished(&self, job: JobId) -> bool {
+        self.job(job).is_some_and(|job| keeps_steps(&job.state))
     }
 
     fn is_new_history(&self, job: JobId, key: &Key) -> bool {
@@ -90,15 +103,31 @@ impl Ledger {
             Record::Job(job) if !keeps_steps(&job.state) => {
                 keys.extend(self.steps(job.id, &Path::root()).map(step_key));
                 if job.state == JobState::Deleted {
-                    keys.extend(
-                        self.rows(job.id, None).map(|r| Key::Row(r.job, r.path.clone(), r.call)),
-                    );
+                    keys.extend(self.rows(job.id, None).map(row_key));
                     keys.extend(self.timeline(job.id, None).map(|t| Key::Timeline(t.job, t.until)));
                 }
+            }
+            &Record::Ruling(peer, ruling) if ruling.bars > self.ruling(peer).bars => {
+                keys = self.resting_on(peer, ruling.bars);
             }
             _ => {}
         }
         keys.iter().for_each(|key| self.remove(key));
+    }
+
+    /// The results that rest on what `peer` said before it had this many `bars`, with their history.
+    fn resting_on(&self, peer: PeerId, bars: u32) -> Vec<Key> {
+        let is_void = |step: &&Step| {
+            step.grounds.witnesses.iter().any(|witness| witness.peer == peer && witness.bars < bars)
+        };
+        let mut keys = Vec::new();
+        for step in self.all_steps().filter(is_void) {
+            let before = (step.path.clone(), CallKind::Divide);
+            let rows = self.rows(step.job, Some(before));
+            keys.extend(rows.take_while(|row| step.path.contains(&row.path)).map(row_key));
+            keys.push(step_key(step));
+        }
+        keys
     }
 
     /// Every node forgets the same tombstones, so none is handed back and forth for ever.
@@ -108,10 +137,14 @@ impl Ledger {
         {
             self.remove(&Key::Job(oldest));
         }
-        while self.lanes[Lane::Guests as usize].len() > GUESTS
-            && let Some(oldest) = self.lanes[Lane::Guests as usize].values().next().cloned()
+        for (lane, most) in
+            [(Lane::Guests, GUESTS), (Lane::Ratings, RATINGS), (Lane::Rulings, RULINGS)]
         {
-            self.remove(&oldest);
+            while self.lanes[lane as usize].len() > most
+                && let Some(oldest) = self.lanes[lane as usize].values().next().cloned()
+            {
+                self.remove(&oldest);
+            }
         }
         while self.totals.history_bytes > HISTORY_BYTES
             && let Some(oldest) = self.lanes[Lane::Rows as usize].values().next().cloned()
@@ -128,4 +161,8 @@ fn keeps_steps(state: &JobState) -> bool {
 
 fn step_key(step: &Step) -> Key {
     Key::Step(step.job, step.path.clone())
+}
+
+fn row_key(row: &Row) -> Key {
+    Key::Row(row.job, row.path.clone(), row.call)
 }

@@ -51,22 +51,34 @@ enum Lane {
     Members,
     Versions,
     Guests,
+    Rulings,
     Jobs,
+    Ratings,
     Rows,
     Steps,
 }
 
 impl Lane {
-    /// In the order of copying: a result is dropped unless its job came first, and a copy that has
-    /// a result should have its history.
-    const ALL: [Self; 6] =
-        [Self::Members, Self::Versions, Self::Guests, Self::Jobs, Self::Rows, Self::Steps];
+    /// In the order of copying: a result is dropped unless its job came first, a void one must not
+    /// stand in the way of its successor, and a copy that has a result should have its history.
+    const ALL: [Self; 8] = [
+        Self::Members,
+        Self::Versions,
+        Self::Guests,
+        Self::Rulings,
+        Self::Jobs,
+        Self::Ratings,
+        Self::Rows,
+        Self::Steps,
+    ];
 
     fn of(key: &Key) -> Self {
         match key {
-            Key::Era | Key::Member(_) | Key::Invitation => Self::Members,
+            Key::Era | Key::Member(_) | Key::Invitation | Key::Entrance => Self::Members,
             Key::Guest(_) => Self::Guests,
             Key::Version(..) => Self::Versions,
+            Key::Ruling(_) => Self::Rulings,
+            Key::Rating(_) => Self::Ratings,
             Key::Job(_) => Self::Jobs,
             Key::Row(..) | Key::Timeline(..) => Self::Rows,
             Key::Step(..) => Self::Steps,
@@ -75,7 +87,7 @@ impl Lane {
 
     /// Results are many and cheap to lose, so they go in batches, and only to standbys.
     fn is_results(self) -> bool {
-        matches!(self, Self::Rows | Self::Steps)
+        matches!(self, Self::Ratings | Self::Rows | Self::Steps)
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use taskgrove_protocol::{
-    BlobId, CallKind, Era, Finished, JobId, Member, Path, Payload, PeerId, Progress, Row, Spec,
-    Split, Step, Tally, Turn,
+    BlobId, CallKind, Era, Finished, Grounds, JobId, Member, Path, Payload, PeerId, Progress, Row,
+    Ruling, Spec, Split, Step, Tally, Turn, Witness,
 };
 
 use super::*;
@@ -28,6 +28,7 @@ fn state() -> impl Strategy<Value = JobState> {
             took: Duration::from_secs(took),
             output,
             tally,
+            grounds: Grounds::default(),
             accounts: Vec::new(),
         }))
     };
@@ -45,8 +46,8 @@ fn step((job, path, round): (u64, Path, Option<u32>)) -> Record {
     let split = Arc::new(Split { state: Payload::default(), children: Vec::new() });
     let again = round.map(|round| Progress::Again { round, split });
     let progress = again.unwrap_or(Progress::Done(Payload::default()));
-    let (tally, age) = Default::default();
-    Record::Step(Step { job: JobId(job), path, progress, tally, age })
+    let (tally, grounds, age) = Default::default();
+    Record::Step(Step { job: JobId(job), path, progress, tally, grounds, age })
 }
 
 fn row((job, path): (u64, Path)) -> Record {
@@ -162,4 +163,22 @@ proptest! {
 fn a_stored_job_that_runs_without_a_specification_is_left_out() {
     let damaged = Job { id: JobId(1), submitted_ms: 0, spec: None, state: JobState::Running };
     assert!(Ledger::load(NOW, vec![Record::Job(damaged)]).totals().running.is_empty());
+}
+
+#[test]
+fn an_old_copy_cannot_bring_back_what_rested_on_a_barred_volunteer() {
+    let liar = PeerId([7; 32]);
+    let said = |bars| {
+        let Record::Step(step) = step((0, Path::root(), None)) else { unreachable!() };
+        let grounds = Grounds { witnesses: vec![Witness { peer: liar, bars }], seconded: 0 };
+        Record::Step(Step { grounds, ..step })
+    };
+    let barred = Ruling { bars: 1, version: 1, is_barred: true, reliability: None };
+    let readmitted = Ruling { version: 2, is_barred: false, ..barred };
+    for ruling in [barred, readmitted] {
+        let mut ledger = ledger_of(&[said(0), Record::Ruling(liar, ruling)]);
+        assert_eq!(ledger.step(JobId(0), &Path::root()), None);
+        assert!(!ledger.merge(NOW, said(0), LinkId::HERE));
+        assert!(ledger.merge(NOW, said(1), LinkId::HERE));
+    }
 }

@@ -7,6 +7,7 @@ use taskgrove_protocol::{BlobId, FromMaster, JobId, Message, Path, PeerId};
 
 use super::Master;
 use super::results::Candidate;
+use super::trust::Ballot;
 use crate::node::Host;
 
 #[derive(Default)]
@@ -84,16 +85,19 @@ impl Master {
         self.blobs.parked.push(result);
     }
 
-    /// A parked result is accepted once its blobs are safe, and made again if one is lost.
+    /// A parked result is accepted once its blobs are safe, and made again if one is lost, or
+    /// if a volunteer that it rests on is barred.
     pub(super) fn release_parked(&mut self, host: &mut Host) {
         for result in std::mem::take(&mut self.blobs.parked) {
             let blobs = result.step.blobs();
             if !self.runs.contains_key(&result.step.job) {
                 continue;
+            } else if blobs.iter().any(|&blob| self.blobs.copies(blob) == 0)
+                || host.ledger.discredited(&result.step.grounds).next().is_some()
+            {
+                self.requeue(result.step.job, result.step.path);
             } else if blobs.iter().all(|&blob| self.is_safe(blob)) {
                 self.accept(host, result);
-            } else if blobs.iter().any(|&blob| self.blobs.copies(blob) == 0) {
-                self.requeue(result.step.job, result.step.path);
             } else {
                 self.blobs.parked.push(result);
             }
@@ -151,8 +155,12 @@ impl Master {
             if self.blobs.copies(blob) > 0 {
                 self.order_fetch(host, peer, blob);
             } else if let Some(run) = self.runs.get_mut(&job) {
-                run.missing = Some(blob);
-                for path in self.revoke_below(job, &Path::root()) {
+                // A blob that only a vote speaks of can be made again.
+                let cites =
+                    |ballot: &Ballot| ballot.votes.iter().any(|v| v.output.blobs.contains(&blob));
+                let voted = run.polls.close_where(cites);
+                run.missing = run.missing.or(voted.is_empty().then_some(blob));
+                for path in self.revoke_below(job, &Path::root()).into_iter().chain(voted) {
                     self.requeue(job, path);
                 }
             }

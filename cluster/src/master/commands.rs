@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use taskgrove_protocol::api::{Refusal, Ticket};
 use taskgrove_protocol::limits::{
-    JOB_RECORD_BYTES, NAME_BYTES, NODES, RUNNING_JOBS, TITLE_BYTES, VERSIONS,
+    JOB_RECORD_BYTES, NAME_BYTES, NODES, REPLICAS, RUNNING_JOBS, TITLE_BYTES, VERSIONS,
 };
 use taskgrove_protocol::{
-    Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Row, Spec, Step, Version,
+    Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Replicas, Row, Spec, Step,
+    Version,
 };
 use tracing::info;
 
 use super::Master;
+use super::trust::check_criteria;
 use crate::node::Host;
 
 impl Master {
@@ -48,6 +50,7 @@ impl Master {
 
     fn create(&mut self, host: &mut Host, ticket: Ticket, spec: Arc<Spec>) -> Result<(), Refusal> {
         check_size(&spec).map_err(Refusal::Oversized)?;
+        check_sense(ticket, &spec).map_err(Refusal::Senseless)?;
         let totals = host.ledger.totals();
         if totals.running.len() >= RUNNING_JOBS {
             return Err(Refusal::TooManyJobs);
@@ -149,7 +152,21 @@ fn check_size(spec: &Spec) -> Result<(), String> {
     if spec.peers.len() > NODES {
         return Err(format!("a job may name {NODES} nodes"));
     }
+    check_criteria(&spec.require)?;
     spec.input.check().map_err(|oversized| oversized.to_string())
+}
+
+fn check_sense(ticket: Ticket, spec: &Spec) -> Result<(), String> {
+    let Replicas { least, most } = spec.replicas.unwrap_or(Replicas { least: 1, most: 1 });
+    if ticket.id == JobId::NONE {
+        Err("a job's id may not be 0".to_owned())
+    } else if least == 0 || least > most || most > REPLICAS {
+        Err(format!("--replicas must be from 1 to --max-replicas, and that at most {REPLICAS}"))
+    } else if spec.choice.is_some_and(|choice| choice.count < least.into()) {
+        Err(format!("--use must be {least} or more, since each task needs that many peers"))
+    } else {
+        Ok(())
+    }
 }
 
 fn check_names(name: &str, prototype: &Prototype) -> Result<(), String> {

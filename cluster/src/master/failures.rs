@@ -1,50 +1,29 @@
 //! Decides when a call that went wrong is tried again, and when it fails its job.
 
 use taskgrove_protocol::limits::{EXHAUSTED_ATTEMPTS, FAILED_TASKS};
-use taskgrove_protocol::{Failure, JobId, JobState, Path, PeerId, Record, Row};
+use taskgrove_protocol::{Failure, JobId, JobState, Outcome, Record, Row};
 
 use super::Master;
-use super::leases::Lease;
 use super::tree::Overgrown;
+use super::trust::Deed;
 use crate::node::Host;
 
 impl Master {
-    /// Another peer may be faster, allow more memory, or be more honest. Returns whether one is
-    /// to try. A volunteer's word fails a job only when no node computes.
-    pub(super) fn try_elsewhere(&mut self, lease: &Lease) -> bool {
-        let has_elsewhere = lease.cost.is_some() && self.can_another_compute(lease.peer, lease.job);
-        let is_for_nodes = self.is_volunteer(lease.peer) && self.can_a_node_compute();
-        let Some(run) = self.runs.get_mut(&lease.job).filter(|_| has_elsewhere) else {
+    /// A task gave no result. Returns whether a node is to try it: always after a volunteer, and
+    /// after a node that ran out of something which another may have.
+    pub(super) fn try_elsewhere(&mut self, host: &mut Host, row: &Row, mishap: &Outcome) -> bool {
+        let is_volunteer = self.is_volunteer(row.peer);
+        if !is_volunteer && !matches!(mishap, Outcome::Exhausted(_)) {
             return false;
-        };
-        let exhausted = run.exhausted.entry(lease.path.clone()).or_default();
-        exhausted.push(lease.peer);
-        let is_retried = is_for_nodes || exhausted.len() < EXHAUSTED_ATTEMPTS;
-        if is_retried {
-            self.requeue(lease.job, lease.path.clone());
         }
-        is_retried
-    }
-
-    /// Whether this task has gone wrong before, and another peer is better placed to try it.
-    pub(super) fn is_spared(&self, peer: PeerId, job: JobId, path: &Path) -> bool {
-        self.runs[&job].exhausted.get(path).is_some_and(|tried| {
-            (tried.contains(&peer) && self.can_another_compute(peer, job))
-                || (self.is_volunteer(peer) && self.can_a_node_compute())
-        })
-    }
-
-    /// A volunteer does not count as another for a node, whose tasks it is spared.
-    fn can_another_compute(&self, than: PeerId, job: JobId) -> bool {
-        let is_able = |peer| {
-            self.may_see(peer, &self.runs[&job])
-                && (self.is_volunteer(than) || !self.is_volunteer(peer))
-        };
-        self.crew.iter().any(|(&peer, hand)| peer != than && hand.threads > 0 && is_able(peer))
-    }
-
-    fn can_a_node_compute(&self) -> bool {
-        self.nodes().any(|(_, hand)| hand.threads > 0)
+        self.ratings.note(&host.ledger, row.peer, Deed::Botched(row.took));
+        let ballot = self.ballot(host, row.job, &row.path);
+        ballot.is_for_nodes = true;
+        ballot.excused.push(row.peer);
+        let excused = ballot.excused.clone();
+        let nodes = excused.iter().filter(|&&peer| host.ledger.member(peer).is_some()).count();
+        let mut checkers = self.runs[&row.job].roster.checkers.iter();
+        is_volunteer || (nodes < EXHAUSTED_ATTEMPTS && checkers.any(|node| !excused.contains(node)))
     }
 
     /// A call has failed for good. Its `row` keeps the message when the job names another first.
@@ -66,6 +45,7 @@ impl Master {
             return self.fail(host, job);
         }
         run.tree.abandon(&path);
+        run.polls.close_below(&path);
         self.revoke_below(job, &path);
         row.log += &format!("failed: {message}\n");
         host.record(Record::Row(row));

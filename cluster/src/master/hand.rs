@@ -4,18 +4,27 @@ use std::time::Duration;
 
 use taskgrove_protocol::limits::{CREDIT_TASKS, THREADS};
 use taskgrove_protocol::volunteer::Relayed;
-use taskgrove_protocol::{AttemptId, FromMaster, Mark, Message, PeerId, Task, frame};
+use taskgrove_protocol::{AttemptId, FromMaster, Mark, Message, PeerId, Profile, Task, frame};
 
+use super::trust::Qualification;
 use super::volunteers::Visit;
 use crate::ledger::Feed;
 use crate::node::Host;
 use crate::{Instant, LinkId};
+
+/// Keeps [`Hand::delay`] finite.
+const LEAST_TRUST: f64 = 0.001;
 
 pub(super) struct Hand {
     pub link: LinkId,
     pub since: Instant,
     pub threads: usize,
     pub credit: usize,
+    /// What it says that it is, once it has enlisted.
+    pub profile: Option<Profile>,
+    pub qualification: Qualification,
+    /// Its rating, as of the last heartbeat.
+    pub trust: f64,
     /// How long its latest tasks took.
     pub pace: Option<Duration>,
     /// Volunteers and the master's own worker have none.
@@ -42,6 +51,9 @@ impl Hand {
             since,
             threads: 0,
             credit: 0,
+            profile: None,
+            qualification: Qualification::default(),
+            trust: 1.0,
             pace: None,
             replica: None,
             visit: None,
@@ -53,6 +65,13 @@ impl Hand {
     pub fn resize(&mut self, threads: u16, credit: u32) {
         self.threads = threads.min(THREADS).into();
         self.credit = credit.min(CREDIT_TASKS) as usize;
+    }
+
+    /// The time that it can be expected to need for a usable result: first on its latest tasks, if
+    /// it has had any, and then on the reference tasks. The least is served first.
+    pub fn delay(&self) -> (Option<Duration>, Option<Duration>) {
+        let weigh = |time: Duration| time.div_f64(self.trust.max(LEAST_TRUST));
+        (self.pace.map(weigh), self.qualification.time.map(weigh))
     }
 
     /// A volunteer is first told the title of a job that is new to it.
@@ -86,7 +105,7 @@ impl Hand {
         }
     }
 
-    fn tell(&self, host: &mut Host, peer: PeerId, order: FromMaster) {
+    pub fn tell(&self, host: &mut Host, peer: PeerId, order: FromMaster) {
         let message = match self.visit {
             Some(_) => Message::Relay(peer, Relayed::Master(order)),
             None => Message::Master(order),

@@ -21,7 +21,7 @@ pub(super) struct Lease {
     /// Since when the peer could have been running it.
     pub ready: Instant,
     pub granted: Instant,
-    /// What it takes from the peer's credit. `divide` and `merge` take nothing.
+    /// What it takes from the peer's credit. Only `compute` takes any.
     pub cost: Option<Cost>,
     /// Whether it was found overdue, and its task was put back for another peer.
     pub overdue: bool,
@@ -56,9 +56,13 @@ impl Leases {
         }
     }
 
-    pub fn grant(&mut self, lease: Lease) -> AttemptId {
-        let attempt = self.next;
+    pub fn next_attempt(&mut self) -> AttemptId {
         self.next.0 += 1;
+        self.next
+    }
+
+    pub fn grant(&mut self, lease: Lease) -> AttemptId {
+        let attempt = self.next_attempt();
         if let Some(cost) = lease.cost {
             let holding = self.by_peer.entry(lease.peer).or_default();
             holding.attempts.insert(attempt);
@@ -82,9 +86,9 @@ impl Leases {
     }
 
     /// Ends all the leases of a peer.
-    pub fn take_all(&mut self, peer: PeerId) -> Vec<Lease> {
+    pub fn take_all(&mut self, peer: PeerId) -> Vec<(AttemptId, Lease)> {
         let attempts = self.by_peer.remove(&peer).unwrap_or_default().attempts;
-        attempts.into_iter().filter_map(|attempt| self.remove(attempt)).collect()
+        attempts.into_iter().filter_map(|id| Some((id, self.remove(id)?))).collect()
     }
 
     /// Ends all the leases at and below `top`.

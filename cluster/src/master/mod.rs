@@ -14,6 +14,7 @@ mod results;
 mod run;
 mod stopwatch;
 mod tree;
+mod trust;
 mod views;
 mod volunteers;
 
@@ -21,7 +22,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use taskgrove_protocol::limits::STANDBYS;
-use taskgrove_protocol::{AttemptId, FromWorker, JobId, Mark, PeerId, Reign};
+use taskgrove_protocol::{AttemptId, FromWorker, JobId, Mark, PeerId, Profile, Reign};
 use tracing::info;
 
 use self::blobs::Blobs;
@@ -29,6 +30,7 @@ use self::hand::{Hand, Replica};
 use self::leases::Leases;
 use self::requests::Pending;
 use self::run::Run;
+use self::trust::{Deed, Exams, Ratings};
 use crate::ledger::Feed;
 use crate::node::Host;
 use crate::time::GATHER;
@@ -47,9 +49,16 @@ pub(crate) struct Master {
     leases: Leases,
     blobs: Blobs,
     pending: Vec<Pending>,
+    exams: Exams,
+    ratings: Ratings,
+    /// How often each peer had been barred when the runs last heard of it.
+    bars: BTreeMap<PeerId, u32>,
+    /// Whether a peer or a job has come, gone or changed since the rosters were called.
+    are_rosters_stale: bool,
     /// The service of the job that went last. No job may fall behind this and then crowd out the rest.
     service_floor: Duration,
     next_review: Instant,
+    next_scores: Instant,
 }
 
 impl Master {
@@ -64,8 +73,13 @@ impl Master {
             leases: Leases::new(AttemptId(host.rng.u64(..1 << 48))),
             blobs: Blobs::default(),
             pending: Vec::new(),
+            exams: Exams::default(),
+            ratings: Ratings::default(),
+            bars: host.ledger.ruled().map(|peer| (peer, host.ledger.ruling(peer).bars)).collect(),
+            are_rosters_stale: false,
             service_floor: Duration::ZERO,
             next_review: host.now,
+            next_scores: host.now,
         }
     }
 
@@ -90,9 +104,10 @@ impl Master {
     ) -> Option<LinkId> {
         let peer = host.peer(link)?;
         match message {
-            FromWorker::Enlist { threads, credit } => {
+            FromWorker::Enlist { threads, credit, profile } => {
                 let replaced = self.crew.get(&peer).map(|hand| hand.link);
-                self.enlist(host, link, peer, threads, credit);
+                self.enlist(host, link, peer);
+                self.equip(host, peer, threads, credit, profile);
                 return replaced.filter(|&old| old != link);
             }
             word if self.is_enlisted(peer, link) => self.on_word(host, peer, word),
@@ -109,7 +124,7 @@ impl Master {
                 reports.into_iter().for_each(|report| self.on_report(host, peer, report));
             }
             FromWorker::Notes(notes) => notes.into_iter().for_each(|n| self.on_note(host, peer, n)),
-            FromWorker::Returned(attempts) => self.on_returned(peer, attempts),
+            FromWorker::Returned(attempts) => self.on_returned(host, peer, attempts),
             FromWorker::Holding(blobs) => {
                 self.blobs.on_holding(peer, blobs);
                 self.order_backlog(host, 1);
@@ -123,8 +138,8 @@ impl Master {
         self.crew.get(&peer).is_some_and(|hand| hand.link == link)
     }
 
-    fn enlist(&mut self, host: &mut Host, link: LinkId, peer: PeerId, threads: u16, credit: u32) {
-        self.dismiss(peer);
+    fn enlist(&mut self, host: &mut Host, link: LinkId, peer: PeerId) {
+        self.dismiss(host, peer);
         let replica = host.links.pulse(link).map(|pulse| Replica {
             feed: Feed::new(link, &host.ledger, pulse.digest),
             asked: Mark::default(),
@@ -133,9 +148,15 @@ impl Master {
         if let Some(neighbour) = host.links.get(link) {
             info!("the node at {} works here now", neighbour.address);
         }
-        let mut hand = Hand { replica, ..Hand::new(link, host.now) };
-        hand.resize(threads, credit);
-        self.crew.insert(peer, hand);
+        self.crew.insert(peer, Hand { replica, ..Hand::new(link, host.now) });
+    }
+
+    fn equip(&mut self, host: &Host, peer: PeerId, threads: u16, credit: u32, profile: Profile) {
+        self.are_rosters_stale = true;
+        self.crew.entry(peer).and_modify(|hand| {
+            hand.resize(threads, credit);
+            (hand.profile, hand.trust) = (Some(profile), self.ratings.trust(&host.ledger, peer));
+        });
     }
 
     /// The link is lost, or the node at its end follows us no more.
@@ -144,22 +165,28 @@ impl Master {
         self.pending.retain(|request| request.link != link);
         if self.is_enlisted(peer, link) {
             info!("{} left", host.ledger.name(peer).escape_debug());
-            self.dismiss(peer);
+            self.dismiss(host, peer);
         }
     }
 
-    fn dismiss(&mut self, peer: PeerId) {
+    fn dismiss(&mut self, host: &Host, peer: PeerId) {
+        self.are_rosters_stale = true;
         if let Some(Hand { link, visit: None, .. }) = self.crew.remove(&peer) {
             self.standbys.retain(|&standby| standby != peer);
             self.blobs.on_left(peer);
-            self.dismiss_guests(link);
+            self.dismiss_guests(host, link);
         }
-        self.take_back(peer);
+        self.take_back(host, peer);
     }
 
-    /// A peer that leaves gives its tasks back.
-    fn take_back(&mut self, peer: PeerId) {
-        for lease in self.leases.take_all(peer) {
+    /// A peer that leaves gives its tasks back, and they count against it.
+    fn take_back(&mut self, host: &Host, peer: PeerId) {
+        self.cancel_exam(host.me, peer);
+        for (_, lease) in self.leases.take_all(peer) {
+            let run = self.runs.get(&lease.job);
+            let estimate = run.and_then(|run| run.paces.get(&peer).copied().or(run.typical));
+            let time = estimate.unwrap_or(host.now - lease.granted);
+            self.ratings.note(&host.ledger, peer, Deed::Botched(time));
             self.requeue(lease.job, lease.path);
         }
     }
@@ -192,6 +219,7 @@ impl Master {
     /// Does what is done once a heartbeat.
     pub fn on_pulse(&mut self, host: &mut Host) {
         self.replace_copies(host);
+        self.post_scores(host);
     }
 
     /// Acts on everything that has happened since the last call.
@@ -200,8 +228,13 @@ impl Master {
         self.gathering.take_if(|until| *until <= host.now);
         if self.gathering.is_none() {
             self.apply_requests(host);
+        }
+        self.examine(host);
+        if self.gathering.is_none() {
             self.start_runs(host);
+            self.call_rosters(host);
             self.release_parked(host);
+            self.settle(host);
             self.plan(host);
             self.dispatch(host);
             self.review(host);

@@ -1,6 +1,6 @@
 //! Holds clients' requests, and answers each when its promise holds.
 
-use taskgrove_protocol::api::{Answer, Refusal, Request, Response};
+use taskgrove_protocol::api::{Amendment, Answer, Refusal, Request, Response};
 use taskgrove_protocol::limits::OPEN_REQUESTS;
 use taskgrove_protocol::{BlobId, JobId, Mark, Message, PeerId, RequestId};
 
@@ -47,7 +47,9 @@ impl Master {
         }
         let blobs = match &request {
             Request::Submit(_, spec) => spec.blobs().collect(),
-            Request::Register(_, prototype) => prototype.blobs().collect(),
+            Request::Register(_, prototype) | Request::Amend(Amendment::Add { prototype, .. }) => {
+                prototype.blobs().collect()
+            }
             _ => Vec::new(),
         };
         self.order_copies(host, blobs.iter().copied());
@@ -97,6 +99,10 @@ impl Master {
             Request::Delete(job) => self.delete(host, job)?,
             Request::Register(name, prototype) => Self::register(host, name, prototype)?,
             Request::Invite(invite) => Self::invite(host, invite)?,
+            Request::Rule(name, decree) => self.rule(host, name, decree)?,
+            Request::Amend(amendment) => self.amend(host, amendment)?,
+            Request::Entrance => return answered(Self::entrance(host)),
+            Request::Ratings(last) => return answered(self.rated(host, last)),
             Request::Wait(job) => return Ok(Stage::Watching(job)),
             Request::Show(job) => return answered(self.show(host, job)?),
             Request::Status => return answered(self.status(host)),

@@ -16,16 +16,19 @@ use crate::time::{LOOKAHEAD, PATIENCE, REVIEW};
 const OVERDUE_FACTOR: u32 = 4;
 
 impl Master {
-    pub(super) fn review(&mut self, host: &Host) {
+    pub(super) fn review(&mut self, host: &mut Host) {
         if host.now < self.next_review || self.runs.is_empty() {
             return;
         }
         self.next_review = host.now + REVIEW;
-        let running = self.running_attempts();
-        for &attempt in &running {
+        for attempt in self.running_attempts() {
             self.put_back_if_overdue(host.now, attempt);
         }
+        self.audit(host);
+        self.settle(host);
+        self.plan(host);
         self.dispatch(host);
+        let running = self.running_attempts();
         for peer in self.crew.keys().copied().collect::<Vec<_>>() {
             while self.is_idle(peer) && self.take_over_slowest(host, peer, &running) {}
         }
@@ -34,7 +37,7 @@ impl Master {
     /// A worker itself gives back what it cannot start, so only these can be stuck.
     fn running_attempts(&self) -> Vec<AttemptId> {
         let of_peer = |(&peer, hand): (&PeerId, &super::hand::Hand)| {
-            self.leases.holding(peer).attempts.iter().copied().take(hand.threads)
+            self.leases.holding(peer).attempts.iter().copied().take(hand.threads.max(1))
         };
         self.crew.iter().flat_map(of_peer).collect()
     }
@@ -72,7 +75,7 @@ impl Master {
     }
 
     /// Has `peer` compute the running task that it would finish the most sooner.
-    fn take_over_slowest(&mut self, host: &Host, peer: PeerId, running: &[AttemptId]) -> bool {
+    fn take_over_slowest(&mut self, host: &mut Host, peer: PeerId, running: &[AttemptId]) -> bool {
         let leases = running.iter().map(|&attempt| &self.leases[attempt]);
         let gains = leases.filter_map(|lease| Some((self.gain(host.now, lease, peer)?, lease)));
         let Some((_, lease)) = gains.min_by_key(|&(gain, _)| Reverse(gain)) else { return false };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use taskgrove_protocol::limits::LOG_CAP_BYTES;
 use taskgrove_protocol::{
-    AttemptId, CallKind, Finished, Job, JobId, JobState, Key, Note, Outcome, Path, PeerId,
+    AttemptId, CallKind, Finished, Grounds, Job, JobId, JobState, Key, Note, Outcome, Path, PeerId,
     Progress, Record, Report, Row, Split, Step, Tally,
 };
 use tracing::info;
@@ -12,6 +12,7 @@ use tracing::info;
 use super::Master;
 use super::leases::Lease;
 use super::run::Run;
+use super::trust::Whom;
 use crate::node::Host;
 use crate::time::QUEUED;
 
@@ -19,6 +20,12 @@ use crate::time::QUEUED;
 pub(super) struct Candidate {
     pub step: Step,
     pub row: Option<Row>,
+}
+
+impl Candidate {
+    pub fn new(step: Step, row: Row) -> Self {
+        Self { step, row: Some(row).filter(is_worth_keeping) }
+    }
 }
 
 impl Master {
@@ -34,6 +41,7 @@ impl Master {
             let spec = host.ledger.job(id).and_then(|job| job.spec.clone());
             let spec = spec.expect("the ledger takes no running job without a specification");
             self.runs.insert(id, Run::new(host.now, id, spec, &host.ledger));
+            self.are_rosters_stale = true;
             self.finish_if_done(host, id);
         }
     }
@@ -50,12 +58,17 @@ impl Master {
                 self.revoke_below(*job, path);
                 if let Some(run) = self.runs.get_mut(job) {
                     run.tree.on_step(path, &host.ledger);
-                    run.exhausted.remove(path);
+                    host.ledger
+                        .step(*job, path)
+                        .into_iter()
+                        .for_each(|step| run.polls.on_step(step));
                 }
                 if path.turns().is_empty() {
                     self.finish_if_done(host, *job);
                 }
             }
+            Key::Ruling(peer) => self.on_ruling(host, *peer),
+            Key::Entrance => self.on_entrance(host),
             _ => {}
         }
     }
@@ -76,7 +89,9 @@ impl Master {
     }
 
     pub(super) fn on_report(&mut self, host: &mut Host, peer: PeerId, report: Report) {
-        let Some(lease) = self.leases.take(report.attempt, peer) else { return };
+        let Some(lease) = self.leases.take(report.attempt, peer) else {
+            return self.on_answer(host, peer, report);
+        };
         let Some(run) = self.runs.get_mut(&lease.job) else { return };
         if let (Some(cost), Some(hand)) = (lease.cost, self.crew.get_mut(&peer)) {
             hand.pace = Some(run.measure(peer, cost.time, report.took));
@@ -91,29 +106,25 @@ impl Master {
         let row =
             Row { job: lease.job, path: lease.path.clone(), call, peer, took, output: None, log };
         self.remember(host, peer);
-        match outcome {
-            Outcome::Failed(_) if self.is_volunteer(peer) && self.try_elsewhere(&lease) => {}
-            Outcome::Exhausted(_) if self.try_elsewhere(&lease) => {}
-            Outcome::Exhausted(message) | Outcome::Failed(message) => {
+        match (call, outcome) {
+            (CallKind::Compute, outcome) if lease.cost.is_none() => {
+                self.on_validated(row.job, &row.path, outcome);
+            }
+            (CallKind::Compute, Outcome::Output(output)) => self.on_result(host, row, output),
+            (CallKind::Compute, mishap) if self.try_elsewhere(host, &row, &mishap) => {}
+            (_, Outcome::Exhausted(message) | Outcome::Failed(message)) => {
                 self.on_failure(host, row, message)
             }
-            outcome => self.on_outcome(host, row, outcome),
+            (_, outcome) => self.on_planned(host, row, outcome),
         }
     }
 
-    fn on_outcome(&mut self, host: &mut Host, mut row: Row, outcome: Outcome) {
+    fn on_planned(&mut self, host: &mut Host, row: Row, outcome: Outcome) {
         let Some(run) = self.runs.get_mut(&row.job) else { return };
-        let mut tally = run.tree.tally(&row.path, &host.ledger);
         let progress = match (row.call, outcome) {
             (CallKind::Divide, Outcome::Leaf) => return on_divided(host, run, row, None),
             (CallKind::Divide, Outcome::Split(split)) => {
                 return on_divided(host, run, row, Some(split));
-            }
-            (CallKind::Compute, Outcome::Output(output)) => {
-                run.output_bytes = run.output_bytes.max(output.size() + row.log.len());
-                row.output = run.spec.history.then(|| output.clone());
-                tally = Tally::one(row.peer);
-                Progress::Done(output)
             }
             (CallKind::Merge(_), Outcome::Output(output)) => Progress::Done(output),
             (CallKind::Merge(round), Outcome::Split(split)) if round < u32::MAX => {
@@ -123,9 +134,9 @@ impl Master {
                 return self.on_failure(host, row, format!("{call} may not give that reply"));
             }
         };
-        let age = run.elapsed(host.now);
-        let step = Step { job: row.job, path: row.path.clone(), progress, tally, age };
-        self.accept_when_safe(host, Candidate { step, row: Some(row).filter(is_worth_keeping) });
+        let (tally, grounds) = run.tree.tally(&row.path, &host.ledger);
+        let step = run.step(host, row.path.clone(), progress, tally, grounds);
+        self.accept_when_safe(host, Candidate::new(step, row));
     }
 
     /// Of several attempts at a task only the latest is heard, so that checkpoints do not go back.
@@ -135,16 +146,20 @@ impl Master {
         };
         let is_latest =
             self.leases.on(lease.job, &lease.path).all(|other| other.granted <= lease.granted);
-        let Some(run) = self.runs.get_mut(&lease.job).filter(|_| is_latest) else { return };
-        let (job, path) = (lease.job, lease.path.clone());
+        let (job, path, is_volunteer) = (lease.job, lease.path.clone(), self.is_volunteer(peer));
+        let Some(run) = self.runs.get_mut(&job).filter(|_| is_latest) else { return };
         if let Some(percent) = note.percent {
             run.tree.on_progress(&path, percent);
         }
-        if let Some(checkpoint) = note.checkpoint.filter(|checkpoint| checkpoint.check().is_ok()) {
-            let age = run.elapsed(host.now);
-            let earlier = host.ledger.step(job, &path).map_or(0, |step| step.progress.rank().1);
-            let progress = Progress::Saved { serial: earlier.saturating_add(1), checkpoint };
-            let step = Step { job, path, progress, tally: Tally::default(), age };
+        let owner = (is_volunteer || run.replicas() > 1).then_some(peer);
+        let earlier = host.ledger.step(job, &path).map(|step| &step.progress);
+        // A checkpoint that anyone may use is not given up for one that only its owner may.
+        let is_kept =
+            owner.is_none() || !matches!(earlier, Some(Progress::Saved { owner: None, .. }));
+        if let Some(checkpoint) = note.checkpoint.filter(|saved| is_kept && saved.check().is_ok()) {
+            let serial = earlier.map_or(0, |progress| progress.rank().1).saturating_add(1);
+            let progress = Progress::Saved { serial, checkpoint, owner };
+            let step = run.step(host, path, progress, Tally::default(), Grounds::default());
             self.accept_when_safe(host, Candidate { step, row: None });
         }
     }
@@ -157,8 +172,11 @@ impl Master {
     }
 
     /// A worker gives tasks back when our estimate was far off, so it gets one at a time again.
-    pub(super) fn on_returned(&mut self, peer: PeerId, attempts: Vec<AttemptId>) {
+    pub(super) fn on_returned(&mut self, host: &Host, peer: PeerId, attempts: Vec<AttemptId>) {
         for attempt in attempts {
+            if self.exams.has(attempt) {
+                self.cancel_exam(host.me, peer);
+            }
             let Some(lease) = self.leases.take(attempt, peer) else { continue };
             if let (Some(run), Some(cost)) = (self.runs.get_mut(&lease.job), lease.cost) {
                 run.paces.remove(&peer);
@@ -168,12 +186,38 @@ impl Master {
         }
     }
 
-    /// An attempt came to nothing. Its task needs another, unless a timely one is under way.
+    /// An attempt came to nothing.
     pub(super) fn requeue(&mut self, job: JobId, path: Path) {
-        if self.leases.on(job, &path).all(|other| other.overdue)
-            && let Some(run) = self.runs.get_mut(&job)
-        {
-            run.tree.put_back(path);
+        if self.runs.get_mut(&job).is_some_and(|run| run.polls.amend(&path).is_none()) {
+            self.enqueue(job, &path);
+        }
+    }
+
+    /// A vertex is in a queue for as long as it wants more attempts than are under way and timely.
+    pub(super) fn enqueue(&mut self, job: JobId, path: &Path) {
+        let Some(run) = self.runs.get(&job) else { return };
+        let ballot = run.polls.get(path);
+        let (whom, wanted) = ballot.map_or((Whom::Anyone, 1), |ballot| ballot.wants);
+        let timely = self.leases.on(job, path).filter(|lease| {
+            !lease.overdue
+                && ballot.is_none_or(|b| lease.cost.is_some() && self.is_of(lease.peer, whom, b))
+        });
+        let is_short = timely.count() < wanted;
+        let Some(Run { tree, polls, .. }) = self.runs.get_mut(&job) else { return };
+        tree.on_leased(path);
+        polls.checks.remove(path);
+        match whom {
+            Whom::Node if is_short => _ = polls.checks.insert(path.clone()),
+            _ if is_short => tree.put_back(path.clone()),
+            _ => {}
+        }
+    }
+
+    /// Cancels a peer's attempts, through no fault of theirs.
+    pub(super) fn revoke_from(&mut self, peer: PeerId) {
+        for (attempt, lease) in self.leases.take_all(peer) {
+            self.crew.entry(peer).and_modify(|hand| hand.revokes.push(attempt));
+            self.requeue(lease.job, lease.path);
         }
     }
 
@@ -194,8 +238,8 @@ impl Master {
             && let Progress::Done(output) = &step.progress
         {
             let (took, tally) = (run.elapsed(host.now), step.tally.clone());
-            let accounts = run.stopwatch.accounts();
-            let finished = Finished { took, output: output.clone(), tally, accounts };
+            let (grounds, accounts) = (step.grounds.clone(), run.stopwatch.accounts());
+            let finished = Finished { took, output: output.clone(), tally, grounds, accounts };
             self.end(host, job, JobState::Done(Box::new(finished)));
         }
     }

@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use taskgrove_protocol::{BlobId, Failure, JobId, Key, Path, PeerId, Spec};
+use taskgrove_protocol::{
+    BlobId, Failure, Grounds, JobId, Key, Path, PeerId, Progress, Spec, Step, Tally,
+};
 
 use super::leases::Cost;
 use super::stopwatch::Stopwatch;
 use super::tree::Tree;
+use super::trust::{Polls, Roster};
 use crate::Instant;
 use crate::ledger::Ledger;
+use crate::node::Host;
 use crate::time::LOOKAHEAD;
 
 pub(super) struct Run {
@@ -26,8 +30,10 @@ pub(super) struct Run {
     pub output_bytes: usize,
     /// A blob that it needs and that no online node has.
     pub missing: Option<BlobId>,
-    /// The peers on which each open task has run out of something.
-    pub exhausted: BTreeMap<Path, Vec<PeerId>>,
+    pub roster: Roster,
+    pub polls: Polls,
+    /// How long its tasks take on nodes, and the least that any volunteer has claimed.
+    worth: (Option<Duration>, Option<Duration>),
     /// The first call that failed, while the others keep going.
     pub failure: Option<Failure>,
     /// Since when it has had tasks that need a peer, without a break.
@@ -45,6 +51,8 @@ impl Run {
         let steps = ledger.steps(job, &root);
         let ages =
             steps.map(|step| step.age.saturating_add(since(Key::Step(job, step.path.clone()))));
+        let mut polls = Polls::default();
+        ledger.steps(job, &root).for_each(|step| polls.on_step(step));
         Self {
             tree: Tree::new(job, &spec, ledger),
             stopwatch: Stopwatch::new(spec.trace),
@@ -54,7 +62,9 @@ impl Run {
             typical: None,
             output_bytes: 0,
             missing: None,
-            exhausted: BTreeMap::new(),
+            roster: Roster::default(),
+            polls,
+            worth: (None, None),
             failure: None,
             ready_since: None,
             age: (ages.fold(since(Key::Job(job)), Duration::max), now),
@@ -64,6 +74,47 @@ impl Run {
     /// The time since the job was accepted, less any while every node was off.
     pub fn elapsed(&self, now: Instant) -> Duration {
         self.age.0.saturating_add(now - self.age.1)
+    }
+
+    /// How many peers each task is given to at first.
+    pub fn replicas(&self) -> usize {
+        self.spec.replicas.map_or(1, |replicas| replicas.least.max(1).into())
+    }
+
+    /// How many must have tried it. A job is not left waiting for the liars that it has lost.
+    pub fn quorum(&self) -> usize {
+        let fewest = self.replicas().saturating_sub(self.polls.caught);
+        self.replicas().min(self.roster.able.len()).max(fewest).max(1)
+    }
+
+    /// The record of a result. Its input may come from a `merge`, and so rest on volunteers too.
+    pub fn step(
+        &self,
+        host: &Host,
+        path: Path,
+        progress: Progress,
+        tally: Tally,
+        mut grounds: Grounds,
+    ) -> Step {
+        let (job, age) = (self.tree.job, self.elapsed(host.now));
+        if path.turns().iter().any(|turn| turn.round > 0) {
+            let above = path.ancestors().filter_map(|(above, _)| host.ledger.step(job, &above));
+            above.for_each(|step| grounds.cite(&step.grounds.witnesses));
+        }
+        Step { job, path, progress, tally, grounds, age }
+    }
+
+    /// Notes that a result `took` this long, on a node or by a volunteer's account.
+    pub fn appraise(&mut self, is_node: bool, took: Duration) {
+        match &mut self.worth {
+            (on_nodes, _) if is_node => *on_nodes = Some(smooth(*on_nodes, took)),
+            (_, least) => *least = Some(least.unwrap_or(took).min(took)),
+        }
+    }
+
+    /// What one result earns. No volunteer can raise that by its own word.
+    pub fn worth(&self) -> Duration {
+        self.worth.0.or(self.worth.1).unwrap_or_default()
     }
 
     /// What the task at `path` would take on `peer`. An untried one takes the whole lookahead.

@@ -12,6 +12,7 @@ use taskgrove_protocol::{CallKind, Job, JobId, JobState, Member, Path, PeerId, T
 use super::Master;
 use super::hand::Hand;
 use super::run::Run;
+use super::volunteers::Visit;
 use crate::LinkId;
 use crate::node::Host;
 
@@ -19,10 +20,12 @@ impl Master {
     pub(super) fn status(&self, host: &Host) -> Response {
         let ledger = &host.ledger;
         let members = ledger.members().filter(|member| !self.is_ghost(host, member));
-        let mut peers: Vec<_> = members.map(|member| self.peer_status(host, member)).collect();
-        peers.extend(
-            self.crew.iter().filter_map(|(&peer, hand)| volunteer_status(host, peer, hand)),
-        );
+        let mut peers: Vec<_> = members.map(|member| self.node_status(host, member)).collect();
+        peers.extend(self.crew.iter().filter_map(|(&peer, hand)| {
+            let Visit { name, address, .. } = hand.visit.as_ref()?;
+            let status = self.peer_status(host, peer, name.clone());
+            Some(PeerStatus { address: Some(*address), ..status })
+        }));
         peers.sort_by(|a, b| {
             (a.role == Role::Volunteer, &a.name).cmp(&(b.role == Role::Volunteer, &b.name))
         });
@@ -51,7 +54,7 @@ impl Master {
         !self.crew.contains_key(&member.id) && host.ledger.members().any(is_successor)
     }
 
-    fn peer_status(&self, host: &Host, member: &Member) -> PeerStatus {
+    fn node_status(&self, host: &Host, member: &Member) -> PeerStatus {
         let hand = self.crew.get(&member.id);
         let neighbour = hand.and_then(|hand| host.links.get(hand.link));
         let (role, load_percent) = match hand.map(|hand| hand.link) {
@@ -63,15 +66,33 @@ impl Master {
             ),
         };
         PeerStatus {
-            id: member.id,
-            name: member.name.clone(),
             role,
             address: neighbour.map(|n| n.address).or_else(|| member.addresses.first().copied()),
             threads: member.threads,
-            tasks_per_second: hand.and_then(speed),
             load_percent,
-            tasks: host.ledger.totals().tasks.get(&member.id).copied().unwrap_or(0),
             disk_fault: self.disk_fault(host, member.id).cloned(),
+            ..self.peer_status(host, member.id, member.name.clone())
+        }
+    }
+
+    /// What nodes and volunteers have in common.
+    fn peer_status(&self, host: &Host, id: PeerId, name: String) -> PeerStatus {
+        let (hand, ledger) = (self.crew.get(&id), &host.ledger);
+        PeerStatus {
+            id,
+            name,
+            role: Role::Volunteer,
+            address: None,
+            threads: hand.map_or(0, |hand| hand.threads as u16),
+            tasks_per_second: hand.and_then(speed),
+            load_percent: None,
+            tasks: ledger.totals().tasks.get(&id).copied().unwrap_or(0),
+            disk_fault: None,
+            trust: self.ratings.trust(ledger, id),
+            points: self.ratings.get(ledger, id).points(),
+            profile: hand.and_then(|hand| hand.profile.clone()),
+            reference_time: hand.and_then(|hand| hand.qualification.time),
+            exclusion: hand.and_then(|_| self.exclusion(host, id, None)),
         }
     }
 
@@ -126,17 +147,22 @@ impl Master {
     }
 
     fn summary(&self, host: &Host, job: &Job) -> Option<JobSummary> {
-        let mut tally = Tally::default();
-        host.ledger.steps(job.id, &Path::root()).for_each(|step| tally.add(&step.tally));
+        let (mut tally, mut seconded, mut discredited) = (Tally::default(), 0u64, Vec::new());
+        for step in host.ledger.steps(job.id, &Path::root()) {
+            tally.add(&step.tally);
+            seconded = seconded.saturating_add(step.grounds.seconded);
+        }
         let run = self.runs.get(&job.id);
         let (phase, elapsed) = match &job.state {
             JobState::Running => {
                 let fraction = run.map_or(0.0, |run| run.tree.fraction());
-                let waiting = run.and_then(|run| self.waiting(job.id, run));
+                let waiting = run.and_then(|run| self.waiting(host, job.id, run));
                 (Phase::Running { fraction, waiting }, run.map(|run| run.elapsed(host.now)))
             }
             JobState::Done(finished) => {
-                tally.add(&finished.tally);
+                (tally, seconded) = (finished.tally.clone(), finished.grounds.seconded);
+                let liars = host.ledger.discredited(&finished.grounds);
+                discredited.extend(liars.map(|peer| host.ledger.name(peer)));
                 (Phase::Done, Some(finished.took))
             }
             JobState::Failed(_) => (Phase::Failed, None),
@@ -159,44 +185,21 @@ impl Master {
             phase,
             elapsed,
             shares,
+            seconded,
+            discredited,
         })
     }
 
-    fn waiting(&self, job: JobId, run: &Run) -> Option<Waiting> {
+    fn waiting(&self, host: &Host, job: JobId, run: &Run) -> Option<Waiting> {
+        let is_queued = !run.tree.ready().is_empty() || !run.polls.checks.is_empty();
         if let Some(blob) = run.missing {
             Some(Waiting::Blob(blob))
-        } else if run.tree.ready().is_empty() || self.leases.on(job, &Path::root()).next().is_some()
-        {
-            None
-        } else if self
-            .crew
-            .iter()
-            .all(|(&peer, hand)| hand.threads == 0 || !self.may_see(peer, run))
-        {
-            Some(match &*run.spec {
-                spec if !spec.peers.is_empty() => Waiting::NoChosenNode,
-                spec if spec.nodes_only => Waiting::NoNodeThreads,
-                _ => Waiting::NoThreads,
-            })
+        } else if is_queued && self.leases.on(job, &Path::root()).next().is_none() {
+            self.shortfall(host, run).or(Some(Waiting::Turn))
         } else {
-            Some(Waiting::Turn)
+            None
         }
     }
-}
-
-fn volunteer_status(host: &Host, id: PeerId, hand: &Hand) -> Option<PeerStatus> {
-    let visit = hand.visit.as_ref()?;
-    Some(PeerStatus {
-        id,
-        name: visit.name.clone(),
-        role: Role::Volunteer,
-        address: Some(visit.address),
-        threads: hand.threads as u16,
-        tasks_per_second: speed(hand),
-        load_percent: None,
-        tasks: host.ledger.totals().tasks.get(&id).copied().unwrap_or(0),
-        disk_fault: None,
-    })
 }
 
 fn speed(hand: &Hand) -> Option<f64> {

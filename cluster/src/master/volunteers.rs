@@ -10,6 +10,7 @@ use taskgrove_protocol::{FromWorker, JobId, Message, PeerId, Record};
 
 use super::Master;
 use super::hand::Hand;
+use super::trust::Card;
 use crate::LinkId;
 use crate::node::Host;
 use crate::time::{LOOKAHEAD, VOLUNTEER_LOOKAHEAD};
@@ -22,6 +23,7 @@ pub(super) struct Visit {
     pub address: SocketAddr,
     /// The job whose title it was last told.
     pub titled: Option<JobId>,
+    pub card: Card,
 }
 
 /// Most visits last seconds, and what a volunteer holds when it leaves is delayed.
@@ -39,15 +41,13 @@ impl Master {
         match relayed {
             Relayed::Arrived { name, address } => self.on_arrived(host, link, peer, name, address),
             _ if !self.is_enlisted(peer, link) => {}
-            Relayed::Left => self.dismiss(peer),
-            Relayed::Worker(FromWorker::Enlist { threads, credit }) => {
+            Relayed::Left => self.dismiss(host, peer),
+            Relayed::Worker(FromWorker::Enlist { threads, credit, profile }) => {
                 // Some of its leases may have crossed this word, and would keep its threads.
                 let held: Vec<_> = self.leases.holding(peer).attempts.iter().copied().collect();
-                self.take_back(peer);
-                self.crew.entry(peer).and_modify(|hand| {
-                    hand.revokes.extend(held);
-                    hand.resize(threads, credit);
-                });
+                self.take_back(host, peer);
+                self.crew.entry(peer).and_modify(|hand| hand.revokes.extend(held));
+                self.equip(host, peer, threads, credit, profile);
             }
             Relayed::Worker(word) => self.on_word(host, peer, word),
             Relayed::Master(_) | Relayed::Replaced => {}
@@ -72,23 +72,29 @@ impl Master {
                 if let Some(earlier) = earlier {
                     host.send(earlier.link, Message::Relay(peer, Relayed::Replaced));
                 }
-                self.dismiss(peer);
-                let visit = Some(Visit { name, address, titled: None });
+                self.dismiss(host, peer);
+                let visit = Some(Visit { name, address, titled: None, card: Card::default() });
                 self.crew.insert(peer, Hand { visit, ..Hand::new(link, host.now) });
             }
         }
     }
 
     /// The volunteers that came by `link` go with it.
-    pub(super) fn dismiss_guests(&mut self, link: LinkId) {
+    pub(super) fn dismiss_guests(&mut self, host: &Host, link: LinkId) {
         let guests = self.crew.iter().filter(|(_, hand)| hand.link == link && hand.visit.is_some());
         for peer in guests.map(|(&peer, _)| peer).collect::<Vec<_>>() {
-            self.dismiss(peer);
+            self.dismiss(host, peer);
         }
     }
 
     pub(super) fn is_volunteer(&self, peer: PeerId) -> bool {
         self.crew.get(&peer).is_some_and(|hand| hand.visit.is_some())
+    }
+
+    /// A volunteer's name is recorded only once it has worked.
+    pub(super) fn name(&self, host: &Host, peer: PeerId) -> String {
+        let visit = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref());
+        visit.map_or_else(|| host.ledger.name(peer), |visit| visit.name.clone())
     }
 
     /// Keeps the name of a volunteer whose work is used.

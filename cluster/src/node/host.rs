@@ -7,7 +7,7 @@ use fastrand::Rng;
 use taskgrove_protocol::api::Absent;
 use taskgrove_protocol::limits::{ADDRESSES, KNOWN_GATEWAYS};
 use taskgrove_protocol::volunteer::{Gateway, ToVolunteer, framed};
-use taskgrove_protocol::{Member, Message, PeerId, Record};
+use taskgrove_protocol::{Member, Message, PeerId, Profile, Record, Reference};
 
 use super::book::Book;
 use super::links::Links;
@@ -23,6 +23,9 @@ pub(crate) struct Host {
     pub links: Links,
     pub book: Book,
     pub load_percent: u8,
+    pub profile: Profile,
+    /// The built-in reference task.
+    pub reference: Option<Reference>,
     /// What our own record should say.
     description: Member,
     join_secret: [u8; 32],
@@ -39,6 +42,8 @@ impl Host {
             threads,
             address,
             listed,
+            profile,
+            reference,
             records,
             seed,
             gateway,
@@ -57,6 +62,8 @@ impl Host {
             links: Links::default(),
             book: Book::default(),
             load_percent: 0,
+            profile,
+            reference,
             description: Member {
                 id,
                 version: 0,
@@ -92,16 +99,21 @@ impl Host {
         self.outputs.push_back(Output::Visit(visit, VisitAction::Send(framed(message))));
     }
 
-    /// What lets a volunteer in: 80 bits, few enough to type.
     pub fn token(&self) -> String {
-        let generation = self.ledger.invitation().generation.to_le_bytes();
-        blake3::keyed_hash(&self.join_secret, &generation).to_hex()[..20].to_owned()
+        join_token(&self.join_secret, self.ledger.invitation().generation)
     }
 
     /// Something that nobody has signed before.
     pub(super) fn challenge(&mut self, visit: VisitId) -> [u8; 32] {
         let unique = [self.rng.u64(..), visit.0].map(u64::to_le_bytes);
         blake3::keyed_hash(&self.join_secret, unique.as_flattened()).into()
+    }
+
+    /// A number that volunteers cannot foretell, as they could the generator's from its outputs.
+    pub fn secret_number(&mut self) -> u64 {
+        let unique = [&b"secret"[..], &self.rng.u64(..).to_le_bytes()].concat();
+        let hash = blake3::keyed_hash(&self.join_secret, &unique);
+        u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
     }
 
     /// Where volunteers can join: here, then at the nodes that we hear, then at any other.
@@ -163,4 +175,9 @@ impl Host {
             self.record(Record::Member(self.description.clone()));
         }
     }
+}
+
+/// What lets a volunteer in: 80 bits, few enough to type.
+pub fn join_token(secret: &[u8; 32], generation: u64) -> String {
+    blake3::keyed_hash(secret, &generation.to_le_bytes()).to_hex()[..20].to_owned()
 }

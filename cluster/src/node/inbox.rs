@@ -126,7 +126,7 @@ impl Node {
                 self.ask_for_blobs();
             }
             FromMaster::Revoke(attempts) => self.worker.on_revoke(attempts),
-            FromMaster::Title(_) => {}
+            FromMaster::Title(_) | FromMaster::Score(_) => {}
             FromMaster::Fetch { blob, holders } => self.shelf.fetch(&mut self.host, blob, &holders),
         }
     }

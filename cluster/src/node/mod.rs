@@ -18,6 +18,7 @@ use self::desk::Desk;
 use self::election::Seeker;
 use self::follower::Follower;
 pub(crate) use self::host::Host;
+pub use self::host::join_token;
 use self::lobby::Lobby;
 use self::shelf::Shelf;
 use crate::master::Master;
@@ -177,7 +178,7 @@ impl Node {
         self.worker.on_master_lost();
         self.desk.on_master_lost(self.host.now);
         self.announce();
-        self.tell_master(self.worker.enlist());
+        self.tell_master(self.worker.enlist(self.host.profile.clone()));
         let listed = frame::batches(self.host.book.listed()).map(FromWorker::Listed);
         let holding = frame::batches(self.shelf.blobs()).map(FromWorker::Holding);
         for message in listed.chain(holding).collect::<Vec<_>>() {

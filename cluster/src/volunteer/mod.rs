@@ -9,9 +9,12 @@ mod connection;
 use std::collections::VecDeque;
 
 use bytes::Bytes;
+use taskgrove_protocol::api::Score;
 use taskgrove_protocol::limits::VOLUNTEER_THREADS;
 use taskgrove_protocol::volunteer::{FromVolunteer, Gateway, Invitation, Rejection, ToVolunteer};
-use taskgrove_protocol::{AttemptId, BlobId, FromMaster, Note, Outcome, Report, Task};
+use taskgrove_protocol::{
+    AttemptId, BlobId, FromMaster, JobId, Note, Outcome, Profile, Report, Task,
+};
 
 use self::blobs::{Downloads, Uploads};
 use self::connection::Connection;
@@ -31,6 +34,8 @@ pub struct Config {
     pub name: String,
     /// How many tasks it computes at once.
     pub threads: u16,
+    /// What it is.
+    pub profile: Profile,
 }
 
 /// Something that happened.
@@ -105,6 +110,8 @@ pub struct View {
     pub invitation: Option<Invitation>,
     /// How many tasks it has computed.
     pub tasks_done: u64,
+    /// What the master last said of its work.
+    pub score: Score,
 }
 
 /// A peer that computes and holds no key.
@@ -118,6 +125,10 @@ pub struct Volunteer {
     title: String,
     invitation: Option<Invitation>,
     tasks_done: u64,
+    profile: Profile,
+    score: Score,
+    /// The reference task that it was last given.
+    exam: Option<AttemptId>,
 }
 
 impl Volunteer {
@@ -125,6 +136,7 @@ impl Volunteer {
     pub fn new(now: Instant, config: Config) -> Self {
         Self {
             worker: Worker::new(config.threads.min(VOLUNTEER_THREADS), VOLUNTEER_QUEUED),
+            profile: config.profile.clone(),
             connection: Connection::new(now, config),
             has_master: false,
             downloads: Downloads::default(),
@@ -133,6 +145,8 @@ impl Volunteer {
             title: String::new(),
             invitation: None,
             tasks_done: 0,
+            score: Score::default(),
+            exam: None,
         }
     }
 
@@ -148,7 +162,8 @@ impl Volunteer {
             }
             Input::Closed => self.connection.close(now, &mut self.outputs),
             Input::Ran(report) => {
-                let is_result = matches!(report.outcome, Outcome::Output(_));
+                let is_result = matches!(report.outcome, Outcome::Output(_))
+                    && self.exam != Some(report.attempt);
                 self.tasks_done += u64::from(self.worker.on_ran(now, report) && is_result);
             }
             Input::Noted(note) => self.worker.on_noted(now, note),
@@ -201,6 +216,7 @@ impl Volunteer {
             title: self.title.clone(),
             invitation: self.invitation.clone(),
             tasks_done: self.tasks_done,
+            score: self.score.clone(),
         }
     }
 
@@ -214,6 +230,8 @@ impl Volunteer {
             ToVolunteer::Beat => self.send(&FromVolunteer::Beat),
             ToVolunteer::Master(FromMaster::Grant(tasks)) => {
                 tasks.iter().flat_map(Task::blobs).for_each(|blob| self.downloads.touch(now, blob));
+                let exam = tasks.iter().find(|task| task.job == JobId::NONE);
+                self.exam = exam.map(|task| task.attempt).or(self.exam);
                 self.worker.on_grant(now, tasks, |blob| self.downloads.has(blob));
             }
             ToVolunteer::Master(FromMaster::Revoke(attempts)) => {
@@ -221,6 +239,7 @@ impl Volunteer {
                 self.worker.on_revoke(attempts);
             }
             ToVolunteer::Master(FromMaster::Title(title)) => self.title = title,
+            ToVolunteer::Master(FromMaster::Score(score)) => self.score = *score,
             ToVolunteer::Chunk(chunk) => self.on_chunk(now, &chunk),
             ToVolunteer::Denied(blob) => self.give_up_on(now, blob),
             ToVolunteer::Took { is_wanted } => self.uploads.on_took(is_wanted),
@@ -244,7 +263,7 @@ impl Volunteer {
         self.worker.on_master_lost();
         self.uploads.abandon(|_| true);
         if has_master {
-            self.uploads.push_word(self.worker.enlist());
+            self.uploads.push_word(self.worker.enlist(self.profile.clone()));
         }
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Shortfall;
 use crate::{Account, BlobId, JobId, Payload, PeerId, Spec};
 
 /// A job's line in a listing.
@@ -22,12 +23,17 @@ pub struct JobSummary {
     pub elapsed: Option<Duration>,
     /// Its used results so far, by peer.
     pub shares: Vec<Share>,
+    /// Those of them that only seconded another.
+    pub seconded: u64,
+    /// The volunteers on whose word its result rests, and who have since been barred.
+    pub discredited: Vec<String>,
 }
 
 impl JobSummary {
-    /// Its used results so far.
+    /// Its finished tasks.
     pub fn tasks(&self) -> u64 {
-        self.shares.iter().fold(0, |sum, share| sum.saturating_add(share.tasks))
+        let results = self.shares.iter().fold(0u64, |sum, share| sum.saturating_add(share.tasks));
+        results.saturating_sub(self.seconded)
     }
 
     /// How much longer it will run at its pace so far.
@@ -67,9 +73,9 @@ pub enum Waiting {
         "it is --nodes-only, and no online node has a thread; start one with --threads 1 or more"
     )]
     NoNodeThreads,
-    /// The nodes that the job names are offline, or have no threads.
-    #[error("none of the nodes that it is to run on is online with a thread; start one")]
-    NoChosenNode,
+    /// Too few peers may take its tasks.
+    #[error("{0}")]
+    TooFew(Shortfall),
     /// Other jobs have every thread.
     #[error("every thread is busy with other jobs; its turn comes when a task ends")]
     Turn,
@@ -87,7 +93,7 @@ pub struct Share {
     pub name: String,
     /// Whether it holds no key.
     pub is_volunteer: bool,
-    /// Its results that were used.
+    /// Its results that were used, votes included.
     pub tasks: u64,
 }
 

@@ -4,6 +4,7 @@
 
 mod jobs;
 mod status;
+mod trust;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,9 +13,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::jobs::{JobDetails, JobSummary, Phase, Share, Waiting};
 pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
+pub use self::trust::{Amendment, Decree, Exclusion, Rated, Score, Shortfall};
 use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS, VERSIONS};
 use crate::{
-    BlobId, CallKind, JobId, Limits, Path, PeerId, Prototype, Row, Spec, Timeline, Version,
+    BlobId, CallKind, Entrance, JobId, Limits, Path, PeerId, Prototype, Row, Spec, Timeline,
+    Version,
 };
 
 /// What a client wants.
@@ -50,6 +53,14 @@ pub enum Request {
     MakeMaster(String),
     /// Changes what [`Status::link`] offers to volunteers.
     Invite(Invite),
+    /// Answered by [`Response::Ratings`]: a page of the peers whose ids come after this one.
+    Ratings(Option<PeerId>),
+    /// Rules on the peer that has this name, or this id as it is displayed.
+    Rule(String, Decree),
+    /// Answered by [`Response::Entrance`].
+    Entrance,
+    /// Changes what is asked of every peer.
+    Amend(Amendment),
     /// Ends every node.
     Stop,
 }
@@ -98,6 +109,10 @@ pub enum Response {
     Timeline(Option<(Timeline, Vec<String>)>),
     /// The prototypes that are kept by name.
     Versions(Vec<Version>),
+    /// Peers in the order of their ids. An empty page is the last.
+    Ratings(Vec<Rated>),
+    /// What is asked of every peer, with the built-in reference task first.
+    Entrance(Entrance),
 }
 
 /// A request that was not carried out.
@@ -121,6 +136,15 @@ pub enum Refusal {
     /// Several online nodes have the name.
     #[error("several nodes are called \"{0}\"; tell them apart with --name, or give the address")]
     AmbiguousNode(String),
+    /// No known peer has the name.
+    #[error("no peer is called \"{0}\"; `taskgrove trust list` shows the names")]
+    NoSuchPeer(String),
+    /// Several have.
+    #[error("several peers are called \"{0}\"; give an id from `taskgrove trust list`")]
+    AmbiguousPeer(String),
+    /// The request contradicts itself.
+    #[error("{0}")]
+    Senseless(String),
     /// The specification is past a limit.
     #[error("{0}")]
     Oversized(String),

@@ -1,12 +1,13 @@
 //! How a master describes its cluster.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{JobDetails, JobSummary};
-use crate::PeerId;
+use super::{Exclusion, JobDetails, JobSummary};
 use crate::volunteer::{Gateway, Invitation};
+use crate::{PeerId, Profile};
 
 /// The cluster as its master sees it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,6 +49,16 @@ pub struct PeerStatus {
     pub tasks: u64,
     /// Why it cannot write to its disk, if it cannot.
     pub disk_fault: Option<String>,
+    /// Its rating, from 0 to 1.
+    pub trust: f64,
+    /// Its credit.
+    pub points: u64,
+    /// What it says that it is, if it is online.
+    pub profile: Option<Profile>,
+    /// The round trips of its last qualification, if it passed.
+    pub reference_time: Option<Duration>,
+    /// Why it is given no tasks, if it is given none.
+    pub exclusion: Option<Exclusion>,
 }
 
 /// What a peer does.

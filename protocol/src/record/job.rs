@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Account, BlobId, CallKind, JobId, Limits, Path, Payload, PeerId, Prototype, Tally};
+use crate::{
+    Account, BlobId, CallKind, Criterion, Grounds, JobId, Limits, Path, Payload, PeerId, Prototype,
+    Tally,
+};
 
 /// A job and how it stands.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +60,45 @@ pub struct Spec {
     /// Whether to keep the [`Timeline`](crate::Timeline) of all its calls, and not only the first.
     #[serde(default)]
     pub trace: bool,
+    /// Whether each task is put to a vote.
+    #[serde(default)]
+    pub replicas: Option<Replicas>,
+    /// The least share of volunteers' results that nodes compute again, if not the usual.
+    #[serde(default)]
+    pub check_percent: Option<u8>,
+    /// A peer that misses one gets none of its tasks.
+    #[serde(default)]
+    pub require: Vec<Criterion>,
+    /// Whether it runs on only some of the peers that could take it.
+    #[serde(default)]
+    pub choice: Option<Choice>,
+}
+
+/// How many different peers compute each task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replicas {
+    /// At first.
+    pub least: u8,
+    /// With those that are added for want of a majority.
+    pub most: u8,
+}
+
+/// Which peers a job runs on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choice {
+    /// How many.
+    pub count: u16,
+    /// By which rule.
+    pub select: Select,
+}
+
+/// A rule for choosing peers by their ratings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Select {
+    /// The highest rated.
+    Best,
+    /// Peers of like rating.
+    Band,
 }
 
 impl Spec {
@@ -74,6 +116,10 @@ impl Spec {
             reassign_after: Self::REASSIGN_AFTER,
             peers: Vec::new(),
             trace: false,
+            replicas: None,
+            check_percent: None,
+            require: Vec::new(),
+            choice: None,
         }
     }
 
@@ -129,6 +175,9 @@ pub struct Finished {
     pub output: Payload,
     /// Whose results it rests on.
     pub tally: Tally,
+    /// How far they were checked.
+    #[serde(default)]
+    pub grounds: Grounds,
     /// Where its time went under its last master.
     #[serde(default)]
     pub accounts: Vec<(PeerId, Account)>,

@@ -6,15 +6,17 @@
 mod job;
 mod step;
 mod timing;
+mod trust;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::job::{Failure, Finished, Job, JobState, Spec};
+pub use self::job::{Choice, Failure, Finished, Job, JobState, Replicas, Select, Spec};
 pub use self::step::{Progress, Row, Step, Tally};
 pub use self::timing::{Account, Span, Timeline};
+pub use self::trust::{Entrance, Grounds, Rating, Reference, Ruling, Witness};
 use crate::volunteer::{Gateway, Guest, Invitation};
 use crate::{BlobId, CallKind, JobId, Path, PeerId, Version};
 
@@ -39,6 +41,12 @@ pub enum Record {
     Guest(Guest),
     /// When and where some of a job's calls ran.
     Timeline(Timeline),
+    /// What has been seen of a peer.
+    Rating(PeerId, Rating),
+    /// What has been decided about one.
+    Ruling(PeerId, Ruling),
+    /// What the operator asks of every peer.
+    Entrance(Entrance),
 }
 
 /// What a [`Record`] is about.
@@ -62,6 +70,12 @@ pub enum Key {
     Guest(PeerId),
     /// See [`Timeline`].
     Timeline(JobId, Duration),
+    /// See [`Rating`].
+    Rating(PeerId),
+    /// See [`Ruling`].
+    Ruling(PeerId),
+    /// See [`Entrance`].
+    Entrance,
 }
 
 impl Record {
@@ -70,6 +84,9 @@ impl Record {
         match self {
             Self::Era(_) => Key::Era,
             Self::Invitation(_) => Key::Invitation,
+            Self::Entrance(_) => Key::Entrance,
+            Self::Rating(peer, _) => Key::Rating(*peer),
+            Self::Ruling(peer, _) => Key::Ruling(*peer),
             Self::Guest(guest) => Key::Guest(guest.id),
             Self::Member(member) => Key::Member(member.id),
             Self::Job(job) => Key::Job(job.id),
@@ -87,8 +104,13 @@ impl Record {
             | Self::Member(_)
             | Self::Row(_)
             | Self::Timeline(_)
+            | Self::Rating(..)
+            | Self::Ruling(..)
             | Self::Invitation(_)
             | Self::Guest(_) => Vec::new(),
+            Self::Entrance(entrance) => {
+                entrance.references.iter().flat_map(|task| task.prototype.blobs()).collect()
+            }
             Self::Job(job) => job.blobs(),
             Self::Step(step) => step.blobs(),
             Self::Version(version) => version.prototype.blobs().collect(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, CallKind, JobId, Path, Payload, PeerId, Split};
+use crate::{BlobId, CallKind, Grounds, JobId, Path, Payload, PeerId, Split};
 
 /// An accepted result. It stands for everything that was computed below it on the way there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct Step {
     pub progress: Progress,
     /// Whose results it rests on.
     pub tally: Tally,
+    /// How far they were checked, and those that its input was made from.
+    #[serde(default)]
+    pub grounds: Grounds,
     /// How long the job had run by then, which lets a later master go on counting.
     pub age: Duration,
 }
@@ -43,6 +46,9 @@ pub enum Progress {
         serial: u64,
         /// What a later attempt resumes from.
         checkpoint: Payload,
+        /// The only peer that may, if its word does not stand alone.
+        #[serde(default)]
+        owner: Option<PeerId>,
     },
     /// `merge` split it again.
     Again {

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use taskgrove_cluster::{Input, LinkId, PULSE, Remote, SILENCE};
-use taskgrove_protocol::api::{Answer, JobDetails, Phase, Refusal, Request, Response, Ticket};
+use taskgrove_protocol::api::{
+    Answer, JobDetails, Phase, Rated, Refusal, Request, Response, Ticket,
+};
 use taskgrove_protocol::{JobId, Message, RequestId, Spec};
 
 use super::{Appointment, Lab};
@@ -59,7 +61,7 @@ impl Lab {
         self.begin_with(Request::Submit(ticket, toy.spec()), toy.files())
     }
 
-    fn begin_with(&mut self, request: Request, uploads: Files) -> Command {
+    pub(crate) fn begin_with(&mut self, request: Request, uploads: Files) -> Command {
         let Commands { clients, entrance, .. } = &mut self.commands;
         let command = Command(clients.len());
         clients.push(Client { request, uploads, entrance: *entrance, link: None, answer: None });
@@ -99,6 +101,19 @@ impl Lab {
         let command = self.begin_with(Request::Submit(ticket, spec.into()), toy.files());
         self.wait_for(command).expect("the job should be acknowledged");
         ticket.id
+    }
+
+    /// Every peer that the master knows.
+    #[track_caller]
+    pub fn ratings(&mut self) -> Vec<Rated> {
+        let mut all: Vec<Rated> = Vec::new();
+        loop {
+            match self.ask(Request::Ratings(all.last().map(|peer| peer.id))) {
+                Ok(Response::Ratings(page)) if page.is_empty() => return all,
+                Ok(Response::Ratings(page)) => all.extend(page),
+                other => panic!("expected ratings, and got {other:?}"),
+            }
+        }
     }
 
     /// How a job stands.

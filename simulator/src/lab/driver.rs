@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use taskgrove_cluster::{Input, Instant, LinkId, Output, Write};
-use taskgrove_protocol::{AttemptId, BlobId, Message, Report, Standing, Task};
+use taskgrove_protocol::{AttemptId, BlobId, JobId, Message, Report, Standing, Task};
 
 use super::machine::Process;
 use super::{Appointment, Event, Lab};
@@ -123,7 +123,8 @@ impl Lab {
             Output::Discard(blobs) => {
                 self.machines[machine].disk.files.retain(|blob, _| !blobs.contains(blob));
             }
-            Output::Store(..) | Output::Visit(..) => unreachable!("no machine here has a gateway"),
+            Output::Store(blob, bytes) => self.store(machine, Files::from([(blob, bytes.into())])),
+            Output::Visit(visit, action) => self.on_visit_action(visit, action),
             Output::Exit => self.kill(machine),
         }
     }
@@ -147,7 +148,7 @@ impl Lab {
     }
 
     fn take(&mut self, machine: usize, tasks: Vec<Task>) {
-        let computes = tasks.iter().filter(|task| task.call.is_compute()).count();
+        let computes = tasks.iter().filter(|task| is_work(task)).count();
         if computes > 0 {
             self.note(machine, Event::Took(computes));
         }
@@ -165,7 +166,8 @@ impl Lab {
             let Some(task) = cores.start().or_else(|| planners.start()) else { return };
             let took =
                 toy::duration(&task.call) * if task.call.is_compute() { slowness } else { 1 };
-            let finish = Chore::Finish(task.attempt, took);
+            let (finish, is_work) = (Chore::Finish(task.attempt, took), is_work(task));
+            self.computations += u64::from(is_work);
             self.schedule(machine, took, finish);
         }
     }
@@ -174,11 +176,16 @@ impl Lab {
         let Process { cores, planners, .. } = self.process(machine);
         let Some(task) = cores.finish(attempt).or_else(|| planners.finish(attempt)) else { return };
         let mut made = Files::new();
-        let outcome = toy::run(&task.prototype, &task.call, &self.disk(machine).files, &mut made);
+        let outcome = toy::attempt(&task, &self.disk(machine).files, &mut made, machine);
         let event = if task.call.is_compute() { Event::Computed } else { Event::Planned };
         self.note(machine, event(task.job));
         self.store(machine, made);
         self.feed(machine, Input::Ran(Report::new(attempt, outcome, took)));
         self.start_calls(machine);
     }
+}
+
+/// Whether it is a task of a job, as opposed to a reference task or the master's own call.
+fn is_work(task: &Task) -> bool {
+    task.call.is_compute() && task.job != JobId::NONE
 }

@@ -7,11 +7,12 @@ use fastrand::Rng;
 use taskgrove_cluster::{Config, Instant, Node};
 use taskgrove_protocol::api::Listed;
 use taskgrove_protocol::limits::PLANNER_THREADS;
-use taskgrove_protocol::{DEFAULT_PORT, PeerId};
+use taskgrove_protocol::volunteer::Gateway;
+use taskgrove_protocol::{DEFAULT_PORT, Kind, PeerId, Profile};
 
 use super::driver::Chore;
-use crate::Disk;
 use crate::cores::Cores;
+use crate::{Disk, toy};
 
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 1);
 
@@ -81,7 +82,9 @@ impl Machine {
             records: self.disk.records().cloned().collect(),
             blobs: self.disk.blobs().collect(),
             pinned: crate::Toy::modules().into(),
-            gateway: None,
+            gateway: Some(gateway(number)),
+            profile: Profile::new(Kind::Node, self.setup.threads),
+            reference: Some(toy::reference()),
             page_port: None,
             join_secret: [0; 32],
             seed: rng.u64(..),
@@ -91,7 +94,7 @@ impl Machine {
         self.process = Some(Process {
             node: Node::new(Instant(origin + now), config),
             origin,
-            cores: Cores::new(self.setup.threads.into()),
+            cores: Cores::new(self.setup.threads.max(1).into()),
             planners: Cores::new(PLANNER_THREADS),
             wake: None,
             is_writing: false,
@@ -107,6 +110,11 @@ impl Machine {
 
 pub(super) fn address(machine: usize) -> SocketAddr {
     (Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + machine as u32), DEFAULT_PORT).into()
+}
+
+pub(super) fn gateway(machine: usize) -> Gateway {
+    let (fingerprint, password) = (machine.to_string(), String::new());
+    Gateway { addresses: vec![address(machine)], fingerprint, password }
 }
 
 /// The number that a machine at `address` would have.

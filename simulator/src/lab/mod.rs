@@ -4,6 +4,7 @@ mod commands;
 mod driver;
 mod faults;
 mod machine;
+mod visitors;
 mod wires;
 
 use std::time::Duration;
@@ -18,6 +19,8 @@ use self::commands::Commands;
 use self::driver::Chore;
 use self::machine::Machine;
 pub use self::machine::Setup;
+pub use self::visitors::Character;
+use self::visitors::{Errand, Visitors};
 use crate::Disk;
 use crate::agenda::Agenda;
 use crate::network::{End, Network};
@@ -36,7 +39,9 @@ pub struct Lab {
     /// The disks that were wiped, as they were then.
     scrapped: Vec<Disk>,
     commands: Commands,
+    visitors: Visitors,
     diary: Vec<Entry>,
+    computations: u64,
 }
 
 enum Appointment {
@@ -45,6 +50,12 @@ enum Appointment {
         machine: usize,
         boot: u32,
         chore: Chore,
+    },
+    /// Something for a visitor, if it is still on this stay.
+    Errand {
+        visitor: usize,
+        stay: u32,
+        errand: Errand,
     },
     Arrival(End, LinkId),
     /// A command checks that its node is alive.
@@ -69,7 +80,7 @@ pub enum Event {
     Took(usize),
     /// It finished a call of `compute`.
     Computed(JobId),
-    /// It finished a call of `divide` or `merge`.
+    /// It finished any other call.
     Planned(JobId),
     /// It told others that it has become master.
     Claimed,
@@ -83,8 +94,8 @@ impl Lab {
         let mut rng = Rng::with_seed(seed);
         let machines = setups.into_iter().map(|setup| Machine::new(setup, &mut rng)).collect();
         let (agenda, network) = (Agenda::new(), Network::new());
-        let (scrapped, commands, diary) = Default::default();
-        Self { agenda, rng, network, machines, scrapped, commands, diary }
+        let (scrapped, commands, visitors, diary, computations) = Default::default();
+        Self { agenda, rng, network, machines, scrapped, commands, visitors, diary, computations }
     }
 
     /// A cluster of ordinary machines that has chosen its master.
@@ -132,6 +143,9 @@ impl Lab {
         match self.agenda.next(limit) {
             Some(Appointment::Chore { machine, boot, chore }) => {
                 self.on_chore(machine, boot, chore)
+            }
+            Some(Appointment::Errand { visitor, stay, errand }) => {
+                self.on_errand(visitor, stay, errand)
             }
             Some(Appointment::Arrival(end, link)) => self.on_arrival(end, link),
             Some(Appointment::Reminder(command)) => self.on_reminder(command),
@@ -203,6 +217,11 @@ impl Lab {
     /// All that has happened, in order.
     pub fn diary(&self) -> &[Entry] {
         &self.diary
+    }
+
+    /// How many calls of `compute` have been begun for jobs, by nodes and volunteers.
+    pub fn computations(&self) -> u64 {
+        self.computations
     }
 
     /// How often `event` has happened.

@@ -6,14 +6,17 @@ mod election;
 mod failover;
 mod jobs;
 mod nonsense;
+mod qualification;
 mod seeds;
 mod timing;
 mod tree;
+mod trust;
 
 use std::time::Duration;
 
 use taskgrove_protocol::JobId;
-use taskgrove_simulator::{Event, Lab, Toy, checks};
+use taskgrove_protocol::api::{Phase, Rated};
+use taskgrove_simulator::{Conduct, Event, Lab, Toy, checks};
 
 const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
@@ -55,4 +58,27 @@ fn computed_by(lab: &Lab, job: JobId, machine: usize) -> usize {
 /// Every machine but one.
 fn all_but(lab: &Lab, one: usize) -> Vec<usize> {
     lab.machines().filter(|&machine| machine != one).collect()
+}
+
+/// A cluster whose volunteers have had time to join.
+fn with_visitors(nodes: usize, conducts: impl IntoIterator<Item = Conduct>) -> Lab {
+    let mut lab = Lab::with_nodes(nodes);
+    conducts.into_iter().for_each(|conduct| _ = lab.invite(conduct));
+    lab.run_for(secs(1));
+    lab
+}
+
+#[track_caller]
+fn rated(lab: &mut Lab, name: &str) -> Rated {
+    lab.ratings().into_iter().find(|peer| peer.name == name).expect("the master knows it")
+}
+
+/// Why a job waits, once it has done what it can.
+#[track_caller]
+fn waiting(lab: &mut Lab, job: JobId) -> String {
+    lab.run_for(secs(5));
+    match lab.show(job).summary.phase {
+        Phase::Running { waiting: Some(reason), .. } => reason.to_string(),
+        phase => panic!("it does not wait: {phase:?}"),
+    }
 }

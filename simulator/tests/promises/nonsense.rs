@@ -41,7 +41,7 @@ impl Babbler {
     }
 
     fn blob(&mut self) -> BlobId {
-        BlobId([self.rng.u8(..3); 32])
+        Toy::modules().get(self.rng.usize(..3)).copied().unwrap_or(BlobId([0; 32]))
     }
 
     fn time(&mut self) -> Duration {
@@ -66,17 +66,28 @@ impl Babbler {
 
     fn spec(&mut self) -> Arc<Spec> {
         let spec = Spec::clone(&Toy::new(self.number() >> 40, ms(50)).spec());
-        Arc::new(Spec { reassign_after: self.time(), keep_going: self.rng.bool(), ..spec })
+        let replicas = Some(Replicas { least: self.number() as u8, most: self.number() as u8 });
+        let choice = Some(Choice { count: self.number() as u16, select: Select::Band });
+        let (replicas, choice) = if self.rng.bool() { (replicas, choice) } else { (None, None) };
+        Arc::new(Spec {
+            reassign_after: self.time(),
+            keep_going: self.rng.bool(),
+            replicas,
+            choice,
+            ..spec
+        })
     }
 
     fn step(&mut self) -> Step {
         let progress = match self.rng.u8(..3) {
             0 => Progress::Done(self.payload()),
-            1 => Progress::Saved { serial: self.number(), checkpoint: self.payload() },
+            1 => Progress::Saved { serial: self.number(), checkpoint: self.payload(), owner: None },
             _ => Progress::Again { round: self.number() as u32, split: self.split().into() },
         };
         let tally = Tally::one(self.peer());
-        Step { job: self.job(), path: self.path(), progress, tally, age: self.time() }
+        let witnesses = self.some(|b| Witness { peer: b.peer(), bars: b.number() as u32 });
+        let grounds = Grounds { witnesses, seconded: self.number() };
+        Step { job: self.job(), path: self.path(), progress, tally, grounds, age: self.time() }
     }
 
     fn record(&mut self) -> Record {
@@ -97,6 +108,25 @@ impl Babbler {
                 spec: self.rng.bool().then(|| self.spec()),
                 state: self.state(),
             }),
+            3 => Record::Ruling(
+                self.peer(),
+                Ruling {
+                    bars: self.number() as u32,
+                    version: self.number(),
+                    is_barred: self.rng.bool(),
+                    reliability: Some(self.number() as u16),
+                },
+            ),
+            4 => Record::Rating(
+                self.peer(),
+                Rating {
+                    version: self.number(),
+                    tasks_done: self.number(),
+                    time_done: self.time(),
+                    worth: self.time(),
+                    ..Rating::default()
+                },
+            ),
             _ => Record::Step(self.step()),
         }
     }
@@ -157,7 +187,11 @@ impl Babbler {
 
     fn worker(&mut self) -> FromWorker {
         match self.rng.u8(..8) {
-            0 => FromWorker::Enlist { threads: self.number() as u16, credit: self.number() as u32 },
+            0 => FromWorker::Enlist {
+                threads: self.number() as u16,
+                credit: self.number() as u32,
+                profile: Profile::new(Kind::Node, 0),
+            },
             1 => FromWorker::Returned(self.some(Self::attempt)),
             2 => FromWorker::Holding(self.some(Self::blob)),
             3 => FromWorker::Dropped(self.some(Self::blob)),

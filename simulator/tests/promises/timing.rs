@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use taskgrove_protocol::api::{Phase, Request, Response, Waiting};
+use taskgrove_protocol::api::{Exclusion, Phase, Request, Response, Shortfall, Waiting};
 use taskgrove_protocol::limits::TIMELINE_SPANS;
 use taskgrove_protocol::{Account, CallKind, JobId, Span, Spec};
 use taskgrove_simulator::{Lab, Setup, Toy, Weather};
@@ -84,7 +84,11 @@ fn a_job_runs_only_on_the_nodes_that_it_names() {
     lab.kill(chosen);
     let job = lab.submit_with(&toy, |spec| Spec { peers, ..spec });
     lab.run_for(secs(3));
-    let waiting = Some(Waiting::NoChosenNode);
+    let waiting = Some(Waiting::TooFew(Shortfall {
+        needed: 1,
+        able: 0,
+        excluded: vec![(Exclusion::NotNamed, 3)],
+    }));
     assert_eq!(lab.show(job).summary.phase, Phase::Running { fraction: 0.0, waiting });
     lab.start(chosen);
     ends_right(&mut lab, job, &toy);

@@ -10,14 +10,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::{OPEN_CALLS, READY_TASKS, TREE_BYTES, TREE_DEPTH};
 use taskgrove_protocol::{
-    Call, CallKind, JobId, Path, Payload, Progress, Prototype, Spec, Split, Step, Tally, Turn,
+    Call, CallKind, Grounds, JobId, Path, Payload, Progress, Prototype, Spec, Split, Step, Tally,
+    Turn,
 };
 
 use self::vertex::{Branch, Load, Stage, Vertex};
 use crate::ledger::Ledger;
 
 pub(super) struct Tree {
-    job: JobId,
+    pub job: JobId,
     vertices: BTreeMap<Path, Vertex>,
     /// The next child to open, of each branch that has one.
     frontier: BTreeSet<Path>,
@@ -165,7 +166,7 @@ impl Tree {
         &self.ready
     }
 
-    /// A peer has the leaf now.
+    /// The leaf needs no further peer for now.
     pub fn on_leased(&mut self, path: &Path) {
         self.ready.remove(path);
     }
@@ -199,6 +200,11 @@ impl Tree {
         (vertex.prototype.clone(), call)
     }
 
+    /// The code of an open vertex.
+    pub fn prototype(&self, path: &Path) -> &Prototype {
+        &self.vertices[path].prototype
+    }
+
     /// The input of a vertex that is dividing or computing.
     pub fn input(&self, path: &Path) -> Option<&Payload> {
         match &self.vertices.get(path)?.stage {
@@ -216,16 +222,17 @@ impl Tree {
         }
     }
 
-    /// Whose results the merge at `path` rests on.
-    pub fn tally(&self, path: &Path, ledger: &Ledger) -> Tally {
-        let mut tally = Tally::default();
+    /// Whose results the merge at `path` rests on, and how far those were checked.
+    pub fn tally(&self, path: &Path, ledger: &Ledger) -> (Tally, Grounds) {
+        let (mut tally, mut grounds) = <(Tally, Grounds)>::default();
         if let Stage::Branch(branch) = &self.vertices[path].stage {
             let earlier_rounds = ledger.step(self.job, path);
-            self.children(path, branch, ledger)
-                .chain(earlier_rounds)
-                .for_each(|s| tally.add(&s.tally));
+            for step in self.children(path, branch, ledger).chain(earlier_rounds) {
+                tally.add(&step.tally);
+                grounds.add(&step.grounds);
+            }
         }
-        tally
+        (tally, grounds)
     }
 
     /// One pass over the ledger costs less than looking each child up.

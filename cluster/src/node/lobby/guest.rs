@@ -8,7 +8,7 @@ use taskgrove_protocol::limits::{
 };
 use taskgrove_protocol::volunteer::{Chunk, ToVolunteer};
 use taskgrove_protocol::{
-    AttemptId, BlobId, FromMaster, FromWorker, JobId, Limits, Note, Outcome, Payload, PeerId,
+    AttemptId, BlobId, FromMaster, FromWorker, JobId, Kind, Limits, Note, Outcome, Payload, PeerId,
     Report,
 };
 
@@ -72,16 +72,19 @@ impl Guest {
             FromMaster::Revoke(attempts) => {
                 attempts.iter().for_each(|id| drop(self.leases.remove(id)))
             }
-            FromMaster::Title(_) | FromMaster::Fetch { .. } => {}
+            FromMaster::Title(_) | FromMaster::Score(_) | FromMaster::Fetch { .. } => {}
         }
     }
 
     /// What the master is to hear of `word`, unless it is nothing that a volunteer may say.
     pub fn vet(&mut self, now: Instant, word: FromWorker) -> Option<FromWorker> {
         Some(match word {
-            FromWorker::Enlist { threads, credit } => {
+            FromWorker::Enlist { threads, credit, profile } => {
+                if profile.kind == Kind::Node || !profile.is_within_limits() {
+                    return None;
+                }
                 self.void_leases();
-                FromWorker::Enlist { threads: threads.min(VOLUNTEER_THREADS), credit }
+                FromWorker::Enlist { threads: threads.min(VOLUNTEER_THREADS), credit, profile }
             }
             FromWorker::Reports(reports) => {
                 let vet =

@@ -1,0 +1,254 @@
+//! The results that have come in for one task, and what is to be made of them.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use taskgrove_protocol::{Payload, PeerId, Witness};
+
+pub(in crate::master) struct Ballot {
+    pub votes: Vec<Vote>,
+    /// The peers that tried, and gave no result.
+    pub excused: Vec<PeerId>,
+    /// Whether a node must compute it, whatever the votes say.
+    pub is_for_nodes: bool,
+    /// Whether the prototype's `validate` has passed the first vote.
+    pub is_valid: bool,
+    /// Drawn from 0 to 1. A node computes the task again if this is below the checked share.
+    pub lot: f64,
+    /// The further results that its last verdict asked for.
+    pub wants: (Whom, usize),
+}
+
+pub(in crate::master) struct Vote {
+    pub peer: PeerId,
+    /// None for a node.
+    pub volunteer: Option<(Witness, IpAddr)>,
+    pub output: Payload,
+    pub took: Duration,
+    pub log: String,
+}
+
+/// Who may give a further result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::master) enum Whom {
+    /// Any peer that has not tried.
+    Anyone,
+    /// A node, or a volunteer at an address that has not voted.
+    Elsewhere,
+    Node,
+}
+
+/// What a verdict depends on besides the ballot.
+#[derive(Clone, Copy)]
+pub(super) struct Circumstances {
+    /// How many different peers must try.
+    pub quorum: usize,
+    /// How many further ones may be asked for want of a majority.
+    pub spare: usize,
+    /// Whether the prototype has a `validate`, or may have.
+    pub validates: bool,
+    /// The share of these volunteers' results that nodes compute again.
+    pub checked_share: f64,
+    /// Whether one of them has a record good enough to need no second opinion.
+    pub is_seasoned: bool,
+    /// Whether a node has checked a result of each of them in this job.
+    pub is_audited: bool,
+    /// Whether a peer is there to give a second opinion.
+    pub has_elsewhere: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    /// This many further results are needed.
+    Ask(Whom, usize),
+    Validate,
+    /// It would be accepted if its volunteers had been audited.
+    Hold,
+    /// The vote at this place is right. Volunteers who differ from it have lied, if nodes agree.
+    Accept(usize),
+    /// Nodes disagree, so the prototype has no one answer.
+    Nondeterministic,
+}
+
+impl Ballot {
+    pub fn new(lot: f64, wanted: usize) -> Self {
+        let (votes, excused) = Default::default();
+        let wants = (Whom::Anyone, wanted);
+        Self { votes, excused, is_for_nodes: false, is_valid: false, lot, wants }
+    }
+
+    pub fn has_tried(&self, peer: PeerId) -> bool {
+        self.excused.contains(&peer) || self.votes.iter().any(|vote| vote.peer == peer)
+    }
+
+    pub fn volunteers(&self) -> impl Iterator<Item = (Witness, IpAddr)> {
+        self.votes.iter().filter_map(|vote| vote.volunteer)
+    }
+
+    pub fn has_address(&self, address: IpAddr) -> bool {
+        self.volunteers().any(|(_, other)| other == address)
+    }
+
+    /// Whether volunteers at two addresses have voted.
+    pub fn is_seconded(&self) -> bool {
+        let mut addresses = self.volunteers().map(|(_, address)| address);
+        addresses.next().is_some_and(|first| addresses.any(|address| address != first))
+    }
+
+    /// Each peer's first vote. A lone node gives a second before anyone is blamed.
+    pub fn first_votes(&self) -> impl Iterator<Item = &Vote> + Clone {
+        let is_first = |&(at, vote): &(usize, &Vote)| {
+            self.votes[..at].iter().all(|earlier| earlier.peer != vote.peer)
+        };
+        self.votes.iter().enumerate().filter(is_first).map(|(_, vote)| vote)
+    }
+
+    fn node_votes(&self) -> impl Iterator<Item = (usize, &Vote)> + Clone {
+        self.votes.iter().enumerate().filter(|(_, vote)| vote.volunteer.is_none())
+    }
+
+    pub fn do_nodes_agree(&self) -> bool {
+        are_equal(self.node_votes().map(|(_, vote)| vote))
+    }
+
+    pub(super) fn verdict(&self, given: Circumstances) -> Verdict {
+        match (self.missing_votes(given), self.node_votes().next()) {
+            (missing @ 1.., _) => Verdict::Ask(Whom::Anyone, missing),
+            (0, Some((place, _))) => self.verdict_of_nodes(place),
+            (0, None) => self.verdict_of_volunteers(given),
+        }
+    }
+
+    /// The votes that the quorum lacks, or else the fewest that could make a majority.
+    fn missing_votes(&self, given: Circumstances) -> usize {
+        let cast = self.first_votes().count();
+        if let missing @ 1.. = given.quorum.saturating_sub(cast + self.excused.len()) {
+            return missing;
+        }
+        let lead = self.first_votes().map(|vote| self.support(vote)).max();
+        let fewest = lead.map_or(0, |lead| (cast + 1).saturating_sub(2 * lead));
+        if fewest <= given.spare { fewest } else { 0 }
+    }
+
+    fn support(&self, vote: &Vote) -> usize {
+        self.first_votes().filter(|other| other.output == vote.output).count()
+    }
+
+    /// It takes two computations by nodes to blame a volunteer, since the fault may be the code's.
+    fn verdict_of_nodes(&self, first: usize) -> Verdict {
+        if !self.do_nodes_agree() {
+            return self.majority_of_nodes().map_or(Verdict::Nondeterministic, Verdict::Accept);
+        }
+        match are_equal(self.votes.iter()) || self.node_votes().count() > 1 {
+            true => Verdict::Accept(first),
+            false => Verdict::Ask(Whom::Node, 1),
+        }
+    }
+
+    /// Only in a vote do three nodes or more compute one task.
+    fn majority_of_nodes(&self) -> Option<usize> {
+        let nodes = self.node_votes();
+        let has_majority = |(_, vote): &(usize, &Vote)| {
+            let like = nodes.clone().filter(|(_, other)| other.output == vote.output);
+            2 * like.count() > nodes.clone().count()
+        };
+        Some(nodes.clone().find(has_majority)?.0)
+    }
+
+    fn verdict_of_volunteers(&self, given: Circumstances) -> Verdict {
+        if self.is_for_nodes || self.lot < given.checked_share || !are_equal(self.votes.iter()) {
+            Verdict::Ask(Whom::Node, 1)
+        } else if given.validates {
+            if self.is_valid { Verdict::Accept(0) } else { Verdict::Validate }
+        } else if !given.is_seasoned && !self.is_seconded() {
+            Verdict::Ask(if given.has_elsewhere { Whom::Elsewhere } else { Whom::Node }, 1)
+        } else if given.is_audited {
+            Verdict::Accept(0)
+        } else {
+            Verdict::Hold
+        }
+    }
+}
+
+fn are_equal<'a>(mut votes: impl Iterator<Item = &'a Vote>) -> bool {
+    votes.next().is_none_or(|first| votes.all(|vote| vote.output == first.output))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Verdict::*;
+    use super::*;
+
+    const NEW: Circumstances = Circumstances {
+        quorum: 1,
+        spare: 0,
+        validates: false,
+        checked_share: 0.1,
+        is_seasoned: false,
+        is_audited: true,
+        has_elsewhere: true,
+    };
+    const SEASONED: Circumstances = Circumstances { is_seasoned: true, ..NEW };
+
+    /// `A1` is node A's output 1, and `a1` that of a volunteer at address a.
+    #[track_caller]
+    fn check(given: Circumstances, votes: &str, expected: Verdict) {
+        let vote = |(place, vote): (u8, &str)| {
+            let &[name, output] = vote.as_bytes() else { panic!("{vote}") };
+            let peer = PeerId([if name.is_ascii_uppercase() { name } else { place }; 32]);
+            let volunteer =
+                name.is_ascii_lowercase().then(|| (Witness { peer, bars: 0 }, [name; 4].into()));
+            let (took, log) = Default::default();
+            Vote { peer, volunteer, output: vec![output].into(), took, log }
+        };
+        let votes = (0..).zip(votes.split_whitespace()).map(vote).collect();
+        assert_eq!(Ballot { votes, ..Ballot::new(0.5, 1) }.verdict(given), expected);
+    }
+
+    #[test]
+    fn a_new_volunteer_needs_a_second_opinion_from_elsewhere() {
+        check(NEW, "A1", Accept(0));
+        check(NEW, "a1", Ask(Whom::Elsewhere, 1));
+        check(NEW, "a1 a1", Ask(Whom::Elsewhere, 1));
+        check(NEW, "a1 b1", Accept(0));
+        check(NEW, "a1 A1", Accept(1));
+        check(Circumstances { has_elsewhere: false, ..NEW }, "a1", Ask(Whom::Node, 1));
+        check(SEASONED, "a1", Accept(0));
+    }
+
+    #[test]
+    fn nodes_check_a_share_of_everything_and_one_result_of_everyone() {
+        check(Circumstances { checked_share: 0.6, ..SEASONED }, "a1", Ask(Whom::Node, 1));
+        check(Circumstances { checked_share: 0.6, ..NEW }, "a1 b1", Ask(Whom::Node, 1));
+        check(Circumstances { is_audited: false, ..SEASONED }, "a1", Hold);
+    }
+
+    #[test]
+    fn nodes_settle_a_disagreement_by_computing_twice() {
+        check(NEW, "a1 b2", Ask(Whom::Node, 1));
+        check(NEW, "a1 b1 A2", Ask(Whom::Node, 1));
+        check(NEW, "a1 b1 A2 B2", Accept(2));
+        check(NEW, "a1 A2 A2", Accept(1));
+        check(NEW, "a1 A2 B1", Nondeterministic);
+        check(NEW, "a1 A2 A3", Nondeterministic);
+    }
+
+    #[test]
+    fn a_vote_adds_the_fewest_replicas_that_could_make_a_majority() {
+        let of = |quorum, spare| Circumstances { quorum, spare, ..NEW };
+        check(of(3, 4), "A1", Ask(Whom::Anyone, 2));
+        check(of(3, 4), "A1 B2 C2", Accept(1));
+        check(of(2, 4), "A1 B2", Ask(Whom::Anyone, 1));
+        check(of(3, 4), "A1 B2 C3", Ask(Whom::Anyone, 2));
+        check(of(4, 4), "A1 B1 C2 D3", Ask(Whom::Anyone, 1));
+        check(of(3, 1), "A1 B2 C3", Nondeterministic);
+        check(of(3, 1), "a1 b2 c3", Ask(Whom::Node, 1));
+        check(of(3, 4), "a1 b1 c2", Ask(Whom::Node, 1));
+    }
+
+    #[test]
+    fn validate_takes_the_place_of_a_second_opinion() {
+        check(Circumstances { validates: true, ..NEW }, "a1", Validate);
+        check(Circumstances { validates: true, ..NEW }, "A1", Accept(0));
+    }
+}

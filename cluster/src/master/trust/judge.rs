@@ -1,0 +1,225 @@
+//! Takes votes, and carries out the verdicts on them.
+
+use std::time::Duration;
+
+use taskgrove_protocol::{
+    CallKind, Grounds, JobId, Outcome, Path, Payload, Progress, Row, Tally, Witness,
+};
+
+use super::ballot::{Ballot, Circumstances, Verdict, Vote, Whom};
+use super::ratings::Deed;
+use crate::master::Master;
+use crate::master::results::Candidate;
+use crate::master::run::Run;
+use crate::node::Host;
+use crate::time::HOLD;
+
+/// A volunteer needs second opinions until this many of its results have been borne out.
+const PROBATION: u64 = 8;
+
+/// What the checked share of a volunteer's results falls to, unless the job asks for more.
+const LEAST_CHECKED: f64 = 0.04;
+
+/// Half of a newcomer's results are checked, then a third, a quarter, and so on.
+fn checked_share(checked: u64) -> f64 {
+    (checked as f64 + 2.0).recip().max(LEAST_CHECKED)
+}
+
+impl Master {
+    /// The ballot of a task, which is judged again before anything more is granted.
+    pub(in crate::master) fn ballot(
+        &mut self,
+        host: &mut Host,
+        job: JobId,
+        path: &Path,
+    ) -> &mut Ballot {
+        let run = self.runs.get_mut(&job).expect("only a running job has leases");
+        let wanted = run.replicas();
+        run.polls.open(path, || Ballot::new(host.secret_number() as f64 / 2f64.powi(64), wanted))
+    }
+
+    pub(in crate::master) fn on_result(&mut self, host: &mut Host, row: Row, output: Payload) {
+        let Row { job, path, peer, took, log, .. } = row;
+        let visit = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref());
+        let witness = || Witness { peer, bars: host.ledger.ruling(peer).bars };
+        let volunteer = visit.map(|visit| (witness(), visit.address.ip().to_canonical()));
+        let Some(run) = self.runs.get_mut(&job) else { return };
+        run.output_bytes = run.output_bytes.max(output.size() + log.len());
+        run.appraise(volunteer.is_none(), took);
+        let vote = Vote { peer, volunteer, output, took, log };
+        if volunteer.is_none() && run.polls.get(&path).is_none() {
+            let ballot = Ballot { votes: vec![vote], ..Ballot::new(0.0, 0) };
+            return self.uphold(host, job, path, ballot, 0);
+        }
+        self.ballot(host, job, &path);
+        self.runs.entry(job).and_modify(|run| run.polls.cast(host.now, &path, vote));
+    }
+
+    /// What `validate` refuses is computed again, so a fault in `validate` itself blames nobody.
+    pub(in crate::master) fn on_validated(&mut self, job: JobId, path: &Path, outcome: Outcome) {
+        let Some(Run { polls, tree, .. }) = self.runs.get_mut(&job) else { return };
+        let Some(ballot) = polls.amend(path) else { return };
+        match outcome {
+            Outcome::Output(_) => ballot.is_valid = true,
+            Outcome::Leaf => _ = polls.unvalidated.insert(tree.prototype(path).clone()),
+            _ => ballot.is_for_nodes = true,
+        }
+    }
+
+    /// Judges every ballot that has changed.
+    pub(in crate::master) fn settle(&mut self, host: &mut Host) {
+        let next = |(&job, run): (&JobId, &mut Run)| {
+            run.missing.is_none().then(|| Some((job, run.polls.unsettled.pop_first()?)))?
+        };
+        while let Some((job, path)) = self.runs.iter_mut().find_map(next) {
+            self.judge(host, job, path);
+            self.call_rosters(host);
+        }
+    }
+
+    fn judge(&mut self, host: &mut Host, job: JobId, path: Path) {
+        let run = &self.runs[&job];
+        let Some(ballot) = run.polls.get(&path) else { return };
+        let verdict = ballot.verdict(self.circumstances(host, run, &path, ballot));
+        let run = self.runs.get_mut(&job).expect("it was here just now");
+        let wants = match verdict {
+            Verdict::Ask(whom, count) => (whom, count),
+            Verdict::Validate | Verdict::Hold => (Whom::Node, 0),
+            Verdict::Accept(place) => {
+                let ballot = run.polls.close(&path).expect("it was here just now");
+                run.tree.on_leased(&path);
+                return self.uphold(host, job, path, ballot, place);
+            }
+            Verdict::Nondeterministic => return self.on_nondeterministic(host, job, path),
+        };
+        run.polls.want(&path, wants);
+        self.enqueue(job, &path);
+        if verdict == Verdict::Validate && self.leases.on(job, &path).all(|l| l.cost.is_some()) {
+            self.grant(host, host.me, job, path, None);
+        }
+    }
+
+    fn circumstances(&self, host: &Host, run: &Run, path: &Path, ballot: &Ballot) -> Circumstances {
+        let Run { polls, roster, spec, .. } = run;
+        let volunteers = || ballot.volunteers().map(|(witness, _)| witness.peer);
+        let ratings = || volunteers().map(|peer| self.ratings.get(&host.ledger, peer));
+        let untried = || roster.able.iter().copied().filter(|&peer| !ballot.has_tried(peer));
+        let validates = !polls.unvalidated.contains(run.tree.prototype(path));
+        let usual = ratings().filter(|_| !validates).map(|rating| checked_share(rating.checked));
+        let most = spec.replicas.map_or(0, |replicas| replicas.most.into());
+        let room = most - (ballot.votes.len() + ballot.excused.len()).min(most);
+        Circumstances {
+            quorum: run.quorum(),
+            spare: untried().take(room).count(),
+            validates,
+            checked_share: usual.fold(f64::from(spec.check_percent.unwrap_or(0)) / 100.0, f64::max),
+            is_seasoned: ratings().any(|rating| rating.confirmed >= PROBATION),
+            is_audited: volunteers().all(|peer| polls.audited.contains(&peer)),
+            has_elsewhere: untried().any(|peer| self.is_of(peer, Whom::Elsewhere, ballot)),
+        }
+    }
+
+    /// Accepts the vote at `place`, and gives each voter its due.
+    fn uphold(
+        &mut self,
+        host: &mut Host,
+        job: JobId,
+        path: Path,
+        mut ballot: Ballot,
+        place: usize,
+    ) {
+        let winner = &ballot.votes[place];
+        let (is_checked, is_blameworthy) = (winner.volunteer.is_none(), ballot.do_nodes_agree());
+        let (mut tally, mut grounds, mut liars) =
+            (Tally::default(), Grounds::default(), Vec::new());
+        let is_confirmed = is_checked || ballot.is_valid || ballot.is_seconded();
+        for vote in ballot.first_votes() {
+            if vote.output != winner.output {
+                self.ratings.note(&host.ledger, vote.peer, Deed::Botched(vote.took));
+                liars.extend(vote.volunteer.filter(|_| is_blameworthy).map(|_| vote.peer));
+                continue;
+            }
+            tally.add(&Tally::one(vote.peer));
+            self.credit(host, job, vote, is_confirmed, is_checked);
+            if let Some((witness, _)) = vote.volunteer.filter(|_| !is_checked && !ballot.is_valid) {
+                grounds.cite(&[witness]);
+            }
+        }
+        grounds.seconded = tally.iter().count() as u64 - 1;
+        let Vote { peer, output, took, log, .. } = ballot.votes.swap_remove(place);
+        let run = &self.runs[&job];
+        let kept = run.spec.history.then(|| output.clone());
+        let step = run.step(host, path.clone(), Progress::Done(output), tally, grounds);
+        let row = Row { job, path, call: CallKind::Compute, peer, took, output: kept, log };
+        self.accept_when_safe(host, Candidate::new(step, row));
+        liars.into_iter().for_each(|liar| self.convict(host, liar, job));
+    }
+
+    /// A volunteer's other ballots may have been waiting for just this.
+    fn credit(
+        &mut self,
+        host: &Host,
+        job: JobId,
+        vote: &Vote,
+        is_confirmed: bool,
+        is_checked: bool,
+    ) {
+        let Some(run) = self.runs.get_mut(&job) else { return };
+        let (peer, took, worth) = (vote.peer, vote.took, run.worth());
+        let deed = Deed::Done { took, worth, is_confirmed, is_checked };
+        let confirmed = self.ratings.note(&host.ledger, peer, deed).confirmed;
+        if vote.volunteer.is_none() {
+            return;
+        }
+        if is_checked {
+            run.polls.on_audited(peer);
+        }
+        if is_confirmed && confirmed == PROBATION {
+            run.polls.reconsider(peer);
+        }
+        if let Some(visit) = self.crew.get_mut(&peer).and_then(|hand| hand.visit.as_mut()) {
+            visit.card.add(job, &run.spec.title, worth);
+        }
+    }
+
+    fn on_nondeterministic(&mut self, host: &mut Host, job: JobId, path: Path) {
+        let Some(ballot) = self.runs.get_mut(&job).and_then(|run| run.polls.close(&path)) else {
+            return;
+        };
+        let nodes = ballot.first_votes().filter(|vote| vote.volunteer.is_none());
+        let names: Vec<_> = nodes.map(|vote| host.ledger.name(vote.peer)).collect();
+        let message = format!(
+            "the prototype is nondeterministic: this input gave different outputs on {}; do the bits of a NaN reach its output?",
+            names.join(", ")
+        );
+        let (call, took, log) = (CallKind::Compute, Duration::ZERO, String::new());
+        self.on_failure(
+            host,
+            Row { job, path, call, peer: host.me, took, output: None, log },
+            message,
+        );
+    }
+
+    /// Where chance has had no result of a volunteer checked, one is picked at random.
+    pub(in crate::master) fn audit(&mut self, host: &mut Host) {
+        for Run { polls, tree, .. } in self.runs.values_mut() {
+            let is_held = |path| polls.get(path).is_some_and(|ballot| ballot.wants.1 == 0);
+            let is_checked = |path| polls.get(path).is_some_and(|b| b.wants == (Whom::Node, 1));
+            let due = polls.unaudited().filter(|(paths, since)| {
+                (tree.ready().is_empty() || host.now - *since >= HOLD)
+                    && paths.iter().any(is_held)
+                    && !paths.iter().any(is_checked)
+            });
+            let due: Vec<_> = due.map(|(paths, _)| paths).collect();
+            let picks: Vec<_> = due
+                .into_iter()
+                .filter_map(|paths| paths.iter().nth(host.secret_number() as usize % paths.len()))
+                .filter(|path| polls.unvalidated.contains(tree.prototype(path)))
+                .cloned()
+                .collect();
+            for path in picks {
+                polls.amend(&path).into_iter().for_each(|ballot| ballot.is_for_nodes = true);
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! One job's open ballots, and the volunteers that nodes have checked in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use taskgrove_protocol::limits::{TREE_BYTES, UNDECIDED_RESULTS};
+use taskgrove_protocol::{Path, PeerId, Prototype, Step};
+
+use super::ballot::{Ballot, Vote, Whom};
+use crate::Instant;
+
+#[derive(Default)]
+pub(in crate::master) struct Polls {
+    ballots: BTreeMap<Path, Ballot>,
+    /// The open ballots that each volunteer has voted in, and since when it has had any.
+    by_volunteer: BTreeMap<PeerId, (BTreeSet<Path>, Instant)>,
+    /// Ballots whose verdict may have changed.
+    pub unsettled: BTreeSet<Path>,
+    /// Tasks that need a node.
+    pub checks: BTreeSet<Path>,
+    /// The volunteers of whom a node has checked a result. No result rests on any other.
+    pub audited: BTreeSet<PeerId>,
+    /// Prototypes that turned out to have no `validate`.
+    pub unvalidated: BTreeSet<Prototype>,
+    /// How many voters have been barred. Each counts as a vote that is lost.
+    pub caught: usize,
+}
+
+impl Polls {
+    pub fn get(&self, path: &Path) -> Option<&Ballot> {
+        self.ballots.get(path)
+    }
+
+    /// A ballot to change, which is then judged again.
+    pub fn amend(&mut self, path: &Path) -> Option<&mut Ballot> {
+        let ballot = self.ballots.get_mut(path)?;
+        self.unsettled.insert(path.clone());
+        Some(ballot)
+    }
+
+    /// Likewise, but it is made if there is none.
+    pub(super) fn open(&mut self, path: &Path, new: impl FnOnce() -> Ballot) -> &mut Ballot {
+        self.unsettled.insert(path.clone());
+        self.ballots.entry(path.clone()).or_insert_with(new)
+    }
+
+    pub(super) fn cast(&mut self, now: Instant, path: &Path, vote: Vote) {
+        if vote.volunteer.is_some() {
+            let (paths, _) = self.by_volunteer.entry(vote.peer).or_insert((BTreeSet::new(), now));
+            paths.insert(path.clone());
+        }
+        self.amend(path).expect("a vote follows the opening").votes.push(vote);
+    }
+
+    pub(super) fn want(&mut self, path: &Path, wants: (Whom, usize)) {
+        self.ballots.get_mut(path).into_iter().for_each(|ballot| ballot.wants = wants);
+    }
+
+    pub(super) fn close(&mut self, path: &Path) -> Option<Ballot> {
+        let ballot = self.ballots.remove(path)?;
+        self.unsettled.remove(path);
+        self.checks.remove(path);
+        for vote in &ballot.votes {
+            if let Some((paths, _)) = self.by_volunteer.get_mut(&vote.peer)
+                && paths.remove(path)
+                && paths.is_empty()
+            {
+                self.by_volunteer.remove(&vote.peer);
+            }
+        }
+        Some(ballot)
+    }
+
+    /// Closes the ballots that fit, and returns their tasks.
+    pub fn close_where(&mut self, fits: impl Fn(&Ballot) -> bool) -> Vec<Path> {
+        let fitting = self.ballots.iter().filter(|(_, ballot)| fits(ballot));
+        let paths: Vec<_> = fitting.map(|(path, _)| path.clone()).collect();
+        paths.iter().for_each(|path| drop(self.close(path)));
+        paths
+    }
+
+    pub fn close_below(&mut self, top: &Path) {
+        while let Some((path, _)) = self.ballots.range(top..).next()
+            && top.contains(path)
+        {
+            self.close(&path.clone());
+        }
+    }
+
+    /// Whichever master accepted a result had audited those that it rests on.
+    pub fn on_step(&mut self, step: &Step) {
+        self.close_below(&step.path);
+        step.grounds.witnesses.iter().for_each(|witness| self.on_audited(witness.peer));
+    }
+
+    pub(super) fn on_audited(&mut self, peer: PeerId) {
+        if self.audited.insert(peer) {
+            self.reconsider(peer);
+        }
+    }
+
+    /// Takes back all the votes of a volunteer, and returns their tasks.
+    pub(super) fn strike(&mut self, peer: PeerId) -> BTreeSet<Path> {
+        let (paths, _) = self.by_volunteer.remove(&peer).unwrap_or_default();
+        for path in &paths {
+            if let Some(ballot) = self.amend(path) {
+                ballot.votes.retain(|vote| vote.peer != peer);
+                ballot.is_valid = false;
+            }
+        }
+        paths
+    }
+
+    pub(super) fn reconsider(&mut self, peer: PeerId) {
+        let paths = self.by_volunteer.get(&peer).into_iter().flat_map(|(paths, _)| paths);
+        self.unsettled.extend(paths.cloned());
+    }
+
+    pub(super) fn reconsider_all(&mut self) {
+        self.unsettled.extend(self.ballots.keys().cloned());
+    }
+
+    /// The volunteers that have voted and have yet to be audited, with their ballots.
+    pub(super) fn unaudited(&self) -> impl Iterator<Item = &(BTreeSet<Path>, Instant)> {
+        let voters = self.by_volunteer.iter();
+        voters.filter(|(peer, _)| !self.audited.contains(peer)).map(|(_, votes)| votes)
+    }
+
+    /// Whether a volunteer is to start no more ballots until some are closed.
+    pub fn is_full(&self, peer: PeerId, output_bytes: usize) -> bool {
+        self.by_volunteer.get(&peer).is_some_and(|(paths, _)| paths.len() >= UNDECIDED_RESULTS)
+            || self.ballots.len().saturating_mul(output_bytes) >= TREE_BYTES
+    }
+}

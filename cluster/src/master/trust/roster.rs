@@ -1,0 +1,131 @@
+//! Works out which peers may compute each job, and why the others may not.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use taskgrove_protocol::api::{Exclusion, Shortfall, Waiting};
+use taskgrove_protocol::{Criterion, PeerId, Profile, Spec};
+
+use super::select::select;
+use crate::master::Master;
+use crate::master::run::Run;
+use crate::node::Host;
+
+#[derive(Default, PartialEq)]
+pub(in crate::master) struct Roster {
+    /// The peers that may be given its tasks.
+    pub able: BTreeSet<PeerId>,
+    /// The nodes that compute what volunteers are not to be believed on. There always is one.
+    pub checkers: BTreeSet<PeerId>,
+}
+
+impl Master {
+    /// Brings the rosters up to date, if any peer or job has changed.
+    pub(in crate::master) fn call_rosters(&mut self, host: &Host) {
+        if !std::mem::take(&mut self.are_rosters_stale) {
+            return;
+        }
+        let rosters: Vec<_> = self.runs.values().map(|run| self.roster(host, run)).collect();
+        for (run, roster) in self.runs.values_mut().zip(rosters) {
+            if run.roster != roster {
+                run.roster = roster;
+                run.polls.reconsider_all();
+            }
+        }
+    }
+
+    fn roster(&self, host: &Host, run: &Run) -> Roster {
+        let fit = |spec| {
+            let crew = self.crew.keys().copied();
+            crew.filter(move |&peer| self.exclusion(host, peer, spec).is_none())
+        };
+        let able = self.choose(run, fit(Some(&run.spec)).collect());
+        let is_node = |peer: &PeerId| !self.is_volunteer(*peer);
+        let mut checkers: BTreeSet<_> = able.iter().copied().filter(is_node).collect();
+        if checkers.is_empty() {
+            checkers.extend(fit(None).filter(is_node));
+        }
+        if checkers.is_empty() {
+            checkers.insert(host.me);
+        }
+        Roster { able, checkers }
+    }
+
+    /// A job starts once it can have as many peers as it asks for, and keeps them until one leaves.
+    fn choose(&self, run: &Run, fit: BTreeSet<PeerId>) -> BTreeSet<PeerId> {
+        let Some(choice) = run.spec.choice else { return fit };
+        let (chosen, count) = (&run.roster.able, usize::from(choice.count));
+        if chosen.len() == count && chosen.is_subset(&fit) || chosen.is_empty() && fit.len() < count
+        {
+            return chosen.clone();
+        }
+        let mut rated: Vec<_> =
+            fit.into_iter().map(|peer| (peer, self.crew[&peer].trust)).collect();
+        rated.sort_by_key(|(peer, _)| self.crew[peer].delay().1);
+        rated.sort_by(|a, b| b.1.total_cmp(&a.1));
+        select(choice, &rated).into_iter().collect()
+    }
+
+    /// Why an online peer may compute nothing, or nothing of this job.
+    pub(in crate::master) fn exclusion(
+        &self,
+        host: &Host,
+        peer: PeerId,
+        job: Option<&Spec>,
+    ) -> Option<Exclusion> {
+        let hand = &self.crew[&peer];
+        if host.ledger.is_barred(peer) {
+            return Some(Exclusion::Barred);
+        }
+        let Some(profile) = hand.profile.as_ref().filter(|_| hand.threads > 0) else {
+            return Some(Exclusion::NoThreads);
+        };
+        let of_cluster = host.ledger.entrance().into_iter().flat_map(|entrance| &entrance.require);
+        let mut criteria = of_cluster.chain(job.into_iter().flat_map(|job| &job.require));
+        if let Some(unmet) = criteria.find(|criterion| !meets(profile, criterion)) {
+            return Some(Exclusion::Unmet(unmet.clone()));
+        }
+        hand.qualification.exclusion().or_else(|| match (job?, &hand.visit) {
+            (job, Some(_)) => job.nodes_only.then_some(Exclusion::NodesOnly),
+            (Spec { peers, .. }, None) => {
+                (!peers.is_empty() && !peers.contains(&peer)).then_some(Exclusion::NotNamed)
+            }
+        })
+    }
+
+    /// Why a job has too few peers, if it has.
+    pub(in crate::master) fn shortfall(&self, host: &Host, run: &Run) -> Option<Waiting> {
+        if run.roster.able.len() >= run.quorum() {
+            return None;
+        }
+        let (mut able, mut excluded) = (0, BTreeMap::new());
+        for &peer in self.crew.keys() {
+            match self.exclusion(host, peer, Some(&run.spec)) {
+                None => able += 1,
+                Some(Exclusion::NoThreads) => {}
+                Some(reason) => *excluded.entry(reason).or_default() += 1,
+            }
+        }
+        let needed = run.spec.choice.map_or(run.quorum(), |choice| choice.count.into());
+        Some(match excluded.keys().collect::<Vec<_>>()[..] {
+            [] | [Exclusion::NodesOnly] if able == 0 && run.spec.nodes_only => {
+                Waiting::NoNodeThreads
+            }
+            [] if able == 0 => Waiting::NoThreads,
+            _ => Waiting::TooFew(Shortfall {
+                needed,
+                able,
+                excluded: excluded.into_iter().collect(),
+            }),
+        })
+    }
+}
+
+fn meets(profile: &Profile, criterion: &Criterion) -> bool {
+    match criterion {
+        Criterion::Cores(cores) => profile.cores >= *cores,
+        Criterion::Memory(mib) => profile.memory_bytes >> 20 >= *mib,
+        Criterion::Kind(kinds) => kinds.contains(&profile.kind),
+        Criterion::System(systems) => systems.contains(&profile.system),
+        Criterion::Feature(feature) => profile.features.contains(feature),
+    }
+}

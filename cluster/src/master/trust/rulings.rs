@@ -1,0 +1,165 @@
+//! Bars and readmits peers, and changes what is asked of them.
+
+use taskgrove_protocol::api::{Amendment, Decree, Refusal, Response};
+use taskgrove_protocol::limits::{CRITERIA_BYTES, NAME_BYTES, REFERENCE_BYTES, REFERENCES};
+use taskgrove_protocol::{
+    Criterion, Entrance, JobId, Path, PeerId, Record, Reference, Ruling, frame,
+};
+use tracing::warn;
+
+use super::ratings::Deed;
+use crate::master::Master;
+use crate::master::tree::Tree;
+use crate::node::Host;
+
+impl Master {
+    /// A volunteer's result in `job` differs from what nodes have computed twice.
+    pub(super) fn convict(&mut self, host: &mut Host, peer: PeerId, job: JobId) {
+        warn!("{:?} gave a wrong result in job {job}, and is barred", self.name(host, peer));
+        self.decree(host, peer, Decree::Bar);
+    }
+
+    pub(in crate::master) fn rule(
+        &mut self,
+        host: &mut Host,
+        name: String,
+        decree: Decree,
+    ) -> Result<(), Refusal> {
+        if matches!(decree, Decree::Reliability(Some(1001..))) {
+            return Err(Refusal::Senseless("a reliability lies between 0 and 1".to_owned()));
+        }
+        // Ids go first, since a volunteer may call itself by another's.
+        let known = self.known(host).into_iter();
+        let (mut meant, others): (Vec<_>, _) = known.partition(|peer| peer.to_string() == name);
+        if meant.is_empty() {
+            meant.extend(others.into_iter().filter(|&peer| self.name(host, peer) == name));
+        }
+        match meant[..] {
+            [peer] => self.decree(host, peer, decree),
+            [] => return Err(Refusal::NoSuchPeer(name)),
+            _ => return Err(Refusal::AmbiguousPeer(name)),
+        }
+        Ok(())
+    }
+
+    fn decree(&mut self, host: &mut Host, peer: PeerId, decree: Decree) {
+        let old = host.ledger.ruling(peer);
+        let new = match decree {
+            Decree::Bar if old.is_barred => old,
+            Decree::Bar => Ruling { bars: old.bars.saturating_add(1), is_barred: true, ..old },
+            Decree::Readmit => Ruling { is_barred: false, ..old },
+            Decree::Reliability(reliability) => Ruling { reliability, ..old },
+        };
+        if new.bars > old.bars {
+            self.ratings.note(&host.ledger, peer, Deed::Barred);
+        }
+        if new != old {
+            self.remember(host, peer);
+            let version = old.version.saturating_add(1);
+            self.record(host, Record::Ruling(peer, Ruling { version, ..new }));
+        }
+    }
+
+    /// The ledger has dropped whatever rested on the peer's word, if it was barred, even briefly.
+    pub(in crate::master) fn on_ruling(&mut self, host: &Host, peer: PeerId) {
+        self.are_rosters_stale = true;
+        let Ruling { bars, is_barred, .. } = host.ledger.ruling(peer);
+        if is_barred {
+            self.cancel_exam(host.me, peer);
+            self.revoke_from(peer);
+        }
+        if self.bars.insert(peer, bars).unwrap_or(0) == bars {
+            return;
+        }
+        for job in self.runs.keys().copied().collect::<Vec<_>>() {
+            self.expunge(host, job, peer);
+        }
+    }
+
+    fn expunge(&mut self, host: &Host, job: JobId, peer: PeerId) {
+        let Some(run) = self.runs.get_mut(&job) else { return };
+        run.polls.caught += usize::from(run.roster.able.contains(&peer));
+        let struck = run.polls.strike(peer);
+        if run.polls.audited.remove(&peer) {
+            run.polls.close_below(&Path::root());
+            (run.tree, run.failure) = (Tree::new(job, &run.spec, &host.ledger), None);
+            self.revoke_below(job, &Path::root());
+        }
+        // The answer to a `validate` of its vote must not be taken for that of the next.
+        for path in struck {
+            if self.leases.on(job, &path).any(|lease| lease.cost.is_none()) {
+                self.revoke_below(job, &path);
+            }
+        }
+    }
+
+    pub(in crate::master) fn entrance(host: &Host) -> Response {
+        let mut entrance = host.ledger.entrance().cloned().unwrap_or_default();
+        entrance.references.splice(..0, host.reference.clone());
+        Response::Entrance(entrance)
+    }
+
+    pub(in crate::master) fn amend(
+        &mut self,
+        host: &mut Host,
+        change: Amendment,
+    ) -> Result<(), Refusal> {
+        let old = host.ledger.entrance().cloned().unwrap_or_default();
+        let mut new = old.clone();
+        match change {
+            Amendment::Require(criteria) => new.require = criteria,
+            Amendment::Remove(name) => new.references.retain(|reference| reference.name != name),
+            Amendment::Add { name, prototype, input } => {
+                add(&mut new.references, Reference { name, version: 1, prototype, input })?;
+            }
+        }
+        check_criteria(&new.require).map_err(Refusal::Oversized)?;
+        if new != old {
+            let version = old.version.saturating_add(1);
+            self.record(host, Record::Entrance(Entrance { version, ..new }));
+        }
+        Ok(())
+    }
+
+    /// Everyone qualifies again.
+    pub(in crate::master) fn on_entrance(&mut self, host: &Host) {
+        self.are_rosters_stale = true;
+        for peer in self.crew.keys().copied().collect::<Vec<_>>() {
+            self.cancel_exam(host.me, peer);
+            self.crew.entry(peer).and_modify(|hand| hand.qualification.expire());
+        }
+    }
+}
+
+fn add(references: &mut Vec<Reference>, mut new: Reference) -> Result<(), Refusal> {
+    if !new.input.contains(Reference::SEED) {
+        return Err(Refusal::Senseless(format!(
+            "a reference task's input needs {} where a number may stand, or an old answer would pass",
+            Reference::SEED
+        )));
+    }
+    match references.binary_search_by(|old| old.name.cmp(&new.name)) {
+        Ok(at) => {
+            let old = &references[at];
+            let is_changed = (&old.prototype, &old.input) != (&new.prototype, &new.input);
+            new.version = old.version.saturating_add(is_changed.into());
+            references[at] = new.clone();
+        }
+        Err(at) => references.insert(at, new.clone()),
+    }
+    let is_small = new.name.len() <= NAME_BYTES
+        && new.prototype.is_within_limits()
+        && new.input.len() <= REFERENCE_BYTES;
+    (is_small && references.len() <= REFERENCES).then_some(()).ok_or_else(|| {
+        Refusal::Oversized(format!(
+            "there may be {REFERENCES} reference tasks, with names of {NAME_BYTES} bytes and inputs of {REFERENCE_BYTES}"
+        ))
+    })
+}
+
+pub(in crate::master) fn check_criteria(criteria: &[Criterion]) -> Result<(), String> {
+    match frame::size(&criteria) {
+        ..=CRITERIA_BYTES => Ok(()),
+        _ => Err(format!("the criteria may have {CRITERIA_BYTES} bytes in all")),
+    }
+}

@@ -1,0 +1,104 @@
+//! Tells volunteers and operators what each peer has earned.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Bound::{Excluded, Unbounded};
+use std::time::Duration;
+
+use taskgrove_protocol::api::{Rated, Response, Score};
+use taskgrove_protocol::limits::{LEADERS, RECENT_JOBS};
+use taskgrove_protocol::{FromMaster, JobId, PeerId, Rating, frame};
+
+use crate::master::Master;
+use crate::node::Host;
+use crate::time::SCORE;
+
+/// What one volunteer has done on this visit, and was last told.
+#[derive(Default)]
+pub(in crate::master) struct Card {
+    /// The latest job first, each with its title, accepted results and their worth.
+    recent: VecDeque<(JobId, String, u64, Duration)>,
+    told: Option<Score>,
+}
+
+impl Card {
+    pub(super) fn add(&mut self, job: JobId, title: &str, worth: Duration) {
+        if let Some((.., tasks, sum)) = self.recent.iter_mut().find(|line| line.0 == job) {
+            return (*tasks, *sum) = (*tasks + 1, sum.saturating_add(worth));
+        }
+        self.recent.push_front((job, title.to_owned(), 1, worth));
+        self.recent.truncate(RECENT_JOBS);
+    }
+
+    fn lines(&self) -> Vec<(String, u64, u64)> {
+        let points = |worth| Rating { worth, ..Rating::default() }.points();
+        let lines = self.recent.iter();
+        lines.map(|(_, title, tasks, worth)| (title.clone(), *tasks, points(*worth))).collect()
+    }
+}
+
+impl Master {
+    /// Records the ratings, and tells each volunteer whose score has changed.
+    pub(in crate::master) fn post_scores(&mut self, host: &mut Host) {
+        self.ratings.record(host);
+        for (&peer, hand) in &mut self.crew {
+            hand.trust = self.ratings.trust(&host.ledger, peer);
+        }
+        let volunteers = self.crew.keys().copied().filter(|&peer| self.is_volunteer(peer));
+        let volunteers: Vec<_> = volunteers.collect();
+        if host.now < self.next_scores || volunteers.is_empty() {
+            return;
+        }
+        self.next_scores = host.now + SCORE;
+        let ranking = ranking(host);
+        let leaders = ranking.iter().take(LEADERS);
+        let leaders = leaders.map(|&(points, peer)| (self.name(host, peer), points.0)).collect();
+        let board = Score { ranked: ranking.len() as u32, leaders, ..Score::default() };
+        let ranks: BTreeMap<_, _> = ranking.into_iter().map(|(_, peer)| peer).zip(1..).collect();
+        for peer in volunteers {
+            self.post_score(host, peer, Score { rank: ranks.get(&peer).copied(), ..board.clone() });
+        }
+    }
+
+    fn post_score(&mut self, host: &mut Host, peer: PeerId, board: Score) {
+        let (exclusion, rating) = (self.exclusion(host, peer, None), host.ledger.rating(peer));
+        let Some(hand) = self.crew.get_mut(&peer) else { return };
+        let Some(card) = hand.visit.as_mut().map(|visit| &mut visit.card) else { return };
+        let (points, tasks, time) = (rating.points(), rating.tasks_done, rating.time_done);
+        let score = Score { exclusion, points, tasks, time, recent: card.lines(), ..board };
+        if card.told.replace(score.clone()).as_ref() != Some(&score) {
+            hand.tell(host, peer, FromMaster::Score(Box::new(score)));
+        }
+    }
+
+    /// The peers that are online, or that the cluster has a record of.
+    pub(super) fn known(&self, host: &Host) -> BTreeSet<PeerId> {
+        let rated = host.ledger.ratings().map(|(peer, _)| peer);
+        rated.chain(host.ledger.ruled()).chain(self.crew.keys().copied()).collect()
+    }
+
+    pub(in crate::master) fn rated(&self, host: &Host, last: Option<PeerId>) -> Response {
+        let (ledger, known) = (&host.ledger, self.known(host));
+        let mut page =
+            known.range((last.map_or(Unbounded, Excluded), Unbounded)).map(|&id| Rated {
+                id,
+                name: self.name(host, id),
+                is_volunteer: ledger.member(id).is_none(),
+                is_barred: ledger.is_barred(id),
+                rating: self.ratings.get(ledger, id),
+                reliability: self.ratings.reliability(ledger, id),
+                trust: self.ratings.trust(ledger, id),
+            });
+        Response::Ratings(frame::batch(&mut page))
+    }
+}
+
+/// The volunteers that have points, the best first.
+fn ranking(host: &Host) -> Vec<(Reverse<u64>, PeerId)> {
+    let earners = host.ledger.ratings().map(|(peer, rating)| (Reverse(rating.points()), peer));
+    let mut ranking: Vec<_> = earners
+        .filter(|&(points, peer)| points.0 > 0 && host.ledger.member(peer).is_none())
+        .collect();
+    ranking.sort_unstable();
+    ranking
+}

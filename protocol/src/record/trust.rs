@@ -1,0 +1,116 @@
+//! The records of how far each peer is believed.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Criterion, PeerId, Prototype};
+
+/// What masters have seen of a peer. The greater record wins.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Rating {
+    /// Grows whenever the rest changes.
+    pub version: u64,
+    /// The qualifications that it has taken.
+    pub exams: u64,
+    /// Those that it passed.
+    pub exams_passed: u64,
+    /// The tasks that it was assigned, and has answered or abandoned.
+    pub tasks: u64,
+    /// Those that it completed correctly.
+    pub tasks_done: u64,
+    /// The time of the tasks that it answered, and the estimate for those that it abandoned.
+    pub time: Duration,
+    /// The time of those that it completed correctly.
+    pub time_done: Duration,
+    /// Its results that anyone else has borne out.
+    pub confirmed: u64,
+    /// Those of them that a node computed too.
+    pub checked: u64,
+    /// What its accepted results would have cost the nodes.
+    pub worth: Duration,
+}
+
+impl Rating {
+    /// A point is a hundredth of a second of a node's time.
+    pub fn points(&self) -> u64 {
+        u64::try_from(self.worth.as_millis() / 10).unwrap_or(u64::MAX)
+    }
+}
+
+/// What has been decided about a peer. The greater record wins.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Ruling {
+    /// How often it has been barred.
+    pub bars: u32,
+    /// Grows whenever the rest changes.
+    pub version: u64,
+    /// Whether it is barred now.
+    pub is_barred: bool,
+    /// Its hardware's reliability in thousandths, if the operator has set that.
+    pub reliability: Option<u16>,
+}
+
+/// A volunteer's word. It is void from the volunteer's next bar on, even after a readmission.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Witness {
+    /// The volunteer.
+    pub peer: PeerId,
+    /// Its [`Ruling::bars`] at the time.
+    pub bars: u32,
+}
+
+/// What a result rests on, beyond one node's word for each task.
+#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Grounds {
+    /// The volunteers whose word was taken unchecked, in order.
+    pub witnesses: Vec<Witness>,
+    /// The results in its [`Tally`](crate::Tally) that only seconded another.
+    pub seconded: u64,
+}
+
+impl Grounds {
+    /// Rests on these volunteers too.
+    pub fn cite(&mut self, witnesses: &[Witness]) {
+        for &witness in witnesses {
+            if let Err(at) = self.witnesses.binary_search(&witness) {
+                self.witnesses.insert(at, witness);
+            }
+        }
+    }
+
+    /// Rests on all that `other` does.
+    pub fn add(&mut self, other: &Self) {
+        self.cite(&other.witnesses);
+        self.seconded = self.seconded.saturating_add(other.seconded);
+    }
+}
+
+/// What the operator asks of every peer. The greater record wins.
+#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Entrance {
+    /// Grows whenever the rest changes.
+    pub version: u64,
+    /// A peer that misses one gets no tasks.
+    pub require: Vec<Criterion>,
+    /// The operator's own reference tasks, by name.
+    pub references: Vec<Reference>,
+}
+
+/// A task that a peer must get right before it is given others.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Reference {
+    /// What people call it.
+    pub name: String,
+    /// Grows whenever the rest changes.
+    pub version: u64,
+    /// The code, whose `compute` is called.
+    pub prototype: Prototype,
+    /// The input, with [`Self::SEED`] somewhere in it.
+    pub input: String,
+}
+
+impl Reference {
+    /// Stands for a whole number below 10^15 that is new each time, so that no old answer passes.
+    pub const SEED: &str = "{seed}";
+}

@@ -1,0 +1,68 @@
+//! Runs the studies of trust on many seeds, and prints the tables for `docs/security.md`.
+
+use std::process::ExitCode;
+
+use taskgrove_protocol::Replicas;
+use taskgrove_simulator::studies::{self, Ending, Plot};
+
+const ALWAYS: Plot = Plot { share: 1.0, colludes: false, earns_trust: false, returns: false };
+const TOGETHER: Plot = Plot { colludes: true, ..ALWAYS };
+const RARELY: Plot = Plot { share: 0.01, ..TOGETHER };
+
+const PLOTS: [(&str, Plot, Option<u8>); 8] = [
+    ("lie always, each by itself", ALWAYS, None),
+    ("lie always, all alike", TOGETHER, None),
+    ("earn trust, then lie always", Plot { earns_trust: true, ..TOGETHER }, None),
+    ("lie always, and come back under new keys", Plot { returns: true, ..TOGETHER }, None),
+    ("lie half of the time", Plot { share: 0.5, ..TOGETHER }, None),
+    ("lie 1 time in 100", RARELY, None),
+    ("earn trust, then lie 1 time in 100", Plot { earns_trust: true, ..RARELY }, None),
+    ("the same, with `--check 100`", Plot { earns_trust: true, ..RARELY }, Some(100)),
+];
+
+fn main() -> ExitCode {
+    let Ok(seeds) = std::env::args().nth(1).map_or(Ok(1000), |seeds| seeds.parse::<u64>()) else {
+        eprintln!("usage: cargo xtask trust [SEEDS]");
+        return ExitCode::from(2);
+    };
+    println!("| of {seeds} jobs, wrong when the liars | 1 task | 8 tasks | 10,000 tasks |");
+    println!("| --- | ---: | ---: | ---: |");
+    for (name, plot, check) in PLOTS {
+        let cells = [1, 8, 10_000].map(|tasks| {
+            let endings = each(seeds, |seed| studies::deceive(seed, plot, tasks, check));
+            let count = |ending| endings.iter().filter(|&&other| other == ending).count();
+            match (count(Ending::Marked), count(Ending::Wrong)) {
+                (0, 0) => "0".to_owned(),
+                (marked, unmarked) => format!("{} ({marked} marked)", marked + unmarked),
+            }
+        });
+        println!("| {name} | {} |", cells.join(" | "));
+    }
+    println!("\n| on 10,000 tasks | least | mean | most |\n| --- | ---: | ---: | ---: |");
+    let costs = each(seeds, |seed| studies::cost(seed, None));
+    spread("computations a task, new volunteers", costs.iter().map(|cost| cost[0]).collect());
+    spread("the same, on their next job", costs.iter().map(|cost| cost[1]).collect());
+    let voting = Some(Replicas { least: 3, most: 3 });
+    let costs = each(seeds.div_ceil(50), |seed| studies::cost(seed, voting)[1]);
+    spread("the same, with `--replicas 3`, on a fiftieth of the seeds", costs);
+    spread("times sooner than dealing in turn", each(seeds, studies::haste));
+    ExitCode::SUCCESS
+}
+
+/// Plays the seeds on every core.
+fn each<T: Send>(seeds: u64, trial: impl Fn(u64) -> T + Sync) -> Vec<T> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let play = |first| (first..seeds).step_by(threads).map(&trial).collect::<Vec<_>>();
+    std::thread::scope(|scope| {
+        let players: Vec<_> = (0..threads as u64).map(|n| scope.spawn(move || play(n))).collect();
+        players.into_iter().flat_map(|player| player.join().expect("a promise is broken")).collect()
+    })
+}
+
+fn spread(name: &str, mut values: Vec<f64>) {
+    values.sort_by(f64::total_cmp);
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    if let (Some(least), Some(most)) = (values.first(), values.last()) {
+        println!("| {name} | {least:.2} | {mean:.2} | {most:.2} |");
+    }
+}

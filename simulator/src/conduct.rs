@@ -1,0 +1,58 @@
+//! What a volunteer makes of the right answer.
+
+use fastrand::Rng;
+use taskgrove_protocol::{JobId, Outcome, Task};
+
+/// How honest a volunteer is. All but two kinds get their reference tasks right.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Conduct {
+    /// It gives what it computes.
+    Honest,
+    /// It gives wrong outputs.
+    Lying {
+        /// For this share of its tasks, from 0 to 1.
+        share: f64,
+        /// Whether it gives the same wrong output as its kind, and not one of its own.
+        colludes: bool,
+    },
+    /// It says that every task has failed.
+    Trapping,
+    /// It saves a false checkpoint as it begins each task.
+    Misleading,
+    /// It gets everything wrong, reference tasks too.
+    Faulty,
+    /// It answers every reference task as it did its first.
+    Replaying,
+}
+
+pub(crate) struct Conscience {
+    pub conduct: Conduct,
+    pub lies: u64,
+    rng: Rng,
+    first_exam: Option<Outcome>,
+}
+
+impl Conscience {
+    pub fn new(conduct: Conduct, rng: Rng) -> Self {
+        Self { conduct, lies: 0, rng, first_exam: None }
+    }
+
+    pub fn answer(&mut self, task: &Task, honest: Outcome) -> Outcome {
+        match (self.conduct, task.job) {
+            (Conduct::Faulty, _) => self.lie(false),
+            (Conduct::Replaying, JobId::NONE) => self.first_exam.get_or_insert(honest).clone(),
+            (_, JobId::NONE) => honest,
+            (Conduct::Trapping, _) => Outcome::Failed("it trapped".to_owned()),
+            (Conduct::Lying { share, colludes }, _) if self.rng.f64() < share => {
+                self.lies += 1;
+                self.lie(colludes)
+            }
+            _ => honest,
+        }
+    }
+
+    fn lie(&mut self, colludes: bool) -> Outcome {
+        let number = if colludes { 0 } else { self.rng.u64(..) };
+        Outcome::Output(number.to_le_bytes().to_vec().into())
+    }
+}

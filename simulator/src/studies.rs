@@ -1,0 +1,142 @@
+//! Trials of 100 volunteers on 3 nodes, which show what checking catches and what it costs.
+
+use std::time::Duration;
+
+use taskgrove_protocol::api::{Exclusion, JobDetails, Phase};
+use taskgrove_protocol::{Replicas, Spec};
+
+use crate::{Character, Conduct, Lab, Setup, Toy, checks};
+
+const VOLUNTEERS: usize = 100;
+const LIARS: usize = 30;
+const NODES: usize = 3;
+const NODE_THREADS: u16 = 4;
+
+/// Tasks of a large job.
+const LARGE: u64 = 10_000;
+
+/// Short enough for tasks to go in batches, which keeps a trial quick.
+const TASK: Duration = Duration::from_millis(2);
+
+/// Between two looks at a running job, after each of which volunteers may come and go.
+const TURN: Duration = Duration::from_millis(20);
+
+/// How many times longer a slow peer takes.
+const SLOWNESS: u32 = 5;
+
+/// What the liars do.
+#[derive(Debug, Clone, Copy)]
+pub struct Plot {
+    /// The share of their results that are wrong.
+    pub share: f64,
+    /// Whether all give the same wrong answer.
+    pub colludes: bool,
+    /// Whether they are honest for a large job first.
+    pub earns_trust: bool,
+    /// Whether each that is barred comes back under a new key.
+    pub returns: bool,
+}
+
+/// How a job with liars ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// Its result is right.
+    Right,
+    /// It is wrong, and the job is marked as resting on a liar by the end of the next large job.
+    Marked,
+    /// It is wrong, and nothing shows that.
+    Wrong,
+}
+
+/// Runs a job of `tasks` with 30 liars among the volunteers.
+pub fn deceive(seed: u64, plot: Plot, tasks: u64, check_percent: Option<u8>) -> Ending {
+    let mut lab = crowd(seed, |_| Conduct::Honest.into());
+    if plot.earns_trust {
+        run(&mut lab, &toy(seed, LARGE), |spec| spec, |_| {});
+    }
+    let conduct = Conduct::Lying { share: plot.share, colludes: plot.colludes };
+    let mut liars: Vec<_> = (0..LIARS).collect();
+    liars.iter().for_each(|&liar| lab.persuade(liar, conduct));
+    let mut renew = |lab: &mut Lab| {
+        for liar in liars.iter_mut().filter(|_| plot.returns) {
+            if lab.view(*liar).is_some_and(|view| view.score.exclusion == Some(Exclusion::Barred)) {
+                lab.leave(*liar);
+                *liar = lab.invite(conduct);
+            }
+        }
+    };
+    let job = toy(seed, tasks);
+    // Idle nodes go first, and would leave a small job's volunteers nothing.
+    let require = Vec::from_iter("kind=volunteer".parse().ok().filter(|_| tasks < LARGE));
+    let ended = run(&mut lab, &job, |spec| Spec { check_percent, require, ..spec }, &mut renew);
+    checks::blames_only_liars(&mut lab, &[]);
+    if ended.output == job.in_sequence().ok() {
+        return Ending::Right;
+    }
+    run(&mut lab, &toy(seed, LARGE), |spec| spec, renew);
+    let is_marked = !lab.show(ended.summary.id).summary.discredited.is_empty();
+    if is_marked { Ending::Marked } else { Ending::Wrong }
+}
+
+/// Computations for each task, on honest volunteers' first large job and on their second.
+pub fn cost(seed: u64, replicas: Option<Replicas>) -> [f64; 2] {
+    let (mut lab, job) = (crowd(seed, |_| Conduct::Honest.into()), toy(seed, LARGE));
+    [(); 2].map(|()| {
+        let before = lab.computations();
+        checks::is_right(&run(&mut lab, &job, |spec| Spec { replicas, ..spec }, |_| {}), &job);
+        (lab.computations() - before) as f64 / LARGE as f64
+    })
+}
+
+/// How many times sooner a large job ends than it could if its tasks were dealt out in turn, where
+/// 13 volunteers are slow and 13 keep leaving.
+///
+/// Dealing gives each thread an equal share, so it cannot end before a slow one has done its own.
+/// That bound charges it nothing for checks, for the network or for those who leave.
+pub fn haste(seed: u64) -> f64 {
+    let (slow, flaky) = (0..13, 13..26);
+    let slowness = |visitor| if slow.contains(&visitor) { SLOWNESS } else { 1 };
+    let mut lab = crowd(seed, |v| Character { slowness: slowness(v), ..Conduct::Honest.into() });
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut waver = |lab: &mut Lab| {
+        for visitor in flaky.clone() {
+            if rng.u8(..4) == 0 { lab.leave(visitor) } else { lab.come_back(visitor) }
+        }
+    };
+    let job = toy(seed, LARGE);
+    run(&mut lab, &job, |spec| spec, &mut waver);
+    let ended = run(&mut lab, &job, |spec| spec, waver);
+    checks::is_right(&ended, &job);
+    let share = LARGE / (VOLUNTEERS + NODES * usize::from(NODE_THREADS)) as u64;
+    (TASK * SLOWNESS * share as u32).div_duration_f64(ended.summary.elapsed.unwrap_or_default())
+}
+
+fn toy(seed: u64, tasks: u64) -> Toy {
+    Toy { seed, fan_out: 128, ..Toy::new(tasks, TASK) }
+}
+
+/// A cluster whose volunteers have qualified.
+fn crowd(seed: u64, character: impl Fn(usize) -> Character) -> Lab {
+    let node = Setup { threads: NODE_THREADS, ..Setup::default() };
+    let mut lab = Lab::new(seed, vec![node; NODES]).started();
+    (0..VOLUNTEERS).for_each(|visitor| _ = lab.invite(character(visitor)));
+    lab.run_for(Duration::from_millis(100));
+    lab
+}
+
+fn run(
+    lab: &mut Lab,
+    toy: &Toy,
+    options: impl FnOnce(Spec) -> Spec,
+    mut each_turn: impl FnMut(&mut Lab),
+) -> JobDetails {
+    let job = lab.submit_with(toy, options);
+    for _ in 0..10_000 {
+        match lab.show(job) {
+            running if matches!(running.summary.phase, Phase::Running { .. }) => lab.run_for(TURN),
+            ended => return ended,
+        }
+        each_turn(lab);
+    }
+    panic!("job {job} never ends: {:?}", lab.show(job).summary.phase);
+}

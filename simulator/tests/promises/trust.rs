@@ -1,0 +1,172 @@
+//! A wrong answer does not reach the user, nobody honest is blamed, and checking costs little.
+
+use taskgrove_protocol::api::{Decree, Phase, Request, Response};
+use taskgrove_protocol::{JobId, Replicas, Spec};
+use taskgrove_simulator::studies::{self, Ending, Plot};
+use taskgrove_simulator::{Character, Conduct, Lab, Setup, Toy, checks};
+
+use crate::{ends_right, ms, rated, run, secs, waiting, with_visitors};
+
+const LIAR: Conduct = Conduct::Lying { share: 1.0, colludes: true };
+
+fn vote(lab: &mut Lab, toy: &Toy, least: u8) -> JobId {
+    lab.submit_with(toy, |spec| Spec { replicas: Some(Replicas { least, most: 7 }), ..spec })
+}
+
+fn decree(lab: &mut Lab, name: &str, decree: Decree) {
+    assert_eq!(lab.ask(Request::Rule(name.into(), decree)), Ok(Response::Done));
+}
+
+/// The results of each kind of peer that a job used: nodes', and volunteers'.
+fn used(lab: &mut Lab, job: JobId) -> (u64, u64) {
+    let shares = lab.finish(job).summary.shares;
+    let of = |kind| shares.iter().filter(|s| s.is_volunteer == kind).map(|s| s.tasks).sum();
+    (of(false), of(true))
+}
+
+#[test]
+fn those_who_always_lie_never_reach_a_result() {
+    for (seed, tasks) in (0..).zip([1, 8, 8, 8, 10_000].repeat(4)) {
+        let (colludes, earns_trust) = (seed % 2 == 0, seed >= 15);
+        let plot = Plot { share: 1.0, colludes, earns_trust, returns: seed % 3 == 0 };
+        assert_eq!(studies::deceive(seed, plot, tasks, None), Ending::Right, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_rare_lie_can_pass_a_spot_check_and_never_a_full_one() {
+    let plot = Plot { share: 0.02, colludes: true, earns_trust: false, returns: false };
+    assert_ne!(studies::deceive(0, plot, 10_000, None), Ending::Right);
+    assert_eq!(studies::deceive(0, plot, 10_000, Some(100)), Ending::Right);
+}
+
+#[test]
+fn checking_honest_volunteers_costs_less_as_their_record_grows() {
+    let [first, second] = studies::cost(0, None);
+    assert!(second < first && (1.03..1.15).contains(&second), "{first} and then {second}");
+}
+
+#[test]
+fn slow_and_flaky_peers_do_not_set_the_pace() {
+    assert!(studies::haste(0) >= 1.5);
+}
+
+#[test]
+fn a_liar_is_barred_on_every_node_until_it_is_readmitted() {
+    let (mut lab, toy) = (with_visitors(3, [LIAR, Conduct::Honest]), Toy::new(300, ms(10)));
+    run(&mut lab, &toy);
+    lab.kill(lab.master());
+    let [liar, honest] = ["visitor-0", "visitor-1"].map(|name| rated(&mut lab, name));
+    assert_eq!((liar.is_barred, liar.rating.points(), honest.is_barred), (true, 0, false));
+    lab.run_for(secs(10));
+    let lies = lab.lies(0);
+    run(&mut lab, &toy);
+    assert_eq!(lab.lies(0), lies);
+
+    lab.persuade(0, Conduct::Honest);
+    decree(&mut lab, "visitor-0", Decree::Readmit);
+    run(&mut lab, &toy);
+    assert!(rated(&mut lab, "visitor-0").rating.points() > 0);
+}
+
+#[test]
+fn what_rested_on_a_liar_is_computed_again() {
+    for seed in 0..20 {
+        let mut lab = with_visitors(2, [Conduct::Honest; 4]);
+        let toy = Toy { seed, uneven: true, fan_out: 4, ..Toy::new(3000, ms(10)) };
+        let job = lab.submit(&toy);
+        lab.run_for(ms(1500));
+        lab.persuade(0, LIAR);
+        lab.run_for(ms(200));
+        lab.persuade(0, Conduct::Honest);
+        decree(&mut lab, "visitor-0", Decree::Bar);
+        lab.kill(lab.master());
+        ends_right(&mut lab, job, &toy);
+    }
+}
+
+#[test]
+fn a_finished_job_that_relied_on_a_liar_is_marked_and_a_retry_repairs_it() {
+    let (mut lab, toy) = (with_visitors(1, [Conduct::Honest]), Toy::new(3000, ms(10)));
+    let job = lab.submit(&toy);
+    assert_eq!(lab.finish(job).summary.discredited, [""; 0]);
+    decree(&mut lab, "visitor-0", Decree::Bar);
+    decree(&mut lab, "visitor-0", Decree::Readmit);
+    assert_eq!(lab.show(job).summary.discredited, ["visitor-0"]);
+    let ticket = lab.ticket();
+    lab.ask(Request::Retry(ticket, job, None)).expect("it has ended");
+    ends_right(&mut lab, ticket.id, &toy);
+    assert_eq!(lab.show(ticket.id).summary.discredited, [""; 0]);
+}
+
+#[test]
+fn newcomers_at_one_address_do_not_vouch_for_each_other() {
+    let mut lab = Lab::new(0, [Setup { threads: 0, ..Setup::default() }]).started();
+    for _ in 0..8 {
+        lab.invite(Character { beside: Some(0), ..Conduct::Honest.into() });
+    }
+    lab.run_for(secs(1));
+    let job = lab.submit(&Toy::new(16, ms(100)));
+    assert_eq!(used(&mut lab, job).0, 16);
+}
+
+#[test]
+fn a_volunteers_trap_or_false_checkpoint_harms_no_job() {
+    let mut lab = with_visitors(1, [Conduct::Trapping, Conduct::Misleading]);
+    let toy = Toy::new(20, secs(1));
+    let job = lab.submit(&toy);
+    lab.run_for(ms(600));
+    lab.leave(1);
+    ends_right(&mut lab, job, &toy);
+    let trapper = rated(&mut lab, "visitor-0");
+    assert!(!trapper.is_barred && trapper.trust < 0.5, "{trapper:?}");
+}
+
+#[test]
+fn validate_spares_the_nodes_and_still_catches_a_liar() {
+    let mut lab = Lab::new(0, [Setup { threads: 0, ..Setup::default() }]).started();
+    lab.invite(Conduct::Honest);
+    let toy = Toy { validates: true, ..Toy::new(200, ms(10)) };
+    let job = lab.submit(&toy);
+    assert_eq!((used(&mut lab, job), lab.computations()), ((0, 200), 200));
+    lab.invite(Conduct::Lying { share: 0.1, colludes: false });
+    run(&mut lab, &toy);
+    assert!(rated(&mut lab, "visitor-1").is_barred);
+}
+
+#[test]
+fn a_prototype_on_which_nodes_disagree_fails_and_nobody_is_blamed() {
+    let mut lab = with_visitors(3, [Conduct::Honest; 4]);
+    let toy = Toy { varies: true, ..Toy::new(200, ms(10)) };
+    for job in [lab.submit(&toy), vote(&mut lab, &toy, 3)] {
+        let (failure, _) = lab.finish(job).failure.expect("it has no one result");
+        assert!(failure.message.contains("nondeterministic"), "{}", failure.message);
+    }
+    checks::blames_only_liars(&mut lab, &[]);
+}
+
+#[test]
+fn a_vote_takes_as_many_different_peers_as_it_asks_for() {
+    let (mut lab, toy) = (Lab::with_nodes(2), Toy::new(50, ms(10)));
+    let job = vote(&mut lab, &toy, 3);
+    assert_eq!(waiting(&mut lab, job), "it needs 3 peers and has 2; start more, or ask for fewer");
+    lab.invite(Conduct::Honest);
+    ends_right(&mut lab, job, &toy);
+    assert_eq!(used(&mut lab, job), (100, 50));
+}
+
+#[test]
+fn a_vote_goes_on_without_the_liar_that_it_has_caught() {
+    let (mut lab, toy) = (with_visitors(2, [LIAR]), Toy::new(50, ms(10)));
+    let job = vote(&mut lab, &toy, 3);
+    ends_right(&mut lab, job, &toy);
+    assert!(rated(&mut lab, "visitor-0").is_barred);
+}
+
+#[test]
+fn liars_who_outnumber_the_honest_win_no_vote() {
+    let (mut lab, toy) = (with_visitors(1, [LIAR; 9]), Toy::new(50, ms(10)));
+    let job = vote(&mut lab, &toy, 3);
+    ends_right(&mut lab, job, &toy);
+    assert_eq!(lab.show(job).summary.phase, Phase::Done);
+}
