@@ -91,13 +91,13 @@ impl Master {
         self.crew.get(&peer).is_some_and(|hand| hand.visit.is_some())
     }
 
-    /// A volunteer's name is recorded only once it has worked.
+    /// A volunteer's name is recorded only once it has taken an exam.
     pub(super) fn name(&self, host: &Host, peer: PeerId) -> String {
         let visit = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref());
         visit.map_or_else(|| host.ledger.name(peer), |visit| visit.name.clone())
     }
 
-    /// Keeps the name of a volunteer whose work is used.
+    /// Keeps the name of a volunteer that has a rating.
     pub(super) fn remember(&self, host: &mut Host, peer: PeerId) {
         let Some(visit) = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref()) else { return };
         let known = host.ledger.guest(peer);

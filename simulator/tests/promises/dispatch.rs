@@ -8,9 +8,11 @@ use crate::{all_but, begin, computed_by, ends_right, ms, run, secs};
 /// So slow that no task ends, while the node's heartbeats go on.
 const STUCK: u32 = 1_000_000;
 
+/// The machines slow down once they have qualified, so the master has no warning.
 fn lab_of(slownesses: &[u32]) -> Lab {
-    let setups = slownesses.iter().map(|&slowness| Setup { slowness, ..Setup::default() });
-    Lab::new(0, setups).started()
+    let mut lab = Lab::with_nodes(slownesses.len());
+    lab.machines().for_each(|machine| lab.setup(machine).slowness = slownesses[machine]);
+    lab
 }
 
 #[test]

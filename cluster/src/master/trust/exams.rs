@@ -152,7 +152,8 @@ impl Master {
     }
 
     /// The peer has passed in this time, or else has failed.
-    fn mark(&mut self, host: &Host, peer: PeerId, time: Option<Duration>) {
+    fn mark(&mut self, host: &mut Host, peer: PeerId, time: Option<Duration>) {
+        self.remember(host, peer);
         let is_passed = time.is_some();
         self.ratings.note(&host.ledger, peer, Deed::Exam { is_passed });
         if let Some(hand) = self.crew.get_mut(&peer) {
