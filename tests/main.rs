@@ -16,5 +16,6 @@ mod screen;
 mod setup;
 mod store;
 mod strangers;
+mod trust;
 mod unruly;
 mod volunteers;

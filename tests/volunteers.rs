@@ -1,16 +1,20 @@
 //! Volunteers over real WebRTC: `taskgrove join`, and ones that do not play by the rules.
 
-use std::time::Duration;
-
 use rustix::process::Signal;
 use serde_json::Value;
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::volunteer::{FromVolunteer, Rejection, ToVolunteer};
-use taskgrove_protocol::{BlobId, FromWorker, Outcome, Payload, Report};
+use taskgrove_protocol::{BlobId, FromWorker, Outcome, Payload};
 
-use crate::lab::{CRAWL, LONG, Lab, Process, Visitor, Wires, contributors, isolated, online, sh};
+use crate::lab::{CRAWL, LONG, Lab, Process, Visitor, Wires, contributors, isolated, number, sh};
 
-fn join(lab: &Lab, node: u8, n: u8, flags: &str) -> Process {
+/// The numbers of the volunteers that have a share in a job. Nodes have one too, for their checks.
+fn helpers(job: &Value) -> Vec<u8> {
+    let peers = job["peers"].as_array().unwrap().iter().filter(|peer| peer["kind"] == "volunteer");
+    peers.map(|peer| number(&peer["name"])).collect()
+}
+
+pub fn join(lab: &Lab, node: u8, n: u8, flags: &str) -> Process {
     let volunteer =
         lab.spawn(&format!("join {} --name lab-{n} --threads 1 {flags}", lab.link(node)));
     let is_there = |peer: &Value| peer["name"] == format!("lab-{n}") && peer["threads"] == 1;
@@ -26,11 +30,8 @@ fn volunteers_alone_give_the_bits_of_a_node() {
     let _volunteers = [join(&lab, 1, 11, "--cpu 30"), join(&lab, 2, 12, "--cpu 30")];
     let result = lab.json(LONG);
     lab.check_long(&result);
-    assert_eq!(contributors(&result), [11, 12]);
-    assert_eq!(
-        [&result["peers"][0]["kind"], &lab.json("status")["peers"][3]["kind"]],
-        ["volunteer"; 2]
-    );
+    assert_eq!(helpers(&result), [11, 12]);
+    assert_eq!(lab.json("status")["peers"][3]["kind"], "volunteer");
 }
 
 #[test]
@@ -62,7 +63,7 @@ fn volunteers_that_leave_or_freeze_fail_no_task() {
     let _last = join(&lab, 1, 14, "");
     let result = command.finish().json();
     lab.check_long(&result);
-    assert_eq!(contributors(&result), [11, 12, 13, 14]);
+    assert_eq!(helpers(&result), [11, 12, 13, 14]);
 }
 
 #[test]
@@ -146,7 +147,7 @@ fn one_identity_computes_in_one_place() {
 
 #[test]
 fn a_volunteer_gets_only_the_blobs_of_its_own_tasks() {
-    let mut lab = Lab::with_nodes(1, "--threads 0");
+    let lab = Lab::with_nodes(1, "--threads 0");
     let source = "export const compute = () => 'private';";
     let secret = BlobId::of(source.as_bytes());
     lab.write("private.js", source);
@@ -154,7 +155,7 @@ fn a_volunteer_gets_only_the_blobs_of_its_own_tasks() {
     let mut command = lab.spawn("integrate 2x --from 0 --to 3 --tasks 1 --json");
     command.await_log("Waiting");
 
-    let mut visitor = Visitor::enlisted(&lab, 1, "lab-11");
+    let mut visitor = Visitor::qualified(&lab, 1, "lab-11");
     let task = visitor.task();
     let mut is_given = |blob| {
         visitor.send(&FromVolunteer::Want(blob, 0));
@@ -167,29 +168,22 @@ fn a_volunteer_gets_only_the_blobs_of_its_own_tasks() {
     assert_eq!([is_given(task.prototype.module), is_given(secret)], [true, false]);
 
     // Nor can it have the blob handed on by naming it in a result.
-    let outcome = Outcome::Output(Payload::spilled_to(secret, Vec::new()));
-    let report = Report::new(task.attempt, outcome, Duration::ZERO);
-    visitor.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
+    visitor.report(&task, Outcome::Output(Payload::spilled_to(secret, Vec::new())));
     visitor.until(|message| (message == ToVolunteer::Beat).then_some(()));
-    command.finish().fails(1, "more than a volunteer may send");
-    lab.start(2, "");
-    assert_eq!(lab.json("job retry")["value"], 9.0);
+    let result = command.finish().json();
+    assert_eq!((&result["value"], helpers(&result)), (&9.0.into(), vec![]));
 }
 
 #[test]
 fn a_task_that_fails_on_a_volunteer_goes_to_a_node() {
-    let mut lab = Lab::with_nodes(1, "--threads 0");
+    let lab = Lab::with_nodes(1, "--threads 0");
     let mut command = lab.spawn("integrate 2x --from 0 --to 3 --tasks 1 --json");
     command.await_log("Waiting");
-    let mut visitor = Visitor::enlisted(&lab, 1, "lab-11");
-    let attempt = visitor.task().attempt;
-    lab.start(2, "");
-    visitor.until(|_| (online(&lab.json("status")) == 3).then_some(()));
-    let outcome = Outcome::Failed("a lie".to_owned());
-    let report = Report::new(attempt, outcome, Duration::ZERO);
-    visitor.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
+    let mut visitor = Visitor::qualified(&lab, 1, "lab-11");
+    let task = visitor.task();
+    visitor.report(&task, Outcome::Failed("a lie".to_owned()));
     visitor.until(|message| (message == ToVolunteer::Beat).then_some(()));
-    assert_eq!(contributors(&command.finish().json()), [2]);
+    assert_eq!(contributors(&command.finish().json()), [1]);
 }
 
 #[test]
@@ -223,6 +217,6 @@ fn with_no_default_route_the_link_holds_a_lan_address() {
         assert!(link.starts_with("http://10.77.0.1:6788/#"), "{link}");
         let _volunteer =
             Process::spawn(lab.command(&Wires::enter(2), &format!("join {link} --name lab-11")));
-        assert_eq!(contributors(&lab.json("integrate x --from 0 --to 1")), [11]);
+        assert_eq!(helpers(&lab.json("integrate x --from 0 --to 1")), [11]);
     });
 }

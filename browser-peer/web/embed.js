@@ -18,6 +18,7 @@ const HEADLINES = {
   connecting: "Connecting",
   idle: "Waiting for work",
   working: "Computing",
+  excluded: "Not needed just now",
   paused: "Paused",
   unreachable: "Cannot reach the cluster",
   "wrong-token": "This site's invitation has ended",

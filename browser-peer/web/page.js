@@ -1,5 +1,6 @@
 // Shows a volunteer on the join page, and passes the visitor's choices on to it.
 
+import { showCredit } from "./page.credit.js";
 import { start } from "./volunteer.js";
 
 /** @import { Gateway, State, View, Volunteer } from "./volunteer.js" */
@@ -24,6 +25,7 @@ const NOTICES = {
   idle: { headline: "Waiting for work", action: ACTIONS.pause },
   working: { headline: "Computing", action: ACTIONS.pause },
   paused: { headline: "Paused", action: ACTIONS.resume },
+  excluded: { headline: "No work for this device" },
   unreachable: {
     headline: "Cannot reach the cluster",
     advice:
@@ -101,12 +103,14 @@ function show(view) {
   const isBetweenTasks = view.state === "idle" && view.tasksPerSecond > 0;
   showNotice(isBetweenTasks ? "working" : view.state, view.detail);
 
-  const isJoined = ["idle", "working", "paused"].includes(view.state);
+  const isJoined = ["idle", "working", "paused", "excluded"].includes(view.state);
   const isJoining = ["connecting", "unreachable"].includes(view.state);
   element("host").hidden = !(isJoined && view.host);
   element("work").hidden = !(isJoined || view.tasksDone > 0);
   element("settings").hidden = !(isJoined || isJoining);
+  element("credit").hidden = view.credit.ranked === 0;
   showWork(view);
+  showCredit(view.credit);
   showSettings(view);
 }
 

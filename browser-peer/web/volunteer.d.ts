@@ -24,6 +24,8 @@ export type State =
   | "idle"
   | "working"
   | "paused"
+  /** Joined, but barred or not qualified. `detail` says which. */
+  | "excluded"
   /** No node answers. It keeps trying. */
   | "unreachable"
   /** The states below last until `resume`. */
@@ -48,6 +50,20 @@ export interface View {
   cores: number;
   cpuPercent: number;
   maxCores: number;
+  credit: Credit;
+}
+
+/** What the volunteer's accepted results have earned, over all its visits. */
+export interface Credit {
+  points: number;
+  /** The time that they took it. */
+  seconds: number;
+  /** Its place from 1, if it has points, among the `ranked` volunteers that have. */
+  rank: number | null;
+  ranked: number;
+  leaders: [name: string, points: number][];
+  /** The last jobs of this visit, the latest first. */
+  recent: [title: string, tasks: number, points: number][];
 }
 
 export interface Volunteer {

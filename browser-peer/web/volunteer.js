@@ -3,6 +3,7 @@
 import { Channel } from "./channel.js";
 import { Core, wellFormed } from "./core.js";
 import { Crew, fetchKit } from "./crew.js";
+import { describeDevice } from "./device.js";
 import * as storage from "./storage.js";
 
 /** @import { Bytes } from "./core.js" */
@@ -35,6 +36,7 @@ const BLANK = {
   cores: 1,
   cpuPercent: 100,
   maxCores: MAX_CORES,
+  credit: { points: 0, seconds: 0, rank: null, ranked: 0, leaders: [], recent: [] },
 };
 
 /** @type {Kit | undefined} */
@@ -108,6 +110,7 @@ class Shell {
         token,
         gateways,
         maxCores: MAX_CORES,
+        ...describeDevice(),
         choices: storage.choices(),
       });
     } catch (error) {

@@ -99,8 +99,6 @@ pub(crate) const VOLUNTEER_QUEUED: Duration = ms(800);
 
 /// The longest that a volunteer's first results in a job wait for chance to have one checked.
 pub(crate) const HOLD: Duration = ms(1000);
-/// How long a peer has for a reference task, not counting the way there.
-pub(crate) const EXAM: Duration = Duration::from_secs(60);
 /// How long a qualification holds.
 pub(crate) const REQUALIFY: Duration = Duration::from_mins(10);
 /// How long after failing one a peer may try again.

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use bytes::Bytes;
-use taskgrove_protocol::BlobId;
+use taskgrove_protocol::{BlobId, Reference};
 
 pub struct BuiltIn {
     pub name: &'static str,
@@ -30,6 +30,18 @@ pub static PROTOTYPES: [&BuiltIn; 3] = [&INTEGRAL, &DETERMINANT, &PI];
 
 pub fn all() -> impl Iterator<Item = &'static BuiltIn> {
     PROTOTYPES.into_iter().chain([&JAVASCRIPT])
+}
+
+/// A millisecond or two of arithmetic, in which any wrong bit reaches the output.
+pub fn reference() -> Reference {
+    let formula = "sin(3*x)*exp(-x/9) + ln(1 + x^2)/sqrt(x)";
+    let seed = Reference::SEED;
+    Reference {
+        name: "built-in".to_owned(),
+        version: 1,
+        prototype: INTEGRAL.hash().into(),
+        input: format!(r#"{{"formula":"{formula}","from":1,"to":50.{seed},"depth":16,"tasks":1}}"#),
+    }
 }
 
 /// The module of this hash.

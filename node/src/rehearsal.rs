@@ -105,6 +105,9 @@ impl Rehearsal {
                 Outcome::Output(_) if self.way_down(path).is_some() => {
                     return Err(self.no_such_task());
                 }
+                Outcome::Output(output) if kind == CallKind::Compute => {
+                    return self.validate(prototype, path, input, output).await;
+                }
                 Outcome::Output(output) if kind != CallKind::Divide => return Ok(output),
                 _ => return Err(format!("{kind} may not give that reply\n    at {path}")),
             };
@@ -159,9 +162,7 @@ impl Rehearsal {
         kind: CallKind,
         call: Call,
     ) -> Result<Outcome, String> {
-        let (attempt, job, prototype) = (AttemptId(0), JobId(0), prototype.clone());
-        let mut task =
-            Task { attempt, job, prototype, call, limits: self.limits, checkpoint: None };
+        let mut task = self.task(prototype, call);
         let (first, checkpoint) = self.once(task.clone()).await;
         self.record(path, kind, &task.call, &first);
         let place =
@@ -185,6 +186,33 @@ impl Rehearsal {
         Ok(outcome)
     }
 
+    /// A `validate` that refuses what `compute` gives would send every task back to the nodes.
+    async fn validate(
+        &mut self,
+        prototype: &Prototype,
+        path: &Path,
+        input: Payload,
+        output: Payload,
+    ) -> Result<Payload, String> {
+        let shown = format!(
+            "input: {}\n    output: {}",
+            text::payload(&input, 500),
+            text::payload(&output, 500)
+        );
+        let task = self.task(prototype, Call::Validate { input, output: output.clone() });
+        match self.once(task).await.0.outcome {
+            Outcome::Failed(message) | Outcome::Exhausted(message) => {
+                Err(format!("{}\n    in validate at {path}\n    {shown}", message.trim_end()))
+            }
+            _ => Ok(output),
+        }
+    }
+
+    fn task(&self, prototype: &Prototype, call: Call) -> Task {
+        let (attempt, job, prototype) = (AttemptId(0), JobId::NONE, prototype.clone());
+        Task { attempt, job, prototype, call, limits: self.limits, checkpoint: None }
+    }
+
     /// A call's report, and its first checkpoint.
     async fn once(&mut self, task: Task) -> (Report, Option<Payload>) {
         self.pool.run(vec![task]);
@@ -206,7 +234,7 @@ impl Rehearsal {
             return;
         }
         let Report { took, outcome, log, .. } = report;
-        let (job, peer) = (JobId(0), PeerId([0; 32]));
+        let (job, peer) = (JobId::NONE, PeerId([0; 32]));
         let log = log.clone();
         (self.on_log)(&Row {
             job,
@@ -246,7 +274,10 @@ impl Rehearsal {
 
 fn arguments(call: &Call, width: usize) -> String {
     match call {
-        Call::Divide(input) | Call::Compute(input) => text::payload(input, width),
+        Call::Divide(input)
+        | Call::Compute(input)
+        | Call::Solve(input)
+        | Call::Validate { input, .. } => text::payload(input, width),
         Call::Merge { outputs, .. } => text::count(outputs.len() as u64, "output"),
     }
 }

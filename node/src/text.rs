@@ -86,6 +86,23 @@ pub fn percent(percent: Option<u8>) -> String {
     percent.map_or("-".to_owned(), |percent| format!("{percent}%"))
 }
 
+/// A rating. It is rounded down, so that only a spotless record shows as 1.
+pub fn trust(trust: f64) -> String {
+    format!("{:.2}", (trust * 100.0 + 1e-9).floor() / 100.0)
+}
+
+/// The warning on a result that may be wrong.
+pub fn doubt(job: &JobSummary) -> Option<String> {
+    let (first, id) = (line(job.discredited.first()?), job.id);
+    let whom = match job.discredited.len() as u64 - 1 {
+        0 => format!("{first}, who has"),
+        more => format!("{first} and {more} more, who have"),
+    };
+    Some(format!(
+        "this result rests on the word of {whom} since been barred; `taskgrove job retry {id}` computes it again"
+    ))
+}
+
 pub fn role(role: Role) -> &'static str {
     match role {
         Role::Master => "master",

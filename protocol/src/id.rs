@@ -8,6 +8,13 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PeerId(pub [u8; 32]);
 
+impl PeerId {
+    /// Whether `text` is this id, as it is displayed or in full.
+    pub fn is_spelt(&self, text: &str) -> bool {
+        text == self.to_string() || text == hex::encode(self.0)
+    }
+}
+
 impl fmt::Display for PeerId {
     /// Shows enough to tell a lab's peers apart.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

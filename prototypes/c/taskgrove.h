@@ -1,6 +1,7 @@
 // Write a Taskgrove prototype in C or C++, with or without a C library.
 //
 // Define TG_COMPUTE and, to split the work, TG_DIVIDE and TG_MERGE, each in one source file.
+// TG_VALIDATE is for outputs that are cheaper to check than to compute.
 // Every call gets a fresh instance, so nothing is ever freed.
 
 #ifndef TASKGROVE_H
@@ -425,6 +426,12 @@ static inline tg_reply tg_call_merge_(tg_reply merge(const tg_bytes *, size_t, t
     return merge(outputs, count, state);
 }
 
+static inline tg_reply tg_call_validate_(bool validate(tg_bytes, tg_bytes), const char *request) {
+    tg_bytes input = tg_take_counted_(&request), output = tg_take_counted_(&request);
+    if (!validate(input, output)) return tg_error("validate refuses the output");
+    return tg_output(tg_slice(NULL, 0));
+}
+
 #ifdef __cplusplus
 }
 #endif
@@ -465,5 +472,11 @@ static inline tg_reply tg_call_merge_(tg_reply merge(const tg_bytes *, size_t, t
     TG_FUNCTION_(merge, tg_call_merge_(tg_merge_, request))                                \
     static tg_reply tg_merge_(TG_UNUSED_ const tg_bytes *outputs, TG_UNUSED_ size_t count, \
                               TG_UNUSED_ tg_bytes state)
+
+// Begins `bool validate(tg_bytes input, tg_bytes output)`. The output may be any bytes at all.
+#define TG_VALIDATE(input, output)                                   \
+    static bool tg_validate_(tg_bytes, tg_bytes);                    \
+    TG_FUNCTION_(validate, tg_call_validate_(tg_validate_, request)) \
+    static bool tg_validate_(TG_UNUSED_ tg_bytes input, TG_UNUSED_ tg_bytes output)
 
 #endif

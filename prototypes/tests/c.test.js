@@ -34,6 +34,11 @@ for (const language of ["c", "c++"]) {
     assert.equal(output.toString(), "[4]");
   });
 
+  test(`${language}: validate passes or refuses an output`, () => {
+    assert.equal(new Host(echo).validate({ numbers: [7] }, [7]), true);
+    assert.throws(() => new Host(echo).validate({ numbers: [7] }, []), /refuses/);
+  });
+
   test(`${language}: checkpoints and blobs come back`, () => {
     const host = new Host(echo);
     host.run({ numbers: [7] });

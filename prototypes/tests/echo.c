@@ -19,3 +19,5 @@ TG_COMPUTE(input) {
     tg_progress(tg_seed() ? 1 : 0);
     return tg_output(output);
 }
+
+TG_VALIDATE(input, output) { return tg_json_member(input, "numbers").length == output.length; }

@@ -31,6 +31,12 @@ export class Host {
     return JSON.parse(this.#solve({ input: json(input), isLeaf: false }));
   }
 
+  /** True if the output passes, and undefined if the prototype cannot tell. A refusal is thrown. */
+  validate(input, output) {
+    const request = Buffer.concat([input, output].map((value) => counted(json(value))));
+    return this.call("validate", request).output && true;
+  }
+
   #solve({ input, isLeaf }) {
     let reply = isLeaf ? {} : this.call("divide", input);
     if (!reply.children) reply = this.call("compute", input);
@@ -52,7 +58,7 @@ export class Host {
     };
     const guest = exports[`taskgrove_v1_${name}`];
     if (!guest && name === "divide") return {};
-    this.calls[name]++;
+    this.calls[name] = (this.calls[name] ?? 0) + 1;
     exports._initialize?.();
     if (this.script !== undefined) {
       const parts = ["user.js", this.script].map((text) => counted(Buffer.from(text)));

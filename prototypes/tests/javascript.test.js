@@ -131,3 +131,11 @@ for (const [body, message] of [
 ]) {
   test(`the body ${JSON.stringify(body)} is explained`, () => failure(computing(body), message));
 }
+
+test("validate passes or refuses an output, and a file without it cannot tell", () => {
+  const checking = (body) => script(`${COMPUTE} export const validate = (n, root) => ${body};`);
+  assert.equal(checking("root * root === n").validate(49, 7), true);
+  assert.throws(() => checking("root * root === n").validate(49, 8), /refuses/);
+  assert.throws(() => checking("root").validate(49, 7), /true or false/);
+  assert.equal(script(COMPUTE).validate(49, 7), undefined);
+});

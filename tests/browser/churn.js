@@ -11,10 +11,7 @@ import { eventually } from "./lab/waiting.js";
 
 async function assertLongIsRight(done) {
   assert.equal(done.bits, (await cluster.json(...LONG, "--local")).bits);
-  assert.equal(
-    done.peers.reduce((sum, peer) => sum + peer.tasks, 0),
-    1024,
-  );
+  assert.equal(done.tasks, 1024);
 }
 
 test("a tab that is reloaded throughout a job finishes it", async (scene) => {
@@ -89,7 +86,7 @@ test("a frozen tab loses its tasks, and is welcome back", async (scene) => {
   await devtools.send("Page.setWebLifecycleState", { state: "active" });
   await cluster.json(...SHORT);
   const [after] = await cluster.awaitVolunteers(1);
-  assert.deepEqual([after.id, after.trust], [before.id, before.trust]);
+  assert.deepEqual([after.id, after.excluded], [before.id, null]);
 });
 
 test("pages carry on without a reload when their gateway, the master, is killed", async (scene) => {

@@ -24,9 +24,11 @@ before(() => cluster.run("prototype", "new", "primes"));
 
 const digest = ({ bits, hash }) => bits ?? hash;
 
-function assertDoneByVolunteers({ peers }) {
-  const kinds = peers.filter((peer) => peer.tasks > 0).map((peer) => peer.kind);
-  assert.deepEqual([...new Set(kinds)], ["volunteer"]);
+const volunteers = ({ peers }) => peers.filter((peer) => peer.kind === "volunteer");
+
+/** The nodes take no tasks here. What they have computed is a check of a volunteer's result. */
+function assertDoneByVolunteers(job) {
+  assert.ok(volunteers(job).reduce((sum, peer) => sum + peer.tasks, 0) >= job.tasks);
 }
 
 for (const browser of BROWSERS) {
@@ -34,7 +36,7 @@ for (const browser of BROWSERS) {
     const tab = await scene.join(browser);
     for (const [name, job] of Object.entries(JOBS)) {
       const [theirs, ours] = await Promise.all([
-        cluster.json(...job),
+        cluster.json(...job, "--check", "100"),
         cluster.json(...job, "--local"),
       ]);
       assert.match(digest(ours), /^[0-9a-f]{16,}$/);
@@ -70,7 +72,7 @@ test("Chromium and Firefox share a job, from pages that are not secure contexts"
   }
   const done = await cluster.result(job);
   assertDoneByVolunteers(done);
-  assert.equal(done.peers.filter((peer) => peer.tasks > 0).length, 2);
+  assert.equal(volunteers(done).length, 2);
   assert.equal(done.bits, (await cluster.json(...LONG, "--local")).bits);
 });
 

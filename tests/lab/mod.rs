@@ -19,7 +19,7 @@ use tempfile::TempDir;
 pub use self::impostor::Impostor;
 pub use self::process::{Ended, Process};
 pub use self::terminal::Terminal;
-pub use self::visitor::Visitor;
+pub use self::visitor::{Visitor, integrate};
 pub use self::wires::{Wires, isolated, sh};
 
 /// A job of about half a CPU-second, whose value is [`LONG_VALUE`].

@@ -2,16 +2,21 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use libp2p_identity::ed25519::{Keypair, SecretKey};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use taskgrove_gateway::Client;
+use taskgrove_integral::IntegralPrototype;
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::volunteer::{
     Frames, FromVolunteer, Gateway, Rejection, ToVolunteer, challenge_text, framed,
 };
-use taskgrove_protocol::{FromMaster, FromWorker, PeerId, Task, frame};
+use taskgrove_protocol::{
+    FromMaster, FromWorker, Kind, Outcome, PeerId, Profile, Report, Task, frame,
+};
+use taskgrove_sdk::{Function, Local, serve};
 use tokio::runtime::Runtime;
 
 use super::Lab;
@@ -76,8 +81,23 @@ impl Visitor {
         let mut visitor = Self::connect(lab, n);
         visitor.join_as(token, 1, 1, name);
         visitor.until(|message| (message == ToVolunteer::Reset { has_master: true }).then_some(()));
-        visitor.send(&FromVolunteer::Worker(FromWorker::Enlist { threads: 1, credit: 1 }));
+        let profile = Profile::new(Kind::Native, 1);
+        visitor.send(&FromVolunteer::Worker(FromWorker::Enlist { threads: 1, credit: 1, profile }));
         visitor
+    }
+
+    /// One that has passed its reference task too.
+    pub fn qualified(lab: &Lab, n: u8, name: &str) -> Self {
+        let mut visitor = Self::enlisted(lab, n, name);
+        let exam = visitor.task();
+        visitor.report(&exam, integrate(&exam));
+        visitor
+    }
+
+    /// The report goes out when the visitor next listens.
+    pub fn report(&mut self, task: &Task, outcome: Outcome) {
+        let report = Report::new(task.attempt, outcome, Duration::ZERO);
+        self.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
     }
 
     pub fn task(&mut self) -> Task {
@@ -119,4 +139,11 @@ impl Visitor {
             self.frames.extend(&patiently(&self.runtime, self.client.receive())?);
         }
     }
+}
+
+/// The right output of a task of the integral.
+pub fn integrate(task: &Task) -> Outcome {
+    let input = &task.call.payloads().next().unwrap().bytes;
+    let reply = serve::<IntegralPrototype>(Function::Compute, input, 0, &mut Local::default());
+    Outcome::Output(reply[1..].to_vec().into())
 }

@@ -25,6 +25,7 @@ usage: cargo xtask COMMAND
   compare  measure Taskgrove beside its rivals: [kernel] [dispatch] [start] [scaling]
   measure  measure a cluster at rest, on a million tasks, and through a failover
   crowd    measure a node that holds 500 volunteers
+  trust    count the lies that pass in the simulator, and what checking costs: [SEEDS]
   soak     run the fault simulator on many seeds: [--seeds N] [--seed S]
 
 TASKGROVE_BINARY names a ready binary to measure, in place of a release build.";
@@ -40,6 +41,7 @@ fn main() -> Result<()> {
         Some("compare") => compare::run_command(&args.collect::<Vec<_>>()),
         Some("measure") => measure::run(),
         Some("crowd") => crowd::run(),
+        Some("trust") => run(cargo("run --release --example trust --").args(args)),
         Some("soak") => run(cargo("run --release --example soak --").args(args)),
         _ => bail!(USAGE),
     }

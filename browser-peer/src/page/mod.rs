@@ -8,12 +8,12 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use taskgrove_cluster::Instant;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
-use taskgrove_protocol::abi;
 use taskgrove_protocol::volunteer::{Gateway, Invitation, Rejection};
+use taskgrove_protocol::{Kind, Profile, abi};
 
 pub use self::crew::Crew;
 use self::view::Screen;
-pub use self::view::View;
+pub use self::view::{Credit, View};
 use crate::Commands;
 use crate::program::Program;
 
@@ -32,6 +32,12 @@ pub struct Settings {
     pub gateways: Vec<Gateway>,
     /// How many cores the device has.
     pub max_cores: u16,
+    /// Its memory, or 0 if the browser does not tell.
+    pub memory_bytes: u64,
+    /// Its operating system, in lower case.
+    pub system: String,
+    /// The WebAssembly proposals that the browser runs.
+    pub features: Vec<String>,
     /// The JSON of the last [`Command::Remember`]. Anything else counts as no choices.
     pub choices: String,
 }
@@ -133,9 +139,13 @@ pub struct Peer {
 impl Peer {
     /// A peer that connects on its first [`Peer::advance`].
     pub fn new(now: Instant, settings: Settings) -> Self {
-        let Settings { secret, token, gateways, max_cores, choices } = settings;
+        let Settings { secret, token, gateways, max_cores, choices, .. } = settings;
+        let Settings { memory_bytes, system, features, .. } = settings;
+        let profile =
+            Profile { kind: Kind::Browser, cores: max_cores, memory_bytes, system, features };
         let choices: Choices = serde_json::from_slice(choices.as_bytes()).unwrap_or_default();
-        let config = Config { secret, token, gateways, name: choices.name.clone(), threads: 0 };
+        let name = choices.name.clone();
+        let config = Config { secret, token, gateways, name, threads: 0, profile };
         Self {
             volunteer: Volunteer::new(now, config),
             crew: Crew::default(),
@@ -269,7 +279,7 @@ impl Peer {
 
     fn view(&self) -> View {
         let view = self.volunteer.view();
-        let (state, detail) = view::describe(&view.state, self.is_paused);
+        let (state, detail) = view::describe(&view, self.is_paused);
         View {
             state,
             detail,
@@ -281,6 +291,7 @@ impl Peer {
             cores: self.cores(),
             cpu_percent: self.cpu_percent(),
             max_cores: self.max_cores,
+            credit: view.score.into(),
         }
     }
 

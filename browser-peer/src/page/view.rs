@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 use taskgrove_cluster::Instant;
-use taskgrove_cluster::volunteer::State;
+use taskgrove_cluster::volunteer::{self, State};
+use taskgrove_protocol::api::Score;
 use taskgrove_protocol::volunteer::Rejection;
 
 /// The least time between two views.
@@ -28,11 +29,30 @@ pub struct View {
     pub cores: u16,
     pub cpu_percent: u8,
     pub max_cores: u16,
+    pub credit: Credit,
+}
+
+/// `Credit`, likewise.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[expect(missing_docs)]
+pub struct Credit {
+    pub points: u64,
+    pub seconds: u64,
+    pub rank: Option<u32>,
+    pub ranked: u32,
+    pub leaders: Vec<(String, u64)>,
+    pub recent: Vec<(String, u64, u64)>,
+}
+
+impl From<Score> for Credit {
+    fn from(Score { points, time, rank, ranked, leaders, recent, .. }: Score) -> Self {
+        Self { points, seconds: time.as_secs(), rank, ranked, leaders, recent }
+    }
 }
 
 /// The view's state and detail.
-pub fn describe(state: &State, is_paused: bool) -> (&'static str, String) {
-    let name = match state {
+pub fn describe(view: &volunteer::View, is_paused: bool) -> (&'static str, String) {
+    let name = match &view.state {
         State::Refused(Rejection::WrongToken) => "wrong-token",
         State::Refused(Rejection::Replaced) => "other-tab",
         State::Refused(why @ Rejection::OtherVersion { .. }) => {
@@ -42,6 +62,7 @@ pub fn describe(state: &State, is_paused: bool) -> (&'static str, String) {
         _ if is_paused => "paused",
         State::Connecting => "connecting",
         State::Unreachable => "unreachable",
+        State::Idle if let Some(why) = view.score.hindrance() => return ("excluded", why),
         State::Idle => "idle",
         State::Working => "working",
     };

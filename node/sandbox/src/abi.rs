@@ -14,6 +14,7 @@ pub(crate) const SCRIPT: &str = "taskgrove_v1_script";
 pub(crate) const DIVIDE: &str = "taskgrove_v1_divide";
 pub(crate) const COMPUTE: &str = "taskgrove_v1_compute";
 pub(crate) const MERGE: &str = "taskgrove_v1_merge";
+pub(crate) const VALIDATE: &str = "taskgrove_v1_validate";
 
 pub(crate) const REQUIRED_EXPORTS: [&str; 3] = [MEMORY, ALLOC, COMPUTE];
 
@@ -26,6 +27,7 @@ pub(crate) fn export_name(function: Function) -> &'static str {
         Function::Divide => DIVIDE,
         Function::Compute => COMPUTE,
         Function::Merge => MERGE,
+        Function::Validate => VALIDATE,
     }
 }
 
@@ -35,7 +37,7 @@ pub(crate) fn export_type(name: &str) -> Option<FuncType> {
         INITIALIZE => function(&[], &[]),
         ALLOC => function(&[I32], &[I32]),
         SCRIPT => function(&[I32, I32], &[]),
-        DIVIDE | COMPUTE | MERGE => function(&[I32, I32, I64], &[I64]),
+        DIVIDE | COMPUTE | MERGE | VALIDATE => function(&[I32, I32, I64], &[I64]),
         _ => None,
     }
 }

@@ -51,7 +51,8 @@ impl Module {
         if stop.is_stopped() {
             return (host, Err(Trap::Stopped));
         }
-        if call.function == Function::Divide && !self.exports(abi::DIVIDE) {
+        let is_optional = matches!(call.function, Function::Divide | Function::Validate);
+        if is_optional && !self.exports(abi::export_name(call.function)) {
             return (host, Ok(abi::LEAF_REPLY.to_vec()));
         }
         let allowance = Allowance::new(call.memory_bytes);

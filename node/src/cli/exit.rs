@@ -20,13 +20,19 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
     fn from(error: E) -> Self {
         let error = error.into();
         match error.downcast_ref() {
-            Some(ClientError::Refused(
-                Refusal::NoSuchJob(_)
-                | Refusal::StillRunning(_)
-                | Refusal::NoSuchNode(_)
-                | Refusal::AmbiguousNode(_)
-                | Refusal::Oversized(_),
-            )) => Self::Usage(error),
+            Some(
+                ClientError::Refused(
+                    Refusal::NoSuchJob(_)
+                    | Refusal::StillRunning(_)
+                    | Refusal::NoSuchNode(_)
+                    | Refusal::AmbiguousNode(_)
+                    | Refusal::NoSuchPeer(_)
+                    | Refusal::AmbiguousPeer(_)
+                    | Refusal::Senseless(_)
+                    | Refusal::Oversized(_),
+                )
+                | ClientError::Alone(_),
+            ) => Self::Usage(error),
             _ => Self::Failed(error),
         }
     }

@@ -204,6 +204,7 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
         ("title", job.summary.title.clone()),
         ("submitted", submitted(&job.summary)),
         ("state", text::state(&job.summary.phase).to_owned()),
+        ("warning", text::doubt(&job.summary).unwrap_or_default()),
         ("progress", text::progress(&job.summary)),
         ("waiting", text::waiting(&job.summary).unwrap_or_default()),
         ("peers", text::shares(&job.summary)),
@@ -239,7 +240,8 @@ fn inline_json(payload: &Payload) -> Value {
 pub fn listing(jobs: &[JobSummary]) -> String {
     let head = ["JOB", "SUBMITTED", "STATE", "PROGRESS", "TITLE"].map(String::from);
     let row = |job: &JobSummary| {
-        let state = text::state(&job.phase).to_owned();
+        let doubt = if job.discredited.is_empty() { "" } else { ", in doubt" };
+        let state = format!("{}{doubt}", text::state(&job.phase));
         [job.id.to_string(), submitted(job), state, text::progress(job), job.title.clone()]
     };
     table([head].into_iter().chain(jobs.iter().map(row)))
@@ -261,6 +263,7 @@ pub fn summary(job: &JobSummary) -> Value {
         "tasks": job.tasks(),
         "seconds": job.elapsed.map(|elapsed| elapsed.as_secs_f64()),
         "peers": result::peers(job),
+        "discredited": job.discredited,
     })
 }
 

@@ -7,16 +7,16 @@ use axum::body::Body;
 use axum::http::{Request, Uri, header};
 use hyper_util::rt::TokioIo;
 use taskgrove_cluster::volunteer::{Config, State, View};
-use taskgrove_protocol::DEFAULT_PORT;
 use taskgrove_protocol::limits::BATCH_BYTES;
 use taskgrove_protocol::volunteer::{Gateway, Rejection};
+use taskgrove_protocol::{DEFAULT_PORT, Kind};
 use tokio::net::TcpStream;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::machine::MachineArgs;
 use super::output::notice;
 use super::{ClusterArgs, Exit, OrUsage};
-use crate::setup::folder;
+use crate::setup::{folder, profile};
 use crate::volunteer::Driver;
 use crate::{random, text, web};
 
@@ -42,7 +42,8 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
         gateways.with_context(|| format!("cannot reach {page}; is its TCP port open?"))?;
 
     let name = machine.name.clone().unwrap_or_else(folder::host_name);
-    let config = Config { secret: random::bytes(), token, gateways, name, threads };
+    let profile = profile::of_this_machine(Kind::Native);
+    let config = Config { secret: random::bytes(), token, gateways, name, threads, profile };
     let mut driver = Driver::new(config, machine.cpu, machine.caps());
     let (mut terminate, mut said) = (signal(SignalKind::terminate())?, String::new());
     let show = |view: &View| {
@@ -93,6 +94,9 @@ fn describe(view: &View) -> Option<String> {
     Some(match view.state {
         State::Connecting => "Connecting".to_owned(),
         State::Unreachable => "No node answers; still trying. Is UDP port 6789 open?".to_owned(),
+        State::Idle if let Some(reason) = view.score.hindrance() => {
+            format!("No tasks will come: {reason}")
+        }
         State::Idle | State::Working if view.title.is_empty() => {
             format!("Joined, and waiting for work{host}")
         }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod breakdown;
+mod checking;
 mod cluster;
 mod code;
 mod exit;
@@ -17,6 +18,7 @@ mod prototype;
 mod result;
 mod run;
 mod status;
+mod trust;
 mod watch;
 
 use std::path::PathBuf;
@@ -81,6 +83,9 @@ enum Command {
     Job(job::Command),
     /// Measure how time falls as nodes are added, and write a report
     Bench(bench::Args),
+    /// Show peers' ratings, bar or readmit one, or change what is asked of them
+    #[command(subcommand)]
+    Trust(trust::Command),
     /// End every node
     Stop,
 }
@@ -115,6 +120,7 @@ impl Cli {
             Command::Master { name } => status::master(cluster.connect().await?, name, out).await,
             Command::Job(command) => job::run(command, cluster, out).await,
             Command::Bench(args) => bench::run(args, cluster, out).await,
+            Command::Trust(command) => trust::run(command, cluster, out).await,
             Command::Stop => status::stop(cluster.connect().await?, out).await,
         }
     }

@@ -49,6 +49,9 @@ pub async fn deliver(
         return Err(anyhow!(failure(job, client.is_remote()).unwrap_or_else(cancelled)).into());
     };
     notice(format_args!("{}: {}", text::progress(&job.summary), text::shares(&job.summary)));
+    text::doubt(&job.summary)
+        .into_iter()
+        .for_each(|doubt| notice(format_args!("warning: {doubt}")));
     match file {
         None => out.print(&text, &json),
         Some(file) if is_integral => {

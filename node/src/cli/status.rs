@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use taskgrove_protocol::api::{Absent, PeerStatus, Request, Response, Role, Status};
+use taskgrove_protocol::api::{Absent, Exclusion, PeerStatus, Request, Response, Role, Status};
 
 use super::output::table;
 use super::{Exit, Printer, job};
@@ -48,7 +48,7 @@ fn headline(status: &Status) -> String {
 }
 
 fn peers(peers: &[PeerStatus]) -> String {
-    let head = ["PEER", "ROLE", "ADDRESS", "THREADS", "SPEED", "OTHER LOAD", "TASKS"];
+    let head = ["PEER", "ROLE", "ADDRESS", "THREADS", "SPEED", "OTHER LOAD", "TASKS", "TRUST"];
     let row = |peer: &PeerStatus| {
         [
             peer.name.clone(),
@@ -58,6 +58,10 @@ fn peers(peers: &[PeerStatus]) -> String {
             text::speed(peer.tasks_per_second),
             text::percent(peer.load_percent),
             peer.tasks.to_string(),
+            match peer.exclusion.as_ref().filter(|&why| *why != Exclusion::NoThreads) {
+                Some(why) => format!("{}, {why}", text::trust(peer.trust)),
+                None => text::trust(peer.trust),
+            },
         ]
     };
     table([head.map(String::from)].into_iter().chain(peers.iter().map(row)))
@@ -72,8 +76,14 @@ fn peer(peer: &PeerStatus) -> Value {
         "role": text::role(peer.role),
         "address": peer.address,
         "threads": peer.threads,
-        // Every peer's word is taken as it is.
-        "trust": 1.0,
+        "trust": peer.trust,
+        "points": peer.points,
+        "excluded": peer.exclusion.as_ref().map(Exclusion::to_string),
+        "reference_seconds": peer.reference_time.map(|time| time.as_secs_f64()),
+        "configuration": peer.profile.as_ref().map(|profile| json!({
+            "kind": profile.kind.to_string(), "cores": profile.cores, "system": profile.system,
+            "memory_bytes": profile.memory_bytes, "features": profile.features,
+        })),
         "tasks": peer.tasks,
         "tasks_per_second": peer.tasks_per_second,
         "other_load_percent": peer.load_percent,

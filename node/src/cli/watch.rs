@@ -10,6 +10,7 @@ use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
 use taskgrove_protocol::{JobId, Spec};
 use tokio::signal::ctrl_c;
 
+use super::checking::CheckingArgs;
 use super::output::notice;
 use super::{Exit, Printer, result};
 use crate::client::{Client, ClientError, Order};
@@ -28,12 +29,11 @@ pub struct JobArgs {
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     #[arg(default_value = Spec::REASSIGN_AFTER.as_secs().to_string())]
     reassign_after: Duration,
-    /// Keep the job's code and data from volunteers
-    #[arg(long)]
-    nodes_only: bool,
     /// Write a timeline of every call, which ui.perfetto.dev opens
     #[arg(long, value_name = "FILE", conflicts_with = "detach")]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    checking: CheckingArgs,
 }
 
 impl JobArgs {
@@ -45,8 +45,8 @@ impl JobArgs {
         out: Printer,
     ) -> Result<Option<JobDetails>, Exit> {
         result::check_writable(self.trace.as_deref())?;
-        let &Self { reassign_after, nodes_only, .. } = self;
-        let spec = Spec { reassign_after, nodes_only, trace: self.trace.is_some(), ..spec };
+        let (reassign_after, trace) = (self.reassign_after, self.trace.is_some());
+        let spec = self.checking.apply(Spec { reassign_after, trace, ..spec });
         let ended = start(client, &Order::new(spec), self.detach, out).await?;
         if let (Some(job), Some(file)) = (&ended, &self.trace) {
             result::save_trace(client, job, file).await?;

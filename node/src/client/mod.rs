@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use taskgrove_protocol::api::{
-    Absent, JobDetails, JobSummary, Phase, Refusal, Request, Response, Status, Ticket,
+    Absent, JobDetails, JobSummary, Phase, Rated, Refusal, Request, Response, Status, Ticket,
+    Waiting,
 };
-use taskgrove_protocol::{JobId, Limits, Row, Spec, Version};
+use taskgrove_protocol::{Entrance, JobId, Limits, Row, Spec, Version};
 
 pub use self::remote::Remote;
 use crate::daemon::Handle;
@@ -40,6 +41,8 @@ pub enum ClientError {
     Stopped,
     #[error("cannot upload a blob: {0:#}")]
     Upload(anyhow::Error),
+    #[error("with no cluster this machine is the only peer, and the job cannot run: {0}")]
+    Alone(String),
     #[error("the node's answer does not fit the request")]
     Confused,
 }
@@ -119,6 +122,24 @@ impl Client {
         }
     }
 
+    pub async fn ratings(&mut self) -> Result<Vec<Rated>, ClientError> {
+        let mut peers: Vec<Rated> = Vec::new();
+        loop {
+            match self.ask(Request::Ratings(peers.last().map(|peer| peer.id))).await? {
+                Response::Ratings(page) if page.is_empty() => return Ok(peers),
+                Response::Ratings(page) => peers.extend(page),
+                _ => return Err(ClientError::Confused),
+            }
+        }
+    }
+
+    pub async fn entrance(&mut self) -> Result<Entrance, ClientError> {
+        match self.ask(Request::Entrance).await? {
+            Response::Entrance(entrance) => Ok(entrance),
+            _ => Err(ClientError::Confused),
+        }
+    }
+
     pub async fn status(&mut self) -> Result<Status, ClientError> {
         match self.ask(Request::Status).await? {
             Response::Status(status) => Ok(*status),
@@ -162,6 +183,12 @@ impl Client {
         loop {
             let details = self.job(Request::Wait(job)).await?;
             match details.summary.phase {
+                // No other peer will ever join a node that is embedded in a command.
+                Phase::Running { waiting: Some(few @ Waiting::TooFew(_)), .. }
+                    if !self.is_remote() =>
+                {
+                    return Err(ClientError::Alone(few.to_string()));
+                }
                 Phase::Running { .. } => on_progress(&details.summary),
                 _ => return Ok(details),
             }

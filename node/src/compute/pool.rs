@@ -16,7 +16,7 @@ use crate::memory;
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(1);
 
-/// `divide` and `merge` have threads of their own, so they never wait behind a long `compute`.
+/// The calls that only a master makes have threads of their own, so they never wait behind a long `compute`.
 pub struct Pool {
     compute: Crew,
     plan: Crew,
@@ -55,7 +55,7 @@ impl Pool {
             Crew { queue, threads, started: 0 }
         };
         Self {
-            compute: crew(threads.into(), Some(cpu_percent)),
+            compute: crew(threads.max(1).into(), Some(cpu_percent)),
             plan: crew(PLANNER_THREADS, None),
             outbox,
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use taskgrove_cluster::Config;
-use taskgrove_protocol::{Limits, PeerId};
+use taskgrove_protocol::{Kind, Limits, PeerId};
 use tracing::warn;
 
 use super::door::Door;
@@ -16,7 +16,7 @@ use crate::builtin::{self, BuiltIn};
 use crate::compute::{Employer, Pool, Runner, default_caps};
 use crate::network::{Endpoint, Identity};
 use crate::setup::peers::Entry;
-use crate::setup::{ClusterKey, folder};
+use crate::setup::{ClusterKey, folder, profile};
 use crate::store::{Blobs, Store};
 
 /// What a member of a cluster is started with.
@@ -59,6 +59,8 @@ impl Daemon {
             id: identity.id(),
             name,
             threads,
+            profile: profile::of_this_machine(Kind::Node),
+            reference: Some(builtin::reference()),
             address: Some(listen).filter(|address| !address.ip().is_unspecified()),
             listed: peers.iter().map(sensors::listed).collect(),
             take_over,
@@ -99,6 +101,8 @@ impl Daemon {
             id: PeerId([0; 32]),
             name: folder::host_name(),
             threads,
+            profile: profile::of_this_machine(Kind::Node),
+            reference: None,
             address: None,
             listed: Vec::new(),
             take_over: false,

@@ -6,7 +6,9 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Padding, Paragraph, Row, Table, Wrap};
-use taskgrove_protocol::api::{Absent, JobDetails, JobSummary, PeerStatus, Phase, Role, Status};
+use taskgrove_protocol::api::{
+    Absent, Exclusion, JobDetails, JobSummary, PeerStatus, Phase, Role, Status,
+};
 
 use super::{Model, Screen};
 use crate::{integration, text};
@@ -127,11 +129,12 @@ fn peer_table(screen: &Screen, status: &Status, area: Rect) -> Table<'static> {
     let name_width = peers.iter().map(|peer| peer.name.chars().count()).fold(4, usize::max);
     // Columns that do not fit are left out from the right.
     let mut spare = usize::from(area.width);
-    let widths = [name_width.min(spare / 3), 9, 5, 15, 10, 7].map(|width| {
+    let widths = [name_width.min(spare / 3), 9, 5, 15, 10, 7, 6].map(|width| {
         spare = spare.saturating_sub(width + 2);
         (spare > 0).then_some(Length(width as u16))
     });
-    let header = Row::new(["name", "role", "share", "speed", "other load", "threads"]).dim();
+    let header =
+        Row::new(["name", "role", "share", "speed", "other load", "threads", "trust"]).dim();
     let table = Table::new(rows, widths.into_iter().flatten());
     table.column_spacing(2).header(header).block(section(title))
 }
@@ -149,6 +152,10 @@ fn peer_row(peer: &PeerStatus, job: Option<&JobSummary>) -> Row<'static> {
         text::speed(peer.tasks_per_second),
         text::percent(peer.load_percent),
         peer.threads.to_string(),
+        match peer.exclusion {
+            Some(Exclusion::Barred) => Exclusion::Barred.to_string(),
+            _ => text::trust(peer.trust),
+        },
     ])
 }
 

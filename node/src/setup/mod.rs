@@ -3,5 +3,6 @@
 pub mod folder;
 mod key;
 pub mod peers;
+pub mod profile;
 
 pub use key::{ClusterKey, KeyError};

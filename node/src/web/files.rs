@@ -25,11 +25,13 @@ macro_rules! file {
     };
 }
 
-pub static FILES: [File; 11] = [
+pub static FILES: [File; 13] = [
     file!("index.html"),
     file!("page.css"),
     file!("page.js"),
+    file!("page.credit.js"),
     file!("embed.js"),
+    file!("device.js"),
     file!("volunteer.js"),
     file!("core.js"),
     file!("channel.js"),

@@ -55,7 +55,7 @@ pub enum Request {
     Invite(Invite),
     /// Answered by [`Response::Ratings`]: a page of the peers whose ids come after this one.
     Ratings(Option<PeerId>),
-    /// Rules on the peer that has this name, or this id as it is displayed.
+    /// Rules on the peer that has this name or id.
     Rule(String, Decree),
     /// Answered by [`Response::Entrance`].
     Entrance,

@@ -126,3 +126,20 @@ pub struct Score {
     /// Its accepted results in this visit's last jobs, the latest first: title, tasks and points.
     pub recent: Vec<(String, u64, u64)>,
 }
+
+impl Score {
+    /// Why no tasks will come, unless that is about to pass or is the volunteer's own choice.
+    pub fn hindrance(&self) -> Option<String> {
+        match self.exclusion.as_ref()? {
+            Exclusion::Barred => Some(
+                "this volunteer is barred, for a wrong result or by the operator, who can readmit it"
+                    .to_owned(),
+            ),
+            Exclusion::Unmet(criterion) => Some(format!("the cluster requires {criterion}")),
+            Exclusion::Unqualified => {
+                Some("it got a reference task wrong, and may try again in a minute".to_owned())
+            }
+            _ => None,
+        }
+    }
+}

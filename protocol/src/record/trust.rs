@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Criterion, PeerId, Prototype};
+use crate::{Criterion, Limits, PeerId, Prototype};
 
 /// What masters have seen of a peer. The greater record wins.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -113,4 +113,9 @@ pub struct Reference {
 impl Reference {
     /// Stands for a whole number below 10^15 that is new each time, so that no old answer passes.
     pub const SEED: &str = "{seed}";
+
+    /// What its `compute` may use.
+    pub fn limits() -> Limits {
+        Limits { time: Duration::from_secs(60), ..Limits::default() }
+    }
 }

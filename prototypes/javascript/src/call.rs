@@ -70,6 +70,7 @@ impl Call<'_> {
                 output_reply(output, "the result of compute")
             }
             Function::Merge => merge(&exports, Request(self.request)),
+            Function::Validate => validate(&exports, Request(self.request)),
         }
     }
 }
@@ -86,7 +87,7 @@ impl Script<'_> {
 /// A job would run without the function that was meant, and give another result.
 fn check_spelling(exports: &Object) -> Result<()> {
     for name in exports.keys::<String>() {
-        let (name, functions) = (name?, ["divide", "compute", "merge"]);
+        let (name, functions) = (name?, ["divide", "compute", "merge", "validate"]);
         let meant = name.to_ascii_lowercase();
         if functions.contains(&&*meant) && !exports.contains_key(&meant)? {
             return Err(Failure::mistake(format_args!("write the export {name} as {meant}")));
@@ -122,6 +123,14 @@ fn merge(exports: &Object, mut request: Request) -> Result<Reply> {
         Some(split) => split_reply(&split.get("children")?, split.get("state")?),
         None => output_reply(result, "the result of merge"),
     }
+}
+
+fn validate(exports: &Object, mut request: Request) -> Result<Reply> {
+    let Some(validate) = export(exports, "validate")? else { return Ok(Reply::Leaf) };
+    let (ctx, input, output) = (exports.ctx(), request.bytes()?, request.bytes()?);
+    let result = call(&validate, (ctx.json_parse(input)?, ctx.json_parse(output)?))?;
+    let mistake = || Failure::mistake("validate must return true or false");
+    result.as_bool().map(Reply::verdict).ok_or_else(mistake)
 }
 
 fn export<'js>(exports: &Object<'js>, name: &str) -> Result<Option<rquickjs::Function<'js>>> {

@@ -28,7 +28,7 @@ pub type BlobName = [u8; 64];
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Halt;
 
-/// One of a prototype's three functions.
+/// One of a prototype's functions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Function {
     /// Cuts an input, or finds it to be a leaf.
@@ -37,4 +37,6 @@ pub enum Function {
     Compute,
     /// Combines the outputs of a split's children.
     Merge,
+    /// Tells whether an output is right for an input.
+    Validate,
 }

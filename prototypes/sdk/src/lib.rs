@@ -61,6 +61,7 @@ macro_rules! export {
         $crate::export!(@function taskgrove_v1_divide, Divide, $serve);
         $crate::export!(@function taskgrove_v1_compute, Compute, $serve);
         $crate::export!(@function taskgrove_v1_merge, Merge, $serve);
+        $crate::export!(@function taskgrove_v1_validate, Validate, $serve);
     };
     (@function $name:ident, $function:ident, $serve:expr) => {
         #[cfg(target_arch = "wasm32")]

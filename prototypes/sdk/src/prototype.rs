@@ -1,4 +1,4 @@
-//! The three functions that an author writes, and what they return.
+//! The functions that an author writes, and what they return.
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -30,6 +30,16 @@ pub trait Prototype {
         _context: &mut Context,
     ) -> Result<Merged<Self>> {
         Err(Error::new("this prototype splits its input, so it must also implement `merge`"))
+    }
+
+    /// Tells whether a volunteer's output is right, where that is cheaper than computing it. With
+    /// `None`, the default, the cluster checks this prototype's results by computing some again.
+    fn validate(
+        _input: Self::Input,
+        _output: Self::Output,
+        _context: &mut Context,
+    ) -> Result<Option<bool>> {
+        Ok(None)
     }
 }
 

@@ -21,6 +21,7 @@ pub fn serve<P: Prototype>(
         Function::Divide => divide::<P>(request, context),
         Function::Compute => compute::<P>(request, context),
         Function::Merge => merge::<P>(Request(request), context),
+        Function::Validate => validate::<P>(Request(request), context),
     };
     reply.unwrap_or_else(Reply::Error).encode()
 }
@@ -41,6 +42,12 @@ fn merge<P: Prototype>(mut request: Request, context: &mut Context) -> Result<Re
         Merged::Done(output) => to_json(&output, "the output").map(Reply::Output),
         Merged::Split(split) => split_reply(split),
     }
+}
+
+fn validate<P: Prototype>(mut request: Request, context: &mut Context) -> Result<Reply> {
+    let input = from_json(request.bytes()?, "the input")?;
+    let output = from_json(request.bytes()?, "the output")?;
+    Ok(P::validate(input, output, context)?.map_or(Reply::Leaf, Reply::verdict))
 }
 
 fn split_reply<P: Prototype>(split: Split<P>) -> Result<Reply> {

@@ -21,6 +21,14 @@ pub enum Reply {
 }
 
 impl Reply {
+    /// What `validate` answers.
+    pub fn verdict(is_right: bool) -> Self {
+        match is_right {
+            true => Self::Output(Vec::new()),
+            false => Self::Error(Error::new("validate refuses the output")),
+        }
+    }
+
     /// The reply as the host reads it.
     pub fn encode(&self) -> Vec<u8> {
         match self {

@@ -27,6 +27,10 @@ impl Prototype for Reciprocals {
             false => Merged::Done(outputs.into_iter().sum()),
         })
     }
+
+    fn validate(number: u8, output: Option<f64>, _: &mut Context) -> Result<Option<bool>> {
+        Ok(output.map(|output| output * f64::from(number) == 1.0))
+    }
 }
 
 #[track_caller]
@@ -46,6 +50,13 @@ fn each_reply_has_its_bytes() {
         b"\x04\0\0\0true\0\0\0\0",
         b"\x02\x05\0\0\0false\x01\0\0\0\x01\x01\0\0\x004",
     );
+}
+
+#[test]
+fn validate_passes_or_refuses_or_cannot_tell() {
+    check(Function::Validate, b"\x01\0\0\x004\x04\0\0\x000.25", b"\x01");
+    check(Function::Validate, b"\x01\0\0\x004\x01\0\0\x003", b"\x03validate refuses the output");
+    check(Function::Validate, b"\x01\0\0\x004\x04\0\0\0null", b"\0");
 }
 
 #[test]

@@ -6,3 +6,6 @@ export function compute() {
   taskgrove.saveCheckpoint("from the checkpoint");
   for (;;) taskgrove.progress(0.5);
 }
+
+// A node could not check the result by computing it, since it may not use a volunteer's checkpoint.
+export const validate = () => true;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use taskgrove_protocol::api::Exclusion;
 use taskgrove_protocol::{
-    AttemptId, Call, JobId, Limits, Outcome, Payload, PeerId, Reference, Report, Task,
+    AttemptId, Call, JobId, Outcome, Payload, PeerId, Reference, Report, Task,
 };
 use tracing::warn;
 
@@ -16,7 +16,7 @@ use super::ratings::Deed;
 use crate::Instant;
 use crate::master::Master;
 use crate::node::Host;
-use crate::time::{EXAM, REQUALIFY, RESIT};
+use crate::time::{REQUALIFY, RESIT};
 
 /// Seeds have up to 15 digits, which any JSON reader keeps exactly.
 const SEEDS: u64 = 10u64.pow(15);
@@ -109,7 +109,7 @@ impl Master {
         let solve = || (host.me, Call::Solve(input.clone()));
         let answers = [(peer, Call::Compute(input.clone())), solve(), solve()].map(|(by, call)| {
             let (attempt, prototype) = (self.leases.next_attempt(), prototype.clone());
-            let limits = Limits { time: EXAM, ..Limits::default() };
+            let limits = Reference::limits();
             let task =
                 Task { attempt, job: JobId::NONE, prototype, call, limits, checkpoint: None };
             self.crew.entry(by).and_modify(|hand| hand.grants.push(task));

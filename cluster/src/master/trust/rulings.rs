@@ -30,7 +30,7 @@ impl Master {
         }
         // Ids go first, since a volunteer may call itself by another's.
         let known = self.known(host).into_iter();
-        let (mut meant, others): (Vec<_>, _) = known.partition(|peer| peer.to_string() == name);
+        let (mut meant, others): (Vec<_>, _) = known.partition(|peer| peer.is_spelt(&name));
         if meant.is_empty() {
             meant.extend(others.into_iter().filter(|&peer| self.name(host, peer) == name));
         }
@@ -63,6 +63,9 @@ impl Master {
     /// The ledger has dropped whatever rested on the peer's word, if it was barred, even briefly.
     pub(in crate::master) fn on_ruling(&mut self, host: &Host, peer: PeerId) {
         self.are_rosters_stale = true;
+        self.crew
+            .entry(peer)
+            .and_modify(|hand| hand.trust = self.ratings.trust(&host.ledger, peer));
         let Ruling { bars, is_barred, .. } = host.ledger.ruling(peer);
         if is_barred {
             self.cancel_exam(host.me, peer);

@@ -122,7 +122,8 @@ impl Ready {
     ) -> (Imports, Result<Vec<u8>, Trap>) {
         let function = match task.call {
             Call::Divide(_) => Function::Divide,
-            Call::Compute(_) => Function::Compute,
+            Call::Compute(_) | Call::Solve(_) => Function::Compute,
+            Call::Validate { .. } => Function::Validate,
             Call::Merge { .. } => Function::Merge,
         };
         let (request, seed) = (&self.request[..], abi::seed(&self.request));

@@ -1,0 +1,214 @@
+//! `trust`: peers' ratings, and the operator's word on who may compute.
+
+use std::cmp::Reverse;
+
+use serde_json::{Value, json};
+use taskgrove_protocol::api::{Amendment, Decree, Rated, Request};
+use taskgrove_protocol::{Criterion, Entrance, Rating, Reference};
+
+use super::output::table;
+use super::{ClusterArgs, Exit, OrUsage, Printer, code};
+use crate::client::Client;
+use crate::rehearsal::{Rehearsal, Start};
+use crate::store::Blobs;
+use crate::text;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List every known peer with its rating and points, the best first
+    List,
+    /// Give a peer no more tasks, and compute again whatever rests on its word
+    Bar {
+        /// Its name, or its id from `taskgrove trust list`
+        peer: String,
+    },
+    /// Let a barred peer compute again, as a newcomer
+    Readmit {
+        /// Its name or id
+        peer: String,
+    },
+    /// Set the reliability of a peer's hardware, by which its rating is multiplied
+    Rate {
+        /// Its name or id
+        peer: String,
+        /// From 0 to 1 [default: the share of its qualifications that it passed]
+        #[arg(value_parser = thousandths)]
+        reliability: Option<u16>,
+    },
+    /// Show or replace what the cluster requires of every peer
+    Require {
+        /// Such as 'cores>=4', 'memory>=8G', kind=native, system=linux or feature=simd
+        #[arg(value_name = "CRITERION", value_delimiter = ',')]
+        criteria: Vec<Criterion>,
+        /// Require nothing
+        #[arg(long, conflicts_with = "criteria")]
+        nothing: bool,
+    },
+    /// List, add or remove the tasks that a peer must get right before it is given others
+    #[command(subcommand)]
+    Reference(ReferenceCommand),
+}
+
+#[derive(clap::Subcommand)]
+pub enum ReferenceCommand {
+    /// List the reference tasks
+    List,
+    /// Add a reference task, or a new version of one. Every peer then qualifies again
+    Add {
+        /// What to call it
+        name: String,
+        /// A .js or .wasm file, or a name from `taskgrove prototype list`
+        prototype: String,
+        /// The input of its compute, in which {seed} stands for a new whole number each time
+        #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+        input: String,
+    },
+    /// Remove a reference task
+    Remove {
+        /// Its name
+        name: String,
+    },
+}
+
+pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    let blobs = Blobs::in_memory();
+    let client = &mut cluster.connect().await?.bringing(blobs.clone());
+    let (peer, decree, done) = match command {
+        Command::List => return list(client, out).await,
+        Command::Require { criteria, nothing } => {
+            return require(client, criteria, nothing, out).await;
+        }
+        Command::Reference(command) => return reference(command, client, blobs, out).await,
+        Command::Bar { peer } => (peer, Decree::Bar, "Barred"),
+        Command::Readmit { peer } => (peer, Decree::Readmit, "Readmitted"),
+        Command::Rate { peer, reliability } => (peer, Decree::Reliability(reliability), "Rated"),
+    };
+    client.ask(Request::Rule(peer.clone(), decree)).await?;
+    out.print(&format!("{done} {}", text::line(&peer)), &json!({ done.to_lowercase(): peer }))
+}
+
+async fn list(client: &mut Client, out: Printer) -> Result<(), Exit> {
+    let mut peers = client.ratings().await?;
+    peers.sort_by_cached_key(|peer| (Reverse(peer.rating.worth), peer.name.clone()));
+    let head = ["PEER", "ID", "KIND", "TRUST", "POINTS", "DONE", "CHECKED", "TIME", "QUALIFIED"];
+    let rows = [head.map(String::from)].into_iter().chain(peers.iter().map(row));
+    out.print(&table(rows), &json!({ "peers": peers.iter().map(object).collect::<Value>() }))
+}
+
+fn row(peer: &Rated) -> [String; 9] {
+    let Rating { tasks, tasks_done, checked, time_done, exams, exams_passed, .. } = peer.rating;
+    [
+        peer.name.clone(),
+        peer.id.to_string(),
+        text::kind(peer.is_volunteer).to_owned(),
+        if peer.is_barred { "barred".to_owned() } else { text::trust(peer.trust) },
+        peer.rating.points().to_string(),
+        format!("{tasks_done} of {tasks}"),
+        if peer.is_volunteer { checked.to_string() } else { "-".to_owned() },
+        text::duration(time_done),
+        format!("{exams_passed} of {exams}"),
+    ]
+}
+
+fn object(peer: &Rated) -> Value {
+    let rating = &peer.rating;
+    json!({
+        "name": peer.name, "id": hex::encode(peer.id.0), "kind": text::kind(peer.is_volunteer),
+        "barred": peer.is_barred, "trust": peer.trust, "reliability": peer.reliability,
+        "points": rating.points(), "tasks_checked": rating.checked,
+        "tasks_assigned": rating.tasks, "tasks_done": rating.tasks_done,
+        "seconds_assigned": rating.time.as_secs_f64(), "seconds_done": rating.time_done.as_secs_f64(),
+        "qualifications": rating.exams, "qualifications_passed": rating.exams_passed,
+    })
+}
+
+async fn require(
+    client: &mut Client,
+    criteria: Vec<Criterion>,
+    nothing: bool,
+    out: Printer,
+) -> Result<(), Exit> {
+    if nothing || !criteria.is_empty() {
+        client.ask(Request::Amend(Amendment::Require(criteria))).await?;
+    }
+    let criteria: Vec<_> =
+        client.entrance().await?.require.iter().map(Criterion::to_string).collect();
+    let words = if criteria.is_empty() { "nothing".to_owned() } else { criteria.join(", ") };
+    out.print(&format!("The cluster requires {words}"), &json!({ "require": criteria }))
+}
+
+async fn reference(
+    command: ReferenceCommand,
+    client: &mut Client,
+    blobs: Blobs,
+    out: Printer,
+) -> Result<(), Exit> {
+    let Entrance { references, .. } = client.entrance().await?;
+    let place = |name: &str| references.iter().position(|reference| reference.name == name);
+    let amendment = match command {
+        ReferenceCommand::List => None,
+        ReferenceCommand::Add { name, .. } | ReferenceCommand::Remove { name }
+            if place(&name) == Some(0) =>
+        {
+            return Err(Exit::usage(format!("the reference task {name:?} cannot be changed")));
+        }
+        ReferenceCommand::Remove { name } if place(&name).is_none() => {
+            let advice = "`taskgrove trust reference list` shows them";
+            return Err(Exit::usage(format!("there is no reference task {name:?}; {advice}")));
+        }
+        ReferenceCommand::Remove { name } => Some(Amendment::Remove(name)),
+        ReferenceCommand::Add { name, prototype, input } => {
+            Some(tried_out(name, &prototype, input, client, blobs).await?)
+        }
+    };
+    if let Some(amendment) = amendment {
+        client.ask(Request::Amend(amendment)).await?;
+    }
+    list_references(&client.entrance().await?.references, out)
+}
+
+/// The master would skip a reference task that fails, and only its log would say so.
+async fn tried_out(
+    name: String,
+    prototype: &str,
+    input: String,
+    client: &mut Client,
+    blobs: Blobs,
+) -> Result<Amendment, Exit> {
+    let prototype = match code::local(prototype, &blobs).or_usage()? {
+        Some(prototype) => prototype,
+        None => code::kept(prototype, client).await?,
+    };
+    for blob in prototype.blobs() {
+        client.fetch(blob).await?;
+    }
+    let sample = input.replace(Reference::SEED, "123456789012345").into_bytes().into();
+    let start = Start { is_leaf: true, ..Start::whole(prototype.clone(), sample) };
+    let mut rehearsal = Rehearsal::new(blobs, Reference::limits(), |_| {});
+    rehearsal.run(start).await.map_err(Exit::usage)?;
+    Ok(Amendment::Add { name, prototype, input })
+}
+
+fn list_references(references: &[Reference], out: Printer) -> Result<(), Exit> {
+    let rows = references.iter().map(|Reference { name, version, prototype, input }| {
+        [
+            name.clone(),
+            version.to_string(),
+            format!("{:.12}", prototype.hash()),
+            text::excerpt(input, 60),
+        ]
+    });
+    let objects = references.iter().map(|Reference { name, version, prototype, input }| {
+        json!({ "name": name, "version": version, "prototype": prototype.hash().to_string(), "input": input })
+    });
+    let head = ["NAME", "VERSION", "PROTOTYPE", "INPUT"].map(String::from);
+    out.print(
+        &table([head].into_iter().chain(rows)),
+        &json!({ "references": objects.collect::<Value>() }),
+    )
+}
+
+fn thousandths(text: &str) -> Result<u16, &'static str> {
+    let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.map(|share: f64| (share * 1000.0).round() as u16).ok_or("expected a number from 0 to 1")
+}
