@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use taskgrove_protocol::PeerId;
-use taskgrove_protocol::api::{PeerStatus, Role, Status};
+use taskgrove_protocol::api::{Exclusion, PeerStatus, Role, Status};
 use tokio::time::timeout;
 
 use crate::network::resolve;
@@ -95,7 +95,7 @@ impl Node {
 }
 
 fn computes(peer: &PeerStatus) -> bool {
-    peer.threads > 0 && matches!(peer.role, Role::Master | Role::Standby | Role::Worker)
+    matches!(peer.exclusion, None | Some(Exclusion::Qualifying)) && matches!(peer.role, Role::Master | Role::Standby | Role::Worker)
 }
 
 /// A machine's own name often resolves to loopback, where no other node has seen it.
