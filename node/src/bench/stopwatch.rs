@@ -28,7 +28,8 @@ pub struct Sample {
     pub client_seconds: f64,
     pub tasks: u64,
     pub attempts: u64,
-    pub volunteer_tasks: u64,
+    /// Of the results that were used, checks included.
+    pub volunteer_share: f64,
 }
 
 impl Stopwatch {
@@ -47,12 +48,13 @@ impl Stopwatch {
         self.open = None;
         let summary = &job.summary;
         let volunteers = summary.shares.iter().filter(|share| share.is_volunteer);
+        let theirs: u64 = volunteers.map(|share| share.tasks).sum();
         Ok(Sample {
             seconds: summary.elapsed.unwrap_or_default().as_secs_f64(),
             client_seconds,
             tasks: summary.tasks(),
             attempts: job.attempts(),
-            volunteer_tasks: volunteers.map(|share| share.tasks).sum(),
+            volunteer_share: theirs as f64 / (summary.tasks() + summary.seconded).max(1) as f64,
         })
     }
 

@@ -96,7 +96,7 @@ impl Row {
             volunteers: help.map_or(0, |help| help.crowd.count + help.others),
             volunteer_cpu: crowd.map(|crowd| crowd.cpu_percent),
             volunteer_stay_seconds: crowd.and_then(|crowd| Some(crowd.stay?.as_secs_f64())),
-            volunteer_share: cell.spread(|s| ratio(s.volunteer_tasks, s.tasks)).median,
+            volunteer_share: cell.spread(|s| s.volunteer_share).median,
             result: cell.reference.result.clone(),
             case: cell.case,
             size: cell.size.clone(),

@@ -38,7 +38,7 @@ fn cell(depth: u8, tasks: u64, nodes: usize, seconds: f64) -> Measurement {
             client_seconds: seconds,
             tasks,
             attempts: tasks + 2,
-            volunteer_tasks: 0,
+            volunteer_share: 0.0,
         }],
     }
 }
