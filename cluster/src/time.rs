@@ -101,6 +101,8 @@ pub(crate) const VOLUNTEER_QUEUED: Duration = ms(800);
 pub(crate) const HOLD: Duration = ms(1000);
 /// How long a qualification holds.
 pub(crate) const REQUALIFY: Duration = Duration::from_mins(10);
+/// How long a peer that qualifies again still counts as qualified.
+pub(crate) const EXAM: Duration = Duration::from_secs(10);
 /// How long after failing one a peer may try again.
 pub(crate) const RESIT: Duration = Duration::from_mins(1);
 /// Between two words to a volunteer of its score.

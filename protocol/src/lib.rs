@@ -23,8 +23,8 @@ pub use profile::{BadCriterion, Criterion, Kind, Profile};
 pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
     Account, Choice, Entrance, Era, Failure, Finished, Grounds, Job, JobState, Key, Member,
-    Progress, Rating, Record, Reference, Replicas, Row, Ruling, Select, Span, Spec, Step, Tally,
-    Timeline, Witness,
+    Misgivings, Progress, Rating, Record, Reference, Replicas, Row, Ruling, Select, Span, Spec,
+    Step, Tally, Timeline, Witness,
 };
 pub use task::{
     Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task, Waits,

@@ -99,6 +99,8 @@ pub const DEFAULT_LOG_BYTES: u64 = 16 << 10;
 pub const LOG_CAP_BYTES: u64 = 256 << 10;
 /// Peers on which a task may run out of time or memory before it fails.
 pub const EXHAUSTED_ATTEMPTS: usize = 2;
+/// Subtrees of one job that are doubted apart. The next doubt is of the whole tree.
+pub const DOUBTS: usize = 64;
 /// Failed tasks after which even a job that is to keep going ends.
 pub const FAILED_TASKS: u32 = 1000;
 

@@ -3,6 +3,8 @@
 use fastrand::Rng;
 use taskgrove_protocol::{JobId, Outcome, Task};
 
+use crate::toy;
+
 /// How honest a volunteer is. All but two kinds get their reference tasks right.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Conduct {
@@ -17,6 +19,10 @@ pub enum Conduct {
     },
     /// It says that every task has failed.
     Trapping,
+    /// Its next output is one that `merge` cannot read, and then it is honest.
+    Garbling,
+    /// It answers reference tasks, and holds any other for ever.
+    Stalling,
     /// It saves a false checkpoint as it begins each task.
     Misleading,
     /// It gets everything wrong, reference tasks too.
@@ -42,6 +48,10 @@ impl Conscience {
             (Conduct::Faulty, _) => self.lie(false),
             (Conduct::Replaying, JobId::NONE) => self.first_exam.get_or_insert(honest).clone(),
             (_, JobId::NONE) => honest,
+            (Conduct::Garbling, _) => {
+                (self.conduct, self.lies) = (Conduct::Honest, self.lies + 1);
+                Outcome::Output(toy::GARBAGE.to_vec().into())
+            }
             (Conduct::Trapping, _) => Outcome::Failed("it trapped".to_owned()),
             (Conduct::Lying { share, colludes }, _) if self.rng.f64() < share => {
                 self.lies += 1;

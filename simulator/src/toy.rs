@@ -16,6 +16,9 @@ const PLANNING: Duration = Duration::from_micros(50);
 
 const MODULES: [&[u8]; 2] = [b"one", b"two"];
 
+/// An output that makes `merge` fail.
+pub(crate) const GARBAGE: &[u8] = b"garbage";
+
 /// What the input of the built-in reference task begins with.
 const REFERENCE: &str = "reference ";
 
@@ -252,6 +255,9 @@ fn try_run(
             }
             toy => toy.output(hash, toy.padding, made),
         },
+        Call::Merge { outputs, .. } if outputs.iter().any(|output| output.bytes == GARBAGE) => {
+            return Err("an output cannot be read".to_owned());
+        }
         Call::Merge { state, .. } => match read::<State>(state)?.rest {
             rest if rest.tasks > 0 => rest.split(hash, &[], made),
             rest => rest.output(hash, 0, made),

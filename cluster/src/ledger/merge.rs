@@ -2,14 +2,14 @@
 //!
 //! Merging is idempotent, and its order does not matter, so nodes may exchange records at any time.
 //! Of two results for one vertex the first stands. They differ only in who gets the credit,
-//! unless one rests on a lie, and that one is void once the liar is barred.
+//! unless one rests on a lie, and that one is void once the liar is barred or doubted.
 
 use taskgrove_protocol::limits::{
     GUESTS, HISTORY_BYTES, NODES, RATINGS, RULINGS, TOMBSTONES, VERSIONS,
 };
 use taskgrove_protocol::{
     CallKind, Era, Job, JobId, JobState, Key, Member, Path, PeerId, Progress, Record, Row, Step,
-    Timeline, Version,
+    Timeline, Version, Witness,
 };
 
 use super::{Lane, Ledger};
@@ -67,13 +67,18 @@ impl Ledger {
 
     fn is_newer_job(&self, job: &Job) -> bool {
         let well_formed = job.spec.is_none() == (job.state == JobState::Deleted);
-        well_formed && self.job(job.id).is_none_or(|known| job.state > known.state)
+        well_formed
+            && self.job(job.id).is_none_or(|known| {
+                (&job.state, &job.misgivings) > (&known.state, &known.misgivings)
+            })
     }
 
     fn is_further_step(&self, step: &Step) -> bool {
         let known = self.step(step.job, &step.path).map(|known| known.progress.rank());
         !matches!(step.progress, Progress::Again { round: 0, .. })
-            && self.is_unfinished(step.job)
+            && self
+                .job(step.job)
+                .is_some_and(|job| keeps_steps(&job.state) && !is_doubted(job, step))
             && self.discredited(&step.grounds).next().is_none()
             && Some(step.progress.rank()) > known
             && !self.is_superseded(step.job, &step.path)
@@ -108,20 +113,25 @@ impl Ledger {
                 }
             }
             &Record::Ruling(peer, ruling) if ruling.bars > self.ruling(peer).bars => {
-                keys = self.resting_on(peer, ruling.bars);
+                let is_old = |witness: &Witness| witness.peer == peer && witness.bars < ruling.bars;
+                let void =
+                    self.all_steps().filter(|step| step.grounds.witnesses.iter().any(is_old));
+                keys = self.with_history(void);
+            }
+            Record::Job(job) if !job.misgivings.doubted.is_empty() => {
+                let root = Path::root();
+                keys = self
+                    .with_history(self.steps(job.id, &root).filter(|step| is_doubted(job, step)));
             }
             _ => {}
         }
         keys.iter().for_each(|key| self.remove(key));
     }
 
-    /// The results that rest on what `peer` said before it had this many `bars`, with their history.
-    fn resting_on(&self, peer: PeerId, bars: u32) -> Vec<Key> {
-        let is_void = |step: &&Step| {
-            step.grounds.witnesses.iter().any(|witness| witness.peer == peer && witness.bars < bars)
-        };
+    /// The keys of these results, and of what became of the calls that led to them.
+    fn with_history<'a>(&self, steps: impl Iterator<Item = &'a Step>) -> Vec<Key> {
         let mut keys = Vec::new();
-        for step in self.all_steps().filter(is_void) {
+        for step in steps {
             let before = (step.path.clone(), CallKind::Divide);
             let rows = self.rows(step.job, Some(before));
             keys.extend(rows.take_while(|row| step.path.contains(&row.path)).map(row_key));
@@ -157,6 +167,10 @@ impl Ledger {
 /// A job that failed or was cancelled keeps its results for a retry.
 fn keeps_steps(state: &JobState) -> bool {
     !matches!(state, JobState::Done(_) | JobState::Deleted)
+}
+
+fn is_doubted(job: &Job, step: &Step) -> bool {
+    !step.grounds.witnesses.is_empty() && job.misgivings.doubts(&step.path)
 }
 
 fn step_key(step: &Step) -> Key {

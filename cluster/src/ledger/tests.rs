@@ -18,7 +18,7 @@ const NOW: Instant = Instant(Duration::ZERO);
 fn job(id: u64, state: JobState) -> Record {
     let spec = (state != JobState::Deleted)
         .then(|| Arc::new(Spec::new(String::new(), BlobId([0; 32]).into(), Payload::default())));
-    Record::Job(Job { id: JobId(id), submitted_ms: id, spec, state })
+    Record::Job(Job::new(JobId(id), id, spec, state))
 }
 
 fn state() -> impl Strategy<Value = JobState> {
@@ -161,7 +161,7 @@ proptest! {
 
 #[test]
 fn a_stored_job_that_runs_without_a_specification_is_left_out() {
-    let damaged = Job { id: JobId(1), submitted_ms: 0, spec: None, state: JobState::Running };
+    let damaged = Job::new(JobId(1), 0, None, JobState::Running);
     assert!(Ledger::load(NOW, vec![Record::Job(damaged)]).totals().running.is_empty());
 }
 

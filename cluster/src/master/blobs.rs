@@ -151,14 +151,20 @@ impl Master {
         peer: PeerId,
         needs: Vec<(JobId, BlobId)>,
     ) {
+        let mut only_voted = Vec::new();
         for (job, blob) in needs {
             if self.blobs.copies(blob) > 0 {
                 self.order_fetch(host, peer, blob);
-            } else if let Some(run) = self.runs.get_mut(&job) {
+            } else if let Some(run) =
+                self.runs.get_mut(&job).filter(|_| !only_voted.contains(&blob))
+            {
                 // A blob that only a vote speaks of can be made again.
                 let cites =
                     |ballot: &Ballot| ballot.votes.iter().any(|v| v.output.blobs.contains(&blob));
-                let voted = run.polls.close_where(cites);
+                let (voted, ballots): (Vec<_>, Vec<_>) =
+                    run.polls.close_where(cites).into_iter().unzip();
+                let votes = ballots.into_iter().flat_map(|ballot| ballot.votes);
+                only_voted.extend(votes.flat_map(|vote| vote.output.blobs));
                 run.missing = run.missing.or(voted.is_empty().then_some(blob));
                 for path in self.revoke_below(job, &Path::root()).into_iter().chain(voted) {
                     self.requeue(job, path);

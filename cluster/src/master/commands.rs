@@ -61,12 +61,7 @@ impl Master {
         self.check_disks(host)?;
         let Ticket { id, submitted_ms } = ticket;
         info!("job {id} starts: {}", spec.title.escape_debug());
-        host.record(Record::Job(Job {
-            id,
-            submitted_ms,
-            spec: Some(spec),
-            state: JobState::Running,
-        }));
+        host.record(Record::Job(Job::new(id, submitted_ms, Some(spec), JobState::Running)));
         Ok(())
     }
 

@@ -151,7 +151,8 @@ impl Master {
         };
         if held >= hand.credit
             || (held > 0 && holding.cost.bytes + cost.bytes > bytes)
-            || (hand.threads > 0 && hand.qualification.is_awaited(host.now))
+            || (hand.qualification.is_awaited(host.now)
+                && self.exclusion(host, peer, None).is_none())
         {
             return false;
         }
@@ -187,6 +188,8 @@ impl Master {
             call = Call::Validate { input: input.clone(), output: ballot.votes[0].output.clone() };
         }
         let checkpoint = match host.ledger.step(job, &path).map(|step| &step.progress) {
+            // A second node's word would be no second opinion, if it went on from the first's.
+            _ if ballot.is_some_and(Ballot::has_node_vote) => None,
             Some(Progress::Saved { checkpoint, owner, .. }) if call.is_compute() => {
                 owner.is_none_or(|owner| owner == peer).then(|| checkpoint.clone())
             }

@@ -1,11 +1,11 @@
 //! Decides when a call that went wrong is tried again, and when it fails its job.
 
 use taskgrove_protocol::limits::{EXHAUSTED_ATTEMPTS, FAILED_TASKS};
-use taskgrove_protocol::{Failure, JobId, JobState, Outcome, Record, Row};
+use taskgrove_protocol::{Failure, JobId, JobState, Outcome, Path, PeerId, Record, Row};
 
 use super::Master;
 use super::tree::Overgrown;
-use super::trust::Deed;
+use super::trust::{Ballot, Deed};
 use crate::node::Host;
 
 impl Master {
@@ -17,17 +17,31 @@ impl Master {
             return false;
         }
         self.ratings.note(&host.ledger, row.peer, Deed::Botched(row.took));
-        let ballot = self.ballot(host, row.job, &row.path);
-        ballot.is_for_nodes = true;
-        ballot.excused.push(row.peer);
-        let excused = ballot.excused.clone();
+        let excused = self.excuse(host, row.job, &row.path, row.peer).excused.clone();
         let nodes = excused.iter().filter(|&&peer| host.ledger.member(peer).is_some()).count();
         let mut checkers = self.runs[&row.job].roster.checkers.iter();
         is_volunteer || (nodes < EXHAUSTED_ATTEMPTS && checkers.any(|node| !excused.contains(node)))
     }
 
+    /// Expects no result of `peer`, and leaves the task to the nodes.
+    pub(super) fn excuse(
+        &mut self,
+        host: &mut Host,
+        job: JobId,
+        path: &Path,
+        peer: PeerId,
+    ) -> &Ballot {
+        let ballot = self.ballot(host, job, path);
+        ballot.is_for_nodes = true;
+        ballot.excused.push(peer);
+        ballot
+    }
+
     /// A call has failed for good. Its `row` keeps the message when the job names another first.
     pub(super) fn on_failure(&mut self, host: &mut Host, mut row: Row, message: String) {
+        if self.doubt(host, row.job, &row.path) {
+            return;
+        }
         let Some(run) = self.runs.get_mut(&row.job) else { return };
         let (job, path) = (row.job, row.path.clone());
         let input = run.tree.input(&path).cloned();
@@ -53,6 +67,9 @@ impl Master {
 
     pub(super) fn on_overgrown(&mut self, host: &mut Host, job: JobId, overgrown: Overgrown) {
         let Overgrown(path, call, message) = overgrown;
+        if self.doubt(host, job, &path) {
+            return;
+        }
         if let Some(run) = self.runs.get_mut(&job) {
             let (peer, log) = (host.me, String::new());
             run.failure = Some(Failure { message, path, call, input: None, peer, log, count: 1 });

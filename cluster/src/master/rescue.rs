@@ -22,7 +22,7 @@ impl Master {
         }
         self.next_review = host.now + REVIEW;
         for attempt in self.running_attempts() {
-            self.put_back_if_overdue(host.now, attempt);
+            self.put_back_if_overdue(host, attempt);
         }
         self.audit(host);
         self.settle(host);
@@ -42,13 +42,20 @@ impl Master {
         self.crew.iter().flat_map(of_peer).collect()
     }
 
-    fn put_back_if_overdue(&mut self, now: Instant, attempt: AttemptId) {
+    fn put_back_if_overdue(&mut self, host: &mut Host, attempt: AttemptId) {
         let lease = &self.leases[attempt];
-        if !lease.overdue && (now - lease.granted > self.patience(lease) || self.is_starved(lease))
+        if lease.overdue
+            || host.now - lease.granted <= self.patience(lease) && !self.is_starved(lease)
         {
-            let (job, path) = (lease.job, lease.path.clone());
-            self.leases.mark_overdue(attempt);
-            self.requeue(job, path);
+            return;
+        }
+        let (job, path, peer) = (lease.job, lease.path.clone(), lease.peer);
+        self.leases.mark_overdue(attempt);
+        self.requeue(job, path.clone());
+        // A volunteer that nobody can relieve must not hold the job for as long as it likes.
+        let mut able = self.runs[&job].roster.able.iter();
+        if self.is_volunteer(peer) && !able.any(|&other| self.may_take(other, job, &path)) {
+            self.excuse(host, job, &path, peer);
         }
     }
 

@@ -53,6 +53,7 @@ impl Master {
                 self.runs.remove(job);
                 self.revoke_below(*job, &Path::root());
             }
+            Key::Job(job) => self.on_misgivings(host, *job),
             Key::Step(job, path) if !is_checkpoint(host.ledger.step(*job, path)) => {
                 self.note_losers(host, *job, path);
                 self.revoke_below(*job, path);
@@ -108,7 +109,7 @@ impl Master {
         self.remember(host, peer);
         match (call, outcome) {
             (CallKind::Compute, outcome) if lease.cost.is_none() => {
-                self.on_validated(row.job, &row.path, outcome);
+                self.on_validated(&row, outcome);
             }
             (CallKind::Compute, Outcome::Output(output)) => self.on_result(host, row, output),
             (CallKind::Compute, mishap) if self.try_elsewhere(host, &row, &mishap) => {}
@@ -258,7 +259,7 @@ impl Master {
         };
         info!("job {id} {verb}");
         let spec = job.spec.clone().filter(|_| state != JobState::Deleted);
-        let job = Job { id, submitted_ms: job.submitted_ms, spec, state };
+        let job = Job { spec, state, ..job.clone() };
         self.record(host, Record::Job(job));
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    BlobId, Failure, Grounds, JobId, Key, Path, PeerId, Progress, Spec, Step, Tally,
+    BlobId, Failure, Grounds, JobId, Key, Misgivings, Path, PeerId, Progress, Rating, Spec, Step,
+    Tally,
 };
 
 use super::leases::Cost;
@@ -32,7 +33,9 @@ pub(super) struct Run {
     pub missing: Option<BlobId>,
     pub roster: Roster,
     pub polls: Polls,
-    /// How long its tasks take on nodes, and the least that any volunteer has claimed.
+    /// As the ledger has them.
+    pub misgivings: Misgivings,
+    /// How long its tasks take on nodes, and how long they take to validate.
     worth: (Option<Duration>, Option<Duration>),
     /// The first call that failed, while the others keep going.
     pub failure: Option<Failure>,
@@ -64,6 +67,7 @@ impl Run {
             missing: None,
             roster: Roster::default(),
             polls,
+            misgivings: ledger.job(job).map(|job| job.misgivings.clone()).unwrap_or_default(),
             worth: (None, None),
             failure: None,
             ready_since: None,
@@ -83,7 +87,7 @@ impl Run {
 
     /// How many must have tried it. A job is not left waiting for the liars that it has lost.
     pub fn quorum(&self) -> usize {
-        let fewest = self.replicas().saturating_sub(self.polls.caught);
+        let fewest = self.replicas().saturating_sub(self.misgivings.caught as usize);
         self.replicas().min(self.roster.able.len()).max(fewest).max(1)
     }
 
@@ -104,17 +108,15 @@ impl Run {
         Step { job, path, progress, tally, grounds, age }
     }
 
-    /// Notes that a result `took` this long, on a node or by a volunteer's account.
-    pub fn appraise(&mut self, is_node: bool, took: Duration) {
-        match &mut self.worth {
-            (on_nodes, _) if is_node => *on_nodes = Some(smooth(*on_nodes, took)),
-            (_, least) => *least = Some(least.unwrap_or(took).min(took)),
-        }
+    /// Notes that a node `took` this long to compute a task, or only to validate one.
+    pub fn appraise(&mut self, is_computed: bool, took: Duration) {
+        let time = if is_computed { &mut self.worth.0 } else { &mut self.worth.1 };
+        *time = Some(smooth(*time, took));
     }
 
-    /// What one result earns. No volunteer can raise that by its own word.
+    /// What one result earns, which no volunteer's word bears on.
     pub fn worth(&self) -> Duration {
-        self.worth.0.or(self.worth.1).unwrap_or_default()
+        self.worth.0.or(self.worth.1.max(Some(Rating::POINT))).unwrap_or_default()
     }
 
     /// What the task at `path` would take on `peer`. An untried one takes the whole lookahead.

@@ -95,7 +95,8 @@ impl Node {
 }
 
 fn computes(peer: &PeerStatus) -> bool {
-    matches!(peer.exclusion, None | Some(Exclusion::Qualifying)) && matches!(peer.role, Role::Master | Role::Standby | Role::Worker)
+    matches!(peer.exclusion, None | Some(Exclusion::Qualifying))
+        && matches!(peer.role, Role::Master | Role::Standby | Role::Worker)
 }
 
 /// A machine's own name often resolves to loopback, where no other node has seen it.

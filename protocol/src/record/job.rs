@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Account, BlobId, CallKind, Criterion, Grounds, JobId, Limits, Path, Payload, PeerId, Prototype,
-    Tally,
+    Account, BlobId, CallKind, Criterion, Grounds, JobId, Limits, Misgivings, Path, Payload,
+    PeerId, Prototype, Tally,
 };
 
 /// A job and how it stands.
@@ -21,9 +21,17 @@ pub struct Job {
     pub spec: Option<Arc<Spec>>,
     /// How it stands.
     pub state: JobState,
+    /// What volunteers have done to it.
+    #[serde(default)]
+    pub misgivings: Misgivings,
 }
 
 impl Job {
+    /// One that nothing has happened to yet.
+    pub fn new(id: JobId, submitted_ms: u64, spec: Option<Arc<Spec>>, state: JobState) -> Self {
+        Self { id, submitted_ms, spec, state, misgivings: Misgivings::default() }
+    }
+
     pub(super) fn blobs(&self) -> Vec<BlobId> {
         let mut blobs: Vec<_> = self.spec.iter().flat_map(|spec| spec.blobs()).collect();
         if let JobState::Done(finished) = &self.state {

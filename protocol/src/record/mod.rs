@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::job::{Choice, Failure, Finished, Job, JobState, Replicas, Select, Spec};
 pub use self::step::{Progress, Row, Step, Tally};
 pub use self::timing::{Account, Span, Timeline};
-pub use self::trust::{Entrance, Grounds, Rating, Reference, Ruling, Witness};
+pub use self::trust::{Entrance, Grounds, Misgivings, Rating, Reference, Ruling, Witness};
 use crate::volunteer::{Gateway, Guest, Invitation};
 use crate::{BlobId, CallKind, JobId, Path, PeerId, Version};
 

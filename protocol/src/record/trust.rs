@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Criterion, Limits, PeerId, Prototype};
+use crate::{Criterion, Limits, Path, PeerId, Prototype};
 
 /// What masters have seen of a peer. The greater record wins.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,9 +32,12 @@ pub struct Rating {
 }
 
 impl Rating {
-    /// A point is a hundredth of a second of a node's time.
+    /// The time of a node that earns a point.
+    pub const POINT: Duration = Duration::from_millis(10);
+
+    /// What it has earned.
     pub fn points(&self) -> u64 {
-        u64::try_from(self.worth.as_millis() / 10).unwrap_or(u64::MAX)
+        u64::try_from(self.worth.as_millis() / Self::POINT.as_millis()).unwrap_or(u64::MAX)
     }
 }
 
@@ -83,6 +86,22 @@ impl Grounds {
     pub fn add(&mut self, other: &Self) {
         self.cite(&other.witnesses);
         self.seconded = self.seconded.saturating_add(other.seconded);
+    }
+}
+
+/// What a running job has had to give up. Of two, the greater has given up more.
+#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Misgivings {
+    /// How many of its voters have been barred. They are not waited for.
+    pub caught: u32,
+    /// Subtrees in which a call failed on volunteers' word. No result there may rest on it again.
+    pub doubted: Vec<Path>,
+}
+
+impl Misgivings {
+    /// Whether this vertex is in a doubted subtree.
+    pub fn doubts(&self, path: &Path) -> bool {
+        self.doubted.iter().any(|top| top.contains(path))
     }
 }
 

@@ -248,7 +248,11 @@ impl Lab {
             let checkpoint = Some(b"a false lead".to_vec().into());
             self.tell(visitor, Input::Noted(Note { attempt, percent: None, checkpoint }));
         }
-        self.remind(visitor, took, Errand::Finish(attempt, took));
+        if task.job == JobId::NONE
+            || self.visitors.all[visitor].character.conduct != Conduct::Stalling
+        {
+            self.remind(visitor, took, Errand::Finish(attempt, took));
+        }
     }
 
     fn finish_task(&mut self, visitor: usize, attempt: AttemptId, took: Duration) {

@@ -107,6 +107,7 @@ impl Babbler {
                 submitted_ms: self.number(),
                 spec: self.rng.bool().then(|| self.spec()),
                 state: self.state(),
+                misgivings: Misgivings { caught: self.number() as u32, doubted: vec![self.path()] },
             }),
             3 => Record::Ruling(
                 self.peer(),

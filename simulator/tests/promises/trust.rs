@@ -1,6 +1,6 @@
 //! A wrong answer does not reach the user, nobody honest is blamed, and checking costs little.
 
-use taskgrove_protocol::api::{Decree, Phase, Request, Response};
+use taskgrove_protocol::api::{Amendment, Decree, Phase, Request, Response};
 use taskgrove_protocol::{JobId, Replicas, Spec};
 use taskgrove_simulator::studies::{self, Ending, Plot};
 use taskgrove_simulator::{Character, Conduct, Lab, Setup, Toy, checks};
@@ -169,4 +169,62 @@ fn liars_who_outnumber_the_honest_win_no_vote() {
     let job = vote(&mut lab, &toy, 3);
     ends_right(&mut lab, job, &toy);
     assert_eq!(lab.show(job).summary.phase, Phase::Done);
+}
+
+#[test]
+fn garbage_that_no_check_met_fails_no_job() {
+    for seed in 0..20 {
+        let mut lab = with_visitors(2, [Conduct::Honest; 4]);
+        let toy = Toy { seed, uneven: true, fan_out: 4, ..Toy::new(2000, ms(10)) };
+        let job = lab.submit(&toy);
+        lab.run_for(ms(1500));
+        lab.persuade(0, Conduct::Garbling);
+        lab.run_for(ms(20 * seed));
+        if seed % 2 == 0 {
+            lab.kill(lab.master());
+        }
+        ends_right(&mut lab, job, &toy);
+        assert_eq!(lab.lies(0), 1);
+    }
+}
+
+#[test]
+fn a_volunteer_that_never_answers_holds_up_no_job() {
+    let mut lab = Lab::new(0, [Setup { threads: 0, ..Setup::default() }]).started();
+    [Conduct::Honest, Conduct::Stalling].into_iter().for_each(|conduct| _ = lab.invite(conduct));
+    lab.run_for(secs(1));
+    let toy = Toy::new(12, ms(10));
+    run(&mut lab, &toy);
+    let job = vote(&mut lab, &toy, 2);
+    ends_right(&mut lab, job, &toy);
+}
+
+#[test]
+fn a_new_master_does_not_wait_for_a_voter_that_the_old_one_caught() {
+    let idle = Setup { threads: 0, ..Setup::default() };
+    let mut lab = Lab::new(0, [idle.clone(), idle]).started();
+    [LIAR, Conduct::Honest, Conduct::Honest]
+        .into_iter()
+        .for_each(|conduct| _ = lab.invite(conduct));
+    let toy = Toy::new(500, ms(10));
+    let job = vote(&mut lab, &toy, 3);
+    lab.run_for(secs(2));
+    assert!(rated(&mut lab, "visitor-0").is_barred);
+    lab.kill(lab.master());
+    ends_right(&mut lab, job, &toy);
+}
+
+#[test]
+fn a_voter_that_traps_is_replaced() {
+    let (mut lab, toy) = (with_visitors(3, [Conduct::Trapping; 2]), Toy::new(20, ms(10)));
+    let job = vote(&mut lab, &toy, 3);
+    assert_eq!(used(&mut lab, job), (60, 0));
+}
+
+#[test]
+fn nodes_check_though_the_clusters_criteria_exclude_them() {
+    let mut lab = with_visitors(1, [Conduct::Honest]);
+    let require = Amendment::Require(vec!["kind=browser".parse().unwrap()]);
+    lab.ask(Request::Amend(require)).unwrap();
+    run(&mut lab, &Toy::new(50, ms(10)));
 }

@@ -107,6 +107,14 @@ impl Ballot {
         self.votes.iter().enumerate().filter(|(_, vote)| vote.volunteer.is_none())
     }
 
+    pub fn has_node_vote(&self) -> bool {
+        self.node_votes().next().is_some()
+    }
+
+    pub fn is_disputed(&self) -> bool {
+        self.has_node_vote() && !are_equal(self.votes.iter())
+    }
+
     pub fn do_nodes_agree(&self) -> bool {
         are_equal(self.node_votes().map(|(_, vote)| vote))
     }
@@ -122,7 +130,10 @@ impl Ballot {
     /// The votes that the quorum lacks, or else the fewest that could make a majority.
     fn missing_votes(&self, given: Circumstances) -> usize {
         let cast = self.first_votes().count();
-        if let missing @ 1.. = given.quorum.saturating_sub(cast + self.excused.len()) {
+        // A peer that was excused is replaced, if there is one to spare.
+        let short = given.quorum.saturating_sub(cast);
+        if let missing @ 1.. = short.saturating_sub(self.excused.len()).max(short.min(given.spare))
+        {
             return missing;
         }
         let lead = self.first_votes().map(|vote| self.support(vote)).max();

@@ -16,7 +16,7 @@ use super::ratings::Deed;
 use crate::Instant;
 use crate::master::Master;
 use crate::node::Host;
-use crate::time::{REQUALIFY, RESIT};
+use crate::time::{EXAM, REQUALIFY, RESIT};
 
 /// Seeds have up to 15 digits, which any JSON reader keeps exactly.
 const SEEDS: u64 = 10u64.pow(15);
@@ -82,6 +82,7 @@ impl Exams {
 impl Master {
     /// Begins the exams that are due, of peers that have a thread free for one.
     pub(in crate::master) fn examine(&mut self, host: &mut Host) {
+        self.suspend_dawdlers(host.now);
         let due = self.crew.iter().filter(|&(&peer, hand)| {
             hand.qualification.is_due(host.now)
                 && self.leases.holding(peer).attempts.len() < hand.threads
@@ -97,6 +98,16 @@ impl Master {
                 added.filter(|task| task.prototype.blobs().all(|b| self.blobs.copies(b) > 0));
             let left = at_hand.chain(&host.reference).cloned().collect();
             self.ask_next(host, peer, left, Duration::ZERO);
+        }
+    }
+
+    /// No job is to wait for a peer that does not answer its exam.
+    fn suspend_dawdlers(&mut self, now: Instant) {
+        for (peer, _) in
+            self.exams.sittings.iter().filter(|(_, sitting)| now - sitting.asked > EXAM)
+        {
+            let passed = self.crew.get_mut(peer).map(|hand| &mut hand.qualification.outcome);
+            self.are_rosters_stale |= passed.and_then(|p| p.take_if(|passed| *passed)).is_some();
         }
     }
 

@@ -45,19 +45,28 @@ impl Master {
         let volunteer = visit.map(|visit| (witness(), visit.address.ip().to_canonical()));
         let Some(run) = self.runs.get_mut(&job) else { return };
         run.output_bytes = run.output_bytes.max(output.size() + log.len());
-        run.appraise(volunteer.is_none(), took);
+        if volunteer.is_none() {
+            run.appraise(true, took);
+        }
         let vote = Vote { peer, volunteer, output, took, log };
-        if volunteer.is_none() && run.polls.get(&path).is_none() {
+        let mut votes = run.polls.resume(&path, run.tree.input(&path));
+        let is_void = |witness: Witness| witness.bars < host.ledger.ruling(witness.peer).bars;
+        votes.retain(|vote| !vote.volunteer.is_some_and(|(witness, _)| is_void(witness)));
+        if volunteer.is_none() && votes.is_empty() && run.polls.get(&path).is_none() {
             let ballot = Ballot { votes: vec![vote], ..Ballot::new(0.0, 0) };
             return self.uphold(host, job, path, ballot, 0);
         }
         self.ballot(host, job, &path);
-        self.runs.entry(job).and_modify(|run| run.polls.cast(host.now, &path, vote));
+        for vote in votes.into_iter().chain([vote]) {
+            self.runs.entry(job).and_modify(|run| run.polls.cast(host.now, &path, vote));
+        }
     }
 
     /// What `validate` refuses is computed again, so a fault in `validate` itself blames nobody.
-    pub(in crate::master) fn on_validated(&mut self, job: JobId, path: &Path, outcome: Outcome) {
-        let Some(Run { polls, tree, .. }) = self.runs.get_mut(&job) else { return };
+    pub(in crate::master) fn on_validated(&mut self, row: &Row, outcome: Outcome) {
+        let Some(run) = self.runs.get_mut(&row.job) else { return };
+        run.appraise(false, row.took);
+        let (Run { polls, tree, .. }, path) = (run, &row.path);
         let Some(ballot) = polls.amend(path) else { return };
         match outcome {
             Outcome::Output(_) => ballot.is_valid = true,
@@ -106,13 +115,15 @@ impl Master {
         let untried = || roster.able.iter().copied().filter(|&peer| !ballot.has_tried(peer));
         let validates = !polls.unvalidated.contains(run.tree.prototype(path));
         let usual = ratings().filter(|_| !validates).map(|rating| checked_share(rating.checked));
+        let percent =
+            if run.misgivings.doubts(path) { 100 } else { spec.check_percent.unwrap_or(0) };
         let most = spec.replicas.map_or(0, |replicas| replicas.most.into());
         let room = most - (ballot.votes.len() + ballot.excused.len()).min(most);
         Circumstances {
             quorum: run.quorum(),
             spare: untried().take(room).count(),
             validates,
-            checked_share: usual.fold(f64::from(spec.check_percent.unwrap_or(0)) / 100.0, f64::max),
+            checked_share: usual.fold(f64::from(percent) / 100.0, f64::max),
             is_seasoned: ratings().any(|rating| rating.confirmed >= PROBATION),
             is_audited: volunteers().all(|peer| polls.audited.contains(&peer)),
             has_elsewhere: untried().any(|peer| self.is_of(peer, Whom::Elsewhere, ballot)),

@@ -4,6 +4,7 @@
 //! stays open until its verdict accepts a result.
 
 mod ballot;
+mod doubts;
 mod exams;
 mod judge;
 mod polls;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::{TREE_BYTES, UNDECIDED_RESULTS};
-use taskgrove_protocol::{Path, PeerId, Prototype, Step};
+use taskgrove_protocol::{Path, Payload, PeerId, Prototype, Step};
 
 use super::ballot::{Ballot, Vote, Whom};
 use crate::Instant;
@@ -21,8 +21,8 @@ pub(in crate::master) struct Polls {
     pub audited: BTreeSet<PeerId>,
     /// Prototypes that turned out to have no `validate`.
     pub unvalidated: BTreeSet<Prototype>,
-    /// How many voters have been barred. Each counts as a vote that is lost.
-    pub caught: usize,
+    /// Ballots in which a node contradicts a volunteer, with their inputs, while the tree is rebuilt.
+    disputes: BTreeMap<Path, (Payload, Vec<Vote>)>,
 }
 
 impl Polls {
@@ -70,12 +70,11 @@ impl Polls {
         Some(ballot)
     }
 
-    /// Closes the ballots that fit, and returns their tasks.
-    pub fn close_where(&mut self, fits: impl Fn(&Ballot) -> bool) -> Vec<Path> {
+    /// Closes the ballots that fit, and returns them with their tasks.
+    pub fn close_where(&mut self, fits: impl Fn(&Ballot) -> bool) -> Vec<(Path, Ballot)> {
         let fitting = self.ballots.iter().filter(|(_, ballot)| fits(ballot));
         let paths: Vec<_> = fitting.map(|(path, _)| path.clone()).collect();
-        paths.iter().for_each(|path| drop(self.close(path)));
-        paths
+        paths.into_iter().filter_map(|path| Some((path.clone(), self.close(&path)?))).collect()
     }
 
     pub fn close_below(&mut self, top: &Path) {
@@ -84,6 +83,21 @@ impl Polls {
         {
             self.close(&path.clone());
         }
+    }
+
+    /// Closes every ballot, but keeps what may yet convict someone. `input` gives each task's.
+    pub(super) fn adjourn<'a>(&mut self, input: impl Fn(&Path) -> Option<&'a Payload>) {
+        for (path, ballot) in self.close_where(|_| true) {
+            if let Some(input) = input(&path).filter(|_| ballot.is_disputed()) {
+                self.disputes.insert(path, (input.clone(), ballot.votes));
+            }
+        }
+    }
+
+    /// The votes that were adjourned, if the task has come up again with the same input.
+    pub(super) fn resume(&mut self, path: &Path, input: Option<&Payload>) -> Vec<Vote> {
+        let same = self.disputes.remove(path).filter(|(old, _)| Some(old) == input);
+        same.map(|(_, votes)| votes).unwrap_or_default()
     }
 
     /// Whichever master accepted a result had audited those that it rests on.

@@ -54,8 +54,8 @@ impl Master {
     fn choose(&self, run: &Run, fit: BTreeSet<PeerId>) -> BTreeSet<PeerId> {
         let Some(choice) = run.spec.choice else { return fit };
         let (chosen, count) = (&run.roster.able, usize::from(choice.count));
-        if chosen.len() == count && chosen.is_subset(&fit) || chosen.is_empty() && fit.len() < count
-        {
+        let is_short = fit.len() + (run.misgivings.caught as usize) < count;
+        if chosen.len() == count && chosen.is_subset(&fit) || chosen.is_empty() && is_short {
             return chosen.clone();
         }
         let mut rated: Vec<_> =
@@ -76,7 +76,8 @@ impl Master {
         if host.ledger.is_barred(peer) {
             return Some(Exclusion::Barred);
         }
-        let Some(profile) = hand.profile.as_ref().filter(|_| hand.threads > 0) else {
+        let Some(profile) = hand.profile.as_ref().filter(|_| hand.threads.min(hand.credit) > 0)
+        else {
             return Some(Exclusion::NoThreads);
         };
         let of_cluster = host.ledger.entrance().into_iter().flat_map(|entrance| &entrance.require);

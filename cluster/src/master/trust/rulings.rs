@@ -2,14 +2,11 @@
 
 use taskgrove_protocol::api::{Amendment, Decree, Refusal, Response};
 use taskgrove_protocol::limits::{CRITERIA_BYTES, NAME_BYTES, REFERENCE_BYTES, REFERENCES};
-use taskgrove_protocol::{
-    Criterion, Entrance, JobId, Path, PeerId, Record, Reference, Ruling, frame,
-};
+use taskgrove_protocol::{Criterion, Entrance, JobId, PeerId, Record, Reference, Ruling, frame};
 use tracing::warn;
 
 use super::ratings::Deed;
 use crate::master::Master;
-use crate::master::tree::Tree;
 use crate::node::Host;
 
 impl Master {
@@ -61,7 +58,7 @@ impl Master {
     }
 
     /// The ledger has dropped whatever rested on the peer's word, if it was barred, even briefly.
-    pub(in crate::master) fn on_ruling(&mut self, host: &Host, peer: PeerId) {
+    pub(in crate::master) fn on_ruling(&mut self, host: &mut Host, peer: PeerId) {
         self.are_rosters_stale = true;
         self.crew
             .entry(peer)
@@ -76,23 +73,6 @@ impl Master {
         }
         for job in self.runs.keys().copied().collect::<Vec<_>>() {
             self.expunge(host, job, peer);
-        }
-    }
-
-    fn expunge(&mut self, host: &Host, job: JobId, peer: PeerId) {
-        let Some(run) = self.runs.get_mut(&job) else { return };
-        run.polls.caught += usize::from(run.roster.able.contains(&peer));
-        let struck = run.polls.strike(peer);
-        if run.polls.audited.remove(&peer) {
-            run.polls.close_below(&Path::root());
-            (run.tree, run.failure) = (Tree::new(job, &run.spec, &host.ledger), None);
-            self.revoke_below(job, &Path::root());
-        }
-        // The answer to a `validate` of its vote must not be taken for that of the next.
-        for path in struck {
-            if self.leases.on(job, &path).any(|lease| lease.cost.is_none()) {
-                self.revoke_below(job, &path);
-            }
         }
     }
 
