@@ -82,7 +82,7 @@ fn a_vote_waits_for_its_peers_and_counts_each_of_them() {
 #[test]
 fn barring_a_volunteer_marks_the_jobs_that_rest_on_it() {
     let lab = Lab::with_nodes(1, "--threads 0");
-    let mut volunteer = join(&lab, 1, 11, "");
+    let volunteer = join(&lab, 1, 11, "");
     let job = lab.json("integrate 2x --from 0 --to 3 --tasks 4096")["job"].clone();
     lab.run("trust bar lab-11").success();
     volunteer.await_log("is barred");

@@ -8,8 +8,8 @@ use taskgrove_protocol::limits::{
     GUESTS, HISTORY_BYTES, NODES, RATINGS, RULINGS, TOMBSTONES, VERSIONS,
 };
 use taskgrove_protocol::{
-    CallKind, Era, Job, JobId, JobState, Key, Member, Path, PeerId, Progress, Record, Row, Step,
-    Timeline, Version, Witness,
+    CallKind, Era, Job, JobId, JobState, Key, Member, Path, Progress, Record, Row, Step, Timeline,
+    Version, Witness,
 };
 
 use super::{Lane, Ledger};

@@ -13,6 +13,7 @@ use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
 use taskgrove_gateway::Client;
 use taskgrove_protocol::limits::VISITS_PER_ADDRESS;
 use taskgrove_protocol::volunteer::Gateway;
+use taskgrove_protocol::{Kind, Profile};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
@@ -30,7 +31,8 @@ async fn main() -> Result<()> {
         let mut secret = [0; 32];
         getrandom::fill(&mut secret).ok().context("no randomness")?;
         let (token, gateways, name) = (token.to_owned(), gateways.clone(), format!("guest {n}"));
-        let config = Config { secret, token, gateways, name, threads: 1 };
+        let profile = Profile::new(Kind::Browser, 1);
+        let config = Config { secret, token, gateways, name, threads: 1, profile };
         let from = Ipv4Addr::new(127, 0, 0, u8::try_from(2 + n / VISITS_PER_ADDRESS)?);
         crowd.spawn(Guest::join(config, from.into()).await?.stay(leaving.clone()));
     }
