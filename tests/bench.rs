@@ -164,8 +164,8 @@ fn a_volunteer_that_leaves_is_replaced() {
 #[test]
 fn a_wrong_result_ends_the_bench() {
     let lab = Lab::with_nodes(1, "");
-    lab.write("one.js", "export function compute(input) { return 1; }");
-    let mut liar = Visitor::enlisted(&lab, 1, "liar");
+    lab.write("one.js", "export const compute = () => 1, validate = () => true;");
+    let mut liar = Visitor::qualified(&lab, 1, "liar");
     lab.await_online(2);
     let mut bench = lab.spawn(&format!("{ONCE} --prototype one.js --input 0 --volunteers"));
     let lie = Outcome::Output(b"2".to_vec().into());

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::lab::{CRAWL, Lab, Process, contributors};
+use crate::lab::{Lab, Process, contributors};
 
 /// There are 9592 primes below 100,000.
 const PRIMES: &str = r#"--input {"from":0,"to":100000}"#;
@@ -135,17 +135,17 @@ fn merge_can_split_again() {
 fn an_interrupted_task_resumes_on_another_node() {
     let mut lab = Lab::listing(3);
     lab.start(1, "--threads 0 --master");
-    lab.start(2, &format!("{CRAWL} --threads 1"));
+    lab.start(2, "--cpu 10 --threads 1");
     lab.await_status("lab-1 to lead both", |s| {
         s["master"] == "lab-1" && s["peers"][1]["online"] == true
     });
     lab.write("stepper.js", STEPPER);
-    let mut command = lab.spawn("run stepper.js --input 400");
-    lab.await_job("a checkpoint", |job| job["progress"].as_f64() > Some(0.02));
+    let mut command = lab.spawn("run stepper.js --input 4000");
+    lab.await_job("a checkpoint", |job| job["progress"].as_f64() > Some(0.0));
     lab.kill(2);
     lab.start(3, "");
     let ended = command.finish().success();
-    assert_eq!(ended.stdout, "80200\n");
+    assert_eq!(ended.stdout, "8002000\n");
     assert!(ended.stderr.contains("began at") && !ended.stderr.contains("began at 0"), "{ended:?}");
 }
 

@@ -20,32 +20,38 @@ const PLOTS: [(&str, Plot, Option<u8>); 8] = [
     ("the same, with `--check 100`", Plot { earns_trust: true, ..RARELY }, Some(100)),
 ];
 
+/// A large job takes about a second, so only the two promises are tried on it with every seed.
+const FEWER: u64 = 25;
+
 fn main() -> ExitCode {
     let Ok(seeds) = std::env::args().nth(1).map_or(Ok(1000), |seeds| seeds.parse::<u64>()) else {
         eprintln!("usage: cargo xtask trust [SEEDS]");
         return ExitCode::from(2);
     };
-    println!("| of {seeds} jobs, wrong when the liars | 1 task | 8 tasks | 10,000 tasks |");
+    let few = seeds.div_ceil(FEWER);
+    println!("| wrong results, when the liars | 1 task | 8 tasks | 10,000 tasks |");
     println!("| --- | ---: | ---: | ---: |");
-    for (name, plot, check) in PLOTS {
+    for (row, (name, plot, check)) in PLOTS.into_iter().enumerate() {
         let cells = [1, 8, 10_000].map(|tasks| {
+            let seeds = if plot.earns_trust || tasks == 10_000 && row >= 2 { few } else { seeds };
             let endings = each(seeds, |seed| studies::deceive(seed, plot, tasks, check));
             let count = |ending| endings.iter().filter(|&&other| other == ending).count();
             match (count(Ending::Marked), count(Ending::Wrong)) {
-                (0, 0) => "0".to_owned(),
-                (marked, unmarked) => format!("{} ({marked} marked)", marked + unmarked),
+                (0, 0) => format!("0 of {seeds}"),
+                (marked, unmarked) => format!("{} of {seeds}, {marked} marked", marked + unmarked),
             }
         });
         println!("| {name} | {} |", cells.join(" | "));
     }
-    println!("\n| on 10,000 tasks | least | mean | most |\n| --- | ---: | ---: | ---: |");
-    let costs = each(seeds, |seed| studies::cost(seed, None));
+    println!("\n| on 10,000 tasks, over {few} seeds | least | mean | most |");
+    println!("| --- | ---: | ---: | ---: |");
+    let costs = each(few, |seed| studies::cost(seed, None));
     spread("computations a task, new volunteers", costs.iter().map(|cost| cost[0]).collect());
     spread("the same, on their next job", costs.iter().map(|cost| cost[1]).collect());
     let voting = Some(Replicas { least: 3, most: 3 });
-    let costs = each(seeds.div_ceil(50), |seed| studies::cost(seed, voting)[1]);
-    spread("the same, with `--replicas 3`, on a fiftieth of the seeds", costs);
-    spread("times sooner than dealing in turn", each(seeds, studies::haste));
+    let costs = each(2, |seed| studies::cost(seed, voting)[1]);
+    spread("the same, with `--replicas 3`, over 2 seeds", costs);
+    spread("times sooner than dealing in turn", each(few, studies::haste));
     ExitCode::SUCCESS
 }
 

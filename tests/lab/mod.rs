@@ -200,8 +200,14 @@ impl Lab {
     pub fn check_long(&self, result: &Value) {
         assert!((result["value"].as_f64().unwrap() - LONG_VALUE).abs() < 1e-11, "{result}");
         assert_eq!(result["bits"], self.json(&format!("{LONG} --local"))["bits"]);
-        let shares = result["peers"].as_array().unwrap().iter();
-        assert_eq!(shares.map(|peer| peer["tasks"].as_u64().unwrap()).sum::<u64>(), 4096);
+        let shares = result["peers"].as_array().unwrap();
+        let results: u64 = shares.iter().map(|peer| peer["tasks"].as_u64().unwrap()).sum();
+        // Checks of volunteers count for the nodes that made them.
+        let is_checked = shares.iter().any(|peer| peer["kind"] == "volunteer");
+        assert!(
+            result["tasks"] == 4096 && (results == 4096 || is_checked && results > 4096),
+            "{result}"
+        );
     }
 }
 

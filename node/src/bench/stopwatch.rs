@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Refusal, Request, Waiting};
+use taskgrove_protocol::api::{
+    Exclusion, JobDetails, JobSummary, Phase, Refusal, Request, Waiting,
+};
 use taskgrove_protocol::{JobId, Spec};
 use tokio::sync::Notify;
 
@@ -92,7 +94,11 @@ impl Stopwatch {
 
 fn is_stranded(job: &JobSummary) -> bool {
     let Phase::Running { waiting: Some(reason), .. } = &job.phase else { return false };
-    !matches!(reason, Waiting::Turn | Waiting::Blob(_))
+    match reason {
+        Waiting::Turn | Waiting::Blob(_) => false,
+        Waiting::TooFew(few) => few.excluded.iter().all(|(why, _)| *why != Exclusion::Qualifying),
+        _ => true,
+    }
 }
 
 fn check(job: &JobDetails, expected: &Reference) -> Result<()> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use taskgrove_protocol::api::{PeerStatus, Role, Status};
+use taskgrove_protocol::api::{Exclusion, PeerStatus, Role, Status};
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
@@ -106,7 +106,9 @@ impl Volunteers {
             let status = client.status().await?;
             let (ours, others): (Vec<_>, Vec<_>) =
                 online(&status).partition(|peer| peer.name.starts_with(&self.prefix));
-            seen.extend(ours.iter().map(|peer| peer.name.clone()));
+            let qualified =
+                ours.iter().filter(|peer| peer.exclusion != Some(Exclusion::Qualifying));
+            seen.extend(qualified.map(|peer| peer.name.clone()));
             if seen.len() >= self.crowd.count {
                 let other_threads = others.iter().map(|peer| usize::from(peer.threads)).sum();
                 return Ok(Help { crowd: self.crowd, others: others.len(), other_threads });

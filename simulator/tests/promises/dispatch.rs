@@ -44,7 +44,10 @@ fn a_small_job_does_not_wait_for_a_large_one() {
 
 #[test]
 fn a_fast_peer_takes_more_and_in_larger_batches() {
-    let mut lab = lab_of(&[1, 4]);
+    // The master's own batches are cut short by its merges, so it is neither of the two.
+    let mut lab = lab_of(&[1, 4, 1]);
+    lab.press_m(2);
+    lab.run_for(secs(1));
     let toy = Toy::new(10_000, ms(1));
     let job = lab.submit(&toy);
     ends_right(&mut lab, job, &toy);
