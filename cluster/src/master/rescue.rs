@@ -7,6 +7,7 @@ use taskgrove_protocol::{AttemptId, PeerId};
 
 use super::Master;
 use super::leases::Lease;
+use super::run::Run;
 use crate::Instant;
 use crate::node::Host;
 use crate::time::{LOOKAHEAD, PATIENCE, REVIEW};
@@ -52,9 +53,12 @@ impl Master {
         let (job, path, peer) = (lease.job, lease.path.clone(), lease.peer);
         self.leases.mark_overdue(attempt);
         self.requeue(job, path.clone());
-        // A volunteer that nobody can relieve must not hold the job for as long as it likes.
-        let mut able = self.runs[&job].roster.able.iter();
-        if self.is_volunteer(peer) && !able.any(|&other| self.may_take(other, job, &path)) {
+        // Where the rules let no other peer relieve a volunteer, it could hold the job for ever.
+        let Run { polls, roster, spec, .. } = &self.runs[&job];
+        if self.is_volunteer(peer)
+            && (polls.get(&path).is_some() || spec.choice.is_some())
+            && !roster.able.iter().any(|&other| self.may_take(other, job, &path))
+        {
             self.excuse(host, job, &path, peer);
         }
     }
