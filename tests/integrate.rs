@@ -37,7 +37,8 @@ fn the_thread_count_does_not_change_the_bits() {
 #[test]
 fn the_output_file_lists_every_task() {
     let lab = Lab::empty();
-    lab.run("integrate cos(x) --from 0 --to pi --tasks 300 --output tasks.csv").success();
+    lab.run("integrate cos(x) --from 0 --to pi --depth 20 --tasks 300 --output tasks.csv")
+        .success();
     let mut table = csv::Reader::from_path(lab.path("tasks.csv")).unwrap();
     assert_eq!(table.headers().unwrap(), vec!["task", "from", "to", "result", "peer"]);
     let rows: Vec<(usize, f64, f64, f64, String)> =

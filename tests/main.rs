@@ -16,6 +16,7 @@ mod screen;
 mod setup;
 mod store;
 mod strangers;
+mod tolerance;
 mod trust;
 mod unruly;
 mod volunteers;

@@ -8,7 +8,7 @@ use taskgrove_protocol::{FromMaster, Outcome};
 use crate::lab::{Lab, Visitor, contributors, eventually, integrate};
 use crate::volunteers::join;
 
-const NINE: &str = "integrate 2x --from 0 --to 3 --tasks 16";
+const NINE: &str = "integrate 2x --from 0 --to 3 --depth 10 --tasks 16";
 
 fn rated(lab: &Lab, name: &str) -> Value {
     let peers = lab.json("trust list")["peers"].clone();
@@ -83,7 +83,7 @@ fn a_vote_waits_for_its_peers_and_counts_each_of_them() {
 fn barring_a_volunteer_marks_the_jobs_that_rest_on_it() {
     let lab = Lab::with_nodes(1, "--threads 0");
     let volunteer = join(&lab, 1, 11, "");
-    let job = lab.json("integrate 2x --from 0 --to 3 --tasks 4096")["job"].clone();
+    let job = lab.json("integrate 2x --from 0 --to 3 --depth 20 --tasks 4096")["job"].clone();
     lab.run("trust bar lab-11").success();
     volunteer.await_log("is barred");
     assert_eq!(lab.json("job show")["discredited"], json!(["lab-11"]));

@@ -116,6 +116,10 @@ pub const JOB_RECORD_BYTES: usize = 64 * MIB;
 pub const HISTORY_BYTES: usize = 64 * MIB;
 /// Tasks of an integral whose history is asked for. This many rows fit [`HISTORY_BYTES`].
 pub const LISTED_TASKS: u64 = 100_000;
+/// Rows of a table of integrals.
+pub const TABLE_ROWS: usize = 10_000;
+/// The file that holds them, and the formulas of them all.
+pub const TABLE_BYTES: usize = 3 * MIB;
 /// Calls in one stretch of a timeline. A job that is not traced keeps only its first stretch.
 pub const TIMELINE_SPANS: usize = 512;
 /// Deleted jobs that are remembered, so that a returning node cannot bring them back.

@@ -14,6 +14,8 @@ const MATRIX = range(12).map((row) =>
 
 const JOBS = {
   "the integral": integral(20, 64),
+  "an adaptive integral": ["integrate", "sin(x)/sqrt(x)", "--from", "0", "--to", "inf"],
+  "a cubature": ["integrate", "exp(-x*y)", "--over", "x=0..1", "--over", "y=0..2"],
   "the determinant": run("determinant", MATRIX),
   pi: run("pi", { samples: 5_000_000, seed: 1 }),
   "the JavaScript starter": run("primes.js", { from: 0, to: 40_000 }),

@@ -45,7 +45,8 @@ fn large_jobs(nodes: &Nodes) -> Result<()> {
     let mut best = [(100_000, f64::MAX), (1_000_000, f64::MAX)];
     for _ in 0..ROUNDS {
         for (tasks, best) in &mut best {
-            let job = nodes.json(&format!("integrate x --from 0 --to 1 --tasks {tasks}"))?;
+            let job =
+                nodes.json(&format!("integrate x --from 0 --to 1 --depth 20 --tasks {tasks}"))?;
             *best = best.min(number(&job, "seconds")? * 1e6 / f64::from(*tasks));
         }
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::Result;
-use taskgrove_integral::Integral;
+use taskgrove_integral::{Integral, Problem};
 use taskgrove_protocol::{Limits, Payload, Prototype, Spec};
 
 use crate::{integration, text};
@@ -44,11 +44,13 @@ impl Workload {
         // A shallow integral has fewer points than the tasks that were asked for.
         integrals.dedup_by_key(|integral| (integral.depth, integral.task_count()));
         let case = |integral: Integral| {
-            let spec = Spec { limits, ..integration::spec(&integral, false)? };
+            let spec =
+                Spec { limits, ..integration::spec(&Problem::Fixed(integral.clone()), false)? };
             Ok(Case { size: Size::Depth(integral.depth), spec, integral: Some(integral) })
         };
         let cases = integrals.into_iter().map(case).collect::<Result<_>>()?;
-        Ok(Self { title: format!("Integral of {}", integration::describe(whole)), cases })
+        let whole = integration::describe(&Problem::Fixed(whole.clone()));
+        Ok(Self { title: format!("Integral of {whole}"), cases })
     }
 
     pub fn prototype(name: &str, code: &Prototype, inputs: Vec<Payload>, limits: Limits) -> Self {

@@ -59,7 +59,7 @@ impl Referee {
 
 /// What a finished job has to show, in the form of [`Reference::result`].
 pub fn result_of(job: &JobDetails) -> Option<String> {
-    let value = integration::result(job).map(|(_, value)| bits(value));
+    let value = integration::result(job).and_then(|(_, answer)| answer.value).map(bits);
     value.or_else(|| job.output.as_ref().map(hash))
 }
 

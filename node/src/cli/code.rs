@@ -115,7 +115,7 @@ fn without_white_space(json: &str) -> Vec<u8> {
     json.bytes().filter(is_kept).collect()
 }
 
-fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
+pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
     let (shown, mut bytes) = (path.display(), Vec::new());
     let too_large = || format!("{shown} is over the limit of {} MiB", most_bytes >> 20);
     ensure!(!path.metadata().is_ok_and(|file| file.len() > most_bytes), too_large());
@@ -132,7 +132,7 @@ fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn text(path: &Path, bytes: &[u8]) -> Result<String> {
+pub fn text(path: &Path, bytes: &[u8]) -> Result<String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     ensure!(!is_malformed, "{} is not UTF-8; save it as that", path.display());
     Ok(text.into_owned())

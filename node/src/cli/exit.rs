@@ -12,6 +12,8 @@ pub enum Exit {
     Failed(anyhow::Error),
     /// Bad usage or input.
     Usage(anyhow::Error),
+    /// An integral missed its tolerance or diverges, for this reason.
+    Inexact(String),
     /// Ctrl-C.
     Interrupted,
 }
@@ -49,6 +51,10 @@ impl Exit {
         let (code, error) = match self {
             Self::Failed(error) => (1, error),
             Self::Usage(error) => (2, error),
+            Self::Inexact(reason) => {
+                notice(reason);
+                return ExitCode::from(3);
+            }
             Self::Interrupted => return ExitCode::from(Self::INTERRUPTED),
         };
         notice(format_args!("error: {error:#}"));

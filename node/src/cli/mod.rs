@@ -51,7 +51,7 @@ Examples:
 
 #[derive(Subcommand)]
 enum Command {
-    /// Integrate a formula of x, on the cluster or on this machine
+    /// Integrate a formula, on the cluster or on this machine
     Integrate(integrate::Args),
     /// Run a prototype: your own code, or a built-in one
     Run(run::Args),

@@ -3,12 +3,13 @@
 use std::fs::OpenOptions;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use taskgrove_protocol::api::{JobDetails, JobSummary};
 use taskgrove_protocol::{BlobId, CallKind, Row};
 
+use super::integrate::report::{self, Extras, Report};
 use super::output::notice;
 use super::{Exit, OrUsage, Printer};
 use crate::client::Client;
@@ -39,31 +40,34 @@ pub async fn deliver(
     file: Option<&Path>,
     out: Printer,
 ) -> Result<(), Exit> {
+    if integration::is_integral(&job.spec) {
+        conclude(client, job)?;
+        return report::deliver(client, job, Extras { output: file, ..Extras::default() }, out)
+            .await;
+    }
+    show_log(client, job).await?;
+    conclude(client, job)?;
+    let (text, json) = result(client, job).await?.context("the job has no result")?;
+    let Some(file) = file else { return out.print(&text, &json) };
+    let written = tokio::fs::write(file, text + "\n").await;
+    written.with_context(|| format!("cannot write {}", file.display()))?;
+    out.print("", &json)
+}
+
+/// Says who did an ended job's work, or else why it has no result.
+pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
     let id = job.summary.id;
-    let is_integral = integration::is_integral(&job.spec);
-    if !is_integral {
-        show_log(client, job).await?;
-    }
-    let Some((text, json)) = result(client, job).await? else {
+    if job.output.is_none() {
         let cancelled = || format!("job {id} was cancelled; `taskgrove job retry {id}` resumes it");
-        return Err(anyhow!(failure(job, client.is_remote()).unwrap_or_else(cancelled)).into());
-    };
-    notice(format_args!("{}: {}", text::progress(&job.summary), text::shares(&job.summary)));
-    text::doubt(&job.summary)
-        .into_iter()
-        .for_each(|doubt| notice(format_args!("warning: {doubt}")));
-    match file {
-        None => out.print(&text, &json),
-        Some(file) if is_integral => {
-            out.print(&text, &json)?;
-            Ok(integration::write_listing(client, job, file).await?)
-        }
-        Some(file) => {
-            let written = tokio::fs::write(file, text + "\n").await;
-            written.with_context(|| format!("cannot write {}", file.display()))?;
-            out.print("", &json)
-        }
+        bail!(failure(job, client.is_remote()).unwrap_or_else(cancelled));
     }
+    if job.summary.tasks() > 0 {
+        notice(format_args!("{}: {}", text::progress(&job.summary), text::shares(&job.summary)));
+    }
+    if let Some(doubt) = text::doubt(&job.summary) {
+        notice(format_args!("warning: {doubt}"));
+    }
+    Ok(())
 }
 
 pub async fn save_trace(client: &mut Client, job: &JobDetails, file: &Path) -> Result<()> {
@@ -105,13 +109,9 @@ pub async fn result(
     let summary = &job.summary;
     let (id, tasks, peers) = (summary.id.to_string(), summary.tasks(), peers(summary));
     let seconds = summary.elapsed.map(|took| took.as_secs_f64());
-    if let Some((integral, value)) = integration::result(job) {
-        let bits = format!("{:016x}", value.to_bits());
-        let json = json!({
-            "job": id, "formula": integral.formula, "value": value, "bits": bits,
-            "error": null, "converged": null, "tasks": tasks, "seconds": seconds, "peers": peers,
-        });
-        return Ok(Some((text::number(value), serde_json::value::to_raw_value(&json)?)));
+    if integration::is_integral(&job.spec) {
+        let Report { text, json, .. } = Report::of(client, job, None).await?;
+        return Ok(Some((text, serde_json::value::to_raw_value(&json)?)));
     }
     let bytes = client.read(output).await?;
     let (result, hash) = (as_json(&bytes)?, BlobId::of(&bytes).to_string());

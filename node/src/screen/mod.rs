@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use taskgrove_cluster::{Input, Outlook};
-use taskgrove_integral::Integral;
+use taskgrove_integral::Problem;
 use taskgrove_protocol::api::{Phase, Status};
 use taskgrove_protocol::{PeerId, Spec};
 use tokio::task::JoinHandle;
@@ -20,7 +20,8 @@ use tracing::{info, warn};
 use self::terminal::{Key, Terminal};
 use crate::client::{Client, Order};
 use crate::daemon::Handle;
-use crate::{integration, text};
+use crate::integration::Listing;
+use crate::text;
 
 /// Where the node that starts the integral lists its tasks.
 const OUTPUT_FILE: &str = "output.txt";
@@ -33,7 +34,7 @@ pub struct Screen {
     pub id: PeerId,
     pub name: String,
     /// What `s` starts.
-    pub integral: Integral,
+    pub integral: Problem,
     pub spec: Spec,
     pub log: Log,
 }
@@ -108,7 +109,7 @@ async fn integrate(node: Handle, spec: Spec) {
     let written = async {
         let job = client.run(&Order::new(spec), |_| {}).await?;
         if job.summary.phase == Phase::Done {
-            integration::write_listing(&mut client, &job, Path::new(OUTPUT_FILE)).await?;
+            Listing::of(&mut client, &job).await?.write(Path::new(OUTPUT_FILE)).await?;
             info!("wrote {OUTPUT_FILE}");
         }
         anyhow::Ok(())

@@ -188,7 +188,10 @@ fn progress_line(job: &JobSummary) -> Line<'static> {
 
 fn result_line(job: &JobDetails) -> Line<'static> {
     let result = match (integration::result(job), &job.output, &job.failure) {
-        (Some((_, value)), ..) => text::number(value).green().bold(),
+        (Some((_, answer)), ..) => match &answer.reason {
+            None => integration::value(&answer).green().bold(),
+            Some(reason) => text::line(&format!("not converged: {reason}")).yellow(),
+        },
         (_, Some(output), _) => text::payload(output, 60).green(),
         (.., Some((failure, _))) => format!("failed: {}", text::line(&failure.message)).red(),
         (None, None, None) => "cancelled".yellow(),

@@ -1,6 +1,9 @@
 //! Why an integral has no value.
 
-use crate::{ParseError, limits::MAX_DEPTH};
+use crate::{
+    ParseError,
+    limits::{MAX_DEPTH, MAX_POLES, MAX_VARIABLES},
+};
 
 /// Why an integral could not be checked, divided, computed or merged.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -10,7 +13,7 @@ pub enum Error {
     #[error(transparent)]
     Formula(#[from] ParseError),
     /// A bound is infinite or NaN.
-    #[error("a fixed rule needs finite bounds, not {0}; stop where the formula is negligible")]
+    #[error("a fixed rule needs finite bounds, not {0}; leave out --depth and --rule")]
     BoundNotFinite(f64),
     /// The distance between the bounds is more than an `f64` holds.
     #[error("the bounds are too far apart; integrate each half of the range by itself")]
@@ -44,6 +47,24 @@ pub enum Error {
     /// The sums to merge do not make up one range.
     #[error("the sums to merge must be of one or more adjoining subranges, in order")]
     NotAdjoining,
+    /// The tolerance cannot be met by any error.
+    #[error("a tolerance must be above 0, and a relative one below 1; try 1e-6")]
+    Tolerance,
+    /// A break is not between the bounds.
+    #[error("the break at {0} is outside the range; give only points between the bounds")]
+    BreakOutside(f64),
+    /// There are too many breaks.
+    #[error("there may be {MAX_POLES} breaks; integrate each part of the range by itself")]
+    TooManyBreaks,
+    /// There are no variables, or more than [`MAX_VARIABLES`].
+    #[error("an integral has 1 to {MAX_VARIABLES} variables, not {0}")]
+    VariableCount(usize),
+    /// A variable's name is taken or is no name.
+    #[error("{0:?} cannot name a variable here; use a letter or word that means nothing else")]
+    VariableName(String),
+    /// A vertex was given what belongs to another kind.
+    #[error("this is not a task of this kind of integral")]
+    Misplaced,
     /// The caller asked to stop.
     #[error("the task was stopped")]
     Stopped,

@@ -123,7 +123,7 @@ fn default_depth() -> u8 {
     20
 }
 
-fn default_tasks() -> u64 {
+pub(crate) fn default_tasks() -> u64 {
     128
 }
 

@@ -23,6 +23,10 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+mod adaptive;
+mod answer;
+mod bounds;
+mod cubature;
 mod error;
 mod formula;
 mod grid;
@@ -34,12 +38,15 @@ mod prototype;
 mod rule;
 mod sum;
 
+pub use adaptive::{Adaptive, Coverage, Findings};
+pub use answer::{Answer, Subrange, Tolerance};
+pub use cubature::{Axis, Cubature, Sampling};
 pub use error::Error;
-pub use formula::{Formula, ParseError, constant};
+pub use formula::{Formula, ParseError, constant, is_free_name};
 pub use integral::Integral;
 pub use kernel::VectorWidth;
-pub use limits::MAX_DEPTH;
-pub use prototype::{IntegralPrototype, SOURCE_HASH};
+pub use limits::{MAX_DEPTH, MAX_VARIABLES};
+pub use prototype::{IntegralPrototype, Problem, SOURCE_HASH, Solution};
 pub use rule::{Rule, UnknownRule};
 pub use sum::Sum;
 

@@ -14,3 +14,24 @@ pub(crate) const MAX_NESTING: usize = 64;
 
 /// How many compiled formulas a thread keeps, so that jobs taking turns do not evict each other.
 pub(crate) const MAX_CACHED_KERNELS: usize = 8;
+
+/// The most poles that are located, and the most breaks.
+pub(crate) const MAX_POLES: usize = 128;
+
+/// How many ranges are bounded in search of poles.
+pub(crate) const MAX_POLE_SEARCH: usize = 40_000;
+
+/// How many times an integral refines its answer.
+pub(crate) const MAX_ROUNDS: u32 = 20;
+
+/// About how many tasks one later round has. With the longest formula they still fit one split.
+pub(crate) const MAX_ROUND_TASKS: usize = 512;
+
+/// How many pieces an adaptive integral keeps apart. Past this, none is cut further.
+pub(crate) const MAX_PIECES: usize = 4096;
+
+/// The most variables that an integral has.
+pub const MAX_VARIABLES: usize = 16;
+
+/// How many boxes are bounded in search of a peak that samples missed.
+pub(crate) const MAX_PEAK_SEARCH: usize = 4096;

@@ -1,5 +1,7 @@
 //! Adds up results so that rounding error grows with neither the depth nor the task count.
 
+use std::ops::AddAssign;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, maths::BLOCK};
@@ -35,6 +37,26 @@ impl Sum {
             (value, residue) if value.is_finite() => Ok(Self { from, to, value, residue }),
             _ => Err(Error::Overflow),
         }
+    }
+}
+
+/// A running sum that keeps what rounding leaves out.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Total((f64, f64));
+
+impl Total {
+    pub(crate) fn of(terms: impl IntoIterator<Item = f64>) -> f64 {
+        terms.into_iter().fold((0.0, 0.0), |sum, term| add(sum, (term, 0.0))).0
+    }
+
+    pub(crate) fn value(self) -> f64 {
+        self.0.0
+    }
+}
+
+impl AddAssign<f64> for Total {
+    fn add_assign(&mut self, term: f64) {
+        self.0 = add(self.0, (term, 0.0));
     }
 }
 

@@ -60,7 +60,7 @@ pub struct Args {
 const S_KEY: &str = "The integral that the s key starts";
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let integral = args.method.integral(&args.formula, &args.from, &args.to)?;
+    let integral = args.method.integral(&args.formula, &args.from, &args.to).or_usage()?;
     let spec = integration::spec(&integral, true).or_usage()?;
     let folder = cluster.data_dir.clone().map_or_else(|| folder::of_node(args.listen), Ok)?;
     match (args.background, background::is_child()) {

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use serde_json::json;
+use serde_json::{Value, json};
 use taskgrove_protocol::{AttemptId, JobId};
 
 use super::*;
@@ -29,6 +29,25 @@ fn formula() -> impl Strategy<Value = String> {
     })
 }
 
+/// A task of a fixed rule, of one shape of an adaptive integral, or of sampling.
+fn leaf(formula: &str, rule: &str, to: f64) -> Value {
+    let part = |origin: Option<f64>, shape| {
+        let piece = json!({ "origin": origin, "shape": { rule: shape } });
+        json!({ "part": { "formula": formula, "piece": piece, "allowance": 0, "quota": 8000 } })
+    };
+    let over = json!([{ "name": "x", "from": "0", "to": format!("{to:e}") }]);
+    let (from, integral) = (to / 64.0, json!({ "formula": formula, "over": over }));
+    match rule {
+        "Span" => part(None, json!({ "from": from, "to": to, "tasks": 1 })),
+        "Inward" => part(Some(to.floor()), json!(0.25)),
+        "Outward" => part(None, json!(to + 1.0)),
+        "sobol" => json!({ "draw": { "integral": integral, "points": { "start": 5, "end": 40 } } }),
+        _ => json!({
+            "formula": formula, "from": from, "to": to, "rule": rule, "depth": 9, "tasks": 1,
+        }),
+    }
+}
+
 #[test]
 fn the_integral_is_the_same_natively_and_in_the_sandbox() {
     let blobs = Blobs::in_memory();
@@ -40,16 +59,18 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
 
     let seat = Arc::new(Seat::new(100, Arc::default()));
     let with_value = std::cell::Cell::new(0);
-    let rules = prop::sample::select(&["midpoint", "simpson", "gauss"][..]);
+    let rules = prop::sample::select(
+        &["midpoint", "simpson", "gauss", "Span", "Inward", "Outward", "sobol"][..],
+    );
     let cases = (formula(), rules, prop::sample::select(&[1e-310, 1.0, 700.0, 1e12][..]));
     let config = Config {
-        cases: 600,
+        cases: 1400,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
     };
     let same = |(formula, rule, to): (String, &str, f64)| {
-        let input = json!({ "formula": formula, "from": to / 64.0, "to": to, "rule": rule, "depth": 9, "tasks": 1 });
+        let input = leaf(&formula, rule, to);
         let task = Task {
             attempt: AttemptId(0),
             job: JobId(0),
@@ -64,5 +85,5 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
         Ok(())
     };
     TestRunner::new(config).run(&cases, same).unwrap();
-    assert!(with_value.get() > 300, "most formulas should have a value to compare");
+    assert!(with_value.get() > 1000, "most formulas should have a value to compare");
 }

@@ -123,8 +123,8 @@ impl Parser<'_> {
         let is_enclosed = matches!(self.peek(), Kind::Bar | Kind::Open(_));
         let mut argument = self.atom()?;
         while is_simple
-            && self.kind(self.next - 1) != Kind::Variable
-            && matches!(self.peek(), Kind::Constant(_) | Kind::Variable)
+            && !self.kind(self.next - 1).is_variable()
+            && matches!(self.peek(), Kind::Constant(_) | Kind::Variable(_))
         {
             let factor = self.atom()?;
             argument = self.tree.call(Function::Multiply, &[argument, factor]);

@@ -26,12 +26,12 @@ impl Piece {
     }
 }
 
-pub(super) fn echo(expression: &Expression) -> String {
+pub(super) fn echo(expression: &Expression, names: &[&str]) -> String {
     let mut pieces: Vec<Piece> = Vec::new();
     for node in expression.nodes() {
         let piece = match *node {
             Node::Number(value) => Piece(number(value), Binding::Atom),
-            Node::Variable => Piece("x".into(), Binding::Atom),
+            Node::Variable(place) => Piece(names[place].into(), Binding::Atom),
             // Each node has one parent, which may therefore take its text.
             Node::Call(function, ids) => call(function, ids.map(|id| mem::take(&mut pieces[id]))),
         };

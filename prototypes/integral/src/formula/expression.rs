@@ -9,7 +9,8 @@ pub(crate) type Id = usize;
 pub(crate) enum Node {
     /// Never negative or NaN.
     Number(f64),
-    Variable,
+    /// By its place among the formula's names.
+    Variable(usize),
     /// A function of fewer than three arguments has its first repeated in the spare places.
     Call(Function, [Id; 3]),
 }
@@ -30,17 +31,37 @@ impl Expression {
         self.root
     }
 
-    /// The value at one point, without compiling.
+    /// The value with every variable at `x`, without compiling.
     pub(crate) fn at(&self, x: f64) -> f64 {
         let mut values = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
             values.push(match *node {
                 Node::Number(number) => number,
-                Node::Variable => x,
+                Node::Variable(_) => x,
                 Node::Call(function, [a, b, c]) => function.at(values[a], values[b], values[c]),
             });
         }
         values[self.root]
+    }
+
+    /// Puts `values` in place of the variables that follow the first `kept`.
+    pub(super) fn bind(&self, kept: usize, values: &[f64]) -> Self {
+        let (mut bound, mut ids) = (Self::default(), Vec::new());
+        for &node in &self.nodes {
+            ids.push(match node {
+                Node::Variable(place) if place >= kept => bound.number(values[place - kept]),
+                Node::Call(function, inputs) => {
+                    bound.push(Node::Call(function, inputs.map(|input| ids[input])))
+                }
+                _ => bound.push(node),
+            });
+        }
+        bound.with_root(ids[self.root])
+    }
+
+    fn number(&mut self, value: f64) -> Id {
+        let size = self.push(Node::Number(value.abs()));
+        if value < 0.0 { self.call(Function::Negate, &[size]) } else { size }
     }
 
     pub(super) fn push(&mut self, node: Node) -> Id {
@@ -70,7 +91,7 @@ impl Expression {
         while let Some(id) = pending.pop() {
             match self.nodes[id] {
                 Node::Number(_) => {}
-                Node::Variable => return true,
+                Node::Variable(_) => return true,
                 Node::Call(function, arguments) => pending.extend(&arguments[..function.arity()]),
             }
         }

@@ -21,7 +21,8 @@ pub(super) enum Kind {
     Number(f64),
     /// A number that has a name.
     Constant(f64),
-    Variable,
+    /// By its place among the formula's names.
+    Variable(usize),
     Function(Callee),
     /// √ or ∛.
     Root(Function),
@@ -41,6 +42,12 @@ pub(super) enum Kind {
     Bar,
     Comma,
     End,
+}
+
+impl Kind {
+    pub(super) fn is_variable(self) -> bool {
+        matches!(self, Self::Variable(_))
+    }
 }
 
 /// Where one symbol begins another, the longer comes first.
@@ -84,10 +91,10 @@ const SYMBOLS: &[(Kind, &[&str])] = &[
 const LAYOUT: &[&str] = &["\\left", "\\right", "\\,", "\\;", "\\!", "\\ "];
 
 /// The tokens of `text`, ending with [`Kind::End`].
-pub(super) fn tokens(text: &[char]) -> Result<Vec<Token>, Mistake> {
+pub(super) fn tokens(text: &[char], variables: &[&str]) -> Result<Vec<Token>, Mistake> {
     let body = super::frame::body(text);
     let text = &text[..body.end];
-    let mut lexer = Lexer { text, at: body.start, tokens: Vec::new(), brackets: Vec::new() };
+    let mut lexer = Lexer::new(text, body.start, variables);
     lexer.run()?;
     lexer.push(Kind::End, 0);
     Ok(lexer.tokens)
@@ -95,13 +102,18 @@ pub(super) fn tokens(text: &[char]) -> Result<Vec<Token>, Mistake> {
 
 struct Lexer<'a> {
     text: &'a [char],
+    variables: &'a [&'a str],
     at: usize,
     tokens: Vec<Token>,
     /// For each open bracket, whether it holds a function's arguments.
     brackets: Vec<bool>,
 }
 
-impl Lexer<'_> {
+impl<'a> Lexer<'a> {
+    fn new(text: &'a [char], at: usize, variables: &'a [&'a str]) -> Self {
+        Self { text, variables, at, tokens: Vec::new(), brackets: Vec::new() }
+    }
+
     fn run(&mut self) -> Result<(), Mistake> {
         loop {
             self.at += self.any_of(LAYOUT).unwrap_or(0);
@@ -110,14 +122,15 @@ impl Lexer<'_> {
                 [blank, ..] if is_blank(blank) => self.at += 1,
                 ['0'..='9', ..] | ['.', '0'..='9', ..] => self.number()?,
                 [raised, ..] if lowered(raised).is_some() => self.superscript()?,
-                _ if self.any_of(LAYOUT).is_some() || self.symbol() => {}
+                _ if self.any_of(LAYOUT).is_some() || self.symbol() || self.variable() => {}
                 ['a'..='z' | 'A'..='Z', ..] | ['\\', 'a'..='z', ..] => self.name()?,
                 // In a spreadsheet's IF, a lone = compares.
                 ['=', ..] if !self.brackets.is_empty() => {
                     self.push(Kind::Compare(Function::Equal), 1)
                 }
                 [other, ..] => {
-                    return Err(Cause::UnexpectedSymbol.at(self.at..self.at + 1, advice(other)));
+                    return Err(Cause::UnexpectedSymbol
+                        .at(self.at..self.at + 1, advice(other, self.variables)));
                 }
             }
         }
@@ -134,8 +147,7 @@ impl Lexer<'_> {
     fn superscript(&mut self) -> Result<(), Mistake> {
         let mut text = self.text[..self.at].to_vec();
         text.extend(self.text[self.at..].iter().map_while(|&raised| lowered(raised)));
-        let mut inner =
-            Lexer { text: &text, at: self.at, tokens: Vec::new(), brackets: Vec::new() };
+        let mut inner = Lexer::new(&text, self.at, self.variables);
         inner.run()?;
         self.push(Kind::Superscript, 0);
         self.push(Kind::Open(')'), 0);
@@ -150,20 +162,29 @@ impl Lexer<'_> {
         found.map(|(kind, length)| self.push(kind, length)).is_some()
     }
 
+    /// Takes a variable that is spelt exactly, in any alphabet.
+    fn variable(&mut self) -> bool {
+        let rest = self.text[self.at..].iter().copied();
+        let word = rest.take_while(|&character| names::is_in_name(character));
+        let found = self.variables.iter().position(|name| name.chars().eq(word.clone()));
+        found.map(|place| self.push(Kind::Variable(place), word.count())).is_some()
+    }
+
     fn name(&mut self) -> Result<(), Mistake> {
         let start = self.at;
         while let Some(length) = self.any_of(names::PREFIXES).or(self.any_of(&["\\"])) {
             self.at += length;
         }
         let word = self.word();
-        let whole = names::meaning(&word).map(|kind| (kind, word.len()));
+        let whole = names::meaning(&word, self.variables).map(|kind| (kind, word.len()));
         let first = || {
             let length = names::first_of_several(&word)?;
-            Some((names::meaning(&word[..length])?, length))
+            Some((names::meaning(&word[..length], self.variables)?, length))
         };
         let end = self.at + word.len();
         let Some((kind, length)) = whole.or_else(first) else {
-            let advice = names::advice(&word, matches!(self.text.get(end), Some('(' | '[')));
+            let is_called = matches!(self.text.get(end), Some('(' | '['));
+            let advice = names::advice(&word, is_called, self.variables);
             return Err(Cause::UnknownName.at(start..end, advice));
         };
         self.at += length;
@@ -200,7 +221,7 @@ impl Lexer<'_> {
     }
 }
 
-fn advice(symbol: char) -> String {
+fn advice(symbol: char, variables: &[&str]) -> String {
     match symbol {
         '%' => "write /100 for a percentage, or a - b*floor(a/b) for a remainder".into(),
         '!' => "there is no factorial; write its value".into(),
@@ -211,7 +232,7 @@ fn advice(symbol: char) -> String {
         '∫' => "give only the function to integrate".into(),
         '.' => "write a digit after the point, or * for a product".into(),
         _ if symbol.is_alphabetic() => {
-            format!("the only variable is the Latin x, and this is U+{:04X}", symbol as u32)
+            format!("{}, and this is U+{:04X}", names::list(variables), symbol as u32)
         }
         _ => format!("remove this character, U+{:04X}", symbol as u32),
     }

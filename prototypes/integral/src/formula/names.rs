@@ -2,7 +2,10 @@
 
 use std::f64::consts;
 
-use super::lexer::Kind;
+use super::{
+    characters::{lowered, plain},
+    lexer::Kind,
+};
 use crate::maths::Function::{self, *};
 
 /// What a function's name stands for.
@@ -61,10 +64,14 @@ pub(super) const PREFIXES: &[&str] = &[
 ];
 
 /// What a name means, in either case.
-pub(super) fn meaning(name: &str) -> Option<Kind> {
+pub(super) fn meaning(name: &str, variables: &[&str]) -> Option<Kind> {
+    // A variable E does not hide the constant.
+    let place = variables.iter().position(|known| known.eq_ignore_ascii_case(name));
+    if let Some(place) = place.filter(|_| name != "e") {
+        return Some(Kind::Variable(place));
+    }
     let name = name.to_ascii_lowercase();
     match name.as_str() {
-        "x" => Some(Kind::Variable),
         "pi" => Some(Kind::Constant(consts::PI)),
         "e" => Some(Kind::Constant(consts::E)),
         "inf" | "infinity" | "infty" | "oo" => Some(Kind::Constant(f64::INFINITY)),
@@ -75,11 +82,24 @@ pub(super) fn meaning(name: &str) -> Option<Kind> {
     }
 }
 
+/// Whether a variable may be called this. One called `e` hides the constant.
+pub fn is_free_name(name: &str) -> bool {
+    name.starts_with(char::is_alphabetic)
+        && name.chars().all(|character| is_in_name(character) && plain(character) == character)
+        && (name.eq_ignore_ascii_case("e") || meaning(name, &[]).is_none())
+}
+
+pub(super) fn is_in_name(character: char) -> bool {
+    (character.is_alphabetic() || character.is_ascii_digit() || character == '_')
+        && character != 'π'
+        && lowered(character).is_none()
+}
+
 /// The length of the first name in a word that runs several together: `pix`, `xsin`, `cosx`.
 ///
 /// `ex` and `xx` are left unknown, being more likely a lost superscript and a slip.
 pub(super) fn first_of_several(word: &str) -> Option<usize> {
-    let is_function = |name| matches!(meaning(name), Some(Kind::Function(_)));
+    let is_function = |name| matches!(meaning(name, &[]), Some(Kind::Function(_)));
     let is_applied =
         |name| is_function(name) || str::strip_suffix(name, 'x').is_some_and(is_function);
     let follows_x = |rest| rest == "e" || is_applied(rest);
@@ -96,7 +116,7 @@ pub(super) fn spelling(function: Function) -> &'static str {
 }
 
 /// What to write in place of an unknown name.
-pub(super) fn advice(name: &str, is_called: bool) -> String {
+pub(super) fn advice(name: &str, is_called: bool, variables: &[&str]) -> String {
     let name = name.to_ascii_lowercase();
     if let Some(instead) = substitute(&name) {
         return format!("write {instead}");
@@ -107,7 +127,16 @@ pub(super) fn advice(name: &str, is_called: bool) -> String {
         None if is_called && name.len() > 1 => {
             format!("the functions are {}", echoed.collect::<Vec<_>>().join(" "))
         }
-        None => "the only variable is x, and the constants are pi and e".into(),
+        None => format!("{}, and the constants are pi and e", list(variables)),
+    }
+}
+
+/// Says which variables there are.
+pub(super) fn list(variables: &[&str]) -> String {
+    match variables {
+        [] => "no variable can stand here".into(),
+        [only] => format!("the only variable is {only}"),
+        _ => format!("the variables are {}", variables.join(" ")),
     }
 }
 

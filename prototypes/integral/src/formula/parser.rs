@@ -155,8 +155,8 @@ impl Parser<'_> {
         let last = &self.tokens[self.next - 1];
         let is_spaced = last.span.end < self.span(self.next).start;
         let is_rate = self.tree.is_e(base)
-            && self.peek() == Kind::Variable
-            && self.tokens[caret..self.next].iter().all(|token| token.kind != Kind::Variable);
+            && self.peek().is_variable()
+            && self.tokens[caret..self.next].iter().all(|token| !token.kind.is_variable());
         !matches!(last.kind, Kind::Close(_) | Kind::Bar) && (!is_spaced || is_rate)
     }
 
@@ -173,7 +173,7 @@ impl Parser<'_> {
                 }
                 Ok(self.tree.push(Node::Number(value)))
             }
-            Kind::Variable => Ok(self.tree.push(Node::Variable)),
+            Kind::Variable(place) => Ok(self.tree.push(Node::Variable(place))),
             Kind::Function(callee) => self.call(callee, start),
             Kind::Root(function) => self.root(function, start),
             Kind::Fraction => self.fraction(start),

@@ -8,29 +8,29 @@ use crate::{
 };
 
 /// A value's place in its [`Graph`].
-pub(super) type Id = usize;
+pub(crate) type Id = usize;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Value {
-    Variable,
+pub(crate) enum Value {
+    Variable(usize),
     Constant { bits: u64 },
     Call(Function, [Id; 3]),
 }
 
 /// Distinct values, each after its inputs.
-#[derive(Default)]
-pub(super) struct Graph {
+#[derive(Clone, Default)]
+pub(crate) struct Graph {
     values: Vec<Value>,
     ids: BTreeMap<Value, Id>,
 }
 
 impl Graph {
-    /// Returns the value of the whole expression.
-    pub(super) fn add(&mut self, expression: &Expression) -> Id {
+    /// Returns the value of the whole expression, when its variables have these values.
+    pub(crate) fn add(&mut self, expression: &Expression, variables: &[Id]) -> Id {
         let mut ids = Vec::new();
         for node in expression.nodes() {
             ids.push(match *node {
-                Node::Variable => self.intern(Value::Variable),
+                Node::Variable(place) => variables[place],
                 Node::Number(number) => self.constant(number),
                 Node::Call(function, inputs) => self.call(function, inputs.map(|input| ids[input])),
             });
@@ -38,11 +38,33 @@ impl Graph {
         ids[expression.root()]
     }
 
-    pub(super) fn value(&self, id: Id) -> Value {
+    pub(crate) fn variable(&mut self, place: usize) -> Id {
+        self.intern(Value::Variable(place))
+    }
+
+    pub(crate) fn constant(&mut self, number: f64) -> Id {
+        self.intern(Value::Constant { bits: number.to_bits() })
+    }
+
+    pub(crate) fn unary(&mut self, function: Function, a: Id) -> Id {
+        self.call(function, [a; 3])
+    }
+
+    pub(crate) fn binary(&mut self, function: Function, a: Id, b: Id) -> Id {
+        self.call(function, [a, b, a])
+    }
+
+    /// `a + constant`, and so on.
+    pub(crate) fn with(&mut self, function: Function, a: Id, constant: f64) -> Id {
+        let b = self.constant(constant);
+        self.binary(function, a, b)
+    }
+
+    pub(crate) fn value(&self, id: Id) -> Value {
         self.values[id]
     }
 
-    pub(super) fn number(&self, id: Id) -> Option<f64> {
+    pub(crate) fn number(&self, id: Id) -> Option<f64> {
         match self.values[id] {
             Value::Constant { bits } => Some(f64::from_bits(bits)),
             _ => None,
@@ -50,7 +72,7 @@ impl Graph {
     }
 
     /// How often each value is read on the way to `root`, which itself is read once.
-    pub(super) fn reader_counts(&self, root: Id) -> Vec<usize> {
+    pub(crate) fn reader_counts(&self, root: Id) -> Vec<usize> {
         let mut counts = vec![0; root + 1];
         counts[root] = 1;
         for id in (0..=root).rev() {
@@ -61,7 +83,7 @@ impl Graph {
         counts
     }
 
-    fn call(&mut self, function: Function, inputs: [Id; 3]) -> Id {
+    pub(crate) fn call(&mut self, function: Function, inputs: [Id; 3]) -> Id {
         match (function, inputs.map(|input| self.number(input))) {
             (Function::Pow, [_, Some(exponent), _]) => self.power(inputs, exponent),
             (Function::If, [Some(condition), ..]) if !condition.is_nan() => {
@@ -131,10 +153,6 @@ impl Graph {
             [Some(a), Some(b), Some(c)] => self.constant(function.at(a, b, c)),
             _ => self.intern(Value::Call(function, inputs)),
         }
-    }
-
-    fn constant(&mut self, number: f64) -> Id {
-        self.intern(Value::Constant { bits: number.to_bits() })
     }
 
     fn intern(&mut self, value: Value) -> Id {

@@ -11,6 +11,7 @@ mod width;
 
 use std::cell::RefCell;
 
+pub(crate) use graph::{Graph, Id, Value};
 pub(crate) use pace::Pace;
 pub use width::VectorWidth;
 
@@ -25,13 +26,13 @@ thread_local! {
     static CACHE: RefCell<Vec<(String, Kernel)>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The register that holds the points.
+/// The register that holds the first variable. Any others follow it.
 const POINTS: usize = 0;
 
 /// A compiled formula and the memory that it works in.
 pub(crate) struct Kernel {
     steps: Vec<Step>,
-    /// The points, the constants, and intermediate values.
+    /// The variables, the constants, and intermediate values.
     registers: Vec<Block>,
     result: usize,
 }
@@ -74,15 +75,34 @@ impl Kernel {
     }
 
     pub(crate) fn new(formula: &Formula) -> Self {
-        let mut graph = graph::Graph::default();
-        let root = graph.add(formula.expression());
-        schedule::schedule(&graph, &plan::plan(&graph, root), root)
+        let mut graph = Graph::default();
+        let x = graph.variable(0);
+        let root = graph.add(formula.expression(), &[x]);
+        Self::compile(&graph, root, 1)
+    }
+
+    pub(crate) fn compile(graph: &Graph, root: Id, variables: usize) -> Self {
+        schedule::schedule(graph, &plan::plan(graph, root), root, variables)
     }
 
     /// Where the caller puts the points to evaluate at.
     #[inline(always)]
     pub(crate) fn points(&mut self) -> &mut [f64] {
-        &mut self.registers[POINTS].0
+        self.variable(0)
+    }
+
+    /// Where it puts one of their coordinates.
+    #[inline(always)]
+    pub(crate) fn variable(&mut self, place: usize) -> &mut [f64] {
+        &mut self.registers[POINTS + place].0
+    }
+
+    /// The values at the first `length` points, for callers that are not compiled for each width.
+    pub(crate) fn values(&mut self, length: usize, pace: &mut Pace<'_>) -> Result<&[f64], Error> {
+        VectorWidth::widest().run(
+            #[inline(always)]
+            |width| Ok(self.evaluate(length, width, pace)?.1),
+        )
     }
 
     /// Evaluates the formula at the first `length` points, and returns them and their values.

@@ -18,7 +18,7 @@ impl<'a> Pace<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn charge(&mut self, work: usize) -> Result<(), Error> {
+    pub(crate) fn charge(&mut self, work: usize) -> Result<(), Error> {
         self.work += work;
         if self.work < WORK_BETWEEN_CALLS {
             return Ok(());

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::maths::{BLOCK, Block};
 
-pub(super) fn schedule(graph: &Graph, plan: &[(Id, Recipe)], root: Id) -> Kernel {
-    let mut registers = Registers::new(graph, plan, root);
+pub(super) fn schedule(graph: &Graph, plan: &[(Id, Recipe)], root: Id, variables: usize) -> Kernel {
+    let mut registers = Registers::new(graph, plan, root, variables);
     let mut steps = Vec::new();
     for (index, &(id, recipe)) in plan.iter().enumerate() {
         match recipe {
@@ -66,14 +66,15 @@ struct Registers<'a> {
 }
 
 impl<'a> Registers<'a> {
-    fn new(graph: &'a Graph, plan: &[(Id, Recipe)], root: Id) -> Self {
+    fn new(graph: &'a Graph, plan: &[(Id, Recipe)], root: Id, variables: usize) -> Self {
         let mut last_reads = vec![None; root + 1];
         for index in 0..plan.len() {
             reads(plan, index).for_each(|input| last_reads[input] = Some(index));
         }
         last_reads[root] = Some(plan.len());
         let homes = vec![None; root + 1];
-        Self { graph, blocks: vec![Block::ZERO], free: Vec::new(), homes, last_reads }
+        let blocks = (0..variables).map(|_| Block::ZERO).collect();
+        Self { graph, blocks, free: Vec::new(), homes, last_reads }
     }
 
     fn link(&mut self, id: Id, arithmetic: Arithmetic, held: Option<Id>) -> Link {
@@ -87,13 +88,14 @@ impl<'a> Registers<'a> {
 
     /// A constant gets its register on first use, since most are only ever part of an operation.
     fn home(&mut self, id: Id) -> usize {
-        match (self.homes[id], self.graph.number(id)) {
+        match (self.homes[id], self.graph.value(id)) {
             (Some(home), _) => home,
-            (None, Some(number)) => {
-                let home = self.add(number);
+            (None, Value::Constant { bits }) => {
+                let home = self.add(f64::from_bits(bits));
                 *self.homes[id].insert(home)
             }
-            (None, None) => POINTS,
+            (None, Value::Variable(place)) => POINTS + place,
+            (None, Value::Call(..)) => unreachable!("a value is made before it is read"),
         }
     }
 

@@ -74,6 +74,10 @@ pub(crate) enum Function {
     Log2,
     Log10,
     Erf,
+    /// `exp(a) - 1`. It has no name in formulas, and nor has the next.
+    ExpMinusOne,
+    /// `ln(1 + a)`.
+    LnOnePlus,
     /// Rounded only once, as is the next. The compiler builds the powers 5 to 8 from them.
     Cube,
     Fourth,
@@ -102,6 +106,10 @@ impl Function {
     /// The variants are in order of arity.
     pub(crate) fn arity(self) -> usize {
         1 + usize::from(self >= Self::Add) + usize::from(self >= Self::If)
+    }
+
+    pub(crate) fn is_comparison(self) -> bool {
+        (Self::Less..=Self::NotEqual).contains(&self)
     }
 
     /// The value at one point. Arguments beyond the arity are ignored.
@@ -136,6 +144,8 @@ impl Function {
             Self::Log2 => other_base::log2(a, out),
             Self::Log10 => other_base::log10(a, out),
             Self::Erf => erf::erf(a, out),
+            Self::ExpMinusOne => map(a, out, libm::expm1) * cost::SCALAR,
+            Self::LnOnePlus => map(a, out, libm::log1p) * cost::SCALAR,
             Self::Cube => map(a, out, cube),
             Self::Fourth => map(a, out, fourth),
             Self::WholePower(exponent) => power::whole(a, exponent, out),

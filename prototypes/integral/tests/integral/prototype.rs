@@ -1,9 +1,9 @@
 //! The integral behind the SDK's interface.
 
-use taskgrove_integral::{Integral, IntegralPrototype};
+use taskgrove_integral::{Integral, IntegralPrototype, Problem};
 use taskgrove_sdk::{BlobName, Function, Halt, Host, Local, serve};
 
-use crate::integral;
+use crate::{adaptive, integral, solve};
 
 /// A node that has cancelled the call.
 struct Halting;
@@ -38,20 +38,39 @@ impl Host for Halting {
 fn a_formula_and_its_bounds_are_enough() {
     let job: Integral = serde_json::from_str(r#"{"formula":"3x^2","from":0,"to":2}"#).unwrap();
     assert_eq!(job, Integral { depth: 20, tasks: 128, ..integral("3x^2", 0.0, 2.0) });
-    let sum = Local::default().run::<IntegralPrototype>(job).unwrap();
-    assert!((sum.value - 8.0).abs() < 1e-11);
+    assert!((solve(Problem::Fixed(job)).value.unwrap() - 8.0).abs() < 1e-11);
+    let job = serde_json::from_str(r#"{"adaptive":{"formula":"3x^2","from":"0","to":"2"}}"#);
+    assert!((solve(job.unwrap()).value.unwrap() - 8.0).abs() < 1e-14);
 }
 
 #[test]
 fn a_bad_formula_fails_before_any_task() {
     let mut local = Local::default();
-    assert!(local.run::<IntegralPrototype>(integral("1/2x", 0.0, 1.0)).is_err());
+    assert!(local.run::<IntegralPrototype>(Problem::Fixed(integral("1/2x", 0.0, 1.0))).is_err());
     assert_eq!(local.tasks, 0);
 }
 
 #[test]
 fn a_halt_stops_a_task_that_would_take_days() {
-    let task = br#"{"formula":"sin(x)","from":0,"to":1,"depth":50,"tasks":1}"#;
-    let reply = serve::<IntegralPrototype>(Function::Compute, task, 0, &mut Halting);
-    assert_eq!(reply, b"\x03the task was stopped");
+    for task in [
+        r#"{"formula":"sin(x)","from":0,"to":1,"depth":50,"tasks":1}"#,
+        r#"{"part":{"formula":"sin(x)","allowance":0,"quota":1000000000000,
+            "piece":{"origin":null,"shape":{"Span":{"from":0,"to":1e12,"tasks":1}}}}}"#,
+        r#"{"draw":{"integral":{"formula":"x","over":[{"name":"x","from":"0","to":"1"}]},
+            "points":{"start":0,"end":1000000000000}}}"#,
+    ] {
+        let reply = serve::<IntegralPrototype>(Function::Compute, task.as_bytes(), 0, &mut Halting);
+        assert_eq!(reply, b"\x03the task was stopped");
+    }
+}
+
+#[test]
+fn many_integrals_answer_in_their_order() {
+    let one =
+        |to| Problem::Adaptive(taskgrove_integral::Adaptive { tasks: 1, ..adaptive("2x", 0, to) });
+    let solution =
+        Local::default().run::<IntegralPrototype>(Problem::Each((0..300).map(one).collect()));
+    let values =
+        solution.unwrap().answers().into_iter().map(|answer| answer.value.unwrap().round());
+    assert!(values.eq((0..300).map(|to| f64::from(to * to))));
 }

@@ -1,0 +1,137 @@
+//! The flags that choose how an integral is computed.
+
+use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
+use taskgrove_integral::{
+    Adaptive, Axis, Cubature, Integral, MAX_DEPTH, Problem, Rule, Sampling, Tolerance, constant,
+};
+
+const DEFAULT_DEPTH: u8 = 20;
+const DEFAULT_TASKS: u64 = 128;
+
+#[derive(clap::Args)]
+pub struct MethodArgs {
+    /// The error to reach, as a part of the value [default: 1e-10; 1e-4 by sampling]
+    #[arg(long, value_name = "T")]
+    tol: Option<f64>,
+    /// An error that is small enough whatever the value
+    #[arg(long, value_name = "E")]
+    abs_tol: Option<f64>,
+    /// Give up after about this many evaluations [default: 1.7e7; 2.7e8 by sampling]
+    #[arg(long, value_name = "N", value_parser = evaluations)]
+    max_evaluations: Option<u64>,
+    /// Take 2^D points, for D up to 50, in place of a tolerance
+    #[arg(long, value_name = "D", value_parser = depth)]
+    #[arg(conflicts_with_all = ["tol", "abs_tol", "max_evaluations"])]
+    depth: Option<u8>,
+    /// Cut the range into this many equal tasks [default: 128]
+    #[arg(long, value_name = "N")]
+    tasks: Option<u64>,
+    /// [default: adaptive; midpoint with --depth; sobol for several variables]
+    #[arg(long, ignore_case = true)]
+    rule: Option<Method>,
+    /// Choose other points to sample [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Method {
+    Adaptive,
+    Midpoint,
+    Simpson,
+    Gauss,
+    Sobol,
+    MonteCarlo,
+}
+
+impl MethodArgs {
+    /// Refuses flags that would have no effect.
+    pub(super) fn check(&self, variables: usize, has_breaks: bool) -> Result<()> {
+        let method = self.method(variables);
+        let has_tolerance = self.tol.or(self.abs_tol).is_some() || self.max_evaluations.is_some();
+        match method {
+            Method::Sobol | Method::MonteCarlo => {}
+            _ if variables > 1 => {
+                bail!("that rule is for one variable; choose sobol or monte-carlo")
+            }
+            _ if self.seed.is_some() => bail!("--seed is for --rule sobol and monte-carlo"),
+            Method::Adaptive => {
+                ensure!(self.depth.is_none(), "the adaptive rule takes --tol, not --depth")
+            }
+            _ => ensure!(!has_tolerance, "a fixed rule takes --depth, not a tolerance"),
+        }
+        ensure!(!has_breaks || method == Method::Adaptive, "--breaks is for the adaptive rule");
+        Ok(())
+    }
+
+    /// Whether the formula must be one of `x`.
+    pub(super) fn needs_x(&self, variables: usize) -> bool {
+        !matches!(self.method(variables), Method::Sobol | Method::MonteCarlo)
+    }
+
+    /// One of `rows` integrals, which share the usual number of tasks.
+    pub(super) fn problem(
+        &self,
+        formula: String,
+        over: Vec<Axis>,
+        breaks: Vec<f64>,
+        rows: usize,
+    ) -> Result<Problem> {
+        let tasks = self.tasks.unwrap_or(DEFAULT_TASKS.div_ceil(rows as u64));
+        let fixed = |rule| {
+            let (from, to) = (constant(&over[0].from)?, constant(&over[0].to)?);
+            let (formula, depth) = (formula.clone(), self.depth.unwrap_or(DEFAULT_DEPTH));
+            let integral = Integral { formula, from, to, rule, depth, tasks, part: None };
+            Ok(integral.check().map(|()| Problem::Fixed(integral))?)
+        };
+        let sampled = |sampling| {
+            let (seed, tolerance) =
+                (self.seed.unwrap_or(0), self.tolerance(Cubature::default_tolerance()));
+            let (formula, over, depth) = (formula.clone(), over.clone(), self.depth);
+            let integral = Cubature { formula, over, sampling, seed, tolerance, depth, tasks };
+            Ok(integral.check().map(|()| Problem::Cubature(integral))?)
+        };
+        match self.method(over.len()) {
+            Method::Midpoint => fixed(Rule::Midpoint),
+            Method::Simpson => fixed(Rule::Simpson),
+            Method::Gauss => fixed(Rule::Gauss),
+            Method::Sobol => sampled(Sampling::Sobol),
+            Method::MonteCarlo => sampled(Sampling::MonteCarlo),
+            Method::Adaptive => {
+                let (Axis { from, to, .. }, tolerance) =
+                    (over[0].clone(), self.tolerance(Adaptive::default_tolerance()));
+                let integral = Adaptive { formula, from, to, breaks, tolerance, tasks };
+                Ok(integral.check().map(|_| Problem::Adaptive(integral))?)
+            }
+        }
+    }
+
+    fn method(&self, variables: usize) -> Method {
+        self.rule.unwrap_or(match (variables, self.depth) {
+            (1, None) => Method::Adaptive,
+            (1, Some(_)) => Method::Midpoint,
+            _ => Method::Sobol,
+        })
+    }
+
+    fn tolerance(&self, usual: Tolerance) -> Tolerance {
+        Tolerance {
+            relative: self.tol.unwrap_or(usual.relative),
+            absolute: self.abs_tol.unwrap_or(usual.absolute),
+            evaluations: self.max_evaluations.unwrap_or(usual.evaluations),
+        }
+    }
+}
+
+fn depth(text: &str) -> Result<u8, String> {
+    let depth = text.parse().ok().filter(|depth| *depth <= MAX_DEPTH);
+    depth.ok_or_else(|| {
+        format!("choose a depth from 0 to {MAX_DEPTH}; 20 gives about a million points")
+    })
+}
+
+fn evaluations(text: &str) -> Result<u64, &'static str> {
+    let count = constant(text).ok().filter(|count| (1e3..=1e15).contains(count));
+    count.map(|count| count as u64).ok_or("choose a number from 1e3 to 1e15")
+}

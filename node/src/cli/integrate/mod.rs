@@ -1,0 +1,149 @@
+//! `integrate`.
+
+mod method;
+pub mod report;
+mod template;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use taskgrove_integral::{Axis, Problem};
+use taskgrove_protocol::Spec;
+use taskgrove_protocol::limits::TABLE_BYTES;
+
+pub use self::method::MethodArgs;
+use self::report::Extras;
+use self::template::{Batch, Typed};
+use super::output::notice;
+use super::watch::JobArgs;
+use super::{ClusterArgs, Exit, OrUsage, Printer, code, result};
+use crate::integration;
+use crate::store::Blobs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A function of x, as typed in mathematics, Python, Wolfram, MATLAB or Excel
+    #[arg(allow_hyphen_values = true, value_parser = formula)]
+    formula: String,
+    #[arg(hide = true, value_parser = stray_word)]
+    stray: Vec<String>,
+    /// The lower bound: a number, or a constant formula such as pi/2 or -inf
+    #[arg(long, allow_hyphen_values = true, value_name = "A")]
+    #[arg(required_unless_present_any = ["over", "each"])]
+    from: Option<String>,
+    /// The upper bound
+    #[arg(long, allow_hyphen_values = true, value_name = "B")]
+    #[arg(required_unless_present_any = ["over", "each"])]
+    to: Option<String>,
+    /// A variable and its bounds, in place of x; repeat it for up to 16
+    #[arg(long, value_name = "NAME=A..B", value_parser = axis, conflicts_with_all = ["from", "to"])]
+    over: Vec<Axis>,
+    /// Points at which the formula is singular or sharp
+    #[arg(long, allow_hyphen_values = true, value_name = "X,…", value_delimiter = ',')]
+    breaks: Vec<String>,
+    /// Integrate for each row of a CSV file, whose columns the formula and bounds name
+    #[arg(long, value_name = "FILE")]
+    each: Option<PathBuf>,
+    #[command(flatten)]
+    method: MethodArgs,
+    /// List every task's subrange, result and peer in this file: as CSV if it ends in .csv. With
+    /// --each, write the table there
+    #[arg(long, value_name = "FILE", conflicts_with = "detach")]
+    output: Option<PathBuf>,
+    /// Draw the function, its area and each peer's subranges in this .svg file
+    #[arg(long, value_name = "FILE", value_parser = svg, conflicts_with_all = ["detach", "each"])]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    job: JobArgs,
+}
+
+impl MethodArgs {
+    /// An integral of x.
+    pub fn integral(&self, formula: &str, from: &str, to: &str) -> Result<Problem> {
+        Typed { formula, over: &[over_x(from, to)], breaks: &[], method: self }.problem()
+    }
+}
+
+pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    let blobs = Blobs::in_memory();
+    let (spec, batch) = args.prepare(&blobs).or_usage()?;
+    let (output, plot) = (args.output.as_deref(), args.plot.as_deref());
+    [output, plot].into_iter().try_for_each(result::check_writable)?;
+    let mut client = cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
+    let Some(job) = args.job.start(&mut client, spec, out).await? else { return Ok(()) };
+    result::conclude(&client, &job)?;
+    report::deliver(&mut client, &job, Extras { output, plot, batch }, out).await
+}
+
+impl Args {
+    /// Checks everything, and says what was understood.
+    fn prepare(&self, blobs: &Blobs) -> Result<(Spec, Option<Batch>)> {
+        // A table may give the bounds in columns of these names.
+        let x =
+            [over_x(self.from.as_deref().unwrap_or("from"), self.to.as_deref().unwrap_or("to"))];
+        let over = if self.over.is_empty() { &x[..] } else { &self.over };
+        let typed =
+            Typed { formula: &self.formula, over, breaks: &self.breaks, method: &self.method };
+        let Some(file) = &self.each else {
+            let problem = typed.problem()?;
+            let spec = integration::spec(&problem, self.output.is_some() || self.plot.is_some())?;
+            announce(&integration::describe(&problem), &problem);
+            return Ok((spec, None));
+        };
+        let is_file = |output: &PathBuf| {
+            output
+                .canonicalize()
+                .is_ok_and(|output| file.canonicalize().is_ok_and(|file| file == output))
+        };
+        ensure!(
+            !self.output.iter().any(is_file),
+            "--output would replace the table that --each reads"
+        );
+        let text = code::text(file, &code::read(file, TABLE_BYTES as u64)?)?;
+        let (problem, batch) = typed.problems(&text).with_context(|| file.display().to_string())?;
+        let json = serde_json::to_string(&problem)?;
+        ensure!(
+            json.len() <= TABLE_BYTES,
+            "the rows' formulas are over {} MiB; cut the table in parts",
+            TABLE_BYTES >> 20
+        );
+        announce(&format!("{} for {}", batch.formula, integration::describe(&problem)), &problem);
+        Ok((integration::spec_of(&problem, code::input(&json, "--each", blobs)?), Some(batch)))
+    }
+}
+
+fn announce(what: &str, problem: &Problem) {
+    notice(format_args!("Integrating {what} ({})", integration::method(problem)));
+}
+
+fn over_x(from: &str, to: &str) -> Axis {
+    Axis { name: "x".into(), from: from.into(), to: to.into() }
+}
+
+fn axis(text: &str) -> Result<Axis, &'static str> {
+    let parts =
+        text.split_once('=').and_then(|(name, range)| Some((name, range.split_once("..")?)));
+    let (name, (from, to)) = parts.ok_or("write a name and two bounds, as in y=0..2")?;
+    // `0...5` may end at .5 or at 5.
+    match to.starts_with('.') {
+        true => Err("write two dots between the bounds, and a digit before a decimal point"),
+        false => Ok(Axis { name: name.trim().into(), from: from.into(), to: to.into() }),
+    }
+}
+
+fn svg(text: &str) -> Result<PathBuf, &'static str> {
+    let is_svg = Path::new(text).extension().is_none_or(|kind| kind.eq_ignore_ascii_case("svg"));
+    is_svg.then(|| text.into()).ok_or("a plot is SVG; give a name that ends in .svg")
+}
+
+/// A formula may begin with a minus sign, so a mistyped flag would be taken for one.
+fn formula(text: &str) -> Result<String, &'static str> {
+    let is_flag = text
+        .strip_prefix("--")
+        .is_some_and(|name| name.len() > 1 && name.chars().all(char::is_alphabetic));
+    if is_flag { Err("there is no such flag") } else { Ok(text.to_owned()) }
+}
+
+fn stray_word(_: &str) -> Result<String, &'static str> {
+    Err("a formula with spaces needs quotes around it, as in 'x + 1'")
+}

@@ -1,0 +1,166 @@
+//! Prints a finished integral, writes its files, and gives its exit code.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Map, Value, json};
+use taskgrove_integral::{Answer, Problem, Solution};
+use taskgrove_protocol::api::JobDetails;
+
+use super::template::Batch;
+use crate::cli::output::notice;
+use crate::cli::{Exit, Printer, result};
+use crate::client::Client;
+use crate::integration::table::Table;
+use crate::integration::{self, Listing, plot};
+use crate::text;
+
+/// Of the rows that did not converge.
+const SHOWN_ROWS: usize = 10;
+
+/// What the command that started the job knows besides.
+#[derive(Default)]
+pub struct Extras<'a> {
+    pub output: Option<&'a Path>,
+    pub plot: Option<&'a Path>,
+    pub batch: Option<Batch>,
+}
+
+pub struct Report {
+    pub text: String,
+    pub json: Value,
+    /// What the user must be told besides.
+    verdict: Result<Option<String>, Exit>,
+    is_table: bool,
+}
+
+pub async fn deliver(
+    client: &mut Client,
+    job: &JobDetails,
+    extras: Extras<'_>,
+    out: Printer,
+) -> Result<(), Exit> {
+    let Report { text, json, verdict, is_table } = Report::of(client, job, extras.batch).await?;
+    match extras.output.filter(|_| is_table) {
+        Some(file) => {
+            write(file, text).await?;
+            out.print("", &json)?;
+        }
+        None => out.print(&text, &json)?,
+    }
+    let listed = extras.output.filter(|_| !is_table);
+    if listed.or(extras.plot).is_some() && !matches!(verdict, Err(Exit::Failed(_))) {
+        let listing = Listing::of(client, job).await?;
+        if let Some(file) = listed {
+            listing.write(file).await?;
+        }
+        if let Some(file) = extras.plot {
+            write(file, plot::draw(&listing)?).await?;
+        }
+    }
+    verdict.map(|remark| remark.into_iter().for_each(notice))
+}
+
+async fn write(file: &Path, text: String) -> Result<()> {
+    tokio::fs::write(file, text).await.with_context(|| format!("cannot write {}", file.display()))
+}
+
+impl Report {
+    pub async fn of(client: &mut Client, job: &JobDetails, batch: Option<Batch>) -> Result<Self> {
+        let mut report = match integration::result(job) {
+            Some((problem, answer)) => Self::one(&problem, &answer),
+            None => {
+                let output =
+                    client.read(job.output.as_ref().context("the job has no result")?).await?;
+                Self::many(&serde_json::from_slice::<Solution>(&output)?.answers(), batch)?
+            }
+        };
+        let summary = &job.summary;
+        let seconds = summary.elapsed.map(|took| took.as_secs_f64());
+        let effort = json!({ "tasks": summary.tasks(), "seconds": seconds, "peers": result::peers(summary) });
+        report.json = joined([json!({ "job": summary.id.to_string() }), report.json, effort]);
+        Ok(report)
+    }
+
+    fn one(problem: &Problem, answer: &Answer) -> Self {
+        let kind = if matches!(problem, Problem::Cubature(_)) { "Standard error" } else { "Error" };
+        let error = answer.error.map(|_| format!("{kind} {}", integration::error(answer)));
+        let verdict = match (&answer.reason, answer.value) {
+            (None, _) => Ok(error),
+            (Some(reason), None) => {
+                Err(anyhow!("{reason}; change the bounds, or leave such points out with if(…)")
+                    .into())
+            }
+            (Some(reason), Some(_)) => {
+                let error = error.map_or(String::new(), |error| format!("{error}\n"));
+                Err(Exit::Inexact(format!("{error}not converged: {reason}{}", advice(reason))))
+            }
+        };
+        let json = joined([json!({ "formula": integration::formula(problem) }), fields(answer)]);
+        Self { text: integration::value(answer), json, verdict, is_table: false }
+    }
+
+    fn many(answers: &[Answer], batch: Option<Batch>) -> Result<Self> {
+        let (noun, formula) =
+            batch.as_ref().map_or(("row", None), |b| ("line", Some(b.formula.clone())));
+        let (table, has_decimal_commas) = match batch {
+            Some(batch) => (batch.table, batch.has_decimal_commas),
+            None => (Table::numbered(answers.len()), false),
+        };
+        let rows = || table.rows.iter().zip(answers);
+        let json_rows = rows().map(|(row, answer)| {
+            let cells = row.cells.iter().map(|cell| Value::from(cell.as_str()));
+            let input: Map<_, _> = table.header.iter().cloned().zip(cells).collect();
+            joined([json!({ "input": input }), fields(answer)])
+        });
+        let troubles = rows().filter_map(|(row, answer)| {
+            Some(format!("\n    {noun} {}: {}", row.line, answer.reason.as_ref()?))
+        });
+        let verdict = match troubles.clone().count() {
+            0 => Ok(None),
+            count => Err(Exit::Inexact(format!(
+                "not converged: {count} of {}{}",
+                text::count(answers.len() as u64, "row"),
+                troubles.take(SHOWN_ROWS).collect::<String>()
+            ))),
+        };
+        let converged = answers.iter().filter_map(|answer| answer.converged).min();
+        let json = json!({ "formula": formula, "rows": Value::from_iter(json_rows), "converged": converged });
+        Ok(Self {
+            text: table.with_answers(answers, has_decimal_commas)?,
+            json,
+            verdict,
+            is_table: true,
+        })
+    }
+}
+
+fn fields(answer: &Answer) -> Value {
+    let Answer { value, error, converged, reason, evaluations } = answer;
+    let bits = value.map(|value| format!("{:016x}", value.to_bits()));
+    let evaluations = Some(evaluations).filter(|_| error.is_some() || converged.is_some());
+    json!({
+        "value": value, "bits": bits, "error": error, "converged": converged,
+        "reason": reason, "evaluations": evaluations,
+    })
+}
+
+fn joined<const N: usize>(objects: [Value; N]) -> Value {
+    let fields = objects.into_iter().filter_map(|object| match object {
+        Value::Object(fields) => Some(fields),
+        _ => None,
+    });
+    Value::Object(fields.flatten().collect())
+}
+
+/// The flag that bears on a reason.
+fn advice(reason: &str) -> &'static str {
+    const ADVICE: [(&str, &str); 5] = [
+        ("may be 0", "; give --abs-tol"),
+        ("ran out", "; raise --max-evaluations or --tol"),
+        ("cancel", "; raise --tol, or give --abs-tol"),
+        ("no bound", "; if that is a pole, give it in --breaks"),
+        ("sample", "; narrow the bounds to where it is not small"),
+    ];
+    ADVICE.iter().find(|(words, _)| reason.contains(words)).map_or("", |(_, advice)| advice)
+}

@@ -1,0 +1,194 @@
+//! Integrates all the way to a pole or to infinity: outright up to a horizon, and past it by
+//! extrapolation.
+//!
+//! Past the horizon the function is faded out smoothly, ever further along. Fading cancels any
+//! oscillation, of whatever frequency. What it cuts off otherwise is a sum of powers of the
+//! distance, and such a sequence has a limit that can be found from a few terms.
+
+use std::f64::consts::LN_2;
+
+use super::{
+    estimate::{Estimate, Stop, UNBOUNDED},
+    horizon::{Horizon, Way, scout},
+    integrand::Integrand,
+    limit::{TERMS, limit},
+    span::{self, Effort, FINEST},
+};
+use crate::{
+    Error,
+    bounds::{Interval, greater, lesser},
+    kernel::Pace,
+    maths::{BLOCK, Function},
+};
+
+/// The octaves from the middle of a fade to where it is within 1e-17 of 0 or 1.
+const FADE: f64 = 1.0;
+
+/// The least octaves from one fade to the next.
+const STRIDE: f64 = 0.5;
+
+/// How many times a hazy horizon is moved on by an octave, in search of a better estimate.
+const ADVANCES: u32 = 40;
+
+/// Ample for extrapolating a function that does not oscillate, which is never done twice.
+const CLEAR_QUOTA: u64 = 1 << 18;
+
+/// The octaves up to the horizon, and the estimate of all that is past it.
+pub(super) fn integrate(
+    integrand: &mut Integrand,
+    way: Way,
+    effort: Effort,
+    pace: &mut Pace<'_>,
+) -> Result<(f64, Estimate), Error> {
+    pace.charge(500 * integrand.bounds.cost())?;
+    let (horizon, scale) = scout(integrand, way, effort.allowance);
+    let effort = Effort { allowance: greater(effort.allowance, scale * FINEST), ..effort };
+    Ok(match horizon {
+        Horizon::Undefined(x) => {
+            integrand.kernel.points()[0] = x;
+            (0.0, Estimate::undefined(x, integrand.kernel.values(1, pace)?[0]))
+        }
+        Horizon::Negligible { distance, error } => {
+            (distance, Estimate { error, ..Estimate::default() })
+        }
+        Horizon::Clear { distance, is_restless: true } => {
+            (distance, Estimate::void(Stop::Diverges, 0.0))
+        }
+        Horizon::Clear { distance, .. } if distance < reach(STRIDE) => {
+            (distance, Estimate::void(Stop::Stuck, 0.0))
+        }
+        Horizon::Clear { distance, .. } => {
+            let stride = greater(distance / 32.0, STRIDE);
+            let (distance, effort) =
+                (distance - reach(stride), Effort { quota: CLEAR_QUOTA, ..effort });
+            (distance, extrapolate(integrand, way.after(distance), stride, effort, pace)?)
+        }
+        Horizon::Hazy { distance, settled } => {
+            advance(integrand, way, greater(distance - reach(STRIDE), settled), effort, pace)?
+        }
+    })
+}
+
+/// The octaves that an extrapolation looks at.
+fn reach(stride: f64) -> f64 {
+    2.0 * FADE + (TERMS - 1) as f64 * stride
+}
+
+/// Further on, powers and oscillations are cleaner, but cost more and may be lost in rounding.
+fn advance(
+    integrand: &mut Integrand,
+    way: Way,
+    first: f64,
+    effort: Effort,
+    pace: &mut Pace<'_>,
+) -> Result<(f64, Estimate), Error> {
+    let mut best = (first, Estimate::void(Stop::Spent, 0.0));
+    let (mut evaluations, mut is_spent) = (0, false);
+    for distance in (0..ADVANCES).map(|octave| first + f64::from(octave)) {
+        let effort = Effort { quota: effort.quota.saturating_sub(evaluations), ..effort };
+        let next = extrapolate(integrand, way.after(distance), STRIDE, effort, pace)?;
+        evaluations += next.evaluations;
+        is_spent = next.stop == Stop::Spent;
+        if is_spent || next.stop > Stop::Diverges && distance > first {
+            break;
+        }
+        if next.doubt() <= best.1.doubt() {
+            best = (distance, next);
+        }
+        let enough = greater(effort.allowance, 4.0 * next.rounding);
+        if best.1.error <= enough || next.rounding > next.mass * 1e-3 {
+            break;
+        }
+    }
+    let stop = match best.1.stop {
+        // It may only be slow to turn, so it is for the whole to give up on it.
+        Stop::Diverges if is_spent => Stop::Unsettled,
+        Stop::Satisfied | Stop::Stuck if is_spent => Stop::Spent,
+        Stop::Stuck if best.1.error <= effort.allowance => Stop::Satisfied,
+        stop => stop,
+    };
+    Ok((best.0, Estimate { evaluations, stop, ..best.1 }))
+}
+
+/// The integral along all of `way`, from fades that are `stride` octaves apart.
+fn extrapolate(
+    integrand: &mut Integrand,
+    way: Way,
+    stride: f64,
+    effort: Effort,
+    pace: &mut Pace<'_>,
+) -> Result<Estimate, Error> {
+    let (mut values, mut last, mut evaluations) = ([0.0; TERMS], Estimate::default(), 0);
+    for (term, value) in values.iter_mut().enumerate() {
+        let middle = FADE + term as f64 * stride;
+        let quota = effort.quota.saturating_sub(evaluations);
+        // Extrapolating magnifies the terms' errors.
+        let effort = Effort { allowance: effort.allowance * 1e-4, quota };
+        let range = way.between(0.0, middle + FADE);
+        last = span::integrate(&mut faded(integrand, way.after(middle)), range, effort, pace)?;
+        evaluations += last.evaluations;
+        if last.stop >= Stop::Spent {
+            return Ok(Estimate { evaluations, ..Estimate::void(last.stop, last.place) });
+        }
+        *value = last.value;
+    }
+    let limit = match dies_away(integrand, way, reach(stride), &last, pace)? {
+        true => limit(values, last.doubt()),
+        false => None,
+    };
+    let (value, error, stop) = match limit {
+        Some((value, error)) => (value, lesser(error + last.error, UNBOUNDED), Stop::Stuck),
+        None => (last.value, UNBOUNDED, Stop::Diverges),
+    };
+    Ok(Estimate { value, error, evaluations, stop, ..last })
+}
+
+/// The function times a factor that falls from 1 to 0 along `way`, and is ½ at its start.
+fn faded(integrand: &Integrand, way: Way) -> Integrand {
+    let steepness = 6.0 / (FADE * LN_2);
+    integrand.changed(|graph, x, value| {
+        let ratio = graph.with(Function::Divide, x, way.start);
+        let logarithm = graph.unary(Function::Ln, ratio);
+        let steepness = if way.is_outward { -steepness } else { steepness };
+        let argument = graph.with(Function::Multiply, logarithm, steepness);
+        let step = graph.unary(Function::Erf, argument);
+        let raised = graph.with(Function::Add, step, 1.0);
+        let factor = graph.with(Function::Multiply, raised, 0.5);
+        graph.binary(Function::Multiply, value, factor)
+    })
+}
+
+/// Whether any oscillation of the running integral shrinks. Fading alone would give `sin(x)` a value.
+fn dies_away(
+    integrand: &mut Integrand,
+    way: Way,
+    reach: f64,
+    whole: &Estimate,
+    pace: &mut Pace<'_>,
+) -> Result<bool, Error> {
+    let blocks = whole.evaluations.div_ceil(BLOCK as u64);
+    let (near, _) = swing(integrand, way.between(0.0, STRIDE), blocks, pace)?;
+    let (far, net) = swing(integrand, way.between(reach - STRIDE, reach), blocks, pace)?;
+    Ok(far <= 1.01 * net || far <= 0.9 * near || far <= 100.0 * whole.doubt())
+}
+
+/// How far apart the running integral's extremes are in `range`, and how far its ends.
+fn swing(
+    integrand: &mut Integrand,
+    range: Interval,
+    blocks: u64,
+    pace: &mut Pace<'_>,
+) -> Result<(f64, f64), Error> {
+    let step = range.width() / (blocks * BLOCK as u64) as f64;
+    let (mut sum, mut low, mut high) = (0.0, 0.0, 0.0);
+    for block in 0..blocks {
+        for (x, point) in integrand.kernel.points().iter_mut().zip(block * BLOCK as u64..) {
+            *x = range.low + (point as f64 + 0.5) * step;
+        }
+        for value in integrand.kernel.values(BLOCK, pace)? {
+            sum += value * step;
+            (low, high) = (lesser(low, sum), greater(high, sum));
+        }
+    }
+    Ok((high - low, sum.abs()))
+}

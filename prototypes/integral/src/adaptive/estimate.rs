@@ -1,0 +1,95 @@
+//! What is known of the integral over one piece of the range.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{bounds::lesser, sum::Total};
+
+/// The error of an estimate that nothing bounds. JSON has no infinity.
+pub(super) const UNBOUNDED: f64 = f64::MAX;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Estimate {
+    pub(super) value: f64,
+    /// What more work might remove.
+    pub(super) error: f64,
+    /// What the formula's own rounding adds.
+    pub(super) rounding: f64,
+    /// The integral of the absolute value.
+    pub(super) mass: f64,
+    pub(super) evaluations: u64,
+    pub(super) stop: Stop,
+    /// Where the error is greatest.
+    pub(super) place: f64,
+}
+
+/// Why the work on a piece ended, the gravest last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Stop {
+    /// It is as good as was asked.
+    #[default]
+    Satisfied,
+    /// More work would not make it better.
+    Stuck,
+    /// It has used its evaluations.
+    Spent,
+    /// So it has, and all that it saw suggests that it diverges.
+    Unsettled,
+    Diverges,
+    /// The formula is infinite at a place that is no pole.
+    Infinite,
+    NotANumber,
+}
+
+impl Estimate {
+    /// Nothing is known, because of what was met at this place.
+    pub(super) fn void(stop: Stop, place: f64) -> Self {
+        Self { error: UNBOUNDED, stop, place, ..Self::default() }
+    }
+
+    /// The formula has this `value` here, which is not finite.
+    pub(super) fn undefined(place: f64, value: f64) -> Self {
+        Self::void(if value.is_nan() { Stop::NotANumber } else { Stop::Infinite }, place)
+    }
+
+    /// Roundings are independent, so it is their squares that add up.
+    pub(super) fn sum(parts: &[Self]) -> Self {
+        let finite = |sum: f64| if sum.is_finite() { sum } else { UNBOUNDED };
+        let total = |field: fn(&Self) -> f64| finite(Total::of(parts.iter().map(field)));
+        let (Self { stop, place, .. }, mass) = (Self::worst(parts), total(|part| part.mass));
+        let rounding = parts.iter().fold(0.0, |sum, part| libm::hypot(sum, part.rounding));
+        Self {
+            value: total(|part| part.value),
+            error: if mass == UNBOUNDED { UNBOUNDED } else { total(|part| part.error) },
+            rounding: finite(rounding),
+            mass,
+            evaluations: parts.iter().fold(0, |sum, part| part.evaluations.saturating_add(sum)),
+            stop: if stop.is_fatal() { stop } else { Self::gravest(parts) },
+            place,
+        }
+    }
+
+    /// The part that is most to blame. Of equals, the first.
+    pub(super) fn worst(parts: &[Self]) -> Self {
+        let blame = |part: &Self| (Some(part.stop).filter(|stop| stop.is_fatal()), part.doubt());
+        let worse = |a: Self, b: Self| if blame(&b) > blame(&a) { b } else { a };
+        parts.iter().copied().reduce(worse).unwrap_or_default()
+    }
+
+    /// A part that is stuck holds up the whole only if its error is most of it.
+    fn gravest(parts: &[Self]) -> Stop {
+        let is_spent = parts.iter().any(|part| part.stop == Stop::Spent);
+        Self::worst(parts).stop.max(if is_spent { Stop::Spent } else { Stop::Satisfied })
+    }
+
+    /// Both kinds of error.
+    pub(super) fn doubt(&self) -> f64 {
+        lesser(self.error + self.rounding, UNBOUNDED)
+    }
+}
+
+impl Stop {
+    /// Whether the whole integral has no value.
+    pub(super) fn is_fatal(self) -> bool {
+        self >= Self::Diverges
+    }
+}

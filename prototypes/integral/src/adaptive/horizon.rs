@@ -1,0 +1,145 @@
+//! Scouts the way to a pole or to infinity, for how far it can be integrated outright.
+
+use super::{
+    integrand::Integrand,
+    span::{FINEST, LEAST_ERROR, Panel},
+};
+use crate::bounds::{Interval, greater};
+
+/// The octaves that are looked at, which make a factor of 1e99.
+const DEPTH: u32 = 328;
+
+/// Those that are looked at one by one. Past them, every sixteenth is.
+const NEAR: u32 = 40;
+
+/// Those that are enough to extrapolate from, if rounding alone ends the way.
+const DEEP: f64 = 24.0;
+
+/// Those before a hazy horizon that an extrapolation fades over, and two to compare them with.
+const LOOK_BACK: f64 = 8.0;
+
+/// An octave that needs more panels than this oscillates too fast to follow further.
+const PANELS_AN_OCTAVE: f64 = 64.0;
+
+/// A look is of no use if its error is above this part of the largest mass so far.
+const CLARITY: f64 = 1e-13;
+
+/// A way from a point, either in towards 0 or out towards infinity.
+#[derive(Clone, Copy)]
+pub(super) struct Way {
+    pub(super) start: f64,
+    pub(super) is_outward: bool,
+}
+
+impl Way {
+    pub(super) fn at(self, octaves: f64) -> f64 {
+        self.start * libm::exp2(if self.is_outward { octaves } else { -octaves })
+    }
+
+    /// The rest of it, after these octaves.
+    pub(super) fn after(self, octaves: f64) -> Self {
+        Self { start: self.at(octaves), ..self }
+    }
+
+    pub(super) fn between(self, from_octaves: f64, to_octaves: f64) -> Interval {
+        Interval::between(self.at(from_octaves), self.at(to_octaves))
+    }
+}
+
+/// What lies along a way. Distances are in octaves.
+pub(super) enum Horizon {
+    /// All that is past this distance adds up to less than this error.
+    Negligible { distance: f64, error: f64 },
+    /// It is smooth and accurate up to this distance, where floats or the search give out.
+    Clear { distance: f64, is_restless: bool },
+    /// Rounding or oscillation sets in at this distance. It is regular from `settled` on.
+    Hazy { distance: f64, settled: f64 },
+    /// The formula has no value at this point.
+    Undefined(f64),
+}
+
+/// The horizon, and the largest mass of an octave before it.
+pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Horizon, f64) {
+    // The distance and mass of each look, and the last distance at which all was clear.
+    let (mut looks, mut clear) = (Vec::new(), 0.0);
+    let (mut scale, mut was_hazy) = (0.0, false);
+    for distance in (0..NEAR).chain((NEAR..=DEPTH).step_by(16)).map(f64::from) {
+        let range = way.between(distance, distance + 1.0 / PANELS_AN_OCTAVE);
+        let (x, values) = (range.middle(), integrand.at(range.middle()));
+        let [mass, noise] = [values.magnitude(), values.width()].map(|height| height * x.abs());
+        let is_sound = mass < 1e280 && (1e-300..1e300).contains(&x.abs());
+        if values.is_empty() || looks.is_empty() && !values.is_bounded() {
+            return (Horizon::Undefined(x), scale);
+        } else if !is_sound {
+            break;
+        }
+        // What outgrows all before it is followed for as long as it has a few digits.
+        let noise = if mass > 2.0 * scale && noise < mass * 1e-6 { 0.0 } else { noise };
+        scale = greater(scale, mass - noise);
+        looks.push((distance, greater(mass - noise, 0.0)));
+        let enough = greater(scale * CLARITY, greater(allowance * 1e-3, LEAST_ERROR));
+        let is_hazy =
+            greater(noise, Panel::new(integrand, range).error * PANELS_AN_OCTAVE) > enough;
+        // One hazy look may have fallen on a narrow peak.
+        if is_hazy && was_hazy {
+            if clear >= DEEP
+                && Panel::new(integrand, way.between(clear, clear + 0.25)).error <= enough
+            {
+                break;
+            }
+            let settled = settling(
+                integrand,
+                way,
+                greater(clear - LOOK_BACK, 0.0),
+                greater(scale * FINEST, allowance),
+            );
+            return (Horizon::Hazy { distance: clear, settled }, scale);
+        }
+        (clear, was_hazy) = (if is_hazy { clear } else { distance }, is_hazy);
+    }
+    looks.retain(|&(distance, _)| distance <= clear);
+    let mass = looks.last().map_or(f64::INFINITY, |&(_, mass)| mass);
+    // Even a mass that shrinks by a thousandth in each octave leaves no more than this.
+    let error = 1e3 * greater(mass, envelope(integrand, way, clear));
+    match error <= greater(scale * FINEST, LEAST_ERROR) {
+        true => (Horizon::Negligible { distance: clear, error }, scale),
+        false => {
+            (Horizon::Clear { distance: clear, is_restless: is_restless(&looks, scale) }, scale)
+        }
+    }
+}
+
+/// Whether the last quarter of the looks has a mass near the largest, and one that rises.
+fn is_restless(looks: &[(f64, f64)], scale: f64) -> bool {
+    let late = &looks[(looks.len() * 3 / 4).saturating_sub(1)..];
+    late.iter().any(|&(_, mass)| mass > scale / 2.0)
+        && late.array_windows().any(|[(_, before), (_, after)]| after > before)
+}
+
+/// The distance past any peak or step that stands out from the envelope, from `first` on.
+fn settling(integrand: &mut Integrand, way: Way, first: f64, negligible: f64) -> f64 {
+    let (mut settled, mut before) = (0.0, [f64::NAN; 2]);
+    for distance in (0..NEAR + LOOK_BACK as u32).map(|octave| first + f64::from(octave)) {
+        let (x, size) = (way.at(distance), envelope(integrand, way, distance));
+        if integrand.at(x).width() * x.abs() > greater(size * 1e-3, negligible) {
+            break;
+        }
+        // The envelope of a power shrinks by one ratio, and that of an exponential ever faster.
+        let change = (size / before[1]) / (before[1] / before[0]);
+        let is_irregular = !change.is_nan() && !(1e-6..=1.5).contains(&change);
+        if is_irregular && greater(size, before[1]) > negligible {
+            settled = distance;
+        }
+        before = [before[1], size];
+    }
+    settled
+}
+
+/// The most that the octave from this distance can hold.
+fn envelope(integrand: &mut Integrand, way: Way, distance: f64) -> f64 {
+    let parts = [0.0, 0.25, 0.5, 0.75].map(|part| {
+        let range = way.between(distance + part, distance + part + 0.25);
+        integrand.bounds.over(&[range]).magnitude()
+    });
+    parts.into_iter().fold(0.0, greater) * way.between(distance, distance + 1.0).width()
+}

@@ -1,0 +1,46 @@
+//! A function of one variable, ready to be bounded and sampled.
+
+use super::shift::shift;
+use crate::{
+    Formula,
+    bounds::{Bounds, Interval},
+    kernel::{Graph, Id, Kernel},
+};
+
+pub(super) struct Integrand {
+    graph: Graph,
+    root: Id,
+    pub(super) bounds: Bounds,
+    pub(super) kernel: Kernel,
+}
+
+impl Integrand {
+    /// The formula as a function of the offset from `origin`, or of x if there is none.
+    pub(super) fn new(formula: &Formula, origin: Option<f64>) -> Self {
+        let mut graph = Graph::default();
+        let variable = graph.variable(0);
+        let root = match origin {
+            Some(origin) => shift(&mut graph, formula.expression(), origin, variable),
+            None => graph.add(formula.expression(), &[variable]),
+        };
+        Self::compile(graph, root)
+    }
+
+    /// What `change` makes of the variable and the function's value.
+    pub(super) fn changed(&self, change: impl FnOnce(&mut Graph, Id, Id) -> Id) -> Self {
+        let mut graph = self.graph.clone();
+        let variable = graph.variable(0);
+        let root = change(&mut graph, variable, self.root);
+        Self::compile(graph, root)
+    }
+
+    /// Holds the true value at `x`, and so shows how far rounding may take the computed one.
+    pub(super) fn at(&mut self, x: f64) -> Interval {
+        self.bounds.over(&[Interval::point(x)])
+    }
+
+    fn compile(graph: Graph, root: Id) -> Self {
+        let (bounds, kernel) = (Bounds::new(&graph, root), Kernel::compile(&graph, root, 1));
+        Self { graph, root, bounds, kernel }
+    }
+}

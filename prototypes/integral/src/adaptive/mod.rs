@@ -1,0 +1,86 @@
+//! Integrates a function of one variable to a tolerance, or says why it cannot.
+//!
+//! The range is cut at the formula's poles and into equal pieces. Each task integrates one piece as
+//! well as its quota of evaluations allows, and each merge sends the doubtful pieces out again.
+
+mod end;
+mod estimate;
+mod gauss;
+mod horizon;
+mod integrand;
+mod limit;
+mod part;
+mod piece;
+mod poles;
+mod rounds;
+mod shift;
+mod span;
+
+pub use part::{Coverage, Findings, Part};
+pub use rounds::Rounds;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Formula, Tolerance, bounds::Interval, constant, integral::default_tasks,
+    limits::MAX_POLES,
+};
+
+/// An integral over one variable, to a tolerance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Adaptive {
+    /// The function of `x`, in any form that [`Formula`] reads.
+    pub formula: String,
+    /// Where it starts: a constant formula, such as `0`, `pi/2` or `-inf`.
+    pub from: String,
+    /// Where it ends, on either side of `from`.
+    pub to: String,
+    /// Points at which the formula is known to be singular or sharp.
+    #[serde(default)]
+    pub breaks: Vec<f64>,
+    /// When it is done.
+    #[serde(default = "Adaptive::default_tolerance")]
+    pub tolerance: Tolerance,
+    /// How many equal subranges it starts from.
+    #[serde(default = "default_tasks")]
+    pub tasks: u64,
+}
+
+impl Adaptive {
+    /// Ten digits, in about a second of one thread at most.
+    pub fn default_tolerance() -> Tolerance {
+        Tolerance { relative: 1e-10, absolute: 0.0, evaluations: 1 << 24 }
+    }
+
+    /// Finds every mistake that can be found without sampling the formula, and gives the bounds.
+    pub fn check(&self) -> Result<[f64; 2], Error> {
+        self.formula.parse::<Formula>()?;
+        self.tolerance.check()?;
+        let bounds = [constant(&self.from)?, constant(&self.to)?];
+        let range = Interval::between(bounds[0], bounds[1]);
+        let mut finite = bounds.iter().chain(&self.breaks).filter(|point| point.is_finite());
+        if finite.any(|point| point.abs() > 1e307) {
+            Err(Error::RangeTooWide)
+        } else if let Some(&point) = self.breaks.iter().find(|&&point| !range.contains(point)) {
+            Err(Error::BreakOutside(point))
+        } else if self.breaks.len() > MAX_POLES {
+            Err(Error::TooManyBreaks)
+        } else if self.tasks == 0 {
+            Err(Error::NoTasks)
+        } else {
+            Ok(bounds)
+        }
+    }
+
+    /// The first round.
+    pub(crate) fn divide(self) -> Result<(Vec<Part>, Rounds), Error> {
+        let [from, to] = self.check()?;
+        let (formula, range) = (self.formula.parse()?, Interval::between(from, to));
+        let pieces = match from == to {
+            true => Vec::new(),
+            false => piece::lay_out(&formula, range, &self.breaks, self.tasks),
+        };
+        let rounds = Rounds::new(self.formula, self.tolerance, to < from);
+        Ok((rounds.parts(pieces, 0.0), rounds))
+    }
+}

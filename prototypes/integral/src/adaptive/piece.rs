@@ -1,0 +1,154 @@
+//! Cuts the range into pieces: equal subranges, and the ways to its poles and to infinity.
+
+use serde::{Deserialize, Serialize};
+
+use super::{horizon::Way, integrand::Integrand, poles, span::halves};
+use crate::{
+    Formula,
+    bounds::{Interval, greater, lesser},
+    limits::MAX_CHILDREN,
+};
+
+/// Poles are looked for up to here.
+const FAR: f64 = 1e100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Piece {
+    /// The pole or break that its shape is measured from, if it is near one.
+    pub(super) origin: Option<f64>,
+    pub(super) shape: Shape,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Shape {
+    /// A finite range, to be cut into this many equal tasks.
+    Span { from: f64, to: f64, tasks: u64 },
+    /// From here in to the origin.
+    Inward(f64),
+    /// From here out to infinity.
+    Outward(f64),
+}
+
+impl Piece {
+    pub(super) fn span(origin: Option<f64>, range: Interval) -> Self {
+        Self { origin, shape: Shape::Span { from: range.low, to: range.high, tasks: 1 } }
+    }
+
+    pub(super) fn end(origin: Option<f64>, Way { start, is_outward }: Way) -> Self {
+        Self {
+            origin,
+            shape: if is_outward { Shape::Outward(start) } else { Shape::Inward(start) },
+        }
+    }
+
+    pub(super) fn way(&self) -> Option<Way> {
+        match self.shape {
+            Shape::Span { .. } => None,
+            Shape::Inward(start) => Some(Way { start, is_outward: false }),
+            Shape::Outward(start) => Some(Way { start, is_outward: true }),
+        }
+    }
+
+    /// What it covers, measured from its origin.
+    pub(super) fn range(&self) -> Interval {
+        match self.shape {
+            Shape::Span { from, to, .. } => Interval::new(from, to),
+            Shape::Inward(start) => Interval::between(0.0, start),
+            Shape::Outward(start) => Interval::between(start, f64::INFINITY.copysign(start)),
+        }
+    }
+
+    pub(super) fn tasks(&self) -> u64 {
+        if let Shape::Span { tasks, .. } = self.shape { tasks } else { 1 }
+    }
+
+    /// Shares a span's tasks among at most this many pieces.
+    pub(super) fn share(self, most: u64) -> Vec<Self> {
+        let Shape::Span { from, to, tasks } = self.shape else { return vec![self] };
+        let count = tasks.min(most).max(1);
+        let first = |piece| (u128::from(tasks) * u128::from(piece) / u128::from(count)) as u64;
+        let edge = |task| match task {
+            _ if task == tasks => to,
+            _ => lesser(from + (to - from) * (task as f64 / tasks as f64), to),
+        };
+        let piece = |piece| {
+            let (start, end) = (first(piece), first(piece + 1));
+            Self {
+                shape: Shape::Span { from: edge(start), to: edge(end), tasks: end - start },
+                ..self
+            }
+        };
+        (0..count).map(piece).filter(|piece| piece.range().width() > 0.0).collect()
+    }
+
+    /// Cuts a span that was too much for one task, as that task would have begun to.
+    pub(super) fn eighths(self) -> Vec<Self> {
+        if self.way().is_some() || self.tasks() > 1 {
+            return self.share(8);
+        }
+        let halve = |range| halves(range).map_or(vec![range], Vec::from);
+        let ranges = halve(self.range()).into_iter().flat_map(halve).flat_map(halve);
+        ranges.map(|range| Self::span(self.origin, range)).collect()
+    }
+}
+
+/// The first pieces of an integral over `range`, from left to right.
+pub(super) fn lay_out(
+    formula: &Formula,
+    range: Interval,
+    breaks: &[f64],
+    tasks: u64,
+) -> Vec<Piece> {
+    let origins = origins(formula, range, breaks);
+    let mut stops = [&[range.low], &origins[..], &[range.high]].concat();
+    stops.retain(|stop| stop.is_finite());
+    let (first, last) = (*stops.first().unwrap_or(&0.0), *stops.last().unwrap_or(&0.0));
+    // A tail starts well clear of the last stop, on the far side of 0.
+    let left = range.low.is_infinite().then(|| lesser(2.0 * first, -1.0));
+    let right = range.high.is_infinite().then(|| greater(2.0 * last, 1.0));
+    let mut stops: Vec<_> = left.into_iter().chain(stops).chain(right).collect();
+    stops.dedup();
+
+    let tail = |start| Piece { origin: None, shape: Shape::Outward(start) };
+    let width = right.unwrap_or(last) - left.unwrap_or(first);
+    let mut pieces = Vec::from_iter(left.map(tail));
+    for &[a, b] in stops.array_windows() {
+        let share = (b - a) / width;
+        let (from, to) = (clear_of(a, b, &origins), clear_of(b, a, &origins));
+        let end =
+            |origin: f64, x: f64| Piece { origin: Some(origin), shape: Shape::Inward(x - origin) };
+        let part = |whole: u64| ((whole as f64 * share).round() as u64).max(1);
+        let span = Piece { origin: None, shape: Shape::Span { from, to, tasks: part(tasks) } };
+        pieces.extend((from != a).then(|| end(a, from)));
+        pieces.extend(span.share(part(MAX_CHILDREN)));
+        pieces.extend((to != b).then(|| end(b, to)));
+    }
+    pieces.extend(right.map(tail));
+    pieces
+}
+
+/// The poles and breaks, in order.
+fn origins(formula: &Formula, range: Interval, breaks: &[f64]) -> Vec<f64> {
+    let searched = Interval::new(
+        if range.low.is_finite() { range.low } else { lesser(-FAR, range.high) },
+        if range.high.is_finite() { range.high } else { greater(FAR, range.low) },
+    );
+    let mut known = [&[range.low, range.high, 0.0], breaks].concat();
+    known.retain(|&point| searched.contains(point));
+    let mut origins = poles::find(&mut Integrand::new(formula, None).bounds, searched, &known);
+    origins.extend(breaks.iter().filter(|&&point| searched.contains(point)));
+    origins.iter_mut().for_each(|origin| *origin += 0.0); // -0 becomes 0.
+    origins.sort_unstable_by(f64::total_cmp);
+    origins.dedup();
+    origins
+}
+
+/// Where offsets from `stop` give way to plain x, on the side of its `neighbour`. That is near
+/// enough for the offset to be exact.
+fn clear_of(stop: f64, neighbour: f64, origins: &[f64]) -> f64 {
+    if !origins.contains(&stop) {
+        return stop;
+    }
+    let most = if stop == 0.0 { 1.0 } else { stop.abs() / 2.0 };
+    stop + lesser((neighbour - stop).abs() / 4.0, most).copysign(neighbour - stop)
+}

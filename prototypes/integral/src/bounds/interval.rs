@@ -1,0 +1,240 @@
+//! Interval arithmetic, rounded outwards.
+
+use std::f64::consts::{PI, TAU};
+
+use crate::maths::Function::{self, *};
+
+/// Holds every value that is defined. Where none is, both ends are NaN.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Interval {
+    pub(crate) low: f64,
+    pub(crate) high: f64,
+    /// Whether a step towards it may divide by zero, or take the logarithm of zero.
+    pub(crate) has_pole: bool,
+    /// Whether a step towards it may jump.
+    pub(crate) has_jump: bool,
+}
+
+impl Interval {
+    const EMPTY: Self = Self::new(f64::NAN, f64::NAN);
+    const ALL: Self = Self::new(f64::NEG_INFINITY, f64::INFINITY);
+
+    pub(crate) const fn new(low: f64, high: f64) -> Self {
+        Self { low, high, has_pole: false, has_jump: false }
+    }
+
+    pub(crate) const fn point(x: f64) -> Self {
+        Self::new(x, x)
+    }
+
+    /// From one to the other, in either order.
+    pub(crate) fn between(a: f64, b: f64) -> Self {
+        Self::new(lesser(a, b), greater(a, b))
+    }
+
+    /// With this many more floats at each end.
+    pub(crate) fn padded(self, floats: usize) -> Self {
+        (0..floats).fold(self, |a, _| Self { low: a.low.next_down(), high: a.high.next_up(), ..a })
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.low.is_nan()
+    }
+
+    pub(crate) fn is_bounded(self) -> bool {
+        self.width().is_finite()
+    }
+
+    pub(crate) fn contains(self, x: f64) -> bool {
+        self.low <= x && x <= self.high
+    }
+
+    pub(crate) fn width(self) -> f64 {
+        self.high - self.low
+    }
+
+    pub(crate) fn middle(self) -> f64 {
+        if self.low == self.high { self.low } else { self.low / 2.0 + self.high / 2.0 }
+    }
+
+    /// The greatest absolute value.
+    pub(crate) fn magnitude(self) -> f64 {
+        greater(self.low.abs(), self.high.abs())
+    }
+
+    pub(crate) fn abs(self) -> Self {
+        let least = if self.contains(0.0) { 0.0 } else { lesser(self.low.abs(), self.high.abs()) };
+        Self { low: least, high: self.magnitude(), ..self }
+    }
+
+    /// Which input `function` hands on throughout, if it is one that chooses and has chosen.
+    pub(super) fn choice(function: Function, [a, b, _]: [Self; 3]) -> Option<usize> {
+        match function {
+            Min | Max if a.high <= b.low => Some(usize::from(function == Max)),
+            Min | Max if b.high <= a.low => Some(usize::from(function == Min)),
+            If if a.magnitude() == 0.0 => Some(2),
+            If if a.low > 0.0 || a.high < 0.0 => Some(1),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn apply(function: Function, inputs @ [a, b, c]: [Self; 3]) -> Self {
+        let (own, sources) = match (function, Self::choice(function, inputs)) {
+            (If, Some(chosen)) => (inputs[chosen], [a; 3]),
+            (If, None) if !a.is_empty() => (Self { has_jump: true, ..b.hull(c) }, inputs),
+            _ if a.is_empty() || b.is_empty() => return Self::EMPTY,
+            _ if function.arity() == 1 => (a.unary(function), inputs),
+            _ => (a.binary(function, b), inputs),
+        };
+        sources.into_iter().fold(own, |own, source| Self {
+            has_pole: own.has_pole || source.has_pole,
+            has_jump: own.has_jump || source.has_jump,
+            ..own
+        })
+    }
+
+    /// A square is never negative, though a product of two intervals may be.
+    pub(super) fn with_itself(self, function: Function) -> Self {
+        Self::apply(function, [if function == Multiply { self.abs() } else { self }; 3])
+    }
+
+    fn unary(self, function: Function) -> Self {
+        let ends = |Self { low, high, .. }| {
+            Self::between(function.at(low, low, low), function.at(high, high, high))
+        };
+        let within = |low, high| {
+            let domain = self.within(low, high);
+            if domain.is_empty() { domain } else { ends(domain).rounded(2) }
+        };
+        match function {
+            Negate => ends(self),
+            Abs => self.abs(),
+            Sign | Floor | Ceil => ends(self).stepped(),
+            Sqrt => within(0.0, f64::INFINITY),
+            Asin | Acos => within(-1.0, 1.0),
+            Ln | Log2 | Log10 => within(0.0, f64::INFINITY).pole_if(self.contains(0.0)),
+            LnOnePlus => within(-1.0, f64::INFINITY).pole_if(self.contains(-1.0)),
+            Cosh | Fourth => ends(self.abs()).rounded(2),
+            WholePower(exponent) => self.power(Self::point(exponent.into())),
+            Sin | Cos if self.width() >= TAU || !self.is_bounded() => Self::new(-1.0, 1.0),
+            Sin => self.wave(ends(self), 0.25),
+            Cos => self.wave(ends(self), 0.0),
+            Tan if self.width() >= PI || self.unary(Cos).contains(0.0) => Self::ALL.pole_if(true),
+            _ => ends(self).rounded(2),
+        }
+    }
+
+    fn binary(self, function: Function, b: Self) -> Self {
+        match function {
+            Add => Self::sum(self.low + b.low, self.high + b.high),
+            Subtract => Self::sum(self.low - b.high, self.high - b.low),
+            Multiply => self.corners(b, |a, b| a * b).rounded(1),
+            Divide => self.quotient(b),
+            Pow | FixedPower => self.power(b),
+            Atan2 if b.low <= 0.0 && self.contains(0.0) => Self::new(-PI, PI).rounded(1).stepped(),
+            Atan2 => self.corners(b, libm::atan2).rounded(2),
+            Min => Self::new(lesser(self.low, b.low), lesser(self.high, b.high)),
+            Max => Self::new(greater(self.low, b.low), greater(self.high, b.high)),
+            Equal | NotEqual if self.hull(b).width() > 0.0 => {
+                let may_meet = self.low <= b.high && b.low <= self.high;
+                let apart = Self::point(f64::from(u8::from(function == NotEqual)));
+                if may_meet { Self::new(0.0, 1.0).stepped() } else { apart }
+            }
+            _ => self.corners(b, |a, b| function.at(a, b, a)).stepped(),
+        }
+    }
+
+    /// Opposite infinities may add up to anything.
+    fn sum(low: f64, high: f64) -> Self {
+        if low.is_nan() || high.is_nan() { Self::ALL } else { Self::new(low, high).rounded(1) }
+    }
+
+    fn quotient(self, b: Self) -> Self {
+        let divisor = match (b.low, b.high) {
+            (0.0, high) => Self::new(0.0, high.abs()),
+            (low, 0.0) => Self::new(low, -0.0),
+            _ if b.contains(0.0) => return Self::ALL.pole_if(true),
+            _ => b,
+        };
+        let quotient = self.corners(divisor, |a, b| a / b).rounded(1);
+        if b.magnitude() == 0.0 { Self::ALL } else { quotient }.pole_if(b.contains(0.0))
+    }
+
+    fn power(self, exponent: Self) -> Self {
+        let of = |base: Self| base.corners(exponent, |a, b| Pow.at(a, b, a)).rounded(2);
+        let has_pole = self.contains(0.0) && exponent.low < 0.0;
+        let is_fixed = exponent.low == exponent.high;
+        let power = if self.low >= 0.0 || is_fixed && exponent.low % 2.0 == 0.0 {
+            of(self.abs())
+        } else if is_fixed && exponent.low.fract() == 0.0 {
+            if has_pole { Self::ALL } else { of(self) }
+        } else if exponent.low.ceil() <= exponent.high {
+            let most = of(self.abs()).high;
+            Self::new(-most, most)
+        } else if self.high >= 0.0 {
+            of(Self::new(0.0, self.high.abs()))
+        } else {
+            Self::EMPTY
+        };
+        power.pole_if(has_pole)
+    }
+
+    /// Adds the crests and troughs between the `ends` of a wave whose crest is at this part of a turn.
+    fn wave(self, ends: Self, crest: f64) -> Self {
+        let passes =
+            |phase: f64| (self.low / TAU - phase).floor() < (self.high / TAU - phase).floor();
+        let Self { low, high, .. } = ends.rounded(2).within(-1.0, 1.0);
+        Self::new(
+            if passes(crest + 0.5) { -1.0 } else { low },
+            if passes(crest) { 1.0 } else { high },
+        )
+    }
+
+    /// For a function that is monotonic in each input. 0 × ∞, 0/0 and ∞/∞ count as 0, since the
+    /// neighbouring corners already give the other extreme.
+    fn corners(self, b: Self, function: impl Fn(f64, f64) -> f64) -> Self {
+        let at = |a, b| Some(function(a, b)).filter(|value| !value.is_nan()).unwrap_or(0.0);
+        let edge = |b| Self::between(at(self.low, b), at(self.high, b));
+        if b.low == b.high { edge(b.low) } else { edge(b.low).hull(edge(b.high)) }
+    }
+
+    fn hull(self, other: Self) -> Self {
+        match (self.is_empty(), other.is_empty()) {
+            (true, _) => other,
+            (_, true) => self,
+            _ => Self::new(lesser(self.low, other.low), greater(self.high, other.high)),
+        }
+    }
+
+    fn within(self, low: f64, high: f64) -> Self {
+        let common = Self::new(greater(self.low, low), lesser(self.high, high));
+        if common.low <= common.high { common } else { Self::EMPTY }
+    }
+
+    /// Allows for an error of this many units in the last place, which never changes a sign.
+    fn rounded(self, units: usize) -> Self {
+        let Self { low, high, .. } = self.padded(units);
+        Self::new(
+            if self.low.is_sign_positive() { greater(low, 0.0) } else { low },
+            if self.high.is_sign_negative() { lesser(high, -0.0) } else { high },
+        )
+    }
+
+    fn pole_if(self, has_pole: bool) -> Self {
+        Self { has_pole, ..self }
+    }
+
+    fn stepped(self) -> Self {
+        Self { has_jump: self.low < self.high, ..self }
+    }
+}
+
+/// Unlike `f64::min`, it keeps NaN, and puts -0 below 0 on every CPU.
+pub(crate) fn lesser(a: f64, b: f64) -> f64 {
+    if a < b || a.is_nan() || a == b && a.is_sign_negative() { a } else { b }
+}
+
+/// The mirror of [`lesser`].
+pub(crate) fn greater(a: f64, b: f64) -> f64 {
+    if a > b || a.is_nan() || a == b && a.is_sign_positive() { a } else { b }
+}

@@ -1,0 +1,78 @@
+//! Bounds a formula over a whole range, which shows what lies between any samples.
+
+mod disc;
+mod interval;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub(crate) use disc::{Disc, QUADRATURE_GAIN};
+pub(crate) use interval::{Interval, greater, lesser};
+
+use crate::{
+    kernel::{Graph, Id, Value},
+    maths::cost,
+};
+
+/// The values that a formula needs, each after its inputs, and the memory to bound them in.
+pub(crate) struct Bounds {
+    steps: Vec<Value>,
+    intervals: Vec<Interval>,
+    discs: Vec<Disc>,
+}
+
+impl Bounds {
+    pub(crate) fn new(graph: &Graph, root: Id) -> Self {
+        let (mut steps, mut places) = (Vec::new(), Vec::new());
+        for (id, readers) in graph.reader_counts(root).into_iter().enumerate() {
+            places.push(steps.len());
+            match graph.value(id) {
+                _ if readers == 0 => {}
+                Value::Call(function, ids) => {
+                    steps.push(Value::Call(function, ids.map(|id| places[id])));
+                }
+                value => steps.push(value),
+            }
+        }
+        Self { steps, intervals: Vec::new(), discs: Vec::new() }
+    }
+
+    /// The rough [`cost`] of bounding it once.
+    pub(crate) fn cost(&self) -> usize {
+        self.steps.len() * cost::REPAIR
+    }
+
+    /// What the formula's values lie in, while its variables lie in these intervals.
+    pub(crate) fn over(&mut self, variables: &[Interval]) -> Interval {
+        self.intervals.clear();
+        for step in &self.steps {
+            self.intervals.push(match *step {
+                Value::Variable(place) => variables[place],
+                Value::Constant { bits } => Interval::point(f64::from_bits(bits)),
+                Value::Call(function, [a, b, _]) if a == b && function.arity() == 2 => {
+                    self.intervals[a].with_itself(function)
+                }
+                Value::Call(function, ids) => {
+                    Interval::apply(function, ids.map(|id| self.intervals[id]))
+                }
+            });
+        }
+        self.intervals[self.steps.len() - 1]
+    }
+
+    /// Bounds a function of one variable on the real `range`, and on the complex disc around it.
+    pub(crate) fn around(&mut self, range: Interval) -> (Interval, Disc) {
+        let values = self.over(&[range]);
+        self.discs.clear();
+        for (step, &own) in self.steps.iter().zip(&self.intervals) {
+            self.discs.push(match *step {
+                Value::Variable(_) => Disc::around(range),
+                Value::Constant { .. } => Disc::flat(own),
+                Value::Call(function, ids) => {
+                    let inputs = ids.map(|id| (self.intervals[id], self.discs[id]));
+                    Disc::apply(function, inputs, own)
+                }
+            });
+        }
+        (values, self.discs[self.steps.len() - 1])
+    }
+}

@@ -1,0 +1,188 @@
+//! Integrates over several variables by sampling, in rounds, until the standard error is small.
+
+mod cube;
+mod draw;
+mod peaks;
+mod points;
+
+use cube::Cube;
+use draw::SERIES;
+pub use draw::{Draw, Tally};
+pub use points::Sampling;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Answer, Error, Tolerance,
+    answer::Next,
+    bounds::{Bounds, Interval, greater},
+    integral::default_tasks,
+    is_free_name,
+    limits::{MAX_DEPTH, MAX_ROUND_TASKS, MAX_VARIABLES},
+    sum::Total,
+};
+
+/// The points of each series in the first round.
+const FIRST_POINTS: u64 = 1 << 12;
+
+/// The fewest of them that are worth a task.
+const TASK_POINTS: u64 = 1 << 8;
+
+/// An integral over a region of up to 16 dimensions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cubature {
+    /// The function of the variables.
+    pub formula: String,
+    /// The variables, the outermost first.
+    pub over: Vec<Axis>,
+    /// How points are chosen.
+    #[serde(default)]
+    pub sampling: Sampling,
+    /// Which points those are.
+    #[serde(default)]
+    pub seed: u64,
+    /// When it is done. The error is a standard error.
+    #[serde(default = "Cubature::default_tolerance")]
+    pub tolerance: Tolerance,
+    /// If given, it takes 2^depth points, or 32 at least, and has no tolerance.
+    #[serde(default)]
+    pub depth: Option<u8>,
+    /// The most tasks of one round, up to 512.
+    #[serde(default = "default_tasks")]
+    pub tasks: u64,
+}
+
+/// A variable and its bounds, which are formulas of the variables before it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Axis {
+    /// One that passes [`is_free_name`].
+    pub name: String,
+    /// Where it starts.
+    pub from: String,
+    /// Where it ends.
+    pub to: String,
+}
+
+/// What is known between two rounds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Samples {
+    integral: Cubature,
+    /// Of each series, once the round is in.
+    points: u64,
+    tally: Tally,
+}
+
+impl Cubature {
+    /// Four digits, in a few seconds of one thread at most.
+    pub fn default_tolerance() -> Tolerance {
+        Tolerance { relative: 1e-4, absolute: 0.0, evaluations: 1 << 28 }
+    }
+
+    /// Finds every mistake that can be found without sampling the formula.
+    pub fn check(&self) -> Result<(), Error> {
+        Cube::new(self)?;
+        match self.depth {
+            Some(depth) if depth > MAX_DEPTH => Err(Error::TooDeep(depth)),
+            _ if self.tasks == 0 => Err(Error::NoTasks),
+            _ => self.tolerance.check(),
+        }
+    }
+
+    /// The first round.
+    pub(crate) fn divide(self) -> Result<(Vec<Draw>, Samples), Error> {
+        self.check()?;
+        let points = if self.depth.is_some() { u64::MAX } else { FIRST_POINTS };
+        Ok(Samples { integral: self, points: 0, tally: Tally::default() }.draw_up_to(points))
+    }
+
+    fn names(&self) -> Result<Vec<&str>, Error> {
+        let names: Vec<_> = self.over.iter().map(|axis| axis.name.as_str()).collect();
+        if !(1..=MAX_VARIABLES).contains(&names.len()) {
+            return Err(Error::VariableCount(names.len()));
+        }
+        let is_taken =
+            |&(at, name): &(usize, &&str)| !is_free_name(name) || names[..at].contains(name);
+        match names.iter().enumerate().find(is_taken) {
+            Some((_, name)) => Err(Error::VariableName((*name).to_owned())),
+            None => Ok(names),
+        }
+    }
+
+    /// The points that a series may have. Only a power of two is evenly spread.
+    fn most_points(&self) -> u64 {
+        let depth = self.depth.map_or(self.tolerance.evaluations.max(1).ilog2(), u32::from);
+        (1u64 << depth.min(MAX_DEPTH.into())).div_ceil(SERIES as u64)
+    }
+}
+
+impl Samples {
+    pub(crate) fn merge(mut self, mut tallies: Vec<Tally>) -> Result<Next<Draw, Self>, Error> {
+        tallies.insert(0, self.tally);
+        self.tally = Tally::sum(&tallies);
+        let evaluations = self.points.saturating_mul(SERIES as u64);
+        if let reason @ Some(_) = self.tally.flaw {
+            let converged = Some(false);
+            return Ok(Next::Done(Answer { converged, reason, evaluations, ..Answer::default() }));
+        }
+        let (cube, variables) = (Cube::new(&self.integral)?, self.integral.over.len());
+        let bounds = &mut Bounds::new(&cube.graph, cube.root);
+        let whole = bounds.over(&vec![Interval::new(0.0, 1.0); variables]);
+        let (value, error) = self.mean(whole.has_jump);
+        let answer =
+            Answer { value: Some(value), error: Some(error), evaluations, ..Answer::default() };
+        if self.integral.depth.is_some() {
+            return Ok(Next::Done(answer));
+        }
+        let highest = self.tally.highest;
+        let goal = greater(self.integral.tolerance.goal(value), 16.0 * f64::EPSILON * highest);
+        let peak = peaks::missed(bounds, variables, highest, greater(goal, error));
+        let (error, reason) = match peak {
+            Some(peak) => {
+                (None, format!("the samples missed a peak near {}", cube.describe(&peak)))
+            }
+            None if error > goal && value.abs() < 3.0 * error => {
+                (Some(error), "the evaluations ran out, and the value may be 0".to_owned())
+            }
+            None if error > goal => (Some(error), "the evaluations ran out".to_owned()),
+            None if highest == 0.0 && whole.magnitude() > 1e-300 => {
+                (None, "every sample was 0, though the formula may not be".to_owned())
+            }
+            None => return Ok(Next::Done(Answer { converged: Some(true), ..answer })),
+        };
+        if self.points >= self.integral.most_points() {
+            return Ok(Next::Done(Answer {
+                error,
+                converged: Some(false),
+                reason: Some(reason),
+                ..answer
+            }));
+        }
+        let growth = error.map_or(f64::INFINITY, |error| error / goal).clamp(2.0, 16.0);
+        let points = self.points * (growth as u64).next_power_of_two();
+        let (draws, samples) = self.draw_up_to(points);
+        Ok(Next::Split(draws, samples))
+    }
+
+    /// The mean of the series, and its standard error.
+    fn mean(&self, has_jump: bool) -> (f64, f64) {
+        let (count, Tally { sums, highest, .. }) = (SERIES as f64, &self.tally);
+        let means = sums.map(|sum| sum / self.points as f64);
+        let value = Total::of(means) / count;
+        let spread = means.iter().fold(0.0, |sum, mean| libm::hypot(sum, mean - value));
+        // All series may put equally many points on each side of a jump, and be out by the same.
+        let least = if has_jump { 1.0 / (count * self.points as f64) } else { f64::EPSILON };
+        (value, greater(spread / (count * (count - 1.0)).sqrt(), least * highest))
+    }
+
+    fn draw_up_to(self, points: u64) -> (Vec<Draw>, Self) {
+        let (start, end) = (self.points, points.min(self.integral.most_points()));
+        let tasks = self.integral.tasks.clamp(1, MAX_ROUND_TASKS as u64);
+        let size = (end - start).div_ceil(tasks).next_multiple_of(TASK_POINTS);
+        let draw = |task| {
+            let first = start + task * size;
+            Draw { integral: self.integral.clone(), points: first..end.min(first + size) }
+        };
+        ((0..(end - start).div_ceil(size)).map(draw).collect(), Self { points: end, ..self })
+    }
+}

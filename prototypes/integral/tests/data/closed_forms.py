@@ -1,0 +1,128 @@
+"""Writes closed-forms.tsv: hard integrals whose values are known in closed form."""
+
+from mpmath import mp
+
+mp.dps = 40
+pi, e, euler = mp.pi, mp.e, mp.euler
+half, third = mp.mpf(1) / 2, mp.mpf(1) / 3
+
+# By kind: the formula, its bounds, and its value, or None if it diverges.
+CASES = {
+    "pole": [
+        ("x^(-0.99)", "0", "1", 100),
+        ("x^(-0.999)", "0", "1", 1000),
+        ("ln(x)^4/sqrt(x)", "0", "1", 768),
+        ("ln(1 - cos(x))", "0", "2*pi", -2 * pi * mp.log(2)),
+        ("ln(1 + cos(x))", "0", "pi", -pi * mp.log(2)),
+        ("sqrt(tan(x))", "0", "pi/2", pi / mp.sqrt(2)),
+        ("1/sqrt(2 - x^2)", "0", "sqrt(2)", pi / 2),
+        ("1/sqrt(1 - x^4)", "0", "1", mp.beta(0.25, half) / 4),
+        ("(1 - x^2)^(-0.9)", "-1", "1", mp.beta(half, mp.mpf("0.1"))),
+        ("1/cbrt(x - 1)", "0", "9", 4.5),
+        ("ln(abs(sin(x)))", "0", "10*pi", -10 * pi * mp.log(2)),
+        ("1/sqrt(cos(x) - cos(1))", "0", "1", mp.sqrt(2) * mp.ellipk(mp.sin(half) ** 2)),
+        ("ln(x)*ln(1 - x)", "0", "1", 2 - pi**2 / 6),
+        ("ln(ln(1/x))", "0", "1", -euler),
+        ("1/acos(x)", "0", "1", mp.si(pi / 2)),
+        ("1/sqrt(x - floor(x))", "0", "3", 6),
+        ("if(x > 0.3, 1/sqrt(x - 0.3), 0)", "0", "1.3", 2),
+        ("1/sqrt(1 - abs(x))", "-1", "1", 4),
+        ("1/(x*ln(x)^2)", "0", "0.5", 1 / mp.log(2)),
+        ("x^x", "0", "1", -mp.nsum(lambda n: (-n) ** -n, [1, mp.inf])),
+        ("exp(-1/x)/x^2", "0", "1", 1 / e),
+        ("1/sqrt(x - 1e6)", "1e6", "1e6 + 1", 2),
+    ],
+    "removable": [
+        ("sin(x)/x", "-1", "2", mp.si(1) + mp.si(2)),
+        ("(x - sin(x))/x^3", "0", "inf", pi / 4),
+        ("1/ln(x) + 1/(1 - x)", "0", "1", euler),
+        ("ln(x)/(x - 1)", "0", "1", pi**2 / 6),
+        ("1/sin(x) - 1/x", "0", "pi/2", mp.log(4 / pi)),
+        ("(exp(-x) - exp(-3*x))/x", "0", "inf", mp.log(3)),
+        ("x^3/(exp(x) - 1)", "0", "inf", pi**4 / 15),
+        ("x^4*exp(x)/(exp(x) - 1)^2", "0", "inf", 4 * pi**4 / 15),
+        ("(x^2 - 1)/(x - 1)", "0", "2", 4),
+        ("x/tan(x)", "0", "pi/2", pi / 2 * mp.log(2)),
+        ("sin(5*x)/sin(x)", "0", "2*pi", 2 * pi),
+    ],
+    "tail": [
+        ("x^(-1.01)", "1", "inf", 100),
+        ("ln(x)/x^1.1", "1", "inf", 100),
+        ("1/(x*ln(x)^2)", "2", "inf", 1 / mp.log(2)),
+        ("ln(1 + x^2)/x^2", "0", "inf", pi),
+        ("exp(x)/(1 + exp(x))^2", "-inf", "inf", 1),
+        ("pi/2 - atan(x^2)", "0", "inf", pi / mp.sqrt(2)),
+        ("1/x - 1/(x + 1)", "1", "inf", mp.log(2)),
+        ("1/sqrt(1 + x^4)", "0", "inf", mp.gamma(0.25) ** 2 / (4 * mp.sqrt(pi))),
+        ("exp(-x/1e30)", "0", "inf", mp.mpf("1e30")),
+        ("exp(-1e30*x)", "0", "inf", mp.mpf("1e-30")),
+        ("x^20*exp(-x)", "0", "inf", mp.factorial(20)),
+        ("exp(-x^2)", "20", "inf", mp.sqrt(pi) / 2 * mp.erfc(20)),
+        ("1/(x^2 - x + 1)", "-inf", "inf", 2 * pi / mp.sqrt(3)),
+        ("exp(-floor(x))", "0", "inf", e / (e - 1)),
+    ],
+    "oscillating": [
+        ("sin(x)/x", "0", "inf", pi / 2),
+        ("sin(x)^2/x^2", "-inf", "inf", pi),
+        ("sin(x)^3/x", "0", "inf", pi / 4),
+        ("sin(x)*sin(sqrt(2)*x)/x^2", "0", "inf", pi / 2),
+        ("x*sin(x)/(1 + x^2)", "0", "inf", pi / (2 * e)),
+        ("cos(x^2)", "-inf", "inf", mp.sqrt(pi / 2)),
+        ("cos(x^3)", "0", "inf", mp.gamma(1 + third) * mp.cos(pi / 6)),
+        ("sin(x)*ln(x)/x", "0", "inf", -euler * pi / 2),
+        ("sin(x)/x^0.2", "0", "inf", mp.gamma(mp.mpf("0.8")) * mp.cos(pi / 10)),
+        ("sin(1/x)", "0", "1", mp.sin(1) - mp.ci(1)),
+        ("sin(1/x)/x", "0", "1", pi / 2 - mp.si(1)),
+        ("cos(ln(x))", "0", "1", half),
+        ("exp(-x/1000)*sin(x)", "0", "inf", 1 / (1 + mp.mpf("1e-6"))),
+        ("sin(x)/x + exp(-(x - 2000)^2)", "0", "inf", pi / 2 + mp.sqrt(pi)),
+        ("(x < 20000)*sin(x)/x", "0", "inf", mp.si(20000)),
+        ("sin(1000*x)", "0", "1", (1 - mp.cos(1000)) / 1000),
+        ("sin(x)", "0", "1e5", 1 - mp.cos(100000)),
+        ("abs(sin(x))*exp(-x)", "0", "inf", mp.coth(pi / 2) / 2),
+    ],
+    "peak": [
+        ("exp(-(x - 1e8)^2)", "0", "inf", mp.sqrt(pi)),
+        ("exp(-x^2)", "-1e100", "1e100", mp.sqrt(pi)),
+        ("sin(x) + 1e-3*exp(-1e8*(x - 1)^2)", "0", "pi", 2 + mp.sqrt(pi) / 10**7),
+        ("(abs(x - 700) < 0.5)", "-inf", "inf", 1),
+        ("max(0, 1 - 1e4*abs(x - 37))", "0", "1e6", mp.mpf("1e-4")),
+        ("1/(1.0001 + cos(x))", "0", "2*pi", 2 * pi / mp.sqrt(mp.mpf(1.0001) ** 2 - 1)),
+        ("1/(x^2 - 2*x + 1.01)", "-inf", "inf", pi / mp.sqrt(mp.mpf(1.01) - 1)),
+        ("exp(-(ln(x) - 10)^2/0.001)/x", "0", "inf", mp.sqrt(pi / 1000)),
+        ("sin(x)^1000", "0", "pi", mp.beta(half, 500.5)),
+    ],
+    "zero": [
+        ("sin(x)", "0", "2*pi", 0),
+        ("1e6*cos(100*x)", "0", "pi", 0),
+        ("ln(x)/(1 + x^2)", "0", "inf", 0),
+        ("x*exp(-x^2)", "-inf", "inf", 0),
+        ("sign(x - 0.3)", "0", "0.6", 0),
+        ("0", "0", "inf", 0),
+        ("sqrt(x)", "-1", "-1", 0),
+    ],
+    "divergent": [
+        ("1/x", "-1", "1", None),
+        ("1/x", "1", "inf", None),
+        ("1", "0", "inf", None),
+        ("sin(x)", "0", "inf", None),
+        ("x*cos(x)", "0", "inf", None),
+        ("sin(x)^2/x", "0", "inf", None),
+        ("sin(ln(x))/x", "1", "inf", None),
+        ("x/(1 + x^2)", "-inf", "inf", None),
+        ("exp(x)", "0", "inf", None),
+        ("exp(x^2)", "0", "inf", None),
+        ("exp(1/x)", "0", "1", None),
+        ("1/ln(x)", "0", "2", None),
+        ("1/(1 - sin(x))", "0", "2", None),
+        ("tan(x)", "0", "pi/2", None),
+        ("(2 + sin(ln(x)))/x", "0", "1", None),
+        ("1 + 1e-9/(x - 0.3)", "0", "1", None),
+    ],
+}
+
+print("kind\tformula\tfrom\tto\tvalue")
+for kind, cases in CASES.items():
+    for formula, start, end, value in cases:
+        shown = "divergent" if value is None else mp.nstr(mp.mpf(value), 20)
+        print(kind, formula, start, end, shown, sep="\t")
