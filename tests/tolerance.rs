@@ -116,6 +116,7 @@ fn a_table_comes_back_in_its_dialect_with_its_misses_named() {
     let ended = lab.run("integrate x^p --from 0 --to 1 --each in.csv");
     assert!(ended.stdout.starts_with("name;p;value;error\n'=cmd();-0,6;2,5;"), "{}", ended.stdout);
     assert_eq!(ended.code, Some(3));
+    assert!(ended.stdout.ends_with("b;-1;;\n"), "{}", ended.stdout);
     assert!(ended.stderr.contains("line 4: the integral diverges"), "{}", ended.stderr);
 }
 

@@ -85,7 +85,10 @@ impl Table {
         )?;
         for (row, answer) in self.rows.iter().zip(answers) {
             let mark = if has_decimal_commas { "," } else { "." };
-            let added = [super::value(answer), super::error(answer)].map(|n| n.replace('.', mark));
+            // A spreadsheet would add up the value of a divergent row with the rest.
+            let is_void = answer.converged == Some(false) && answer.error.is_none();
+            let value = if is_void { String::new() } else { super::value(answer) };
+            let added = [value, super::error(answer)].map(|number| number.replace('.', mark));
             csv.write_record(row.cells.iter().map(|cell| inert(cell)).chain(added))?;
         }
         Ok(String::from_utf8(csv.into_inner()?)?)

@@ -110,7 +110,9 @@ impl Typed<'_> {
         let bounds = self.over.iter().enumerate().map(|(place, Axis { name, from, to })| {
             let bound = |flag: &str, text| match variables.len() {
                 1 => of(place, text).context(format!("--{flag}")),
-                _ => of(place, text).context(format!("--over {name}")),
+                _ => of(place, text).context(format!(
+                    "--over {name}, whose bounds may name only earlier variables"
+                )),
             };
             Ok([bound("from", from)?, bound("to", to)?])
         });

@@ -9,7 +9,7 @@ use std::f64::consts::LN_2;
 
 use super::{
     estimate::{Estimate, Stop, UNBOUNDED},
-    horizon::{Horizon, Way, scout},
+    horizon::{Horizon, Way, keeps_swinging, scout},
     integrand::Integrand,
     limit::{TERMS, limit},
     span::{self, Effort, FINEST},
@@ -169,7 +169,8 @@ fn dies_away(
     let blocks = whole.evaluations.div_ceil(BLOCK as u64);
     let (near, _) = swing(integrand, way.between(0.0, STRIDE), blocks, pace)?;
     let (far, net) = swing(integrand, way.between(reach - STRIDE, reach), blocks, pace)?;
-    Ok(far <= 1.01 * net || far <= 0.9 * near || far <= 100.0 * whole.doubt())
+    let shrinks = far <= 1.01 * net || far <= 0.9 * near || far <= 100.0 * whole.doubt();
+    Ok(shrinks && !keeps_swinging(integrand, way))
 }
 
 /// How far apart the running integral's extremes are in `range`, and how far its ends.

@@ -4,7 +4,7 @@ use super::{
     integrand::Integrand,
     span::{FINEST, LEAST_ERROR, Panel},
 };
-use crate::bounds::{Interval, greater};
+use crate::bounds::{Interval, QUADRATURE_GAIN, greater};
 
 /// The octaves that are looked at, which make a factor of 1e99.
 const DEPTH: u32 = 328;
@@ -118,21 +118,41 @@ fn is_restless(looks: &[(f64, f64)], scale: f64) -> bool {
 
 /// The distance past any peak or step that stands out from the envelope, from `first` on.
 fn settling(integrand: &mut Integrand, way: Way, first: f64, negligible: f64) -> f64 {
-    let (mut settled, mut before) = (0.0, [f64::NAN; 2]);
-    for distance in (0..NEAR + LOOK_BACK as u32).map(|octave| first + f64::from(octave)) {
+    let (mut settled, mut before, mut had_jump) = (0.0, [f64::NAN; 2], false);
+    for distance in (0..DEPTH / 2).map(|octave| first + f64::from(octave)) {
         let (x, size) = (way.at(distance), envelope(integrand, way, distance));
         if integrand.at(x).width() * x.abs() > greater(size * 1e-3, negligible) {
             break;
         }
         // The envelope of a power shrinks by one ratio, and that of an exponential ever faster.
         let change = (size / before[1]) / (before[1] / before[0]);
-        let is_irregular = !change.is_nan() && !(1e-6..=1.5).contains(&change);
+        let has_jump = integrand.bounds.over(&[way.between(distance, distance + 1.0)]).has_jump;
+        let is_irregular =
+            had_jump && !has_jump || !change.is_nan() && !(1e-6..=1.25).contains(&change);
         if is_irregular && greater(size, before[1]) > negligible {
             settled = distance;
         }
-        before = [before[1], size];
+        (before, had_jump) = ([before[1], size], has_jump);
     }
     settled
+}
+
+/// Whether a fast oscillation's lobes are as large far along `way` as they are further still.
+pub(super) fn keeps_swinging(integrand: &mut Integrand, way: Way) -> bool {
+    let mut lobe = |distance: f64| {
+        let (x, octave) = (way.at(distance), way.between(distance, distance + 1.0));
+        let height = integrand.bounds.over(&[octave]).magnitude();
+        let mut ranges =
+            (0..50).map(|halvings| Interval::between(x, x + x / (1u64 << halvings) as f64));
+        let is_smooth = |range: &Interval| {
+            let (_, disc) = integrand.bounds.around(*range);
+            disc.radius * QUADRATURE_GAIN + disc.slack < height * 1e-3
+        };
+        let width = ranges.find(is_smooth).map_or(0.0, Interval::width);
+        if width < x.abs() / 1e3 { height * width } else { 0.0 }
+    };
+    let (far, further) = (lobe(16.0), lobe(32.0));
+    far > 0.0 && further > 0.7 * far
 }
 
 /// The most that the octave from this distance can hold.

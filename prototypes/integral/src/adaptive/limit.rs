@@ -23,9 +23,18 @@ pub(super) fn limit(terms: [f64; TERMS], noise: f64) -> Option<(f64, f64)> {
         let [a, b, c] = *column.last_chunk()?;
         Some((c, 2.0 * ((b - a).abs() + (c - b).abs()) / (1.0 - ratio)))
     };
+    // Wynn's table would sum a part that grows, such as a slow beat's, as readily as one that shrinks.
+    let is_growing = |column: &Vec<f64>| {
+        let Some([a, b, c]) = column.last_chunk() else { return false };
+        (c - b) / (b - a) > 1.0 && (c - b).abs() > 4.0 * noise
+    };
     let offsets = terms.map(|term| term - last);
-    let columns = [table(offsets, |_| 1.0), table(offsets, |column| column as f64)].concat();
-    let estimates = columns.iter().filter_map(|column| judge(column));
+    let tables = [table(offsets, |_| 1.0), table(offsets, |column| column as f64)];
+    let columns = tables.iter().flat_map(|table| {
+        let sound = table.iter().position(is_growing).map_or(table.len(), |first| first + 1);
+        &table[..if is_growing(&table[0]) { 0 } else { sound }]
+    });
+    let estimates = columns.filter_map(|column| judge(column));
     let (offset, error) =
         estimates.reduce(|best, next| if next.1 < best.1 { next } else { best })?;
     Some((last + offset, error))

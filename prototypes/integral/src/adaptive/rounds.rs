@@ -123,6 +123,11 @@ impl Rounds {
             }
             Stop::Diverges => format!("the integral diverges: it does not settle {near}"),
             Stop::Unsettled => format!("the integral seems to diverge: it does not settle {near}"),
+            _ if self.tolerance.relative < 1e-15
+                && estimate.error <= estimate.mass * f64::EPSILON =>
+            {
+                "floats have too few digits for this tolerance".into()
+            }
             _ if estimate.rounding >= estimate.error => {
                 "rounding leaves too few digits, where large terms cancel".into()
             }

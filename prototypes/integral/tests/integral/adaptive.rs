@@ -90,3 +90,18 @@ fn any_task_count_gives_the_value() {
         );
     }
 }
+
+#[test]
+fn what_changes_past_the_horizon_is_right_or_reported() {
+    for (formula, exact) in [
+        ("sin(x)*cos(0.999999*x)/x", std::f64::consts::FRAC_PI_2),
+        ("sin(x)*sin(1.0001*x)/x^2", std::f64::consts::FRAC_PI_2),
+        ("cos(x)/(1 + x^2) + exp(-(x - 1e17)^2/1e20)", 17724538509.633024),
+    ] {
+        let answer = answer(formula, "0", "inf");
+        assert!(
+            answer.converged == Some(false) || fault(&answer, exact).is_none(),
+            "{formula}: {answer:?}"
+        );
+    }
+}
