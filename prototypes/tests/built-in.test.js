@@ -8,9 +8,9 @@ import { Host, asset } from "./host.js";
 test("the integral has defaults, and records its source's hash", () => {
   const host = new Host(asset("integral"));
   assert.ok(Math.abs(host.run({ formula: "ln(x)", from: 1, to: Math.E }).value - 1) < 1e-12);
+  assert.deepEqual(host.calls, { divide: 1, compute: 128, merge: 1 });
   const { answer } = host.run({ adaptive: { formula: "ln(x)", from: "0", to: "1" } });
   assert.ok(answer.converged && Math.abs(answer.value + 1) < 1e-14);
-  assert.deepEqual(host.calls, { divide: 1, compute: 128, merge: 1 });
   const hashes = WebAssembly.Module.customSections(host.module, "taskgrove.kernel");
   assert.deepEqual(hashes.map((hash) => hash.byteLength), [32]);
 });
