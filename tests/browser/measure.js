@@ -47,7 +47,8 @@ async function report(link) {
 
 async function timeC() {
   const program = join(cluster.folder, "integral");
-  execFileSync("gcc", ["-O2", source("xtask/baselines/integral.c"), "-o", program, "-lm"]);
+  const flags = ["-O2", "-DFORMULA=benchmark", "-o", program];
+  execFileSync("gcc", [...flags, source("xtask/baselines/integral.c"), "-lm"]);
   let value;
   const seconds = await median(() => {
     const started = performance.now();
