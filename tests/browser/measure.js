@@ -52,7 +52,7 @@ async function timeC() {
   let value;
   const seconds = await median(() => {
     const started = performance.now();
-    value = Number(execFileSync(program, [String(DEPTH)]));
+    value = parseFloat(execFileSync(program, [String(DEPTH)]));
     return (performance.now() - started) / 1000;
   });
   return { seconds, value };
