@@ -222,8 +222,11 @@ pub const VISIT_SILENCE_SECONDS: u64 = 16;
 pub const VISIT_PATHS: usize = 16;
 /// A message on a data channel.
 pub const CHANNEL_MESSAGE_BYTES: usize = 16 * KIB;
-/// What is under way on a data channel in each direction.
+/// What the other end may have under way on a data channel.
 pub const CHANNEL_WINDOW_BYTES: usize = 128 * KIB;
+/// What we have under way on one. Chromium's socket holds about 55 packets, and a burst that
+/// overflows it can stall SCTP for a second.
+pub const CHANNEL_FLIGHT_BYTES: usize = 48 * KIB;
 /// What waits to be sent on a data channel. One that lets more pile up is closed.
 pub const CHANNEL_BACKLOG_BYTES: usize = 4 * MIB;
 /// What a native volunteer has yet to read. Past this, it stops receiving.

@@ -7,7 +7,9 @@ use rtc::peer_connection::event::{RTCDataChannelEvent, RTCPeerConnectionEvent};
 use rtc::peer_connection::message::RTCMessage;
 use rtc::peer_connection::state::RTCPeerConnectionState;
 use rtc::sansio::Protocol;
-use taskgrove_protocol::limits::{CHANNEL_BACKLOG_BYTES, CHANNEL_WINDOW_BYTES};
+use taskgrove_protocol::limits::{
+    CHANNEL_BACKLOG_BYTES, CHANNEL_FLIGHT_BYTES, CHANNEL_MESSAGE_BYTES,
+};
 
 use crate::backlog::Backlog;
 use crate::session::Session;
@@ -161,8 +163,8 @@ impl Channel {
     }
 
     fn has_room(&mut self) -> bool {
-        !self.is_closed()
-            && self.unacknowledged_bytes().is_some_and(|bytes| bytes < CHANNEL_WINDOW_BYTES)
+        let fits = |bytes| bytes + CHANNEL_MESSAGE_BYTES <= CHANNEL_FLIGHT_BYTES;
+        !self.is_closed() && self.unacknowledged_bytes().is_some_and(fits)
     }
 
     fn unacknowledged_bytes(&mut self) -> Option<usize> {
