@@ -1,12 +1,29 @@
 //! The names of things.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 /// A peer's ed25519 public key. Peers are told apart by this, never by address.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PeerId(pub [u8; 32]);
+
+/// The order of the bytes. Nearly every comparison ends at the first word, with no call of `memcmp`.
+impl Ord for PeerId {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let [ours, theirs] = [self, other].map(|id| id.0.as_chunks().0.iter().copied());
+        ours.map(u64::from_be_bytes).cmp(theirs.map(u64::from_be_bytes))
+    }
+}
+
+impl PartialOrd for PeerId {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl PeerId {
     /// Whether `text` is this id, as it is displayed or in full.

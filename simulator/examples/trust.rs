@@ -20,7 +20,7 @@ const PLOTS: [(&str, Plot, Option<u8>); 8] = [
     ("the same, with `--check 100`", Plot { earns_trust: true, ..RARELY }, Some(100)),
 ];
 
-/// A large job takes about a second, so only the two promises are tried on it with every seed.
+/// The largest job takes about a second, so only the two promises are tried on it with every seed.
 const FEWER: u64 = 25;
 
 fn main() -> ExitCode {
@@ -28,12 +28,31 @@ fn main() -> ExitCode {
         eprintln!("usage: cargo xtask trust [SEEDS]");
         return ExitCode::from(2);
     };
-    let few = seeds.div_ceil(FEWER);
-    println!("| wrong results, when the liars | 1 task | 8 tasks | 10,000 tasks |");
+    print_costs(seeds);
+    println!();
+    print_lies(seeds);
+    ExitCode::SUCCESS
+}
+
+fn print_costs(seeds: u64) {
+    println!("| over {seeds} seeds | least | mean | most |");
     println!("| --- | ---: | ---: | ---: |");
+    let costs = each(seeds, |seed| studies::cost(seed, None));
+    let of_job = |job: usize| costs.iter().map(|cost| cost[job]).collect();
+    spread("computations a task, on new volunteers' first 2,000", of_job(0));
+    spread("the same, on their next 10,000", of_job(1));
+    let voting = Some(Replicas { least: 3, most: 3 });
+    let costs = each(2, |seed| studies::cost(seed, voting)[1]);
+    spread("the same, with `--replicas 3`, over 2 seeds", costs);
+    spread("times sooner than dealing 10,000 in turn", each(seeds, studies::haste));
+}
+
+fn print_lies(seeds: u64) {
+    println!("| wrong results, when the liars | 1 task | 8 tasks | 1,000 tasks | 10,000 tasks |");
+    println!("| --- | ---: | ---: | ---: | ---: |");
     for (row, (name, plot, check)) in PLOTS.into_iter().enumerate() {
-        let cells = [1, 8, 10_000].map(|tasks| {
-            let seeds = if plot.earns_trust || tasks == 10_000 && row >= 2 { few } else { seeds };
+        let cells = [1, 8, 1000, 10_000].map(|tasks| {
+            let seeds = if tasks == 10_000 && row >= 2 { seeds.div_ceil(FEWER) } else { seeds };
             let endings = each(seeds, |seed| studies::deceive(seed, plot, tasks, check));
             let count = |ending| endings.iter().filter(|&&other| other == ending).count();
             match (count(Ending::Marked), count(Ending::Wrong)) {
@@ -43,16 +62,6 @@ fn main() -> ExitCode {
         });
         println!("| {name} | {} |", cells.join(" | "));
     }
-    println!("\n| on 10,000 tasks, over {few} seeds | least | mean | most |");
-    println!("| --- | ---: | ---: | ---: |");
-    let costs = each(few, |seed| studies::cost(seed, None));
-    spread("computations a task, new volunteers", costs.iter().map(|cost| cost[0]).collect());
-    spread("the same, on their next job", costs.iter().map(|cost| cost[1]).collect());
-    let voting = Some(Replicas { least: 3, most: 3 });
-    let costs = each(2, |seed| studies::cost(seed, voting)[1]);
-    spread("the same, with `--replicas 3`, over 2 seeds", costs);
-    spread("times sooner than dealing in turn", each(few, studies::haste));
-    ExitCode::SUCCESS
 }
 
 /// Plays the seeds on every core.

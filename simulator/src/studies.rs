@@ -15,6 +15,9 @@ const NODE_THREADS: u16 = 4;
 /// Tasks of a large job.
 const LARGE: u64 = 10_000;
 
+/// Tasks of a job that takes every volunteer well past its probation.
+const SEASONING: u64 = 2000;
+
 /// Short enough for tasks to go in batches, which keeps a trial quick.
 const TASK: Duration = Duration::from_millis(2);
 
@@ -31,7 +34,7 @@ pub struct Plot {
     pub share: f64,
     /// Whether all give the same wrong answer.
     pub colludes: bool,
-    /// Whether they are honest for a large job first.
+    /// Whether they are honest for a job first, of 2,000 tasks or as many as the one they spoil.
     pub earns_trust: bool,
     /// Whether each that is barred comes back under a new key.
     pub returns: bool,
@@ -42,7 +45,7 @@ pub struct Plot {
 pub enum Ending {
     /// Its result is right.
     Right,
-    /// It is wrong, and the job is marked as resting on a liar by the end of the next large job.
+    /// It is wrong, and the job is marked as resting on a liar by the end of another such job.
     Marked,
     /// It is wrong, and nothing shows that.
     Wrong,
@@ -51,8 +54,9 @@ pub enum Ending {
 /// Runs a job of `tasks` with 30 liars among the volunteers.
 pub fn deceive(seed: u64, plot: Plot, tasks: u64, check_percent: Option<u8>) -> Ending {
     let mut lab = crowd(seed, |_| Conduct::Honest.into());
+    let other_job = toy(seed, tasks.max(SEASONING));
     if plot.earns_trust {
-        run(&mut lab, &toy(seed, LARGE), |spec| spec, |_| {});
+        run(&mut lab, &other_job, |spec| spec, |_| {});
     }
     let conduct = Conduct::Lying { share: plot.share, colludes: plot.colludes };
     let mut liars: Vec<_> = (0..LIARS).collect();
@@ -67,24 +71,25 @@ pub fn deceive(seed: u64, plot: Plot, tasks: u64, check_percent: Option<u8>) -> 
     };
     let job = toy(seed, tasks);
     // Idle nodes go first, and would leave a small job's volunteers nothing.
-    let require = Vec::from_iter("kind=volunteer".parse().ok().filter(|_| tasks < LARGE));
+    let require =
+        Vec::from_iter("kind=volunteer".parse().ok().filter(|_| tasks < VOLUNTEERS as u64));
     let ended = run(&mut lab, &job, |spec| Spec { check_percent, require, ..spec }, &mut renew);
     checks::blames_only_liars(&mut lab, &[]);
     if ended.output == job.in_sequence().ok() {
         return Ending::Right;
     }
-    run(&mut lab, &toy(seed, LARGE), |spec| spec, renew);
+    run(&mut lab, &other_job, |spec| spec, renew);
     let is_marked = !lab.show(ended.summary.id).summary.discredited.is_empty();
     if is_marked { Ending::Marked } else { Ending::Wrong }
 }
 
-/// Computations for each task, on honest volunteers' first large job and on their second.
+/// Computations for each task of honest volunteers' first job, of 2,000 tasks, and of a large one after it.
 pub fn cost(seed: u64, replicas: Option<Replicas>) -> [f64; 2] {
-    let (mut lab, job) = (crowd(seed, |_| Conduct::Honest.into()), toy(seed, LARGE));
-    [(); 2].map(|()| {
-        let before = lab.computations();
+    let mut lab = crowd(seed, |_| Conduct::Honest.into());
+    [SEASONING, LARGE].map(|tasks| {
+        let (job, before) = (toy(seed, tasks), lab.computations());
         checks::is_right(&run(&mut lab, &job, |spec| Spec { replicas, ..spec }, |_| {}), &job);
-        (lab.computations() - before) as f64 / LARGE as f64
+        (lab.computations() - before) as f64 / tasks as f64
     })
 }
 
@@ -104,7 +109,7 @@ pub fn haste(seed: u64) -> f64 {
         }
     };
     let job = toy(seed, LARGE);
-    run(&mut lab, &job, |spec| spec, &mut waver);
+    run(&mut lab, &toy(seed, SEASONING), |spec| spec, &mut waver);
     let ended = run(&mut lab, &job, |spec| spec, waver);
     checks::is_right(&ended, &job);
     let share = LARGE / (VOLUNTEERS + NODES * usize::from(NODE_THREADS)) as u64;

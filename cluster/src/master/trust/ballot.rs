@@ -122,7 +122,7 @@ impl Ballot {
     pub(super) fn verdict(&self, given: Circumstances) -> Verdict {
         match (self.missing_votes(given), self.node_votes().next()) {
             (missing @ 1.., _) => Verdict::Ask(Whom::Anyone, missing),
-            (0, Some((place, _))) => self.verdict_of_nodes(place),
+            (0, Some((place, _))) => self.verdict_of_nodes(place, given),
             (0, None) => self.verdict_of_volunteers(given),
         }
     }
@@ -146,9 +146,13 @@ impl Ballot {
     }
 
     /// It takes two computations by nodes to blame a volunteer, since the fault may be the code's.
-    fn verdict_of_nodes(&self, first: usize) -> Verdict {
+    fn verdict_of_nodes(&self, first: usize, given: Circumstances) -> Verdict {
         if !self.do_nodes_agree() {
-            return self.majority_of_nodes().map_or(Verdict::Nondeterministic, Verdict::Accept);
+            let nodes = self.node_votes().map(|(_, vote)| vote);
+            let of_all =
+                || self.node_with_majority(self.first_votes()).filter(|_| given.quorum > 1);
+            let winner = self.node_with_majority(nodes).or_else(of_all);
+            return winner.map_or(Verdict::Nondeterministic, Verdict::Accept);
         }
         match are_equal(self.votes.iter()) || self.node_votes().count() > 1 {
             true => Verdict::Accept(first),
@@ -156,14 +160,16 @@ impl Ballot {
         }
     }
 
-    /// Only in a vote do three nodes or more compute one task.
-    fn majority_of_nodes(&self) -> Option<usize> {
-        let nodes = self.node_votes();
+    /// The place of a node's vote with which most of `voters` agree.
+    fn node_with_majority<'a>(
+        &self,
+        voters: impl Iterator<Item = &'a Vote> + Clone,
+    ) -> Option<usize> {
         let has_majority = |(_, vote): &(usize, &Vote)| {
-            let like = nodes.clone().filter(|(_, other)| other.output == vote.output);
-            2 * like.count() > nodes.clone().count()
+            let like = voters.clone().filter(|other| other.output == vote.output);
+            2 * like.count() > voters.clone().count()
         };
-        Some(nodes.clone().find(has_majority)?.0)
+        Some(self.node_votes().find(has_majority)?.0)
     }
 
     fn verdict_of_volunteers(&self, given: Circumstances) -> Verdict {
@@ -249,6 +255,8 @@ mod tests {
         let of = |quorum, spare| Circumstances { quorum, spare, ..NEW };
         check(of(3, 4), "A1", Ask(Whom::Anyone, 2));
         check(of(3, 4), "A1 B2 C2", Accept(1));
+        check(of(3, 4), "A1 B2 c2", Accept(1));
+        check(of(5, 0), "A1 B1 C2 d2 e2", Accept(0));
         check(of(2, 4), "A1 B2", Ask(Whom::Anyone, 1));
         check(of(3, 4), "A1 B2 C3", Ask(Whom::Anyone, 2));
         check(of(4, 4), "A1 B1 C2 D3", Ask(Whom::Anyone, 1));
