@@ -37,6 +37,7 @@ mod maths;
 mod prototype;
 mod rule;
 mod sum;
+mod tagged;
 
 pub use adaptive::{Adaptive, Coverage, Findings};
 pub use answer::{Answer, Subrange, Tolerance};

@@ -10,6 +10,7 @@ use crate::{
     cubature::{Draw, Samples, Tally},
     kernel::Pace,
     limits::MAX_CHILDREN,
+    tagged::deserialize_by_first_key,
 };
 
 /// The BLAKE3 hash of this crate's source and the SDK's. Builds that share it give the same bits.
@@ -27,7 +28,7 @@ static RECORDED_HASH: [u8; 32] = SOURCE_HASH;
 pub struct IntegralPrototype;
 
 /// A vertex of the task tree. All but a part and a draw can be a job.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Problem {
     /// One variable, to a tolerance.
@@ -45,8 +46,17 @@ pub enum Problem {
     Fixed(Integral),
 }
 
+deserialize_by_first_key!(Problem {
+    "adaptive" => Adaptive,
+    "cubature" => Cubature,
+    "each" => Each,
+    "part" => Part,
+    "draw" => Draw,
+    _ => Fixed,
+});
+
 /// The output of a [`Problem`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Solution {
     /// Of an adaptive integral or a cubature.
@@ -61,6 +71,14 @@ pub enum Solution {
     #[serde(untagged)]
     Sum(Sum),
 }
+
+deserialize_by_first_key!(Solution {
+    "answer" => Answer,
+    "answers" => Answers,
+    "findings" => Findings,
+    "tally" => Tally,
+    _ => Sum,
+});
 
 /// What a split keeps for its merge.
 #[derive(Serialize, Deserialize)]

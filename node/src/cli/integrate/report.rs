@@ -87,10 +87,7 @@ impl Report {
         let error = answer.error.map(|_| format!("{kind} {}", integration::error(answer)));
         let verdict = match (&answer.reason, answer.value) {
             (None, _) => Ok(error),
-            (Some(reason), None) => {
-                Err(anyhow!("{reason}; change the bounds, or leave such points out with if(…)")
-                    .into())
-            }
+            (Some(reason), None) => Err(anyhow!("{reason}{}", advice(reason)).into()),
             (Some(reason), Some(_)) => {
                 let error = error.map_or(String::new(), |error| format!("{error}\n"));
                 Err(Exit::Inexact(format!("{error}not converged: {reason}{}", advice(reason))))
@@ -153,9 +150,12 @@ fn joined<const N: usize>(objects: [Value; N]) -> Value {
     Value::Object(fields.flatten().collect())
 }
 
-/// The flag that bears on a reason.
+/// The next step that a reason calls for.
 fn advice(reason: &str) -> &'static str {
-    const ADVICE: [(&str, &str); 5] = [
+    const ADVICE: [(&str, &str); 8] = [
+        ("the formula is", "; change the bounds, or leave such points out with if(…)"),
+        ("overflows", "; cancel its large factors, or join them in one exp"),
+        ("may diverge", ""),
         ("may be 0", "; give --abs-tol"),
         ("ran out", "; raise --max-evaluations or --tol"),
         ("cancel", "; raise --tol, or give --abs-tol"),

@@ -8,8 +8,9 @@
 use std::f64::consts::LN_2;
 
 use super::{
+    beyond::{keeps_swinging, unforeseen},
     estimate::{Estimate, Stop, UNBOUNDED},
-    horizon::{Horizon, Way, keeps_swinging, scout},
+    horizon::{Horizon, Way, scout},
     integrand::Integrand,
     limit::{TERMS, limit},
     span::{self, Effort, FINEST},
@@ -46,8 +47,10 @@ pub(super) fn integrate(
     Ok(match horizon {
         Horizon::Undefined(x) => {
             integrand.kernel.points()[0] = x;
-            (0.0, Estimate::undefined(x, integrand.kernel.values(1, pace)?[0]))
+            let value = integrand.kernel.values(1, pace)?[0];
+            (0.0, Estimate::undefined(x, value, integrand.at(x)))
         }
+        Horizon::Overflows(x) => (0.0, Estimate::void(Stop::Overflows, x)),
         Horizon::Negligible { distance, error } => {
             (distance, Estimate { error, ..Estimate::default() })
         }
@@ -137,7 +140,11 @@ fn extrapolate(
         false => None,
     };
     let (value, error, stop) = match limit {
-        Some((value, error)) => (value, lesser(error + last.error, UNBOUNDED), Stop::Stuck),
+        Some((value, error)) => {
+            let share = unforeseen(&mut integrand.bounds, way, reach(stride), greater(stride, 1.0));
+            let error = error + last.error + share * (value - last.value).abs();
+            (value, lesser(error, UNBOUNDED), Stop::Stuck)
+        }
         None => (last.value, UNBOUNDED, Stop::Diverges),
     };
     Ok(Estimate { value, error, evaluations, stop, ..last })

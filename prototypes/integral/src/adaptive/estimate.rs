@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{bounds::lesser, sum::Total};
+use crate::{
+    bounds::{Interval, lesser},
+    sum::Total,
+};
 
 /// The error of an estimate that nothing bounds. JSON has no infinity.
 pub(super) const UNBOUNDED: f64 = f64::MAX;
@@ -35,6 +38,8 @@ pub(super) enum Stop {
     /// So it has, and all that it saw suggests that it diverges.
     Unsettled,
     Diverges,
+    /// A step of the formula is too large for a float, though its value may not be.
+    Overflows,
     /// The formula is infinite at a place that is no pole.
     Infinite,
     NotANumber,
@@ -46,9 +51,14 @@ impl Estimate {
         Self { error: UNBOUNDED, stop, place, ..Self::default() }
     }
 
-    /// The formula has this `value` here, which is not finite.
-    pub(super) fn undefined(place: f64, value: f64) -> Self {
-        Self::void(if value.is_nan() { Stop::NotANumber } else { Stop::Infinite }, place)
+    /// The formula has this `value` here, which is not finite, and its true one is within `bounds`.
+    pub(super) fn undefined(place: f64, value: f64, bounds: Interval) -> Self {
+        let stop = match value.is_nan() {
+            true if bounds.is_empty() || bounds.has_pole => Stop::NotANumber,
+            true => Stop::Overflows,
+            false => Stop::Infinite,
+        };
+        Self::void(stop, place)
     }
 
     /// Roundings are independent, so it is their squares that add up.

@@ -1,13 +1,14 @@
 //! Scouts the way to a pole or to infinity, for how far it can be integrated outright.
 
 use super::{
+    beyond::{envelope, settling},
     integrand::Integrand,
     span::{FINEST, LEAST_ERROR, Panel},
 };
-use crate::bounds::{Interval, QUADRATURE_GAIN, greater};
+use crate::bounds::{Interval, greater};
 
 /// The octaves that are looked at, which make a factor of 1e99.
-const DEPTH: u32 = 328;
+pub(super) const DEPTH: u32 = 328;
 
 /// Those that are looked at one by one. Past them, every sixteenth is.
 const NEAR: u32 = 40;
@@ -56,13 +57,15 @@ pub(super) enum Horizon {
     Hazy { distance: f64, settled: f64 },
     /// The formula has no value at this point.
     Undefined(f64),
+    /// It grows until a step of it overflows at this point, and may shrink again.
+    Overflows(f64),
 }
 
 /// The horizon, and the largest mass of an octave before it.
 pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Horizon, f64) {
     // The distance and mass of each look, and the last distance at which all was clear.
     let (mut looks, mut clear) = (Vec::new(), 0.0);
-    let (mut scale, mut was_hazy) = (0.0, false);
+    let (mut scale, mut was_hazy, mut overflow) = (0.0, false, None);
     for distance in (0..NEAR).chain((NEAR..=DEPTH).step_by(16)).map(f64::from) {
         let range = way.between(distance, distance + 1.0 / PANELS_AN_OCTAVE);
         let (x, values) = (range.middle(), integrand.at(range.middle()));
@@ -71,6 +74,7 @@ pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Hor
         if values.is_empty() || looks.is_empty() && !values.is_bounded() {
             return (Horizon::Undefined(x), scale);
         } else if !is_sound {
+            overflow = may_turn_back(integrand, way.at(distance + 8.0), scale).then_some(x);
             break;
         }
         // What outgrows all before it is followed for as long as it has a few digits.
@@ -100,13 +104,20 @@ pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Hor
     looks.retain(|&(distance, _)| distance <= clear);
     let mass = looks.last().map_or(f64::INFINITY, |&(_, mass)| mass);
     // Even a mass that shrinks by a thousandth in each octave leaves no more than this.
-    let error = 1e3 * greater(mass, envelope(integrand, way, clear));
+    let error = 1e3 * greater(mass, envelope(&mut integrand.bounds, way, clear));
     match error <= greater(scale * FINEST, LEAST_ERROR) {
         true => (Horizon::Negligible { distance: clear, error }, scale),
-        false => {
-            (Horizon::Clear { distance: clear, is_restless: is_restless(&looks, scale) }, scale)
-        }
+        false => match (is_restless(&looks, scale), overflow) {
+            (true, Some(x)) => (Horizon::Overflows(x), scale),
+            (is_restless, _) => (Horizon::Clear { distance: clear, is_restless }, scale),
+        },
     }
+}
+
+/// Whether overflow hides the size of the function at `x`, as it does that of `x^150*exp(-x)`.
+fn may_turn_back(integrand: &mut Integrand, x: f64, scale: f64) -> bool {
+    let values = integrand.at(x);
+    !values.is_bounded() && !values.has_pole && values.abs().low * x.abs() < scale * FINEST
 }
 
 /// Whether the last quarter of the looks has a mass near the largest, and one that rises.
@@ -114,52 +125,4 @@ fn is_restless(looks: &[(f64, f64)], scale: f64) -> bool {
     let late = &looks[(looks.len() * 3 / 4).saturating_sub(1)..];
     late.iter().any(|&(_, mass)| mass > scale / 2.0)
         && late.array_windows().any(|[(_, before), (_, after)]| after > before)
-}
-
-/// The distance past any peak or step that stands out from the envelope, from `first` on.
-fn settling(integrand: &mut Integrand, way: Way, first: f64, negligible: f64) -> f64 {
-    let (mut settled, mut before, mut had_jump) = (0.0, [f64::NAN; 2], false);
-    for distance in (0..DEPTH / 2).map(|octave| first + f64::from(octave)) {
-        let (x, size) = (way.at(distance), envelope(integrand, way, distance));
-        if integrand.at(x).width() * x.abs() > greater(size * 1e-3, negligible) {
-            break;
-        }
-        // The envelope of a power shrinks by one ratio, and that of an exponential ever faster.
-        let change = (size / before[1]) / (before[1] / before[0]);
-        let has_jump = integrand.bounds.over(&[way.between(distance, distance + 1.0)]).has_jump;
-        let is_irregular =
-            had_jump && !has_jump || !change.is_nan() && !(1e-6..=1.25).contains(&change);
-        if is_irregular && greater(size, before[1]) > negligible {
-            settled = distance;
-        }
-        (before, had_jump) = ([before[1], size], has_jump);
-    }
-    settled
-}
-
-/// Whether a fast oscillation's lobes are as large far along `way` as they are further still.
-pub(super) fn keeps_swinging(integrand: &mut Integrand, way: Way) -> bool {
-    let mut lobe = |distance: f64| {
-        let (x, octave) = (way.at(distance), way.between(distance, distance + 1.0));
-        let height = integrand.bounds.over(&[octave]).magnitude();
-        let mut ranges =
-            (0..50).map(|halvings| Interval::between(x, x + x / (1u64 << halvings) as f64));
-        let is_smooth = |range: &Interval| {
-            let (_, disc) = integrand.bounds.around(*range);
-            disc.radius * QUADRATURE_GAIN + disc.slack < height * 1e-3
-        };
-        let width = ranges.find(is_smooth).map_or(0.0, Interval::width);
-        if width < x.abs() / 1e3 { height * width } else { 0.0 }
-    };
-    let (far, further) = (lobe(16.0), lobe(32.0));
-    far > 0.0 && further > 0.7 * far
-}
-
-/// The most that the octave from this distance can hold.
-fn envelope(integrand: &mut Integrand, way: Way, distance: f64) -> f64 {
-    let parts = [0.0, 0.25, 0.5, 0.75].map(|part| {
-        let range = way.between(distance + part, distance + part + 0.25);
-        integrand.bounds.over(&[range]).magnitude()
-    });
-    parts.into_iter().fold(0.0, greater) * way.between(distance, distance + 1.0).width()
 }

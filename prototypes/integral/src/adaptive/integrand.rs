@@ -1,10 +1,13 @@
 //! A function of one variable, ready to be bounded and sampled.
 
+use std::collections::BTreeSet;
+
 use super::shift::shift;
 use crate::{
     Formula,
     bounds::{Bounds, Interval},
-    kernel::{Graph, Id, Kernel},
+    kernel::{Graph, Id, Kernel, Value},
+    maths::Function::{Add, Negate, Subtract},
 };
 
 pub(super) struct Integrand {
@@ -37,6 +40,18 @@ impl Integrand {
     /// Holds the true value at `x`, and so shows how far rounding may take the computed one.
     pub(super) fn at(&mut self, x: f64) -> Interval {
         self.bounds.over(&[Interval::point(x)])
+    }
+
+    /// Bounds of the function and, if it is a sum, of each of its terms.
+    pub(super) fn whole_and_terms(&self) -> impl Iterator<Item = Bounds> {
+        let (mut sums, mut terms) = (BTreeSet::from([self.root]), BTreeSet::from([self.root]));
+        while let Some(id) = sums.pop_last() {
+            match self.graph.value(id) {
+                Value::Call(Add | Subtract | Negate, inputs) => sums.extend(inputs),
+                _ => _ = terms.insert(id),
+            }
+        }
+        terms.into_iter().map(|id| Bounds::new(&self.graph, id))
     }
 
     fn compile(graph: Graph, root: Id) -> Self {

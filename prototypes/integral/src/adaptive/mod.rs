@@ -3,6 +3,7 @@
 //! The range is cut at the formula's poles and into equal pieces. Each task integrates one piece as
 //! well as its quota of evaluations allows, and each merge sends the doubtful pieces out again.
 
+mod beyond;
 mod end;
 mod estimate;
 mod gauss;

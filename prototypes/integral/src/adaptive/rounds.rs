@@ -118,6 +118,7 @@ impl Rounds {
         match estimate.stop {
             Stop::NotANumber => format!("the formula is not a number at x = {}", place(x)),
             Stop::Infinite => format!("the formula is infinite at x = {}", place(x)),
+            Stop::Overflows => format!("a step of the formula overflows at x = {}", place(x)),
             Stop::Diverges if piece.origin.is_some() => {
                 format!("the integral diverges: it grows without bound {near}")
             }

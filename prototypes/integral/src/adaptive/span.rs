@@ -139,7 +139,7 @@ fn undefined(
     let x = panel.range.middle();
     integrand.kernel.points()[0] = x;
     let value = integrand.kernel.values(1, pace)?[0];
-    Ok((!value.is_finite()).then(|| Estimate::undefined(x, value)))
+    Ok((!value.is_finite()).then(|| Estimate::undefined(x, value, integrand.at(x))))
 }
 
 fn sample(

@@ -29,8 +29,8 @@ pub struct Draw {
 pub struct Tally {
     /// Of each series.
     pub(super) sums: [f64; SERIES],
-    /// The greatest size of a sample.
-    pub(super) highest: f64,
+    /// The greatest size of a sample in each.
+    pub(super) highest: [f64; SERIES],
     /// What is wrong with the formula, and where, if it has no finite value at one of them.
     pub(super) flaw: Option<String>,
 }
@@ -66,7 +66,7 @@ impl Draw {
                     return Ok(Tally { flaw: Some(flaw), ..Tally::default() });
                 }
                 sum += part;
-                tally.highest = greater(tally.highest, highest);
+                tally.highest[series] = greater(tally.highest[series], highest);
             }
             tally.sums[series] = sum.value();
         }
@@ -75,12 +75,19 @@ impl Draw {
 }
 
 impl Tally {
+    /// The greatest size of any sample.
+    pub(super) fn highest(&self) -> f64 {
+        self.highest.into_iter().fold(0.0, greater)
+    }
+
     pub(super) fn sum(parts: &[Self]) -> Self {
         Self {
             sums: std::array::from_fn(|series| {
                 Total::of(parts.iter().map(|part| part.sums[series]))
             }),
-            highest: parts.iter().map(|part| part.highest).fold(0.0, greater),
+            highest: std::array::from_fn(|series| {
+                parts.iter().map(|part| part.highest[series]).fold(0.0, greater)
+            }),
             flaw: parts.iter().find_map(|part| part.flaw.clone()),
         }
     }

@@ -4,11 +4,13 @@ mod cube;
 mod draw;
 mod peaks;
 mod points;
+mod poles;
 
 use cube::Cube;
 use draw::SERIES;
 pub use draw::{Draw, Tally};
 pub use points::Sampling;
+use poles::Record;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -71,6 +73,8 @@ pub struct Samples {
     /// Of each series, once the round is in.
     points: u64,
     tally: Tally,
+    /// One for each round.
+    records: Vec<Record>,
 }
 
 impl Cubature {
@@ -93,7 +97,8 @@ impl Cubature {
     pub(crate) fn divide(self) -> Result<(Vec<Draw>, Samples), Error> {
         self.check()?;
         let points = if self.depth.is_some() { u64::MAX } else { FIRST_POINTS };
-        Ok(Samples { integral: self, points: 0, tally: Tally::default() }.draw_up_to(points))
+        Ok(Samples { integral: self, points: 0, tally: Tally::default(), records: Vec::new() }
+            .draw_up_to(points))
     }
 
     fn names(&self) -> Result<Vec<&str>, Error> {
@@ -128,23 +133,34 @@ impl Samples {
         let (cube, variables) = (Cube::new(&self.integral)?, self.integral.over.len());
         let bounds = &mut Bounds::new(&cube.graph, cube.root);
         let whole = bounds.over(&vec![Interval::new(0.0, 1.0); variables]);
-        let (value, error) = self.mean(whole.has_jump);
+        let (value, spread) = self.mean(whole.has_jump);
+        let record = Record::new(&self.tally, self.points, value);
+        let unreached =
+            if whole.is_bounded() { Some(0.0) } else { record.unreached(&self.records) };
+        self.records.push(record);
+        let error = greater(spread, unreached.unwrap_or(0.0));
         let answer =
             Answer { value: Some(value), error: Some(error), evaluations, ..Answer::default() };
         if self.integral.depth.is_some() {
             return Ok(Next::Done(answer));
         }
-        let highest = self.tally.highest;
+        let highest = self.tally.highest();
         let goal = greater(self.integral.tolerance.goal(value), 16.0 * f64::EPSILON * highest);
         let peak = peaks::missed(bounds, variables, highest, greater(goal, error));
         let (error, reason) = match peak {
             Some(peak) => {
                 (None, format!("the samples missed a peak near {}", cube.describe(&peak)))
             }
+            None if error > goal && error > 4.0 * spread => {
+                (Some(error), "the samples keep growing, so it may diverge".to_owned())
+            }
             None if error > goal && value.abs() < 3.0 * error => {
                 (Some(error), "the evaluations ran out, and the value may be 0".to_owned())
             }
             None if error > goal => (Some(error), "the evaluations ran out".to_owned()),
+            None if unreached.is_none() => {
+                (None, "the evaluations ran out before a pole was ruled out".to_owned())
+            }
             None if highest == 0.0 && whole.magnitude() > 1e-300 => {
                 (None, "every sample was 0, though the formula may not be".to_owned())
             }
@@ -166,8 +182,8 @@ impl Samples {
 
     /// The mean of the series, and its standard error.
     fn mean(&self, has_jump: bool) -> (f64, f64) {
-        let (count, Tally { sums, highest, .. }) = (SERIES as f64, &self.tally);
-        let means = sums.map(|sum| sum / self.points as f64);
+        let (count, highest) = (SERIES as f64, self.tally.highest());
+        let means = self.tally.sums.map(|sum| sum / self.points as f64);
         let value = Total::of(means) / count;
         let spread = means.iter().fold(0.0, |sum, mean| libm::hypot(sum, mean - value));
         // All series may put equally many points on each side of a jump, and be out by the same.

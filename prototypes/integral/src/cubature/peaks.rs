@@ -7,6 +7,9 @@ use crate::{
     limits::MAX_PEAK_SEARCH,
 };
 
+/// The search keeps this far inside, since an infinite range has no bound at its end.
+const RIM: f64 = 1e-9;
+
 /// A point of the unit cube at which the function is far above `highest`, the greatest size that
 /// samples saw, in a box that may hold more than `goal` above that.
 pub(super) fn missed(
@@ -16,7 +19,7 @@ pub(super) fn missed(
     goal: f64,
 ) -> Option<Vec<f64>> {
     // By the most that each may hold above the samples, and then by age.
-    let mut boxes = BTreeMap::from([((0, 0), vec![Interval::new(0.0, 1.0); variables])]);
+    let mut boxes = BTreeMap::from([((0, 0), vec![Interval::new(RIM, 1.0 - RIM); variables])]);
     for turn in 1..=MAX_PEAK_SEARCH {
         let (_, sides) = boxes.pop_last()?;
         let middle: Vec<_> = sides.iter().map(|side| Interval::point(side.middle())).collect();

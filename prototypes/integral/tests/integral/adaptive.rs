@@ -43,6 +43,10 @@ fn trouble_is_named_with_its_place() {
         ("1/x", "-inf", "-1", "does not settle as x goes to -inf"),
         ("sqrt(x)", "-1", "1", "not a number at x = -"),
         ("exp(x)", "0", "1000", "infinite at x = "),
+        ("x^150*exp(-x)", "0", "inf", "overflows at x = "),
+        ("cosh(x)/cosh(1.01*x)", "0", "inf", "overflows at x = "),
+        ("exp(x)/x", "1", "inf", "diverges"),
+        ("sin(x)/x + 1e-6*cos(x)", "0", "inf", "diverge"),
         ("exp(-x^2)*cos(10*x)", "-inf", "inf", "rounding"),
     ] {
         let answer = answer(formula, from, to);
@@ -97,6 +101,10 @@ fn what_changes_past_the_horizon_is_right_or_reported() {
         ("sin(x)*cos(0.999999*x)/x", std::f64::consts::FRAC_PI_2),
         ("sin(x)*sin(1.0001*x)/x^2", std::f64::consts::FRAC_PI_2),
         ("cos(x)/(1 + x^2) + exp(-(x - 1e17)^2/1e20)", 17724538509.633024),
+        ("sin(x)/x + 1e-6*exp(-(x - 1e5)^2)", 1.5707980992487474),
+        ("sin(x)/x + 1e-7*exp(-((x - 1e6)/1e4)^2)", 1.572568780645802),
+        ("sin(x)^2/(x^2*(1 + (x/1e7)^2))", 1.5707962482550804),
+        ("(x + 1)^-1.01*exp(-x/1e120)", 93.653376868367),
     ] {
         let answer = answer(formula, "0", "inf");
         assert!(

@@ -91,3 +91,31 @@ fn what_samples_cannot_settle_is_reported() {
         );
     }
 }
+
+#[test]
+fn what_no_sample_reaches_is_not_left_out_in_silence() {
+    let tolerance = Tolerance { evaluations: 1 << 22, ..Cubature::default_tolerance() };
+    for (formula, over, exact) in [
+        ("1 + 1e-4*x^-0.99", "x 0 1, y 0 1", 1.01),
+        ("1 + 1e-6/(x*y)", "x 0 1, y 0 1", f64::INFINITY),
+        ("1 + 0.001*abs(x - y)^-0.8", "x 0 1, y 0 1", 1.0 + 0.002 / (0.2 * 1.2)),
+        ("exp(-x^2 - y^2) + exp(-(x - 1000)^2 - y^2)", "x -inf inf, y -inf inf", 2.0 * PI),
+    ] {
+        for seed in 0..4 {
+            let integral = Cubature { tolerance, seed, ..cubature(formula, over) };
+            let answer = solve(Problem::Cubature(integral));
+            let is_right = |error| (answer.value.unwrap() - exact).abs() <= 5.0 * error;
+            assert!(
+                answer.converged == Some(false) || answer.error.is_some_and(is_right),
+                "{formula}: {answer:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_mild_pole_still_converges() {
+    let tolerance = Tolerance { relative: 1e-3, ..Cubature::default_tolerance() };
+    check(Cubature { tolerance, ..cubature("1/(1 - x*y)", "x 0 1, y 0 1") }, PI * PI / 6.0);
+    check(cubature("ln(x*y)", "x 0 1, y 0 1"), -2.0);
+}
