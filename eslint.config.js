@@ -15,12 +15,12 @@ export default [
     languageOptions: { globals: { URL: "readonly", WebAssembly: "readonly" } },
   },
   {
-    files: ["browser-peer/web/**"],
+    files: ["browser-peer/web/**", "clients/javascript/src/**", "node/dashboard/**"],
     languageOptions: { globals: { ...globals.browser, ...globals.worker } },
   },
   {
     // Tests run in Node.js, and hand functions to the page.
-    files: ["tests/browser/*.js", "tests/browser/lab/**"],
+    files: ["tests/browser/*.js", "tests/browser/lab/**", "tests/clients/*.js"],
     languageOptions: { globals: { ...globals.nodeBuiltin, ...globals.browser } },
   },
 ];

@@ -4,7 +4,9 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod api;
 mod bench;
+mod clients;
 mod cluster;
 mod failover;
 mod integrate;
@@ -16,6 +18,7 @@ mod screen;
 mod setup;
 mod store;
 mod strangers;
+mod tokens;
 mod tolerance;
 mod trust;
 mod unruly;

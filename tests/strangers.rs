@@ -1,6 +1,6 @@
 //! Connections with another key, another version, or no sense at all.
 
-use taskgrove_protocol::api::Request;
+use taskgrove_protocol::api::{Caller, Request};
 use taskgrove_protocol::handshake::{Hello, Introduction};
 use taskgrove_protocol::{Message, RequestId};
 
@@ -28,7 +28,7 @@ fn without_the_key_nothing_follows_the_proof() {
     let mut stranger = Impostor::dial(lab.address(1));
     stranger.greet(&[0; 32]);
     stranger.send(&Introduction::Client);
-    stranger.send(&Message::Ask(RequestId(1), Request::Stop));
+    stranger.send(&Message::Ask(RequestId(1), Caller::Key, Request::Stop));
     assert!(stranger.receive::<()>().is_none());
     lab.await_online(1);
 }

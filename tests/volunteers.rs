@@ -126,7 +126,7 @@ fn a_rotated_link_turns_volunteers_out_on_every_node() {
 fn a_visitor_must_prove_its_version_and_its_identity() {
     let lab = Lab::with_nodes(1, "");
     let mut stale = Visitor::connect(&lab, 1);
-    stale.send(&Hello { protocol: 0, ..Hello::ours() });
+    stale.send(&Hello { protocol: 0, ..Hello::for_volunteers() });
     assert!(matches!(stale.rejection(), Rejection::OtherVersion { .. }));
     let mut forger = Visitor::connect(&lab, 1);
     forger.join_as(lab.token(), 1, 2, "");

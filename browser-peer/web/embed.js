@@ -110,7 +110,12 @@ class Widget {
   async #start() {
     const { token = "", gateways = "[]" } = this.#settings;
     const { start } = await import("./volunteer.js");
-    return start({ token, gateways: JSON.parse(gateways), onChange: (view) => this.#update(view) });
+    return start({
+      token,
+      site: location.host,
+      gateways: JSON.parse(gateways),
+      onChange: (view) => this.#update(view),
+    });
   }
 
   /** @param {View} view */

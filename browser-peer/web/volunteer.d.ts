@@ -12,6 +12,8 @@ export interface Gateway {
 export interface Options {
   /** From the link. */
   token: string;
+  /** The host name that the work is credited to, if this is a widget. */
+  site?: string;
   /** Tried in this order. More are learnt on joining. */
   gateways: Gateway[];
   /** Called whenever the view changes, at most ten times a second. */

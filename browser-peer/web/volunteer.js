@@ -104,10 +104,11 @@ class Shell {
       this.#core = core;
       this.#crew = new Crew(kit, this.tell);
       this.#watchTabs();
-      const { token, gateways } = this.#options;
+      const { token, site, gateways } = this.#options;
       this.tell({
         secret: storage.secret(),
         token,
+        site,
         gateways,
         maxCores: MAX_CORES,
         ...describeDevice(),

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use taskgrove_protocol::api::{Absence, Absent, Listed, Role};
 use taskgrove_protocol::volunteer::Gateway;
 use taskgrove_protocol::{
-    AttemptId, BlobId, Key, Message, Note, PeerId, Profile, Record, Reference, Report, Task,
+    AttemptId, BlobId, Exposure, Key, Message, Note, PeerId, Profile, Record, Reference, Report,
+    Task,
 };
 
 /// What a node starts from.
@@ -38,6 +39,8 @@ pub struct Config {
     pub gateway: Option<Gateway>,
     /// The TCP port of its join page, if it serves one.
     pub page_port: Option<u16>,
+    /// How that port takes tokens.
+    pub exposure: Exposure,
     /// Join tokens are derived from this, which is the same on every node.
     pub join_secret: [u8; 32],
     /// The source of all its randomness.

@@ -114,3 +114,9 @@ pub(crate) const SCORE: Duration = ms(1000);
 pub(crate) const PROGRESS: Duration = ms(200);
 /// How long a request waits for a master, or for a blob, before it is refused.
 pub(crate) const REQUEST: Duration = ms(5000);
+
+/// How long a dashboard's login link is good for.
+pub(crate) const LOGIN: Duration = Duration::from_mins(10);
+
+/// How long the session that it opens lasts.
+pub(crate) const SESSION: Duration = Duration::from_hours(12);

@@ -2,10 +2,12 @@
 
 mod bench;
 mod builtin;
+mod catalogue;
 mod cli;
 mod client;
 mod compute;
 mod daemon;
+mod input;
 mod integration;
 mod memory;
 mod network;
@@ -16,6 +18,7 @@ mod setup;
 mod store;
 mod text;
 mod trace;
+mod view;
 mod volunteer;
 mod web;
 

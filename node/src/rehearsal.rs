@@ -81,6 +81,15 @@ impl Rehearsal {
         self.visit(&start.prototype, &start.path, start.input, start.is_leaf).await
     }
 
+    /// Says what is wrong with a script that does not even load. None of its functions is called.
+    pub async fn load(&mut self, prototype: &Prototype) -> Result<(), String> {
+        let call = Call::Validate { input: Payload::default(), output: Payload::default() };
+        match self.once(self.task(prototype, call)).await.0.outcome {
+            Outcome::Failed(message) | Outcome::Exhausted(message) => Err(message),
+            _ => Ok(()),
+        }
+    }
+
     async fn visit(
         &mut self,
         prototype: &Prototype,

@@ -71,6 +71,12 @@ pub fn duration(time: Duration) -> String {
     }
 }
 
+/// A moment, in this machine's time zone.
+pub fn local_time(ms_since_1970: u64) -> String {
+    let zone = jiff::tz::TimeZone::system();
+    crate::view::timestamp(ms_since_1970).to_zoned(zone).strftime("%F %T").to_string()
+}
+
 /// A peer's speed, if it has been measured.
 pub fn speed(tasks_per_second: Option<f64>) -> String {
     match tasks_per_second {

@@ -80,9 +80,17 @@ pub fn blobs_named(bytes: &[u8], known: &BTreeSet<BlobId>) -> Vec<BlobId> {
     if known.is_empty() {
         return Vec::new();
     }
-    let digits = bytes.split(|byte| !matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-    let names = digits.flat_map(|run| run.windows(NAME_DIGITS)).filter_map(blob);
+    let names = digit_runs(bytes).flat_map(|run| run.windows(NAME_DIGITS)).filter_map(blob);
     names.filter(|blob| known.contains(blob)).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The names that stand by themselves in `bytes`, whether or not a blob has them.
+pub fn names(bytes: &[u8]) -> BTreeSet<BlobId> {
+    digit_runs(bytes).filter_map(blob).collect()
+}
+
+fn digit_runs(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| !matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 #[cfg(test)]

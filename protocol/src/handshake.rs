@@ -27,6 +27,11 @@ impl Hello {
         Self { magic: Self::MAGIC, protocol: crate::VERSION, release }
     }
 
+    /// Its greeting to a volunteer, or as one.
+    pub fn for_volunteers() -> Self {
+        Self { protocol: crate::VOLUNTEER_VERSION, ..Self::ours() }
+    }
+
     /// The release and the protocol, as messages name them.
     pub fn version(&self) -> String {
         format!("{} (protocol {})", self.release, self.protocol)

@@ -172,8 +172,6 @@ pub const UPLOADING_BYTES: u64 = 256 << 20;
 pub const VOLUNTEER_BLOB_BYTES: u64 = 256 << 20;
 /// Nodes that a volunteer is told of.
 pub const KNOWN_GATEWAYS: usize = 16;
-/// Connections to the join page at once.
-pub const HTTP_CONNECTIONS: usize = 256;
 /// Volunteers whose names a cluster remembers.
 pub const GUESTS: usize = 10_000;
 
@@ -231,3 +229,30 @@ pub const CHANNEL_FLIGHT_BYTES: usize = 48 * KIB;
 pub const CHANNEL_BACKLOG_BYTES: usize = 4 * MIB;
 /// What a native volunteer has yet to read. Past this, it stops receiving.
 pub const CHANNEL_UNREAD_BYTES: usize = MIB;
+
+// HTTP
+
+/// Connections to one node at once.
+pub const HTTP_CONNECTIONS: usize = 256;
+/// Tokens that one node is looking up at once.
+pub const TOKEN_LOOKUPS: usize = 16;
+/// A request's JSON. Larger data goes as blobs.
+pub const REQUEST_BYTES: usize = 16 * MIB;
+/// Blobs that the input of a token's job names.
+pub const NAMED_BLOBS: usize = 4096;
+/// Tokens that are not revoked, with the dashboard's.
+pub const TOKENS: usize = 4096;
+/// Revoked ones that are remembered, so that a returning node cannot bring them back.
+pub const REVOKED_TOKENS: usize = 20_000;
+/// A token's running jobs, unless it says otherwise.
+pub const DEFAULT_TOKEN_JOBS: u32 = 64;
+/// One user's uploads. Past this, the oldest are kept only while a job names them.
+pub const UPLOADS: usize = 1024;
+/// Their size in all, likewise.
+pub const UPLOADS_BYTES: u64 = 4096 << 20;
+/// Columns of the sketch of a job's tree.
+pub const SKETCH_COLUMNS: u16 = 1024;
+/// Its levels. Deeper ones are drawn on the last.
+pub const SKETCH_LEVELS: u8 = 8;
+/// Embedding sites that are listed.
+pub const SITES: usize = 100;

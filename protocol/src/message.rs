@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Answer, Listed, Request, Score};
+use crate::api::{Answer, Caller, Listed, Request, Score};
 use crate::volunteer::Relayed;
 use crate::{AttemptId, BlobId, JobId, Note, PeerId, Profile, Record, Report, RequestId, Task};
 
@@ -36,7 +36,7 @@ pub enum Message {
     /// The answer to `Save`.
     Saved(Mark),
     /// A client's request, or one passed on to the master.
-    Ask(RequestId, Request),
+    Ask(RequestId, Caller, Request),
     /// The answer to `Ask`.
     Answer(RequestId, Answer),
     /// The worker's side of the conversation about tasks.

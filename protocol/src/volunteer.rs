@@ -47,10 +47,13 @@ impl Default for Invitation {
 pub struct Guest {
     /// Its identity.
     pub id: PeerId,
-    /// Grows whenever the name changes.
+    /// Grows whenever the rest changes.
     pub version: u64,
     /// What it calls itself.
     pub name: String,
+    /// The site whose widget it runs, by its own account, or nothing.
+    #[serde(default)]
+    pub site: String,
 }
 
 /// From a volunteer to its node.
@@ -77,6 +80,8 @@ pub enum FromVolunteer {
     Want(BlobId, u64),
     /// The next part of a blob that one of its tasks has made.
     Put(AttemptId, Chunk),
+    /// The site whose widget it runs.
+    Site(String),
 }
 
 /// From a node to a volunteer.
@@ -150,6 +155,8 @@ pub enum Relayed {
     Arrived {
         /// What it calls itself.
         name: String,
+        /// See [`Guest::site`].
+        site: String,
         /// Where it is.
         address: SocketAddr,
     },

@@ -4,3 +4,4 @@ import "./results.js";
 import "./page.js";
 import "./churn.js";
 import "./embed.js";
+import "./dashboard.js";

@@ -11,7 +11,7 @@ use libp2p_core::{Endpoint, Multiaddr, Transport};
 use libp2p_identity::{Keypair, PublicKey};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use taskgrove_protocol::api::{Answer, Request};
+use taskgrove_protocol::api::{Answer, Caller, Request};
 use taskgrove_protocol::handshake::{Hello, Introduction, Proof, Side};
 use taskgrove_protocol::{Message, PeerId, RequestId, frame};
 use tokio::runtime::Runtime;
@@ -79,7 +79,7 @@ impl Impostor {
     }
 
     pub fn ask(&mut self, request: Request) -> Answer {
-        self.send(&Message::Ask(RequestId(1), request));
+        self.send(&Message::Ask(RequestId(1), Caller::Key, request));
         loop {
             if let Message::Answer(_, answer) = self.receive().unwrap() {
                 return answer;

@@ -1,5 +1,6 @@
 //! A folder with an `IP.txt` and a key, and the nodes and commands that a test runs in it.
 
+mod http;
 mod impostor;
 mod process;
 mod terminal;
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use self::http::{Reply, User};
 pub use self::impostor::Impostor;
 pub use self::process::{Ended, Process};
 pub use self::terminal::Terminal;

@@ -58,14 +58,14 @@ impl Visitor {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let client = patiently(&runtime, Client::connect(&gateway, None)).unwrap();
         let mut visitor = Self { client, frames: Frames::default(), gateway, runtime };
-        assert_eq!(visitor.receive(), Some(Hello::ours()));
+        assert_eq!(visitor.receive(), Some(Hello::for_volunteers()));
         visitor
     }
 
     /// Claims the identity of secret `claimed`, and signs with `secret`.
     pub fn join_as(&mut self, token: String, claimed: u8, secret: u8, name: &str) {
         let key = |secret| Keypair::from(SecretKey::try_from_bytes([secret; 32]).unwrap());
-        self.send(&Hello::ours());
+        self.send(&Hello::for_volunteers());
         let Some(ToVolunteer::Challenge(challenge)) = self.receive() else {
             panic!("no challenge")
         };

@@ -8,9 +8,10 @@ use anyhow::{Context, Result};
 use crate::{assets::Builder, cargo, python, run};
 
 /// The programs that tests call, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 11] = [
+const PROGRAMS: [(&str, &str); 12] = [
     ("chromium", "chromium"),
     ("clang++-14", "clang-14"),
+    ("curl", "curl"),
     ("faketime", "faketime"),
     ("firefox-esr", "firefox-esr"),
     ("ip", "iproute2"),
@@ -22,7 +23,9 @@ const PROGRAMS: [(&str, &str); 11] = [
     ("wasm-ld-14", "lld-14"),
 ];
 
-const PYTHON_CHECKERS: [&str; 2] = ["mypy==2.4.1", "ruff==0.17.5"];
+/// With what gives the Python client's dependencies their types.
+const PYTHON_CHECKERS: [&str; 4] =
+    ["mypy==2.4.1", "ruff==0.17.5", "types-tqdm==4.70.0.20261217", "urllib3==2.8.1"];
 
 pub fn run_all() -> Result<()> {
     install(&PROGRAMS)?;

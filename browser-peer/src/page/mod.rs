@@ -28,6 +28,9 @@ pub struct Settings {
     pub secret: [u8; 32],
     /// From the link.
     pub token: String,
+    /// The site whose widget it is, or nothing.
+    #[serde(default)]
+    pub site: String,
     /// The nodes to try first.
     pub gateways: Vec<Gateway>,
     /// How many cores the device has.
@@ -139,13 +142,13 @@ pub struct Peer {
 impl Peer {
     /// A peer that connects on its first [`Peer::advance`].
     pub fn new(now: Instant, settings: Settings) -> Self {
-        let Settings { secret, token, gateways, max_cores, choices, .. } = settings;
+        let Settings { secret, token, site, gateways, max_cores, choices, .. } = settings;
         let Settings { memory_bytes, system, features, .. } = settings;
         let profile =
             Profile { kind: Kind::Browser, cores: max_cores, memory_bytes, system, features };
         let choices: Choices = serde_json::from_slice(choices.as_bytes()).unwrap_or_default();
         let name = choices.name.clone();
-        let config = Config { secret, token, gateways, name, threads: 0, profile };
+        let config = Config { secret, token, gateways, name, site, threads: 0, profile };
         Self {
             volunteer: Volunteer::new(now, config),
             crew: Crew::default(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use taskgrove_protocol::volunteer::{Guest, Invitation};
 use taskgrove_protocol::{
     BlobId, CallKind, Entrance, Era, Grounds, Job, JobId, Key, Member, Path, PeerId, Rating,
-    Record, Row, Ruling, Step, Timeline, Version,
+    Record, Row, Ruling, Step, Timeline, Token, TokenHash, Upload, Version,
 };
 
 use super::{Lane, Ledger};
@@ -191,6 +191,27 @@ impl Ledger {
         let entries = self.entries.range(Key::Version(String::new(), BlobId([0; 32]))..);
         entries.map_while(|(_, entry)| match &entry.record {
             Record::Version(version) => Some(version),
+            _ => None,
+        })
+    }
+
+    /// A token, revoked or not.
+    pub fn token(&self, hash: TokenHash) -> Option<&Token> {
+        match self.record(&Key::Token(hash))? {
+            Record::Token(token) => Some(token),
+            _ => None,
+        }
+    }
+
+    /// Those that are not revoked.
+    pub fn tokens(&self) -> impl Iterator<Item = &Token> {
+        self.totals.tokens.iter().filter_map(|&hash| self.token(hash))
+    }
+
+    pub fn uploads(&self, owner: &str) -> impl Iterator<Item = &Upload> {
+        let entries = self.entries.range(Key::Upload(owner.to_owned(), BlobId([0; 32]))..);
+        entries.map_while(move |(_, entry)| match &entry.record {
+            Record::Upload(upload) if upload.owner == owner => Some(upload),
             _ => None,
         })
     }

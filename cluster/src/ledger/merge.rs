@@ -5,11 +5,12 @@
 //! unless one rests on a lie, and that one is void once the liar is barred or doubted.
 
 use taskgrove_protocol::limits::{
-    GUESTS, HISTORY_BYTES, NODES, RATINGS, RULINGS, TOMBSTONES, VERSIONS,
+    GUESTS, HISTORY_BYTES, NODES, RATINGS, REVOKED_TOKENS, RULINGS, TOMBSTONES, UPLOADS,
+    UPLOADS_BYTES, VERSIONS,
 };
 use taskgrove_protocol::{
-    CallKind, Era, Job, JobId, JobState, Key, Member, Path, Progress, Record, Row, Step, Timeline,
-    Version, Witness,
+    BlobId, CallKind, Era, Job, JobId, JobState, Key, Member, Path, Progress, Record, Row, Step,
+    Timeline, Upload, Version, Witness,
 };
 
 use super::{Lane, Ledger};
@@ -35,6 +36,8 @@ impl Ledger {
             Record::Invitation(invitation) => *invitation > self.invitation(),
             Record::Guest(guest) => self.guest(guest.id).is_none_or(|known| *guest > *known),
             Record::Version(version) => self.is_newer_version(version),
+            Record::Token(token) => self.token(token.hash).is_none_or(|known| *token > *known),
+            Record::Upload(upload) => self.is_newer_upload(upload),
         };
         if is_news {
             self.remove_superseded(&record);
@@ -63,6 +66,24 @@ impl Ledger {
             Some(Record::Version(known)) => version > known,
             _ => self.lanes[Lane::Versions as usize].len() < VERSIONS,
         }
+    }
+
+    fn is_newer_upload(&self, upload: &Upload) -> bool {
+        self.uploads(&upload.owner).all(|known| known.blob != upload.blob || upload > known)
+            && !self.surplus_uploads(upload).contains(&upload.blob)
+    }
+
+    /// A user's oldest uploads, for which there is no room once `new` is among them.
+    fn surplus_uploads(&self, new: &Upload) -> Vec<BlobId> {
+        let others = self.uploads(&new.owner).filter(|upload| upload.blob != new.blob);
+        let mut uploads: Vec<_> = others.chain([new]).collect();
+        uploads.sort_unstable_by(|a, b| b.cmp(a));
+        let mut bytes = 0u64;
+        let fitting = uploads.iter().take(UPLOADS).take_while(|upload| {
+            bytes = bytes.saturating_add(upload.bytes);
+            bytes <= UPLOADS_BYTES
+        });
+        uploads[fitting.count()..].iter().map(|upload| upload.blob).collect()
     }
 
     fn is_newer_job(&self, job: &Job) -> bool {
@@ -118,6 +139,10 @@ impl Ledger {
                     self.all_steps().filter(|step| step.grounds.witnesses.iter().any(is_old));
                 keys = self.with_history(void);
             }
+            Record::Upload(upload) => {
+                let surplus = self.surplus_uploads(upload).into_iter();
+                keys.extend(surplus.map(|blob| Key::Upload(upload.owner.clone(), blob)));
+            }
             Record::Job(job) if !job.misgivings.doubted.is_empty() => {
                 let root = Path::root();
                 keys = self
@@ -146,6 +171,11 @@ impl Ledger {
             && let Some(&(_, oldest)) = self.totals.tombstones.first()
         {
             self.remove(&Key::Job(oldest));
+        }
+        while self.totals.revoked.len() > REVOKED_TOKENS
+            && let Some(&(_, oldest)) = self.totals.revoked.first()
+        {
+            self.remove(&Key::Token(oldest));
         }
         for (lane, most) in
             [(Lane::Guests, GUESTS), (Lane::Ratings, RATINGS), (Lane::Rulings, RULINGS)]

@@ -52,6 +52,7 @@ enum Lane {
     Versions,
     Guests,
     Rulings,
+    Access,
     Jobs,
     Ratings,
     Rows,
@@ -61,11 +62,12 @@ enum Lane {
 impl Lane {
     /// In the order of copying: a result is dropped unless its job came first, a void one must not
     /// stand in the way of its successor, and a copy that has a result should have its history.
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Members,
         Self::Versions,
         Self::Guests,
         Self::Rulings,
+        Self::Access,
         Self::Jobs,
         Self::Ratings,
         Self::Rows,
@@ -78,6 +80,7 @@ impl Lane {
             Key::Guest(_) => Self::Guests,
             Key::Version(..) => Self::Versions,
             Key::Ruling(_) => Self::Rulings,
+            Key::Token(_) | Key::Upload(..) => Self::Access,
             Key::Rating(_) => Self::Ratings,
             Key::Job(_) => Self::Jobs,
             Key::Row(..) | Key::Timeline(..) => Self::Rows,

@@ -4,13 +4,17 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::RECORD_OVERHEAD_BYTES;
-use taskgrove_protocol::{BlobId, Job, JobId, JobState, PeerId, Record, frame};
+use taskgrove_protocol::{BlobId, Job, JobId, JobState, PeerId, Record, TokenHash, frame};
 
 #[derive(Default)]
 pub(crate) struct Totals {
     pub running: BTreeSet<JobId>,
     /// Deleted jobs, by when they were submitted.
     pub tombstones: BTreeSet<(u64, JobId)>,
+    /// The tokens that are not revoked.
+    pub tokens: BTreeSet<TokenHash>,
+    /// The others, by when they were made.
+    pub revoked: BTreeSet<(u64, TokenHash)>,
     /// Each peer's used results in finished jobs.
     pub tasks: BTreeMap<PeerId, u64>,
     /// How often records speak of each blob.
@@ -35,8 +39,13 @@ impl Totals {
         for blob in record.blobs() {
             adjust(&mut self.blobs, blob, 1, sign);
         }
-        if let Record::Job(job) = record {
-            self.count_job(job, sign);
+        match record {
+            Record::Job(job) => self.count_job(job, sign),
+            Record::Token(token) if token.is_revoked => {
+                toggle(&mut self.revoked, (token.created_ms, token.hash));
+            }
+            Record::Token(token) => toggle(&mut self.tokens, token.hash),
+            _ => {}
         }
         let bytes = match record {
             Record::Row(_) | Record::Timeline(_) => &mut self.history_bytes,

@@ -64,6 +64,10 @@ impl Blobs {
         self.places.get(&blob).and_then(|places| places.failures.get(&peer)).map_or(0, |&n| n)
     }
 
+    pub fn is_on(&self, blob: BlobId, peer: PeerId) -> bool {
+        self.places.get(&blob).is_some_and(|places| places.holders.contains(&peer))
+    }
+
     fn holders(&self, blob: BlobId) -> impl Iterator<Item = PeerId> {
         self.places.get(&blob).into_iter().flat_map(|places| &places.holders).copied()
     }
@@ -137,7 +141,7 @@ impl Master {
     /// Who is to keep another copy. The blob's hash ranks the nodes, which spreads copies and
     /// repeats the same choice until it fails.
     pub(super) fn next_keeper(&self, host: &Host, blob: BlobId) -> Option<PeerId> {
-        let lacks = |peer: &PeerId| self.blobs.holders(blob).all(|holder| holder != *peer);
+        let lacks = |peer: &PeerId| !self.blobs.is_on(blob, *peer);
         self.nodes().map(|(peer, _)| peer).filter(lacks).min_by_key(|&peer| {
             let is_full = self.disk_fault(host, peer).is_some();
             (self.blobs.failures(blob, peer), is_full, BlobId::of(&[blob.0, peer.0].concat()))
@@ -173,7 +177,7 @@ impl Master {
         }
     }
 
-    fn order_fetch(&self, host: &mut Host, peer: PeerId, blob: BlobId) {
+    pub(super) fn order_fetch(&self, host: &mut Host, peer: PeerId, blob: BlobId) {
         let mut holders: Vec<_> = self.blobs.holders(blob).collect();
         host.rng.shuffle(&mut holders);
         holders.truncate(ADDRESSES);

@@ -123,13 +123,15 @@ impl Master {
         }
     }
 
-    /// The online node with this name or address.
+    /// The online node with this name, id or address.
     pub(super) fn node_called(&self, host: &Host, name: String) -> Result<PeerId, Refusal> {
         let online = host.ledger.members().filter(|member| self.crew.contains_key(&member.id));
         let mut called = online.filter(|member| {
             let mut spellings =
                 member.addresses.iter().flat_map(|at| [at.to_string(), at.ip().to_string()]);
-            member.name == name || spellings.any(|address| address == name)
+            member.name == name
+                || member.id.is_spelt(&name)
+                || spellings.any(|address| address == name)
         });
         match (called.next(), called.next()) {
             (Some(member), None) => Ok(member.id),

@@ -2,6 +2,7 @@
 //!
 //! Nothing here outlives a reign. Whatever must is in the ledger.
 
+mod access;
 mod blobs;
 mod commands;
 mod dispatch;
@@ -12,7 +13,9 @@ mod requests;
 mod rescue;
 mod results;
 mod run;
+mod sketch;
 mod stopwatch;
+mod tokens;
 mod tree;
 mod trust;
 mod views;
@@ -219,7 +222,9 @@ impl Master {
     /// Does what is done once a heartbeat.
     pub fn on_pulse(&mut self, host: &mut Host) {
         self.replace_copies(host);
+        self.order_fetches(host);
         self.post_scores(host);
+        tokens::expire(host);
     }
 
     /// Acts on everything that has happened since the last call.

@@ -1,10 +1,13 @@
 //! Holds clients' requests, and answers each when its promise holds.
 
-use taskgrove_protocol::api::{Amendment, Answer, Refusal, Request, Response};
-use taskgrove_protocol::limits::OPEN_REQUESTS;
-use taskgrove_protocol::{BlobId, JobId, Mark, Message, PeerId, RequestId};
+use std::sync::Arc;
 
-use super::Master;
+use taskgrove_protocol::api::{Amendment, Answer, Caller, Refusal, Request, Response};
+use taskgrove_protocol::limits::OPEN_REQUESTS;
+use taskgrove_protocol::{BlobId, JobId, Mark, Message, PeerId, Record, RequestId, Spec};
+
+use super::access::User;
+use super::{Master, tokens};
 use crate::node::Host;
 use crate::time::{PROGRESS, REQUEST};
 use crate::{Instant, LinkId};
@@ -20,10 +23,12 @@ pub(super) struct Pending {
 }
 
 enum Stage {
-    New(Request),
+    New(Caller, Request),
     /// The change up to this mark must reach the disks. It may be the start of a job.
     Saving(Mark, Option<JobId>),
     Watching(JobId),
+    /// The node that asked is to get this blob, which it had failed to this often before.
+    Fetching(BlobId, u64),
     Answered(Answer),
 }
 
@@ -41,7 +46,14 @@ impl Pending {
 }
 
 impl Master {
-    pub fn on_request(&mut self, host: &mut Host, link: LinkId, id: RequestId, request: Request) {
+    pub fn on_request(
+        &mut self,
+        host: &mut Host,
+        link: LinkId,
+        id: RequestId,
+        caller: Caller,
+        request: Request,
+    ) {
         if self.pending.len() >= OPEN_REQUESTS {
             return host.send(link, Message::Answer(id, Err(Refusal::Busy)));
         }
@@ -50,17 +62,25 @@ impl Master {
             Request::Register(_, prototype) | Request::Amend(Amendment::Add { prototype, .. }) => {
                 prototype.blobs().collect()
             }
+            Request::Keep(upload) => vec![upload.blob],
             _ => Vec::new(),
         };
         self.order_copies(host, blobs.iter().copied());
-        self.pending.push(Pending { link, id, since: host.now, blobs, stage: Stage::New(request) });
+        self.pending.push(Pending {
+            link,
+            id,
+            since: host.now,
+            blobs,
+            stage: Stage::New(caller, request),
+        });
     }
 
     pub(super) fn apply_requests(&mut self, host: &mut Host) {
         for pending in std::mem::take(&mut self.pending) {
             let stage = match (self.are_blobs_safe(host, &pending), pending.stage) {
                 (Err(refusal), _) => Err(refusal),
-                (Ok(true), Stage::New(request)) => self.apply(host, request),
+                (Ok(true), Stage::New(caller, request)) => User::of(&host.ledger, caller, &request)
+                    .and_then(|user| self.apply(host, pending.link, user, request)),
                 (Ok(_), other) => Ok(other),
             };
             let stage = stage.unwrap_or_else(|refusal| Stage::Answered(Err(refusal)));
@@ -80,7 +100,8 @@ impl Master {
                     let is_due = pending.deadline().is_some_and(|deadline| deadline <= host.now);
                     (is_due || !self.runs.contains_key(&job)).then(|| self.show(host, job))
                 }
-                Stage::New(_) => None,
+                Stage::Fetching(blob, failures) => self.fetched(host, pending.link, blob, failures),
+                Stage::New(..) => None,
             };
             match answer {
                 Some(answer) => host.send(pending.link, Message::Answer(pending.id, answer)),
@@ -89,11 +110,22 @@ impl Master {
         }
     }
 
-    fn apply(&mut self, host: &mut Host, request: Request) -> Result<Stage, Refusal> {
+    fn apply(
+        &mut self,
+        host: &mut Host,
+        link: LinkId,
+        user: User,
+        request: Request,
+    ) -> Result<Stage, Refusal> {
         let answered = |response| Ok(Stage::Answered(Ok(response)));
         let job = if let Request::Submit(ticket, _) = request { Some(ticket.id) } else { None };
         match request {
-            Request::Submit(ticket, spec) => self.submit(host, ticket, spec)?,
+            Request::Submit(ticket, spec) => {
+                let spec =
+                    Spec { owner: user.name().map(String::from), ..Arc::unwrap_or_clone(spec) };
+                user.may_submit(&host.ledger, ticket, &spec)?;
+                self.submit(host, ticket, spec.into())?;
+            }
             Request::Retry(ticket, old, limits) => self.retry(host, ticket, old, limits)?,
             Request::Cancel(job) => self.cancel(host, job)?,
             Request::Delete(job) => self.delete(host, job)?,
@@ -101,12 +133,34 @@ impl Master {
             Request::Invite(invite) => Self::invite(host, invite)?,
             Request::Rule(name, decree) => self.rule(host, name, decree)?,
             Request::Amend(amendment) => self.amend(host, amendment)?,
+            Request::Issue(token) => tokens::issue(host, token)?,
+            Request::Revoke(name) => tokens::revoke(host, name)?,
+            Request::Redeem(session) => {
+                tokens::redeem(host, user.0.ok_or(Refusal::UnknownToken)?, session);
+            }
+            Request::Keep(mut upload) => {
+                upload.owner = user.0.ok_or(Refusal::UnknownToken)?.name;
+                host.record(Record::Upload(upload));
+            }
+            Request::Fetch(blob) => return self.fetch(host, link, &user, blob),
+            Request::Readable(blobs) => {
+                return answered(Response::Blobs(self.readable(host, &user, blobs)));
+            }
+            Request::Identify => return answered(Response::Tokens(user.0.into_iter().collect())),
+            Request::Tokens => {
+                return answered(Response::Tokens(host.ledger.tokens().cloned().collect()));
+            }
+            Request::Sites => return answered(Self::sites(host)),
+            Request::Sketch(job) => return answered(Response::Sketch(self.sketch(host, job))),
+            Request::Newest { skip, limit } => {
+                return answered(self.newest(host, &user, skip, limit));
+            }
             Request::Entrance => return answered(Self::entrance(host)),
             Request::Ratings(last) => return answered(self.rated(host, last)),
             Request::Wait(job) => return Ok(Stage::Watching(job)),
             Request::Show(job) => return answered(self.show(host, job)?),
-            Request::Status => return answered(self.status(host)),
-            Request::List(first, last) => return answered(self.list(host, first, last)),
+            Request::Status => return answered(self.status(host, &user)),
+            Request::List(first, last) => return answered(self.list(host, &user, first, last)),
             Request::History(job, last) => return answered(Self::history(host, job, last)?),
             Request::Timeline(job, last) => return answered(self.timeline(host, job, last)),
             Request::Versions => {
@@ -125,6 +179,53 @@ impl Master {
         Ok(Stage::Saving(host.ledger.urgent_head(), job))
     }
 
+    /// Those of `blobs` that exist, and that the user may read.
+    fn readable(&self, host: &Host, user: &User, mut blobs: Vec<BlobId>) -> Vec<BlobId> {
+        let recorded = &host.ledger.totals().blobs;
+        blobs.retain(|blob| self.blobs.copies(*blob) > 0 || recorded.contains_key(blob));
+        user.readable(&host.ledger, &blobs)
+    }
+
+    fn fetch(
+        &self,
+        host: &mut Host,
+        link: LinkId,
+        user: &User,
+        blob: BlobId,
+    ) -> Result<Stage, Refusal> {
+        self.readable(host, user, vec![blob]).pop().ok_or(Refusal::NoSuchBlob(blob))?;
+        self.order_fetch_by(host, link, blob);
+        let failures = host.peer(link).map_or(0, |node| self.blobs.failures(blob, node));
+        Ok(Stage::Fetching(blob, failures))
+    }
+
+    /// A node drops an order that it has no room for.
+    pub(super) fn order_fetches(&self, host: &mut Host) {
+        for pending in &self.pending {
+            if let Stage::Fetching(blob, _) = pending.stage {
+                self.order_fetch_by(host, pending.link, blob);
+            }
+        }
+    }
+
+    fn order_fetch_by(&self, host: &mut Host, link: LinkId, blob: BlobId) {
+        let node = host.peer(link).filter(|&node| self.is_enlisted(node, link));
+        if let Some(node) = node.filter(|&node| !self.blobs.is_on(blob, node)) {
+            self.order_fetch(host, node, blob);
+        }
+    }
+
+    fn fetched(&self, host: &Host, link: LinkId, blob: BlobId, failures: u64) -> Option<Answer> {
+        match host.peer(link) {
+            Some(node) if self.blobs.is_on(blob, node) => Some(Ok(Response::Done)),
+            Some(node) if self.blobs.failures(blob, node) > failures => {
+                Some(Err(cannot_store(host, node, blob)))
+            }
+            Some(_) if self.blobs.copies(blob) > 0 => None,
+            _ => Some(Err(Refusal::MissingBlob(blob))),
+        }
+    }
+
     /// Refuses a request whose blob is nowhere, or has waited too long for one that nobody can copy.
     fn are_blobs_safe(&self, host: &Host, pending: &Pending) -> Result<bool, Refusal> {
         let blobs = pending.blobs.iter().copied().filter(|&blob| !self.is_safe(blob));
@@ -132,10 +233,9 @@ impl Master {
         match self.next_keeper(host, blob) {
             _ if self.blobs.copies(blob) == 0 => Err(Refusal::MissingBlob(blob)),
             _ if host.now - pending.since <= REQUEST => Ok(false),
-            Some(keeper) if self.blobs.failures(blob, keeper) > 0 => Err(Refusal::NotSaved {
-                node: host.ledger.name(keeper),
-                fault: format!("cannot fetch or store blob {blob:.12}; is its disk full?"),
-            }),
+            Some(keeper) if self.blobs.failures(blob, keeper) > 0 => {
+                Err(cannot_store(host, keeper, blob))
+            }
             _ => Ok(false),
         }
     }
@@ -171,4 +271,9 @@ impl Master {
             link => host.links.pulse(link)?.disk_fault.as_ref(),
         }
     }
+}
+
+fn cannot_store(host: &Host, node: PeerId, blob: BlobId) -> Refusal {
+    let fault = format!("cannot fetch or store blob {blob:.12}; is its disk full?");
+    Refusal::NotSaved { node: host.ledger.name(node), fault }
 }

@@ -1,5 +1,7 @@
 //! Describes the cluster and its jobs to clients.
 
+use std::cmp::Reverse;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use taskgrove_protocol::api::{
@@ -10,6 +12,7 @@ use taskgrove_protocol::limits::PAGE_JOBS;
 use taskgrove_protocol::{CallKind, Job, JobId, JobState, Member, Path, PeerId, Tally, frame};
 
 use super::Master;
+use super::access::User;
 use super::hand::Hand;
 use super::run::Run;
 use super::volunteers::Visit;
@@ -17,28 +20,33 @@ use crate::LinkId;
 use crate::node::Host;
 
 impl Master {
-    pub(super) fn status(&self, host: &Host) -> Response {
+    pub(super) fn status(&self, host: &Host, user: &User) -> Response {
         let ledger = &host.ledger;
         let members = ledger.members().filter(|member| !self.is_ghost(host, member));
         let mut peers: Vec<_> = members.map(|member| self.node_status(host, member)).collect();
         peers.extend(self.crew.iter().filter_map(|(&peer, hand)| {
             let Visit { name, address, .. } = hand.visit.as_ref()?;
             let status = self.peer_status(host, peer, name.clone());
-            Some(PeerStatus { address: Some(*address), ..status })
+            Some(PeerStatus { address: user.is_admin().then_some(*address), ..status })
         }));
         peers.sort_by(|a, b| {
             (a.role == Role::Volunteer, &a.name).cmp(&(b.role == Role::Volunteer, &b.name))
         });
         let mut running: Vec<_> = self.runs.keys().filter_map(|&id| ledger.job(id)).collect();
+        running.retain(|job| user.sees(job));
         running.sort_by_key(|job| job.submitted_ms);
-        let mut ended = ledger.latest_jobs().filter(|job| job.state != JobState::Running);
+        let mut ended =
+            ledger.latest_jobs().filter(|job| job.state != JobState::Running && user.sees(job));
         Response::Status(Box::new(Status {
             master: ledger.name(host.me),
             term: self.term,
+            tasks_done: ledger
+                .ratings()
+                .fold(0, |sum, (_, rating)| rating.tasks_done.saturating_add(sum)),
             peers,
             absent: host.absent(),
             running: self.page(host, running.into_iter()),
-            link: self.link(host),
+            link: self.link(host).filter(|_| user.is_admin()),
             last: ended.find_map(|job| self.details(host, job)),
         }))
     }
@@ -65,9 +73,14 @@ impl Master {
                 host.links.pulse(link).map(|pulse| pulse.load_percent),
             ),
         };
+        let address = neighbour.map(|n| n.address).or_else(|| member.addresses.first().copied());
+        // Nobody has seen a lone node that listens everywhere.
+        let reached = address.or_else(|| member.gateway.as_ref()?.addresses.first().copied());
+        let ip = reached.map_or(Ipv4Addr::LOCALHOST.into(), |address| address.ip());
         PeerStatus {
             role,
-            address: neighbour.map(|n| n.address).or_else(|| member.addresses.first().copied()),
+            address,
+            api: member.page_port.map(|port| (SocketAddr::new(ip, port), member.exposure)),
             threads: member.threads,
             load_percent,
             disk_fault: self.disk_fault(host, member.id).cloned(),
@@ -83,6 +96,7 @@ impl Master {
             name,
             role: Role::Volunteer,
             address: None,
+            api: None,
             threads: hand.map_or(0, |hand| hand.threads as u16),
             tasks_per_second: hand.and_then(speed),
             load_percent: None,
@@ -96,8 +110,16 @@ impl Master {
         }
     }
 
-    pub(super) fn list(&self, host: &Host, first: JobId, last: JobId) -> Response {
-        Response::Jobs(self.page(host, host.ledger.jobs(first).take_while(|job| job.id <= last)))
+    pub(super) fn list(&self, host: &Host, user: &User, first: JobId, last: JobId) -> Response {
+        let jobs = host.ledger.jobs(first).take_while(|job| job.id <= last);
+        Response::Jobs(self.page(host, jobs.filter(|job| user.sees(job))))
+    }
+
+    pub(super) fn newest(&self, host: &Host, user: &User, skip: u64, limit: u64) -> Response {
+        let jobs = host.ledger.jobs(JobId::NONE).filter(|job| job.spec.is_some() && user.sees(job));
+        let mut jobs: Vec<_> = jobs.collect();
+        jobs.sort_unstable_by_key(|job| Reverse((job.submitted_ms, job.id)));
+        Response::Jobs(self.page(host, jobs.into_iter().skip(skip as usize).take(limit as usize)))
     }
 
     fn page<'a>(&self, host: &Host, jobs: impl Iterator<Item = &'a Job>) -> Vec<JobSummary> {
@@ -177,10 +199,11 @@ impl Master {
         };
         let mut shares: Vec<_> = tally.iter().map(share).collect();
         shares.sort_by(|a, b| a.name.cmp(&b.name));
-        let title = job.spec.as_ref()?.title.clone();
+        let spec = job.spec.as_ref()?;
         Some(JobSummary {
             id: job.id,
-            title,
+            title: spec.title.clone(),
+            owner: spec.owner.clone(),
             submitted_ms: job.submitted_ms,
             phase,
             elapsed,

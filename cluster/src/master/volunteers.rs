@@ -20,6 +20,7 @@ const STAY_PER_LOOKAHEAD: u32 = 50;
 
 pub(super) struct Visit {
     pub name: String,
+    site: String,
     pub address: SocketAddr,
     /// The job whose title it was last told.
     pub titled: Option<JobId>,
@@ -39,7 +40,10 @@ impl Master {
             return;
         }
         match relayed {
-            Relayed::Arrived { name, address } => self.on_arrived(host, link, peer, name, address),
+            Relayed::Arrived { name, site, address } => {
+                let visit = Visit { name, site, address, titled: None, card: Card::default() };
+                self.on_arrived(host, link, peer, visit);
+            }
             _ if !self.is_enlisted(peer, link) => {}
             Relayed::Left => self.dismiss(host, peer),
             Relayed::Worker(FromWorker::Enlist { threads, credit, profile }) => {
@@ -54,27 +58,20 @@ impl Master {
         }
     }
 
-    fn on_arrived(
-        &mut self,
-        host: &mut Host,
-        link: LinkId,
-        peer: PeerId,
-        name: String,
-        address: SocketAddr,
-    ) {
-        let is_a_nodes = host.ledger.members().any(|member| member.name == name);
-        let name = if is_a_nodes { format!("{name} (volunteer)") } else { name };
+    fn on_arrived(&mut self, host: &mut Host, link: LinkId, peer: PeerId, mut new: Visit) {
+        if host.ledger.members().any(|member| member.name == new.name) {
+            new.name += " (volunteer)";
+        }
         match self.crew.get_mut(&peer) {
             Some(Hand { link: known, visit: Some(visit), .. }) if *known == link => {
-                visit.name = name
+                (visit.name, visit.site) = (new.name, new.site);
             }
             earlier => {
                 if let Some(earlier) = earlier {
                     host.send(earlier.link, Message::Relay(peer, Relayed::Replaced));
                 }
                 self.dismiss(host, peer);
-                let visit = Some(Visit { name, address, titled: None, card: Card::default() });
-                self.crew.insert(peer, Hand { visit, ..Hand::new(link, host.now) });
+                self.crew.insert(peer, Hand { visit: Some(new), ..Hand::new(link, host.now) });
             }
         }
     }
@@ -101,9 +98,10 @@ impl Master {
     pub(super) fn remember(&self, host: &mut Host, peer: PeerId) {
         let Some(visit) = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref()) else { return };
         let known = host.ledger.guest(peer);
-        if known.is_none_or(|known| known.name != visit.name) {
+        if known.is_none_or(|known| known.name != visit.name || known.site != visit.site) {
             let version = known.map_or(0, |known| known.version.saturating_add(1));
-            host.record(Record::Guest(Guest { id: peer, version, name: visit.name.clone() }));
+            let (name, site) = (visit.name.clone(), visit.site.clone());
+            host.record(Record::Guest(Guest { id: peer, version, name, site }));
         }
     }
 

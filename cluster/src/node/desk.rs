@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use taskgrove_protocol::api::{Answer, Refusal, Request};
+use taskgrove_protocol::api::{Answer, Caller, Refusal, Request};
 use taskgrove_protocol::limits::OPEN_REQUESTS;
 use taskgrove_protocol::{Message, RequestId};
 
@@ -20,18 +20,29 @@ struct Open {
     client: LinkId,
     /// What the client calls it.
     id: RequestId,
+    caller: Caller,
     request: Request,
     /// Since when it has waited for a master, while it does.
     held: Option<Instant>,
 }
 
 impl Desk {
-    pub fn on_request(&mut self, host: &mut Host, client: LinkId, id: RequestId, request: Request) {
+    pub fn on_request(
+        &mut self,
+        host: &mut Host,
+        client: LinkId,
+        id: RequestId,
+        caller: Caller,
+        request: Request,
+    ) {
         if self.open.len() >= OPEN_REQUESTS {
             return host.send(client, Message::Answer(id, Err(Refusal::Busy)));
         }
         self.next += 1;
-        self.open.insert(RequestId(self.next), Open { client, id, request, held: Some(host.now) });
+        self.open.insert(
+            RequestId(self.next),
+            Open { client, id, caller, request, held: Some(host.now) },
+        );
     }
 
     pub fn on_answer(&mut self, host: &mut Host, id: RequestId, answer: Answer) {
@@ -52,7 +63,7 @@ impl Desk {
     pub fn forward(&mut self, host: &mut Host, master: LinkId) {
         for (&id, open) in &mut self.open {
             if open.held.take().is_some() {
-                host.send(master, Message::Ask(id, open.request.clone()));
+                host.send(master, Message::Ask(id, open.caller, open.request.clone()));
             }
         }
     }

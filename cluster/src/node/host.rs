@@ -48,6 +48,7 @@ impl Host {
             seed,
             gateway,
             page_port,
+            exposure,
             join_secret,
             ..
         } = config;
@@ -72,6 +73,7 @@ impl Host {
                 addresses: known,
                 gateway,
                 page_port,
+                exposure,
             },
             join_secret,
             outputs: VecDeque::new(),

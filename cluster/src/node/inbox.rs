@@ -45,10 +45,10 @@ impl Node {
         if let Some(other) = self.host.links.get_mut(link) {
             other.heard = self.host.now;
             self.on_message(link, message);
-        } else if let Message::Ask(id, request) = message
+        } else if let Message::Ask(id, caller, request) = message
             && self.host.links.is_client(link)
         {
-            self.desk.on_request(&mut self.host, link, id, request);
+            self.desk.on_request(&mut self.host, link, id, caller, request);
         }
     }
 
@@ -89,8 +89,8 @@ impl Node {
                     self.close(replaced);
                 }
             }
-            (Message::Ask(id, request), Role::Leading(master)) => {
-                master.on_request(host, link, id, request);
+            (Message::Ask(id, caller, request), Role::Leading(master)) => {
+                master.on_request(host, link, id, caller, request);
             }
             _ => {}
         }

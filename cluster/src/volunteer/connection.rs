@@ -19,6 +19,7 @@ pub(super) struct Connection {
     key: SigningKey,
     token: String,
     name: String,
+    site: String,
     /// The one in use comes first.
     gateways: VecDeque<Gateway>,
     stage: Stage,
@@ -41,11 +42,12 @@ enum Stage {
 }
 
 impl Connection {
-    pub fn new(now: Instant, Config { secret, token, gateways, name, .. }: Config) -> Self {
+    pub fn new(now: Instant, Config { secret, token, gateways, name, site, .. }: Config) -> Self {
         Self {
             key: SigningKey::from_bytes(&secret),
             token: shortened(token),
             name: shortened(name),
+            site: shortened(site),
             gateways: gateways.into(),
             stage: Stage::Closed,
             deadline: now,
@@ -82,7 +84,7 @@ impl Connection {
 
     pub fn on_opened(&mut self, now: Instant, outputs: &mut VecDeque<Output>) {
         self.on_data(now, &[]);
-        outputs.push_back(Output::Send(framed(&Hello::ours())));
+        outputs.push_back(Output::Send(framed(&Hello::for_volunteers())));
     }
 
     pub fn on_data(&mut self, now: Instant, bytes: &[u8]) {
@@ -116,7 +118,7 @@ impl Connection {
         outputs: &mut VecDeque<Output>,
     ) -> Option<Option<ToVolunteer>> {
         if self.stage == Stage::Opening {
-            let (theirs, ours) = (frame::decode::<Hello>(body).ok()?, Hello::ours());
+            let (theirs, ours) = (frame::decode::<Hello>(body).ok()?, Hello::for_volunteers());
             self.stage = Stage::Joining;
             if theirs.protocol != ours.protocol {
                 let (theirs, ours) = (theirs.version(), ours.version());
@@ -126,7 +128,11 @@ impl Connection {
         }
         match frame::decode(body).ok()? {
             ToVolunteer::Challenge(challenge) => {
-                outputs.push_back(Output::Send(framed(&self.join(&challenge)?)))
+                outputs.push_back(Output::Send(framed(&self.join(&challenge)?)));
+                if !self.site.is_empty() {
+                    outputs
+                        .push_back(Output::Send(framed(&FromVolunteer::Site(self.site.clone()))));
+                }
             }
             ToVolunteer::Refused(rejection) => self.give_up(now, rejection, outputs),
             message => {

@@ -32,6 +32,8 @@ pub struct Config {
     pub gateways: Vec<Gateway>,
     /// What it calls itself. If this is empty, the cluster makes a name up.
     pub name: String,
+    /// The site whose widget it is, or nothing.
+    pub site: String,
     /// How many tasks it computes at once.
     pub threads: u16,
     /// What it is.

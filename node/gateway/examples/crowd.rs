@@ -32,7 +32,8 @@ async fn main() -> Result<()> {
         getrandom::fill(&mut secret).ok().context("no randomness")?;
         let (token, gateways, name) = (token.to_owned(), gateways.clone(), format!("guest {n}"));
         let profile = Profile::new(Kind::Browser, 1);
-        let config = Config { secret, token, gateways, name, threads: 1, profile };
+        let config =
+            Config { site: String::new(), secret, token, gateways, name, threads: 1, profile };
         let from = Ipv4Addr::new(127, 0, 0, u8::try_from(2 + n / VISITS_PER_ADDRESS)?);
         crowd.spawn(Guest::join(config, from.into()).await?.stay(leaving.clone()));
     }

@@ -5,9 +5,6 @@ use taskgrove_protocol::{Choice, Criterion, Replicas, Select, Spec};
 
 use super::machine::percent;
 
-/// The replicas that may be added for want of a majority, unless the job says otherwise.
-const SPARE_REPLICAS: u8 = 4;
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Who computes, and how results are checked")]
 pub struct CheckingArgs {
@@ -42,9 +39,10 @@ struct Votes(Option<u8>);
 
 impl CheckingArgs {
     pub fn apply(&self, spec: Spec) -> Spec {
-        let most = |least: u8| self.max_replicas.unwrap_or(REPLICAS.min(least + SPARE_REPLICAS));
+        let capped =
+            |usual: Replicas| Replicas { most: self.max_replicas.unwrap_or(usual.most), ..usual };
         Spec {
-            replicas: self.replicas.0.map(|least| Replicas { least, most: most(least) }),
+            replicas: self.replicas.0.map(Replicas::at_least).map(capped),
             check_percent: self.check,
             nodes_only: self.nodes_only,
             require: self.require.clone(),

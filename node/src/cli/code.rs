@@ -3,37 +3,27 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use taskgrove_protocol::limits::{INLINE_BYTES, NAME_BYTES, OUTPUT_CAP_BYTES, WASM_BYTES};
-use taskgrove_protocol::{Payload, Prototype, Script, Version};
+use taskgrove_protocol::limits::{OUTPUT_CAP_BYTES, WASM_BYTES};
+use taskgrove_protocol::{Payload, Prototype};
 
 use super::{Exit, OrUsage};
-use crate::builtin;
 use crate::client::Client;
 use crate::store::Blobs;
+use crate::{builtin, catalogue, input};
 
 /// The prototype that `name` means, if that can be told without a cluster. Its blobs go in `blobs`.
 pub fn local(name: &str, blobs: &Blobs) -> Result<Option<Prototype>> {
     if let Some(built_in) = builtin::PROTOTYPES.iter().find(|module| module.name == name) {
         return Ok(Some(blobs.put(built_in.wasm())?.into()));
     }
-    (!is_name(name)).then(|| from_file(Path::new(name), blobs)).transpose()
-}
-
-/// Whether this can be the name of a prototype, with or without `@VERSION`, and so is no path.
-pub fn is_name(text: &str) -> bool {
-    let is_allowed = |c: char| c.is_alphanumeric() || "-_@".contains(c);
-    (1..=NAME_BYTES).contains(&text.len()) && text.chars().all(is_allowed)
+    (!catalogue::is_name(name)).then(|| from_file(Path::new(name), blobs)).transpose()
 }
 
 /// The prototype that a cluster keeps as `NAME`, or as `NAME@` and the start of a hash.
 pub async fn kept(name: &str, client: &mut Client) -> Result<Prototype, Exit> {
-    let (plain, hash) = name.split_once('@').unwrap_or((name, ""));
-    let is_meant =
-        |v: &Version| v.name == plain && v.prototype.hash().to_string().starts_with(hash);
-    let latest = client.versions().await?.into_iter().filter(is_meant).max();
+    let latest = catalogue::find(name, client.versions().await?);
     let advice = "give a .js or .wasm file, or see `taskgrove prototype list`";
     let latest = latest.with_context(|| format!("there is no prototype called {name:?}; {advice}"));
     Ok(latest.or_usage()?.prototype)
@@ -50,11 +40,8 @@ pub fn from_file(path: &Path, blobs: &Blobs) -> Result<Prototype> {
             Ok(blobs.put(wasm.into())?.into())
         }
         "js" | "mjs" => {
-            let source = blobs.put(text(path, &read()?)?.into())?;
-            let mut file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            file.truncate(file.floor_char_boundary(NAME_BYTES));
-            let module = blobs.put(builtin::JAVASCRIPT.wasm())?;
-            Ok(Prototype { module, script: Some(Arc::new(Script { file, source })) })
+            let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            catalogue::script(file, text(path, &read()?)?.into(), blobs)
         }
         _ => bail!(
             "{shown} is neither .js nor .wasm; `taskgrove prototype new` shows how to build other languages"
@@ -80,39 +67,15 @@ impl InputArgs {
 
     pub fn read(&self, blobs: &Blobs) -> Result<Payload> {
         match (&self.input, &self.input_file) {
-            (Some(json), _) => input(json, "--input", blobs),
+            (Some(json), _) => input::payload(json, "--input", blobs),
             (_, Some(path)) => input_file(path, blobs),
             (None, None) => bail!("give the input, as --input JSON or --input-file FILE"),
         }
     }
 }
 
-/// An input without its white space, so that how it was typed cannot change a seed. A large one
-/// goes in `blobs`.
-pub fn input(json: &str, source: &str, blobs: &Blobs) -> Result<Payload> {
-    serde_json::from_str::<serde::de::IgnoredAny>(json).with_context(|| {
-        format!(r#"{source} is not JSON, such as {{"name": "text", "list": [1, 2.5]}}"#)
-    })?;
-    let compact = without_white_space(json);
-    Ok(match compact.len() {
-        ..=INLINE_BYTES => compact.into(),
-        _ => Payload::spilled_to(blobs.put(compact.into())?, Vec::new()),
-    })
-}
-
 pub fn input_file(path: &Path, blobs: &Blobs) -> Result<Payload> {
-    input(&text(path, &read(path, OUTPUT_CAP_BYTES)?)?, &path.display().to_string(), blobs)
-}
-
-/// Parsing and printing again would round integers that are too large for 64 bits.
-fn without_white_space(json: &str) -> Vec<u8> {
-    let (mut in_string, mut is_escaped) = (false, false);
-    let is_kept = |byte: &u8| {
-        in_string ^= *byte == b'"' && !is_escaped;
-        is_escaped = *byte == b'\\' && !is_escaped;
-        in_string || !byte.is_ascii_whitespace()
-    };
-    json.bytes().filter(is_kept).collect()
+    input::payload(&text(path, &read(path, OUTPUT_CAP_BYTES)?)?, &path.display().to_string(), blobs)
 }
 
 pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
@@ -136,14 +99,4 @@ pub fn text(path: &Path, bytes: &[u8]) -> Result<String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     ensure!(!is_malformed, "{} is not UTF-8; save it as that", path.display());
     Ok(text.into_owned())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn white_space_stays_only_in_strings() {
-        let compact =
-            super::without_white_space("{ \"a \\\" \\\\\" :\r\n [1, 123456789012345678901] }");
-        assert_eq!(compact, br#"{"a \" \\":[1,123456789012345678901]}"#);
-    }
 }

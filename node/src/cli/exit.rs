@@ -30,6 +30,8 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
                     | Refusal::AmbiguousNode(_)
                     | Refusal::NoSuchPeer(_)
                     | Refusal::AmbiguousPeer(_)
+                    | Refusal::NoSuchToken(_)
+                    | Refusal::NameTaken(_)
                     | Refusal::Senseless(_)
                     | Refusal::Oversized(_),
                 )

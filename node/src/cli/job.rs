@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::Context;
 use serde_json::{Value, json};
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
-use taskgrove_protocol::{JobId, Payload, abi};
+use taskgrove_protocol::{JobId, abi};
 
 use super::breakdown::Breakdown;
 use super::output::table;
 use super::run::LimitArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, result, watch};
 use crate::client::{Client, Order};
-use crate::text;
+use crate::{text, view};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -153,13 +153,9 @@ async fn only_running(client: &mut Client) -> Result<JobId, Exit> {
 }
 
 async fn log(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
-    let mut rows = client.history(id).await?;
-    rows.retain(|(row, _)| !row.log.is_empty());
+    let rows = client.history(id).await?;
     let lines: Vec<_> = rows.iter().flat_map(|(row, _)| result::log_lines(row)).collect();
-    let calls = rows.iter().map(|(row, peer)| {
-        json!({ "task": row.path.to_string(), "function": row.call.to_string(), "peer": peer, "log": row.log })
-    });
-    out.print(&lines.join("\n"), &json!({ "calls": calls.collect::<Value>() }))
+    out.print(&lines.join("\n"), &json!(view::Log::of(rows)))
 }
 
 async fn cancel(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
@@ -202,7 +198,7 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
     let mut rows = vec![
         ("job", job.summary.id.to_string()),
         ("title", job.summary.title.clone()),
-        ("submitted", submitted(&job.summary)),
+        ("submitted", text::local_time(job.summary.submitted_ms)),
         ("state", text::state(&job.summary.phase).to_owned()),
         ("warning", text::doubt(&job.summary).unwrap_or_default()),
         ("progress", text::progress(&job.summary)),
@@ -210,7 +206,7 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
         ("peers", text::shares(&job.summary)),
     ];
     let mut json = summary(&job.summary);
-    json["input"] = inline_json(&job.spec.input);
+    json["input"] = json!(view::inline(&job.spec.input));
     if let Some((text, fields)) = result::result(client, job).await? {
         rows.push(("result", text::excerpt(&text, 500)));
         let fields: serde_json::Map<_, _> = serde_json::from_str(fields.get())?;
@@ -221,20 +217,11 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
     let breakdown = Breakdown(&job.accounts);
     json["time"] = breakdown.json();
     text = format!("{text}\n\n{}", breakdown.text()).trim_end().to_owned();
-    if let (Some(words), Some((failure, peer))) = (result::failure(job, true), &job.failure) {
+    if let Some(words) = result::failure(job, true) {
         text = format!("{text}\n\n{words}");
-        json["failure"] = json!({
-            "message": failure.message, "task": failure.path.to_string(), "peer": peer,
-            "function": failure.call.to_string(), "input": failure.input.as_ref().map(inline_json),
-            "log": failure.log, "count": failure.count,
-        });
+        json["failure"] = json!(view::Failure::of(job));
     }
     out.print(&text, &json)
-}
-
-/// A payload that is too large to be at hand gives null.
-fn inline_json(payload: &Payload) -> Value {
-    serde_json::from_slice(&payload.bytes).unwrap_or_default()
 }
 
 pub fn listing(jobs: &[JobSummary]) -> String {
@@ -242,35 +229,24 @@ pub fn listing(jobs: &[JobSummary]) -> String {
     let row = |job: &JobSummary| {
         let doubt = if job.discredited.is_empty() { "" } else { ", in doubt" };
         let state = format!("{}{doubt}", text::state(&job.phase));
-        [job.id.to_string(), submitted(job), state, text::progress(job), job.title.clone()]
+        [
+            job.id.to_string(),
+            text::local_time(job.submitted_ms),
+            state,
+            text::progress(job),
+            job.title.clone(),
+        ]
     };
     table([head].into_iter().chain(jobs.iter().map(row)))
 }
 
+/// Commands call a job's id `job`.
 pub fn summary(job: &JobSummary) -> Value {
-    let (fraction, waiting) = match &job.phase {
-        Phase::Running { fraction, waiting } => (Some(*fraction), waiting.as_ref()),
-        Phase::Done => (Some(1.0), None),
-        Phase::Failed | Phase::Cancelled => (None, None),
-    };
-    json!({
-        "job": job.id.to_string(),
-        "title": job.title,
-        "submitted": timestamp(job).to_string(),
-        "state": text::state(&job.phase),
-        "progress": fraction,
-        "waiting": waiting.map(ToString::to_string),
-        "tasks": job.tasks(),
-        "seconds": job.elapsed.map(|elapsed| elapsed.as_secs_f64()),
-        "peers": result::peers(job),
-        "discredited": job.discredited,
-    })
-}
-
-fn submitted(job: &JobSummary) -> String {
-    timestamp(job).to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
-}
-
-fn timestamp(job: &JobSummary) -> jiff::Timestamp {
-    jiff::Timestamp::from_millisecond(job.submitted_ms.cast_signed()).unwrap_or_default()
+    let mut summary = json!(view::Job::from(job));
+    if let Value::Object(fields) = &mut summary
+        && let Some(id) = fields.shift_remove("id")
+    {
+        fields.shift_insert(0, "job".to_owned(), id);
+    }
+    summary
 }

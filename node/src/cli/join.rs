@@ -43,7 +43,15 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
 
     let name = machine.name.clone().unwrap_or_else(folder::host_name);
     let profile = profile::of_this_machine(Kind::Native);
-    let config = Config { secret: random::bytes(), token, gateways, name, threads, profile };
+    let config = Config {
+        secret: random::bytes(),
+        token,
+        gateways,
+        name,
+        site: String::new(),
+        threads,
+        profile,
+    };
     let mut driver = Driver::new(config, machine.cpu, machine.caps());
     let (mut terminate, mut said) = (signal(SignalKind::terminate())?, String::new());
     let show = |view: &View| {

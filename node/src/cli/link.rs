@@ -63,7 +63,7 @@ pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exi
 /// The tag holds all that the widget needs, so an https site makes no request of a node's HTTP port.
 fn embed(link: &Link, folder: &Path) -> anyhow::Result<String> {
     let is_of_page = |name: &str| name == "index.html" || name.starts_with("page.");
-    let mut files = web::FILES.iter().filter(|file| !is_of_page(file.name));
+    let mut files = web::VOLUNTEER_FILES.iter().filter(|file| !is_of_page(file.name));
     std::fs::create_dir_all(folder)
         .and_then(|()| {
             files.try_for_each(|file| std::fs::write(folder.join(file.name), file.bytes))

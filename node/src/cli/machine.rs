@@ -5,9 +5,9 @@ use std::time::Duration;
 use taskgrove_protocol::Limits;
 use taskgrove_protocol::limits::{MEMORY_CAP_BYTES, NAME_BYTES};
 
-use super::run::MOST_MEMORY_MIB;
 use super::watch::seconds;
 use crate::compute::default_caps;
+use crate::input::MOST_MEMORY_MIB;
 use crate::text;
 
 #[derive(clap::Args)]

@@ -5,6 +5,7 @@ mod breakdown;
 mod checking;
 mod cluster;
 mod code;
+mod dashboard;
 mod exit;
 mod init;
 mod integrate;
@@ -18,6 +19,7 @@ mod prototype;
 mod result;
 mod run;
 mod status;
+mod token;
 mod trust;
 mod watch;
 
@@ -73,6 +75,11 @@ enum Command {
     },
     /// Show the master, the peers and the jobs
     Status,
+    /// Open the live dashboard, by a link that works once
+    Dashboard(dashboard::Args),
+    /// Create, list or revoke tokens for the HTTP API and its clients
+    #[command(subcommand)]
+    Token(token::Command),
     /// Make a node master, as pressing m on it does
     Master {
         /// The node's name or address
@@ -117,6 +124,8 @@ impl Cli {
             Command::Join(args) => join::run(args, cluster).await,
             Command::Peers { file } => init::peers(file, cluster, out),
             Command::Status => status::status(cluster.connect().await?, out).await,
+            Command::Dashboard(args) => dashboard::run(args, cluster.connect().await?, out).await,
+            Command::Token(command) => token::run(command, cluster.connect().await?, out).await,
             Command::Master { name } => status::master(cluster.connect().await?, name, out).await,
             Command::Job(command) => job::run(command, cluster, out).await,
             Command::Bench(args) => bench::run(args, cluster, out).await,

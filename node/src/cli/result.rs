@@ -5,15 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
-use taskgrove_protocol::api::{JobDetails, JobSummary};
+use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{BlobId, CallKind, Row};
 
 use super::integrate::report::{self, Extras, Report};
 use super::output::notice;
 use super::{Exit, OrUsage, Printer};
 use crate::client::Client;
-use crate::{integration, text, trace};
+use crate::{integration, text, trace, view};
 
 /// Of a job's log, and of a failed call's.
 const SHOWN_LOG_LINES: usize = 40;
@@ -107,7 +106,7 @@ pub async fn result(
 ) -> Result<Option<(String, Box<RawValue>)>> {
     let Some(output) = &job.output else { return Ok(None) };
     let summary = &job.summary;
-    let (id, tasks, peers) = (summary.id.to_string(), summary.tasks(), peers(summary));
+    let (id, tasks, peers) = (summary.id.to_string(), summary.tasks(), view::shares(summary));
     let seconds = summary.elapsed.map(|took| took.as_secs_f64());
     if integration::is_integral(&job.spec) {
         let Report { text, json, .. } = Report::of(client, job, None).await?;
@@ -127,7 +126,7 @@ struct RunResult<'a> {
     hash: String,
     tasks: u64,
     seconds: Option<f64>,
-    peers: Value,
+    peers: Vec<view::Share>,
 }
 
 /// Bytes as the JSON that they hold, or else as a string.
@@ -136,13 +135,6 @@ pub fn as_json(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
         notice("The result is not JSON, and is shown as a string");
         serde_json::value::to_raw_value(&String::from_utf8_lossy(bytes))
     })
-}
-
-pub fn peers(job: &JobSummary) -> Value {
-    let shares = job.shares.iter();
-    shares
-        .map(|share| json!({ "name": share.name, "kind": text::kind(share.is_volunteer), "tasks": share.tasks }))
-        .collect()
 }
 
 /// What went wrong, where, on what input, and what the call logged.

@@ -4,19 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use taskgrove_protocol::limits::{LOG_CAP_BYTES, OUTPUT_CAP_BYTES};
-use taskgrove_protocol::{Limits, Payload, Spec};
+use taskgrove_protocol::{Limits, Spec};
 
 use super::code::{self, InputArgs};
 use super::watch::{JobArgs, seconds};
 use super::{ClusterArgs, Exit, OrUsage, Printer, result};
+use crate::input::{self, MOST_MEMORY_MIB};
 use crate::store::Blobs;
-use crate::text;
-
-/// Users' code may loop for ever, so it has a limit where the integral has none.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-
-/// A 32-bit module can address no more.
-pub const MOST_MEMORY_MIB: u64 = 4096;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,7 +53,7 @@ pub struct LimitArgs {
 impl LimitArgs {
     /// The limits of a new job.
     pub fn limits(&self) -> Limits {
-        self.or(Limits { time: DEFAULT_TIMEOUT, ..Limits::default() })
+        self.or(input::usual_limits())
     }
 
     /// Those that were given, and the `others`.
@@ -90,18 +84,12 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         None => code::kept(&args.prototype, &mut client).await?,
     };
     let spec = Spec {
-        command: "run".to_owned(),
         limits: args.limits.limits(),
         keep_going: args.keep_going,
-        ..Spec::new(title(&args.prototype, &input), prototype, input)
+        ..input::job(&args.prototype, prototype, input)
     };
     match args.job.start(&mut client, spec, out).await? {
         Some(job) => result::deliver(&mut client, &job, args.output.as_deref(), out).await,
         None => Ok(()),
     }
-}
-
-fn title(prototype: &str, input: &Payload) -> String {
-    let name = prototype.rsplit('/').next().unwrap_or(prototype);
-    format!("{} {}", text::excerpt(name, 30), text::payload(input, 60))
 }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use taskgrove_protocol::api::{Absent, Exclusion, PeerStatus, Request, Response, Role, Status};
+use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Response, Role, Status};
 
 use super::output::table;
 use super::{Exit, Printer, job};
 use crate::client::{Client, ClientError};
-use crate::text;
+use crate::{text, view};
 
 /// How long a node has to take over.
 const HANDOVER: Duration = Duration::from_secs(15);
@@ -31,13 +31,11 @@ pub async fn status(mut client: Client, out: Printer) -> Result<(), Exit> {
     if !jobs.is_empty() {
         parts.push(job::listing(&jobs));
     }
-    let absent =
-        |absent: &Absent| json!({ "address": absent.entry, "reason": absent.reason.to_string() });
     let json = json!({
         "master": status.master,
         "term": status.term,
-        "peers": status.peers.iter().map(peer).collect::<Value>(),
-        "absent": status.absent.iter().map(absent).collect::<Value>(),
+        "peers": status.peers.iter().map(view::Peer::from).collect::<Vec<_>>(),
+        "absent": status.absent.iter().map(view::Absent::from).collect::<Vec<_>>(),
         "jobs": jobs.iter().map(job::summary).collect::<Value>(),
     });
     out.print(&parts.join("\n\n"), &json)
@@ -65,30 +63,6 @@ fn peers(peers: &[PeerStatus]) -> String {
         ]
     };
     table([head.map(String::from)].into_iter().chain(peers.iter().map(row)))
-}
-
-fn peer(peer: &PeerStatus) -> Value {
-    json!({
-        "name": peer.name,
-        "id": hex::encode(peer.id.0),
-        "kind": text::kind(peer.role == Role::Volunteer),
-        "online": peer.role != Role::Offline,
-        "role": text::role(peer.role),
-        "address": peer.address,
-        "threads": peer.threads,
-        "trust": peer.trust,
-        "points": peer.points,
-        "excluded": peer.exclusion.as_ref().map(Exclusion::to_string),
-        "reference_seconds": peer.reference_time.map(|time| time.as_secs_f64()),
-        "configuration": peer.profile.as_ref().map(|profile| json!({
-            "kind": profile.kind.to_string(), "cores": profile.cores, "system": profile.system,
-            "memory_bytes": profile.memory_bytes, "features": profile.features,
-        })),
-        "tasks": peer.tasks,
-        "tasks_per_second": peer.tasks_per_second,
-        "other_load_percent": peer.load_percent,
-        "disk_fault": peer.disk_fault,
-    })
 }
 
 /// Returns once the node has taken over.

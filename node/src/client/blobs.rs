@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use taskgrove_cluster::Input;
+use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{BlobId, Payload};
 
 use super::{Client, ClientError, Route};
@@ -16,7 +17,7 @@ impl Client {
         };
         let supplied = async {
             match &self.route {
-                Route::Own(node) => node.tell(Input::BlobStored(node.blobs.put(bytes)?)).await,
+                Route::Own(node, _) => node.tell(Input::BlobStored(node.blobs.put(bytes)?)).await,
                 Route::Remote(remote) => remote.upload(&self.blobs, self.blobs.put(bytes)?).await?,
             }
             Ok(true)
@@ -28,7 +29,11 @@ impl Client {
     pub async fn fetch(&mut self, blob: BlobId) -> Result<Bytes> {
         match &self.route {
             _ if self.blobs.read(blob).is_ok() => {}
-            Route::Own(node) => drop(self.blobs.put(node.blobs.read(blob)?)?),
+            Route::Own(node, _) => {
+                let store = node.blobs.clone();
+                self.ask(Request::Fetch(blob)).await?;
+                self.blobs.put(store.read(blob)?)?;
+            }
             Route::Remote(remote) => {
                 let fetched = remote.fetch(&self.blobs, blob).await;
                 fetched.with_context(|| format!("no online node has blob {blob:.12}"))?;

@@ -2,13 +2,14 @@
 
 mod blobs;
 mod remote;
+mod tokens;
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use taskgrove_protocol::api::{
-    Absent, JobDetails, JobSummary, Phase, Rated, Refusal, Request, Response, Status, Ticket,
-    Waiting,
+    Absent, Caller, JobDetails, JobSummary, Phase, Rated, Refusal, Request, Response, Status,
+    Ticket, Waiting,
 };
 use taskgrove_protocol::{Entrance, JobId, Limits, Row, Spec, Version};
 
@@ -27,7 +28,7 @@ pub struct Client {
 }
 
 enum Route {
-    Own(Handle),
+    Own(Handle, Caller),
     Remote(Box<Remote>),
 }
 
@@ -63,8 +64,11 @@ pub struct Order {
 
 impl Order {
     pub fn new(spec: Spec) -> Self {
-        let ticket = ticket();
-        Self { id: ticket.id, request: Request::Submit(ticket, Arc::new(spec)) }
+        Self::with_id(ticket().id, spec)
+    }
+
+    pub fn with_id(id: JobId, spec: Spec) -> Self {
+        Self { id, request: Request::Submit(Ticket { id, ..ticket() }, Arc::new(spec)) }
     }
 
     pub fn retry(old: JobId, limits: Limits) -> Self {
@@ -74,14 +78,20 @@ impl Order {
 }
 
 fn ticket() -> Ticket {
-    let id = JobId(crate::random::number());
-    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    Ticket { id, submitted_ms: since_1970.as_millis() as u64 }
+    Ticket { id: JobId(crate::random::number()), submitted_ms: ms_since_1970() }
+}
+
+pub fn ms_since_1970() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 impl Client {
     pub fn own(node: Handle) -> Self {
-        Self { route: Route::Own(node), blobs: Blobs::in_memory() }
+        Self::on_behalf_of(Caller::Key, node)
+    }
+
+    pub fn on_behalf_of(caller: Caller, node: Handle) -> Self {
+        Self { route: Route::Own(node, caller), blobs: Blobs::in_memory() }
     }
 
     pub fn remote(remote: Remote) -> Self {
@@ -110,7 +120,9 @@ impl Client {
 
     async fn ask_once(&mut self, request: Request) -> Result<Response, ClientError> {
         match &mut self.route {
-            Route::Own(node) => Ok(node.ask(request).await.ok_or(ClientError::Stopped)??),
+            Route::Own(node, caller) => {
+                Ok(node.ask(*caller, request).await.ok_or(ClientError::Stopped)??)
+            }
             Route::Remote(remote) => remote.ask(request).await,
         }
     }
@@ -199,7 +211,8 @@ impl Client {
         self.job(Request::Show(job)).await
     }
 
-    async fn job(&mut self, request: Request) -> Result<JobDetails, ClientError> {
+    /// Makes a request that is answered by one job.
+    pub async fn job(&mut self, request: Request) -> Result<JobDetails, ClientError> {
         match self.ask(request).await? {
             Response::Job(details) => Ok(*details),
             _ => Err(ClientError::Confused),

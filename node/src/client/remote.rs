@@ -7,7 +7,7 @@ use anyhow::Context;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use taskgrove_cluster::SILENCE;
-use taskgrove_protocol::api::{Absence, Absent, Refusal, Request, Response};
+use taskgrove_protocol::api::{Absence, Absent, Caller, Refusal, Request, Response};
 use taskgrove_protocol::{BlobId, Message, RequestId};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -90,7 +90,7 @@ impl Remote {
         self.serial += 1;
         let id = RequestId(self.serial);
         let lost = || ClientError::Unreachable(Vec::new());
-        channel.send(&Message::Ask(id, request.clone())).await.map_err(|_| lost())?;
+        channel.send(&Message::Ask(id, Caller::Key, request.clone())).await.map_err(|_| lost())?;
         // A node sends its clients heartbeats too, however long the answer takes.
         while let Ok(Ok(message)) = timeout(SILENCE, channel.receive()).await {
             match message {

@@ -1,7 +1,7 @@
 //! How the rest of the process speaks to its node.
 
 use taskgrove_cluster::{Input, Outlook, Remote};
-use taskgrove_protocol::api::{Answer, Request};
+use taskgrove_protocol::api::{Answer, Caller, Request};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::network::Channel;
@@ -25,7 +25,7 @@ pub enum Ending {
 pub(super) enum Event {
     Input(Input),
     Linked(Channel, Remote),
-    Ask(Request, oneshot::Sender<Answer>),
+    Ask(Caller, Request, oneshot::Sender<Answer>),
     Look(oneshot::Sender<Outlook>),
     End(Ending),
 }
@@ -36,9 +36,9 @@ impl Handle {
     }
 
     /// Makes a request as any client would. There is no answer if the node has ended.
-    pub async fn ask(&self, request: Request) -> Option<Answer> {
+    pub async fn ask(&self, caller: Caller, request: Request) -> Option<Answer> {
         let (sender, answer) = oneshot::channel();
-        self.send(Event::Ask(request, sender)).await;
+        self.send(Event::Ask(caller, request, sender)).await;
         answer.await.ok()
     }
 

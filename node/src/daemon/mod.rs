@@ -138,10 +138,10 @@ impl Daemon {
                 self.links.insert(id, Link::spawn(id, channel, self.handle()));
                 Input::Connected(id, remote)
             }
-            Event::Ask(request, answer) => {
+            Event::Ask(caller, request, answer) => {
                 let id = RequestId(self.next_serial());
                 self.asked.insert(id, answer);
-                Input::Received(OWN_CLIENT, Message::Ask(id, request))
+                Input::Received(OWN_CLIENT, Message::Ask(id, caller, request))
             }
             Event::Look(outlook) => {
                 outlook.send(self.node.outlook()).ok();

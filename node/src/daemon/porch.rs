@@ -1,4 +1,4 @@
-//! Where volunteers come in: the WebRTC socket and the join page.
+//! Where volunteers come in: the WebRTC sockets.
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
@@ -8,21 +8,16 @@ use taskgrove_cluster::{Input, VisitAction, VisitEvent, VisitId};
 use taskgrove_gateway as gateway;
 use taskgrove_protocol::limits::{ADDRESSES, CHUNK_BYTES, EVENT_QUEUE};
 use taskgrove_protocol::volunteer::{Chunk, Gateway, ToVolunteer, framed};
-use tracing::warn;
 
 use super::Handle;
 use crate::store::{self, Blobs};
-use crate::web;
 
 /// Interfaces that containers, virtual machines and VPNs add, by the start of their names.
 const VIRTUAL: [&str; 9] =
     ["docker", "br-", "virbr", "lxc", "lxd", "cni", "tun", "wg", "tailscale"];
 
 /// The sockets, bound and not yet served.
-pub(super) struct Sockets {
-    gateway: gateway::Server,
-    page: Option<(web::Server, u16)>,
-}
+pub(super) struct Sockets(gateway::Server);
 
 pub(super) struct Porch {
     gateway: gateway::Remote,
@@ -30,29 +25,19 @@ pub(super) struct Porch {
 }
 
 impl Sockets {
-    /// The page has the node's own address, over TCP. Volunteers can do without it.
     pub fn bind(listen: SocketAddr, gateway_port: u16, certificate: &Path) -> Result<Self> {
         let certificate = load_certificate(certificate)?;
         let gateway = gateway::Server::bind(&local_ips(listen.ip()), gateway_port, certificate);
-        let gateway =
-            gateway.with_context(|| format!("cannot listen on UDP port {gateway_port}"))?;
-        let page =
-            web::Server::bind(listen).inspect_err(|e| warn!("no join page on TCP {listen}: {e}"));
-        Ok(Self { gateway, page: page.ok().map(|page| (page, listen.port())) })
+        gateway.map(Self).with_context(|| format!("cannot listen on UDP port {gateway_port}"))
     }
 
     pub fn gateway(&self) -> Gateway {
-        self.gateway.gateway()
+        self.0.gateway()
     }
 
-    pub fn page_port(&self) -> Option<u16> {
-        self.page.as_ref().map(|&(_, port)| port)
-    }
-
-    pub fn open(self, node: Handle) -> Result<Porch> {
-        self.page.map(|(page, _)| page.spawn(node.clone())).transpose()?;
+    pub fn open(self, node: Handle) -> Porch {
         let (sender, mut events) = tokio::sync::mpsc::channel(EVENT_QUEUE);
-        let porch = Porch { gateway: self.gateway.spawn(sender), blobs: node.blobs.clone() };
+        let porch = Porch { gateway: self.0.spawn(sender), blobs: node.blobs.clone() };
         tokio::spawn(async move {
             while let Some(event) = events.recv().await {
                 let (gateway::VisitId(id), event) = match event {
@@ -63,7 +48,7 @@ impl Sockets {
                 node.tell(Input::Visit(VisitId(id), event)).await;
             }
         });
-        Ok(porch)
+        porch
     }
 }
 

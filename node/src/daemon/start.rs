@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use taskgrove_cluster::Config;
-use taskgrove_protocol::{Kind, Limits, PeerId};
+use taskgrove_protocol::{Exposure, Kind, Limits, PeerId};
 use tracing::warn;
 
 use super::door::Door;
@@ -18,6 +18,7 @@ use crate::network::{Endpoint, Identity};
 use crate::setup::peers::Entry;
 use crate::setup::{ClusterKey, folder, profile};
 use crate::store::{Blobs, Store};
+use crate::web;
 
 /// What a member of a cluster is started with.
 pub struct Settings {
@@ -25,6 +26,8 @@ pub struct Settings {
     pub listen: SocketAddr,
     /// The UDP port for volunteers, if it takes any. The system chooses for 0.
     pub gateway_port: Option<u16>,
+    /// How it serves HTTP, on the TCP port of `listen`, if it does.
+    pub http: Option<web::Settings>,
     pub peers: Vec<Entry>,
     pub key: ClusterKey,
     pub threads: u16,
@@ -39,6 +42,7 @@ impl Daemon {
             name,
             listen,
             gateway_port,
+            http,
             peers,
             key,
             threads,
@@ -55,6 +59,10 @@ impl Daemon {
             let sockets = Sockets::bind(listen, port, &certificate);
             sockets.inspect_err(|error| warn!("this node takes no volunteers: {error:#}")).ok()
         });
+        let server = http.and_then(|http| {
+            let server = web::Server::bind(listen, http);
+            server.inspect_err(|e| warn!("no join page and no API on TCP {listen}: {e}")).ok()
+        });
         let config = Config {
             id: identity.id(),
             name,
@@ -68,14 +76,16 @@ impl Daemon {
             blobs: blobs.list().context("cannot list the stored blobs")?,
             pinned: builtin::all().map(BuiltIn::hash).collect(),
             gateway: sockets.as_ref().map(Sockets::gateway),
-            page_port: sockets.as_ref().and_then(Sockets::page_port),
+            page_port: server.as_ref().map(|_| listen.port()),
+            exposure: server.as_ref().map(web::Server::exposure).unwrap_or_default(),
             join_secret,
             seed: crate::random::number(),
         };
         let runner = Runner::new(Employer::Node, blobs.clone(), Some(module_cache), caps);
         let mut daemon = Self::new(config, Pool::new(runner, threads, cpu_percent), blobs);
         let node = daemon.handle();
-        daemon.porch = sockets.map(|sockets| sockets.open(node.clone())).transpose()?;
+        daemon.porch = sockets.map(|sockets| sockets.open(node.clone()));
+        server.map(|server| server.spawn(node.clone(), daemon.porch.is_some())).transpose()?;
 
         let (writes, queued) = std::sync::mpsc::channel();
         let teller = node.clone();
@@ -111,6 +121,7 @@ impl Daemon {
             pinned: Vec::new(),
             gateway: None,
             page_port: None,
+            exposure: Exposure::default(),
             join_secret: [0; 32],
             seed: 0,
         };

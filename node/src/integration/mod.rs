@@ -1,8 +1,10 @@
 //! An integral as a job: its specification, and its result in words.
 
 mod listing;
+mod method;
 pub mod plot;
 pub mod table;
+mod template;
 
 use anyhow::{Result, ensure};
 use taskgrove_integral::{Answer, Problem, Sampling, Solution};
@@ -11,6 +13,8 @@ use taskgrove_protocol::limits::{LISTED_TASKS, TITLE_BYTES};
 use taskgrove_protocol::{Payload, Spec};
 
 pub use self::listing::Listing;
+pub use self::method::{Method, MethodArgs};
+pub use self::template::{Batch, Typed};
 use crate::{builtin, text};
 
 const COMMAND: &str = "integrate";

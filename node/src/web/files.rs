@@ -1,4 +1,4 @@
-//! The files of the join page and the embedded widget.
+//! The files of the join page, the embedded widget and the dashboard.
 
 use std::io::Read;
 use std::sync::OnceLock;
@@ -12,34 +12,33 @@ pub struct File {
     gzipped: OnceLock<Vec<u8>>,
 }
 
-macro_rules! file {
-    ($name:literal) => {
-        file!("../../../browser-peer/web/", $name)
-    };
-    ($folder:literal, $name:literal) => {
-        File {
+macro_rules! files {
+    ($($folder:literal: $($name:literal),+;)+) => {
+        [$($(File {
             name: $name,
             bytes: include_bytes!(concat!($folder, $name)),
             gzipped: OnceLock::new(),
-        }
+        }),+),+]
     };
 }
 
-pub static FILES: [File; 13] = [
-    file!("index.html"),
-    file!("page.css"),
-    file!("page.js"),
-    file!("page.credit.js"),
-    file!("embed.js"),
-    file!("device.js"),
-    file!("volunteer.js"),
-    file!("core.js"),
-    file!("channel.js"),
-    file!("storage.js"),
-    file!("crew.js"),
-    file!("worker.js"),
-    file!("../../assets/", "browser-peer.wasm"),
-];
+pub static VOLUNTEER_FILES: [File; 14] = files! {
+    "../../../browser-peer/web/":
+        "index.html", "page.css", "page.theme.css", "page.js", "page.credit.js", "embed.js",
+        "device.js", "volunteer.js", "core.js", "channel.js", "storage.js", "crew.js", "worker.js";
+    "../../assets/": "browser-peer.wasm";
+};
+
+/// Named by their paths in the repository, so that their imports hold in both places.
+pub static DASHBOARD_FILES: [File; 15] = files! {
+    "../../":
+        "dashboard/index.html", "dashboard/dashboard.css", "dashboard/main.js", "dashboard/dom.js",
+        "dashboard/words.js", "dashboard/session.js", "dashboard/overview.js", "dashboard/peers.js",
+        "dashboard/jobs.js", "dashboard/job.js", "dashboard/tree.js", "dashboard/access.js";
+    "../../../":
+        "browser-peer/web/page.theme.css", "clients/javascript/src/transport.js",
+        "clients/javascript/src/errors.js";
+};
 
 impl File {
     pub(super) fn media_type(&self) -> &'static str {

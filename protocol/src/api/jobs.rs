@@ -1,5 +1,6 @@
 //! How a master describes a job.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ pub struct JobSummary {
     pub id: JobId,
     /// One line for people.
     pub title: String,
+    /// The name of the token that submitted it, if one did.
+    pub owner: Option<String>,
     /// Milliseconds since 1970 on its client's clock.
     pub submitted_ms: u64,
     /// How it stands.
@@ -117,4 +120,26 @@ impl JobDetails {
     pub fn attempts(&self) -> u64 {
         self.accounts.iter().map(|&(_, account)| account).sum::<Account>().attempts
     }
+}
+
+/// A job's tree from the root down, in so few columns that its size does not depend on the job's.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sketch {
+    /// The names of the peers in it.
+    pub peers: Vec<String>,
+    /// What has not been opened has none.
+    pub patches: Vec<Patch>,
+}
+
+/// A vertex, or one peer's part of a finished subtree.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Patch {
+    /// 0 for the root.
+    pub level: u8,
+    /// Among [`SKETCH_COLUMNS`](crate::limits::SKETCH_COLUMNS).
+    pub columns: Range<u16>,
+    /// Who has computed it or is doing so, by place in [`Sketch::peers`].
+    pub peer: Option<u32>,
+    /// Whether it has its output.
+    pub is_done: bool,
 }

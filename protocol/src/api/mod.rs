@@ -1,4 +1,4 @@
-//! The requests that the command line and the screen make of a cluster.
+//! The requests that the command line, the screen and the HTTP API make of a cluster.
 //!
 //! Any request may be repeated without harm, so a client that loses its node simply asks another.
 
@@ -11,14 +11,23 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::jobs::{JobDetails, JobSummary, Phase, Share, Waiting};
+pub use self::jobs::{JobDetails, JobSummary, Patch, Phase, Share, Sketch, Waiting};
 pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
-pub use self::trust::{Amendment, Decree, Exclusion, Rated, Score, Shortfall};
-use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS, VERSIONS};
+pub use self::trust::{Amendment, Decree, Exclusion, Rated, Score, Shortfall, Site};
+use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
-    BlobId, CallKind, Entrance, JobId, Limits, Path, PeerId, Prototype, Row, Spec, Timeline,
-    Version,
+    BlobId, CallKind, Entrance, JobId, Limits, Path, PeerId, Prototype, Rights, Row, Spec,
+    Timeline, Token, TokenHash, Upload, Version,
 };
+
+/// On whose authority a request is made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Caller {
+    /// That of the cluster key, which every link has proved.
+    Key,
+    /// That of a token, which a node passes on.
+    Token(TokenHash),
+}
 
 /// What a client wants.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +70,33 @@ pub enum Request {
     Entrance,
     /// Changes what is asked of every peer.
     Amend(Amendment),
+    /// Answered by [`Response::Jobs`]: a page of the jobs, the newest first, after skipping some.
+    Newest {
+        /// How many to skip.
+        skip: u64,
+        /// The most that are wanted.
+        limit: u64,
+    },
+    /// Answered by [`Response::Sketch`].
+    Sketch(JobId),
+    /// Answered by [`Response::Sites`].
+    Sites,
+    /// Answered by [`Response::Tokens`] with the caller's own.
+    Identify,
+    /// Answered by [`Response::Tokens`] with all that are not revoked.
+    Tokens,
+    /// Makes a token.
+    Issue(Token),
+    /// Revokes the tokens of this name.
+    Revoke(String),
+    /// Exchanges the caller's login for a session of this hash.
+    Redeem(TokenHash),
+    /// Keeps a blob for its user. It is acknowledged once it is on two nodes, if there are two.
+    Keep(Upload),
+    /// Answered by [`Response::Blobs`]: those of these that the caller may read.
+    Readable(Vec<BlobId>),
+    /// Answered once the node that was asked holds this blob.
+    Fetch(BlobId),
     /// Ends every node.
     Stop,
 }
@@ -113,6 +149,14 @@ pub enum Response {
     Ratings(Vec<Rated>),
     /// What is asked of every peer, with the built-in reference task first.
     Entrance(Entrance),
+    /// What is under way in a job's tree. It is blank unless the job is running.
+    Sketch(Sketch),
+    /// The sites that have given the most work.
+    Sites(Vec<Site>),
+    /// Tokens, in no order.
+    Tokens(Vec<Token>),
+    /// Blobs, in no order.
+    Blobs(Vec<BlobId>),
 }
 
 /// A request that was not carried out.
@@ -163,6 +207,36 @@ pub enum Refusal {
     /// No online node has a blob that the request needs. A client that has it uploads it.
     #[error("no online node has blob {0:.12}; start the nodes that are offline")]
     MissingBlob(BlobId),
+    /// The caller's token was never made, or is over.
+    #[error("the token is unknown, revoked or expired; `taskgrove token create` makes one")]
+    UnknownToken,
+    /// The caller's token has too few rights.
+    #[error("this needs a token with the role {0}")]
+    NeedsRights(Rights),
+    /// No token may make the request.
+    #[error("this needs the cluster key")]
+    NeedsKey,
+    /// The job is not the caller's.
+    #[error("job {0} belongs to another user")]
+    NotYours(JobId),
+    /// The caller has as many running jobs as its token allows.
+    #[error("this token may run {0} at once; wait for a job to end")]
+    AtCap(u32),
+    /// The ticket is that of a different job.
+    #[error("this Idempotency-Key was used for another job, or for one that is deleted")]
+    TicketUsed,
+    /// The blob does not exist, or the caller may not know that it does.
+    #[error("none of your uploads or jobs has blob {0:.12}")]
+    NoSuchBlob(BlobId),
+    /// No token has the name.
+    #[error("no token is called \"{0}\"; `taskgrove token list` shows the names")]
+    NoSuchToken(String),
+    /// One has.
+    #[error("a token is called \"{0}\" already; revoke it, or choose another name")]
+    NameTaken(String),
+    /// Too many tokens are in use.
+    #[error("the cluster has {TOKENS} tokens already; revoke some")]
+    TooManyTokens,
     /// The change may not survive a restart.
     #[error("{node} {fault}")]
     NotSaved {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Exclusion, JobDetails, JobSummary};
 use crate::volunteer::{Gateway, Invitation};
-use crate::{PeerId, Profile};
+use crate::{Exposure, PeerId, Profile};
 
 /// The cluster as its master sees it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub struct Status {
     pub master: String,
     /// Its term.
     pub term: u64,
+    /// The accepted results of all peers that the cluster remembers.
+    pub tasks_done: u64,
     /// Every known peer, by name.
     pub peers: Vec<PeerStatus>,
     /// Entries of the peers files that are not part of the cluster.
@@ -39,6 +41,8 @@ pub struct PeerStatus {
     pub role: Role,
     /// Where it is, or was last seen.
     pub address: Option<SocketAddr>,
+    /// Where it serves the API, if it does, and how that takes tokens.
+    pub api: Option<(SocketAddr, Exposure)>,
     /// How many tasks it computes at once.
     pub threads: u16,
     /// Its speed on the tasks that it computed last.

@@ -76,6 +76,19 @@ pub struct Rated {
     pub trust: f64,
 }
 
+/// What the visitors of one embedding site have done.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Site {
+    /// Its host name, as they report it.
+    pub name: String,
+    /// How many they are.
+    pub volunteers: u64,
+    /// Their accepted results.
+    pub tasks: u64,
+    /// Their credit.
+    pub points: u64,
+}
+
 /// The operator's word on one peer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Decree {

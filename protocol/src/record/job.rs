@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::limits::REPLICAS;
 use crate::{
     Account, BlobId, CallKind, Criterion, Grounds, JobId, Limits, Misgivings, Path, Payload,
     PeerId, Prototype, Tally,
@@ -32,7 +33,8 @@ impl Job {
         Self { id, submitted_ms, spec, state, misgivings: Misgivings::default() }
     }
 
-    pub(super) fn blobs(&self) -> Vec<BlobId> {
+    /// The blobs of its specification and its result.
+    pub fn blobs(&self) -> Vec<BlobId> {
         let mut blobs: Vec<_> = self.spec.iter().flat_map(|spec| spec.blobs()).collect();
         if let JobState::Done(finished) = &self.state {
             blobs.extend(&finished.output.blobs);
@@ -80,6 +82,9 @@ pub struct Spec {
     /// Whether it runs on only some of the peers that could take it.
     #[serde(default)]
     pub choice: Option<Choice>,
+    /// The name of the token that submitted it, if one did.
+    #[serde(default)]
+    pub owner: Option<String>,
 }
 
 /// How many different peers compute each task.
@@ -89,6 +94,13 @@ pub struct Replicas {
     pub least: u8,
     /// With those that are added for want of a majority.
     pub most: u8,
+}
+
+impl Replicas {
+    /// This many at first, and up to four more.
+    pub fn at_least(least: u8) -> Self {
+        Self { least, most: REPLICAS.min(least.saturating_add(4)) }
+    }
 }
 
 /// Which peers a job runs on.
@@ -128,6 +140,7 @@ impl Spec {
             check_percent: None,
             require: Vec::new(),
             choice: None,
+            owner: None,
         }
     }
 

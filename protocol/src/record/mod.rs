@@ -3,6 +3,7 @@
 //! Stored records name their fields and variants, so a new field needs `#[serde(default)]` and a
 //! name must never change. A stored [`Key`] goes by position, so its variants are only appended.
 
+mod access;
 mod job;
 mod step;
 mod timing;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::access::{Exposure, Life, Rights, Token, TokenHash, Upload};
 pub use self::job::{Choice, Failure, Finished, Job, JobState, Replicas, Select, Spec};
 pub use self::step::{Progress, Row, Step, Tally};
 pub use self::timing::{Account, Span, Timeline};
@@ -47,6 +49,10 @@ pub enum Record {
     Ruling(PeerId, Ruling),
     /// What the operator asks of every peer.
     Entrance(Entrance),
+    /// A token of the HTTP API.
+    Token(Token),
+    /// A blob that came by that.
+    Upload(Upload),
 }
 
 /// What a [`Record`] is about.
@@ -76,6 +82,10 @@ pub enum Key {
     Ruling(PeerId),
     /// See [`Entrance`].
     Entrance,
+    /// See [`Token`].
+    Token(TokenHash),
+    /// See [`Upload`].
+    Upload(String, BlobId),
 }
 
 impl Record {
@@ -87,6 +97,8 @@ impl Record {
             Self::Entrance(_) => Key::Entrance,
             Self::Rating(peer, _) => Key::Rating(*peer),
             Self::Ruling(peer, _) => Key::Ruling(*peer),
+            Self::Token(token) => Key::Token(token.hash),
+            Self::Upload(upload) => Key::Upload(upload.owner.clone(), upload.blob),
             Self::Guest(guest) => Key::Guest(guest.id),
             Self::Member(member) => Key::Member(member.id),
             Self::Job(job) => Key::Job(job.id),
@@ -107,7 +119,9 @@ impl Record {
             | Self::Rating(..)
             | Self::Ruling(..)
             | Self::Invitation(_)
+            | Self::Token(_)
             | Self::Guest(_) => Vec::new(),
+            Self::Upload(upload) => vec![upload.blob],
             Self::Entrance(entrance) => {
                 entrance.references.iter().flat_map(|task| task.prototype.blobs()).collect()
             }
@@ -142,6 +156,9 @@ pub struct Member {
     pub addresses: Vec<SocketAddr>,
     /// Where volunteers can join through it.
     pub gateway: Option<Gateway>,
-    /// The TCP port of its join page.
+    /// The TCP port of its join page and its API.
     pub page_port: Option<u16>,
+    /// How that takes tokens.
+    #[serde(default)]
+    pub exposure: Exposure,
 }

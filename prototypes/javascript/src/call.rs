@@ -128,6 +128,10 @@ fn merge(exports: &Object, mut request: Request) -> Result<Reply> {
 fn validate(exports: &Object, mut request: Request) -> Result<Reply> {
     let Some(validate) = export(exports, "validate")? else { return Ok(Reply::Leaf) };
     let (ctx, input, output) = (exports.ctx(), request.bytes()?, request.bytes()?);
+    // No JSON is empty, so this is how a host asks only whether the file loads.
+    if input.is_empty() {
+        return Ok(Reply::Leaf);
+    }
     let result = call(&validate, (ctx.json_parse(input)?, ctx.json_parse(output)?))?;
     let mistake = || Failure::mistake("validate must return true or false");
     result.as_bool().map(Reply::verdict).ok_or_else(mistake)

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use taskgrove_cluster::{Input, LinkId, PULSE, Remote, SILENCE};
 use taskgrove_protocol::api::{
-    Answer, JobDetails, Phase, Rated, Refusal, Request, Response, Ticket,
+    Answer, Caller, JobDetails, Phase, Rated, Refusal, Request, Response, Ticket,
 };
-use taskgrove_protocol::{JobId, Message, RequestId, Spec};
+use taskgrove_protocol::{JobId, Message, RequestId, Spec, TokenHash};
 
 use super::{Appointment, Lab};
 use crate::disk::Files;
@@ -30,6 +30,7 @@ pub(super) struct Commands {
 }
 
 struct Client {
+    caller: Caller,
     request: Request,
     uploads: Files,
     entrance: Option<usize>,
@@ -62,9 +63,27 @@ impl Lab {
     }
 
     pub(crate) fn begin_with(&mut self, request: Request, uploads: Files) -> Command {
+        self.begin_as(Caller::Key, request, uploads)
+    }
+
+    /// Makes a request on a token's authority, with the blobs of `toy` at hand.
+    #[track_caller]
+    pub fn ask_as(&mut self, token: TokenHash, request: Request, toy: &Toy) -> Answer {
+        let command = self.begin_as(Caller::Token(token), request, toy.files());
+        self.wait_for(command)
+    }
+
+    fn begin_as(&mut self, caller: Caller, request: Request, uploads: Files) -> Command {
         let Commands { clients, entrance, .. } = &mut self.commands;
         let command = Command(clients.len());
-        clients.push(Client { request, uploads, entrance: *entrance, link: None, answer: None });
+        clients.push(Client {
+            caller,
+            request,
+            uploads,
+            entrance: *entrance,
+            link: None,
+            answer: None,
+        });
         self.on_reminder(command);
         command
     }
@@ -153,7 +172,8 @@ impl Lab {
     }
 
     fn repeat(&mut self, command: Command, link: LinkId) {
-        let ask = Message::Ask(RequestId(0), self.commands.clients[command.0].request.clone());
+        let Client { caller, request, .. } = &self.commands.clients[command.0];
+        let ask = Message::Ask(RequestId(0), *caller, request.clone());
         self.send(End::Command(command.0), link, &ask);
     }
 
@@ -181,7 +201,7 @@ impl Lab {
     }
 
     pub(super) fn overhear_request(&mut self, machine: usize, input: &Input) {
-        if let Input::Received(link, Message::Ask(id, Request::Submit(ticket, _))) = input
+        if let Input::Received(link, Message::Ask(id, _, Request::Submit(ticket, _))) = input
             && self.commands.tickets.contains(&ticket.id)
         {
             self.commands.submissions.insert((machine, *link, *id), ticket.id);

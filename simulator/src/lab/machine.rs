@@ -86,6 +86,7 @@ impl Machine {
             profile: Profile::new(Kind::Node, self.setup.threads),
             reference: Some(toy::reference()),
             page_port: None,
+            exposure: Default::default(),
             join_secret: [0; 32],
             seed: rng.u64(..),
         };

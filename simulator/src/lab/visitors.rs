@@ -96,7 +96,15 @@ impl Lab {
             return;
         };
         let (name, profile) = (format!("visitor-{visitor}"), character.profile.clone());
-        let config = Config { secret: *secret, token, gateways, name, threads: 1, profile };
+        let config = Config {
+            secret: *secret,
+            token,
+            gateways,
+            name,
+            site: String::new(),
+            threads: 1,
+            profile,
+        };
         let (volunteer, cores) = (Volunteer::new(now, config), Cores::new(1));
         *page = Some(Page { volunteer, cores, files: Files::new(), visit: None, wake: None });
         *stay += 1;

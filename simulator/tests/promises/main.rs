@@ -1,5 +1,6 @@
 //! What a cluster promises, shown on real nodes in a virtual lab.
 
+mod access;
 mod blobs;
 mod dispatch;
 mod election;

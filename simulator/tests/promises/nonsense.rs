@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use taskgrove_protocol::api::{Refusal, Request, Ticket};
+use taskgrove_protocol::api::{Caller, Refusal, Request, Ticket};
 use taskgrove_protocol::*;
 use taskgrove_simulator::{Lab, Setup, Toy};
 
@@ -101,6 +101,7 @@ impl Babbler {
                 addresses: Vec::new(),
                 gateway: None,
                 page_port: None,
+                exposure: Default::default(),
             }),
             2 => Record::Job(Job {
                 id: self.job(),
@@ -157,7 +158,11 @@ impl Babbler {
 
     fn request(&mut self) -> Request {
         let ticket = Ticket { id: self.job(), submitted_ms: self.number() };
-        match self.rng.u8(..8) {
+        match self.rng.u8(..12) {
+            7 => Request::Sketch(self.job()),
+            8 => Request::Fetch(self.blob()),
+            9 => Request::Newest { skip: self.number(), limit: self.number() },
+            10 => Request::Readable(self.some(Self::blob)),
             0 | 1 => Request::Submit(ticket, self.spec()),
             2 => Request::Retry(ticket, self.job(), None),
             3 => Request::Wait(self.job()),
@@ -234,7 +239,7 @@ impl Babbler {
                 blob: self.blob(),
                 holders: self.some(Self::peer),
             }),
-            10..13 => Message::Ask(RequestId(self.number()), self.request()),
+            10..13 => Message::Ask(RequestId(self.number()), Caller::Key, self.request()),
             13..18 => Message::Copy(self.some(Self::record)),
             _ => Message::Worker(self.worker()),
         }

@@ -7,6 +7,7 @@
 mod vertex;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use taskgrove_protocol::limits::{OPEN_CALLS, READY_TASKS, TREE_BYTES, TREE_DEPTH};
 use taskgrove_protocol::{
@@ -264,6 +265,21 @@ impl Tree {
             }
         }
         fraction.min(1.0)
+    }
+
+    /// The vertices in flight, each with whether it is a branch.
+    pub fn open_vertices(&self) -> impl Iterator<Item = (&Path, bool)> {
+        self.vertices.iter().map(|(path, vertex)| (path, matches!(vertex.stage, Stage::Branch(_))))
+    }
+
+    /// The part of 0 to 1 that a vertex stands for, likewise, if all above it are open.
+    pub fn stretch(&self, path: &Path) -> Option<Range<f64>> {
+        path.ancestors().try_fold(0.0..1.0, |Range { start, end }, (above, turn)| {
+            let Stage::Branch(branch) = &self.vertices.get(&above)?.stage else { return None };
+            let edge = |index| start + (end - start) * f64::from(index) / f64::from(branch.width);
+            let is_child = turn.round == branch.round && turn.index < branch.width;
+            is_child.then(|| edge(turn.index)..edge(turn.index + 1))
+        })
     }
 
     fn insert(&mut self, path: Path, vertex: Vertex) {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
 
-use taskgrove_protocol::api::{Rated, Response, Score};
-use taskgrove_protocol::limits::{LEADERS, RECENT_JOBS};
+use taskgrove_protocol::api::{Rated, Response, Score, Site};
+use taskgrove_protocol::limits::{LEADERS, RECENT_JOBS, SITES};
 use taskgrove_protocol::{FromMaster, JobId, PeerId, Rating, frame};
 
 use crate::master::Master;
@@ -69,6 +69,23 @@ impl Master {
         if card.told.replace(score.clone()).as_ref() != Some(&score) {
             hand.tell(host, peer, FromMaster::Score(Box::new(score)));
         }
+    }
+
+    pub(in crate::master) fn sites(host: &Host) -> Response {
+        let mut sites = BTreeMap::new();
+        for (peer, rating) in host.ledger.ratings() {
+            let name = host.ledger.guest(peer).map(|guest| &guest.site);
+            let Some(name) = name.filter(|name| !name.is_empty()) else { continue };
+            let site =
+                sites.entry(name).or_insert_with(|| Site { name: name.clone(), ..Site::default() });
+            site.volunteers += 1;
+            site.tasks = site.tasks.saturating_add(rating.tasks_done);
+            site.points = site.points.saturating_add(rating.points());
+        }
+        let mut sites: Vec<_> = sites.into_values().collect();
+        sites.sort_by_key(|site| Reverse((site.points, site.tasks)));
+        sites.truncate(SITES);
+        Response::Sites(sites)
     }
 
     /// The peers that are online, or that the cluster has a record of.

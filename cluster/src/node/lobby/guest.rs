@@ -21,6 +21,7 @@ const LOG_SLACK_BYTES: usize = 64;
 pub(super) struct Guest {
     pub id: PeerId,
     pub name: String,
+    pub site: String,
     leases: BTreeMap<AttemptId, Lease>,
     /// Chunks of a blob that this node has yet to fetch.
     wanted: Option<(BlobId, Vec<u64>)>,
@@ -46,8 +47,8 @@ struct Upload {
 
 impl Guest {
     pub fn new(id: PeerId, name: &str) -> Self {
-        let mut guest =
-            Self { id, name: String::new(), leases: BTreeMap::new(), wanted: None, upload: None };
+        let (site, leases) = Default::default();
+        let mut guest = Self { id, name: String::new(), site, leases, wanted: None, upload: None };
         guest.rename(name);
         guest
     }

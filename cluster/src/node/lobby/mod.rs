@@ -6,6 +6,7 @@ mod visit;
 use std::collections::BTreeMap;
 
 use taskgrove_protocol::handshake::Hello;
+use taskgrove_protocol::limits::NAME_BYTES;
 use taskgrove_protocol::volunteer::{
     FromVolunteer, Gateway, Invitation, Rejection, Relayed, ToVolunteer, framed,
 };
@@ -32,7 +33,7 @@ impl Lobby {
         match event {
             VisitEvent::Opened(address) => {
                 self.visits.insert(id, Visit::new(host.now, address));
-                let hello = VisitAction::Send(framed(&Hello::ours()));
+                let hello = VisitAction::Send(framed(&Hello::for_volunteers()));
                 host.outputs.push_back(Output::Visit(id, hello));
             }
             VisitEvent::Data(bytes) => {
@@ -91,6 +92,10 @@ impl Lobby {
                 guest.rename(&name);
                 self.announce(host, id);
             }
+            FromVolunteer::Site(site) => {
+                guest.site = site[..site.floor_char_boundary(NAME_BYTES)].to_owned();
+                self.announce(host, id);
+            }
             FromVolunteer::Worker(word) => {
                 let word = guest.vet(host.now, word).ok_or_else(out_of_turn)?;
                 let peer = guest.id;
@@ -129,11 +134,8 @@ impl Lobby {
 
     fn announce(&self, host: &mut Host, id: VisitId) {
         if let Some(Visit { address, guest: Some(guest), .. }) = self.visits.get(&id) {
-            self.relay(
-                host,
-                guest.id,
-                Relayed::Arrived { name: guest.name.clone(), address: *address },
-            );
+            let (name, site) = (guest.name.clone(), guest.site.clone());
+            self.relay(host, guest.id, Relayed::Arrived { name, site, address: *address });
         }
     }
 

@@ -70,7 +70,7 @@ impl Visit {
 }
 
 fn check_version(theirs: &Hello) -> Result<(), Rejection> {
-    let ours = Hello::ours();
+    let ours = Hello::for_volunteers();
     match theirs.protocol == ours.protocol {
         true => Ok(()),
         false => Err(Rejection::OtherVersion { theirs: ours.version(), ours: theirs.version() }),

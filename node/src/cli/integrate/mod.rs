@@ -1,8 +1,6 @@
 //! `integrate`.
 
-mod method;
 pub mod report;
-mod template;
 
 use std::path::{Path, PathBuf};
 
@@ -11,13 +9,12 @@ use taskgrove_integral::{Axis, Problem};
 use taskgrove_protocol::Spec;
 use taskgrove_protocol::limits::TABLE_BYTES;
 
-pub use self::method::MethodArgs;
 use self::report::Extras;
-use self::template::{Batch, Typed};
 use super::output::notice;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, code, result};
-use crate::integration;
+use crate::input;
+use crate::integration::{self, Batch, MethodArgs, Typed};
 use crate::store::Blobs;
 
 #[derive(clap::Args)]
@@ -108,7 +105,7 @@ impl Args {
             TABLE_BYTES >> 20
         );
         announce(&format!("{} for {}", batch.formula, integration::describe(&problem)), &problem);
-        Ok((integration::spec_of(&problem, code::input(&json, "--each", blobs)?), Some(batch)))
+        Ok((integration::spec_of(&problem, input::payload(&json, "--each", blobs)?), Some(batch)))
     }
 }
 

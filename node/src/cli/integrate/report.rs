@@ -7,13 +7,12 @@ use serde_json::{Map, Value, json};
 use taskgrove_integral::{Answer, Problem, Solution};
 use taskgrove_protocol::api::JobDetails;
 
-use super::template::Batch;
 use crate::cli::output::notice;
-use crate::cli::{Exit, Printer, result};
+use crate::cli::{Exit, Printer};
 use crate::client::Client;
 use crate::integration::table::Table;
-use crate::integration::{self, Listing, plot};
-use crate::text;
+use crate::integration::{self, Batch, Listing, plot};
+use crate::{text, view};
 
 /// Of the rows that did not converge.
 const SHOWN_ROWS: usize = 10;
@@ -77,7 +76,8 @@ impl Report {
         };
         let summary = &job.summary;
         let seconds = summary.elapsed.map(|took| took.as_secs_f64());
-        let effort = json!({ "tasks": summary.tasks(), "seconds": seconds, "peers": result::peers(summary) });
+        let effort =
+            json!({ "tasks": summary.tasks(), "seconds": seconds, "peers": view::shares(summary) });
         report.json = joined([json!({ "job": summary.id.to_string() }), report.json, effort]);
         Ok(report)
     }
@@ -93,7 +93,10 @@ impl Report {
                 Err(Exit::Inexact(format!("{error}not converged: {reason}{}", advice(reason))))
             }
         };
-        let json = joined([json!({ "formula": integration::formula(problem) }), fields(answer)]);
+        let json = joined([
+            json!({ "formula": integration::formula(problem) }),
+            json!(view::Answer::from(answer)),
+        ]);
         Self { text: integration::value(answer), json, verdict, is_table: false }
     }
 
@@ -108,7 +111,7 @@ impl Report {
         let json_rows = rows().map(|(row, answer)| {
             let cells = row.cells.iter().map(|cell| Value::from(cell.as_str()));
             let input: Map<_, _> = table.header.iter().cloned().zip(cells).collect();
-            joined([json!({ "input": input }), fields(answer)])
+            joined([json!({ "input": input }), json!(view::Answer::from(answer))])
         });
         let troubles = rows().filter_map(|(row, answer)| {
             Some(format!("\n    {noun} {}: {}", row.line, answer.reason.as_ref()?))
@@ -130,16 +133,6 @@ impl Report {
             is_table: true,
         })
     }
-}
-
-fn fields(answer: &Answer) -> Value {
-    let Answer { value, error, converged, reason, evaluations } = answer;
-    let bits = value.map(|value| format!("{:016x}", value.to_bits()));
-    let evaluations = Some(evaluations).filter(|_| error.is_some() || converged.is_some());
-    json!({
-        "value": value, "bits": bits, "error": error, "converged": converged,
-        "reason": reason, "evaluations": evaluations,
-    })
 }
 
 fn joined<const N: usize>(objects: [Value; N]) -> Value {

@@ -1,6 +1,7 @@
 //! `node`: reads its files, starts the daemon, and shows it on a screen or in a log.
 
 mod background;
+mod http;
 mod key;
 mod listen;
 mod log;
@@ -15,19 +16,20 @@ use taskgrove_integral::BENCHMARK_FORMULA;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
-use super::integrate::MethodArgs;
+use self::http::HttpArgs;
 use super::machine::MachineArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer};
 use crate::daemon::{Daemon, Ending, Settings};
+use crate::integration::{self, MethodArgs};
 use crate::screen::{self, Log, Screen};
 use crate::setup::folder::{self, Doorplate};
 use crate::setup::peers;
 use crate::store::Store;
-use crate::{integration, text};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to listen, over UDP
+    /// Where to listen: over UDP for nodes, and over TCP for HTTP
     #[arg(long, value_name = "IP[:PORT]", value_parser = listen::parse, default_value = "0.0.0.0")]
     listen: SocketAddr,
     #[command(flatten)]
@@ -44,6 +46,8 @@ pub struct Args {
     /// Return at once, leaving the node running past the end of this login
     #[arg(long)]
     background: bool,
+    #[command(flatten)]
+    http: HttpArgs,
     /// The function of x
     #[arg(long, allow_hyphen_values = true, default_value = BENCHMARK_FORMULA, help_heading = S_KEY)]
     formula: String,
@@ -130,6 +134,7 @@ async fn start(
 ) -> Result<(Daemon, std::fs::File), Exit> {
     let peers_file = cluster.peers_file().filter(|_| !cluster.local);
     let peers = peers_file.as_deref().map(peers::read).transpose().or_usage()?.unwrap_or_default();
+    let http = args.http.settings().or_usage()?;
     let store = Store::open(folder)?;
     store.warnings.iter().for_each(|warning| background::warn(warning));
     let named_key = peers_file.map(|file| cluster.key_file_for(&file)).or(cluster.key_file.clone());
@@ -143,6 +148,7 @@ async fn start(
         name,
         listen,
         gateway_port,
+        http,
         peers,
         key,
         threads,

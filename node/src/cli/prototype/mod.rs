@@ -5,14 +5,13 @@ mod test;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use taskgrove_protocol::api::Request;
-use taskgrove_protocol::{Prototype, Version};
 
 use super::output::table;
 use super::{ClusterArgs, Exit, OrUsage, Printer, code};
-use crate::builtin;
 use crate::store::Blobs;
+use crate::{catalogue, view};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -51,14 +50,7 @@ async fn add(
     let prototype = code::from_file(file, &blobs).or_usage()?;
     let name =
         name.unwrap_or_else(|| file.file_stem().unwrap_or_default().to_string_lossy().into());
-    if !code::is_name(&name) || name.contains('@') {
-        return Err(Exit::usage(format!(
-            "{name:?} cannot be a name; give --name with letters, digits, - and _"
-        )));
-    }
-    if builtin::PROTOTYPES.iter().any(|built_in| built_in.name == name) {
-        return Err(Exit::usage(format!("{name} is built in; give another --name")));
-    }
+    catalogue::check_name(&name, "--name").or_usage()?;
     let hash = prototype.hash();
     let mut client = cluster.connect().await?.bringing(blobs);
     client.ask(Request::Register(name.clone(), prototype)).await?;
@@ -67,30 +59,16 @@ async fn add(
 }
 
 async fn list(cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let mut kept = match cluster.find().await? {
+    let kept = match cluster.find().await? {
         Some(mut client) => client.versions().await?,
         None => Vec::new(),
     };
-    kept.sort_by(|a, b| a.name.cmp(&b.name).then(b.cmp(a)));
-    let built_in =
-        builtin::PROTOTYPES.map(|module| (module.name, Prototype::from(module.hash()), "built in"));
-    let with_state = |(place, Version { name, prototype, .. }): (usize, &'_ Version)| {
-        let is_latest = place == 0 || kept[place - 1].name != *name;
-        (name.clone(), prototype.clone(), if is_latest { "latest" } else { "older" })
-    };
-    let built_in =
-        built_in.into_iter().map(|(name, prototype, state)| (name.to_owned(), prototype, state));
-    let all: Vec<_> = built_in.chain(kept.iter().enumerate().map(with_state)).collect();
-
-    let kind =
-        |prototype: &Prototype| if prototype.script.is_some() { "javascript" } else { "wasm" };
-    let rows = all.iter().map(|(name, prototype, state)| {
-        [name.clone(), format!("{:.12}", prototype.hash()), kind(prototype).into(), (*state).into()]
-    });
-    let objects = all.iter().map(|(name, prototype, state)| {
-        json!({ "name": name, "hash": prototype.hash().to_string(), "kind": kind(prototype), "version": state })
+    let all: Vec<_> = catalogue::list(kept).into_iter().map(view::Prototype::from).collect();
+    let rows = all.iter().map(|view::Prototype { name, hash, kind, version }| {
+        let version = json!(version).as_str().unwrap_or_default().to_owned();
+        [name.clone(), format!("{hash:.12}"), (*kind).to_owned(), version]
     });
     let text =
         table([["NAME", "HASH", "KIND", "VERSION"].map(String::from)].into_iter().chain(rows));
-    out.print(&text, &json!({ "prototypes": objects.collect::<Value>() }))
+    out.print(&text, &json!({ "prototypes": all }))
 }

@@ -13,30 +13,31 @@ const DEFAULT_TASKS: u64 = 128;
 pub struct MethodArgs {
     /// The error to reach, as a part of the value [default: 1e-10; 1e-4 by sampling]
     #[arg(long, value_name = "T")]
-    tol: Option<f64>,
+    pub tol: Option<f64>,
     /// An error that is small enough whatever the value
     #[arg(long, value_name = "E")]
-    abs_tol: Option<f64>,
+    pub abs_tol: Option<f64>,
     /// Give up after about this many evaluations [default: 1.7e7; 2.7e8 by sampling]
     #[arg(long, value_name = "N", value_parser = evaluations)]
-    max_evaluations: Option<u64>,
+    pub max_evaluations: Option<u64>,
     /// Take 2^D points, for D up to 50, in place of a tolerance
     #[arg(long, value_name = "D", value_parser = depth)]
     #[arg(conflicts_with_all = ["tol", "abs_tol", "max_evaluations"])]
-    depth: Option<u8>,
+    pub depth: Option<u8>,
     /// Cut the range into this many equal tasks [default: 128]
     #[arg(long, value_name = "N")]
-    tasks: Option<u64>,
+    pub tasks: Option<u64>,
     /// [default: adaptive; midpoint with --depth; sobol for several variables]
     #[arg(long, ignore_case = true)]
-    rule: Option<Method>,
+    pub rule: Option<Method>,
     /// Choose other points to sample [default: 0]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Method {
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, serde::Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
     Adaptive,
     Midpoint,
     Simpson,

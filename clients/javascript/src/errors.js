@@ -1,0 +1,56 @@
+// The ways in which a call can fail.
+
+/** @import { Failure, Integral } from "./types.js" */
+
+const SHOWN_LOG_LINES = 40;
+
+export class TaskgroveError extends Error {
+  /** @param {string} message Whoever wrote it, it will not steer a terminal. */
+  constructor(message) {
+    super(message.replace(/(?!\n)\p{Cc}/gu, encodeURIComponent));
+    this.name = new.target.name;
+  }
+}
+
+export class Unreachable extends TaskgroveError {}
+
+export class JobCancelled extends TaskgroveError {}
+
+export class ApiError extends TaskgroveError {
+  /**
+   * @param {number} status
+   * @param {string} detail
+   */
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+export class JobFailed extends TaskgroveError {
+  /**
+   * @param {string} job
+   * @param {Failure} failure
+   */
+  constructor(job, failure) {
+    const log = failure.log.split("\n").filter(Boolean).slice(-SHOWN_LOG_LINES);
+    const lines = [
+      failure.message.trimEnd(),
+      `in ${failure.function} at ${failure.task} of job ${job}, on ${failure.peer}`,
+      `input: ${JSON.stringify(failure.input).slice(0, 500)}`,
+      ...log.map((line) => `log: ${line}`),
+    ];
+    super(lines.join("\n    "));
+    this.job = job;
+    this.failure = failure;
+    this.log = failure.log;
+  }
+}
+
+export class NotConverged extends TaskgroveError {
+  /** @param {Integral} integral */
+  constructor(integral) {
+    super(`${integral.reason}; the best value is ${integral.value}`);
+    this.integral = integral;
+  }
+}

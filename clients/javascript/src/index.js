@@ -1,0 +1,205 @@
+// The calls that a program makes of a cluster. `types.d.ts` describes them.
+
+import { ApiError, JobCancelled, JobFailed, NotConverged, TaskgroveError } from "./errors.js";
+import { Transport, pause } from "./transport.js";
+
+export * from "./errors.js";
+
+/** @import { Cluster as Calls, Job, JobInFull, Status, Watching } from "./types.js" */
+
+/** The most jobs that `map` runs at once. Each takes one of a node's 256 connections. */
+const LANES = 128;
+
+const escape = encodeURIComponent;
+
+/** @implements {Calls} */
+export class Cluster {
+  #http;
+  #knowsNodes = false;
+
+  /**
+   * @param {string | string[]} url
+   * @param {string} token
+   */
+  constructor(url, token) {
+    if (!url?.length || !token)
+      throw new TaskgroveError("give a node's URL, and a token from `taskgrove token create`");
+    this.#http = new Transport(typeof url === "string" ? url.split(",") : url, token);
+  }
+
+  async status() {
+    /** @type {Status} */
+    const status = await this.#http.json("GET", "/cluster");
+    this.#http.learn(status.urls);
+    this.#knowsNodes = true;
+    return status;
+  }
+
+  /** @type {Calls["integrate"]} */
+  async integrate(formula, from, to, { onProgress, signal, over = {}, ...options } = {}) {
+    const variables = Object.entries(over).map(([name, [from, to]]) => ({
+      name,
+      from: bound(from),
+      to: bound(to),
+    }));
+    const request = { formula, from: bound(from), to: bound(to), over: variables, ...options };
+    const job = await this.#start("/integrals", request, signal);
+    const integral = { job, ...(await this.#seeThrough(job, { onProgress, signal })) };
+    if (integral.converged === false) throw new NotConverged(integral);
+    return integral;
+  }
+
+  /** @type {Calls["run"]} */
+  async run(prototype, input = null, { onProgress, signal, ...options } = {}) {
+    const job = await this.#start("/jobs", { prototype, input, ...options }, signal);
+    return this.#seeThrough(job, { onProgress, signal });
+  }
+
+  /** @type {Calls["submit"]} */
+  submit(prototype, input = null, options = {}) {
+    return this.#start("/jobs", { prototype, input, ...options });
+  }
+
+  /** @type {Calls["map"]} */
+  async map(prototype, inputs, { keep, onProgress, signal: outer, ...options } = {}) {
+    const [all, failure] = [[...inputs], new AbortController()];
+    const signal = AbortSignal.any(outer ? [outer, failure.signal] : [failure.signal]);
+    const [results, queue] = [new Array(all.length), all.entries()];
+    let done = 0;
+    const work = async () => {
+      for (const [place, input = null] of queue) {
+        const job = await this.#start("/jobs", { prototype, input, ...options }, signal);
+        results[place] = await this.#seeThrough(job, { signal });
+        if (!keep) await this.delete(job);
+        onProgress?.(++done, all.length);
+      }
+    };
+    const length = Math.min((await this.status()).you.max_jobs, LANES);
+    await Promise.all(Array.from({ length }, () => work().catch((error) => failure.abort(error))));
+    signal.throwIfAborted();
+    return results;
+  }
+
+  async prototypes() {
+    return (await this.#json("GET", "/prototypes")).prototypes;
+  }
+
+  /** @type {Calls["register"]} */
+  register(name, code) {
+    return this.#json("POST", `/prototypes?name=${escape(name)}`, { body: code, isSlow: true });
+  }
+
+  async jobs() {
+    /** @type {Job[]} */
+    const jobs = [];
+    for (;;) {
+      const page = (await this.#json("GET", `/jobs?skip=${jobs.length}`)).jobs;
+      if (!page.length) return [...new Map(jobs.map((job) => [job.id, job])).values()];
+      jobs.push(...page);
+    }
+  }
+
+  /** @type {Calls["job"]} */
+  job(id) {
+    return this.#json("GET", `/jobs/${escape(id)}`);
+  }
+
+  /** @type {Calls["result"]} */
+  async result(id, { onProgress, signal } = {}) {
+    for (;;) {
+      signal?.throwIfAborted();
+      /** @type {JobInFull} */
+      const job = await this.#json("GET", `/jobs/${escape(id)}?wait=true`);
+      if (job.failure) throw new JobFailed(id, job.failure);
+      if (job.state === "cancelled") throw new JobCancelled(`job ${id} was cancelled`);
+      if (job.state === "running") {
+        onProgress?.(job);
+        continue;
+      }
+      // A job that was done is running again if its last results died with their master.
+      const result = await this.#json("GET", `/jobs/${id}/result`, { isSlow: true });
+      if (result !== undefined) return result;
+    }
+  }
+
+  /** @type {Calls["log"]} */
+  async log(id) {
+    return (await this.#json("GET", `/jobs/${escape(id)}/log`)).calls;
+  }
+
+  /** @type {Calls["cancel"]} */
+  cancel(id) {
+    return this.#json("POST", `/jobs/${escape(id)}/cancel`);
+  }
+
+  /** @type {Calls["delete"]} */
+  async delete(id) {
+    await this.#json("DELETE", `/jobs/${escape(id)}`);
+  }
+
+  /** @type {Calls["upload"]} */
+  async upload(data) {
+    return (await this.#json("POST", "/blobs", { body: data, isSlow: true })).name;
+  }
+
+  /** @type {Calls["download"]} */
+  download(name) {
+    return this.#http.request("GET", `/blobs/${escape(name)}`, { isSlow: true });
+  }
+
+  /**
+   * The first request learns which nodes there are to turn to.
+   *
+   * @type {Transport["json"]}
+   */
+  async #json(method, path, options) {
+    if (!this.#knowsNodes) await this.status();
+    return this.#http.json(method, path, options);
+  }
+
+  /**
+   * Waits for room while the token has all the jobs running that it may.
+   *
+   * @type {(path: string, request: object, signal?: AbortSignal) => Promise<string>}
+   */
+  async #start(path, request, signal) {
+    // `randomUUID` is missing from a page that came over plain HTTP.
+    const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const headers = { "Idempotency-Key": key, "Content-Type": "application/json" };
+    const body = JSON.stringify(request, refuseNonFinite);
+    for (; ; await pause()) {
+      signal?.throwIfAborted();
+      try {
+        return (await this.#json("POST", path, { body, headers })).id;
+      } catch (error) {
+        if (!(error instanceof ApiError && error.status === 429)) throw error;
+      }
+    }
+  }
+
+  /** @type {(id: string, watching: Watching) => Promise<any>} */
+  async #seeThrough(id, watching) {
+    try {
+      return await this.result(id, watching);
+    } catch (error) {
+      if (watching.signal?.aborted) await this.cancel(id).catch(() => {});
+      throw error;
+    }
+  }
+}
+
+/** @param {number | string | undefined} value */
+function bound(value) {
+  return typeof value === "number" ? String(value).replace("Infinity", "inf") : value;
+}
+
+/**
+ * `JSON.stringify` would write null.
+ *
+ * @type {(key: string, value: unknown) => unknown}
+ */
+function refuseNonFinite(_, value) {
+  if (typeof value === "number" && !Number.isFinite(value))
+    throw new TypeError(`an input must be JSON, which has no ${value}`);
+  return value;
+}

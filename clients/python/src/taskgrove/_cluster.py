@@ -1,0 +1,252 @@
+"""The calls that a program makes of a cluster."""
+
+import contextlib
+import json
+import os
+import re
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import Any, cast
+from urllib.parse import quote
+
+from urllib3 import BaseHTTPResponse
+
+from . import _progress
+from ._errors import ApiError, JobCancelled, JobFailed, NotConverged, TaskgroveError
+from ._futures import JobFuture, Watchers
+from ._transport import CONNECTIONS, PAUSE_SECONDS, SLOW, Transport, read_json
+from ._values import Integral, Job, JobInFull, Prototype
+
+Bound = float | str
+File = str | os.PathLike[str]
+# Raises if a job is no longer wanted.
+Check = Callable[[], None] | None
+
+
+class Cluster:
+    """A cluster, by the URL of one or more of its nodes. It learns of the others by itself.
+
+    `url` defaults to `$TASKGROVE_URL`, and then to this machine. `token` defaults to
+    `$TASKGROVE_TOKEN`. `ca_file` names the certificates to trust in place of the system's.
+    `progress` turns the bar on or off; by default terminals and notebooks have one.
+    """
+
+    def __init__(
+        self,
+        url: str | Sequence[str] | None = None,
+        token: str | None = None,
+        *,
+        ca_file: File | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        url = url or os.environ.get("TASKGROVE_URL") or "127.0.0.1"
+        token = token or os.environ.get("TASKGROVE_TOKEN")
+        if not token:
+            raise TaskgroveError(
+                "give token= or set TASKGROVE_TOKEN; `taskgrove token create NAME` makes one"
+            )
+        self._http = Transport(url.split(",") if isinstance(url, str) else url, token, ca_file)
+        self._shows_progress = _progress.is_watched() if progress is None else progress
+        self._watchers = Watchers()
+        self.status()
+
+    def status(self) -> dict[str, Any]:
+        """The master, the peers and your running jobs."""
+        status: dict[str, Any] = self._http.json("GET", "/cluster")
+        self._http.learn(status["urls"])
+        return status
+
+    def integrate(
+        self,
+        formula: str,
+        a: Bound | None = None,
+        b: Bound | None = None,
+        *,
+        over: Mapping[str, tuple[Bound, Bound]] | None = None,
+        **options: Any,
+    ) -> Integral:
+        """Integrates over x from `a` to `b`, or `over` several variables.
+
+        The options are those of `taskgrove integrate`, such as `tol`, `breaks` and `depth`.
+        A value that misses its tolerance raises `NotConverged`.
+        """
+        request = {"formula": formula, **options}
+        request |= {key: str(end) for key, end in [("from", a), ("to", b)] if end is not None}
+        request["over"] = [
+            {"name": name, "from": str(start), "to": str(end)}
+            for name, (start, end) in (over or {}).items()
+        ]
+        job = self._start("/integrals", request)
+        integral = Integral._of(job, self._see_through(job))
+        if integral.converged is False:
+            raise NotConverged(integral)
+        return integral
+
+    def run(self, prototype: File, input: Any = None, **options: Any) -> Any:
+        """Runs a prototype, by name or from a .js or .wasm file, and returns its result.
+
+        The options are `replicas`, `timeout`, `memory` and `nodes_only`. Ctrl-C cancels the job.
+        """
+        return self._see_through(self._start_job(self._name(prototype), input, options))
+
+    def submit(self, prototype: File, input: Any = None, **options: Any) -> JobFuture:
+        """Like `run`, but returns as soon as the cluster has stored the job."""
+        future = JobFuture(self, self._start_job(self._name(prototype), input, options))
+        self._watchers.add(future)
+        return future
+
+    def map(
+        self, prototype: File, inputs: Iterable[Any], *, keep: bool = False, **options: Any
+    ) -> list[Any]:
+        """Runs a job for each input, and returns the results in the inputs' order.
+
+        The first failure cancels the rest. Jobs that succeed are deleted, unless you `keep` them.
+        """
+        name, inputs, is_abandoned = self._name(prototype), list(inputs), threading.Event()
+
+        def check(_: object = None) -> None:
+            if is_abandoned.is_set():
+                raise JobCancelled
+
+        def run_one(input: Any) -> Any:
+            job = self._start_job(name, input, options, check)
+            result = self._await_or_cancel(job, check)
+            if not keep:
+                self.delete(job)
+            return result
+
+        pool = ThreadPoolExecutor(min(self.status()["you"]["max_jobs"], CONNECTIONS))
+        try:
+            futures = [pool.submit(run_one, input) for input in inputs]
+            with _progress.bar_of_inputs(len(inputs), self._shows_progress) as bar:
+                for future in as_completed(futures):
+                    future.result()
+                    bar.update()
+            return [future.result() for future in futures]
+        finally:
+            is_abandoned.set()
+            pool.shutdown(cancel_futures=True)
+
+    def prototypes(self) -> list[Prototype]:
+        return cast(list[Prototype], self._http.json("GET", "/prototypes")["prototypes"])
+
+    def register(self, file: File, name: str | None = None) -> Prototype:
+        """Has the cluster keep a .js or .wasm file, by default under the file's name."""
+        name = name or re.sub(r"[^\w-]", "_", Path(file).stem)
+        path, body = f"/prototypes?name={escape(name)}", Path(file).read_bytes()
+        return cast(Prototype, self._http.json("POST", path, body=body, timeout=SLOW))
+
+    def jobs(self) -> list[Job]:
+        """Your jobs, the newest first."""
+        jobs: list[Job] = []
+        while page := self._http.json("GET", f"/jobs?skip={len(jobs)}")["jobs"]:
+            jobs += page
+        return list({job["id"]: job for job in jobs}.values())
+
+    def job(self, id: str) -> JobInFull:
+        return cast(JobInFull, self._http.json("GET", f"/jobs/{escape(id)}"))
+
+    def result(self, id: str) -> Any:
+        """Waits for a job, and returns its result. Ctrl-C leaves it running."""
+        with _progress.bar_of_job(self._shows_progress) as bar:
+            return self._await(id, lambda job: _progress.show(bar, job))
+
+    def log(self, id: str) -> list[dict[str, str]]:
+        """What each of a job's calls has printed."""
+        calls = self._http.json("GET", f"/jobs/{escape(id)}/log")["calls"]
+        return cast(list[dict[str, str]], calls)
+
+    def cancel(self, id: str) -> JobInFull:
+        return cast(JobInFull, self._http.json("POST", f"/jobs/{escape(id)}/cancel"))
+
+    def delete(self, id: str) -> None:
+        """Forgets a job that has ended."""
+        self._http.json("DELETE", f"/jobs/{escape(id)}")
+
+    def upload(self, data: bytes | File) -> str:
+        """Stores bytes or a file as a blob. A task can read it if its input has the name."""
+        with contextlib.nullcontext(data) if isinstance(data, bytes) else open(data, "rb") as body:
+            return str(self._http.json("POST", "/blobs", body=body, timeout=SLOW)["name"])
+
+    def download(self, name: str, file: File) -> None:
+        """Writes a blob to a file."""
+
+        def save(response: BaseHTTPResponse) -> None:
+            with open(file, "wb") as out:
+                out.writelines(response.stream())
+
+        self._http.request("GET", f"/blobs/{escape(name)}", save, timeout=SLOW)
+
+    def _name(self, prototype: File) -> str:
+        if isinstance(prototype, str) and not re.search(r"[./\\]", prototype):
+            return prototype
+        return "{name}@{hash}".format_map(self.register(prototype))
+
+    def _start_job(
+        self, name: str, input: Any, options: dict[str, Any], check: Check = None
+    ) -> str:
+        return self._start("/jobs", {"prototype": name, "input": input, **options}, check)
+
+    def _start(self, path: str, request: object, check: Check = None) -> str:
+        """Waits for room while the token has all the jobs running that it may."""
+        body = json.dumps(request, allow_nan=False, default=as_plain).encode()
+        headers = {"Idempotency-Key": uuid.uuid4().hex, "Content-Type": "application/json"}
+        while True:
+            if check:
+                check()
+            try:
+                return str(self._http.json("POST", path, body=body, headers=headers)["id"])
+            except ApiError as error:
+                if error.status != 429:
+                    raise
+            time.sleep(PAUSE_SECONDS)
+
+    def _see_through(self, id: str) -> Any:
+        with _progress.bar_of_job(self._shows_progress) as bar:
+            return self._await_or_cancel(id, lambda job: _progress.show(bar, job))
+
+    def _await_or_cancel(self, id: str, on_progress: Callable[[Job], None]) -> Any:
+        try:
+            return self._await(id, on_progress)
+        except (KeyboardInterrupt, JobCancelled):
+            with contextlib.suppress(TaskgroveError):
+                self.cancel(id)
+            raise
+
+    def _await(self, id: str, on_progress: Callable[[Job], None]) -> Any:
+        while (outcome := self._look(id, on_progress)) is None:
+            pass
+        return outcome[0]
+
+    def _look(self, id: str, on_progress: Callable[[Job], None]) -> tuple[Any] | None:
+        """Waits a moment, and gives the job's result if it has one by then."""
+        job: JobInFull = self._http.json("GET", f"/jobs/{escape(id)}?wait=true")
+        if job["failure"] is not None:
+            raise JobFailed(id, job["failure"])
+        if job["state"] == "cancelled":
+            raise JobCancelled(f"job {id} was cancelled")
+        if job["state"] == "running":
+            on_progress(job)
+            return None
+        return self._http.request("GET", f"/jobs/{id}/result", read_result, timeout=SLOW)
+
+
+def read_result(response: BaseHTTPResponse) -> tuple[Any] | None:
+    """A job that was done is running again if its last results died with their master."""
+    result = read_json(response)
+    return None if response.status == 204 else (result,)
+
+
+def escape(text: str) -> str:
+    return quote(text, safe="")
+
+
+def as_plain(value: Any) -> Any:
+    """NumPy's arrays and numbers as JSON has them."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"an input must be made of JSON's types, and {type(value).__name__} is not one")

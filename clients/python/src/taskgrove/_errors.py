@@ -1,0 +1,65 @@
+"""The ways in which a call can fail."""
+
+import json
+from concurrent.futures import CancelledError
+
+from ._values import Failure, Integral
+
+SHOWN_LOG_LINES = 40
+
+
+class TaskgroveError(Exception):
+    """The base of all the others."""
+
+
+class Unreachable(TaskgroveError, ConnectionError):
+    """No node answers."""
+
+
+class ApiError(TaskgroveError):
+    """The cluster refused a request, with this HTTP status."""
+
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(status, detail)
+        self.status, self.detail = status, detail
+
+    def __str__(self) -> str:
+        return printable(self.detail)
+
+
+class JobFailed(TaskgroveError):
+    """A call of the job's prototype failed. `log` is what that call printed."""
+
+    def __init__(self, job: str, failure: Failure) -> None:
+        super().__init__(job, failure)
+        self.job, self.failure, self.log = job, failure, failure["log"]
+
+    def __str__(self) -> str:
+        failure = self.failure
+        lines = [
+            failure["message"].rstrip(),
+            f"in {failure['function']} at {failure['task']} of job {self.job}, on {failure['peer']}",
+            f"input: {json.dumps(failure['input']):.500}",
+            *(f"log: {line}" for line in self.log.splitlines()[-SHOWN_LOG_LINES:]),
+        ]
+        return printable("\n    ".join(lines))
+
+
+class JobCancelled(TaskgroveError, CancelledError):
+    """Someone stopped the job."""
+
+
+class NotConverged(TaskgroveError):
+    """An integral missed its tolerance or diverges. `integral` is the best value found."""
+
+    def __init__(self, integral: Integral) -> None:
+        super().__init__(integral)
+        self.integral = integral
+
+    def __str__(self) -> str:
+        return f"{self.integral.reason}; the best value is {self.integral}"
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal, whoever wrote it."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -1,0 +1,70 @@
+"""What the API answers with. The OpenAPI document explains each key."""
+
+from typing import Any, Literal, TypedDict
+
+
+class Failure(TypedDict):
+    """The call that failed a job."""
+
+    message: str
+    task: str
+    peer: str
+    function: str
+    input: Any
+    log: str
+    count: int
+
+
+class Share(TypedDict):
+    name: str
+    kind: Literal["node", "volunteer"]
+    tasks: int
+
+
+class Job(TypedDict):
+    id: str
+    title: str
+    owner: str | None
+    submitted: str
+    state: Literal["running", "done", "failed", "cancelled"]
+    progress: float | None
+    waiting: str | None
+    tasks: int
+    seconds: float | None
+    seconds_left: float | None
+    peers: list[Share]
+    discredited: list[str]
+
+
+class JobInFull(Job):
+    input: Any
+    failure: Failure | None
+
+
+class Prototype(TypedDict):
+    name: str
+    hash: str
+    kind: Literal["javascript", "wasm"]
+    version: Literal["built in", "latest", "older"]
+
+
+class Integral(float):
+    """The value of an integral, which is NaN if there is none."""
+
+    job: str
+    error: float | None
+    converged: bool | None
+    reason: str | None
+    bits: str | None
+
+    @classmethod
+    def _of(cls, job: str, result: dict[str, Any]) -> "Integral":
+        integral = cls("nan" if result["value"] is None else result["value"])
+        integral.job, integral.bits = job, result["bits"]
+        integral.error, integral.converged = result["error"], result["converged"]
+        integral.reason = result["reason"]
+        return integral
+
+    @property
+    def value(self) -> float:
+        return float(self)

@@ -1,0 +1,127 @@
+//! Decides what a token may ask for, and what it may see.
+
+use std::collections::BTreeSet;
+
+use taskgrove_protocol::api::{Caller, Refusal, Request, Ticket};
+use taskgrove_protocol::{BlobId, Job, JobId, Life, Rights, Spec, Token};
+
+use crate::ledger::Ledger;
+
+/// Whoever makes a request: a holder of the key, or else of this token.
+pub(super) struct User(pub Option<Token>);
+
+impl User {
+    /// Refuses a request that is not the caller's to make.
+    pub fn of(ledger: &Ledger, caller: Caller, request: &Request) -> Result<Self, Refusal> {
+        let Caller::Token(hash) = caller else { return Ok(Self(None)) };
+        let token = ledger.token(hash).filter(|token| is_good_for(ledger, token, request));
+        let token = token.ok_or(Refusal::UnknownToken)?;
+        let needed = rights_for(request).ok_or(Refusal::NeedsKey)?;
+        if token.rights < needed {
+            return Err(Refusal::NeedsRights(needed));
+        }
+        let user = Self(Some(token.clone()));
+        match job_of(request).and_then(|id| ledger.job(id)) {
+            Some(job) if job.spec.is_some() && !user.sees(job) => Err(Refusal::NotYours(job.id)),
+            _ => Ok(user),
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.0.as_ref().map(|token| token.name.as_str())
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.0.as_ref().is_none_or(|token| token.rights == Rights::Admin)
+    }
+
+    pub fn sees(&self, job: &Job) -> bool {
+        self.is_admin() || self.owns(job)
+    }
+
+    fn owns(&self, job: &Job) -> bool {
+        job.spec.as_ref().is_some_and(|spec| spec.owner.as_deref() == self.name())
+    }
+
+    /// Knowing a blob's name grants nothing.
+    pub fn readable(&self, ledger: &Ledger, blobs: &[BlobId]) -> Vec<BlobId> {
+        let Some(name) = self.name().filter(|_| !self.is_admin()) else { return blobs.to_vec() };
+        let of_jobs = ledger.jobs(JobId::NONE).filter(|job| self.owns(job)).flat_map(Job::blobs);
+        let own = ledger.uploads(name).map(|upload| upload.blob).chain(of_jobs);
+        let wanted = BTreeSet::from_iter(blobs);
+        own.filter(|blob| wanted.contains(blob)).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// A token's ticket may come from an idempotency key, and so be used again by mistake.
+    pub fn may_submit(&self, ledger: &Ledger, ticket: Ticket, spec: &Spec) -> Result<(), Refusal> {
+        let Some(token) = &self.0 else { return Ok(()) };
+        if let Some(job) = ledger.job(ticket.id) {
+            // A name may have come to mean a later version in between.
+            let is_same =
+                |old: &Spec| Spec { prototype: old.prototype.clone(), ..spec.clone() } == *old;
+            return job
+                .spec
+                .as_deref()
+                .is_some_and(is_same)
+                .then_some(())
+                .ok_or(Refusal::TicketUsed);
+        }
+        let running = ledger.totals().running.iter().filter_map(|&id| ledger.job(id));
+        let count = running.filter(|job| self.owns(job)).count();
+        (count < token.most_jobs as usize).then_some(()).ok_or(Refusal::AtCap(token.most_jobs))
+    }
+}
+
+/// A login that has been redeemed may ask for the same again, as any request may be repeated.
+fn is_good_for(ledger: &Ledger, token: &Token, request: &Request) -> bool {
+    match (token.life, request) {
+        (Life::Login, Request::Redeem(session)) => {
+            !token.is_revoked || ledger.token(*session).is_some()
+        }
+        (Life::Login, _) | (_, Request::Redeem(_)) => false,
+        _ => !token.is_revoked,
+    }
+}
+
+/// None if no token is enough.
+fn rights_for(request: &Request) -> Option<Rights> {
+    use Request::*;
+    match request {
+        Status
+        | Identify
+        | Redeem(_)
+        | Versions
+        | Submit(..)
+        | List(..)
+        | Newest { .. }
+        | Show(_)
+        | Wait(_)
+        | Cancel(_)
+        | Delete(_)
+        | History(..)
+        | Timeline(..)
+        | Sketch(_)
+        | Keep(_)
+        | Readable(_)
+        | Fetch(_) => Some(Rights::Submit),
+        Register(..) => Some(Rights::Register),
+        MakeMaster(_) | Rule(..) | Ratings(_) | Sites | Tokens | Issue(_) | Revoke(_) => {
+            Some(Rights::Admin)
+        }
+        Retry(..) | Invite(_) | Entrance | Amend(_) | Stop => None,
+    }
+}
+
+fn job_of(request: &Request) -> Option<JobId> {
+    use Request::*;
+    match *request {
+        Show(job)
+        | Wait(job)
+        | Cancel(job)
+        | Delete(job)
+        | History(job, _)
+        | Timeline(job, _)
+        | Sketch(job) => Some(job),
+        _ => None,
+    }
+}

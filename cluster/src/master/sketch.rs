@@ -1,0 +1,69 @@
+//! Draws a running job's tree in a fixed number of columns.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use taskgrove_protocol::api::{Patch, Sketch};
+use taskgrove_protocol::limits::{SKETCH_COLUMNS, SKETCH_LEVELS};
+use taskgrove_protocol::{JobId, Path, PeerId, Progress, Tally};
+
+use super::Master;
+use crate::node::Host;
+
+#[derive(Default)]
+struct Canvas {
+    patches: Vec<Patch>,
+    places: BTreeMap<PeerId, u32>,
+    peers: Vec<PeerId>,
+}
+
+impl Master {
+    pub(super) fn sketch(&self, host: &Host, job: JobId) -> Sketch {
+        let Some(tree) = self.runs.get(&job).map(|run| &run.tree) else { return Sketch::default() };
+        let mut canvas = Canvas::default();
+        for (path, is_branch) in tree.open_vertices() {
+            let is_shown = !is_branch || path.turns().len() + 1 < SKETCH_LEVELS.into();
+            let lease = (!is_branch).then(|| self.leases.on(job, path).next()).flatten();
+            if let Some(stretch) = tree.stretch(path).filter(|_| is_shown) {
+                canvas.paint(path, stretch, lease.map(|lease| lease.peer), false);
+            }
+        }
+        for step in host.ledger.steps(job, &Path::root()) {
+            if let (Progress::Done(_), Some(stretch)) = (&step.progress, tree.stretch(&step.path)) {
+                canvas.paint_shares(&step.path, stretch, &step.tally);
+            }
+        }
+        let peers = canvas.peers.into_iter().map(|peer| self.name(host, peer)).collect();
+        Sketch { peers, patches: canvas.patches }
+    }
+}
+
+impl Canvas {
+    /// A finished subtree is known only by how many of its tasks each peer did.
+    fn paint_shares(&mut self, path: &Path, Range { mut start, end }: Range<f64>, tally: &Tally) {
+        let each = (end - start) / tally.iter().map(|(_, tasks)| tasks as f64).sum::<f64>();
+        for (peer, tasks) in tally.iter() {
+            let from = start;
+            start += each * tasks as f64;
+            self.paint(path, from..start, Some(peer), true);
+        }
+    }
+
+    /// A patch gets the columns whose middles it covers, so a level never has more than those.
+    fn paint(&mut self, path: &Path, stretch: Range<f64>, peer: Option<PeerId>, is_done: bool) {
+        let column = |share: f64| (share * f64::from(SKETCH_COLUMNS)).round() as u16;
+        let columns = column(stretch.start)..column(stretch.end);
+        if !columns.is_empty() {
+            let level = path.turns().len().min(usize::from(SKETCH_LEVELS) - 1) as u8;
+            let peer = peer.map(|peer| self.place(peer));
+            self.patches.push(Patch { level, columns, peer, is_done });
+        }
+    }
+
+    fn place(&mut self, peer: PeerId) -> u32 {
+        *self.places.entry(peer).or_insert_with(|| {
+            self.peers.push(peer);
+            self.peers.len() as u32 - 1
+        })
+    }
+}

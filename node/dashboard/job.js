@@ -1,0 +1,123 @@
+// One job: its tree while it runs, and then its result or its failure, with its log.
+
+import { ApiError } from "../../clients/javascript/src/errors.js";
+import { element, setText } from "./dom.js";
+import { drawShares, drawTree } from "./tree.js";
+import { count } from "./words.js";
+
+/** @import { Call, Failure, Integral, Job } from "../../clients/javascript/src/types.js" */
+/** @import { Session } from "./session.js" */
+
+/** Of a result, and of a log. */
+const SHOWN_CHARACTERS = 20_000;
+
+const plot = /** @type {HTMLImageElement} */ (element("#plot"));
+
+export class JobView {
+  #api;
+  /** The id and state of the job that the page holds. */
+  #shown = "";
+
+  /** @param {Session} session */
+  constructor(session) {
+    this.#api = session.api;
+  }
+
+  /** @param {Job | undefined} job */
+  async show(job) {
+    element("#job").hidden = !job;
+    if (!job) return;
+    const shown = `${job.id} ${job.state}`;
+    try {
+      if (job.state === "running") drawTree(await this.#api.json("GET", `/jobs/${job.id}/tree`));
+      if (shown !== this.#shown) showOutcome(await this.#fetchOutcome(job));
+    } catch (error) {
+      // It was deleted just now, and the next listing will not have it.
+      if (error instanceof ApiError && error.status === 404) return;
+      throw error;
+    }
+    if (job.state !== "running" && shown !== this.#shown) drawShares(job.peers);
+    this.#shown = shown;
+    showFacts(job);
+  }
+
+  /** @param {Job} job */
+  async #fetchOutcome({ id, state }) {
+    if (state === "running") return {};
+    const { failure, has_plot } = await this.#api.json("GET", `/jobs/${id}`);
+    const fetch = (/** @type {string} */ part) =>
+      this.#api.request("GET", `/jobs/${id}/${part}`, { isSlow: true });
+    const result = state === "done" ? await fetch("result") : undefined;
+    return {
+      failure,
+      // As text, so that no number in it is rounded.
+      result: await result?.slice(0, SHOWN_CHARACTERS + 1).text(),
+      image: has_plot && result ? await fetch("plot").catch(() => undefined) : undefined,
+      calls: (await this.#api.json("GET", `/jobs/${id}/log`)).calls,
+    };
+  }
+}
+
+/** @param {Job} job */
+function showFacts({ id, title, submitted, tasks, waiting, discredited }) {
+  const when = new Date(submitted).toLocaleString();
+  const doubt = `This result rests on the word of ${discredited.join(", ")}, since barred. “taskgrove job retry ${id}” computes it again.`;
+  setText(element("#job-title"), title);
+  setText(element("#job-facts"), `Job ${id} · ${when} · ${count(tasks, "task")}`);
+  setText(
+    element("#job-warning"),
+    waiting ? `Waiting: ${waiting}` : discredited.length ? doubt : "",
+  );
+}
+
+/** @param {{ failure?: Failure, result?: string, image?: Blob, calls?: Call[] }} outcome */
+function showOutcome({ failure, result = "", image, calls = [] }) {
+  const integral = asIntegral(result);
+  const remark = integral?.reason ? `Not converged: ${integral.reason}` : "";
+  const text = failure ? describe(failure) : integral ? remark : excerpt(result);
+  setText(element("#job-value"), integral ? value(integral) : "");
+  Object.assign(element("#job-outcome"), { textContent: text, hidden: !text });
+  element("#job-outcome").className = failure || remark ? "bad" : "";
+
+  URL.revokeObjectURL(plot.src);
+  plot.hidden = !image;
+  if (image) plot.src = URL.createObjectURL(image);
+
+  const log = calls.map((call) => `[${call.function} ${call.task}] ${call.log.trimEnd()}`);
+  element("#job-log").hidden = !log.length;
+  setText(element("#job-log pre"), excerpt(log.join("\n")));
+}
+
+/** @type {(result: string) => Integral | undefined} */
+function asIntegral(result) {
+  const fields =
+    result.startsWith('{"formula":') && result.length <= SHOWN_CHARACTERS && JSON.parse(result);
+  return fields && "converged" in fields && typeof (fields.value ?? 0) === "number"
+    ? fields
+    : undefined;
+}
+
+/**
+ * To the digits that the error supports.
+ *
+ * @param {Integral} integral
+ */
+function value({ value, error, converged }) {
+  if (value === null) return "";
+  if (!error) return converged === false ? `about ${value.toPrecision(1)}` : String(value);
+  const digits = Math.floor(Math.log10(Math.abs(value))) - Math.ceil(Math.log10(error)) + 1;
+  const rounded = Number(value.toPrecision(Math.min(Math.max(digits, 1), 17)));
+  return `${rounded} ± ${Number(error).toExponential(1)}`;
+}
+
+/** @param {Failure} failure */
+function describe({ message, task, peer, input, log, ...call }) {
+  const place = `in ${call.function} at ${task}, on ${peer}`;
+  const given = `input: ${JSON.stringify(input).slice(0, 500)}`;
+  return [message.trimEnd(), place, given, log.slice(-SHOWN_CHARACTERS)].join("\n").trimEnd();
+}
+
+/** @param {string} text */
+function excerpt(text) {
+  return text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text;
+}

@@ -1,0 +1,25 @@
+// Starts each view of the dashboard.
+
+import { watchAccess } from "./access.js";
+import { element } from "./dom.js";
+import { watchJobs } from "./jobs.js";
+import { showOverview } from "./overview.js";
+import { showPeers } from "./peers.js";
+import { Session } from "./session.js";
+
+addEventListener("hashchange", () => location.reload());
+
+const session = await Session.open();
+if (session) {
+  /** @type {import("../../clients/javascript/src/types.js").Job[]} */
+  let running = [];
+  session.every(1000, async () => {
+    const status = await session.api.json("GET", "/cluster");
+    running = status.jobs;
+    showOverview(status);
+    showPeers(session, status);
+    element("main").hidden = false;
+  });
+  watchJobs(session, () => running);
+  watchAccess(session);
+}

@@ -1,0 +1,51 @@
+// The table of peers.
+
+import { Rows, element, setText } from "./dom.js";
+import { colourOf, number } from "./words.js";
+
+/** @import { Peer, Status } from "../../clients/javascript/src/types.js" */
+/** @import { Cell } from "./dom.js" */
+/** @import { Session } from "./session.js" */
+
+const rows = new Rows("#peers");
+
+/** @type {(session: Session, status: Status) => void} */
+export function showPeers(session, { peers, absent }) {
+  rows.show(new Map(peers.map((peer) => [peer.id, cells(session, peer)])));
+  const faults = peers.flatMap((peer) =>
+    peer.disk_fault ? `${peer.name} ${peer.disk_fault}` : [],
+  );
+  const missing = absent.map(({ address, reason }) => `${address} is absent: ${reason}`);
+  setText(element("#absent"), [...faults, ...missing].join("\n"));
+}
+
+/** @type {(session: Session, peer: Peer) => Cell[]} */
+function cells(session, peer) {
+  const { name, role, threads, tasks_per_second: speed, other_load_percent: load } = peer;
+  const excluded = threads > 0 || peer.excluded === "barred" ? peer.excluded : null;
+  const figures = [
+    String(threads),
+    speed === null ? "–" : number(speed),
+    // Rounded down, so that only a spotless record shows as 1.
+    (Math.floor(peer.trust * 100 + 1e-9) / 100).toFixed(2),
+    load === null ? "–" : `${load}%`,
+  ];
+  return [
+    { kind: "wide", text: name, colour: colourOf(name) },
+    { kind: excluded || !peer.online ? "bad" : "", text: excluded ? `${role}, ${excluded}` : role },
+    ...figures.map((text) => ({ kind: "figure", text })),
+    { kind: "figure", action: action(session, peer) },
+  ];
+}
+
+/** @type {(session: Session, peer: Peer) => Cell["action"]} */
+function action(session, { id, name, role, excluded }) {
+  const post = (/** @type {string} */ verb) => session.act("POST", `/peers/${id}/${verb}`);
+  if (excluded === "barred") return { label: "Readmit", act: () => post("readmit") };
+  if (role === "volunteer") {
+    const question = `Bar ${name}? Whatever rests on its word is computed again.`;
+    return { label: "Bar", act: () => confirm(question) && post("bar") };
+  }
+  if (role === "standby" || role === "worker")
+    return { label: "Make master", act: () => post("make-master") };
+}

@@ -1,0 +1,63 @@
+//! `token`: who may use the HTTP API.
+
+use serde_json::json;
+use taskgrove_protocol::api::Request;
+use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
+use taskgrove_protocol::{Life, Token};
+
+use super::output::{notice, table};
+use super::{Exit, Printer};
+use crate::client::Client;
+use crate::{text, view};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a token that is valid on every node, and print it
+    Create {
+        /// Its user. A later token of this name has the same jobs
+        name: String,
+        /// What it may do
+        #[arg(long, value_enum, default_value_t)]
+        role: view::Role,
+        /// How many of its jobs may run at once
+        #[arg(long, value_name = "N", default_value_t = DEFAULT_TOKEN_JOBS)]
+        max_jobs: u32,
+    },
+    /// List the tokens, without their secrets
+    List,
+    /// End a token at once. Its jobs go on
+    Revoke {
+        /// Its name; `dashboard` ends every login to that
+        name: String,
+    },
+}
+
+pub async fn run(command: Command, mut client: Client, out: Printer) -> Result<(), Exit> {
+    match command {
+        Command::Create { name, role, max_jobs } => {
+            let (secret, token) = client.issue(name, role.into(), max_jobs, Life::Lasting).await?;
+            notice("Keep this token now: the cluster stores only its hash");
+            let mut json = json!(view::Token::from(&token));
+            json["token"] = secret.as_str().into();
+            out.print(&secret, &json)
+        }
+        Command::List => {
+            let tokens = client.tokens().await?;
+            let views: Vec<_> = tokens.iter().map(view::Token::from).collect();
+            let text = if tokens.is_empty() { "No tokens".to_owned() } else { listing(&tokens) };
+            out.print(&text, &json!({ "tokens": views }))
+        }
+        Command::Revoke { name } => {
+            client.ask(Request::Revoke(name.clone())).await?;
+            out.print(&format!("Revoked {name}"), &json!({ "revoked": name }))
+        }
+    }
+}
+
+fn listing(tokens: &[Token]) -> String {
+    let head = ["NAME", "ROLE", "MAX JOBS", "CREATED"].map(String::from);
+    let rows = tokens.iter().map(|Token { name, rights, most_jobs, created_ms, .. }| {
+        [name.clone(), rights.to_string(), most_jobs.to_string(), text::local_time(*created_ms)]
+    });
+    table([head].into_iter().chain(rows))
+}

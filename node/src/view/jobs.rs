@@ -1,0 +1,157 @@
+//! Jobs, and what comes of them.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use taskgrove_protocol::api::{JobDetails, JobSummary, Phase};
+use taskgrove_protocol::{Payload, Row};
+use utoipa::ToSchema;
+
+use crate::text;
+
+#[derive(Serialize, ToSchema)]
+pub struct Job {
+    id: String,
+    title: String,
+    /// The name of the token that submitted it, if one did.
+    owner: Option<String>,
+    #[schema(format = DateTime)]
+    submitted: String,
+    /// `running`, `done`, `failed` or `cancelled`.
+    state: &'static str,
+    /// From 0 to 1, if it is running or done.
+    progress: Option<f64>,
+    /// Why none of its tasks is being computed, if none is.
+    waiting: Option<String>,
+    /// Those that are finished.
+    tasks: u64,
+    seconds: Option<f64>,
+    seconds_left: Option<f64>,
+    peers: Vec<Share>,
+    /// The volunteers on whose word its result rests, and who have since been barred.
+    discredited: Vec<String>,
+}
+
+impl From<&JobSummary> for Job {
+    fn from(job: &JobSummary) -> Self {
+        Self {
+            id: job.id.to_string(),
+            title: job.title.clone(),
+            owner: job.owner.clone(),
+            submitted: super::timestamp(job.submitted_ms).to_string(),
+            state: text::state(&job.phase),
+            progress: match job.phase {
+                Phase::Running { fraction, .. } => Some(fraction),
+                Phase::Done => Some(1.0),
+                Phase::Failed | Phase::Cancelled => None,
+            },
+            waiting: text::waiting(job),
+            tasks: job.tasks(),
+            seconds: job.elapsed.map(|elapsed| elapsed.as_secs_f64()),
+            seconds_left: job.time_left().map(|left| left.as_secs_f64()),
+            peers: shares(job),
+            discredited: job.discredited.clone(),
+        }
+    }
+}
+
+/// One peer's part in a job.
+#[derive(Serialize, ToSchema)]
+pub struct Share {
+    name: String,
+    /// `node` or `volunteer`.
+    kind: &'static str,
+    /// Its results that were used, votes included.
+    tasks: u64,
+}
+
+pub fn shares(job: &JobSummary) -> Vec<Share> {
+    let shares = job.shares.iter().map(|share| Share {
+        name: share.name.clone(),
+        kind: text::kind(share.is_volunteer),
+        tasks: share.tasks,
+    });
+    shares.collect()
+}
+
+/// The call that failed a job.
+#[derive(Serialize, ToSchema)]
+pub struct Failure {
+    pub message: String,
+    /// Its path in the tree.
+    task: String,
+    peer: String,
+    function: String,
+    /// Null if it was merging, or if its input is over 64 KiB.
+    #[schema(value_type = Value)]
+    input: Option<Box<RawValue>>,
+    log: String,
+    /// How many calls failed in all.
+    count: u32,
+}
+
+impl Failure {
+    pub fn of(job: &JobDetails) -> Option<Self> {
+        let (failure, peer) = job.failure.as_ref()?;
+        Some(Self {
+            message: failure.message.clone(),
+            task: failure.path.to_string(),
+            peer: peer.clone(),
+            function: failure.call.to_string(),
+            input: failure.input.as_ref().and_then(inline),
+            log: failure.log.clone(),
+            count: failure.count,
+        })
+    }
+}
+
+/// A payload that is too large to be at hand gives none.
+pub fn inline(payload: &Payload) -> Option<Box<RawValue>> {
+    serde_json::from_slice(&payload.bytes).ok()
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Log {
+    /// Those that logged anything, in the tree's order.
+    calls: Vec<Call>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Call {
+    task: String,
+    function: String,
+    peer: String,
+    log: String,
+}
+
+impl Log {
+    pub fn of(rows: Vec<(Row, String)>) -> Self {
+        let calls = rows.into_iter().filter(|(row, _)| !row.log.is_empty()).map(|(row, peer)| {
+            Call { task: row.path.to_string(), function: row.call.to_string(), peer, log: row.log }
+        });
+        Self { calls: calls.collect() }
+    }
+}
+
+/// The value of an integral.
+#[derive(Serialize, ToSchema)]
+pub struct Answer {
+    value: Option<f64>,
+    /// The value's 16 hexadecimal digits.
+    bits: Option<String>,
+    error: Option<f64>,
+    /// Null for a fixed rule.
+    converged: Option<bool>,
+    /// Why it did not converge.
+    reason: Option<String>,
+    evaluations: Option<u64>,
+}
+
+impl From<&taskgrove_integral::Answer> for Answer {
+    fn from(answer: &taskgrove_integral::Answer) -> Self {
+        let taskgrove_integral::Answer { value, error, converged, reason, evaluations } =
+            answer.clone();
+        let bits = value.map(|value| format!("{:016x}", value.to_bits()));
+        let evaluations = Some(evaluations).filter(|_| error.is_some() || converged.is_some());
+        Self { value, bits, error, converged, reason, evaluations }
+    }
+}

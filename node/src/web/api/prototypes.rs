@@ -1,0 +1,140 @@
+//! `/prototypes`.
+
+use std::time::Duration;
+
+use anyhow::anyhow;
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use taskgrove_protocol::api::Request;
+use taskgrove_protocol::{Limits, Prototype, Rights};
+use utoipa::{IntoParams, ToSchema};
+
+use super::user::User;
+use super::{Api, Problem};
+use crate::catalogue::{self, Entry, Standing};
+use crate::client::Client;
+use crate::rehearsal::Rehearsal;
+use crate::store::Blobs;
+use crate::view;
+
+/// How long a script's top level may run while it is being checked.
+const LOADING: Duration = Duration::from_secs(5);
+
+/// What every WebAssembly module begins with, and no script can.
+const WASM_MAGIC: &[u8] = b"\0asm";
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Selection {
+    /// A minus sign reverses the order.
+    #[param(nullable = false)]
+    sort: Option<Order>,
+    /// The most to list.
+    #[param(nullable = false)]
+    limit: Option<u32>,
+    /// How many to leave out first.
+    #[param(nullable = false)]
+    skip: Option<u32>,
+}
+
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Order {
+    Name,
+    #[serde(rename = "-name")]
+    NameReversed,
+    Kind,
+    #[serde(rename = "-kind")]
+    KindReversed,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Prototypes {
+    prototypes: Vec<view::Prototype>,
+    /// Before `limit` and `skip`.
+    total: usize,
+}
+
+/// List the prototypes, with their older versions
+#[utoipa::path(get, path = "/prototypes", params(Selection), responses((status = OK, description = "The prototypes", body = Prototypes)))]
+pub(super) async fn list_prototypes(
+    mut user: User,
+    Query(selection): Query<Selection>,
+) -> Result<Json<Prototypes>, Problem> {
+    let entries = catalogue::list(user.client.versions().await?);
+    let mut all: Vec<_> = entries.into_iter().map(view::Prototype::from).collect();
+    all.sort_by(|a, b| match selection.sort.unwrap_or(Order::Name) {
+        Order::Name => a.name.cmp(&b.name),
+        Order::NameReversed => b.name.cmp(&a.name),
+        Order::Kind => (a.kind, &a.name).cmp(&(b.kind, &b.name)),
+        Order::KindReversed => (b.kind, &b.name).cmp(&(a.kind, &a.name)),
+    });
+    let (total, rest) = (all.len(), all.into_iter().skip(selection.skip.unwrap_or(0) as usize));
+    let prototypes = rest.take(selection.limit.unwrap_or(u32::MAX) as usize).collect();
+    Ok(Json(Prototypes { prototypes, total }))
+}
+
+/// Show one prototype
+#[utoipa::path(
+    get, path = "/prototypes/{name}",
+    params(("name" = String, Path, description = "NAME, or NAME@ and the start of a hash")),
+    responses((status = OK, description = "The prototype", body = view::Prototype)),
+)]
+pub(super) async fn show_prototype(
+    mut user: User,
+    Path(name): Path<String>,
+) -> Result<Json<view::Prototype>, Problem> {
+    Ok(Json(find(&name, &mut user.client).await?.into()))
+}
+
+pub(super) async fn find(name: &str, client: &mut Client) -> Result<Entry, Problem> {
+    catalogue::find(name, client.versions().await?).ok_or_else(|| {
+        let detail = format!("there is no prototype called {name:.100?}; register it first");
+        Problem::new(StatusCode::NOT_FOUND, detail)
+    })
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Naming {
+    /// Letters, digits, `-` and `_`. A name that is in use gets a new version.
+    name: String,
+}
+
+/// Register a prototype
+#[utoipa::path(
+    post, path = "/prototypes", params(Naming),
+    request_body(description = "The file itself", content((String = "text/javascript"), (Vec<u8> = "application/wasm"))),
+    responses((status = CREATED, description = "It is kept", body = view::Prototype)),
+)]
+pub(super) async fn register(
+    user: User,
+    State(api): State<Api>,
+    Query(Naming { name }): Query<Naming>,
+    file: Bytes,
+) -> Result<(StatusCode, Json<view::Prototype>), Problem> {
+    user.needs(Rights::Register)?;
+    catalogue::check_name(&name, "name").map_err(Problem::bad)?;
+    let (blobs, turn) = (Blobs::in_memory(), api.checks.acquire().await?);
+    let prototype = check(&name, file, &blobs).await.map_err(Problem::bad)?;
+    drop(turn);
+    user.client.bringing(blobs).ask(Request::Register(name.clone(), prototype.clone())).await?;
+    Ok((StatusCode::CREATED, Json(Entry { name, prototype, standing: Standing::Latest }.into())))
+}
+
+async fn check(name: &str, file: Bytes, blobs: &Blobs) -> anyhow::Result<Prototype> {
+    if file.starts_with(WASM_MAGIC) {
+        let module = blobs.put(file.clone())?;
+        tokio::task::spawn_blocking(move || taskgrove_sandbox::validate(&file).map(drop)).await??;
+        return Ok(module.into());
+    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&file);
+    anyhow::ensure!(!is_malformed, "the body is neither WebAssembly nor JavaScript in UTF-8");
+    let prototype = catalogue::script(format!("{name}.js"), text.into_owned().into(), blobs)?;
+    let limits = Limits { time: LOADING, ..Limits::default() };
+    let loaded = Rehearsal::new(blobs.clone(), limits, |_| {}).load(&prototype).await;
+    loaded.map(|()| prototype).map_err(|message| anyhow!(message))
+}

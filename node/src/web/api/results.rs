@@ -1,0 +1,83 @@
+//! The routes that give what came of a job.
+
+use axum::Json;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use taskgrove_protocol::api::{JobDetails, Phase};
+
+use super::Problem;
+use super::jobs::Id;
+use super::user::User;
+use crate::integration::{self, Listing, plot};
+use crate::view;
+
+#[derive(Serialize)]
+struct Integral<'a> {
+    formula: Option<&'a str>,
+    #[serde(flatten)]
+    answer: view::Answer,
+}
+
+/// Fetch a job's result
+///
+/// An integral's has `value`, `error`, `converged`, `reason` and `bits`. A job that failed or was
+/// cancelled gives 409, with the failure.
+#[utoipa::path(
+    get, path = "/jobs/{id}/result", params(Id),
+    responses(
+        (status = OK, description = "The result. One that is not JSON comes as a string", body = Value),
+        (status = NO_CONTENT, description = "The job is running"),
+    ),
+)]
+pub(super) async fn result(mut user: User, Id(id): Id) -> Result<Response, Problem> {
+    let job = user.client.show(id).await?;
+    if let Some((problem, answer)) = integration::result(&job) {
+        let integral =
+            Integral { formula: integration::formula(&problem), answer: (&answer).into() };
+        return Ok(Json(integral).into_response());
+    }
+    let bytes = match (&job.output, &job.summary.phase) {
+        (Some(output), _) => user.client.read(output).await?,
+        (None, Phase::Running { .. }) => return Ok(StatusCode::NO_CONTENT.into_response()),
+        (None, _) => return Err(no_result(&job)),
+    };
+    // It goes out as it came, so that no number in it is rounded.
+    Ok(match serde_json::from_slice::<IgnoredAny>(&bytes) {
+        Ok(_) => ([(header::CONTENT_TYPE, "application/json")], bytes).into_response(),
+        Err(_) => Json(String::from_utf8_lossy(&bytes)).into_response(),
+    })
+}
+
+fn no_result(job: &JobDetails) -> Problem {
+    let (id, failure) = (job.summary.id, view::Failure::of(job));
+    let mut problem = Problem::new(
+        StatusCode::CONFLICT,
+        match &failure {
+            Some(failure) => format!("job {id} failed: {}", failure.message.trim_end()),
+            None => format!("job {id} was cancelled"),
+        },
+    );
+    problem.failure = failure.map(Box::new);
+    problem
+}
+
+/// Fetch what a job's calls have logged
+#[utoipa::path(get, path = "/jobs/{id}/log", params(Id), responses((status = OK, description = "The log", body = view::Log)))]
+pub(super) async fn log(mut user: User, Id(id): Id) -> Result<Json<view::Log>, Problem> {
+    Ok(Json(view::Log::of(user.client.history(id).await?)))
+}
+
+/// Draw a finished integral that was submitted with `plot`. Any other job gives 409
+#[utoipa::path(
+    get, path = "/jobs/{id}/plot", params(Id),
+    responses((status = OK, description = "The plot", content_type = "image/svg+xml", body = String)),
+)]
+pub(super) async fn plot(mut user: User, Id(id): Id) -> Result<impl IntoResponse, Problem> {
+    let job = user.client.show(id).await?;
+    let unfit = |error| Problem::new(StatusCode::CONFLICT, error);
+    let listing = Listing::of(&mut user.client, &job).await.map_err(unfit)?;
+    let svg = tokio::task::spawn_blocking(move || plot::draw(&listing)).await?.map_err(unfit)?;
+    Ok(([(header::CONTENT_TYPE, "image/svg+xml")], svg))
+}

@@ -1,0 +1,129 @@
+// The dashboard: its one way in, what it shows, and its buttons.
+
+import assert from "node:assert/strict";
+
+import { BROWSERS } from "./lab/browsers.js";
+import { Cluster } from "./lab/cluster.js";
+import { cluster, test } from "./lab/index.js";
+import { LONG, script } from "./lab/jobs.js";
+import { Site } from "./lab/site.js";
+import { eventually } from "./lab/waiting.js";
+
+const MARKUP = `<img src=x onerror="window.ran=1"><b>`;
+
+const loginLink = async (lab = cluster) => (await lab.json("dashboard")).link;
+
+async function openDashboard(scene, browser, link) {
+  const tab = await (await scene.visitor(browser)).open(link ?? (await loginLink()));
+  tab.page.on("dialog", (dialog) => dialog.accept());
+  return tab;
+}
+
+function awaitText({ page }, selector, text) {
+  const shown = () =>
+    page.$eval(selector, (part) => (part.checkVisibility() ? part.innerText : ""));
+  return eventually(`${text} in ${selector}`, shown, (seen) => seen.match(text));
+}
+
+/** Presses the button of the row that has this text. */
+function press({ page }, table, text, label) {
+  const click = (rows, text, label) => {
+    const row = rows.find((row) => row.innerText.includes(text));
+    const button = [...(row?.querySelectorAll("button") ?? [])].find((b) => b.innerText === label);
+    return button && Boolean(setTimeout(() => button.click()));
+  };
+  return eventually(`a button to ${label}`, () => page.$$eval(`${table} tr`, click, text, label));
+}
+
+async function fill({ page }, form, fields) {
+  await page.waitForSelector(form, { visible: true });
+  for (const [name, text] of Object.entries(fields))
+    await page.$eval(`${form} [name=${name}]`, (field, text) => (field.value = text), text);
+  await page.focus(`${form} input`);
+  await page.keyboard.press("Enter");
+}
+
+for (const browser of BROWSERS) {
+  test(`the dashboard integrates and plots in ${browser}`, async (scene) => {
+    await scene.join(browser);
+    const tab = await openDashboard(scene, browser);
+    await fill(tab, "#integrate", { formula: "1/2x" });
+    await awaitText(tab, "#integrate output", /two ways/);
+    await fill(tab, "#integrate", { formula: "sin(x)", from: "0", to: "pi" });
+    await awaitText(tab, "#job-value", /^2 ± /);
+    await eventually("a plot", () => tab.page.$eval("#plot", (plot) => plot.naturalWidth));
+    await awaitText(tab, "#link", scene.link);
+    assert.deepEqual(
+      tab.errors.filter((error) => !error.includes("400")),
+      [],
+    );
+  });
+}
+
+test("a login link works once, and a session until it is revoked", async (scene) => {
+  const link = await loginLink();
+  const tab = await openDashboard(scene, "Chromium", link);
+  await awaitText(tab, "#peers", /lab-1\s+master/);
+  assert.ok(!tab.page.url().includes("#"));
+  await awaitText(await openDashboard(scene, "Chromium", link), "#trouble", /used up/);
+  await awaitText(
+    await openDashboard(scene, "Chromium", tab.page.url()),
+    "#trouble",
+    /not logged in/,
+  );
+  await tab.page.reload();
+  await fill(tab, "#new-token", { name: "ada" });
+  await awaitText(tab, "#new-token output", /tg_[0-9a-f]{40}/);
+  await press(tab, "#tokens", "ada", "Revoke");
+  const names = async () => (await cluster.json("token", "list")).tokens.map(({ name }) => name);
+  await eventually("the revocation", names, (left) => !left.includes("ada"));
+  await press(tab, "#tokens", "dashboard", "Log out");
+  await awaitText(tab, "#trouble", /has ended/);
+});
+
+test("a tree fills in, and names, inputs and logs stay text", async (scene) => {
+  const volunteer = await scene.join("Chromium", await cluster.link("--cpu", "10"));
+  await volunteer.rename(MARKUP);
+  const tab = await openDashboard(scene);
+  await cluster.submit(...script("failing", MARKUP));
+  await awaitText(tab, "#job-outcome", new RegExp(`Error: ${MARKUP}[^]*logged ${MARKUP}`));
+  await cluster.submit(...LONG);
+  await awaitText(tab, "#legend", MARKUP);
+  await awaitText(tab, "#jobs", /left/);
+  await awaitText(tab, "#throughput", /[1-9]/);
+  await press(tab, "#peers", MARKUP, "Bar");
+  await volunteer.awaitState("excluded");
+  await press(tab, "#peers", MARKUP, "Readmit");
+  await volunteer.awaitJoined();
+  await press(tab, "#jobs", "integral", "Cancel");
+  await awaitText(tab, "#jobs tr", /cancelled/);
+  assert.equal(await tab.page.$("main b, img[src=x]"), null);
+  assert.deepEqual(tab.errors, []);
+  await assert.rejects(
+    tab.page.evaluate(() => (document.body.innerHTML = "<b>")),
+    /TrustedHTML/,
+  );
+});
+
+test("work is credited to the site whose widget did it", async (scene) => {
+  const site = await Site.embedding(cluster);
+  scene.defer(() => site.close());
+  const { page } = await (await scene.visitor()).open(site.url);
+  await (await page.waitForSelector("taskgrove-volunteer >>> #accept")).click();
+  await cluster.submit(...LONG);
+  await awaitText(
+    await openDashboard(scene),
+    "#sites",
+    new RegExp(`${new URL(site.url).host}\\s+\\d+\\s+[1-9]`),
+  );
+});
+
+test("a button makes another node master, and the page outlives that one", async (scene) => {
+  const lab = await Cluster.start(6, 7);
+  scene.defer(() => lab.stop());
+  const tab = await openDashboard(scene, "Chromium", await loginLink(lab));
+  await press(tab, "#peers", "lab-7", "Make master");
+  await awaitText(tab, "#reign", /lab-7 is master/);
+  await lab.kill(7);
+  await awaitText(tab, "#peers", /lab-6\s+master[^]*lab-7\s+offline/);
+});

@@ -1,0 +1,111 @@
+"""The Python client on three real nodes. `tests/clients.rs` starts them."""
+
+import concurrent.futures
+import contextlib
+import io
+import json
+import math
+import os
+import signal
+import unittest
+from pathlib import Path
+
+import taskgrove
+
+SQUARE = """
+export function compute(n) {
+  console.log(`squaring ${n} \\x1b[2J`);
+  if (n === "for ever") for (;;);
+  if (n < 0) throw new Error("negative");
+  return n === null ? null : n * n;
+}
+"""
+
+
+class Client(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.cluster = taskgrove.Cluster()
+        Path("square.js").write_text(SQUARE)
+        cls.cluster.register("square.js")
+
+    def tearDown(self):
+        self.assertEqual(self.cluster.status()["jobs"], [])
+
+    def test_an_integral_is_a_float_with_its_error(self):
+        area = self.cluster.integrate("sin(x)", 0, "pi")
+        self.assertLessEqual(abs(area - 2), area.error)
+        self.assertTrue(area.converged)
+        self.assertAlmostEqual(self.cluster.integrate("exp(-x)", 0, math.inf), 1, 12)
+        over = {"x": (0, 1), "y": (0, "x")}
+        self.assertAlmostEqual(self.cluster.integrate("x*y", over=over), 1 / 8, 3)
+        with self.assertRaisesRegex(taskgrove.NotConverged, "diverges"):
+            self.cluster.integrate("1/x", 0, 1)
+        with self.assertRaisesRegex(taskgrove.ApiError, "two ways"):
+            self.cluster.integrate("1/2x", 0, 1)
+
+    def test_prototypes_run_by_name_or_from_a_file(self):
+        self.assertEqual(self.cluster.run("determinant", [[1, 2], [3, 4]], replicas=2), -2)
+        self.assertEqual(self.cluster.run("square.js", 12), 144)
+        self.assertIsNone(self.cluster.run("square", None))
+        self.assertIn("square", [each["name"] for each in self.cluster.prototypes()])
+
+    def test_map_keeps_the_order_and_leaves_no_job(self):
+        before = self.cluster.jobs()
+        self.assertEqual(self.cluster.map("square", range(30)), [n * n for n in range(30)])
+        self.assertEqual(self.cluster.jobs(), before)
+
+    def test_a_failure_carries_its_log_and_ends_a_map(self):
+        with self.assertRaisesRegex(taskgrove.JobFailed, "(?s)negative.*log: squaring -1") as seen:
+            self.cluster.map("square", ["for ever", -1])
+        self.assertEqual(seen.exception.log, "squaring -1 \x1b[2J\n")
+        self.assertNotIn("\x1b", str(seen.exception))
+
+    def test_futures_complete_fail_and_cancel(self):
+        endless, failing, *rest = (self.cluster.submit("square", n) for n in ["for ever", -1, 2, 3])
+        self.assertEqual({f.result() for f in concurrent.futures.as_completed(rest)}, {4, 9})
+        self.assertIsInstance(failing.exception(), taskgrove.JobFailed)
+        self.assertFalse(rest[0].cancel())
+        self.assertTrue(endless.cancel())
+        self.assertEqual(concurrent.futures.wait([endless]).done, {endless})
+        self.assertEqual(self.cluster.job(endless.id)["state"], "cancelled")
+
+    def test_a_job_is_fetched_and_deleted_by_its_id(self):
+        job = self.cluster.submit("square", 5).id
+        self.assertEqual(taskgrove.Cluster().result(job), 25)
+        self.assertIn("squaring 5", self.cluster.log(job)[0]["log"])
+        self.cluster.delete(job)
+        with self.assertRaises(taskgrove.ApiError) as seen:
+            self.cluster.job(job)
+        self.assertEqual(seen.exception.status, 404)
+
+    def test_a_file_comes_back_as_it_was_uploaded(self):
+        Path("sent").write_bytes(bytes(range(251)) * 5000)
+        self.cluster.download(self.cluster.upload("sent"), "received")
+        self.assertEqual(Path("received").read_bytes(), Path("sent").read_bytes())
+
+    def test_a_slow_job_shows_a_bar(self):
+        with (
+            contextlib.redirect_stderr(io.StringIO()) as screen,
+            self.assertRaisesRegex(taskgrove.JobFailed, "time"),
+        ):
+            taskgrove.Cluster(progress=True).run("square", "for ever", timeout=0.5)
+        self.assertRegex(screen.getvalue(), r"0% \|.*\| 0 tasks")
+
+    def test_a_wrong_token_is_refused_at_once(self):
+        with self.assertRaisesRegex(taskgrove.ApiError, "token is unknown"):
+            taskgrove.Cluster(token="tg_0")
+
+    # Tests run in the order of their names.
+    def test_with_the_master_dead_a_job_goes_on_at_another_node(self):
+        future = self.cluster.submit("pi", {"samples": 100_000_000, "seed": 1})
+        master = self.cluster.status()["master"]
+        os.kill(json.loads(os.environ["NODE_PROCESSES"])[master], signal.SIGKILL)
+        self.assertEqual(self.cluster.map("square", range(9)), [n * n for n in range(9)])
+        self.assertAlmostEqual(future.result()["estimate"], math.pi, 2)
+        self.assertNotEqual(self.cluster.status()["master"], master)
+        with self.assertRaises(taskgrove.Unreachable):
+            taskgrove.Cluster()
+
+
+unittest.main()
