@@ -58,6 +58,44 @@ fn prototypes_are_registered_listed_and_run_at_any_node() {
 
 #[test]
 #[ignore = "needs curl"]
+fn checking_a_script_leaves_no_thread_behind() {
+    let lab = Lab::with_nodes(1, "");
+    let user = lab.user(1, "a");
+    let threads = || std::fs::read_dir(format!("/proc/{}/task", lab.node(1).id())).unwrap().count();
+    user.post("/prototypes?name=x", "for (;;);").fails(400, "time");
+    let before = threads();
+    (0..40).for_each(|_| _ = user.post("/prototypes?name=x", PRIMES).json(201));
+    eventually("the threads to end", || (threads() < before + 20).then_some(()));
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn more_clients_than_places_take_turns() {
+    let lab = Lab::with_nodes(1, "");
+    let token = lab.user(1, "a").token;
+    let request = format!("GET /api/v1/jobs HTTP/1.1\r\nAuthorization: Bearer {token}\r\n\r\n");
+    let ask = |_| {
+        let (mut stream, mut head) = (TcpStream::connect(lab.address(1)).unwrap(), [0; 1024]);
+        stream.write_all(request.as_bytes()).unwrap();
+        let length = stream.read(&mut head).unwrap();
+        (stream, String::from_utf8_lossy(&head[..length]).contains("connection: close"))
+    };
+    let kept =
+        (0..300).map(ask).collect::<Vec<_>>().iter().filter(|(_, is_closed)| !is_closed).count();
+    assert!((1..256).contains(&kept), "{kept}");
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn an_input_that_is_too_deep_to_show_is_left_out() {
+    let lab = Lab::with_nodes(1, "");
+    let (user, input) = (lab.user(1, "a"), "[".repeat(200) + &"]".repeat(200));
+    user.post("/jobs", format!(r#"{{"prototype": "pi", "input": {input}}}"#)).json(201);
+    assert!(lab.await_job("its failure", |job| job["state"] == "failed")["input"].is_null());
+}
+
+#[test]
+#[ignore = "needs curl"]
 fn a_job_runs_until_it_is_cancelled_and_stays_until_it_is_deleted() {
     let lab = Lab::with_nodes(1, CRAWL);
     let user = lab.user(1, "a --max-jobs 1");
@@ -93,6 +131,9 @@ fn a_bad_request_is_told_why() {
         ("/integrals", r#"{"formula": "1/2x", "from": 0, "to": 1}"#, 400, "two ways"),
         ("/integrals", r#"{"formula": "x", "from": 0}"#, 400, "from and to"),
         ("/integrals", r#"{"formula": "x", "from": 0, "to": 1, "depth": 99}"#, 400, "depth"),
+        ("/integrals", r#"{"formula": "x", "from": 0, "to": 1, "max_evaluations": 0}"#, 400, "1e3"),
+        ("/integrals", &" ".repeat(70_000), 413, "64 KiB"),
+        ("/prototypes?name=x", &" ".repeat(33 << 20), 413, "32 MiB"),
         ("/cluster", "", 405, "other methods"),
         ("/nowhere", "", 404, "no such route"),
     ] {

@@ -10,6 +10,7 @@ import { count } from "./words.js";
 
 /** Of a result, and of a log. */
 const SHOWN_CHARACTERS = 20_000;
+const SHOWN_CALLS = 200;
 
 const plot = /** @type {HTMLImageElement} */ (element("#plot"));
 
@@ -36,7 +37,8 @@ export class JobView {
       if (error instanceof ApiError && error.status === 404) return;
       throw error;
     }
-    if (job.state !== "running" && shown !== this.#shown) drawShares(job.peers);
+    // A plot has its own strip of peers.
+    if (job.state !== "running" && shown !== this.#shown) drawShares(plot.hidden ? job.peers : []);
     this.#shown = shown;
     showFacts(job);
   }
@@ -44,16 +46,18 @@ export class JobView {
   /** @param {Job} job */
   async #fetchOutcome({ id, state }) {
     if (state === "running") return {};
-    const { failure, has_plot } = await this.#api.json("GET", `/jobs/${id}`);
+    const { failure, has_plot, has_large_result } = await this.#api.json("GET", `/jobs/${id}`);
     const fetch = (/** @type {string} */ part) =>
       this.#api.request("GET", `/jobs/${id}/${part}`, { isSlow: true });
-    const result = state === "done" ? await fetch("result") : undefined;
+    const result = state === "done" && !has_large_result ? await fetch("result") : undefined;
     return {
       failure,
       // As text, so that no number in it is rounded.
-      result: await result?.slice(0, SHOWN_CHARACTERS + 1).text(),
+      result: has_large_result
+        ? `The result is large. “taskgrove job wait ${id} --output FILE” saves it.`
+        : await result?.text(),
       image: has_plot && result ? await fetch("plot").catch(() => undefined) : undefined,
-      calls: (await this.#api.json("GET", `/jobs/${id}/log`)).calls,
+      calls: (await this.#api.json("GET", `/jobs/${id}/log?limit=${SHOWN_CALLS}`)).calls,
     };
   }
 }
@@ -90,11 +94,10 @@ function showOutcome({ failure, result = "", image, calls = [] }) {
 
 /** @type {(result: string) => Integral | undefined} */
 function asIntegral(result) {
-  const fields =
-    result.startsWith('{"formula":') && result.length <= SHOWN_CHARACTERS && JSON.parse(result);
-  return fields && "converged" in fields && typeof (fields.value ?? 0) === "number"
-    ? fields
-    : undefined;
+  const fields = result.startsWith('{"formula":') ? JSON.parse(result) : {};
+  const isFigure = (/** @type {unknown} */ field) => field === null || typeof field === "number";
+  const fits = isFigure(fields.value) && isFigure(fields.error) && "bits" in fields;
+  return fits && typeof (fields.reason ?? "") === "string" ? fields : undefined;
 }
 
 /**
@@ -107,7 +110,7 @@ function value({ value, error, converged }) {
   if (!error) return converged === false ? `about ${value.toPrecision(1)}` : String(value);
   const digits = Math.floor(Math.log10(Math.abs(value))) - Math.ceil(Math.log10(error)) + 1;
   const rounded = Number(value.toPrecision(Math.min(Math.max(digits, 1), 17)));
-  return `${rounded} ± ${Number(error).toExponential(1)}`;
+  return `${rounded} ± ${error.toExponential(1)}`;
 }
 
 /** @param {Failure} failure */

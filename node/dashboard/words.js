@@ -26,7 +26,9 @@ const colours = new Map();
  * @param {string} name
  */
 export function colourOf(name) {
-  const colour = colours.get(name) ?? `oklch(68% 0.13 ${(155 + colours.size * 137.5) % 360})`;
+  const colour =
+    colours.get(name) ??
+    `oklch(${colours.size % 2 ? 74 : 60}% 0.13 ${(155 + colours.size * 137.5) % 360})`;
   colours.set(name, colour);
   return colour;
 }

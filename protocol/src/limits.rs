@@ -17,6 +17,8 @@ pub const LINK_BACKLOG_BYTES: usize = 64 * MIB;
 pub const EVENT_QUEUE: usize = 256;
 /// Incoming connections that have not yet proved the cluster key.
 pub const HANDSHAKES: usize = 512;
+/// One request, as it is passed to the master.
+pub const ASKING_BYTES: usize = MIB;
 /// Unanswered requests at one node.
 pub const OPEN_REQUESTS: usize = 4096;
 /// Jobs in one page of a listing.

@@ -70,7 +70,7 @@ export class Cluster {
       for (const [place, input = null] of queue) {
         const job = await this.#start("/jobs", { prototype, input, ...options }, signal);
         results[place] = await this.#seeThrough(job, { signal });
-        if (!keep) await this.delete(job);
+        if (!keep) await this.#discard(job);
         onProgress?.(++done, all.length);
       }
     };
@@ -175,6 +175,17 @@ export class Cluster {
         if (!(error instanceof ApiError && error.status === 429)) throw error;
       }
     }
+  }
+
+  /**
+   * A job that gave its result is running again if its end died with its master.
+   *
+   * @param {string} id
+   */
+  async #discard(id) {
+    await this.delete(id).catch(async (error) => {
+      if (error.status === 409) await this.cancel(id).then(() => this.delete(id));
+    });
   }
 
   /** @type {(id: string, watching: Watching) => Promise<any>} */

@@ -102,6 +102,7 @@ export interface JobInFull extends Job {
   input: unknown;
   failure: Failure | null;
   has_plot: boolean;
+  has_large_result: boolean;
 }
 
 export interface Call {

@@ -50,7 +50,7 @@ pub(super) fn revoke(host: &mut Host, name: String) -> Result<(), Refusal> {
 
 pub(super) fn redeem(host: &mut Host, login: Token, session: TokenHash) {
     if !login.is_revoked {
-        host.record(Record::Token(Token { is_revoked: true, ..login.clone() }));
+        end(host, login.clone());
         host.record(Record::Token(Token { hash: session, life: Life::Session, ..login }));
     }
 }
@@ -70,6 +70,13 @@ pub(super) fn expire(host: &mut Host) {
 fn revoke_where(host: &mut Host, is_meant: impl Fn(&Host, &Token) -> bool) {
     let meant = host.ledger.tokens().filter(|token| is_meant(host, token));
     for token in meant.cloned().collect::<Vec<_>>() {
-        host.record(Record::Token(Token { is_revoked: true, ..token }));
+        end(host, token);
     }
+}
+
+/// It goes to the back of the tombstones, however old it is, or it might be forgotten at once.
+fn end(host: &mut Host, token: Token) {
+    let last = host.ledger.totals().revoked.last().map_or(0, |&(place, _)| place);
+    let created_ms = token.created_ms.max(last.saturating_add(1));
+    host.record(Record::Token(Token { is_revoked: true, created_ms, ..token }));
 }

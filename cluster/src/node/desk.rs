@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use taskgrove_protocol::api::{Answer, Caller, Refusal, Request};
-use taskgrove_protocol::limits::OPEN_REQUESTS;
-use taskgrove_protocol::{Message, RequestId};
+use taskgrove_protocol::limits::{ASKING_BYTES, OPEN_REQUESTS};
+use taskgrove_protocol::{Message, RequestId, frame};
 
 use super::Host;
 use crate::time::REQUEST;
@@ -37,6 +37,11 @@ impl Desk {
     ) {
         if self.open.len() >= OPEN_REQUESTS {
             return host.send(client, Message::Answer(id, Err(Refusal::Busy)));
+        }
+        // One that fits no frame would break each link that it was sent on.
+        if frame::size(&request) > ASKING_BYTES {
+            let refusal = Refusal::Oversized("the request is far over the size limit".to_owned());
+            return host.send(client, Message::Answer(id, Err(refusal)));
         }
         self.next += 1;
         self.open.insert(

@@ -1,6 +1,6 @@
 //! `dashboard`: a link that logs one browser in.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream, UdpSocket};
 use std::process::{Command, Stdio};
 
@@ -40,9 +40,7 @@ pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exi
     notice("This link works once, within 10 minutes");
     out.print(&link, &json!({ "link": link }))?;
     if direct.is_some() && !args.no_open && has_desktop() {
-        let mut opener = Command::new("xdg-open");
-        opener.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        opener.spawn().ok();
+        open(&link).ok();
     }
     Ok(())
 }
@@ -63,6 +61,16 @@ fn through_tunnel(node: SocketAddr) -> String {
          or first run\n    ssh -N -L {port}:127.0.0.1:{port} {host}"
     ));
     format!("http://127.0.0.1:{port}")
+}
+
+/// By way of a private file, since every user of this machine can read a program's arguments.
+fn open(link: &str) -> anyhow::Result<()> {
+    let (mut file, path) = tempfile::Builder::new().suffix(".html").tempfile()?.keep()?;
+    let link = html_escape::encode_double_quoted_attribute(link);
+    write!(file, r#"<!doctype html><meta http-equiv="refresh" content="0; url={link}">"#)?;
+    let mut opener = Command::new("xdg-open");
+    opener.arg(path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    Ok(())
 }
 
 fn has_desktop() -> bool {

@@ -153,7 +153,7 @@ async fn only_running(client: &mut Client) -> Result<JobId, Exit> {
 }
 
 async fn log(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
-    let rows = client.history(id).await?;
+    let rows = client.log(id, usize::MAX).await?;
     let lines: Vec<_> = rows.iter().flat_map(|(row, _)| result::log_lines(row)).collect();
     out.print(&lines.join("\n"), &json!(view::Log::of(rows)))
 }

@@ -32,7 +32,8 @@ impl Client {
             Route::Own(node, _) => {
                 let store = node.blobs.clone();
                 self.ask(Request::Fetch(blob)).await?;
-                self.blobs.put(store.read(blob)?)?;
+                let ours = self.blobs.clone();
+                tokio::task::spawn_blocking(move || ours.put(store.read(blob)?)).await??;
             }
             Route::Remote(remote) => {
                 let fetched = remote.fetch(&self.blobs, blob).await;

@@ -60,20 +60,26 @@ fn list(absent: &[Absent]) -> String {
 pub struct Order {
     pub id: JobId,
     request: Request,
+    /// Whether someone else chose the id, and may start it again after we have given up.
+    is_named: bool,
 }
 
 impl Order {
     pub fn new(spec: Spec) -> Self {
-        Self::with_id(ticket().id, spec)
+        Self { is_named: false, ..Self::with_id(ticket().id, spec) }
     }
 
     pub fn with_id(id: JobId, spec: Spec) -> Self {
-        Self { id, request: Request::Submit(Ticket { id, ..ticket() }, Arc::new(spec)) }
+        Self {
+            id,
+            request: Request::Submit(Ticket { id, ..ticket() }, Arc::new(spec)),
+            is_named: true,
+        }
     }
 
     pub fn retry(old: JobId, limits: Limits) -> Self {
         let ticket = ticket();
-        Self { id: ticket.id, request: Request::Retry(ticket, old, Some(limits)) }
+        Self { id: ticket.id, request: Request::Retry(ticket, old, Some(limits)), is_named: false }
     }
 }
 
@@ -159,10 +165,12 @@ impl Client {
         }
     }
 
-    /// Returns once the job is safely stored. One that could not be is not left running.
+    /// Returns once the job is safely stored. One that could not be is not left running, unless it is named.
     pub async fn start(&mut self, order: &Order) -> Result<Response, ClientError> {
         let started = self.ask(order.request.clone()).await;
-        if let Err(ClientError::Refused(Refusal::NotSaved { .. })) = started {
+        if let Err(ClientError::Refused(Refusal::NotSaved { .. })) = started
+            && !order.is_named
+        {
             self.ask(Request::Cancel(order.id)).await.ok();
         }
         started
@@ -244,6 +252,24 @@ impl Client {
             match self.history_page(job, rows.last().map(|(row, _)| row)).await? {
                 page if page.is_empty() => return Ok(rows),
                 page => rows.extend(page),
+            }
+        }
+    }
+
+    /// The first rows of that which have a log.
+    pub async fn log(
+        &mut self,
+        job: JobId,
+        most: usize,
+    ) -> Result<Vec<(Row, String)>, ClientError> {
+        let (mut rows, mut last) = (Vec::new(), None);
+        loop {
+            let page = self.history_page(job, last.as_ref()).await?;
+            last = page.last().map(|(row, _)| row.clone());
+            let logged = page.into_iter().filter(|(row, _)| !row.log.is_empty());
+            rows.extend(logged.take(most - rows.len()));
+            if last.is_none() || rows.len() == most {
+                return Ok(rows);
             }
         }
     }

@@ -43,6 +43,7 @@ struct Queue {
 struct QueueState {
     waiting: VecDeque<Task>,
     running: Vec<(AttemptId, Arc<Seat>)>,
+    is_closed: bool,
 }
 
 impl Pool {
@@ -96,6 +97,16 @@ impl Pool {
     }
 }
 
+impl Drop for Pool {
+    fn drop(&mut self) {
+        for crew in [&self.compute, &self.plan] {
+            crew.queue.state.lock().is_closed = true;
+            crew.queue.filled.notify_all();
+        }
+        self.stop_where(|_, _| true);
+    }
+}
+
 impl Crew {
     fn push(&mut self, tasks: Vec<Task>) {
         let mut state = self.queue.state.lock();
@@ -120,8 +131,7 @@ impl Queue {
         }
         let seat = Arc::new(Seat::new(self.cpu_percent.unwrap_or(100), self.outbox.clone()));
         let mut unannounced = Duration::ZERO;
-        loop {
-            let task = self.take(&seat);
+        while let Some(task) = self.take(&seat) {
             let report = catch_unwind(AssertUnwindSafe(|| self.runner.run(&task, &seat)));
             let report = report.unwrap_or_else(|_| our_fault(task.attempt));
             unannounced += report.took;
@@ -136,13 +146,13 @@ impl Queue {
         }
     }
 
-    fn take(&self, seat: &Arc<Seat>) -> Task {
+    fn take(&self, seat: &Arc<Seat>) -> Option<Task> {
         let (mut state, mut has_purged) = (self.state.lock(), false);
-        loop {
+        while !state.is_closed {
             if let Some(task) = state.waiting.pop_front() {
                 seat.stop.reset();
                 state.running.push((task.attempt, seat.clone()));
-                return task;
+                return Some(task);
             }
             if has_purged {
                 self.filled.wait(&mut state);
@@ -151,6 +161,7 @@ impl Queue {
                 has_purged = true;
             }
         }
+        None
     }
 
     /// Returns how many tasks are waiting.

@@ -1,5 +1,7 @@
 //! The flags that choose how an integral is computed.
 
+use std::ops::RangeInclusive;
+
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use taskgrove_integral::{
@@ -8,6 +10,7 @@ use taskgrove_integral::{
 
 const DEFAULT_DEPTH: u8 = 20;
 const DEFAULT_TASKS: u64 = 128;
+const EVALUATIONS: RangeInclusive<f64> = 1e3..=1e15;
 
 #[derive(clap::Args)]
 pub struct MethodArgs {
@@ -51,6 +54,11 @@ impl MethodArgs {
     pub(super) fn check(&self, variables: usize, has_breaks: bool) -> Result<()> {
         let method = self.method(variables);
         let has_tolerance = self.tol.or(self.abs_tol).is_some() || self.max_evaluations.is_some();
+        ensure!(self.depth.is_none() || !has_tolerance, "give a depth or a tolerance, not both");
+        ensure!(
+            self.max_evaluations.is_none_or(|count| EVALUATIONS.contains(&(count as f64))),
+            "the evaluations may be from 1e3 to 1e15"
+        );
         match method {
             Method::Sobol | Method::MonteCarlo => {}
             _ if variables > 1 => {
@@ -133,6 +141,6 @@ fn depth(text: &str) -> Result<u8, String> {
 }
 
 fn evaluations(text: &str) -> Result<u64, &'static str> {
-    let count = constant(text).ok().filter(|count| (1e3..=1e15).contains(count));
+    let count = constant(text).ok().filter(|count| EVALUATIONS.contains(count));
     count.map(|count| count as u64).ok_or("choose a number from 1e3 to 1e15")
 }

@@ -90,7 +90,7 @@ fn heights(columns: &[Option<[f64; 2]>]) -> [f64; 2] {
     let [usual, top] = [0.95, 1.0].map(|part| {
         sizes.get((part * sizes.len().saturating_sub(1) as f64) as usize).copied().unwrap_or(0.0)
     });
-    let most = if usual > top * 1e-6 { 4.0 * usual } else { top };
+    let most = if (top * 1e-6..top / 12.0).contains(&usual) { 4.0 * usual } else { top };
     [values().fold(0.0, f64::min).max(-most) * 1.05, values().fold(0.0, f64::max).min(most) * 1.05]
 }
 

@@ -104,8 +104,9 @@ impl Failure {
     }
 }
 
-/// A payload that is too large to be at hand gives none.
+/// A payload gives none if it is too large to be at hand, or nested too deeply to be read.
 pub fn inline(payload: &Payload) -> Option<Box<RawValue>> {
+    serde_json::from_slice::<serde_json::Value>(&payload.bytes).ok()?;
     serde_json::from_slice(&payload.bytes).ok()
 }
 
@@ -125,8 +126,11 @@ struct Call {
 
 impl Log {
     pub fn of(rows: Vec<(Row, String)>) -> Self {
-        let calls = rows.into_iter().filter(|(row, _)| !row.log.is_empty()).map(|(row, peer)| {
-            Call { task: row.path.to_string(), function: row.call.to_string(), peer, log: row.log }
+        let calls = rows.into_iter().map(|(row, peer)| Call {
+            task: row.path.to_string(),
+            function: row.call.to_string(),
+            peer,
+            log: row.log,
         });
         Self { calls: calls.collect() }
     }

@@ -46,6 +46,7 @@ pub(super) struct Connection {
     /// Whether a token may come by it.
     pub is_private: bool,
     has_token: Arc<AtomicBool>,
+    places: Arc<Semaphore>,
 }
 
 impl Server {
@@ -85,7 +86,8 @@ async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
             continue;
         };
         let is_private = settings.allows_plain || from.ip().to_canonical().is_loopback();
-        let connection = Connection { is_private, has_token: Arc::default() };
+        let connection =
+            Connection { is_private, has_token: Arc::default(), places: places.clone() };
         let served = connection.clone().open(stream, settings.tls.clone(), routes.clone());
         tokio::spawn(async move {
             let mut served = std::pin::pin!(served);
@@ -106,6 +108,11 @@ impl Connection {
         self.has_token.load(Ordering::Relaxed)
     }
 
+    /// Whether it is kept for another request. When places are few, everyone takes turns.
+    fn may_stay(&self) -> bool {
+        self.has_token() && self.places.available_permits() > HTTP_CONNECTIONS / 2
+    }
+
     async fn open(
         self,
         stream: TcpStream,
@@ -123,7 +130,6 @@ impl Connection {
         }
     }
 
-    /// A classroom's browsers would fill every place with idle connections, so theirs are closed.
     async fn serve(
         self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
@@ -135,7 +141,7 @@ impl Connection {
             let (response, connection) = (routes.call(request), self.clone());
             async move {
                 response.await.map(|mut response| {
-                    if !connection.has_token() {
+                    if !connection.may_stay() {
                         response
                             .headers_mut()
                             .insert(header::CONNECTION, HeaderValue::from_static("close"));

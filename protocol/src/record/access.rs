@@ -32,7 +32,8 @@ pub struct Token {
     pub most_jobs: u32,
     /// How long it lasts.
     pub life: Life,
-    /// Milliseconds since 1970 on its maker's clock. It only orders listings and tombstones.
+    /// Milliseconds since 1970 on its maker's clock. It only orders listings and
+    /// tombstones, and a revocation raises it above those of the earlier ones.
     pub created_ms: u64,
 }
 

@@ -138,3 +138,11 @@ fn the_sketch_of_a_million_tasks_is_small_and_shows_how_far_they_are() {
     assert_eq!(sketch.peers.len(), 3);
     assert!(sketch.patches.len() <= usize::from(SKETCH_COLUMNS) * usize::from(SKETCH_LEVELS));
 }
+
+#[test]
+fn a_request_that_fits_no_frame_is_refused_where_it_arrives() {
+    let mut lab = Lab::with_nodes(2);
+    lab.enter_by(Some(all_but(&lab, lab.master())[0]));
+    let refusal = lab.ask(Request::Revoke("x".repeat(2 << 20)));
+    assert!(matches!(refusal, Err(Refusal::Oversized(_))));
+}

@@ -116,7 +116,7 @@ class Cluster:
             job = self._start_job(name, input, options, check)
             result = self._await_or_cancel(job, check)
             if not keep:
-                self.delete(job)
+                self._discard(job)
             return result
 
         pool = ThreadPoolExecutor(min(self.status()["you"]["max_jobs"], CONNECTIONS))
@@ -180,6 +180,15 @@ class Cluster:
                 out.writelines(response.stream())
 
         self._http.request("GET", f"/blobs/{escape(name)}", save, timeout=SLOW)
+
+    def _discard(self, id: str) -> None:
+        """A job that gave its result is running again if its end died with its master."""
+        try:
+            self.delete(id)
+        except ApiError as error:
+            if error.status == 409:
+                self.cancel(id)
+                self.delete(id)
 
     def _name(self, prototype: File) -> str:
         if isinstance(prototype, str) and not re.search(r"[./\\]", prototype):

@@ -37,7 +37,7 @@ class Transport:
     def __init__(
         self, urls: Sequence[str], token: str, ca_file: str | os.PathLike[str] | None
     ) -> None:
-        self._urls = [complete(url) for url in urls]
+        self._urls = list(dict.fromkeys(map(complete, urls)))
         self._authorization = {"Authorization": f"Bearer {token.strip()}"}
         trusted = None if ca_file is None else os.fspath(ca_file)
         self._pool = urllib3.PoolManager(maxsize=CONNECTIONS, retries=False, ca_certs=trusted)

@@ -28,7 +28,7 @@ struct Stored {
 
 /// Upload a blob of up to 1 GiB
 #[utoipa::path(
-    post, path = "/blobs", request_body(content((String = "application/octet-stream"))),
+    post, path = "/blobs", request_body(content((Option<String> = "application/octet-stream"))),
     responses((status = CREATED, description = "It is on two nodes, if there are two", body = Stored)),
 )]
 pub(super) async fn upload(

@@ -30,7 +30,10 @@ pub(super) struct Cluster {
 }
 
 /// Show the cluster
-#[utoipa::path(get, path = "/cluster", responses((status = OK, description = "As its master sees it", body = Cluster)))]
+#[utoipa::path(
+    get, path = "/cluster",
+    responses((status = OK, description = "As its master sees it", body = Cluster)),
+)]
 pub(super) async fn show_cluster(mut user: User) -> Result<Json<Cluster>, Problem> {
     let status = user.client.status().await?;
     let online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
@@ -54,7 +57,10 @@ pub(super) struct Link {
 }
 
 /// Show the link by which volunteers join (admin)
-#[utoipa::path(get, path = "/link", responses((status = OK, description = "The link", body = Link)))]
+#[utoipa::path(
+    get, path = "/link",
+    responses((status = OK, description = "The link", body = Link)),
+)]
 pub(super) async fn link(mut user: User) -> Result<Json<Link>, Problem> {
     user.needs(Rights::Admin)?;
     let none = || Problem::new(StatusCode::NOT_FOUND, "no online node takes volunteers");
@@ -81,7 +87,10 @@ struct Site {
 }
 
 /// Show the work that came from each site that embeds the widget (admin)
-#[utoipa::path(get, path = "/sites", responses((status = OK, description = "The best 100", body = Sites)))]
+#[utoipa::path(
+    get, path = "/sites",
+    responses((status = OK, description = "The best 100", body = Sites)),
+)]
 pub(super) async fn sites(mut user: User) -> Result<Json<Sites>, Problem> {
     let Response::Sites(sites) = user.client.ask(Request::Sites).await? else {
         return Err(ClientError::Confused.into());

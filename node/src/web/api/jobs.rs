@@ -41,10 +41,10 @@ impl FromRequestParts<Api> for Id {
 #[into_params(parameter_in = Query)]
 pub(super) struct Page {
     /// The most to list. A page may have fewer, and an empty one is the last.
-    #[param(nullable = false)]
-    limit: Option<u32>,
+    #[param(nullable = false, maximum = 65535)]
+    limit: Option<u16>,
     /// How many to leave out first.
-    #[param(nullable = false)]
+    #[param(nullable = false, format = Int64, maximum = 4294967295u32)]
     skip: Option<u32>,
 }
 
@@ -54,13 +54,16 @@ pub(super) struct Jobs {
 }
 
 /// List your jobs, the newest first. An admin sees everyone's
-#[utoipa::path(get, path = "/jobs", params(Page), responses((status = OK, description = "Up to 256", body = Jobs)))]
+#[utoipa::path(
+    get, path = "/jobs", params(Page),
+    responses((status = OK, description = "Up to 256", body = Jobs)),
+)]
 pub(super) async fn list_jobs(
     mut user: User,
     Query(page): Query<Page>,
 ) -> Result<Json<Jobs>, Problem> {
     let (skip, limit) =
-        (page.skip.unwrap_or(0).into(), page.limit.unwrap_or(PAGE_JOBS as u32).into());
+        (page.skip.unwrap_or(0).into(), page.limit.unwrap_or(PAGE_JOBS as u16).into());
     match user.client.ask(Request::Newest { skip, limit }).await? {
         Response::Jobs(jobs) => Ok(Json(Jobs { jobs: jobs.iter().map(view::Job::from).collect() })),
         _ => Err(ClientError::Confused.into()),
@@ -77,6 +80,8 @@ pub(super) struct JobInFull {
     failure: Option<view::Failure>,
     /// Whether it is an integral that kept what a plot needs.
     has_plot: bool,
+    /// Whether its result is over 64 KiB.
+    has_large_result: bool,
 }
 
 impl From<&JobDetails> for JobInFull {
@@ -86,6 +91,7 @@ impl From<&JobDetails> for JobInFull {
             input: view::inline(&job.spec.input),
             failure: view::Failure::of(job),
             has_plot: integration::is_integral(&job.spec) && job.spec.history,
+            has_large_result: job.output.as_ref().is_some_and(|output| output.spilled),
         }
     }
 }
@@ -99,7 +105,10 @@ pub(super) struct Patience {
 }
 
 /// Show a job
-#[utoipa::path(get, path = "/jobs/{id}", params(Id, Patience), responses((status = OK, description = "How it stands", body = JobInFull)))]
+#[utoipa::path(
+    get, path = "/jobs/{id}", params(Id, Patience),
+    responses((status = OK, description = "How it stands", body = JobInFull)),
+)]
 pub(super) async fn show_job(
     mut user: User,
     Id(id): Id,
@@ -110,14 +119,20 @@ pub(super) async fn show_job(
 }
 
 /// Stop a job, if it is running
-#[utoipa::path(post, path = "/jobs/{id}/cancel", params(Id), responses((status = OK, description = "It has ended", body = JobInFull)))]
+#[utoipa::path(
+    post, path = "/jobs/{id}/cancel", params(Id),
+    responses((status = OK, description = "It has ended", body = JobInFull)),
+)]
 pub(super) async fn cancel(mut user: User, Id(id): Id) -> Result<Json<JobInFull>, Problem> {
     user.client.ask(Request::Cancel(id)).await?;
     Ok(Json((&user.client.show(id).await?).into()))
 }
 
 /// Forget a job that has ended. One that is running gives 409
-#[utoipa::path(delete, path = "/jobs/{id}", params(Id), responses((status = NO_CONTENT, description = "It is gone")))]
+#[utoipa::path(
+    delete, path = "/jobs/{id}", params(Id),
+    responses((status = NO_CONTENT, description = "It is gone")),
+)]
 pub(super) async fn delete(mut user: User, Id(id): Id) -> Result<StatusCode, Problem> {
     user.client.show(id).await?;
     user.client.ask(Request::Delete(id)).await?;
@@ -130,7 +145,7 @@ pub(super) async fn delete(mut user: User, Id(id): Id) -> Result<StatusCode, Pro
 /// or `cancelled`, or else `error`, with a problem.
 #[utoipa::path(
     get, path = "/jobs/{id}/events", params(Id),
-    responses((status = OK, description = "Server-sent events", content_type = "text/event-stream", body = String)),
+    responses((status = OK, description = "Events", content_type = "text/event-stream", body = String)),
 )]
 pub(super) async fn events(
     mut user: User,
@@ -181,7 +196,10 @@ struct Patch {
 }
 
 /// Sketch a running job's tree, in as many patches for a million tasks as for a thousand
-#[utoipa::path(get, path = "/jobs/{id}/tree", params(Id), responses((status = OK, description = "Blank unless it is running", body = Tree)))]
+#[utoipa::path(
+    get, path = "/jobs/{id}/tree", params(Id),
+    responses((status = OK, description = "Blank unless it is running", body = Tree)),
+)]
 pub(super) async fn tree(mut user: User, Id(id): Id) -> Result<Json<Tree>, Problem> {
     user.client.show(id).await?;
     let Response::Sketch(sketch) = user.client.ask(Request::Sketch(id)).await? else {

@@ -58,6 +58,8 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
         let status = match error.downcast_ref() {
             Some(ClientError::Refused(refusal)) => status(refusal),
             Some(ClientError::Stopped | ClientError::Upload(_)) => StatusCode::SERVICE_UNAVAILABLE,
+            // Another node's disk may have room.
+            None if error.is::<std::io::Error>() => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
@@ -106,9 +108,7 @@ pub(super) async fn standardise(mut response: Response) -> Response {
         let text = axum::body::to_bytes(response.into_body(), REJECTION_BYTES).await;
         let text = String::from_utf8_lossy(&text.unwrap_or_default()).into_owned();
         let detail = match status {
-            StatusCode::PAYLOAD_TOO_LARGE => {
-                "JSON may have 16 MiB and a prototype 32; send larger data as blobs"
-            }
+            StatusCode::PAYLOAD_TOO_LARGE => "JSON may have 16 MiB; send larger data as blobs",
             StatusCode::METHOD_NOT_ALLOWED => "this route takes other methods",
             _ => &text,
         };

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use axum::Json;
-use axum::extract::{Path, Query, State};
+use axum::extract::{self, FromRequest, Path, Query, State};
 use axum::http::StatusCode;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::api::Request;
+use taskgrove_protocol::limits::WASM_BYTES;
 use taskgrove_protocol::{Limits, Prototype, Rights};
 use utoipa::{IntoParams, ToSchema};
 
@@ -33,10 +34,10 @@ pub(super) struct Selection {
     #[param(nullable = false)]
     sort: Option<Order>,
     /// The most to list.
-    #[param(nullable = false)]
-    limit: Option<u32>,
+    #[param(nullable = false, maximum = 65535)]
+    limit: Option<u16>,
     /// How many to leave out first.
-    #[param(nullable = false)]
+    #[param(nullable = false, format = Int64, maximum = 4294967295u32)]
     skip: Option<u32>,
 }
 
@@ -59,7 +60,10 @@ pub(super) struct Prototypes {
 }
 
 /// List the prototypes, with their older versions
-#[utoipa::path(get, path = "/prototypes", params(Selection), responses((status = OK, description = "The prototypes", body = Prototypes)))]
+#[utoipa::path(
+    get, path = "/prototypes", params(Selection),
+    responses((status = OK, description = "The prototypes", body = Prototypes)),
+)]
 pub(super) async fn list_prototypes(
     mut user: User,
     Query(selection): Query<Selection>,
@@ -73,7 +77,7 @@ pub(super) async fn list_prototypes(
         Order::KindReversed => (b.kind, &b.name).cmp(&(a.kind, &a.name)),
     });
     let (total, rest) = (all.len(), all.into_iter().skip(selection.skip.unwrap_or(0) as usize));
-    let prototypes = rest.take(selection.limit.unwrap_or(u32::MAX) as usize).collect();
+    let prototypes = rest.take(selection.limit.map_or(total, usize::from)).collect();
     Ok(Json(Prototypes { prototypes, total }))
 }
 
@@ -107,17 +111,26 @@ pub(super) struct Naming {
 /// Register a prototype
 #[utoipa::path(
     post, path = "/prototypes", params(Naming),
-    request_body(description = "The file itself", content((String = "text/javascript"), (Vec<u8> = "application/wasm"))),
+    request_body(
+        description = "The file itself",
+        content((String = "text/javascript"), (Vec<u8> = "application/wasm")),
+    ),
     responses((status = CREATED, description = "It is kept", body = view::Prototype)),
 )]
 pub(super) async fn register(
     user: User,
     State(api): State<Api>,
     Query(Naming { name }): Query<Naming>,
-    file: Bytes,
+    request: extract::Request,
 ) -> Result<(StatusCode, Json<view::Prototype>), Problem> {
     user.needs(Rights::Register)?;
     catalogue::check_name(&name, "name").map_err(Problem::bad)?;
+    let file = Bytes::from_request(request, &()).await.map_err(|refusal| {
+        Problem::new(
+            refusal.status(),
+            format_args!("a prototype may have {} MiB", WASM_BYTES >> 20),
+        )
+    })?;
     let (blobs, turn) = (Blobs::in_memory(), api.checks.acquire().await?);
     let prototype = check(&name, file, &blobs).await.map_err(Problem::bad)?;
     drop(turn);

@@ -1,11 +1,13 @@
 //! The routes that give what came of a job.
 
 use axum::Json;
+use axum::extract::Query;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use taskgrove_protocol::api::{JobDetails, Phase};
+use utoipa::IntoParams;
 
 use super::Problem;
 use super::jobs::Id;
@@ -63,10 +65,25 @@ fn no_result(job: &JobDetails) -> Problem {
     problem
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Length {
+    /// The most calls to give.
+    #[param(nullable = false, maximum = 65535)]
+    limit: Option<u16>,
+}
+
 /// Fetch what a job's calls have logged
-#[utoipa::path(get, path = "/jobs/{id}/log", params(Id), responses((status = OK, description = "The log", body = view::Log)))]
-pub(super) async fn log(mut user: User, Id(id): Id) -> Result<Json<view::Log>, Problem> {
-    Ok(Json(view::Log::of(user.client.history(id).await?)))
+#[utoipa::path(
+    get, path = "/jobs/{id}/log", params(Id, Length),
+    responses((status = OK, description = "The log", body = view::Log)),
+)]
+pub(super) async fn log(
+    mut user: User,
+    Id(id): Id,
+    Query(Length { limit }): Query<Length>,
+) -> Result<Json<view::Log>, Problem> {
+    Ok(Json(view::Log::of(user.client.log(id, limit.map_or(usize::MAX, usize::from)).await?)))
 }
 
 /// Draw a finished integral that was submitted with `plot`. Any other job gives 409

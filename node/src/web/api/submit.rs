@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use taskgrove_integral::Axis;
 use taskgrove_protocol::api::{self, Request};
-use taskgrove_protocol::limits::{NAMED_BLOBS, REPLICAS};
+use taskgrove_protocol::limits::{INLINE_BYTES, NAMED_BLOBS, REPLICAS};
 use taskgrove_protocol::{BlobId, JobId, Limits, Replicas, Spec, abi};
 use utoipa::{IntoParams, ToSchema};
 
@@ -32,7 +32,7 @@ struct NewJob {
     input: Box<RawValue>,
     replicas: Option<Votes>,
     /// Seconds that each call may take. The default is 600.
-    #[schema(exclusive_minimum = 0)]
+    #[schema(minimum = 0.001)]
     timeout: Option<f64>,
     /// MiB that each call may use. The default is 512.
     #[schema(minimum = 1, maximum = 4096)]
@@ -59,8 +59,8 @@ enum Auto {
 /// The options are those of `taskgrove integrate`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(examples(json!({"formula": "sin(x)", "from": 0, "to": "pi"})))]
 struct NewIntegral {
-    #[schema(examples("sin(x)"))]
     formula: String,
     from: Option<Bound>,
     to: Option<Bound>,
@@ -139,6 +139,10 @@ pub(super) async fn integrate(
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<Response, Problem> {
+    if body.len() > INLINE_BYTES {
+        let detail = format!("an integral may have {} KiB", INLINE_BYTES >> 10);
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+    }
     start(user, &headers, parse::<NewIntegral>(&body)?.spec()?).await
 }
 
@@ -184,9 +188,10 @@ impl NewJob {
     fn limits(&self) -> Result<Limits, Problem> {
         let usual = input::usual_limits();
         let time = self.timeout.map_or(Ok(usual.time), Duration::try_from_secs_f64).ok();
-        let time = time.filter(|time| !time.is_zero());
-        let time =
-            time.ok_or_else(|| Problem::bad("timeout must be a positive number of seconds"))?;
+        let time = time.filter(|time| time.as_millis() > 0);
+        let time = time.ok_or_else(|| {
+            Problem::bad("timeout must be a positive number of seconds, 0.001 at least")
+        })?;
         match self.memory.unwrap_or(usual.memory_bytes >> 20) {
             mib @ 1..=MOST_MEMORY_MIB => Ok(Limits { time, memory_bytes: mib << 20, ..usual }),
             _ => Err(Problem::bad(format_args!("memory must be from 1 to {MOST_MEMORY_MIB} MiB"))),

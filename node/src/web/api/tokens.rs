@@ -5,9 +5,9 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use taskgrove_protocol::Life;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
+use taskgrove_protocol::{Life, Rights};
 use utoipa::ToSchema;
 
 use super::user::{Bearer, User};
@@ -37,17 +37,24 @@ pub(super) struct Secret {
 }
 
 /// List the tokens (admin)
-#[utoipa::path(get, path = "/tokens", responses((status = OK, description = "The oldest first", body = Tokens)))]
+#[utoipa::path(
+    get, path = "/tokens",
+    responses((status = OK, description = "The oldest first", body = Tokens)),
+)]
 pub(super) async fn list_tokens(mut user: User) -> Result<Json<Tokens>, Problem> {
     Ok(Json(Tokens { tokens: user.client.tokens().await?.iter().map(Into::into).collect() }))
 }
 
 /// Create a token (admin)
-#[utoipa::path(post, path = "/tokens", request_body = NewToken, responses((status = CREATED, description = "It is valid on every node", body = Secret)))]
+#[utoipa::path(
+    post, path = "/tokens", request_body = NewToken,
+    responses((status = CREATED, description = "It is valid on every node", body = Secret)),
+)]
 pub(super) async fn create(
     mut user: User,
     body: Bytes,
 ) -> Result<(StatusCode, Json<Secret>), Problem> {
+    user.needs(Rights::Admin)?;
     let NewToken { name, role, max_jobs } = parse(&body)?;
     let most_jobs = max_jobs.unwrap_or(DEFAULT_TOKEN_JOBS);
     let (token, _) = user.client.issue(name, role.into(), most_jobs, Life::Lasting).await?;
@@ -55,7 +62,10 @@ pub(super) async fn create(
 }
 
 /// Revoke a token (admin)
-#[utoipa::path(delete, path = "/tokens/{name}", params(("name" = String, Path)), responses((status = NO_CONTENT, description = "It is over")))]
+#[utoipa::path(
+    delete, path = "/tokens/{name}", params(("name" = String, Path)),
+    responses((status = NO_CONTENT, description = "It is over")),
+)]
 pub(super) async fn revoke(
     mut user: User,
     Path(name): Path<String>,
@@ -65,7 +75,10 @@ pub(super) async fn revoke(
 }
 
 /// Exchange the one-time token of a `taskgrove dashboard` link for one that lasts 12 hours
-#[utoipa::path(post, path = "/sessions", responses((status = CREATED, description = "An admin's token", body = Secret)))]
+#[utoipa::path(
+    post, path = "/sessions",
+    responses((status = CREATED, description = "An admin's token", body = Secret)),
+)]
 pub(super) async fn log_in(
     Bearer(mut client): Bearer,
     State(api): State<Api>,

@@ -1,10 +1,12 @@
 //! Finds out who makes a request, before its body is read.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
+use futures::FutureExt;
 use taskgrove_protocol::api::{Caller, Refusal};
 use taskgrove_protocol::{Rights, Token, TokenHash};
 
@@ -12,7 +14,7 @@ use super::{Api, Problem};
 use crate::client::{Client, ClientError};
 use crate::web::server::Connection;
 
-/// A failed lookup keeps its turn this long, which bounds what a flood costs the master.
+/// A lookup that does not succeed keeps its turn this long, which bounds what a flood costs the master.
 const PENALTY: Duration = Duration::from_millis(10);
 
 /// A client that acts for whatever secret the request bears.
@@ -65,15 +67,10 @@ impl Api {
         &self,
         request: impl Future<Output = Result<T, ClientError>>,
     ) -> Result<T, Problem> {
-        let turn = self.lookups.clone().acquire_owned().await?;
-        let answer = request.await;
-        if answer.is_err() {
-            tokio::spawn(async {
-                tokio::time::sleep(PENALTY).await;
-                drop(turn);
-            });
-        }
-        Ok(answer?)
+        let turn = Arc::new(self.lookups.clone().acquire_owned().await?);
+        let held = turn.clone();
+        let penalty = tokio::spawn(tokio::time::sleep(PENALTY).map(|()| drop(held)));
+        Ok(request.await.inspect(|_| penalty.abort())?)
     }
 }
 
