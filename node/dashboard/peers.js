@@ -23,6 +23,7 @@ export function showPeers(session, { peers, absent }) {
 function cells(session, peer) {
   const { name, role, threads, tasks_per_second: speed, other_load_percent: load } = peer;
   const excluded = threads > 0 || peer.excluded === "barred" ? peer.excluded : null;
+  const isAmiss = !peer.online || (excluded && excluded !== "still qualifying");
   const figures = [
     String(threads),
     speed === null ? "–" : number(speed),
@@ -32,7 +33,7 @@ function cells(session, peer) {
   ];
   return [
     { kind: "wide", text: name, colour: colourOf(name) },
-    { kind: excluded || !peer.online ? "bad" : "", text: excluded ? `${role}, ${excluded}` : role },
+    { kind: isAmiss ? "bad" : "", text: excluded ? `${role}, ${excluded}` : role },
     ...figures.map((text) => ({ kind: "figure", text })),
     { kind: "figure", action: action(session, peer) },
   ];

@@ -52,6 +52,7 @@ class Cluster:
         self._http = Transport(url.split(",") if isinstance(url, str) else url, token, ca_file)
         self._shows_progress = _progress.is_watched() if progress is None else progress
         self._watchers = Watchers()
+        self._registered: dict[tuple[str, bytes], str] = {}
         self.status()
 
     def status(self) -> dict[str, Any]:
@@ -193,7 +194,10 @@ class Cluster:
     def _name(self, prototype: File) -> str:
         if isinstance(prototype, str) and not re.search(r"[./\\]", prototype):
             return prototype
-        return "{name}@{hash}".format_map(self.register(prototype))
+        version = (Path(prototype).name, Path(prototype).read_bytes())
+        if version not in self._registered:
+            self._registered[version] = "{name}@{hash:.12}".format_map(self.register(prototype))
+        return self._registered[version]
 
     def _start_job(
         self, name: str, input: Any, options: dict[str, Any], check: Check = None

@@ -1,6 +1,6 @@
 //! One piece of an adaptive integral, as a vertex of the task tree.
 
-use std::collections::BTreeMap;
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use super::{
     piece::Piece,
     span::{self, Effort},
 };
-use crate::{Error, Subrange, kernel::Pace, limits::MAX_CHILDREN};
+use crate::{Error, Formula, Subrange, kernel::Pace, limits::MAX_CHILDREN};
 
 /// A piece of the range, and how well to integrate it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl Part {
 
     pub(crate) fn compute(&self, pace: &mut Pace<'_>) -> Result<Findings, Error> {
         let Piece { origin, .. } = self.piece;
-        let integrand = &mut Integrand::new(&self.formula.parse()?, origin);
+        let integrand = &mut Integrand::new(&*parsed(&self.formula)?, origin);
         let effort = Effort { allowance: self.allowance, quota: self.quota };
         let Some(way) = self.piece.way() else {
             let estimate = span::integrate(integrand, self.piece.range(), effort, pace)?;
@@ -68,6 +68,15 @@ impl Part {
         }
         Ok(Findings(findings))
     }
+}
+
+/// Parsing costs more than an easy piece does, and a thread's tasks mostly share one formula.
+fn parsed(text: &str) -> Result<Rc<Formula>, Error> {
+    thread_local!(static LAST: RefCell<Option<(String, Rc<Formula>)>> = const { RefCell::new(None) });
+    LAST.with_borrow_mut(|last| match last {
+        Some((known, formula)) if known == text => Ok(formula.clone()),
+        _ => Ok(last.insert((text.to_owned(), Rc::new(text.parse()?))).1.clone()),
+    })
 }
 
 impl Findings {

@@ -37,6 +37,5 @@ pub(super) fn is_blank(character: char) -> bool {
 
 /// The length of `prefix`, if `text` starts with it.
 pub(super) fn prefix_length(text: &[char], prefix: &str) -> Option<usize> {
-    let length = prefix.chars().count();
-    text.iter().copied().take(length).eq(prefix.chars()).then_some(length)
+    prefix.chars().try_fold(0, |at, character| (*text.get(at)? == character).then_some(at + 1))
 }
