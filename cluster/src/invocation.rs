@@ -64,7 +64,10 @@ impl<S: Surroundings> Invocation<S> {
     /// What the function is to be given.
     pub fn request(&mut self, call: &Call) -> Result<Vec<u8>, Outcome> {
         let (state, outputs) = match call {
-            Call::Divide(input) | Call::Compute(input) | Call::Solve(input) => {
+            Call::Divide(input)
+            | Call::Compute(input)
+            | Call::Solve(input)
+            | Call::Program(input) => {
                 return self.unpack(input);
             }
             Call::Validate { input, output } => {
@@ -89,7 +92,7 @@ impl<S: Surroundings> Invocation<S> {
     pub fn script_request(&mut self, script: &Script) -> Result<Vec<u8>, Outcome> {
         let mut request = Vec::new();
         abi::put_bytes(&mut request, script.file.as_bytes());
-        abi::put_bytes(&mut request, &self.read_whole(script.source)?);
+        abi::put_bytes(&mut request, &self.read_whole(&[script.source])?);
         Ok(request)
     }
 
@@ -169,13 +172,18 @@ impl<S: Surroundings> Invocation<S> {
         Ok(match Reply::decode(reply, FAN_OUT).ok_or_else(malformed)? {
             Reply::Leaf => Outcome::Leaf,
             Reply::Output(output) => Outcome::Output(self.pack(output)?),
+            Reply::Pages(pages) if pages.iter().all(|page| self.readable.contains(page)) => {
+                Outcome::Output(Payload::paged(pages))
+            }
+            Reply::Pages(_) => return Err(malformed()),
             Reply::Error(message) => Outcome::Failed(String::from_utf8_lossy(message).into()),
             Reply::Split(_, children) if children.len() > FAN_OUT => {
                 Outcome::Failed(Oversized::FanOut.to_string())
             }
             Reply::Split(state, children) => {
-                let child =
-                    |(input, leaf)| Ok(Child { input: self.pack(input)?, prototype: None, leaf });
+                let child = |abi::Child { input, leaf, prototype }| {
+                    Ok(Child { input: self.pack(input)?, prototype, leaf })
+                };
                 let children = children.into_iter().map(child).collect::<Result<_, Outcome>>()?;
                 Outcome::Split(Split { state: self.pack(state)?, children })
             }
@@ -220,14 +228,21 @@ impl<S: Surroundings> Invocation<S> {
     }
 
     fn unpack(&mut self, payload: &Payload) -> Result<Vec<u8>, Outcome> {
-        payload.spill().map_or_else(|| Ok(payload.bytes.to_vec()), |blob| self.read_whole(blob))
+        if payload.spilled { self.read_whole(payload.pages()) } else { Ok(payload.bytes.to_vec()) }
     }
 
-    fn read_whole(&mut self, blob: BlobId) -> Result<Vec<u8>, Outcome> {
-        let length = self.surroundings.read_blob(blob, 0, &mut []).map_err(Outcome::Exhausted)?;
-        self.check_memory(length)?;
-        let mut bytes = vec![0; length as usize];
-        self.surroundings.read_blob(blob, 0, &mut bytes).map_err(Outcome::Exhausted)?;
+    fn read_whole(&mut self, pages: &[BlobId]) -> Result<Vec<u8>, Outcome> {
+        let mut bytes = Vec::new();
+        for &page in pages {
+            let length =
+                self.surroundings.read_blob(page, 0, &mut []).map_err(Outcome::Exhausted)?;
+            let start = bytes.len();
+            self.check_memory(length.saturating_add(start as u64))?;
+            bytes.resize(start + length as usize, 0);
+            self.surroundings
+                .read_blob(page, 0, &mut bytes[start..])
+                .map_err(Outcome::Exhausted)?;
+        }
         Ok(bytes)
     }
 

@@ -41,6 +41,8 @@ pub struct Config {
     pub page_port: Option<u16>,
     /// How that port takes tokens.
     pub exposure: Exposure,
+    /// Whether it runs ordinary programs.
+    pub allows_programs: bool,
     /// Join tokens are derived from this, which is the same on every node.
     pub join_secret: [u8; 32],
     /// The source of all its randomness.
@@ -117,6 +119,8 @@ pub enum Input {
     Resolved(Listed),
     /// A task of an [`Output::Run`] ended.
     Ran(Report),
+    /// One read a blob that is not here, and is to run again once all its blobs are.
+    Starved(Box<Task>),
     /// One has news.
     Noted(Note),
     /// The last [`Output::Write`] is on disk.
@@ -125,6 +129,8 @@ pub enum Input {
     WriteFailed(String),
     /// A blob is on this node's disk, whether it was fetched, uploaded or made here.
     BlobStored(BlobId),
+    /// A blob has turned out to be damaged or gone.
+    BlobLost(BlobId),
     /// An [`Output::Fetch`] or an [`Output::Store`] failed.
     FetchFailed(BlobId),
     /// The share of this machine that other programs use, in percent.

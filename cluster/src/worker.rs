@@ -16,8 +16,7 @@ pub(crate) struct Worker {
     threads: u16,
     /// A task that it cannot start within this time is given back.
     patience: Duration,
-    /// Tasks that wait for blobs.
-    blocked: Vec<(Task, Instant)>,
+    blocked: Vec<Blocked>,
     /// Calls of `compute` with the driver, and since when. It takes them in order, so the first
     /// `threads` are running.
     computing: VecDeque<(AttemptId, Instant)>,
@@ -32,6 +31,13 @@ pub(crate) struct Worker {
     returned: Vec<AttemptId>,
     to_run: Vec<Task>,
     to_abort: Vec<AttemptId>,
+}
+
+/// A task that waits for blobs.
+struct Blocked {
+    task: Task,
+    since: Instant,
+    needs: Vec<BlobId>,
 }
 
 impl Worker {
@@ -67,7 +73,11 @@ impl Worker {
 
     /// When it was given the oldest call of `compute` that it holds.
     pub fn oldest_grant(&self) -> Option<Instant> {
-        self.computing.iter().map(|held| held.1).chain(self.blocked.iter().map(|held| held.1)).min()
+        self.computing
+            .iter()
+            .map(|held| held.1)
+            .chain(self.blocked.iter().map(|held| held.since))
+            .min()
     }
 
     /// The first words to a new master.
@@ -88,30 +98,56 @@ impl Worker {
 
     pub fn on_grant(&mut self, now: Instant, tasks: Vec<Task>, has: impl Fn(BlobId) -> bool) {
         for task in tasks {
-            if !task.blobs().all(&has) {
-                self.blocked.push((task, now));
-                continue;
-            }
-            if task.call.is_compute() {
-                self.computing.push_back((task.attempt, now));
+            if task.first_blobs().all(&has) {
+                self.start(now, task);
             } else {
-                self.planning.push((task.attempt, now));
+                self.blocked.push(Blocked {
+                    needs: task.first_blobs().collect(),
+                    task,
+                    since: now,
+                });
             }
-            self.to_run.push(task);
         }
     }
 
+    fn start(&mut self, now: Instant, task: Task) {
+        if task.call.is_compute() {
+            self.computing.push_back((task.attempt, now));
+        } else {
+            self.planning.push((task.attempt, now));
+        }
+        self.to_run.push(task);
+    }
+
+    /// The task has stopped for want of a blob. It is not begun again until it has them all.
+    pub fn on_starved(&mut self, now: Instant, task: Task, has: impl Fn(BlobId) -> bool) {
+        if self.release(task.attempt).is_some() {
+            self.blocked.push(Blocked { needs: task.blobs().collect(), task, since: now });
+            self.on_blob_stored(now, has);
+        }
+    }
+
+    /// Takes a call back from the driver, and returns since when that had it.
+    fn release(&mut self, attempt: AttemptId) -> Option<Instant> {
+        let is_it = |held: &(AttemptId, Instant)| held.0 == attempt;
+        let held = match self.computing.iter().position(is_it) {
+            Some(at) => self.computing.remove(at),
+            None => self.planning.extract_if(.., |held| is_it(held)).next(),
+        };
+        held.map(|(_, since)| since)
+    }
+
     pub fn on_blob_stored(&mut self, now: Instant, has: impl Fn(BlobId) -> bool) {
-        let unblocked = self.blocked.extract_if(.., |(task, _)| task.blobs().all(&has));
-        let tasks = unblocked.map(|(task, _)| task).collect();
-        self.on_grant(now, tasks, has);
+        let unblocked = self.blocked.extract_if(.., |held| held.needs.iter().copied().all(&has));
+        for Blocked { task, .. } in unblocked.collect::<Vec<_>>() {
+            self.start(now, task);
+        }
     }
 
     /// The tasks that need `blob` end at once.
     pub fn on_blob_unobtainable(&mut self, now: Instant, blob: BlobId) {
-        let starved =
-            self.blocked.extract_if(.., |(task, _)| task.blobs().any(|needed| needed == blob));
-        self.finished.extend(starved.map(|(task, _)| {
+        let starved = self.blocked.extract_if(.., |held| held.needs.contains(&blob));
+        self.finished.extend(starved.map(|Blocked { task, .. }| {
             let fault = format!("cannot get blob {blob:.12}, or it is too large");
             (Report::new(task.attempt, Outcome::Exhausted(fault), Duration::ZERO), now)
         }));
@@ -120,15 +156,17 @@ impl Worker {
 
     /// The blobs that tasks are waiting for, each with a job that needs it.
     pub fn lacking(&self, has: impl Fn(BlobId) -> bool) -> BTreeMap<BlobId, JobId> {
-        let needs =
-            self.blocked.iter().flat_map(|(task, _)| task.blobs().map(|blob| (blob, task.job)));
+        let needs = self
+            .blocked
+            .iter()
+            .flat_map(|held| held.needs.iter().map(|&blob| (blob, held.task.job)));
         needs.filter(|&(blob, _)| !has(blob)).collect()
     }
 
     pub fn on_revoke(&mut self, mut attempts: Vec<AttemptId>) {
         attempts.sort_unstable();
         let keep = |attempt: &AttemptId| attempts.binary_search(attempt).is_err();
-        self.blocked.retain(|(task, _)| keep(&task.attempt));
+        self.blocked.retain(|held| keep(&held.task.attempt));
         self.computing.retain(|(attempt, _)| keep(attempt));
         self.planning.retain(|(attempt, _)| keep(attempt));
         self.to_run.retain(|task| keep(&task.attempt));
@@ -139,15 +177,9 @@ impl Worker {
     /// Returns whether the attempt was still wanted.
     pub fn on_ran(&mut self, now: Instant, mut report: Report) -> bool {
         let attempt = report.attempt;
-        let is_it = |held: &(AttemptId, Instant)| held.0 == attempt;
-        let computing = self.computing.iter().position(is_it);
-        let held = match computing {
-            Some(at) => self.computing.remove(at),
-            None => self.planning.extract_if(.., |held| is_it(held)).next(),
-        };
-        let Some((_, since)) = held else { return false };
-        let is_urgent =
-            computing.is_none() || self.finished.len() + self.seats() >= self.computing.len();
+        let is_planning = self.planning.iter().any(|held| held.0 == attempt);
+        let Some(since) = self.release(attempt) else { return false };
+        let is_urgent = is_planning || self.finished.len() + self.seats() >= self.computing.len();
         report.waits.before = now - (since + report.took + report.waits.after);
         // A task that ran out of time goes on from its very last checkpoint.
         if self.notes.contains_key(&attempt) && matches!(report.outcome, Outcome::Exhausted(_)) {

@@ -21,15 +21,19 @@ macro_rules! built_in {
 pub static INTEGRAL: BuiltIn = built_in!("integral");
 static DETERMINANT: BuiltIn = built_in!("determinant");
 static PI: BuiltIn = built_in!("pi");
+static WORDCOUNT: BuiltIn = built_in!("wordcount");
+
+/// The root of every job that is made of others.
+pub static WORKFLOW: BuiltIn = built_in!("workflow");
 
 /// The interpreter of JavaScript prototypes.
 pub static JAVASCRIPT: BuiltIn = built_in!("javascript");
 
 /// Those that can be run by name.
-pub static PROTOTYPES: [&BuiltIn; 3] = [&INTEGRAL, &DETERMINANT, &PI];
+pub static PROTOTYPES: [&BuiltIn; 4] = [&INTEGRAL, &DETERMINANT, &PI, &WORDCOUNT];
 
 pub fn all() -> impl Iterator<Item = &'static BuiltIn> {
-    PROTOTYPES.into_iter().chain([&JAVASCRIPT])
+    PROTOTYPES.into_iter().chain([&JAVASCRIPT, &WORKFLOW])
 }
 
 /// A millisecond or two of arithmetic, in which any wrong bit reaches the output.

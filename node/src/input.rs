@@ -1,10 +1,15 @@
 //! Makes a user's JSON into the input of a job.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
+use bytes::Bytes;
+use serde::Serialize;
+use serde_json::value::RawValue;
 use taskgrove_protocol::limits::INLINE_BYTES;
-use taskgrove_protocol::{Limits, Payload, Prototype, Spec};
+use taskgrove_protocol::{BlobId, Limits, Payload, Prototype, Spec};
+use taskgrove_sdk::File;
 
 use crate::store::Blobs;
 use crate::text;
@@ -17,26 +22,62 @@ pub const MOST_MEMORY_MIB: u64 = 4096;
 
 /// A job that runs the prototype of this name or path on `input`.
 pub fn job(name: &str, prototype: Prototype, input: Payload) -> Spec {
-    let name = name.rsplit('/').next().unwrap_or(name);
-    let title = format!("{} {}", text::excerpt(name, 30), text::payload(&input, 60));
+    let title = title(name, &text::payload(&input, 60));
     Spec { command: "run".to_owned(), limits: usual_limits(), ..Spec::new(title, prototype, input) }
+}
+
+pub fn title(name: &str, input: &str) -> String {
+    format!("{} {input}", text::excerpt(name.rsplit('/').next().unwrap_or(name), 30))
 }
 
 pub fn usual_limits() -> Limits {
     Limits { time: DEFAULT_TIMEOUT, ..Limits::default() }
 }
 
-/// An input without its white space, so that how it was typed cannot change a seed. A large one
-/// goes in `blobs`.
 pub fn payload(json: &str, source: &str, blobs: &Blobs) -> Result<Payload> {
+    pack(compact(json, source)?.into(), Vec::new(), blobs)
+}
+
+/// An input without its white space, so that how it was typed cannot change a seed.
+pub fn compact(json: &str, source: &str) -> Result<String> {
     serde_json::from_str::<serde::de::IgnoredAny>(json).with_context(|| {
         format!(r#"{source} is not JSON, such as {{"name": "text", "list": [1, 2.5]}}"#)
     })?;
-    let compact = without_white_space(json);
-    Ok(match compact.len() {
-        ..=INLINE_BYTES => compact.into(),
-        _ => Payload::spilled_to(blobs.put(compact.into())?, Vec::new()),
+    Ok(String::from_utf8(without_white_space(json))?)
+}
+
+/// An input that may read the blobs that are `named`. A large one goes in `blobs`.
+pub fn pack(bytes: Bytes, mut named: Vec<BlobId>, blobs: &Blobs) -> Result<Payload> {
+    named.sort_unstable();
+    named.dedup();
+    Ok(match bytes.len() {
+        ..=INLINE_BYTES => Payload { bytes, blobs: named, spilled: false },
+        _ => Payload::spilled_to(blobs.put(bytes)?, named),
     })
+}
+
+/// The members of an object, each as it was written.
+pub fn members(object: &str) -> serde_json::Result<BTreeMap<String, &RawValue>> {
+    serde_json::from_str(object)
+}
+
+/// A compact `object` with one more member, which the flag `--key` gives.
+pub fn with_member(object: &str, key: &str, value: &impl Serialize) -> Result<String> {
+    let members = members(object).ok();
+    let members = members.with_context(|| format!("with --{key}, the input must be an object"))?;
+    ensure!(!members.contains_key(key), "the input has {key:?} already; leave --{key} out");
+    let added = format!(r#"{{"{key}":{}}}"#, serde_json::to_string(value)?);
+    taskgrove_workflow::join(object, &added).map_err(|error| anyhow!("{error}"))
+}
+
+/// Takes the files out of an input that `--data` has added them to.
+pub fn split_data(input: &str) -> (String, Option<Vec<File>>) {
+    let split = || {
+        let listed = members(input).ok()?.remove("data")?.get();
+        let rest = input.strip_suffix(&format!(r#""data":{listed}}}"#))?.trim_end_matches(',');
+        Some((format!("{rest}}}"), Some(serde_json::from_str(listed).ok()?)))
+    };
+    split().unwrap_or_else(|| (input.to_owned(), None))
 }
 
 /// Parsing and printing again would round integers that are too large for 64 bits.

@@ -7,6 +7,8 @@ mod cli;
 mod client;
 mod compute;
 mod daemon;
+mod data;
+mod experiment;
 mod input;
 mod integration;
 mod memory;
@@ -16,13 +18,17 @@ mod rehearsal;
 mod screen;
 mod setup;
 mod store;
+mod sweep;
+mod table;
 mod text;
 mod trace;
 mod view;
 mod volunteer;
 mod web;
+mod workflow;
 
 fn main() -> std::process::ExitCode {
     bench::follow_parent();
+    compute::reap_if_asked();
     cli::main()
 }

@@ -232,7 +232,7 @@ impl Rehearsal {
                 match news {
                     News::Ran(report) => return (report, checkpoint),
                     News::Noted(note) => checkpoint = note.checkpoint.or(checkpoint),
-                    News::Stored(_) | News::Made(..) => {}
+                    News::Stored(_) | News::Made(..) | News::Starved(..) => {}
                 }
             }
         }
@@ -286,6 +286,7 @@ fn arguments(call: &Call, width: usize) -> String {
         Call::Divide(input)
         | Call::Compute(input)
         | Call::Solve(input)
+        | Call::Program(input)
         | Call::Validate { input, .. } => text::payload(input, width),
         Call::Merge { outputs, .. } => text::count(outputs.len() as u64, "output"),
     }

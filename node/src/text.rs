@@ -11,14 +11,31 @@ use taskgrove_protocol::api::{JobSummary, Phase, Role};
 pub fn line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
-        // The marks that reverse the direction of text could make one name look like another.
-        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if can_steer(c) {
             line.extend(c.escape_default());
         } else {
             line.push(c);
         }
     }
     line
+}
+
+/// The marks that reverse the direction of text could make one name look like another.
+fn can_steer(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// JSON that means the same, and cannot steer a terminal.
+pub fn json(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\t' | '\r' => safe.push(' '),
+            _ if c != '\n' && can_steer(c) => safe.push_str(&format!("\\u{:04x}", u32::from(c))),
+            _ => safe.push(c),
+        }
+    }
+    safe
 }
 
 /// Like [`line`], but keeps the line breaks.
@@ -29,7 +46,7 @@ pub fn lines(text: &str) -> String {
 /// Text that a spreadsheet will not take for a formula.
 pub fn cell(text: &str) -> String {
     let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    format!("{guard}{}", line(text))
+    format!("{guard}{}", lines(text))
 }
 
 /// The start of `text`, as one line of about `width` characters at most.
@@ -42,10 +59,16 @@ pub fn excerpt(text: &str, width: usize) -> String {
 
 /// The start of an input or output.
 pub fn payload(payload: &Payload, width: usize) -> String {
-    match payload.spill() {
-        Some(blob) => format!("(large; in blob {blob:.12})"),
-        None => excerpt(&String::from_utf8_lossy(&payload.bytes), width),
+    match payload.pages() {
+        [] => excerpt(&String::from_utf8_lossy(&payload.bytes), width),
+        [blob] => format!("(large; in blob {blob:.12})"),
+        pages => format!("(large; in {} blobs)", pages.len()),
     }
+}
+
+/// A size, to the precision that a person cares for.
+pub fn bytes(count: u64) -> String {
+    indicatif::HumanBytes(count).to_string()
 }
 
 /// The shortest text that reads back as the same `f64`.
@@ -57,6 +80,14 @@ pub fn number(value: f64) -> String {
 /// `1 task`, `2 tasks`.
 pub fn count(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few of `names`, and how many more there are.
+pub fn some(mut names: impl ExactSizeIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 8;
+    let mut shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| line(name.as_ref())).collect();
+    shown.extend((names.len() > 0).then(|| format!("and {} more", names.len())));
+    shown.join(", ")
 }
 
 /// A time, to the precision that a person cares for.

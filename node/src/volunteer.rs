@@ -76,7 +76,7 @@ impl Driver {
                 News::Noted(note) => Input::Noted(note),
                 News::Made(attempt, bytes) => Input::Made(attempt, bytes),
                 News::Ran(report) => Input::Ran(report),
-                News::Stored(_) => continue,
+                News::Stored(_) | News::Starved(..) => continue,
             });
         }
     }

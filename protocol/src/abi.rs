@@ -1,8 +1,9 @@
 //! The host's side of the requests and replies that `docs/abi.md` describes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use crate::BlobId;
+use crate::{BlobId, Prototype, Script};
 
 /// The length of a blob's name.
 pub const NAME_DIGITS: usize = 64;
@@ -14,11 +15,27 @@ pub enum Reply<'a> {
     Leaf,
     /// The output.
     Output(&'a [u8]),
-    /// The state, and each child's input with whether it is a leaf.
-    Split(&'a [u8], Vec<(&'a [u8], bool)>),
+    /// The state, and the children.
+    Split(&'a [u8], Vec<Child<'a>>),
     /// A message for the user.
     Error(&'a [u8]),
+    /// The output is the bytes of these blobs, one after another.
+    Pages(Vec<BlobId>),
 }
+
+/// One child in a [`Reply::Split`].
+#[derive(Debug, PartialEq, Eq)]
+pub struct Child<'a> {
+    /// What it works on.
+    pub input: &'a [u8],
+    /// Whether it needs no `divide`.
+    pub leaf: bool,
+    /// Its code, if that is not its parent's.
+    pub prototype: Option<Prototype>,
+}
+
+const LEAF: u8 = 1;
+const OTHER_PROTOTYPE: u8 = 2;
 
 impl<'a> Reply<'a> {
     /// Reads a reply, unless it is malformed. It stops after `most_children` and one.
@@ -28,6 +45,9 @@ impl<'a> Reply<'a> {
             (1, output) => Some(Self::Output(output)),
             (2, split) => Self::decode_split(split, most_children),
             (3, message) => Some(Self::Error(message)),
+            (4, names @ [_, ..]) => {
+                names.chunks(NAME_DIGITS).map(blob).collect::<Option<_>>().map(Self::Pages)
+            }
             _ => None,
         }
     }
@@ -35,13 +55,26 @@ impl<'a> Reply<'a> {
     fn decode_split(mut rest: &'a [u8], most_children: usize) -> Option<Self> {
         let state = take_bytes(&mut rest)?;
         let count = take_length(&mut rest)?;
-        let child = |_| {
-            let flags = *rest.split_off_first().filter(|&&flags| flags <= 1)?;
-            Some((take_bytes(&mut rest)?, flags == 1))
-        };
-        let children = (0..count.min(most_children + 1)).map(child).collect::<Option<_>>()?;
+        let children = (0..count.min(most_children + 1)).map(|_| take_child(&mut rest));
+        let children = children.collect::<Option<_>>()?;
         (rest.is_empty() || count > most_children).then_some(Self::Split(state, children))
     }
+}
+
+fn take_child<'a>(rest: &mut &'a [u8]) -> Option<Child<'a>> {
+    let flags = *rest.split_off_first().filter(|&&flags| flags <= LEAF | OTHER_PROTOTYPE)?;
+    let input = take_bytes(rest)?;
+    let prototype = if flags & OTHER_PROTOTYPE == 0 { None } else { Some(take_prototype(rest)?) };
+    Some(Child { input, leaf: flags & LEAF != 0, prototype })
+}
+
+fn take_prototype(rest: &mut &[u8]) -> Option<Prototype> {
+    let (module, file, source) = (blob(take_bytes(rest)?)?, take_bytes(rest)?, take_bytes(rest)?);
+    let script = match source {
+        [] => None,
+        _ => Some(Script { file: String::from_utf8(file.into()).ok()?, source: blob(source)? }),
+    };
+    Some(Prototype { module, script: script.map(Arc::new) })
 }
 
 fn take_length(rest: &mut &[u8]) -> Option<usize> {
@@ -101,8 +134,22 @@ mod tests {
 
     #[test]
     fn a_split_reads_as_documented() {
-        let children = vec![(&b"ab"[..], true), (&b""[..], false)];
+        let child = |input, leaf| Child { input, leaf, prototype: None };
+        let children = vec![child(b"ab", true), child(b"", false)];
         assert_eq!(Reply::decode(SPLIT, 9), Some(Reply::Split(b"s", children)));
+    }
+
+    #[test]
+    fn pages_and_other_prototypes_read_as_documented() {
+        let [a, b] = [b"a", b"b"].map(|bytes| BlobId::of(bytes));
+        let pages = format!("\x04{a}{b}");
+        assert_eq!(Reply::decode(pages.as_bytes(), 9), Some(Reply::Pages(vec![a, b])));
+        assert_eq!(Reply::decode(&pages.as_bytes()[..100], 9), None);
+        let split = format!("\x02\0\0\0\0\x01\0\0\0\x02\0\0\0\0@\0\0\0{a}\x01\0\0\0f@\0\0\0{b}");
+        let script = Some(Arc::new(Script { file: "f".to_owned(), source: b }));
+        let child =
+            Child { input: b"", leaf: false, prototype: Some(Prototype { module: a, script }) };
+        assert_eq!(Reply::decode(split.as_bytes(), 9), Some(Reply::Split(b"", vec![child])));
     }
 
     #[test]

@@ -61,7 +61,7 @@ pub const THREADS: u16 = 1024;
 /// An input, output or state that is larger than this travels as a blob.
 pub const INLINE_BYTES: usize = 64 * KIB;
 /// One with its list of blobs, or a checkpoint.
-pub const PAYLOAD_BYTES: usize = 256 * KIB;
+pub const PAYLOAD_BYTES: usize = 512 * KIB;
 /// Children of one split.
 pub const FAN_OUT: usize = 65_536;
 /// One split, with all its children's inputs.
@@ -82,6 +82,39 @@ pub const PLANNER_THREADS: usize = 4;
 pub const CREDIT_TASKS: u32 = 4096;
 /// Inputs and expected outputs of the tasks that one worker holds.
 pub const CREDIT_BYTES: usize = 16 * MIB;
+/// Ready tasks among which a node is given the one whose blobs it best holds.
+pub const NEARBY_TASKS: usize = 64;
+/// Blobs of each that count for that.
+pub const NEARBY_BLOBS: usize = 8;
+
+// Data
+
+/// One chunk of a dataset. A blob up to this size is checked by each call that reads it.
+pub const DATA_CHUNK_BYTES: usize = 8 * MIB;
+/// Chunks of one job or dataset. Their list must fit [`PAYLOAD_BYTES`].
+pub const DATA_CHUNKS: usize = 16_000;
+/// Files of one job or dataset.
+pub const DATA_FILES: usize = 100_000;
+/// What a call of a job that has data may write, unless the job says otherwise.
+pub const DATA_OUTPUT_BYTES: u64 = OUTPUT_CAP_BYTES;
+/// Names that datasets and experiments have had, deleted ones included.
+pub const COLLECTIONS: usize = 4096;
+/// Blobs that a command keeps in memory. Further ones go to a temporary file.
+pub const COMMAND_BLOB_BYTES: u64 = 32 << 20;
+/// Steps of a workflow.
+pub const WORKFLOW_STEPS: usize = 256;
+/// Its file.
+pub const WORKFLOW_BYTES: usize = MIB;
+/// What a program prints. More than this, or any file that is collected, goes in a blob.
+pub const PRINTED_BYTES: u64 = 1024;
+/// What is kept of each of its two streams.
+pub const STREAM_BYTES: u64 = 16 << 20;
+/// Files that are collected from one run of a program.
+pub const COLLECTED_FILES: usize = 1000;
+/// The record of an experiment.
+pub const EXPERIMENT_BYTES: usize = 4 * MIB;
+/// Experiments that one node is sending to guests at once.
+pub const DOWNLOADS: usize = 8;
 
 // Calls
 
@@ -118,7 +151,7 @@ pub const JOB_RECORD_BYTES: usize = 64 * MIB;
 pub const HISTORY_BYTES: usize = 64 * MIB;
 /// Tasks of an integral whose history is asked for. This many rows fit [`HISTORY_BYTES`].
 pub const LISTED_TASKS: u64 = 100_000;
-/// Rows of a table of integrals.
+/// Rows of a table of parameters.
 pub const TABLE_ROWS: usize = 10_000;
 /// The file that holds them, and the formulas of them all.
 pub const TABLE_BYTES: usize = 3 * MIB;

@@ -15,7 +15,8 @@ pub struct Payload {
     pub bytes: Bytes,
     /// The blobs that whoever is given this payload may read.
     pub blobs: Vec<BlobId>,
-    /// Whether the bytes were too many to send this way, and are the first blob instead.
+    /// Whether the bytes were too many to send this way, and are the first blob instead. If there
+    /// are `bytes` all the same, they only mark that every blob is a page of the whole.
     pub spilled: bool,
 }
 
@@ -25,9 +26,18 @@ impl Payload {
         Self { bytes: Bytes::new(), blobs: [vec![blob], others].concat(), spilled: true }
     }
 
-    /// The blob that holds its bytes, if one does.
-    pub fn spill(&self) -> Option<BlobId> {
-        self.blobs.first().copied().filter(|_| self.spilled)
+    /// A payload whose bytes are those of `pages`, one after another.
+    pub fn paged(pages: Vec<BlobId>) -> Self {
+        Self { bytes: Bytes::from_static(b"pages"), blobs: pages, spilled: true }
+    }
+
+    /// The blobs that hold its bytes, in order. There are none if it holds them itself.
+    pub fn pages(&self) -> &[BlobId] {
+        match (self.spilled, self.bytes.is_empty()) {
+            (false, _) => &[],
+            (true, true) => self.blobs.get(..1).unwrap_or_default(),
+            (true, false) => &self.blobs,
+        }
     }
 
     /// The bytes that it takes up, not counting the contents of its blobs.
@@ -119,18 +129,23 @@ pub enum Call {
     },
     /// The master's own `compute` of a reference task, which does not wait for a free thread.
     Solve(Payload),
+    /// Runs an ordinary program in place of `compute`, on a node that allows it.
+    Program(Payload),
 }
 
 impl Call {
     /// Whether this is a leaf's work, as opposed to what the master does beside that.
     pub fn is_compute(&self) -> bool {
-        matches!(self, Self::Compute(_))
+        matches!(self, Self::Compute(_) | Self::Program(_))
     }
 
     /// The arguments.
     pub fn payloads(&self) -> impl Iterator<Item = &Payload> {
         let (first, rest) = match self {
-            Self::Divide(input) | Self::Compute(input) | Self::Solve(input) => (input, &[][..]),
+            Self::Divide(input)
+            | Self::Compute(input)
+            | Self::Solve(input)
+            | Self::Program(input) => (input, &[][..]),
             Self::Validate { input, output } => (input, std::slice::from_ref(output)),
             Self::Merge { state, outputs } => (state, &outputs[..]),
         };
@@ -177,7 +192,16 @@ pub struct Task {
 }
 
 impl Task {
-    /// The blobs that must be at hand before it can run.
+    /// The blobs that it cannot begin without. A call of the master's often only passes the names
+    /// of its data on, so that is not fetched unless it is read.
+    pub fn first_blobs(&self) -> impl Iterator<Item = BlobId> {
+        let is_lazy = matches!(self.call, Call::Divide(_) | Call::Merge { .. });
+        let payloads = self.call.payloads().chain(&self.checkpoint);
+        let data = payloads.flat_map(move |p| if is_lazy { p.pages() } else { &p.blobs });
+        self.prototype.blobs().chain(data.copied())
+    }
+
+    /// The blobs that it may read.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
         let payloads = self.call.payloads().chain(&self.checkpoint);
         self.prototype.blobs().chain(payloads.flat_map(|payload| &payload.blobs).copied())

@@ -9,6 +9,16 @@ declare namespace taskgrove {
     readonly [Symbol.toStringTag]: "taskgrove.leaf";
   }
 
+  /** One member of the `data` that `--data` adds to an input. */
+  interface File {
+    /** A relative path, with `/` between folders. */
+    name: string;
+    size: number;
+    executable?: boolean;
+    /** Its bytes, in order. A part that is `cut` ends inside a line. */
+    parts: { blob: string; offset: number; length: number; cut?: boolean }[];
+  }
+
   /** A whole number below 2^53, derived from the call's input. `Math.random` is seeded likewise. */
   const seed: number;
 
@@ -38,6 +48,12 @@ declare namespace taskgrove {
 
   /** A blob's length in bytes. */
   function blobSize(name: string): number;
+
+  /** A file's bytes. */
+  function readFile(file: File): Uint8Array<ArrayBuffer>;
+
+  /** The same as UTF-8, without a byte order mark. */
+  function readFileText(file: File): string;
 }
 
 /** Each call adds a line to the task's log. */

@@ -102,7 +102,8 @@ impl Toy {
         let title = format!("{} toy tasks", self.tasks);
         let input = self.input(self.files().into_keys().collect());
         let spec = Spec::new(title, Self::modules()[0].into(), input);
-        Arc::new(Spec { reassign_after: self.reassign_after, ..spec })
+        let stages = vec![Self::modules()[1].into(); usize::from(self.uneven)];
+        Arc::new(Spec { reassign_after: self.reassign_after, stages, ..spec })
     }
 
     /// The blobs that a client uploads with it.
@@ -181,7 +182,7 @@ impl Toy {
 /// How long a call takes on an ordinary machine.
 pub(crate) fn duration(call: &Call) -> Duration {
     match call {
-        Call::Compute(input) if !is_reference(input) => {
+        Call::Compute(input) | Call::Program(input) if !is_reference(input) => {
             read(input).map_or(PLANNING, |toy: Toy| toy.task_time)
         }
         _ => PLANNING,
@@ -249,12 +250,14 @@ fn try_run(
                 _ => return Err("that is not the output".to_owned()),
             }
         }
-        Call::Compute(input) | Call::Solve(input) => match read::<Toy>(input)? {
-            toy if toy.failing == Some(toy.first) => {
-                return Err(format!("task {} fails", toy.first));
+        Call::Compute(input) | Call::Solve(input) | Call::Program(input) => {
+            match read::<Toy>(input)? {
+                toy if toy.failing == Some(toy.first) => {
+                    return Err(format!("task {} fails", toy.first));
+                }
+                toy => toy.output(hash, toy.padding, made),
             }
-            toy => toy.output(hash, toy.padding, made),
-        },
+        }
         Call::Merge { outputs, .. } if outputs.iter().any(|output| output.bytes == GARBAGE) => {
             return Err("an output cannot be read".to_owned());
         }

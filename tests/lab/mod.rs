@@ -1,5 +1,6 @@
 //! A folder with an `IP.txt` and a key, and the nodes and commands that a test runs in it.
 
+mod corpus;
 mod http;
 mod impostor;
 mod process;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use self::corpus::{count_words, prose};
 pub use self::http::{Reply, User};
 pub use self::impostor::Impostor;
 pub use self::process::{Ended, Process};
@@ -103,6 +105,7 @@ impl Lab {
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), contents).unwrap();
     }
 

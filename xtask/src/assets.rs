@@ -20,12 +20,14 @@ struct Asset {
     rustc_flags: &'static [&'static str],
 }
 
-const ASSETS: [Asset; 5] = [
+const ASSETS: [Asset; 7] = [
     // Every visitor downloads this one, and it does none of the computing.
     Asset { name: "browser-peer", rustc_flags: &["-Copt-level=s"] },
     Asset { name: "integral", rustc_flags: &["-Ctarget-feature=+simd128"] },
     Asset { name: "determinant", rustc_flags: &[] },
     Asset { name: "pi", rustc_flags: &[] },
+    Asset { name: "wordcount", rustc_flags: &[] },
+    Asset { name: "workflow", rustc_flags: &["-Copt-level=s"] },
     // QuickJS must reach its own limit on recursion well before the real stack ends.
     Asset { name: "javascript", rustc_flags: &["-Clink-arg=-zstack-size=2097152"] },
 ];

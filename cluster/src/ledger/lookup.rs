@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use taskgrove_protocol::volunteer::{Guest, Invitation};
 use taskgrove_protocol::{
-    BlobId, CallKind, Entrance, Era, Grounds, Job, JobId, Key, Member, Path, PeerId, Rating,
-    Record, Row, Ruling, Step, Timeline, Token, TokenHash, Upload, Version,
+    BlobId, CallKind, Category, Collection, Entrance, Era, Grounds, Job, JobId, Key, Member, Path,
+    PeerId, Rating, Record, Row, Ruling, Step, Timeline, Token, TokenHash, Upload, Version,
 };
 
 use super::{Lane, Ledger};
@@ -32,6 +32,10 @@ impl Ledger {
             Record::Member(member) => Some(member),
             _ => None,
         })
+    }
+
+    pub fn allows_programs(&self, id: PeerId) -> bool {
+        self.member(id).is_some_and(|member| member.allows_programs)
     }
 
     /// A peer's name, or its id while its record is on the way.
@@ -212,6 +216,23 @@ impl Ledger {
         let entries = self.entries.range(Key::Upload(owner.to_owned(), BlobId([0; 32]))..);
         entries.map_while(move |(_, entry)| match &entry.record {
             Record::Upload(upload) if upload.owner == owner => Some(upload),
+            _ => None,
+        })
+    }
+
+    /// A dataset or an experiment, deleted or not.
+    pub fn collection(&self, category: Category, name: &str) -> Option<&Collection> {
+        match self.record(&Key::Collection(category, name.to_owned()))? {
+            Record::Collection(collection) => Some(collection),
+            _ => None,
+        }
+    }
+
+    /// Likewise all of one kind, by name.
+    pub fn collections(&self, category: Category) -> impl Iterator<Item = &Collection> {
+        let entries = self.entries.range(Key::Collection(category, String::new())..);
+        entries.map_while(move |(_, entry)| match &entry.record {
+            Record::Collection(collection) if collection.category == category => Some(collection),
             _ => None,
         })
     }

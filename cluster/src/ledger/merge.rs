@@ -5,12 +5,12 @@
 //! unless one rests on a lie, and that one is void once the liar is barred or doubted.
 
 use taskgrove_protocol::limits::{
-    GUESTS, HISTORY_BYTES, NODES, RATINGS, REVOKED_TOKENS, RULINGS, TOMBSTONES, UPLOADS,
-    UPLOADS_BYTES, VERSIONS,
+    COLLECTIONS, GUESTS, HISTORY_BYTES, NODES, RATINGS, REVOKED_TOKENS, RULINGS, TOMBSTONES,
+    UPLOADS, UPLOADS_BYTES, VERSIONS,
 };
 use taskgrove_protocol::{
-    BlobId, CallKind, Era, Job, JobId, JobState, Key, Member, Path, Progress, Record, Row, Step,
-    Timeline, Upload, Version, Witness,
+    BlobId, CallKind, Collection, Era, Job, JobId, JobState, Key, Member, Path, Progress, Record,
+    Row, Step, Timeline, Upload, Version, Witness,
 };
 
 use super::{Lane, Ledger};
@@ -38,6 +38,7 @@ impl Ledger {
             Record::Version(version) => self.is_newer_version(version),
             Record::Token(token) => self.token(token.hash).is_none_or(|known| *token > *known),
             Record::Upload(upload) => self.is_newer_upload(upload),
+            Record::Collection(collection) => self.is_newer_collection(collection),
         };
         if is_news {
             self.remove_superseded(&record);
@@ -65,6 +66,13 @@ impl Ledger {
         match self.entries.get(&key).map(|entry| &entry.record) {
             Some(Record::Version(known)) => version > known,
             _ => self.lanes[Lane::Versions as usize].len() < VERSIONS,
+        }
+    }
+
+    fn is_newer_collection(&self, collection: &Collection) -> bool {
+        match self.collection(collection.category, &collection.name) {
+            Some(known) => collection > known,
+            None => self.lanes[Lane::Collections as usize].len() < COLLECTIONS,
         }
     }
 

@@ -50,6 +50,7 @@ struct Entry {
 enum Lane {
     Members,
     Versions,
+    Collections,
     Guests,
     Rulings,
     Access,
@@ -62,9 +63,10 @@ enum Lane {
 impl Lane {
     /// In the order of copying: a result is dropped unless its job came first, a void one must not
     /// stand in the way of its successor, and a copy that has a result should have its history.
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Members,
         Self::Versions,
+        Self::Collections,
         Self::Guests,
         Self::Rulings,
         Self::Access,
@@ -79,6 +81,7 @@ impl Lane {
             Key::Era | Key::Member(_) | Key::Invitation | Key::Entrance => Self::Members,
             Key::Guest(_) => Self::Guests,
             Key::Version(..) => Self::Versions,
+            Key::Collection(..) => Self::Collections,
             Key::Ruling(_) => Self::Rulings,
             Key::Token(_) | Key::Upload(..) => Self::Access,
             Key::Rating(_) => Self::Ratings,

@@ -73,6 +73,7 @@ fn member((id, version, threads): (u8, u64, u16)) -> Record {
         addresses,
         gateway: None,
         page_port: None,
+        allows_programs: false,
         exposure: Default::default(),
     })
 }

@@ -87,6 +87,7 @@ fn is_good_for(ledger: &Ledger, token: &Token, request: &Request) -> bool {
 fn rights_for(request: &Request) -> Option<Rights> {
     use Request::*;
     match request {
+        Submit(_, spec) if spec.runs_programs || !spec.stages.is_empty() => None,
         Status
         | Identify
         | Redeem(_)
@@ -108,7 +109,8 @@ fn rights_for(request: &Request) -> Option<Rights> {
         MakeMaster(_) | Rule(..) | Ratings(_) | Sites | Tokens | Issue(_) | Revoke(_) => {
             Some(Rights::Admin)
         }
-        Retry(..) | Invite(_) | Entrance | Amend(_) | Stop => None,
+        Retry(..) | Invite(_) | Entrance | Amend(_) | Missing(_) | Collect(_) | Collection(..)
+        | Collections(_) | Stop => None,
     }
 }
 

@@ -51,6 +51,9 @@ impl Master {
     fn create(&mut self, host: &mut Host, ticket: Ticket, spec: Arc<Spec>) -> Result<(), Refusal> {
         check_size(&spec).map_err(Refusal::Oversized)?;
         check_sense(ticket, &spec).map_err(Refusal::Senseless)?;
+        if self.cannot_run(host, &spec) {
+            return Err(Refusal::NoProgramNode);
+        }
         let totals = host.ledger.totals();
         if totals.running.len() >= RUNNING_JOBS {
             return Err(Refusal::TooManyJobs);
@@ -63,6 +66,10 @@ impl Master {
         info!("job {id} starts: {}", spec.title.escape_debug());
         host.record(Record::Job(Job::new(id, submitted_ms, Some(spec), JobState::Running)));
         Ok(())
+    }
+
+    pub(super) fn cannot_run(&self, host: &Host, spec: &Spec) -> bool {
+        spec.runs_programs && !self.nodes().any(|(node, _)| host.ledger.allows_programs(node))
     }
 
     pub(super) fn retry(
@@ -142,7 +149,7 @@ impl Master {
 }
 
 fn check_size(spec: &Spec) -> Result<(), String> {
-    check_names(&spec.command, &spec.prototype)?;
+    spec.prototypes().try_for_each(|prototype| check_names(&spec.command, prototype))?;
     if spec.title.len() > TITLE_BYTES {
         return Err(format!("a title may have {TITLE_BYTES} bytes"));
     }
@@ -159,6 +166,8 @@ fn check_sense(ticket: Ticket, spec: &Spec) -> Result<(), String> {
         Err("a job's id may not be 0".to_owned())
     } else if least == 0 || least > most || most > REPLICAS {
         Err(format!("--replicas must be from 1 to --max-replicas, and that at most {REPLICAS}"))
+    } else if spec.runs_programs && spec.replicas.is_some() {
+        Err("a program need not give the same output twice, so it cannot be voted on".to_owned())
     } else if spec.choice.is_some_and(|choice| choice.count < least.into()) {
         Err(format!("--use must be {least} or more, since each task needs that many peers"))
     } else {

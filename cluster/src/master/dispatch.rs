@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use taskgrove_protocol::limits::{CREDIT_BYTES, VOLUNTEER_CREDIT_BYTES};
+use taskgrove_protocol::limits::{
+    CREDIT_BYTES, NEARBY_BLOBS, NEARBY_TASKS, VOLUNTEER_CREDIT_BYTES,
+};
 use taskgrove_protocol::{Call, JobId, Path, PeerId, Progress, Task};
 
 use super::Master;
@@ -100,11 +102,36 @@ impl Master {
             [(&polls.checks, &roster.checkers, None), (tree.ready(), &roster.able, passed)];
         queues.into_iter().filter(|(_, takers, _)| takers.contains(&peer)).find_map(
             |(queue, takers, passed)| {
-                let mut rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
-                let path = rest.find(|path| self.may_take(peer, tree.job, path))?;
-                Some((path, queue.len().div_ceil(takers.len())))
+                let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
+                let allowed = rest.filter(|path| self.may_take(peer, tree.job, path));
+                Some((self.nearest(peer, run, allowed)?, queue.len().div_ceil(takers.len())))
             },
         )
+    }
+
+    /// Of the first few `tasks`, the one for which `peer` has the least to fetch.
+    fn nearest<'a>(
+        &self,
+        peer: PeerId,
+        run: &Run,
+        mut tasks: impl Iterator<Item = &'a Path>,
+    ) -> Option<&'a Path> {
+        let first = tasks.next()?;
+        if run.spec.input.blobs.is_empty() || run.replicas() > 1 || self.is_volunteer(peer) {
+            return Some(first);
+        }
+        let lacking = |path| {
+            let blobs = run.tree.input(path).into_iter().flat_map(|input| &input.blobs);
+            blobs.take(NEARBY_BLOBS).filter(|&&blob| !self.blobs.is_on(blob, peer)).count()
+        };
+        let mut best = (lacking(first), first);
+        for path in tasks.take(NEARBY_TASKS - 1) {
+            if best.0 == 0 {
+                break;
+            }
+            best = best.min((lacking(path), path));
+        }
+        Some(best.1)
     }
 
     /// The one rule on who may compute what.
@@ -186,6 +213,9 @@ impl Master {
         let ballot = run.polls.get(&path);
         if let (None, Call::Compute(input), Some(ballot)) = (cost, &call, ballot) {
             call = Call::Validate { input: input.clone(), output: ballot.votes[0].output.clone() };
+        }
+        if let (true, Call::Compute(input)) = (run.spec.runs_programs, &call) {
+            call = Call::Program(input.clone());
         }
         let checkpoint = match host.ledger.step(job, &path).map(|step| &step.progress) {
             // A second node's word would be no second opinion, if it went on from the first's.

@@ -4,6 +4,7 @@
 
 mod access;
 mod blobs;
+mod collections;
 mod commands;
 mod dispatch;
 mod failures;

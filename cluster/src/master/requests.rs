@@ -7,7 +7,7 @@ use taskgrove_protocol::limits::OPEN_REQUESTS;
 use taskgrove_protocol::{BlobId, JobId, Mark, Message, PeerId, Record, RequestId, Spec};
 
 use super::access::User;
-use super::{Master, tokens};
+use super::{Master, collections, tokens};
 use crate::node::Host;
 use crate::time::{PROGRESS, REQUEST};
 use crate::{Instant, LinkId};
@@ -19,6 +19,8 @@ pub(super) struct Pending {
     since: Instant,
     /// These must be safe before it is carried out, and still when it is answered.
     pub blobs: Vec<BlobId>,
+    /// The place of the last that was found not to be, where the next search begins.
+    unsafe_at: usize,
     stage: Stage,
 }
 
@@ -57,27 +59,35 @@ impl Master {
         if self.pending.len() >= OPEN_REQUESTS {
             return host.send(link, Message::Answer(id, Err(Refusal::Busy)));
         }
-        let blobs = match &request {
+        let mut blobs: Vec<_> = match &request {
+            // It is about to be refused, which should not wait for an upload.
+            Request::Submit(_, spec) if self.gathering.is_none() && self.cannot_run(host, spec) => {
+                Vec::new()
+            }
             Request::Submit(_, spec) => spec.blobs().collect(),
             Request::Register(_, prototype) | Request::Amend(Amendment::Add { prototype, .. }) => {
                 prototype.blobs().collect()
             }
             Request::Keep(upload) => vec![upload.blob],
+            Request::Collect(kept) => kept.contents.iter().flat_map(|p| p.blobs.clone()).collect(),
             _ => Vec::new(),
         };
+        // A client hears at once of a blob that it has yet to bring.
+        blobs.sort_by_key(|&blob| self.blobs.copies(blob));
         self.order_copies(host, blobs.iter().copied());
         self.pending.push(Pending {
             link,
             id,
             since: host.now,
             blobs,
+            unsafe_at: 0,
             stage: Stage::New(caller, request),
         });
     }
 
     pub(super) fn apply_requests(&mut self, host: &mut Host) {
-        for pending in std::mem::take(&mut self.pending) {
-            let stage = match (self.are_blobs_safe(host, &pending), pending.stage) {
+        for mut pending in std::mem::take(&mut self.pending) {
+            let stage = match (self.are_blobs_safe(host, &mut pending), pending.stage) {
                 (Err(refusal), _) => Err(refusal),
                 (Ok(true), Stage::New(caller, request)) => User::of(&host.ledger, caller, &request)
                     .and_then(|user| self.apply(host, pending.link, user, request)),
@@ -89,12 +99,12 @@ impl Master {
     }
 
     pub(super) fn answer_requests(&mut self, host: &mut Host) {
-        for pending in std::mem::take(&mut self.pending) {
+        for mut pending in std::mem::take(&mut self.pending) {
             let answer = match pending.stage {
                 Stage::Answered(ref answer) => Some(answer.clone()),
                 Stage::Saving(mark, job) => self
                     .saved(host, mark)
-                    .filter(|_| self.are_blobs_safe(host, &pending) == Ok(true))
+                    .filter(|_| self.are_blobs_safe(host, &mut pending) == Ok(true))
                     .map(|saved| saved.map(|()| self.acknowledgement(host, job))),
                 Stage::Watching(job) => {
                     let is_due = pending.deadline().is_some_and(|deadline| deadline <= host.now);
@@ -141,6 +151,17 @@ impl Master {
             Request::Keep(mut upload) => {
                 upload.owner = user.0.ok_or(Refusal::UnknownToken)?.name;
                 host.record(Record::Upload(upload));
+            }
+            Request::Collect(collection) => collections::keep(host, *collection)?,
+            Request::Collection(category, name) => {
+                return answered(collections::find(&host.ledger, category, name)?);
+            }
+            Request::Collections(category) => {
+                return answered(collections::list(&host.ledger, category));
+            }
+            Request::Missing(mut blobs) => {
+                blobs.retain(|&blob| self.blobs.copies(blob) == 0);
+                return answered(Response::Blobs(blobs));
             }
             Request::Fetch(blob) => return self.fetch(host, link, &user, blob),
             Request::Readable(blobs) => {
@@ -227,9 +248,14 @@ impl Master {
     }
 
     /// Refuses a request whose blob is nowhere, or has waited too long for one that nobody can copy.
-    fn are_blobs_safe(&self, host: &Host, pending: &Pending) -> Result<bool, Refusal> {
-        let blobs = pending.blobs.iter().copied().filter(|&blob| !self.is_safe(blob));
-        let Some(blob) = blobs.min_by_key(|&blob| self.blobs.copies(blob)) else { return Ok(true) };
+    fn are_blobs_safe(&self, host: &Host, pending: &mut Pending) -> Result<bool, Refusal> {
+        let Pending { ref blobs, unsafe_at, .. } = *pending;
+        let mut places = (unsafe_at..blobs.len()).chain(0..unsafe_at);
+        let Some(place) = places.find(|&place| !self.is_safe(blobs[place])) else {
+            return Ok(true);
+        };
+        let blob = blobs[place];
+        pending.unsafe_at = place;
         match self.next_keeper(host, blob) {
             _ if self.blobs.copies(blob) == 0 => Err(Refusal::MissingBlob(blob)),
             _ if host.now - pending.since <= REQUEST => Ok(false),

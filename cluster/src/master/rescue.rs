@@ -45,9 +45,8 @@ impl Master {
 
     fn put_back_if_overdue(&mut self, host: &mut Host, attempt: AttemptId) {
         let lease = &self.leases[attempt];
-        if lease.overdue
-            || host.now - lease.granted <= self.patience(lease) && !self.is_starved(lease)
-        {
+        let is_late = host.now - lease.granted > self.patience(lease) && self.is_pure(lease);
+        if lease.overdue || !is_late && !self.is_starved(lease) {
             return;
         }
         let (job, path, peer) = (lease.job, lease.path.clone(), lease.peer);
@@ -61,6 +60,11 @@ impl Master {
         {
             self.excuse(host, job, &path, peer);
         }
+    }
+
+    /// A program may change the world, and so is not run twice only to save time.
+    fn is_pure(&self, lease: &Lease) -> bool {
+        !self.runs[&lease.job].spec.runs_programs
     }
 
     /// Whether its peer has failed to fetch a blob that it needs.
@@ -108,6 +112,7 @@ impl Master {
         let remaining = if age > expected * 9 / 8 { age } else { expected.saturating_sub(age) };
         let gain = remaining.checked_sub(theirs + LOOKAHEAD)?;
         let is_only_attempt = self.leases.on(lease.job, &lease.path).nth(1).is_none();
-        (is_only_attempt && self.may_take(peer, lease.job, &lease.path)).then_some(gain)
+        (is_only_attempt && self.is_pure(lease) && self.may_take(peer, lease.job, &lease.path))
+            .then_some(gain)
     }
 }

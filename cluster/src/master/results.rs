@@ -5,7 +5,7 @@ use std::sync::Arc;
 use taskgrove_protocol::limits::LOG_CAP_BYTES;
 use taskgrove_protocol::{
     AttemptId, CallKind, Finished, Grounds, Job, JobId, JobState, Key, Note, Outcome, Path, PeerId,
-    Progress, Record, Report, Row, Split, Step, Tally,
+    Progress, Record, Report, Row, Spec, Split, Step, Tally,
 };
 use tracing::info;
 
@@ -123,6 +123,10 @@ impl Master {
     fn on_planned(&mut self, host: &mut Host, row: Row, outcome: Outcome) {
         let Some(run) = self.runs.get_mut(&row.job) else { return };
         let progress = match (row.call, outcome) {
+            (_, Outcome::Split(split)) if !stays_within(&run.spec, &split) => {
+                let message = "a child may only be given one of its job's prototypes";
+                return self.on_failure(host, row, message.to_owned());
+            }
             (CallKind::Divide, Outcome::Leaf) => return on_divided(host, run, row, None),
             (CallKind::Divide, Outcome::Split(split)) => {
                 return on_divided(host, run, row, Some(split));
@@ -270,6 +274,12 @@ fn on_divided(host: &mut Host, run: &mut Run, row: Row, split: Option<Split>) {
     if is_worth_keeping(&row) {
         host.record(Record::Row(row));
     }
+}
+
+/// Whoever submitted the job has checked its modules, and no others.
+fn stays_within(spec: &Spec, split: &Split) -> bool {
+    let mut named = split.children.iter().flat_map(|child| &child.prototype);
+    named.all(|prototype| spec.prototypes().any(|allowed| allowed == prototype))
 }
 
 fn keep_timeline(host: &mut Host, job: JobId, run: &mut Run) {

@@ -14,6 +14,8 @@ use crate::{Instant, LinkId};
 pub(super) struct Desk {
     next: u64,
     open: BTreeMap<RequestId, Open>,
+    /// When each client that brings data began to.
+    uploads: BTreeMap<LinkId, Instant>,
 }
 
 struct Open {
@@ -43,6 +45,9 @@ impl Desk {
             let refusal = Refusal::Oversized("the request is far over the size limit".to_owned());
             return host.send(client, Message::Answer(id, Err(refusal)));
         }
+        if matches!(request, Request::Missing(_)) {
+            self.uploads.entry(client).or_insert(host.now);
+        }
         self.next += 1;
         self.open.insert(
             RequestId(self.next),
@@ -58,6 +63,11 @@ impl Desk {
 
     pub fn on_client_left(&mut self, client: LinkId) {
         self.open.retain(|_, open| open.client != client);
+        self.uploads.remove(&client);
+    }
+
+    pub fn first_upload(&self) -> Option<Instant> {
+        self.uploads.values().copied().min()
     }
 
     /// Any request may be repeated, so the next master is simply asked again.

@@ -49,6 +49,7 @@ impl Host {
             gateway,
             page_port,
             exposure,
+            allows_programs,
             join_secret,
             ..
         } = config;
@@ -74,6 +75,7 @@ impl Host {
                 gateway,
                 page_port,
                 exposure,
+                allows_programs,
             },
             join_secret,
             outputs: VecDeque::new(),

@@ -89,11 +89,13 @@ impl Node {
                 self.host.book.list(listed);
             }
             Input::Ran(report) => _ = self.worker.on_ran(now, report),
+            Input::Starved(task) => self.on_starved(*task),
             Input::Visit(id, event) => self.on_visit(id, event),
             Input::Noted(note) => self.worker.on_noted(now, note),
             Input::Written => self.host.journal.on_written(),
             Input::WriteFailed(fault) => self.host.journal.on_failed(fault),
             Input::BlobStored(blob) => self.on_blob_stored(blob),
+            Input::BlobLost(blob) => self.on_blob_lost(blob),
             Input::FetchFailed(blob) => self.on_fetch_failed(blob),
             Input::Load(percent) => self.host.load_percent = percent,
             Input::TakeOver => self.take_over(),

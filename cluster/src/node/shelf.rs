@@ -62,19 +62,25 @@ impl Shelf {
         self.held.insert(blob, now);
     }
 
+    /// Returns whether it was here.
+    pub fn remove(&mut self, blob: BlobId) -> bool {
+        self.held.remove(&blob).is_some()
+    }
+
     pub fn on_fetch_failed(&mut self, blob: BlobId) {
         self.fetching.remove(&blob);
     }
 
-    /// Removes the blobs that no record speaks of, and that no running job can have made.
-    pub fn sweep(&mut self, host: &Host) -> Vec<BlobId> {
+    /// Removes the blobs that no record speaks of, and that no running job can have made. Nor may
+    /// they belong to the `upload` that is still under way.
+    pub fn sweep(&mut self, host: &Host, upload: Option<Instant>) -> Vec<BlobId> {
         if host.now < self.next_sweep {
             return Vec::new();
         }
         self.next_sweep = host.now + SWEEP;
         let totals = host.ledger.totals();
         let starts = totals.running.iter().filter_map(|&job| host.ledger.learned(&Key::Job(job)));
-        let horizon = starts.fold(host.now, Instant::min);
+        let horizon = starts.chain(upload).fold(host.now, Instant::min);
         let is_garbage = |blob: &BlobId, stored: &mut Instant| {
             *stored + BLOB_GRACE < horizon
                 && !totals.blobs.contains_key(blob)

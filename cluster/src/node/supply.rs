@@ -1,6 +1,6 @@
 //! Keeps the worker supplied with blobs, and the master informed of which are here.
 
-use taskgrove_protocol::{BlobId, FromWorker, frame};
+use taskgrove_protocol::{BlobId, FromWorker, Task, frame};
 
 use super::Node;
 use crate::Output;
@@ -23,6 +23,18 @@ impl Node {
         }
     }
 
+    /// The master then has the copy replaced.
+    pub(super) fn on_blob_lost(&mut self, blob: BlobId) {
+        if self.shelf.remove(blob) {
+            self.tell_master(FromWorker::Dropped(vec![blob]));
+        }
+    }
+
+    pub(super) fn on_starved(&mut self, task: Task) {
+        self.worker.on_starved(self.host.now, task, |blob| self.shelf.has(blob));
+        self.ask_for_blobs();
+    }
+
     pub(super) fn ask_for_blobs(&mut self) {
         let mut lacking = self.worker.lacking(|blob| self.shelf.has(blob));
         lacking.extend(self.lobby.lacking());
@@ -35,7 +47,7 @@ impl Node {
     /// Without a master our records may be behind, and so cannot say what is garbage.
     pub(super) fn discard_blobs(&mut self) {
         if self.master_link().is_some() {
-            for blobs in frame::batches(self.shelf.sweep(&self.host)) {
+            for blobs in frame::batches(self.shelf.sweep(&self.host, self.desk.first_upload())) {
                 self.tell_master(FromWorker::Dropped(blobs.clone()));
                 self.host.outputs.push_back(Output::Discard(blobs));
             }

@@ -68,7 +68,7 @@ fn bits(value: f64) -> String {
 }
 
 fn hash(output: &Payload) -> String {
-    output.spill().unwrap_or_else(|| BlobId::of(&output.bytes)).to_string()
+    output.pages().first().copied().unwrap_or_else(|| BlobId::of(&output.bytes)).to_string()
 }
 
 /// Works on a thread of its own, which stops when the future is dropped.

@@ -7,7 +7,6 @@ use taskgrove_protocol::limits::THREADS;
 use super::output::notice;
 use super::{Exit, OrUsage};
 use crate::client::{Client, Remote};
-use crate::daemon::Daemon;
 use crate::setup::ClusterKey;
 use crate::setup::folder::Doorplate;
 use crate::setup::peers::{self, Entry};
@@ -51,6 +50,13 @@ impl ClusterArgs {
         self.threads.unwrap_or_else(|| cores().min(THREADS.into()) as u16)
     }
 
+    /// The key of the cluster that a command would use, even if it is to use none.
+    pub fn key(&self) -> Option<ClusterKey> {
+        let of_node = || Some(Doorplate::find(self.data_dir.as_deref())?.key_file);
+        let named = self.peers_file().map(|file| self.key_file_for(&file));
+        ClusterKey::read(&named.or(self.key_file.clone()).or_else(of_node)?).ok()
+    }
+
     /// For a command that makes no sense without a cluster.
     pub async fn connect(&self) -> Result<Client, Exit> {
         match self.find().await? {
@@ -78,10 +84,7 @@ impl ClusterArgs {
                     "Running locally, on {}",
                     text::count(threads.into(), "thread")
                 ));
-                let daemon = Daemon::embedded(threads);
-                let client = Client::own(daemon.handle());
-                tokio::spawn(daemon.run());
-                Ok(client)
+                Ok(Client::alone(threads))
             }
         }
     }

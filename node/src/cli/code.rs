@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use taskgrove_protocol::limits::{OUTPUT_CAP_BYTES, WASM_BYTES};
-use taskgrove_protocol::{Payload, Prototype};
+use taskgrove_protocol::{Prototype, Version};
 
 use super::{Exit, OrUsage};
 use crate::client::Client;
@@ -16,17 +16,32 @@ use crate::{builtin, catalogue, input};
 /// The prototype that `name` means, if that can be told without a cluster. Its blobs go in `blobs`.
 pub fn local(name: &str, blobs: &Blobs) -> Result<Option<Prototype>> {
     if let Some(built_in) = builtin::PROTOTYPES.iter().find(|module| module.name == name) {
-        return Ok(Some(blobs.put(built_in.wasm())?.into()));
+        blobs.put_as(built_in.hash(), built_in.wasm())?;
+        return Ok(Some(built_in.hash().into()));
     }
     (!catalogue::is_name(name)).then(|| from_file(Path::new(name), blobs)).transpose()
 }
 
 /// The prototype that a cluster keeps as `NAME`, or as `NAME@` and the start of a hash.
 pub async fn kept(name: &str, client: &mut Client) -> Result<Prototype, Exit> {
-    let latest = catalogue::find(name, client.versions().await?);
+    let versions = client.versions().await?;
+    among(name, versions).or_usage()
+}
+
+/// The same, or a built-in one.
+pub async fn named(name: &str, client: &mut Client) -> Result<Prototype> {
+    match local(name, client.blobs())? {
+        Some(built_in) => Ok(built_in),
+        None => among(name, client.versions().await?),
+    }
+}
+
+fn among(name: &str, versions: Vec<Version>) -> Result<Prototype> {
+    let latest = catalogue::find(name, versions);
     let advice = "give a .js or .wasm file, or see `taskgrove prototype list`";
-    let latest = latest.with_context(|| format!("there is no prototype called {name:?}; {advice}"));
-    Ok(latest.or_usage()?.prototype)
+    Ok(latest
+        .with_context(|| format!("there is no prototype called {name:?}; {advice}"))?
+        .prototype)
 }
 
 pub fn from_file(path: &Path, blobs: &Blobs) -> Result<Prototype> {
@@ -65,17 +80,21 @@ impl InputArgs {
         self.input_file.as_deref()
     }
 
-    pub fn read(&self, blobs: &Blobs) -> Result<Payload> {
+    /// The input without its white space. One that `is_optional` is an empty object unless given.
+    pub fn read(&self, is_optional: bool) -> Result<String> {
         match (&self.input, &self.input_file) {
-            (Some(json), _) => input::payload(json, "--input", blobs),
-            (_, Some(path)) => input_file(path, blobs),
-            (None, None) => bail!("give the input, as --input JSON or --input-file FILE"),
+            (Some(json), _) => input::compact(json, "--input"),
+            (_, Some(path)) => input_file(path),
+            (None, None) if is_optional => Ok("{}".to_owned()),
+            (None, None) => {
+                bail!("give the input, as --input JSON, --input-file FILE or --data PATH")
+            }
         }
     }
 }
 
-pub fn input_file(path: &Path, blobs: &Blobs) -> Result<Payload> {
-    input::payload(&text(path, &read(path, OUTPUT_CAP_BYTES)?)?, &path.display().to_string(), blobs)
+pub fn input_file(path: &Path) -> Result<String> {
+    input::compact(&text(path, &read(path, OUTPUT_CAP_BYTES)?)?, &path.display().to_string())
 }
 
 pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {

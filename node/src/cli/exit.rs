@@ -31,6 +31,7 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
                     | Refusal::NoSuchPeer(_)
                     | Refusal::AmbiguousPeer(_)
                     | Refusal::NoSuchToken(_)
+                    | Refusal::NoSuchCollection(..)
                     | Refusal::NameTaken(_)
                     | Refusal::Senseless(_)
                     | Refusal::Oversized(_),

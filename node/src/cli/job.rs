@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::Context;
 use serde_json::{Value, json};
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
-use taskgrove_protocol::{JobId, abi};
+use taskgrove_protocol::{JobId, Spec, abi};
 
 use super::breakdown::Breakdown;
 use super::output::table;
 use super::run::LimitArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer, result, watch};
+use super::{ClusterArgs, Exit, OrUsage, Printer, result, sweep, watch};
 use crate::client::{Client, Order};
 use crate::{text, view};
 
@@ -106,8 +106,13 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             Ok(std::io::stdout().write_all(&client.fetch(blob.or_usage()?).await?)?)
         }
         Command::Retry { which, detach, limits } => {
-            let old = which.find(client).await?;
-            let order = Order::retry(old, limits.or(client.show(old).await?.spec.limits));
+            let id = which.find(client).await?;
+            let old = client.show(id).await?;
+            let limits = limits.or(old.spec.limits);
+            let order = match sweep::again(&old, client).await? {
+                Some(spec) => Order::new(Spec { limits, ..spec }),
+                None => Order::retry(id, limits),
+            };
             match watch::start(client, &order, detach, out).await? {
                 Some(job) => result::deliver(client, &job, None, out).await,
                 None => Ok(()),

@@ -6,7 +6,10 @@ mod checking;
 mod cluster;
 mod code;
 mod dashboard;
+mod data;
+mod dataset;
 mod exit;
+mod experiment;
 mod init;
 mod integrate;
 mod job;
@@ -17,11 +20,14 @@ mod node;
 mod output;
 mod prototype;
 mod result;
+mod rows;
 mod run;
 mod status;
+mod sweep;
 mod token;
 mod trust;
 mod watch;
+mod workflow;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -49,14 +55,24 @@ const EXAMPLES: &str = "\
 Examples:
   taskgrove integrate 'sin(x)^2/x' --from 1 --to 1000
   taskgrove run pi --input '{\"samples\": 1000000000}'
+  taskgrove run wordcount --data books
+  taskgrove sweep --vary seed=1..100 -- python3 sim.py {seed}
   taskgrove init && taskgrove node";
 
 #[derive(Subcommand)]
 enum Command {
     /// Integrate a formula, on the cluster or on this machine
     Integrate(integrate::Args),
-    /// Run a prototype: your own code, or a built-in one
+    /// Run a prototype or a workflow: your own code, or a built-in one
     Run(run::Args),
+    /// Run an ordinary program once for each row of a table
+    Sweep(sweep::Args),
+    /// Keep, list, fetch or delete named data
+    #[command(subcommand)]
+    Dataset(dataset::Command),
+    /// Publish a finished job, or verify or clone one that is published
+    #[command(subcommand)]
+    Experiment(experiment::Command),
     /// Start, keep, list or test prototypes
     #[command(subcommand)]
     Prototype(prototype::Command),
@@ -117,6 +133,9 @@ impl Cli {
         match self.command {
             Command::Integrate(args) => integrate::run(args, cluster, out).await,
             Command::Run(args) => run::run(args, cluster, out).await,
+            Command::Sweep(args) => sweep::run(args, cluster, out).await,
+            Command::Dataset(command) => dataset::run(command, cluster, out).await,
+            Command::Experiment(command) => experiment::run(command, cluster, out).await,
             Command::Prototype(command) => prototype::run(command, cluster, out).await,
             Command::Init => init::init(cluster, out),
             Command::Node(args) => node::run(args, cluster, out).await,

@@ -1,18 +1,20 @@
 //! Hands an ended job over: its log, and then its result or why it has none.
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
+use std::io::ErrorKind::BrokenPipe;
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use serde_json::value::RawValue;
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{BlobId, CallKind, Row};
+use taskgrove_protocol::{BlobId, CallKind, Payload, Row};
 
 use super::integrate::report::{self, Extras, Report};
 use super::output::notice;
-use super::{Exit, OrUsage, Printer};
+use super::{Exit, OrUsage, Printer, rows, sweep};
 use crate::client::Client;
-use crate::{integration, text, trace, view};
+use crate::{integration, text, trace, view, workflow};
 
 /// Of a job's log, and of a failed call's.
 const SHOWN_LOG_LINES: usize = 40;
@@ -32,6 +34,19 @@ pub fn check_writable(path: Option<&Path>) -> Result<(), Exit> {
     Ok(())
 }
 
+/// The same for a file that must not be one of the job's `sources`.
+pub fn check_output<'a>(
+    path: Option<&Path>,
+    mut sources: impl Iterator<Item = &'a Path>,
+) -> Result<(), Exit> {
+    check_writable(path)?;
+    let Some(output) = path.and_then(|path| path.canonicalize().ok()) else { return Ok(()) };
+    match sources.any(|source| source.canonicalize().is_ok_and(|source| source == output)) {
+        true => Err(Exit::usage("--output would replace the prototype or its input")),
+        false => Ok(()),
+    }
+}
+
 /// Ends as the command that started `job` does. A job without a result is the command's failure.
 pub async fn deliver(
     client: &mut Client,
@@ -44,13 +59,61 @@ pub async fn deliver(
         return report::deliver(client, job, Extras { output: file, ..Extras::default() }, out)
             .await;
     }
+    if job.spec.runs_programs {
+        return sweep::deliver(client, job, sweep::Places { table: file, files: None }, out).await;
+    }
     show_log(client, job).await?;
     conclude(client, job)?;
+    if job.spec.command == workflow::EACH {
+        return rows::deliver(client, job, file, out).await;
+    }
+    if let Some(output) = job.output.as_ref().filter(|output| is_long(output)) {
+        return match stream(client, job, output, file, out).await {
+            // Whoever reads, `head` for one, has seen enough.
+            Err(e) if e.downcast_ref().is_some_and(|e: &io::Error| e.kind() == BrokenPipe) => {
+                Ok(())
+            }
+            streamed => Ok(streamed?),
+        };
+    }
     let (text, json) = result(client, job).await?.context("the job has no result")?;
-    let Some(file) = file else { return out.print(&text, &json) };
-    let written = tokio::fs::write(file, text + "\n").await;
-    written.with_context(|| format!("cannot write {}", file.display()))?;
-    out.print("", &json)
+    out.print_or_save(&if file.is_some() { text } else { text::json(&text) }, &json, file)
+}
+
+/// Whether a result may be more than fits in memory.
+fn is_long(output: &Payload) -> bool {
+    output.pages().len() > 1
+}
+
+/// Hands such a result over a page at a time. In a file, it is left out of what `--json` prints.
+async fn stream(
+    client: &mut Client,
+    job: &JobDetails,
+    output: &Payload,
+    file: Option<&Path>,
+    out: Printer,
+) -> Result<()> {
+    let is_wrapped = out.json && file.is_none();
+    let is_shown = file.is_none() && io::stdout().is_terminal();
+    let mut to: Box<dyn Write> = match file {
+        Some(file) => Box::new(File::create(file)?),
+        None => Box::new(io::stdout()),
+    };
+    to.write_all(if is_wrapped { br#"{"result":"# } else { b"" })?;
+    let write = |page: &[u8]| match is_shown {
+        true => to.write_all(text::json(&String::from_utf8_lossy(page)).as_bytes()),
+        false => to.write_all(page),
+    };
+    let (hash, _) = client.stream(output, write).await?;
+    let rest = text::json(&serde_json::to_string(&RunResult::new(job, None, Some(hash)))?);
+    match is_wrapped {
+        true => writeln!(to, "{}", rest.replacen('{', ",", 1))?,
+        false => writeln!(to)?,
+    }
+    if out.json && !is_wrapped {
+        writeln!(io::stdout(), "{rest}")?;
+    }
+    Ok(())
 }
 
 /// Says who did an ended job's work, or else why it has no result.
@@ -105,16 +168,17 @@ pub async fn result(
     job: &JobDetails,
 ) -> Result<Option<(String, Box<RawValue>)>> {
     let Some(output) = &job.output else { return Ok(None) };
-    let summary = &job.summary;
-    let (id, tasks, peers) = (summary.id.to_string(), summary.tasks(), view::shares(summary));
-    let seconds = summary.elapsed.map(|took| took.as_secs_f64());
     if integration::is_integral(&job.spec) {
         let Report { text, json, .. } = Report::of(client, job, None).await?;
         return Ok(Some((text, serde_json::value::to_raw_value(&json)?)));
     }
+    if is_long(output) {
+        let json = RunResult::new(job, None, None);
+        return Ok(Some((text::payload(output, 0), serde_json::value::to_raw_value(&json)?)));
+    }
     let bytes = client.read(output).await?;
-    let (result, hash) = (as_json(&bytes)?, BlobId::of(&bytes).to_string());
-    let json = RunResult { job: id, result: &result, hash, tasks, seconds, peers };
+    let result = as_json(&bytes)?;
+    let json = RunResult::new(job, Some(&result), Some(BlobId::of(&bytes)));
     Ok(Some((result.to_string(), serde_json::value::to_raw_value(&json)?)))
 }
 
@@ -122,11 +186,26 @@ pub async fn result(
 #[derive(serde::Serialize)]
 struct RunResult<'a> {
     job: String,
-    result: &'a RawValue,
-    hash: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hash: Option<String>,
     tasks: u64,
     seconds: Option<f64>,
     peers: Vec<view::Share>,
+}
+
+impl<'a> RunResult<'a> {
+    fn new(job: &JobDetails, result: Option<&'a RawValue>, hash: Option<BlobId>) -> Self {
+        Self {
+            job: job.summary.id.to_string(),
+            result,
+            hash: hash.map(|hash| hash.to_string()),
+            tasks: job.summary.tasks(),
+            seconds: job.summary.elapsed.map(|took| took.as_secs_f64()),
+            peers: view::shares(&job.summary),
+        }
+    }
 }
 
 /// Bytes as the JSON that they hold, or else as a string.

@@ -3,18 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use taskgrove_protocol::limits::{LOG_CAP_BYTES, OUTPUT_CAP_BYTES};
-use taskgrove_protocol::{Limits, Spec};
+use taskgrove_protocol::limits::{DATA_OUTPUT_BYTES, LOG_CAP_BYTES, OUTPUT_CAP_BYTES};
+use taskgrove_protocol::{Limits, Prototype, Spec};
 
 use super::code::{self, InputArgs};
+use super::data::{DataArgs, Furnished};
+use super::rows::{self, RowArgs};
 use super::watch::{JobArgs, seconds};
-use super::{ClusterArgs, Exit, OrUsage, Printer, result};
+use super::{ClusterArgs, Exit, OrUsage, Printer, result, workflow};
+use crate::client::Client;
 use crate::input::{self, MOST_MEMORY_MIB};
 use crate::store::Blobs;
+use crate::table::Table;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .js or .wasm file, or a name from `taskgrove prototype list`
+    /// A .js or .wasm file, a .toml workflow, or a name from `taskgrove prototype list`
     prototype: String,
     #[command(flatten)]
     input: InputArgs,
@@ -25,7 +29,11 @@ pub struct Args {
     #[arg(long)]
     keep_going: bool,
     #[command(flatten)]
+    rows: RowArgs,
+    #[command(flatten)]
     job: JobArgs,
+    #[command(flatten)]
+    data: DataArgs,
     #[command(flatten)]
     limits: LimitArgs,
 }
@@ -40,7 +48,7 @@ pub struct LimitArgs {
     #[arg(long, value_name = "MIB")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MOST_MEMORY_MIB))]
     memory: Option<u64>,
-    /// Its output and the blobs that it writes [default: 16]
+    /// Its output and the blobs that it writes [default: 16, or 1024 with data]
     #[arg(long, value_name = "MIB")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=OUTPUT_CAP_BYTES >> 20))]
     max_output: Option<u64>,
@@ -56,6 +64,12 @@ impl LimitArgs {
         self.or(input::usual_limits())
     }
 
+    /// The same for one that may have data, whose calls write about as much as they read.
+    pub fn limits_for(&self, has_data: bool) -> Limits {
+        let usual = input::usual_limits();
+        self.or(if has_data { Limits { output_bytes: DATA_OUTPUT_BYTES, ..usual } } else { usual })
+    }
+
     /// Those that were given, and the `others`.
     pub fn or(&self, others: Limits) -> Limits {
         Limits {
@@ -68,28 +82,48 @@ impl LimitArgs {
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let blobs = Blobs::in_memory();
-    let local = code::local(&args.prototype, &blobs).or_usage()?;
-    let input = args.input.read(&blobs).or_usage()?;
-    result::check_writable(args.output.as_deref())?;
-    let mut sources = [Some(Path::new(&args.prototype)), args.input.file()].into_iter().flatten();
-    if let Some(output) = args.output.as_ref().and_then(|output| output.canonicalize().ok())
-        && sources.any(|source| source.canonicalize().is_ok_and(|source| source == output))
-    {
-        return Err(Exit::usage("--output would replace the prototype or its input"));
+    let (name, blobs) = (args.prototype.as_str(), Blobs::temporary());
+    let plan = workflow::read(name).or_usage()?;
+    if plan.is_some() && !args.rows.is_empty() {
+        return Err(Exit::usage("--each and --vary take a prototype, and not a workflow"));
     }
-    let mut client = cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
-    let prototype = match local {
-        Some(prototype) => prototype,
-        None => code::kept(&args.prototype, &mut client).await?,
+    let local = if plan.is_some() { None } else { code::local(name, &blobs).or_usage()? };
+    let has_other_input = plan.is_some() || !args.data.is_empty() || !args.rows.is_empty();
+    let json = args.input.read(has_other_input).or_usage()?;
+    let table = (!args.rows.is_empty()).then(|| args.rows.table(Vec::new()));
+    let table = table.transpose().or_usage()?;
+    let sources = [Some(Path::new(name)), args.input.file(), args.rows.each.as_deref()];
+    let sources = sources.into_iter().flatten().chain(args.data.data.iter().map(AsRef::as_ref));
+    result::check_output(args.output.as_deref(), sources)?;
+
+    let client = &mut cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
+    let input = args.data.add_to(json, cluster, client).await.or_usage()?;
+    let has_data = !input.blobs.is_empty() || plan.iter().any(|plan| plan.has_data());
+    let spec = match &plan {
+        Some(plan) => workflow::job((name, plan), input, cluster, client).await.or_usage()?,
+        None => job((name, local), input, table, client).await?,
     };
-    let spec = Spec {
-        limits: args.limits.limits(),
-        keep_going: args.keep_going,
-        ..input::job(&args.prototype, prototype, input)
-    };
-    match args.job.start(&mut client, spec, out).await? {
-        Some(job) => result::deliver(&mut client, &job, args.output.as_deref(), out).await,
+    let spec =
+        Spec { limits: args.limits.limits_for(has_data), keep_going: args.keep_going, ..spec };
+    match args.job.start(client, spec, out).await? {
+        Some(job) => result::deliver(client, &job, args.output.as_deref(), out).await,
         None => Ok(()),
     }
+}
+
+async fn job(
+    (name, local): (&str, Option<Prototype>),
+    input: Furnished,
+    table: Option<Table>,
+    client: &mut Client,
+) -> Result<Spec, Exit> {
+    let prototype = match local {
+        Some(prototype) => prototype,
+        None => code::kept(name, client).await?,
+    };
+    if let Some(table) = table {
+        return rows::job((name, &prototype), input, &table, client.blobs()).or_usage();
+    }
+    let payload = input::pack(input.json.into(), input.blobs, client.blobs())?;
+    Ok(Spec { title: input::title(name, &input.summary), ..input::job(name, prototype, payload) })
 }

@@ -180,7 +180,7 @@ async fn tried_out(
         None => code::kept(prototype, client).await?,
     };
     for blob in prototype.blobs() {
-        client.fetch(blob).await?;
+        client.keep(blob).await?;
     }
     let sample = input.replace(Reference::SEED, "123456789012345").into_bytes().into();
     let start = Start { is_leaf: true, ..Start::whole(prototype.clone(), sample) };

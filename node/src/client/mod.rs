@@ -1,6 +1,7 @@
 //! The one way to make requests of a cluster, whether its node is in this process or elsewhere.
 
 mod blobs;
+mod collections;
 mod remote;
 mod tokens;
 
@@ -14,11 +15,11 @@ use taskgrove_protocol::api::{
 use taskgrove_protocol::{Entrance, JobId, Limits, Row, Spec, Version};
 
 pub use self::remote::Remote;
-use crate::daemon::Handle;
+use crate::daemon::{Daemon, Handle};
 use crate::store::Blobs;
 use crate::trace::Tracks;
 
-/// A request needs a module, a script and an input, and the node that took one may die.
+/// How often a request is given its blobs. The node that takes them may die.
 const UPLOADS: usize = 8;
 
 pub struct Client {
@@ -96,12 +97,20 @@ impl Client {
         Self::on_behalf_of(Caller::Key, node)
     }
 
+    /// The client of a cluster of one, which is started in this process.
+    pub fn alone(threads: u16) -> Self {
+        let daemon = Daemon::embedded(threads);
+        let client = Self::own(daemon.handle()).bringing(Blobs::temporary());
+        tokio::spawn(daemon.run());
+        client
+    }
+
     pub fn on_behalf_of(caller: Caller, node: Handle) -> Self {
         Self { route: Route::Own(node, caller), blobs: Blobs::in_memory() }
     }
 
     pub fn remote(remote: Remote) -> Self {
-        Self { route: Route::Remote(Box::new(remote)), blobs: Blobs::in_memory() }
+        Self { route: Route::Remote(Box::new(remote)), blobs: Blobs::temporary() }
     }
 
     pub fn bringing(self, blobs: Blobs) -> Self {
@@ -114,14 +123,18 @@ impl Client {
     }
 
     pub async fn ask(&mut self, request: Request) -> Result<Response, ClientError> {
-        for _ in 0..UPLOADS {
-            match self.ask_once(request.clone()).await {
-                Err(ClientError::Refused(Refusal::MissingBlob(blob)))
-                    if self.supply(blob).await? => {}
-                answered => return answered,
+        let mut uploads_left = UPLOADS;
+        loop {
+            let answer = self.ask_once(request.clone()).await;
+            let Err(ClientError::Refused(Refusal::MissingBlob(blob))) = answer else {
+                return answer;
+            };
+            uploads_left -= 1;
+            match self.supply(blob, blobs::needed_by(&request)).await {
+                Ok(true) | Err(ClientError::Upload(_)) if uploads_left > 0 => {}
+                supplied => return supplied.and(answer),
             }
         }
-        self.ask_once(request).await
     }
 
     async fn ask_once(&mut self, request: Request) -> Result<Response, ClientError> {
@@ -208,6 +221,10 @@ impl Client {
                     if !self.is_remote() =>
                 {
                     return Err(ClientError::Alone(few.to_string()));
+                }
+                Phase::Running { waiting: Some(Waiting::Blob(blob)), .. } => {
+                    on_progress(&details.summary);
+                    self.supply(blob, details.spec.blobs().collect()).await.ok();
                 }
                 Phase::Running { .. } => on_progress(&details.summary),
                 _ => return Ok(details),

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{StreamExt, TryStreamExt};
 use taskgrove_cluster::SILENCE;
 use taskgrove_protocol::api::{Absence, Absent, Caller, Refusal, Request, Response};
 use taskgrove_protocol::{BlobId, Message, RequestId};
@@ -22,6 +22,12 @@ const STAGGER: Duration = Duration::from_millis(5);
 
 /// The same for a blob, where a second transfer costs more than a second handshake.
 const FETCH_STAGGER: Duration = Duration::from_millis(50);
+
+/// Uploads that are under way at once.
+const TRANSFERS: usize = 4;
+
+/// The user is told of an upload this large.
+const NOTABLE_BYTES: u64 = 2 << 20;
 
 /// How long a host name has to resolve.
 const LOOKUP: Duration = Duration::from_secs(5);
@@ -103,14 +109,24 @@ impl Remote {
         Err(lost())
     }
 
-    /// Gives a blob to the node that our requests go to.
-    pub(super) async fn upload(&self, blobs: &Blobs, blob: BlobId) -> anyhow::Result<()> {
+    /// Gives blobs to the node that our requests go to.
+    pub(super) async fn upload(&self, store: &Blobs, blobs: &[BlobId]) -> anyhow::Result<()> {
         let (_, address) = self.channel.as_ref().context("the connection is lost")?;
-        self.endpoint.upload(*address, blobs, blob).await.with_context(|| address.to_string())
+        let bytes: u64 = blobs.iter().filter_map(|&blob| store.length(blob)).sum();
+        if bytes >= NOTABLE_BYTES {
+            (self.notice)(format!("Uploading {}", crate::text::bytes(bytes)));
+        }
+        let uploads = futures::stream::iter(blobs.iter().copied()).map(Ok);
+        let upload = |blob| self.endpoint.upload(*address, store, blob);
+        uploads
+            .try_for_each_concurrent(TRANSFERS, upload)
+            .await
+            .with_context(|| address.to_string())
     }
 
-    /// Gets a blob from whichever node has it.
+    /// Gets a blob from whichever node has it. While one sends it, no other is asked.
     pub(super) async fn fetch(&self, blobs: &Blobs, blob: BlobId) -> Option<()> {
+        let turn = tokio::sync::Mutex::new(());
         let addresses = self.entries.iter().filter_map(|entry| match entry {
             Entry::Address(address) => Some(*address),
             Entry::Name(..) => None,
@@ -118,7 +134,10 @@ impl Remote {
         let nearest = self.channel.iter().map(|(_, address)| *address);
         let fetches = (0..).zip(nearest.chain(addresses)).map(async |(place, address)| {
             sleep(FETCH_STAGGER * place).await;
-            self.endpoint.fetch(address, blobs, blob).await.ok()
+            drop(turn.lock().await);
+            let mut greeted = self.endpoint.dial(address, Purpose::Fetch(blob)).await.ok()?;
+            let _turn = turn.lock().await;
+            greeted.channel.receive_blob(blobs, blob).await.ok()
         });
         let mut fetches: FuturesUnordered<_> = fetches.collect();
         while fetches.next().await?.is_none() {}

@@ -1,5 +1,7 @@
 //! The ABI's imports on a node, for sandboxed and native code alike.
 
+use std::collections::HashSet;
+use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -24,13 +26,31 @@ pub(super) struct OnNode {
     pub scratch: Option<Blobs>,
     /// In a rehearsal, whether the one checkpoint that is wanted has been noted.
     pub has_checkpoint: Option<bool>,
+    /// The blobs that this call has found to be whole.
+    pub checked: HashSet<BlobId>,
+    /// One that it cannot go on without, and that another node must supply.
+    pub lost: Option<BlobId>,
+}
+
+impl OnNode {
+    /// Notes whether `read` failed for want of a good copy of `blob`.
+    pub fn mind<T>(&mut self, blob: BlobId, read: io::Result<T>) -> io::Result<T> {
+        read.inspect_err(|error| self.lost = self.blobs.has_lost(blob, error).then_some(blob))
+    }
+
+    fn read_stored(&mut self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> io::Result<u64> {
+        if self.checked.insert(blob) {
+            self.blobs.check(blob)?;
+        }
+        self.blobs.read_at(blob, offset, buffer)
+    }
 }
 
 impl Surroundings for OnNode {
     fn read_blob(&mut self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> Result<u64, String> {
         let made = self.scratch.as_ref().and_then(|made| made.read_at(blob, offset, buffer).ok());
-        let length = made.map_or_else(|| self.blobs.read_at(blob, offset, buffer), Ok);
-        length.map_err(|error| format!("cannot read blob {blob:.12}: {error}"))
+        let length = made.map_or_else(|| self.read_stored(blob, offset, buffer), Ok);
+        self.mind(blob, length).map_err(|error| format!("cannot read blob {blob:.12}: {error}"))
     }
 
     fn write_blob(&mut self, bytes: &[u8]) -> Result<BlobId, String> {

@@ -132,12 +132,15 @@ impl Queue {
         let seat = Arc::new(Seat::new(self.cpu_percent.unwrap_or(100), self.outbox.clone()));
         let mut unannounced = Duration::ZERO;
         while let Some(task) = self.take(&seat) {
-            let report = catch_unwind(AssertUnwindSafe(|| self.runner.run(&task, &seat)));
-            let report = report.unwrap_or_else(|_| our_fault(task.attempt));
-            unannounced += report.took;
+            let ended = catch_unwind(AssertUnwindSafe(|| self.runner.run(&task, &seat)));
             let waiting = self.finish(task.attempt);
+            let (took, item) = match ended.unwrap_or_else(|_| Ok(our_fault(task.attempt))) {
+                Ok(report) => (report.took, News::Ran(report)),
+                Err(lost) => (WORK_PER_WAKE, News::Starved(Box::new(task), lost)),
+            };
+            unannounced += took;
             let mut news = self.outbox.news.lock();
-            news.push((News::Ran(report), Instant::now()));
+            news.push((item, Instant::now()));
             if news.len() >= waiting || unannounced >= WORK_PER_WAKE {
                 drop(news);
                 unannounced = Duration::ZERO;

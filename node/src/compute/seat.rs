@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use taskgrove_protocol::{AttemptId, BlobId, Note, Report};
+use taskgrove_protocol::{AttemptId, BlobId, Note, Report, Task};
 use taskgrove_sandbox::Stop;
 use tokio::sync::Notify;
 
@@ -30,6 +30,8 @@ pub enum News {
     /// A volunteer's task has made one, which only that task keeps.
     Made(AttemptId, Bytes),
     Ran(Report),
+    /// A node's task has read a blob that is missing or damaged, and is to run again.
+    Starved(Box<Task>, BlobId),
 }
 
 /// The threads' news, in order, each item with its time.

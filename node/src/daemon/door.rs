@@ -104,8 +104,13 @@ impl Door {
 
     /// The other end closes once it has everything, and sees for itself if it has not.
     async fn give(&self, mut channel: Channel, blob: BlobId) {
-        if channel.send_blob(&self.node.blobs, blob).await.is_ok() {
-            channel.receive::<()>().await.ok();
+        let blobs = &self.node.blobs;
+        match channel.send_blob(blobs, blob).await {
+            Ok(()) => drop(channel.receive::<()>().await),
+            Err(error) if error.downcast_ref().is_some_and(|e| blobs.has_lost(blob, e)) => {
+                self.node.tell(Input::BlobLost(blob)).await
+            }
+            Err(_) => {}
         }
     }
 

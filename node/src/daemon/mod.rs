@@ -117,15 +117,17 @@ impl Daemon {
         tokio::task::coop::consume_budget().await;
         let (news, now) = (self.pool.poll(), self.now());
         for news in news {
-            self.node.handle(
-                now,
-                match news {
-                    News::Noted(note) => Input::Noted(note),
-                    News::Stored(blob) => Input::BlobStored(blob),
-                    News::Made(..) => continue,
-                    News::Ran(report) => Input::Ran(report),
-                },
-            );
+            let input = match news {
+                News::Noted(note) => Input::Noted(note),
+                News::Stored(blob) => Input::BlobStored(blob),
+                News::Made(..) => continue,
+                News::Ran(report) => Input::Ran(report),
+                News::Starved(task, blob) => {
+                    self.node.handle(now, Input::BlobLost(blob));
+                    Input::Starved(task)
+                }
+            };
+            self.node.handle(now, input);
         }
         events.into_iter().try_for_each(|event| self.on_event(now, event))
     }

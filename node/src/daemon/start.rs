@@ -34,6 +34,7 @@ pub struct Settings {
     pub cpu_percent: u8,
     pub caps: Limits,
     pub take_over: bool,
+    pub allows_programs: bool,
 }
 
 impl Daemon {
@@ -49,6 +50,7 @@ impl Daemon {
             cpu_percent,
             caps,
             take_over,
+            allows_programs,
         } = settings;
         let Store { database, blobs, secret, records, module_cache, certificate, .. } = store;
         let identity = Identity::from_secret(secret);
@@ -78,10 +80,12 @@ impl Daemon {
             gateway: sockets.as_ref().map(Sockets::gateway),
             page_port: server.as_ref().map(|_| listen.port()),
             exposure: server.as_ref().map(web::Server::exposure).unwrap_or_default(),
+            allows_programs,
             join_secret,
             seed: crate::random::number(),
         };
-        let runner = Runner::new(Employer::Node, blobs.clone(), Some(module_cache), caps);
+        let runner = Runner::new(Employer::Node, blobs.clone(), Some(module_cache), caps)
+            .allowing_programs(allows_programs.then(|| config.name.clone()));
         let mut daemon = Self::new(config, Pool::new(runner, threads, cpu_percent), blobs);
         let node = daemon.handle();
         daemon.porch = sockets.map(|sockets| sockets.open(node.clone()));
@@ -122,12 +126,14 @@ impl Daemon {
             gateway: None,
             page_port: None,
             exposure: Exposure::default(),
+            allows_programs: true,
             join_secret: [0; 32],
             seed: 0,
         };
-        let blobs = Blobs::in_memory();
+        let blobs = Blobs::temporary();
         let runner =
-            Runner::new(Employer::Node, blobs.clone(), folder::module_cache(), default_caps());
+            Runner::new(Employer::Node, blobs.clone(), folder::module_cache(), default_caps())
+                .allowing_programs(Some(config.name.clone()));
         Self::new(config, Pool::new(runner, threads, 100), blobs)
     }
 }

@@ -4,7 +4,8 @@ use anyhow::{Context, Result, ensure};
 use taskgrove_integral::{Axis, Formula, MAX_VARIABLES, Problem, constant, is_free_name};
 
 use super::method::MethodArgs;
-use super::table::{self, Table};
+use super::table;
+use crate::table::Table;
 use crate::text;
 
 /// The words of the command line.

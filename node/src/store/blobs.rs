@@ -1,21 +1,21 @@
-//! Blobs, each named by its hash: as files on a node, and in memory in a command.
+//! Blobs, each named by its hash: as files on a node, and loose in a command.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::RwLock;
 use taskgrove_protocol::BlobId;
+use taskgrove_protocol::limits::{COMMAND_BLOB_BYTES, DATA_CHUNK_BYTES};
 use tempfile::NamedTempFile;
+
+use super::loose::{Extent, Loose, Place};
 
 #[derive(Clone)]
 pub enum Blobs {
     Folder(Arc<Path>),
-    Memory(Arc<RwLock<HashMap<BlobId, Bytes>>>),
+    Loose(Arc<Loose>),
 }
 
 /// A blob that is being written. Nobody sees it until it is whole.
@@ -40,12 +40,17 @@ impl Blobs {
     }
 
     pub fn in_memory() -> Self {
-        Self::Memory(Arc::default())
+        Self::Loose(Arc::new(Loose::new(u64::MAX)))
+    }
+
+    /// For a command, whose blobs may be more than fits in memory.
+    pub fn temporary() -> Self {
+        Self::Loose(Arc::new(Loose::new(COMMAND_BLOB_BYTES)))
     }
 
     pub fn list(&self) -> io::Result<Vec<BlobId>> {
         Ok(match self {
-            Self::Memory(blobs) => blobs.read().keys().copied().collect(),
+            Self::Loose(loose) => loose.places.read().keys().copied().collect(),
             Self::Folder(folder) => {
                 let names = folder.read_dir()?.flatten().map(|entry| entry.file_name());
                 names
@@ -55,24 +60,27 @@ impl Blobs {
         })
     }
 
-    /// Copies what fits from `offset` on, and returns the blob's whole length.
-    pub fn read_at(&self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> io::Result<u64> {
-        let fitting = |length: u64| length.saturating_sub(offset).min(buffer.len() as u64) as usize;
+    fn find(&self, blob: BlobId) -> io::Result<Place> {
         match self {
             Self::Folder(folder) => {
                 let file = File::open(folder.join(blob.to_string()))?;
-                let length = file.metadata()?.len();
-                let count = fitting(length);
-                file.read_exact_at(&mut buffer[..count], offset).map(|()| length)
+                Ok(Place::Files([Extent::whole(file)?].into()))
             }
-            Self::Memory(_) => {
-                let bytes = self.read_unchecked(blob)?;
-                let count = fitting(bytes.len() as u64);
-                buffer[..count]
-                    .copy_from_slice(&bytes[bytes.len().min(offset as usize)..][..count]);
-                Ok(bytes.len() as u64)
-            }
+            Self::Loose(loose) => loose.find(blob),
         }
+    }
+
+    /// A blob's length, if it is here.
+    pub fn length(&self, blob: BlobId) -> Option<u64> {
+        self.find(blob).ok().map(|place| place.length())
+    }
+
+    /// Copies what fits from `offset` on, and returns the blob's whole length.
+    pub fn read_at(&self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> io::Result<u64> {
+        let place = self.find(blob)?;
+        let length = place.length();
+        let count = length.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        place.read_exact_at(&mut buffer[..count], offset).map(|()| length)
     }
 
     /// Up to `most_bytes` from `offset` on, and the blob's whole length.
@@ -82,47 +90,98 @@ impl Blobs {
         offset: u64,
         most_bytes: usize,
     ) -> io::Result<(Bytes, u64)> {
-        let mut part = vec![0; most_bytes];
-        let length = self.read_at(blob, offset, &mut part)?;
-        part.truncate(length.saturating_sub(offset).min(most_bytes as u64) as usize);
+        let place = self.find(blob)?;
+        let length = place.length();
+        let mut part = vec![0; length.saturating_sub(offset).min(most_bytes as u64) as usize];
+        place.read_exact_at(&mut part, offset)?;
         Ok((part.into(), length))
     }
 
     /// The whole blob, checked against its name.
     pub fn read(&self, blob: BlobId) -> io::Result<Bytes> {
-        let bytes = self.read_unchecked(blob)?;
-        let is_whole = matches!(self, Self::Memory(_)) || BlobId::of(&bytes) == blob;
-        is_whole.then_some(bytes).ok_or_else(|| io::Error::other("its file is damaged"))
+        if let Place::Memory(bytes) = self.find(blob)? {
+            return Ok(bytes);
+        }
+        let (bytes, _) = self.read_part(blob, 0, usize::MAX)?;
+        if BlobId::of(&bytes) == blob { Ok(bytes) } else { Err(self.damaged()) }
     }
 
-    fn read_unchecked(&self, blob: BlobId) -> io::Result<Bytes> {
-        match self {
-            Self::Folder(folder) => Ok(fs::read(folder.join(blob.to_string()))?.into()),
-            Self::Memory(blobs) => {
-                Ok(blobs.read().get(&blob).ok_or(io::ErrorKind::NotFound)?.clone())
+    /// Checks a blob against its name, unless it is larger than a chunk of data.
+    pub fn check(&self, blob: BlobId) -> io::Result<()> {
+        match self.find(blob)?.length() <= DATA_CHUNK_BYTES as u64 {
+            true => self.read(blob).map(drop),
+            false => Ok(()),
+        }
+    }
+
+    /// What it is to have read other bytes than a blob's name promises.
+    pub fn damaged(&self) -> io::Error {
+        let cause = match self {
+            Self::Folder(_) => "its file is damaged",
+            Self::Loose(_) => "a file has changed since this command first read it",
+        };
+        io::Error::new(io::ErrorKind::InvalidData, cause)
+    }
+
+    /// Whether `error` means that this node needs another's copy. A damaged one is removed.
+    pub fn has_lost(&self, blob: BlobId, error: &io::Error) -> bool {
+        match (self, error.kind()) {
+            (Self::Folder(_), io::ErrorKind::NotFound) => true,
+            (Self::Folder(_), io::ErrorKind::InvalidData) => {
+                tracing::warn!("blob {blob:?} is damaged, and will be fetched again");
+                self.remove(blob);
+                true
             }
+            _ => false,
         }
     }
 
     /// Stores `bytes`, unless they are there already.
     pub fn put(&self, bytes: Bytes) -> io::Result<BlobId> {
         let blob = BlobId::of(&bytes);
+        self.put_as(blob, bytes).map(|()| blob)
+    }
+
+    /// The same, for bytes whose name is known.
+    pub fn put_as(&self, blob: BlobId, bytes: Bytes) -> io::Result<()> {
         match self {
-            Self::Memory(blobs) => drop(blobs.write().insert(blob, bytes)),
-            Self::Folder(_) if self.read_unchecked(blob).is_ok_and(|found| found == bytes) => {}
+            Self::Loose(loose) => loose.put(blob, bytes),
+            Self::Folder(_) if self.read(blob).is_ok() => Ok(()),
             Self::Folder(_) => {
                 let mut new = self.create()?;
                 new.append(&bytes)?;
-                new.commit()?;
+                new.commit()
             }
         }
+    }
+
+    /// Stores `bytes`, which are those of `extents`. A command leaves them where they are.
+    pub fn point_to(&self, bytes: &[u8], extents: Vec<Extent>) -> io::Result<BlobId> {
+        let Self::Loose(loose) = self else { return self.put(Bytes::copy_from_slice(bytes)) };
+        let blob = BlobId::of(bytes);
+        loose.places.write().insert(blob, Place::Files(extents.into()));
         Ok(blob)
+    }
+
+    /// Keeps the bytes themselves of a blob that was only pointed to.
+    pub fn copy_in(&self, blob: BlobId) -> io::Result<()> {
+        let bytes = self.read(blob)?;
+        self.remove(blob);
+        self.put_as(blob, bytes)
+    }
+
+    /// Takes a blob from another store of this process.
+    pub fn adopt(&self, from: &Self, blob: BlobId) -> io::Result<()> {
+        let Self::Loose(loose) = self else { return self.put_as(blob, from.read(blob)?) };
+        let place = from.find(blob)?;
+        loose.places.write().insert(blob, place);
+        Ok(())
     }
 
     pub fn create(&self) -> io::Result<NewBlob> {
         let file = match self {
             Self::Folder(folder) => Some(NamedTempFile::new_in(folder)?),
-            Self::Memory(_) => None,
+            Self::Loose(_) => None,
         };
         Ok(NewBlob { blobs: self.clone(), file, buffer: Vec::new(), hasher: blake3::Hasher::new() })
     }
@@ -130,7 +189,7 @@ impl Blobs {
     pub fn remove(&self, blob: BlobId) {
         match self {
             Self::Folder(folder) => drop(fs::remove_file(folder.join(blob.to_string()))),
-            Self::Memory(blobs) => drop(blobs.write().remove(&blob)),
+            Self::Loose(loose) => drop(loose.places.write().remove(&blob)),
         }
     }
 }
@@ -151,12 +210,22 @@ impl NewBlob {
 
     /// On a node, returns once the blob would survive a power cut.
     pub fn commit(self) -> io::Result<()> {
-        let name = self.id().to_string();
+        let blob = self.id();
         let (Blobs::Folder(folder), Some(file)) = (&self.blobs, self.file) else {
-            return self.blobs.put(self.buffer.into()).map(drop);
+            return self.blobs.put_as(blob, self.buffer.into());
         };
         file.as_file().sync_all()?;
-        file.persist(folder.join(name))?;
+        file.persist(folder.join(blob.to_string()))?;
         File::open(folder)?.sync_all()
+    }
+}
+
+impl Write for NewBlob {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.append(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

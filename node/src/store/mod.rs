@@ -2,6 +2,7 @@
 
 mod blobs;
 mod database;
+mod loose;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use taskgrove_protocol::Record;
 
 pub use self::blobs::Blobs;
 pub use self::database::Database;
+pub use self::loose::Extent;
 use crate::builtin;
 
 /// The layout of the folder and of its records. It stands in a file of its own, so that a newer

@@ -1,6 +1,7 @@
-//! The HTTP port: the join page for anyone, and the API and the dashboard for holders of tokens.
+//! The HTTP port: the join page and experiments for anyone, and the API and the dashboard for holders of tokens.
 
 mod api;
+mod experiments;
 mod files;
 mod health;
 mod pages;
@@ -13,6 +14,7 @@ use axum::Router;
 use taskgrove_protocol::Exposure;
 use tokio_rustls::TlsAcceptor;
 
+pub use self::experiments::url as experiment_url;
 pub use self::files::VOLUNTEER_FILES;
 pub use self::pages::GATEWAYS_PATH;
 pub use self::server::Server;
@@ -31,7 +33,8 @@ pub struct Settings {
 fn routes(node: Handle, origins: Vec<String>, takes_volunteers: bool) -> Router {
     let health = health::routes(node.clone());
     let api = api::routes(node.clone(), origins).merge(health.clone());
-    pages::routes(node, takes_volunteers).merge(health).nest(api::ROOT, api)
+    let public = pages::routes(node.clone(), takes_volunteers).merge(experiments::routes(node));
+    public.merge(health).nest(api::ROOT, api)
 }
 
 /// Where any machine that can reach a node may send it a token.

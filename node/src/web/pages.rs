@@ -70,7 +70,7 @@ fn serve(file: &'static File, policy: Policy, request: &HeaderMap) -> Response {
 
 /// Nothing is cached, so a reload always mends a stale page. Nor is the page kept for the Back
 /// button, after which Firefox could not connect.
-fn headers(media_type: &'static str) -> [(HeaderName, &'static str); 3] {
+pub(super) fn headers(media_type: &'static str) -> [(HeaderName, &'static str); 3] {
     [
         (header::CONTENT_TYPE, media_type),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

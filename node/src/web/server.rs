@@ -23,7 +23,7 @@ use tokio_rustls::TlsAcceptor;
 use super::Settings;
 use crate::daemon::Handle;
 
-/// Long enough for the join page over bad Wi-Fi. Without a token, no connection lasts longer.
+/// Long enough for the join page over bad Wi-Fi. Only a token or a download gets longer.
 const VISIT: Duration = Duration::from_secs(20);
 
 /// With one, this still frees the place of a client that has vanished.
@@ -46,6 +46,7 @@ pub(super) struct Connection {
     /// Whether a token may come by it.
     pub is_private: bool,
     has_token: Arc<AtomicBool>,
+    is_downloading: Arc<AtomicBool>,
     places: Arc<Semaphore>,
 }
 
@@ -86,12 +87,13 @@ async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
             continue;
         };
         let is_private = settings.allows_plain || from.ip().to_canonical().is_loopback();
+        let (has_token, is_downloading) = Default::default();
         let connection =
-            Connection { is_private, has_token: Arc::default(), places: places.clone() };
+            Connection { is_private, has_token, is_downloading, places: places.clone() };
         let served = connection.clone().open(stream, settings.tls.clone(), routes.clone());
         tokio::spawn(async move {
             let mut served = std::pin::pin!(served);
-            if timeout(VISIT, &mut served).await.is_err() && connection.has_token() {
+            if timeout(VISIT, &mut served).await.is_err() && connection.may_linger() {
                 timeout(STAY, served).await.ok();
             }
             drop(place);
@@ -102,6 +104,15 @@ async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
 impl Connection {
     pub fn on_valid_token(&self) {
         self.has_token.store(true, Ordering::Relaxed);
+    }
+
+    /// The caller sees to it that few do this at once.
+    pub fn on_download(&self) {
+        self.is_downloading.store(true, Ordering::Relaxed);
+    }
+
+    fn may_linger(&self) -> bool {
+        self.has_token() || self.is_downloading.load(Ordering::Relaxed)
     }
 
     fn has_token(&self) -> bool {

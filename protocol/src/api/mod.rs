@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 pub use self::jobs::{JobDetails, JobSummary, Patch, Phase, Share, Sketch, Waiting};
 pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
 pub use self::trust::{Amendment, Decree, Exclusion, Rated, Score, Shortfall, Site};
-use crate::limits::{JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
+use crate::limits::{COLLECTIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
-    BlobId, CallKind, Entrance, JobId, Limits, Path, PeerId, Prototype, Rights, Row, Spec,
-    Timeline, Token, TokenHash, Upload, Version,
+    BlobId, CallKind, Category, Collection, Entrance, JobId, Limits, Path, PeerId, Prototype,
+    Rights, Row, Spec, Timeline, Token, TokenHash, Upload, Version,
 };
 
 /// On whose authority a request is made.
@@ -97,6 +97,16 @@ pub enum Request {
     Readable(Vec<BlobId>),
     /// Answered once the node that was asked holds this blob.
     Fetch(BlobId),
+    /// Answered by [`Response::Blobs`]: those of these that no online node has. The node that was
+    /// asked discards no new blob until this client leaves, however long its uploads take.
+    Missing(Vec<BlobId>),
+    /// Makes this the next version of its name, unless it holds what the last does. With no
+    /// contents, it deletes.
+    Collect(Box<Collection>),
+    /// Answered by [`Response::Collections`] with this one.
+    Collection(Category, String),
+    /// Answered by [`Response::Collections`] with all that are not deleted.
+    Collections(Category),
     /// Ends every node.
     Stop,
 }
@@ -157,6 +167,8 @@ pub enum Response {
     Tokens(Vec<Token>),
     /// Blobs, in no order.
     Blobs(Vec<BlobId>),
+    /// Datasets or experiments, by name.
+    Collections(Vec<Collection>),
 }
 
 /// A request that was not carried out.
@@ -237,6 +249,15 @@ pub enum Refusal {
     /// Too many tokens are in use.
     #[error("the cluster has {TOKENS} tokens already; revoke some")]
     TooManyTokens,
+    /// Nothing is kept under the name.
+    #[error("there is no {0} {1:?}; `taskgrove {0} list` shows them")]
+    NoSuchCollection(Category, String),
+    /// Too many names have been used.
+    #[error("datasets and experiments have had {COLLECTIONS} names already; use one again")]
+    TooManyCollections,
+    /// The job runs programs, and no online node does.
+    #[error("no online node runs programs; start one with `taskgrove node --allow-programs`")]
+    NoProgramNode,
     /// The change may not survive a restart.
     #[error("{node} {fault}")]
     NotSaved {

@@ -33,6 +33,9 @@ pub enum Exclusion {
     /// The job names other nodes.
     #[error("not named by the job")]
     NotNamed,
+    /// The job runs programs, and it does not.
+    #[error("started without --allow-programs")]
+    NoPrograms,
 }
 
 /// A job needs more peers than may take its tasks.

@@ -85,6 +85,12 @@ pub struct Spec {
     /// The name of the token that submitted it, if one did.
     #[serde(default)]
     pub owner: Option<String>,
+    /// The other prototypes that its children may be given.
+    #[serde(default)]
+    pub stages: Vec<Prototype>,
+    /// Whether its tasks are ordinary programs. Nothing but this makes them so.
+    #[serde(default)]
+    pub runs_programs: bool,
 }
 
 /// How many different peers compute each task.
@@ -141,6 +147,8 @@ impl Spec {
             require: Vec::new(),
             choice: None,
             owner: None,
+            stages: Vec::new(),
+            runs_programs: false,
         }
     }
 
@@ -149,7 +157,12 @@ impl Spec {
 
     /// The blobs that the job cannot start without.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        self.prototype.blobs().chain(self.input.blobs.iter().copied())
+        self.prototypes().flat_map(Prototype::blobs).chain(self.input.blobs.iter().copied())
+    }
+
+    /// All the code that it may run.
+    pub fn prototypes(&self) -> impl Iterator<Item = &Prototype> {
+        std::iter::once(&self.prototype).chain(&self.stages)
     }
 }
 

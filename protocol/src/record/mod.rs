@@ -4,6 +4,7 @@
 //! name must never change. A stored [`Key`] goes by position, so its variants are only appended.
 
 mod access;
+mod collection;
 mod job;
 mod step;
 mod timing;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::access::{Exposure, Life, Rights, Token, TokenHash, Upload};
+pub use self::collection::{Category, Collection};
 pub use self::job::{Choice, Failure, Finished, Job, JobState, Replicas, Select, Spec};
 pub use self::step::{Progress, Row, Step, Tally};
 pub use self::timing::{Account, Span, Timeline};
@@ -53,6 +55,8 @@ pub enum Record {
     Token(Token),
     /// A blob that came by that.
     Upload(Upload),
+    /// A dataset or an experiment.
+    Collection(Collection),
 }
 
 /// What a [`Record`] is about.
@@ -86,6 +90,8 @@ pub enum Key {
     Token(TokenHash),
     /// See [`Upload`].
     Upload(String, BlobId),
+    /// See [`Collection`].
+    Collection(Category, String),
 }
 
 impl Record {
@@ -99,6 +105,7 @@ impl Record {
             Self::Ruling(peer, _) => Key::Ruling(*peer),
             Self::Token(token) => Key::Token(token.hash),
             Self::Upload(upload) => Key::Upload(upload.owner.clone(), upload.blob),
+            Self::Collection(kept) => Key::Collection(kept.category, kept.name.clone()),
             Self::Guest(guest) => Key::Guest(guest.id),
             Self::Member(member) => Key::Member(member.id),
             Self::Job(job) => Key::Job(job.id),
@@ -122,6 +129,7 @@ impl Record {
             | Self::Token(_)
             | Self::Guest(_) => Vec::new(),
             Self::Upload(upload) => vec![upload.blob],
+            Self::Collection(kept) => kept.contents.iter().flat_map(|p| p.blobs.clone()).collect(),
             Self::Entrance(entrance) => {
                 entrance.references.iter().flat_map(|task| task.prototype.blobs()).collect()
             }
@@ -161,4 +169,7 @@ pub struct Member {
     /// How that takes tokens.
     #[serde(default)]
     pub exposure: Exposure,
+    /// Whether it runs ordinary programs for holders of the key.
+    #[serde(default)]
+    pub allows_programs: bool,
 }

@@ -29,7 +29,7 @@ extern "C" fn __rquickjs_host_now_us() -> f64 {
 
 fn serve(function: Function, request: &[u8], seed: u64, _: &mut dyn Host) -> Vec<u8> {
     let reply = script().and_then(|script| Call { script, function, request, seed }.run());
-    reply.unwrap_or_else(Reply::Error).encode()
+    reply.unwrap_or_else(|error| Reply::Error(error).encode())
 }
 
 fn script() -> Result<Script<'static>> {

@@ -1,7 +1,9 @@
 //! A script's reading and writing of blobs, which it knows by their names.
 
 use rquickjs::{ArrayBuffer, Ctx, Exception, Result, TypedArray, Value, function::Opt};
-use taskgrove_sdk::{Blob, Context, wasm::Imports};
+use taskgrove_sdk::{Blob, Context, File, wasm::Imports};
+
+use crate::json;
 
 pub(crate) fn write<'js>(ctx: Ctx<'js>, data: Value<'js>) -> Result<String> {
     let bytes = match data.as_string() {
@@ -35,6 +37,22 @@ pub(crate) fn read_text(
 ) -> Result<String> {
     let text = String::from_utf8(read_range(&ctx, &name, offset, length)?);
     Ok(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
+
+pub(crate) fn read_file<'js>(ctx: Ctx<'js>, file: Value<'js>) -> Result<TypedArray<'js, u8>> {
+    let file = as_file(file)?;
+    TypedArray::new(ctx.clone(), ask_host(&ctx, |host| file.read(host))?)
+}
+
+pub(crate) fn read_file_text<'js>(ctx: Ctx<'js>, file: Value<'js>) -> Result<String> {
+    let file = as_file(file)?;
+    ask_host(&ctx, |host| file.read_text(host))
+}
+
+fn as_file(file: Value) -> Result<File> {
+    let ctx = file.ctx().clone();
+    serde_json::from_slice(&json::write(file, "the file")?)
+        .map_err(|_| Exception::throw_type(&ctx, "a file is one member of the input's data"))
 }
 
 fn read_range(ctx: &Ctx, name: &str, offset: Opt<u64>, length: Opt<u64>) -> Result<Vec<u8>> {

@@ -14,7 +14,7 @@ use taskgrove_sdk::{
 
 use crate::{
     failure::{Failure, Result},
-    globals, json, tag,
+    globals, json, mapreduce, tag,
 };
 
 /// Small enough that recursion stops here, at the same depth everywhere, and not in a browser.
@@ -24,7 +24,7 @@ const STACK_BYTES: usize = 256 << 10;
 const RESERVE_BYTES: usize = 64 << 10;
 
 const NO_COMPUTE: &str = "the file must export a function named compute, as in \
-                          `export function compute(input) { … }`";
+                          `export function compute(input) { … }`, or one named map";
 
 /// The user's file.
 pub(crate) struct Script<'a> {
@@ -40,7 +40,7 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub(crate) fn run(&self) -> taskgrove_sdk::Result<Reply> {
+    pub(crate) fn run(&self) -> taskgrove_sdk::Result<Vec<u8>> {
         let reserve = hint::black_box(Vec::<u8>::with_capacity(RESERVE_BYTES));
         // One allocator for C and Rust, so that either can use what the other frees.
         let runtime = Runtime::new_with_alloc(RustAllocator)?;
@@ -57,13 +57,17 @@ impl Call<'_> {
         reply
     }
 
-    fn reply(&self, ctx: &Ctx) -> Result<Reply> {
+    fn reply(&self, ctx: &Ctx) -> Result<Vec<u8>> {
         globals::install(ctx, self.seed)?;
         let exports = self.script.evaluate(ctx)?;
-        check_spelling(&exports)?;
+        check_spelling(&exports, &["divide", "compute", "merge", "validate"])?;
         // Looked for in every call, so that a job without it fails at its root.
-        let compute = export(&exports, "compute")?.ok_or_else(|| Failure::mistake(NO_COMPUTE))?;
-        match self.function {
+        let Some(compute) = export(&exports, "compute")? else {
+            check_spelling(&exports, &["read", "map", "combine", "reduce"])?;
+            let map = export(&exports, "map")?.ok_or_else(|| Failure::mistake(NO_COMPUTE))?;
+            return mapreduce::serve(&exports, map, self);
+        };
+        let reply = match self.function {
             Function::Divide => divide(&exports, self.request),
             Function::Compute => {
                 let output = call(&compute, (ctx.json_parse(self.request)?,))?;
@@ -71,7 +75,8 @@ impl Call<'_> {
             }
             Function::Merge => merge(&exports, Request(self.request)),
             Function::Validate => validate(&exports, Request(self.request)),
-        }
+        };
+        Ok(reply?.encode())
     }
 }
 
@@ -85,9 +90,9 @@ impl Script<'_> {
 }
 
 /// A job would run without the function that was meant, and give another result.
-fn check_spelling(exports: &Object) -> Result<()> {
+fn check_spelling(exports: &Object, functions: &[&str]) -> Result<()> {
     for name in exports.keys::<String>() {
-        let (name, functions) = (name?, ["divide", "compute", "merge", "validate"]);
+        let name = name?;
         let meant = name.to_ascii_lowercase();
         if functions.contains(&&*meant) && !exports.contains_key(&meant)? {
             return Err(Failure::mistake(format_args!("write the export {name} as {meant}")));
@@ -137,14 +142,20 @@ fn validate(exports: &Object, mut request: Request) -> Result<Reply> {
     result.as_bool().map(Reply::verdict).ok_or_else(mistake)
 }
 
-fn export<'js>(exports: &Object<'js>, name: &str) -> Result<Option<rquickjs::Function<'js>>> {
+pub(crate) fn export<'js>(
+    exports: &Object<'js>,
+    name: &str,
+) -> Result<Option<rquickjs::Function<'js>>> {
     let value: Option<Value> = exports.get(name)?;
     let mistake = || Failure::mistake(format!("the export named {name} must be a function"));
     value.map(|value| value.into_function().ok_or_else(mistake)).transpose()
 }
 
 /// Calls a function, and waits for it if it is async.
-fn call<'js>(function: &rquickjs::Function<'js>, args: impl IntoArgs<'js>) -> Result<Value<'js>> {
+pub(crate) fn call<'js>(
+    function: &rquickjs::Function<'js>,
+    args: impl IntoArgs<'js>,
+) -> Result<Value<'js>> {
     Ok(function.call::<_, MaybePromise>(args)?.finish()?)
 }
 

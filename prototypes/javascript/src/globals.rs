@@ -6,7 +6,7 @@ use rquickjs::{
     Ctx, Exception, Object, Result, Value,
     function::{Func, Opt},
 };
-use taskgrove_sdk::{Host, wasm::Imports};
+use taskgrove_sdk::{BlobName, Halt, Host, wasm::Imports};
 
 use crate::{blobs, console, json, tag};
 
@@ -39,6 +39,8 @@ fn taskgrove<'js>(ctx: &Ctx<'js>, seed: u64) -> Result<Object<'js>> {
     object.set("readBlob", Func::new(blobs::read))?;
     object.set("readText", Func::new(blobs::read_text))?;
     object.set("blobSize", Func::new(blobs::size))?;
+    object.set("readFile", Func::new(blobs::read_file))?;
+    object.set("readFileText", Func::new(blobs::read_file_text))?;
     Ok(object)
 }
 
@@ -59,16 +61,47 @@ fn leaf<'js>(ctx: Ctx<'js>, input: Value<'js>) -> Result<Object<'js>> {
 }
 
 fn save_checkpoint(value: Value) -> Result<()> {
-    let json = json::write(value, "the checkpoint")?;
-    _ = Imports.save_checkpoint(&[&GENERATOR.get().to_le_bytes(), &json[..]].concat());
+    _ = WithGenerator.save_checkpoint(&json::write(value, "the checkpoint")?);
     Ok(())
 }
 
 fn load_checkpoint(ctx: Ctx) -> Result<Option<Value>> {
-    let checkpoint = Imports.load_checkpoint().unwrap_or_default().unwrap_or_default();
-    let Some((generator, json)) = checkpoint.split_first_chunk() else { return Ok(None) };
-    GENERATOR.set(u64::from_le_bytes(*generator));
-    ctx.json_parse(json).map(Some)
+    let checkpoint = WithGenerator.load_checkpoint().unwrap_or_default();
+    checkpoint.map(|json| ctx.json_parse(json)).transpose()
+}
+
+/// The host, with the state of `Math.random` added to its checkpoints.
+pub(crate) struct WithGenerator;
+
+type Halting<T> = std::result::Result<T, Halt>;
+
+impl Host for WithGenerator {
+    fn log(&mut self, line: &str) -> Halting<()> {
+        Imports.log(line)
+    }
+
+    fn progress(&mut self, fraction: f64) -> Halting<()> {
+        Imports.progress(fraction)
+    }
+
+    fn save_checkpoint(&mut self, bytes: &[u8]) -> Halting<()> {
+        Imports.save_checkpoint(&[&GENERATOR.get().to_le_bytes(), bytes].concat())
+    }
+
+    fn load_checkpoint(&mut self) -> Halting<Option<Vec<u8>>> {
+        let checkpoint = Imports.load_checkpoint()?.unwrap_or_default();
+        let Some((generator, bytes)) = checkpoint.split_first_chunk() else { return Ok(None) };
+        GENERATOR.set(u64::from_le_bytes(*generator));
+        Ok(Some(bytes.to_vec()))
+    }
+
+    fn write_blob(&mut self, bytes: &[u8]) -> Halting<BlobName> {
+        Imports.write_blob(bytes)
+    }
+
+    fn read_blob(&mut self, name: &BlobName, offset: u64, buffer: &mut [u8]) -> Halting<u64> {
+        Imports.read_blob(name, offset, buffer)
+    }
 }
 
 /// SplitMix64, scaled to [0, 1).

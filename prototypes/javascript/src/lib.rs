@@ -12,4 +12,5 @@ mod console;
 mod failure;
 mod globals;
 mod json;
+mod mapreduce;
 mod tag;

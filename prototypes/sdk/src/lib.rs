@@ -29,10 +29,12 @@
 //! ```
 
 mod context;
+mod data;
 mod error;
 mod finite;
 mod host;
 mod local;
+pub mod mapreduce;
 mod prototype;
 mod serve;
 #[cfg(target_arch = "wasm32")]
@@ -40,6 +42,7 @@ pub mod wasm;
 pub mod wire;
 
 pub use context::{Blob, Context};
+pub use data::{File, Part};
 pub use error::{Error, Result};
 pub use host::{BlobName, Function, Halt, Host};
 pub use local::Local;

@@ -64,7 +64,12 @@ pub(crate) fn from_json<T: DeserializeOwned>(json: &[u8], what: &str) -> Result<
 }
 
 pub(crate) fn to_json(value: &impl Serialize, what: &str) -> Result<Vec<u8>> {
+    let mut json = Vec::new();
+    write_json(&mut json, value, what).map(|()| json)
+}
+
+pub(crate) fn write_json(json: &mut Vec<u8>, value: &impl Serialize, what: &str) -> Result<()> {
     finite::check(value)
-        .and_then(|()| serde_json::to_vec(value))
+        .and_then(|()| serde_json::to_writer(json, value))
         .map_err(|error| Error::new(format_args!("{what} cannot be written as JSON: {error}")))
 }

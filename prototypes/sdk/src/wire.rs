@@ -1,6 +1,8 @@
 //! The bytes of the ABI's requests and replies. Only an interpreter needs these directly.
 
-use crate::{Child, Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{Blob, Child, Error, Result};
 
 /// What a function answers, with its values already in JSON.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,19 +36,46 @@ impl Reply {
         match self {
             Self::Leaf => vec![0],
             Self::Output(output) => [&[1], output.as_slice()].concat(),
-            Self::Split { state, children } => {
-                let mut reply = vec![2];
-                put_bytes(&mut reply, state);
-                put_count(&mut reply, children.len());
-                for child in children {
-                    reply.push(child.is_leaf.into());
-                    put_bytes(&mut reply, &child.input);
-                }
-                reply
-            }
+            Self::Split { state, children } => split(state, children.iter().map(|c| (c, None))),
             Self::Error(error) => [&[3], error.to_string().as_bytes()].concat(),
         }
     }
+}
+
+/// Another of the job's prototypes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Code {
+    /// Its WebAssembly.
+    pub module: Blob,
+    /// The name and the text of the file that this runs, if it is an interpreter.
+    pub script: Option<(String, Blob)>,
+}
+
+/// The reply of a split whose children may have code of their own.
+pub fn split<'a>(
+    state: &[u8],
+    children: impl ExactSizeIterator<Item = (&'a Child<Vec<u8>>, Option<&'a Code>)>,
+) -> Vec<u8> {
+    let mut reply = vec![2];
+    put_bytes(&mut reply, state);
+    put_count(&mut reply, children.len());
+    for (child, code) in children {
+        reply.push(u8::from(child.is_leaf) | u8::from(code.is_some()) << 1);
+        put_bytes(&mut reply, &child.input);
+        if let Some(Code { module, script }) = code {
+            let script = script.as_ref().map(|(file, source)| (file.clone(), source.to_string()));
+            let (file, source) = script.unwrap_or_default();
+            for text in [module.to_string(), file, source] {
+                put_bytes(&mut reply, text.as_bytes());
+            }
+        }
+    }
+    reply
+}
+
+/// The reply whose output is the bytes of these blobs, one after another.
+pub fn pages(blobs: impl Iterator<Item = Blob>) -> Vec<u8> {
+    [4].into_iter().chain(blobs.flat_map(|blob| blob.to_string().into_bytes())).collect()
 }
 
 fn put_bytes(reply: &mut Vec<u8>, bytes: &[u8]) {

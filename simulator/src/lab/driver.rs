@@ -10,7 +10,7 @@ use super::machine::Process;
 use super::{Appointment, Event, Lab};
 use crate::disk::Files;
 use crate::network::End;
-use crate::toy;
+use crate::{Toy, toy};
 
 /// Between two tries at writing to a full disk.
 const REWRITE: Duration = Duration::from_millis(500);
@@ -172,9 +172,19 @@ impl Lab {
         }
     }
 
+    fn is_lacking(&self, machine: usize, blob: BlobId) -> bool {
+        !self.disk(machine).has(blob) && !Toy::modules().contains(&blob)
+    }
+
     fn finish_call(&mut self, machine: usize, attempt: AttemptId, took: Duration) {
         let Process { cores, planners, .. } = self.process(machine);
         let Some(task) = cores.finish(attempt).or_else(|| planners.finish(attempt)) else { return };
+        let lacking = task.blobs().find(|&blob| self.is_lacking(machine, blob));
+        if let Some(blob) = lacking {
+            self.feed(machine, Input::BlobLost(blob));
+            self.feed(machine, Input::Starved(task.into()));
+            return self.start_calls(machine);
+        }
         let mut made = Files::new();
         let outcome = toy::attempt(&task, &self.disk(machine).files, &mut made, machine);
         let event = if task.call.is_compute() { Event::Computed } else { Event::Planned };

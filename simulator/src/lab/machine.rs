@@ -29,12 +29,21 @@ pub struct Setup {
     pub peers: Option<Vec<usize>>,
     /// Whether it presses `m` when it starts.
     pub take_over: bool,
+    /// Whether it runs ordinary programs.
+    pub allows_programs: bool,
 }
 
 impl Default for Setup {
     fn default() -> Self {
         let write_time = Duration::from_millis(5);
-        Self { threads: 2, slowness: 1, write_time, peers: None, take_over: false }
+        Self {
+            threads: 2,
+            slowness: 1,
+            write_time,
+            peers: None,
+            take_over: false,
+            allows_programs: false,
+        }
     }
 }
 
@@ -87,6 +96,7 @@ impl Machine {
             reference: Some(toy::reference()),
             page_port: None,
             exposure: Default::default(),
+            allows_programs: self.setup.allows_programs,
             join_secret: [0; 32],
             seed: rng.u64(..),
         };

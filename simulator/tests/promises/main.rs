@@ -2,11 +2,13 @@
 
 mod access;
 mod blobs;
+mod collections;
 mod dispatch;
 mod election;
 mod failover;
 mod jobs;
 mod nonsense;
+mod programs;
 mod qualification;
 mod seeds;
 mod timing;

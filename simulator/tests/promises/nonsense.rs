@@ -101,6 +101,7 @@ impl Babbler {
                 addresses: Vec::new(),
                 gateway: None,
                 page_port: None,
+                allows_programs: false,
                 exposure: Default::default(),
             }),
             2 => Record::Job(Job {

@@ -89,7 +89,7 @@ fn a_tree_past_a_limit_fails_and_says_which() {
             Toy { blobs: true, seed: u64::MAX, first: 1 << 62, ..flat(FAN_OUT as u64) },
             "bytes, and the limit is 4194304",
         ),
-        (Toy { padding: PAYLOAD_BYTES, ..flat(2) }, "262152 bytes are over the limit"),
+        (Toy { padding: PAYLOAD_BYTES, ..flat(2) }, "524296 bytes are over the limit"),
         (Toy { padding: 250_000, ..flat(300) }, "the outputs for one merge are over 64 MiB"),
     ] {
         let job = lab.submit(&toy);

@@ -14,7 +14,7 @@ use crate::node::Host;
 pub(in crate::master) struct Roster {
     /// The peers that may be given its tasks.
     pub able: BTreeSet<PeerId>,
-    /// The nodes that compute what volunteers are not to be believed on. There always is one.
+    /// The nodes that compute what volunteers are not to be believed on. Only a job of programs may have none.
     pub checkers: BTreeSet<PeerId>,
 }
 
@@ -41,6 +41,9 @@ impl Master {
         let able = self.choose(run, fit(Some(&run.spec)).collect());
         let is_node = |peer: &PeerId| !self.is_volunteer(*peer);
         let mut checkers: BTreeSet<_> = able.iter().copied().filter(is_node).collect();
+        if run.spec.runs_programs {
+            return Roster { able, checkers };
+        }
         if checkers.is_empty() {
             checkers.extend(fit(None).filter(is_node));
         }
@@ -86,6 +89,11 @@ impl Master {
             return Some(Exclusion::Unmet(unmet.clone()));
         }
         hand.qualification.exclusion().or_else(|| match (job?, &hand.visit) {
+            (job, visit)
+                if job.runs_programs && (visit.is_some() || !host.ledger.allows_programs(peer)) =>
+            {
+                Some(Exclusion::NoPrograms)
+            }
             (job, Some(_)) => job.nodes_only.then_some(Exclusion::NodesOnly),
             (Spec { peers, .. }, None) => {
                 (!peers.is_empty() && !peers.contains(&peer)).then_some(Exclusion::NotNamed)

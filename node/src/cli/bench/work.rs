@@ -97,7 +97,10 @@ impl IntegralArgs {
 impl PrototypeArgs {
     fn inputs(&self, blobs: &Blobs) -> anyhow::Result<Vec<Payload>> {
         let typed = self.input.iter().map(|json| crate::input::payload(json, "--input", blobs));
-        let filed = self.input_file.iter().map(|path| code::input_file(path, blobs));
+        let filed = self
+            .input_file
+            .iter()
+            .map(|path| crate::input::pack(code::input_file(path)?.into(), Vec::new(), blobs));
         let inputs: Vec<_> = typed.chain(filed).collect::<anyhow::Result<_>>()?;
         anyhow::ensure!(!inputs.is_empty(), "give an input, as --input JSON or --input-file FILE");
         Ok(inputs)

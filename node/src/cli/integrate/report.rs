@@ -10,8 +10,8 @@ use taskgrove_protocol::api::JobDetails;
 use crate::cli::output::notice;
 use crate::cli::{Exit, Printer};
 use crate::client::Client;
-use crate::integration::table::Table;
 use crate::integration::{self, Batch, Listing, plot};
+use crate::table::Table;
 use crate::{text, view};
 
 /// Of the rows that did not converge.
@@ -127,7 +127,7 @@ impl Report {
         let converged = answers.iter().filter_map(|answer| answer.converged).min();
         let json = json!({ "formula": formula, "rows": Value::from_iter(json_rows), "converged": converged });
         Ok(Self {
-            text: table.with_answers(answers, has_decimal_commas)?,
+            text: integration::table::with_answers(&table, answers, has_decimal_commas)?,
             json,
             verdict,
             is_table: true,

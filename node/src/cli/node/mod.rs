@@ -40,6 +40,9 @@ pub struct Args {
     /// Serve no join page, and take no volunteers
     #[arg(long, conflicts_with = "gateway_port")]
     no_volunteers: bool,
+    /// Run the programs of `taskgrove sweep`, as this user and with no sandbox
+    #[arg(long)]
+    allow_programs: bool,
     /// Take over as master on starting, as pressing m does
     #[arg(long)]
     master: bool,
@@ -155,6 +158,7 @@ async fn start(
         cpu_percent: args.machine.cpu,
         caps,
         take_over: args.master,
+        allows_programs: args.allow_programs,
     };
     let daemon = Daemon::member(settings, store)?;
     let doorplate =

@@ -28,7 +28,7 @@ pub enum Command {
     /// List the built-in prototypes, and those that the cluster keeps
     List,
     /// Run a prototype here, each call twice, and show its tree, its times and any difference
-    Test(test::Args),
+    Test(Box<test::Args>),
 }
 
 pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
@@ -36,7 +36,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         Command::New(args) => starter::write(&args, out),
         Command::Add { file, name } => add(&file, name, cluster, out).await,
         Command::List => list(cluster, out).await,
-        Command::Test(args) => test::run(args, cluster, out).await,
+        Command::Test(args) => test::run(*args, cluster, out).await,
     }
 }
 

@@ -6,12 +6,14 @@ use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{CallKind, Failure, Path, Prototype};
 
 use crate::cli::code::{self, InputArgs};
+use crate::cli::data::DataArgs;
 use crate::cli::output::{notice, table};
 use crate::cli::run::LimitArgs;
 use crate::cli::{ClusterArgs, Exit, OrUsage, Printer, job, result};
+use crate::client::Client;
 use crate::rehearsal::{Rehearsal, Start};
 use crate::store::Blobs;
-use crate::text;
+use crate::{input, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,20 +23,23 @@ pub struct Args {
     #[command(flatten)]
     input: InputArgs,
     /// Replay a task of this job of the cluster
-    #[arg(long, value_name = "ID", conflicts_with = "InputArgs")]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["InputArgs", "data"])]
     job: Option<String>,
     /// Which task, such as /3/0 [default: the one that failed]
     #[arg(long, value_name = "PATH", requires = "job", conflicts_with = "InputArgs")]
     task: Option<Path>,
     #[command(flatten)]
+    data: DataArgs,
+    #[command(flatten)]
     limits: LimitArgs,
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let blobs = Blobs::in_memory();
+    let blobs = Blobs::temporary();
     let start = find_start(&args, cluster, &blobs).await?;
+    let limits = args.limits.limits_for(start.input.blobs.len() > start.input.pages().len());
     let on_log = |row: &_| result::log_lines(row).for_each(notice);
-    let mut rehearsal = Rehearsal::new(blobs.clone(), args.limits.limits(), on_log);
+    let mut rehearsal = Rehearsal::new(blobs.clone(), limits, on_log);
     let ended = rehearsal.run(start).await;
 
     let totals = rehearsal.totals.iter().filter(|(_, total)| total.calls > 0);
@@ -52,7 +57,9 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         anyhow!(message)
     })?;
 
-    let bytes = output.spill().map_or(Ok(output.bytes.clone()), |blob| blobs.read(blob))?;
+    let pages =
+        output.pages().iter().map(|&page| blobs.read(page)).collect::<Result<Vec<_>, _>>()?;
+    let bytes = if output.spilled { pages.concat().into() } else { output.bytes.clone() };
     let total = |(function, total): &(&str, crate::rehearsal::Total)| json!({ "function": function, "calls": total.calls, "seconds": total.time.as_secs_f64() });
     let result: Value = serde_json::from_str(result::as_json(&bytes)?.get())?;
     let text = format!(
@@ -68,34 +75,45 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 async fn find_start(args: &Args, cluster: &ClusterArgs, blobs: &Blobs) -> Result<Start, Exit> {
     let name = args.prototype.as_deref();
     let local = name.map(|name| code::local(name, blobs)).transpose().or_usage()?.flatten();
-    let whole = |prototype| Ok(Start::whole(prototype, args.input.read(blobs).or_usage()?));
-    if let (Some(prototype), None) = (&local, &args.job) {
-        return whole(prototype.clone());
-    }
-    let mut client = cluster.connect_or_embed(false).await?.bringing(blobs.clone());
+    let json = args.job.is_none().then(|| args.input.read(!args.data.is_empty()));
+    let json = json.transpose().or_usage()?;
+    let needs_cluster = local.is_none() || json.is_none() || args.data.names_dataset();
+    let client =
+        if needs_cluster { cluster.connect_or_embed(false).await? } else { Client::alone(1) };
+    let mut client = client.bringing(blobs.clone());
     let prototype = match (local, name) {
         (None, Some(name)) => Some(code::kept(name, &mut client).await?),
         (local, _) => local,
     };
-    let start = match (&args.job, prototype) {
-        (None, Some(prototype)) => whole(prototype)?,
-        (id, prototype) => {
-            let id = job::find(id.as_deref(), &mut client).await?;
-            replay(&client.show(id).await?, prototype, args.task.clone())?
+    let start = match (json, prototype) {
+        (Some(json), Some(prototype)) => {
+            let input = args.data.add_to(json, cluster, &mut client).await.or_usage()?;
+            Start::whole(prototype, input::pack(input.json.into(), input.blobs, blobs)?)
+        }
+        (_, prototype) => {
+            let id = job::find(args.job.as_deref(), &mut client).await?;
+            let job = client.show(id).await?;
+            for blob in job.spec.prototypes().flat_map(Prototype::blobs) {
+                client.keep(blob).await?;
+            }
+            replay(&job, prototype, args.task.clone())?
         }
     };
     for blob in start.prototype.blobs().chain(start.input.blobs.clone()) {
-        client.fetch(blob).await?;
+        client.keep(blob).await?;
     }
     Ok(start)
 }
 
-/// A failure has its input at hand. Any other task is reached from the root.
+/// A failure has its input at hand. Any other task, or one of a workflow, is reached from the root.
 fn replay(
     job: &JobDetails,
     prototype: Option<Prototype>,
     task: Option<Path>,
 ) -> Result<Start, Exit> {
+    if job.spec.runs_programs {
+        return Err(Exit::usage("that job is a sweep, and has no prototype to test"));
+    }
     let failure = job.failure.as_ref().map(|(failure, _)| failure);
     let target = task.or_else(|| Some(failure?.path.clone()));
     let target =
@@ -105,7 +123,9 @@ fn replay(
         job.spec.input.clone(),
     );
     Ok(match failure {
-        Some(Failure { path, input: Some(input), call, .. }) if *path == target => {
+        Some(Failure { path, input: Some(input), call, .. })
+            if *path == target && job.spec.stages.is_empty() =>
+        {
             let is_leaf = *call == CallKind::Compute;
             Start { path: path.clone(), input: input.clone(), is_leaf, target, ..from_root }
         }

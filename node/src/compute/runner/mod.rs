@@ -1,6 +1,6 @@
 //! Runs one task: in the sandbox, or as native code that is known to give the same bits.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,6 +14,7 @@ use taskgrove_sandbox::{LoadError, Module, Sandbox, Trap};
 use taskgrove_sdk::Function;
 
 use super::imports::{Imports, OnNode};
+use super::program::Programs;
 use super::seat::Seat;
 use crate::store::Blobs;
 
@@ -38,7 +39,11 @@ pub struct Runner {
     caps: Limits,
     /// Whether each module seen lately is our own integral.
     native: RwLock<HashMap<BlobId, bool>>,
+    programs: Option<Programs>,
 }
+
+/// A call, what it came to, and how long that took.
+type Ended = (Invocation<OnNode>, Outcome, Duration);
 
 /// What a call is made with.
 struct Ready {
@@ -60,22 +65,48 @@ pub fn default_caps() -> Limits {
 impl Runner {
     /// Compiled modules are kept in `cache`.
     pub fn new(employer: Employer, blobs: Blobs, cache: Option<PathBuf>, caps: Limits) -> Self {
-        Self { employer, blobs, sandbox: Sandbox::new(cache), caps, native: RwLock::default() }
+        let sandbox = Sandbox::new(cache);
+        Self { employer, blobs, sandbox, caps, native: RwLock::default(), programs: None }
     }
 
-    /// Compiling a module happens once, and so does not count as the task's time.
-    pub(super) fn run(&self, task: &Task, seat: &Arc<Seat>) -> Report {
+    /// Lets it run ordinary programs, as the peer called `name`.
+    pub fn allowing_programs(self, name: Option<String>) -> Self {
+        Self { programs: name.map(Programs::new), ..self }
+    }
+
+    /// The error is a blob that must be fetched first.
+    pub(super) fn run(&self, task: &Task, seat: &Arc<Seat>) -> Result<Report, BlobId> {
         let on_node = OnNode {
             attempt: task.attempt,
             blobs: self.blobs.clone(),
             seat: seat.clone(),
             scratch: (self.employer == Employer::Volunteer).then(Blobs::in_memory),
             has_checkpoint: (self.employer == Employer::Rehearsal).then_some(false),
+            checked: HashSet::new(),
+            lost: None,
         };
-        let mut invocation = Invocation::new(task, self.caps, on_node);
+        let invocation = Invocation::new(task, self.caps, on_node);
+        let (invocation, outcome, took) = match task.call {
+            Call::Program(_) => self.run_program(task, invocation),
+            _ => self.run_module(task, invocation, seat),
+        };
+        invocation.surroundings.lost.map_or_else(|| Ok(invocation.report(outcome, took)), Err)
+    }
+
+    fn run_program(&self, task: &Task, mut invocation: Invocation<OnNode>) -> Ended {
+        let start = Instant::now();
+        let outcome = match &self.programs {
+            Some(programs) => programs.run(&task.call, &mut invocation),
+            None => Err(Outcome::Exhausted("this peer runs no programs".to_owned())),
+        };
+        (invocation, outcome.unwrap_or_else(|outcome| outcome), start.elapsed())
+    }
+
+    /// Compiling a module happens once, and so does not count as the task's time.
+    fn run_module(&self, task: &Task, mut invocation: Invocation<OnNode>, seat: &Seat) -> Ended {
         let ready = match self.prepare(task, &mut invocation) {
             Ok(ready) => ready,
-            Err(outcome) => return invocation.report(outcome, Duration::ZERO),
+            Err(outcome) => return (invocation, outcome, Duration::ZERO),
         };
         let start = Instant::now();
         seat.allow(invocation.limits.time);
@@ -84,12 +115,13 @@ impl Runner {
         let outcome = conclude(&mut imports, reply, seat);
         seat.allow(Duration::MAX);
         seat.charge();
-        imports.invocation.report(outcome, start.elapsed())
+        (imports.invocation, outcome, start.elapsed())
     }
 
     fn prepare(&self, task: &Task, invocation: &mut Invocation<OnNode>) -> Result<Ready, Outcome> {
         let id = task.prototype.module;
-        let module = (!self.is_native(id)).then(|| self.sandbox.load(id, || self.blobs.read(id)));
+        let read = || invocation.surroundings.mind(id, self.blobs.read(id));
+        let module = (!self.is_native(id)).then(|| self.sandbox.load(id, read));
         let module = module.transpose().map_err(|error| match error {
             LoadError::Invalid(_) => Outcome::Failed(error.to_string()),
             _ => Outcome::Exhausted(format!("{:#}", anyhow::Error::from(error))),
@@ -122,7 +154,7 @@ impl Ready {
     ) -> (Imports, Result<Vec<u8>, Trap>) {
         let function = match task.call {
             Call::Divide(_) => Function::Divide,
-            Call::Compute(_) | Call::Solve(_) => Function::Compute,
+            Call::Compute(_) | Call::Solve(_) | Call::Program(_) => Function::Compute,
             Call::Validate { .. } => Function::Validate,
             Call::Merge { .. } => Function::Merge,
         };

@@ -79,9 +79,9 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
             limits: Limits::default(),
             checkpoint: None,
         };
-        let outcome = native.run(&task, &seat).outcome;
+        let outcome = native.run(&task, &seat).unwrap().outcome;
         with_value.update(|count| count + u32::from(matches!(outcome, Outcome::Output(_))));
-        prop_assert_eq!(outcome, sandboxed.run(&task, &seat).outcome);
+        prop_assert_eq!(outcome, sandboxed.run(&task, &seat).unwrap().outcome);
         Ok(())
     };
     TestRunner::new(config).run(&cases, same).unwrap();

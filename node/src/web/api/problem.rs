@@ -72,12 +72,10 @@ fn status(refusal: &Refusal) -> StatusCode {
         Senseless(_) | AmbiguousNode(_) | AmbiguousPeer(_) => StatusCode::BAD_REQUEST,
         UnknownToken => StatusCode::UNAUTHORIZED,
         NeedsRights(_) | NeedsKey | NotYours(_) => StatusCode::FORBIDDEN,
-        NoSuchJob(_) | NoSuchNode(_) | NoSuchPeer(_) | NoSuchBlob(_) | NoSuchToken(_) => {
-            StatusCode::NOT_FOUND
-        }
-        StillRunning(_) | NameTaken(_) | RecordsFull | TooManyVersions | TooManyTokens => {
-            StatusCode::CONFLICT
-        }
+        NoSuchJob(_) | NoSuchNode(_) | NoSuchPeer(_) | NoSuchBlob(_) | NoSuchToken(_)
+        | NoSuchCollection(..) => StatusCode::NOT_FOUND,
+        StillRunning(_) | NameTaken(_) | RecordsFull | TooManyVersions | TooManyTokens
+        | TooManyCollections | NoProgramNode => StatusCode::CONFLICT,
         Oversized(_) => StatusCode::PAYLOAD_TOO_LARGE,
         TicketUsed => StatusCode::UNPROCESSABLE_ENTITY,
         AtCap(_) | TooManyJobs => StatusCode::TOO_MANY_REQUESTS,

@@ -1,17 +1,20 @@
 //! The routes that give what came of a job.
 
 use axum::Json;
+use axum::body::Body;
 use axum::extract::Query;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use taskgrove_protocol::Payload;
 use taskgrove_protocol::api::{JobDetails, Phase};
 use utoipa::IntoParams;
 
 use super::Problem;
 use super::jobs::Id;
 use super::user::User;
+use crate::client::Client;
 use crate::integration::{self, Listing, plot};
 use crate::view;
 
@@ -41,6 +44,7 @@ pub(super) async fn result(mut user: User, Id(id): Id) -> Result<Response, Probl
         return Ok(Json(integral).into_response());
     }
     let bytes = match (&job.output, &job.summary.phase) {
+        (Some(output), _) if output.pages().len() > 1 => return Ok(stream(output, user.client)),
         (Some(output), _) => user.client.read(output).await?,
         (None, Phase::Running { .. }) => return Ok(StatusCode::NO_CONTENT.into_response()),
         (None, _) => return Err(no_result(&job)),
@@ -50,6 +54,15 @@ pub(super) async fn result(mut user: User, Id(id): Id) -> Result<Response, Probl
         Ok(_) => ([(header::CONTENT_TYPE, "application/json")], bytes).into_response(),
         Err(_) => Json(String::from_utf8_lossy(&bytes)).into_response(),
     })
+}
+
+/// A result of several pages may be more than fits in memory.
+fn stream(output: &Payload, client: Client) -> Response {
+    let pages = Vec::from(output.pages()).into_iter();
+    let pages = futures::stream::unfold((client, pages), async |(mut client, mut pages)| {
+        Some((client.fetch(pages.next()?).await, (client, pages)))
+    });
+    ([(header::CONTENT_TYPE, "application/json")], Body::from_stream(pages)).into_response()
 }
 
 fn no_result(job: &JobDetails) -> Problem {

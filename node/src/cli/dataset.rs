@@ -1,0 +1,89 @@
+//! `dataset`: files that a cluster keeps under a name.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use taskgrove_protocol::{Category, Collection};
+
+use super::output::table;
+use super::{ClusterArgs, Exit, OrUsage, Printer};
+use crate::data::{self, Search};
+use crate::{catalogue, input, text, view};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Keep files for `--data @NAME`. A name that is in use gets a new version
+    #[command(alias = "update")]
+    Add {
+        name: String,
+        /// Files, folders, or @NAME for another dataset
+        #[arg(value_name = "PATH", required = true)]
+        paths: Vec<PathBuf>,
+    },
+    /// List the datasets
+    List,
+    /// Write a dataset's files into a folder
+    #[command(alias = "fetch")]
+    Get {
+        name: String,
+        /// A new or empty folder [default: the dataset's name]
+        folder: Option<PathBuf>,
+    },
+    /// Forget a dataset. Jobs that were given it keep their files
+    Delete { name: String },
+}
+
+pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    let client = &mut cluster.connect().await?;
+    match command {
+        Command::Add { name, paths } => {
+            if !catalogue::is_name(&name) || name.contains('@') {
+                return Err(Exit::usage(format!(
+                    "{name:?} is not made of letters, digits, - and _"
+                )));
+            }
+            let files = super::data::gather(&paths, Search::new(cluster.key()), client).await;
+            let files = files.or_usage()?;
+            let listed = serde_json::to_vec(&files)?.into();
+            let contents = input::pack(listed, data::blobs(&files), client.blobs())?;
+            let (title, bytes) = (text::count(files.len() as u64, "file"), data::size(&files));
+            client.collect((Category::Dataset, &name), title, bytes, Some(contents)).await?;
+            let (kept, _) = client.collection(Category::Dataset, &name).await?;
+            out.print(&format!("@{name} is at version {}", kept.version), &entry(&kept))
+        }
+        Command::List => {
+            let all = client.collections(Category::Dataset).await?;
+            let text = if all.is_empty() { "No datasets".to_owned() } else { listing(&all) };
+            out.print(&text, &json!({ "datasets": all.iter().map(entry).collect::<Value>() }))
+        }
+        Command::Get { name, folder } => {
+            let name = name.trim_start_matches('@');
+            let (files, folder) =
+                (data::dataset(name, client).await?, folder.unwrap_or(name.into()));
+            data::check_unused(&folder).or_usage()?;
+            data::save(&files, &folder, client).await?;
+            let folder = folder.display().to_string();
+            let text = format!("Wrote {} in {folder}", data::describe(&files));
+            out.print(&text, &json!({ "folder": folder, "files": files.len() }))
+        }
+        Command::Delete { name } => {
+            let name = name.trim_start_matches('@');
+            client.forget(Category::Dataset, name).await?;
+            out.print(&format!("Deleted @{name}"), &json!({ "deleted": name }))
+        }
+    }
+}
+
+fn entry(Collection { name, version, bytes, stored_ms, .. }: &Collection) -> Value {
+    let stored = view::timestamp(*stored_ms).to_string();
+    json!({ "name": name, "version": version, "bytes": bytes, "stored": stored })
+}
+
+fn listing(datasets: &[Collection]) -> String {
+    let head = ["NAME", "VERSION", "STORED", "SIZE", "HOLDS"].map(String::from);
+    let row = |kept: &Collection| {
+        let (stored, size) = (text::local_time(kept.stored_ms), text::bytes(kept.bytes));
+        [kept.name.clone(), kept.version.to_string(), stored, size, kept.title.clone()]
+    };
+    table([head].into_iter().chain(datasets.iter().map(row)))
+}

@@ -1,0 +1,126 @@
+//! Unpacks an experiment into the files that `taskgrove run` takes.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use taskgrove_sdk::wire::Code;
+use taskgrove_sdk::{Blob, File};
+use taskgrove_workflow::{Chain, Each, Workflow};
+
+use crate::cli::{Exit, OrUsage, Printer};
+use crate::client::Client;
+use crate::experiment::{Experiment, Record};
+use crate::workflow::{Plan, PlannedStep};
+use crate::{builtin, data, input, workflow};
+
+/// Holds the id of the experiment that a folder was cloned from.
+const PARENT_FILE: &str = ".taskgrove-parent";
+
+/// The experiment that this folder was cloned from.
+pub(super) fn parent() -> Option<Blob> {
+    std::fs::read_to_string(PARENT_FILE).ok()?.trim().parse().ok()
+}
+
+pub(super) async fn run(
+    Experiment { id, record, .. }: &Experiment,
+    folder: &Path,
+    client: Client,
+    out: Printer,
+) -> Result<(), Exit> {
+    data::check_unused(folder).or_usage()?;
+    let mut checkout = Checkout { folder, client };
+    let command = format!("taskgrove run {}", checkout.job(record).await?);
+    let mut result = checkout.create("result.json")?;
+    checkout.client.stream(&record.result.payload(), |page| result.write_all(page)).await?;
+    checkout.write(PARENT_FILE, format!("{id}\n"))?;
+    let folder = folder.display().to_string();
+    let text = format!(
+        "Cloned {id:.12} into {folder}. There, run it and publish what comes of it:\n  {command}\n  taskgrove experiment publish JOB"
+    );
+    out.print(&text, &json!({ "id": id.to_string(), "folder": folder, "command": command }))
+}
+
+/// Each method writes one part of a job, and returns the words by which a command names that.
+struct Checkout<'a> {
+    folder: &'a Path,
+    client: Client,
+}
+
+impl Checkout<'_> {
+    async fn job(&mut self, record: &Record) -> Result<String> {
+        let bytes = self.client.read(&record.input.payload()).await?;
+        let text = String::from_utf8_lossy(&bytes);
+        let (what, input) = match serde_json::from_str(&text).ok().filter(|_| record.has_stages()) {
+            Some(Workflow::Chain(chain)) => (self.chain(&chain).await?, chain.input.to_string()),
+            Some(Workflow::Each(each)) => (self.each(&each).await?, each.common.to_string()),
+            None => (self.code(&record.prototype, "").await?, text.into_owned()),
+        };
+        let (input, files) = input::split_data(&input);
+        self.write("input.json", input + "\n")?;
+        let data = self.data(files.as_deref(), "").await?.map(|path| format!(" --data {path}"));
+        Ok(format!("{what} --input-file input.json{}", data.unwrap_or_default()))
+    }
+
+    async fn chain(&mut self, chain: &Chain) -> Result<String> {
+        let mut plan = Plan { steps: Vec::new() };
+        for step in &chain.steps {
+            let within = format!("{}/", step.name);
+            plan.steps.push(PlannedStep {
+                name: step.name.clone(),
+                run: self.code(&step.code, &within).await?,
+                data: Vec::from_iter(self.data(step.data.as_deref(), &within).await?),
+                input: Some(plan.written(&step.input)?),
+            });
+        }
+        self.write("workflow.toml", toml::to_string(&plan)?)
+    }
+
+    async fn each(&mut self, each: &Each) -> Result<String> {
+        let mut table = workflow::table(each)?;
+        table.protect();
+        let rows = self.write("rows.csv", table.extended(&[], std::iter::repeat(Vec::new()))?)?;
+        let code = self.code(each.code.as_ref().context("its rows have no code")?, "").await?;
+        Ok(format!("{code} --each {rows}"))
+    }
+
+    /// The name goes in a command for the user to paste, and so is made plain.
+    async fn code(&mut self, code: &Code, within: &str) -> Result<String> {
+        let mut built_in = builtin::PROTOTYPES.iter();
+        if let Some(built_in) = built_in.find(|module| module.hash() == data::id(code.module)) {
+            return Ok(built_in.name.to_owned());
+        }
+        let is_plain = |name: &str| {
+            name.starts_with(char::is_alphanumeric)
+                && name.ends_with(".js")
+                && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        };
+        let (name, blob) = match &code.script {
+            Some((name, source)) if is_plain(name) => (name.as_str(), *source),
+            Some((_, source)) => ("prototype.js", *source),
+            None => ("prototype.wasm", code.module),
+        };
+        let bytes = self.client.fetch(data::id(blob)).await?;
+        self.write(&format!("{within}{name}"), bytes)
+    }
+
+    async fn data(&mut self, files: Option<&[File]>, within: &str) -> Result<Option<String>> {
+        let Some(files) = files else { return Ok(None) };
+        let name = format!("{within}data");
+        anyhow::ensure!(data::stays_inside(&name), "{name:?} leads out of the folder");
+        std::fs::create_dir_all(self.folder.join(&name))?;
+        data::save(files, &self.folder.join(&name), &mut self.client).await?;
+        Ok(Some(name + "/."))
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<String> {
+        self.create(name)?.write_all(bytes.as_ref())?;
+        Ok(name.to_owned())
+    }
+
+    fn create(&self, name: &str) -> Result<std::fs::File> {
+        let fault = || format!("cannot write {name:?} in {}", self.folder.display());
+        data::create(self.folder, name, false).with_context(fault)
+    }
+}

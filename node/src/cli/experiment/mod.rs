@@ -1,0 +1,230 @@
+//! `experiment`: finished jobs, published for anyone to read, verify and build on.
+
+mod clone;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use futures::TryStreamExt;
+use serde_json::{Value, json};
+use taskgrove_protocol::limits::TITLE_BYTES;
+use taskgrove_protocol::{Category, Collection};
+use taskgrove_sdk::Blob;
+
+use super::output::{notice, table};
+use super::watch::JobArgs;
+use super::{ClusterArgs, Exit, OrUsage, Printer, job, result};
+use crate::client::Client;
+use crate::experiment::{self, Experiment, Record, archive};
+use crate::store::Blobs;
+use crate::{data, text, view, web};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Sign a finished job, and show its code, input, data and result to all who reach a node
+    Publish(Publish),
+    /// List the published experiments
+    List,
+    /// Write one as a single file
+    Export {
+        /// Its id, or its first digits
+        id: String,
+        /// The file [default: experiment-ID.tar]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Check an experiment's signature, run it again, and compare the results
+    Verify {
+        /// An exported file, or an id
+        experiment: String,
+        /// Refuse it unless it is signed by this public key
+        #[arg(long, value_name = "KEY")]
+        signer: Option<String>,
+        #[command(flatten)]
+        job: JobArgs,
+    },
+    /// Unpack one into a folder, to be changed and published again
+    Clone {
+        /// An exported file, or an id
+        experiment: String,
+        /// A new or empty folder [default: experiment-ID]
+        folder: Option<PathBuf>,
+    },
+    /// Take one off the public page
+    Withdraw {
+        /// Its id, or its first digits
+        id: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Publish {
+    /// The job's id, or its first digits
+    job: String,
+    /// What to call it [default: the job's title]
+    #[arg(long)]
+    title: Option<String>,
+    /// The whole id of the experiment that it builds on [default: the one cloned into this folder]
+    #[arg(long, value_name = "ID", value_parser = |id: &str| id.parse::<Blob>().map_err(|e| e.to_string()))]
+    parent: Option<Blob>,
+}
+
+pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    match command {
+        Command::Publish(args) => publish(args, cluster, out).await,
+        Command::List => {
+            let all = cluster.connect().await?.collections(Category::Experiment).await?;
+            let text = if all.is_empty() { "No experiments".to_owned() } else { listing(&all) };
+            out.print(&text, &json!({ "experiments": all.iter().map(entry).collect::<Value>() }))
+        }
+        Command::Export { id, output } => export(&id, output, cluster, out).await,
+        Command::Verify { experiment, signer, job } => {
+            verify(&experiment, signer, job, cluster, out).await
+        }
+        Command::Clone { experiment, folder } => {
+            let (experiment, client) = open(&experiment, cluster, true).await?;
+            let folder =
+                folder.unwrap_or_else(|| format!("experiment-{:.12}", experiment.id).into());
+            clone::run(&experiment, &folder, client, out).await
+        }
+        Command::Withdraw { id } => {
+            let client = &mut cluster.connect().await?;
+            let id = whole_id(&id, client).await?;
+            client.forget(Category::Experiment, &id).await?;
+            out.print(&format!("Withdrew {id:.12}"), &json!({ "withdrawn": id }))
+        }
+    }
+}
+
+async fn publish(args: Publish, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    if args.title.as_ref().is_some_and(|title| title.len() > TITLE_BYTES) {
+        return Err(Exit::usage(format!("a title may have {TITLE_BYTES} bytes")));
+    }
+    let client = &mut cluster.connect().await?;
+    let id = job::find(Some(&args.job), client).await?;
+    let job = client.show(id).await?;
+    if let Some(doubt) = text::doubt(&job.summary) {
+        return Err(Exit::usage(doubt));
+    }
+    let mut record = Record::of(&job, client).await.or_usage()?;
+    record.title = args.title.unwrap_or(record.title);
+    record.parent = args.parent.or_else(clone::parent);
+    let experiment = Experiment::sign(record, &cluster.key().context("cannot read the key")?)?;
+    experiment.publish(client).await?;
+
+    let Experiment { id, record: Record { signer, parent, result, .. }, .. } = &experiment;
+    let page = web::experiment_url(*id, &client.status().await?);
+    notice(format_args!("Signed by {signer}"));
+    parent.iter().for_each(|parent| notice(format_args!("Its parent is {parent:.12}")));
+    page.iter().for_each(|page| notice(format_args!("Guests can now see it at {page}")));
+    let id = id.to_string();
+    let json =
+        json!({ "id": id, "signer": signer, "parent": parent, "hash": result.hash, "page": page });
+    out.print(&id, &json)
+}
+
+async fn export(
+    id: &str,
+    file: Option<PathBuf>,
+    cluster: &ClusterArgs,
+    out: Printer,
+) -> Result<(), Exit> {
+    let mut client = cluster.connect().await?;
+    let experiment = Experiment::find(&whole_id(id, &mut client).await?, &mut client).await?;
+    let path = file.unwrap_or_else(|| format!("experiment-{:.12}.tar", experiment.id).into());
+    let fault = || format!("cannot write {}", path.display());
+    let mut file = std::fs::File::create(&path).with_context(fault).or_usage()?;
+    let mut pieces = std::pin::pin!(archive::write(&experiment, client));
+    while let Some(piece) = pieces.try_next().await? {
+        file.write_all(&piece).with_context(fault)?;
+    }
+    let path = path.display().to_string();
+    out.print(&path, &json!({ "id": experiment.id.to_string(), "file": path }))
+}
+
+async fn verify(
+    name: &str,
+    signer: Option<String>,
+    job: JobArgs,
+    cluster: &ClusterArgs,
+    out: Printer,
+) -> Result<(), Exit> {
+    if job.detach {
+        return Err(Exit::usage("verify must see the result; leave --detach out"));
+    }
+    let (Experiment { id, record, .. }, mut client) = open(name, cluster, false).await?;
+    if signer.is_some_and(|signer| !signer.trim().eq_ignore_ascii_case(&record.signer)) {
+        return Err(anyhow!("{name} is refused: it is signed by {}", record.signer).into());
+    }
+    if !(record.input.is_whole(&mut client).await? && record.result.is_whole(&mut client).await?) {
+        return Err(anyhow!("{name} is refused: its input or result is not what it says").into());
+    }
+    let is_ours = cluster.key().is_some_and(|key| experiment::signer(&key) == record.signer);
+    let whose = if is_ours { "this cluster" } else { "another cluster" };
+    notice(format_args!("{}\nSigned by {whose}: {}", text::line(&record.title), record.signer));
+
+    let spec = record.job(&mut client).await?;
+    let job = job.start(&mut client, spec, out).await?.context("the job was detached")?;
+    result::conclude(&client, &job)?;
+    let output = job.output.as_ref().context("the job has no result")?;
+    let ((hash, _), claimed) = (client.stream(output, |_| Ok(())).await?, record.result.hash);
+    let is_same = hash == data::id(claimed);
+    let json = json!({
+        "id": id.to_string(), "verified": is_same, "hash": hash.to_string(), "published": claimed,
+        "signer": record.signer, "parent": record.parent, "job": job.summary.id.to_string(),
+    });
+    let text = format!("Verified {id:.12}: the result is the same, with hash {hash}");
+    out.print(if is_same { &text } else { "" }, &json)?;
+    let differs = anyhow!("the result differs: its hash is {hash}, and {claimed} was published");
+    if is_same { Ok(()) } else { Err(differs.into()) }
+}
+
+/// The experiment in a file or on the cluster, and a client that can read its blobs. A file that is
+/// only to be read needs no cluster.
+async fn open(
+    name: &str,
+    cluster: &ClusterArgs,
+    is_only_read: bool,
+) -> Result<(Experiment, Client), Exit> {
+    let path = Path::new(name);
+    if !path.is_file() && name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        let mut client = cluster.connect().await?;
+        return Ok((
+            Experiment::find(&whole_id(name, &mut client).await?, &mut client).await?,
+            client,
+        ));
+    }
+    path.metadata().with_context(|| format!("cannot read {name}")).or_usage()?;
+    let blobs = Blobs::temporary();
+    let experiment = archive::read(path, &blobs).with_context(|| format!("{name} is refused"))?;
+    let client =
+        if is_only_read { Client::alone(1) } else { cluster.connect_or_embed(false).await? };
+    Ok((experiment, client.bringing(blobs)))
+}
+
+async fn whole_id(digits: &str, client: &mut Client) -> Result<String, Exit> {
+    let mut all = client.collections(Category::Experiment).await?;
+    all.retain(|kept| !digits.is_empty() && kept.name.starts_with(&digits.to_lowercase()));
+    let advice = "`taskgrove experiment list` shows them";
+    match all.as_slice() {
+        [only] => Ok(only.name.clone()),
+        [] => Err(Exit::usage(format!("there is no experiment {digits:?}; {advice}"))),
+        _ => Err(Exit::usage(format!("several ids begin with {digits:?}; {advice}"))),
+    }
+}
+
+fn entry(kept: &Collection) -> Value {
+    let published = view::timestamp(kept.stored_ms).to_string();
+    json!({ "id": kept.name, "title": kept.title, "published": published })
+}
+
+fn listing(experiments: &[Collection]) -> String {
+    let head = ["EXPERIMENT", "PUBLISHED", "TITLE"].map(String::from);
+    let row = |kept: &Collection| {
+        [format!("{:.12}", kept.name), text::local_time(kept.stored_ms), kept.title.clone()]
+    };
+    let mut rows: Vec<_> = experiments.iter().map(row).collect();
+    rows.sort_by(|a, b| a[1].cmp(&b[1]));
+    table([head].into_iter().chain(rows))
+}

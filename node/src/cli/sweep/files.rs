@@ -1,0 +1,58 @@
+//! Finds the local files that a sweep's arguments name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path};
+
+use anyhow::{Result, ensure};
+use taskgrove_protocol::limits::DATA_CHUNKS;
+
+use crate::data::{self, Search};
+use crate::store::Blobs;
+use crate::sweep::{Common, Run};
+
+/// Gives each run the files that it names, by way of `common` if all do. Returns their names.
+pub(super) fn attach(
+    common: &mut Common,
+    runs: &mut [Run],
+    mut search: Search,
+    blobs: &Blobs,
+) -> Result<Vec<String>> {
+    let paths: BTreeSet<_> = runs.iter().flat_map(|run| paths(&run.command)).collect();
+    for path in paths.into_iter().filter(|path| path.is_relative() && path.is_file()) {
+        ensure!(
+            !path.components().any(|part| part == Component::ParentDir),
+            "{} would lie outside a run's folder; copy it here, or give its whole path on the nodes",
+            path.display()
+        );
+        search.add(path)?;
+    }
+    let mut found = search.cut(blobs)?;
+    let given: BTreeSet<_> = common.data.iter().map(|file| &file.name).collect();
+    found.retain(|file| !given.contains(&file.name));
+    let chunks = data::blobs(found.iter().chain(&common.data)).len();
+    ensure!(chunks <= DATA_CHUNKS, data::too_many_chunks());
+
+    let mut users: BTreeMap<_, _> =
+        found.iter().map(|f| (Path::new(&f.name), Vec::new())).collect();
+    for (row, run) in runs.iter().enumerate() {
+        for path in self::paths(&run.command).collect::<BTreeSet<_>>() {
+            users.get_mut(path).into_iter().for_each(|rows| rows.push(row));
+        }
+    }
+    for file in &found {
+        match &users[Path::new(&file.name)] {
+            rows if rows.len() == runs.len() => common.data.push(file.clone()),
+            rows => rows.iter().for_each(|&row| runs[row].files.push(file.clone())),
+        }
+    }
+    Ok(found.into_iter().map(|file| file.name).collect())
+}
+
+/// What may be a file: an argument, the value in `--flag=value`, or a program with a slash.
+fn paths(command: &[String]) -> impl Iterator<Item = &Path> {
+    let is_looked_up = command.first().is_some_and(|program| !program.contains('/'));
+    let words = command.iter().skip(is_looked_up.into()).flat_map(|argument| {
+        [Some(argument.as_str()), argument.split_once('=').map(|(_, value)| value)]
+    });
+    words.flatten().map(Path::new).map(|path| path.strip_prefix(".").unwrap_or(path))
+}

@@ -1,0 +1,151 @@
+//! `sweep`: an ordinary program, run once for each row of a table.
+
+mod files;
+mod report;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::value::to_raw_value;
+use taskgrove_protocol::api::JobDetails;
+use taskgrove_protocol::limits::DATA_OUTPUT_BYTES;
+use taskgrove_protocol::{Limits, Spec};
+use taskgrove_workflow::{Each, Json, Row, Workflow};
+
+pub use self::report::{Places, deliver};
+use super::output::notice;
+use super::rows::RowArgs;
+use super::watch::{self, seconds};
+use super::{ClusterArgs, Exit, OrUsage, Printer, result};
+use crate::client::{Client, Order};
+use crate::data::{self, Search};
+use crate::store::Blobs;
+use crate::sweep::{Common, Ran, Run, Template};
+use crate::table::Table;
+use crate::{text, workflow};
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    rows: RowArgs,
+    /// Put these in each run's folder too: files, folders, or @NAME for a dataset
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    data: Vec<PathBuf>,
+    /// Bring back what each run leaves under these names, such as out.csv, plots or '*.png'
+    #[arg(long, value_name = "PATTERN", num_args = 1.., value_parser = pattern)]
+    collect: Vec<String>,
+    /// Put that here, in a folder for each row [default: sweep- and the job's id]
+    #[arg(long, value_name = "FOLDER", requires = "collect", conflicts_with = "detach")]
+    into: Option<PathBuf>,
+    /// Write the table to this file instead
+    #[arg(long, value_name = "FILE", conflicts_with = "detach")]
+    output: Option<PathBuf>,
+    /// End a run that takes longer, and all that it has started
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Print the job's id and return; `taskgrove job wait ID` gives the table
+    #[arg(long)]
+    detach: bool,
+    /// The program and its arguments, in which {column} stands for the row's value
+    #[arg(value_name = "PROGRAM", last = true, required = true)]
+    command: Vec<String>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  taskgrove sweep --each params.csv -- python3 sim.py {rate} {seed}
+  taskgrove sweep --vary rate=0.1,0.2 --vary seed=1..100 --collect out.csv -- ./sim {rate} {seed}";
+
+fn pattern(text: &str) -> Result<String> {
+    let pattern = text.trim_start_matches("./").trim_end_matches('/');
+    ensure!(data::stays_inside(pattern), "only what is inside a run's folder can be collected");
+    Ok(glob::Pattern::new(pattern)?.to_string())
+}
+
+pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    if args.rows.is_empty() {
+        return Err(Exit::usage("give the rows, as --each FILE.csv or --vary NAME=VALUES"));
+    }
+    let template = Template::new(&args.command);
+    let table = args.rows.table(template.columns().collect()).or_usage()?;
+    let sources = args.rows.each.iter().chain(&args.data).map(AsRef::as_ref);
+    result::check_output(
+        args.output.as_deref(),
+        sources.chain(args.command.iter().map(AsRef::as_ref)),
+    )?;
+    args.into.as_deref().map(data::check_unused).transpose().or_usage()?;
+
+    let client = &mut cluster.connect_or_embed(args.detach).await?.bringing(Blobs::temporary());
+    let spec = args.job(&template, &table, cluster, client).await.or_usage()?;
+    let Some(job) = watch::start(client, &Order::new(spec), args.detach, out).await? else {
+        return Ok(());
+    };
+    deliver(client, &job, Places { table: args.output.as_deref(), files: args.into }, out).await
+}
+
+impl Args {
+    async fn job(
+        &self,
+        template: &Template<'_>,
+        table: &Table,
+        cluster: &ClusterArgs,
+        client: &mut Client,
+    ) -> Result<Spec> {
+        let mut common = Common { data: Vec::new(), collect: self.collect.clone() };
+        if !self.data.is_empty() {
+            common.data =
+                super::data::gather(&self.data, Search::new(cluster.key()), client).await?;
+        }
+        let run = |record: Vec<_>| Run { command: template.fill(&record), files: Vec::new() };
+        let mut runs: Vec<_> = table.records().map(run).collect();
+        let sent =
+            files::attach(&mut common, &mut runs, Search::new(cluster.key()), client.blobs())?;
+        if !sent.is_empty() {
+            notice(format_args!("Sending {}", text::some(sent.iter())));
+        }
+
+        let named = data::blobs(runs.iter().flat_map(|run| &run.files).chain(&common.data));
+        if !client.is_remote() {
+            // Each run would otherwise read the user's own files, which may be edited meanwhile.
+            named.iter().try_for_each(|&blob| client.blobs().copy_in(blob))?;
+        }
+        let row = |run| Ok(Row { input: to_raw_value(run)?, kept: None });
+        let each = Each {
+            code: None,
+            common: to_raw_value(&common)?,
+            rows: runs.iter().map(row).collect::<Result<_>>()?,
+            table: Some(to_raw_value(table)?),
+        };
+        let rows = text::count(runs.len() as u64, "row");
+        let title = format!("{} for {rows}", text::excerpt(&self.command.join(" "), 60));
+        let time = self.timeout.unwrap_or(Duration::MAX);
+        Ok(Spec {
+            command: "sweep".to_owned(),
+            limits: Limits { time, output_bytes: DATA_OUTPUT_BYTES, ..Limits::default() },
+            runs_programs: true,
+            nodes_only: true,
+            ..workflow::job(title, &Workflow::Each(each), named, client.blobs())?
+        })
+    }
+}
+
+/// The job that runs a finished sweep's failed rows again, if it is one and has any.
+pub async fn again(old: &JobDetails, client: &mut Client) -> Result<Option<Spec>> {
+    let Some(output) = old.output.as_ref().filter(|_| old.spec.runs_programs) else {
+        return Ok(None);
+    };
+    let (mut each, _) = workflow::rows(&old.spec, client).await?;
+    let results: Vec<Json> = serde_json::from_slice(&client.read(output).await?)?;
+    let mut named = old.spec.input.blobs[old.spec.input.pages().len()..].to_vec();
+    for (row, result) in each.rows.iter_mut().zip(results) {
+        let ran: Ran = serde_json::from_str(result.get())?;
+        named.extend(ran.bundle.filter(|_| ran.exit == 0).map(data::id));
+        row.kept = (ran.exit == 0).then_some(result);
+    }
+    let failed = each.rows.iter().filter(|row| row.kept.is_none()).count();
+    notice(format_args!("Running {} again", text::count(failed as u64, "failed row")));
+    let input = workflow::job(String::new(), &Workflow::Each(each), named, client.blobs())?.input;
+    Ok((failed > 0).then(|| Spec { input, ..Spec::clone(&old.spec) }))
+}

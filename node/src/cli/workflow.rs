@@ -1,0 +1,66 @@
+//! Makes the job that a workflow's file describes.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::value::RawValue;
+use taskgrove_protocol::Spec;
+use taskgrove_protocol::limits::WORKFLOW_BYTES;
+use taskgrove_workflow::{Chain, Step, Workflow};
+
+use super::data::Furnished;
+use super::{ClusterArgs, code};
+use crate::client::Client;
+use crate::data::{self, Search};
+use crate::workflow::{self, Plan, PlannedStep};
+use crate::{catalogue, input};
+
+/// The workflow in the file `name`, if that is what it is.
+pub fn read(name: &str) -> Result<Option<Plan>> {
+    let path = Path::new(name);
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        return Ok(None);
+    }
+    let text = code::text(path, &code::read(path, WORKFLOW_BYTES as u64)?)?;
+    Plan::read(&text).with_context(|| name.to_owned()).map(Some)
+}
+
+pub async fn job(
+    (name, plan): (&str, &Plan),
+    Furnished { json, mut blobs, summary }: Furnished,
+    cluster: &ClusterArgs,
+    client: &mut Client,
+) -> Result<Spec> {
+    let folder = Path::new(name).parent().unwrap_or(Path::new(""));
+    let mut steps = Vec::new();
+    for (place, planned) in plan.steps.iter().enumerate() {
+        let step = step(plan, place, folder, cluster, client).await;
+        let step = step.with_context(|| format!("{name}, step {}", planned.name))?;
+        blobs.extend(data::blobs(step.data.iter().flatten()));
+        steps.push(step);
+    }
+    let chain = Workflow::Chain(Chain { steps, input: RawValue::from_string(json)? });
+    let title = input::title(name, &summary).trim_end_matches(" {}").to_owned();
+    workflow::job(title, &chain, blobs, client.blobs())
+}
+
+/// Its paths are relative to `folder`.
+async fn step(
+    plan: &Plan,
+    place: usize,
+    folder: &Path,
+    cluster: &ClusterArgs,
+    client: &mut Client,
+) -> Result<Step> {
+    let (PlannedStep { name, run, data, .. }, input) = (&plan.steps[place], plan.input(place)?);
+    let prototype = match catalogue::is_name(run) {
+        true => code::named(run, client).await?,
+        false => code::from_file(&folder.join(run), client.blobs())?,
+    };
+    let mut files = None;
+    if !data.is_empty() {
+        let search = Search::new(cluster.key()).from(folder);
+        files = Some(super::data::gather(data, search, client).await?);
+    }
+    Ok(Step { name: name.clone(), code: workflow::code(&prototype), input, data: files })
+}

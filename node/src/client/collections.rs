@@ -1,0 +1,56 @@
+//! Keeps datasets and experiments in a cluster, and finds them again.
+
+use taskgrove_protocol::api::{Request, Response};
+use taskgrove_protocol::{Category, Collection, Payload};
+
+use super::{Client, ClientError, ms_since_1970};
+
+impl Client {
+    /// Makes `contents` the latest version of `name`.
+    pub async fn collect(
+        &mut self,
+        (category, name): (Category, &str),
+        title: String,
+        bytes: u64,
+        contents: Option<Payload>,
+    ) -> Result<(), ClientError> {
+        let (name, stored_ms) = (name.to_owned(), ms_since_1970());
+        let new = Collection { category, name, version: 0, stored_ms, title, bytes, contents };
+        self.ask(Request::Collect(Box::new(new))).await.map(drop)
+    }
+
+    pub async fn forget(&mut self, category: Category, name: &str) -> Result<(), ClientError> {
+        self.collection(category, name).await?;
+        self.collect((category, name), String::new(), 0, None).await
+    }
+
+    /// The latest version of `name`, and its contents.
+    pub async fn collection(
+        &mut self,
+        category: Category,
+        name: &str,
+    ) -> Result<(Collection, Payload), ClientError> {
+        let found =
+            self.ask_for_collections(Request::Collection(category, name.into())).await?.pop();
+        let whole = found.and_then(|mut found| found.contents.take().map(|all| (found, all)));
+        whole.ok_or(ClientError::Confused)
+    }
+
+    /// By name, and without their contents.
+    pub async fn collections(
+        &mut self,
+        category: Category,
+    ) -> Result<Vec<Collection>, ClientError> {
+        self.ask_for_collections(Request::Collections(category)).await
+    }
+
+    async fn ask_for_collections(
+        &mut self,
+        request: Request,
+    ) -> Result<Vec<Collection>, ClientError> {
+        match self.ask(request).await? {
+            Response::Collections(found) => Ok(found),
+            _ => Err(ClientError::Confused),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A second process, which ends a node's programs and removes their folders however the node ends.
+//!
+//! It is told of each process group on its standard input, and acts when that closes.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Set in the reaper's environment, to the folder that it is to remove.
+const MARKER: &str = "TASKGROVE_REAPER";
+const FOLDER_PREFIX: &str = "taskgrove-programs-";
+
+pub(super) struct Reaper {
+    folder: PathBuf,
+    process: Mutex<Child>,
+}
+
+/// The reaper minds a group until this is dropped.
+pub(super) struct Guard<'a>(&'a Reaper, Pid);
+
+impl Reaper {
+    pub fn start() -> io::Result<Self> {
+        let private = std::fs::Permissions::from_mode(0o700);
+        let folder =
+            tempfile::Builder::new().prefix(FOLDER_PREFIX).permissions(private).tempdir()?;
+        let mut command = Command::new(this_binary()?);
+        command.arg0("taskgrove-reaper").env(MARKER, folder.path()).process_group(0);
+        let process = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(Self { process: Mutex::new(process.spawn()?), folder: folder.keep() })
+    }
+
+    /// Where scratch folders go.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn is_there(&self) -> bool {
+        self.folder.is_dir() && matches!(self.process.lock().try_wait(), Ok(None))
+    }
+
+    pub fn guard(&self, group: Pid) -> Guard<'_> {
+        self.tell(group.as_raw_pid());
+        Guard(self, group)
+    }
+
+    /// A negative number takes its group off the list.
+    fn tell(&self, group: i32) {
+        if let Some(input) = &mut self.process.lock().stdin {
+            input.write_all(format!("{group}\n").as_bytes()).ok();
+        }
+    }
+}
+
+impl Drop for Guard<'_> {
+    fn drop(&mut self) {
+        self.0.tell(-self.1.as_raw_pid());
+    }
+}
+
+/// On Linux this still works once an upgrade has replaced the file.
+fn this_binary() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
+
+/// If this process is a reaper, does that job and exits.
+pub fn reap_if_asked() {
+    let Some(folder) = std::env::var_os(MARKER).map(PathBuf::from) else { return };
+    // A signal to every process of ours must leave this one to tidy up.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+    let _ignored =
+        runtime.as_ref().map(|on| on.block_on(async { signal(SignalKind::terminate()) }));
+    let mut groups = HashSet::new();
+    for group in io::stdin().lines().map_while(|line| line.ok()?.parse::<i32>().ok()) {
+        _ = if group > 1 { groups.insert(group) } else { groups.remove(&group.saturating_neg()) };
+    }
+    for group in groups.into_iter().filter_map(Pid::from_raw) {
+        kill_process_group(group, Signal::KILL).ok();
+    }
+    if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX)) {
+        std::fs::remove_dir_all(folder).ok();
+    }
+    std::process::exit(0);
+}

@@ -1,0 +1,143 @@
+//! Finds the files that paths stand for, and the name that each has in a job.
+
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use taskgrove_protocol::limits::{DATA_CHUNK_BYTES, DATA_CHUNKS, DATA_FILES};
+use taskgrove_sdk::File;
+use walkdir::WalkDir;
+
+use super::chunks::Cutter;
+use crate::setup::ClusterKey;
+use crate::store::Blobs;
+
+/// A file up to this size is searched for the key.
+const KEY_FILE_BYTES: u64 = 4096;
+
+pub struct Search {
+    /// What paths are relative to.
+    base: PathBuf,
+    /// What was found in a folder and is not sent.
+    pub left_out: Vec<PathBuf>,
+    key: Option<ClusterKey>,
+    found: BTreeMap<String, (Arc<Path>, Metadata)>,
+}
+
+impl Search {
+    pub fn new(key: Option<ClusterKey>) -> Self {
+        Self { base: PathBuf::new(), left_out: Vec::new(), key, found: BTreeMap::new() }
+    }
+
+    pub fn from(self, base: &Path) -> Self {
+        Self { base: base.into(), ..self }
+    }
+
+    /// Takes a file, or all that are in a folder.
+    pub fn add(&mut self, given: &Path) -> Result<()> {
+        let root = self.base.join(given);
+        let prefix = root.metadata().and_then(|_| prefix(given, &root));
+        let prefix = prefix.with_context(|| format!("cannot read {}", root.display()))?;
+        let mut entries = WalkDir::new(&root).follow_links(true).into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = match entry {
+                Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => continue,
+                Err(ref error)
+                    if let Some(link) = error.path().filter(|path| is_dangling(path)) =>
+                {
+                    self.left_out.push(link.into());
+                    continue;
+                }
+                entry => entry.map_err(|error| anyhow::anyhow!("{error}"))?,
+            };
+            let (path, metadata, is_named) = (entry.path(), entry.metadata()?, entry.depth() == 0);
+            match self.objection(path, &metadata, is_named) {
+                Some(objection) if is_named => bail!("{} {objection}", path.display()),
+                Some(_) => {
+                    self.left_out.push(path.into());
+                    if metadata.is_dir() {
+                        entries.skip_current_dir();
+                    }
+                }
+                None if metadata.is_dir() => {}
+                None => {
+                    let name: PathBuf = prefix.iter().chain(path.strip_prefix(&root)?).collect();
+                    self.take(&name, path, metadata)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn objection(&self, path: &Path, metadata: &Metadata, is_named: bool) -> Option<&'static str> {
+        if !is_named && is_hidden(path) {
+            Some("is hidden")
+        } else if metadata.is_dir() {
+            None
+        } else if !metadata.is_file() {
+            Some("is neither a file nor a folder; save it to a file first")
+        } else {
+            self.is_key(path, metadata).then_some("holds a cluster key, which is never sent")
+        }
+    }
+
+    fn is_key(&self, path: &Path, metadata: &Metadata) -> bool {
+        let holds = |key: &ClusterKey| {
+            let bytes = std::fs::read(path).unwrap_or_default();
+            encoding_rs::UTF_8.decode(&bytes).0.to_lowercase().contains(&hex::encode(key.0))
+        };
+        path.ends_with(ClusterKey::FILE_NAME)
+            || metadata.len() <= KEY_FILE_BYTES && self.key.as_ref().is_some_and(holds)
+    }
+
+    fn take(&mut self, name: &Path, path: &Path, metadata: Metadata) -> Result<()> {
+        let name = name.to_str().with_context(|| format!("{path:?} is not UTF-8; rename it"))?;
+        let identity = |file: &Metadata| (file.dev(), file.ino());
+        let new = identity(&metadata);
+        if let Some((other, old)) = self.found.insert(name.into(), (path.into(), metadata)) {
+            let (other, path) = (other.display(), path.display());
+            ensure!(identity(&old) == new, "{other} and {path} would both be {name:?}; rename one");
+        }
+        ensure!(self.found.len() <= DATA_FILES, super::too_many_files());
+        Ok(())
+    }
+
+    /// Reads what has been found, and starts afresh. The chunks go in `blobs`.
+    pub fn cut(&mut self, blobs: &Blobs) -> Result<Vec<File>> {
+        let found = std::mem::take(&mut self.found);
+        let total: u64 = found.values().map(|(_, metadata)| metadata.len()).sum();
+        ensure!(total <= (DATA_CHUNKS * DATA_CHUNK_BYTES) as u64, super::too_many_chunks());
+        let mut cutter = Cutter::new(blobs, total);
+        for (name, (path, metadata)) in found {
+            let added = cutter.add(name, &path, metadata.mode() & 0o100 != 0);
+            added.with_context(|| format!("cannot read {}", path.display()))?;
+        }
+        Ok(cutter.finish()?)
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn is_dangling(path: &Path) -> bool {
+    path.is_symlink() && !path.exists()
+}
+
+/// A path keeps its name if it leads downwards. Any other is known by its last part, and
+/// `folder/.` stands for what is in the folder.
+fn prefix(given: &Path, root: &Path) -> std::io::Result<PathBuf> {
+    let parts = given.components().filter(|part| *part != Component::CurDir);
+    Ok(if given.as_os_str().as_encoded_bytes().ends_with(b"/.") {
+        PathBuf::new()
+    } else if parts.clone().all(|part| matches!(part, Component::Normal(_))) {
+        parts.collect()
+    } else if let Some(name) = given.file_name() {
+        name.into()
+    } else {
+        root.canonicalize()?.file_name().unwrap_or_default().into()
+    })
+}

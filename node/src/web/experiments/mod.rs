@@ -1,0 +1,109 @@
+//! The routes by which anyone reads and downloads what has been published, and nothing else.
+
+mod page;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Extension, Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use futures::StreamExt;
+use taskgrove_protocol::api::{Refusal, Role, Status};
+use taskgrove_protocol::limits::DOWNLOADS;
+use taskgrove_protocol::{BlobId, Category};
+use tokio::sync::Semaphore;
+
+use super::pages::headers;
+use super::server::Connection;
+use crate::client::{Client, ClientError};
+use crate::daemon::Handle;
+use crate::experiment::{Experiment, archive};
+
+const ROOT: &str = "/experiments";
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; \
+                      form-action 'none'; frame-ancestors 'none'";
+
+#[derive(Clone)]
+struct Shelf {
+    node: Handle,
+    /// Pages that are being made, which is done in turn.
+    readers: Arc<Semaphore>,
+    downloads: Arc<Semaphore>,
+}
+
+/// Why a guest gets no experiment.
+enum Regret {
+    Unknown,
+    Later,
+}
+
+pub(super) fn routes(node: Handle) -> Router {
+    let [readers, downloads] = [1, DOWNLOADS].map(Semaphore::new).map(Arc::new);
+    Router::new()
+        .route(ROOT, get(list))
+        .route(&format!("{ROOT}/"), get(list))
+        .route(&format!("{ROOT}/{{id}}"), get(show))
+        .route(&format!("{ROOT}/{{id}}/download"), get(download))
+        .with_state(Shelf { node, readers, downloads })
+}
+
+/// Where a guest finds an experiment, if any node serves pages.
+pub fn url(id: BlobId, status: &Status) -> Option<String> {
+    let online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
+    let (address, _) = online.filter_map(|peer| peer.api).next()?;
+    Some(format!("http://{address}{ROOT}/{id}"))
+}
+
+async fn list(State(shelf): State<Shelf>) -> Result<Response, Regret> {
+    let mut all = Client::own(shelf.node).collections(Category::Experiment).await?;
+    all.sort_by_key(|kept| std::cmp::Reverse(kept.stored_ms));
+    Ok(html(StatusCode::OK, page::list(&all)))
+}
+
+async fn show(State(shelf): State<Shelf>, Path(id): Path<String>) -> Result<Response, Regret> {
+    let (_turn, client) = (shelf.readers.acquire().await?, &mut Client::own(shelf.node));
+    let experiment = Experiment::find(&id, client).await?;
+    Ok(html(StatusCode::OK, page::experiment(&experiment, client).await?))
+}
+
+async fn download(
+    State(shelf): State<Shelf>,
+    Extension(connection): Extension<Connection>,
+    Path(id): Path<String>,
+) -> Result<Response, Regret> {
+    let (turn, mut client) = (shelf.downloads.try_acquire_owned()?, Client::own(shelf.node));
+    let experiment = Experiment::find(&id, &mut client).await?;
+    connection.on_download();
+    let pieces = archive::write(&experiment, client).inspect(move |_| _ = &turn);
+    let name = format!("attachment; filename=experiment-{:.12}.tar", experiment.id);
+    let headers = (headers("application/x-tar"), [(header::CONTENT_DISPOSITION, name)]);
+    Ok((headers, Body::from_stream(pieces)).into_response())
+}
+
+fn html(status: StatusCode, page: String) -> Response {
+    let policy = [(header::CONTENT_SECURITY_POLICY, POLICY)];
+    (status, headers("text/html; charset=utf-8"), policy, page).into_response()
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Regret {
+    fn from(error: E) -> Self {
+        match error.into().downcast_ref() {
+            Some(ClientError::Refused(Refusal::NoSuchCollection(..))) => Self::Unknown,
+            _ => Self::Later,
+        }
+    }
+}
+
+impl IntoResponse for Regret {
+    fn into_response(self) -> Response {
+        let (status, words) = match self {
+            Self::Unknown => (StatusCode::NOT_FOUND, "No such experiment is published here"),
+            Self::Later => (StatusCode::SERVICE_UNAVAILABLE, "The cluster is busy; try again soon"),
+        };
+        html(status, page::frame(words, ""))
+    }
+}

@@ -1,0 +1,54 @@
+//! Jobs that are made of other jobs. The built-in `workflow` module is the root of each.
+
+mod file;
+
+use anyhow::{Context, Result, bail};
+use taskgrove_protocol::{BlobId, Prototype, Script, Spec};
+use taskgrove_sdk::wire::Code;
+use taskgrove_workflow::{Each, Workflow};
+
+pub use self::file::{Plan, PlannedStep};
+use crate::client::Client;
+use crate::store::Blobs;
+use crate::table::Table;
+use crate::{builtin, data, input};
+
+/// The command of a job that runs a prototype for each row of a table.
+pub const EACH: &str = "run-each";
+
+/// The job that runs `workflow`, which may read the blobs that are `named`.
+pub fn job(title: String, workflow: &Workflow, named: Vec<BlobId>, blobs: &Blobs) -> Result<Spec> {
+    let codes: Vec<_> = match workflow {
+        Workflow::Chain(chain) => chain.steps.iter().map(|step| &step.code).collect(),
+        Workflow::Each(each) => each.code.iter().collect(),
+    };
+    let mut stages: Vec<_> = codes.into_iter().map(prototype).collect();
+    stages.sort_by_key(Prototype::hash);
+    stages.dedup();
+    let input = input::pack(serde_json::to_vec(workflow)?.into(), named, blobs)?;
+    Ok(Spec { title, stages, ..input::job("", builtin::WORKFLOW.hash().into(), input) })
+}
+
+/// The rows of a job that has them, and the table that they were made from.
+pub async fn rows(spec: &Spec, client: &mut Client) -> Result<(Each, Table)> {
+    let Workflow::Each(each) = serde_json::from_slice(&client.read(&spec.input).await?)? else {
+        bail!("the job has no rows");
+    };
+    table(&each).map(|table| (each, table))
+}
+
+pub fn table(each: &Each) -> Result<Table> {
+    Table::from_json(each.table.as_ref().context("the job has no table")?.get())
+}
+
+/// A prototype as other prototypes name it.
+pub fn code(prototype: &Prototype) -> Code {
+    let script = prototype.script.as_ref().map(|s| (s.file.clone(), data::name(s.source)));
+    Code { module: data::name(prototype.module), script }
+}
+
+/// The reverse of [`code`].
+pub fn prototype(code: &Code) -> Prototype {
+    let script = code.script.clone().map(|(file, text)| Script { file, source: data::id(text) });
+    Prototype { module: data::id(code.module), script: script.map(Into::into) }
+}

@@ -1,0 +1,158 @@
+//! One map task: reads its records, and leaves a run for each partition.
+
+use std::mem;
+
+use serde::{Deserialize, Serialize};
+
+use super::plan::{Settings, Span};
+use super::run::{self, Group, Run, Writer};
+use super::{Emitter, MapReduce, Records};
+use crate::{Context, Result};
+
+/// Pairs are written out once they take this much memory.
+const SPILL_BYTES: usize = 16 << 20;
+
+/// Spills are merged into one when there are this many, or would be this many runs. That keeps
+/// a checkpoint small.
+const SPILLS: usize = 16;
+const SPILLED_RUNS: usize = 1024;
+
+/// Each such merge writes everything again, so a task's checkpoints end when they have led to this many.
+const MERGES: usize = 16;
+
+/// What a checkpoint holds.
+#[derive(Default, Serialize, Deserialize)]
+struct Progress {
+    records: u64,
+    /// Each has a run for each partition.
+    spills: Vec<Vec<Run>>,
+}
+
+struct Mapper<'a, M: MapReduce> {
+    job: &'a M,
+    settings: &'a Settings,
+    emitter: Emitter<M::Value>,
+    /// The records that have been read, of which the first may be done already.
+    records: u64,
+    done: Progress,
+}
+
+pub(super) fn map(
+    job: &impl MapReduce,
+    settings: &Settings,
+    spans: &[Span],
+    context: &mut Context,
+) -> Result<Vec<Run>> {
+    let (emitter, done) = (Emitter::new(settings.partitions), context.load_checkpoint()?);
+    let mut mapper = Mapper { job, settings, emitter, records: 0, done: done.unwrap_or_default() };
+    for (index, span) in spans.iter().enumerate() {
+        context.progress(index as f64 / spans.len() as f64)?;
+        mapper.read(span, context)?;
+    }
+    mapper.spill(context)?;
+    mapper.merge_spills(context)
+}
+
+impl<M: MapReduce> Mapper<'_, M> {
+    fn read(&mut self, Span { file, start }: &Span, context: &mut Context) -> Result<()> {
+        let records = self.job.records();
+        if records == Records::Files {
+            let mut records = self.job.read(file, context)?.into_iter();
+            return records.try_for_each(|record| self.map(record, &file.name, context));
+        }
+        let is_end = |&byte: &u8| {
+            byte == b'\n' || records == Records::Passages && byte.is_ascii_whitespace()
+        };
+        let (mut bytes, mut offset) = (Vec::new(), *start);
+        for (index, part) in file.parts.iter().enumerate() {
+            let carried = bytes.len();
+            part.append_to(&mut bytes, context)?;
+            let end = match index + 1 == file.parts.len() {
+                true => bytes.len(),
+                false => bytes[carried..].iter().rposition(is_end).map_or(0, |at| carried + at + 1),
+            };
+            let text = file.decode(&bytes[..end], offset)?;
+            let mut map = |text: &str| self.map(text.to_owned().into(), &file.name, context);
+            match records {
+                Records::Lines => text.lines().try_for_each(map)?,
+                _ => map(text)?,
+            }
+            bytes.drain(..end);
+            offset += end as u64;
+        }
+        Ok(())
+    }
+
+    fn map(&mut self, record: M::Record, file: &str, context: &mut Context) -> Result<()> {
+        self.records += 1;
+        if self.records <= self.done.records {
+            return Ok(());
+        }
+        self.job.map(record, file, &mut self.emitter)?;
+        let most = (MERGES * self.most_spills()) as u64;
+        let every = self.settings.checkpoint;
+        let is_due = every.is_some_and(|n| self.records % n == 0 && self.records / n <= most);
+        if is_due || self.emitter.size() >= SPILL_BYTES {
+            self.spill(context)?;
+            self.done.records = self.records;
+            context.save_checkpoint(&self.done)?;
+        }
+        Ok(())
+    }
+
+    fn most_spills(&self) -> usize {
+        SPILLS.min(SPILLED_RUNS / self.settings.partitions as usize)
+    }
+
+    fn spill(&mut self, context: &mut Context) -> Result<()> {
+        let (mut writer, partitions) = (Writer::default(), self.settings.partitions as usize);
+        match self.job.is_map_only() {
+            true => self.write_members(&mut writer, context)?,
+            false => self.write_groups(&mut writer, context)?,
+        }
+        self.emitter.clear();
+        self.done.spills.push(writer.finish(partitions, context)?);
+        if self.done.spills.len() > self.most_spills() {
+            self.done.spills = vec![self.merge_spills(context)?];
+        }
+        Ok(())
+    }
+
+    fn write_members(&self, writer: &mut Writer, context: &mut Context) -> Result<()> {
+        self.emitter.pairs().try_for_each(|pair| {
+            writer.member("[", str::from_utf8(pair.key)?, &[b",", pair.value, b"]"], context)
+        })
+    }
+
+    fn write_groups(&mut self, writer: &mut Writer, context: &mut Context) -> Result<()> {
+        self.emitter.sort();
+        let (mut pairs, mut group) = (self.emitter.pairs().peekable(), Group::default());
+        for partition in 0..self.settings.partitions {
+            while let Some(key) = pairs.peek().filter(|p| p.partition == partition).map(|p| p.key) {
+                group.begin(key)?;
+                while let Some(pair) = pairs.next_if(|pair| pair.key == key) {
+                    group.add(pair.value);
+                }
+                group.combine(self.job)?;
+                writer.entry(&group.key, group.values(), context)?;
+            }
+            writer.end_run(context)?;
+        }
+        Ok(())
+    }
+
+    fn merge_spills(&mut self, context: &mut Context) -> Result<Vec<Run>> {
+        let spills = mem::take(&mut self.done.spills);
+        if self.job.is_map_only() {
+            return Ok(vec![spills.concat().concat()]);
+        } else if spills.len() == 1 {
+            return Ok(spills.concat());
+        }
+        let mut writer = Writer::default();
+        for runs in run::by_partition(spills, self.settings.partitions) {
+            run::combine(self.job, runs, &mut writer, context)?;
+            writer.end_run(context)?;
+        }
+        writer.finish(self.settings.partitions as usize, context)
+    }
+}

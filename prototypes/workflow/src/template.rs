@@ -1,0 +1,79 @@
+//! JSON with gaps, which results fill.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use taskgrove_sdk::{Error, Result};
+
+use crate::Json;
+
+/// A step's input.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Template {
+    /// It stands for itself.
+    Value(serde_json::Value),
+    /// What is reached from a source by these keys and indices.
+    Gap(Source, Vec<String>),
+    /// An array.
+    Array(Vec<Self>),
+    /// An object.
+    Object(Vec<(String, Self)>),
+}
+
+/// What fills a gap.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// The whole job's input.
+    Input,
+    /// The result of the step at this place.
+    Step(usize),
+}
+
+impl Template {
+    /// Whether `holds` is true of the source of every gap.
+    pub fn all_sources(&self, holds: &impl Fn(Source) -> bool) -> bool {
+        match self {
+            Self::Value(_) => true,
+            Self::Gap(source, _) => holds(*source),
+            Self::Array(items) => items.iter().all(|item| item.all_sources(holds)),
+            Self::Object(members) => members.iter().all(|(_, member)| member.all_sources(holds)),
+        }
+    }
+
+    pub(crate) fn fill<'a>(&self, find: &impl Fn(Source) -> Option<&'a Json>) -> Result<String> {
+        Ok(match self {
+            Self::Value(value) => value.to_string(),
+            Self::Gap(source, path) => {
+                let whole: &RawValue = find(*source).ok_or(Error::new("a result is missing"))?;
+                path.iter().try_fold(whole, |json, key| member(json, key))?.get().to_owned()
+            }
+            Self::Array(items) => {
+                let items = items.iter().map(|item| item.fill(find));
+                format!("[{}]", items.collect::<Result<Vec<_>>>()?.join(","))
+            }
+            Self::Object(members) => {
+                let members = members.iter().map(|(key, member)| {
+                    Ok(format!("{}:{}", serde_json::to_string(key)?, member.fill(find)?))
+                });
+                format!("{{{}}}", members.collect::<Result<Vec<_>>>()?.join(","))
+            }
+        })
+    }
+}
+
+fn member<'a>(json: &'a RawValue, key: &str) -> Result<&'a RawValue> {
+    let by_key = || serde_json::from_str::<BTreeMap<String, _>>(json.get()).ok()?.remove(key);
+    let by_index = || {
+        serde_json::from_str::<Vec<&RawValue>>(json.get())
+            .ok()?
+            .get(key.parse::<usize>().ok()?)
+            .copied()
+    };
+    by_key().or_else(by_index).ok_or_else(|| {
+        let start: String = json.get().chars().take(200).collect();
+        Error::new(format_args!("there is no {key:?} in {start}"))
+    })
+}

@@ -1,0 +1,120 @@
+//! Files reach the nodes whole, once, and without the key; datasets keep them under a name.
+
+use serde_json::json;
+
+use crate::lab::{Lab, count_words, eventually, prose};
+
+/// Gives the names of the files that it is given.
+const NAMES: &str = "export function compute({data}) { return data.map(file => file.name) }";
+
+#[test]
+fn data_is_on_two_nodes_and_is_not_uploaded_twice() {
+    let lab = Lab::with_nodes(3, "--threads 0");
+    let text = prose(1, 60_000, 1000);
+    lab.write("big.txt", &text);
+    let first = lab.run("run wordcount --data big.txt --detach").success();
+    assert!(first.stderr.contains("Uploading"), "{first:?}");
+    let holders = (1..=3).filter(|&n| !lab.blobs_on(n, |blob| blob == text.as_bytes()).is_empty());
+    assert!(holders.count() >= 2);
+    lab.write("renamed.txt", &text);
+    let second = lab.run("run wordcount --data renamed.txt --detach").success();
+    assert!(!second.stderr.contains("Uploading"), "{second:?}");
+}
+
+#[test]
+fn a_corrupt_chunk_is_fetched_again() {
+    let lab = Lab::with_nodes(2, "");
+    let text = prose(2, 20_000, 100);
+    lab.write("a.txt", &text);
+    lab.run("dataset add words a.txt").success();
+    for n in [1, 2] {
+        let [chunk] = &lab.blobs_on(n, |blob| blob == text.as_bytes())[..] else { panic!() };
+        std::fs::write(chunk, text.replace("w7", "x7")).unwrap();
+        eventually("the chunk to be mended", || {
+            assert_eq!(lab.json("run wordcount --data @words")["result"], count_words([&*text]));
+            (std::fs::read(chunk).ok()? == text.as_bytes()).then_some(())
+        });
+    }
+}
+
+#[test]
+fn a_chunk_that_is_corrupt_everywhere_is_uploaded_again() {
+    let lab = Lab::with_nodes(2, "");
+    let text = prose(3, 100, 100);
+    lab.write("a.txt", &text);
+    lab.json("run wordcount --data a.txt");
+    for chunk in [1, 2].iter().flat_map(|&n| lab.blobs_on(n, |blob| blob == text.as_bytes())) {
+        std::fs::write(chunk, "rot").unwrap();
+    }
+    assert_eq!(lab.json("run wordcount --data a.txt")["result"], count_words([&*text]));
+}
+
+#[test]
+fn the_key_is_never_uploaded() {
+    let lab = Lab::with_nodes(1, "");
+    let key = lab.read("cluster.key");
+    lab.write("work/names.js", NAMES);
+    lab.write("work/cluster.key", &key);
+    lab.write("work/notes/backup.txt", format!("the key is {}", key.to_uppercase()));
+    lab.write("work/.git/config", "hidden");
+    let mut command = lab.command("", "run names.js --data . --peers ../IP.txt --json");
+    command.current_dir(lab.path("work"));
+    let ended = crate::lab::Process::spawn(command).finish();
+    assert!(ended.stderr.contains("cluster.key") && ended.stderr.contains("backup.txt"));
+    assert_eq!(ended.json()["result"], json!(["names.js"]));
+    let holds_key = |blob: &[u8]| String::from_utf8_lossy(blob).to_lowercase().contains(key.trim());
+    assert_eq!(lab.blobs_on(1, holds_key), [] as [std::path::PathBuf; 0]);
+
+    for words in [
+        "run wordcount --data cluster.key",
+        "dataset add secret work/notes/backup.txt",
+        "sweep --vary n=1 -- cat cluster.key",
+    ] {
+        lab.run(words).fails(2, "holds a cluster key, which is never sent");
+    }
+}
+
+#[test]
+fn files_are_named_by_their_paths() {
+    let lab = Lab::empty();
+    lab.write("names.js", NAMES);
+    ["a/b/1.txt", "a/b/ü.txt", "c/1.txt"].iter().for_each(|name| lab.write(name, "x"));
+    let names = |paths: &str| lab.json(&format!("run names.js --data {paths}"))["result"].clone();
+    assert_eq!(names("./c a/b/ a/b/1.txt"), json!(["a/b/1.txt", "a/b/ü.txt", "c/1.txt"]));
+    assert_eq!(names("a/. c/../c"), json!(["b/1.txt", "b/ü.txt", "c/1.txt"]));
+    assert_eq!(names(&lab.path("a/b").display().to_string()), json!(["b/1.txt", "b/ü.txt"]));
+    lab.run("run names.js --data a/b/. c/.").fails(2, r#"would both be "1.txt""#);
+    lab.run("run names.js --data nothing").fails(2, "cannot read nothing");
+    lab.run("run names.js --data /dev/null").fails(2, "neither a file nor a folder");
+    lab.run("run names.js --data c --input [1]").fails(2, "the input must be an object");
+    lab.run("run names.js --data c/1.txt --output c/1.txt").fails(2, "would replace");
+}
+
+#[test]
+fn a_dataset_has_versions_and_a_job_keeps_the_one_it_began_with() {
+    let mut lab = Lab::with_nodes(2, "--threads 0");
+    lab.write("texts/a.txt", "old old");
+    assert_eq!(lab.json("dataset add words texts")["version"], 1);
+    assert_eq!(lab.json("dataset add words texts")["version"], 1);
+    let job = lab.run("run wordcount --data @words --detach").success().stdout;
+
+    lab.write("texts/a.txt", "new");
+    lab.write("texts/deep/empty", "");
+    assert_eq!(lab.json("dataset add words texts")["version"], 2);
+    lab.run("dataset get words copy").success();
+    assert_eq!(lab.read("copy/texts/a.txt"), "new");
+    assert!(lab.path("copy/texts/deep/empty").is_file());
+    lab.run("dataset get words copy").fails(2, "is there already");
+
+    [1, 2].into_iter().for_each(|n| lab.kill(n));
+    [1, 2].into_iter().for_each(|n| lab.start(n, ""));
+    lab.await_online(2);
+    let listed = &lab.json("dataset list")["datasets"][0];
+    assert_eq!((&listed["name"], &listed["bytes"]), (&json!("words"), &json!(3)));
+    lab.run("dataset delete words").success();
+    assert_eq!(lab.json(&format!("job wait {job}"))["result"], json!({"old": 2}));
+    assert_eq!(lab.json("dataset list")["datasets"], json!([]));
+    for words in ["run wordcount --data @words", "dataset delete words", "dataset get words"] {
+        lab.run(words).fails(2, r#"there is no dataset "words""#);
+    }
+}
