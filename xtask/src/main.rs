@@ -22,7 +22,7 @@ usage: cargo xtask COMMAND
   test     install what the suite needs, then check formatting and lints, and run every test
   assets   build the WebAssembly in node/assets, or compare it with its source: [--check]
   kernel   time the integral against C, NumPy and Numba
-  compare  measure Taskgrove beside its rivals: [kernel] [dispatch] [start] [scaling]
+  compare  measure Taskgrove beside its rivals: [kernel] [dispatch] [start] [scaling] [data] [sweep]
   measure  measure a cluster at rest, on a million tasks, and through a failover
   crowd    measure a node that holds 500 volunteers
   trust    count the lies that pass in the simulator, and what checking costs: [SEEDS]

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::cargo;
 
 /// `/tmp` may be held in memory, where the store would have it too easy.
-const ON_DISK: &str = "/var/tmp";
+pub const ON_DISK: &str = "/var/tmp";
 
 pub struct Nodes {
     children: Vec<Child>,

@@ -1,11 +1,13 @@
 //! Measures Taskgrove beside its rivals, and prints the table of `docs/performance.md`.
 
+mod data;
 mod dispatch;
 mod isolation;
 mod rivals;
 mod row;
 mod scaling;
 mod start;
+mod sweep;
 mod timing;
 
 use std::path::Path;
@@ -25,7 +27,7 @@ const KERNEL: &str = "kernel";
 /// Measures the binary at this path.
 type Measure = fn(&Path) -> Result<Vec<Row>>;
 
-const PARTS: [(&str, Measure); 7] = [
+const PARTS: [(&str, Measure); 9] = [
     ("dispatch/tiny", dispatch::tiny_tasks),
     ("dispatch/wasm", dispatch::empty_tasks),
     ("dispatch/trip", dispatch::round_trip),
@@ -33,6 +35,8 @@ const PARTS: [(&str, Measure); 7] = [
     ("scaling/pair", scaling::pair),
     ("scaling/capped", scaling::capped),
     ("scaling/uneven", scaling::uneven),
+    ("data", data::word_count),
+    ("sweep", sweep::empty_programs),
 ];
 
 /// `cargo xtask compare [PART…]`

@@ -30,6 +30,7 @@ impl Display for Row {
 
 #[derive(Clone, Copy)]
 pub enum Unit {
+    Megabytes,
     PerSecond,
     Seconds,
     Times,
@@ -38,6 +39,7 @@ pub enum Unit {
 impl Unit {
     fn show(self, figure: f64) -> String {
         match self {
+            Self::Megabytes => format!("{} MB", three_digits(figure)),
             Self::PerSecond if figure >= 1e6 => format!("{} million/s", three_digits(figure / 1e6)),
             Self::PerSecond => format!("{}/s", three_digits(figure)),
             Self::Seconds if figure < 1.0 => format!("{} ms", three_digits(figure * 1e3)),
@@ -67,7 +69,7 @@ impl Display for Target {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::AtLeast(bound) => write!(f, "at least {bound}"),
-            Self::AtMost(bound) => write!(f, "at most {bound}"),
+            Self::AtMost(bound) => write!(f, "at most {}", (bound * 1e3).round() / 1e3),
         }
     }
 }

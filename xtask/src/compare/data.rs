@@ -1,0 +1,117 @@
+//! Counting words: against Python on one machine, and at two sizes on three nodes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::row::{Row, Target, Unit};
+use super::timing::{medians, time};
+use crate::nodes::{Nodes, ON_DISK};
+
+const FILES: usize = 400;
+const VOCABULARY: f64 = 100_000.0;
+const ROUNDS: usize = 3;
+
+const COUNTER: &str = "
+import collections, json, pathlib
+counts = collections.Counter()
+for file in pathlib.Path('texts').iterdir():
+    counts.update(file.read_text().split())
+pathlib.Path('theirs.json').write_text(json.dumps(counts))";
+
+pub fn word_count(binary: &Path) -> Result<Vec<Row>> {
+    let (small, large) = (Corpus::new(100)?, Corpus::new(1000)?);
+    small.count_in_python()?;
+    let [ours, python] =
+        medians(ROUNDS, || Ok([large.count_here(binary)?, large.count_in_python()?]))?;
+    let [small_time, small_memory, _] = medians(ROUNDS, || small.count_on_nodes(binary))?;
+    let [time, memory, resent] = medians(ROUNDS, || large.count_on_nodes(binary))?;
+
+    let row = |what: &str, unit, ours, rival: &str, theirs, most| Row {
+        what: what.into(),
+        unit,
+        ours,
+        rival: rival.into(),
+        theirs,
+        target: Target::AtMost(most),
+    };
+    let (seconds, megabytes) = (Unit::Seconds, Unit::Megabytes);
+    Ok(vec![
+        row("1 GB, `--local`", seconds, ours, "`collections.Counter`", python, 1.0 / 3.0),
+        row("1 GB on three nodes, upload included", seconds, time, "100 MB", small_time, 10.0),
+        row("the largest node's peak memory", megabytes, memory, "100 MB", small_memory, 10.0),
+        row("the same", megabytes, memory, "its limit", 300.0, 1.0),
+        row("traffic to submit a second job", megabytes, resent, "its data", 1000.0, 0.01),
+    ])
+}
+
+/// A folder whose `texts` have words as frequent as Zipf's law has them.
+struct Corpus(TempDir);
+
+impl Corpus {
+    fn new(megabytes: usize) -> Result<Self> {
+        let (corpus, mut random) = (Self(TempDir::new_in(ON_DISK)?), fastrand::Rng::with_seed(1));
+        let words: Vec<_> = (0..=VOCABULARY as usize).map(|rank| word(rank, &mut random)).collect();
+        fs::create_dir(corpus.path("texts"))?;
+        for file in 0..FILES {
+            let mut text = String::new();
+            while text.len() < megabytes * 1_000_000 / FILES {
+                text += &words[VOCABULARY.powf(random.f64()) as usize];
+                text.push(if random.u8(..12) == 0 { '\n' } else { ' ' });
+            }
+            fs::write(corpus.path(&format!("texts/{file}.txt")), text)?;
+        }
+        Ok(corpus)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn count_in_python(&self) -> Result<f64> {
+        time(Command::new("python3").args(["-c", COUNTER]).current_dir(&self.0))
+    }
+
+    fn count_here(&self, binary: &Path) -> Result<f64> {
+        let words = "run wordcount --local --data texts --output ours.json".split(' ');
+        time(Command::new(binary).args(words).current_dir(&self.0))
+    }
+
+    /// Gives the seconds, the most memory of any node, and the megabytes of a second submission.
+    fn count_on_nodes(&self, binary: &Path) -> Result<[f64; 3]> {
+        let nodes = Nodes::start(binary, 3, "--threads 1")?;
+        let run = |flags: &str| {
+            time(nodes.command(&format!("run wordcount {flags} --data")).arg(self.path("texts")))
+        };
+        let seconds = run("--output ours.json")?;
+        let (ours, theirs) = (nodes.path("ours.json"), self.path("theirs.json"));
+        ensure!(read_json(&ours)? == read_json(&theirs)?, "the counts differ from Python's");
+        let memory =
+            (0..3).try_fold(0.0, |most, n| anyhow::Ok(nodes.megabytes(n, "VmHWM")?.max(most)))?;
+        let before = loopback_megabytes()?;
+        run("--detach")?;
+        Ok([seconds, memory, loopback_megabytes()? - before])
+    }
+}
+
+/// The rarer, the longer.
+fn word(rank: usize, random: &mut fastrand::Rng) -> String {
+    let letters = 2 + rank.max(1).ilog10() + random.u32(..3);
+    (0..letters).map(|_| random.lowercase()).collect()
+}
+
+fn read_json(path: &Path) -> Result<Value> {
+    Ok(serde_json::from_slice(&fs::read(path)?)?)
+}
+
+/// All that has passed, between the nodes too.
+fn loopback_megabytes() -> Result<f64> {
+    let devices = fs::read_to_string("/proc/net/dev")?;
+    let counts = devices.lines().find_map(|line| line.trim_start().strip_prefix("lo:"));
+    let bytes = counts.and_then(|counts| counts.split_whitespace().next());
+    Ok(bytes.context("there is no loopback")?.parse::<f64>()? / 1e6)
+}

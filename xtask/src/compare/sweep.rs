@@ -1,0 +1,34 @@
+//! What it costs to run a program for a row, against `xargs`.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::row::{Row, Target, Unit};
+use super::timing::{medians, time};
+use crate::nodes::Nodes;
+
+const ROWS: usize = 5000;
+const SLOTS: usize = 2;
+const ROUNDS: usize = 5;
+
+pub fn empty_programs(binary: &Path) -> Result<Vec<Row>> {
+    let nodes = Nodes::start(binary, 1, &format!("--allow-programs --threads {SLOTS}"))?;
+    nodes.write("rows", &(1..=ROWS).map(|n| format!("{n}\n")).collect::<String>())?;
+    let mut sweep = nodes.command(&format!("sweep --vary n=1..{ROWS} -- /bin/true {{n}}"));
+    let mut xargs = Command::new("xargs");
+    xargs.arg("-a").arg(nodes.path("rows")).args(["-n1", &format!("-P{SLOTS}"), "/bin/true"]);
+
+    let mut round = || Ok([time(&mut sweep)?, time(&mut xargs)?]);
+    let _warm_up = round()?;
+    let [ours, theirs] = medians(ROUNDS, round)?.map(|seconds| ROWS as f64 / seconds);
+    Ok(vec![Row {
+        what: "a sweep of `/bin/true`".into(),
+        unit: Unit::PerSecond,
+        ours,
+        rival: format!("`xargs -P{SLOTS}`"),
+        theirs,
+        target: Target::AtLeast(0.5),
+    }])
+}
