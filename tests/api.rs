@@ -120,12 +120,16 @@ fn a_job_runs_until_it_is_cancelled_and_stays_until_it_is_deleted() {
 fn a_bad_request_is_told_why() {
     let lab = Lab::with_nodes(1, "");
     let user = lab.user(1, "a");
+    let scheduled = |how| json!({"prototype": "pi", "input": 1, "scheduling": how}).to_string();
     for (route, body, status, text) in [
         ("/jobs", "{", 400, "EOF"),
         ("/jobs", r#"{"prototype": "pi"}"#, 400, "missing field `input`"),
         ("/jobs", r#"{"prototype": "pi", "input": 1, "replica": 2}"#, 400, "`replica`"),
         ("/jobs", r#"{"prototype": "pi", "input": 1, "replicas": 0}"#, 400, "from 1 to 31"),
         ("/jobs", r#"{"prototype": "pi", "input": 1, "timeout": -1}"#, 400, "positive"),
+        ("/jobs", &scheduled(json!({"policy": "best"})), 400, "round-robin"),
+        ("/jobs", &scheduled(json!({"budget": -1})), 400, "budget: expected an amount"),
+        ("/jobs", &scheduled(json!({"order": "newest"})), 400, "fair or oldest"),
         ("/jobs", r#"{"prototype": "/etc/passwd", "input": 1}"#, 404, "no prototype"),
         ("/jobs", &" ".repeat(17 << 20), 413, "16 MiB"),
         ("/integrals", r#"{"formula": "1/2x", "from": 0, "to": 1}"#, 400, "two ways"),

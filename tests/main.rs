@@ -17,6 +17,8 @@ mod lab;
 mod mapreduce;
 mod network;
 mod prototypes;
+mod scenarios;
+mod scheduling;
 mod screen;
 mod setup;
 mod store;

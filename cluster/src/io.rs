@@ -7,7 +7,7 @@ use taskgrove_protocol::api::{Absence, Absent, Listed, Role};
 use taskgrove_protocol::volunteer::Gateway;
 use taskgrove_protocol::{
     AttemptId, BlobId, Exposure, Key, Message, Note, PeerId, Profile, Record, Reference, Report,
-    Task,
+    Size, Task,
 };
 
 /// What a node starts from.
@@ -137,6 +137,8 @@ pub enum Input {
     Load(u8),
     /// Someone pressed `m`.
     TakeOver,
+    /// Its owner has paused, resumed or resized it.
+    Resize(Size),
 }
 
 /// Something to do.
@@ -153,6 +155,8 @@ pub enum Output {
     Run(Vec<Task>),
     /// Stop these, started or not. No [`Input::Ran`] is needed.
     Abort(Vec<AttemptId>),
+    /// Run `compute` on this many threads from now on, or else on one.
+    Resize(u16),
     /// Change the store, all or nothing. One write is under way at a time.
     Write(Write),
     /// Get a blob from the first of these addresses that has it.

@@ -9,6 +9,7 @@ mod io;
 mod ledger;
 mod master;
 mod node;
+mod policy;
 mod time;
 pub mod volunteer;
 mod worker;
@@ -17,5 +18,7 @@ pub use invocation::{Invocation, Surroundings};
 pub use io::{
     Config, Input, LinkId, Outlook, Output, Remote, VisitAction, VisitEvent, VisitId, Write,
 };
-pub use node::{Node, join_token};
+pub use node::{Node, Scheduler, Word, join_token};
+pub use policy::policy_names;
 pub use time::{Instant, PULSE, SILENCE};
+pub use worker::Worker;

@@ -79,6 +79,8 @@ pub(crate) const QUEUED: Duration = ms(150);
 pub(crate) const REVIEW: Duration = ms(20);
 /// No attempt is overdue before this, however short its job's other tasks are.
 pub(crate) const PATIENCE: Duration = ms(1000);
+/// Between two records of what a running job has cost.
+pub(crate) const BILL: Duration = Duration::from_secs(5);
 
 // Volunteers
 

@@ -9,13 +9,16 @@ use taskgrove_protocol::{
 };
 
 use crate::Instant;
-use crate::time::{NOTE, REPORT};
+use crate::time::{NOTE, QUEUED, REPORT, VOLUNTEER_QUEUED};
 
-pub(crate) struct Worker {
+/// Holds one peer's leases. Nodes and volunteers have one each, and a simulation may drive one itself.
+pub struct Worker {
     /// What it offers. A node that offers none still has one for checking volunteers' results.
     threads: u16,
     /// A task that it cannot start within this time is given back.
     patience: Duration,
+    /// Unless the last that it was given came in a batch.
+    is_batching: bool,
     blocked: Vec<Blocked>,
     /// Calls of `compute` with the driver, and since when. It takes them in order, so the first
     /// `threads` are running.
@@ -41,10 +44,21 @@ struct Blocked {
 }
 
 impl Worker {
-    pub fn new(threads: u16, patience: Duration) -> Self {
+    /// A node's.
+    pub fn for_node(threads: u16) -> Self {
+        Self::new(threads, QUEUED)
+    }
+
+    /// A volunteer's.
+    pub fn for_volunteer(threads: u16) -> Self {
+        Self::new(threads, VOLUNTEER_QUEUED)
+    }
+
+    fn new(threads: u16, patience: Duration) -> Self {
         Self {
             threads,
             patience,
+            is_batching: false,
             blocked: Vec::new(),
             computing: VecDeque::new(),
             planning: Vec::new(),
@@ -58,21 +72,30 @@ impl Worker {
         }
     }
 
-    /// Takes effect with the next [`Self::enlist`].
-    pub fn resize(&mut self, threads: u16) {
+    /// Gives back the tasks that it then has no thread for. The master must be told of the rest.
+    pub(crate) fn resize(&mut self, threads: u16) {
         self.threads = threads;
+        let computing = self.computing.iter().map(|&(attempt, _)| attempt);
+        let blocked = self.blocked.iter().filter(|held| held.task.call.is_compute());
+        let held = computing.chain(blocked.map(|held| held.task.attempt));
+        self.give_back(held.skip(threads.into()).collect());
     }
 
-    pub fn is_computing(&self, attempt: AttemptId) -> bool {
+    fn give_back(&mut self, attempts: Vec<AttemptId>) {
+        self.returned.extend(&attempts);
+        self.on_revoke(attempts);
+    }
+
+    pub(crate) fn is_computing(&self, attempt: AttemptId) -> bool {
         self.computing.iter().any(|held| held.0 == attempt)
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.oldest_grant().is_none()
     }
 
     /// When it was given the oldest call of `compute` that it holds.
-    pub fn oldest_grant(&self) -> Option<Instant> {
+    pub(crate) fn oldest_grant(&self) -> Option<Instant> {
         self.computing
             .iter()
             .map(|held| held.1)
@@ -96,8 +119,12 @@ impl Worker {
         self.to_abort = held.map(|(attempt, _)| attempt).chain(old.to_abort).collect();
     }
 
+    /// Takes tasks. Those whose blobs it `has` can run.
     pub fn on_grant(&mut self, now: Instant, tasks: Vec<Task>, has: impl Fn(BlobId) -> bool) {
         for task in tasks {
+            if task.call.is_compute() {
+                self.is_batching = task.is_batched;
+            }
             if task.first_blobs().all(&has) {
                 self.start(now, task);
             } else {
@@ -120,7 +147,7 @@ impl Worker {
     }
 
     /// The task has stopped for want of a blob. It is not begun again until it has them all.
-    pub fn on_starved(&mut self, now: Instant, task: Task, has: impl Fn(BlobId) -> bool) {
+    pub(crate) fn on_starved(&mut self, now: Instant, task: Task, has: impl Fn(BlobId) -> bool) {
         if self.release(task.attempt).is_some() {
             self.blocked.push(Blocked { needs: task.blobs().collect(), task, since: now });
             self.on_blob_stored(now, has);
@@ -137,6 +164,7 @@ impl Worker {
         held.map(|(_, since)| since)
     }
 
+    /// A blob has come, for which tasks may have waited.
     pub fn on_blob_stored(&mut self, now: Instant, has: impl Fn(BlobId) -> bool) {
         let unblocked = self.blocked.extract_if(.., |held| held.needs.iter().copied().all(&has));
         for Blocked { task, .. } in unblocked.collect::<Vec<_>>() {
@@ -145,7 +173,7 @@ impl Worker {
     }
 
     /// The tasks that need `blob` end at once.
-    pub fn on_blob_unobtainable(&mut self, now: Instant, blob: BlobId) {
+    pub(crate) fn on_blob_unobtainable(&mut self, now: Instant, blob: BlobId) {
         let starved = self.blocked.extract_if(.., |held| held.needs.contains(&blob));
         self.finished.extend(starved.map(|Blocked { task, .. }| {
             let fault = format!("cannot get blob {blob:.12}, or it is too large");
@@ -163,6 +191,7 @@ impl Worker {
         needs.filter(|&(blob, _)| !has(blob)).collect()
     }
 
+    /// The master wants these no more.
     pub fn on_revoke(&mut self, mut attempts: Vec<AttemptId>) {
         attempts.sort_unstable();
         let keep = |attempt: &AttemptId| attempts.binary_search(attempt).is_err();
@@ -194,7 +223,7 @@ impl Worker {
         true
     }
 
-    pub fn on_noted(&mut self, now: Instant, note: Note) {
+    pub(crate) fn on_noted(&mut self, now: Instant, note: Note) {
         self.notes_due.get_or_insert(now + NOTE);
         match self.notes.get_mut(&note.attempt) {
             Some(earlier) => earlier.update(note),
@@ -205,18 +234,21 @@ impl Worker {
     /// Tasks that are stuck behind a long one are better off elsewhere.
     pub fn handle_timeout(&mut self, now: Instant) {
         if self.queue_deadline().is_some_and(|deadline| deadline <= now) {
-            let queued = self.computing.drain(self.seats()..);
-            self.returned = queued.map(|(attempt, _)| attempt).collect();
-            self.on_revoke(self.returned.clone());
+            let queued = self.computing.range(self.seats()..);
+            self.give_back(queued.map(|&(attempt, _)| attempt).collect());
         }
     }
 
+    /// When [`Self::handle_timeout`] and [`Self::poll_messages`] are next needed.
     pub fn poll_timeout(&self) -> Option<Instant> {
         [self.report_due, self.notes_due, self.queue_deadline()].into_iter().flatten().min()
     }
 
     fn queue_deadline(&self) -> Option<Instant> {
-        self.computing.get(self.seats()).map(|&(_, since)| since + self.patience)
+        self.computing
+            .get(self.seats())
+            .filter(|_| !self.is_batching)
+            .map(|&(_, since)| since + self.patience)
     }
 
     /// What to tell the master now.

@@ -3,6 +3,7 @@
 mod bench;
 mod builtin;
 mod catalogue;
+mod chart;
 mod cli;
 mod client;
 mod compute;

@@ -219,7 +219,15 @@ impl Rehearsal {
 
     fn task(&self, prototype: &Prototype, call: Call) -> Task {
         let (attempt, job, prototype) = (AttemptId(0), JobId::NONE, prototype.clone());
-        Task { attempt, job, prototype, call, limits: self.limits, checkpoint: None }
+        Task {
+            attempt,
+            job,
+            prototype,
+            call,
+            limits: self.limits,
+            checkpoint: None,
+            is_batched: false,
+        }
     }
 
     /// A call's report, and its first checkpoint.

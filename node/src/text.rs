@@ -5,7 +5,7 @@ use std::time::Duration;
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
 use taskgrove_protocol::Payload;
-use taskgrove_protocol::api::{JobSummary, Phase, Role};
+use taskgrove_protocol::api::{JobSummary, PeerStatus, Phase, Role};
 
 /// `text` as one line that cannot steer a terminal, whoever wrote it.
 pub fn line(text: &str) -> String {
@@ -116,6 +116,10 @@ pub fn speed(tasks_per_second: Option<f64>) -> String {
         Some(speed @ ..100.0) => format!("{speed:.1} tasks/s"),
         Some(speed) => format!("{speed:.0} tasks/s"),
     }
+}
+
+pub fn threads(peer: &PeerStatus) -> String {
+    if peer.is_paused { "paused".to_owned() } else { peer.threads.to_string() }
 }
 
 /// A percentage, if it is known.

@@ -9,6 +9,7 @@ pub mod handshake;
 mod id;
 pub mod limits;
 mod message;
+mod money;
 mod path;
 mod profile;
 mod prototype;
@@ -17,25 +18,26 @@ mod task;
 pub mod volunteer;
 
 pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
-pub use message::{FromMaster, FromWorker, Mark, Message, Pulse, Reign, Standing};
+pub use message::{FromMaster, FromWorker, Mark, Message, Pulse, Reign, Size, Standing};
+pub use money::{BadAmount, Money};
 pub use path::{Path, Turn};
 pub use profile::{BadCriterion, Criterion, Kind, Profile};
 pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
-    Account, Category, Choice, Collection, Entrance, Era, Exposure, Failure, Finished, Grounds,
-    Job, JobState, Key, Life, Member, Misgivings, Progress, Rating, Record, Reference, Replicas,
-    Rights, Row, Ruling, Select, Span, Spec, Step, Tally, Timeline, Token, TokenHash, Upload,
-    Witness,
+    Account, Batch, Category, Choice, Collection, Entrance, Era, Exposure, Failure, Finished,
+    Grounds, Job, JobState, Key, Life, Member, Misgivings, Precedence, Progress, Rating, Record,
+    Reference, Replicas, Rights, Row, Ruling, Select, Span, Spec, Step, Tally, Terms, Timeline,
+    Token, TokenHash, Upload, Witness,
 };
 pub use task::{
     Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task, Waits,
 };
 
 /// The version of the conversation between holders of the key. Different ones refuse each other.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The same for volunteers. Web sites host copies of the widget, so this changes only if it must.
-pub const VOLUNTEER_VERSION: u32 = 1;
+pub const VOLUNTEER_VERSION: u32 = 2;
 
 /// The UDP port on which a node on the default port takes volunteers.
 pub const GATEWAY_PORT: u16 = 6789;

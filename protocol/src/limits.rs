@@ -86,6 +86,10 @@ pub const CREDIT_BYTES: usize = 16 * MIB;
 pub const NEARBY_TASKS: usize = 64;
 /// Blobs of each that count for that.
 pub const NEARBY_BLOBS: usize = 8;
+/// Tasks of one job that its policy has chosen peers for, and that those have yet to be given.
+pub const BOOKED_TASKS: usize = 256;
+/// Datasets of which a master remembers where a policy has placed them.
+pub const PLACEMENTS: usize = 1024;
 
 // Data
 
@@ -291,3 +295,14 @@ pub const SKETCH_COLUMNS: u16 = 1024;
 pub const SKETCH_LEVELS: u8 = 8;
 /// Embedding sites that are listed.
 pub const SITES: usize = 100;
+
+// Scenarios
+
+/// One file of a scenario.
+pub const SCENARIO_BYTES: usize = 8 * MIB;
+/// Volunteers that are there at once.
+pub const SCENARIO_VOLUNTEERS: u64 = 100_000;
+/// Tasks of all its runs.
+pub const SCENARIO_TASKS: u64 = 100_000_000;
+/// Chunks of all its datasets.
+pub const SCENARIO_CHUNKS: u64 = 100_000;

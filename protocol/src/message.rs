@@ -25,6 +25,8 @@ pub enum Message {
     },
     /// Do what pressing `m` does.
     TakeOver,
+    /// Compute with more threads, or with fewer.
+    Resize(Size),
     /// End this node, and tell the others.
     Stop,
     /// Records to merge.
@@ -45,6 +47,17 @@ pub enum Message {
     Master(FromMaster),
     /// Either side of it, for a volunteer that has joined through the sender or the receiver.
     Relay(PeerId, Relayed),
+}
+
+/// What an owner can ask of a running node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Size {
+    /// It gives its tasks back, and takes no more.
+    Paused,
+    /// It has the threads that it had before.
+    Resumed,
+    /// It has this many.
+    Threads(u16),
 }
 
 /// A point in the sequence of changes to one node's records. Only that node can read it.
@@ -121,6 +134,8 @@ pub enum FromWorker {
     Dropped(Vec<BlobId>),
     /// Blobs that tasks of these jobs are waiting for.
     Lacking(Vec<(JobId, BlobId)>),
+    /// How many tasks it computes at once from now on. Its leases stand.
+    Resized(u16),
 }
 
 /// What a master tells a worker.

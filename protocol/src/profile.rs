@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Money;
 use crate::limits::{FEATURES, NAME_BYTES};
 
 /// A peer's configuration, on its own word.
@@ -20,6 +21,8 @@ pub struct Profile {
     pub system: String,
     /// The WebAssembly proposals that it runs.
     pub features: Vec<String>,
+    /// What a minute of all its threads costs.
+    pub price: Money,
 }
 
 impl Profile {
@@ -29,7 +32,7 @@ impl Profile {
     /// A machine of which nothing else is known, and which runs any prototype.
     pub fn new(kind: Kind, cores: u16) -> Self {
         let features = Self::FEATURES.map(String::from).into();
-        Self { kind, cores, memory_bytes: 0, system: String::new(), features }
+        Self { kind, cores, memory_bytes: 0, system: String::new(), features, price: Money::ZERO }
     }
 
     /// Whether it is small enough to keep.

@@ -189,6 +189,8 @@ pub struct Task {
     pub limits: Limits,
     /// What an earlier attempt saved.
     pub checkpoint: Option<Payload>,
+    /// Whether the peer is to keep it, however long it must wait for a thread.
+    pub is_batched: bool,
 }
 
 impl Task {

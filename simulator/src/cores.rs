@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use taskgrove_protocol::{AttemptId, Task};
 
 pub(crate) struct Cores {
-    threads: usize,
+    pub threads: usize,
     queued: VecDeque<Task>,
     running: BTreeMap<AttemptId, Task>,
 }

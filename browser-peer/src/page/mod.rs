@@ -145,7 +145,7 @@ impl Peer {
         let Settings { secret, token, site, gateways, max_cores, choices, .. } = settings;
         let Settings { memory_bytes, system, features, .. } = settings;
         let profile =
-            Profile { kind: Kind::Browser, cores: max_cores, memory_bytes, system, features };
+            Profile { memory_bytes, system, features, ..Profile::new(Kind::Browser, max_cores) };
         let choices: Choices = serde_json::from_slice(choices.as_bytes()).unwrap_or_default();
         let name = choices.name.clone();
         let config = Config { secret, token, gateways, name, site, threads: 0, profile };

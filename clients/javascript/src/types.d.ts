@@ -45,10 +45,22 @@ export interface JobOptions {
   /** MiB that each call may use. */
   memory?: number;
   nodes_only?: boolean;
+  scheduling?: Scheduling;
+}
+
+/** The flags of these names, as `taskgrove run` takes them. Times are in seconds. */
+export interface Scheduling {
+  policy?: string;
+  order?: "fair" | "oldest";
+  batch?: string;
+  budget?: number;
+  deadline?: number;
+  start_by?: number;
+  estimate?: number;
 }
 
 /** Those of `taskgrove integrate`. */
-export interface IntegralOptions extends Pick<JobOptions, "replicas" | "nodes_only"> {
+export interface IntegralOptions extends Pick<JobOptions, "replicas" | "nodes_only" | "scheduling"> {
   over?: Record<string, [Bound, Bound]>;
   breaks?: Bound[];
   tol?: number;
@@ -96,6 +108,8 @@ export interface Job {
   seconds_left: number | null;
   peers: { name: string; kind: "node" | "volunteer"; tasks: number }[];
   discredited: string[];
+  cost: number;
+  over_budget: boolean;
 }
 
 export interface JobInFull extends Job {
@@ -140,6 +154,10 @@ export interface Peer {
   tasks_per_second: number | null;
   other_load_percent: number | null;
   disk_fault: string | null;
+  paused: boolean;
+  price: number | null;
+  contributed_seconds: number;
+  earned: number;
 }
 
 export interface Token {

@@ -98,7 +98,8 @@ impl Ledger {
         let well_formed = job.spec.is_none() == (job.state == JobState::Deleted);
         well_formed
             && self.job(job.id).is_none_or(|known| {
-                (&job.state, &job.misgivings) > (&known.state, &known.misgivings)
+                (&job.state, &job.misgivings, job.spent)
+                    > (&known.state, &known.misgivings, known.spent)
             })
     }
 

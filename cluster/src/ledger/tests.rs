@@ -74,6 +74,7 @@ fn member((id, version, threads): (u8, u64, u16)) -> Record {
         gateway: None,
         page_port: None,
         allows_programs: false,
+        is_paused: false,
         exposure: Default::default(),
     })
 }

@@ -106,11 +106,10 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | Readable(_)
         | Fetch(_) => Some(Rights::Submit),
         Register(..) => Some(Rights::Register),
-        MakeMaster(_) | Rule(..) | Ratings(_) | Sites | Tokens | Issue(_) | Revoke(_) => {
-            Some(Rights::Admin)
-        }
+        MakeMaster(_) | Resize(..) | Rule(..) | Ratings(_) | Sites | Tokens | Issue(_)
+        | Revoke(_) => Some(Rights::Admin),
         Retry(..) | Invite(_) | Entrance | Amend(_) | Missing(_) | Collect(_) | Collection(..)
-        | Collections(_) | Stop => None,
+        | Collections(_) | Place(..) | Stop => None,
     }
 }
 

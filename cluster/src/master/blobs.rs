@@ -1,12 +1,14 @@
 //! Knows which node has which blob, and keeps every blob that matters on two of them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use taskgrove_protocol::limits::{ADDRESSES, BLOB_COPIES, FETCHES};
 use taskgrove_protocol::{BlobId, FromMaster, JobId, Message, Path, PeerId};
 
 use super::Master;
 use super::results::Candidate;
+use super::run::smooth;
 use super::trust::Ballot;
 use crate::node::Host;
 
@@ -18,6 +20,8 @@ pub(super) struct Blobs {
     parked: Vec<Candidate>,
     /// Blobs whose copies are ordered one by one as others arrive, the most urgent last.
     backlog: Vec<BlobId>,
+    /// How long nodes have lately waited for each blob.
+    pub usual_time: Option<Duration>,
 }
 
 #[derive(Default)]
@@ -28,7 +32,7 @@ struct Places {
 }
 
 impl Blobs {
-    pub fn on_holding(&mut self, peer: PeerId, blobs: Vec<BlobId>) {
+    fn on_holding(&mut self, peer: PeerId, blobs: Vec<BlobId>) {
         for blob in blobs {
             let places = self.places.entry(blob).or_default();
             places.holders.insert(peer);
@@ -74,6 +78,18 @@ impl Blobs {
 }
 
 impl Master {
+    pub(super) fn on_holding(&mut self, host: &mut Host, peer: PeerId, blobs: Vec<BlobId>) {
+        if let Some(hand) = self.crew.get_mut(&peer)
+            && let Some(since) = hand.fetching.take()
+        {
+            hand.blob_time = Some(smooth(hand.blob_time, host.now - since));
+            self.blobs.usual_time = Some(smooth(self.blobs.usual_time, host.now - since));
+        }
+        self.blobs.on_holding(peer, blobs);
+        self.order_backlog(host, 1);
+        self.upload(host, peer);
+    }
+
     /// Whether a blob is on two nodes, if there are two.
     pub(super) fn is_safe(&self, blob: BlobId) -> bool {
         let copies = self.blobs.copies(blob);
@@ -121,7 +137,7 @@ impl Master {
         self.order_backlog(host, FETCHES * self.nodes().count());
     }
 
-    pub(super) fn order_backlog(&mut self, host: &mut Host, count: usize) {
+    fn order_backlog(&mut self, host: &mut Host, count: usize) {
         let next = self.blobs.backlog.split_off(self.blobs.backlog.len().saturating_sub(count));
         self.order_copies(host, next.into_iter().rev());
     }
@@ -159,6 +175,7 @@ impl Master {
         for (job, blob) in needs {
             if self.blobs.copies(blob) > 0 {
                 self.order_fetch(host, peer, blob);
+                self.crew.entry(peer).and_modify(|hand| _ = hand.fetching.get_or_insert(host.now));
             } else if let Some(run) =
                 self.runs.get_mut(&job).filter(|_| !only_voted.contains(&blob))
             {

@@ -8,13 +8,14 @@ use taskgrove_protocol::limits::{
 };
 use taskgrove_protocol::{
     Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Replicas, Row, Spec, Step,
-    Version,
+    Terms, Version,
 };
 use tracing::info;
 
 use super::Master;
 use super::trust::check_criteria;
 use crate::node::Host;
+use crate::policy_names;
 
 impl Master {
     /// Makes a job, unless an earlier try of the same request has.
@@ -77,11 +78,13 @@ impl Master {
         host: &mut Host,
         ticket: Ticket,
         old: JobId,
-        limits: Option<Limits>,
+        changes: Option<Box<(Limits, Terms)>>,
     ) -> Result<(), Refusal> {
         if host.ledger.job(ticket.id).is_none() {
             let spec = Self::ended(host, old)?.spec.as_deref().ok_or(Refusal::NoSuchJob(old))?;
-            let spec = Arc::new(Spec { limits: limits.unwrap_or(spec.limits), ..spec.clone() });
+            let (limits, terms) =
+                changes.map_or_else(|| (spec.limits, spec.terms.clone()), |new| *new);
+            let spec = Arc::new(Spec { limits, terms, ..spec.clone() });
             self.create(host, ticket, spec)?;
             for record in self.inheritance(host, old, ticket.id) {
                 host.record(record);
@@ -164,6 +167,9 @@ fn check_sense(ticket: Ticket, spec: &Spec) -> Result<(), String> {
     let Replicas { least, most } = spec.replicas.unwrap_or(Replicas { least: 1, most: 1 });
     if ticket.id == JobId::NONE {
         Err("a job's id may not be 0".to_owned())
+    } else if spec.terms.policy.as_ref().is_some_and(|name| policy_names().all(|ours| ours != name))
+    {
+        Err(format!("the policy must be one of {}", Vec::from_iter(policy_names()).join(", ")))
     } else if least == 0 || least > most || most > REPLICAS {
         Err(format!("--replicas must be from 1 to --max-replicas, and that at most {REPLICAS}"))
     } else if spec.runs_programs && spec.replicas.is_some() {

@@ -1,21 +1,23 @@
 //! Decides which peer gets which task next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
+use std::time::Duration;
 
-use taskgrove_protocol::limits::{
-    CREDIT_BYTES, NEARBY_BLOBS, NEARBY_TASKS, VOLUNTEER_CREDIT_BYTES,
-};
-use taskgrove_protocol::{Call, JobId, Path, PeerId, Progress, Task};
+use taskgrove_protocol::limits::{NEARBY_BLOBS, NEARBY_TASKS};
+use taskgrove_protocol::{Batch, Call, JobId, Path, PeerId, Precedence, Progress, Task};
 
 use super::Master;
+use super::batch::Allowance;
+use super::hand::Delay;
 use super::leases::{Cost, Lease};
 use super::run::Run;
 use super::tree::Overgrown;
 use super::trust::{Ballot, Whom};
-use super::volunteers;
 use crate::node::Host;
-use crate::time::LOOKAHEAD;
+
+/// Volunteers that are dealt to in one round.
+const ROUND: usize = 64;
 
 /// How far each peer has come in the queue of a job that votes, where a task stays for the others.
 type Passed = BTreeMap<(PeerId, JobId), Path>;
@@ -43,43 +45,73 @@ impl Master {
         Ok(())
     }
 
-    /// Offers one task at a time to each peer with room, the fastest and surest first, until none
-    /// has any. A fast peer soon has room again, and so takes more. One of under half the best speed
-    /// gets only what the others leave.
+    /// Deals the ready tasks to the nodes, and to as many volunteers as it takes.
     pub(super) fn dispatch(&mut self, host: &mut Host) {
         for run in self.runs.values_mut() {
             let has_work = !run.tree.ready().is_empty() || !run.polls.checks.is_empty();
             run.ready_since = has_work.then_some(run.ready_since.unwrap_or(host.now));
         }
+        self.consult(host);
         if self.runs.values().all(|run| run.ready_since.is_none()) {
             return;
         }
-        let mut peers: Vec<_> =
-            self.crew.iter().map(|(&peer, hand)| (hand.delay(), peer)).collect();
-        peers.sort_unstable();
-        let fastest = peers.iter().find_map(|&((pace, _), _)| pace);
-        let is_quick = |&((pace, _), _): &_| pace <= fastest.map(|fastest| fastest * 2);
-        let slow = peers.split_off(peers.partition_point(is_quick));
-        let mut passed = Passed::new();
-        for mut peers in [peers, slow] {
-            while !peers.is_empty() {
-                peers.retain(|&(_, peer)| self.offer(host, peer, &mut passed));
+        let (mut peers, mut passed, mut last) = (self.first_takers(), Passed::new(), None);
+        loop {
+            let wanted = if self.has_work_for_volunteers() { ROUND } else { 0 };
+            let volunteers: Vec<_> = self.attention.vacancies(last).take(wanted).collect();
+            last = volunteers.get(ROUND - 1).copied();
+            peers.extend(volunteers);
+            self.deal(host, std::mem::take(&mut peers), &mut passed);
+            if last.is_none() {
+                return;
             }
         }
     }
 
-    /// Gives `peer` a task of the job that has had the least, if it has room for that one.
-    fn offer(&mut self, host: &mut Host, peer: PeerId, passed: &mut Passed) -> bool {
-        let candidates = self.runs.iter().filter(|(_, run)| run.missing.is_none());
-        let candidates = candidates.filter_map(|(&job, run)| {
-            Some((job, run, self.next_task(peer, run, passed.get(&(peer, job)))?))
+    /// The peers that tasks are booked for, and the nodes if there are any others.
+    fn first_takers(&self) -> BTreeSet<(Delay, PeerId)> {
+        let has_others = self.runs.values().any(|run| {
+            run.ready_since.is_some() && run.plan.is_shared() || !run.polls.checks.is_empty()
         });
-        let Some((job, run, (path, share))) = candidates.min_by_key(|(_, run, _)| run.served)
-        else {
+        let booked = self.runs.values().flat_map(|run| run.plan.booked.values());
+        let nodes = self.keyholders.iter().copied().filter(|_| has_others);
+        let peers = booked.map(|booking| booking.peer).chain(nodes);
+        peers.filter_map(|peer| Some((self.crew.get(&peer)?.delay(), peer))).collect()
+    }
+
+    fn has_work_for_volunteers(&self) -> bool {
+        self.runs.values().any(|Run { tree, plan, spec, missing, .. }| {
+            !tree.ready().is_empty() && plan.is_shared() && !spec.nodes_only && missing.is_none()
+        })
+    }
+
+    /// Offers one task at a time to each peer with room, the fastest and surest first, until none
+    /// has any. A fast peer soon has room again, and so takes more. One of under half the best speed
+    /// gets only what the others leave.
+    fn deal(&mut self, host: &mut Host, peers: BTreeSet<(Delay, PeerId)>, passed: &mut Passed) {
+        let mut peers = Vec::from_iter(peers);
+        let fastest = peers.iter().find_map(|&((pace, _), _)| pace);
+        let is_quick = |&((pace, _), _): &_| pace <= fastest.map(|fastest| fastest * 2);
+        let slow = peers.split_off(peers.partition_point(is_quick));
+        for mut peers in [peers, slow] {
+            while !peers.is_empty() {
+                peers.retain(|&(_, peer)| self.offer(host, peer, passed));
+            }
+        }
+    }
+
+    /// Gives `peer` a task of the job whose turn it is, if it has room for that one.
+    fn offer(&mut self, host: &mut Host, peer: PeerId, passed: &mut Passed) -> bool {
+        let Some((run, (path, share))) = self.next_job(host, peer, passed) else {
+            let is_wanted = |run: &Run| run.plan.hires(peer) && run.roster.able.contains(&peer);
+            if !self.runs.values().any(is_wanted) {
+                self.attention.rest(peer);
+            }
             return false;
         };
-        let (cost, path) = (run.cost(path, peer), path.clone());
-        if !self.has_room(host, peer, cost, share) {
+        let (job, cost, path) = (run.tree.job, run.cost(path, peer), path.clone());
+        if !self.has_room(host, peer, run, cost, share) {
+            self.attention.rest(peer);
             return false;
         }
         if run.replicas() > 1 && !run.polls.checks.contains(&path) {
@@ -87,6 +119,33 @@ impl Master {
         }
         self.grant(host, peer, job, path, Some(cost));
         true
+    }
+
+    /// Of the jobs that have a task for `peer` and do not wait for an older one, that which has had
+    /// the least.
+    fn next_job(
+        &self,
+        host: &Host,
+        peer: PeerId,
+        passed: &Passed,
+    ) -> Option<(&Run, (&Path, usize))> {
+        let runs =
+            self.runs.iter().filter(|(_, run)| run.missing.is_none() && run.ready_since.is_some());
+        let candidates = runs.filter_map(|(&job, run)| {
+            Some((run, self.next_task(peer, run, passed.get(&(peer, job)))?))
+        });
+        let (mut oldest, mut neediest) = (None::<(&Run, _)>, None::<(&Run, _)>);
+        for candidate @ (run, _) in candidates {
+            let is_patient = run.spec.terms.precedence == Precedence::Oldest
+                && run.must_start_in(host.now) != Some(Duration::ZERO);
+            if oldest.is_none_or(|(other, _)| run.seniority < other.seniority) {
+                oldest = Some(candidate);
+            }
+            if !is_patient && neediest.is_none_or(|(other, _)| claim(run) < claim(other)) {
+                neediest = Some(candidate);
+            }
+        }
+        oldest.into_iter().chain(neediest).min_by_key(|(run, _)| claim(run))
     }
 
     /// The most urgent task that `peer` may take, and its share of that task's queue. Checks go
@@ -97,16 +156,17 @@ impl Master {
         run: &'a Run,
         passed: Option<&Path>,
     ) -> Option<(&'a Path, usize)> {
-        let Run { tree, polls, roster, .. } = run;
-        let queues =
-            [(&polls.checks, &roster.checkers, None), (tree.ready(), &roster.able, passed)];
-        queues.into_iter().filter(|(_, takers, _)| takers.contains(&peer)).find_map(
-            |(queue, takers, passed)| {
+        let Run { tree, polls, roster, plan, .. } = run;
+        let first =
+            |queue: &'a BTreeSet<Path>, takers: &BTreeSet<PeerId>, passed: Option<&Path>| {
+                (!queue.is_empty() && takers.contains(&peer)).then_some(())?;
                 let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
                 let allowed = rest.filter(|path| self.may_take(peer, tree.job, path));
                 Some((self.nearest(peer, run, allowed)?, queue.len().div_ceil(takers.len())))
-            },
-        )
+            };
+        let booked = || Some((plan.booked_for(peer).next()?, usize::MAX));
+        let shared = || plan.hires(peer).then(|| first(tree.ready(), &roster.able, passed))?;
+        first(&polls.checks, &roster.checkers, None).or_else(booked).or_else(shared)
     }
 
     /// Of the first few `tasks`, the one for which `peer` has the least to fetch.
@@ -167,25 +227,28 @@ impl Master {
         })
     }
 
-    /// An idle thread takes anything. Beyond that a peer queues only what it will soon reach, and
-    /// no more than its `share` of the ready tasks, so that a job's last ones stay spread out.
-    pub(super) fn has_room(&self, host: &Host, peer: PeerId, cost: Cost, share: usize) -> bool {
+    /// An idle thread takes anything. Beyond that a peer queues only its allowance, and no more than
+    /// its `share` of the ready tasks, so that a job's last ones stay spread out.
+    pub(super) fn has_room(
+        &self,
+        host: &Host,
+        peer: PeerId,
+        run: &Run,
+        cost: Cost,
+        share: usize,
+    ) -> bool {
         let (hand, holding) = (&self.crew[&peer], self.leases.holding(peer));
-        let held = holding.attempts.len();
-        let (lookahead, bytes) = match &hand.visit {
-            Some(_) => (volunteers::lookahead(host.now - hand.since), VOLUNTEER_CREDIT_BYTES),
-            None => (LOOKAHEAD, CREDIT_BYTES),
-        };
-        if held >= hand.credit
-            || (held > 0 && holding.cost.bytes + cost.bytes > bytes)
+        let (held, batch) = (holding.attempts.len(), run.spec.terms.batch);
+        let most = Allowance::new(host.now, batch, hand);
+        if held >= most.tasks
+            || (held > 0 && holding.cost.bytes + cost.bytes > most.bytes)
             || (hand.qualification.is_awaited(host.now)
                 && self.exclusion(host, peer, None).is_none())
         {
             return false;
         }
-        let threads = hand.threads.max(1);
-        let Some(queued) = held.checked_sub(threads) else { return true };
-        holding.cost.time + cost.time <= lookahead * threads as u32 && queued < share
+        let Some(queued) = held.checked_sub(hand.threads.max(1)) else { return true };
+        holding.cost.time + cost.time <= most.time && queued < share
     }
 
     /// Leases a vertex to `peer`: at a `cost` for a leaf, and at none to divide, merge or validate.
@@ -200,12 +263,14 @@ impl Master {
         if cost.is_some() && self.runs[&job].replicas() > 1 {
             self.ballot(host, job, &path);
         }
-        let (Some(run), Some(hand)) = (self.runs.get_mut(&job), self.crew.get_mut(&peer)) else {
+        let (Some(run), Some(hand)) = (self.runs.get_mut(&job), self.crew.get(&peer)) else {
             unreachable!("only a running job's tasks are granted, and only to the crew");
         };
         if let Some(cost) = cost {
             self.service_floor = self.service_floor.max(run.served);
             run.served = self.service_floor.saturating_add(cost.time);
+            run.has_started = true;
+            run.plan.booked.remove(&path);
             run.tree.on_leased(&path);
             run.stopwatch.on_attempt(peer);
         }
@@ -227,12 +292,29 @@ impl Master {
         };
         let has_ballot = ballot.is_some();
         let ready = cost.and(run.ready_since).unwrap_or(host.now).max(hand.since);
-        let lease =
-            Lease { job, path: path.clone(), peer, ready, granted: host.now, cost, overdue: false };
+        let (granted, is_batched) = (host.now, run.spec.terms.batch != Batch::Auto);
+        let lease = Lease {
+            job,
+            path: path.clone(),
+            peer,
+            ready,
+            granted,
+            cost,
+            overdue: false,
+            is_batched,
+        };
         let (attempt, limits) = (self.leases.grant(lease), run.spec.limits);
-        hand.grants.push(Task { attempt, job, prototype, call, limits, checkpoint });
+        self.send_task(
+            peer,
+            Task { attempt, job, prototype, call, limits, checkpoint, is_batched },
+        );
         if has_ballot {
             self.enqueue(job, &path);
         }
     }
+}
+
+/// The least is served first.
+fn claim(run: &Run) -> (Duration, u64) {
+    (run.served, run.seniority)
 }

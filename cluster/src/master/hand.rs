@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use taskgrove_protocol::limits::{CREDIT_TASKS, THREADS};
 use taskgrove_protocol::volunteer::Relayed;
-use taskgrove_protocol::{AttemptId, FromMaster, Mark, Message, PeerId, Profile, Task, frame};
+use taskgrove_protocol::{
+    AttemptId, FromMaster, Mark, Message, Money, PeerId, Profile, Task, frame,
+};
 
 use super::trust::Qualification;
 use super::volunteers::Visit;
@@ -14,6 +16,9 @@ use crate::{Instant, LinkId};
 
 /// Keeps [`Hand::delay`] finite.
 const LEAST_TRUST: f64 = 0.001;
+
+/// See [`Hand::delay`].
+pub(super) type Delay = (Option<Duration>, Option<Duration>);
 
 pub(super) struct Hand {
     pub link: LinkId,
@@ -27,6 +32,12 @@ pub(super) struct Hand {
     pub trust: f64,
     /// How long its latest tasks took.
     pub pace: Option<Duration>,
+    /// When it last answered a lease.
+    pub reported: Instant,
+    /// Since when it has been waiting for its next blob.
+    pub fetching: Option<Instant>,
+    /// How long it has lately waited for each.
+    pub blob_time: Option<Duration>,
     /// Volunteers and the master's own worker have none.
     pub replica: Option<Replica>,
     /// If it is a volunteer. Its link is then that of its node.
@@ -55,6 +66,9 @@ impl Hand {
             qualification: Qualification::default(),
             trust: 1.0,
             pace: None,
+            reported: since,
+            fetching: None,
+            blob_time: None,
             replica: None,
             visit: None,
             grants,
@@ -67,9 +81,13 @@ impl Hand {
         self.credit = credit.min(CREDIT_TASKS) as usize;
     }
 
+    pub fn price(&self) -> Money {
+        self.profile.as_ref().map_or(Money::ZERO, |profile| profile.price)
+    }
+
     /// The time that it can be expected to need for a usable result: first on its latest tasks, if
     /// it has had any, and then on the reference tasks. The least is served first.
-    pub fn delay(&self) -> (Option<Duration>, Option<Duration>) {
+    pub fn delay(&self) -> Delay {
         let weigh = |time: Duration| time.div_f64(self.trust.max(LEAST_TRUST));
         (self.pace.map(weigh), self.qualification.time.map(weigh))
     }

@@ -25,6 +25,8 @@ pub(super) struct Lease {
     pub cost: Option<Cost>,
     /// Whether it was found overdue, and its task was put back for another peer.
     pub overdue: bool,
+    /// Whether it may wait for a thread however long.
+    pub is_batched: bool,
 }
 
 /// What a task is expected to take.
@@ -117,7 +119,8 @@ impl Leases {
         self.below(job, top).map(|attempt| &self.leases[&attempt])
     }
 
-    fn below(&self, job: JobId, top: &Path) -> impl Iterator<Item = AttemptId> {
+    /// Their attempts.
+    pub fn below(&self, job: JobId, top: &Path) -> impl Iterator<Item = AttemptId> {
         let from_top = self.by_task.range((job, top.clone(), AttemptId(0))..);
         from_top.take_while(move |task| task.0 == job && top.contains(&task.1)).map(|task| task.2)
     }

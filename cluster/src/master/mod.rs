@@ -3,6 +3,9 @@
 //! Nothing here outlives a reign. Whatever must is in the ledger.
 
 mod access;
+mod attention;
+mod batch;
+mod billing;
 mod blobs;
 mod collections;
 mod commands;
@@ -10,6 +13,8 @@ mod dispatch;
 mod failures;
 mod hand;
 mod leases;
+mod placements;
+mod plan;
 mod requests;
 mod rescue;
 mod results;
@@ -22,22 +27,24 @@ mod trust;
 mod views;
 mod volunteers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use taskgrove_protocol::limits::STANDBYS;
 use taskgrove_protocol::{AttemptId, FromWorker, JobId, Mark, PeerId, Profile, Reign};
 use tracing::info;
 
+use self::attention::Attention;
 use self::blobs::Blobs;
 use self::hand::{Hand, Replica};
 use self::leases::Leases;
+use self::placements::Placements;
 use self::requests::Pending;
 use self::run::Run;
 use self::trust::{Deed, Exams, Ratings};
 use crate::ledger::Feed;
 use crate::node::Host;
-use crate::time::GATHER;
+use crate::time::{GATHER, PULSE};
 use crate::{Instant, LinkId};
 
 pub(crate) struct Master {
@@ -48,21 +55,31 @@ pub(crate) struct Master {
     gathering: Option<Instant>,
     /// The online peers, itself among them.
     crew: BTreeMap<PeerId, Hand>,
+    /// Those of them that are nodes.
+    keyholders: BTreeSet<PeerId>,
+    attention: Attention,
     standbys: Vec<PeerId>,
     runs: BTreeMap<JobId, Run>,
     leases: Leases,
     blobs: Blobs,
+    placements: Placements,
+    /// The peer that each policy last assigned a task to.
+    turns: BTreeMap<&'static str, PeerId>,
+    /// How many jobs it has taken up.
+    taken_up: u64,
     pending: Vec<Pending>,
     exams: Exams,
     ratings: Ratings,
     /// How often each peer had been barred when the runs last heard of it.
     bars: BTreeMap<PeerId, u32>,
-    /// Whether a peer or a job has come, gone or changed since the rosters were called.
+    /// Whether a node or a job has come, gone or changed since the rosters were called.
     are_rosters_stale: bool,
     /// The service of the job that went last. No job may fall behind this and then crowd out the rest.
     service_floor: Duration,
     next_review: Instant,
     next_scores: Instant,
+    next_census: Instant,
+    next_bill: Instant,
 }
 
 impl Master {
@@ -72,10 +89,15 @@ impl Master {
             press,
             gathering: Some(if host.is_alone() { host.now } else { host.now + GATHER }),
             crew: BTreeMap::new(),
+            keyholders: BTreeSet::new(),
+            attention: Attention::default(),
             standbys: Vec::new(),
             runs: BTreeMap::new(),
             leases: Leases::new(AttemptId(host.rng.u64(..1 << 48))),
             blobs: Blobs::default(),
+            placements: Placements::default(),
+            turns: BTreeMap::new(),
+            taken_up: 0,
             pending: Vec::new(),
             exams: Exams::default(),
             ratings: Ratings::default(),
@@ -84,6 +106,8 @@ impl Master {
             service_floor: Duration::ZERO,
             next_review: host.now,
             next_scores: host.now,
+            next_census: host.now,
+            next_bill: host.now,
         }
     }
 
@@ -129,13 +153,19 @@ impl Master {
             }
             FromWorker::Notes(notes) => notes.into_iter().for_each(|n| self.on_note(host, peer, n)),
             FromWorker::Returned(attempts) => self.on_returned(host, peer, attempts),
-            FromWorker::Holding(blobs) => {
-                self.blobs.on_holding(peer, blobs);
-                self.order_backlog(host, 1);
-            }
+            FromWorker::Holding(blobs) => self.on_holding(host, peer, blobs),
             FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
             FromWorker::Lacking(needs) => self.on_lacking(host, peer, needs),
+            FromWorker::Resized(threads) => {
+                self.crew.entry(peer).and_modify(|hand| hand.resize(threads, hand.credit as u32));
+                self.on_changed(peer);
+            }
         }
+        self.stir(peer);
+    }
+
+    fn run_mut(&mut self, job: JobId) -> &mut Run {
+        self.runs.get_mut(&job).expect("the job is running")
     }
 
     fn is_enlisted(&self, peer: PeerId, link: LinkId) -> bool {
@@ -152,15 +182,16 @@ impl Master {
         if let Some(neighbour) = host.links.get(link) {
             info!("the node at {} works here now", neighbour.address);
         }
+        self.keyholders.insert(peer);
         self.crew.insert(peer, Hand { replica, ..Hand::new(link, host.now) });
     }
 
     fn equip(&mut self, host: &Host, peer: PeerId, threads: u16, credit: u32, profile: Profile) {
-        self.are_rosters_stale = true;
         self.crew.entry(peer).and_modify(|hand| {
             hand.resize(threads, credit);
             (hand.profile, hand.trust) = (Some(profile), self.ratings.trust(&host.ledger, peer));
         });
+        self.on_changed(peer);
     }
 
     /// The link is lost, or the node at its end follows us no more.
@@ -174,8 +205,11 @@ impl Master {
     }
 
     fn dismiss(&mut self, host: &Host, peer: PeerId) {
-        self.are_rosters_stale = true;
+        self.on_changed(peer);
+        self.attention.rest(peer);
         if let Some(Hand { link, visit: None, .. }) = self.crew.remove(&peer) {
+            self.keyholders.remove(&peer);
+            self.placements.on_left(peer);
             self.standbys.retain(|&standby| standby != peer);
             self.blobs.on_left(peer);
             self.dismiss_guests(host, link);
@@ -213,19 +247,32 @@ impl Master {
 
     /// The online peers that hold the key.
     fn nodes(&self) -> impl Iterator<Item = (PeerId, &Hand)> {
-        self.crew.iter().filter(|(_, hand)| hand.visit.is_none()).map(|(&peer, hand)| (peer, hand))
+        self.keyholders.iter().map(|&peer| (peer, &self.crew[&peer]))
     }
 
     fn replicas(&self) -> impl Iterator<Item = (PeerId, &Hand, &Replica)> {
-        self.crew.iter().filter_map(|(&peer, hand)| Some((peer, hand, hand.replica.as_ref()?)))
+        self.nodes().filter_map(|(peer, hand)| Some((peer, hand, hand.replica.as_ref()?)))
     }
 
     /// Does what is done once a heartbeat.
     pub fn on_pulse(&mut self, host: &mut Host) {
         self.replace_copies(host);
         self.order_fetches(host);
-        self.post_scores(host);
+        self.upload_all(host);
+        self.record_costs(host);
         tokens::expire(host);
+        if self.next_census <= host.now {
+            self.next_census = host.now + self.spaced(PULSE);
+            self.take_census(host);
+        }
+    }
+
+    /// Does what looks at every peer.
+    fn take_census(&mut self, host: &mut Host) {
+        self.post_scores(host);
+        self.suspend_dawdlers(host.now);
+        self.runs.values_mut().for_each(|run| run.polls.catch_up());
+        self.stir_all();
     }
 
     /// Acts on everything that has happened since the last call.
@@ -260,11 +307,11 @@ impl Master {
 
     /// A standby keeps its place for as long as it is online, since a new one needs a whole copy.
     fn appoint_standbys(&mut self, host: &Host) {
-        for (&peer, hand) in &mut self.crew {
+        for &peer in &self.keyholders {
             if self.standbys.len() == STANDBYS {
                 break;
             }
-            if let Some(replica) = &mut hand.replica
+            if let Some(replica) = self.crew.get_mut(&peer).and_then(|hand| hand.replica.as_mut())
                 && !self.standbys.contains(&peer)
             {
                 replica.feed.include_results(host.now);
@@ -276,7 +323,9 @@ impl Master {
     /// Sends each worker what has piled up for it.
     fn flush(&mut self, host: &mut Host) {
         let awaited = self.pending.iter().filter_map(Pending::awaited_mark).max();
-        for (&peer, hand) in &mut self.crew {
+        let owed = std::mem::take(&mut self.attention.owed);
+        for &peer in self.keyholders.iter().chain(&owed) {
+            let Some(hand) = self.crew.get_mut(&peer) else { continue };
             hand.flush_tasks(host, peer);
             hand.flush_records(host, awaited);
         }

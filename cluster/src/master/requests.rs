@@ -136,7 +136,7 @@ impl Master {
                 user.may_submit(&host.ledger, ticket, &spec)?;
                 self.submit(host, ticket, spec.into())?;
             }
-            Request::Retry(ticket, old, limits) => self.retry(host, ticket, old, limits)?,
+            Request::Retry(ticket, old, changes) => self.retry(host, ticket, old, changes)?,
             Request::Cancel(job) => self.cancel(host, job)?,
             Request::Delete(job) => self.delete(host, job)?,
             Request::Register(name, prototype) => Self::register(host, name, prototype)?,
@@ -190,6 +190,17 @@ impl Master {
             Request::MakeMaster(name) => {
                 let peer = self.node_called(host, name)?;
                 host.send(self.crew[&peer].link, Message::TakeOver);
+                return answered(Response::Chosen(peer));
+            }
+            Request::Place(policy, chunks) => {
+                self.place_ahead(host, &policy, chunks);
+                return answered(Response::Done);
+            }
+            Request::Resize(name, size) => {
+                let asked = || host.peer(link).filter(|&node| self.is_enlisted(node, link));
+                let named = name.map(|name| self.node_called(host, name));
+                let peer = named.unwrap_or_else(|| asked().ok_or(Refusal::NoMaster))?;
+                host.send(self.crew[&peer].link, Message::Resize(size));
                 return answered(Response::Chosen(peer));
             }
             Request::Stop => {

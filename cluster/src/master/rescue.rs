@@ -16,12 +16,16 @@ use crate::time::{LOOKAHEAD, PATIENCE, REVIEW};
 /// same task gets this many times longer again, since the task itself may simply be long.
 const OVERDUE_FACTOR: u32 = 4;
 
+/// An idle peer looks at this many of the attempts that have the longest to go.
+const LAGGARDS: usize = 32;
+
 impl Master {
     pub(super) fn review(&mut self, host: &mut Host) {
         if host.now < self.next_review || self.runs.is_empty() {
             return;
         }
-        self.next_review = host.now + REVIEW;
+        self.next_review = host.now + self.spaced(REVIEW);
+        self.enforce_budgets(host);
         for attempt in self.running_attempts() {
             self.put_back_if_overdue(host, attempt);
         }
@@ -29,10 +33,17 @@ impl Master {
         self.settle(host);
         self.plan(host);
         self.dispatch(host);
-        let running = self.running_attempts();
-        for peer in self.crew.keys().copied().collect::<Vec<_>>() {
-            while self.is_idle(peer) && self.take_over_slowest(host, peer, &running) {}
+        let idle: Vec<_> = self.crew.keys().copied().filter(|&peer| self.is_idle(peer)).collect();
+        let mut laggards = if idle.is_empty() { Vec::new() } else { self.laggards(host.now) };
+        for peer in idle {
+            while self.is_idle(peer) && self.take_over_slowest(host, peer, &mut laggards) {}
         }
+    }
+
+    /// How long an attempt has had a thread. One in a batch may have waited for that.
+    pub(super) fn age(&self, now: Instant, lease: &Lease) -> Duration {
+        let hand = self.crew.get(&lease.peer).filter(|_| lease.is_batched);
+        now - hand.map_or(lease.granted, |hand| hand.reported.max(lease.granted))
     }
 
     /// A worker itself gives back what it cannot start, so only these can be stuck.
@@ -45,7 +56,7 @@ impl Master {
 
     fn put_back_if_overdue(&mut self, host: &mut Host, attempt: AttemptId) {
         let lease = &self.leases[attempt];
-        let is_late = host.now - lease.granted > self.patience(lease) && self.is_pure(lease);
+        let is_late = self.age(host.now, lease) > self.patience(lease) && self.is_pure(lease);
         if lease.overdue || !is_late && !self.is_starved(lease) {
             return;
         }
@@ -89,15 +100,39 @@ impl Master {
         self.leases.holding(peer).attempts.len() < self.crew[&peer].threads
     }
 
+    /// The attempts that are worth a second, with the one that has the longest to go last.
+    fn laggards(&self, now: Instant) -> Vec<AttemptId> {
+        let with_time = |attempt| {
+            let lease = &self.leases[attempt];
+            let run = Some(&self.runs[&lease.job]).filter(|run| run.plan.is_open())?;
+            let is_only_attempt = self.leases.on(lease.job, &lease.path).nth(1).is_none();
+            let remaining = self.remaining(now, lease, run.typical?);
+            (is_only_attempt && self.is_pure(lease)).then_some((remaining, Reverse(attempt)))
+        };
+        let mut laggards: Vec<_> =
+            self.running_attempts().into_iter().filter_map(with_time).collect();
+        laggards.sort_unstable();
+        laggards.into_iter().map(|(_, Reverse(attempt))| attempt).collect()
+    }
+
     /// Has `peer` compute the running task that it would finish the most sooner.
-    fn take_over_slowest(&mut self, host: &mut Host, peer: PeerId, running: &[AttemptId]) -> bool {
-        let leases = running.iter().map(|&attempt| &self.leases[attempt]);
-        let gains = leases.filter_map(|lease| Some((self.gain(host.now, lease, peer)?, lease)));
-        let Some((_, lease)) = gains.min_by_key(|&(gain, _)| Reverse(gain)) else { return false };
-        let cost = self.runs[&lease.job].cost(&lease.path, peer);
-        let has_room = self.has_room(host, peer, cost, 0);
+    fn take_over_slowest(
+        &mut self,
+        host: &mut Host,
+        peer: PeerId,
+        laggards: &mut Vec<AttemptId>,
+    ) -> bool {
+        let places = laggards.len().saturating_sub(LAGGARDS)..laggards.len();
+        let gain =
+            |place: usize| Some((self.gain(host.now, &self.leases[laggards[place]], peer)?, place));
+        let Some((_, place)) = places.filter_map(gain).max() else { return false };
+        let lease = &self.leases[laggards[place]];
+        let run = &self.runs[&lease.job];
+        let cost = run.cost(&lease.path, peer);
+        let has_room = self.has_room(host, peer, run, cost, 0);
         if has_room {
             self.grant(host, peer, lease.job, lease.path.clone(), Some(cost));
+            laggards.remove(place);
         }
         has_room
     }
@@ -106,13 +141,15 @@ impl Master {
     fn gain(&self, now: Instant, lease: &Lease, peer: PeerId) -> Option<Duration> {
         let run = &self.runs[&lease.job];
         let theirs = run.paces.get(&peer).copied().or(run.typical)?;
-        let expected = run.paces.get(&lease.peer).copied().unwrap_or(theirs);
-        // An attempt that is clearly late is expected to take as long again as it has.
-        let age = now - lease.granted;
-        let remaining = if age > expected * 9 / 8 { age } else { expected.saturating_sub(age) };
-        let gain = remaining.checked_sub(theirs + LOOKAHEAD)?;
-        let is_only_attempt = self.leases.on(lease.job, &lease.path).nth(1).is_none();
-        (is_only_attempt && self.is_pure(lease) && self.may_take(peer, lease.job, &lease.path))
-            .then_some(gain)
+        let gain = self.remaining(now, lease, theirs).checked_sub(theirs + LOOKAHEAD)?;
+        self.may_take(peer, lease.job, &lease.path).then_some(gain)
+    }
+
+    /// An attempt that is clearly late is expected to take as long again as it has. A holder that has
+    /// no pace yet is taken to have the `usual` one.
+    fn remaining(&self, now: Instant, lease: &Lease, usual: Duration) -> Duration {
+        let expected = self.runs[&lease.job].paces.get(&lease.peer).copied().unwrap_or(usual);
+        let age = self.age(now, lease);
+        if age > expected * 9 / 8 { age } else { expected.saturating_sub(age) }
     }
 }

@@ -10,7 +10,6 @@ use taskgrove_protocol::{
 use tracing::info;
 
 use super::Master;
-use super::leases::Lease;
 use super::run::Run;
 use super::trust::Whom;
 use crate::node::Host;
@@ -35,12 +34,16 @@ impl Master {
         if running.len() == self.runs.len() {
             return;
         }
-        let new: Vec<_> =
-            running.iter().filter(|id| !self.runs.contains_key(id)).copied().collect();
-        for id in new {
+        let new = running.iter().filter(|id| !self.runs.contains_key(id));
+        let mut new: Vec<_> = new.map(|&id| (host.ledger.learned(&Key::Job(id)), id)).collect();
+        new.sort_by_key(|&(learned, id)| {
+            (learned, host.ledger.job(id).map(|job| job.submitted_ms))
+        });
+        for (_, id) in new {
             let spec = host.ledger.job(id).and_then(|job| job.spec.clone());
             let spec = spec.expect("the ledger takes no running job without a specification");
-            self.runs.insert(id, Run::new(host.now, id, spec, &host.ledger));
+            self.taken_up += 1;
+            self.runs.insert(id, Run::new(host.now, id, spec, self.taken_up, &host.ledger));
             self.are_rosters_stale = true;
             self.finish_if_done(host, id);
         }
@@ -56,6 +59,7 @@ impl Master {
             Key::Job(job) => self.on_misgivings(host, *job),
             Key::Step(job, path) if !is_checkpoint(host.ledger.step(*job, path)) => {
                 self.note_losers(host, *job, path);
+                self.charge_unfinished(host, *job, path);
                 self.revoke_below(*job, path);
                 if let Some(run) = self.runs.get_mut(job) {
                     run.tree.on_step(path, &host.ledger);
@@ -95,12 +99,16 @@ impl Master {
         };
         let Some(run) = self.runs.get_mut(&lease.job) else { return };
         if let (Some(cost), Some(hand)) = (lease.cost, self.crew.get_mut(&peer)) {
-            hand.pace = Some(run.measure(peer, cost.time, report.took));
+            let pace = run.measure((peer, hand.qualification.slowness), cost.time, report.took);
+            (hand.pace, hand.reported, hand.fetching) = (Some(pace), host.now, None);
         }
         let (call, age) = (run.tree.kind(&lease.path), run.elapsed(host.now));
-        run.stopwatch.on_report((host.now, age), &lease, call, &report);
+        let billed = run.stopwatch.on_report((host.now, age), &lease, call, &report);
         if run.stopwatch.is_stretch_full() {
             keep_timeline(host, lease.job, run);
+        }
+        if lease.cost.is_some() {
+            self.charge(host, lease.job, peer, billed);
         }
         let Report { outcome, took, mut log, .. } = report;
         log.truncate(log.floor_char_boundary(2 * LOG_CAP_BYTES as usize));
@@ -221,20 +229,16 @@ impl Master {
     /// Cancels a peer's attempts, through no fault of theirs.
     pub(super) fn revoke_from(&mut self, peer: PeerId) {
         for (attempt, lease) in self.leases.take_all(peer) {
-            self.crew.entry(peer).and_modify(|hand| hand.revokes.push(attempt));
+            self.revoke(peer, attempt);
             self.requeue(lease.job, lease.path);
         }
     }
 
     /// Cancels the attempts at and below `top`, and returns their vertices.
     pub(super) fn revoke_below(&mut self, job: JobId, top: &Path) -> Vec<Path> {
-        let revoke = |(attempt, lease): (AttemptId, Lease)| {
-            if let Some(hand) = self.crew.get_mut(&lease.peer) {
-                hand.revokes.push(attempt);
-            }
-            lease.path
-        };
-        self.leases.take_below(job, top).into_iter().map(revoke).collect()
+        let leases = self.leases.take_below(job, top);
+        leases.iter().for_each(|(attempt, lease)| self.revoke(lease.peer, *attempt));
+        leases.into_iter().map(|(_, lease)| lease.path).collect()
     }
 
     fn finish_if_done(&mut self, host: &mut Host, job: JobId) {
@@ -250,6 +254,7 @@ impl Master {
     }
 
     pub(super) fn end(&mut self, host: &mut Host, id: JobId, state: JobState) {
+        self.charge_unfinished(host, id, &Path::root());
         if let Some(run) = self.runs.get_mut(&id) {
             keep_timeline(host, id, run);
         }
@@ -263,7 +268,8 @@ impl Master {
         };
         info!("job {id} {verb}");
         let spec = job.spec.clone().filter(|_| state != JobState::Deleted);
-        let job = Job { spec, state, ..job.clone() };
+        let spent = self.runs.get(&id).map_or(job.spent, |run| run.spent);
+        let job = Job { spec, state, spent, ..job.clone() };
         self.record(host, Record::Job(job));
     }
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    BlobId, Failure, Grounds, JobId, Key, Misgivings, Path, PeerId, Progress, Rating, Spec, Step,
-    Tally,
+    BlobId, Failure, Grounds, JobId, Key, Misgivings, Money, Path, PeerId, Progress, Rating, Spec,
+    Step, Tally,
 };
 
 use super::leases::Cost;
+use super::plan::Plan;
 use super::stopwatch::Stopwatch;
 use super::tree::Tree;
 use super::trust::{Polls, Roster};
@@ -21,12 +22,20 @@ use crate::time::LOOKAHEAD;
 pub(super) struct Run {
     pub spec: Arc<Spec>,
     pub tree: Tree,
+    pub plan: Plan,
+    /// Its place among the jobs that this master has taken up. The oldest has the least.
+    pub seniority: u64,
+    pub has_started: bool,
+    /// What its attempts that have ended have cost.
+    pub spent: Money,
     /// The thread time that it has been given. The job with the least goes next.
     pub served: Duration,
     /// How long its tasks take on each peer.
     pub paces: BTreeMap<PeerId, Duration>,
     /// How long its tasks take, wherever they ran.
     pub typical: Option<Duration>,
+    /// How long they would have taken the master.
+    pub work: Option<Duration>,
     /// The size of its largest output so far.
     pub output_bytes: usize,
     /// A blob that it needs and that no online node has.
@@ -47,7 +56,7 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub fn new(now: Instant, job: JobId, spec: Arc<Spec>, ledger: &Ledger) -> Self {
+    pub fn new(now: Instant, job: JobId, spec: Arc<Spec>, seniority: u64, ledger: &Ledger) -> Self {
         // Under an earlier master the job may be older than our record of it.
         let since = |key| ledger.learned(&key).map_or(Duration::ZERO, |learned| now - learned);
         let root = Path::root();
@@ -59,10 +68,15 @@ impl Run {
         Self {
             tree: Tree::new(job, &spec, ledger),
             stopwatch: Stopwatch::new(spec.trace),
+            plan: Plan::new(&spec),
+            seniority,
+            has_started: ledger.steps(job, &root).next().is_some(),
+            spent: ledger.job(job).map_or(Money::ZERO, |job| job.spent),
             spec,
             served: Duration::ZERO,
             paces: BTreeMap::new(),
             typical: None,
+            work: None,
             output_bytes: 0,
             missing: None,
             roster: Roster::default(),
@@ -78,6 +92,12 @@ impl Run {
     /// The time since the job was accepted, less any while every node was off.
     pub fn elapsed(&self, now: Instant) -> Duration {
         self.age.0.saturating_add(now - self.age.1)
+    }
+
+    /// How soon it must begin, unless it has or need not.
+    pub fn must_start_in(&self, now: Instant) -> Option<Duration> {
+        let start_by = self.spec.terms.start_by.filter(|_| !self.has_started)?;
+        Some(start_by.saturating_sub(self.elapsed(now)))
     }
 
     /// How many peers each task is given to at first.
@@ -121,14 +141,24 @@ impl Run {
 
     /// What the task at `path` would take on `peer`. An untried one takes the whole lookahead.
     pub fn cost(&self, path: &Path, peer: PeerId) -> Cost {
+        let booked = self.plan.booked.get(path).map(|booking| booking.time);
         Cost {
-            time: self.paces.get(&peer).copied().unwrap_or(LOOKAHEAD),
+            time: booked.or_else(|| self.paces.get(&peer).copied()).unwrap_or(LOOKAHEAD),
             bytes: self.tree.input(path).map_or(0, |input| input.size()) + self.output_bytes,
         }
     }
 
     /// Notes that a task that was `expected` to take one time `took` another.
-    pub fn measure(&mut self, peer: PeerId, expected: Duration, took: Duration) -> Duration {
+    pub fn measure(
+        &mut self,
+        (peer, slowness): (PeerId, f64),
+        expected: Duration,
+        took: Duration,
+    ) -> Duration {
+        if self.work.is_none() {
+            self.plan.reconsider();
+        }
+        self.work = Some(smooth(self.work, bounded(took).div_f64(slowness)));
         self.served = self.served.saturating_add(took).saturating_sub(expected);
         self.typical = Some(smooth(self.typical, took));
         let pace = smooth(self.paces.get(&peer).copied(), took);
@@ -137,9 +167,13 @@ impl Run {
     }
 }
 
-/// A moving average in which the last few tasks count most. Times come from peers, and are held
-/// between a microsecond and a year so that sums and ratios of them stay in range.
-fn smooth(average: Option<Duration>, took: Duration) -> Duration {
-    let took = took.clamp(Duration::from_micros(1), Duration::from_hours(365 * 24));
-    average.map_or(took, |average| (average * 3 + took) / 4)
+/// A moving average in which the last few count most.
+pub(super) fn smooth(average: Option<Duration>, took: Duration) -> Duration {
+    average.map_or(bounded(took), |average| (average * 3 + bounded(took)) / 4)
+}
+
+/// Times come from peers and users, and are held between a microsecond and a year so that sums and
+/// ratios of them stay in range.
+pub(super) fn bounded(time: Duration) -> Duration {
+    time.clamp(Duration::from_micros(1), Duration::from_hours(365 * 24))
 }

@@ -37,14 +37,14 @@ impl Stopwatch {
         self.laps.entry(peer).or_default().account.attempts += 1;
     }
 
-    /// A lease is answered `now`, when the job is of this `age`.
+    /// A lease is answered `now`, when the job is of this `age`. Returns the time that it is charged for.
     pub fn on_report(
         &mut self,
         (now, age): (Instant, Duration),
         lease: &Lease,
         call: CallKind,
         report: &Report,
-    ) {
+    ) -> Duration {
         // The peer's own times are held to the round trip, whatever it claims.
         let mut transfer = now - lease.granted;
         let [took, queued, _] =
@@ -56,7 +56,8 @@ impl Stopwatch {
         let began = lease.granted + transfer / 2 + queued;
 
         let Laps { account, spans, busy_until, heard } = self.laps.entry(lease.peer).or_default();
-        account.transfer += transfer.min(now - *heard);
+        let travelled = transfer.min(now - *heard);
+        account.transfer += travelled;
         account.queueing += (began - lease.ready.max(*busy_until)).saturating_sub(transfer / 2);
         *match call {
             CallKind::Divide => &mut account.dividing,
@@ -70,6 +71,7 @@ impl Stopwatch {
             let (path, began) = (lease.path.clone(), age.saturating_sub(now - began));
             spans.push(Span { path, call, began, took, queued, transfer });
         }
+        took + travelled
     }
 
     pub fn accounts(&self) -> Vec<(PeerId, Account)> {

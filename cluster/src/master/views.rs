@@ -82,6 +82,7 @@ impl Master {
             address,
             api: member.page_port.map(|port| (SocketAddr::new(ip, port), member.exposure)),
             threads: member.threads,
+            is_paused: member.is_paused,
             load_percent,
             disk_fault: self.disk_fault(host, member.id).cloned(),
             ..self.peer_status(host, member.id, member.name.clone())
@@ -91,6 +92,8 @@ impl Master {
     /// What nodes and volunteers have in common.
     fn peer_status(&self, host: &Host, id: PeerId, name: String) -> PeerStatus {
         let (hand, ledger) = (self.crew.get(&id), &host.ledger);
+        let rating = self.ratings.get(ledger, id);
+        let qualification = hand.map(|hand| &hand.qualification).filter(|exam| exam.time.is_some());
         PeerStatus {
             id,
             name,
@@ -103,10 +106,14 @@ impl Master {
             tasks: ledger.totals().tasks.get(&id).copied().unwrap_or(0),
             disk_fault: None,
             trust: self.ratings.trust(ledger, id),
-            points: self.ratings.get(ledger, id).points(),
+            points: rating.points(),
             profile: hand.and_then(|hand| hand.profile.clone()),
-            reference_time: hand.and_then(|hand| hand.qualification.time),
+            reference_time: qualification.and_then(|exam| exam.time),
             exclusion: hand.and_then(|_| self.exclusion(host, id, None)),
+            is_paused: false,
+            slowness: qualification.map(|exam| exam.slowness),
+            contributed: rating.time_done,
+            earned: rating.earned,
         }
     }
 
@@ -169,11 +176,12 @@ impl Master {
     }
 
     fn summary(&self, host: &Host, job: &Job) -> Option<JobSummary> {
-        let (mut tally, mut seconded, mut discredited) = (Tally::default(), 0u64, Vec::new());
-        for step in host.ledger.steps(job.id, &Path::root()) {
-            tally.add(&step.tally);
-            seconded = seconded.saturating_add(step.grounds.seconded);
-        }
+        let root = Path::root();
+        let steps = || host.ledger.steps(job.id, &root);
+        let mut tally: Tally = steps().flat_map(|step| step.tally.iter()).collect();
+        let mut seconded =
+            steps().fold(0u64, |sum, step| sum.saturating_add(step.grounds.seconded));
+        let (cost, mut discredited) = (self.cost(host.now, job), Vec::new());
         let run = self.runs.get(&job.id);
         let (phase, elapsed) = match &job.state {
             JobState::Running => {
@@ -210,6 +218,9 @@ impl Master {
             shares,
             seconded,
             discredited,
+            cost,
+            is_over_budget: job.state == JobState::Cancelled
+                && spec.terms.budget.is_some_and(|budget| cost > budget),
         })
     }
 

@@ -1,7 +1,6 @@
 //! Volunteers as the master sees them: workers whose words come by way of a node.
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use taskgrove_protocol::api::{Invite, Link, Refusal};
 use taskgrove_protocol::limits::NAME_BYTES;
@@ -13,10 +12,6 @@ use super::hand::Hand;
 use super::trust::Card;
 use crate::LinkId;
 use crate::node::Host;
-use crate::time::{LOOKAHEAD, VOLUNTEER_LOOKAHEAD};
-
-/// A volunteer is trusted with work for this part of the time that it has stayed so far.
-const STAY_PER_LOOKAHEAD: u32 = 50;
 
 pub(super) struct Visit {
     pub name: String,
@@ -25,11 +20,6 @@ pub(super) struct Visit {
     /// The job whose title it was last told.
     pub titled: Option<JobId>,
     pub card: Card,
-}
-
-/// Most visits last seconds, and what a volunteer holds when it leaves is delayed.
-pub(super) fn lookahead(stay: Duration) -> Duration {
-    (stay / STAY_PER_LOOKAHEAD).clamp(LOOKAHEAD, VOLUNTEER_LOOKAHEAD)
 }
 
 impl Master {
@@ -50,7 +40,7 @@ impl Master {
                 // Some of its leases may have crossed this word, and would keep its threads.
                 let held: Vec<_> = self.leases.holding(peer).attempts.iter().copied().collect();
                 self.take_back(host, peer);
-                self.crew.entry(peer).and_modify(|hand| hand.revokes.extend(held));
+                held.into_iter().for_each(|attempt| self.revoke(peer, attempt));
                 self.equip(host, peer, threads, credit, profile);
             }
             Relayed::Worker(word) => self.on_word(host, peer, word),

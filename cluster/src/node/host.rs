@@ -27,7 +27,7 @@ pub(crate) struct Host {
     /// The built-in reference task.
     pub reference: Option<Reference>,
     /// What our own record should say.
-    description: Member,
+    pub(super) description: Member,
     join_secret: [u8; 32],
     pub(super) outputs: VecDeque<Output>,
     /// Messages from this node to itself.
@@ -76,6 +76,7 @@ impl Host {
                 page_port,
                 exposure,
                 allows_programs,
+                is_paused: false,
             },
             join_secret,
             outputs: VecDeque::new(),
@@ -166,6 +167,11 @@ impl Host {
         if let Some(gateway) = &mut self.description.gateway {
             gateway.addresses.sort_by_key(|at| !is_proven(at));
         }
+    }
+
+    pub(super) fn describe_size(&mut self, threads: u16, is_paused: bool) {
+        (self.description.threads, self.description.is_paused) = (threads, is_paused);
+        self.describe_self();
     }
 
     /// Only a node knows itself, so it overrules whatever else the cluster remembers of it.

@@ -62,6 +62,7 @@ impl Node {
             (Message::Yield { presses }, _) => self.on_yield(link, presses),
             (Message::Concede { term }, _) => self.rise_above(term),
             (Message::TakeOver, _) => self.take_over(),
+            (Message::Resize(size), _) => self.resize(size),
             (Message::Stop, _) => self.stop(),
             (Message::Copy(records), _) => self.on_copy(link, records),
             (Message::Answer(id, answer), _) if from_master => {

@@ -8,11 +8,13 @@ mod host;
 mod inbox;
 mod links;
 mod lobby;
+mod scheduler;
 mod shelf;
 mod star;
 mod supply;
 
-use taskgrove_protocol::{FromWorker, Message, Pulse, Standing, api, frame};
+use taskgrove_protocol::limits::THREADS;
+use taskgrove_protocol::{FromWorker, Message, Pulse, Size, Standing, api, frame};
 
 use self::desk::Desk;
 use self::election::Seeker;
@@ -20,9 +22,10 @@ use self::follower::Follower;
 pub(crate) use self::host::Host;
 pub use self::host::join_token;
 use self::lobby::Lobby;
+pub use self::scheduler::{Scheduler, Word};
 use self::shelf::Shelf;
 use crate::master::Master;
-use crate::time::{PULSE, QUEUED, SILENCE};
+use crate::time::{PULSE, SILENCE};
 use crate::worker::Worker;
 use crate::{Config, Input, Instant, LinkId, Outlook, Output};
 
@@ -35,6 +38,8 @@ pub struct Node {
     host: Host,
     role: Role,
     worker: Worker,
+    /// What it has whenever it is not paused.
+    threads: u16,
     desk: Desk,
     lobby: Lobby,
     shelf: Shelf,
@@ -55,8 +60,8 @@ enum Role {
 impl Node {
     /// A node that has just started.
     pub fn new(now: Instant, config: Config) -> Self {
-        let (worker, shelf) = (Worker::new(config.threads, QUEUED), Shelf::new(now, &config));
-        let take_over = config.take_over;
+        let (worker, shelf) = (Worker::for_node(config.threads), Shelf::new(now, &config));
+        let Config { take_over, threads, .. } = config;
         let mut host = Host::new(now, config);
         let patience = match host.is_alone() {
             true => Default::default(),
@@ -66,6 +71,7 @@ impl Node {
             host,
             role: Role::Seeking(Seeker { heard: now, patience, search: now, lost: None }),
             worker,
+            threads,
             desk: Desk::default(),
             lobby: Lobby::default(),
             shelf,
@@ -99,6 +105,7 @@ impl Node {
             Input::FetchFailed(blob) => self.on_fetch_failed(blob),
             Input::Load(percent) => self.host.load_percent = percent,
             Input::TakeOver => self.take_over(),
+            Input::Resize(size) => self.resize(size),
         }
     }
 
@@ -164,6 +171,18 @@ impl Node {
             absent: self.host.absent(),
             gateways: self.host.gateways(),
         }
+    }
+
+    fn resize(&mut self, size: Size) {
+        if let Size::Threads(threads) = size {
+            self.threads = threads.min(THREADS);
+        }
+        let is_paused = size == Size::Paused;
+        let threads = if is_paused { 0 } else { self.threads };
+        self.host.describe_size(threads, is_paused);
+        self.host.outputs.push_back(Output::Resize(threads));
+        self.tell_master(FromWorker::Resized(threads));
+        self.worker.resize(threads);
     }
 
     fn set_time(&mut self, now: Instant) {

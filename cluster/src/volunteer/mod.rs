@@ -19,7 +19,6 @@ use taskgrove_protocol::{
 use self::blobs::{Downloads, Uploads};
 use self::connection::Connection;
 use crate::Instant;
-use crate::time::VOLUNTEER_QUEUED;
 use crate::worker::Worker;
 
 /// What a volunteer starts from.
@@ -137,7 +136,7 @@ impl Volunteer {
     /// A volunteer that is about to connect.
     pub fn new(now: Instant, config: Config) -> Self {
         Self {
-            worker: Worker::new(config.threads.min(VOLUNTEER_THREADS), VOLUNTEER_QUEUED),
+            worker: Worker::for_volunteer(config.threads.min(VOLUNTEER_THREADS)),
             profile: config.profile.clone(),
             connection: Connection::new(now, config),
             has_master: false,

@@ -68,6 +68,14 @@ impl ClusterArgs {
         }
     }
 
+    /// For a command about the node on this machine.
+    pub async fn connect_here(&self) -> Result<Client, Exit> {
+        let missing = || Exit::usage("no node of yours runs on this machine; give a node's name");
+        let plate = Doorplate::find(self.data_dir.as_deref()).ok_or_else(missing)?;
+        let key = ClusterKey::read(self.key_file.as_ref().unwrap_or(&plate.key_file)).or_usage()?;
+        Ok(Client::remote(Remote::connect(vec![Entry::Address(plate.address)], key, notice).await?))
+    }
+
     /// For a command that starts a job. One that is to `detach` cannot be computed by the command.
     pub async fn connect_or_embed(&self, detach: bool) -> Result<Client, Exit> {
         match (self.find().await?, self.threads()) {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{Category, Collection};
 
 use super::output::table;
@@ -19,6 +20,9 @@ pub enum Command {
         /// Files, folders, or @NAME for another dataset
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<PathBuf>,
+        /// Send it now to the nodes where this policy will run its jobs
+        #[arg(long, value_name = "NAME", value_parser = super::terms::policy())]
+        policy: Option<String>,
     },
     /// List the datasets
     List,
@@ -36,7 +40,7 @@ pub enum Command {
 pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let client = &mut cluster.connect().await?;
     match command {
-        Command::Add { name, paths } => {
+        Command::Add { name, paths, policy } => {
             if !catalogue::is_name(&name) || name.contains('@') {
                 return Err(Exit::usage(format!(
                     "{name:?} is not made of letters, digits, - and _"
@@ -48,6 +52,9 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             let contents = input::pack(listed, data::blobs(&files), client.blobs())?;
             let (title, bytes) = (text::count(files.len() as u64, "file"), data::size(&files));
             client.collect((Category::Dataset, &name), title, bytes, Some(contents)).await?;
+            if let Some(policy) = policy {
+                client.ask(Request::Place(policy, data::blobs(&files))).await?;
+            }
             let (kept, _) = client.collection(Category::Dataset, &name).await?;
             out.print(&format!("@{name} is at version {}", kept.version), &entry(&kept))
         }

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use anyhow::Context;
 use serde_json::{Value, json};
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
-use taskgrove_protocol::{JobId, Spec, abi};
+use taskgrove_protocol::{JobId, Money, Spec, abi};
 
 use super::breakdown::Breakdown;
 use super::output::table;
 use super::run::LimitArgs;
+use super::terms::TermsArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, result, sweep, watch};
 use crate::client::{Client, Order};
 use crate::{text, view};
@@ -51,7 +52,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "ids")]
         all: bool,
     },
-    /// Start an ended job again, computing only what is missing. Limits that are not given stay
+    /// Start an ended job again, computing only what is missing. Flags that are not given stay
     Retry {
         #[command(flatten)]
         which: Which,
@@ -60,6 +61,8 @@ pub enum Command {
         detach: bool,
         #[command(flatten)]
         limits: LimitArgs,
+        #[command(flatten)]
+        terms: Box<TermsArgs>,
     },
     /// Write a blob that a result names to standard output
     Blob {
@@ -105,13 +108,13 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             let blob = abi::blob(name.as_bytes()).context("a blob's name is 64 hexadecimal digits");
             Ok(std::io::stdout().write_all(&client.fetch(blob.or_usage()?).await?)?)
         }
-        Command::Retry { which, detach, limits } => {
+        Command::Retry { which, detach, limits, terms } => {
             let id = which.find(client).await?;
             let old = client.show(id).await?;
-            let limits = limits.or(old.spec.limits);
+            let (limits, terms) = (limits.or(old.spec.limits), terms.or(old.spec.terms.clone()));
             let order = match sweep::again(&old, client).await? {
-                Some(spec) => Order::new(Spec { limits, ..spec }),
-                None => Order::retry(id, limits),
+                Some(spec) => Order::new(Spec { limits, terms, ..spec }),
+                None => Order::retry(id, limits, terms),
             };
             match watch::start(client, &order, detach, out).await? {
                 Some(job) => result::deliver(client, &job, None, out).await,
@@ -208,6 +211,9 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
         ("warning", text::doubt(&job.summary).unwrap_or_default()),
         ("progress", text::progress(&job.summary)),
         ("waiting", text::waiting(&job.summary).unwrap_or_default()),
+        ("policy", job.spec.terms.policy.clone().unwrap_or_default()),
+        ("cost", cost(job)),
+        ("deadline", deadline(job).unwrap_or_default()),
         ("peers", text::shares(&job.summary)),
     ];
     let mut json = summary(&job.summary);
@@ -227,6 +233,23 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
         json["failure"] = json!(view::Failure::of(job));
     }
     out.print(&text, &json)
+}
+
+fn cost(JobDetails { summary, spec, .. }: &JobDetails) -> String {
+    match (summary.cost, spec.terms.budget) {
+        (cost, Some(budget)) if summary.is_over_budget => {
+            format!("{cost}; it was stopped by its budget of {budget}")
+        }
+        (cost, Some(budget)) => format!("{cost} of a budget of {budget}"),
+        (Money::ZERO, None) => String::new(),
+        (cost, None) => cost.to_string(),
+    }
+}
+
+fn deadline(JobDetails { summary, spec, .. }: &JobDetails) -> Option<String> {
+    let deadline = spec.terms.deadline?;
+    let missed = if summary.elapsed > Some(deadline) { ", which it has missed" } else { "" };
+    Some(format!("{} after it was submitted{missed}", text::duration(deadline)))
 }
 
 pub fn listing(jobs: &[JobSummary]) -> String {

@@ -9,7 +9,7 @@ use hyper_util::rt::TokioIo;
 use taskgrove_cluster::volunteer::{Config, State, View};
 use taskgrove_protocol::limits::BATCH_BYTES;
 use taskgrove_protocol::volunteer::{Gateway, Rejection};
-use taskgrove_protocol::{DEFAULT_PORT, Kind};
+use taskgrove_protocol::{DEFAULT_PORT, Kind, Profile};
 use tokio::net::TcpStream;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -42,7 +42,7 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
         gateways.with_context(|| format!("cannot reach {page}; is its TCP port open?"))?;
 
     let name = machine.name.clone().unwrap_or_else(folder::host_name);
-    let profile = profile::of_this_machine(Kind::Native);
+    let profile = Profile { price: machine.price, ..profile::of_this_machine(Kind::Native) };
     let config = Config {
         secret: random::bytes(),
         token,

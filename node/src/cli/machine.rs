@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use taskgrove_protocol::Limits;
 use taskgrove_protocol::limits::{MEMORY_CAP_BYTES, NAME_BYTES};
+use taskgrove_protocol::{Limits, Money};
 
 use super::watch::seconds;
 use crate::compute::default_caps;
@@ -18,6 +18,9 @@ pub struct MachineArgs {
     /// Let each thread work only this share of the time, on a machine that people also use
     #[arg(long, value_name = "PERCENT", default_value_t = 100, value_parser = percent)]
     pub cpu: u8,
+    /// What a minute of all its threads costs a job. This is accounting only
+    #[arg(long, value_name = "AMOUNT", default_value = "0")]
+    pub price: Money,
     /// The most memory that one task may have here, whatever its job asks for
     #[arg(long, value_name = "MIB", default_value_t = MEMORY_CAP_BYTES >> 20)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MOST_MEMORY_MIB))]

@@ -22,8 +22,10 @@ mod prototype;
 mod result;
 mod rows;
 mod run;
+mod sim;
 mod status;
 mod sweep;
+mod terms;
 mod token;
 mod trust;
 mod watch;
@@ -33,6 +35,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use taskgrove_protocol::Size;
+use taskgrove_protocol::limits::THREADS;
 
 use self::cluster::ClusterArgs;
 use self::exit::{Exit, OrUsage};
@@ -101,16 +105,36 @@ enum Command {
         /// The node's name or address
         name: String,
     },
+    /// Have a node give its tasks back, and take no more
+    Pause(Whom),
+    /// Have a paused node compute again
+    Resume(Whom),
+    /// Change how many threads a running node computes on
+    Resize {
+        #[arg(value_name = "THREADS", value_parser = clap::value_parser!(u16).range(0..=i64::from(THREADS)))]
+        count: u16,
+        #[command(flatten)]
+        whom: Whom,
+    },
     /// List, inspect, wait for, cancel, delete or retry jobs
     #[command(subcommand)]
     Job(job::Command),
     /// Measure how time falls as nodes are added, and write a report
     Bench(bench::Args),
+    /// Find out what a policy would cost in time and money, on a simulated cluster
+    #[command(subcommand)]
+    Sim(sim::Command),
     /// Show peers' ratings, bar or readmit one, or change what is asked of them
     #[command(subcommand)]
     Trust(trust::Command),
     /// End every node
     Stop,
+}
+
+#[derive(clap::Args)]
+struct Whom {
+    /// The node's name or address [default: the node on this machine]
+    name: Option<String>,
 }
 
 pub fn main() -> ExitCode {
@@ -146,6 +170,14 @@ impl Cli {
             Command::Dashboard(args) => dashboard::run(args, cluster.connect().await?, out).await,
             Command::Token(command) => token::run(command, cluster.connect().await?, out).await,
             Command::Master { name } => status::master(cluster.connect().await?, name, out).await,
+            Command::Pause(Whom { name }) => status::resize(name, Size::Paused, cluster, out).await,
+            Command::Resume(Whom { name }) => {
+                status::resize(name, Size::Resumed, cluster, out).await
+            }
+            Command::Resize { count, whom } => {
+                status::resize(whom.name, Size::Threads(count), cluster, out).await
+            }
+            Command::Sim(command) => sim::run(command, cluster, out).await,
             Command::Job(command) => job::run(command, cluster, out).await,
             Command::Bench(args) => bench::run(args, cluster, out).await,
             Command::Trust(command) => trust::run(command, cluster, out).await,

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::value::RawValue;
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{BlobId, CallKind, Payload, Row};
+use taskgrove_protocol::{BlobId, CallKind, Money, Payload, Row};
 
 use super::integrate::report::{self, Extras, Report};
 use super::output::notice;
@@ -120,11 +120,19 @@ async fn stream(
 pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
     let id = job.summary.id;
     if job.output.is_none() {
-        let cancelled = || format!("job {id} was cancelled; `taskgrove job retry {id}` resumes it");
+        let cancelled = || match job.spec.terms.budget.filter(|_| job.summary.is_over_budget) {
+            Some(budget) => format!(
+                "job {id} has spent its budget of {budget}; `taskgrove job retry {id} --budget AMOUNT` goes on from its results"
+            ),
+            None => format!("job {id} was cancelled; `taskgrove job retry {id}` resumes it"),
+        };
         bail!(failure(job, client.is_remote()).unwrap_or_else(cancelled));
     }
     if job.summary.tasks() > 0 {
         notice(format_args!("{}: {}", text::progress(&job.summary), text::shares(&job.summary)));
+    }
+    if job.summary.cost > Money::ZERO {
+        notice(format_args!("It cost {}", job.summary.cost));
     }
     if let Some(doubt) = text::doubt(&job.summary) {
         notice(format_args!("warning: {doubt}"));

@@ -1,19 +1,20 @@
-//! `status`, `master` and `stop`: the commands about the cluster as a whole.
+//! The commands about the cluster and its nodes: `status`, `master`, `pause`, `resize` and `stop`.
 
 use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Value, json};
 use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Response, Role, Status};
+use taskgrove_protocol::{Money, PeerId, Size};
 
 use super::output::table;
-use super::{Exit, Printer, job};
+use super::{ClusterArgs, Exit, Printer, job};
 use crate::client::{Client, ClientError};
 use crate::{text, view};
 
-/// How long a node has to take over.
-const HANDOVER: Duration = Duration::from_secs(15);
-const HANDOVER_POLL: Duration = Duration::from_millis(50);
+/// How long a node has to do as it is told.
+const OBEDIENCE: Duration = Duration::from_secs(15);
+const POLL: Duration = Duration::from_millis(50);
 
 pub async fn status(mut client: Client, out: Printer) -> Result<(), Exit> {
     let status = client.status().await?;
@@ -47,12 +48,16 @@ fn headline(status: &Status) -> String {
 
 fn peers(peers: &[PeerStatus]) -> String {
     let head = ["PEER", "ROLE", "ADDRESS", "THREADS", "SPEED", "OTHER LOAD", "TASKS", "TRUST"];
+    let price = |peer: &PeerStatus| peer.profile.as_ref().map_or(Money::ZERO, |it| it.price);
+    let has_money = peers.iter().any(|peer| price(peer) + peer.earned > Money::ZERO);
+    let shown = head.len() + if has_money { 3 } else { 1 };
+    let head = head.into_iter().chain(["WORKED", "PRICE", "EARNED"]).map(String::from).collect();
     let row = |peer: &PeerStatus| {
-        [
+        vec![
             peer.name.clone(),
             text::role(peer.role).to_owned(),
             peer.address.map_or("-".to_owned(), |address| address.to_string()),
-            peer.threads.to_string(),
+            text::threads(peer),
             text::speed(peer.tasks_per_second),
             text::percent(peer.load_percent),
             peer.tasks.to_string(),
@@ -60,29 +65,78 @@ fn peers(peers: &[PeerStatus]) -> String {
                 Some(why) => format!("{}, {why}", text::trust(peer.trust)),
                 None => text::trust(peer.trust),
             },
+            if peer.contributed.is_zero() {
+                "-".to_owned()
+            } else {
+                text::duration(peer.contributed)
+            },
+            format!("{}/min", price(peer)),
+            peer.earned.to_string(),
         ]
     };
-    table([head.map(String::from)].into_iter().chain(peers.iter().map(row)))
+    let rows = [head].into_iter().chain(peers.iter().map(row));
+    table(rows.map(|row: Vec<_>| row[..shown].to_vec()))
 }
 
 /// Returns once the node has taken over.
 pub async fn master(mut client: Client, name: String, out: Printer) -> Result<(), Exit> {
-    let Response::Chosen(chosen) = client.ask(Request::MakeMaster(name.clone())).await? else {
-        return Err(ClientError::Confused.into());
+    let chosen = choose(&mut client, Request::MakeMaster(name.clone())).await?;
+    let status = once(&mut client, chosen, |peer| peer.role == Role::Master).await?;
+    let (status, _) =
+        status.with_context(|| format!("{name} did not take over; see `taskgrove status`"))?;
+    out.print(&headline(&status), &json!({ "master": status.master, "term": status.term }))
+}
+
+/// Returns once the node has that size. Without a name it is the one on this machine.
+pub async fn resize(
+    name: Option<String>,
+    size: Size,
+    cluster: &ClusterArgs,
+    out: Printer,
+) -> Result<(), Exit> {
+    let mut client =
+        if name.is_some() { cluster.connect().await? } else { cluster.connect_here().await? };
+    let chosen = choose(&mut client, Request::Resize(name, size)).await?;
+    let has_size = |peer: &PeerStatus| match size {
+        Size::Paused => peer.is_paused,
+        Size::Resumed => !peer.is_paused,
+        Size::Threads(threads) => !peer.is_paused && peer.threads == threads,
     };
-    let handover = async {
-        loop {
-            let status = client.status().await?;
-            if status.peers.iter().any(|peer| peer.id == chosen && peer.role == Role::Master) {
-                return Ok::<_, ClientError>(status);
-            }
-            tokio::time::sleep(HANDOVER_POLL).await;
+    let changed = once(&mut client, chosen, has_size).await?;
+    let (_, peer) = changed.context("the node did not answer; see `taskgrove status`")?;
+    let text = match peer.is_paused {
+        true => format!("{} is paused; `taskgrove resume` lets it compute again", peer.name),
+        false => {
+            format!("{} computes on {}", peer.name, text::count(peer.threads.into(), "thread"))
         }
     };
-    let status = tokio::time::timeout(HANDOVER, handover).await.ok();
-    let status =
-        status.with_context(|| format!("{name} did not take over; see `taskgrove status`"))??;
-    out.print(&headline(&status), &json!({ "master": status.master, "term": status.term }))
+    out.print(&text, &json!(view::Peer::from(&peer)))
+}
+
+async fn choose(client: &mut Client, request: Request) -> Result<PeerId, ClientError> {
+    match client.ask(request).await? {
+        Response::Chosen(chosen) => Ok(chosen),
+        _ => Err(ClientError::Confused),
+    }
+}
+
+/// The cluster and one of its nodes, once that is as it should be, unless that takes too long.
+async fn once(
+    client: &mut Client,
+    node: PeerId,
+    is_right: impl Fn(&PeerStatus) -> bool,
+) -> Result<Option<(Status, PeerStatus)>, ClientError> {
+    let watching = async {
+        loop {
+            let status = client.status().await?;
+            let peer = status.peers.iter().find(|peer| peer.id == node && is_right(peer));
+            if let Some(peer) = peer.cloned() {
+                return Ok((status, peer));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    };
+    tokio::time::timeout(OBEDIENCE, watching).await.ok().transpose()
 }
 
 pub async fn stop(mut client: Client, out: Printer) -> Result<(), Exit> {

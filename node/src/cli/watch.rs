@@ -12,6 +12,7 @@ use tokio::signal::ctrl_c;
 
 use super::checking::CheckingArgs;
 use super::output::notice;
+use super::terms::TermsArgs;
 use super::{Exit, Printer, result};
 use crate::client::{Client, ClientError, Order};
 use crate::text;
@@ -34,6 +35,8 @@ pub struct JobArgs {
     trace: Option<PathBuf>,
     #[command(flatten)]
     checking: CheckingArgs,
+    #[command(flatten)]
+    terms: TermsArgs,
 }
 
 impl JobArgs {
@@ -46,7 +49,8 @@ impl JobArgs {
     ) -> Result<Option<JobDetails>, Exit> {
         result::check_writable(self.trace.as_deref())?;
         let (reassign_after, trace) = (self.reassign_after, self.trace.is_some());
-        let spec = self.checking.apply(Spec { reassign_after, trace, ..spec });
+        let terms = self.terms.or(spec.terms.clone());
+        let spec = self.checking.apply(Spec { reassign_after, trace, terms, ..spec });
         let ended = start(client, &Order::new(spec), self.detach, out).await?;
         if let (Some(job), Some(file)) = (&ended, &self.trace) {
             result::save_trace(client, job, file).await?;

@@ -12,7 +12,7 @@ use taskgrove_protocol::api::{
     Absent, Caller, JobDetails, JobSummary, Phase, Rated, Refusal, Request, Response, Status,
     Ticket, Waiting,
 };
-use taskgrove_protocol::{Entrance, JobId, Limits, Row, Spec, Version};
+use taskgrove_protocol::{Entrance, JobId, Limits, Row, Spec, Terms, Version};
 
 pub use self::remote::Remote;
 use crate::daemon::{Daemon, Handle};
@@ -78,9 +78,9 @@ impl Order {
         }
     }
 
-    pub fn retry(old: JobId, limits: Limits) -> Self {
-        let ticket = ticket();
-        Self { id: ticket.id, request: Request::Retry(ticket, old, Some(limits)), is_named: false }
+    pub fn retry(old: JobId, limits: Limits, terms: Terms) -> Self {
+        let (ticket, changes) = (ticket(), Some((limits, terms).into()));
+        Self { id: ticket.id, request: Request::Retry(ticket, old, changes), is_named: false }
     }
 }
 

@@ -26,7 +26,6 @@ pub struct Pool {
 /// Threads that share one queue. They are started when first needed.
 struct Crew {
     queue: Arc<Queue>,
-    threads: usize,
     started: usize,
 }
 
@@ -43,6 +42,8 @@ struct Queue {
 struct QueueState {
     waiting: VecDeque<Task>,
     running: Vec<(AttemptId, Arc<Seat>)>,
+    /// How many may run at once.
+    threads: usize,
     is_closed: bool,
 }
 
@@ -50,10 +51,11 @@ impl Pool {
     pub fn new(runner: Runner, threads: u16, cpu_percent: u8) -> Self {
         let (runner, outbox) = (Arc::new(runner), Arc::<Outbox>::default());
         let crew = |threads, cpu_percent| {
-            let (state, filled) = Default::default();
+            let state = Mutex::new(QueueState { threads, ..QueueState::default() });
+            let filled = Condvar::new();
             let (runner, outbox) = (runner.clone(), outbox.clone());
             let queue = Arc::new(Queue { state, filled, runner, outbox, cpu_percent });
-            Crew { queue, threads, started: 0 }
+            Crew { queue, started: 0 }
         };
         Self {
             compute: crew(threads.max(1).into(), Some(cpu_percent)),
@@ -66,6 +68,12 @@ impl Pool {
         let (compute, plan) = tasks.into_iter().partition(|task| task.call.is_compute());
         self.compute.push(compute);
         self.plan.push(plan);
+    }
+
+    pub fn resize(&mut self, threads: u16) {
+        self.compute.queue.state.lock().threads = threads.max(1).into();
+        self.compute.queue.filled.notify_all();
+        self.compute.push(Vec::new());
     }
 
     pub fn abort(&self, mut attempts: Vec<AttemptId>) {
@@ -114,7 +122,7 @@ impl Crew {
             state.waiting.push_back(task);
             self.queue.filled.notify_one();
         }
-        let needed = self.threads.min(state.waiting.len() + state.running.len());
+        let needed = state.threads.min(state.waiting.len() + state.running.len());
         drop(state);
         while self.started < needed {
             self.started += 1;
@@ -152,7 +160,8 @@ impl Queue {
     fn take(&self, seat: &Arc<Seat>) -> Option<Task> {
         let (mut state, mut has_purged) = (self.state.lock(), false);
         while !state.is_closed {
-            if let Some(task) = state.waiting.pop_front() {
+            let has_seat = state.running.len() < state.threads;
+            if let Some(task) = state.waiting.pop_front_if(|_| has_seat) {
                 seat.stop.reset();
                 state.running.push((task.attempt, seat.clone()));
                 return Some(task);

@@ -182,6 +182,7 @@ impl Daemon {
             Output::Dial(address) => self.at_door(|door| door.dial(address)),
             Output::Run(tasks) => self.pool.run(tasks),
             Output::Abort(attempts) => self.pool.abort(attempts),
+            Output::Resize(threads) => self.pool.resize(threads),
             Output::Write(write) => match &self.disk {
                 Some(disk) => {
                     disk.writes.send(write).expect("the store's thread outlives the loop")

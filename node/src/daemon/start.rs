@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use taskgrove_cluster::Config;
-use taskgrove_protocol::{Exposure, Kind, Limits, PeerId};
+use taskgrove_protocol::{Exposure, Kind, Limits, Money, PeerId, Profile};
 use tracing::warn;
 
 use super::door::Door;
@@ -32,6 +32,7 @@ pub struct Settings {
     pub key: ClusterKey,
     pub threads: u16,
     pub cpu_percent: u8,
+    pub price: Money,
     pub caps: Limits,
     pub take_over: bool,
     pub allows_programs: bool,
@@ -48,6 +49,7 @@ impl Daemon {
             key,
             threads,
             cpu_percent,
+            price,
             caps,
             take_over,
             allows_programs,
@@ -69,7 +71,7 @@ impl Daemon {
             id: identity.id(),
             name,
             threads,
-            profile: profile::of_this_machine(Kind::Node),
+            profile: Profile { price, ..profile::of_this_machine(Kind::Node) },
             reference: Some(builtin::reference()),
             address: Some(listen).filter(|address| !address.ip().is_unspecified()),
             listed: peers.iter().map(sensors::listed).collect(),

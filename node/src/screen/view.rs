@@ -151,7 +151,7 @@ fn peer_row(peer: &PeerStatus, job: Option<&JobSummary>) -> Row<'static> {
         text::percent(share),
         text::speed(peer.tasks_per_second),
         text::percent(peer.load_percent),
-        peer.threads.to_string(),
+        text::threads(peer),
         match peer.exclusion {
             Some(Exclusion::Barred) => Exclusion::Barred.to_string(),
             _ => text::trust(peer.trust),

@@ -32,6 +32,13 @@ pub struct Peer {
     /// The share of its machine that other programs use.
     other_load_percent: Option<u8>,
     disk_fault: Option<String>,
+    paused: bool,
+    /// For a minute of all its threads, if it is online.
+    price: Option<f64>,
+    /// The thread time of its accepted results.
+    contributed_seconds: f64,
+    /// What jobs have been charged for its time.
+    earned: f64,
 }
 
 /// What a peer says that it is.
@@ -69,6 +76,10 @@ impl From<&api::PeerStatus> for Peer {
             tasks_per_second: peer.tasks_per_second,
             other_load_percent: peer.load_percent,
             disk_fault: peer.disk_fault.clone(),
+            paused: peer.is_paused,
+            price: peer.profile.as_ref().map(|profile| profile.price.amount()),
+            contributed_seconds: peer.contributed.as_secs_f64(),
+            earned: peer.earned.amount(),
         }
     }
 }

@@ -29,6 +29,10 @@ pub struct Job {
     peers: Vec<Share>,
     /// The volunteers on whose word its result rests, and who have since been barred.
     discredited: Vec<String>,
+    /// What its peers' time has cost, by their prices.
+    cost: f64,
+    /// Whether it was cancelled because that reached its budget.
+    over_budget: bool,
 }
 
 impl From<&JobSummary> for Job {
@@ -50,6 +54,8 @@ impl From<&JobSummary> for Job {
             seconds_left: job.time_left().map(|left| left.as_secs_f64()),
             peers: shares(job),
             discredited: job.discredited.clone(),
+            cost: job.cost.amount(),
+            over_budget: job.is_over_budget,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Shortfall;
-use crate::{Account, BlobId, JobId, Payload, PeerId, Spec};
+use crate::{Account, BlobId, JobId, Money, Payload, PeerId, Spec};
 
 /// A job's line in a listing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,10 @@ pub struct JobSummary {
     pub seconded: u64,
     /// The volunteers on whose word its result rests, and who have since been barred.
     pub discredited: Vec<String>,
+    /// What its peers' time has cost.
+    pub cost: Money,
+    /// Whether it was cancelled because that reached its budget.
+    pub is_over_budget: bool,
 }
 
 impl JobSummary {

@@ -17,7 +17,7 @@ pub use self::trust::{Amendment, Decree, Exclusion, Rated, Score, Shortfall, Sit
 use crate::limits::{COLLECTIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
     BlobId, CallKind, Category, Collection, Entrance, JobId, Limits, Path, PeerId, Prototype,
-    Rights, Row, Spec, Timeline, Token, TokenHash, Upload, Version,
+    Rights, Row, Size, Spec, Terms, Timeline, Token, TokenHash, Upload, Version,
 };
 
 /// On whose authority a request is made.
@@ -38,8 +38,8 @@ pub enum Request {
     /// [`Response::Job`] if it has ended by then.
     Submit(Ticket, Arc<Spec>),
     /// Starts a job that inherits an ended job's specification and accepted results, under these
-    /// limits if any are given.
-    Retry(Ticket, JobId, Option<Limits>),
+    /// limits and terms if any are given.
+    Retry(Ticket, JobId, Option<Box<(Limits, Terms)>>),
     /// Answered by [`Response::Job`] at once.
     Show(JobId),
     /// Answered by [`Response::Job`] when the job ends, or soon with its progress.
@@ -107,6 +107,10 @@ pub enum Request {
     Collection(Category, String),
     /// Answered by [`Response::Collections`] with all that are not deleted.
     Collections(Category),
+    /// Sends these chunks of data wherever the policy of this name will want them.
+    Place(String, Vec<BlobId>),
+    /// Changes the node of this name, or else the one that was asked. Answered by [`Response::Chosen`].
+    Resize(Option<String>, Size),
     /// Ends every node.
     Stop,
 }
@@ -143,7 +147,7 @@ pub enum Response {
     Done,
     /// The cluster as its master sees it.
     Status(Box<Status>),
-    /// The node that was told to take over.
+    /// The node that was told to take over, or to change its size.
     Chosen(PeerId),
     /// One job in full.
     Job(Box<JobDetails>),

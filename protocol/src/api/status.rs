@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Exclusion, JobDetails, JobSummary};
 use crate::volunteer::{Gateway, Invitation};
-use crate::{Exposure, PeerId, Profile};
+use crate::{Exposure, Money, PeerId, Profile};
 
 /// The cluster as its master sees it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,6 +63,14 @@ pub struct PeerStatus {
     pub reference_time: Option<Duration>,
     /// Why it is given no tasks, if it is given none.
     pub exclusion: Option<Exclusion>,
+    /// Whether its owner has paused it.
+    pub is_paused: bool,
+    /// How many times longer than the master it took over its last qualification.
+    pub slowness: Option<f64>,
+    /// The thread time of its accepted results.
+    pub contributed: Duration,
+    /// What jobs have been charged for its time.
+    pub earned: Money,
 }
 
 /// What a peer does.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::REPLICAS;
 use crate::{
-    Account, BlobId, CallKind, Criterion, Grounds, JobId, Limits, Misgivings, Path, Payload,
-    PeerId, Prototype, Tally,
+    Account, BlobId, CallKind, Criterion, Grounds, JobId, Limits, Misgivings, Money, Path, Payload,
+    PeerId, Prototype, Tally, Terms,
 };
 
 /// A job and how it stands.
@@ -25,12 +25,22 @@ pub struct Job {
     /// What volunteers have done to it.
     #[serde(default)]
     pub misgivings: Misgivings,
+    /// What it has cost. While it runs, this is some seconds behind.
+    #[serde(default)]
+    pub spent: Money,
 }
 
 impl Job {
     /// One that nothing has happened to yet.
     pub fn new(id: JobId, submitted_ms: u64, spec: Option<Arc<Spec>>, state: JobState) -> Self {
-        Self { id, submitted_ms, spec, state, misgivings: Misgivings::default() }
+        Self {
+            id,
+            submitted_ms,
+            spec,
+            state,
+            misgivings: Misgivings::default(),
+            spent: Money::ZERO,
+        }
     }
 
     /// The blobs of its specification and its result.
@@ -91,6 +101,9 @@ pub struct Spec {
     /// Whether its tasks are ordinary programs. Nothing but this makes them so.
     #[serde(default)]
     pub runs_programs: bool,
+    /// How it is to be scheduled.
+    #[serde(default)]
+    pub terms: Terms,
 }
 
 /// How many different peers compute each task.
@@ -149,6 +162,7 @@ impl Spec {
             owner: None,
             stages: Vec::new(),
             runs_programs: false,
+            terms: Terms::default(),
         }
     }
 

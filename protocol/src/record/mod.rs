@@ -7,6 +7,7 @@ mod access;
 mod collection;
 mod job;
 mod step;
+mod terms;
 mod timing;
 mod trust;
 
@@ -19,6 +20,7 @@ pub use self::access::{Exposure, Life, Rights, Token, TokenHash, Upload};
 pub use self::collection::{Category, Collection};
 pub use self::job::{Choice, Failure, Finished, Job, JobState, Replicas, Select, Spec};
 pub use self::step::{Progress, Row, Step, Tally};
+pub use self::terms::{Batch, Precedence, Terms};
 pub use self::timing::{Account, Span, Timeline};
 pub use self::trust::{Entrance, Grounds, Misgivings, Rating, Reference, Ruling, Witness};
 use crate::volunteer::{Gateway, Guest, Invitation};
@@ -172,4 +174,7 @@ pub struct Member {
     /// Whether it runs ordinary programs for holders of the key.
     #[serde(default)]
     pub allows_programs: bool,
+    /// Whether it has no threads only until its owner resumes it.
+    #[serde(default)]
+    pub is_paused: bool,
 }

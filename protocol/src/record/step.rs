@@ -110,18 +110,22 @@ impl Tally {
         Self(vec![(peer, 1)])
     }
 
-    /// Counts `other`'s results too.
-    pub fn add(&mut self, other: &Self) {
-        for (peer, tasks) in other.iter() {
-            match self.0.binary_search_by_key(&peer, |entry| entry.0) {
-                Ok(at) => self.0[at].1 = self.0[at].1.saturating_add(tasks),
-                Err(at) => self.0.insert(at, (peer, tasks)),
-            }
-        }
-    }
-
     /// Each peer with its count.
     pub fn iter(&self) -> impl Iterator<Item = (PeerId, u64)> {
         self.0.iter().copied()
+    }
+}
+
+impl FromIterator<(PeerId, u64)> for Tally {
+    fn from_iter<I: IntoIterator<Item = (PeerId, u64)>>(counts: I) -> Self {
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|&(peer, _)| peer);
+        counts.dedup_by(|next, first| {
+            let is_same = next.0 == first.0;
+            first.1 = first.1.saturating_add(if is_same { next.1 } else { 0 });
+            is_same
+        });
+        counts.shrink_to_fit();
+        Self(counts)
     }
 }

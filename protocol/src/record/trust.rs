@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Criterion, Limits, Path, PeerId, Prototype};
+use crate::{Criterion, Limits, Money, Path, PeerId, Prototype};
 
 /// What masters have seen of a peer. The greater record wins.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,6 +29,9 @@ pub struct Rating {
     pub checked: u64,
     /// What its accepted results would have cost the nodes.
     pub worth: Duration,
+    /// What jobs have been charged for its time.
+    #[serde(default)]
+    pub earned: Money,
 }
 
 impl Rating {
@@ -75,17 +78,21 @@ pub struct Grounds {
 impl Grounds {
     /// Rests on these volunteers too.
     pub fn cite(&mut self, witnesses: &[Witness]) {
-        for &witness in witnesses {
-            if let Err(at) = self.witnesses.binary_search(&witness) {
-                self.witnesses.insert(at, witness);
-            }
-        }
+        self.witnesses.extend(witnesses);
+        self.witnesses.sort();
+        self.witnesses.dedup();
     }
+}
 
-    /// Rests on all that `other` does.
-    pub fn add(&mut self, other: &Self) {
-        self.cite(&other.witnesses);
-        self.seconded = self.seconded.saturating_add(other.seconded);
+impl<'a> std::iter::Sum<&'a Self> for Grounds {
+    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
+        let mut sum = Self::default();
+        for part in parts {
+            sum.witnesses.extend(&part.witnesses);
+            sum.seconded = sum.seconded.saturating_add(part.seconded);
+        }
+        sum.cite(&[]);
+        sum
     }
 }
 

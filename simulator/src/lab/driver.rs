@@ -113,6 +113,7 @@ impl Lab {
                 self.process(machine).planners.abort(&attempts);
                 self.start_calls(machine);
             }
+            Output::Resize(threads) => self.process(machine).cores.threads = threads.max(1).into(),
             Output::Write(write) => {
                 let was_writing = std::mem::replace(&mut self.process(machine).is_writing, true);
                 assert!(!was_writing, "node {machine} has two writes under way");

@@ -8,7 +8,7 @@ use taskgrove_cluster::{Config, Instant, Node};
 use taskgrove_protocol::api::Listed;
 use taskgrove_protocol::limits::PLANNER_THREADS;
 use taskgrove_protocol::volunteer::Gateway;
-use taskgrove_protocol::{DEFAULT_PORT, Kind, PeerId, Profile};
+use taskgrove_protocol::{DEFAULT_PORT, Kind, Money, PeerId, Profile};
 
 use super::driver::Chore;
 use crate::cores::Cores;
@@ -31,6 +31,8 @@ pub struct Setup {
     pub take_over: bool,
     /// Whether it runs ordinary programs.
     pub allows_programs: bool,
+    /// What a minute of it costs.
+    pub price: Money,
 }
 
 impl Default for Setup {
@@ -43,6 +45,7 @@ impl Default for Setup {
             peers: None,
             take_over: false,
             allows_programs: false,
+            price: Money::ZERO,
         }
     }
 }
@@ -92,7 +95,10 @@ impl Machine {
             blobs: self.disk.blobs().collect(),
             pinned: crate::Toy::modules().into(),
             gateway: Some(gateway(number)),
-            profile: Profile::new(Kind::Node, self.setup.threads),
+            profile: Profile {
+                price: self.setup.price,
+                ..Profile::new(Kind::Node, self.setup.threads)
+            },
             reference: Some(toy::reference()),
             page_port: None,
             exposure: Default::default(),

@@ -8,17 +8,20 @@ mod election;
 mod failover;
 mod jobs;
 mod nonsense;
+mod policies;
+mod prices;
 mod programs;
 mod qualification;
 mod seeds;
 mod timing;
 mod tree;
+mod trials;
 mod trust;
 
 use std::time::Duration;
 
-use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::{Phase, Rated};
+use taskgrove_protocol::{JobId, Spec, Terms};
 use taskgrove_simulator::{Conduct, Event, Lab, Toy, checks};
 
 const fn ms(milliseconds: u64) -> Duration {
@@ -50,6 +53,11 @@ fn ends_right(lab: &mut Lab, job: JobId, toy: &Toy) -> Duration {
 fn run(lab: &mut Lab, toy: &Toy) -> Duration {
     let job = lab.submit(toy);
     ends_right(lab, job, toy)
+}
+
+#[track_caller]
+fn submit_on(lab: &mut Lab, toy: &Toy, terms: Terms) -> JobId {
+    lab.submit_with(toy, |spec| Spec { terms, ..spec })
 }
 
 /// How many of a job's tasks one machine has computed.

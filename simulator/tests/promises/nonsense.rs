@@ -102,6 +102,7 @@ impl Babbler {
                 gateway: None,
                 page_port: None,
                 allows_programs: false,
+                is_paused: self.rng.bool(),
                 exposure: Default::default(),
             }),
             2 => Record::Job(Job {
@@ -109,6 +110,7 @@ impl Babbler {
                 submitted_ms: self.number(),
                 spec: self.rng.bool().then(|| self.spec()),
                 state: self.state(),
+                spent: Default::default(),
                 misgivings: Misgivings { caught: self.number() as u32, doubted: vec![self.path()] },
             }),
             3 => Record::Ruling(
@@ -222,6 +224,7 @@ impl Babbler {
             call,
             limits: Limits::default(),
             checkpoint: None,
+            is_batched: self.rng.bool(),
         }
     }
 

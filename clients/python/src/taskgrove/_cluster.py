@@ -90,7 +90,8 @@ class Cluster:
     def run(self, prototype: File, input: Any = None, **options: Any) -> Any:
         """Runs a prototype, by name or from a .js or .wasm file, and returns its result.
 
-        The options are `replicas`, `timeout`, `memory` and `nodes_only`. Ctrl-C cancels the job.
+        The options are `replicas`, `timeout`, `memory`, `nodes_only` and `scheduling`.
+        Ctrl-C cancels the job.
         """
         return self._see_through(self._start_job(self._name(prototype), input, options))
 

@@ -225,15 +225,11 @@ impl Tree {
 
     /// Whose results the merge at `path` rests on, and how far those were checked.
     pub fn tally(&self, path: &Path, ledger: &Ledger) -> (Tally, Grounds) {
-        let (mut tally, mut grounds) = <(Tally, Grounds)>::default();
-        if let Stage::Branch(branch) = &self.vertices[path].stage {
-            let earlier_rounds = ledger.step(self.job, path);
-            for step in self.children(path, branch, ledger).chain(earlier_rounds) {
-                tally.add(&step.tally);
-                grounds.add(&step.grounds);
-            }
-        }
-        (tally, grounds)
+        let Stage::Branch(branch) = &self.vertices[path].stage else { return Default::default() };
+        let earlier_rounds = ledger.step(self.job, path);
+        let steps: Vec<_> = self.children(path, branch, ledger).chain(earlier_rounds).collect();
+        let tally = steps.iter().flat_map(|step| step.tally.iter()).collect();
+        (tally, steps.iter().map(|step| &step.grounds).sum())
     }
 
     /// One pass over the ledger costs less than looking each child up.
@@ -280,6 +276,11 @@ impl Tree {
             let is_child = turn.round == branch.round && turn.index < branch.width;
             is_child.then(|| edge(turn.index)..edge(turn.index + 1))
         })
+    }
+
+    /// The length of that.
+    pub fn share(&self, path: &Path) -> f64 {
+        self.stretch(path).map_or(1.0, |stretch| stretch.end - stretch.start).max(f64::EPSILON)
     }
 
     fn insert(&mut self, path: Path, vertex: Vertex) {

@@ -3,7 +3,7 @@
 //! Every exam has inputs of its own, so an old answer is worth nothing. The master computes each
 //! twice while the peer does, so the peer waits for nothing but its own round trip.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use taskgrove_protocol::api::Exclusion;
@@ -15,6 +15,7 @@ use tracing::warn;
 use super::ratings::Deed;
 use crate::Instant;
 use crate::master::Master;
+use crate::master::run::bounded;
 use crate::node::Host;
 use crate::time::{EXAM, REQUALIFY, RESIT};
 
@@ -22,14 +23,21 @@ use crate::time::{EXAM, REQUALIFY, RESIT};
 const SEEDS: u64 = 10u64.pow(15);
 
 /// How a peer has done in its exams on this visit.
-#[derive(Default)]
 pub(in crate::master) struct Qualification {
     /// Whether it passed the last.
     outcome: Option<bool>,
     /// How long the round trips of that took.
     pub time: Option<Duration>,
+    /// How many times longer it took than the master.
+    pub slowness: f64,
     /// When the next is due. From then on it gets no tasks until it has passed.
     due: Instant,
+}
+
+impl Default for Qualification {
+    fn default() -> Self {
+        Self { outcome: None, time: None, slowness: 1.0, due: Instant::default() }
+    }
 }
 
 impl Qualification {
@@ -70,7 +78,22 @@ struct Sitting {
     /// The peer's attempt, and then the master's two.
     answers: [(AttemptId, Option<Outcome>); 3],
     asked: Instant,
-    time: Duration,
+    times: Times,
+}
+
+/// Summed over the reference tasks so far.
+#[derive(Default, Clone, Copy)]
+struct Times {
+    round_trips: Duration,
+    /// A node's word is taken for this. For a volunteer it is the round trips.
+    theirs: Duration,
+    ours: Duration,
+}
+
+impl Times {
+    fn slowness(self) -> f64 {
+        bounded(self.theirs).div_duration_f64(bounded(self.ours)).clamp(1e-3, 1e3)
+    }
 }
 
 impl Exams {
@@ -82,8 +105,10 @@ impl Exams {
 impl Master {
     /// Begins the exams that are due, of peers that have a thread free for one.
     pub(in crate::master) fn examine(&mut self, host: &mut Host) {
-        self.suspend_dawdlers(host.now);
-        let due = self.crew.iter().filter(|&(&peer, hand)| {
+        let volunteers = std::mem::take(&mut self.attention.examinees);
+        let volunteers =
+            volunteers.into_iter().filter_map(|peer| Some((peer, self.crew.get(&peer)?)));
+        let due = self.nodes().chain(volunteers).filter(|&(peer, hand)| {
             hand.qualification.is_due(host.now)
                 && self.leases.holding(peer).attempts.len() < hand.threads
                 && !self.exams.sittings.contains_key(&peer)
@@ -92,42 +117,45 @@ impl Master {
                     None | Some(Exclusion::Qualifying | Exclusion::Unqualified)
                 )
         });
-        for peer in due.map(|(&peer, _)| peer).collect::<Vec<_>>() {
+        for peer in due.map(|(peer, _)| peer).collect::<BTreeSet<_>>() {
             let added = host.ledger.entrance().into_iter().flat_map(|all| &all.references);
             let at_hand =
                 added.filter(|task| task.prototype.blobs().all(|b| self.blobs.copies(b) > 0));
             let left = at_hand.chain(&host.reference).cloned().collect();
-            self.ask_next(host, peer, left, Duration::ZERO);
+            self.ask_next(host, peer, left, Times::default());
         }
     }
 
     /// No job is to wait for a peer that does not answer its exam.
-    fn suspend_dawdlers(&mut self, now: Instant) {
-        for (peer, _) in
-            self.exams.sittings.iter().filter(|(_, sitting)| now - sitting.asked > EXAM)
-        {
-            let passed = self.crew.get_mut(peer).map(|hand| &mut hand.qualification.outcome);
-            self.are_rosters_stale |= passed.and_then(|p| p.take_if(|passed| *passed)).is_some();
+    pub(in crate::master) fn suspend_dawdlers(&mut self, now: Instant) {
+        let late = self.exams.sittings.iter().filter(|(_, sitting)| now - sitting.asked > EXAM);
+        for peer in late.map(|(&peer, _)| peer).collect::<Vec<_>>() {
+            let passed = self.crew.get_mut(&peer).map(|hand| &mut hand.qualification.outcome);
+            if passed.and_then(|passed| passed.take_if(|passed| *passed)).is_some() {
+                self.on_changed(peer);
+            }
         }
     }
 
-    fn ask_next(&mut self, host: &mut Host, peer: PeerId, left: Vec<Reference>, time: Duration) {
+    fn ask_next(&mut self, host: &mut Host, peer: PeerId, left: Vec<Reference>, times: Times) {
         let Some(Reference { prototype, input, .. }) = left.last() else {
-            return self.mark(host, peer, Some(time));
+            return self.mark(host, peer, Some(times));
         };
         let seed = host.secret_number() % SEEDS;
         let input = Payload::from(input.replace(Reference::SEED, &seed.to_string()).into_bytes());
         let solve = || (host.me, Call::Solve(input.clone()));
         let answers = [(peer, Call::Compute(input.clone())), solve(), solve()].map(|(by, call)| {
             let (attempt, prototype) = (self.leases.next_attempt(), prototype.clone());
-            let limits = Reference::limits();
-            let task =
-                Task { attempt, job: JobId::NONE, prototype, call, limits, checkpoint: None };
-            self.crew.entry(by).and_modify(|hand| hand.grants.push(task));
+            let (job, limits) = (JobId::NONE, Reference::limits());
+            let (checkpoint, is_batched) = (None, false);
+            self.send_task(
+                by,
+                Task { attempt, job, prototype, call, limits, checkpoint, is_batched },
+            );
             self.exams.attempts.insert(attempt, peer);
             (attempt, None)
         });
-        self.exams.sittings.insert(peer, Sitting { left, answers, asked: host.now, time });
+        self.exams.sittings.insert(peer, Sitting { left, answers, asked: host.now, times });
     }
 
     pub(in crate::master) fn on_answer(&mut self, host: &mut Host, from: PeerId, report: Report) {
@@ -141,7 +169,12 @@ impl Master {
         };
         *answer = Some(report.outcome);
         if report.attempt == sitting.answers[0].0 {
-            sitting.time += host.now - sitting.asked;
+            let round_trip = host.now - sitting.asked;
+            sitting.times.round_trips += round_trip;
+            let is_node = self.keyholders.contains(&peer);
+            sitting.times.theirs += if is_node { report.took.min(round_trip) } else { round_trip };
+        } else if report.attempt == sitting.answers[2].0 {
+            sitting.times.ours += report.took;
         }
         if sitting.answers.iter().all(|(_, answer)| answer.is_some()) {
             self.grade(host, peer);
@@ -150,7 +183,7 @@ impl Master {
 
     /// A reference task that has no one answer is nobody's fault.
     fn grade(&mut self, host: &mut Host, peer: PeerId) {
-        let Some(Sitting { mut left, answers, time, .. }) = self.end_sitting(peer) else { return };
+        let Some(Sitting { mut left, answers, times, .. }) = self.end_sitting(peer) else { return };
         let name = left.pop().map(|reference| reference.name).unwrap_or_default();
         let [(_, theirs), (_, ours), (_, again)] = answers;
         if ours != again || !matches!(ours, Some(Outcome::Output(_))) {
@@ -159,19 +192,22 @@ impl Master {
             warn!("{:?} got the reference task {name:?} wrong", self.name(host, peer));
             return self.mark(host, peer, None);
         }
-        self.ask_next(host, peer, left, time);
+        self.ask_next(host, peer, left, times);
     }
 
-    /// The peer has passed in this time, or else has failed.
-    fn mark(&mut self, host: &mut Host, peer: PeerId, time: Option<Duration>) {
+    /// The peer has passed in these times, or else has failed.
+    fn mark(&mut self, host: &mut Host, peer: PeerId, times: Option<Times>) {
         self.remember(host, peer);
-        let is_passed = time.is_some();
+        let is_passed = times.is_some();
         self.ratings.note(&host.ledger, peer, Deed::Exam { is_passed });
         if let Some(hand) = self.crew.get_mut(&peer) {
             let due = host.now + if is_passed { REQUALIFY } else { RESIT };
-            self.are_rosters_stale |= hand.qualification.outcome != Some(is_passed);
-            hand.qualification = Qualification { outcome: Some(is_passed), time, due };
+            let is_changed = hand.qualification.outcome != Some(is_passed);
+            let (time, slowness) =
+                (times.map(|t| t.round_trips), times.map_or(1.0, Times::slowness));
+            hand.qualification = Qualification { outcome: Some(is_passed), time, slowness, due };
             hand.trust = self.ratings.trust(&host.ledger, peer);
+            if is_changed { self.on_changed(peer) } else { self.stir(peer) }
         }
     }
 
@@ -179,7 +215,7 @@ impl Master {
     pub(in crate::master) fn cancel_exam(&mut self, me: PeerId, peer: PeerId) {
         let answers = self.end_sitting(peer).into_iter().flat_map(|sitting| sitting.answers);
         for (by, (attempt, _)) in [peer, me, me].into_iter().zip(answers) {
-            self.crew.entry(by).and_modify(|hand| hand.revokes.push(attempt));
+            self.revoke(by, attempt);
         }
     }
 

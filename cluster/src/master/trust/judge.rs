@@ -141,8 +141,7 @@ impl Master {
     ) {
         let winner = &ballot.votes[place];
         let (is_checked, is_blameworthy) = (winner.volunteer.is_none(), ballot.do_nodes_agree());
-        let (mut tally, mut grounds, mut liars) =
-            (Tally::default(), Grounds::default(), Vec::new());
+        let (mut tally, mut grounds, mut liars) = (Vec::new(), Grounds::default(), Vec::new());
         let is_confirmed = is_checked || ballot.is_valid || ballot.is_seconded();
         for vote in ballot.first_votes() {
             if vote.output != winner.output {
@@ -150,13 +149,14 @@ impl Master {
                 liars.extend(vote.volunteer.filter(|_| is_blameworthy).map(|_| vote.peer));
                 continue;
             }
-            tally.add(&Tally::one(vote.peer));
+            tally.push((vote.peer, 1));
             self.credit(host, job, vote, is_confirmed, is_checked);
             if let Some((witness, _)) = vote.volunteer.filter(|_| !is_checked && !ballot.is_valid) {
                 grounds.cite(&[witness]);
             }
         }
-        grounds.seconded = tally.iter().count() as u64 - 1;
+        grounds.seconded = tally.len() as u64 - 1;
+        let tally = Tally::from_iter(tally);
         let Vote { peer, output, took, log, .. } = ballot.votes.swap_remove(place);
         let run = &self.runs[&job];
         let kept = run.spec.history.then(|| output.clone());

@@ -15,6 +15,8 @@ pub(in crate::master) struct Polls {
     by_volunteer: BTreeMap<PeerId, (BTreeSet<Path>, Instant)>,
     /// Ballots whose verdict may have changed.
     pub unsettled: BTreeSet<Path>,
+    /// Whether any may have, since peers have come or gone.
+    pub(super) is_behind: bool,
     /// Tasks that need a node.
     pub checks: BTreeSet<Path>,
     /// The volunteers of whom a node has checked a result. No result rests on any other.
@@ -131,6 +133,12 @@ impl Polls {
 
     pub(super) fn reconsider_all(&mut self) {
         self.unsettled.extend(self.ballots.keys().cloned());
+    }
+
+    pub fn catch_up(&mut self) {
+        if std::mem::take(&mut self.is_behind) {
+            self.reconsider_all();
+        }
     }
 
     /// The volunteers that have voted and have yet to be audited, with their ballots.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use taskgrove_protocol::{PeerId, Rating, Record};
+use taskgrove_protocol::{Money, PeerId, Rating, Record};
 
 use crate::ledger::Ledger;
 use crate::node::Host;
@@ -26,6 +26,7 @@ pub(in crate::master) enum Deed {
     Exam {
         is_passed: bool,
     },
+    Paid(Money),
     /// It loses its credit, and starts again as a newcomer if it is readmitted.
     Barred,
 }
@@ -84,6 +85,7 @@ fn apply(rating: &mut Rating, deed: Deed) {
             count(&mut rating.exams, true);
             count(&mut rating.exams_passed, is_passed);
         }
+        Deed::Paid(money) => rating.earned += money,
         Deed::Barred => (rating.confirmed, rating.checked, rating.worth) = Default::default(),
     }
 }

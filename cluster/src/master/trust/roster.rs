@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::api::{Exclusion, Shortfall, Waiting};
-use taskgrove_protocol::{Criterion, PeerId, Profile, Spec};
+use taskgrove_protocol::{Criterion, JobId, PeerId, Profile, Spec};
 
 use super::select::select;
 use crate::master::Master;
 use crate::master::run::Run;
 use crate::node::Host;
+
+/// In a roster of more, one peer seldom changes a verdict, and ballots wait for the next census.
+const FEW: usize = 64;
 
 #[derive(Default, PartialEq)]
 pub(in crate::master) struct Roster {
@@ -21,14 +24,45 @@ pub(in crate::master) struct Roster {
 impl Master {
     /// Brings the rosters up to date, if any peer or job has changed.
     pub(in crate::master) fn call_rosters(&mut self, host: &Host) {
-        if !std::mem::take(&mut self.are_rosters_stale) {
+        let is_stale = std::mem::take(&mut self.are_rosters_stale);
+        let changed = std::mem::take(&mut self.attention.changed);
+        if !is_stale && changed.is_empty() {
             return;
         }
-        let rosters: Vec<_> = self.runs.values().map(|run| self.roster(host, run)).collect();
-        for (run, roster) in self.runs.values_mut().zip(rosters) {
-            if run.roster != roster {
-                run.roster = roster;
-                run.polls.reconsider_all();
+        let mut has_changed = false;
+        for job in self.runs.keys().copied().collect::<Vec<_>>() {
+            match is_stale || self.runs[&job].spec.choice.is_some() {
+                true => has_changed |= self.call_roster(host, job),
+                false => changed.iter().for_each(|&peer| self.call_volunteer(host, job, peer)),
+            }
+        }
+        if has_changed {
+            self.stir_all();
+        }
+    }
+
+    /// Returns whether it has changed.
+    fn call_roster(&mut self, host: &Host, job: JobId) -> bool {
+        let roster = self.roster(host, &self.runs[&job]);
+        let run = self.run_mut(job);
+        let has_changed = run.roster != roster;
+        if has_changed {
+            run.roster = roster;
+            run.plan.reconsider();
+            run.polls.reconsider_all();
+        }
+        has_changed
+    }
+
+    fn call_volunteer(&mut self, host: &Host, job: JobId, peer: PeerId) {
+        let spec = Some(&*self.runs[&job].spec);
+        let is_able = self.crew.contains_key(&peer) && self.exclusion(host, peer, spec).is_none();
+        let Run { roster: Roster { able, .. }, polls, .. } = self.run_mut(job);
+        let has_changed = if is_able { able.insert(peer) } else { able.remove(&peer) };
+        if has_changed {
+            polls.is_behind = true;
+            if able.len() <= FEW {
+                polls.catch_up();
             }
         }
     }

@@ -59,7 +59,7 @@ impl Master {
 
     /// The ledger has dropped whatever rested on the peer's word, if it was barred, even briefly.
     pub(in crate::master) fn on_ruling(&mut self, host: &mut Host, peer: PeerId) {
-        self.are_rosters_stale = true;
+        self.on_changed(peer);
         self.crew
             .entry(peer)
             .and_modify(|hand| hand.trust = self.ratings.trust(&host.ledger, peer));
@@ -110,6 +110,7 @@ impl Master {
         for peer in self.crew.keys().copied().collect::<Vec<_>>() {
             self.cancel_exam(host.me, peer);
             self.crew.entry(peer).and_modify(|hand| hand.qualification.expire());
+            self.stir(peer);
         }
     }
 }

@@ -8,8 +8,8 @@ use taskgrove_protocol::limits::{
 };
 use taskgrove_protocol::volunteer::{Chunk, ToVolunteer};
 use taskgrove_protocol::{
-    AttemptId, BlobId, FromMaster, FromWorker, JobId, Kind, Limits, Note, Outcome, Payload, PeerId,
-    Report,
+    AttemptId, BlobId, FromMaster, FromWorker, JobId, Kind, Limits, Money, Note, Outcome, Payload,
+    PeerId, Report,
 };
 
 use crate::node::{Host, Shelf};
@@ -81,7 +81,8 @@ impl Guest {
     pub fn vet(&mut self, now: Instant, word: FromWorker) -> Option<FromWorker> {
         Some(match word {
             FromWorker::Enlist { threads, credit, profile } => {
-                if profile.kind == Kind::Node || !profile.is_within_limits() {
+                let is_priced_page = profile.kind == Kind::Browser && profile.price > Money::ZERO;
+                if profile.kind == Kind::Node || is_priced_page || !profile.is_within_limits() {
                     return None;
                 }
                 self.void_leases();
@@ -107,7 +108,8 @@ impl Guest {
             FromWorker::Listed(_)
             | FromWorker::Holding(_)
             | FromWorker::Dropped(_)
-            | FromWorker::Lacking(_) => {
+            | FromWorker::Lacking(_)
+            | FromWorker::Resized(_) => {
                 return None;
             }
         })

@@ -1,11 +1,11 @@
 //! Chooses what each of the page's charts shows.
 
-use super::chart::{COLOURS, Chart, Line, Pen, Point};
 use super::findings::Series;
 use super::row::Row;
-use super::scale::Scale;
 use super::{Report, factor, nodes, percent, time};
 use crate::bench::statistics::amdahl;
+use crate::chart::Scale;
+use crate::chart::{COLOURS, Chart, Line, Pen, Point};
 use crate::text;
 
 /// A shorter axis would have marks between whole percentages.

@@ -1,12 +1,10 @@
 //! What a bench found, as text, JSON, CSV and a page.
 
-mod chart;
 mod figures;
 mod findings;
 mod notes;
 mod page;
 mod row;
-mod scale;
 mod tables;
 
 use std::path::Path;

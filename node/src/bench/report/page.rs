@@ -2,11 +2,11 @@
 
 use html_escape::encode_text;
 
-use super::chart::Chart;
 use super::findings::Findings;
 use super::tables::{self, Table};
 use super::{Report, factor, figures, nodes, percent, time};
 use crate::bench::statistics::WORTHWHILE_SPEEDUP;
+use crate::chart::Chart;
 use crate::text;
 
 pub fn render(report: &Report) -> String {
@@ -17,7 +17,7 @@ pub fn render(report: &Report) -> String {
     });
     format!(
         include_str!("page.html"),
-        style = include_str!("page.css"),
+        style = crate::chart::STYLE,
         title = encode_text(&report.plan.workload.title),
         notes = report.notes().iter().map(|note| element("li", note)).collect::<String>(),
         headlines = headlines(&report.findings()),

@@ -156,6 +156,7 @@ async fn start(
         key,
         threads,
         cpu_percent: args.machine.cpu,
+        price: args.machine.price,
         caps,
         take_over: args.master,
         allows_programs: args.allow_programs,

@@ -10,12 +10,13 @@ use anyhow::{Result, ensure};
 use serde_json::value::to_raw_value;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::DATA_OUTPUT_BYTES;
-use taskgrove_protocol::{Limits, Spec};
+use taskgrove_protocol::{Limits, Spec, Terms};
 use taskgrove_workflow::{Each, Json, Row, Workflow};
 
 pub use self::report::{Places, deliver};
 use super::output::notice;
 use super::rows::RowArgs;
+use super::terms::TermsArgs;
 use super::watch::{self, seconds};
 use super::{ClusterArgs, Exit, OrUsage, Printer, result};
 use crate::client::{Client, Order};
@@ -51,6 +52,8 @@ pub struct Args {
     /// The program and its arguments, in which {column} stands for the row's value
     #[arg(value_name = "PROGRAM", last = true, required = true)]
     command: Vec<String>,
+    #[command(flatten)]
+    terms: TermsArgs,
 }
 
 const EXAMPLES: &str = "\
@@ -126,6 +129,7 @@ impl Args {
             limits: Limits { time, output_bytes: DATA_OUTPUT_BYTES, ..Limits::default() },
             runs_programs: true,
             nodes_only: true,
+            terms: self.terms.or(Terms::default()),
             ..workflow::job(title, &Workflow::Each(each), named, client.blobs())?
         })
     }

@@ -78,6 +78,7 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
             call: Call::Compute(input.to_string().into_bytes().into()),
             limits: Limits::default(),
             checkpoint: None,
+            is_batched: false,
         };
         let outcome = native.run(&task, &seat).unwrap().outcome;
         with_value.update(|count| count + u32::from(matches!(outcome, Outcome::Output(_))));

@@ -10,6 +10,7 @@ mod problem;
 mod prototypes;
 mod results;
 mod submit;
+mod terms;
 mod tokens;
 mod user;
 

@@ -14,6 +14,7 @@ use taskgrove_protocol::limits::{INLINE_BYTES, NAMED_BLOBS, REPLICAS};
 use taskgrove_protocol::{BlobId, JobId, Limits, Replicas, Spec, abi};
 use utoipa::{IntoParams, ToSchema};
 
+use super::terms::Scheduling;
 use super::user::User;
 use super::{Problem, ROOT, parse, prototypes};
 use crate::client::{Client, ClientError, Order};
@@ -40,6 +41,8 @@ struct NewJob {
     /// Whether to keep the job from volunteers.
     #[serde(default)]
     nodes_only: bool,
+    #[serde(default)]
+    scheduling: Scheduling,
 }
 
 /// How many different peers vote on each task. `auto` checks only what volunteers give.
@@ -82,6 +85,8 @@ struct NewIntegral {
     replicas: Option<Votes>,
     #[serde(default)]
     nodes_only: bool,
+    #[serde(default)]
+    scheduling: Scheduling,
 }
 
 /// A number, or a constant formula such as `pi/2` or `-inf`.
@@ -124,6 +129,7 @@ pub(super) async fn submit(
         limits: job.limits()?,
         replicas: Votes::replicas(job.replicas)?,
         nodes_only: job.nodes_only,
+        terms: job.scheduling.terms()?,
         ..input::job(&job.prototype, prototype, input)
     };
     start(user, &headers, spec).await
@@ -226,7 +232,8 @@ impl NewIntegral {
         let problem = Typed { formula: &self.formula, over, breaks, method }.problem();
         let spec = problem.and_then(|problem| integration::spec(&problem, self.plot));
         let (replicas, nodes_only) = (Votes::replicas(self.replicas)?, self.nodes_only);
-        Ok(Spec { replicas, nodes_only, ..spec.map_err(Problem::bad)? })
+        let terms = self.scheduling.terms()?;
+        Ok(Spec { replicas, nodes_only, terms, ..spec.map_err(Problem::bad)? })
     }
 }
 

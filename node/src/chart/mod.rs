@@ -1,8 +1,13 @@
 //! Draws a line chart as inline SVG. The page's style sheet colours it, for light and dark alike.
 
+mod scale;
+
 use html_escape::encode_text;
 
-use super::scale::Scale;
+pub use self::scale::Scale;
+
+/// For any page that shows charts.
+pub const STYLE: &str = include_str!("report.css");
 
 const WIDTH: f64 = 480.0;
 const HEIGHT: f64 = 290.0;
@@ -38,6 +43,8 @@ pub struct Line {
 pub enum Pen {
     /// Measurements, in the colour of this number.
     Data(usize),
+    /// Likewise, with nothing between them.
+    Dots(usize),
     /// What they are compared with.
     Guide,
     /// A model of them.
@@ -94,8 +101,9 @@ impl Chart {
     fn line(&self, line: &Line) -> String {
         let corner =
             |point: &Point| format!("{:.1},{:.1} ", self.x_of(point.x), self.y_of(point.y));
-        let corners: String = line.points.iter().map(corner).collect();
-        let has_dots = matches!(line.pen, Pen::Data(_)) || line.points.len() == 1;
+        let is_joined = !matches!(line.pen, Pen::Dots(_));
+        let corners: String = line.points.iter().filter(|_| is_joined).map(corner).collect();
+        let has_dots = matches!(line.pen, Pen::Data(_) | Pen::Dots(_)) || line.points.len() == 1;
         let dots: String = line.points.iter().filter(|_| has_dots).map(|p| self.dot(p)).collect();
         format!("<g class=\"{}\"><polyline points=\"{corners}\"/>{dots}</g>\n", line.pen.class())
     }
@@ -120,7 +128,7 @@ impl Chart {
 impl Pen {
     fn class(self) -> String {
         match self {
-            Self::Data(colour) => format!("pen-{}", colour % COLOURS),
+            Self::Data(colour) | Self::Dots(colour) => format!("pen-{}", colour % COLOURS),
             Self::Guide => "guide".to_owned(),
             Self::Fit => "fit".to_owned(),
         }

@@ -1,0 +1,68 @@
+//! The default policy: as soon as can be, or as cheaply as a deadline allows.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use taskgrove_protocol::{Money, PeerId, Terms};
+
+use super::{Assignment, Demand, Policy, Worker};
+
+/// Of a deadline, one part in this many is kept in hand. As much may go on timing the first tasks.
+const MARGIN: u32 = 10;
+
+/// Keeps the time of a usable result finite.
+const LEAST_TRUST: f64 = 0.001;
+
+pub(super) struct Balanced;
+
+impl Policy for Balanced {
+    /// Many tasks need no forecast: whoever is quick, and has the data, is soon free for another.
+    fn assign(&self, job: &Demand, workers: &[Worker], _: &mut Rng) -> Assignment {
+        let hired = job.terms.deadline.and_then(|deadline| hire(job, deadline, workers));
+        match (hired, workers.iter().min_by_key(|worker| finish(worker))) {
+            (Some(hired), _) if job.tasks <= 1.0 => Assignment::To(hired[0]),
+            (Some(hired), _) => Assignment::Among(hired),
+            (None, Some(soonest)) if job.tasks <= 1.0 => Assignment::To(soonest.id),
+            (None, _) => Assignment::Anyone,
+        }
+    }
+
+    fn has_opinions(&self, terms: &Terms) -> bool {
+        terms.deadline.is_some() || terms.estimate.is_some()
+    }
+}
+
+/// The cheapest workers that can finish the job in time, if any can. Free ones are always taken.
+fn hire(job: &Demand, deadline: Duration, workers: &[Worker]) -> Option<Vec<PeerId>> {
+    let is_prompt = |worker: &&Worker| job.must_start_in.is_none_or(|time| worker.wait < time);
+    let mut workers: Vec<_> = workers.iter().filter(is_prompt).collect();
+    workers.sort_by_key(|worker| (cost(worker), finish(worker)));
+    if !job.is_timed {
+        let may_try = job.tasks > 1.0 && job.age < deadline / MARGIN;
+        let least = cost(workers.first().filter(|_| may_try)?);
+        return Some(workers.iter().filter(|w| cost(w) == least).map(|w| w.id).collect());
+    }
+    let time = (deadline - deadline / MARGIN).saturating_sub(job.age);
+    let (mut hired, mut tasks) = (Vec::new(), 0.0);
+    for worker in workers {
+        let each = time.saturating_sub(worker.wait).div_duration_f64(task_time(worker)).floor();
+        if each >= 1.0 && (tasks < job.tasks || worker.price == Money::ZERO) {
+            hired.push(worker.id);
+            tasks += each * worker.threads as f64;
+        }
+    }
+    (tasks >= job.tasks && !hired.is_empty()).then_some(hired)
+}
+
+/// For a usable result.
+fn task_time(worker: &Worker) -> Duration {
+    (worker.fetch + worker.compute).div_f64(worker.trust.max(LEAST_TRUST))
+}
+
+fn finish(worker: &Worker) -> Duration {
+    worker.wait + task_time(worker)
+}
+
+fn cost(worker: &Worker) -> Money {
+    worker.price.for_thread(worker.threads, task_time(worker))
+}

@@ -1,0 +1,92 @@
+//! Policies: which worker gets a job's data, and which its next task.
+//!
+//! A policy is a pure function of what it is shown. It is shown only the workers that may compute
+//! the task, so none can get around a rule of trust.
+
+mod balanced;
+mod simple;
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use taskgrove_protocol::{Money, PeerId, Terms};
+
+/// The first is the default.
+const POLICIES: &[(&str, &dyn Policy)] = &[
+    ("balanced", &balanced::Balanced),
+    ("round-robin", &simple::RoundRobin),
+    ("random", &simple::Random),
+    ("fastest", &simple::Best(|worker| worker.compute.as_secs_f64())),
+    ("cheapest", &simple::Best(|worker| worker.price.amount() / worker.threads as f64)),
+];
+
+/// The names that a job may give, the default first.
+pub fn policy_names() -> impl Iterator<Item = &'static str> + Clone {
+    POLICIES.iter().map(|&(name, _)| name)
+}
+
+/// The policy of this name, or else the default.
+pub(crate) fn find(name: Option<&str>) -> (&'static str, &'static dyn Policy) {
+    *POLICIES.iter().find(|&&(known, _)| Some(known) == name).unwrap_or(&POLICIES[0])
+}
+
+/// There is always at least one worker.
+pub(crate) trait Policy: Sync {
+    /// Who is to compute a job's next task.
+    fn assign(&self, job: &Demand, workers: &[Worker], rng: &mut Rng) -> Assignment;
+
+    /// The nodes that a dataset is sent to. Otherwise its chunks go where tasks need them.
+    fn place(&self, _nodes: &[Worker], _rng: &mut Rng) -> Vec<PeerId> {
+        Vec::new()
+    }
+
+    /// Whether it can have anything but [`Assignment::Anyone`] to say of such a job.
+    fn has_opinions(&self, _terms: &Terms) -> bool {
+        true
+    }
+}
+
+pub(crate) enum Assignment {
+    /// The task joins this worker's queue.
+    To(PeerId),
+    /// These take the job's tasks as they become free. The policy is asked again soon.
+    Among(Vec<PeerId>),
+    /// Likewise all.
+    Anyone,
+}
+
+/// What a job has yet to get.
+pub(crate) struct Demand<'a> {
+    pub terms: &'a Terms,
+    /// The time since it was accepted.
+    pub age: Duration,
+    /// How soon it must begin, unless it has or need not.
+    pub must_start_in: Option<Duration>,
+    /// Its unfinished tasks, taking siblings to be of equal size.
+    pub tasks: f64,
+    /// Whether anything is known of how long they take. If not, times only rank the workers.
+    pub is_timed: bool,
+    /// The worker that this policy last assigned a task to, in any job.
+    pub last: Option<PeerId>,
+}
+
+/// A peer as it bears on one task. Workers come in the order of their ids.
+#[derive(Clone)]
+pub(crate) struct Worker {
+    pub id: PeerId,
+    pub threads: usize,
+    /// For a minute of all its threads.
+    pub price: Money,
+    /// From 0 to 1.
+    pub trust: f64,
+    /// Whether the job's data has been placed there, even if it has yet to arrive.
+    pub holds: bool,
+    /// Its uploads, and the tasks that each thread has, running ones included.
+    pub queued: usize,
+    /// How long it will be until a thread is free.
+    pub wait: Duration,
+    /// How long it would take to get what it lacks for the task.
+    pub fetch: Duration,
+    /// How long it would take to compute it.
+    pub compute: Duration,
+}

@@ -1,0 +1,129 @@
+//! `sim compare`: every policy on the same scenarios.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use indicatif::ProgressBar;
+use serde_json::{Value, json};
+use taskgrove_cluster::policy_names;
+use taskgrove_protocol::Terms;
+use taskgrove_simulator::scenario::Ranges;
+use taskgrove_simulator::{Totals, Trial};
+
+use super::timeline::Timeline;
+use super::{file, report};
+use crate::cli::output::{notice, table};
+use crate::cli::terms::SharingArgs;
+use crate::cli::{Exit, OrUsage, Printer};
+
+/// The last contender is the default policy, with the time that this one took as its deadline.
+const PACEMAKER: &str = "fastest";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A YAML file [default: for each seed, what `sim generate` makes of it]
+    scenario: Option<PathBuf>,
+    /// Run with the seeds from 1 to this
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=1000))]
+    seeds: u64,
+    /// The report
+    #[arg(short, long, value_name = "FILE", alias = "out", default_value = "compare.html")]
+    output: PathBuf,
+    #[command(flatten)]
+    sharing: SharingArgs,
+}
+
+pub struct Contender {
+    policy: &'static str,
+    has_deadline: bool,
+    /// One for each seed.
+    pub totals: Vec<Totals>,
+    /// Of the first.
+    pub timeline: Timeline,
+}
+
+pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
+    let given = args.scenario.as_deref().map(file::read).transpose().or_usage()?;
+    super::check_target(&args.output, args.scenario.as_deref())?;
+    let plain = policy_names().map(|policy| Contender::new(policy, false));
+    let hurried = policy_names().take(1).map(|policy| Contender::new(policy, true));
+    let mut contenders: Vec<_> = plain.chain(hurried).collect();
+    let bar = ProgressBar::new(args.seeds * contenders.len() as u64);
+    for seed in 1..=args.seeds {
+        let scenario = given.clone().unwrap_or_else(|| Ranges::USUAL.generate(seed));
+        let mut pace = None;
+        for Contender { policy, has_deadline, totals, timeline } in &mut contenders {
+            let terms =
+                args.sharing.or(Terms { policy: Some((*policy).into()), ..Terms::default() });
+            let trial = Trial { terms, deadline: pace.filter(|_| *has_deadline), seed };
+            let total = trial.run(&scenario, &mut |line| {
+                if seed == 1 {
+                    timeline.add(line)
+                }
+            });
+            pace = pace.or((*policy == PACEMAKER).then_some(total.elapsed_ticks as f64));
+            totals.push(total);
+            bar.inc(1);
+        }
+    }
+    bar.finish_and_clear();
+
+    let title = given.map_or("generated scenarios".to_owned(), |scenario| scenario.name);
+    let written = std::fs::write(&args.output, report::render(&title, &contenders));
+    written.with_context(|| format!("cannot write {}", args.output.display()))?;
+    notice(format_args!("The report is in {}", args.output.display()));
+    let policies: Value = contenders.iter().map(Contender::json).collect();
+    out.print(&table(rows(&contenders)), &json!({ "policies": policies }))
+}
+
+/// A heading, a number of decimals, and the figure under them.
+type Column = (&'static str, usize, fn(&Totals) -> f64);
+
+/// The means over the seeds, under their headings.
+pub fn rows(contenders: &[Contender]) -> Vec<Vec<String>> {
+    let mut columns: Vec<Column> = vec![
+        ("UPLOADING", 0, |totals| totals.uploading_ticks as f64),
+        ("BUILDING", 0, |totals| totals.building_ticks as f64),
+        ("CALCULATING", 0, |totals| totals.calculating_ticks as f64),
+        ("MONEY", 2, |totals| totals.money),
+        ("ELAPSED", 0, |totals| totals.elapsed_ticks as f64),
+    ];
+    let mishaps: [Column; 4] = [
+        ("LATE", 1, |totals| totals.late as f64),
+        ("WRONG", 1, |totals| totals.wrong as f64),
+        ("STOPPED", 1, |totals| totals.stopped as f64),
+        ("UNFINISHED", 1, |totals| totals.unfinished as f64),
+    ];
+    let has_any = |&(.., figure): &Column| contenders.iter().any(|one| one.mean(figure) > 0.0);
+    columns.extend(mishaps.into_iter().filter(has_any));
+    let head = ["POLICY"].into_iter().chain(columns.iter().map(|column| column.0));
+    let row = |one: &Contender| {
+        let means =
+            columns.iter().map(|&(_, decimals, figure)| format!("{:.decimals$}", one.mean(figure)));
+        [one.name()].into_iter().chain(means).collect()
+    };
+    [head.map(String::from).collect()].into_iter().chain(contenders.iter().map(row)).collect()
+}
+
+impl Contender {
+    fn new(policy: &'static str, has_deadline: bool) -> Self {
+        Self { policy, has_deadline, totals: Vec::new(), timeline: Timeline::default() }
+    }
+
+    pub fn name(&self) -> String {
+        match self.has_deadline {
+            true => format!("{}, in {PACEMAKER}'s time", self.policy),
+            false => self.policy.to_owned(),
+        }
+    }
+
+    fn mean(&self, figure: fn(&Totals) -> f64) -> f64 {
+        self.totals.iter().map(figure).sum::<f64>() / self.totals.len() as f64
+    }
+
+    fn json(&self) -> Value {
+        let deadline = self.has_deadline.then_some(PACEMAKER);
+        json!({ "policy": self.policy, "deadline_of": deadline, "seeds": self.totals })
+    }
+}

@@ -1,0 +1,231 @@
+//! A cluster and its work, as a user describes them. Times are in ticks, which are minutes.
+
+mod check;
+pub mod evergrid;
+mod generate;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::check::Mistake;
+pub use self::generate::{Ranges, Span};
+
+/// Users keep these, so a field is only ever added, with a default.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scenario {
+    /// What reports call it.
+    pub name: String,
+    /// The master and all the data start in the first.
+    pub segments: Vec<Segment>,
+    /// Groups of strangers who come and go.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volunteers: Vec<Volunteers>,
+    /// What runs may read.
+    pub datasets: Vec<Dataset>,
+    /// What they may compute.
+    pub prototypes: Vec<Prototype>,
+    /// What users ask for, in any order.
+    pub requests: Vec<Request>,
+    /// Crashes, and links that fail.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<Fault>,
+    /// Messages that are held up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub late: Option<Late>,
+}
+
+/// Machines that share a link to the others.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Segment {
+    /// Unlike any other's.
+    pub name: String,
+    /// What each machine can receive and send, in Mbit/s.
+    pub inner_mbit: [f64; 2],
+    /// What all can together, from and to other segments.
+    pub outer_mbit: [f64; 2],
+    /// Its nodes.
+    #[serde(default)]
+    pub workers: Vec<Worker>,
+}
+
+/// A node that computes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Worker {
+    /// Unlike any other's.
+    pub name: String,
+    /// MFLOP a second, of each thread.
+    pub mflops: f64,
+    /// How many things it does at once.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub threads: u16,
+    /// In GB of 1024 MB. Without it, there is room for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk_gb: Option<f64>,
+    /// For a tick of all its threads.
+    #[serde(default)]
+    pub price: f64,
+}
+
+/// Each has one thread. When one leaves, a newcomer takes its place.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Volunteers {
+    /// How many are there at once.
+    pub count: u32,
+    /// MFLOP a second.
+    pub mflops: f64,
+    /// What each can receive, in Mbit/s.
+    pub mbit: f64,
+    /// For a tick.
+    pub price: f64,
+    /// The scale of the Weibull distribution of their stays. Without it, they never leave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stay_seconds: Option<f64>,
+    /// Its shape. Below 1, those who have stayed long are the least likely to leave.
+    pub stay_shape: f64,
+    /// The share of them that lie.
+    pub liars: f64,
+    /// The share of a liar's results that are wrong.
+    pub lies: f64,
+}
+
+impl Default for Volunteers {
+    fn default() -> Self {
+        Self {
+            count: 1,
+            mflops: 1000.0,
+            mbit: 20.0,
+            price: 0.0,
+            stay_seconds: None,
+            stay_shape: 1.0,
+            liars: 0.0,
+            lies: 1.0,
+        }
+    }
+}
+
+/// Data that runs read.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Dataset {
+    /// Unlike any other's.
+    pub name: String,
+    /// Of 1024 MB.
+    pub gb: f64,
+    /// The equal pieces in which it travels. By default there is one for each GB.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chunks: Option<u32>,
+}
+
+/// The code of a kind of run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prototype {
+    /// Unlike any other's.
+    pub name: String,
+    /// A run's work for each MB of its dataset.
+    #[serde(default)]
+    pub mflop_per_mb: f64,
+    /// Its work besides.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub mflop: f64,
+    /// What preparing it takes on each worker, the first time.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub build_ticks: f64,
+}
+
+/// A run, or the upload of a dataset ahead of its runs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    /// When it is made. The first tick is 1.
+    #[serde(default = "one")]
+    pub tick: f64,
+    /// The dataset to place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upload: Option<String>,
+    /// The prototype to run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    /// What that reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dataset: Option<String>,
+    /// The equal parts that it is divided into.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub tasks: u32,
+    /// What it may cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<f64>,
+    /// How many ticks after the request it must have begun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_by: Option<f64>,
+    /// And ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<f64>,
+}
+
+impl Request {
+    /// One that is yet to be told what it asks for.
+    pub fn at(tick: f64) -> Self {
+        let (upload, run, dataset, budget, start_by, deadline) = Default::default();
+        Self { tick, upload, run, dataset, tasks: 1, budget, start_by, deadline }
+    }
+}
+
+/// Whoever it strikes loses the work under way, and keeps its disk.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    /// When it begins.
+    pub tick: f64,
+    /// How long it lasts, if not for good.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticks: Option<f64>,
+    /// The worker that crashes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
+    /// The segment whose link to the others fails.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub segment: Option<String>,
+}
+
+/// A late message holds up those behind it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Late {
+    /// The share of messages that are late.
+    pub share: f64,
+    /// By up to this long.
+    pub seconds: f64,
+}
+
+impl Scenario {
+    /// Those of all segments.
+    pub fn workers(&self) -> impl Iterator<Item = &Worker> {
+        self.segments.iter().flat_map(|segment| &segment.workers)
+    }
+}
+
+impl Dataset {
+    pub(crate) fn megabytes(&self) -> f64 {
+        self.gb * 1024.0
+    }
+
+    pub(crate) fn chunk_count(&self) -> u32 {
+        self.chunks.unwrap_or(self.gb.ceil() as u32)
+    }
+}
+
+fn one<T: From<u8>>() -> T {
+    1.into()
+}
+
+fn is_one<T: From<u8> + PartialEq>(number: &T) -> bool {
+    *number == one()
+}
+
+fn is_zero(number: &f64) -> bool {
+    *number == 0.0
+}

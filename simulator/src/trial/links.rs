@@ -1,0 +1,101 @@
+//! How long messages and chunks take.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use taskgrove_protocol::{FromMaster, FromWorker};
+
+use super::machines::{MASTER, Place};
+use super::{Appointment, LATENCY, World, seconds};
+
+/// How many chunks are passing each bottleneck.
+#[derive(Default)]
+pub(super) struct Links(BTreeMap<Bottleneck, u32>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Bottleneck {
+    FromMachine(usize),
+    FromSegment(usize),
+    IntoSegment(usize),
+    IntoMachine(usize),
+}
+
+/// The bottlenecks of one chunk's way.
+#[derive(Default)]
+pub(super) struct Route(Vec<Bottleneck>);
+
+impl Links {
+    pub fn release(&mut self, route: Route) {
+        for bottleneck in route.0 {
+            if let Some(others @ 1..) = self.0.remove(&bottleneck).map(|users| users - 1) {
+                self.0.insert(bottleneck, others);
+            }
+        }
+    }
+}
+
+impl World<'_> {
+    /// A chunk gets an equal share of each link with those that are under way, and keeps that rate.
+    pub(super) fn send_chunk(
+        &mut self,
+        from: usize,
+        to: usize,
+        megabytes: f64,
+    ) -> (Route, Duration) {
+        let (mut route, mut mbit) = (Route::default(), f64::MAX);
+        for (bottleneck, whole) in self.way(from, to) {
+            let users = self.links.0.entry(bottleneck).or_default();
+            *users += 1;
+            mbit = mbit.min(whole / f64::from(*users));
+            route.0.push(bottleneck);
+        }
+        (route, seconds(megabytes * 8.0 / mbit))
+    }
+
+    /// Each with its Mbit/s.
+    fn way(&self, from: usize, to: usize) -> Vec<(Bottleneck, f64)> {
+        use Bottleneck::*;
+        let Place::Segment(here) = self.machine(from).place else {
+            unreachable!("only nodes give chunks");
+        };
+        let source = &self.scenario.segments[here];
+        let (sending, leaving) =
+            ((FromMachine(from), source.inner_mbit[1]), (FromSegment(here), source.outer_mbit[1]));
+        match self.machine(to).place {
+            Place::Segment(there) if there == here => {
+                vec![sending, (IntoMachine(to), source.inner_mbit[0])]
+            }
+            Place::Segment(there) => {
+                let target = &self.scenario.segments[there];
+                let entering = (IntoSegment(there), target.outer_mbit[0]);
+                vec![sending, leaving, entering, (IntoMachine(to), target.inner_mbit[0])]
+            }
+            Place::Outside(group) => {
+                vec![sending, leaving, (IntoMachine(to), self.scenario.volunteers[group].mbit)]
+            }
+        }
+    }
+
+    pub(super) fn tell_master(&mut self, machine: usize, word: FromWorker) {
+        if let Some((delay, stay)) = self.post(machine, 0) {
+            self.agenda.after(delay, Appointment::Hear { machine, stay, word: Box::new(word) });
+        }
+    }
+
+    pub(super) fn order(&mut self, machine: usize, order: FromMaster) {
+        if let Some((delay, stay)) = self.post(machine, 1) {
+            self.agenda.after(delay, Appointment::Obey { machine, stay, order });
+        }
+    }
+
+    /// How long the next message in one `direction` takes, and on which stay, unless it is lost.
+    fn post(&mut self, number: usize, direction: usize) -> Option<(Duration, u32)> {
+        let late =
+            self.scenario.late.filter(|late| number != MASTER && self.rng.f64() < late.share);
+        let delay = LATENCY + seconds(late.map_or(0.0, |late| late.seconds * self.rng.f64()));
+        let machine = self.machines[number].as_mut().filter(|machine| machine.faults == 0)?;
+        let (now, last) = (self.agenda.now(), &mut machine.last_arrivals[direction]);
+        *last = (now + delay).max(*last);
+        Some((*last - now, machine.stay))
+    }
+}

@@ -1,0 +1,177 @@
+//! What a trial tells: a line for each thing that happens, and the totals.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use taskgrove_protocol::Money;
+
+use super::{TICK, World};
+
+/// Messages and exams take milliseconds, for which no further tick is counted.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// One line of the event log.
+#[derive(Debug, Serialize)]
+pub struct Line<'a> {
+    /// In seconds since the first tick began. Work is told of when it ends.
+    pub at: f64,
+    /// What happened.
+    pub event: Happening,
+    /// Where.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<&'a str>,
+    /// For which request, counting from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<usize>,
+    /// The dataset or the prototype.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<&'a str>,
+    /// How long the work took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+    /// Whether it was cut short.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
+}
+
+/// The kinds of line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Happening {
+    /// A worker has fetched a chunk.
+    Uploaded,
+    /// It has prepared a prototype.
+    Built,
+    /// It has computed a task.
+    Calculated,
+    /// A run was asked for.
+    Submitted,
+    /// It has a result.
+    Done,
+    /// Its budget ran out.
+    Stopped,
+    /// A peer has come, or is back.
+    Joined,
+    /// It has left, crashed or been cut off.
+    Left,
+}
+
+/// What a trial came to. Ticks of work are summed over threads, and then rounded up.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize)]
+pub struct Totals {
+    /// Of fetching data.
+    pub uploading_ticks: u64,
+    /// Of preparing prototypes.
+    pub building_ticks: u64,
+    /// Of computing, with checks and abandoned attempts.
+    pub calculating_ticks: u64,
+    /// For all three, to the exact time.
+    pub money: f64,
+    /// Until the last run ended.
+    pub elapsed_ticks: u64,
+    /// The same, unrounded.
+    pub elapsed_seconds: f64,
+    /// The tasks that were computed to their end.
+    pub computations: u64,
+    /// The runs that have a result.
+    pub done: u64,
+    /// Those of them that missed a deadline.
+    pub late: u64,
+    /// Those in which a lie has passed.
+    pub wrong: u64,
+    /// The runs whose budgets ran out.
+    pub stopped: u64,
+    /// The requests that could not be carried out.
+    pub unfinished: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Meter {
+    /// By [`Happening`].
+    work: [Duration; 3],
+    money: Money,
+    elapsed: Duration,
+    ended: u64,
+    counts: Totals,
+}
+
+/// A stretch of one thread's time.
+pub(super) struct Work<'a> {
+    pub kind: Happening,
+    pub request: Option<usize>,
+    pub name: Option<&'a str>,
+    pub began: Duration,
+    pub is_whole: bool,
+}
+
+impl Meter {
+    pub fn on_done(&mut self, is_right: bool, is_late: bool) {
+        self.counts.done += 1;
+        self.counts.wrong += u64::from(!is_right);
+        self.counts.late += u64::from(is_late);
+    }
+
+    pub fn on_ended(&mut self, at: Duration) {
+        (self.elapsed, self.ended) = (at, self.ended + 1);
+    }
+
+    pub fn totals(&self, unfinished: usize) -> Totals {
+        let ticks =
+            |time: Duration| time.saturating_sub(GRACE).div_duration_f64(TICK).ceil() as u64;
+        let [uploading_ticks, building_ticks, calculating_ticks] = self.work.map(ticks);
+        Totals {
+            uploading_ticks,
+            building_ticks,
+            calculating_ticks,
+            money: (self.money.amount() * 1e6).round() / 1e6,
+            elapsed_ticks: ticks(self.elapsed),
+            elapsed_seconds: in_seconds(self.elapsed),
+            stopped: self.ended - self.counts.done,
+            unfinished: unfinished as u64,
+            ..self.counts
+        }
+    }
+}
+
+impl World<'_> {
+    pub(super) fn note_run(&mut self, event: Happening, place: usize) {
+        let name = self.scenario.requests[place].run.as_deref();
+        let line = Line { request: Some(place + 1), name, ..Line::new(self.clock(), event) };
+        (self.log)(&line);
+    }
+
+    pub(super) fn note_presence(&mut self, event: Happening, number: usize) {
+        let line = Line::new(self.clock(), event);
+        let worker = self.machines[number].as_ref().map(|machine| machine.name.as_str());
+        (self.log)(&Line { worker, ..line });
+    }
+
+    pub(super) fn note_work(&mut self, number: usize, work: Work) {
+        let (time, line) = (self.agenda.now() - work.began, Line::new(self.clock(), work.kind));
+        let Some(machine) = &self.machines[number] else { return };
+        self.meter.work[work.kind as usize] += time;
+        self.meter.money += machine.price.for_thread(machine.threads.into(), time);
+        self.meter.counts.computations +=
+            u64::from(work.kind == Happening::Calculated && work.is_whole);
+        (self.log)(&Line {
+            worker: Some(&machine.name),
+            request: work.request.map(|place| place + 1),
+            name: work.name,
+            seconds: Some(in_seconds(time)),
+            abandoned: !work.is_whole,
+            ..line
+        });
+    }
+}
+
+impl Line<'_> {
+    fn new(at: Duration, event: Happening) -> Self {
+        let (worker, request, name, seconds, abandoned) = Default::default();
+        Self { at: in_seconds(at), event, worker, request, name, seconds, abandoned }
+    }
+}
+
+/// To the microsecond.
+fn in_seconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e6
+}

@@ -1,0 +1,252 @@
+//! The machine around each real worker. A thread fetches, builds or computes, one at a time.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use taskgrove_cluster::Worker;
+use taskgrove_protocol::limits::FETCHES;
+use taskgrove_protocol::{AttemptId, BlobId, FromMaster, FromWorker, Money, PeerId, Report, Task};
+
+use super::links::Route;
+use super::log::Work;
+use super::work;
+use super::{Appointment, Happening, World};
+
+/// These two hold all data from the start, and take no tasks. So nothing is copied only to be safe.
+pub(super) const MASTER: usize = 0;
+pub(super) const STORE: usize = 1;
+
+pub(super) struct Machine {
+    pub name: String,
+    pub place: Place,
+    pub threads: u16,
+    mflops: f64,
+    pub price: Money,
+    /// The share of its results that are wrong.
+    pub lies: f64,
+    pub worker: Worker,
+    /// Each blob with when it was last wanted.
+    pub disk: BTreeMap<BlobId, Duration>,
+    pub disk_megabytes: f64,
+    pub used_megabytes: f64,
+    /// The blobs that it has been told to get, each with from where. The first may be under way.
+    pub wanted: VecDeque<(BlobId, usize)>,
+    pub fetching: Option<(Duration, Route)>,
+    queued: VecDeque<Task>,
+    /// Each with when it began.
+    running: BTreeMap<AttemptId, (Task, Duration)>,
+    /// How many of those have a thread. Exams and the master's own calls need none.
+    busy: usize,
+    wake: Option<Duration>,
+    /// How many faults keep it from the master now.
+    pub faults: u32,
+    /// Grows whenever that changes.
+    pub stay: u32,
+    /// Of its messages, and of the master's.
+    pub last_arrivals: [Duration; 2],
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Segment(usize),
+    /// A volunteer of this group.
+    Outside(usize),
+}
+
+/// Ids are in the order of the numbers.
+pub(super) fn id(number: usize) -> PeerId {
+    let mut id = PeerId([0; 32]);
+    id.0[..8].copy_from_slice(&(number as u64).to_be_bytes());
+    id
+}
+
+pub(super) fn number(id: PeerId) -> usize {
+    u64::from_be_bytes(*id.0.first_chunk().expect("an id has 32 bytes")) as usize
+}
+
+fn needs_thread(task: &Task) -> bool {
+    task.call.is_compute() && work::request(task.job).is_some()
+}
+
+/// Whether a machine with this disk has a blob. One that takes no tasks has all.
+pub(super) fn has(disk: &BTreeMap<BlobId, Duration>, threads: u16) -> impl Fn(BlobId) -> bool {
+    move |blob| threads == 0 || blob == work::reference_module() || disk.contains_key(&blob)
+}
+
+impl Machine {
+    pub fn new(name: String, place: Place, threads: u16, mflops: f64, price: f64) -> Self {
+        let is_node = matches!(place, Place::Segment(_));
+        Self {
+            name,
+            place,
+            threads,
+            mflops,
+            price: price.try_into().unwrap_or_default(),
+            lies: 0.0,
+            worker: if is_node {
+                Worker::for_node(threads)
+            } else {
+                Worker::for_volunteer(threads)
+            },
+            disk: BTreeMap::new(),
+            disk_megabytes: f64::MAX,
+            used_megabytes: 0.0,
+            wanted: VecDeque::new(),
+            fetching: None,
+            queued: VecDeque::new(),
+            running: BTreeMap::new(),
+            busy: 0,
+            wake: None,
+            faults: 0,
+            stay: 0,
+            last_arrivals: Default::default(),
+        }
+    }
+
+    pub fn is_node(&self) -> bool {
+        matches!(self.place, Place::Segment(_))
+    }
+
+    pub fn has_free_thread(&self) -> bool {
+        self.busy + usize::from(self.fetching.is_some()) < self.threads.max(1).into()
+    }
+
+    pub fn would_fetch(&self, blob: BlobId) -> bool {
+        self.wanted.len() < FETCHES
+            && !has(&self.disk, self.threads)(blob)
+            && self.wanted.iter().all(|&(other, _)| other != blob)
+    }
+}
+
+impl World<'_> {
+    pub(super) fn machine(&self, number: usize) -> &Machine {
+        self.machines[number].as_ref().expect("it has not left")
+    }
+
+    pub(super) fn machine_mut(&mut self, number: usize) -> &mut Machine {
+        self.machines[number].as_mut().expect("it has not left")
+    }
+
+    pub(super) fn is_on(&self, number: usize, stay: u32) -> bool {
+        self.machines[number].as_ref().is_some_and(|machine| machine.stay == stay)
+    }
+
+    pub(super) fn obey(&mut self, number: usize, order: FromMaster) {
+        match order {
+            FromMaster::Grant(tasks) => self.take(number, tasks),
+            FromMaster::Revoke(attempts) => self.machine_mut(number).worker.on_revoke(attempts),
+            FromMaster::Fetch { blob, holders } => {
+                let mut holders = holders.into_iter().map(self::number);
+                let source = holders.find(|&holder| self.machine(holder).faults == 0);
+                let machine = self.machine_mut(number);
+                if machine.would_fetch(blob) {
+                    machine.wanted.push_back((blob, source.unwrap_or(MASTER)));
+                }
+            }
+            FromMaster::Title(_) | FromMaster::Score(_) => return,
+        }
+        self.attend(number);
+    }
+
+    /// The master hears of data that would not fit as it does of any fetch that has failed.
+    fn take(&mut self, number: usize, mut tasks: Vec<Task>) {
+        let (now, room) = (self.now(), self.machine(number).disk_megabytes);
+        let size =
+            |task: &Task| task.blobs().map(|blob| self.catalogue.megabytes(blob)).sum::<f64>();
+        let hopeless: Vec<_> = tasks.extract_if(.., |task| size(task) > room).collect();
+        let Machine { worker, disk, threads, .. } = self.machine_mut(number);
+        for blob in tasks.iter().flat_map(Task::blobs) {
+            disk.entry(blob).and_modify(|wanted| *wanted = now.0);
+        }
+        worker.on_grant(now, tasks, has(disk, *threads));
+        for task in hopeless {
+            let disk = &self.machine(number).disk;
+            let lacking = task.blobs().filter(|blob| !disk.contains_key(blob)).collect();
+            self.tell_master(number, FromWorker::Dropped(lacking));
+        }
+    }
+
+    /// Does whatever the worker now wants.
+    pub(super) fn attend(&mut self, number: usize) {
+        let now = self.now();
+        let Some(machine) = self.machines[number].as_mut() else { return };
+        machine.worker.handle_timeout(now);
+        let (aborts, tasks) = (machine.worker.poll_aborts(), machine.worker.poll_tasks());
+        let words = machine.worker.poll_messages(now);
+        let wake = machine.worker.poll_timeout().map(|wake| wake.0);
+        if std::mem::replace(&mut machine.wake, wake) != wake
+            && let Some(wake) = wake
+        {
+            self.agenda.after(wake - now.0, Appointment::Wake(number));
+        }
+        words.into_iter().for_each(|word| self.tell_master(number, word));
+        aborts.into_iter().flatten().for_each(|attempt| self.abort(number, attempt));
+        for task in tasks.into_iter().flatten() {
+            match needs_thread(&task) {
+                true => self.machine_mut(number).queued.push_back(task),
+                false => self.compute(number, task),
+            }
+        }
+        while self.machine(number).has_free_thread()
+            && let Some(task) = self.machine_mut(number).queued.pop_front()
+        {
+            self.compute(number, task);
+        }
+        self.ask_for_blobs(number);
+        self.fetch_next(number);
+    }
+
+    fn compute(&mut self, number: usize, task: Task) {
+        let (now, took) =
+            (self.agenda.now(), self.catalogue.duration(&task, self.machine(number).mflops));
+        self.agenda.after(took, Appointment::Computed(number, task.attempt));
+        let machine = self.machine_mut(number);
+        machine.busy += usize::from(needs_thread(&task));
+        machine.running.insert(task.attempt, (task, now));
+    }
+
+    pub(super) fn on_computed(&mut self, number: usize, attempt: AttemptId) {
+        let Some((task, began)) = self.stop(number, attempt, true) else { return };
+        let lies = self.machine(number).lies;
+        let is_lie = lies > 0.0 && needs_thread(&task) && self.rng.f64() < lies;
+        let outcome = if is_lie { work::lie() } else { self.catalogue.outcome(&task) };
+        if needs_thread(&task) {
+            self.fruitless = 0;
+        }
+        let now = self.now();
+        self.machine_mut(number).worker.on_ran(now, Report::new(attempt, outcome, now.0 - began));
+        self.attend(number);
+    }
+
+    fn abort(&mut self, number: usize, attempt: AttemptId) {
+        self.machine_mut(number).queued.retain(|task| task.attempt != attempt);
+        self.stop(number, attempt, false);
+    }
+
+    fn stop(
+        &mut self,
+        number: usize,
+        attempt: AttemptId,
+        is_whole: bool,
+    ) -> Option<(Task, Duration)> {
+        let machine = self.machines[number].as_mut()?;
+        let (task, began) = machine.running.remove(&attempt)?;
+        if needs_thread(&task) {
+            machine.busy -= 1;
+            let (kind, request) = (Happening::Calculated, work::request(task.job));
+            self.note_work(number, Work { kind, request, name: None, began, is_whole });
+        }
+        Some((task, began))
+    }
+
+    /// All that a machine was doing comes to nothing.
+    pub(super) fn interrupt(&mut self, number: usize) {
+        let Some(machine) = self.machines[number].as_mut() else { return };
+        machine.worker.on_master_lost();
+        for attempt in machine.worker.poll_aborts().into_iter().flatten() {
+            self.abort(number, attempt);
+        }
+        self.end_fetch(number, false);
+        self.machine_mut(number).wanted.clear();
+    }
+}

@@ -1,0 +1,141 @@
+//! Who is there: the nodes but for their faults, and volunteers for as long as they stay.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use taskgrove_cluster::SILENCE;
+use taskgrove_protocol::{FromWorker, Kind, Profile, frame};
+
+use super::machines::{self, MASTER, Machine, Place, STORE};
+use super::{Appointment, Happening, World, seconds};
+
+impl World<'_> {
+    pub(super) fn populate(&mut self) {
+        let scenario = self.scenario;
+        for name in ["master", "store"] {
+            self.add(Machine::new(
+                name.into(),
+                Place::Segment(0),
+                0,
+                self.catalogue.best_mflops,
+                0.0,
+            ));
+        }
+        for (place, segment) in scenario.segments.iter().enumerate() {
+            for worker in &segment.workers {
+                let (name, place) = (worker.name.clone(), Place::Segment(place));
+                let mut machine =
+                    Machine::new(name, place, worker.threads, worker.mflops, worker.price);
+                machine.disk_megabytes = worker.disk_gb.map_or(f64::MAX, |gb| gb * 1024.0);
+                self.add(machine);
+            }
+        }
+        for (group, volunteers) in scenario.volunteers.iter().enumerate() {
+            (0..volunteers.count).for_each(|_| self.welcome(group));
+        }
+        for (place, fault) in scenario.faults.iter().enumerate() {
+            self.at_tick(fault.tick, Appointment::Strike(place));
+            if let Some(ticks) = fault.ticks {
+                self.at_tick(fault.tick + ticks, Appointment::Mend(place));
+            }
+        }
+    }
+
+    fn add(&mut self, machine: Machine) {
+        self.machines.push(Some(Box::new(machine)));
+        self.connect(self.machines.len() - 1);
+    }
+
+    fn welcome(&mut self, group: usize) {
+        let (kind, number) = (&self.scenario.volunteers[group], self.machines.len());
+        let name = format!("volunteer-{number}");
+        let mut machine = Machine::new(name, Place::Outside(group), 1, kind.mflops, kind.price);
+        machine.lies = if self.rng.f64() < kind.liars { kind.lies } else { 0.0 };
+        self.add(machine);
+        if let Some(scale) = kind.stay_seconds {
+            let stay = scale * libm::pow(-libm::log(1.0 - self.rng.f64()), kind.stay_shape.recip());
+            self.agenda.after(seconds(stay), Appointment::Leave(number));
+        }
+    }
+
+    pub(super) fn leave(&mut self, number: usize) {
+        self.interrupt(number);
+        self.note_presence(Happening::Left, number);
+        self.scheduler.remove(self.now(), machines::id(number));
+        if let Some(Place::Outside(group)) = self.machines[number].take().map(|gone| gone.place) {
+            self.welcome(group);
+        }
+    }
+
+    fn connect(&mut self, number: usize) {
+        let (now, id, machine) = (self.now(), machines::id(number), self.machine(number));
+        let address = SocketAddr::from((Ipv4Addr::from_bits(number as u32), 1));
+        let kind = if machine.is_node() { Kind::Node } else { Kind::Native };
+        let profile = Profile { price: machine.price, ..Profile::new(kind, machine.threads) };
+        let (enlist, name) = (machine.worker.enlist(profile), machine.name.clone());
+        let held: Vec<_> = match number {
+            MASTER | STORE => self.catalogue.blobs().collect(),
+            _ => machine.disk.keys().copied().filter(|_| machine.is_node()).collect(),
+        };
+        match kind {
+            _ if number == MASTER => {}
+            Kind::Node => self.scheduler.add_node(now, id, address),
+            _ => self.scheduler.add_volunteer(now, id, name, address),
+        }
+        self.scheduler.handle(now, id, enlist);
+        for blobs in frame::batches(held) {
+            self.scheduler.handle(now, id, FromWorker::Holding(blobs));
+        }
+        self.nudge_scheduler();
+        if number > STORE {
+            self.note_presence(Happening::Joined, number);
+        }
+    }
+
+    /// When the master's own segment is cut off, all the others are.
+    fn victims(&self, fault: usize) -> Vec<usize> {
+        let (fault, segments) = (&self.scenario.faults[fault], &self.scenario.segments);
+        let cut = segments.iter().position(|segment| Some(&segment.name) == fault.segment.as_ref());
+        let is_struck = |machine: &Machine| match (cut, machine.place) {
+            (_, Place::Outside(_)) => false,
+            (None, _) => Some(&machine.name) == fault.worker.as_ref(),
+            (Some(0), Place::Segment(segment)) => segment != 0,
+            (Some(cut), Place::Segment(segment)) => segment == cut,
+        };
+        let workers = STORE + 1..=STORE + self.scenario.workers().count();
+        workers.filter(|&number| is_struck(self.machine(number))).collect()
+    }
+
+    pub(super) fn strike(&mut self, fault: usize) {
+        for number in self.victims(fault) {
+            let machine = self.machine_mut(number);
+            machine.faults += 1;
+            if machine.faults == 1 {
+                machine.stay += 1;
+                let miss = Appointment::Miss { machine: number, stay: machine.stay };
+                self.agenda.after(SILENCE, miss);
+                self.interrupt(number);
+                self.note_presence(Happening::Left, number);
+            }
+        }
+    }
+
+    /// The master notices a silence, unless that has ended.
+    pub(super) fn miss(&mut self, number: usize, stay: u32) {
+        if self.machine(number).stay == stay {
+            self.scheduler.remove(self.now(), machines::id(number));
+            self.nudge_scheduler();
+        }
+    }
+
+    pub(super) fn mend(&mut self, fault: usize) {
+        for number in self.victims(fault) {
+            let machine = self.machine_mut(number);
+            machine.faults -= 1;
+            if machine.faults == 0 {
+                machine.stay += 1;
+                self.scheduler.remove(self.now(), machines::id(number));
+                self.connect(number);
+            }
+        }
+    }
+}

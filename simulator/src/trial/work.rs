@@ -1,0 +1,188 @@
+//! A scenario's runs as task trees, and its data and code as blobs.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use taskgrove_protocol::{
+    BlobId, Call, Child, JobId, Outcome, Payload, Reference, Split, Task, frame,
+};
+
+use super::{seconds, ticks};
+use crate::scenario::Scenario;
+
+const FAN_OUT: u64 = 1024;
+
+/// What the reference task takes the slowest machine.
+const EXAM: Duration = Duration::from_millis(20);
+
+pub(super) struct Catalogue {
+    items: BTreeMap<BlobId, Item>,
+    /// One for each request.
+    pub orders: Vec<Order>,
+    /// The master is as fast as the fastest.
+    pub best_mflops: f64,
+    exam_mflop: f64,
+}
+
+/// What a blob stands for, with its place in the scenario.
+#[derive(Clone, Copy)]
+pub(super) enum Item {
+    Chunk { dataset: usize, megabytes: f64 },
+    Module { prototype: usize, build: Duration },
+}
+
+pub(super) struct Order {
+    /// None for an upload.
+    pub module: Option<BlobId>,
+    pub chunks: Vec<BlobId>,
+    pub mflop: f64,
+    tasks: u64,
+}
+
+/// The input of a vertex: some of a request's tasks.
+#[derive(Serialize, Deserialize)]
+struct Part {
+    first: u64,
+    count: u64,
+}
+
+pub(super) fn reference() -> Reference {
+    let (prototype, input) = (reference_module().into(), Reference::SEED.to_owned());
+    Reference { name: "trial".to_owned(), version: 1, prototype, input }
+}
+
+pub(super) fn reference_module() -> BlobId {
+    BlobId([0; 32])
+}
+
+pub(super) fn job(request: usize) -> JobId {
+    JobId(request as u64 + 1)
+}
+
+/// None for a reference task.
+pub(super) fn request(job: JobId) -> Option<usize> {
+    (job.0 as usize).checked_sub(1)
+}
+
+impl Catalogue {
+    pub fn new(scenario: &Scenario) -> Self {
+        let (mut items, mut datasets, mut prototypes) =
+            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let mut add = |item| {
+            let blob = BlobId::of(&(items.len() as u64).to_le_bytes());
+            items.insert(blob, item);
+            blob
+        };
+        for (place, dataset) in scenario.datasets.iter().enumerate() {
+            let megabytes = dataset.megabytes() / f64::from(dataset.chunk_count());
+            let chunk = |_| add(Item::Chunk { dataset: place, megabytes });
+            let chunks: Vec<_> = (0..dataset.chunk_count()).map(chunk).collect();
+            datasets.insert(&dataset.name, (chunks, dataset.megabytes()));
+        }
+        for (place, code) in scenario.prototypes.iter().enumerate() {
+            let module = add(Item::Module { prototype: place, build: ticks(code.build_ticks) });
+            prototypes.insert(&code.name, (module, code));
+        }
+        let orders = scenario.requests.iter().map(|request| {
+            let dataset = request.upload.as_ref().or(request.dataset.as_ref());
+            let (chunks, megabytes) =
+                dataset.map(|name| datasets[name].clone()).unwrap_or_default();
+            let (module, code) = request.run.as_ref().map(|name| prototypes[name]).unzip();
+            let mflop = code.map_or(0.0, |code| code.mflop + code.mflop_per_mb * megabytes);
+            Order { module, chunks, mflop, tasks: request.tasks.into() }
+        });
+        let volunteers = scenario.volunteers.iter().map(|group| group.mflops);
+        let speeds: Vec<_> =
+            scenario.workers().map(|worker| worker.mflops).chain(volunteers).collect();
+        Self {
+            orders: orders.collect(),
+            items,
+            best_mflops: speeds.iter().copied().fold(0.0, f64::max),
+            exam_mflop: speeds.iter().copied().fold(f64::MAX, f64::min) * EXAM.as_secs_f64(),
+        }
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
+        self.items.keys().copied()
+    }
+
+    pub fn item(&self, blob: BlobId) -> Item {
+        self.items[&blob]
+    }
+
+    pub fn megabytes(&self, blob: BlobId) -> f64 {
+        match self.items.get(&blob) {
+            Some(&Item::Chunk { megabytes, .. }) => megabytes,
+            _ => 0.0,
+        }
+    }
+
+    /// Dividing and merging take no time.
+    pub fn duration(&self, task: &Task, mflops: f64) -> Duration {
+        let mflop = match request(task.job).map(|request| &self.orders[request]) {
+            None => self.exam_mflop,
+            Some(order) if task.call.is_compute() => order.mflop / order.tasks as f64,
+            Some(_) => 0.0,
+        };
+        seconds(mflop / mflops)
+    }
+
+    /// Task `n` gives `n + 1`, and a merge the sum.
+    pub fn outcome(&self, task: &Task) -> Outcome {
+        let Some(order) = request(task.job).map(|request| &self.orders[request]) else {
+            return Outcome::Output(Payload::default());
+        };
+        match &task.call {
+            Call::Divide(input) => order.divide(read(input)),
+            Call::Compute(input) => Outcome::Output(number(read::<Part>(input).first + 1)),
+            Call::Merge { outputs, .. } => {
+                Outcome::Output(number(outputs.iter().map(read::<u64>).sum()))
+            }
+            Call::Validate { .. } | Call::Solve(_) | Call::Program(_) => Outcome::Leaf,
+        }
+    }
+}
+
+impl Order {
+    pub fn input(&self) -> Payload {
+        self.part(0, self.tasks)
+    }
+
+    /// Any lie makes a result less than this.
+    pub fn right_result(&self) -> Payload {
+        number(self.tasks * (self.tasks + 1) / 2)
+    }
+
+    /// A task reads the chunks that its share of the dataset touches.
+    fn part(&self, first: u64, end: u64) -> Payload {
+        let chunks = self.chunks.len() as u64;
+        let (from, to) = (first * chunks / self.tasks, (end * chunks).div_ceil(self.tasks));
+        let blobs = self.chunks[from as usize..to as usize].to_vec();
+        Payload { blobs, ..frame::encode(&Part { first, count: end - first }).into() }
+    }
+
+    fn divide(&self, Part { first, count }: Part) -> Outcome {
+        let width = count.min(FAN_OUT);
+        let child = |place| {
+            let [first, end] = [place, place + 1].map(|place| first + count * place / width);
+            Child { input: self.part(first, end), prototype: None, leaf: end - first == 1 }
+        };
+        let split =
+            || Split { state: Payload::default(), children: (0..width).map(child).collect() };
+        if count == 1 { Outcome::Leaf } else { Outcome::Split(split()) }
+    }
+}
+
+/// All liars tell the same.
+pub(super) fn lie() -> Outcome {
+    Outcome::Output(number(0))
+}
+
+fn number(number: u64) -> Payload {
+    frame::encode(&number).into()
+}
+
+fn read<T: serde::de::DeserializeOwned>(payload: &Payload) -> T {
+    frame::decode(&payload.bytes).expect("a trial garbles nothing")
+}

@@ -1,0 +1,124 @@
+//! A scenario's totals are right and repeatable, and tell the policies apart.
+
+use serde_json::{Value, json};
+use taskgrove_cluster::policy_names;
+use taskgrove_protocol::Terms;
+use taskgrove_simulator::scenario::{Ranges, Scenario};
+use taskgrove_simulator::{Totals, Trial};
+
+fn trial(policy: &str) -> Trial {
+    Trial {
+        terms: Terms { policy: Some(policy.to_owned()), ..Terms::default() },
+        ..Trial::default()
+    }
+}
+
+fn play(trial: &Trial, scenario: &Scenario) -> (Totals, Vec<Value>) {
+    scenario.check().expect("it has no mistake");
+    let mut log = Vec::new();
+    (trial.run(scenario, &mut |line| log.push(json!(line))), log)
+}
+
+/// The dataset is 7680 MB, and a run 7,680,000 MFLOP. So `near` needs 8 ticks to get it and 20 for a
+/// run, and `far` 16 and 10.
+fn tiny(changes: Value) -> Scenario {
+    let run = |tick| json!({"tick": tick, "run": "p", "dataset": "d"});
+    let mut scenario = json!({
+        "segments": [
+            {"name": "a", "inner_mbit": [128, 128], "outer_mbit": [999, 999],
+             "workers": [{"name": "near", "mflops": 6400, "price": 0.5}]},
+            {"name": "b", "inner_mbit": [999, 999], "outer_mbit": [64, 999],
+             "workers": [{"name": "far", "mflops": 12800, "price": 2}]},
+        ],
+        "datasets": [{"name": "d", "gb": 7.5}],
+        "prototypes": [{"name": "p", "mflop_per_mb": 1000}],
+        "requests": [run(1), run(31), run(61)],
+    });
+    for (pointer, value) in changes.as_object().into_iter().flatten() {
+        let (parent, key) = pointer.rsplit_once('/').expect("it is a pointer");
+        scenario.pointer_mut(parent).expect("the parent is there")[key] = value.clone();
+    }
+    serde_json::from_value(scenario).expect("it is well formed")
+}
+
+#[track_caller]
+fn check(trial: &Trial, changes: Value, ticks: [u64; 4], money: f64) {
+    let (totals, _) = play(trial, &tiny(changes));
+    let Totals { uploading_ticks, building_ticks, calculating_ticks, elapsed_ticks, .. } = totals;
+    assert_eq!([uploading_ticks, building_ticks, calculating_ticks, elapsed_ticks], ticks);
+    assert!((totals.money - money).abs() < 0.01, "{totals:?}");
+}
+
+#[test]
+fn totals_match_sums_worked_on_paper() {
+    // Near, far and near again, each idle when its run comes.
+    check(&trial("round-robin"), json!({}), [8 + 16, 2, 20 + 10 + 20, 80], 49.0 * 0.5 + 27.0 * 2.0);
+    // Far would end the first at 27, and near at 29, but no link has been timed.
+    check(&trial("balanced"), json!({}), [16, 1, 30, 70], 47.0 * 2.0);
+    check(
+        &Trial { deadline: Some(200.0), ..trial("balanced") },
+        json!({}),
+        [8, 1, 60, 80],
+        69.0 * 0.5,
+    );
+}
+
+#[test]
+fn a_crash_or_a_cut_link_loses_the_work_and_keeps_the_data() {
+    // Far is gone from 3 ticks into its first run until 25. Near does that from 20 to 49, with the
+    // 1.5 s that the master takes to notice.
+    for fault in ["worker", "segment"] {
+        let name = if fault == "worker" { "far" } else { "b" };
+        let changes = json!({"/faults": [{"tick": 21, "ticks": 5, fault: name}]});
+        check(&trial("balanced"), changes, [16 + 8, 2, 3 + 20 + 20, 70], 40.0 * 2.0 + 29.0 * 0.5);
+    }
+}
+
+#[test]
+fn a_small_disk_is_passed_over_and_a_hopeless_run_is_reported() {
+    let (far, near) = ("/segments/1/workers/0/disk_gb", "/segments/0/workers/0/disk_gb");
+    for policy in policy_names() {
+        assert_eq!(play(&trial(policy), &tiny(json!({far: 7}))).0.done, 3, "{policy}");
+    }
+    assert_eq!(play(&trial("balanced"), &tiny(json!({far: 7, near: 7}))).0.unfinished, 3);
+}
+
+#[test]
+fn a_run_stops_at_its_budget() {
+    let (totals, _) = play(&trial("balanced"), &tiny(json!({"/requests/2/budget": 5})));
+    assert_eq!((totals.done, totals.stopped, totals.calculating_ticks), (2, 1, 23));
+}
+
+#[test]
+fn a_seed_gives_the_same_log_with_churn_liars_and_late_messages() {
+    let scenario = tiny(json!({
+        "/volunteers": [{"count": 30, "mflops": 5000, "stay_seconds": 20, "stay_shape": 0.6, "liars": 0.2}],
+        "/late": {"share": 0.05, "seconds": 0.5},
+        "/prototypes": [{"name": "p", "mflop": 3e6, "build_ticks": 0}],
+        "/requests": [{"run": "p", "tasks": 1500}],
+    }));
+    for policy in policy_names() {
+        let [first, again, other] =
+            [1, 1, 2].map(|seed| play(&Trial { seed, ..trial(policy) }, &scenario));
+        assert!(first == again && first != other, "{policy}");
+        assert_eq!((first.0.done, first.0.wrong), (1, 0), "{policy}");
+    }
+}
+
+#[test]
+fn each_policy_wins_where_it_should() {
+    let scenario = Ranges::USUAL.generate(1);
+    let total = |trial: Trial| trial.run(&scenario, &mut |_| {});
+    let [balanced, random, fastest, cheapest] =
+        ["balanced", "random", "fastest", "cheapest"].map(|policy| total(trial(policy)));
+    assert!(fastest.calculating_ticks < random.calculating_ticks.min(cheapest.calculating_ticks));
+    assert!(cheapest.money < random.money.min(fastest.money));
+    assert!(
+        [random, fastest, cheapest]
+            .iter()
+            .all(|other| balanced.elapsed_ticks < other.elapsed_ticks)
+    );
+    let thrifty =
+        total(Trial { deadline: Some(fastest.elapsed_ticks as f64), ..trial("balanced") });
+    assert!(thrifty.money < fastest.money && thrifty.late == 0, "{thrifty:?} against {fastest:?}");
+}
