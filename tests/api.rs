@@ -30,8 +30,11 @@ fn prototypes_are_registered_listed_and_run_at_any_node() {
     assert_eq!(first["hash"], BlobId::of(PRIMES.as_bytes()).to_string());
     let other = user.at(format!("http://{}", lab.address(2)));
     assert_eq!(other.get("/prototypes/primes").json(200), first);
-    assert_eq!(names(&other.get("/prototypes")), ["determinant", "integral", "pi", "primes"]);
-    assert_eq!(names(&other.get("/prototypes?sort=-name&skip=1&limit=2")), ["pi", "integral"]);
+    assert_eq!(
+        names(&other.get("/prototypes")),
+        ["determinant", "integral", "pi", "primes", "wordcount"]
+    );
+    assert_eq!(names(&other.get("/prototypes?sort=-name&skip=2&limit=2")), ["pi", "integral"]);
     let job = other.start(
         "/jobs",
         json!({ "prototype": "primes", "input": { "from": 0, "to": 1000 }, "replicas": 2 }),

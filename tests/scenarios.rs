@@ -70,9 +70,11 @@ fn the_sample_of_evergrid_loads_as_it_is() {
     if !sample.exists() {
         return;
     }
-    // Its three runs are 2 GB at 6888, 8 GB at 13382 and 2 GB at 8595 MFLOP per MB, all on the fastest.
+    // Its runs are 2 GB at 6888, 8 GB at 13382 and 2 GB at 8595 MFLOP per MB. The fastest worker then
+    // has three uploads and two runs queued, and so the last goes to the second fastest.
     let totals = Lab::empty().json(&format!("sim run {} --policy fastest", sample.display()));
-    let ticks = (2.0 * 6888.0 + 8.0 * 13382.0 + 2.0 * 8595.0) * 1024.0 / 16857.0 / 60.0_f64;
+    let ticks =
+        ((2.0 * 6888.0 + 8.0 * 13382.0) / 16857.0 + 2.0 * 8595.0 / 16357.0) * 1024.0 / 60.0_f64;
     assert_eq!(
         (&totals["done"], &totals["calculating_ticks"]),
         (&json!(3), &json!(ticks.ceil() as u64))

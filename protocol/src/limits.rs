@@ -300,6 +300,8 @@ pub const SITES: usize = 100;
 
 /// One file of a scenario.
 pub const SCENARIO_BYTES: usize = 8 * MIB;
+/// Its workers. Two further nodes are the master, and the home of its data.
+pub const SCENARIO_WORKERS: u64 = NODES as u64 - 2;
 /// Volunteers that are there at once.
 pub const SCENARIO_VOLUNTEERS: u64 = 100_000;
 /// Tasks of all its runs.

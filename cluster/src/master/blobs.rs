@@ -82,6 +82,7 @@ impl Master {
         if let Some(hand) = self.crew.get_mut(&peer)
             && let Some(since) = hand.fetching.take()
         {
+            hand.supplied = host.now;
             hand.blob_time = Some(smooth(hand.blob_time, host.now - since));
             self.blobs.usual_time = Some(smooth(self.blobs.usual_time, host.now - since));
         }

@@ -36,6 +36,8 @@ pub(super) struct Hand {
     pub reported: Instant,
     /// Since when it has been waiting for its next blob.
     pub fetching: Option<Instant>,
+    /// When the last one came.
+    pub supplied: Instant,
     /// How long it has lately waited for each.
     pub blob_time: Option<Duration>,
     /// Volunteers and the master's own worker have none.
@@ -68,6 +70,7 @@ impl Hand {
             pace: None,
             reported: since,
             fetching: None,
+            supplied: since,
             blob_time: None,
             replica: None,
             visit: None,

@@ -79,6 +79,8 @@ pub(crate) struct Master {
     next_review: Instant,
     next_scores: Instant,
     next_census: Instant,
+    /// Since the last one.
+    has_ended_tasks: bool,
     next_bill: Instant,
 }
 
@@ -107,6 +109,7 @@ impl Master {
             next_review: host.now,
             next_scores: host.now,
             next_census: host.now,
+            has_ended_tasks: false,
             next_bill: host.now,
         }
     }
@@ -272,6 +275,9 @@ impl Master {
         self.post_scores(host);
         self.suspend_dawdlers(host.now);
         self.runs.values_mut().for_each(|run| run.polls.catch_up());
+        if std::mem::take(&mut self.has_ended_tasks) {
+            self.runs.values_mut().for_each(|run| run.plan.revise());
+        }
         self.stir_all();
     }
 

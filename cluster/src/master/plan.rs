@@ -32,8 +32,9 @@ pub(super) struct Plan {
 #[derive(Clone, Copy)]
 pub(super) struct Booking {
     pub peer: PeerId,
-    /// How long it is expected to take there.
-    pub time: Duration,
+    /// How long it is expected to take there, to get its blobs and then to compute.
+    fetch: Duration,
+    pub compute: Duration,
 }
 
 impl Plan {
@@ -68,6 +69,13 @@ impl Plan {
     /// Something has changed that the policy should hear of at once.
     pub fn reconsider(&mut self) {
         self.due = self.due.map(|_| Instant::default());
+    }
+
+    /// A forecast is better the later it is made.
+    pub fn revise(&mut self) {
+        if self.policy.revises() {
+            self.booked.clear();
+        }
     }
 }
 
@@ -119,7 +127,8 @@ impl Master {
             Assignment::To(peer) => {
                 let Some(worker) = workers.iter().find(|worker| worker.id == peer) else { return };
                 let plan = &mut self.run_mut(job).plan;
-                plan.booked.insert(path, Booking { peer, time: worker.fetch + worker.compute });
+                plan.booked
+                    .insert(path, Booking { peer, fetch: worker.fetch, compute: worker.compute });
                 plan.hired = Some(BTreeSet::new());
                 self.turns.insert(name, peer);
             }
@@ -138,8 +147,7 @@ impl Master {
 
     fn workers_for(&self, host: &Host, job: JobId, path: &Path) -> Vec<Worker> {
         let run = &self.runs[&job];
-        let input = run.tree.input(path).into_iter().flat_map(|input| &input.blobs);
-        let needs: Vec<_> = input.copied().chain(run.tree.prototype(path).blobs()).collect();
+        let needs = run.needs(path);
         let able = run.roster.able.iter().copied().filter(|&peer| self.may_take(peer, job, path));
         let mut workers = self.workers(host, able, run.work(path));
         for worker in &mut workers {
@@ -159,16 +167,13 @@ impl Master {
         let mut queues = BTreeMap::<_, (usize, Duration)>::new();
         for booking in self.runs.values().flat_map(|run| run.plan.booked.values()) {
             let (count, time) = queues.entry(booking.peer).or_default();
-            (*count, *time) = (*count + 1, *time + booking.time);
+            (*count, *time) = (*count + 1, *time + booking.fetch + booking.compute);
         }
         let worker = |id| {
             let (hand, holding) = (&self.crew[&id], self.leases.holding(id));
             let (booked, booked_time) = queues.get(&id).copied().unwrap_or_default();
             let (threads, tasks) = (hand.threads.max(1), holding.attempts.len() + booked);
-            let spent =
-                holding.attempts.first().map(|&first| self.age(host.now, &self.leases[first]));
-            let held =
-                (holding.cost.time / threads as u32).saturating_sub(spent.unwrap_or_default());
+            let busy = || self.time_held(host.now, id) + booked_time / threads as u32;
             Worker {
                 id,
                 threads,
@@ -176,16 +181,25 @@ impl Master {
                 trust: hand.trust,
                 holds: false,
                 queued: tasks / threads + self.placements.under_way(id),
-                wait: if tasks < threads {
-                    Duration::ZERO
-                } else {
-                    held + booked_time / threads as u32
-                },
+                wait: if tasks < threads { Duration::ZERO } else { busy() },
                 fetch: Duration::ZERO,
                 compute: bounded(work.unwrap_or(NOMINAL).mul_f64(hand.qualification.slowness)),
             }
         };
         peers.map(worker).collect()
+    }
+
+    /// How long `peer` still needs for what it holds. A task begins only when its blobs are there.
+    fn time_held(&self, now: Instant, peer: PeerId) -> Duration {
+        let (hand, holding) = (&self.crew[&peer], self.leases.holding(peer));
+        let whole = holding.cost.time / hand.threads.max(1) as u32;
+        let Some(lease) = holding.attempts.first().map(|&first| &self.leases[first]) else {
+            return whole;
+        };
+        match hand.fetching {
+            Some(_) => whole + self.fetch_time(peer, &self.runs[&lease.job].needs(&lease.path)),
+            None => whole.saturating_sub(self.age(now, lease).min(now - hand.supplied)),
+        }
     }
 
     /// A link that has carried nothing yet is taken to be like the others.
@@ -197,6 +211,11 @@ impl Master {
 }
 
 impl Run {
+    fn needs(&self, path: &Path) -> Vec<BlobId> {
+        let Some(input) = self.tree.input(path) else { return Vec::new() };
+        input.blobs.iter().copied().chain(self.tree.prototype(path).blobs()).collect()
+    }
+
     /// How long the task at `path` would take the master, if anything is known of that.
     fn work(&self, path: &Path) -> Option<Duration> {
         let estimate = || Some(bounded(self.spec.terms.estimate?).mul_f64(self.tree.share(path)));

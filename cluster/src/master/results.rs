@@ -108,6 +108,7 @@ impl Master {
             keep_timeline(host, lease.job, run);
         }
         if lease.cost.is_some() {
+            self.has_ended_tasks = true;
             self.charge(host, lease.job, peer, billed);
         }
         let Report { outcome, took, mut log, .. } = report;

@@ -141,7 +141,7 @@ impl Run {
 
     /// What the task at `path` would take on `peer`. An untried one takes the whole lookahead.
     pub fn cost(&self, path: &Path, peer: PeerId) -> Cost {
-        let booked = self.plan.booked.get(path).map(|booking| booking.time);
+        let booked = self.plan.booked.get(path).map(|booking| booking.compute);
         Cost {
             time: booked.or_else(|| self.paces.get(&peer).copied()).unwrap_or(LOOKAHEAD),
             bytes: self.tree.input(path).map_or(0, |input| input.size()) + self.output_bytes,

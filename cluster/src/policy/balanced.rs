@@ -10,8 +10,9 @@ use super::{Assignment, Demand, Policy, Worker};
 /// Of a deadline, one part in this many is kept in hand. As much may go on timing the first tasks.
 const MARGIN: u32 = 10;
 
-/// Keeps the time of a usable result finite.
-const LEAST_TRUST: f64 = 0.001;
+/// Links are shared, so a fetch is taken to hold up this many others. On generated scenarios anything
+/// from 3 to 8 does about as well, and 0 makes them a fifth slower.
+const BYSTANDERS: u32 = 4;
 
 pub(super) struct Balanced;
 
@@ -29,6 +30,10 @@ impl Policy for Balanced {
 
     fn has_opinions(&self, terms: &Terms) -> bool {
         terms.deadline.is_some() || terms.estimate.is_some()
+    }
+
+    fn revises(&self) -> bool {
+        true
     }
 }
 
@@ -54,15 +59,20 @@ fn hire(job: &Demand, deadline: Duration, workers: &[Worker]) -> Option<Vec<Peer
     (tasks >= job.tasks && !hired.is_empty()).then_some(hired)
 }
 
-/// For a usable result.
+/// A task that comes to nothing is done again, but elsewhere. So one crash shuts no worker out for good.
 fn task_time(worker: &Worker) -> Duration {
-    (worker.fetch + worker.compute).div_f64(worker.trust.max(LEAST_TRUST))
+    (worker.fetch + worker.compute).mul_f64(2.0 - worker.trust)
+}
+
+/// What workers are ranked by.
+fn burden(worker: &Worker) -> Duration {
+    task_time(worker) + worker.fetch * BYSTANDERS
 }
 
 fn finish(worker: &Worker) -> Duration {
-    worker.wait + task_time(worker)
+    worker.wait + burden(worker)
 }
 
 fn cost(worker: &Worker) -> Money {
-    worker.price.for_thread(worker.threads, task_time(worker))
+    worker.price.for_thread(worker.threads, burden(worker))
 }

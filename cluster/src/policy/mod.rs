@@ -44,6 +44,11 @@ pub(crate) trait Policy: Sync {
     fn has_opinions(&self, _terms: &Terms) -> bool {
         true
     }
+
+    /// Whether it is asked again about the tasks in workers' queues, as others end.
+    fn revises(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) enum Assignment {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use taskgrove_protocol::limits::{
-    DATA_CHUNKS, NODES, SCENARIO_CHUNKS, SCENARIO_TASKS, SCENARIO_VOLUNTEERS, THREADS,
+    DATA_CHUNKS, SCENARIO_CHUNKS, SCENARIO_TASKS, SCENARIO_VOLUNTEERS, SCENARIO_WORKERS, THREADS,
 };
 
 use super::{Fault, Request, Scenario, Segment, Volunteers, Worker};
@@ -57,7 +57,7 @@ impl Scenario {
         let workers = self.workers().count() as u64;
         ensure(workers + volunteers > 0, || "it has no workers and no volunteers".into())?;
         [
-            ("workers", workers, NODES as u64 - 2),
+            ("workers", workers, SCENARIO_WORKERS),
             ("volunteers", volunteers, SCENARIO_VOLUNTEERS),
             ("tasks", tasks, SCENARIO_TASKS),
             ("chunks of data", chunks, SCENARIO_CHUNKS),

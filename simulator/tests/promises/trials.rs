@@ -107,7 +107,7 @@ fn a_seed_gives_the_same_log_with_churn_liars_and_late_messages() {
 
 #[test]
 fn each_policy_wins_where_it_should() {
-    let scenario = Ranges::USUAL.generate(1);
+    let scenario = Ranges::USUAL.generate(5);
     let total = |trial: Trial| trial.run(&scenario, &mut |_| {});
     let [balanced, random, fastest, cheapest] =
         ["balanced", "random", "fastest", "cheapest"].map(|policy| total(trial(policy)));

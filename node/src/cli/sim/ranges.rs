@@ -1,7 +1,7 @@
 //! The flags from which a scenario is generated.
 
 use anyhow::{Context, Result, ensure};
-use taskgrove_protocol::limits::NODES;
+use taskgrove_protocol::limits::SCENARIO_WORKERS;
 use taskgrove_simulator::scenario::{Ranges, Scenario, Span};
 
 #[derive(clap::Args)]
@@ -51,7 +51,10 @@ pub struct RangeArgs {
 impl RangeArgs {
     pub fn scenario(&self, seed: u64) -> Result<Scenario> {
         let most = f64::from(self.segments) * self.workers.1;
-        ensure!(most <= NODES as f64, "that could make {most} workers, and the limit is {NODES}");
+        ensure!(
+            most <= SCENARIO_WORKERS as f64,
+            "that could make {most} workers, and the limit is {SCENARIO_WORKERS}"
+        );
         let ranges = Ranges {
             segments: self.segments,
             inner_mbit: self.inner_mbit,
