@@ -50,8 +50,9 @@ pub fn spawn(folder: &Path, out: Printer) -> Result<(), Exit> {
     let code = child.wait()?.code();
     let mut logged = String::new();
     written.read_to_string(&mut logged)?;
-    let error =
-        anyhow::anyhow!("{}", logged.rsplit_once("error: ").map_or(&*logged, |last| last.1));
+    let logged = format!("\n{logged}");
+    let error = logged.rsplit_once("\nerror: ").map_or(logged.trim(), |(_, last)| last);
+    let error = anyhow::anyhow!("{error}");
     Err(if code == Some(2) { Exit::Usage(error) } else { Exit::Failed(error) })
 }
 
