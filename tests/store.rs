@@ -114,11 +114,6 @@ fn a_jobs_blob_is_kept_on_two_nodes() {
 /// The fixture is a folder that format 1 wrote. It is never made again: every release must open it.
 #[test]
 fn a_folder_of_format_1_opens_whole() {
-    let unpack = |packed: &[u8]| {
-        let mut bytes = Vec::new();
-        flate2::read::GzDecoder::new(packed).read_to_end(&mut bytes).unwrap();
-        bytes
-    };
     let mut lab = Lab::listing(1);
     let module = unpack(include_bytes!("fixtures/format-1/primes.wasm.gz"));
     fs::create_dir_all(lab.path("lab-1/blobs")).unwrap();
@@ -140,4 +135,21 @@ fn a_folder_of_format_1_opens_whole() {
     assert_eq!(lab.json("job show 076e")["tasks"], 7);
     assert_eq!(lab.json(r#"run primes --input {"from":0,"to":100}"#)["result"], 25);
     assert_eq!(lab.json("link")["host"], "Physics");
+}
+
+#[test]
+fn an_experiment_of_format_1_is_verified_and_cloned() {
+    let lab = Lab::empty();
+    lab.write("e.tar", unpack(include_bytes!("fixtures/format-1/experiment.tar.gz")));
+    let signer = "7cd8472a10ae557f57f8c6ec0e3ed7a60f794de15dfb4e8844c88c4acd780987";
+    assert_eq!(lab.json(&format!("experiment verify e.tar --signer {signer}"))["verified"], true);
+    lab.run("experiment clone e.tar copy").success();
+    assert_eq!(lab.read("copy/data/texts/a.txt"), "to be or\nnot to be\n");
+    assert_eq!(lab.read("copy/result.json").trim(), r#"{"be":2,"not":1,"or":1,"to":2}"#);
+}
+
+fn unpack(packed: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    flate2::read::GzDecoder::new(packed).read_to_end(&mut bytes).unwrap();
+    bytes
 }

@@ -9,6 +9,8 @@ mod client;
 mod compute;
 mod daemon;
 mod data;
+mod deploy;
+mod doctor;
 mod experiment;
 mod input;
 mod integration;

@@ -4,6 +4,7 @@ mod corpus;
 mod http;
 mod impostor;
 mod process;
+mod sshd;
 mod terminal;
 mod visitor;
 mod wires;
@@ -22,6 +23,7 @@ pub use self::corpus::{count_words, prose};
 pub use self::http::{Reply, User};
 pub use self::impostor::Impostor;
 pub use self::process::{Ended, Process};
+pub use self::sshd::serve_ssh;
 pub use self::terminal::Terminal;
 pub use self::visitor::{Visitor, integrate};
 pub use self::wires::{Wires, isolated, sh};
@@ -78,11 +80,16 @@ impl Lab {
 
     /// The same, with each node on a host of its own and the default port. Needs [`isolated`].
     pub fn on_hosts(count: u8, flags: &str) -> Self {
+        Self::listing_hosts(count).started(count, flags)
+    }
+
+    /// Those hosts and a spare one, with no node started.
+    pub fn listing_hosts(count: u8) -> Self {
         let mut lab = Self::empty();
         lab.run("init").success();
         lab.write("IP.txt", (1..=count).map(|n| Wires::ip(n) + "\n").collect::<String>());
         lab.wires = Some(Wires::new(count + 1));
-        lab.started(count, flags)
+        lab
     }
 
     fn started(mut self, count: u8, flags: &str) -> Self {

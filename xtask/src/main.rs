@@ -3,10 +3,14 @@
 mod assets;
 mod compare;
 mod crowd;
+mod dist;
+mod fuzz;
+mod imports;
 mod kernel;
 mod measure;
 mod nodes;
 mod python;
+mod sshd;
 mod suite;
 mod toolchain;
 
@@ -21,14 +25,16 @@ usage: cargo xtask COMMAND
 
   test     install what the suite needs, then check formatting and lints, and run every test
   assets   build the WebAssembly in node/assets, or compare it with its source: [--check]
+  dist     make a tarball and a Debian package, in target/dist
   kernel   time the integral against C, NumPy and Numba
   compare  measure Taskgrove beside its rivals: [kernel] [dispatch] [start] [scaling] [data] [sweep]
   measure  measure a cluster at rest, on a million tasks, and through a failover
   crowd    measure a node that holds 500 volunteers
+  fuzz     feed the parsers with what libFuzzer makes up: [SECONDS for each]
   trust    count the lies that pass in the simulator, and what checking costs: [SEEDS]
   soak     run the fault simulator on many seeds: [--seeds N] [--seed S]
 
-TASKGROVE_BINARY names a ready binary to measure, in place of a release build.";
+TASKGROVE_BINARY names a ready binary to measure or pack, in place of a release build.";
 
 fn main() -> Result<()> {
     let own_folder = env::var("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
@@ -37,6 +43,8 @@ fn main() -> Result<()> {
     match args.next().as_deref() {
         Some("test") => suite::run_all(),
         Some("assets") => assets::run_command(&args.collect::<Vec<_>>()),
+        Some("dist") => dist::run(),
+        Some("fuzz") => fuzz::run_command(args.next()),
         Some("kernel") => kernel::run(),
         Some("compare") => compare::run_command(&args.collect::<Vec<_>>()),
         Some("measure") => measure::run(),
@@ -79,4 +87,12 @@ fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot run `{words}`"))?;
     ensure!(status.success(), "`{words}` failed");
     Ok(())
+}
+
+/// What a command prints.
+fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("cannot run `{program}`"))?;
+    ensure!(output.status.success(), "`{program}`: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -5,20 +5,22 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::{assets::Builder, cargo, python, run};
+use crate::{assets::Builder, cargo, imports, python, run, sshd};
 
 /// The programs that tests call, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 12] = [
+const PROGRAMS: [(&str, &str); 14] = [
     ("chromium", "chromium"),
     ("clang++-14", "clang-14"),
     ("curl", "curl"),
     ("faketime", "faketime"),
     ("firefox-esr", "firefox-esr"),
+    ("g++", "g++"),
     ("ip", "iproute2"),
     ("make", "make"),
     ("nft", "nftables"),
     ("npm", "npm"),
     ("openssl", "openssl"),
+    ("ssh", "openssh-client"),
     ("unshare", "util-linux"),
     ("wasm-ld-14", "lld-14"),
 ];
@@ -31,12 +33,14 @@ pub fn run_all() -> Result<()> {
     install(&PROGRAMS)?;
     let assets = Builder::new()?;
     run(&mut cargo("fmt --all --check"))?;
+    imports::check()?;
     check_python()?;
     check_javascript()?;
     assets.check()?;
     assets.clippy()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- --deny warnings"))?;
     run(cargo("test --locked --workspace -- --include-ignored")
+        .env("TASKGROVE_SSHD", sshd::find_or_unpack()?)
         .env("TASKGROVE_WASM_TOOLCHAIN", assets.toolchain.programs()))?;
     test_in_browsers()
 }
@@ -100,7 +104,7 @@ pub fn is_root() -> bool {
 }
 
 /// Its chatter is kept out of the tables that the benchmarks print.
-fn apt_get() -> Command {
+pub fn apt_get() -> Command {
     let mut command = Command::new(if is_root() { "env" } else { "sudo" });
     command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]).stdout(std::io::stderr());
     command

@@ -6,9 +6,9 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::{cache_folder, run};
+use crate::{cache_folder, output, run};
 
 const VERSION: &str = "1.96.0";
 pub const TARGET: &str = "wasm32-unknown-unknown";
@@ -97,10 +97,4 @@ fn changes_builds(variable: &str) -> bool {
 
 fn conda_folder() -> Option<PathBuf> {
     Some(cache_folder()?.join(format!("rust-{VERSION}")))
-}
-
-fn output(command: &mut Command) -> Result<String> {
-    let output = command.output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
 }

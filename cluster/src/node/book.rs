@@ -43,9 +43,17 @@ impl Book {
             .map(|(entry, addresses)| Listed { entry: entry.clone(), addresses: addresses.clone() })
     }
 
-    /// The addresses of the entries that we have no link to.
+    /// The addresses of the entries that we have no link to. A name may stand for several machines,
+    /// so its other addresses are tried too, each until it fails.
     pub fn unreached(&self, reach: &Reach) -> impl Iterator<Item = SocketAddr> {
-        self.listed.values().filter(|addresses| !self.reaches(addresses, reach)).flatten().copied()
+        let is_settled = |address: &SocketAddr| {
+            self.reaches(&[*address], reach)
+                || self.dials.get(address).is_some_and(|dial| dial.outcome.is_err())
+        };
+        self.listed.values().flat_map(move |addresses| {
+            let is_reached = self.reaches(addresses, reach);
+            addresses.iter().copied().filter(move |address| !(is_reached && is_settled(address)))
+        })
     }
 
     pub fn absent(&self, reach: &Reach) -> Vec<Absent> {

@@ -111,7 +111,7 @@ impl ClusterArgs {
             }
             notice(format_args!("Using the cluster in {}", file.display()));
             (entries, self.key_file_for(&file))
-        } else if let Some(Doorplate { address, key_file }) =
+        } else if let Some(Doorplate { address, key_file, .. }) =
             Doorplate::find(self.data_dir.as_deref())
         {
             notice(format_args!("Using the node on this machine, at {address}"));

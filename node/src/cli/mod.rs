@@ -8,6 +8,8 @@ mod code;
 mod dashboard;
 mod data;
 mod dataset;
+mod deploy;
+mod doctor;
 mod exit;
 mod experiment;
 mod init;
@@ -16,6 +18,7 @@ mod job;
 mod join;
 mod link;
 mod machine;
+mod manual;
 mod node;
 mod output;
 mod prototype;
@@ -84,6 +87,13 @@ enum Command {
     Init,
     /// Make this machine a node of the cluster
     Node(node::Args),
+    /// Start, upgrade or stop a node on every machine of the peers file, over SSH
+    Deploy(deploy::Args),
+    /// The part of `deploy` that runs on each machine
+    #[command(hide = true)]
+    Deployed(deploy::HostArgs),
+    /// Find out why a cluster does not form
+    Doctor(doctor::Args),
     /// Print the link by which browsers and other machines join as volunteers
     Link(link::Args),
     /// Make this machine a volunteer: it needs no key, and only connects outwards
@@ -129,6 +139,11 @@ enum Command {
     Trust(trust::Command),
     /// End every node
     Stop,
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
 }
 
 #[derive(clap::Args)]
@@ -163,6 +178,11 @@ impl Cli {
             Command::Prototype(command) => prototype::run(command, cluster, out).await,
             Command::Init => init::init(cluster, out),
             Command::Node(args) => node::run(args, cluster, out).await,
+            Command::Deploy(args) => deploy::run(args, cluster, out).await,
+            Command::Deployed(args) => deploy::run_on_host(args, out).await,
+            Command::Doctor(args) => doctor::run(args, cluster, out).await,
+            Command::Completions { shell } => manual::completions(shell),
+            Command::ManPages { folder } => manual::man_pages(&folder),
             Command::Link(args) => link::run(args, cluster.connect().await?, out).await,
             Command::Join(args) => join::run(args, cluster).await,
             Command::Peers { file } => init::peers(file, cluster, out),

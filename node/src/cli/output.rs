@@ -48,7 +48,7 @@ impl Printer {
 }
 
 /// Whoever reads, `head` for one, may have seen enough.
-fn forgiving(written: io::Result<()>) -> io::Result<()> {
+pub fn forgiving(written: io::Result<()>) -> io::Result<()> {
     written.or_else(
         |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
     )

@@ -1,4 +1,4 @@
-//! Keeps the core told of what changes slowly: host names' addresses, and the machine's load.
+//! Keeps the core told of what changes slowly: other nodes' addresses, and the machine's load.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use taskgrove_cluster::Input;
 use taskgrove_protocol::api::Listed;
 
 use super::Handle;
-use crate::network::resolve;
+use crate::network::{Neighbours, resolve};
 use crate::setup::peers::Entry;
 
 const LOOKUP_AFTER_FAILURE: Duration = Duration::from_secs(5);
@@ -33,6 +33,12 @@ pub(super) async fn watch_name(entry: Entry, node: Handle) {
             node.tell(Input::Resolved(Listed { entry: entry.to_string(), addresses })).await;
         }
         tokio::time::sleep(pause).await;
+    }
+}
+
+pub(super) async fn watch_neighbours(neighbours: Neighbours, node: Handle) {
+    while let Some(addresses) = neighbours.next().await {
+        node.tell(Input::Resolved(Listed { entry: addresses[0].to_string(), addresses })).await;
     }
 }
 

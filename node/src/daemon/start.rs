@@ -14,7 +14,7 @@ use super::porch::Sockets;
 use super::{Daemon, Disk, sensors};
 use crate::builtin::{self, BuiltIn};
 use crate::compute::{Employer, Pool, Runner, default_caps};
-use crate::network::{Endpoint, Identity};
+use crate::network::{Endpoint, Identity, Neighbours};
 use crate::setup::peers::Entry;
 use crate::setup::{ClusterKey, folder, profile};
 use crate::store::{Blobs, Store};
@@ -29,6 +29,7 @@ pub struct Settings {
     /// How it serves HTTP, on the TCP port of `listen`, if it does.
     pub http: Option<web::Settings>,
     pub peers: Vec<Entry>,
+    pub uses_mdns: bool,
     pub key: ClusterKey,
     pub threads: u16,
     pub cpu_percent: u8,
@@ -46,6 +47,7 @@ impl Daemon {
             gateway_port,
             http,
             peers,
+            uses_mdns,
             key,
             threads,
             cpu_percent,
@@ -57,8 +59,10 @@ impl Daemon {
         let Store { database, blobs, secret, records, module_cache, certificate, .. } = store;
         let identity = Identity::from_secret(secret);
         let join_secret = blake3::derive_key("taskgrove join token", &key.0);
-        let endpoint = Endpoint::new(&identity, key);
+        let endpoint = Endpoint::new(&identity, key.clone());
         bind(&endpoint, listen)?;
+        let neighbours = uses_mdns.then(|| Neighbours::join(listen, &key)).transpose();
+        let neighbours = neighbours.context("cannot use mDNS")?;
         let sockets = gateway_port.and_then(|port| {
             let sockets = Sockets::bind(listen, port, &certificate);
             sockets.inspect_err(|error| warn!("this node takes no volunteers: {error:#}")).ok()
@@ -101,6 +105,9 @@ impl Daemon {
 
         for entry in peers.into_iter().filter(|entry| matches!(entry, Entry::Name(..))) {
             tokio::spawn(sensors::watch_name(entry, node.clone()));
+        }
+        if let Some(neighbours) = neighbours {
+            tokio::spawn(sensors::watch_neighbours(neighbours, node.clone()));
         }
         tokio::spawn(sensors::watch_load(node.clone()));
         tokio::spawn(crate::memory::keep_purging());

@@ -4,9 +4,11 @@ mod channel;
 mod endpoint;
 mod handshake;
 mod names;
+mod neighbours;
 mod transfer;
 
 pub use channel::{Channel, ChannelError};
 pub use endpoint::{Endpoint, Identity, Incoming};
 pub use handshake::{Greeted, Purpose};
 pub use names::resolve;
+pub use neighbours::Neighbours;

@@ -17,6 +17,7 @@ const DOORPLATE: &str = "running.json";
 pub struct Doorplate {
     pub address: SocketAddr,
     pub key_file: PathBuf,
+    pub pid: u32,
 }
 
 pub fn host_name() -> String {
@@ -40,12 +41,13 @@ pub fn module_cache() -> Option<PathBuf> {
 }
 
 impl Doorplate {
-    /// Shows this in `folder` until the returned file is closed.
-    pub fn put_up(&self, folder: &Path) -> io::Result<File> {
+    /// Shows this in `folder` until the process ends, and so until its ports are free.
+    pub fn put_up(&self, folder: &Path) -> io::Result<()> {
         let file = File::create(folder.join(DOORPLATE))?;
         file.lock()?;
         serde_json::to_writer(&file, self)?;
-        Ok(file)
+        std::mem::forget(file);
+        Ok(())
     }
 
     /// The node that runs in `folder`, or else the first in this user's default folders.

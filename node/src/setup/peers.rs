@@ -22,6 +22,12 @@ pub enum Entry {
     Name(String, u16),
 }
 
+/// An entry, and the user that stood before it.
+pub struct Login {
+    pub user: Option<String>,
+    pub entry: Entry,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum PeersError {
     #[error("cannot read the peers file {0}, which `taskgrove init` would make")]
@@ -50,6 +56,11 @@ pub enum Fault {
 
 /// The entries of the file at `path`, in order, each once.
 pub fn read(path: &Path) -> Result<Vec<Entry>, PeersError> {
+    Ok(read_logins(path)?.into_iter().map(|login| login.entry).collect())
+}
+
+/// The same, for SSH.
+pub fn read_logins(path: &Path) -> Result<Vec<Login>, PeersError> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(PEERS_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
@@ -57,7 +68,7 @@ pub fn read(path: &Path) -> Result<Vec<Entry>, PeersError> {
     parse(path, &bytes)
 }
 
-fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Entry>, PeersError> {
+pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Login>, PeersError> {
     if bytes.len() > PEERS_FILE_BYTES {
         return Err(PeersError::TooLong(path.into()));
     }
@@ -73,7 +84,8 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Entry>, PeersError> {
                 PeersError::Entry { path: path.into(), line, word, fault }
             })?;
             if seen.insert(entry.clone()) {
-                entries.push(entry);
+                let user = word.rsplit_once('@').map(|(user, _host)| user.to_owned());
+                entries.push(Login { user, entry });
             }
         }
     }
@@ -118,6 +130,21 @@ impl std::str::FromStr for Entry {
 }
 
 impl Entry {
+    pub fn host(&self) -> String {
+        match self {
+            Self::Address(address) => address.ip().to_string(),
+            Self::Name(name, _) => name.clone(),
+        }
+    }
+
+    /// Whether it means the machine that reads the file.
+    pub fn is_loopback(&self) -> bool {
+        match self {
+            Self::Address(address) => address.ip().is_loopback(),
+            Self::Name(name, _) => name == "localhost",
+        }
+    }
+
     pub fn port(&self) -> u16 {
         match self {
             Self::Address(address) => address.port(),
@@ -175,7 +202,9 @@ mod tests {
 
     fn understood(bytes: impl AsRef<[u8]>) -> String {
         match parse(Path::new("IP.txt"), bytes.as_ref()) {
-            Ok(entries) => entries.iter().map(Entry::to_string).collect::<Vec<_>>().join(" "),
+            Ok(logins) => {
+                logins.iter().map(|it| it.entry.to_string()).collect::<Vec<_>>().join(" ")
+            }
             Err(error) => error.to_string(),
         }
     }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::programs::output;
+use crate::output;
 
 /// The contenders take turns and keep their best time, since other load only ever slows them.
 const ROUNDS: usize = 9;

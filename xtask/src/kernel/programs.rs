@@ -1,14 +1,11 @@
 //! Builds or installs the programs that sum a formula, and makes the commands that run them.
 
-use std::{
-    path::PathBuf,
-    process::{Command, Stdio},
-};
+use std::{path::PathBuf, process::Command};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::{cargo, python};
+use crate::{cargo, output, python};
 
 const DEPTH: &str = "26";
 
@@ -80,11 +77,4 @@ fn build_example() -> Result<PathBuf> {
         message["executable"].as_str().map(PathBuf::from)
     };
     messages.lines().find_map(executable).context("cargo named no executable")
-}
-
-pub fn output(command: &mut Command) -> Result<String> {
-    let output = command.stderr(Stdio::inherit()).output();
-    let output = output.with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed with {}", output.status);
-    Ok(String::from_utf8(output.stdout)?)
 }

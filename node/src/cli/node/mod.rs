@@ -3,7 +3,7 @@
 mod background;
 mod http;
 mod key;
-mod listen;
+pub mod listen;
 mod log;
 
 use std::io::{self, IsTerminal};
@@ -23,7 +23,7 @@ use crate::daemon::{Daemon, Ending, Settings};
 use crate::integration::{self, MethodArgs};
 use crate::screen::{self, Log, Screen};
 use crate::setup::folder::{self, Doorplate};
-use crate::setup::peers;
+use crate::setup::{ClusterKey, peers};
 use crate::store::Store;
 use crate::text;
 
@@ -34,6 +34,9 @@ pub struct Args {
     listen: SocketAddr,
     #[command(flatten)]
     machine: MachineArgs,
+    /// Find the nodes that hold the same key on the local network, with or without a peers file
+    #[arg(long, conflicts_with = "local")]
+    mdns: bool,
     /// The UDP port for volunteers [default: 6789 for a node on port 6788, else any free one]
     #[arg(long, value_name = "PORT")]
     gateway_port: Option<u16>,
@@ -79,7 +82,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let flush_log = log::start(screen_log.clone());
 
     let name = args.machine.name.clone().unwrap_or_else(|| listen::default_name(args.listen));
-    let (daemon, _doorplate) = start(&args, name.clone(), cluster, &folder).await?;
+    let daemon = start(&args, name.clone(), cluster, &folder).await?;
     let screen = screen_log.map(|log| Screen { id: daemon.id, name, integral, spec, log });
     match serve(daemon, screen).await? {
         Ending::Asked => Ok(()),
@@ -134,13 +137,14 @@ async fn start(
     name: String,
     cluster: &ClusterArgs,
     folder: &Path,
-) -> Result<(Daemon, std::fs::File), Exit> {
+) -> Result<Daemon, Exit> {
     let peers_file = cluster.peers_file().filter(|_| !cluster.local);
     let peers = peers_file.as_deref().map(peers::read).transpose().or_usage()?.unwrap_or_default();
     let http = args.http.settings().or_usage()?;
     let store = Store::open(folder)?;
     store.warnings.iter().for_each(|warning| background::warn(warning));
     let named_key = peers_file.map(|file| cluster.key_file_for(&file)).or(cluster.key_file.clone());
+    let named_key = named_key.or_else(|| args.mdns.then(|| ClusterKey::FILE_NAME.into()));
     let (key, key_file) = key::find(named_key, folder).await.or_usage()?;
     let (listen, threads) = (args.listen, cluster.threads());
     let word =
@@ -153,6 +157,7 @@ async fn start(
         gateway_port,
         http,
         peers,
+        uses_mdns: args.mdns,
         key,
         threads,
         cpu_percent: args.machine.cpu,
@@ -162,12 +167,10 @@ async fn start(
         allows_programs: args.allow_programs,
     };
     let daemon = Daemon::member(settings, store)?;
-    let doorplate =
-        Doorplate { address: listen::from_here(listen), key_file: std::path::absolute(key_file)? };
-    let doorplate = doorplate
-        .put_up(folder)
-        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    let (address, key_file) = (listen::from_here(listen), std::path::absolute(key_file)?);
+    let doorplate = Doorplate { address, key_file, pid: std::process::id() };
+    doorplate.put_up(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
     info!("{word}");
     background::report(&word);
-    Ok((daemon, doorplate))
+    Ok(daemon)
 }

@@ -1,0 +1,151 @@
+//! `deploy`: starts all machines at once, upgrades them one at a time, and says how each stands.
+
+use std::net::SocketAddr;
+
+use anyhow::{Result, anyhow};
+use clap::Parser;
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use super::output::{notice, table};
+use super::{Cli, ClusterArgs, Exit, OrUsage, Printer};
+use crate::deploy::{Bundle, Host, Outcome, Shell, Step};
+use crate::setup::ClusterKey;
+use crate::setup::peers::{self, Login};
+use crate::text;
+
+/// Machines that are spoken to at once. A jump host's `sshd` drops strangers past ten.
+const AT_ONCE: usize = 8;
+
+/// The flags of a node that `deploy` gives itself, or relies on.
+const RESERVED: [&str; 6] =
+    ["--listen", "--peers", "--key-file", "--data-dir", "--local", "--background"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// End the nodes, and remove what was copied. Their jobs and data are kept
+    #[arg(long, conflicts_with = "flags")]
+    stop: bool,
+    /// What to run in place of ssh, as in "ssh -i lab-key -p 2222"
+    #[arg(long, value_name = "COMMAND", default_value = "ssh")]
+    ssh: String,
+    /// Flags for each `taskgrove node`, as in -- --cpu 50
+    #[arg(last = true)]
+    flags: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct HostArgs {
+    step: Step,
+    listen: SocketAddr,
+}
+
+struct Machine {
+    login: Login,
+    outcome: Result<Outcome>,
+}
+
+pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    let file = cluster.peers_file().unwrap_or_else(|| peers::FILE_NAME.into());
+    let logins = peers::read_logins(&file).or_usage()?;
+    if logins.is_empty() {
+        return Err(Exit::usage(format!("{} lists no machines; add some", file.display())));
+    }
+    let key = ClusterKey::read(&cluster.key_file_for(&file)).or_usage()?;
+    let ssh = shlex::split(&args.ssh).filter(|words| !words.is_empty());
+    let ssh = ssh.ok_or_else(|| Exit::usage("--ssh takes a command, with its quotes closed"))?;
+    let shell = Shell { ssh, bundle: Bundle::new(&file, &key, &node_flags(args.flags, cluster)?)? };
+    let count = text::count(logins.len() as u64, "machine");
+    notice(format_args!("{} {count}", if args.stop { "Stopping" } else { "Deploying to" }));
+    let machines =
+        if args.stop { undo(&shell, logins).await } else { deploy(&shell, logins).await };
+    report(&machines, out)
+}
+
+pub async fn run_on_host(args: HostArgs, out: Printer) -> Result<(), Exit> {
+    out.print("", &json!(Host::new(args.listen)?.take(args.step).await?))
+}
+
+/// A mistake is found here, before any node has been stopped for it.
+fn node_flags(mut flags: Vec<String>, cluster: &ClusterArgs) -> Result<Vec<String>, Exit> {
+    flags.extend(cluster.threads.map(|threads| format!("--threads={threads}")));
+    let mut names = flags.iter().filter_map(|flag| flag.split('=').next());
+    if let Some(name) = names.find(|name| RESERVED.contains(name)) {
+        return Err(Exit::usage(format!("deploy decides on {name} itself; leave it out")));
+    }
+    let words = ["taskgrove", "node"].into_iter().chain(flags.iter().map(String::as_str));
+    if let Err(error) = Cli::try_parse_from(words) {
+        error.exit();
+    }
+    Ok(flags)
+}
+
+async fn deploy(shell: &Shell, logins: Vec<Login>) -> Vec<Machine> {
+    let mut machines = on_all(shell, Step::Start, logins).await;
+    for Machine { login, outcome } in &mut machines {
+        if matches!(outcome, Ok(Outcome::Outdated)) {
+            notice(format_args!("Upgrading {}", login.entry));
+            *outcome = shell.take(Step::Replace, login).await;
+            // What has ended one node would end the others too.
+            if outcome.is_err() {
+                return machines;
+            }
+        }
+    }
+    survey(shell, &mut machines).await;
+    machines
+}
+
+/// A node may run and still be cut off from the others.
+async fn survey(shell: &Shell, machines: &mut [Machine]) {
+    let Some(first) = machines.iter_mut().find(|machine| machine.outcome.is_ok()) else { return };
+    let lacking = match shell.take(Step::Survey, &first.login).await {
+        Ok(Outcome::Lacking(lacking)) => lacking,
+        other => return first.outcome = other,
+    };
+    for Machine { login, outcome } in machines.iter_mut().filter(|it| it.outcome.is_ok()) {
+        if let Some((_, why)) = lacking.iter().find(|(entry, _)| *entry == login.entry.to_string())
+        {
+            *outcome = Err(anyhow!("its node runs, but the master says: {why}"));
+        }
+    }
+}
+
+/// Machines may share a home, so no file goes until all have stopped.
+async fn undo(shell: &Shell, logins: Vec<Login>) -> Vec<Machine> {
+    let machines = stream::iter(on_all(shell, Step::Stop, logins).await);
+    let tidy = async |Machine { login, outcome }| {
+        let outcome = match outcome {
+            Ok(outcome) => shell.remove_bundles(&login).await.map(|()| outcome),
+            failed => failed,
+        };
+        Machine { login, outcome }
+    };
+    machines.map(tidy).buffered(AT_ONCE).collect().await
+}
+
+async fn on_all(shell: &Shell, step: Step, logins: Vec<Login>) -> Vec<Machine> {
+    let take = async |login| Machine { outcome: shell.take(step, &login).await, login };
+    stream::iter(logins).map(take).buffered(AT_ONCE).collect().await
+}
+
+fn report(machines: &[Machine], out: Printer) -> Result<(), Exit> {
+    let row = |Machine { login, outcome }: &Machine| match outcome {
+        Ok(outcome) => (login.entry.to_string(), json!(outcome), None),
+        Err(error) => (login.entry.to_string(), json!("failed"), Some(format!("{error:#}"))),
+    };
+    let rows: Vec<_> = machines.iter().map(row).collect();
+    let lines = rows.iter().cloned().map(|(host, state, error)| {
+        [host, state.as_str().unwrap_or_default().to_owned(), error.unwrap_or_default()]
+    });
+    let hosts = rows
+        .iter()
+        .map(|(host, state, error)| json!({"host": host, "state": state, "error": error}));
+    out.print(&table(lines), &json!({ "hosts": hosts.collect::<Value>() }))?;
+    match machines.iter().filter(|machine| machine.outcome.is_err()).count() {
+        0 => Ok(()),
+        failed => {
+            Err(anyhow!("{failed} of {} failed; mend that, and run this again", rows.len()).into())
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! `doctor`: checks the files, this machine and the others, and says what to mend.
+
+use std::net::SocketAddr;
+
+use anyhow::anyhow;
+use serde_json::json;
+
+use super::node::listen;
+use super::output::table;
+use super::{ClusterArgs, Exit, Printer};
+use crate::doctor::{self, Finding};
+use crate::setup::{ClusterKey, peers};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where this machine's node listens, or is to
+    #[arg(long, value_name = "IP[:PORT]", value_parser = listen::parse, default_value = "0.0.0.0")]
+    listen: SocketAddr,
+}
+
+pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
+    let file = cluster.peers_file().unwrap_or_else(|| peers::FILE_NAME.into());
+    let key_file = cluster.key_file_for(&file);
+    let (entries, key) = (peers::read(&file), ClusterKey::read(&key_file));
+    let listed = entries.as_ref().map_err(ToString::to_string).and_then(|all| match all.len() {
+        0 => Err("it lists no machines; add some".to_owned()),
+        count => Ok(format!("lists {}", text::count(count as u64, "machine"))),
+    });
+    let read = key.as_ref().map(|_| "is a key".to_owned()).map_err(ToString::to_string);
+    let mut findings =
+        vec![Finding::new(file.display(), listed), Finding::new(key_file.display(), read)];
+
+    let (entries, key) = (entries.unwrap_or_default(), key.ok());
+    findings.push(doctor::lan_address(&entries));
+    let here = listen::from_here(args.listen);
+    findings.extend(doctor::own_ports(args.listen, here, key.as_ref()).await);
+    if let Some(key) = key {
+        findings.extend(doctor::examine(&entries, &key).await);
+    }
+    report(&findings, out)
+}
+
+fn report(findings: &[Finding], out: Printer) -> Result<(), Exit> {
+    let row = |Finding { subject, ok, detail }: &Finding| {
+        [if *ok { "ok" } else { "FAULT" }.to_owned(), subject.clone(), detail.clone()]
+    };
+    let faults = findings.iter().filter(|finding| !finding.ok).count();
+    out.print(&table(findings.iter().map(row)), &json!({"ok": faults == 0, "checks": findings}))?;
+    match faults {
+        0 => Ok(()),
+        _ => Err(anyhow!("found {}", text::count(faults as u64, "fault")).into()),
+    }
+}

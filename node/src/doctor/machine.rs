@@ -1,0 +1,55 @@
+//! Whether this machine can be a node.
+
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
+
+use super::Finding;
+use super::others::greet;
+use crate::setup::ClusterKey;
+use crate::setup::peers::Entry;
+
+/// It takes none to reach the machine itself.
+pub fn lan_address(entries: &[Entry]) -> Finding {
+    let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
+    let usable = interfaces.iter().filter(|interface| {
+        let is_scoped = interface.ip().is_ipv6() && interface.is_link_local();
+        interface.is_oper_up() && !interface.is_loopback() && !is_scoped
+    });
+    let addresses: Vec<_> = usable.map(|it| format!("{} on {}", it.ip(), it.name)).collect();
+    let found = match addresses.join(", ") {
+        some if !some.is_empty() => Ok(some),
+        _ if entries.iter().all(Entry::is_loopback) => Ok("none, and none is needed".to_owned()),
+        _ => Err("this machine has no LAN address; connect it to the network".to_owned()),
+    };
+    Finding::new("LAN address", found)
+}
+
+/// For a node that listens at `listen`, and is reached from this machine at `here`.
+pub async fn own_ports(
+    listen: SocketAddr,
+    here: SocketAddr,
+    key: Option<&ClusterKey>,
+) -> Vec<Finding> {
+    let (udp, tcp) = (format!("UDP {listen}"), format!("TCP {listen}"));
+    let greeted = match (UdpSocket::bind(listen), key) {
+        (Err(error), Some(key)) if error.kind() == ErrorKind::AddrInUse => greet(here, key).await,
+        _ => None,
+    };
+    match greeted {
+        Some(found) => vec![Finding::new(udp, found)],
+        None => vec![
+            Finding::new(udp, vacancy(UdpSocket::bind(listen), "u", listen)),
+            Finding::new(tcp, vacancy(TcpListener::bind(listen), "t", listen)),
+        ],
+    }
+}
+
+fn vacancy<T>(bound: io::Result<T>, ss_flag: &str, listen: SocketAddr) -> Result<String, String> {
+    bound.map(|_| "free".to_owned()).map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => format!(
+            "port in use; `ss -{ss_flag}lpn sport {}` names the program. End it, or list another port",
+            listen.port()
+        ),
+        _ => format!("{error}; give --listen an address of this machine"),
+    })
+}
