@@ -31,6 +31,8 @@ fn doctor(lab: &Lab, n: u8) -> String {
 fn a_sound_cluster_has_no_fault() {
     let lab = Lab::with_nodes(2, "");
     [1, 3].into_iter().for_each(|n| check(lab.run(&doctor(&lab, n)), &[]));
+    std::fs::remove_file(lab.path("IP.txt")).unwrap();
+    check(lab.run(&format!("{} --data-dir lab-1", doctor(&lab, 1))), &[]);
 }
 
 #[test]

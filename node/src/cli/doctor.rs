@@ -9,7 +9,8 @@ use super::node::listen;
 use super::output::table;
 use super::{ClusterArgs, Exit, Printer};
 use crate::doctor::{self, Finding};
-use crate::setup::{ClusterKey, peers};
+use crate::setup::folder::Doorplate;
+use crate::setup::peers::{self, Entry};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -20,18 +21,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let file = cluster.peers_file().unwrap_or_else(|| peers::FILE_NAME.into());
-    let key_file = cluster.key_file_for(&file);
-    let (entries, key) = (peers::read(&file), ClusterKey::read(&key_file));
-    let listed = entries.as_ref().map_err(ToString::to_string).and_then(|all| match all.len() {
-        0 => Err("it lists no machines; add some".to_owned()),
-        count => Ok(format!("lists {}", text::count(count as u64, "machine"))),
-    });
-    let read = key.as_ref().map(|_| "is a key".to_owned()).map_err(ToString::to_string);
-    let mut findings =
-        vec![Finding::new(file.display(), listed), Finding::new(key_file.display(), read)];
-
-    let (entries, key) = (entries.unwrap_or_default(), key.ok());
+    let mut findings = Vec::new();
+    let (entries, key_file) =
+        match (cluster.peers_file(), Doorplate::find(cluster.data_dir.as_deref())) {
+            (None, Some(node)) => (vec![Entry::Address(node.address)], node.key_file),
+            (file, _) => {
+                let file = file.unwrap_or_else(|| peers::FILE_NAME.into());
+                let (finding, entries) = doctor::peers_file(&file);
+                findings.push(finding);
+                (entries, cluster.key_file_for(&file))
+            }
+        };
+    let (finding, key) = doctor::key_file(&key_file);
+    findings.push(finding);
     findings.push(doctor::lan_address(&entries));
     let here = listen::from_here(args.listen);
     findings.extend(doctor::own_ports(args.listen, here, key.as_ref()).await);

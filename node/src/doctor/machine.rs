@@ -2,11 +2,28 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::path::Path;
 
 use super::Finding;
 use super::others::greet;
 use crate::setup::ClusterKey;
-use crate::setup::peers::Entry;
+use crate::setup::peers::{self, Entry};
+use crate::text;
+
+pub fn peers_file(path: &Path) -> (Finding, Vec<Entry>) {
+    let entries = peers::read(path);
+    let found = entries.as_ref().map_err(ToString::to_string).and_then(|all| match all.len() {
+        0 => Err("it lists no machines; add some".to_owned()),
+        count => Ok(format!("lists {}", text::count(count as u64, "machine"))),
+    });
+    (Finding::new(path.display(), found), entries.unwrap_or_default())
+}
+
+pub fn key_file(path: &Path) -> (Finding, Option<ClusterKey>) {
+    let key = ClusterKey::read(path);
+    let found = key.as_ref().map(|_| "is a key".to_owned()).map_err(ToString::to_string);
+    (Finding::new(path.display(), found), key.ok())
+}
 
 /// It takes none to reach the machine itself.
 pub fn lan_address(entries: &[Entry]) -> Finding {

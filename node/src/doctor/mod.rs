@@ -5,7 +5,7 @@ mod others;
 
 use serde::Serialize;
 
-pub use self::machine::{lan_address, own_ports};
+pub use self::machine::{key_file, lan_address, own_ports, peers_file};
 pub use self::others::examine;
 
 #[derive(Serialize)]
