@@ -32,6 +32,7 @@ pub fn run_command(seconds: Option<String>) -> Result<()> {
             "-timeout=5",
             "-rss_limit_mb=1024",
             "-verbosity=0",
+            "-print_funcs=0",
             "-print_final_stats=1",
         ]))?;
     }

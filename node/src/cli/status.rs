@@ -48,8 +48,9 @@ fn headline(status: &Status) -> String {
 
 fn peers(peers: &[PeerStatus]) -> String {
     let head = ["PEER", "ROLE", "ADDRESS", "THREADS", "SPEED", "OTHER LOAD", "TASKS", "TRUST"];
-    let price = |peer: &PeerStatus| peer.profile.as_ref().map_or(Money::ZERO, |it| it.price);
-    let has_money = peers.iter().any(|peer| price(peer) + peer.earned > Money::ZERO);
+    let price = |peer: &PeerStatus| peer.profile.as_ref().map(|it| it.price);
+    let has_money =
+        peers.iter().any(|peer| price(peer).unwrap_or_default() + peer.earned > Money::ZERO);
     let shown = head.len() + if has_money { 3 } else { 1 };
     let head = head.into_iter().chain(["WORKED", "PRICE", "EARNED"]).map(String::from).collect();
     let row = |peer: &PeerStatus| {
@@ -70,7 +71,7 @@ fn peers(peers: &[PeerStatus]) -> String {
             } else {
                 text::duration(peer.contributed)
             },
-            format!("{}/min", price(peer)),
+            price(peer).map_or("-".to_owned(), |price| format!("{price}/min")),
             peer.earned.to_string(),
         ]
     };
@@ -105,7 +106,7 @@ pub async fn resize(
     let changed = once(&mut client, chosen, has_size).await?;
     let (_, peer) = changed.context("the node did not answer; see `taskgrove status`")?;
     let text = match peer.is_paused {
-        true => format!("{} is paused; `taskgrove resume` lets it compute again", peer.name),
+        true => format!("{0} is paused; `taskgrove resume {0}` lets it compute again", peer.name),
         false => {
             format!("{} computes on {}", peer.name, text::count(peer.threads.into(), "thread"))
         }

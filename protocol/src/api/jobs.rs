@@ -73,11 +73,13 @@ pub enum Phase {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Waiting {
     /// No online peer takes tasks.
-    #[error("no online peer has a thread to compute with; start a node with --threads 1 or more")]
+    #[error(
+        "no online peer has a thread to compute with; resume a node, or start one with --threads 1 or more"
+    )]
     NoThreads,
     /// Only volunteers take tasks, and the job is kept from them.
     #[error(
-        "it is --nodes-only, and no online node has a thread; start one with --threads 1 or more"
+        "it is --nodes-only, and no online node has a thread; resume one, or start one with --threads 1 or more"
     )]
     NoNodeThreads,
     /// Too few peers may take its tasks.
