@@ -203,10 +203,8 @@ impl Master {
         if let Some(hand) = self.crew.get_mut(&peer) {
             let due = host.now + if is_passed { REQUALIFY } else { RESIT };
             let is_changed = hand.qualification.outcome != Some(is_passed);
-            let (time, slowness) = (
-                times.map(|t| t.round_trips),
-                times.filter(|_| peer != host.me).map_or(1.0, Times::slowness),
-            );
+            let (time, slowness) =
+                (times.map(|t| t.round_trips), times.map_or(1.0, Times::slowness));
             hand.qualification = Qualification { outcome: Some(is_passed), time, slowness, due };
             hand.trust = self.ratings.trust(&host.ledger, peer);
             if is_changed { self.on_changed(peer) } else { self.stir(peer) }
