@@ -19,7 +19,7 @@ impl World<'_> {
         let order = &self.catalogue.orders[place];
         let Some(module) = order.module else {
             let policy = self.trial.terms.policy.clone().unwrap_or_default();
-            return self.request(Request::Place(policy, order.chunks.clone()));
+            return self.request(Request::Place(policy, order.chunks.to_vec()));
         };
         let spec = self.spec(place, module);
         self.running.insert(place, spec.terms.deadline.map(|deadline| self.clock() + deadline));
@@ -62,7 +62,7 @@ impl World<'_> {
                     self.end_run(Happening::Done, place);
                 }
                 Some(_) => self.end_run(Happening::Stopped, place),
-                // Too many are running.
+                // The master has refused it, since too many are running. It is made again later.
                 None => {
                     self.unasked += 1;
                     self.agenda.after(TICK, Appointment::Request(place));

@@ -1,6 +1,7 @@
 //! A scenario's runs as task trees, and its data and code as blobs.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ const FAN_OUT: u64 = 1024;
 /// What the reference task takes the slowest machine.
 const EXAM: Duration = Duration::from_millis(20);
 
+/// A scenario's blobs and requests, in the form that a trial looks them up in.
 pub(super) struct Catalogue {
     items: BTreeMap<BlobId, Item>,
     /// One for each request.
@@ -32,10 +34,12 @@ pub(super) enum Item {
     Module { prototype: usize, build: Duration },
 }
 
+/// What one request asks for.
 pub(super) struct Order {
     /// None for an upload.
     pub module: Option<BlobId>,
-    pub chunks: Vec<BlobId>,
+    /// Shared by all the requests of one dataset.
+    pub chunks: Rc<[BlobId]>,
     pub mflop: f64,
     tasks: u64,
 }
@@ -67,19 +71,20 @@ pub(super) fn request(job: JobId) -> Option<usize> {
 
 impl Catalogue {
     pub fn new(scenario: &Scenario) -> Self {
-        let (mut items, mut datasets, mut prototypes) =
-            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let mut items = BTreeMap::new();
         let mut add = |item| {
             let blob = BlobId::of(&(items.len() as u64).to_le_bytes());
             items.insert(blob, item);
             blob
         };
+        let mut datasets = BTreeMap::new();
         for (place, dataset) in scenario.datasets.iter().enumerate() {
             let megabytes = dataset.megabytes() / f64::from(dataset.chunk_count());
             let chunk = |_| add(Item::Chunk { dataset: place, megabytes });
-            let chunks: Vec<_> = (0..dataset.chunk_count()).map(chunk).collect();
+            let chunks: Rc<[_]> = (0..dataset.chunk_count()).map(chunk).collect();
             datasets.insert(&dataset.name, (chunks, dataset.megabytes()));
         }
+        let mut prototypes = BTreeMap::new();
         for (place, code) in scenario.prototypes.iter().enumerate() {
             let module = add(Item::Module { prototype: place, build: ticks(code.build_ticks) });
             prototypes.insert(&code.name, (module, code));
@@ -163,14 +168,16 @@ impl Order {
     }
 
     fn divide(&self, Part { first, count }: Part) -> Outcome {
+        if count == 1 {
+            return Outcome::Leaf;
+        }
         let width = count.min(FAN_OUT);
         let child = |place| {
             let [first, end] = [place, place + 1].map(|place| first + count * place / width);
             Child { input: self.part(first, end), prototype: None, leaf: end - first == 1 }
         };
-        let split =
-            || Split { state: Payload::default(), children: (0..width).map(child).collect() };
-        if count == 1 { Outcome::Leaf } else { Outcome::Split(split()) }
+        let children = (0..width).map(child).collect();
+        Outcome::Split(Split { state: Payload::default(), children })
     }
 }
 
@@ -185,4 +192,21 @@ fn number(number: u64) -> Payload {
 
 fn read<T: serde::de::DeserializeOwned>(payload: &Payload) -> T {
     frame::decode(&payload.bytes).expect("a trial garbles nothing")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scenario::{Dataset, Request};
+
+    /// A copy for each would let a file of a few MB ask for 100 GB.
+    #[test]
+    fn the_requests_of_a_dataset_share_its_list_of_chunks() {
+        let dataset = Dataset { name: "d".into(), gb: 1.0, chunks: Some(1000) };
+        let requests = vec![Request { upload: Some("d".into()), ..Request::at(1.0) }; 2];
+        let scenario = Scenario { datasets: vec![dataset], requests, ..Scenario::default() };
+        let orders = Catalogue::new(&scenario).orders;
+        assert_eq!(orders[0].chunks.len(), 1000);
+        assert!(Rc::ptr_eq(&orders[0].chunks, &orders[1].chunks));
+    }
 }
