@@ -20,7 +20,10 @@ const PLOTS: [(&str, Plot, Option<u8>); 8] = [
     ("the same, with `--check 100`", Plot { earns_trust: true, ..RARELY }, Some(100)),
 ];
 
-/// The largest job takes about a second, so only the two promises are tried on it with every seed.
+/// No lie may pass in this many of the first plots.
+const PROMISES: usize = 2;
+
+/// The largest job takes about a second, so the other plots try it with this many times fewer seeds.
 const FEWER: u64 = 25;
 
 fn main() -> ExitCode {
@@ -52,7 +55,8 @@ fn print_lies(seeds: u64) {
     println!("| --- | ---: | ---: | ---: | ---: |");
     for (row, (name, plot, check)) in PLOTS.into_iter().enumerate() {
         let cells = [1, 8, 1000, 10_000].map(|tasks| {
-            let seeds = if tasks == 10_000 && row >= 2 { seeds.div_ceil(FEWER) } else { seeds };
+            let seeds =
+                if tasks == 10_000 && row >= PROMISES { seeds.div_ceil(FEWER) } else { seeds };
             let endings = each(seeds, |seed| studies::deceive(seed, plot, tasks, check));
             let count = |ending| endings.iter().filter(|&&other| other == ending).count();
             match (count(Ending::Marked), count(Ending::Wrong)) {

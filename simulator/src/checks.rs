@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use taskgrove_protocol::api::{JobDetails, Phase, Request, Response, Waiting};
+use taskgrove_protocol::api::{JobDetails, Phase, Request, Waiting};
 use taskgrove_protocol::{JobId, JobState};
 
+use crate::lab::{FOREVER, visitor_name};
 use crate::{Disk, Event, Lab, Toy};
 
 /// An acknowledged job, and each of its blobs, has reached at least this many disks.
-pub fn is_stored(lab: &Lab, job: JobId, disks: usize) {
+pub(crate) fn is_stored(lab: &Lab, job: JobId, disks: usize) {
     let copies: Vec<_> = lab.disks_ever().filter_map(|disk| disk.job(job)).collect();
     assert!(copies.len() >= disks, "job {job} was acknowledged on {} disks", copies.len());
     for blob in copies.iter().flat_map(|job| &job.spec).flat_map(|spec| spec.blobs()) {
@@ -19,7 +20,7 @@ pub fn is_stored(lab: &Lab, job: JobId, disks: usize) {
 }
 
 /// The master knows a job that was acknowledged.
-pub fn is_not_lost(lab: &mut Lab, job: JobId) {
+pub(crate) fn is_not_lost(lab: &mut Lab, job: JobId) {
     let answer = lab.ask(Request::Show(job));
     assert!(answer.is_ok(), "job {job} was acknowledged, and is lost: {answer:?}");
 }
@@ -39,11 +40,11 @@ pub fn is_right(details: &JobDetails, toy: &Toy) {
 /// No volunteer is barred that has not lied, unless the operator has barred it.
 #[track_caller]
 pub fn blames_only_liars(lab: &mut Lab, banished: &[usize]) {
-    let barred = lab.ratings().into_iter().filter(|peer| peer.is_barred);
-    for name in barred.map(|peer| peer.name) {
-        let innocent = |v: &usize| lab.lies(*v) == 0 && !banished.contains(v);
-        let is_it = |visitor| name == format!("visitor-{visitor}");
-        assert!(!lab.visitors().filter(innocent).any(is_it), "{name} is barred, and never lied");
+    let ratings = lab.ratings();
+    let is_innocent = |visitor: &usize| lab.lies(*visitor) == 0 && !banished.contains(visitor);
+    for name in lab.visitors().filter(is_innocent).map(visitor_name) {
+        let is_barred = ratings.iter().any(|peer| peer.is_barred && peer.name == name);
+        assert!(!is_barred, "{name} is barred, and never lied");
     }
 }
 
@@ -52,14 +53,14 @@ pub fn has_one_master(lab: &mut Lab) {
     let (master, claims) = (lab.master(), lab.count(Event::Claimed));
     lab.run_for(Duration::from_secs(4));
     assert_eq!((lab.master(), lab.count(Event::Claimed)), (master, claims), "elections go on");
-    let Ok(Response::Status(status)) = lab.ask(Request::Status) else { panic!("no status") };
+    let status = lab.status();
     let online = status.peers.iter().filter(|peer| peer.load_percent.is_some());
     assert_eq!(online.count(), lab.running().count(), "the master does not count on every node");
 }
 
 /// A job ends, unless a blob that it needs was destroyed with every disk that had it.
-pub fn ends(lab: &mut Lab, job: JobId) -> Option<JobDetails> {
-    for _ in 0..300 {
+pub(crate) fn ends(lab: &mut Lab, job: JobId) -> Option<JobDetails> {
+    for _ in 0..FOREVER.as_secs() {
         let details = lab.show(job);
         match details.summary.phase {
             Phase::Running { waiting: Some(Waiting::Blob(blob)), .. }

@@ -5,7 +5,7 @@ use taskgrove_protocol::{JobId, Outcome, Task};
 
 use crate::toy;
 
-/// How honest a volunteer is. All but two kinds get their reference tasks right.
+/// How honest a volunteer is. Only `Faulty` and `Replaying` get reference tasks wrong.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Conduct {
     /// It gives what it computes.
@@ -31,6 +31,7 @@ pub enum Conduct {
     Replaying,
 }
 
+/// A conduct, and what it has led to so far.
 pub(crate) struct Conscience {
     pub conduct: Conduct,
     pub lies: u64,
@@ -49,7 +50,8 @@ impl Conscience {
             (Conduct::Replaying, JobId::NONE) => self.first_exam.get_or_insert(honest).clone(),
             (_, JobId::NONE) => honest,
             (Conduct::Garbling, _) => {
-                (self.conduct, self.lies) = (Conduct::Honest, self.lies + 1);
+                self.conduct = Conduct::Honest;
+                self.lies += 1;
                 Outcome::Output(toy::GARBAGE.to_vec().into())
             }
             (Conduct::Trapping, _) => Outcome::Failed("it trapped".to_owned()),

@@ -9,6 +9,9 @@ use taskgrove_cluster::LinkId;
 /// The pause before a lost packet is sent again. It doubles with each further loss.
 const RETRANSMIT: Duration = Duration::from_millis(30);
 
+/// A packet that has been lost this often gets through.
+const MOST_LOSSES: u32 = 8;
+
 /// How every link behaves.
 #[derive(Debug, Clone, Copy)]
 pub struct Weather {
@@ -26,7 +29,7 @@ impl Weather {
         Self { latency: Duration::from_micros(200), jitter: Duration::from_micros(100), loss: 0.0 };
 
     pub(crate) fn delay(&self, rng: &mut Rng) -> Duration {
-        let losses = (0..8).take_while(|_| rng.f64() < self.loss).count();
+        let losses = (0..MOST_LOSSES).take_while(|_| rng.f64() < self.loss).count();
         self.latency + self.jitter.mul_f64(rng.f64()) + RETRANSMIT * ((1 << losses) - 1)
     }
 }
@@ -59,8 +62,12 @@ pub(crate) struct Network {
 
 impl Network {
     pub fn new() -> Self {
-        let (blocked, inboxes) = Default::default();
-        Self { weather: Weather::FAIR, blocked, inboxes, opened: 0 }
+        Self {
+            weather: Weather::FAIR,
+            blocked: BTreeSet::new(),
+            inboxes: BTreeMap::new(),
+            opened: 0,
+        }
     }
 
     pub fn joins(&self, a: usize, b: usize) -> bool {

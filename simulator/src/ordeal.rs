@@ -7,6 +7,7 @@ use fastrand::Rng;
 use taskgrove_protocol::api::{Decree, Phase, Request, Response, Role};
 use taskgrove_protocol::{JobId, Replicas, Spec};
 
+use crate::lab::visitor_name;
 use crate::{Command, Conduct, Entry, Lab, Setup, Toy, Weather, checks};
 
 /// Long enough for every dial that began before the healing to have failed and been made again.
@@ -111,6 +112,7 @@ impl Ordeal {
         self.lab.diary().to_vec()
     }
 
+    /// An act is as likely as its arm is wide. One in five concerns a volunteer.
     fn pick(&mut self) -> Act {
         let (rng, machines) = (&mut self.rng, self.lab.machines());
         let (any, other) = (rng.usize(machines.clone()), rng.usize(machines.clone()));
@@ -186,7 +188,7 @@ impl Ordeal {
             Act::ComeBack(visitor) => lab.come_back(visitor),
             Act::Bar(visitor) => {
                 self.banished.push(visitor);
-                lab.begin(Request::Rule(format!("visitor-{visitor}"), Decree::Bar));
+                lab.begin(Request::Rule(visitor_name(visitor), Decree::Bar));
             }
         }
     }
@@ -197,9 +199,14 @@ impl Ordeal {
         let replicas = (self.rng.u8(..4) == 0).then_some(Replicas { least, most: 5 });
         let spec = Spec { replicas, ..Spec::clone(&toy.spec()) };
         let command = self.lab.begin_with(Request::Submit(ticket, spec.into()), toy.files());
-        let (id, waits) = (ticket.id, Vec::new());
-        let (may_be_cancelled, may_be_lost) = (false, false);
-        self.jobs.push(Submission { id, toy, command, waits, may_be_cancelled, may_be_lost });
+        self.jobs.push(Submission {
+            id: ticket.id,
+            toy,
+            command,
+            waits: Vec::new(),
+            may_be_cancelled: false,
+            may_be_lost: false,
+        });
     }
 
     fn wipe(&mut self, machine: usize) {

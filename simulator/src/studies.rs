@@ -24,6 +24,9 @@ const TASK: Duration = Duration::from_millis(2);
 /// Between two looks at a running job, after each of which volunteers may come and go.
 const TURN: Duration = Duration::from_millis(20);
 
+/// A job that is still running after this many is taken never to end.
+const MOST_TURNS: u32 = 10_000;
+
 /// How many times longer a slow peer takes.
 const SLOWNESS: u32 = 5;
 
@@ -71,8 +74,8 @@ pub fn deceive(seed: u64, plot: Plot, tasks: u64, check_percent: Option<u8>) -> 
     };
     let job = toy(seed, tasks);
     // Idle nodes go first, and would leave a small job's volunteers nothing.
-    let require =
-        Vec::from_iter("kind=volunteer".parse().ok().filter(|_| tasks < VOLUNTEERS as u64));
+    let volunteers_only = "kind=volunteer".parse().expect("it is a criterion");
+    let require = if tasks < VOLUNTEERS as u64 { vec![volunteers_only] } else { Vec::new() };
     let ended = run(&mut lab, &job, |spec| Spec { check_percent, require, ..spec }, &mut renew);
     checks::blames_only_liars(&mut lab, &[]);
     if ended.output == job.in_sequence().ok() {
@@ -83,7 +86,7 @@ pub fn deceive(seed: u64, plot: Plot, tasks: u64, check_percent: Option<u8>) -> 
     if is_marked { Ending::Marked } else { Ending::Wrong }
 }
 
-/// Computations for each task of honest volunteers' first job, of 2,000 tasks, and of a large one after it.
+/// Computations for each task, in honest volunteers' first job of 2,000 and in a large one after it.
 pub fn cost(seed: u64, replicas: Option<Replicas>) -> [f64; 2] {
     let mut lab = crowd(seed, |_| Conduct::Honest.into());
     [SEASONING, LARGE].map(|tasks| {
@@ -124,7 +127,9 @@ fn toy(seed: u64, tasks: u64) -> Toy {
 fn crowd(seed: u64, character: impl Fn(usize) -> Character) -> Lab {
     let node = Setup { threads: NODE_THREADS, ..Setup::default() };
     let mut lab = Lab::new(seed, vec![node; NODES]).started();
-    (0..VOLUNTEERS).for_each(|visitor| _ = lab.invite(character(visitor)));
+    for visitor in 0..VOLUNTEERS {
+        lab.invite(character(visitor));
+    }
     lab.run_for(Duration::from_millis(100));
     lab
 }
@@ -136,7 +141,7 @@ fn run(
     mut each_turn: impl FnMut(&mut Lab),
 ) -> JobDetails {
     let job = lab.submit_with(toy, options);
-    for _ in 0..10_000 {
+    for _ in 0..MOST_TURNS {
         match lab.show(job) {
             running if matches!(running.summary.phase, Phase::Running { .. }) => lab.run_for(TURN),
             ended => return ended,

@@ -16,6 +16,9 @@ const PLANNING: Duration = Duration::from_micros(50);
 
 const MODULES: [&[u8]; 2] = [b"one", b"two"];
 
+/// Only the start of a value counts, since the rest is padding.
+const HASHED_BYTES: usize = 128;
+
 /// An output that makes `merge` fail.
 pub(crate) const GARBAGE: &[u8] = b"garbage";
 
@@ -102,7 +105,7 @@ impl Toy {
         let title = format!("{} toy tasks", self.tasks);
         let input = self.input(self.files().into_keys().collect());
         let spec = Spec::new(title, Self::modules()[0].into(), input);
-        let stages = vec![Self::modules()[1].into(); usize::from(self.uneven)];
+        let stages = if self.uneven { vec![Self::modules()[1].into()] } else { Vec::new() };
         Arc::new(Spec { reassign_after: self.reassign_after, stages, ..spec })
     }
 
@@ -116,7 +119,7 @@ impl Toy {
     }
 
     /// Its output or its failure, from one call after another with no cluster involved.
-    pub fn in_sequence(&self) -> Result<Payload, String> {
+    pub(crate) fn in_sequence(&self) -> Result<Payload, String> {
         let spec = self.spec();
         evaluate(&spec.prototype, spec.input.clone(), &mut self.files())
     }
@@ -298,9 +301,8 @@ fn store(files: &mut Files, bytes: Vec<u8>) -> BlobId {
     blob
 }
 
-/// Only the start of `bytes` counts, since the rest is padding.
 fn absorb(hash: u64, bytes: &[u8]) -> u64 {
-    bytes.iter().take(128).fold(hash, |hash, &byte| mix(hash, byte.into()))
+    bytes.iter().take(HASHED_BYTES).fold(hash, |hash, &byte| mix(hash, byte.into()))
 }
 
 /// The multiplier is the golden ratio's fraction, which spreads bits well.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use taskgrove_cluster::{Input, LinkId, PULSE, Remote, SILENCE};
 use taskgrove_protocol::api::{
-    Answer, Caller, JobDetails, Phase, Rated, Refusal, Request, Response, Ticket,
+    Answer, Caller, JobDetails, Phase, Rated, Refusal, Request, Response, Status, Ticket,
 };
 use taskgrove_protocol::{JobId, Message, RequestId, Spec, TokenHash};
 
@@ -122,6 +122,15 @@ impl Lab {
         ticket.id
     }
 
+    /// How the cluster stands.
+    #[track_caller]
+    pub fn status(&mut self) -> Status {
+        match self.ask(Request::Status) {
+            Ok(Response::Status(status)) => *status,
+            other => panic!("expected the status, and got {other:?}"),
+        }
+    }
+
     /// Every peer that the master knows.
     #[track_caller]
     pub fn ratings(&mut self) -> Vec<Rated> {
@@ -183,11 +192,13 @@ impl Lab {
         }
     }
 
+    /// A command asks again at once while its job runs, and at its next reminder if it is put off.
     pub(super) fn on_word(&mut self, command: Command, message: Message) {
         let client = &mut self.commands.clients[command.0];
         let Some((link, heard)) = &mut client.link else { return };
         *heard = self.agenda.now();
-        let (link, Message::Answer(_, answer)) = (*link, message) else { return };
+        let link = *link;
+        let Message::Answer(_, answer) = message else { return };
         match (&client.request, &answer) {
             (Request::Wait(_), Ok(Response::Job(job)))
                 if matches!(job.summary.phase, Phase::Running { .. }) =>

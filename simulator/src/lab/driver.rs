@@ -155,7 +155,7 @@ impl Lab {
         }
         let Process { cores, planners, .. } = self.process(machine);
         for task in tasks {
-            if task.call.is_compute() { &mut *cores } else { &mut *planners }.push(task);
+            if task.call.is_compute() { cores.push(task) } else { planners.push(task) }
         }
         self.start_calls(machine);
     }

@@ -12,9 +12,12 @@ use taskgrove_protocol::{DEFAULT_PORT, Kind, Money, PeerId, Profile};
 
 use super::driver::Chore;
 use crate::cores::Cores;
-use crate::{Disk, toy};
+use crate::{Disk, Toy, toy};
 
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 1);
+
+/// What the token in the volunteers' link is made from.
+pub(super) const JOIN_SECRET: [u8; 32] = [0; 32];
 
 /// What kind of machine it is.
 #[derive(Debug, Clone)]
@@ -37,11 +40,10 @@ pub struct Setup {
 
 impl Default for Setup {
     fn default() -> Self {
-        let write_time = Duration::from_millis(5);
         Self {
             threads: 2,
             slowness: 1,
-            write_time,
+            write_time: Duration::from_millis(5),
             peers: None,
             take_over: false,
             allows_programs: false,
@@ -93,7 +95,7 @@ impl Machine {
             take_over: self.setup.take_over,
             records: self.disk.records().cloned().collect(),
             blobs: self.disk.blobs().collect(),
-            pinned: crate::Toy::modules().into(),
+            pinned: Toy::modules().into(),
             gateway: Some(gateway(number)),
             profile: Profile {
                 price: self.setup.price,
@@ -103,7 +105,7 @@ impl Machine {
             page_port: None,
             exposure: Default::default(),
             allows_programs: self.setup.allows_programs,
-            join_secret: [0; 32],
+            join_secret: JOIN_SECRET,
             seed: rng.u64(..),
         };
         let origin = Duration::from_millis(rng.u64(..1 << 36));

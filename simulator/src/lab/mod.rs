@@ -20,13 +20,14 @@ use self::driver::Chore;
 use self::machine::Machine;
 pub use self::machine::Setup;
 pub use self::visitors::Character;
+pub(crate) use self::visitors::visitor_name;
 use self::visitors::{Errand, Visitors};
 use crate::Disk;
 use crate::agenda::Agenda;
 use crate::network::{End, Network};
 
 /// Whatever has not happened within this time is taken never to happen.
-const FOREVER: Duration = Duration::from_mins(5);
+pub(crate) const FOREVER: Duration = Duration::from_mins(5);
 
 /// Machines, numbered from 0, with the network between them and the commands that people run.
 ///
@@ -93,9 +94,17 @@ impl Lab {
     pub fn new(seed: u64, setups: impl IntoIterator<Item = Setup>) -> Self {
         let mut rng = Rng::with_seed(seed);
         let machines = setups.into_iter().map(|setup| Machine::new(setup, &mut rng)).collect();
-        let (agenda, network) = (Agenda::new(), Network::new());
-        let (scrapped, commands, visitors, diary, computations) = Default::default();
-        Self { agenda, rng, network, machines, scrapped, commands, visitors, diary, computations }
+        Self {
+            agenda: Agenda::new(),
+            rng,
+            network: Network::new(),
+            machines,
+            scrapped: Vec::new(),
+            commands: Commands::default(),
+            visitors: Visitors::default(),
+            diary: Vec::new(),
+            computations: 0,
+        }
     }
 
     /// A cluster of ordinary machines that has chosen its master.
@@ -112,7 +121,7 @@ impl Lab {
     }
 
     /// The time since the lab was made.
-    pub fn now(&self) -> Duration {
+    pub(crate) fn now(&self) -> Duration {
         self.agenda.now()
     }
 

@@ -12,7 +12,7 @@ use taskgrove_protocol::volunteer::{Chunk, Gateway, ToVolunteer, framed};
 use taskgrove_protocol::{AttemptId, BlobId, JobId, Kind, Note, Profile, Report};
 
 use super::driver::Chore;
-use super::machine::{gateway, number};
+use super::machine::{JOIN_SECRET, gateway, number};
 use super::{Appointment, Lab};
 use crate::conduct::{Conduct, Conscience};
 use crate::cores::Cores;
@@ -80,22 +80,23 @@ impl Lab {
     pub fn invite(&mut self, character: impl Into<Character>) -> usize {
         let (character, secret) = (character.into(), std::array::from_fn(|_| self.rng.u8(..)));
         let conscience = Conscience::new(character.conduct, self.rng.fork());
+        let visitor = self.visitors.all.len();
         self.visitors.all.push(Visitor { character, secret, conscience, stay: 0, page: None });
-        self.come_back(self.visitors.all.len() - 1);
-        self.visitors.all.len() - 1
+        self.come_back(visitor);
+        visitor
     }
 
     /// Has a visitor that has left open the link again, under the same key.
-    pub fn come_back(&mut self, visitor: usize) {
+    pub(crate) fn come_back(&mut self, visitor: usize) {
         let mut gateways: Vec<_> = self.machines().map(gateway).collect();
         self.rng.shuffle(&mut gateways);
-        let (now, token) = (Instant(self.now()), cluster::join_token(&[0; 32], 0));
+        let (now, token) = (Instant(self.now()), cluster::join_token(&JOIN_SECRET, 0));
         let Visitor { character, secret, stay, page: page @ None, .. } =
             &mut self.visitors.all[visitor]
         else {
             return;
         };
-        let (name, profile) = (format!("visitor-{visitor}"), character.profile.clone());
+        let (name, profile) = (visitor_name(visitor), character.profile.clone());
         let config = Config {
             secret: *secret,
             token,
@@ -118,7 +119,7 @@ impl Lab {
     }
 
     /// The numbers of all who have ever been invited.
-    pub fn visitors(&self) -> std::ops::Range<usize> {
+    pub(crate) fn visitors(&self) -> std::ops::Range<usize> {
         0..self.visitors.all.len()
     }
 
@@ -227,8 +228,8 @@ impl Lab {
     }
 
     fn tell_gateway(&mut self, visit: Option<VisitId>, event: VisitEvent) {
-        if let Some((&visit, &(machine, _))) =
-            visit.and_then(|v| self.visitors.visits.get_key_value(&v))
+        if let Some(visit) = visit
+            && let Some(&(machine, _)) = self.visitors.visits.get(&visit)
         {
             self.schedule(machine, LATENCY, Chore::Input(cluster::Input::Visit(visit, event)));
         }
@@ -248,17 +249,15 @@ impl Lab {
     }
 
     fn start_task(&mut self, visitor: usize) {
-        let slowness = self.visitors.all[visitor].character.slowness;
+        let Character { slowness, conduct, .. } = self.visitors.all[visitor].character;
         let Some(task) = self.page(visitor).cores.start().cloned() else { return };
         let (attempt, took) = (task.attempt, toy::duration(&task.call) * slowness);
         self.computations += u64::from(task.job != JobId::NONE);
-        if self.visitors.all[visitor].character.conduct == Conduct::Misleading {
+        if conduct == Conduct::Misleading {
             let checkpoint = Some(b"a false lead".to_vec().into());
             self.tell(visitor, Input::Noted(Note { attempt, percent: None, checkpoint }));
         }
-        if task.job == JobId::NONE
-            || self.visitors.all[visitor].character.conduct != Conduct::Stalling
-        {
+        if task.job == JobId::NONE || conduct != Conduct::Stalling {
             self.remind(visitor, took, Errand::Finish(attempt, took));
         }
     }
@@ -276,6 +275,10 @@ impl Lab {
         }
         self.tell(visitor, Input::Ran(Report::new(attempt, outcome, took)));
     }
+}
+
+pub(crate) fn visitor_name(visitor: usize) -> String {
+    format!("visitor-{visitor}")
 }
 
 fn chunk(files: &Files, blob: BlobId, offset: u64) -> ToVolunteer {

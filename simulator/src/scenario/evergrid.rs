@@ -26,9 +26,16 @@ pub struct Network {
 #[derive(Deserialize)]
 struct TheirSegment {
     name: String,
+    /// So spelled in their files.
     inner_bandwith: [f64; 2],
     outer_bandwith: [f64; 2],
     nodes: Vec<Node>,
+}
+
+impl TheirSegment {
+    fn has_core(&self) -> bool {
+        self.nodes.iter().flat_map(|node| &node.agents).any(|agent| matches!(agent, Agent::Core))
+    }
 }
 
 #[derive(Deserialize)]
@@ -78,15 +85,9 @@ struct Calculator {
     mflops_per_mb: f64,
 }
 
-/// The core becomes the master.
+/// The core becomes the master, and so its segment goes first.
 pub fn scenario(index: Index, mut network: Network, workload: Workload, data: Data) -> Scenario {
-    network.segments.sort_by_key(|segment| {
-        !segment
-            .nodes
-            .iter()
-            .flat_map(|node| &node.agents)
-            .any(|agent| matches!(agent, Agent::Core))
-    });
+    network.segments.sort_by_key(|segment| !segment.has_core());
     let dataset = |TheirDataset { name, size }| Dataset { name, gb: size, chunks: None };
     let prototype = |Calculator { name, mflops_per_mb }| Prototype {
         name,

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub use self::check::Mistake;
 pub use self::generate::{Ranges, Span};
 
+const MB_PER_GB: f64 = 1024.0;
+
 /// Users keep these, so a field is only ever added, with a default.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -169,8 +171,16 @@ pub struct Request {
 impl Request {
     /// One that is yet to be told what it asks for.
     pub fn at(tick: f64) -> Self {
-        let (upload, run, dataset, budget, start_by, deadline) = Default::default();
-        Self { tick, upload, run, dataset, tasks: 1, budget, start_by, deadline }
+        Self {
+            tick,
+            upload: None,
+            run: None,
+            dataset: None,
+            tasks: 1,
+            budget: None,
+            start_by: None,
+            deadline: None,
+        }
     }
 }
 
@@ -208,9 +218,15 @@ impl Scenario {
     }
 }
 
+impl Worker {
+    pub(crate) fn disk_megabytes(&self) -> f64 {
+        self.disk_gb.map_or(f64::MAX, |gb| gb * MB_PER_GB)
+    }
+}
+
 impl Dataset {
     pub(crate) fn megabytes(&self) -> f64 {
-        self.gb * 1024.0
+        self.gb * MB_PER_GB
     }
 
     pub(crate) fn chunk_count(&self) -> u32 {

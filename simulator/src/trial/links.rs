@@ -8,6 +8,10 @@ use taskgrove_protocol::{FromMaster, FromWorker};
 use super::machines::{MASTER, Place};
 use super::{Appointment, LATENCY, World, seconds};
 
+/// The places in a segment's pairs of bandwidths.
+const IN: usize = 0;
+const OUT: usize = 1;
+
 /// How many chunks are passing each bottleneck.
 #[derive(Default)]
 pub(super) struct Links(BTreeMap<Bottleneck, u32>);
@@ -24,11 +28,19 @@ enum Bottleneck {
 #[derive(Default)]
 pub(super) struct Route(Vec<Bottleneck>);
 
+/// Messages keep their order in each of these.
+pub(super) enum Direction {
+    ToMaster,
+    FromMaster,
+}
+
 impl Links {
     pub fn release(&mut self, route: Route) {
         for bottleneck in route.0 {
-            if let Some(others @ 1..) = self.0.remove(&bottleneck).map(|users| users - 1) {
-                self.0.insert(bottleneck, others);
+            let users = self.0.get_mut(&bottleneck).expect("the chunk was counted there");
+            *users -= 1;
+            if *users == 0 {
+                self.0.remove(&bottleneck);
             }
         }
     }
@@ -59,16 +71,18 @@ impl World<'_> {
             unreachable!("only nodes give chunks");
         };
         let source = &self.scenario.segments[here];
-        let (sending, leaving) =
-            ((FromMachine(from), source.inner_mbit[1]), (FromSegment(here), source.outer_mbit[1]));
+        let (sending, leaving) = (
+            (FromMachine(from), source.inner_mbit[OUT]),
+            (FromSegment(here), source.outer_mbit[OUT]),
+        );
         match self.machine(to).place {
             Place::Segment(there) if there == here => {
-                vec![sending, (IntoMachine(to), source.inner_mbit[0])]
+                vec![sending, (IntoMachine(to), source.inner_mbit[IN])]
             }
             Place::Segment(there) => {
                 let target = &self.scenario.segments[there];
-                let entering = (IntoSegment(there), target.outer_mbit[0]);
-                vec![sending, leaving, entering, (IntoMachine(to), target.inner_mbit[0])]
+                let entering = (IntoSegment(there), target.outer_mbit[IN]);
+                vec![sending, leaving, entering, (IntoMachine(to), target.inner_mbit[IN])]
             }
             Place::Outside(group) => {
                 vec![sending, leaving, (IntoMachine(to), self.scenario.volunteers[group].mbit)]
@@ -77,24 +91,24 @@ impl World<'_> {
     }
 
     pub(super) fn tell_master(&mut self, machine: usize, word: FromWorker) {
-        if let Some((delay, stay)) = self.post(machine, 0) {
+        if let Some((delay, stay)) = self.post(machine, Direction::ToMaster) {
             self.agenda.after(delay, Appointment::Hear { machine, stay, word: Box::new(word) });
         }
     }
 
     pub(super) fn order(&mut self, machine: usize, order: FromMaster) {
-        if let Some((delay, stay)) = self.post(machine, 1) {
+        if let Some((delay, stay)) = self.post(machine, Direction::FromMaster) {
             self.agenda.after(delay, Appointment::Obey { machine, stay, order });
         }
     }
 
     /// How long the next message in one `direction` takes, and on which stay, unless it is lost.
-    fn post(&mut self, number: usize, direction: usize) -> Option<(Duration, u32)> {
+    fn post(&mut self, number: usize, direction: Direction) -> Option<(Duration, u32)> {
         let late =
             self.scenario.late.filter(|late| number != MASTER && self.rng.f64() < late.share);
         let delay = LATENCY + seconds(late.map_or(0.0, |late| late.seconds * self.rng.f64()));
         let machine = self.machines[number].as_mut().filter(|machine| machine.faults == 0)?;
-        let (now, last) = (self.agenda.now(), &mut machine.last_arrivals[direction]);
+        let (now, last) = (self.agenda.now(), &mut machine.last_arrivals[direction as usize]);
         *last = (now + delay).max(*last);
         Some((*last - now, machine.stay))
     }

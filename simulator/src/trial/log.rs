@@ -87,7 +87,7 @@ pub struct Totals {
 
 #[derive(Default)]
 pub(super) struct Meter {
-    /// By [`Happening`].
+    /// Uploading, building and calculating, which are the first three of [`Happening`].
     work: [Duration; 3],
     money: Money,
     elapsed: Duration,
@@ -112,7 +112,8 @@ impl Meter {
     }
 
     pub fn on_ended(&mut self, at: Duration) {
-        (self.elapsed, self.ended) = (at, self.ended + 1);
+        self.elapsed = at;
+        self.ended += 1;
     }
 
     pub fn totals(&self, unfinished: usize) -> Totals {
@@ -166,8 +167,15 @@ impl World<'_> {
 
 impl Line<'_> {
     fn new(at: Duration, event: Happening) -> Self {
-        let (worker, request, name, seconds, abandoned) = Default::default();
-        Self { at: in_seconds(at), event, worker, request, name, seconds, abandoned }
+        Self {
+            at: in_seconds(at),
+            event,
+            worker: None,
+            request: None,
+            name: None,
+            seconds: None,
+            abandoned: false,
+        }
     }
 }
 

@@ -40,9 +40,9 @@ pub(super) struct Machine {
     wake: Option<Duration>,
     /// How many faults keep it from the master now.
     pub faults: u32,
-    /// Grows whenever that changes.
+    /// Grows whenever it is cut off or comes back.
     pub stay: u32,
-    /// Of its messages, and of the master's.
+    /// When the last message in each [`Direction`](super::links::Direction) arrives.
     pub last_arrivals: [Duration; 2],
 }
 

@@ -34,11 +34,13 @@ const WARM_UP: Duration = Duration::from_secs(2);
 /// What a message takes, and how long the master lets messages pile up.
 const LATENCY: Duration = Duration::from_micros(500);
 
-/// The master's heartbeats grow rarer, so that it is never later than this part of the time so far.
+/// The master's heartbeats grow rarer as a trial goes on: the gap is the time so far, divided by this.
 const GLANCES: u32 = 500;
 
-/// A trial is given up after this long, or after this many appointments in which no task ended.
+/// A trial is given up after this long.
 const HORIZON: Duration = Duration::from_hours(10 * 365 * 24);
+
+/// It is also given up after this many appointments in which no task ended.
 const FRUITLESS: u32 = 2_000_000;
 
 /// One way to run a scenario.
@@ -96,7 +98,7 @@ impl Trial {
         world.populate();
         world.schedule_requests();
         world.agenda.after(PULSE, Appointment::Glance);
-        while world.unasked + world.running.len() > 0
+        while world.unfinished() > 0
             && world.fruitless < FRUITLESS
             && let Some(appointment) = world.agenda.next(HORIZON)
         {
@@ -104,7 +106,7 @@ impl Trial {
             world.keep(appointment);
         }
         (0..world.machines.len()).for_each(|machine| world.interrupt(machine));
-        world.meter.totals(world.unasked + world.running.len())
+        world.meter.totals(world.unfinished())
     }
 }
 
@@ -137,6 +139,10 @@ impl<'a> World<'a> {
     /// The time since the first tick began.
     fn clock(&self) -> Duration {
         self.agenda.now().saturating_sub(WARM_UP)
+    }
+
+    fn unfinished(&self) -> usize {
+        self.unasked + self.running.len()
     }
 
     fn at_tick(&mut self, tick: f64, appointment: Appointment) {

@@ -25,7 +25,7 @@ impl World<'_> {
                 let (name, place) = (worker.name.clone(), Place::Segment(place));
                 let mut machine =
                     Machine::new(name, place, worker.threads, worker.mflops, worker.price);
-                machine.disk_megabytes = worker.disk_gb.map_or(f64::MAX, |gb| gb * 1024.0);
+                machine.disk_megabytes = worker.disk_megabytes();
                 self.add(machine);
             }
         }
@@ -52,6 +52,7 @@ impl World<'_> {
         machine.lies = if self.rng.f64() < kind.liars { kind.lies } else { 0.0 };
         self.add(machine);
         if let Some(scale) = kind.stay_seconds {
+            // Weibull's distribution. `libm` gives the same bits on every machine.
             let stay = scale * libm::pow(-libm::log(1.0 - self.rng.f64()), kind.stay_shape.recip());
             self.agenda.after(seconds(stay), Appointment::Leave(number));
         }

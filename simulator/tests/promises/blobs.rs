@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use taskgrove_protocol::api::{Phase, Refusal, Request, Response, Waiting};
 use taskgrove_protocol::{BlobId, Record};
-use taskgrove_simulator::{Lab, Setup, Toy};
+use taskgrove_simulator::{Lab, Toy};
 
-use crate::{all_but, ends_right, ms, run, secs};
+use crate::{all_but, ends_right, idle_lab, ms, run, secs};
 
 fn with_blobs(tasks: u64) -> Toy {
     Toy { blobs: true, uneven: true, ..Toy::new(tasks, ms(20)) }
@@ -14,11 +14,6 @@ fn with_blobs(tasks: u64) -> Toy {
 
 fn holders(lab: &Lab, blob: BlobId) -> Vec<usize> {
     lab.running().filter(|&machine| lab.disk(machine).has(blob)).collect()
-}
-
-/// A lab in which nothing is computed, so that blobs go only where copies are wanted.
-fn idle_lab(nodes: usize) -> Lab {
-    Lab::new(0, vec![Setup { threads: 0, ..Setup::default() }; nodes]).started()
 }
 
 #[test]

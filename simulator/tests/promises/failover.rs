@@ -1,6 +1,6 @@
 //! No job is lost, whichever nodes are.
 
-use taskgrove_protocol::api::{Request, Response, Role};
+use taskgrove_protocol::api::Role;
 use taskgrove_simulator::{Event, Lab, Setup, Toy, Weather, checks};
 
 use crate::{all_but, begin, computed_by, ends_right, ms, run, secs};
@@ -162,7 +162,7 @@ fn ten_restarts_leave_one_row_with_its_history() {
         lab.start(1);
     }
     lab.settle();
-    let Ok(Response::Status(status)) = lab.ask(Request::Status) else { panic!("no status") };
+    let status = lab.status();
     assert_eq!(status.peers.len(), 3);
     assert!(status.peers.iter().all(|peer| peer.tasks > 20 && peer.role != Role::Offline));
 }
@@ -175,6 +175,6 @@ fn a_node_that_lost_its_store_recovers_from_its_peers_and_leaves_no_ghost() {
     lab.start(1);
     checks::has_one_job_list(&mut lab);
     lab.run_for(secs(3));
-    let Ok(Response::Status(status)) = lab.ask(Request::Status) else { panic!("no status") };
+    let status = lab.status();
     assert_eq!((status.peers.len(), lab.disk(1).jobs().count()), (3, 1));
 }

@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use taskgrove_protocol::api::{Phase, Rated};
 use taskgrove_protocol::{JobId, Spec, Terms};
-use taskgrove_simulator::{Conduct, Event, Lab, Toy, checks};
+use taskgrove_simulator::{Conduct, Event, Lab, Setup, Toy, checks};
 
 const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
@@ -71,10 +71,17 @@ fn all_but(lab: &Lab, one: usize) -> Vec<usize> {
     lab.machines().filter(|&machine| machine != one).collect()
 }
 
+/// A cluster whose nodes have no threads for tasks.
+fn idle_lab(nodes: usize) -> Lab {
+    Lab::new(0, vec![Setup { threads: 0, ..Setup::default() }; nodes]).started()
+}
+
 /// A cluster whose volunteers have had time to join.
 fn with_visitors(nodes: usize, conducts: impl IntoIterator<Item = Conduct>) -> Lab {
     let mut lab = Lab::with_nodes(nodes);
-    conducts.into_iter().for_each(|conduct| _ = lab.invite(conduct));
+    for conduct in conducts {
+        lab.invite(conduct);
+    }
     lab.run_for(secs(1));
     lab
 }

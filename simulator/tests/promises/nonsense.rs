@@ -162,16 +162,16 @@ impl Babbler {
     fn request(&mut self) -> Request {
         let ticket = Ticket { id: self.job(), submitted_ms: self.number() };
         match self.rng.u8(..12) {
-            7 => Request::Sketch(self.job()),
-            8 => Request::Fetch(self.blob()),
-            9 => Request::Newest { skip: self.number(), limit: self.number() },
-            10 => Request::Readable(self.some(Self::blob)),
             0 | 1 => Request::Submit(ticket, self.spec()),
             2 => Request::Retry(ticket, self.job(), None),
             3 => Request::Wait(self.job()),
             4 => Request::Delete(self.job()),
             5 => Request::List(self.job(), self.job()),
             6 => Request::History(self.job(), Some((self.path(), CallKind::Compute))),
+            7 => Request::Sketch(self.job()),
+            8 => Request::Fetch(self.blob()),
+            9 => Request::Newest { skip: self.number(), limit: self.number() },
+            10 => Request::Readable(self.some(Self::blob)),
             _ => Request::Status,
         }
     }
@@ -215,7 +215,8 @@ impl Babbler {
     }
 
     fn task(&mut self) -> Task {
-        let call = if self.rng.bool() { Call::Compute } else { Call::Divide }(self.payload());
+        let kind = if self.rng.bool() { Call::Compute } else { Call::Divide };
+        let call = kind(self.payload());
         let prototype = Prototype::from(self.blob());
         Task {
             attempt: self.attempt(),

@@ -1,6 +1,6 @@
 //! Jobs pay for the time that they take, and keep to their budgets and deadlines.
 
-use taskgrove_protocol::api::{Phase, Request, Response};
+use taskgrove_protocol::api::{Phase, Request};
 use taskgrove_protocol::{Money, Terms};
 use taskgrove_simulator::{Event, Lab, Setup, Toy};
 
@@ -22,7 +22,7 @@ fn a_job_costs_what_its_nodes_earn() {
     let (mut lab, toy) = (lab_of(&[(1, 6.0), (1, 60.0)]), Toy::new(40, secs(1)));
     let job = lab.submit(&toy);
     assert!((lab.finish(job).summary.cost.amount() - 11.0).abs() < 0.02);
-    let Ok(Response::Status(status)) = lab.ask(Request::Status) else { panic!() };
+    let status = lab.status();
     for (peer, earned) in status.peers.iter().zip([1.0, 10.0]) {
         assert!((peer.earned.amount() - earned).abs() < 0.02, "{peer:?}");
         assert_eq!(peer.contributed, secs(20));

@@ -118,10 +118,9 @@ fn abandoned_tasks_count_against_a_peer_and_cancelled_ones_do_not() {
 
 #[test]
 fn the_last_task_goes_to_the_peer_with_the_better_rating() {
-    for favourite in ["node-0", "node-1"] {
+    for (favourite, other) in [("node-0", "node-1"), ("node-1", "node-0")] {
         let mut lab = Lab::with_nodes(2);
         run(&mut lab, &Toy::new(20, ms(10)));
-        let other = if favourite == "node-0" { "node-1" } else { "node-0" };
         lab.ask(Request::Rule(other.into(), Decree::Reliability(Some(700)))).expect("it is known");
         lab.run_for(secs(1));
         let job = lab.submit(&Toy::new(1, ms(10)));

@@ -20,7 +20,7 @@ fn play(trial: &Trial, scenario: &Scenario) -> (Totals, Vec<Value>) {
 }
 
 /// The dataset is 7680 MB, and a run 7,680,000 MFLOP. So `near` needs 8 ticks to get it and 20 for a
-/// run, and `far` 16 and 10.
+/// run, and `far` 16 and 10. The keys of `changes` are JSON pointers.
 fn tiny(changes: Value) -> Scenario {
     let run = |tick| json!({"tick": tick, "run": "p", "dataset": "d"});
     let mut scenario = json!({
@@ -41,6 +41,7 @@ fn tiny(changes: Value) -> Scenario {
     serde_json::from_value(scenario).expect("it is well formed")
 }
 
+/// `ticks` are those of uploading, building and calculating, and those that elapse.
 #[track_caller]
 fn check(trial: &Trial, changes: Value, ticks: [u64; 4], money: f64) {
     let (totals, _) = play(trial, &tiny(changes));
@@ -67,8 +68,7 @@ fn totals_match_sums_worked_on_paper() {
 fn a_crash_or_a_cut_link_loses_the_work_and_keeps_the_data() {
     // Far is gone from 3 ticks into its first run until 25. Near does that from 20 to 49, with the
     // 1.5 s that the master takes to notice.
-    for fault in ["worker", "segment"] {
-        let name = if fault == "worker" { "far" } else { "b" };
+    for (fault, name) in [("worker", "far"), ("segment", "b")] {
         let changes = json!({"/faults": [{"tick": 21, "ticks": 5, fault: name}]});
         check(&trial("balanced"), changes, [16 + 8, 2, 3 + 20 + 20, 70], 40.0 * 2.0 + 29.0 * 0.5);
     }

@@ -3,9 +3,9 @@
 use taskgrove_protocol::api::{Amendment, Decree, Phase, Request, Response};
 use taskgrove_protocol::{JobId, Replicas, Spec};
 use taskgrove_simulator::studies::{self, Ending, Plot};
-use taskgrove_simulator::{Character, Conduct, Lab, Setup, Toy, checks};
+use taskgrove_simulator::{Character, Conduct, Lab, Toy, checks};
 
-use crate::{ends_right, ms, rated, run, secs, waiting, with_visitors};
+use crate::{ends_right, idle_lab, ms, rated, run, secs, waiting, with_visitors};
 
 const LIAR: Conduct = Conduct::Lying { share: 1.0, colludes: true };
 
@@ -101,7 +101,7 @@ fn a_finished_job_that_relied_on_a_liar_is_marked_and_a_retry_repairs_it() {
 
 #[test]
 fn newcomers_at_one_address_do_not_vouch_for_each_other() {
-    let mut lab = Lab::new(0, [Setup { threads: 0, ..Setup::default() }]).started();
+    let mut lab = idle_lab(1);
     for _ in 0..8 {
         lab.invite(Character { beside: Some(0), ..Conduct::Honest.into() });
     }
@@ -124,7 +124,7 @@ fn a_volunteers_trap_or_false_checkpoint_harms_no_job() {
 
 #[test]
 fn validate_spares_the_nodes_and_still_catches_a_liar() {
-    let mut lab = Lab::new(0, [Setup { threads: 0, ..Setup::default() }]).started();
+    let mut lab = idle_lab(1);
     lab.invite(Conduct::Honest);
     let toy = Toy { validates: true, ..Toy::new(200, ms(10)) };
     let job = lab.submit(&toy);
@@ -190,8 +190,9 @@ fn garbage_that_no_check_met_fails_no_job() {
 
 #[test]
 fn a_volunteer_that_never_answers_holds_up_no_job() {
-    let mut lab = Lab::new(0, [Setup { threads: 0, ..Setup::default() }]).started();
-    [Conduct::Honest, Conduct::Stalling].into_iter().for_each(|conduct| _ = lab.invite(conduct));
+    let mut lab = idle_lab(1);
+    lab.invite(Conduct::Honest);
+    lab.invite(Conduct::Stalling);
     lab.run_for(secs(1));
     let toy = Toy::new(12, ms(10));
     run(&mut lab, &toy);
@@ -201,11 +202,10 @@ fn a_volunteer_that_never_answers_holds_up_no_job() {
 
 #[test]
 fn a_new_master_does_not_wait_for_a_voter_that_the_old_one_caught() {
-    let idle = Setup { threads: 0, ..Setup::default() };
-    let mut lab = Lab::new(0, [idle.clone(), idle]).started();
-    [LIAR, Conduct::Honest, Conduct::Honest]
-        .into_iter()
-        .for_each(|conduct| _ = lab.invite(conduct));
+    let mut lab = idle_lab(2);
+    for conduct in [LIAR, Conduct::Honest, Conduct::Honest] {
+        lab.invite(conduct);
+    }
     let toy = Toy::new(500, ms(10));
     let job = vote(&mut lab, &toy, 3);
     lab.run_for(secs(2));
