@@ -7,14 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 use taskgrove_protocol::BlobId;
 
-use crate::lab::{CRAWL, LONG, Lab, Reply, eventually};
+use crate::lab::{CRAWL, LONG, Lab, Reply, User, endless, eventually};
 
 const PRIMES: &str = include_str!("../prototypes/starters/javascript/prototype.js");
-
-/// Hours of work.
-pub fn endless() -> Value {
-    json!({ "prototype": "pi", "input": { "samples": 10_000_000_000_000u64 } })
-}
 
 fn names(reply: &Reply) -> Vec<String> {
     let prototypes = reply.json(200)["prototypes"].as_array().cloned().unwrap();
@@ -28,7 +23,7 @@ fn prototypes_are_registered_listed_and_run_at_any_node() {
     let user = lab.user(1, "a");
     let first = user.post("/prototypes?name=primes", format!("\u{feff}{PRIMES}")).json(201);
     assert_eq!(first["hash"], BlobId::of(PRIMES.as_bytes()).to_string());
-    let other = user.at(format!("http://{}", lab.address(2)));
+    let other = user.at(lab.url(2));
     assert_eq!(other.get("/prototypes/primes").json(200), first);
     assert_eq!(
         names(&other.get("/prototypes")),
@@ -83,8 +78,9 @@ fn more_clients_than_places_take_turns() {
         let length = stream.read(&mut head).unwrap();
         (stream, String::from_utf8_lossy(&head[..length]).contains("connection: close"))
     };
-    let kept =
-        (0..300).map(ask).collect::<Vec<_>>().iter().filter(|(_, is_closed)| !is_closed).count();
+    // Each stream is held, so that it keeps its place.
+    let clients: Vec<_> = (0..300).map(ask).collect();
+    let kept = clients.iter().filter(|(_, is_closed)| !is_closed).count();
     assert!((1..256).contains(&kept), "{kept}");
 }
 
@@ -112,7 +108,8 @@ fn a_job_runs_until_it_is_cancelled_and_stays_until_it_is_deleted() {
     assert_eq!(user.post(&format!("{job}/cancel"), "").json(200)["state"], "cancelled");
     user.await_result(&job).fails(409, "cancelled");
     user.delete(&job).text(204);
-    [user.get(&job), user.delete(&job)].iter().for_each(|gone| _ = gone.fails(404, "no job"));
+    user.get(&job).fails(404, "no job");
+    user.delete(&job).fails(404, "no job");
 
     let job = user.start("/jobs", json!({ "prototype": "determinant", "input": [[1, 2]] }));
     assert_eq!(user.await_result(&job).fails(409, "square")["failure"]["function"], "divide");
@@ -156,7 +153,7 @@ fn an_idempotency_key_makes_one_job_even_under_a_new_master() {
     let mut lab = Lab::with_nodes(2, CRAWL);
     let (master, key) = (lab.master(), "Idempotency-Key: one");
     let [user, other] = ["a", "b"].map(|name| lab.user(3 - master, name).with("-H", key));
-    let job = user.at(format!("http://{}", lab.address(master))).start("/jobs", endless());
+    let job = user.at(lab.url(master)).start("/jobs", endless());
     lab.kill(master);
     assert_eq!(user.start("/jobs", endless()), job);
     assert_eq!(user.get("/jobs").json(200)["jobs"].as_array().unwrap().len(), 1);
@@ -170,7 +167,10 @@ fn an_integral_reports_its_progress_and_has_the_commands_bits() {
     let lab = Lab::with_nodes(1, "--cpu 30");
     let user = lab.user(1, "a");
     let formula = "sin(x)*exp(-x/50)+ln(x)/x";
-    let job = user.start("/integrals", json!({ "formula": formula, "from": 1, "to": "10^2", "depth": 27, "tasks": 4096, "plot": true }));
+    let integral = json!({
+        "formula": formula, "from": 1, "to": "10^2", "depth": 27, "tasks": 4096, "plot": true,
+    });
+    let job = user.start("/integrals", integral);
     let events = user.get(&format!("{job}/events"));
     assert!(events.head.contains("text/event-stream"));
     let text = events.text(200);
@@ -199,7 +199,7 @@ fn a_blob_is_for_whoever_uploaded_it_or_whose_job_made_it() {
     let made = user.await_result(&user.start("/jobs", job.clone())).json(200);
     let reversed: Vec<_> = bytes.iter().rev().copied().collect();
     for (name, bytes) in [(&*name, bytes), (made.as_str().unwrap(), reversed)] {
-        for node in (1..=4).map(|n| user.at(format!("http://{}", lab.address(n)))) {
+        for node in (1..=4).map(|n| user.at(lab.url(n))) {
             assert!(node.get(&format!("/blobs/{name}")).body == bytes);
         }
         other.get(&format!("/blobs/{name}")).fails(404, "none of your");
@@ -212,7 +212,7 @@ fn a_blob_is_for_whoever_uploaded_it_or_whose_job_made_it() {
 fn monitors_and_the_document_need_no_token() {
     let lab = Lab::with_nodes(2, "--no-volunteers");
     lab.run("integrate x --from 0 --to 1 --depth 9 --tasks 7").success();
-    let anyone = crate::lab::User { token: String::new(), ..lab.user(2, "a") };
+    let anyone = User { token: String::new(), ..lab.user(2, "a") };
     assert_eq!(anyone.get("/../../healthz").text(200), "ok\n");
     let metrics = eventually("the tasks to count", || {
         Some(anyone.get("/../../metrics").text(200))

@@ -2,14 +2,12 @@
 
 use std::collections::HashSet;
 use std::net::{SocketAddr, UdpSocket};
-use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use taskgrove_protocol::volunteer::{FromVolunteer, ToVolunteer};
-use taskgrove_protocol::{FromWorker, Outcome, Report};
+use taskgrove_protocol::Outcome;
 
-use crate::lab::{CRAWL, Lab, Process, Terminal, Visitor, eventually};
+use crate::lab::{CRAWL, Lab, Process, Terminal, Visitor, column, eventually};
 
 /// One run of each job.
 const ONCE: &str = "bench --repeats 1 --warmups 0";
@@ -40,10 +38,6 @@ fn await_no_trace(lab: &Lab, nodes: &[SocketAddr]) {
         let are_gone = nodes.iter().all(|node| UdpSocket::bind(node).is_ok());
         (are_gone && lab.path("tmp").read_dir().unwrap().next().is_none()).then_some(())
     });
-}
-
-fn column(report: &Value, key: &str) -> Value {
-    report["rows"].as_array().unwrap().iter().map(|row| row[key].clone()).collect()
 }
 
 fn saved(lab: &Lab) -> Value {
@@ -168,11 +162,9 @@ fn a_wrong_result_ends_the_bench() {
     let mut liar = Visitor::qualified(&lab, 1, "liar");
     lab.await_online(2);
     let mut bench = lab.spawn(&format!("{ONCE} --prototype one.js --input 0 --volunteers"));
-    let lie = Outcome::Output(b"2".to_vec().into());
-    let report = Report::new(liar.task().attempt, lie, Duration::ZERO);
-    liar.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
-    // A visitor's messages leave only while it listens.
-    liar.until(|message| (message == ToVolunteer::Beat).then_some(()));
+    let task = liar.task();
+    liar.report(&task, Outcome::Output(b"2".to_vec().into()));
+    liar.flush();
     let ended = bench.finish();
     assert_eq!(ended.code, Some(1));
     assert!(ended.stderr.contains("differs from the sequential reference"), "{ended:#?}");

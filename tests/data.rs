@@ -57,9 +57,7 @@ fn the_key_is_never_uploaded() {
     lab.write("work/cluster.key", &key);
     lab.write("work/notes/backup.txt", format!("the key is {}", key.to_uppercase()));
     lab.write("work/.git/config", "hidden");
-    let mut command = lab.command("", "run names.js --data . --peers ../IP.txt --json");
-    command.current_dir(lab.path("work"));
-    let ended = crate::lab::Process::spawn(command).finish();
+    let ended = lab.run_in("work", "run names.js --data . --peers ../IP.txt --json");
     assert!(ended.stderr.contains("cluster.key") && ended.stderr.contains("backup.txt"));
     assert_eq!(ended.json()["result"], json!(["names.js"]));
     let holds_key = |blob: &[u8]| String::from_utf8_lossy(blob).to_lowercase().contains(key.trim());

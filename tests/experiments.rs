@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Process};
+use crate::lab::Lab;
 
 const LENGTHS: &str = "// <script>alert(1)</script>
 export const map = (line, file, {times}) => [[file, line.length * times]]
@@ -32,10 +32,8 @@ fn elsewhere(lab: &Lab, id: &str) -> Lab {
     other
 }
 
-fn run_in(lab: &Lab, folder: &str, words: &str) -> Value {
-    let mut command = lab.command("", &format!("{words} --json --peers ../IP.txt"));
-    command.current_dir(lab.path(folder));
-    Process::spawn(command).finish().json()
+fn json_in(lab: &Lab, folder: &str, words: &str) -> Value {
+    lab.run_in(folder, &format!("{words} --json --peers ../IP.txt")).json()
 }
 
 #[test]
@@ -55,7 +53,7 @@ fn guests_see_what_is_published_and_nothing_before() {
         assert!(page.contains(shown), "{shown} in {page}");
     }
     let other = elsewhere(&lab, &id[..6]);
-    let url = format!("http://{}/experiments/{id}/download", lab.address(1));
+    let url = format!("{}/experiments/{id}/download", lab.url(1));
     let download = Command::new("curl").args(["-sf", "--noproxy", "*", &url]).output().unwrap();
     assert!(download.stdout == std::fs::read(other.path("e.tar")).unwrap());
 
@@ -125,10 +123,10 @@ fn a_clone_is_changed_and_published_with_a_link_to_its_parent() {
     assert_eq!(lab.read("mine/lengths.js"), LENGTHS);
     assert_eq!(lab.read("mine/result.json"), r#"{"texts/<b>.txt":28}"#);
     lab.write("mine/input.json", r#"{"times": 3}"#);
-    let job = run_in(&lab, "mine", words);
+    let job = json_in(&lab, "mine", words);
     assert_eq!(job["result"], json!({"texts/<b>.txt": 42}));
     let child =
-        run_in(&lab, "mine", &format!("experiment publish {}", job["job"].as_str().unwrap()));
+        json_in(&lab, "mine", &format!("experiment publish {}", job["job"].as_str().unwrap()));
     assert_eq!(child["parent"], parent);
     let (_, page) = lab.get(1, &format!("/experiments/{}", child["id"].as_str().unwrap()));
     assert!(page.contains(&format!(r#"href="/experiments/{parent}""#)));
@@ -156,7 +154,7 @@ fn every_kind_of_job_but_a_sweep_can_be_verified_and_cloned() {
         assert!(lab.get(1, &format!("/experiments/{id}")).0.contains(" 200 "));
 
         let command = lab.json(&format!("experiment clone {id} {n}"))["command"].clone();
-        let again = run_in(&lab, &n.to_string(), &command.as_str().unwrap()["taskgrove".len()..]);
+        let again = json_in(&lab, &n.to_string(), &command.as_str().unwrap()["taskgrove".len()..]);
         let again = lab.json(&format!("experiment publish {}", again["job"].as_str().unwrap()));
         assert_eq!(again["hash"], published["hash"], "{words}");
     }

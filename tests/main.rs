@@ -2,7 +2,7 @@
 //!
 //! Those that need network namespaces or other tools are ignored unless `cargo xtask test` runs them.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, reason = "a panic in the lab is a failed test")]
 
 mod api;
 mod bench;

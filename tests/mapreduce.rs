@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, count_words, prose};
-use crate::volunteers::join;
+use crate::lab::{Lab, count_words, eventually, prose};
 
 const COUNT: &str = r"
 export function* map(line) { for (const word of line.split(' ')) yield [word, 1] }
@@ -114,9 +113,7 @@ fn a_worker_or_the_master_may_die_during_the_shuffle() {
         let expected = lab.write_books(6, 2000, 64);
         lab.write("slow.js", SLOW_REDUCE);
         let mut job = lab.spawn("run slow.js --data books --partitions 32 --json");
-        crate::lab::eventually("a reduce", || {
-            lab.run("job log").stdout.contains("reducing").then_some(())
-        });
+        eventually("a reduce", || lab.run("job log").stdout.contains("reducing").then_some(()));
         assert_eq!(lab.json("job show")["state"], "running");
         lab.kill(if is_master { lab.master() } else { lab.master() % 3 + 1 });
         assert_eq!(job.finish().json()["result"], expected);
@@ -127,7 +124,7 @@ fn a_worker_or_the_master_may_die_during_the_shuffle() {
 fn volunteers_map_and_reduce_and_vote() {
     let lab = Lab::with_nodes(1, "--threads 0");
     let expected = lab.write_books(4, 3000, 2000);
-    let _volunteers = [11, 12, 13].map(|n| join(&lab, 1, n, ""));
+    let _volunteers = [11, 12, 13].map(|n| lab.join(1, n, ""));
     let job = lab.json("run wordcount --data books --partitions 3 --replicas 3");
     assert_eq!(job["result"], expected);
     let is_volunteer = |peer: &&Value| peer["kind"] == "volunteer" && peer["tasks"] != 0;

@@ -62,25 +62,31 @@ fn the_rust_starter_builds_and_counts() {
     lab.run("prototype new primes --lang rust").success();
     let toolchain = std::path::PathBuf::from(std::env::var("TASKGROVE_WASM_TOOLCHAIN").unwrap());
     let mut cargo = Command::new(toolchain.join("cargo"));
-    cargo.args([
-        "build",
-        "--release",
-        "--target",
-        "wasm32-unknown-unknown",
-        "--target-dir",
-        "target",
-    ]);
-    assert!(
-        cargo
-            .env("RUSTC", toolchain.join("rustc"))
-            .current_dir(lab.path("primes"))
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    cargo.args(["build", "--release", "--target=wasm32-unknown-unknown", "--target-dir=target"]);
+    cargo.env("RUSTC", toolchain.join("rustc")).current_dir(lab.path("primes"));
+    let built = cargo.output().unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let module = "primes/target/wasm32-unknown-unknown/release/prototype.wasm";
     assert_eq!(lab.json(&format!("run {module} {PRIMES}"))["result"], 9592);
+}
+
+/// By Bareiss's elimination, in which every division is exact.
+fn determinant(mut rows: Vec<Vec<i128>>) -> i128 {
+    let size = rows.len();
+    let (mut sign, mut divisor) = (1, 1);
+    for k in 0..size {
+        let pivot = (k..size).find(|&row| rows[row][k] != 0).unwrap();
+        sign *= if pivot == k { 1 } else { -1 };
+        rows.swap(k, pivot);
+        let top = rows[k].clone();
+        for row in &mut rows[k + 1..] {
+            *row = (0..size)
+                .map(|column| (row[column] * top[k] - row[k] * top[column]) / divisor)
+                .collect();
+        }
+        divisor = top[k];
+    }
+    sign * divisor
 }
 
 #[test]
@@ -88,30 +94,16 @@ fn a_determinant_equals_that_of_exact_elimination() {
     let entry = |row: i128, column: i128| {
         (row * row * 7 + column * column * column * 3 + row * column * 5) % 17 % 7 - 3
     };
-    let mut rows: Vec<Vec<_>> =
+    let rows: Vec<Vec<_>> =
         (0..13).map(|row| (0..13).map(|column| entry(row, column)).collect()).collect();
     let lab = Lab::with_nodes(2, "");
+    // With a byte order mark and many lines, as an editor might save it.
     lab.write(
         "matrix.json",
         format!("\u{feff}{rows:#?}").replace(",\n    ]", "]").replace(",\n]", "]\r\n"),
     );
     let result = lab.json("run determinant --input-file matrix.json");
-
-    // Bareiss's elimination, in which every division is exact.
-    let (mut sign, mut divisor) = (1, 1);
-    for k in 0..13 {
-        let pivot = (k..13).find(|&row| rows[row][k] != 0).unwrap();
-        sign *= if pivot == k { 1 } else { -1 };
-        rows.swap(k, pivot);
-        let top = rows[k].clone();
-        for row in &mut rows[k + 1..] {
-            *row = (0..13)
-                .map(|column| (row[column] * top[k] - row[k] * top[column]) / divisor)
-                .collect();
-        }
-        divisor = top[k];
-    }
-    assert_eq!(result["result"].as_f64(), Some((sign * divisor) as f64));
+    assert_eq!(result["result"].as_f64(), Some(determinant(rows) as f64));
     assert_eq!(result["tasks"], 156);
 }
 

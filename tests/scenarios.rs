@@ -63,6 +63,36 @@ fn a_mistake_in_a_scenario_is_named() {
 }
 
 #[test]
+fn a_scenario_in_the_format_of_evergrid_is_run() {
+    let lab = Lab::empty();
+    let network = "
+segments:
+  - name: room
+    inner_bandwith: [100, 100]
+    outer_bandwith: [50, 50]
+    nodes:
+      - agents:
+          - { type: core }
+          - { type: worker, name: one, worker_disk: 10, worker_mflops: 1024, price_per_tick: 1 }";
+    let workload = "
+data: data.yaml
+requests:
+  1:
+    - { type: upload_dataset, dataset: images }
+    - { type: run_experiment, dataset: images, calculator: classify }";
+    let data = "
+datasets: [{ name: images, size: 1 }]
+calculators: [{ name: classify, mflops_per_mb: 630 }]";
+    lab.write("s.yaml", "network: network.yaml\nworkload: workload.yaml");
+    lab.write("networks/network.yaml", network);
+    lab.write("workloads/workload.yaml", workload);
+    lab.write("workloads/data/data.yaml", data);
+    // 1024 MB at 630 MFLOP each take the worker 630 s, which is ten and a half ticks.
+    let totals = lab.json("sim run s.yaml");
+    assert_eq!([&totals["done"], &totals["calculating_ticks"]], [1, 11]);
+}
+
+#[test]
 #[ignore = "needs the sample of evergrid-go beside the checkout, and passes without it"]
 fn the_sample_of_evergrid_loads_as_it_is() {
     let sample =

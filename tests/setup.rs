@@ -31,10 +31,9 @@ fn a_bad_peers_file_stops_every_command_with_its_line() {
 #[test]
 fn the_flag_comes_before_the_variable_and_the_variable_before_the_folder() {
     let lab = Lab::empty();
-    ["IP.txt", "variable", "flag"]
-        .iter()
-        .zip(1..)
-        .for_each(|(file, n)| lab.write(file, format!("127.0.0.{n}")));
+    lab.write("IP.txt", "127.0.0.1");
+    lab.write("variable", "127.0.0.2");
+    lab.write("flag", "127.0.0.3");
     let peers = |words, variable| {
         let mut command = lab.command("", words);
         command.env("TASKGROVE_PEERS", variable);

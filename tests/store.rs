@@ -41,7 +41,6 @@ fn a_damaged_store_is_set_aside_and_recovered_from_a_peer() {
 #[test]
 fn a_newer_store_is_refused_untouched() {
     let lab = Lab::listing(1);
-    fs::create_dir(lab.path("lab-1")).unwrap();
     lab.write("lab-1/format", "2\n");
     lab.write("lab-1/records.redb", "unknown to this release");
     lab.run(&lab.node_words(1, "")).fails(1, "has format 2");
@@ -94,7 +93,6 @@ fn a_jobs_blob_is_kept_on_two_nodes() {
     let mut lab = Lab::listing(3);
     let contents: Vec<u8> = (0..1_000_000u32).flat_map(u32::to_le_bytes).collect();
     let blob = BlobId::of(&contents);
-    fs::create_dir_all(lab.path("lab-1/blobs")).unwrap();
     lab.write(&format!("lab-1/blobs/{blob}"), &contents);
     (1..=3).for_each(|n| lab.start(n, ""));
     lab.await_online(3);
@@ -116,7 +114,6 @@ fn a_jobs_blob_is_kept_on_two_nodes() {
 fn a_folder_of_format_1_opens_whole() {
     let mut lab = Lab::listing(1);
     let module = unpack(include_bytes!("fixtures/format-1/primes.wasm.gz"));
-    fs::create_dir_all(lab.path("lab-1/blobs")).unwrap();
     lab.write(&format!("lab-1/blobs/{}", BlobId::of(&module)), module);
     lab.write("lab-1/records.redb", unpack(include_bytes!("fixtures/format-1/records.redb.gz")));
     lab.write("lab-1/format", "1\n");

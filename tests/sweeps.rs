@@ -1,16 +1,14 @@
 //! Ordinary programs run for each row, only where they are allowed, and leave nothing behind.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, eventually};
+use crate::lab::{Lab, column, eventually};
 
 const ALLOW: &str = "--allow-programs";
-
-fn column(sweep: &Value, name: &str) -> Value {
-    sweep["rows"].as_array().unwrap().iter().map(|row| row[name].clone()).collect()
-}
 
 /// The table of a sweep in which some row has failed.
 fn failed(lab: &Lab, words: &str) -> Value {
@@ -26,7 +24,7 @@ fn programs_run_only_on_nodes_that_allow_them() {
         .fails(1, "start one with `taskgrove node --allow-programs`");
     lab.kill(2);
     lab.start(2, ALLOW);
-    let _volunteer = crate::volunteers::join(&lab, 1, 11, "");
+    let _volunteer = lab.join(1, 11, "");
     let sweep =
         eventually("the node", || lab.run("sweep --json --vary n=1..40 -- echo {n}").try_json());
     assert_eq!(column(&sweep, "stdout"), (1..=40).map(|n| format!("{n}\n")).collect::<Value>());
@@ -62,8 +60,7 @@ fn a_run_has_the_files_that_it_names_and_brings_others_back() {
         "sim",
         "#!/bin/sh\nmkdir out; cat shared/base ${1#--in=} > out/sum; ls > list.txt; seq 2000",
     );
-    std::fs::set_permissions(lab.path("sim"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
-        .unwrap();
+    fs::set_permissions(lab.path("sim"), Permissions::from_mode(0o755)).unwrap();
     for (name, text) in [("shared/base", "0"), ("1.in", "1"), ("2.in", "2"), ("unnamed", "")] {
         lab.write(name, text);
     }
@@ -141,7 +138,7 @@ fn start_family(lab: &Lab, flags: &str) -> (String, String) {
 }
 
 fn await_end((child, folder): (String, String)) {
-    let state = || std::fs::read_to_string(format!("/proc/{child}/stat"));
+    let state = || fs::read_to_string(format!("/proc/{child}/stat"));
     let is_gone =
         || state().map_or(true, |state| state.contains(") Z ")) && !Path::new(&folder).exists();
     eventually("the child and the folder to go", || is_gone().then_some(()));

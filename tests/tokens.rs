@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::api::endless;
-use crate::lab::{CRAWL, Lab, User, Wires, eventually, isolated, sh};
+use crate::lab::{CRAWL, Lab, User, Wires, endless, eventually, isolated, sh};
 
 #[test]
 #[ignore = "needs curl"]
@@ -13,7 +12,7 @@ fn nothing_but_a_token_opens_the_api() {
     let job = user.start("/jobs", endless());
     let document = user.get("/openapi.json").json(200);
     for token in
-        [String::new(), "tg_0".to_owned(), lab.token(), lab.read("cluster.key").trim().into()]
+        [String::new(), "tg_0".to_owned(), lab.join_token(), lab.read("cluster.key").trim().into()]
     {
         for (path, methods) in document["paths"].as_object().unwrap() {
             let path = path.replace("/jobs/{id}", &job).replace(['{', '}'], "");

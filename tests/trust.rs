@@ -6,7 +6,6 @@ use taskgrove_protocol::volunteer::ToVolunteer;
 use taskgrove_protocol::{FromMaster, Outcome};
 
 use crate::lab::{Lab, Visitor, contributors, eventually, integrate};
-use crate::volunteers::join;
 
 const NINE: &str = "integrate 2x --from 0 --to 3 --depth 10 --tasks 16";
 
@@ -48,7 +47,7 @@ fn a_lying_volunteer_is_caught_and_the_result_is_right() {
     let mut liar = Visitor::qualified(&lab, 2, "lab-11");
     assert_eq!(work(&mut liar, falsify), Exclusion::Barred);
     command.await_log("1 more is barred");
-    let _honest = join(&lab, 1, 12, "");
+    let _honest = lab.join(1, 12, "");
     let result = command.finish().json();
     assert_eq!(result["value"], 9.0);
     assert!(!contributors(&result).contains(&11));
@@ -82,7 +81,7 @@ fn a_vote_waits_for_its_peers_and_counts_each_of_them() {
 #[test]
 fn barring_a_volunteer_marks_the_jobs_that_rest_on_it() {
     let lab = Lab::with_nodes(1, "--threads 0");
-    let volunteer = join(&lab, 1, 11, "");
+    let volunteer = lab.join(1, 11, "");
     let job = lab.json("integrate 2x --from 0 --to 3 --depth 20 --tasks 4096")["job"].clone();
     lab.run("trust bar lab-11").success();
     volunteer.await_log("is barred");
@@ -97,7 +96,7 @@ fn barring_a_volunteer_marks_the_jobs_that_rest_on_it() {
 #[test]
 fn validate_takes_the_place_of_checks_by_nodes() {
     let lab = Lab::with_nodes(1, "--threads 0");
-    let _volunteer = join(&lab, 1, 11, "");
+    let _volunteer = lab.join(1, 11, "");
     let roots = "export const divide = n => [4, 9, 16].map(taskgrove.leaf), compute = Math.sqrt;";
     lab.write("roots.js", format!("{roots} export const validate = (n, r) => r * r === n;"));
     let result = lab.json("run roots.js --input 0");

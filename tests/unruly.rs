@@ -4,20 +4,25 @@ use crate::lab::{Lab, contributors};
 
 const FUNCTIONS: [&str; 3] = ["divide", "compute", "merge"];
 
+/// The two replies in the data of [`module`], each as its address and its length.
+const ONE_LEAF: &str = "(i64.const 0x00000010_0000000e)";
+const SEVEN: &str = "(i64.const 0x00000020_00000002)";
+
 /// A prototype of one task, whose `function` does `mischief`.
 fn script(function: &str, mischief: &str) -> String {
     let body = |name, otherwise| if name == function { mischief } else { otherwise };
     format!(
-        "export function divide(input) {{ {} }}\nexport function compute(input) {{ {} }}\nexport function merge(outputs) {{ {} }}",
+        "export function divide(input) {{ {} }}\n\
+         export function compute(input) {{ {} }}\n\
+         export function merge(outputs) {{ {} }}",
         body("divide", "return [taskgrove.leaf(input)];"),
         body("compute", "return input;"),
         body("merge", "return outputs[0];"),
     )
 }
 
+/// The same in WebAssembly.
 fn module(function: &str, mischief: &str) -> Vec<u8> {
-    // A split with one leaf, and the output `7`.
-    let (split, output) = ("(i64.const 0x00000010_0000000e)", "(i64.const 0x00000020_00000002)");
     let export = |name, otherwise| {
         let body = if name == function { mischief } else { otherwise };
         format!(
@@ -31,9 +36,9 @@ fn module(function: &str, mischief: &str) -> Vec<u8> {
              (func (export "taskgrove_v1_alloc") (param i32) (result i32) (i32.const 64))
              (func $deep (result i64) (i64.add (call $deep) (i64.const 1)))
              {} {} {})"#,
-        export("divide", split),
-        export("compute", output),
-        export("merge", output),
+        export("divide", ONE_LEAF),
+        export("compute", SEVEN),
+        export("merge", SEVEN),
     );
     wat::parse_str(text).unwrap()
 }
@@ -42,14 +47,14 @@ fn module(function: &str, mischief: &str) -> Vec<u8> {
 fn check_all(file: &str, make: impl Fn(&str, &str) -> Vec<u8>, cases: &[(&str, &str, &str)]) {
     let lab = Lab::with_nodes(2, "");
     lab.write(&format!("good-{file}"), make("", ""));
-    for (function, (mischief, flags, message)) in
-        FUNCTIONS.iter().flat_map(|f| cases.iter().map(move |c| (f, c)))
-    {
-        lab.write(file, make(function, mischief));
-        let ended = lab.run(&format!("run {file} --input 7 {flags}"));
-        ended.fails(1, message);
-        ended.fails(1, &format!("in {function} at /"));
-        assert_eq!(lab.json(&format!("run good-{file} --input 7"))["result"], 7);
+    for function in FUNCTIONS {
+        for (mischief, flags, message) in cases {
+            lab.write(file, make(function, mischief));
+            let ended = lab.run(&format!("run {file} --input 7 {flags}"));
+            ended.fails(1, message);
+            ended.fails(1, &format!("in {function} at /"));
+            assert_eq!(lab.json(&format!("run good-{file} --input 7"))["result"], 7);
+        }
     }
     lab.await_online(2);
 }
@@ -119,7 +124,9 @@ fn a_nodes_cap_holds_and_another_node_takes_the_task() {
     lab.write("job.js", "export const compute = n => new Uint8Array(n << 20).length >> 20;");
     lab.run("run job.js --input 40 --memory 100")
         .fails(1, "at 16 MiB, which is all that this peer allows");
-    lab.write("job.wasm", module("compute", "(if (i32.lt_s (memory.grow (i32.const 640)) (i32.const 0)) (then unreachable)) (i64.const 0x00000020_00000002)"));
+    let takes_40_mib =
+        "(if (i32.lt_s (memory.grow (i32.const 640)) (i32.const 0)) (then unreachable))";
+    lab.write("job.wasm", module("compute", &format!("{takes_40_mib} {SEVEN}")));
     lab.run("run job.wasm --input 7 --memory 100").fails(1, "ran out of memory at 16 MiB");
     lab.start(2, "");
     lab.await_online(2);

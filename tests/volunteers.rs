@@ -1,36 +1,21 @@
 //! Volunteers over real WebRTC: `taskgrove join`, and ones that do not play by the rules.
 
 use rustix::process::Signal;
-use serde_json::Value;
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::volunteer::{FromVolunteer, Rejection, ToVolunteer};
 use taskgrove_protocol::{BlobId, FromWorker, Outcome, Payload};
 
-use crate::lab::{CRAWL, LONG, Lab, Process, Visitor, Wires, contributors, isolated, number, sh};
-
-/// The numbers of the volunteers that have a share in a job. Nodes have one too, for their checks.
-fn helpers(job: &Value) -> Vec<u8> {
-    let peers = job["peers"].as_array().unwrap().iter().filter(|peer| peer["kind"] == "volunteer");
-    peers.map(|peer| number(&peer["name"])).collect()
-}
-
-pub fn join(lab: &Lab, node: u8, n: u8, flags: &str) -> Process {
-    let volunteer =
-        lab.spawn(&format!("join {} --name lab-{n} --threads 1 {flags}", lab.link(node)));
-    let is_there = |peer: &Value| peer["name"] == format!("lab-{n}") && peer["threads"] == 1;
-    lab.await_status("the volunteer", |status| {
-        status["peers"].as_array().unwrap().iter().any(is_there)
-    });
-    volunteer
-}
+use crate::lab::{
+    CRAWL, LONG, Lab, Process, Visitor, Wires, contributors, isolated, sh, volunteers,
+};
 
 #[test]
 fn volunteers_alone_give_the_bits_of_a_node() {
     let lab = Lab::with_nodes(2, "--threads 0");
-    let _volunteers = [join(&lab, 1, 11, "--cpu 30"), join(&lab, 2, 12, "--cpu 30")];
+    let _volunteers = [lab.join(1, 11, "--cpu 30"), lab.join(2, 12, "--cpu 30")];
     let result = lab.json(LONG);
     lab.check_long(&result);
-    assert_eq!(helpers(&result), [11, 12]);
+    assert_eq!(volunteers(&result), [11, 12]);
     assert_eq!(lab.json("status")["peers"][3]["kind"], "volunteer");
 }
 
@@ -39,14 +24,14 @@ fn a_volunteer_outlives_its_node_and_the_master() {
     let mut lab = Lab::with_nodes(3, "--threads 0");
     lab.run("master lab-1").success();
     lab.await_online(3);
-    let _volunteer = join(&lab, 2, 11, CRAWL);
+    let _volunteer = lab.join(2, 11, CRAWL);
     let mut command = lab.spawn(&format!("{LONG} --json"));
     for node in [2, 1] {
         lab.await_progress();
         lab.kill(node);
     }
     lab.await_progress();
-    let _faster = join(&lab, 3, 12, "");
+    let _faster = lab.join(3, 12, "");
     lab.check_long(&command.finish().json());
 }
 
@@ -55,22 +40,22 @@ fn volunteers_that_leave_or_freeze_fail_no_task() {
     let lab = Lab::with_nodes(1, "--threads 0");
     let mut command = lab.spawn(&format!("{LONG} --json"));
     for (n, signal) in [(11, Signal::INT), (12, Signal::KILL), (13, Signal::STOP)] {
-        let volunteer = join(&lab, 1, n, CRAWL);
+        let volunteer = lab.join(1, n, CRAWL);
         lab.await_progress();
         volunteer.signal(signal);
         lab.await_online(1);
     }
-    let _last = join(&lab, 1, 14, "");
+    let _last = lab.join(1, 14, "");
     let result = command.finish().json();
     lab.check_long(&result);
-    assert_eq!(helpers(&result), [11, 12, 13, 14]);
+    assert_eq!(volunteers(&result), [11, 12, 13, 14]);
 }
 
 #[test]
 fn a_volunteer_reads_and_writes_blobs_through_a_node_that_lacks_them() {
     let lab = Lab::with_nodes(4, "--threads 0");
     lab.run("master lab-1").success();
-    let _volunteer = join(&lab, 4, 11, "");
+    let _volunteer = lab.join(4, 11, "");
     lab.write(
         "blobs.js",
         "export const divide = n => ['x', 'y'].map(c => taskgrove.leaf(taskgrove.writeBlob(c.repeat(n))));
@@ -86,7 +71,7 @@ fn a_volunteer_reads_and_writes_blobs_through_a_node_that_lacks_them() {
 #[test]
 fn equal_blobs_and_floods_of_them_do_not_stop_a_volunteer() {
     let lab = Lab::with_nodes(1, "--threads 0");
-    let _volunteer = join(&lab, 1, 11, "");
+    let _volunteer = lab.join(1, 11, "");
     lab.write("flood.js", "export function compute() { for (;;) taskgrove.writeBlob(''); }");
     lab.run("run flood.js --input 0 --max-output 1").fails(1, "over the limit of 1 MiB");
     lab.write(
@@ -101,7 +86,7 @@ fn equal_blobs_and_floods_of_them_do_not_stop_a_volunteer() {
 #[test]
 fn a_job_for_nodes_only_waits_for_a_node() {
     let mut lab = Lab::with_nodes(1, "--threads 0");
-    let volunteer = join(&lab, 1, 11, "");
+    let volunteer = lab.join(1, 11, "");
     let mut command = lab.spawn("integrate 2x --from 0 --to 3 --nodes-only --json");
     command.await_log("it is --nodes-only");
     lab.start(2, "");
@@ -112,14 +97,14 @@ fn a_job_for_nodes_only_waits_for_a_node() {
 #[test]
 fn a_rotated_link_turns_volunteers_out_on_every_node() {
     let lab = Lab::with_nodes(2, "");
-    let (old, mut volunteer) = (lab.link(2), join(&lab, 2, 11, ""));
+    let (old, mut volunteer) = (lab.link(2), lab.join(2, 11, ""));
     lab.run("link --host Physics").success();
     volunteer.await_log("for Physics");
     lab.run("link --rotate").success();
     volunteer.finish().fails(2, "no longer valid");
     lab.run(&format!("join {old}")).fails(2, "no longer valid");
     lab.run(&format!("join {}", lab.address(1))).fails(2, "a link looks like");
-    join(&lab, 2, 12, "");
+    lab.join(2, 12, "");
 }
 
 #[test]
@@ -129,7 +114,7 @@ fn a_visitor_must_prove_its_version_and_its_identity() {
     stale.send(&Hello { protocol: 0, ..Hello::for_volunteers() });
     assert!(matches!(stale.rejection(), Rejection::OtherVersion { .. }));
     let mut forger = Visitor::connect(&lab, 1);
-    forger.join_as(lab.token(), 1, 2, "");
+    forger.join_as(lab.join_token(), 1, 2, "");
     assert_eq!(forger.rejection(), Rejection::Misbehaved("a false signature".into()));
     let mut upstart = Visitor::enlisted(&lab, 1, "");
     upstart.send(&FromVolunteer::Worker(FromWorker::Holding(Vec::new())));
@@ -169,9 +154,9 @@ fn a_volunteer_gets_only_the_blobs_of_its_own_tasks() {
 
     // Nor can it have the blob handed on by naming it in a result.
     visitor.report(&task, Outcome::Output(Payload::spilled_to(secret, Vec::new())));
-    visitor.until(|message| (message == ToVolunteer::Beat).then_some(()));
+    visitor.flush();
     let result = command.finish().json();
-    assert_eq!((&result["value"], helpers(&result)), (&9.0.into(), vec![]));
+    assert_eq!((&result["value"], volunteers(&result)), (&9.0.into(), vec![]));
 }
 
 #[test]
@@ -182,7 +167,7 @@ fn a_task_that_fails_on_a_volunteer_goes_to_a_node() {
     let mut visitor = Visitor::qualified(&lab, 1, "lab-11");
     let task = visitor.task();
     visitor.report(&task, Outcome::Failed("a lie".to_owned()));
-    visitor.until(|message| (message == ToVolunteer::Beat).then_some(()));
+    visitor.flush();
     assert_eq!(contributors(&command.finish().json()), [1]);
 }
 
@@ -193,7 +178,7 @@ fn the_page_is_served_to_anyone_and_holds_no_token() {
     assert!(
         head.contains("200 OK") && head.contains("default-src 'none'") && body.contains("<html")
     );
-    assert!(!lab.get(1, "/gateways.json").1.contains(&lab.token()));
+    assert!(!lab.get(1, "/gateways.json").1.contains(&lab.join_token()));
     assert!(lab.get(1, "/../cluster.key").0.contains("404"));
     let tag = lab.run("link --embed widget --host \"><b>").success().stdout;
     assert!(
@@ -217,6 +202,6 @@ fn with_no_default_route_the_link_holds_a_lan_address() {
         assert!(link.starts_with("http://10.77.0.1:6788/#"), "{link}");
         let _volunteer =
             Process::spawn(lab.command(&Wires::enter(2), &format!("join {link} --name lab-11")));
-        assert_eq!(helpers(&lab.json("integrate x --from 0 --to 1")), [11]);
+        assert_eq!(volunteers(&lab.json("integrate x --from 0 --to 1")), [11]);
     });
 }

@@ -1,8 +1,10 @@
-//! A user of the HTTP API, whose requests are made by curl.
+//! A node's HTTP: pages that anyone may read, and a user of the API, whose requests curl makes.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::{Lab, eventually};
@@ -24,11 +26,29 @@ pub struct Reply {
     pub body: Vec<u8>,
 }
 
+/// A job of hours, for `POST /jobs`.
+pub fn endless() -> Value {
+    json!({ "prototype": "pi", "input": { "samples": 10_000_000_000_000u64 } })
+}
+
 impl Lab {
+    pub fn url(&self, n: u8) -> String {
+        format!("http://{}", self.address(n))
+    }
+
+    /// The head and the body of what node `n` serves at `path`.
+    pub fn get(&self, n: u8, path: &str) -> (String, String) {
+        let mut stream = TcpStream::connect(self.address(n)).unwrap();
+        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        response.split_once("\r\n\r\n").map(|(head, body)| (head.into(), body.into())).unwrap()
+    }
+
     /// The user of node `n` for whom `token create` is run with these words.
     pub fn user(&self, n: u8, words: &str) -> User {
         let token = self.run(&format!("token create {words}")).success().stdout.trim().to_owned();
-        User { url: format!("http://{}", self.address(n)), token, options: Vec::new() }
+        User { url: self.url(n), token, options: Vec::new() }
     }
 }
 
@@ -70,22 +90,9 @@ impl User {
     pub fn send(&self, method: &str, path: &str, body: Option<&[u8]>) -> Reply {
         let [sent, head] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         let mut curl = Command::new("curl");
-        curl.args([
-            "-q",
-            "-sS",
-            "--noproxy",
-            "*",
-            "--max-time",
-            "90",
-            "-X",
-            method,
-            "-H",
-            "Expect:",
-        ]);
-        curl.arg("-D")
-            .arg(head.path())
-            .args(&self.options)
-            .arg(format!("{}/api/v1{path}", self.url));
+        curl.args(["-q", "-sS", "--noproxy", "*", "--max-time", "90"]);
+        curl.args(["-X", method, "-H", "Expect:", "-D"]).arg(head.path());
+        curl.args(&self.options).arg(format!("{}/api/v1{path}", self.url));
         if !self.token.is_empty() {
             curl.args(["--oauth2-bearer", &self.token]);
         }

@@ -16,7 +16,8 @@ use taskgrove_protocol::handshake::{Hello, Introduction, Proof, Side};
 use taskgrove_protocol::{Message, PeerId, RequestId, frame};
 use tokio::runtime::Runtime;
 
-use super::{Lab, PATIENCE};
+use super::Lab;
+use super::patience::{patiently, runtime};
 
 pub struct Impostor {
     stream: libp2p_quic::Stream,
@@ -63,7 +64,7 @@ impl Impostor {
             libp2p_quic::tokio::Transport,
         ) -> (libp2p_identity::PeerId, libp2p_quic::Stream),
     ) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = runtime();
         let transport = libp2p_quic::tokio::Transport::new(libp2p_quic::Config::new(&keypair()));
         let (peer, stream) = patiently(&runtime, open(transport));
         let peer = id(PublicKey::try_decode_protobuf(peer.as_ref().digest()).unwrap());
@@ -108,10 +109,6 @@ impl Impostor {
     pub fn await_hang_up(&mut self) {
         patiently(&self.runtime, self.stream.read_to_end(&mut Vec::new())).ok();
     }
-}
-
-pub(super) fn patiently<T>(runtime: &Runtime, work: impl Future<Output = T>) -> T {
-    runtime.block_on(async { tokio::time::timeout(PATIENCE, work).await.unwrap() })
 }
 
 fn keypair() -> Keypair {

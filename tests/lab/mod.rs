@@ -3,7 +3,10 @@
 mod corpus;
 mod http;
 mod impostor;
+mod long;
+mod patience;
 mod process;
+mod reports;
 mod sshd;
 mod terminal;
 mod visitor;
@@ -14,32 +17,21 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub use self::corpus::{count_words, prose};
-pub use self::http::{Reply, User};
+pub use self::http::{Reply, User, endless};
 pub use self::impostor::Impostor;
+pub use self::long::{CRAWL, LONG, LONG_VALUE};
+pub use self::patience::eventually;
 pub use self::process::{Ended, Process};
+pub use self::reports::{column, contributors, number, online, volunteers};
 pub use self::sshd::serve_ssh;
 pub use self::terminal::Terminal;
 pub use self::visitor::{Visitor, integrate};
 pub use self::wires::{Wires, isolated, sh};
-
-/// A job of about half a CPU-second, whose value is [`LONG_VALUE`].
-pub const LONG: &str =
-    "integrate sin(x)*exp(-x/50)+ln(x)/x --from 1 --to 100 --depth 27 --tasks 4096";
-
-/// From the antiderivative `ln(x)^2/2 - exp(-x/50)*(sin(x)/50 + cos(x))/(1 + 1/2500)`.
-pub const LONG_VALUE: f64 = 11.034392174758393;
-
-/// Nodes started like this take most of a minute over [`LONG`], so a test can act in the middle.
-pub const CRAWL: &str = "--cpu 1";
-
-/// Only a test that has failed waits this long.
-const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct Lab {
     /// By number, from 1. Node `n` is called `lab-n`.
@@ -139,6 +131,13 @@ impl Lab {
         self.spawn(words).finish()
     }
 
+    /// Runs a command in one of the lab's folders.
+    pub fn run_in(&self, folder: &str, words: &str) -> Ended {
+        let mut command = self.command("", words);
+        command.current_dir(self.path(folder));
+        Process::spawn(command).finish()
+    }
+
     /// Runs a command on node `n`'s host.
     pub fn run_on(&self, n: u8, words: &str) -> Ended {
         Process::spawn(self.command(&Wires::enter(n), words)).finish()
@@ -206,45 +205,5 @@ impl Lab {
         let job = self.await_job("progress", |job| tasks(job) > before + 50);
         assert_eq!(job["state"], "running");
         tasks(&job)
-    }
-
-    /// Checks a run of [`LONG`] against the closed form, and against the bits of a run alone.
-    pub fn check_long(&self, result: &Value) {
-        assert!((result["value"].as_f64().unwrap() - LONG_VALUE).abs() < 1e-11, "{result}");
-        assert_eq!(result["bits"], self.json(&format!("{LONG} --local"))["bits"]);
-        let shares = result["peers"].as_array().unwrap();
-        let results: u64 = shares.iter().map(|peer| peer["tasks"].as_u64().unwrap()).sum();
-        // Checks of volunteers count for the nodes that made them.
-        let is_checked = shares.iter().any(|peer| peer["kind"] == "volunteer");
-        assert!(
-            result["tasks"] == 4096 && (results == 4096 || is_checked && results > 4096),
-            "{result}"
-        );
-    }
-}
-
-/// The number of the node of this name.
-pub fn number(name: &Value) -> u8 {
-    name.as_str().unwrap().strip_prefix("lab-").unwrap().parse().unwrap()
-}
-
-pub fn online(status: &Value) -> usize {
-    status["peers"].as_array().unwrap().iter().filter(|peer| peer["online"] == true).count()
-}
-
-/// The numbers of the nodes that have a share in a job.
-pub fn contributors(job: &Value) -> Vec<u8> {
-    job["peers"].as_array().unwrap().iter().map(|peer| number(&peer["name"])).collect()
-}
-
-#[track_caller]
-pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        if let Some(found) = check() {
-            return found;
-        }
-        assert!(Instant::now() < deadline, "waited in vain for {what}");
-        std::thread::sleep(Duration::from_millis(40));
     }
 }

@@ -1,12 +1,11 @@
-//! A volunteer played by hand over real WebRTC, so that it can ask for what no honest one would.
+//! Volunteers over real WebRTC: the binary's own, and one played by hand that need not be honest.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::time::Duration;
 
 use libp2p_identity::ed25519::{Keypair, SecretKey};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use taskgrove_gateway::Client;
 use taskgrove_integral::IntegralPrototype;
 use taskgrove_protocol::handshake::Hello;
@@ -19,8 +18,8 @@ use taskgrove_protocol::{
 use taskgrove_sdk::{Function, Local, serve};
 use tokio::runtime::Runtime;
 
-use super::Lab;
-use super::impostor::patiently;
+use super::patience::{patiently, runtime};
+use super::{Lab, Process};
 
 pub struct Visitor {
     client: Client,
@@ -30,21 +29,24 @@ pub struct Visitor {
 }
 
 impl Lab {
-    /// The head and the body of what node `n` serves at `path`.
-    pub fn get(&self, n: u8, path: &str) -> (String, String) {
-        let mut stream = TcpStream::connect(self.address(n)).unwrap();
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        response.split_once("\r\n\r\n").map(|(head, body)| (head.into(), body.into())).unwrap()
-    }
-
     /// The join link, by way of node `n`.
     pub fn link(&self, n: u8) -> String {
-        format!("http://{}/#{}", self.address(n), self.token())
+        format!("{}/#{}", self.url(n), self.join_token())
     }
 
-    pub fn token(&self) -> String {
+    /// Has a volunteer called `lab-n` join by way of `node`, and waits until it is listed.
+    pub fn join(&self, node: u8, n: u8, flags: &str) -> Process {
+        let name = format!("lab-{n}");
+        let volunteer =
+            self.spawn(&format!("join {} --name {name} --threads 1 {flags}", self.link(node)));
+        let is_there = |peer: &Value| peer["name"] == name && peer["threads"] == 1;
+        self.await_status("the volunteer", |status| {
+            status["peers"].as_array().unwrap().iter().any(is_there)
+        });
+        volunteer
+    }
+
+    pub fn join_token(&self) -> String {
         self.run("link").success().stdout.trim().split_once('#').unwrap().1.to_owned()
     }
 }
@@ -55,7 +57,7 @@ impl Visitor {
         let gateway = serde_json::from_str::<Vec<Gateway>>(&lab.get(n, "/gateways.json").1)
             .unwrap()
             .remove(0);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = runtime();
         let client = patiently(&runtime, Client::connect(&gateway, None)).unwrap();
         let mut visitor = Self { client, frames: Frames::default(), gateway, runtime };
         assert_eq!(visitor.receive(), Some(Hello::for_volunteers()));
@@ -77,7 +79,7 @@ impl Visitor {
 
     /// A volunteer of node `n` with one thread.
     pub fn enlisted(lab: &Lab, n: u8, name: &str) -> Self {
-        let token = lab.token();
+        let token = lab.join_token();
         let mut visitor = Self::connect(lab, n);
         visitor.join_as(token, 1, 1, name);
         visitor.until(|message| (message == ToVolunteer::Reset { has_master: true }).then_some(()));
@@ -98,6 +100,11 @@ impl Visitor {
     pub fn report(&mut self, task: &Task, outcome: Outcome) {
         let report = Report::new(task.attempt, outcome, Duration::ZERO);
         self.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
+    }
+
+    /// Listens for a heartbeat, so that what it has sent goes out.
+    pub fn flush(&mut self) {
+        self.until(|message| (message == ToVolunteer::Beat).then_some(()));
     }
 
     pub fn task(&mut self) -> Task {

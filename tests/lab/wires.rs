@@ -76,9 +76,11 @@ impl Wires {
     }
 
     pub fn partition(&self, left: &[u8], right: &[u8]) {
-        for (&a, &b) in left.iter().flat_map(|a| right.iter().map(move |b| (a, b))) {
-            self.drop_at(a, &format!("ip saddr {}", Self::ip(b)));
-            self.drop_at(b, &format!("ip saddr {}", Self::ip(a)));
+        for &a in left {
+            for &b in right {
+                self.drop_at(a, &format!("ip saddr {}", Self::ip(b)));
+                self.drop_at(b, &format!("ip saddr {}", Self::ip(a)));
+            }
         }
     }
 
