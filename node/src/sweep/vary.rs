@@ -5,6 +5,9 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, bail, ensure};
 use taskgrove_protocol::limits::TABLE_ROWS;
 
+/// The widest that a range's numbers may be made by leading zeros.
+const DIGITS: usize = 64;
+
 #[derive(Clone)]
 pub struct Vary {
     pub name: String,
@@ -33,6 +36,7 @@ fn expand(item: &str) -> Result<Vec<String>> {
     let ends = item.split_once("..").filter(|(first, last)| is_number(first) && is_number(last));
     let Some((first, last)) = ends else { return Ok(vec![item.to_owned()]) };
     let width = if first.starts_with('0') { first.len() } else { 0 };
+    ensure!(width <= DIGITS, "a range's numbers may have up to {DIGITS} digits");
     match (first.parse::<i64>(), last.parse::<i64>()) {
         (Ok(first), Ok(last)) if first <= last => {
             Ok((first..=last).take(TABLE_ROWS + 1).map(|n| format!("{n:0width$}")).collect())
@@ -52,5 +56,11 @@ mod tests {
         for refused in ["a", "a=", "=1", "a=2..1", "a=0.1..0.5", "a=1..9000000000000000000"] {
             assert_eq!(values(refused), None, "{refused}");
         }
+    }
+
+    /// `format!` panics on a width that does not fit in 16 bits.
+    #[test]
+    fn a_range_with_too_many_leading_zeros_is_refused() {
+        assert!(format!("a={}..1", "0".repeat(1 << 16)).parse::<Vary>().is_err());
     }
 }

@@ -1,4 +1,4 @@
-//! `/prototypes`.
+//! The routes that list and register prototypes.
 
 use std::time::Duration;
 
@@ -19,10 +19,13 @@ use crate::catalogue::{self, Entry, Standing};
 use crate::client::Client;
 use crate::rehearsal::Rehearsal;
 use crate::store::Blobs;
-use crate::view;
+use crate::{text, view};
 
 /// How long a script's top level may run while it is being checked.
 const LOADING: Duration = Duration::from_secs(5);
+
+/// How much of an unknown name an error quotes.
+const QUOTED_CHARACTERS: usize = 100;
 
 /// What every WebAssembly module begins with, and no script can.
 const WASM_MAGIC: &[u8] = b"\0asm";
@@ -95,10 +98,13 @@ pub(super) async fn show_prototype(
 }
 
 pub(super) async fn find(name: &str, client: &mut Client) -> Result<Entry, Problem> {
-    catalogue::find(name, client.versions().await?).ok_or_else(|| {
-        let detail = format!("there is no prototype called {name:.100?}; register it first");
-        Problem::new(StatusCode::NOT_FOUND, detail)
-    })
+    catalogue::find(name, client.versions().await?).ok_or_else(|| unknown(name))
+}
+
+fn unknown(name: &str) -> Problem {
+    let name = text::excerpt(name, QUOTED_CHARACTERS);
+    let detail = format!("there is no prototype called {name:?}; register it first");
+    Problem::new(StatusCode::NOT_FOUND, detail)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -150,4 +156,13 @@ async fn check(name: &str, file: Bytes, blobs: &Blobs) -> anyhow::Result<Prototy
     let limits = Limits { time: LOADING, ..Limits::default() };
     let loaded = Rehearsal::new(blobs.clone(), limits, |_| {}).load(&prototype).await;
     loaded.map(|()| prototype).map_err(|message| anyhow!(message))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_long_unknown_name_is_not_sent_back_whole() {
+        let problem = super::unknown(&"x".repeat(1 << 20));
+        assert!(serde_json::to_string(&problem).unwrap().len() < 1000);
+    }
 }
