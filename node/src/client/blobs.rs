@@ -91,7 +91,7 @@ impl Client {
         Ok(whole.into())
     }
 
-    /// Hands those over a page at a time. Returns their hash and their number.
+    /// Hands a payload's bytes over a page at a time. Returns their hash and their number.
     pub async fn stream(
         &mut self,
         payload: &Payload,

@@ -134,6 +134,7 @@ impl Remote {
         let nearest = self.channel.iter().map(|(_, address)| *address);
         let fetches = (0..).zip(nearest.chain(addresses)).map(async |(place, address)| {
             sleep(FETCH_STAGGER * place).await;
+            // Dial only if no transfer is under way. One that succeeds cancels the rest.
             drop(turn.lock().await);
             let mut greeted = self.endpoint.dial(address, Purpose::Fetch(blob)).await.ok()?;
             let _turn = turn.lock().await;

@@ -3,27 +3,27 @@
 //! The second call of `compute` resumes from the first's first checkpoint. The sandbox leaves a
 //! prototype hardly any other way to differ from itself.
 
-use std::time::Duration;
+mod outline;
 
 use taskgrove_cluster::PULSE;
 use taskgrove_protocol::limits::TREE_DEPTH;
 use taskgrove_protocol::{
-    AttemptId, Call, CallKind, JobId, Limits, Outcome, Path, Payload, PeerId, Prototype, Report,
-    Row, Split, Task, Turn,
+    AttemptId, Call, CallKind, JobId, Limits, Outcome, Path, Payload, Prototype, Report, Row,
+    Split, Task, Turn,
 };
 
+pub use self::outline::Total;
+use self::outline::{arguments, describe};
 use crate::compute::{Employer, News, Pool, Runner, default_caps};
 use crate::setup::folder;
 use crate::store::Blobs;
 use crate::text;
 
-/// The outline shows this many children of a split, down to this depth, in this many lines.
-const SHOWN_CHILDREN: u32 = 3;
-const SHOWN_DEPTH: usize = 3;
-const SHOWN_LINES: usize = 40;
-
 /// A job may have any number of rounds, but a trial with this many is most likely stuck.
 const ROUNDS: u32 = 10_000;
+
+/// How much of an input or an output an error quotes.
+const QUOTED_CHARACTERS: usize = 500;
 
 /// Where a walk begins, and the subtree that it is after.
 pub struct Start {
@@ -46,13 +46,6 @@ pub struct Rehearsal {
     on_log: fn(&Row),
 }
 
-#[derive(Default, Clone, Copy)]
-pub struct Total {
-    pub calls: u64,
-    pub time: Duration,
-    pub longest: Duration,
-}
-
 impl Start {
     pub fn whole(prototype: Prototype, input: Payload) -> Self {
         Self { prototype, path: Path::root(), input, is_leaf: false, target: Path::root() }
@@ -61,14 +54,12 @@ impl Start {
 
 impl Rehearsal {
     pub fn new(blobs: Blobs, limits: Limits, on_log: fn(&Row)) -> Self {
+        let runner =
+            Runner::new(Employer::Rehearsal, blobs, folder::module_cache(), default_caps());
         Self {
             outline: Vec::new(),
             totals: ["divide", "compute", "merge"].map(|function| (function, Total::default())),
-            pool: Pool::new(
-                Runner::new(Employer::Rehearsal, blobs, folder::module_cache(), default_caps()),
-                1,
-                100,
-            ),
+            pool: Pool::new(runner, 1, 100),
             limits,
             target: Path::root(),
             on_log,
@@ -146,13 +137,9 @@ impl Rehearsal {
         split: &Split,
     ) -> Result<Payload, String> {
         let child = split.children.get(turn.index as usize).ok_or_else(|| self.no_such_task())?;
-        let path = parent.child(turn);
-        if turn.index == SHOWN_CHILDREN && path != self.target {
-            let more = split.children.len() as u32 - SHOWN_CHILDREN;
-            self.show(&parent.child(Turn { index: 0, ..turn }), || format!("… and {more} more"));
-        }
+        self.show_omitted(parent, turn, split);
         let prototype = child.prototype.as_ref().unwrap_or(inherited);
-        Box::pin(self.visit(prototype, &path, child.input.clone(), child.leaf)).await
+        Box::pin(self.visit(prototype, &parent.child(turn), child.input.clone(), child.leaf)).await
     }
 
     /// The edge from `path` towards the target, if that lies below.
@@ -174,20 +161,21 @@ impl Rehearsal {
         let mut task = self.task(prototype, call);
         let (first, checkpoint) = self.once(task.clone()).await;
         self.record(path, kind, &task.call, &first);
-        let place =
-            || format!("    in {kind} at {path}\n    input: {}", arguments(&task.call, 500));
-        let outcome = first
-            .outcome
-            .check()
-            .map_or_else(|e| Outcome::Failed(e.to_string()), |()| first.outcome);
+        let input = arguments(&task.call, QUOTED_CHARACTERS);
+        let place = format!("    in {kind} at {path}\n    input: {input}");
+        let outcome = match first.outcome.check() {
+            Ok(()) => first.outcome,
+            Err(oversized) => Outcome::Failed(oversized.to_string()),
+        };
         if let Outcome::Failed(message) | Outcome::Exhausted(message) = &outcome {
-            return Err(format!("{}\n{}", message.trim_end(), place()));
+            return Err(format!("{}\n{place}", message.trim_end()));
         }
-        let (place, second_run) = (place(), checkpoint.as_ref().map_or("again", |_| "resumed"));
+        let second_run = if checkpoint.is_some() { "resumed" } else { "again" };
         task.checkpoint = checkpoint;
         let (second, _) = self.once(task).await;
         if second.outcome != outcome {
-            let [first, second] = [&outcome, &second.outcome].map(|outcome| describe(outcome, 500));
+            let [first, second] =
+                [&outcome, &second.outcome].map(|outcome| describe(outcome, QUOTED_CHARACTERS));
             return Err(format!(
                 "two runs of one call differ\n{place}\n    first: {first}\n    {second_run}: {second}"
             ));
@@ -205,8 +193,8 @@ impl Rehearsal {
     ) -> Result<Payload, String> {
         let shown = format!(
             "input: {}\n    output: {}",
-            text::payload(&input, 500),
-            text::payload(&output, 500)
+            text::payload(&input, QUOTED_CHARACTERS),
+            text::payload(&output, QUOTED_CHARACTERS)
         );
         let task = self.task(prototype, Call::Validate { input, output: output.clone() });
         match self.once(task).await.0.outcome {
@@ -218,11 +206,10 @@ impl Rehearsal {
     }
 
     fn task(&self, prototype: &Prototype, call: Call) -> Task {
-        let (attempt, job, prototype) = (AttemptId(0), JobId::NONE, prototype.clone());
         Task {
-            attempt,
-            job,
-            prototype,
+            attempt: AttemptId(0),
+            job: JobId::NONE,
+            prototype: prototype.clone(),
             call,
             limits: self.limits,
             checkpoint: None,
@@ -244,67 +231,5 @@ impl Rehearsal {
                 }
             }
         }
-    }
-
-    fn record(&mut self, path: &Path, kind: CallKind, call: &Call, report: &Report) {
-        if !self.target.contains(path) {
-            return;
-        }
-        let Report { took, outcome, log, .. } = report;
-        let (job, peer) = (JobId::NONE, PeerId([0; 32]));
-        let log = log.clone();
-        (self.on_log)(&Row {
-            job,
-            path: path.clone(),
-            call: kind,
-            peer,
-            took: *took,
-            output: None,
-            log,
-        });
-        if let Some((_, total)) = self.totals.iter_mut().find(|total| total.0 == kind.to_string()) {
-            *total = Total {
-                calls: total.calls + 1,
-                time: total.time + *took,
-                longest: total.longest.max(*took),
-            };
-        }
-        if *outcome != Outcome::Leaf {
-            let (from, took) = (arguments(call, 40), text::duration(*took));
-            self.show(path, || {
-                format!("{path} {kind} {from} → {}  ({took})", describe(outcome, 40))
-            });
-        }
-    }
-
-    fn show(&mut self, path: &Path, line: impl FnOnce() -> String) {
-        let Some(below) = path.turns().strip_prefix(self.target.turns()) else { return };
-        let is_near =
-            below.len() <= SHOWN_DEPTH && below.iter().all(|turn| turn.index < SHOWN_CHILDREN);
-        match self.outline.len() {
-            ..SHOWN_LINES if is_near => self.outline.push("  ".repeat(below.len()) + &line()),
-            SHOWN_LINES if is_near => self.outline.push("…".to_owned()),
-            _ => {}
-        }
-    }
-}
-
-fn arguments(call: &Call, width: usize) -> String {
-    match call {
-        Call::Divide(input)
-        | Call::Compute(input)
-        | Call::Solve(input)
-        | Call::Program(input)
-        | Call::Validate { input, .. } => text::payload(input, width),
-        Call::Merge { outputs, .. } => text::count(outputs.len() as u64, "output"),
-    }
-}
-
-fn describe(outcome: &Outcome, width: usize) -> String {
-    match outcome {
-        Outcome::Leaf => "a leaf".to_owned(),
-        Outcome::Split(split) => text::count(split.children.len() as u64, "part"),
-        Outcome::Output(output) => text::payload(output, width),
-        Outcome::Failed(message) | Outcome::Exhausted(message) => text::excerpt(message, width),
     }
 }
