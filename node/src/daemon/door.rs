@@ -18,18 +18,26 @@ use crate::network::{Channel, Endpoint, Greeted, Incoming, Purpose};
 use crate::text;
 
 pub(super) struct Door {
-    pub endpoint: Endpoint,
-    pub me: PeerId,
-    pub port: u16,
+    endpoint: Endpoint,
+    me: PeerId,
+    port: u16,
     /// Drawn when this process started.
-    pub start: u64,
-    pub node: Handle,
+    start: u64,
+    node: Handle,
     /// Why each address was last turned away, so that one who keeps trying is logged once.
-    pub refused: Mutex<HashMap<IpAddr, Absence>>,
+    refused: Mutex<HashMap<IpAddr, Absence>>,
 }
 
 impl Door {
-    pub async fn accept_all(self: Arc<Self>) {
+    /// Starts to accept connections.
+    pub fn open(endpoint: Endpoint, me: PeerId, port: u16, node: Handle) -> Arc<Self> {
+        let start = crate::random::number();
+        let door = Arc::new(Self { endpoint, me, port, start, node, refused: Mutex::default() });
+        tokio::spawn(door.clone().accept_all());
+        door
+    }
+
+    async fn accept_all(self: Arc<Self>) {
         let handshakes = Arc::new(Semaphore::new(HANDSHAKES));
         loop {
             let incoming = self.endpoint.incoming().await;
@@ -70,7 +78,7 @@ impl Door {
         Purpose::Node { port: self.port, start: self.start }
     }
 
-    /// Labs clone their disks.
+    /// Whether another process has our identity, as happens where a lab clones its disks.
     fn is_twin(&self, other: &Greeted) -> bool {
         other.peer == self.me
             && matches!(other.introduction, Introduction::Node { start, .. } if start != self.start)

@@ -1,5 +1,6 @@
 //! Drives the core with a real clock, network, disk and threads. It decides nothing itself.
 
+mod disk;
 mod door;
 mod handle;
 mod link;
@@ -13,13 +14,14 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use taskgrove_cluster::{Config, Input, Instant, LinkId, Node, Output, Remote, Write};
+use taskgrove_cluster::{Config, Input, Instant, LinkId, Node, Output, Remote};
 use taskgrove_protocol::api::Answer;
 use taskgrove_protocol::limits::EVENT_QUEUE;
 use taskgrove_protocol::{Message, PeerId, RequestId};
 use tokio::sync::{mpsc, oneshot};
 use tracing::warn;
 
+use self::disk::Disk;
 use self::door::Door;
 use self::handle::Event;
 pub use self::handle::{Ending, Handle};
@@ -50,12 +52,6 @@ pub struct Daemon {
     door: Option<Arc<Door>>,
     porch: Option<Porch>,
     disk: Option<Disk>,
-}
-
-struct Disk {
-    /// The core has one write under way at a time.
-    writes: std::sync::mpsc::Sender<Write>,
-    thread: std::thread::JoinHandle<()>,
 }
 
 impl Daemon {
@@ -90,9 +86,8 @@ impl Daemon {
         self.events.close();
         let links = futures::future::join_all(self.links.into_values().map(Link::finish));
         tokio::time::timeout(LAST_WORDS, links).await.ok();
-        if let Some(Disk { writes, thread }) = self.disk {
-            drop(writes);
-            thread.join().ok();
+        if let Some(disk) = self.disk {
+            disk.finish();
         }
         ending
     }
@@ -184,18 +179,15 @@ impl Daemon {
             Output::Abort(attempts) => self.pool.abort(attempts),
             Output::Resize(threads) => self.pool.resize(threads),
             Output::Write(write) => match &self.disk {
-                Some(disk) => {
-                    disk.writes.send(write).expect("the store's thread outlives the loop")
-                }
+                Some(disk) => disk.write(write),
                 None => return ControlFlow::Continue(Some(Input::Written)),
             },
             Output::Fetch(blob, holders) => self.at_door(|door| door.fetch(blob, holders)),
             Output::Store(blob, bytes) => {
                 let node = self.handle();
                 tokio::task::spawn_blocking(move || {
-                    node.tell_blocking(
-                        node.blobs.put(bytes).map_or(Input::FetchFailed(blob), Input::BlobStored),
-                    )
+                    let stored = node.blobs.put(bytes);
+                    node.tell_blocking(stored.map_or(Input::FetchFailed(blob), Input::BlobStored))
                 });
             }
             Output::Visit(visit, action) => {

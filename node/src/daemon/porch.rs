@@ -64,10 +64,8 @@ impl Porch {
                 tokio::task::spawn_blocking(move || {
                     let chunk = blobs.read_part(blob, offset, CHUNK_BYTES);
                     let chunk = chunk.map(|(bytes, length)| Chunk { blob, length, offset, bytes });
-                    gateway.send(
-                        id,
-                        framed(&chunk.map_or(ToVolunteer::Denied(blob), ToVolunteer::Chunk)),
-                    );
+                    let reply = chunk.map_or(ToVolunteer::Denied(blob), ToVolunteer::Chunk);
+                    gateway.send(id, framed(&reply));
                 });
             }
         }

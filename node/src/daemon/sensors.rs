@@ -14,6 +14,16 @@ const LOOKUP_AFTER_FAILURE: Duration = Duration::from_secs(5);
 const LOOKUP_AFTER_SUCCESS: Duration = Duration::from_secs(60);
 const LOAD_SAMPLE: Duration = Duration::from_secs(1);
 
+pub(super) fn spawn(peers: Vec<Entry>, neighbours: Option<Neighbours>, node: &Handle) {
+    for entry in peers.into_iter().filter(|entry| matches!(entry, Entry::Name(..))) {
+        tokio::spawn(watch_name(entry, node.clone()));
+    }
+    if let Some(neighbours) = neighbours {
+        tokio::spawn(watch_neighbours(neighbours, node.clone()));
+    }
+    tokio::spawn(watch_load(node.clone()));
+}
+
 /// An entry as far as it is known without a look-up.
 pub(super) fn listed(entry: &Entry) -> Listed {
     let addresses = match entry {
@@ -23,7 +33,7 @@ pub(super) fn listed(entry: &Entry) -> Listed {
     Listed { entry: entry.to_string(), addresses }
 }
 
-pub(super) async fn watch_name(entry: Entry, node: Handle) {
+async fn watch_name(entry: Entry, node: Handle) {
     let mut known = Vec::new();
     loop {
         let addresses = resolve(&entry).await;
@@ -36,14 +46,14 @@ pub(super) async fn watch_name(entry: Entry, node: Handle) {
     }
 }
 
-pub(super) async fn watch_neighbours(neighbours: Neighbours, node: Handle) {
+async fn watch_neighbours(neighbours: Neighbours, node: Handle) {
     while let Some(addresses) = neighbours.next().await {
         node.tell(Input::Resolved(Listed { entry: addresses[0].to_string(), addresses })).await;
     }
 }
 
 /// Reports the machine's load less our own.
-pub(super) async fn watch_load(node: Handle) {
+async fn watch_load(node: Handle) {
     let own_time =
         || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
     let Ok(mut system) = sysinfo::System::new() else { return };

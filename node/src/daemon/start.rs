@@ -2,16 +2,16 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use taskgrove_cluster::Config;
 use taskgrove_protocol::{Exposure, Kind, Limits, Money, PeerId, Profile};
 use tracing::warn;
 
+use super::disk::Disk;
 use super::door::Door;
 use super::porch::Sockets;
-use super::{Daemon, Disk, sensors};
+use super::{Daemon, sensors};
 use crate::builtin::{self, BuiltIn};
 use crate::compute::{Employer, Pool, Runner, default_caps};
 use crate::network::{Endpoint, Identity, Neighbours};
@@ -97,24 +97,10 @@ impl Daemon {
         daemon.porch = sockets.map(|sockets| sockets.open(node.clone()));
         server.map(|server| server.spawn(node.clone(), daemon.porch.is_some())).transpose()?;
 
-        let (writes, queued) = std::sync::mpsc::channel();
-        let teller = node.clone();
-        let thread =
-            std::thread::spawn(move || database.serve(queued, |i| teller.tell_blocking(i)));
-        daemon.disk = Some(Disk { writes, thread });
-
-        for entry in peers.into_iter().filter(|entry| matches!(entry, Entry::Name(..))) {
-            tokio::spawn(sensors::watch_name(entry, node.clone()));
-        }
-        if let Some(neighbours) = neighbours {
-            tokio::spawn(sensors::watch_neighbours(neighbours, node.clone()));
-        }
-        tokio::spawn(sensors::watch_load(node.clone()));
+        daemon.disk = Some(Disk::spawn(database, node.clone()));
+        sensors::spawn(peers, neighbours, &node);
         tokio::spawn(crate::memory::keep_purging());
-        let (me, port, start) = (identity.id(), listen.port(), crate::random::number());
-        let door = Arc::new(Door { endpoint, me, port, start, node, refused: Default::default() });
-        tokio::spawn(door.clone().accept_all());
-        daemon.door = Some(door);
+        daemon.door = Some(Door::open(endpoint, identity.id(), listen.port(), node));
         Ok(daemon)
     }
 
