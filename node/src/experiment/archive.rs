@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use taskgrove_protocol::limits::{EXPERIMENT_BYTES, OUTPUT_CAP_BYTES};
 
 use super::Experiment;
@@ -32,11 +32,11 @@ pub fn write(experiment: &Experiment, client: Client) -> impl Stream<Item = Resu
         Some((bytes.and_then(|bytes| entry(&format!("{BLOBS}{blob}"), bytes)), (client, blobs)))
     });
     let end = Ok(vec![Bytes::from_static(&[0; 2 * BLOCK])]);
-    stream::iter(head).chain(blobs).chain(stream::iter([end])).flat_map(|entry| {
-        stream::iter(entry.map_or_else(|e| vec![Err(e)], |all| all.into_iter().map(Ok).collect()))
-    })
+    let entries = stream::iter(head).chain(blobs).chain(stream::iter([end]));
+    entries.map_ok(|pieces| stream::iter(pieces).map(Ok)).try_flatten()
 }
 
+/// A header, the bytes, and the padding that fills their last block.
 fn entry(name: &str, bytes: Bytes) -> Result<Vec<Bytes>> {
     let mut header = tar::Header::new_ustar();
     header.set_path(name)?;

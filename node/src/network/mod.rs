@@ -7,8 +7,8 @@ mod names;
 mod neighbours;
 mod transfer;
 
-pub use channel::{Channel, ChannelError};
-pub use endpoint::{Endpoint, Identity, Incoming};
-pub use handshake::{Greeted, Purpose};
-pub use names::resolve;
-pub use neighbours::Neighbours;
+pub use self::channel::{Channel, ChannelError};
+pub use self::endpoint::{Endpoint, Identity, Incoming};
+pub use self::handshake::{Greeted, Purpose};
+pub use self::names::resolve;
+pub use self::neighbours::Neighbours;

@@ -1,5 +1,6 @@
 //! Moves a blob over a connection of its own.
 
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -58,7 +59,7 @@ impl Endpoint {
     pub async fn upload(&self, address: SocketAddr, blobs: &Blobs, blob: BlobId) -> Result<()> {
         let mut channel = self.dial(address, Purpose::Upload(blob)).await?.channel;
         let sent = channel.send_blob(blobs, blob).await;
-        if sent.as_ref().is_err_and(anyhow::Error::is::<std::io::Error>) {
+        if sent.as_ref().is_err_and(anyhow::Error::is::<io::Error>) {
             return sent;
         }
         // A node that gives up halfway says why.
@@ -73,7 +74,6 @@ impl Channel {
     pub async fn receive_blob(&mut self, blobs: &Blobs, blob: BlobId) -> Result<()> {
         let blobs = blobs.clone();
         let mut new = spawn_blocking(move || blobs.create()).await??;
-        let mut length = 0;
         loop {
             let piece: Piece = timeout(STALL, self.receive()).await.context("it stalled")??;
             if let Piece::End = piece {
@@ -81,23 +81,23 @@ impl Channel {
             }
             let append = move || -> Result<_> {
                 let bytes = piece.unpack()?;
-                length += bytes.len() as u64;
+                let length = new.length() + bytes.len() as u64;
                 ensure!(length <= OUTPUT_CAP_BYTES, "it is over {} MiB", OUTPUT_CAP_BYTES >> 20);
-                new.append(&bytes)?;
-                Ok((new, length))
+                new.write_all(&bytes)?;
+                Ok(new)
             };
-            (new, length) = spawn_blocking(append).await??;
+            new = spawn_blocking(append).await??;
         }
         ensure!(new.id() == blob, "its copy is damaged");
         Ok(spawn_blocking(move || new.commit()).await??)
     }
 
-    /// An error that is the blob's own fault is an [`std::io::Error`].
+    /// An error that is the blob's own fault is an [`io::Error`].
     pub async fn send_blob(&mut self, blobs: &Blobs, blob: BlobId) -> Result<()> {
         let mut hasher = Box::new(blake3::Hasher::new());
         loop {
             let store = blobs.clone();
-            let next = move || -> std::io::Result<_> {
+            let next = move || -> io::Result<_> {
                 let (bytes, _) = store.read_part(blob, hasher.count(), BATCH_BYTES)?;
                 hasher.update(&bytes);
                 Ok((Piece::pack(bytes), hasher))

@@ -114,7 +114,7 @@ impl Blobs {
         }
     }
 
-    /// What it is to have read other bytes than a blob's name promises.
+    /// The error for bytes that do not have the hash that names them.
     pub fn damaged(&self) -> io::Error {
         let cause = match self {
             Self::Folder(_) => "its file is damaged",
@@ -149,7 +149,7 @@ impl Blobs {
             Self::Folder(_) if self.read(blob).is_ok() => Ok(()),
             Self::Folder(_) => {
                 let mut new = self.create()?;
-                new.append(&bytes)?;
+                new.write_all(&bytes)?;
                 new.commit()
             }
         }
@@ -195,12 +195,8 @@ impl Blobs {
 }
 
 impl NewBlob {
-    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.hasher.update(bytes);
-        match &mut self.file {
-            Some(file) => file.write_all(bytes),
-            None => self.buffer.write_all(bytes),
-        }
+    pub fn length(&self) -> u64 {
+        self.hasher.count()
     }
 
     /// The name of what has been written.
@@ -222,7 +218,12 @@ impl NewBlob {
 
 impl Write for NewBlob {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.append(bytes).map(|()| bytes.len())
+        match &mut self.file {
+            Some(file) => file.write_all(bytes)?,
+            None => self.buffer.extend_from_slice(bytes),
+        }
+        self.hasher.update(bytes);
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! Accepts connections, plain or TLS, and decides how long each may keep its place.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -26,11 +27,14 @@ use crate::daemon::Handle;
 /// Long enough for the join page over bad Wi-Fi. Only a token or a download gets longer.
 const VISIT: Duration = Duration::from_secs(20);
 
-/// With one, this still frees the place of a client that has vanished.
+/// The limit for those. It still frees the place of a client that has vanished.
 const STAY: Duration = Duration::from_hours(1);
 
 /// How long a connection may wait for the head of its next request.
 const IDLE: Duration = Duration::from_secs(10);
+
+/// The pause after a connection could not be accepted, most likely for want of file descriptors.
+const AFTER_FAILURE: Duration = Duration::from_millis(200);
 
 /// The first byte of a TLS handshake, which begins no HTTP request.
 const HANDSHAKE: u8 = 22;
@@ -82,8 +86,7 @@ async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
     let places = Arc::new(Semaphore::new(HTTP_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((stream, from)) = listener.accept().await else {
-            // Out of file descriptors, most likely.
-            sleep(VISIT / 100).await;
+            sleep(AFTER_FAILURE).await;
             continue;
         };
         let is_private = settings.allows_plain || from.ip().to_canonical().is_loopback();
@@ -151,14 +154,12 @@ impl Connection {
             request.extensions_mut().insert(self.clone());
             let (response, connection) = (routes.call(request), self.clone());
             async move {
-                response.await.map(|mut response| {
-                    if !connection.may_stay() {
-                        response
-                            .headers_mut()
-                            .insert(header::CONNECTION, HeaderValue::from_static("close"));
-                    }
-                    response
-                })
+                let mut response = response.await?;
+                if !connection.may_stay() {
+                    let close = HeaderValue::from_static("close");
+                    response.headers_mut().insert(header::CONNECTION, close);
+                }
+                Ok::<_, Infallible>(response)
             }
         });
         let mut http = http1::Builder::new();

@@ -1,4 +1,6 @@
-//! `/blobs`, which stream to and from a node's disk.
+//! The routes that stream blobs to and from a node's disk.
+
+use std::io::Write;
 
 use axum::Json;
 use axum::body::{Body, HttpBody};
@@ -46,24 +48,24 @@ pub(super) async fn upload(
 
 async fn store(body: Body, blobs: Blobs) -> Result<(BlobId, u64), Problem> {
     check_length(body.size_hint().lower())?;
-    let (mut new, mut length) = (spawn_blocking(move || blobs.create()).await??, 0);
+    let mut new = spawn_blocking(move || blobs.create()).await??;
     let mut parts = body.into_data_stream();
     while let Some(part) = parts.next().await {
         let part = part.map_err(Problem::bad)?;
-        length = check_length(length + part.len() as u64)?;
-        new = spawn_blocking(move || new.append(&part).map(|()| new)).await??;
+        check_length(new.length() + part.len() as u64)?;
+        new = spawn_blocking(move || new.write_all(&part).map(|()| new)).await??;
     }
-    let blob = new.id();
+    let stored = (new.id(), new.length());
     spawn_blocking(|| new.commit()).await??;
-    Ok((blob, length))
+    Ok(stored)
 }
 
-fn check_length(bytes: u64) -> Result<u64, Problem> {
-    let detail = || format!("a blob may have {} MiB", OUTPUT_CAP_BYTES >> 20);
-    match bytes {
-        ..=OUTPUT_CAP_BYTES => Ok(bytes),
-        _ => Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail())),
+fn check_length(bytes: u64) -> Result<(), Problem> {
+    if bytes > OUTPUT_CAP_BYTES {
+        let detail = format!("a blob may have {} MiB", OUTPUT_CAP_BYTES >> 20);
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
     }
+    Ok(())
 }
 
 /// Download a blob that you uploaded, or that a job of yours names

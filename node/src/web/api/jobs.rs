@@ -134,6 +134,7 @@ pub(super) async fn cancel(mut user: User, Id(id): Id) -> Result<Json<JobInFull>
     responses((status = NO_CONTENT, description = "It is gone")),
 )]
 pub(super) async fn delete(mut user: User, Id(id): Id) -> Result<StatusCode, Problem> {
+    // Deleting may be repeated, so only this gives 404 for a job that is gone.
     user.client.show(id).await?;
     user.client.ask(Request::Delete(id)).await?;
     Ok(StatusCode::NO_CONTENT)
@@ -151,7 +152,8 @@ pub(super) async fn events(
     mut user: User,
     Id(id): Id,
 ) -> Result<Sse<impl Stream<Item = Result<Event, Infallible>>>, Problem> {
-    let (first, client) = report(user.client.show(id).await.map(Ok)?, user.client);
+    let job = user.client.show(id).await?;
+    let (first, client) = report(Ok(job), user.client);
     let rest = stream::unfold(client, move |client| async move {
         let mut client = client?;
         Some(report(client.job(Request::Wait(id)).await, client))
@@ -201,6 +203,7 @@ struct Patch {
     responses((status = OK, description = "Blank unless it is running", body = Tree)),
 )]
 pub(super) async fn tree(mut user: User, Id(id): Id) -> Result<Json<Tree>, Problem> {
+    // The sketch of an unknown job is blank, so only this gives 404.
     user.client.show(id).await?;
     let Response::Sketch(sketch) = user.client.ask(Request::Sketch(id)).await? else {
         return Err(ClientError::Confused.into());

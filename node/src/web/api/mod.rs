@@ -4,11 +4,13 @@
 
 mod blobs;
 mod cluster;
+mod integrals;
 mod jobs;
 mod origin;
 mod problem;
 mod prototypes;
 mod results;
+mod start;
 mod submit;
 mod terms;
 mod tokens;
@@ -55,10 +57,11 @@ struct Outline;
 pub(super) fn routes(node: Handle, origins: Vec<String>) -> Router {
     let (router, mut document) = OpenApiRouter::with_openapi(Outline::openapi())
         .routes(routes!(prototypes::list_prototypes, prototypes::register))
+        // A layer holds only for the routes above it.
         .layer(DefaultBodyLimit::max(WASM_BYTES))
         .routes(routes!(prototypes::show_prototype))
         .routes(routes!(submit::submit, jobs::list_jobs))
-        .routes(routes!(submit::integrate))
+        .routes(routes!(integrals::integrate))
         .routes(routes!(jobs::show_job, jobs::delete))
         .routes(routes!(jobs::cancel))
         .routes(routes!(jobs::events))

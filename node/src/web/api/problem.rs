@@ -7,6 +7,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use taskgrove_protocol::api::Refusal;
+use taskgrove_protocol::limits::REQUEST_BYTES;
 use utoipa::ToSchema;
 
 use crate::client::ClientError;
@@ -104,11 +105,12 @@ pub(super) async fn standardise(mut response: Response) -> Response {
         response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == MEDIA_TYPE);
     if status.is_client_error() && !is_problem {
         let text = axum::body::to_bytes(response.into_body(), REJECTION_BYTES).await;
-        let text = String::from_utf8_lossy(&text.unwrap_or_default()).into_owned();
         let detail = match status {
-            StatusCode::PAYLOAD_TOO_LARGE => "JSON may have 16 MiB; send larger data as blobs",
-            StatusCode::METHOD_NOT_ALLOWED => "this route takes other methods",
-            _ => &text,
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                format!("JSON may have {} MiB; send larger data as blobs", REQUEST_BYTES >> 20)
+            }
+            StatusCode::METHOD_NOT_ALLOWED => "this route takes other methods".to_owned(),
+            _ => String::from_utf8_lossy(&text.unwrap_or_default()).into_owned(),
         };
         response = Problem::new(status, detail).into_response();
     }

@@ -1,14 +1,39 @@
-//! How a submission says that its job is to be scheduled.
+//! How a submission says that its job is to be scheduled and checked.
 
 use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
 use serde::Deserialize;
-use taskgrove_protocol::{Money, Terms};
+use taskgrove_protocol::limits::REPLICAS;
+use taskgrove_protocol::{Money, Replicas, Terms};
 use utoipa::ToSchema;
 
 use super::Problem;
+
+/// How many different peers vote on each task. `auto` checks only what volunteers give.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "replicas must be \"auto\" or a whole number from 1 to 31")]
+pub(super) enum Votes {
+    Count(u8),
+    Auto(Auto),
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Auto {
+    Auto,
+}
+
+impl Votes {
+    pub fn replicas(votes: Option<Self>) -> Result<Option<Replicas>, Problem> {
+        match votes {
+            None | Some(Self::Auto(Auto::Auto)) => Ok(None),
+            Some(Self::Count(count @ 1..=REPLICAS)) => Ok(Some(Replicas::at_least(count))),
+            Some(_) => Err(Problem::bad(format_args!("replicas must be from 1 to {REPLICAS}"))),
+        }
+    }
+}
 
 /// The flags of these names, as `taskgrove run` takes them. Times are in seconds.
 #[derive(Default, Deserialize, ToSchema)]

@@ -1,4 +1,4 @@
-//! `/tokens`, and the dashboard's way in.
+//! The routes that list, create and revoke tokens, and the one by which the dashboard logs in.
 
 use axum::Json;
 use axum::extract::{Path, State};

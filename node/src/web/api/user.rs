@@ -68,6 +68,7 @@ impl Api {
         request: impl Future<Output = Result<T, ClientError>>,
     ) -> Result<T, Problem> {
         let turn = Arc::new(self.lookups.clone().acquire_owned().await?);
+        // A task of its own shares the turn, so that hanging up does not escape the penalty.
         let held = turn.clone();
         let penalty = tokio::spawn(tokio::time::sleep(PENALTY).map(|()| drop(held)));
         Ok(request.await.inspect(|_| penalty.abort())?)

@@ -53,8 +53,8 @@ pub(super) fn routes(node: Handle) -> Router {
 
 /// Where a guest finds an experiment, if any node serves pages.
 pub fn url(id: BlobId, status: &Status) -> Option<String> {
-    let online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
-    let (address, _) = online.filter_map(|peer| peer.api).next()?;
+    let mut online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
+    let (address, _) = online.find_map(|peer| peer.api)?;
     Some(format!("http://{address}{ROOT}/{id}"))
 }
 
@@ -78,6 +78,7 @@ async fn download(
     let (turn, mut client) = (shelf.downloads.try_acquire_owned()?, Client::own(shelf.node));
     let experiment = Experiment::find(&id, &mut client).await?;
     connection.on_download();
+    // The stream owns the turn, and so keeps it until the download ends.
     let pieces = archive::write(&experiment, client).inspect(move |_| _ = &turn);
     let name = format!("attachment; filename=experiment-{:.12}.tar", experiment.id);
     let headers = (headers("application/x-tar"), [(header::CONTENT_DISPOSITION, name)]);
