@@ -81,6 +81,7 @@ impl Driver {
         }
     }
 
+    /// Does what the volunteer wants. A recall is answered at once, so it may then want more.
     fn act(&mut self) {
         let mut has_news = true;
         while std::mem::take(&mut has_news) {

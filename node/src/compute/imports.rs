@@ -9,6 +9,7 @@ use taskgrove_cluster::{Invocation, Surroundings};
 use taskgrove_protocol::{AttemptId, BlobId, Note, Outcome};
 use taskgrove_sdk::{BlobName, Halt, Host};
 
+use super::Employer;
 use super::seat::{News, Seat};
 use crate::store::Blobs;
 
@@ -19,20 +20,34 @@ pub(super) struct Imports {
 }
 
 pub(super) struct OnNode {
-    pub attempt: AttemptId,
+    attempt: AttemptId,
+    employer: Employer,
     pub blobs: Blobs,
     pub seat: Arc<Seat>,
     /// On a volunteer, where the blobs that this call makes are kept until it ends.
-    pub scratch: Option<Blobs>,
-    /// In a rehearsal, whether the one checkpoint that is wanted has been noted.
-    pub has_checkpoint: Option<bool>,
+    scratch: Option<Blobs>,
+    /// Whether this call has noted a checkpoint.
+    has_checkpoint: bool,
     /// The blobs that this call has found to be whole.
-    pub checked: HashSet<BlobId>,
+    checked: HashSet<BlobId>,
     /// One that it cannot go on without, and that another node must supply.
     pub lost: Option<BlobId>,
 }
 
 impl OnNode {
+    pub fn new(attempt: AttemptId, employer: Employer, blobs: Blobs, seat: Arc<Seat>) -> Self {
+        Self {
+            attempt,
+            employer,
+            blobs,
+            seat,
+            scratch: (employer == Employer::Volunteer).then(Blobs::in_memory),
+            has_checkpoint: false,
+            checked: HashSet::new(),
+            lost: None,
+        }
+    }
+
     /// Notes whether `read` failed for want of a good copy of `blob`.
     pub fn mind<T>(&mut self, blob: BlobId, read: io::Result<T>) -> io::Result<T> {
         read.inspect_err(|error| self.lost = self.blobs.has_lost(blob, error).then_some(blob))
@@ -65,10 +80,11 @@ impl Surroundings for OnNode {
     }
 
     fn note(&mut self, note: Note) {
-        if self.has_checkpoint != Some(true) {
-            self.has_checkpoint = self.has_checkpoint.map(|_| note.checkpoint.is_some());
-            self.seat.outbox.post(News::Noted(note));
+        if self.employer == Employer::Rehearsal && self.has_checkpoint {
+            return;
         }
+        self.has_checkpoint |= note.checkpoint.is_some();
+        self.seat.outbox.post(News::Noted(note));
     }
 }
 

@@ -16,6 +16,10 @@ use crate::memory;
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(1);
 
+/// How far a thread that computes lowers its priority.
+#[cfg(target_os = "linux")]
+const NICENESS: i32 = 5;
+
 /// The calls that only a master makes have threads of their own, so they never wait behind a long `compute`.
 pub struct Pool {
     compute: Crew,
@@ -73,6 +77,7 @@ impl Pool {
     pub fn resize(&mut self, threads: u16) {
         self.compute.queue.state.lock().threads = threads.max(1).into();
         self.compute.queue.filled.notify_all();
+        // This starts the threads that the waiting tasks may now have.
         self.compute.push(Vec::new());
     }
 
@@ -149,6 +154,7 @@ impl Queue {
             unannounced += took;
             let mut news = self.outbox.news.lock();
             news.push((item, Instant::now()));
+            // Once half of the tasks are done, the next ones must be asked for.
             if news.len() >= waiting || unannounced >= WORK_PER_WAKE {
                 drop(news);
                 unannounced = Duration::ZERO;
@@ -157,6 +163,7 @@ impl Queue {
         }
     }
 
+    /// Waits for a task. A thread that stays idle gives its free memory back, once.
     fn take(&self, seat: &Arc<Seat>) -> Option<Task> {
         let (mut state, mut has_purged) = (self.state.lock(), false);
         while !state.is_closed {
@@ -193,5 +200,5 @@ fn our_fault(attempt: AttemptId) -> Report {
 /// Linux does a thread have a priority of its own.
 fn give_way() {
     #[cfg(target_os = "linux")]
-    rustix::process::nice(5).ok();
+    rustix::process::nice(NICENESS).ok();
 }

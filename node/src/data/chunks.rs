@@ -32,8 +32,15 @@ pub(super) struct Cutter<'a> {
 struct Chunk {
     bytes: Vec<u8>,
     extents: Vec<Extent>,
-    /// For each of those, the place of its file and its length.
-    owners: Vec<(usize, usize)>,
+    /// One for each of those.
+    owners: Vec<Owner>,
+}
+
+/// The file that has the next `length` bytes of a chunk.
+struct Owner {
+    /// In [`Cutter::files`].
+    place: usize,
+    length: usize,
 }
 
 impl<'a> Cutter<'a> {
@@ -53,8 +60,8 @@ impl<'a> Cutter<'a> {
             let length = if is_last { bytes.len() } else { whole_lines(&bytes, bytes.len()) };
             let offset = self.files[place].size;
             self.files[place].size += length as u64;
-            let (extent, owner) =
-                (Extent::of(path.clone(), offset, length as u64), (place, length));
+            let extent = Extent::of(path.clone(), offset, length as u64);
+            let owner = Owner { place, length };
             match length {
                 0 => {}
                 ..SHARED_BYTES if is_last && offset == 0 => self.share(&bytes, extent, owner)?,
@@ -67,12 +74,13 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    fn share(&mut self, bytes: &[u8], extent: Extent, owner: (usize, usize)) -> io::Result<()> {
+    /// A file ends the shared chunk by the hash of its name, with a chance that grows with its size.
+    fn share(&mut self, bytes: &[u8], extent: Extent, owner: Owner) -> io::Result<()> {
+        let [a, b, c, d, ..] = BlobId::of(self.files[owner.place].name.as_bytes()).0;
+        let is_chosen = u32::from_le_bytes([a, b, c, d]) as usize % SHARED_BYTES < bytes.len();
         self.shared.bytes.extend(bytes);
         self.shared.extents.push(extent);
         self.shared.owners.push(owner);
-        let [a, b, c, d, ..] = BlobId::of(self.files[owner.0].name.as_bytes()).0;
-        let is_chosen = u32::from_le_bytes([a, b, c, d]) as usize % SHARED_BYTES < bytes.len();
         if is_chosen || self.shared.bytes.len() > DATA_CHUNK_BYTES / 2 {
             self.close_shared()?;
         }
@@ -84,14 +92,9 @@ impl<'a> Cutter<'a> {
         if bytes.is_empty() { Ok(()) } else { self.store(&bytes, extents, &owners) }
     }
 
-    fn store(
-        &mut self,
-        bytes: &[u8],
-        extents: Vec<Extent>,
-        owners: &[(usize, usize)],
-    ) -> io::Result<()> {
+    fn store(&mut self, bytes: &[u8], extents: Vec<Extent>, owners: &[Owner]) -> io::Result<()> {
         let (blob, mut offset) = (super::name(self.blobs.point_to(bytes, extents)?), 0);
-        for &(place, length) in owners {
+        for &Owner { place, length } in owners {
             let end = offset + length;
             while offset < end {
                 let rest = &bytes[offset..end];

@@ -5,4 +5,4 @@ mod key;
 pub mod peers;
 pub mod profile;
 
-pub use key::{ClusterKey, KeyError};
+pub use self::key::{ClusterKey, KeyError};

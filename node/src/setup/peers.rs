@@ -15,6 +15,13 @@ pub const FILE_NAME: &str = "IP.txt";
 /// count of processes, or SSH's port.
 pub const FIRST_PORT: u16 = 1024;
 
+/// The longest host name that DNS allows, and the longest part of one between dots.
+const HOST_NAME_BYTES: usize = 253;
+const LABEL_BYTES: usize = 63;
+
+/// How much of a bad word an error quotes.
+const QUOTED_CHARACTERS: usize = 80;
+
 /// One machine of the list.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Entry {
@@ -80,7 +87,7 @@ pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Login>, PeersError>
     for (line, text) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
         for word in words(text) {
             let entry = word.parse::<Entry>().map_err(|fault| {
-                let word = word.chars().take(80).collect();
+                let word = word.chars().take(QUOTED_CHARACTERS).collect();
                 PeersError::Entry { path: path.into(), line, word, fault }
             })?;
             if seen.insert(entry.clone()) {
@@ -170,14 +177,16 @@ fn check_name(host: &str) -> Result<&str, Fault> {
     let labels: Vec<_> = name.split('.').collect();
     let is_label = |label: &&str| {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-        (1..64).contains(&label.len()) && label.chars().all(is_allowed) && !label.starts_with('-')
+        (1..=LABEL_BYTES).contains(&label.len())
+            && label.chars().all(is_allowed)
+            && !label.starts_with('-')
     };
     let is_numeric = |label: &&str| label.chars().all(|c| c.is_ascii_digit() || c == '-');
     if name.contains(['[', '*', '/', '{']) {
         Err(Fault::Many)
     } else if labels.len() == 4 && labels.iter().all(|label| label.parse::<u8>().is_ok()) {
         Err(if name == host { Fault::LeadingZeros } else { Fault::Unreadable })
-    } else if name.len() > 253
+    } else if name.len() > HOST_NAME_BYTES
         || !labels.iter().all(is_label)
         || labels.last().is_some_and(is_numeric)
     {

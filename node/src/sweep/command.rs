@@ -5,8 +5,11 @@ pub struct Template<'a>(Vec<Vec<Piece<'a>>>);
 
 enum Piece<'a> {
     Text(&'a str),
-    /// What stands between braces, and whether it can be meant as nothing but a column.
-    Braced(&'a str, bool),
+    /// What stands between braces. A plain word must be a column, and anything else may be one.
+    Braced {
+        name: &'a str,
+        is_word: bool,
+    },
 }
 
 impl<'a> Template<'a> {
@@ -17,7 +20,7 @@ impl<'a> Template<'a> {
     /// The columns that it cannot do without.
     pub fn columns(&self) -> impl Iterator<Item = &'a str> {
         self.0.iter().flatten().filter_map(|piece| match piece {
-            Piece::Braced(name, true) => Some(*name),
+            Piece::Braced { name, is_word: true } => Some(*name),
             _ => None,
         })
     }
@@ -26,7 +29,7 @@ impl<'a> Template<'a> {
     pub fn fill(&self, record: &[(&str, String)]) -> Vec<String> {
         let fill = |piece: &Piece| match *piece {
             Piece::Text(text) => text.to_owned(),
-            Piece::Braced(name, _) => match record.iter().find(|(column, _)| *column == name) {
+            Piece::Braced { name, .. } => match record.iter().find(|(column, _)| *column == name) {
                 Some((_, value)) => value.clone(),
                 None => format!("{{{name}}}"),
             },
@@ -48,12 +51,13 @@ fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
         let is_word = name.starts_with(char::is_alphabetic)
             && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
         match tail.strip_prefix('}').filter(|_| is_word && before.ends_with('{')) {
+            // `{{word}}` stands for the text `{word}`.
             Some(after) => {
                 pieces.extend([before, name, "}"].map(Piece::Text));
                 rest = after;
             }
             None if before.ends_with('$') => pieces.push(Piece::Text(head)),
-            None => pieces.extend([Piece::Text(before), Piece::Braced(name, is_word)]),
+            None => pieces.extend([Piece::Text(before), Piece::Braced { name, is_word }]),
         }
     }
     pieces.push(Piece::Text(rest));

@@ -89,6 +89,7 @@ async fn watch(
         let mut reading = pin!(maybe_done(join(keep(out, &mut stdout), keep(err, &mut stderr))));
         let is_late = tokio::select! {
             biased;
+            // Keeps the pipes read, and never wins: a program may close them and run on.
             _ = join(&mut reading, std::future::pending::<()>()) => false,
             _ = child.wait() => false,
             () = stopped(stop) => false,

@@ -78,7 +78,12 @@ pub fn reap_if_asked() {
         runtime.as_ref().map(|on| on.block_on(async { signal(SignalKind::terminate()) }));
     let mut groups = HashSet::new();
     for group in io::stdin().lines().map_while(|line| line.ok()?.parse::<i32>().ok()) {
-        _ = if group > 1 { groups.insert(group) } else { groups.remove(&group.saturating_neg()) };
+        // To signal group 1 would be to signal every process.
+        if group > 1 {
+            groups.insert(group);
+        } else {
+            groups.remove(&group.saturating_neg());
+        }
     }
     for group in groups.into_iter().filter_map(Pid::from_raw) {
         kill_process_group(group, Signal::KILL).ok();

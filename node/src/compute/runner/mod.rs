@@ -1,6 +1,6 @@
 //! Runs one task: in the sandbox, or as native code that is known to give the same bits.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -76,21 +76,16 @@ impl Runner {
 
     /// The error is a blob that must be fetched first.
     pub(super) fn run(&self, task: &Task, seat: &Arc<Seat>) -> Result<Report, BlobId> {
-        let on_node = OnNode {
-            attempt: task.attempt,
-            blobs: self.blobs.clone(),
-            seat: seat.clone(),
-            scratch: (self.employer == Employer::Volunteer).then(Blobs::in_memory),
-            has_checkpoint: (self.employer == Employer::Rehearsal).then_some(false),
-            checked: HashSet::new(),
-            lost: None,
-        };
+        let on_node = OnNode::new(task.attempt, self.employer, self.blobs.clone(), seat.clone());
         let invocation = Invocation::new(task, self.caps, on_node);
         let (invocation, outcome, took) = match task.call {
             Call::Program(_) => self.run_program(task, invocation),
             _ => self.run_module(task, invocation, seat),
         };
-        invocation.surroundings.lost.map_or_else(|| Ok(invocation.report(outcome, took)), Err)
+        match invocation.surroundings.lost {
+            Some(blob) => Err(blob),
+            None => Ok(invocation.report(outcome, took)),
+        }
     }
 
     fn run_program(&self, task: &Task, mut invocation: Invocation<OnNode>) -> Ended {
@@ -141,7 +136,8 @@ impl Runner {
         if known.len() >= VERSIONS {
             known.clear();
         }
-        *known.entry(module).or_insert(is_native)
+        known.insert(module, is_native);
+        is_native
     }
 }
 
