@@ -97,6 +97,12 @@ test("blobs hold text and bytes", () => {
   assert.deepEqual(host.run(0), ["héllo", 6, [108, 108], "", [2, 3], 3, []]);
 });
 
+test("a key that is half of an emoji is explained", () => {
+  const host = script(`export const read = () => ["😀"], map = (text) => [[text[0], 1]];`);
+  const data = [{ name: "a", size: 0, parts: [] }];
+  assert.throws(() => host.run({ data }), /half of a surrogate pair/);
+});
+
 const COMPUTE = "export const compute = () => 0;";
 
 for (const [text, message] of [

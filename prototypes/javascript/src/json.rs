@@ -7,13 +7,12 @@ use crate::tag;
 /// `what` names the value in an error.
 pub(crate) fn write<'js>(value: Value<'js>, what: &'static str) -> Result<Vec<u8>> {
     let ctx = value.ctx().clone();
-    let replacer =
-        move |This(holder): This<Value<'js>>, key: Value<'js>, member: Value<'js>| match flaw(
-            &holder, &member,
-        ) {
-            Some(flaw) => Err(refuse(&key, what, &flaw)),
-            None => plain(member),
-        };
+    let replacer = move |This(holder): This<Value<'js>>, key: Value<'js>, member: Value<'js>| {
+        if let Some(flaw) = flaw(&holder, &member) {
+            return Err(refuse(&key, what, &flaw));
+        }
+        plain(member)
+    };
     match ctx.json_stringify_replacer(value, Function::new(ctx.clone(), replacer)?)? {
         Some(json) => Ok(json.to_string()?.into_bytes()),
         None => {

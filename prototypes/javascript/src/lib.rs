@@ -13,4 +13,5 @@ mod failure;
 mod globals;
 mod json;
 mod mapreduce;
+mod random;
 mod tag;

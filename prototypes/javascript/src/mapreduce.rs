@@ -8,11 +8,14 @@ use taskgrove_sdk::{self as sdk, Context, File};
 
 use crate::call::{Call, call, export};
 use crate::failure::{Failure, Result};
-use crate::{globals, json};
+use crate::{json, random};
 
 type Json = Box<RawValue>;
 
 const PAIRS: &str = "map must yield pairs, or return an array of them, such as [\"word\", 1]";
+
+const HALF_A_CHARACTER: &str = "a key holds half of a surrogate pair, as when an emoji is cut in \
+                                two; cut text with Array.from(), or mend it with toWellFormed()";
 
 #[derive(Clone)]
 struct Job<'js> {
@@ -52,7 +55,7 @@ pub(crate) fn serve<'js>(
         return Err(Failure::mistake("a file that exports combine must export reduce too"));
     }
     let make_job = |input: &str| Ok(Job { input: ctx.json_parse(input)?, ..job.clone() });
-    let mut host = globals::WithGenerator;
+    let mut host = random::WithGenerator;
     let context = &mut Context::new(&mut host, call.seed);
     Ok(mapreduce::serve_with(make_job, call.function, call.request, context))
 }
@@ -139,9 +142,13 @@ fn items<'js>(iterable: Value<'js>, mistake: &str) -> Result<Array<'js>> {
 }
 
 fn key(key: Value) -> Result<String> {
-    match key.is_string() || key.is_number() {
-        true => Ok(key.get::<Coerced<String>>()?.0),
-        false => Err(Failure::mistake("a key must be a string or a number")),
+    if !key.is_string() && !key.is_number() {
+        return Err(Failure::mistake("a key must be a string or a number"));
+    }
+    match key.get::<Coerced<String>>() {
+        Ok(Coerced(text)) => Ok(text),
+        Err(rquickjs::Error::Utf8(_)) => Err(Failure::mistake(HALF_A_CHARACTER)),
+        Err(error) => Err(error.into()),
     }
 }
 
