@@ -9,6 +9,9 @@ use crate::{Json, State, Workflow, join};
 /// What the inputs of one split's children may add up to.
 const SPLIT_BYTES: usize = 2 << 20;
 
+/// The most rows that one vertex starts: what fits those bytes, within these bounds.
+const ROWS: (usize, usize) = (4, 1024);
+
 /// Children of a vertex that has too many rows to start them itself.
 const GROUPS: usize = 32;
 
@@ -46,7 +49,7 @@ impl Each {
         let kept = self.rows.iter().map(|row| row.kept.clone()).collect();
         self.rows.retain(|row| row.kept.is_none());
         let longest = self.rows.iter().map(|row| row.input.get().len()).max().unwrap_or(0);
-        let most = (SPLIT_BYTES / (self.common.get().len() + longest)).clamp(4, 1024);
+        let most = (SPLIT_BYTES / (self.common.get().len() + longest)).clamp(ROWS.0, ROWS.1);
         let has_groups = self.rows.len() > most;
         let children = if has_groups { self.groups(most)? } else { self.jobs()? };
         let code = self.code.as_ref().filter(|_| !has_groups);

@@ -70,6 +70,19 @@ pub fn join(first: &str, second: &str) -> Result<String> {
     }
     let both = members(first).zip(members(second));
     let (first, second) = both.ok_or_else(|| Error::new("the input must be a JSON object"))?;
-    let comma = if first.is_empty() || second.is_empty() { "" } else { "," };
+    let comma = if first.trim().is_empty() || second.trim().is_empty() { "" } else { "," };
     Ok(format!("{{{first}{comma}{second}}}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    #[test]
+    fn an_empty_object_may_hold_white_space() {
+        for (first, second) in [("{ }", r#"{"a":1}"#), (r#"{"a":1}"#, "{\n}")] {
+            let joined = super::join(first, second).unwrap();
+            assert_eq!(serde_json::from_str::<Value>(&joined).unwrap(), json!({"a": 1}));
+        }
+    }
 }

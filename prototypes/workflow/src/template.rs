@@ -8,6 +8,9 @@ use taskgrove_sdk::{Error, Result};
 
 use crate::Json;
 
+/// How much an error quotes of the value that lacks a member.
+const SHOWN_CHARS: usize = 200;
+
 /// A step's input.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,7 +37,7 @@ pub enum Source {
 
 impl Template {
     /// Whether `holds` is true of the source of every gap.
-    pub fn all_sources(&self, holds: &impl Fn(Source) -> bool) -> bool {
+    pub(crate) fn all_sources(&self, holds: &impl Fn(Source) -> bool) -> bool {
         match self {
             Self::Value(_) => true,
             Self::Gap(source, _) => holds(*source),
@@ -67,13 +70,11 @@ impl Template {
 fn member<'a>(json: &'a RawValue, key: &str) -> Result<&'a RawValue> {
     let by_key = || serde_json::from_str::<BTreeMap<String, _>>(json.get()).ok()?.remove(key);
     let by_index = || {
-        serde_json::from_str::<Vec<&RawValue>>(json.get())
-            .ok()?
-            .get(key.parse::<usize>().ok()?)
-            .copied()
+        let items: Vec<&RawValue> = serde_json::from_str(json.get()).ok()?;
+        items.get(key.parse::<usize>().ok()?).copied()
     };
     by_key().or_else(by_index).ok_or_else(|| {
-        let start: String = json.get().chars().take(200).collect();
+        let start: String = json.get().chars().take(SHOWN_CHARS).collect();
         Error::new(format_args!("there is no {key:?} in {start}"))
     })
 }
