@@ -128,6 +128,6 @@ pub(crate) fn default_tasks() -> u64 {
 }
 
 /// How many of `total` things fall in the first `taken` of `shares` nearly equal shares.
-fn share(total: u64, taken: u64, shares: u64) -> u64 {
+pub(crate) fn share(total: u64, taken: u64, shares: u64) -> u64 {
     (u128::from(total) * u128::from(taken) / u128::from(shares)) as u64
 }

@@ -30,6 +30,10 @@ pub(crate) const MAX_ROUND_TASKS: usize = 512;
 /// How many pieces an adaptive integral keeps apart. Past this, none is cut further.
 pub(crate) const MAX_PIECES: usize = 4096;
 
+/// The most evaluations of one finite range in one task, whatever its quota. Its panels stay in
+/// memory, which nothing else limits in native code, and this many make about half a million.
+pub(crate) const MAX_SPAN_EVALUATIONS: u64 = 1 << 25;
+
 /// The most variables that an integral has.
 pub const MAX_VARIABLES: usize = 16;
 

@@ -24,6 +24,9 @@ pub const SOURCE_HASH: [u8; 32] = *include_bytes!(concat!(env!("OUT_DIR"), "/sou
 #[unsafe(link_section = "taskgrove.kernel")]
 static RECORDED_HASH: [u8; 32] = SOURCE_HASH;
 
+/// The fewest of many integrals that are worth a vertex of their own.
+const LEAST_GROUP: usize = 16;
+
 /// Turns a [`Problem`] into its [`Solution`].
 pub struct IntegralPrototype;
 
@@ -125,12 +128,9 @@ impl Prototype for IntegralPrototype {
                 Some(split(draws, Problem::Draw, Pending::Cubature(samples.into())))
             }
             Problem::Each(many) if many.len() as u64 > MAX_CHILDREN => {
-                let size = many.len().div_ceil(MAX_CHILDREN as usize).max(16);
-                Some(split(
-                    many.chunks(size).map(Vec::from).collect(),
-                    Problem::Each,
-                    Pending::Each,
-                ))
+                let size = many.len().div_ceil(MAX_CHILDREN as usize).max(LEAST_GROUP);
+                let groups = many.chunks(size).map(Vec::from).collect();
+                Some(split(groups, Problem::Each, Pending::Each))
             }
             Problem::Each(few) => Some(split(few, |problem| problem, Pending::Each)),
             Problem::Part(part) if !part.is_leaf() => {

@@ -45,7 +45,8 @@ pub(super) fn unforeseen(bounds: &mut Bounds, way: Way, reach: f64, stride: f64)
         let blur = 1e3 * noise(bounds, way, distance + 1.0) / size;
         let bend = lesser(((size / before[1]) / (before[1] / before[0]) - 1.0).abs(), 1.0);
         if distance <= reach {
-            (known_bend, last_seen) = (if bend > known_bend { bend } else { known_bend }, size);
+            known_bend = if bend > known_bend { bend } else { known_bend };
+            last_seen = size;
         } else if !(1e-300..1e300).contains(&way.at(distance + 1.0).abs()) {
             break;
         } else if bend > 4.0 * known_bend + 1e-9 && (bend > blur || size < 1e-300) {

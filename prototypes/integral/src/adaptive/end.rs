@@ -34,6 +34,9 @@ const ADVANCES: u32 = 40;
 /// Ample for extrapolating a function that does not oscillate, which is never done twice.
 const CLEAR_QUOTA: u64 = 1 << 18;
 
+/// About how many times scouting bounds the formula.
+const SCOUTING_BOUNDS: usize = 500;
+
 /// The octaves up to the horizon, and the estimate of all that is past it.
 pub(super) fn integrate(
     integrand: &mut Integrand,
@@ -41,13 +44,12 @@ pub(super) fn integrate(
     effort: Effort,
     pace: &mut Pace<'_>,
 ) -> Result<(f64, Estimate), Error> {
-    pace.charge(500 * integrand.bounds.cost())?;
+    pace.charge(SCOUTING_BOUNDS * integrand.bounds.cost())?;
     let (horizon, scale) = scout(integrand, way, effort.allowance);
     let effort = Effort { allowance: greater(effort.allowance, scale * FINEST), ..effort };
     Ok(match horizon {
         Horizon::Undefined(x) => {
-            integrand.kernel.points()[0] = x;
-            let value = integrand.kernel.values(1, pace)?[0];
+            let value = integrand.sample(x, pace)?;
             (0.0, Estimate::undefined(x, value, integrand.at(x)))
         }
         Horizon::Overflows(x) => (0.0, Estimate::void(Stop::Overflows, x)),
@@ -62,8 +64,8 @@ pub(super) fn integrate(
         }
         Horizon::Clear { distance, .. } => {
             let stride = greater(distance / 32.0, STRIDE);
-            let (distance, effort) =
-                (distance - reach(stride), Effort { quota: CLEAR_QUOTA, ..effort });
+            let distance = distance - reach(stride);
+            let effort = Effort { quota: CLEAR_QUOTA, ..effort };
             (distance, extrapolate(integrand, way.after(distance), stride, effort, pace)?)
         }
         Horizon::Hazy { distance, settled } => {

@@ -63,8 +63,8 @@ pub(super) enum Horizon {
 
 /// The horizon, and the largest mass of an octave before it.
 pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Horizon, f64) {
-    // The distance and mass of each look, and the last distance at which all was clear.
-    let (mut looks, mut clear) = (Vec::new(), 0.0);
+    let mut looks = Vec::new(); // The distance and mass of each.
+    let mut clear = 0.0; // The last distance at which all was clear.
     let (mut scale, mut was_hazy, mut overflow) = (0.0, false, None);
     for distance in (0..NEAR).chain((NEAR..=DEPTH).step_by(16)).map(f64::from) {
         let range = way.between(distance, distance + 1.0 / PANELS_AN_OCTAVE);
@@ -91,26 +91,25 @@ pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Hor
             {
                 break;
             }
-            let settled = settling(
-                integrand,
-                way,
-                greater(clear - LOOK_BACK, 0.0),
-                greater(scale * FINEST, allowance),
-            );
+            let first = greater(clear - LOOK_BACK, 0.0);
+            let settled = settling(integrand, way, first, greater(scale * FINEST, allowance));
             return (Horizon::Hazy { distance: clear, settled }, scale);
         }
-        (clear, was_hazy) = (if is_hazy { clear } else { distance }, is_hazy);
+        if !is_hazy {
+            clear = distance;
+        }
+        was_hazy = is_hazy;
     }
     looks.retain(|&(distance, _)| distance <= clear);
     let mass = looks.last().map_or(f64::INFINITY, |&(_, mass)| mass);
     // Even a mass that shrinks by a thousandth in each octave leaves no more than this.
     let error = 1e3 * greater(mass, envelope(&mut integrand.bounds, way, clear));
-    match error <= greater(scale * FINEST, LEAST_ERROR) {
-        true => (Horizon::Negligible { distance: clear, error }, scale),
-        false => match (is_restless(&looks, scale), overflow) {
-            (true, Some(x)) => (Horizon::Overflows(x), scale),
-            (is_restless, _) => (Horizon::Clear { distance: clear, is_restless }, scale),
-        },
+    if error <= greater(scale * FINEST, LEAST_ERROR) {
+        return (Horizon::Negligible { distance: clear, error }, scale);
+    }
+    match (is_restless(&looks, scale), overflow) {
+        (true, Some(x)) => (Horizon::Overflows(x), scale),
+        (is_restless, _) => (Horizon::Clear { distance: clear, is_restless }, scale),
     }
 }
 

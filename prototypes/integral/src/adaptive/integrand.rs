@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::shift::shift;
 use crate::{
-    Formula,
+    Error, Formula,
     bounds::{Bounds, Interval},
-    kernel::{Graph, Id, Kernel, Value},
+    kernel::{Graph, Id, Kernel, Pace, Value},
     maths::Function::{Add, Negate, Subtract},
 };
 
@@ -40,6 +40,12 @@ impl Integrand {
     /// Holds the true value at `x`, and so shows how far rounding may take the computed one.
     pub(super) fn at(&mut self, x: f64) -> Interval {
         self.bounds.over(&[Interval::point(x)])
+    }
+
+    /// The computed value at `x`.
+    pub(super) fn sample(&mut self, x: f64, pace: &mut Pace<'_>) -> Result<f64, Error> {
+        self.kernel.points()[0] = x;
+        Ok(self.kernel.values(1, pace)?[0])
     }
 
     /// Bounds of the function and, if it is a sum, of each of its terms.

@@ -96,6 +96,7 @@ impl Findings {
 }
 
 /// The pieces that later tasks of one integral have covered.
+// By the bits of its origin and its low end as an ordered integer, each piece's high end.
 #[derive(Default)]
 pub struct Coverage(BTreeMap<(Option<u64>, i64), f64>);
 

@@ -6,6 +6,7 @@ use super::{horizon::Way, integrand::Integrand, poles, span::halves};
 use crate::{
     Formula,
     bounds::{Interval, greater, lesser},
+    integral::share,
     limits::MAX_CHILDREN,
 };
 
@@ -66,13 +67,12 @@ impl Piece {
     pub(super) fn share(self, most: u64) -> Vec<Self> {
         let Shape::Span { from, to, tasks } = self.shape else { return vec![self] };
         let count = tasks.min(most).max(1);
-        let first = |piece| (u128::from(tasks) * u128::from(piece) / u128::from(count)) as u64;
         let edge = |task| match task {
             _ if task == tasks => to,
             _ => lesser(from + (to - from) * (task as f64 / tasks as f64), to),
         };
         let piece = |piece| {
-            let (start, end) = (first(piece), first(piece + 1));
+            let (start, end) = (share(tasks, piece, count), share(tasks, piece + 1, count));
             Self {
                 shape: Shape::Span { from: edge(start), to: edge(end), tasks: end - start },
                 ..self
@@ -113,11 +113,11 @@ pub(super) fn lay_out(
     let width = right.unwrap_or(last) - left.unwrap_or(first);
     let mut pieces = Vec::from_iter(left.map(tail));
     for &[a, b] in stops.array_windows() {
-        let share = (b - a) / width;
+        let fraction = (b - a) / width;
         let (from, to) = (clear_of(a, b, &origins), clear_of(b, a, &origins));
         let end =
             |origin: f64, x: f64| Piece { origin: Some(origin), shape: Shape::Inward(x - origin) };
-        let part = |whole: u64| ((whole as f64 * share).round() as u64).max(1);
+        let part = |whole: u64| ((whole as f64 * fraction).round() as u64).max(1);
         let span = Piece { origin: None, shape: Shape::Span { from, to, tasks: part(tasks) } };
         pieces.extend((from != a).then(|| end(a, from)));
         pieces.extend(span.share(part(MAX_CHILDREN)));

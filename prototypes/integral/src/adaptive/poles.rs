@@ -1,6 +1,6 @@
 //! Finds the points at which a formula divides by zero, or takes the logarithm of zero.
 
-use super::span::halves;
+use super::span::{OFF_CENTRE, halves};
 use crate::{
     bounds::{Bounds, Interval},
     limits::{MAX_POLE_SEARCH, MAX_POLES},
@@ -47,7 +47,7 @@ fn clusters(bounds: &mut Bounds, range: Interval) -> Vec<Interval> {
 
 /// Whether there is a pole wherever one looks, as `1 - cos(x)` is 0 at every float within 1e-8.
 fn is_solid(bounds: &mut Bounds, cell: Interval) -> bool {
-    let inner = [0.381966, 0.732051].map(|part| cell.low + part * cell.width());
+    let inner = [OFF_CENTRE, 0.732051].map(|part| cell.low + part * cell.width());
     let mut points = [cell.low, cell.high].into_iter().chain(inner);
     points.all(|x| bounds.over(&[Interval::point(x)]).has_pole)
 }

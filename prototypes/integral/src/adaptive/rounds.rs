@@ -45,9 +45,11 @@ impl Rounds {
         let tasks = pieces.iter().fold(0u64, |sum, piece| sum.saturating_add(piece.tasks()));
         let left = self.tolerance.evaluations.saturating_sub(self.evaluations);
         let quota = (left / 2 / tasks.max(1)).min(FIRST_QUOTA << (2 * self.round.min(MAX_ROUNDS)));
-        let part = |piece: Piece| {
-            let (formula, quota) = (self.formula.clone(), quota * piece.tasks());
-            Part { formula, piece, allowance, quota }
+        let part = |piece: Piece| Part {
+            formula: self.formula.clone(),
+            piece,
+            allowance,
+            quota: quota * piece.tasks(),
         };
         pieces.into_iter().map(part).collect()
     }
@@ -76,10 +78,11 @@ impl Rounds {
 
     /// Takes out the pieces that more work would make better, the worst first.
     fn reopen(&mut self, total: &Estimate, allowance: f64) -> Vec<Piece> {
-        // A round that has less than its tasks had last time could only do worse.
         let left = self.tolerance.evaluations.saturating_sub(self.evaluations);
         let is_hopeless = total.stop.is_fatal() || self.round >= MAX_ROUNDS;
-        let (mut room, mut pieces) = (if is_hopeless { 0 } else { left / 4 }, Vec::new());
+        // A round that has less than its tasks had last time could only do worse.
+        let mut room = if is_hopeless { 0 } else { left / 4 };
+        let mut pieces = Vec::new();
         let mut settled = std::mem::take(&mut self.settled.0);
         settled.sort_by(|a, b| b.1.error.total_cmp(&a.1.error));
         let may_cut = settled.len() < MAX_PIECES;

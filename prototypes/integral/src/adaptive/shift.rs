@@ -32,7 +32,8 @@ pub(super) fn shift(graph: &mut Graph, expression: &Expression, origin: f64, off
     let value = if origin == 0.0 { offset } else { graph.with(Add, offset, origin) };
     let x =
         Term { base: origin, blur: Interval::point(origin).padded(BLUR), change: offset, value };
-    let (mut shifter, mut terms) = (Shifter(graph), Vec::<Term>::new());
+    let mut shifter = Shifter { graph };
+    let mut terms: Vec<Term> = Vec::new();
     for node in expression.nodes() {
         terms.push(match *node {
             Node::Variable(_) => x,
@@ -43,12 +44,15 @@ pub(super) fn shift(graph: &mut Graph, expression: &Expression, origin: f64, off
     terms[expression.root()].value
 }
 
-struct Shifter<'a>(&'a mut Graph);
+/// Adds each step of the formula to the graph as a [`Term`].
+struct Shifter<'a> {
+    graph: &'a mut Graph,
+}
 
 impl Shifter<'_> {
     fn call(&mut self, function: Function, inputs @ [a, b, c]: [Term; 3]) -> Term {
-        let value = self.0.call(function, inputs.map(|term| term.value));
-        if let Some(number) = self.0.number(value) {
+        let value = self.graph.call(function, inputs.map(|term| term.value));
+        if let Some(number) = self.graph.number(value) {
             return self.constant(number);
         }
         match function {
@@ -58,7 +62,7 @@ impl Shifter<'_> {
             }
             _ if function.is_comparison() => {
                 let difference = self.binary(Subtract, a, b).value;
-                return Term::sudden(self.0.with(function, difference, 0.0));
+                return Term::sudden(self.graph.with(function, difference, 0.0));
             }
             _ => {}
         }
@@ -78,10 +82,10 @@ impl Shifter<'_> {
             return Term::sudden(value);
         }
         let change = self.change(function, a, b, term);
-        match change.unwrap_or_else(|| self.0.with(Subtract, value, base)) {
+        match change.unwrap_or_else(|| self.graph.with(Subtract, value, base)) {
             change if !cancels => Term { change, ..term },
             change if base == 0.0 || blur.contains(0.0) => Term::sudden(change),
-            change => Term { change, value: self.0.with(Add, change, base), ..term },
+            change => Term { change, value: self.graph.with(Add, change, base), ..term },
         }
     }
 
@@ -89,30 +93,30 @@ impl Shifter<'_> {
     fn change(&mut self, function: Function, a: Term, b: Term, own: Term) -> Option<Id> {
         Some(match function {
             Negate | Floor | Ceil if own.base.abs() == a.base.abs() => {
-                self.0.unary(function, a.change)
+                self.graph.unary(function, a.change)
             }
-            Add | Subtract => self.0.binary(function, a.change, b.change),
+            Add | Subtract => self.graph.binary(function, a.change, b.change),
             Multiply => {
-                let first = self.0.binary(Multiply, a.change, b.value);
+                let first = self.graph.binary(Multiply, a.change, b.value);
                 self.add_multiple(first, a.base, b.change)
             }
             Divide => {
                 let dividend = self.add_multiple(a.change, -own.base, b.change);
-                self.0.binary(Divide, dividend, b.value)
+                self.graph.binary(Divide, dividend, b.value)
             }
             Abs => {
-                let (kept, whole) = (self.0.with(Multiply, a.change, a.base.signum()), own.value);
-                let crossed = self.0.with(Subtract, whole, own.base);
-                let side = self.0.with(if a.base > 0.0 { Greater } else { Less }, a.value, 0.0);
-                self.0.call(If, [side, kept, crossed])
+                let kept = self.graph.with(Multiply, a.change, a.base.signum());
+                let crossed = self.graph.with(Subtract, own.value, own.base);
+                let side = self.graph.with(if a.base > 0.0 { Greater } else { Less }, a.value, 0.0);
+                self.graph.call(If, [side, kept, crossed])
             }
             Sqrt => {
-                let sum = self.0.with(Add, own.value, own.base);
-                self.0.binary(Divide, a.change, sum)
+                let sum = self.graph.with(Add, own.value, own.base);
+                self.graph.binary(Divide, a.change, sum)
             }
             Exp if own.base.is_normal() => self.scaled(own.base, ExpMinusOne, a.change),
             Ln | Log2 | Log10 => {
-                let growth = self.0.with(Divide, a.change, a.base);
+                let growth = self.graph.with(Divide, a.change, a.base);
                 let unit = if function == Log2 { LOG2_E } else { LOG10_E };
                 self.scaled(if function == Ln { 1.0 } else { unit }, LnOnePlus, growth)
             }
@@ -121,8 +125,8 @@ impl Shifter<'_> {
             Sinh => self.wave(a, Sinh, [1.0, 2.0], [Cosh, Sinh]),
             Cosh => self.wave(a, Sinh, [1.0, 2.0], [Sinh, Cosh]),
             Acos if a.base == 1.0 => {
-                let square = self.0.with(Multiply, a.change, -0.5);
-                let sine = self.0.unary(Sqrt, square);
+                let square = self.graph.with(Multiply, a.change, -0.5);
+                let sine = self.graph.unary(Sqrt, square);
                 self.scaled(2.0, Asin, sine)
             }
             Pow => self.power(a, b)?.change,
@@ -136,16 +140,16 @@ impl Shifter<'_> {
             blur if blur.contains(0.0) => 0.0,
             _ => function.at(a.base, 0.0, 0.0),
         };
-        let half = self.0.with(Multiply, a.change, 0.5);
-        let of_half = self.0.unary(sine, half);
-        let square = self.0.binary(Multiply, of_half, of_half);
+        let half = self.graph.with(Multiply, a.change, 0.5);
+        let of_half = self.graph.unary(sine, half);
+        let square = self.graph.binary(Multiply, of_half, of_half);
         let first = self.scaled(p * at_base(f), sine, a.change);
         self.add_multiple(first, q * at_base(g), square)
     }
 
     /// The same power, made of steps that have identities.
     fn power(&mut self, a: Term, b: Term) -> Option<Term> {
-        match self.0.number(b.value) {
+        match self.graph.number(b.value) {
             Some(whole) if whole.fract() == 0.0 && whole.abs() <= MAX_WHOLE_EXPONENT => {
                 let one = self.constant(1.0);
                 let power =
@@ -166,24 +170,24 @@ impl Shifter<'_> {
     }
 
     fn constant(&mut self, base: f64) -> Term {
-        let [change, value] = [0.0, base].map(|number| self.0.constant(number));
+        let [change, value] = [0.0, base].map(|number| self.graph.constant(number));
         Term { base, blur: Interval::point(base), change, value }
     }
 
     /// `factor·function(a)`.
     fn scaled(&mut self, factor: f64, function: Function, a: Id) -> Id {
-        let (zero, value) = (self.0.constant(0.0), self.0.unary(function, a));
+        let (zero, value) = (self.graph.constant(0.0), self.graph.unary(function, a));
         self.add_multiple(zero, factor, value)
     }
 
     /// `a + factor·b`, with no steps that do nothing.
     fn add_multiple(&mut self, a: Id, factor: f64, b: Id) -> Id {
         let is_zero = |graph: &Graph, id| graph.number(id) == Some(0.0);
-        if factor == 0.0 || is_zero(self.0, b) {
+        if factor == 0.0 || is_zero(self.graph, b) {
             return a;
         }
-        let multiple = if factor == 1.0 { b } else { self.0.with(Multiply, b, factor) };
-        if is_zero(self.0, a) { multiple } else { self.0.binary(Add, a, multiple) }
+        let multiple = if factor == 1.0 { b } else { self.graph.with(Multiply, b, factor) };
+        if is_zero(self.graph, a) { multiple } else { self.graph.binary(Add, a, multiple) }
     }
 }
 

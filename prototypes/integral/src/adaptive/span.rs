@@ -14,6 +14,7 @@ use crate::{
     Error,
     bounds::{Interval, QUADRATURE_GAIN, greater, lesser},
     kernel::Pace,
+    limits::MAX_SPAN_EVALUATIONS,
     maths::BLOCK,
 };
 
@@ -22,6 +23,9 @@ pub(super) const FINEST: f64 = f64::EPSILON / 16.0;
 
 /// Errors below this are in the reach of underflow.
 pub(super) const LEAST_ERROR: f64 = 1e-305;
+
+/// The golden section: a part of a range at which a formula is unlikely to do anything special.
+pub(super) const OFF_CENTRE: f64 = 0.381966;
 
 /// When to stop.
 #[derive(Clone, Copy)]
@@ -32,6 +36,7 @@ pub(super) struct Effort {
     pub(super) quota: u64,
 }
 
+/// A range for one use of Gauss's rule, with what its bounds tell before any sample is taken.
 pub(super) struct Panel {
     range: Interval,
     values: Interval,
@@ -64,13 +69,14 @@ impl Panel {
             return Estimate { value, error, mass: value.abs(), place, ..Estimate::default() };
         }
         let rounding = lesser(self.noise(integrand) * range.width(), high - low);
-        let (value, rounding) = (lesser(greater(value, low), high), rounding + mass * FINEST);
+        let value = lesser(greater(value, low), high);
+        let rounding = rounding + mass * FINEST;
         Estimate { value, error, rounding, mass, place, ..Estimate::default() }
     }
 
     /// How far a typical sample is out. The middle is too often a zero or a crest to be typical.
     fn noise(&self, integrand: &mut Integrand) -> f64 {
-        let x = Interval::point(self.range.low + 0.381966 * self.range.width());
+        let x = Interval::point(self.range.low + OFF_CENTRE * self.range.width());
         let mut half_width = |x| {
             let width = integrand.bounds.over(&[x]).width();
             if width.is_nan() { f64::INFINITY } else { width / 2.0 }
@@ -96,6 +102,7 @@ pub(super) fn integrate(
     let mut open = BinaryHeap::from([Panel::new(integrand, range)]);
     let (mut stuck, mut evaluations) = (Vec::new(), POINTS as u64);
     let mut allowance = greater(effort.allowance, LEAST_ERROR);
+    let quota = effort.quota.min(MAX_SPAN_EVALUATIONS);
     let stop = loop {
         let Some(worst) = open.pop() else { break Stop::Stuck };
         allowance = greater(allowance, worst.mass * FINEST);
@@ -104,7 +111,7 @@ pub(super) fn integrate(
         }
         let is_enough = worst.error * (open.len() + 1) as f64 <= allowance;
         match halves(worst.range) {
-            Some(halves) if !is_enough && evaluations < effort.quota => {
+            Some(halves) if !is_enough && evaluations < quota => {
                 pace.charge(4 * integrand.bounds.cost())?;
                 evaluations += 2 * POINTS as u64;
                 for panel in halves.map(|half| Panel::new(integrand, half)) {
@@ -137,8 +144,7 @@ fn undefined(
         return Ok(None);
     }
     let x = panel.range.middle();
-    integrand.kernel.points()[0] = x;
-    let value = integrand.kernel.values(1, pace)?[0];
+    let value = integrand.sample(x, pace)?;
     Ok((!value.is_finite()).then(|| Estimate::undefined(x, value, integrand.at(x))))
 }
 

@@ -157,7 +157,8 @@ impl Interval {
             _ => b,
         };
         let quotient = self.corners(divisor, |a, b| a / b).rounded(1);
-        if b.magnitude() == 0.0 { Self::ALL } else { quotient }.pole_if(b.contains(0.0))
+        let quotient = if b.magnitude() == 0.0 { Self::ALL } else { quotient };
+        quotient.pole_if(b.contains(0.0))
     }
 
     fn power(self, exponent: Self) -> Self {

@@ -17,6 +17,9 @@ use crate::{
 /// How many independent series there are. Their spread gives the standard error.
 pub(super) const SERIES: usize = 32;
 
+/// A larger sample counts as infinite. Sums of smaller ones cannot overflow.
+const MAX_SAMPLE: f64 = 1e290;
+
 /// Some of the points of a [`Cubature`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Draw {
@@ -42,15 +45,15 @@ impl Draw {
             return Err(Error::Misplaced);
         }
         let (cube, variables) = (Cube::new(integral)?, integral.over.len());
-        let (mut kernel, mut tally) =
-            (Kernel::compile(&cube.graph, cube.root, variables), Tally::default());
+        let mut kernel = Kernel::compile(&cube.graph, cube.root, variables);
+        let mut tally = Tally::default();
         for series in 0..SERIES {
             pace.fraction_done = series as f64 / SERIES as f64;
             let new = |variable| {
                 Coordinate::new(integral.sampling, integral.seed, series, variable, points.end)
             };
-            let (coordinates, mut sum): (Vec<_>, _) =
-                ((0..variables).map(new).collect(), Total::default());
+            let coordinates: Vec<_> = (0..variables).map(new).collect();
+            let mut sum = Total::default();
             for start in points.clone().step_by(BLOCK) {
                 let block = start..points.end.min(start + BLOCK as u64);
                 for (variable, coordinate) in coordinates.iter().enumerate() {
@@ -58,8 +61,8 @@ impl Draw {
                 }
                 let values = kernel.values((block.end - start) as usize, pace)?;
                 let (part, highest) = add_up(values);
-                // Sums of values below this cannot overflow.
-                if let Some(at) = (part.is_nan() || highest > 1e290).then(|| flawed(values)) {
+                if part.is_nan() || highest > MAX_SAMPLE {
+                    let at = first_flaw(values);
                     let what = if values[at].is_nan() { "not a number" } else { "infinite" };
                     let point: Vec<_> = (0..variables).map(|v| kernel.variable(v)[at]).collect();
                     let flaw = format!("the formula is {what} at {}", cube.describe(&point));
@@ -105,6 +108,6 @@ fn add_up(values: &[f64]) -> (f64, f64) {
     (sums.iter().sum(), sizes.into_iter().fold(0.0, greater))
 }
 
-fn flawed(values: &[f64]) -> usize {
-    values.iter().position(|value| value.is_nan() || value.abs() > 1e290).unwrap_or(0)
+fn first_flaw(values: &[f64]) -> usize {
+    values.iter().position(|value| value.is_nan() || value.abs() > MAX_SAMPLE).unwrap_or(0)
 }

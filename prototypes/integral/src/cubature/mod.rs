@@ -97,8 +97,8 @@ impl Cubature {
     pub(crate) fn divide(self) -> Result<(Vec<Draw>, Samples), Error> {
         self.check()?;
         let points = if self.depth.is_some() { u64::MAX } else { FIRST_POINTS };
-        Ok(Samples { integral: self, points: 0, tally: Tally::default(), records: Vec::new() }
-            .draw_up_to(points))
+        let none = Samples { integral: self, points: 0, tally: Tally::default(), records: vec![] };
+        Ok(none.draw_up_to(points))
     }
 
     fn names(&self) -> Result<Vec<&str>, Error> {
@@ -147,24 +147,16 @@ impl Samples {
         let highest = self.tally.highest();
         let goal = greater(self.integral.tolerance.goal(value), 16.0 * f64::EPSILON * highest);
         let peak = peaks::missed(bounds, variables, highest, greater(goal, error));
-        let (error, reason) = match peak {
-            Some(peak) => {
-                (None, format!("the samples missed a peak near {}", cube.describe(&peak)))
-            }
-            None if error > goal && error > 4.0 * spread => {
-                (Some(error), "the samples keep growing, so it may diverge".to_owned())
-            }
-            None if error > goal && value.abs() < 3.0 * error => {
-                (Some(error), "the evaluations ran out, and the value may be 0".to_owned())
-            }
-            None if error > goal => (Some(error), "the evaluations ran out".to_owned()),
-            None if unreached.is_none() => {
-                (None, "the evaluations ran out before a pole was ruled out".to_owned())
-            }
-            None if highest == 0.0 && whole.magnitude() > 1e-300 => {
-                (None, "every sample was 0, though the formula may not be".to_owned())
-            }
-            None => return Ok(Next::Done(Answer { converged: Some(true), ..answer })),
+        let (error, reason) = if let Some(peak) = peak {
+            (None, format!("the samples missed a peak near {}", cube.describe(&peak)))
+        } else if error > goal {
+            (Some(error), shortfall(value, error, spread).to_owned())
+        } else if unreached.is_none() {
+            (None, "the evaluations ran out before a pole was ruled out".to_owned())
+        } else if highest == 0.0 && whole.magnitude() > 1e-300 {
+            (None, "every sample was 0, though the formula may not be".to_owned())
+        } else {
+            return Ok(Next::Done(Answer { converged: Some(true), ..answer }));
         };
         if self.points >= self.integral.most_points() {
             return Ok(Next::Done(Answer {
@@ -200,5 +192,16 @@ impl Samples {
             Draw { integral: self.integral.clone(), points: first..end.min(first + size) }
         };
         ((0..(end - start).div_ceil(size)).map(draw).collect(), Self { points: end, ..self })
+    }
+}
+
+/// What to say of an error that is still too large when the evaluations end.
+fn shortfall(value: f64, error: f64, spread: f64) -> &'static str {
+    if error > 4.0 * spread {
+        "the samples keep growing, so it may diverge"
+    } else if value.abs() < 3.0 * error {
+        "the evaluations ran out, and the value may be 0"
+    } else {
+        "the evaluations ran out"
     }
 }

@@ -41,9 +41,11 @@ pub(super) fn missed(
     None
 }
 
+/// Cuts a box across the first of its widest sides.
 fn halves(sides: Vec<Interval>) -> [Vec<Interval>; 2] {
     let widest = (0..sides.len()).min_by_key(|&side| !sides[side].width().to_bits()).unwrap_or(0);
-    let (mut below, mut above, middle) = (sides.clone(), sides.clone(), sides[widest].middle());
+    let middle = sides[widest].middle();
+    let (mut below, mut above) = (sides.clone(), sides);
     (below[widest].high, above[widest].low) = (middle, middle);
     [below, above]
 }

@@ -119,8 +119,8 @@ mod tests {
     #[test]
     fn an_unscrambled_point_is_scipys() {
         let at_1000 = |variable| {
-            let (plain, mut x) =
-                (Coordinate { key: 0, directions: Some(directions(variable, 10)) }, [0.0; 9]);
+            let plain = Coordinate { key: 0, directions: Some(directions(variable, 10)) };
+            let mut x = [0.0; 9];
             plain.fill(992..1001, &mut x);
             (x[8] * 1024.0) as u32
         };

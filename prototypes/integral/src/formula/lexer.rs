@@ -157,9 +157,12 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
+    /// Takes one of the [`SYMBOLS`], if one is next.
     fn symbol(&mut self) -> bool {
         let found = SYMBOLS.iter().find_map(|&(kind, forms)| Some((kind, self.any_of(forms)?)));
-        found.map(|(kind, length)| self.push(kind, length)).is_some()
+        let Some((kind, length)) = found else { return false };
+        self.push(kind, length);
+        true
     }
 
     /// Takes a variable that is spelt exactly, in any alphabet.
@@ -167,7 +170,9 @@ impl<'a> Lexer<'a> {
         let rest = self.text[self.at..].iter().copied();
         let word = rest.take_while(|&character| names::is_in_name(character));
         let found = self.variables.iter().position(|name| name.chars().eq(word.clone()));
-        found.map(|place| self.push(Kind::Variable(place), word.count())).is_some()
+        let Some(place) = found else { return false };
+        self.push(Kind::Variable(place), word.count());
+        true
     }
 
     fn name(&mut self) -> Result<(), Mistake> {

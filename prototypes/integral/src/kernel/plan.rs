@@ -61,6 +61,7 @@ fn in_waves(recipes: Vec<(Id, Recipe)>, root: Id) -> Vec<(Id, Recipe)> {
     if calls.count() > MAX_CALLS_IN_WAVES {
         return recipes;
     }
+    // Arithmetic has the even waves and calls the odd ones, each the first that its inputs allow.
     let mut waves = vec![0usize; root + 1];
     for &(id, recipe) in &recipes {
         waves[id] = match recipe {
@@ -135,7 +136,7 @@ impl Arithmetic {
     }
 }
 
-/// Only a power of two has.
+/// Whether it is a power of two, so that multiplying by its inverse rounds as dividing does.
 fn has_exact_inverse(divisor: f64) -> bool {
     divisor.is_normal() && divisor.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1
 }

@@ -43,10 +43,13 @@ impl Block {
 /// The rough time that one point takes, in tenths of a nanosecond.
 pub(crate) mod cost {
     pub(crate) const ARITHMETIC: usize = 1;
+    /// One operation in a chain.
     pub(crate) const LINK: usize = 2;
     pub(crate) const DIVISION: usize = 5;
     pub(crate) const POLYNOMIAL: usize = 12;
+    /// A function that has no vector loop.
     pub(crate) const SCALAR: usize = 200;
+    /// A point that the vector loop left to `libm`.
     pub(crate) const REPAIR: usize = 500;
 }
 

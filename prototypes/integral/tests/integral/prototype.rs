@@ -1,6 +1,6 @@
 //! The integral behind the SDK's interface.
 
-use taskgrove_integral::{Integral, IntegralPrototype, Problem};
+use taskgrove_integral::{Adaptive, Integral, IntegralPrototype, Problem};
 use taskgrove_sdk::{BlobName, Function, Halt, Host, Local, serve};
 
 use crate::{adaptive, integral, solve};
@@ -64,10 +64,20 @@ fn a_halt_stops_a_task_that_would_take_days() {
     }
 }
 
+/// Ten million waves need some two million panels, and a task keeps at most half a million.
+#[test]
+fn no_quota_lets_a_task_fill_the_memory() {
+    let task = r#"{"part":{"formula":"sin(x)","allowance":0,"quota":1000000000000,
+        "piece":{"origin":null,"shape":{"Span":{"from":0,"to":6e7,"tasks":1}}}}}"#;
+    let solution = Local::default().run::<IntegralPrototype>(serde_json::from_str(task).unwrap());
+    let estimate = &serde_json::to_value(solution.unwrap()).unwrap()["findings"][0][1];
+    assert_eq!(estimate["stop"], "Spent");
+    assert!(estimate["evaluations"].as_u64().unwrap() < 34_000_000, "{estimate}");
+}
+
 #[test]
 fn many_integrals_answer_in_their_order() {
-    let one =
-        |to| Problem::Adaptive(taskgrove_integral::Adaptive { tasks: 1, ..adaptive("2x", 0, to) });
+    let one = |to| Problem::Adaptive(Adaptive { tasks: 1, ..adaptive("2x", 0, to) });
     let solution =
         Local::default().run::<IntegralPrototype>(Problem::Each((0..300).map(one).collect()));
     let values =
