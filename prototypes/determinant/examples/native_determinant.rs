@@ -1,15 +1,19 @@
 //! Prints the seconds that one task takes as native code, to compare the sandbox with.
 
+use std::{env, hint::black_box, time::Instant};
+
+use taskgrove_determinant::Determinant;
+use taskgrove_sdk::{Function, Local, serve};
+
 fn main() {
-    let input = std::env::args().nth(1).unwrap_or_default();
+    let input = env::args().nth(1).unwrap_or_default();
     let time = |_| {
-        let (start, host) = (std::time::Instant::now(), &mut taskgrove_sdk::Local::default());
-        let compute = taskgrove_sdk::Function::Compute;
-        std::hint::black_box(taskgrove_sdk::serve::<taskgrove_determinant::Determinant>(
-            compute,
+        let start = Instant::now();
+        black_box(serve::<Determinant>(
+            Function::Compute,
             input.as_bytes(),
             0,
-            host,
+            &mut Local::default(),
         ));
         start.elapsed().as_secs_f64()
     };

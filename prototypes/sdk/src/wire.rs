@@ -4,6 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Blob, Child, Error, Result};
 
+// The first byte of each kind of reply.
+const LEAF: u8 = 0;
+const OUTPUT: u8 = 1;
+const SPLIT: u8 = 2;
+const ERROR: u8 = 3;
+const PAGES: u8 = 4;
+
 /// What a function answers, with its values already in JSON.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reply {
@@ -34,10 +41,10 @@ impl Reply {
     /// The reply as the host reads it.
     pub fn encode(&self) -> Vec<u8> {
         match self {
-            Self::Leaf => vec![0],
-            Self::Output(output) => [&[1], output.as_slice()].concat(),
+            Self::Leaf => vec![LEAF],
+            Self::Output(output) => [&[OUTPUT], output.as_slice()].concat(),
             Self::Split { state, children } => split(state, children.iter().map(|c| (c, None))),
-            Self::Error(error) => [&[3], error.to_string().as_bytes()].concat(),
+            Self::Error(error) => [&[ERROR], error.to_string().as_bytes()].concat(),
         }
     }
 }
@@ -56,7 +63,7 @@ pub fn split<'a>(
     state: &[u8],
     children: impl ExactSizeIterator<Item = (&'a Child<Vec<u8>>, Option<&'a Code>)>,
 ) -> Vec<u8> {
-    let mut reply = vec![2];
+    let mut reply = vec![SPLIT];
     put_bytes(&mut reply, state);
     put_count(&mut reply, children.len());
     for (child, code) in children {
@@ -75,7 +82,7 @@ pub fn split<'a>(
 
 /// The reply whose output is the bytes of these blobs, one after another.
 pub fn pages(blobs: impl Iterator<Item = Blob>) -> Vec<u8> {
-    [4].into_iter().chain(blobs.flat_map(|blob| blob.to_string().into_bytes())).collect()
+    [PAGES].into_iter().chain(blobs.flat_map(|blob| blob.to_string().into_bytes())).collect()
 }
 
 fn put_bytes(reply: &mut Vec<u8>, bytes: &[u8]) {

@@ -6,6 +6,9 @@ use serde::Serialize;
 
 use crate::{Result, serve::write_json};
 
+/// What a [`Place`] counts for. It is not `size_of`, which differs between targets.
+const PLACE_BYTES: usize = 32;
+
 /// Takes the pairs of `map`.
 pub struct Emitter<V> {
     partitions: u32,
@@ -15,6 +18,7 @@ pub struct Emitter<V> {
     value: PhantomData<V>,
 }
 
+/// Where a pair's key and value start in the bytes, and where it ends.
 struct Place {
     partition: u32,
     /// The key's first bytes, which settle most comparisons.
@@ -53,7 +57,7 @@ impl<V: Serialize> Emitter<V> {
 
     /// About the memory that it takes, and the same on every target.
     pub(super) fn size(&self) -> usize {
-        self.bytes.len() + 32 * self.pairs.len()
+        self.bytes.len() + PLACE_BYTES * self.pairs.len()
     }
 
     /// By partition, then by key, and then as they were emitted.

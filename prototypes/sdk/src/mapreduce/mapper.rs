@@ -17,7 +17,8 @@ const SPILL_BYTES: usize = 16 << 20;
 const SPILLS: usize = 16;
 const SPILLED_RUNS: usize = 1024;
 
-/// Each such merge writes everything again, so a task's checkpoints end when they have led to this many.
+/// Each such merge writes everything again, so a task stops taking the checkpoints that its job asks
+/// for once they have caused this many merges.
 const MERGES: usize = 16;
 
 /// What a checkpoint holds.
@@ -43,8 +44,9 @@ pub(super) fn map(
     spans: &[Span],
     context: &mut Context,
 ) -> Result<Vec<Run>> {
-    let (emitter, done) = (Emitter::new(settings.partitions), context.load_checkpoint()?);
-    let mut mapper = Mapper { job, settings, emitter, records: 0, done: done.unwrap_or_default() };
+    let emitter = Emitter::new(settings.partitions);
+    let done = context.load_checkpoint()?.unwrap_or_default();
+    let mut mapper = Mapper { job, settings, emitter, records: 0, done };
     for (index, span) in spans.iter().enumerate() {
         context.progress(index as f64 / spans.len() as f64)?;
         mapper.read(span, context)?;

@@ -24,6 +24,10 @@ const FILE_BYTES: u64 = 1 << 10;
 /// Of input, for each partition that a job has unless it says otherwise.
 const PARTITION_BYTES: u64 = 32 << 20;
 
+/// The most children of a vertex, and the most if their inputs are large.
+const CHILDREN: usize = 256;
+const HEAVY_CHILDREN: usize = 32;
+
 /// The runs that one vertex gathers, over all partitions. Their names must fit one split.
 const GATHERED_RUNS: usize = 8192;
 
@@ -72,7 +76,8 @@ pub(super) fn begin<M: MapReduce>(
     };
     let (asked, checkpoint) = (number("partitions")?, number("checkpoint")?);
     let input = serde_json::value::to_raw_value(&members)?;
-    let (job, bytes) = (make_job(input.get())?, files.iter().map(|file| file.size).sum::<u64>());
+    let job = make_job(input.get())?;
+    let bytes: u64 = files.iter().map(|file| file.size).sum();
     let partitions = match asked.map(NonZeroU64::get) {
         Some(asked) if asked > MAX_PARTITIONS.into() => {
             return Err(Error::new(format_args!("a job has at most {MAX_PARTITIONS} partitions")));
@@ -82,12 +87,13 @@ pub(super) fn begin<M: MapReduce>(
         None => (bytes / PARTITION_BYTES).clamp(if bytes < 1 << 20 { 1 } else { 4 }, 256),
     };
     // Each reduce task carries the input, and they must all fit one split.
-    let partitions = partitions.min((INPUTS_BYTES / input.get().len()).max(32) as u64);
+    let partitions = partitions.min((INPUTS_BYTES / input.get().len()).max(HEAVY_CHILDREN) as u64);
     let task_bytes = (bytes / TASKS).clamp(TASK_BYTES.0, TASK_BYTES.1);
     let tasks = tasks(files, task_bytes, job.records() == Records::Files);
     Ok((Settings { partitions: partitions as u32, checkpoint, input }, tasks))
 }
 
+/// Packs the files into tasks of about `task_bytes`. No task ends inside a line.
 fn tasks(files: Vec<File>, task_bytes: u64, keeps_files_whole: bool) -> Vec<Vec<Span>> {
     let (mut tasks, mut task, mut load) = (Vec::new(), Vec::new(), 0);
     for mut file in files {
@@ -118,8 +124,12 @@ fn tasks(files: Vec<File>, task_bytes: u64, keeps_files_whole: bool) -> Vec<Vec<
 
 /// How many children a vertex may have whose input has this many bytes.
 pub(super) fn fan_out(settings: &Settings, input_bytes: usize) -> usize {
-    let is_heavy = input_bytes + 256 * settings.input.get().len() > INPUTS_BYTES;
-    (GATHERED_RUNS / settings.partitions as usize).min(if is_heavy { 32 } else { 256 })
+    let is_heavy = input_bytes + CHILDREN * settings.input.get().len() > INPUTS_BYTES;
+    (GATHERED_RUNS / settings.partitions as usize).min(if is_heavy {
+        HEAVY_CHILDREN
+    } else {
+        CHILDREN
+    })
 }
 
 /// Cuts the partitions' results into ranges, each of a few pieces from each partition.

@@ -90,11 +90,8 @@ impl Writer {
 
     fn begin(&mut self, key: &str) {
         if self.open.last().is_none_or(|(run, ..)| *run != self.current) {
-            self.open.push((
-                self.current,
-                self.buffer.len(),
-                key.chars().take(FIRST_CHARS).collect(),
-            ));
+            let first = key.chars().take(FIRST_CHARS).collect();
+            self.open.push((self.current, self.buffer.len(), first));
         }
     }
 
@@ -173,19 +170,22 @@ pub(super) fn merge(
     mut each: impl FnMut(&mut Group, &mut Context) -> Result<()>,
 ) -> Result<()> {
     let mut readers: Vec<_> = runs.into_iter().map(Reader::new).collect();
-    let mut heads = BinaryHeap::new();
+    let mut heads = BinaryHeap::new(); // Each reader's key and index, the least first.
     for (index, reader) in readers.iter_mut().enumerate() {
         heads.extend(reader.advance(context)?.map(|key| Reverse((key.to_vec(), index))));
     }
     let mut group = Group::default();
     while let Some(Reverse((key, _))) = heads.peek() {
         group.begin(key)?;
-        while let Some(mut head) = heads.peek_mut().filter(|head| head.0.0 == group.key.as_bytes())
-        {
-            let reader = &mut readers[head.0.1];
+        while let Some(mut head) = heads.peek_mut() {
+            let Reverse((key, index)) = &*head;
+            if key != group.key.as_bytes() {
+                break;
+            }
+            let reader = &mut readers[*index];
             group.add(reader.values());
             match reader.advance(context)? {
-                Some(key) => key.clone_into(&mut head.0.0),
+                Some(next) => next.clone_into(&mut head.0.0),
                 None => drop(PeekMut::pop(head)),
             }
         }

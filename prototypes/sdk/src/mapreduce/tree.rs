@@ -59,8 +59,8 @@ fn divide<M: MapReduce>(make_job: impl Fn(&str) -> Result<M>, input: &[u8]) -> R
         _ => (plan::begin(input, &make_job)?, true),
     };
     let is_map_only = make_job(settings.input.get())?.is_map_only();
-    let (round, fan_out) =
-        (Round::Mapping { is_root, is_map_only }, plan::fan_out(&settings, input.len()));
+    let round = Round::Mapping { is_root, is_map_only };
+    let fan_out = plan::fan_out(&settings, input.len());
     if tasks.len() <= fan_out {
         return split(&settings, round, tasks.into_iter().map(Task::Map));
     }
@@ -142,7 +142,6 @@ fn split(settings: &Settings, round: Round, tasks: impl Iterator<Item = Task>) -
         let is_leaf = !matches!(task, Task::Share(_));
         Ok(Child { input: to_json(&(settings, task), "a task")?, is_leaf })
     });
-    let (state, children) =
-        (to_json(&(settings, round), "the state")?, children.collect::<Result<_>>()?);
-    Ok(Reply::Split { state, children }.encode())
+    let state = to_json(&(settings, round), "the state")?;
+    Ok(Reply::Split { state, children: children.collect::<Result<_>>()? }.encode())
 }
