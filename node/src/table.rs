@@ -1,5 +1,7 @@
 //! A table of parameters as a spreadsheet saved it, and the same table with results.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::limits::TABLE_ROWS;
@@ -28,11 +30,12 @@ pub struct Row {
 }
 
 impl Table {
-    /// The header is the first row that `accept` takes, of those as wide as most if it can be.
-    /// Without one, the widest row's refusal stands.
+    /// Tries each delimiter, and keeps the one that gives the widest header that `accept` takes.
+    /// If it takes none, the error is its refusal of the widest.
     pub fn read<T>(text: &str, accept: impl Fn(&[String]) -> Result<T>) -> Result<(Self, T)> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let (mut best, mut refusal) = (None::<(Row, u8, T)>, (0, anyhow!("it is empty")));
+        let mut best: Option<(Row, u8, T)> = None;
+        let (mut refusal, mut refused_width) = (anyhow!("it is empty"), 0);
         for delimiter in DELIMITERS {
             for row in likely_headers(&text, delimiter)? {
                 let widest = best.as_ref().map_or(0, |(row, ..)| row.cells.len());
@@ -43,12 +46,14 @@ impl Table {
                         }
                         break;
                     }
-                    Err(error) if row.cells.len() > refusal.0 => refusal = (row.cells.len(), error),
+                    Err(error) if row.cells.len() > refused_width => {
+                        (refusal, refused_width) = (error, row.cells.len());
+                    }
                     Err(_) => {}
                 }
             }
         }
-        let (header, delimiter, accepted) = best.ok_or(refusal.1)?;
+        let (header, delimiter, accepted) = best.ok_or(refusal)?;
         let mut table = Self { header: header.cells, rows: Vec::new(), delimiter };
         for row in rows(&text, delimiter) {
             let row = row?;
@@ -96,12 +101,22 @@ impl Table {
         [self.heading(columns)].into_iter().chain(lines).collect()
     }
 
-    /// The first line of that.
+    /// The first line of that. An added column whose name is taken gets a number, as in `exit_2`.
     pub fn heading(&self, columns: &[&str]) -> Result<String> {
-        self.write(self.header.iter().map(String::as_str).chain(columns.to_vec()))
+        let taken: HashSet<_> = self.header.iter().collect();
+        let unused = |column: &&str| {
+            let (mut name, mut number) = ((*column).to_owned(), 1);
+            while taken.contains(&name) {
+                number += 1;
+                name = format!("{column}_{number}");
+            }
+            name
+        };
+        let added: Vec<_> = columns.iter().map(unused).collect();
+        self.write(self.header.iter().chain(&added).map(String::as_str))
     }
 
-    /// Any other.
+    /// Any other line of it.
     pub fn line(&self, row: usize, added: &[String]) -> Result<String> {
         self.write(self.rows[row].cells.iter().chain(added).map(String::as_str))
     }
@@ -168,7 +183,7 @@ impl Table {
     }
 }
 
-/// The first rows, with those last that are narrower than most, as a title is.
+/// The first rows. Those that are narrower than most, as a title is, come last.
 fn likely_headers(text: &str, delimiter: u8) -> Result<Vec<Row>> {
     let mut rows = rows(text, delimiter).take(PREAMBLE_ROWS).collect::<Result<Vec<_>>>()?;
     let mut widths: Vec<_> = rows.iter().map(|row| row.cells.len()).collect();
@@ -201,4 +216,16 @@ fn inert(cell: &str) -> String {
 
 pub fn is_number(cell: &str) -> bool {
     cell.replace(',', ".").parse().is_ok_and(f64::is_finite)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_added_column_never_repeats_a_name() {
+        let (table, ()) = Table::read("peer,exit,exit_2\na,0,0", |_| Ok(())).unwrap();
+        let heading = table.heading(&["exit", "stdout", "peer"]).unwrap();
+        assert_eq!(heading, "peer,exit,exit_2,exit_3,stdout,peer_2\n");
+    }
 }
