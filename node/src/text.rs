@@ -74,7 +74,7 @@ pub fn bytes(count: u64) -> String {
 /// The shortest text that reads back as the same `f64`.
 pub fn number(value: f64) -> String {
     let text = format!("{value:?}");
-    text.strip_suffix(".0").map_or(text.clone(), str::to_owned)
+    text.strip_suffix(".0").unwrap_or(&text).to_owned()
 }
 
 /// `1 task`, `2 tasks`.

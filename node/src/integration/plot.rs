@@ -23,6 +23,7 @@ const LOOKS: u32 = 32;
 /// Okabe and Ito's colours, which most colour-blind eyes tell apart. Further peers share the last.
 const COLOURS: [&str; 8] =
     ["#009e73", "#e69f00", "#cc79a7", "#0072b2", "#f0e442", "#d55e00", "#56b4e9", "#777777"];
+const OTHERS: usize = COLOURS.len() - 1;
 
 /// A stretch of values, laid along a stretch of pixels.
 struct Axis {
@@ -62,6 +63,7 @@ pub fn draw(listing: &Listing) -> Result<String> {
 fn window(formula: &Formula, low: f64, high: f64) -> [f64; 2] {
     let start = [low, high, 0.0].into_iter().find(|bound| bound.is_finite()).unwrap_or(0.0);
     let edge = |bound: f64| {
+        // From 2^-4 to 2^64 away, with 256 points to each doubling.
         let point = |step: i32| start + (f64::from(step) / 256.0).exp2().copysign(bound);
         let looks = (-4 * 256..64 * 256).map(point).map(|x| (x, formula.at(x).abs()));
         let looks: Vec<_> = looks.filter(|(_, size)| size.is_finite()).collect();
@@ -90,6 +92,7 @@ fn heights(columns: &[Option<[f64; 2]>]) -> [f64; 2] {
     let [usual, top] = [0.95, 1.0].map(|part| {
         sizes.get((part * sizes.len().saturating_sub(1) as f64) as usize).copied().unwrap_or(0.0)
     });
+    // There is a pole if the top dwarfs the usual size, unless that is next to nothing, as around a peak.
     let most = if (top * 1e-6..top / 12.0).contains(&usual) { 4.0 * usual } else { top };
     [values().fold(0.0, f64::min).max(-most) * 1.05, values().fold(0.0, f64::max).min(most) * 1.05]
 }
@@ -158,15 +161,17 @@ fn peers(svg: &mut String, listing: &Listing, x: &Axis) -> Result<f64> {
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     counts.truncate(COLOURS.len());
-    let others = COLOURS.len() - 1;
 
     let mut drawn = None;
     for (subrange, peer) in &listing.subranges {
         let [a, b] = [subrange.from, subrange.to].map(|bound| x.place(bound));
-        if drawn.replace((a as u32, b as u32)) == Some((a as u32, b as u32)) {
+        // Of the subranges that fall on the same pixels, only the first is drawn.
+        let pixels = Some((a as u32, b as u32));
+        if pixels == drawn {
             continue;
         }
-        let colour = COLOURS[counts.iter().position(|(name, _)| name == peer).unwrap_or(others)];
+        drawn = pixels;
+        let colour = COLOURS[counts.iter().position(|(name, _)| name == peer).unwrap_or(OTHERS)];
         // Wide ones are parted by a gap.
         let (left, width) = (a.min(b), (a - b).abs());
         let width = if width > 3.0 { width - 0.7 } else { width.max(1.0) };
@@ -181,9 +186,14 @@ fn peers(svg: &mut String, listing: &Listing, x: &Axis) -> Result<f64> {
         LEFT - 8.0,
         STRIP + 13.0
     )?;
+    key(svg, &counts)
+}
+
+/// Names each colour's peer, with its number of tasks, and returns where that ends.
+fn key(svg: &mut String, counts: &[(&str, u64)]) -> Result<f64> {
     let mut bottom = STRIP;
     for (place, (peer, count)) in counts.iter().enumerate() {
-        let label = match place == others {
+        let label = match place == OTHERS {
             true => "others".to_owned(),
             false => format!("{}: {count}", text::excerpt(peer, 20)),
         };
@@ -218,6 +228,7 @@ impl Axis {
         let mut steps = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power);
         let step = steps.find(|step| self.span() / step <= 7.0).unwrap_or(10.0 * power);
         let first = (self.values[0] / step).ceil();
+        // Adding zero turns -0 into 0.
         let ticks = (0..8).map(move |tick| (first + f64::from(tick)) * step + 0.0);
         ticks
             .filter(|&tick| tick <= self.values[1])

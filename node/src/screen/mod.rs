@@ -4,6 +4,7 @@ mod terminal;
 mod view;
 
 use std::collections::VecDeque;
+use std::convert::Infallible;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -80,12 +81,13 @@ impl Screen {
         };
         tokio::select! {
             ending = keys => ending,
-            (never, _) = async { tokio::join!(watch_node(&node, &model), watch_cluster(&node, &model)) } => never,
+            never = watch_node(&node, &model) => match never {},
+            never = watch_cluster(&node, &model) => match never {},
         }
     }
 }
 
-async fn watch_node(node: &Handle, model: &Mutex<Model>) -> io::Result<Ending> {
+async fn watch_node(node: &Handle, model: &Mutex<Model>) -> Infallible {
     loop {
         let outlook = node.outlook().await;
         model.lock().outlook = outlook;
@@ -94,7 +96,7 @@ async fn watch_node(node: &Handle, model: &Mutex<Model>) -> io::Result<Ending> {
 }
 
 /// Apart from [`watch_node`], since a request waits for as long as there is no master.
-async fn watch_cluster(node: &Handle, model: &Mutex<Model>) {
+async fn watch_cluster(node: &Handle, model: &Mutex<Model>) -> Infallible {
     let mut client = Client::own(node.clone());
     loop {
         let status = client.status().await.ok();

@@ -48,7 +48,9 @@ impl Terminal {
 impl Drop for Terminal {
     fn drop(&mut self) {
         self.keys.close();
-        self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            thread.join().ok();
+        }
     }
 }
 
@@ -70,7 +72,9 @@ fn serve(
         }
         match event::read()? {
             Event::Key(event) => {
-                key(event).into_iter().for_each(|key| drop(keys.blocking_send(Ok(key))))
+                if let Some(key) = key(event) {
+                    keys.blocking_send(Ok(key)).ok();
+                }
             }
             _ => shown = None,
         }

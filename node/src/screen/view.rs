@@ -2,7 +2,7 @@
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Padding, Paragraph, Row, Table, Wrap};
@@ -16,6 +16,9 @@ use crate::{integration, text};
 const SHOWN_JOBS: usize = 3;
 /// Enough for a link, and for its QR code.
 const CODE_COLUMNS: u16 = 52;
+/// A screen that is at least this wide and high shows the code beside the rest.
+const ROOMY_COLUMNS: u16 = 2 * CODE_COLUMNS + 20;
+const ROOMY_LINES: u16 = 24;
 const BAR_CELLS: usize = 24;
 
 pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &[String]) {
@@ -27,9 +30,8 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
         return frame.render_widget(invitation(link, "l goes back"), frame.area());
     }
     let mut area = frame.area();
-    if let Some(link) =
-        link.as_ref().filter(|_| area.width >= 2 * CODE_COLUMNS + 20 && area.height >= 24)
-    {
+    let is_roomy = area.width >= ROOMY_COLUMNS && area.height >= ROOMY_LINES;
+    if let Some(link) = link.as_ref().filter(|_| is_roomy) {
         let [rest, side] = Layout::horizontal([Fill(1), Length(CODE_COLUMNS)]).areas(area);
         frame.render_widget(invitation(link, ""), side);
         area = rest;
@@ -39,29 +41,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
     let jobs = status.map(job_lines).unwrap_or_default();
     let peers = status.map_or(0, |status| status.peers.len());
 
-    // The jobs come first on a small screen, then the peers, and the log gets what is left.
-    let mut spare = usize::from(area.height).saturating_sub(3);
-    let [jobs_height, absent_height, peers_height, integral_height] = [
-        (jobs.len(), spare / 2),
-        (absent.len(), spare / 4),
-        (peers + usize::from(peers > 0), spare.saturating_sub(4)),
-        (2, 3),
-    ]
-    .map(|(lines, most)| {
-        let height = if lines == 0 { 0 } else { (lines + 1).min(most).min(spare) };
-        spare -= height;
-        Length(height as u16)
-    });
-    let heights = [
-        Length(1),
-        peers_height,
-        absent_height,
-        jobs_height,
-        integral_height,
-        Fill(1),
-        Length(1),
-        Length(1),
-    ];
+    let heights = heights(area, jobs.len(), absent.len(), peers);
     let [top, peers_area, absent_area, jobs_area, integral_area, log_area, link_area, keys] =
         Layout::vertical(heights).areas(area);
 
@@ -77,6 +57,23 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
     let join = link.map(|link| Line::from(vec![" Volunteers join at ".dim(), link.into()]));
     frame.render_widget(join.unwrap_or_default(), link_area);
     frame.render_widget(key_line(keys.width), keys);
+}
+
+/// From top to bottom. On a small screen the jobs come first, and the log gets what is left.
+fn heights(area: Rect, jobs: usize, absent: usize, peers: usize) -> [Constraint; 8] {
+    // The headline, the link and the keys have a line each.
+    let all = usize::from(area.height).saturating_sub(3);
+    let mut spare = all;
+    let mut section = |lines: usize, most: usize| {
+        let height = if lines == 0 { 0 } else { (lines + 1).min(most).min(spare) };
+        spare -= height;
+        Length(height as u16)
+    };
+    let jobs = section(jobs, all / 2);
+    let absent = section(absent, all / 4);
+    let peers = section(peers + usize::from(peers > 0), all.saturating_sub(4));
+    let integral = section(2, 3);
+    [Length(1), peers, absent, jobs, integral, Fill(1), Length(1), Length(1)]
 }
 
 /// A scanner needs the code's own black and white, whatever the terminal's colours are.
@@ -120,7 +117,7 @@ fn peer_table(screen: &Screen, status: &Status, area: Rect) -> Table<'static> {
     {
         title += &format!("; {hidden} not shown");
     }
-    let rows = peers.iter().map(|peer| match peer.role {
+    let rows = peers.iter().take(area.height.into()).map(|peer| match peer.role {
         Role::Offline => peer_row(peer, job).dim(),
         _ if peer.disk_fault.is_some() => peer_row(peer, job).red(),
         _ if peer.id == screen.id => peer_row(peer, job).bold(),
