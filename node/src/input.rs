@@ -27,7 +27,12 @@ pub fn job(name: &str, prototype: Prototype, input: Payload) -> Spec {
 }
 
 pub fn title(name: &str, input: &str) -> String {
-    format!("{} {input}", text::excerpt(name.rsplit('/').next().unwrap_or(name), 30))
+    format!("{} {input}", short_name(name))
+}
+
+/// A prototype's name or path, as titles give it.
+pub fn short_name(name: &str) -> String {
+    text::excerpt(name.rsplit('/').next().unwrap_or(name), 30)
 }
 
 pub fn usual_limits() -> Limits {

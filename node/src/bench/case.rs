@@ -54,7 +54,7 @@ impl Workload {
     }
 
     pub fn prototype(name: &str, code: &Prototype, inputs: Vec<Payload>, limits: Limits) -> Self {
-        let name = text::excerpt(name.rsplit('/').next().unwrap_or(name), 30);
+        let name = crate::input::short_name(name);
         let case = |(place, input)| {
             let excerpt = text::payload(&input, 40);
             let spec = Spec::new(format!("{name} {excerpt}"), code.clone(), input);

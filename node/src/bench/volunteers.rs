@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use taskgrove_protocol::GATEWAY_PORT;
 use taskgrove_protocol::api::{Exclusion, PeerStatus, Role, Status};
 use tempfile::TempDir;
 use tokio::task::JoinSet;
@@ -116,7 +117,7 @@ impl Volunteers {
             self.check()?;
             ensure!(
                 Instant::now() < deadline,
-                "the volunteers cannot join; is UDP port 6789 open?"
+                "the volunteers cannot join; is UDP port {GATEWAY_PORT} open?"
             );
             sleep(POLL).await;
         }

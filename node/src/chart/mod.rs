@@ -1,13 +1,11 @@
 //! Draws a line chart as inline SVG. The page's style sheet colours it, for light and dark alike.
 
+pub mod page;
 mod scale;
 
 use html_escape::encode_text;
 
 pub use self::scale::Scale;
-
-/// For any page that shows charts.
-pub const STYLE: &str = include_str!("report.css");
 
 const WIDTH: f64 = 480.0;
 const HEIGHT: f64 = 290.0;

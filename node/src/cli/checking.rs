@@ -3,7 +3,7 @@
 use taskgrove_protocol::limits::REPLICAS;
 use taskgrove_protocol::{Choice, Criterion, Replicas, Select, Spec};
 
-use super::machine::percent;
+use super::units::percent;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Who computes, and how results are checked")]

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::anyhow;
 use taskgrove_protocol::limits::THREADS;
 
 use super::output::notice;
@@ -11,6 +12,8 @@ use crate::setup::ClusterKey;
 use crate::setup::folder::Doorplate;
 use crate::setup::peers::{self, Entry};
 use crate::text;
+
+const NO_CLUSTER: &str = "there is no IP.txt here and no node on this machine; give --peers FILE, or start `taskgrove node`";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Everywhere")]
@@ -41,6 +44,16 @@ impl ClusterArgs {
         self.peers.clone().or_else(|| named().map(PathBuf::from)).or_else(here)
     }
 
+    /// The same, whether or not this folder has one.
+    pub fn expected_peers_file(&self) -> PathBuf {
+        self.peers_file().unwrap_or_else(|| peers::FILE_NAME.into())
+    }
+
+    /// The node that runs on this machine.
+    pub fn node_here(&self) -> Option<Doorplate> {
+        Doorplate::find(self.data_dir.as_deref())
+    }
+
     pub fn key_file_for(&self, peers_file: &Path) -> PathBuf {
         self.key_file.clone().unwrap_or_else(|| peers_file.with_file_name(ClusterKey::FILE_NAME))
     }
@@ -52,7 +65,7 @@ impl ClusterArgs {
 
     /// The key of the cluster that a command would use, even if it is to use none.
     pub fn key(&self) -> Option<ClusterKey> {
-        let of_node = || Some(Doorplate::find(self.data_dir.as_deref())?.key_file);
+        let of_node = || Some(self.node_here()?.key_file);
         let named = self.peers_file().map(|file| self.key_file_for(&file));
         ClusterKey::read(&named.or(self.key_file.clone()).or_else(of_node)?).ok()
     }
@@ -64,16 +77,14 @@ impl ClusterArgs {
             None if self.local => {
                 Err(Exit::usage("this command needs a cluster; leave --local out"))
             }
-            None => Err(Exit::Failed(anyhow::anyhow!(NO_CLUSTER))),
+            None => Err(Exit::Failed(anyhow!(NO_CLUSTER))),
         }
     }
 
     /// For a command about the node on this machine.
     pub async fn connect_here(&self) -> Result<Client, Exit> {
         let missing = || Exit::usage("no node of yours runs on this machine; give a node's name");
-        let plate = Doorplate::find(self.data_dir.as_deref()).ok_or_else(missing)?;
-        let key = ClusterKey::read(self.key_file.as_ref().unwrap_or(&plate.key_file)).or_usage()?;
-        Ok(Client::remote(Remote::connect(vec![Entry::Address(plate.address)], key, notice).await?))
+        self.dial_node(self.node_here().ok_or_else(missing)?).await
     }
 
     /// For a command that starts a job. One that is to `detach` cannot be computed by the command.
@@ -99,35 +110,38 @@ impl ClusterArgs {
 
     /// The cluster, if there is one.
     pub async fn find(&self) -> Result<Option<Client>, Exit> {
-        let (entries, key_file) = if self.local {
+        if self.local {
             return Ok(None);
-        } else if let Some(file) = self.peers_file() {
-            let entries = peers::read(&file).or_usage()?;
+        }
+        if let Some(file) = self.peers_file() {
+            let (entries, shown) = (peers::read(&file).or_usage()?, file.display());
             if entries.is_empty() {
-                let file = file.display();
-                return Err(Exit::usage(format!(
-                    "{file} lists no machines; add some, or give --local"
-                )));
+                let advice = "add some, or give --local";
+                return Err(Exit::usage(format!("{shown} lists no machines; {advice}")));
             }
-            notice(format_args!("Using the cluster in {}", file.display()));
-            (entries, self.key_file_for(&file))
-        } else if let Some(Doorplate { address, key_file, .. }) =
-            Doorplate::find(self.data_dir.as_deref())
-        {
-            notice(format_args!("Using the node on this machine, at {address}"));
-            (vec![Entry::Address(address)], self.key_file.clone().unwrap_or(key_file))
-        } else if let Some(folder) = &self.data_dir {
-            return Err(anyhow::anyhow!(
-                "no node is running in {}; start one, or give --local",
-                folder.display()
-            )
-            .into());
-        } else {
-            return Ok(None);
-        };
-        let key = ClusterKey::read(&key_file).or_usage()?;
-        Ok(Some(Client::remote(Remote::connect(entries, key, notice).await?)))
+            notice(format_args!("Using the cluster in {shown}"));
+            return dial(entries, &self.key_file_for(&file)).await.map(Some);
+        }
+        match (self.node_here(), &self.data_dir) {
+            (Some(node), _) => {
+                notice(format_args!("Using the node on this machine, at {}", node.address));
+                self.dial_node(node).await.map(Some)
+            }
+            (None, Some(folder)) => {
+                let folder = folder.display();
+                Err(anyhow!("no node is running in {folder}; start one, or give --local").into())
+            }
+            (None, None) => Ok(None),
+        }
+    }
+
+    async fn dial_node(&self, node: Doorplate) -> Result<Client, Exit> {
+        let key_file = self.key_file.as_ref().unwrap_or(&node.key_file);
+        dial(vec![Entry::Address(node.address)], key_file).await
     }
 }
 
-const NO_CLUSTER: &str = "there is no IP.txt here and no node on this machine; give --peers FILE, or start `taskgrove node`";
+async fn dial(entries: Vec<Entry>, key_file: &Path) -> Result<Client, Exit> {
+    let key = ClusterKey::read(key_file).or_usage()?;
+    Ok(Client::remote(Remote::connect(entries, key, notice).await?))
+}

@@ -1,14 +1,12 @@
 //! Finds the prototype and the input that a command names, and checks both before any work.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use taskgrove_protocol::limits::{OUTPUT_CAP_BYTES, WASM_BYTES};
 use taskgrove_protocol::{Prototype, Version};
 
-use super::{Exit, OrUsage};
+use super::{Exit, OrUsage, disk};
 use crate::client::Client;
 use crate::store::Blobs;
 use crate::{builtin, catalogue, input};
@@ -37,26 +35,23 @@ pub async fn named(name: &str, client: &mut Client) -> Result<Prototype> {
 }
 
 fn among(name: &str, versions: Vec<Version>) -> Result<Prototype> {
-    let latest = catalogue::find(name, versions);
     let advice = "give a .js or .wasm file, or see `taskgrove prototype list`";
-    Ok(latest
-        .with_context(|| format!("there is no prototype called {name:?}; {advice}"))?
-        .prototype)
+    let missing = || format!("there is no prototype called {name:?}; {advice}");
+    Ok(catalogue::find(name, versions).with_context(missing)?.prototype)
 }
 
 pub fn from_file(path: &Path, blobs: &Blobs) -> Result<Prototype> {
     let shown = path.display();
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let read = || read(path, WASM_BYTES as u64);
     match &*extension {
         "wasm" => {
-            let wasm = read()?;
+            let wasm = disk::read(path, WASM_BYTES as u64)?;
             taskgrove_sandbox::validate(&wasm).with_context(|| format!("{shown} is refused"))?;
             Ok(blobs.put(wasm.into())?.into())
         }
         "js" | "mjs" => {
             let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            catalogue::script(file, text(path, &read()?)?.into(), blobs)
+            catalogue::script(file, disk::read_text(path, WASM_BYTES as u64)?.into(), blobs)
         }
         _ => bail!(
             "{shown} is neither .js nor .wasm; `taskgrove prototype new` shows how to build other languages"
@@ -94,28 +89,5 @@ impl InputArgs {
 }
 
 pub fn input_file(path: &Path) -> Result<String> {
-    input::compact(&text(path, &read(path, OUTPUT_CAP_BYTES)?)?, &path.display().to_string())
-}
-
-pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
-    let (shown, mut bytes) = (path.display(), Vec::new());
-    let too_large = || format!("{shown} is over the limit of {} MiB", most_bytes >> 20);
-    ensure!(!path.metadata().is_ok_and(|file| file.len() > most_bytes), too_large());
-    let read = match path == Path::new("-") {
-        true => io::stdin().take(most_bytes + 1).read_to_end(&mut bytes),
-        false => {
-            File::open(path).and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes))
-        }
-    };
-    ensure!(
-        read.with_context(|| format!("cannot read {shown}"))? as u64 <= most_bytes,
-        too_large()
-    );
-    Ok(bytes)
-}
-
-pub fn text(path: &Path, bytes: &[u8]) -> Result<String> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(!is_malformed, "{} is not UTF-8; save it as that", path.display());
-    Ok(text.into_owned())
+    input::compact(&disk::read_text(path, OUTPUT_CAP_BYTES)?, &path.display().to_string())
 }

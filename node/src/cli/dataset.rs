@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{Category, Collection};
 
-use super::output::table;
+use super::output::headed;
 use super::{ClusterArgs, Exit, OrUsage, Printer};
 use crate::data::{self, Search};
 use crate::{catalogue, input, text, view};
@@ -87,10 +87,10 @@ fn entry(Collection { name, version, bytes, stored_ms, .. }: &Collection) -> Val
 }
 
 fn listing(datasets: &[Collection]) -> String {
-    let head = ["NAME", "VERSION", "STORED", "SIZE", "HOLDS"].map(String::from);
+    let head = ["NAME", "VERSION", "STORED", "SIZE", "HOLDS"];
     let row = |kept: &Collection| {
         let (stored, size) = (text::local_time(kept.stored_ms), text::bytes(kept.bytes));
         [kept.name.clone(), kept.version.to_string(), stored, size, kept.title.clone()]
     };
-    table([head].into_iter().chain(datasets.iter().map(row)))
+    headed(head, datasets.iter().map(row))
 }

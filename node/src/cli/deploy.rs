@@ -46,7 +46,7 @@ struct Machine {
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let file = cluster.peers_file().unwrap_or_else(|| peers::FILE_NAME.into());
+    let file = cluster.expected_peers_file();
     let logins = peers::read_logins(&file).or_usage()?;
     if logins.is_empty() {
         return Err(Exit::usage(format!("{} lists no machines; add some", file.display())));
@@ -101,7 +101,10 @@ async fn survey(shell: &Shell, machines: &mut [Machine]) {
     let Some(first) = machines.iter_mut().find(|machine| machine.outcome.is_ok()) else { return };
     let lacking = match shell.take(Step::Survey, &first.login).await {
         Ok(Outcome::Lacking(lacking)) => lacking,
-        other => return first.outcome = other,
+        other => {
+            first.outcome = other;
+            return;
+        }
     };
     for Machine { login, outcome } in machines.iter_mut().filter(|it| it.outcome.is_ok()) {
         if let Some((_, why)) = lacking.iter().find(|(entry, _)| *entry == login.entry.to_string())

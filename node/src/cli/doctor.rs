@@ -9,8 +9,7 @@ use super::node::listen;
 use super::output::table;
 use super::{ClusterArgs, Exit, Printer};
 use crate::doctor::{self, Finding};
-use crate::setup::folder::Doorplate;
-use crate::setup::peers::{self, Entry};
+use crate::setup::peers::Entry;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -22,16 +21,15 @@ pub struct Args {
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let mut findings = Vec::new();
-    let (entries, key_file) =
-        match (cluster.peers_file(), Doorplate::find(cluster.data_dir.as_deref())) {
-            (None, Some(node)) => (vec![Entry::Address(node.address)], node.key_file),
-            (file, _) => {
-                let file = file.unwrap_or_else(|| peers::FILE_NAME.into());
-                let (finding, entries) = doctor::peers_file(&file);
-                findings.push(finding);
-                (entries, cluster.key_file_for(&file))
-            }
-        };
+    let (entries, key_file) = match (cluster.peers_file(), cluster.node_here()) {
+        (None, Some(node)) => (vec![Entry::Address(node.address)], node.key_file),
+        _ => {
+            let file = cluster.expected_peers_file();
+            let (finding, entries) = doctor::peers_file(&file);
+            findings.push(finding);
+            (entries, cluster.key_file_for(&file))
+        }
+    };
     let (finding, key) = doctor::key_file(&key_file);
     findings.push(finding);
     findings.push(doctor::lan_address(&entries));

@@ -44,6 +44,9 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
 }
 
 impl Exit {
+    const FAILED: u8 = 1;
+    pub const USAGE: u8 = 2;
+    const INEXACT: u8 = 3;
     pub const INTERRUPTED: u8 = 130;
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -52,11 +55,11 @@ impl Exit {
 
     pub fn report(self) -> ExitCode {
         let (code, error) = match self {
-            Self::Failed(error) => (1, error),
-            Self::Usage(error) => (2, error),
+            Self::Failed(error) => (Self::FAILED, error),
+            Self::Usage(error) => (Self::USAGE, error),
             Self::Inexact(reason) => {
                 notice(reason);
-                return ExitCode::from(3);
+                return ExitCode::from(Self::INEXACT);
             }
             Self::Interrupted => return ExitCode::from(Self::INTERRUPTED),
         };

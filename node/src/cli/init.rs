@@ -19,7 +19,7 @@ const STARTER: &str = "\
 
 /// Never replaces a file, so it is safe to run again.
 pub fn init(cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let peers_file = cluster.peers_file().unwrap_or_else(|| peers::FILE_NAME.into());
+    let peers_file = cluster.expected_peers_file();
     let key_file = cluster.key_file_for(&peers_file);
     let (_, is_new_key) = ClusterKey::read_or_create(&key_file).or_usage()?;
     let (list, key) = (peers_file.display(), key_file.display());
@@ -44,7 +44,7 @@ pub fn init(cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
 }
 
 pub fn peers(file: Option<PathBuf>, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let file = file.or_else(|| cluster.peers_file()).unwrap_or_else(|| peers::FILE_NAME.into());
+    let file = file.unwrap_or_else(|| cluster.expected_peers_file());
     let entries: Vec<_> = peers::read(&file).or_usage()?.iter().map(ToString::to_string).collect();
     out.print(&entries.join("\n"), &json!({ "peers": entries }))
 }

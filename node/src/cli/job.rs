@@ -9,12 +9,15 @@ use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
 use taskgrove_protocol::{JobId, Money, Spec, abi};
 
 use super::breakdown::Breakdown;
-use super::output::table;
-use super::run::LimitArgs;
+use super::limits::LimitArgs;
+use super::output::{headed, table};
 use super::terms::TermsArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer, result, sweep, watch};
-use crate::client::{Client, Order};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, sweep, watch};
+use crate::client::{Client, ClientError, Order};
 use crate::{text, view};
+
+/// Hexadecimal ones, in a job's id.
+const ID_DIGITS: usize = 16;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -81,12 +84,12 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
     let client = &mut cluster.connect().await?;
     match command {
         Command::List => {
-            let jobs = client.list(JobId(0), JobId(u64::MAX)).await?;
+            let jobs = all(client).await?;
             let text = if jobs.is_empty() { "No jobs".to_owned() } else { listing(&jobs) };
             out.print(&text, &json!({ "jobs": jobs.iter().map(summary).collect::<Value>() }))
         }
         Command::Show { which, trace } => {
-            result::check_writable(trace.as_deref())?;
+            disk::check_writable(trace.as_deref())?;
             let id = which.find(client).await?;
             let job = client.show(id).await?;
             if let Some(file) = trace {
@@ -95,7 +98,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             show(&job, client, out).await
         }
         Command::Wait { which, output } => {
-            result::check_writable(output.as_deref())?;
+            disk::check_writable(output.as_deref())?;
             let id = which.find(client).await?;
             let job = watch::wait(client, id).await?;
             result::deliver(client, &job, output.as_deref(), out).await
@@ -130,17 +133,17 @@ impl Which {
     }
 }
 
+/// Oldest first.
+pub async fn all(client: &mut Client) -> Result<Vec<JobSummary>, ClientError> {
+    client.list(JobId(0), JobId(u64::MAX)).await
+}
+
 /// The job whose id begins with `digits`, or else the latest.
 pub async fn find(digits: Option<&str>, client: &mut Client) -> Result<JobId, Exit> {
-    let padded = |with: &str| {
-        let digits =
-            digits.map_or(Some(""), |digits| Some(digits.trim()).filter(|d| !d.is_empty()))?;
-        let id = digits.to_owned() + &with.repeat(16usize.checked_sub(digits.len())?);
-        u64::from_str_radix(&id, 16).ok().map(JobId)
-    };
-    let jobs = match padded("0").zip(padded("f")) {
-        Some((first, last)) => client.list(first, last).await?,
-        None => Vec::new(),
+    let jobs = match digits.map(|digits| ids_beginning(digits.trim())) {
+        None => all(client).await?,
+        Some(Some((first, last))) => client.list(first, last).await?,
+        Some(None) => Vec::new(),
     };
     let advice = "`taskgrove job list` shows the jobs";
     match (digits, jobs.as_slice()) {
@@ -149,6 +152,15 @@ pub async fn find(digits: Option<&str>, client: &mut Client) -> Result<JobId, Ex
         (Some(id), []) => Err(Exit::usage(format!("there is no job {id:?}; {advice}"))),
         (Some(id), _) => Err(Exit::usage(format!("several ids begin with {id:?}; {advice}"))),
     }
+}
+
+/// The first and the last id that begin with `digits`, if any can.
+fn ids_beginning(digits: &str) -> Option<(JobId, JobId)> {
+    if !(1..=ID_DIGITS).contains(&digits.len()) {
+        return None;
+    }
+    let id = |padded: String| u64::from_str_radix(&padded, 16).ok().map(JobId);
+    id(format!("{digits:0<ID_DIGITS$}")).zip(id(format!("{digits:f<ID_DIGITS$}")))
 }
 
 /// The latest job may be someone else's, and so is never cancelled unnamed.
@@ -184,7 +196,7 @@ async fn delete(
 ) -> Result<(), Exit> {
     let mut jobs = Vec::new();
     if all {
-        let listed = client.list(JobId(0), JobId(u64::MAX)).await?.into_iter();
+        let listed = self::all(client).await?.into_iter();
         jobs.extend(
             listed.filter(|job| !matches!(job.phase, Phase::Running { .. })).map(|job| job.id),
         );
@@ -221,7 +233,9 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
     if let Some((text, fields)) = result::result(client, job).await? {
         rows.push(("result", text::excerpt(&text, 500)));
         let fields: serde_json::Map<_, _> = serde_json::from_str(fields.get())?;
-        fields.into_iter().for_each(|(key, value)| json[key] = value);
+        for (key, value) in fields {
+            json[key] = value;
+        }
     }
     let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
     let mut text = table(rows.map(|(label, value)| [label.to_owned(), value]));
@@ -253,7 +267,7 @@ fn deadline(JobDetails { summary, spec, .. }: &JobDetails) -> Option<String> {
 }
 
 pub fn listing(jobs: &[JobSummary]) -> String {
-    let head = ["JOB", "SUBMITTED", "STATE", "PROGRESS", "TITLE"].map(String::from);
+    let head = ["JOB", "SUBMITTED", "STATE", "PROGRESS", "TITLE"];
     let row = |job: &JobSummary| {
         let doubt = if job.discredited.is_empty() { "" } else { ", in doubt" };
         let state = format!("{}{doubt}", text::state(&job.phase));
@@ -265,7 +279,7 @@ pub fn listing(jobs: &[JobSummary]) -> String {
             job.title.clone(),
         ]
     };
-    table([head].into_iter().chain(jobs.iter().map(row)))
+    headed(head, jobs.iter().map(row))
 }
 
 /// Commands call a job's id `job`.

@@ -9,7 +9,7 @@ use hyper_util::rt::TokioIo;
 use taskgrove_cluster::volunteer::{Config, State, View};
 use taskgrove_protocol::limits::BATCH_BYTES;
 use taskgrove_protocol::volunteer::{Gateway, Rejection};
-use taskgrove_protocol::{DEFAULT_PORT, Kind, Profile};
+use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT, Kind, Profile};
 use tokio::net::TcpStream;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -101,7 +101,9 @@ fn describe(view: &View) -> Option<String> {
         host.filter(|host| !host.is_empty()).map(|host| format!(" for {host}")).unwrap_or_default();
     Some(match view.state {
         State::Connecting => "Connecting".to_owned(),
-        State::Unreachable => "No node answers; still trying. Is UDP port 6789 open?".to_owned(),
+        State::Unreachable => {
+            format!("No node answers; still trying. Is UDP port {GATEWAY_PORT} open?")
+        }
         State::Idle if let Some(reason) = view.score.hindrance() => {
             format!("No tasks will come: {reason}")
         }

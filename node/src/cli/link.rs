@@ -6,8 +6,8 @@ use anyhow::Context;
 use serde_json::json;
 use taskgrove_protocol::api::{Invite, Link, Request};
 
-use super::machine::percent;
 use super::output::notice;
+use super::units::percent;
 use super::{Exit, OrUsage, Printer};
 use crate::client::Client;
 use crate::{text, web};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use taskgrove_protocol::limits::{MEMORY_CAP_BYTES, NAME_BYTES};
 use taskgrove_protocol::{Limits, Money};
 
-use super::watch::seconds;
+use super::units::{percent, seconds};
 use crate::compute::default_caps;
 use crate::input::MOST_MEMORY_MIB;
 use crate::text;
@@ -42,11 +42,4 @@ fn name(text: &str) -> Result<String, String> {
         1..=NAME_BYTES if text::line(text) == text => Ok(text.to_owned()),
         _ => Err(format!("a name is 1 to {NAME_BYTES} bytes of text on one line")),
     }
-}
-
-pub fn percent(text: &str) -> Result<u8, &'static str> {
-    let percent = text.trim_end_matches('%').parse().ok();
-    percent
-        .filter(|percent| (1..=100).contains(percent))
-        .ok_or("expected a whole number from 1 to 100")
 }

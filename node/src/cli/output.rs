@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::Context;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::Exit;
+use super::{Exit, disk};
 use crate::text;
 
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ impl Printer {
         })
     }
 
-    /// The same, but the text goes to `file` if there is one.
+    /// Like [`Self::print`], but the text goes to `file` if there is one.
     pub fn print_or_save(
         self,
         text: &str,
@@ -41,21 +41,36 @@ impl Printer {
         file: Option<&Path>,
     ) -> Result<(), Exit> {
         let Some(file) = file else { return self.print(text, json) };
-        let written = std::fs::write(file, format!("{}\n", text.trim_end_matches('\n')));
-        written.with_context(|| format!("cannot write {}", file.display()))?;
+        disk::write(file, &format!("{}\n", text.trim_end_matches('\n')))?;
         self.print("", json)
     }
 }
 
 /// Whoever reads, `head` for one, may have seen enough.
 pub fn forgiving(written: io::Result<()>) -> io::Result<()> {
-    written.or_else(
-        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
-    )
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
 }
 
 pub fn notice(message: impl Display) {
     writeln!(io::stderr(), "{}", text::lines(&message.to_string())).ok();
+}
+
+/// A bar that shows only on a terminal, and goes when it is dropped. `label` is in `indicatif`'s syntax.
+pub fn progress_bar(steps: u64, label: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&["{bar:30.green/dim}", label].join(" "));
+    let style = style.expect("the template is well formed").progress_chars("━╸─");
+    ProgressBar::new(steps).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// A [`table`] with headings.
+pub fn headed<const N: usize>(
+    head: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    table([head.map(String::from)].into_iter().chain(rows))
 }
 
 /// Rows in aligned columns.

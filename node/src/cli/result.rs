@@ -1,6 +1,6 @@
 //! Hands an ended job over: its log, and then its result or why it has none.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::ErrorKind::BrokenPipe;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -12,40 +12,12 @@ use taskgrove_protocol::{BlobId, CallKind, Money, Payload, Row};
 
 use super::integrate::report::{self, Extras, Report};
 use super::output::notice;
-use super::{Exit, OrUsage, Printer, rows, sweep};
+use super::{Exit, Printer, rows, sweep};
 use crate::client::Client;
 use crate::{integration, text, trace, view, workflow};
 
 /// Of a job's log, and of a failed call's.
 const SHOWN_LOG_LINES: usize = 40;
-
-/// Finds out now, and not after hours of computing. The file is left as it was.
-pub fn check_writable(path: Option<&Path>) -> Result<(), Exit> {
-    let Some(path) = path else { return Ok(()) };
-    if path == Path::new("-") {
-        return Err(Exit::usage("--output takes a file; for standard output, give /dev/stdout"));
-    }
-    let existed = path.exists();
-    let opened = OpenOptions::new().append(true).create(true).open(path);
-    opened.with_context(|| format!("cannot write {}", path.display())).or_usage()?;
-    if !existed {
-        std::fs::remove_file(path)?;
-    }
-    Ok(())
-}
-
-/// The same for a file that must not be one of the job's `sources`.
-pub fn check_output<'a>(
-    path: Option<&Path>,
-    mut sources: impl Iterator<Item = &'a Path>,
-) -> Result<(), Exit> {
-    check_writable(path)?;
-    let Some(output) = path.and_then(|path| path.canonicalize().ok()) else { return Ok(()) };
-    match sources.any(|source| source.canonicalize().is_ok_and(|source| source == output)) {
-        true => Err(Exit::usage("--output would replace the prototype or its input")),
-        false => Ok(()),
-    }
-}
 
 /// Ends as the command that started `job` does. A job without a result is the command's failure.
 pub async fn deliver(
@@ -67,7 +39,8 @@ pub async fn deliver(
     if job.spec.command == workflow::EACH {
         return rows::deliver(client, job, file, out).await;
     }
-    if let Some(output) = job.output.as_ref().filter(|output| is_long(output)) {
+    let output = output(job)?;
+    if is_long(output) {
         return match stream(client, job, output, file, out).await {
             // Whoever reads, `head` for one, has seen enough.
             Err(e) if e.downcast_ref().is_some_and(|e: &io::Error| e.kind() == BrokenPipe) => {
@@ -77,7 +50,12 @@ pub async fn deliver(
         };
     }
     let (text, json) = result(client, job).await?.context("the job has no result")?;
-    out.print_or_save(&if file.is_some() { text } else { text::json(&text) }, &json, file)
+    let text = if file.is_some() { text } else { text::json(&text) };
+    out.print_or_save(&text, &json, file)
+}
+
+pub fn output(job: &JobDetails) -> Result<&Payload> {
+    job.output.as_ref().context("the job has no result")
 }
 
 /// Whether a result may be more than fits in memory.
@@ -107,6 +85,7 @@ async fn stream(
     let (hash, _) = client.stream(output, write).await?;
     let rest = text::json(&serde_json::to_string(&RunResult::new(job, None, Some(hash)))?);
     match is_wrapped {
+        // The other members go on in the object that was begun above.
         true => writeln!(to, "{}", rest.replacen('{', ",", 1))?,
         false => writeln!(to)?,
     }
@@ -224,11 +203,12 @@ pub fn as_json(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
     })
 }
 
-/// What went wrong, where, on what input, and what the call logged.
+/// What went wrong, where, on what input, and what the call logged. A job that `is_kept` outlives
+/// the command, and so can be replayed.
 pub fn failure(job: &JobDetails, is_kept: bool) -> Option<String> {
     let (failure, peer) = job.failure.as_ref()?;
-    let (id, call, path) =
-        (job.summary.id, failure.call, text::excerpt(&failure.path.to_string(), 60));
+    let (id, call) = (job.summary.id, failure.call);
+    let path = text::excerpt(&failure.path.to_string(), 60);
     let mut lines = vec![format!("in {call} at {path} of job {id}, on {}", text::line(peer))];
     if !integration::is_integral(&job.spec) {
         lines.extend(
@@ -237,12 +217,16 @@ pub fn failure(job: &JobDetails, is_kept: bool) -> Option<String> {
         let log: Vec<_> = failure.log.lines().collect();
         let tail = &log[log.len().saturating_sub(SHOWN_LOG_LINES)..];
         lines.extend(tail.iter().map(|line| format!("log: {line}")));
-        lines.extend((failure.count > 1).then(|| format!("{} calls failed in all", failure.count)));
+        if failure.count > 1 {
+            lines.push(format!("{} calls failed in all", failure.count));
+        }
         let has_begun =
-            (call, &failure.path) != (CallKind::Divide, &taskgrove_protocol::Path::root());
-        lines.extend((is_kept && has_begun).then(|| {
-            format!("`taskgrove prototype test --job {id}` replays it, and `taskgrove job retry {id}` runs what is missing")
-        }));
+            call != CallKind::Divide || failure.path != taskgrove_protocol::Path::root();
+        if is_kept && has_begun {
+            lines.push(format!(
+                "`taskgrove prototype test --job {id}` replays it, and `taskgrove job retry {id}` runs what is missing"
+            ));
+        }
     }
     Some(format!("{}\n    {}", failure.message.trim_end(), lines.join("\n    ")))
 }

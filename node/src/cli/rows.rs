@@ -13,7 +13,7 @@ use taskgrove_workflow::{Each, Json, Row, Workflow};
 
 use super::data::Furnished;
 use super::output::notice;
-use super::{Exit, Printer, code};
+use super::{Exit, Printer, disk, result};
 use crate::client::Client;
 use crate::store::Blobs;
 use crate::sweep::Vary;
@@ -40,7 +40,7 @@ impl RowArgs {
         needed.retain(|&name| self.vary.iter().all(|vary| vary.name != name));
         let mut table = match (&self.each, needed.first()) {
             (Some(path), _) => {
-                let text = code::text(path, &code::read(path, TABLE_BYTES as u64)?)?;
+                let text = disk::read_text(path, TABLE_BYTES as u64)?;
                 let read = Table::read(&text, |header| check_header(header, &needed));
                 read.with_context(|| path.display().to_string())?.0
             }
@@ -74,7 +74,8 @@ fn check_header(header: &[String], needed: &[&str]) -> Result<()> {
 
 /// The job that runs `prototype` on the `common` input with each row's cells set in it.
 pub fn job(
-    (name, prototype): (&str, &Prototype),
+    name: &str,
+    prototype: &Prototype,
     common: Furnished,
     table: &Table,
     blobs: &Blobs,
@@ -134,7 +135,7 @@ pub async fn deliver(
     out: Printer,
 ) -> Result<(), Exit> {
     let (each, table) = workflow::rows(&job.spec, client).await?;
-    let output = client.read(job.output.as_ref().context("the job has no result")?).await?;
+    let output = client.read(result::output(job)?).await?;
     let results: Vec<&RawValue> = serde_json::from_slice(&output)?;
     let cell = |json: &RawValue| serde_json::from_str(json.get()).unwrap_or(json.to_string());
     let csv = table.extended(&["result"], results.iter().map(|result| vec![cell(result)]))?;

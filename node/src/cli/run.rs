@@ -1,18 +1,17 @@
-//! `run`.
+//! `run`: a prototype or a workflow, on one input or for each row of a table.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use taskgrove_protocol::limits::{DATA_OUTPUT_BYTES, LOG_CAP_BYTES, OUTPUT_CAP_BYTES};
-use taskgrove_protocol::{Limits, Prototype, Spec};
+use taskgrove_protocol::{Prototype, Spec};
 
 use super::code::{self, InputArgs};
 use super::data::{DataArgs, Furnished};
+use super::limits::LimitArgs;
 use super::rows::{self, RowArgs};
-use super::watch::{JobArgs, seconds};
-use super::{ClusterArgs, Exit, OrUsage, Printer, result, workflow};
+use super::watch::JobArgs;
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, workflow};
 use crate::client::Client;
-use crate::input::{self, MOST_MEMORY_MIB};
+use crate::input;
 use crate::store::Blobs;
 use crate::table::Table;
 
@@ -38,49 +37,6 @@ pub struct Args {
     limits: LimitArgs,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "What each call of divide, compute or merge may use")]
-pub struct LimitArgs {
-    /// Time [default: 600]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
-    /// Memory [default: 512]
-    #[arg(long, value_name = "MIB")]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=MOST_MEMORY_MIB))]
-    memory: Option<u64>,
-    /// Its output and the blobs that it writes [default: 16, or 1024 with data]
-    #[arg(long, value_name = "MIB")]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=OUTPUT_CAP_BYTES >> 20))]
-    max_output: Option<u64>,
-    /// Its log, past which lines are dropped [default: 16]
-    #[arg(long, value_name = "KIB")]
-    #[arg(value_parser = clap::value_parser!(u64).range(0..=LOG_CAP_BYTES >> 10))]
-    max_log: Option<u64>,
-}
-
-impl LimitArgs {
-    /// The limits of a new job.
-    pub fn limits(&self) -> Limits {
-        self.or(input::usual_limits())
-    }
-
-    /// The same for one that may have data, whose calls write about as much as they read.
-    pub fn limits_for(&self, has_data: bool) -> Limits {
-        let usual = input::usual_limits();
-        self.or(if has_data { Limits { output_bytes: DATA_OUTPUT_BYTES, ..usual } } else { usual })
-    }
-
-    /// Those that were given, and the `others`.
-    pub fn or(&self, others: Limits) -> Limits {
-        Limits {
-            memory_bytes: self.memory.map_or(others.memory_bytes, |mib| mib << 20),
-            time: self.timeout.unwrap_or(others.time),
-            output_bytes: self.max_output.map_or(others.output_bytes, |mib| mib << 20),
-            log_bytes: self.max_log.map_or(others.log_bytes, |kib| kib << 10),
-        }
-    }
-}
-
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let (name, blobs) = (args.prototype.as_str(), Blobs::temporary());
     let plan = workflow::read(name).or_usage()?;
@@ -94,14 +50,14 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let table = table.transpose().or_usage()?;
     let sources = [Some(Path::new(name)), args.input.file(), args.rows.each.as_deref()];
     let sources = sources.into_iter().flatten().chain(args.data.data.iter().map(AsRef::as_ref));
-    result::check_output(args.output.as_deref(), sources)?;
+    disk::check_output(args.output.as_deref(), sources)?;
 
     let client = &mut cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
     let input = args.data.add_to(json, cluster, client).await.or_usage()?;
     let has_data = !input.blobs.is_empty() || plan.iter().any(|plan| plan.has_data());
     let spec = match &plan {
-        Some(plan) => workflow::job((name, plan), input, cluster, client).await.or_usage()?,
-        None => job((name, local), input, table, client).await?,
+        Some(plan) => workflow::job(name, plan, input, cluster, client).await.or_usage()?,
+        None => job(name, local, input, table, client).await?,
     };
     let spec =
         Spec { limits: args.limits.limits_for(has_data), keep_going: args.keep_going, ..spec };
@@ -112,7 +68,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 }
 
 async fn job(
-    (name, local): (&str, Option<Prototype>),
+    name: &str,
+    local: Option<Prototype>,
     input: Furnished,
     table: Option<Table>,
     client: &mut Client,
@@ -122,7 +79,7 @@ async fn job(
         None => code::kept(name, client).await?,
     };
     if let Some(table) = table {
-        return rows::job((name, &prototype), input, &table, client.blobs()).or_usage();
+        return rows::job(name, &prototype, input, &table, client.blobs()).or_usage();
     }
     let payload = input::pack(input.json.into(), input.blobs, client.blobs())?;
     Ok(Spec { title: input::title(name, &input.summary), ..input::job(name, prototype, payload) })

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Response, Role, Status};
 use taskgrove_protocol::{Money, PeerId, Size};
 
-use super::output::table;
+use super::output::{headed, table};
 use super::{ClusterArgs, Exit, Printer, job};
 use crate::client::{Client, ClientError};
 use crate::{text, view};
@@ -27,7 +27,7 @@ pub async fn status(mut client: Client, out: Printer) -> Result<(), Exit> {
     if !status.absent.is_empty() {
         let rows =
             status.absent.iter().map(|absent| [absent.entry.clone(), absent.reason.to_string()]);
-        parts.push(table([["ABSENT", "WHY"].map(String::from)].into_iter().chain(rows)));
+        parts.push(headed(["ABSENT", "WHY"], rows));
     }
     if !jobs.is_empty() {
         parts.push(job::listing(&jobs));
@@ -46,37 +46,49 @@ fn headline(status: &Status) -> String {
     format!("{} is master, in term {}", text::line(&status.master), status.term)
 }
 
+/// The columns about money are left out where there is none.
 fn peers(peers: &[PeerStatus]) -> String {
-    let head = ["PEER", "ROLE", "ADDRESS", "THREADS", "SPEED", "OTHER LOAD", "TASKS", "TRUST"];
-    let price = |peer: &PeerStatus| peer.profile.as_ref().map(|it| it.price);
-    let has_money =
-        peers.iter().any(|peer| price(peer).unwrap_or_default() + peer.earned > Money::ZERO);
-    let shown = head.len() + if has_money { 3 } else { 1 };
-    let head = head.into_iter().chain(["WORKED", "PRICE", "EARNED"]).map(String::from).collect();
-    let row = |peer: &PeerStatus| {
-        vec![
-            peer.name.clone(),
-            text::role(peer.role).to_owned(),
-            peer.address.map_or("-".to_owned(), |address| address.to_string()),
-            text::threads(peer),
-            text::speed(peer.tasks_per_second),
-            text::percent(peer.load_percent),
-            peer.tasks.to_string(),
-            match peer.exclusion.as_ref().filter(|&why| *why != Exclusion::NoThreads) {
-                Some(why) => format!("{}, {why}", text::trust(peer.trust)),
-                None => text::trust(peer.trust),
-            },
-            if peer.contributed.is_zero() {
-                "-".to_owned()
-            } else {
-                text::duration(peer.contributed)
-            },
-            price(peer).map_or("-".to_owned(), |price| format!("{price}/min")),
-            peer.earned.to_string(),
-        ]
-    };
-    let rows = [head].into_iter().chain(peers.iter().map(row));
-    table(rows.map(|row: Vec<_>| row[..shown].to_vec()))
+    let mut head = vec![
+        "PEER",
+        "ROLE",
+        "ADDRESS",
+        "THREADS",
+        "SPEED",
+        "OTHER LOAD",
+        "TASKS",
+        "TRUST",
+        "WORKED",
+    ];
+    if peers.iter().any(|peer| price(peer).unwrap_or_default() + peer.earned > Money::ZERO) {
+        head.extend(["PRICE", "EARNED"]);
+    }
+    let head: Vec<_> = head.into_iter().map(String::from).collect();
+    let shown = head.len();
+    table([head].into_iter().chain(peers.iter().map(|peer| row(peer)[..shown].to_vec())))
+}
+
+fn row(peer: &PeerStatus) -> [String; 11] {
+    let worked = Some(peer.contributed).filter(|time| !time.is_zero());
+    [
+        peer.name.clone(),
+        text::role(peer.role).to_owned(),
+        peer.address.map_or("-".to_owned(), |address| address.to_string()),
+        text::threads(peer),
+        text::speed(peer.tasks_per_second),
+        text::percent(peer.load_percent),
+        peer.tasks.to_string(),
+        match peer.exclusion.as_ref().filter(|&why| *why != Exclusion::NoThreads) {
+            Some(why) => format!("{}, {why}", text::trust(peer.trust)),
+            None => text::trust(peer.trust),
+        },
+        worked.map_or("-".to_owned(), text::duration),
+        price(peer).map_or("-".to_owned(), |price| format!("{price}/min")),
+        peer.earned.to_string(),
+    ]
+}
+
+fn price(peer: &PeerStatus) -> Option<Money> {
+    peer.profile.as_ref().map(|profile| profile.price)
 }
 
 /// Returns once the node has taken over.

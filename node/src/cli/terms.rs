@@ -6,6 +6,8 @@ use clap::builder::PossibleValuesParser;
 use taskgrove_cluster::policy_names;
 use taskgrove_protocol::{Batch, Money, Precedence, Terms};
 
+use super::units::time;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Scheduling and cost")]
 pub struct TermsArgs {
@@ -62,13 +64,4 @@ impl SharingArgs {
 
 pub fn policy() -> PossibleValuesParser {
     PossibleValuesParser::new(policy_names())
-}
-
-/// A bare number is of seconds, as for every other flag.
-fn time(text: &str) -> Result<Duration, &'static str> {
-    // 17:00:00 would be read as 17 hours.
-    let text = Some(text).filter(|text| !text.contains(':')).unwrap_or_default();
-    let with_unit = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
-    let time = super::watch::seconds(text).ok().or_else(with_unit);
-    time.ok_or("expected a time from now, such as 90s, 20m or 1h30m")
 }

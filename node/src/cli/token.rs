@@ -5,7 +5,7 @@ use taskgrove_protocol::api::Request;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
 use taskgrove_protocol::{Life, Token};
 
-use super::output::{notice, table};
+use super::output::{headed, notice};
 use super::{Exit, Printer};
 use crate::client::Client;
 use crate::{text, view};
@@ -55,9 +55,9 @@ pub async fn run(command: Command, mut client: Client, out: Printer) -> Result<(
 }
 
 fn listing(tokens: &[Token]) -> String {
-    let head = ["NAME", "ROLE", "MAX JOBS", "CREATED"].map(String::from);
+    let head = ["NAME", "ROLE", "MAX JOBS", "CREATED"];
     let rows = tokens.iter().map(|Token { name, rights, most_jobs, created_ms, .. }| {
         [name.clone(), rights.to_string(), most_jobs.to_string(), text::local_time(*created_ms)]
     });
-    table([head].into_iter().chain(rows))
+    headed(head, rows)
 }

@@ -6,12 +6,15 @@ use serde_json::{Value, json};
 use taskgrove_protocol::api::{Amendment, Decree, Rated, Request};
 use taskgrove_protocol::{Criterion, Entrance, Rating, Reference};
 
-use super::output::table;
+use super::output::headed;
 use super::{ClusterArgs, Exit, OrUsage, Printer, code};
 use crate::client::Client;
 use crate::rehearsal::{Rehearsal, Start};
 use crate::store::Blobs;
 use crate::text;
+
+/// What a new reference task is tried with.
+const TRIAL_SEED: &str = "123456789012345";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -91,8 +94,8 @@ async fn list(client: &mut Client, out: Printer) -> Result<(), Exit> {
     let mut peers = client.ratings().await?;
     peers.sort_by_cached_key(|peer| (Reverse(peer.rating.worth), peer.name.clone()));
     let head = ["PEER", "ID", "KIND", "TRUST", "POINTS", "DONE", "CHECKED", "TIME", "QUALIFIED"];
-    let rows = [head.map(String::from)].into_iter().chain(peers.iter().map(row));
-    out.print(&table(rows), &json!({ "peers": peers.iter().map(object).collect::<Value>() }))
+    let text = headed(head, peers.iter().map(row));
+    out.print(&text, &json!({ "peers": peers.iter().map(object).collect::<Value>() }))
 }
 
 fn row(peer: &Rated) -> [String; 9] {
@@ -147,6 +150,7 @@ async fn reference(
     let place = |name: &str| references.iter().position(|reference| reference.name == name);
     let amendment = match command {
         ReferenceCommand::List => None,
+        // The first is the one that is built in.
         ReferenceCommand::Add { name, .. } | ReferenceCommand::Remove { name }
             if place(&name) == Some(0) =>
         {
@@ -182,7 +186,7 @@ async fn tried_out(
     for blob in prototype.blobs() {
         client.keep(blob).await?;
     }
-    let sample = input.replace(Reference::SEED, "123456789012345").into_bytes().into();
+    let sample = input.replace(Reference::SEED, TRIAL_SEED).into_bytes().into();
     let start = Start { is_leaf: true, ..Start::whole(prototype.clone(), sample) };
     let mut rehearsal = Rehearsal::new(blobs, Reference::limits(), |_| {});
     rehearsal.run(start).await.map_err(Exit::usage)?;
@@ -201,11 +205,8 @@ fn list_references(references: &[Reference], out: Printer) -> Result<(), Exit> {
     let objects = references.iter().map(|Reference { name, version, prototype, input }| {
         json!({ "name": name, "version": version, "prototype": prototype.hash().to_string(), "input": input })
     });
-    let head = ["NAME", "VERSION", "PROTOTYPE", "INPUT"].map(String::from);
-    out.print(
-        &table([head].into_iter().chain(rows)),
-        &json!({ "references": objects.collect::<Value>() }),
-    )
+    let head = ["NAME", "VERSION", "PROTOTYPE", "INPUT"];
+    out.print(&headed(head, rows), &json!({ "references": objects.collect::<Value>() }))
 }
 
 fn thousandths(text: &str) -> Result<u16, &'static str> {

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use serde_json::json;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
 use taskgrove_protocol::{JobId, Spec};
 use tokio::signal::ctrl_c;
 
 use super::checking::CheckingArgs;
-use super::output::notice;
+use super::output::{notice, progress_bar};
 use super::terms::TermsArgs;
-use super::{Exit, Printer, result};
+use super::units::seconds;
+use super::{Exit, Printer, disk, result};
 use crate::client::{Client, ClientError, Order};
 use crate::text;
 
@@ -47,7 +48,7 @@ impl JobArgs {
         spec: Spec,
         out: Printer,
     ) -> Result<Option<JobDetails>, Exit> {
-        result::check_writable(self.trace.as_deref())?;
+        disk::check_writable(self.trace.as_deref())?;
         let (reassign_after, trace) = (self.reassign_after, self.trace.is_some());
         let terms = self.terms.or(spec.terms.clone());
         let spec = self.checking.apply(Spec { reassign_after, trace, terms, ..spec });
@@ -57,11 +58,6 @@ impl JobArgs {
         }
         Ok(ended)
     }
-}
-
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.filter(|seconds| !seconds.is_zero()).ok_or("expected a positive number of seconds")
 }
 
 /// Starts a job, and either prints its id or returns it when it has ended. Ctrl-C cancels it.
@@ -127,6 +123,7 @@ fn ended_or_lost(ended: Result<JobDetails, ClientError>, id: JobId) -> Result<Jo
 /// A bar on a terminal, and a line wherever the job is held up.
 struct Progress {
     bar: ProgressBar,
+    /// The reason that was last given.
     waiting: Option<String>,
     /// A job that outlives a killed command can only be found again by its id.
     owes_id: bool,
@@ -136,10 +133,7 @@ impl Progress {
     const STEPS: u64 = 1000;
 
     fn new(owes_id: bool) -> Self {
-        let style = ProgressStyle::with_template("{bar:30.green/dim} {wide_msg}");
-        let style = style.expect("the template is well formed").progress_chars("━╸─");
-        let bar = ProgressBar::new(Self::STEPS).with_style(style);
-        Self { bar: bar.with_finish(ProgressFinish::AndClear), waiting: None, owes_id }
+        Self { bar: progress_bar(Self::STEPS, "{wide_msg}"), waiting: None, owes_id }
     }
 
     fn show(&mut self, job: &JobSummary) {
@@ -148,9 +142,10 @@ impl Progress {
             self.bar.suspend(|| notice(format_args!("Started job {}", job.id)));
         }
         if let Some(reason) = text::waiting(job)
-            && self.waiting.replace(reason.clone()).as_ref() != Some(&reason)
+            && self.waiting.as_ref() != Some(&reason)
         {
             self.bar.suspend(|| notice(format_args!("Waiting: {reason}")));
+            self.waiting = Some(reason);
         }
         self.bar.set_position((fraction * Self::STEPS as f64) as u64);
         self.bar.set_message(text::progress(job));

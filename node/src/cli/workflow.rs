@@ -9,7 +9,7 @@ use taskgrove_protocol::limits::WORKFLOW_BYTES;
 use taskgrove_workflow::{Chain, Step, Workflow};
 
 use super::data::Furnished;
-use super::{ClusterArgs, code};
+use super::{ClusterArgs, code, disk};
 use crate::client::Client;
 use crate::data::{self, Search};
 use crate::workflow::{self, Plan, PlannedStep};
@@ -21,12 +21,13 @@ pub fn read(name: &str) -> Result<Option<Plan>> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
         return Ok(None);
     }
-    let text = code::text(path, &code::read(path, WORKFLOW_BYTES as u64)?)?;
+    let text = disk::read_text(path, WORKFLOW_BYTES as u64)?;
     Plan::read(&text).with_context(|| name.to_owned()).map(Some)
 }
 
 pub async fn job(
-    (name, plan): (&str, &Plan),
+    name: &str,
+    plan: &Plan,
     Furnished { json, mut blobs, summary }: Furnished,
     cluster: &ClusterArgs,
     client: &mut Client,

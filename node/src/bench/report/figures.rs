@@ -4,8 +4,7 @@ use super::findings::Series;
 use super::row::Row;
 use super::{Report, factor, nodes, percent, time};
 use crate::bench::statistics::amdahl;
-use crate::chart::Scale;
-use crate::chart::{COLOURS, Chart, Line, Pen, Point};
+use crate::chart::{COLOURS, Chart, Line, Pen, Point, Scale};
 use crate::text;
 
 /// A shorter axis would have marks between whole percentages.
@@ -25,7 +24,7 @@ pub fn charts(report: &Report) -> Vec<Chart> {
 }
 
 fn speedup(best: &[Series], largest: Series, baseline: &str) -> Chart {
-    let mut lines = line_a_size(best, |row| point(row.nodes, row.speedup, row, factor));
+    let mut lines = line_per_size(best, |row| point(row.nodes, row.speedup, row, factor));
     lines.push(model("ideal", Pen::Guide, largest, |row| row.ideal_speedup));
     lines.extend(largest[0].serial_fraction.map(|serial| {
         let name = format!("Amdahl's law, {:.1}% serial", serial * 100.0);
@@ -36,14 +35,14 @@ fn speedup(best: &[Series], largest: Series, baseline: &str) -> Chart {
 }
 
 fn efficiency(best: &[Series], largest: Series) -> Chart {
-    let mut lines = line_a_size(best, |row| point(row.nodes, row.efficiency, row, percent));
+    let mut lines = line_per_size(best, |row| point(row.nodes, row.efficiency, row, percent));
     lines.push(model("ideal", Pen::Guide, largest, |_| 1.0));
     let y = Scale::from_zero(extent(&lines).1, percent);
     by_nodes("Efficiency", "The speed-up as a part of the ideal.".to_owned(), largest, y, lines)
 }
 
 fn time_by_nodes(job: Series) -> Chart {
-    let mut lines = line_a_size(&[job], |row| timed(row.nodes, row));
+    let mut lines = line_per_size(&[job], |row| timed(row.nodes, row));
     lines.push(model("sequential", Pen::Guide, job, |row| row.sequential_seconds));
     by_nodes("Time", "Bars span the quartiles.".to_owned(), job, time_scale(&lines), lines)
 }
@@ -52,7 +51,7 @@ fn time_by_size(best: &[Series], largest: Series) -> Chart {
     let size = |row: &Row| row.size.number();
     let mut best = best.to_vec();
     best.sort_by_key(|series| size(&series[0]));
-    let mut lines = line_a_count(&best, size);
+    let mut lines = line_per_count(&best, size);
     let sequential = |row: &Row| point(size(row), row.sequential_seconds, row, time);
     let points = best.iter().map(|series| sequential(&series[0])).collect();
     lines.push(Line { name: "sequential".to_owned(), pen: Pen::Guide, points });
@@ -70,7 +69,7 @@ fn time_by_tasks(rows: &[Row], largest: Series) -> Option<Chart> {
     let size = &largest[0].size;
     let is_cut = |series: &Series| series[0].size == *size && series[0].help.is_none();
     let cuts: Vec<_> = rows.chunk_by(Row::is_same_job).filter(is_cut).collect();
-    let lines = line_a_count(&cuts, |row| row.tasks as usize);
+    let lines = line_per_count(&cuts, |row| row.tasks as usize);
     (cuts.len() > 1).then(|| Chart {
         title: "Tasks",
         caption: format!("The time at {size}, by how finely the job is cut."),
@@ -88,9 +87,9 @@ fn with_volunteers(rows: &[Row], largest: Series) -> Vec<Chart> {
         return Vec::new();
     }
     let name = |row: &Row| row.help.map_or("no volunteers".to_owned(), |help| help.describe());
-    let times = line_a_series(&passes, name, |row| timed(row.nodes, row));
+    let times = line_per_series(&passes, name, |row| timed(row.nodes, row));
     let extra = |row: &Row| (row.attempts_per_task - 1.0).max(0.0);
-    let attempts = line_a_series(&passes, name, |row| point(row.nodes, extra(row), row, percent));
+    let attempts = line_per_series(&passes, name, |row| point(row.nodes, extra(row), row, percent));
     let attempts_y = Scale::from_zero(extent(&attempts).1.max(LEAST_PERCENT_AXIS), percent);
     let time_y = time_scale(&times);
     let caption = |what| format!("{what} at {}, with each crowd.", largest[0].size);
@@ -112,12 +111,12 @@ fn by_nodes(
 }
 
 /// The largest size, and as many evenly spaced smaller ones as there are colours for.
-fn line_a_size(best: &[Series], point: impl Fn(&Row) -> Point) -> Vec<Line> {
+fn line_per_size(best: &[Series], point: impl Fn(&Row) -> Point) -> Vec<Line> {
     let shown: Vec<_> = best.iter().rev().step_by(best.len().div_ceil(COLOURS)).copied().collect();
-    line_a_series(&shown, |row| row.size.to_string(), point)
+    line_per_series(&shown, |row| row.size.to_string(), point)
 }
 
-fn line_a_series(
+fn line_per_series(
     all: &[Series],
     name: impl Fn(&Row) -> String,
     point: impl Fn(&Row) -> Point,
@@ -131,7 +130,7 @@ fn line_a_series(
 }
 
 /// Times across `all`, with a line for each number of nodes, the most first.
-fn line_a_count(all: &[Series], x: impl Fn(&Row) -> usize) -> Vec<Line> {
+fn line_per_count(all: &[Series], x: impl Fn(&Row) -> usize) -> Vec<Line> {
     let line = |(colour, (place, first)): (usize, (usize, &Row))| {
         let rows = all.iter().filter_map(|series| series.get(place));
         let points = rows.map(|row| timed(x(row), row)).collect();

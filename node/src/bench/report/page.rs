@@ -1,4 +1,4 @@
-//! The report as one HTML file, which needs no script and makes no request.
+//! The report as a page.
 
 use html_escape::encode_text;
 
@@ -7,6 +7,7 @@ use super::tables::{self, Table};
 use super::{Report, factor, figures, nodes, percent, time};
 use crate::bench::statistics::WORTHWHILE_SPEEDUP;
 use crate::chart::Chart;
+use crate::chart::page::{self, element};
 use crate::text;
 
 pub fn render(report: &Report) -> String {
@@ -15,10 +16,10 @@ pub fn render(report: &Report) -> String {
         let table = table(&tables::every_row(report));
         format!("<details><summary>All {} rows</summary>{table}</details>", report.rows.len())
     });
-    format!(
+    let title = &report.plan.workload.title;
+    let content = format!(
         include_str!("page.html"),
-        style = crate::chart::STYLE,
-        title = encode_text(&report.plan.workload.title),
+        title = encode_text(title),
         notes = report.notes().iter().map(|note| element("li", note)).collect::<String>(),
         headlines = headlines(&report.findings()),
         charts = figures::charts(report).iter().map(Chart::render).collect::<String>(),
@@ -29,7 +30,8 @@ pub fn render(report: &Report) -> String {
         baseline = report.plan.baseline(),
         version = env!("CARGO_PKG_VERSION"),
         date = report.made.strftime("%F %R %Z"),
-    )
+    );
+    page::render("bench", title, &content)
 }
 
 fn headlines(findings: &Findings) -> String {
@@ -57,15 +59,5 @@ fn headline(name: &str, figure: &str, detail: &str) -> String {
 }
 
 fn table(table: &Table) -> String {
-    let row = |(place, cells): (usize, &Vec<String>)| {
-        let tag = if place == 0 { "th" } else { "td" };
-        format!("<tr>{}</tr>\n", cells.iter().map(|cell| element(tag, cell)).collect::<String>())
-    };
-    let rows: String = table.cells.iter().enumerate().map(row).collect();
-    let caption = element("caption", &table.caption);
-    format!("<div class=\"card\" tabindex=\"0\"><table>{caption}\n{rows}</table></div>\n")
-}
-
-fn element(tag: &str, text: &str) -> String {
-    format!("<{tag}>{}</{tag}>", encode_text(text))
+    page::table(&table.caption, &table.cells)
 }

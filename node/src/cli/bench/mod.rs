@@ -1,4 +1,4 @@
-//! `bench`.
+//! `bench`: finds or starts a cluster, measures it, and writes the report.
 
 mod list;
 mod peers;
@@ -14,7 +14,7 @@ use self::peers::PeerArgs;
 use self::progress::Progress;
 use self::work::WorkArgs;
 use super::output::{notice, table};
-use super::{ClusterArgs, Exit, OrUsage, Printer, result};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk};
 use crate::bench::{Bench, FILES, LocalCluster, Measurement, Plan, Report, Step, Testbed};
 use crate::client::Client;
 use crate::store::Blobs;
@@ -110,7 +110,7 @@ impl Venue {
 fn prepare_folder(folder: &Path) -> Result<(), Exit> {
     let made = std::fs::create_dir_all(folder);
     made.with_context(|| format!("cannot make the folder {}", folder.display())).or_usage()?;
-    FILES.iter().try_for_each(|name| result::check_writable(Some(&folder.join(name))))
+    FILES.iter().try_for_each(|name| disk::check_writable(Some(&folder.join(name))))
 }
 
 fn announce(plan: &Plan) {

@@ -8,9 +8,8 @@ use taskgrove_protocol::limits::{NODES, STRANGERS_PER_ADDRESS};
 use super::list::{self, List};
 use crate::bench::{Crowd, MOST_LOCAL_NODES, Testbed, cores, fair_share};
 use crate::cli::Exit;
-use crate::cli::machine::percent;
 use crate::cli::output::notice;
-use crate::cli::watch::seconds;
+use crate::cli::units::{percent, seconds};
 use crate::text;
 
 const DEFAULT_NODES: [usize; 6] = [1, 2, 3, 4, 6, 8];
@@ -47,7 +46,7 @@ impl PeerArgs {
     /// Refuses flags that would do nothing.
     pub fn check(&self, has_cluster: bool) -> Result<(), Exit> {
         let shapes_crowd = !(self.volunteer_cpu.is_empty() && self.volunteer_stay.is_empty());
-        Err(Exit::usage(if has_cluster && !self.cpu.is_empty() {
+        let mistake = if has_cluster && !self.cpu.is_empty() {
             "--cpu is for the nodes that bench starts; add --local, or give it to `taskgrove node`"
         } else if shapes_crowd && self.started_volunteers() == 0 {
             "--volunteer-cpu and --volunteer-stay need --volunteers N, with N of 1 or more"
@@ -55,14 +54,16 @@ impl PeerArgs {
             "with no cluster, no volunteer is online; start some with --volunteers N"
         } else {
             return Ok(());
-        }))
+        };
+        Err(Exit::usage(mistake))
     }
 
     /// The numbers of nodes to measure on a live cluster.
     pub fn live_counts(&self, testbed: &Testbed) -> Result<Vec<usize>, Exit> {
         let online = testbed.nodes.len();
         if online == 0 {
-            return Err(anyhow!("no online node has a thread; start one with --threads 1").into());
+            let advice = "resume one, or start one with --threads 1";
+            return Err(anyhow!("no online node has a thread; {advice}").into());
         }
         self.counts(online, &format!("the cluster has {} computing", nodes(online)))
     }

@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 
 use crate::bench::{Plan, Step};
-use crate::cli::output::notice;
+use crate::cli::output::{notice, progress_bar};
 use crate::text;
 
 pub struct Progress {
@@ -17,10 +17,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(plan: &Plan) -> Self {
-        let style = ProgressStyle::with_template("{bar:30.green/dim} {pos}/{len} {wide_msg}");
-        let style = style.expect("the template is well formed").progress_chars("━╸─");
-        let bar = ProgressBar::new(plan.jobs()).with_style(style);
-        let bar = bar.with_finish(ProgressFinish::AndClear);
+        let bar = progress_bar(plan.jobs(), "{pos}/{len} {wide_msg}");
         Self { bar, rows: plan.cells(), measured: Cell::new(0) }
     }
 

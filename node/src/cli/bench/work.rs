@@ -8,7 +8,7 @@ use taskgrove_protocol::{Limits, Payload, Prototype};
 
 use super::list::{self, List};
 use crate::bench::Workload;
-use crate::cli::run::LimitArgs;
+use crate::cli::limits::LimitArgs;
 use crate::cli::{Exit, OrUsage, code};
 use crate::client::Client;
 use crate::store::Blobs;

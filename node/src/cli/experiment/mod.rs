@@ -12,7 +12,7 @@ use taskgrove_protocol::limits::TITLE_BYTES;
 use taskgrove_protocol::{Category, Collection};
 use taskgrove_sdk::Blob;
 
-use super::output::{notice, table};
+use super::output::{headed, notice};
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, job, result};
 use crate::client::Client;
@@ -66,8 +66,12 @@ pub struct Publish {
     #[arg(long)]
     title: Option<String>,
     /// The whole id of the experiment that it builds on [default: the one cloned into this folder]
-    #[arg(long, value_name = "ID", value_parser = |id: &str| id.parse::<Blob>().map_err(|e| e.to_string()))]
+    #[arg(long, value_name = "ID", value_parser = parent)]
     parent: Option<Blob>,
+}
+
+fn parent(id: &str) -> Result<Blob, String> {
+    id.parse::<Blob>().map_err(|error| error.to_string())
 }
 
 pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
@@ -116,8 +120,12 @@ async fn publish(args: Publish, cluster: &ClusterArgs, out: Printer) -> Result<(
     let Experiment { id, record: Record { signer, parent, result, .. }, .. } = &experiment;
     let page = web::experiment_url(*id, &client.status().await?);
     notice(format_args!("Signed by {signer}"));
-    parent.iter().for_each(|parent| notice(format_args!("Its parent is {parent:.12}")));
-    page.iter().for_each(|page| notice(format_args!("Guests can now see it at {page}")));
+    if let Some(parent) = parent {
+        notice(format_args!("Its parent is {parent:.12}"));
+    }
+    if let Some(page) = &page {
+        notice(format_args!("Guests can now see it at {page}"));
+    }
     let id = id.to_string();
     let json =
         json!({ "id": id, "signer": signer, "parent": parent, "hash": result.hash, "page": page });
@@ -131,7 +139,7 @@ async fn export(
     out: Printer,
 ) -> Result<(), Exit> {
     let mut client = cluster.connect().await?;
-    let experiment = Experiment::find(&whole_id(id, &mut client).await?, &mut client).await?;
+    let experiment = find(id, &mut client).await?;
     let path = file.unwrap_or_else(|| format!("experiment-{:.12}.tar", experiment.id).into());
     let fault = || format!("cannot write {}", path.display());
     let mut file = std::fs::File::create(&path).with_context(fault).or_usage()?;
@@ -167,17 +175,19 @@ async fn verify(
     let spec = record.job(&mut client).await?;
     let job = job.start(&mut client, spec, out).await?.context("the job was detached")?;
     result::conclude(&client, &job)?;
-    let output = job.output.as_ref().context("the job has no result")?;
-    let ((hash, _), claimed) = (client.stream(output, |_| Ok(())).await?, record.result.hash);
+    let (hash, _) = client.stream(result::output(&job)?, |_| Ok(())).await?;
+    let claimed = record.result.hash;
     let is_same = hash == data::id(claimed);
     let json = json!({
         "id": id.to_string(), "verified": is_same, "hash": hash.to_string(), "published": claimed,
         "signer": record.signer, "parent": record.parent, "job": job.summary.id.to_string(),
     });
-    let text = format!("Verified {id:.12}: the result is the same, with hash {hash}");
-    out.print(if is_same { &text } else { "" }, &json)?;
-    let differs = anyhow!("the result differs: its hash is {hash}, and {claimed} was published");
-    if is_same { Ok(()) } else { Err(differs.into()) }
+    if is_same {
+        let text = format!("Verified {id:.12}: the result is the same, with hash {hash}");
+        return out.print(&text, &json);
+    }
+    out.print("", &json)?;
+    Err(anyhow!("the result differs: its hash is {hash}, and {claimed} was published").into())
 }
 
 /// The experiment in a file or on the cluster, and a client that can read its blobs. A file that is
@@ -190,10 +200,7 @@ async fn open(
     let path = Path::new(name);
     if !path.is_file() && name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         let mut client = cluster.connect().await?;
-        return Ok((
-            Experiment::find(&whole_id(name, &mut client).await?, &mut client).await?,
-            client,
-        ));
+        return Ok((find(name, &mut client).await?, client));
     }
     path.metadata().with_context(|| format!("cannot read {name}")).or_usage()?;
     let blobs = Blobs::temporary();
@@ -201,6 +208,11 @@ async fn open(
     let client =
         if is_only_read { Client::alone(1) } else { cluster.connect_or_embed(false).await? };
     Ok((experiment, client.bringing(blobs)))
+}
+
+async fn find(digits: &str, client: &mut Client) -> Result<Experiment, Exit> {
+    let id = whole_id(digits, client).await?;
+    Ok(Experiment::find(&id, client).await?)
 }
 
 async fn whole_id(digits: &str, client: &mut Client) -> Result<String, Exit> {
@@ -220,11 +232,11 @@ fn entry(kept: &Collection) -> Value {
 }
 
 fn listing(experiments: &[Collection]) -> String {
-    let head = ["EXPERIMENT", "PUBLISHED", "TITLE"].map(String::from);
+    let head = ["EXPERIMENT", "PUBLISHED", "TITLE"];
     let row = |kept: &Collection| {
         [format!("{:.12}", kept.name), text::local_time(kept.stored_ms), kept.title.clone()]
     };
     let mut rows: Vec<_> = experiments.iter().map(row).collect();
     rows.sort_by(|a, b| a[1].cmp(&b[1]));
-    table([head].into_iter().chain(rows))
+    headed(head, rows)
 }

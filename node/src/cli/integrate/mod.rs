@@ -1,4 +1,4 @@
-//! `integrate`.
+//! `integrate`: one integral, or one for each row of a table.
 
 pub mod report;
 
@@ -12,7 +12,7 @@ use taskgrove_protocol::limits::TABLE_BYTES;
 use self::report::Extras;
 use super::output::notice;
 use super::watch::JobArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer, code, result};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result};
 use crate::input;
 use crate::integration::{self, Batch, MethodArgs, Typed};
 use crate::store::Blobs;
@@ -54,18 +54,16 @@ pub struct Args {
     job: JobArgs,
 }
 
-impl MethodArgs {
-    /// An integral of x.
-    pub fn integral(&self, formula: &str, from: &str, to: &str) -> Result<Problem> {
-        Typed { formula, over: &[over_x(from, to)], breaks: &[], method: self }.problem()
-    }
+/// An integral of x.
+pub fn problem(formula: &str, from: &str, to: &str, method: &MethodArgs) -> Result<Problem> {
+    Typed { formula, over: &[over_x(from, to)], breaks: &[], method }.problem()
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let blobs = Blobs::in_memory();
     let (spec, batch) = args.prepare(&blobs).or_usage()?;
     let (output, plot) = (args.output.as_deref(), args.plot.as_deref());
-    [output, plot].into_iter().try_for_each(result::check_writable)?;
+    [output, plot].into_iter().try_for_each(disk::check_writable)?;
     let mut client = cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
     let Some(job) = args.job.start(&mut client, spec, out).await? else { return Ok(()) };
     result::conclude(&client, &job)?;
@@ -87,16 +85,11 @@ impl Args {
             announce(&integration::describe(&problem), &problem);
             return Ok((spec, None));
         };
-        let is_file = |output: &PathBuf| {
-            output
-                .canonicalize()
-                .is_ok_and(|output| file.canonicalize().is_ok_and(|file| file == output))
-        };
         ensure!(
-            !self.output.iter().any(is_file),
+            !self.output.iter().any(|output| disk::is_same_file(output, file)),
             "--output would replace the table that --each reads"
         );
-        let text = code::text(file, &code::read(file, TABLE_BYTES as u64)?)?;
+        let text = disk::read_text(file, TABLE_BYTES as u64)?;
         let (problem, batch) = typed.problems(&text).with_context(|| file.display().to_string())?;
         let json = serde_json::to_string(&problem)?;
         ensure!(

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde_json::{Map, Value, json};
 use taskgrove_integral::{Answer, Problem, Solution};
 use taskgrove_protocol::api::JobDetails;
 
 use crate::cli::output::notice;
-use crate::cli::{Exit, Printer};
+use crate::cli::{Exit, Printer, disk, result};
 use crate::client::Client;
 use crate::integration::{self, Batch, Listing, plot};
 use crate::table::Table;
@@ -28,7 +28,7 @@ pub struct Extras<'a> {
 pub struct Report {
     pub text: String,
     pub json: Value,
-    /// What the user must be told besides.
+    /// How the command ends, and on success any remark for standard error.
     verdict: Result<Option<String>, Exit>,
     is_table: bool,
 }
@@ -42,7 +42,7 @@ pub async fn deliver(
     let Report { text, json, verdict, is_table } = Report::of(client, job, extras.batch).await?;
     match extras.output.filter(|_| is_table) {
         Some(file) => {
-            write(file, text).await?;
+            disk::write(file, &text)?;
             out.print("", &json)?;
         }
         None => out.print(&text, &json)?,
@@ -54,14 +54,13 @@ pub async fn deliver(
             listing.write(file).await?;
         }
         if let Some(file) = extras.plot {
-            write(file, plot::draw(&listing)?).await?;
+            disk::write(file, &plot::draw(&listing)?)?;
         }
     }
-    verdict.map(|remark| remark.into_iter().for_each(notice))
-}
-
-async fn write(file: &Path, text: String) -> Result<()> {
-    tokio::fs::write(file, text).await.with_context(|| format!("cannot write {}", file.display()))
+    if let Some(remark) = verdict? {
+        notice(remark);
+    }
+    Ok(())
 }
 
 impl Report {
@@ -69,8 +68,7 @@ impl Report {
         let mut report = match integration::result(job) {
             Some((problem, answer)) => Self::one(&problem, &answer),
             None => {
-                let output =
-                    client.read(job.output.as_ref().context("the job has no result")?).await?;
+                let output = client.read(result::output(job)?).await?;
                 Self::many(&serde_json::from_slice::<Solution>(&output)?.answers(), batch)?
             }
         };

@@ -3,7 +3,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -37,12 +37,7 @@ pub fn spawn(folder: &Path, out: Printer) -> Result<(), Exit> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env(MARKER, "1");
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn()?;
-    let said = child.stdout.take().into_iter().flat_map(|pipe| BufReader::new(pipe).lines());
-    let word = said.map_while(Result::ok).find(|line| {
-        let is_warning = line.starts_with(WARNING);
-        is_warning.then(|| notice(line)).is_none()
-    });
-    if let Some(word) = word {
+    if let Some(word) = child.stdout.take().and_then(first_word) {
         let (pid, log) = (child.id(), path.display().to_string());
         let text = format!("{word}\nIt is process {pid}, and logs to {log}");
         return out.print(&text, &json!({ "pid": pid, "log": log }));
@@ -53,7 +48,18 @@ pub fn spawn(folder: &Path, out: Printer) -> Result<(), Exit> {
     let logged = format!("\n{logged}");
     let error = logged.rsplit_once("\nerror: ").map_or(logged.trim(), |(_, last)| last);
     let error = anyhow::anyhow!("{error}");
-    Err(if code == Some(2) { Exit::Usage(error) } else { Exit::Failed(error) })
+    Err(if code == Some(Exit::USAGE.into()) { Exit::Usage(error) } else { Exit::Failed(error) })
+}
+
+/// What the child has to [`report`], unless it ends first. Its warnings are passed on meanwhile.
+fn first_word(pipe: ChildStdout) -> Option<String> {
+    for line in BufReader::new(pipe).lines().map_while(Result::ok) {
+        if !line.starts_with(WARNING) {
+            return Some(line);
+        }
+        notice(line);
+    }
+    None
 }
 
 /// Leaves the login's session, whose end would otherwise be ours, and keeps the log short.

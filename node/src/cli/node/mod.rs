@@ -18,7 +18,7 @@ use tracing::info;
 
 use self::http::HttpArgs;
 use super::machine::MachineArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer};
+use super::{ClusterArgs, Exit, OrUsage, Printer, integrate};
 use crate::daemon::{Daemon, Ending, Settings};
 use crate::integration::{self, MethodArgs};
 use crate::screen::{self, Log, Screen};
@@ -70,7 +70,8 @@ pub struct Args {
 const S_KEY: &str = "The integral that the s key starts";
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let integral = args.method.integral(&args.formula, &args.from, &args.to).or_usage()?;
+    let integral =
+        integrate::problem(&args.formula, &args.from, &args.to, &args.method).or_usage()?;
     let spec = integration::spec(&integral, true).or_usage()?;
     let folder = cluster.data_dir.clone().map_or_else(|| folder::of_node(args.listen), Ok)?;
     match (args.background, background::is_child()) {
@@ -124,6 +125,7 @@ fn owns_terminal() -> bool {
         && in_front.is_none_or(|group| group == rustix::process::getpgrp())
 }
 
+/// A node whose folder was copied from another's has the same identity, and must take a new one.
 fn restart_as_another(folder: &Path) -> Result<(), Exit> {
     let store = Store::open(folder)?;
     store.database.forget_identity()?;

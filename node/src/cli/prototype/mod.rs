@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use taskgrove_protocol::api::Request;
 
-use super::output::table;
+use super::output::headed;
 use super::{ClusterArgs, Exit, OrUsage, Printer, code};
 use crate::store::Blobs;
 use crate::{catalogue, view};
@@ -68,7 +68,6 @@ async fn list(cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
         let version = json!(version).as_str().unwrap_or_default().to_owned();
         [name.clone(), format!("{hash:.12}"), (*kind).to_owned(), version]
     });
-    let text =
-        table([["NAME", "HASH", "KIND", "VERSION"].map(String::from)].into_iter().chain(rows));
+    let text = headed(["NAME", "HASH", "KIND", "VERSION"], rows);
     out.print(&text, &json!({ "prototypes": all }))
 }

@@ -7,11 +7,11 @@ use taskgrove_protocol::{CallKind, Failure, Path, Prototype};
 
 use crate::cli::code::{self, InputArgs};
 use crate::cli::data::DataArgs;
-use crate::cli::output::{notice, table};
-use crate::cli::run::LimitArgs;
+use crate::cli::limits::LimitArgs;
+use crate::cli::output::{headed, notice};
 use crate::cli::{ClusterArgs, Exit, OrUsage, Printer, job, result};
 use crate::client::Client;
-use crate::rehearsal::{Rehearsal, Start};
+use crate::rehearsal::{Rehearsal, Start, Total};
 use crate::store::Blobs;
 use crate::{input, text};
 
@@ -37,21 +37,16 @@ pub struct Args {
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let blobs = Blobs::temporary();
     let start = find_start(&args, cluster, &blobs).await?;
-    let limits = args.limits.limits_for(start.input.blobs.len() > start.input.pages().len());
+    let has_data = start.input.blobs.len() > start.input.pages().len();
+    let limits = args.limits.limits_for(has_data);
     let on_log = |row: &_| result::log_lines(row).for_each(notice);
     let mut rehearsal = Rehearsal::new(blobs.clone(), limits, on_log);
     let ended = rehearsal.run(start).await;
 
     let totals = rehearsal.totals.iter().filter(|(_, total)| total.calls > 0);
-    let rows = totals.clone().map(|(function, total)| {
-        let times =
-            [total.time, total.time.div_f64(total.calls as f64), total.longest].map(text::duration);
-        let [all, mean, longest] = times;
-        [(*function).to_owned(), total.calls.to_string(), all, mean, longest]
-    });
-    let head = ["FUNCTION", "CALLS", "TOTAL", "MEAN", "LONGEST"].map(String::from);
-    let report =
-        format!("{}\n\n{}", rehearsal.outline.join("\n"), table([head].into_iter().chain(rows)));
+    let head = ["FUNCTION", "CALLS", "TOTAL", "MEAN", "LONGEST"];
+    let times = headed(head, totals.clone().map(row));
+    let report = format!("{}\n\n{times}", rehearsal.outline.join("\n"));
     let output = ended.map_err(|message| {
         notice(format_args!("{report}\n"));
         anyhow!(message)
@@ -60,7 +55,6 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let pages =
         output.pages().iter().map(|&page| blobs.read(page)).collect::<Result<Vec<_>, _>>()?;
     let bytes = if output.spilled { pages.concat().into() } else { output.bytes.clone() };
-    let total = |(function, total): &(&str, crate::rehearsal::Total)| json!({ "function": function, "calls": total.calls, "seconds": total.time.as_secs_f64() });
     let result: Value = serde_json::from_str(result::as_json(&bytes)?.get())?;
     let text = format!(
         "{report}\n\nBoth runs of every call agree.\nResult: {}",
@@ -68,8 +62,18 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     );
     out.print(
         &text,
-        &json!({ "result": result, "functions": totals.map(total).collect::<Value>() }),
+        &json!({ "result": result, "functions": totals.map(object).collect::<Value>() }),
     )
+}
+
+fn row((function, total): &(&str, Total)) -> [String; 5] {
+    let times = [total.time, total.time.div_f64(total.calls as f64), total.longest];
+    let [all, mean, longest] = times.map(text::duration);
+    [(*function).to_owned(), total.calls.to_string(), all, mean, longest]
+}
+
+fn object((function, total): &(&str, Total)) -> Value {
+    json!({ "function": function, "calls": total.calls, "seconds": total.time.as_secs_f64() })
 }
 
 async fn find_start(args: &Args, cluster: &ClusterArgs, blobs: &Blobs) -> Result<Start, Exit> {

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 use taskgrove_cluster::policy_names;
@@ -11,10 +10,10 @@ use taskgrove_simulator::scenario::Ranges;
 use taskgrove_simulator::{Totals, Trial};
 
 use super::timeline::Timeline;
-use super::{file, report};
+use super::{elapsed_ticks, file, report};
 use crate::cli::output::{notice, table};
 use crate::cli::terms::SharingArgs;
-use crate::cli::{Exit, OrUsage, Printer};
+use crate::cli::{Exit, OrUsage, Printer, disk};
 
 /// The last contender is the default policy, with the time that this one took as its deadline.
 const PACEMAKER: &str = "fastest";
@@ -70,37 +69,38 @@ pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
     bar.finish_and_clear();
 
     let title = given.map_or("generated scenarios".to_owned(), |scenario| scenario.name);
-    let written = std::fs::write(&args.output, report::render(&title, &contenders));
-    written.with_context(|| format!("cannot write {}", args.output.display()))?;
+    disk::write(&args.output, &report::render(&title, &contenders))?;
     notice(format_args!("The report is in {}", args.output.display()));
     let policies: Value = contenders.iter().map(Contender::json).collect();
     out.print(&table(rows(&contenders)), &json!({ "policies": policies }))
 }
 
-/// A heading, a number of decimals, and the figure under them.
-type Column = (&'static str, usize, fn(&Totals) -> f64);
+/// A heading, a number of decimals, and the figure under them, if a trial has it.
+type Column = (&'static str, usize, fn(&Totals) -> Option<f64>);
 
 /// The means over the seeds, under their headings.
 pub fn rows(contenders: &[Contender]) -> Vec<Vec<String>> {
     let mut columns: Vec<Column> = vec![
-        ("UPLOADING", 0, |totals| totals.uploading_ticks as f64),
-        ("BUILDING", 0, |totals| totals.building_ticks as f64),
-        ("CALCULATING", 0, |totals| totals.calculating_ticks as f64),
-        ("MONEY", 2, |totals| totals.money),
-        ("ELAPSED", 0, |totals| totals.elapsed_ticks as f64),
+        ("UPLOADING", 0, |totals| Some(totals.uploading_ticks as f64)),
+        ("BUILDING", 0, |totals| Some(totals.building_ticks as f64)),
+        ("CALCULATING", 0, |totals| Some(totals.calculating_ticks as f64)),
+        ("MONEY", 2, |totals| Some(totals.money)),
+        ("ELAPSED", 0, |totals| elapsed_ticks(totals).map(|ticks| ticks as f64)),
     ];
     let mishaps: [Column; 4] = [
-        ("LATE", 1, |totals| totals.late as f64),
-        ("WRONG", 1, |totals| totals.wrong as f64),
-        ("STOPPED", 1, |totals| totals.stopped as f64),
-        ("UNFINISHED", 1, |totals| totals.unfinished as f64),
+        ("LATE", 1, |totals| Some(totals.late as f64)),
+        ("WRONG", 1, |totals| Some(totals.wrong as f64)),
+        ("STOPPED", 1, |totals| Some(totals.stopped as f64)),
+        ("UNFINISHED", 1, |totals| Some(totals.unfinished as f64)),
     ];
-    let has_any = |&(.., figure): &Column| contenders.iter().any(|one| one.mean(figure) > 0.0);
+    let has_any =
+        |&(.., figure): &Column| contenders.iter().any(|one| one.mean(figure) > Some(0.0));
     columns.extend(mishaps.into_iter().filter(has_any));
     let head = ["POLICY"].into_iter().chain(columns.iter().map(|column| column.0));
     let row = |one: &Contender| {
-        let means =
-            columns.iter().map(|&(_, decimals, figure)| format!("{:.decimals$}", one.mean(figure)));
+        let means = columns.iter().map(|&(_, decimals, figure)| {
+            one.mean(figure).map_or("-".to_owned(), |mean| format!("{mean:.decimals$}"))
+        });
         [one.name()].into_iter().chain(means).collect()
     };
     [head.map(String::from).collect()].into_iter().chain(contenders.iter().map(row)).collect()
@@ -118,12 +118,28 @@ impl Contender {
         }
     }
 
-    fn mean(&self, figure: fn(&Totals) -> f64) -> f64 {
-        self.totals.iter().map(figure).sum::<f64>() / self.totals.len() as f64
+    fn mean(&self, figure: fn(&Totals) -> Option<f64>) -> Option<f64> {
+        let sum: Option<f64> = self.totals.iter().map(figure).sum();
+        Some(sum? / self.totals.len() as f64)
     }
 
     fn json(&self) -> Value {
         let deadline = self.has_deadline.then_some(PACEMAKER);
         json!({ "policy": self.policy, "deadline_of": deadline, "seeds": self.totals })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_seed_in_which_no_run_ends_does_not_lower_the_mean_time() {
+        let ended = |elapsed_ticks| Totals { done: 1, elapsed_ticks, ..Totals::default() };
+        let stuck = Totals { unfinished: 1, ..Totals::default() };
+        let contenders = [vec![ended(10), ended(20)], vec![ended(10), stuck]]
+            .map(|totals| Contender { totals, ..Contender::new("random", false) });
+        let elapsed: Vec<_> = rows(&contenders).into_iter().map(|row| row[5].clone()).collect();
+        assert_eq!(elapsed, ["ELAPSED", "15", "-"]);
     }
 }

@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use taskgrove_protocol::limits::SCENARIO_BYTES;
 use taskgrove_simulator::scenario::{Scenario, evergrid};
 
-use crate::cli::code;
+use crate::cli::disk;
 
 /// Only evergrid-go's files name a workload.
 #[derive(Deserialize)]
@@ -39,7 +39,7 @@ fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 fn text(path: &Path) -> Result<String> {
-    code::text(path, &code::read(path, SCENARIO_BYTES as u64)?)
+    disk::read_text(path, SCENARIO_BYTES as u64)
 }
 
 fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {

@@ -20,8 +20,10 @@ use taskgrove_simulator::{Totals, Trial};
 use self::ranges::RangeArgs;
 use super::output::{notice, table};
 use super::terms::{self, SharingArgs};
-use super::{ClusterArgs, Exit, OrUsage, Printer, result};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk};
 use crate::text;
+
+const TICK_SECONDS: f64 = 60.0;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -107,14 +109,13 @@ impl RunArgs {
 }
 
 fn check_target(target: &Path, scenario: Option<&Path>) -> Result<(), Exit> {
-    let source = scenario.and_then(|scenario| scenario.canonicalize().ok());
-    if source.is_some() && source == target.canonicalize().ok() {
+    if scenario.is_some_and(|scenario| disk::is_same_file(scenario, target)) {
         return Err(Exit::usage(format!(
             "{} is the scenario; name another file",
             target.display()
         )));
     }
-    result::check_writable(Some(target))
+    disk::check_writable(Some(target))
 }
 
 fn run_logged(trial: &Trial, scenario: &Scenario, path: &Path) -> Result<Totals> {
@@ -127,6 +128,11 @@ fn run_logged(trial: &Trial, scenario: &Scenario, path: &Path) -> Result<Totals>
         }
     });
     Ok(written.and_then(|()| log.flush()).map(|()| totals)?)
+}
+
+/// The time until the last run ended, if any did.
+fn elapsed_ticks(totals: &Totals) -> Option<u64> {
+    (totals.done + totals.stopped > 0).then_some(totals.elapsed_ticks)
 }
 
 fn describe(totals: &Totals) -> String {
@@ -145,8 +151,20 @@ fn describe(totals: &Totals) -> String {
         ("building", ticks(totals.building_ticks)),
         ("calculating", ticks(totals.calculating_ticks)),
         ("money", format!("{:.2}", totals.money)),
-        ("elapsed", ticks(totals.elapsed_ticks)),
+        ("elapsed", elapsed_ticks(totals).map_or("no run ended".to_owned(), ticks)),
         ("runs", runs),
     ];
     table(rows.map(|(label, value)| [label.to_owned(), value]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_time_is_given_when_no_run_has_ended() {
+        let stuck = Totals { unfinished: 1, ..Totals::default() };
+        assert!(describe(&stuck).contains("no run ended"));
+        assert!(describe(&Totals { stopped: 1, elapsed_ticks: 7, ..stuck }).contains("7 ticks"));
+    }
 }

@@ -1,10 +1,11 @@
 //! Describes a live cluster as a scenario.
 
 use anyhow::{Context, Result};
-use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::{JobDetails, PeerStatus, Phase, Role};
 use taskgrove_simulator::scenario::{Prototype, Request, Scenario, Segment, Volunteers, Worker};
 
+use super::TICK_SECONDS;
+use crate::cli::job;
 use crate::client::Client;
 
 /// Only ratios of speeds are measured, and the master is said to have this one.
@@ -25,10 +26,11 @@ pub async fn scenario(mut client: Client) -> Result<Scenario> {
         volunteers: volunteers.into_iter().map(group).collect(),
         ..Scenario::default()
     };
-    let mut jobs = client.list(JobId(0), JobId(u64::MAX)).await?;
+    let mut jobs = job::all(&mut client).await?;
     jobs.retain(|job| job.phase == Phase::Done && job.tasks() > 0);
     for job in &jobs {
-        let tick = 1.0 + job.submitted_ms.saturating_sub(jobs[0].submitted_ms) as f64 / 60_000.0;
+        let after_ms = job.submitted_ms.saturating_sub(jobs[0].submitted_ms);
+        let tick = 1.0 + after_ms as f64 / (TICK_SECONDS * 1000.0);
         let (name, tasks) = (job.id.to_string(), job.tasks().try_into().unwrap_or(u32::MAX));
         let mflop = work(&client.show(job.id).await?, &status.peers);
         scenario.requests.push(Request { run: Some(name.clone()), tasks, ..Request::at(tick) });

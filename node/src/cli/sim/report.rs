@@ -1,30 +1,26 @@
-//! A comparison as one HTML file, which needs no script and makes no request.
+//! A comparison as a page.
 
 use html_escape::encode_text;
 use taskgrove_simulator::Totals;
 
 use super::compare::{self, Contender};
-use crate::chart::{self, Chart, Line, Pen, Point, Scale};
+use super::{TICK_SECONDS, elapsed_ticks};
+use crate::chart::{Chart, Line, Pen, Point, Scale, page};
 use crate::text;
 
 pub fn render(title: &str, contenders: &[Contender]) -> String {
-    let row = |(place, cells): (usize, Vec<String>)| {
-        let tag = if place == 0 { "th" } else { "td" };
-        let cells = cells.iter().map(|cell| format!("<{tag}>{}</{tag}>", encode_text(cell)));
-        format!("<tr>{}</tr>\n", cells.collect::<String>())
-    };
+    let seeds = text::count(contenders[0].totals.len() as u64, "seed");
     let ticks = scale(contenders.iter().map(|one| ticks(&one.totals[0])));
     let timeline = |one: &Contender| one.timeline.render(&one.name(), &ticks);
-    format!(
+    let content = format!(
         include_str!("report.html"),
-        style = chart::STYLE,
         title = encode_text(title),
-        seeds = text::count(contenders[0].totals.len() as u64, "seed"),
-        rows = compare::rows(contenders).into_iter().enumerate().map(row).collect::<String>(),
+        table = page::table(&format!("Means over {seeds}"), &compare::rows(contenders)),
         chart = cost_against_time(contenders).render(),
         timelines = contenders.iter().map(timeline).collect::<String>(),
         version = env!("CARGO_PKG_VERSION"),
-    )
+    );
+    page::render("policies", title, &content)
 }
 
 fn cost_against_time(contenders: &[Contender]) -> Chart {
@@ -41,11 +37,8 @@ fn cost_against_time(contenders: &[Contender]) -> Chart {
                 totals.elapsed_ticks
             ),
         };
-        Line {
-            name: one.name(),
-            pen: Pen::Dots(colour),
-            points: (1..).zip(&one.totals).map(point).collect(),
-        }
+        let ended = (1..).zip(&one.totals).filter(|(_, totals)| elapsed_ticks(totals).is_some());
+        Line { name: one.name(), pen: Pen::Dots(colour), points: ended.map(point).collect() }
     };
     Chart {
         title: "Cost against time",
@@ -58,7 +51,7 @@ fn cost_against_time(contenders: &[Contender]) -> Chart {
 }
 
 fn ticks(totals: &Totals) -> f64 {
-    totals.elapsed_seconds / 60.0
+    totals.elapsed_seconds / TICK_SECONDS
 }
 
 fn scale(values: impl Iterator<Item = f64>) -> Scale {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use html_escape::encode_text;
 use taskgrove_simulator::{Happening, Line};
 
+use super::TICK_SECONDS;
 use crate::chart::Scale;
 
 /// Workers after these are not shown.
@@ -46,8 +47,8 @@ impl Timeline {
             self.lanes.push((worker.to_owned(), Vec::new()));
         }
         let (Some(&place), Some(seconds)) = (self.places.get(worker), line.seconds) else { return };
-        let (from, to, bars) =
-            ((line.at - seconds) / 60.0, line.at / 60.0, &mut self.lanes[place].1);
+        let (from, to) = ((line.at - seconds) / TICK_SECONDS, line.at / TICK_SECONDS);
+        let (_, bars) = &mut self.lanes[place];
         match bars.last_mut() {
             Some(last) if last.kind == line.event && from - last.to <= to * SEAM => {
                 (last.from, last.to) = (last.from.min(from), to);

@@ -17,8 +17,7 @@ pub(super) fn attach(
     mut search: Search,
     blobs: &Blobs,
 ) -> Result<Vec<String>> {
-    let paths: BTreeSet<_> = runs.iter().flat_map(|run| paths(&run.command)).collect();
-    for path in paths.into_iter().filter(|path| path.is_relative() && path.is_file()) {
+    for path in named(runs).into_iter().filter(|path| path.is_relative() && path.is_file()) {
         ensure!(
             !path.components().any(|part| part == Component::ParentDir),
             "{} would lie outside a run's folder; copy it here, or give its whole path on the nodes",
@@ -35,8 +34,10 @@ pub(super) fn attach(
     let mut users: BTreeMap<_, _> =
         found.iter().map(|f| (Path::new(&f.name), Vec::new())).collect();
     for (row, run) in runs.iter().enumerate() {
-        for path in self::paths(&run.command).collect::<BTreeSet<_>>() {
-            users.get_mut(path).into_iter().for_each(|rows| rows.push(row));
+        for path in paths(&run.command).collect::<BTreeSet<_>>() {
+            if let Some(rows) = users.get_mut(path) {
+                rows.push(row);
+            }
         }
     }
     for file in &found {
@@ -48,6 +49,19 @@ pub(super) fn attach(
     Ok(found.into_iter().map(|file| file.name).collect())
 }
 
+/// The local folders that `runs` name, and in which none of the files that are `sent` lies.
+pub(super) fn unsent_folders<'a>(runs: &[Run], sent: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let filled: BTreeSet<_> = sent.flat_map(|name| Path::new(name).ancestors()).collect();
+    let is_below = |path: &Path| path.components().all(|part| matches!(part, Component::Normal(_)));
+    let mut folders = named(runs);
+    folders.retain(|path| is_below(path) && !filled.contains(path) && path.is_dir());
+    folders.iter().map(|path| path.display().to_string()).collect()
+}
+
+fn named(runs: &[Run]) -> BTreeSet<&Path> {
+    runs.iter().flat_map(|run| paths(&run.command)).collect()
+}
+
 /// What may be a file: an argument, the value in `--flag=value`, or a program with a slash.
 fn paths(command: &[String]) -> impl Iterator<Item = &Path> {
     let is_looked_up = command.first().is_some_and(|program| !program.contains('/'));
@@ -55,4 +69,18 @@ fn paths(command: &[String]) -> impl Iterator<Item = &Path> {
         [Some(argument.as_str()), argument.split_once('=').map(|(_, value)| value)]
     });
     words.flatten().map(Path::new).map(|path| path.strip_prefix(".").unwrap_or(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Cargo runs tests in the package's folder.
+    #[test]
+    fn a_folder_that_only_an_argument_names_is_pointed_out() {
+        let command = ["ls", "./src", "--in=assets", "Cargo.toml", ".", "..", "/", "no-such"];
+        let runs = [Run { command: command.map(String::from).into(), files: Vec::new() }];
+        assert_eq!(unsent_folders(&runs, std::iter::empty()), ["assets", "src"]);
+        assert_eq!(unsent_folders(&runs, ["src/cli/mod.rs"].into_iter()), ["assets"]);
+    }
 }

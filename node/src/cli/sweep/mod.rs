@@ -17,8 +17,8 @@ pub use self::report::{Places, deliver};
 use super::output::notice;
 use super::rows::RowArgs;
 use super::terms::TermsArgs;
-use super::watch::{self, seconds};
-use super::{ClusterArgs, Exit, OrUsage, Printer, result};
+use super::units::seconds;
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, watch};
 use crate::client::{Client, Order};
 use crate::data::{self, Search};
 use crate::store::Blobs;
@@ -74,7 +74,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let template = Template::new(&args.command);
     let table = args.rows.table(template.columns().collect()).or_usage()?;
     let sources = args.rows.each.iter().chain(&args.data).map(AsRef::as_ref);
-    result::check_output(
+    disk::check_output(
         args.output.as_deref(),
         sources.chain(args.command.iter().map(AsRef::as_ref)),
     )?;
@@ -103,6 +103,11 @@ impl Args {
         }
         let run = |record: Vec<_>| Run { command: template.fill(&record), files: Vec::new() };
         let mut runs: Vec<_> = table.records().map(run).collect();
+        let folders = files::unsent_folders(&runs, common.data.iter().map(|file| &*file.name));
+        if !folders.is_empty() {
+            let folders = text::some(folders.iter());
+            notice(format_args!("Not sending {folders}: a folder goes only if --data names it"));
+        }
         let sent =
             files::attach(&mut common, &mut runs, Search::new(cluster.key()), client.blobs())?;
         if !sent.is_empty() {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use taskgrove_protocol::api::JobDetails;
@@ -39,7 +39,7 @@ pub async fn deliver(
 ) -> Result<(), Exit> {
     result::conclude(client, job)?;
     let (id, (each, table)) = (job.summary.id, workflow::rows(&job.spec, client).await?);
-    let output = client.read(job.output.as_ref().context("the job has no result")?).await?;
+    let output = client.read(result::output(job)?).await?;
     let folder = places.files.unwrap_or_else(|| format!("sweep-{id}").into());
     let mut file = places.table.map(File::create).transpose()?;
     let mut emit = |csv: &str, json: &str| match &mut file {
