@@ -113,12 +113,8 @@ async fn find_path(
 ) -> Result<UdpSocket, ConnectError> {
     let mut attempts = JoinSet::new();
     for &address in &gateway.addresses {
-        attempts.spawn(check_path(
-            from,
-            address,
-            Password::new(&gateway.password),
-            username.into(),
-        ));
+        let password = Password::new(&gateway.password);
+        attempts.spawn(check_path(from, address, password, username.to_owned()));
     }
     let mut failure = None;
     while let Some(Ok(attempt)) = attempts.join_next().await {
@@ -145,14 +141,18 @@ async fn check_path(
     let mut retries = tokio::time::interval(RETRY);
     let mut buffer = [0; DATAGRAM_BYTES];
     loop {
-        let length = tokio::select! {
-            _ = retries.tick() => socket.send(&check).await.map(|_| 0),
-            length = socket.recv(&mut buffer) => length,
-        };
-        match password.verify(&buffer[..length.map_err(|_| ConnectError::Unreachable)?]) {
-            Some(Signed::Success) => return Ok(socket),
-            Some(Signed::Refusal) => return Err(ConnectError::Full),
-            _ => {}
+        tokio::select! {
+            _ = retries.tick() => {
+                socket.send(&check).await.map_err(|_| ConnectError::Unreachable)?;
+            }
+            received = socket.recv(&mut buffer) => {
+                let length = received.map_err(|_| ConnectError::Unreachable)?;
+                match password.verify(&buffer[..length]) {
+                    Some(Signed::Success) => return Ok(socket),
+                    Some(Signed::Refusal) => return Err(ConnectError::Full),
+                    _ => {}
+                }
+            }
         }
     }
 }
@@ -186,8 +186,8 @@ impl Driver {
     }
 
     async fn authenticate(&mut self, fingerprint: &str) -> Result<(), ConnectError> {
-        if self.channel.remote_fingerprint().is_some_and(|it| it.eq_ignore_ascii_case(fingerprint))
-        {
+        let proved = self.channel.remote_fingerprint();
+        if proved.is_some_and(|proved| proved.eq_ignore_ascii_case(fingerprint)) {
             return Ok(());
         }
         self.channel.abort();

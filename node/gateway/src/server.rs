@@ -50,12 +50,9 @@ impl Server {
         if sockets.is_empty() {
             return Err(failure.unwrap_or_else(|| io::ErrorKind::AddrNotAvailable.into()));
         }
-        let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
-        let entered = runtime.enter();
-        let sockets = Sockets::new(sockets);
-        drop(entered);
-        let runtime = Unstarted(Some(runtime));
-        Ok(Self { sockets: sockets?, addresses, certificate, limits: Limits::default(), runtime })
+        let runtime = Unstarted::new()?;
+        let sockets = Sockets::new(runtime.get(), sockets)?;
+        Ok(Self { sockets, addresses, certificate, limits: Limits::default(), runtime })
     }
 
     /// Replaces the default limits.
@@ -79,7 +76,7 @@ impl Server {
         let Self { sockets, certificate, limits, runtime, .. } = self;
         let run = move || {
             let switchboard = Switchboard::new(certificate, limits);
-            runtime.block_on(Driver { sockets, switchboard }.run(orders, events));
+            runtime.get().block_on(Driver { sockets, switchboard }.run(orders, events));
         };
         thread::Builder::new().name("gateway".into()).spawn(run).expect("a thread can be started");
         Remote(remote)
@@ -118,8 +115,12 @@ impl Remote {
 struct Unstarted(Option<Runtime>);
 
 impl Unstarted {
-    fn block_on(self, future: impl Future<Output = ()>) {
-        self.0.as_ref().expect("only dropping takes it").block_on(future);
+    fn new() -> io::Result<Self> {
+        Ok(Self(Some(runtime::Builder::new_current_thread().enable_all().build()?)))
+    }
+
+    fn get(&self) -> &Runtime {
+        self.0.as_ref().expect("only dropping takes it")
     }
 }
 

@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::io::ReadBuf;
 use tokio::net::UdpSocket;
+use tokio::runtime::Runtime;
 
 use crate::visit::Path;
 
@@ -33,8 +34,8 @@ pub(crate) struct Sockets {
 }
 
 impl Sockets {
-    /// Must be called within a runtime.
-    pub fn new(sockets: Vec<std::net::UdpSocket>) -> io::Result<Self> {
+    pub fn new(runtime: &Runtime, sockets: Vec<std::net::UdpSocket>) -> io::Result<Self> {
+        let _entered = runtime.enter();
         let sockets = sockets.into_iter().map(UdpSocket::from_std).collect::<Result<_, _>>()?;
         Ok(Self { sockets, turn: 0 })
     }
@@ -62,10 +63,8 @@ impl Sockets {
             let mut buffer = ReadBuf::new(buffer);
             match self.sockets[self.turn].poll_recv_from(context, &mut buffer) {
                 Poll::Ready(Ok(remote)) => {
-                    return Poll::Ready((
-                        Path { socket: self.turn, remote },
-                        buffer.filled().len(),
-                    ));
+                    let path = Path { socket: self.turn, remote };
+                    return Poll::Ready((path, buffer.filled().len()));
                 }
                 // An error is about one earlier datagram, and others may be waiting behind it.
                 Poll::Ready(Err(_)) => context.waker().wake_by_ref(),

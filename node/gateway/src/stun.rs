@@ -112,13 +112,14 @@ impl Password {
     }
 }
 
-/// The value of an attribute, after all the attributes that precede it.
+/// The attributes that come before the wanted one, and then its value.
 fn find(body: &[u8], wanted: AttrType) -> Option<(&[u8], &[u8])> {
     let mut offset = 0;
     loop {
-        let (&[a, b, c, d], rest) = body.get(offset..)?.split_first_chunk()?;
-        let length = usize::from(u16::from_be_bytes([c, d]));
-        if u16::from_be_bytes([a, b]) == wanted.value() {
+        let (&kind, rest) = body.get(offset..)?.split_first_chunk()?;
+        let (&length, rest) = rest.split_first_chunk()?;
+        let length = usize::from(u16::from_be_bytes(length));
+        if u16::from_be_bytes(kind) == wanted.value() {
             return Some((&body[..offset], rest.get(..length)?));
         }
         offset += ATTRIBUTE_HEADER_BYTES + length.next_multiple_of(4);

@@ -162,6 +162,7 @@ impl Switchboard {
                 < self.limits.strangers_per_address
     }
 
+    /// Acts on a visit, if it is still there, and has the next flush look at it.
     fn stir(&mut self, id: VisitId, act: impl FnOnce(&mut Visit, &Limits)) {
         self.contain(id, |this| {
             if let Some(line) = this.lines.get_mut(&id) {

@@ -2,7 +2,7 @@
 
 use taskgrove_sdk::Function;
 use wasmer::wasmparser::FuncType;
-use wasmer::wasmparser::ValType::{self, F64, I32, I64};
+use wasmer::wasmparser::ValType::{F64, I32, I64};
 
 pub(crate) const VERSION: u32 = 1;
 
@@ -18,6 +18,7 @@ pub(crate) const VALIDATE: &str = "taskgrove_v1_validate";
 
 pub(crate) const REQUIRED_EXPORTS: [&str; 3] = [MEMORY, ALLOC, COMPUTE];
 
+/// What a module means by leaving out `divide` or `validate`.
 pub(crate) const LEAF_REPLY: [u8; 1] = [0];
 /// The first byte of a reply that is an error.
 pub(crate) const ERROR_TAG: u8 = 3;
@@ -34,10 +35,10 @@ pub(crate) fn export_name(function: Function) -> &'static str {
 /// The type of an exported function, if the ABI has one of this name.
 pub(crate) fn export_type(name: &str) -> Option<FuncType> {
     match name {
-        INITIALIZE => function(&[], &[]),
-        ALLOC => function(&[I32], &[I32]),
-        SCRIPT => function(&[I32, I32], &[]),
-        DIVIDE | COMPUTE | MERGE | VALIDATE => function(&[I32, I32, I64], &[I64]),
+        INITIALIZE => Some(FuncType::new([], [])),
+        ALLOC => Some(FuncType::new([I32], [I32])),
+        SCRIPT => Some(FuncType::new([I32, I32], [])),
+        DIVIDE | COMPUTE | MERGE | VALIDATE => Some(FuncType::new([I32, I32, I64], [I64])),
         _ => None,
     }
 }
@@ -45,11 +46,11 @@ pub(crate) fn export_type(name: &str) -> Option<FuncType> {
 /// The type of an import from [`IMPORT_MODULE`], if the ABI has one of this name.
 pub(crate) fn import_type(name: &str) -> Option<FuncType> {
     match name {
-        "log" | "checkpoint_save" => function(&[I32, I32], &[]),
-        "progress" => function(&[F64], &[]),
-        "checkpoint_load" => function(&[I32, I32], &[I32]),
-        "blob_write" => function(&[I32, I32, I32], &[]),
-        "blob_read" => function(&[I32, I64, I32, I32], &[I64]),
+        "log" | "checkpoint_save" => Some(FuncType::new([I32, I32], [])),
+        "progress" => Some(FuncType::new([F64], [])),
+        "checkpoint_load" => Some(FuncType::new([I32, I32], [I32])),
+        "blob_write" => Some(FuncType::new([I32, I32, I32], [])),
+        "blob_read" => Some(FuncType::new([I32, I64, I32, I32], [I64])),
         _ => None,
     }
 }
@@ -57,8 +58,4 @@ pub(crate) fn import_type(name: &str) -> Option<FuncType> {
 /// The version of the ABI that an export's name or an import's module belongs to.
 pub(crate) fn version_of(name: &str) -> Option<u32> {
     name.strip_prefix("taskgrove_v")?.split('_').next()?.parse().ok()
-}
-
-fn function(parameters: &[ValType], results: &[ValType]) -> Option<FuncType> {
-    Some(FuncType::new(parameters.iter().copied(), results.iter().copied()))
 }

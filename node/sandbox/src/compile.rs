@@ -45,9 +45,9 @@ pub(crate) fn compile(wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
 /// NaNs are not canonicalised: that takes twice the time, and browsers would not do the same.
 fn engine_for(wasm: &[u8]) -> Engine {
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let threads = NonZero::new(cores.min(COMPILER_THREADS)).expect("neither is zero");
     let mut compiler = Cranelift::new();
-    compiler
-        .num_threads(NonZero::new(cores.min(COMPILER_THREADS)).unwrap_or(NonZero::<usize>::MIN));
+    compiler.num_threads(threads);
     compiler.push_middleware(Instrumentation::of(wasm));
     Engine::new(Box::new(compiler), Target::default(), features())
 }

@@ -163,9 +163,11 @@ impl<'a> Guest<'a> {
         }
         let view = self.memory.view(self.store);
         let range = u64::from(address)..u64::from(address) + u64::from(length);
-        let inside = Some(range).filter(|range| range.end <= view.data_size());
-        let reply = inside.and_then(|range| view.copy_range_to_vec(range).ok());
-        reply.ok_or_else(|| Trap::outside_memory("the reply", address, length))
+        let outside = || Trap::outside_memory("the reply", address, length);
+        if range.end > view.data_size() {
+            return Err(outside());
+        }
+        view.copy_range_to_vec(range).map_err(|_| outside())
     }
 
     fn export<Parameters: WasmTypeList, Results: WasmTypeList>(

@@ -224,7 +224,8 @@ fn mistyped(types: TypesRef<'_>, name: &str, entity: EntityType, expected: Strin
 }
 
 fn check_required_exports(types: TypesRef<'_>) -> Result<(), Invalid> {
-    let exported = |wanted| types.core_exports().into_iter().flatten().any(|(n, _)| n == wanted);
+    let exported =
+        |wanted| types.core_exports().into_iter().flatten().any(|(name, _)| name == wanted);
     let missing = abi::REQUIRED_EXPORTS.into_iter().find(|&name| !exported(name));
     missing.map_or(Ok(()), |name| Err(Invalid::MissingExport(name)))
 }

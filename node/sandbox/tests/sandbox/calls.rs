@@ -52,10 +52,11 @@ fn initializing_comes_before_the_script_and_the_script_before_the_function() {
 }
 
 #[test]
-fn only_divide_may_be_left_out() {
+fn only_divide_and_validate_may_be_left_out() {
     let module = load(&minimal(""));
     let call = |function| Call { function, ..compute(b"") };
     assert_eq!(run(&module, call(Function::Divide)), Ok(vec![0]));
+    assert_eq!(run(&module, call(Function::Validate)), Ok(vec![0]));
     assert_eq!(run(&module, call(Function::Merge)), Err(Trap::MissingExport("taskgrove_v1_merge")));
     let scripted = Call { script: Some(b""), ..compute(b"") };
     assert_eq!(run(&module, scripted), Err(Trap::MissingExport("taskgrove_v1_script")));
