@@ -6,11 +6,14 @@ use serde::{Serialize, Serializer};
 use taskgrove_protocol::{BlobId, Outcome, Task};
 
 /// A call's memory, whatever its job says. A phone ends a tab that takes much more.
-pub const MEMORY_CAP_BYTES: u64 = 1 << 30;
+pub(crate) const MEMORY_CAP_BYTES: u64 = 1 << 30;
 
 const PAGE_BYTES: u64 = 64 << 10;
 const PREAMBLE: &[u8] = b"\0asm\x01\0\0\0";
 const MEMORY_SECTION: u8 = 5;
+// The flags of a memory's limits. Any others stand for a shared or a 64-bit memory.
+const NO_MAXIMUM: u32 = 0;
+const HAS_MAXIMUM: u32 = 1;
 
 /// A module with a memory limit, which is what a browser compiles.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +35,7 @@ pub enum Unfit {
 
 impl Program {
     /// The one that runs `task`.
-    pub fn of(task: &Task) -> Self {
+    pub(crate) fn of(task: &Task) -> Self {
         let pages = task.limits.memory_bytes.min(MEMORY_CAP_BYTES) / PAGE_BYTES;
         Self { module: task.prototype.module, pages: pages as u32 }
     }
@@ -70,9 +73,10 @@ pub fn limit_memory(wasm: &[u8], pages: u32) -> Result<Vec<u8>, Unfit> {
     if initial > pages {
         return Err(Unfit::TooLarge);
     }
-    let mut section = vec![1, 1];
-    put_number(&mut section, initial);
-    put_number(&mut section, maximum.min(pages));
+    let (count, mut section) = (1, Vec::new());
+    for number in [count, HAS_MAXIMUM, initial, maximum.min(pages)] {
+        put_number(&mut section, number);
+    }
     Ok([before, &[MEMORY_SECTION, section.len() as u8], &section, after].concat())
 }
 
@@ -90,12 +94,13 @@ fn find_memory_section(wasm: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
     }
 }
 
-/// The initial and the greatest size. Any other flag stands for a shared or a 64-bit memory.
+/// The initial and the greatest size of the section's only memory.
 fn read_memory(mut section: &[u8]) -> Option<(u32, u32)> {
     let rest = &mut section;
-    let sizes = match (take_number(rest)?, take_number(rest)?) {
-        (1, 0) => (take_number(rest)?, u32::MAX),
-        (1, 1) => (take_number(rest)?, take_number(rest)?),
+    let (count, flags) = (take_number(rest)?, take_number(rest)?);
+    let sizes = match (count, flags) {
+        (1, NO_MAXIMUM) => (take_number(rest)?, u32::MAX),
+        (1, HAS_MAXIMUM) => (take_number(rest)?, take_number(rest)?),
         _ => return None,
     };
     rest.is_empty().then_some(sizes)

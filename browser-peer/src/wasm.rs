@@ -1,6 +1,6 @@
 //! The module's exports and its one import, which `web/core.js` is the other side of.
 
-#![allow(unsafe_code)]
+#![expect(unsafe_code, reason = "this is the Wasm ABI")]
 
 use std::cell::RefCell;
 use std::time::Duration;

@@ -12,11 +12,21 @@ const SYSTEMS = {
 
 /** For each proposal, a function type and a body that are valid only with it. */
 const PROBES = {
+  // i8x16.splat
   simd: { results: [0x7b], body: [0x41, 0, 0xfd, 0x0f] },
+  // memory.fill
   "bulk-memory": { results: [], body: [0x41, 0, 0x41, 0, 0x41, 0, 0xfc, 0x0b, 0] },
+  // ref.null extern
   "reference-types": { results: [0x6f], body: [0xd0, 0x6f] },
+  // Two results
   "multi-value": { results: [0x7f, 0x7f], body: [0x41, 0, 0x41, 0] },
 };
+
+// From WebAssembly's binary format.
+const PREAMBLE = [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
+const SECTION = { type: 1, function: 3, memory: 5, code: 10 };
+const FUNCTION_TYPE = 0x60;
+const END = 0x0b;
 
 export function describeDevice() {
   // Only Chromium tells the memory, and only to secure pages.
@@ -40,10 +50,10 @@ function build({ results, body }) {
   /** @type {(id: number, entry: number[]) => number[]} */
   const section = (id, entry) => [id, ...counted([1, ...entry])];
   return Uint8Array.from([
-    ...[0, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
-    ...section(1, [0x60, 0, ...counted(results)]),
-    ...section(3, [0]),
-    ...section(5, [0, 0]),
-    ...section(10, counted([0, ...body, 0x0b])),
+    ...PREAMBLE,
+    ...section(SECTION.type, [FUNCTION_TYPE, 0, ...counted(results)]),
+    ...section(SECTION.function, [0]),
+    ...section(SECTION.memory, [0, 0]),
+    ...section(SECTION.code, counted([0, ...body, END])),
   ]);
 }

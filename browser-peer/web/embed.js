@@ -123,8 +123,8 @@ class Widget {
     const tasks = `${tasksDone.toLocaleString("en")} ${tasksDone === 1 ? "task" : "tasks"} done`;
     const whom = host || this.#settings.host;
     const isBetweenTasks = state === "idle" && tasksPerSecond > 0;
-    const text = state === "failed" ? detail : whom ? `${tasks} for ${whom}` : tasks;
-    this.#show(isBetweenTasks ? "working" : state, text);
+    const summary = whom ? `${tasks} for ${whom}` : tasks;
+    this.#show(isBetweenTasks ? "working" : state, state === "failed" ? detail : summary);
   }
 
   /**

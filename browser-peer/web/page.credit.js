@@ -9,13 +9,15 @@ let shown = "";
 /** @param {Credit} credit */
 export function showCredit(credit) {
   // Views come ten times a second, and credit once.
-  if (shown === (shown = JSON.stringify(credit))) return;
+  const json = JSON.stringify(credit);
+  if (json === shown) return;
+  shown = json;
   const { points, seconds, rank, ranked, leaders, recent } = credit;
   fill("points", COUNT.format(points));
   fill("rank", rank ? `${COUNT.format(rank)} of ${COUNT.format(ranked)}` : "None yet");
   fill("given", inWords(seconds));
   const standings = leaders.map(([name, theirs], at) => row(`${at + 1}. `, name, theirs));
-  standings[(rank ?? 0) - 1]?.setAttribute("aria-current", "true");
+  if (rank) standings[rank - 1]?.setAttribute("aria-current", "true");
   fill("leaders", ...standings);
   fill("recent", ...recent.map(([title, ...counts]) => row("", title, ...counts)));
 }

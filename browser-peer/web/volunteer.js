@@ -53,8 +53,10 @@ export async function start(options) {
     setCpuPercent: (percent) => shell.tell({ cpuPercent: within(percent, 100) }),
     pause: () => shell.tell("pause"),
     resume() {
-      if (shell.isClosed && !isStopped) (shell = new Shell(options)).open();
-      else shell.tell("resume");
+      if (isStopped) return;
+      if (!shell.isClosed) return shell.tell("resume");
+      shell = new Shell(options);
+      shell.open();
     },
     stop() {
       isStopped = true;
@@ -98,8 +100,9 @@ class Shell {
         (name) => !Reflect.get(globalThis, name),
       );
       if (lacking) throw new Error(`this browser has no ${lacking}, or has it turned off`);
+      kit ??= await fetchKit();
       const core = new Core("page");
-      await core.load((kit ??= await fetchKit()).core);
+      await core.load(kit.core);
       if (this.isClosed) return;
       this.#core = core;
       this.#crew = new Crew(kit, this.tell);

@@ -61,6 +61,7 @@ class Guest {
   /** @param {string} program */
   #instantiate(program) {
     const module = /** @type {WebAssembly.Module} */ (programs.get(program));
+    // Without prototypes, so that a module cannot import what every object inherits.
     const imports = Object.setPrototypeOf(
       { taskgrove_v1: Object.setPrototypeOf(this.#imports(), null) },
       null,
@@ -102,13 +103,9 @@ class Guest {
       },
       blob_read: (name, offset, buffer, capacity) => {
         const place = this.#span(buffer, capacity, "the buffer of `blob_read`");
-        const readBlob = [
-          Math.min(Number(BigInt.asUintN(64, offset)), Number.MAX_SAFE_INTEGER),
-          place.length,
-        ];
-        return BigInt(
-          this.#ask({ readBlob }, this.#span(name, NAME_BYTES, "the name of `blob_read`"), place),
-        );
+        const blob = this.#span(name, NAME_BYTES, "the name of `blob_read`");
+        const start = Math.min(Number(BigInt.asUintN(64, offset)), Number.MAX_SAFE_INTEGER);
+        return BigInt(this.#ask({ readBlob: [start, place.length] }, blob, place));
       },
     };
   }
@@ -163,12 +160,8 @@ class Guest {
     if (error instanceof RangeError || /too much recursion/.test(String(error)))
       return "stackOverflow";
     const { memory } = this.#exports;
-    return {
-      trapped: [
-        wellFormed(error),
-        memory instanceof WebAssembly.Memory ? memory.buffer.byteLength : 0,
-      ],
-    };
+    const memoryBytes = memory instanceof WebAssembly.Memory ? memory.buffer.byteLength : 0;
+    return { trapped: [wellFormed(error), memoryBytes] };
   }
 }
 

@@ -127,8 +127,8 @@ impl Crew {
             self.stillbirths += 1;
             self.replace(now, at, |_| Outcome::Exhausted(format!("its Web Worker died: {error}")));
             // It may have found no room to start, and an idle Worker never gives any up.
-            while let Some(at) = self.hands.iter().position(|hand| hand.is_idle() && hand.is_used())
-            {
+            let is_hoarding = |hand: &Hand| hand.is_idle() && hand.is_used();
+            while let Some(at) = self.hands.iter().position(is_hoarding) {
                 self.dismiss(at);
             }
         }
@@ -168,12 +168,13 @@ impl Crew {
         self.hands.iter().filter_map(Hand::deadline).map(|(due, _)| due).min()
     }
 
-    /// Moves the first task on, unless it has to wait.
+    /// Moves the first task on. Gives `None` if there is none, or if it has to wait.
     fn deal(&mut self) -> Option<()> {
         let task = self.queue.front()?;
         let program = Program::of(task);
         match self.programs.get(&program) {
-            None => self.compile(program)?,
+            None if self.is_compiling() => return None,
+            None => self.compile(program),
             Some(Build::Compiling) => return None,
             Some(Build::Failed(outcome)) => {
                 let (outcome, task) = (outcome.clone(), self.queue.pop_front()?);
@@ -191,11 +192,12 @@ impl Crew {
         Some(())
     }
 
-    /// One at a time.
-    fn compile(&mut self, program: Program) -> Option<()> {
-        if self.programs.values().any(|build| matches!(build, Build::Compiling)) {
-            return None;
-        }
+    /// Programs are compiled one at a time, so the answer need not say which it was.
+    fn is_compiling(&self) -> bool {
+        self.programs.values().any(|build| matches!(build, Build::Compiling))
+    }
+
+    fn compile(&mut self, program: Program) {
         if self.programs.len() >= LOADED_MODULES {
             self.forget_unused_programs();
         }
@@ -208,7 +210,6 @@ impl Crew {
             Err(unfit) => Build::Failed(unfit.outcome()),
         };
         self.programs.insert(program, build);
-        Some(())
     }
 
     fn forget_unused_programs(&mut self) {
@@ -218,9 +219,9 @@ impl Crew {
         for (program, _) in self.programs.extract_if(.., |program, _| !used.contains(program)) {
             self.commands.push((Command::Forget { program }, Bytes::new()));
         }
-        self.hands
-            .iter_mut()
-            .for_each(|hand| hand.programs.retain(|program| used.contains(program)));
+        for hand in &mut self.hands {
+            hand.programs.retain(|program| used.contains(program));
+        }
     }
 
     /// Ends a Worker, and its running task with `outcome`. The next advance hires another.

@@ -12,6 +12,7 @@ use crate::program::Program;
 
 /// How much work a Worker is given in advance, so that it does not wait for the page.
 const AHEAD: Duration = Duration::from_millis(20);
+/// The most tasks that this may come to.
 const AHEAD_TASKS: u128 = 128;
 
 /// A call that has run for this long is not about to end. Those behind it are better off elsewhere,
@@ -44,7 +45,7 @@ struct Running {
 /// What is to be done about a Worker when a time has passed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Remedy {
-    /// Take back the tasks behind it.
+    /// Take back the tasks behind its call.
     Relieve,
     /// End the Worker, since nothing else stops a call.
     Replace,
@@ -85,7 +86,8 @@ impl Hand {
             return self.is_idle() && self.benched_until.is_none();
         };
         let ahead = (AHEAD.as_micros() / took.as_micros().max(1)).min(AHEAD_TASKS) as usize;
-        self.tasks.len() <= if self.orders.is_empty() { ahead.div_ceil(2) } else { ahead }
+        let is_being_topped_up = !self.orders.is_empty();
+        self.tasks.len() <= if is_being_topped_up { ahead } else { ahead.div_ceil(2) }
     }
 
     pub fn give(&mut self, task: Task, held: &BTreeMap<BlobId, Bytes>) {

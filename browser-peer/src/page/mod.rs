@@ -17,7 +17,7 @@ pub use self::view::{Credit, View};
 use crate::Commands;
 use crate::program::Program;
 
-/// Each takes up to three of the 128 or so memories that Chromium has addresses for.
+/// The most Workers. Each takes up to three of the 128 or so memories that Chromium has addresses for.
 const WORKERS: u16 = 32;
 
 /// What a peer starts from.
@@ -246,21 +246,17 @@ impl Peer {
 
     /// Lets the volunteer and the crew answer each other until neither has more to say.
     fn drive(&mut self, now: Instant) {
-        let mut input = self.crew.poll_input();
         loop {
-            while let Some(next) = input {
-                self.volunteer.handle(now, next);
-                input = self.crew.poll_input();
+            while let Some(input) = self.crew.poll_input() {
+                self.volunteer.handle(now, input);
             }
             self.volunteer.advance(now);
             while let Some(output) = self.volunteer.poll_output() {
                 self.carry_out(output);
             }
             self.commands.extend(self.crew.advance(now));
-            input = self.crew.poll_input();
-            if input.is_none() {
-                return;
-            }
+            let Some(input) = self.crew.poll_input() else { return };
+            self.volunteer.handle(now, input);
         }
     }
 

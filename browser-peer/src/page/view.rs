@@ -89,8 +89,13 @@ impl Screen {
     /// The view with its speed filled in, if it has changed.
     pub fn refresh(&mut self, now: Instant, mut view: View) -> Option<View> {
         view.tasks_per_second = self.speed(now, view.tasks_done);
-        (self.next_frame, self.is_stale) = (now + FRAME, view.tasks_per_second > 0.0);
-        (self.shown.replace(view.clone()).as_ref() != Some(&view)).then_some(view)
+        self.next_frame = now + FRAME;
+        self.is_stale = view.tasks_per_second > 0.0;
+        if self.shown.as_ref() == Some(&view) {
+            return None;
+        }
+        self.shown = Some(view.clone());
+        Some(view)
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {

@@ -125,12 +125,13 @@ impl Call {
         }
     }
 
+    /// Gives the length and the bytes of a [`Command::Return`].
     fn serve(&mut self, import: Import, bytes: &[u8]) -> Result<(i64, Bytes), Outcome> {
         let invocation = &mut self.invocation;
         match import {
             Import::Log => {
-                invocation
-                    .log(&String::from_utf8_lossy(&bytes[..bytes.len().min(WASM_LINE_BYTES)]));
+                let line = &bytes[..bytes.len().min(WASM_LINE_BYTES)];
+                invocation.log(&String::from_utf8_lossy(line));
             }
             Import::Progress(fraction) => invocation.progress(fraction.unwrap_or(f64::NAN)),
             Import::SaveCheckpoint => invocation.save_checkpoint(bytes)?,

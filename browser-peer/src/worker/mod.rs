@@ -140,12 +140,15 @@ impl Runner {
         }
     }
 
+    /// Starts the next call, or waits first.
     fn next(&mut self, now: Instant) -> Option<(Command, Bytes)> {
         let since = self.held_up.take().unwrap_or(now);
-        let breath = (now - self.listened >= STRETCH).then_some(Duration::ZERO);
-        if let Some(rest) = self.throttle.owed(now).or(breath).filter(|_| !self.queue.is_empty()) {
+        let rest = self.throttle.owed(now);
+        let must_listen = now - self.listened >= STRETCH;
+        if !self.queue.is_empty() && (rest.is_some() || must_listen) {
             self.held_up = Some(since);
-            return Some((Command::Wait { ms: rest.as_millis() as u64 }, Bytes::new()));
+            let ms = rest.unwrap_or_default().as_millis() as u64;
+            return Some((Command::Wait { ms }, Bytes::new()));
         }
         loop {
             let task = self.queue.pop_front()?;

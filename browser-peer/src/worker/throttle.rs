@@ -33,6 +33,7 @@ impl Throttle {
     }
 
     pub fn owed(&self, now: Instant) -> Option<Duration> {
-        Some(self.paid - now).filter(|&rest| self.percent < 100 && rest >= SHORTEST_REST)
+        let rest = self.paid - now;
+        (self.percent < 100 && rest >= SHORTEST_REST).then_some(rest)
     }
 }
