@@ -3,6 +3,7 @@
 /** @import { Failure, Integral } from "./types.js" */
 
 const SHOWN_LOG_LINES = 40;
+const SHOWN_INPUT_CHARACTERS = 500;
 
 export class TaskgroveError extends Error {
   /** @param {string} message Whoever wrote it, it will not steer a terminal. */
@@ -37,7 +38,7 @@ export class JobFailed extends TaskgroveError {
     const lines = [
       failure.message.trimEnd(),
       `in ${failure.function} at ${failure.task} of job ${job}, on ${failure.peer}`,
-      `input: ${JSON.stringify(failure.input).slice(0, 500)}`,
+      `input: ${JSON.stringify(failure.input).slice(0, SHOWN_INPUT_CHARACTERS)}`,
       ...log.map((line) => `log: ${line}`),
     ];
     super(lines.join("\n    "));

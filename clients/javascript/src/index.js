@@ -62,9 +62,12 @@ export class Cluster {
 
   /** @type {Calls["map"]} */
   async map(prototype, inputs, { keep, onProgress, signal: outer, ...options } = {}) {
-    const [all, failure] = [[...inputs], new AbortController()];
+    const failure = new AbortController();
     const signal = AbortSignal.any(outer ? [outer, failure.signal] : [failure.signal]);
-    const [results, queue] = [new Array(all.length), all.entries()];
+    const all = [...inputs];
+    const results = new Array(all.length);
+    // The lanes share one iterator, so each input goes to just one of them.
+    const queue = all.entries();
     let done = 0;
     const work = async () => {
       for (const [place, input = null] of queue) {
@@ -94,6 +97,7 @@ export class Cluster {
     const jobs = [];
     for (;;) {
       const page = (await this.#json("GET", `/jobs?skip=${jobs.length}`)).jobs;
+      // A job that is submitted meanwhile pushes another onto two pages.
       if (!page.length) return [...new Map(jobs.map((job) => [job.id, job])).values()];
       jobs.push(...page);
     }
@@ -167,13 +171,14 @@ export class Cluster {
     const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
     const headers = { "Idempotency-Key": key, "Content-Type": "application/json" };
     const body = JSON.stringify(request, refuseNonFinite);
-    for (; ; await pause()) {
+    for (;;) {
       signal?.throwIfAborted();
       try {
         return (await this.#json("POST", path, { body, headers })).id;
       } catch (error) {
         if (!(error instanceof ApiError && error.status === 429)) throw error;
       }
+      await pause();
     }
   }
 

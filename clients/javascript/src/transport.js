@@ -57,12 +57,14 @@ export class Transport {
   async request(method, path, options = {}) {
     /** @type {Map<string, string>} */
     const troubles = new Map();
-    for (let lostAt; ;) {
+    let lostAt;
+    for (;;) {
       const [url] = this.#urls;
       try {
         return await this.#once(method, `${url}/api/v1${path}`, options);
       } catch (error) {
         if (error instanceof ApiError && error.status !== 503) {
+          // An earlier try may have deleted it, and lost only its answer.
           if (method === "DELETE" && error.status === 404 && troubles.size) return new Blob();
           throw error;
         }

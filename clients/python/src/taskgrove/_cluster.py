@@ -108,7 +108,9 @@ class Cluster:
 
         The first failure cancels the rest. Jobs that succeed are deleted, unless you `keep` them.
         """
-        name, inputs, is_abandoned = self._name(prototype), list(inputs), threading.Event()
+        name = self._name(prototype)
+        inputs = list(inputs)
+        is_abandoned = threading.Event()
 
         def check(_: object = None) -> None:
             if is_abandoned.is_set():
@@ -147,6 +149,7 @@ class Cluster:
         jobs: list[Job] = []
         while page := self._http.json("GET", f"/jobs?skip={len(jobs)}")["jobs"]:
             jobs += page
+        # A job that is submitted meanwhile pushes another onto two pages.
         return list({job["id"]: job for job in jobs}.values())
 
     def job(self, id: str) -> JobInFull:
@@ -237,7 +240,7 @@ class Cluster:
         return outcome[0]
 
     def _look(self, id: str, on_progress: Callable[[Job], None]) -> tuple[Any] | None:
-        """Waits a moment, and gives the job's result if it has one by then."""
+        """Waits a moment, and gives any result in a tuple, since it may itself be None."""
         job: JobInFull = self._http.json("GET", f"/jobs/{escape(id)}?wait=true")
         if job["failure"] is not None:
             raise JobFailed(id, job["failure"])

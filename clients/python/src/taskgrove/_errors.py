@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError
 from ._values import Failure, Integral
 
 SHOWN_LOG_LINES = 40
+SHOWN_INPUT_CHARACTERS = 500
 
 
 class TaskgroveError(Exception):
@@ -36,10 +37,11 @@ class JobFailed(TaskgroveError):
 
     def __str__(self) -> str:
         failure = self.failure
+        call = f"{failure['function']} at {failure['task']}"
         lines = [
             failure["message"].rstrip(),
-            f"in {failure['function']} at {failure['task']} of job {self.job}, on {failure['peer']}",
-            f"input: {json.dumps(failure['input']):.500}",
+            f"in {call} of job {self.job}, on {failure['peer']}",
+            f"input: {json.dumps(failure['input'])[:SHOWN_INPUT_CHARACTERS]}",
             *(f"log: {line}" for line in self.log.splitlines()[-SHOWN_LOG_LINES:]),
         ]
         return printable("\n    ".join(lines))

@@ -80,7 +80,9 @@ class Transport:
                     timeout=timeout,
                     preload_content=False,
                 )
-                return self._take(response, read, method == "DELETE" and bool(troubles))
+                # An earlier try may have deleted it, and lost only its answer.
+                may_be_gone = method == "DELETE" and bool(troubles)
+                return self._take(response, read, may_be_gone)
             except urllib3.exceptions.HTTPError as error:
                 troubles[url] = error.__cause__ or error
             except ApiError as error:

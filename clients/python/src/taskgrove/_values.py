@@ -34,11 +34,15 @@ class Job(TypedDict):
     seconds_left: float | None
     peers: list[Share]
     discredited: list[str]
+    cost: float
+    over_budget: bool
 
 
 class JobInFull(Job):
     input: Any
     failure: Failure | None
+    has_plot: bool
+    has_large_result: bool
 
 
 class Prototype(TypedDict):
