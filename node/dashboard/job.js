@@ -11,6 +11,10 @@ import { count } from "./words.js";
 /** Of a result, and of a log. */
 const SHOWN_CHARACTERS = 20_000;
 const SHOWN_CALLS = 200;
+const SHOWN_INPUT_CHARACTERS = 500;
+
+/** Enough to tell any two doubles apart. */
+const MOST_DIGITS = 17;
 
 const plot = /** @type {HTMLImageElement} */ (element("#plot"));
 
@@ -65,7 +69,9 @@ export class JobView {
 /** @param {Job} job */
 function showFacts({ id, title, submitted, tasks, waiting, discredited }) {
   const when = new Date(submitted).toLocaleString();
-  const doubt = `This result rests on the word of ${discredited.join(", ")}, since barred. “taskgrove job retry ${id}” computes it again.`;
+  const doubt =
+    `This result rests on the word of ${discredited.join(", ")}, since barred. ` +
+    `“taskgrove job retry ${id}” computes it again.`;
   setText(element("#job-title"), title);
   setText(element("#job-facts"), `Job ${id} · ${when} · ${count(tasks, "task")}`);
   setText(
@@ -78,7 +84,8 @@ function showFacts({ id, title, submitted, tasks, waiting, discredited }) {
 function showOutcome({ failure, result = "", image, calls = [] }) {
   const integral = asIntegral(result);
   const remark = integral?.reason ? `Not converged: ${integral.reason}` : "";
-  const text = failure ? describe(failure) : integral ? remark : excerpt(result);
+  const answer = integral ? remark : excerpt(result);
+  const text = failure ? describe(failure) : answer;
   setText(element("#job-value"), integral ? value(integral) : "");
   Object.assign(element("#job-outcome"), { textContent: text, hidden: !text });
   element("#job-outcome").className = failure || remark ? "bad" : "";
@@ -92,12 +99,17 @@ function showOutcome({ failure, result = "", image, calls = [] }) {
   setText(element("#job-log pre"), excerpt(log.join("\n")));
 }
 
-/** @type {(result: string) => Integral | undefined} */
+/**
+ * Any prototype may give a result that only looks like an integral's.
+ *
+ * @type {(result: string) => Integral | undefined}
+ */
 function asIntegral(result) {
-  const fields = result.startsWith('{"formula":') ? JSON.parse(result) : {};
+  if (!result.startsWith('{"formula":')) return;
+  const fields = JSON.parse(result);
   const isFigure = (/** @type {unknown} */ field) => field === null || typeof field === "number";
-  const fits = isFigure(fields.value) && isFigure(fields.error) && "bits" in fields;
-  return fits && typeof (fields.reason ?? "") === "string" ? fields : undefined;
+  const hasFigures = isFigure(fields.value) && isFigure(fields.error) && (fields.error ?? 0) >= 0;
+  if (hasFigures && "bits" in fields && typeof (fields.reason ?? "") === "string") return fields;
 }
 
 /**
@@ -109,14 +121,14 @@ function value({ value, error, converged }) {
   if (value === null) return "";
   if (!error) return converged === false ? `about ${value.toPrecision(1)}` : String(value);
   const digits = Math.floor(Math.log10(Math.abs(value))) - Math.ceil(Math.log10(error)) + 1;
-  const rounded = Number(value.toPrecision(Math.min(Math.max(digits, 1), 17)));
+  const rounded = Number(value.toPrecision(Math.min(Math.max(digits, 1), MOST_DIGITS)));
   return `${rounded} ± ${error.toExponential(1)}`;
 }
 
 /** @param {Failure} failure */
 function describe({ message, task, peer, input, log, ...call }) {
   const place = `in ${call.function} at ${task}, on ${peer}`;
-  const given = `input: ${JSON.stringify(input).slice(0, 500)}`;
+  const given = `input: ${JSON.stringify(input).slice(0, SHOWN_INPUT_CHARACTERS)}`;
   return [message.trimEnd(), place, given, log.slice(-SHOWN_CHARACTERS)].join("\n").trimEnd();
 }
 

@@ -22,9 +22,10 @@ export function watchJobs(session, running) {
   session.every(700, async () => {
     /** @type {Job[]} */
     const newest = (await session.api.json("GET", `/jobs?limit=${LISTED}`)).jobs;
+    const jobs = new Map(newest.map((job) => [job.id, job]));
     // An old job that is still running must not drop out of sight.
-    const older = newest.length < LISTED ? [] : running();
-    const jobs = new Map([...newest, ...older, ...newest].map((job) => [job.id, job]));
+    const older = newest.length < LISTED ? [] : running().filter((job) => !jobs.has(job.id));
+    older.forEach((job) => jobs.set(job.id, job));
     const shown = jobs.get(chosen ?? "") ?? newest[0];
     const all = [...jobs.values()].sort((a, b) => rank(a) - rank(b));
     rows.show(new Map(all.map((job) => [job.id, cells(session, job, choose)])), shown?.id);
@@ -35,6 +36,7 @@ export function watchJobs(session, running) {
   );
 }
 
+/** Running jobs come first. */
 const rank = (/** @type {Job} */ job) => Number(job.state !== "running");
 
 /** @type {(session: Session, job: Job, choose: (id: string) => void) => Cell[]} */

@@ -5,6 +5,7 @@ import { number } from "./words.js";
 
 /** @import { Status } from "../../clients/javascript/src/types.js" */
 
+/** The width of the chart's `viewBox`, whose height is 100. */
 const SHOWN_SECONDS = 119;
 
 /** The master counts four times a second, so a shorter span would only show that. */

@@ -1,4 +1,4 @@
-// The dashboard's standing with its node: logging in, asking again and again, and saying what fails.
+// The dashboard's dealings with its node: logging in, polling, and saying what fails.
 
 import { ApiError } from "../../clients/javascript/src/errors.js";
 import { Transport } from "../../clients/javascript/src/transport.js";
@@ -68,7 +68,11 @@ export class Session {
     this.#sleepers.forEach((wake) => wake());
   }
 
-  /** @type {(ms: number, look: () => Promise<void>) => Promise<void>} */
+  /**
+   * Calls `look` again `ms` after it ends, or at a `refresh`, for as long as the login lasts.
+   *
+   * @type {(ms: number, look: () => Promise<void>) => Promise<void>}
+   */
   async every(ms, look) {
     while (!this.#isOver) {
       let wake = () => {};
@@ -84,10 +88,16 @@ export class Session {
   /** @param {unknown} [error] */
   #report = (error) => {
     this.#isOver ||= error instanceof ApiError && error.status === 401;
-    const { text, until } = this.#failure;
-    const failure = performance.now() < until ? text : "";
-    const trouble = error instanceof ApiError ? error.message : error ? LOST : failure;
-    setText(element("#trouble"), this.#isOver ? `This login has ended. ${LOG_IN}` : trouble);
+    const trouble = this.#explain(error);
+    setText(element("#trouble"), trouble);
     element("main").classList.toggle("stale", this.#isOver || trouble === LOST);
   };
+
+  /** @param {unknown} error */
+  #explain(error) {
+    if (this.#isOver) return `This login has ended. ${LOG_IN}`;
+    if (error instanceof ApiError) return error.message;
+    if (error) return LOST;
+    return performance.now() < this.#failure.until ? this.#failure.text : "";
+  }
 }

@@ -19,12 +19,13 @@ export function drawTree({ columns, peers, patches }, leastLevels = 4) {
   canvas.width = canvas.clientWidth * devicePixelRatio;
   canvas.height = levels * LEVEL_PIXELS * devicePixelRatio;
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  const [row, open] = [canvas.height / levels, getComputedStyle(canvas).getPropertyValue("--line")];
+  const row = canvas.height / levels;
+  const noPeerColour = getComputedStyle(canvas).getPropertyValue("--line");
   const x = (/** @type {number} */ column) => Math.round((column / columns) * canvas.width);
   for (const { level, from, to, peer, done } of patches) {
     const [width, top] = [x(to) - x(from), level * row];
     const gap = !done && width > 3 ? 1 : 0;
-    pen.fillStyle = peer === null ? open : colourOf(peers[peer]);
+    pen.fillStyle = peer === null ? noPeerColour : colourOf(peers[peer]);
     pen.globalAlpha = done || peer === null ? 1 : 0.45;
     pen.fillRect(x(from), top, width - gap, done ? canvas.height - top : row - 1);
   }

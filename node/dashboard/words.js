@@ -17,6 +17,10 @@ export function duration(seconds) {
   return `${number(Math.floor(minutes / 60))} h ${minutes % 60} min`;
 }
 
+/** In degrees. The first is the page's green. */
+const FIRST_HUE = 155;
+const GOLDEN_ANGLE = 137.5;
+
 /** @type {Map<string, string>} */
 const colours = new Map();
 
@@ -26,9 +30,9 @@ const colours = new Map();
  * @param {string} name
  */
 export function colourOf(name) {
-  const colour =
-    colours.get(name) ??
-    `oklch(${colours.size % 2 ? 74 : 60}% 0.13 ${(155 + colours.size * 137.5) % 360})`;
+  const lightness = colours.size % 2 ? 74 : 60;
+  const hue = (FIRST_HUE + colours.size * GOLDEN_ANGLE) % 360;
+  const colour = colours.get(name) ?? `oklch(${lightness}% 0.13 ${hue})`;
   colours.set(name, colour);
   return colour;
 }

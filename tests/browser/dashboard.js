@@ -6,7 +6,6 @@ import { BROWSERS } from "./lab/browsers.js";
 import { Cluster } from "./lab/cluster.js";
 import { cluster, test } from "./lab/index.js";
 import { LONG, script } from "./lab/jobs.js";
-import { Site } from "./lab/site.js";
 import { eventually } from "./lab/waiting.js";
 
 const MARKUP = `<img src=x onerror="window.ran=1"><b>`;
@@ -105,9 +104,14 @@ test("a tree fills in, and names, inputs and logs stay text", async (scene) => {
   );
 });
 
+test("a result that only looks like an integral's is shown as it is", async (scene) => {
+  await scene.join();
+  await cluster.json(...script("echo", { formula: "x", value: 1, error: -1, bits: null }));
+  await awaitText(await openDashboard(scene), "#job-outcome", /"error":-1/);
+});
+
 test("work is credited to the site whose widget did it", async (scene) => {
-  const site = await Site.embedding(cluster);
-  scene.defer(() => site.close());
+  const site = await scene.site();
   const { page } = await (await scene.visitor()).open(site.url);
   await (await page.waitForSelector("taskgrove-volunteer >>> #accept")).click();
   await cluster.submit(...LONG);

@@ -7,16 +7,9 @@ import { KnownDevices } from "puppeteer-core";
 import { BROWSERS } from "./lab/browsers.js";
 import { HOST_NAME, cluster, test } from "./lab/index.js";
 import { SHORT } from "./lab/jobs.js";
-import { Site } from "./lab/site.js";
 import { eventually } from "./lab/waiting.js";
 
 const WIDGET = "taskgrove-volunteer";
-
-async function openSite(scene) {
-  const site = await Site.embedding(cluster);
-  scene.defer(() => site.close());
-  return site;
-}
 
 /** Modules run before the page counts as loaded, so a widget that is absent then stays so. */
 const hasWidget = async ({ page }) => (await page.$(WIDGET)) !== null;
@@ -32,7 +25,7 @@ async function awaitText(tab, text) {
 
 for (const browser of BROWSERS) {
   test(`the widget computes on an https site in ${browser}, from Yes until Stop`, async (scene) => {
-    const site = await openSite(scene);
+    const site = await scene.site();
     const tab = await (await scene.visitor(browser)).open(site.url);
     await awaitText(tab, `would compute for ${HOST_NAME}`);
     const card = await inWidget(tab, "section");
@@ -52,7 +45,7 @@ for (const browser of BROWSERS) {
 }
 
 test("the widget remembers a refusal", async (scene) => {
-  const site = await openSite(scene);
+  const site = await scene.site();
   const visitor = await scene.visitor();
   await click(await visitor.open(site.url), "#decline");
   assert.equal(await hasWidget(await visitor.open(site.url)), false);
@@ -60,7 +53,7 @@ test("the widget remembers a refusal", async (scene) => {
 });
 
 test("the widget stays off wherever data may cost money", async (scene) => {
-  const site = await openSite(scene);
+  const site = await scene.site();
   const visitor = await scene.visitor();
   const isOffered = async (device, connection) => {
     const tab = await visitor.open(site.url, async (page) => {

@@ -161,16 +161,18 @@ function makeNodesSeemNewer() {
   };
 }
 
-test("the page shows points and the leaderboard, with names as text, and says when it is barred", async (scene) => {
+test("the page shows its points, the leaderboard as text, and that it is barred", async (scene) => {
   const tab = await scene.join();
   const name = "<img src=x onerror=alert(1)>";
   await tab.rename(name);
   await cluster.json(...LONG);
-  const own = () => tab.page.$eval("#leaders", (rows) => rows.querySelector("[aria-current]")?.textContent);
+  const own = () =>
+    tab.page.$eval("#leaders", (rows) => rows.querySelector("[aria-current]")?.textContent);
   await eventually("its row", own, (row) => row?.includes(name));
   await tab.awaitView("its results", ({ text }) => /integral of .*1,024/.test(text));
   const [{ id, configuration }] = await cluster.awaitVolunteers(1);
-  assert.deepEqual([configuration.kind, configuration.system, configuration.features.length], ["browser", "linux", 4]);
+  const { kind, system, features } = configuration;
+  assert.deepEqual([kind, system, features.length], ["browser", "linux", 4]);
   await cluster.run("trust", "bar", id);
   assert.match((await tab.awaitState("excluded")).text, /barred/);
   await cluster.run("trust", "readmit", id);

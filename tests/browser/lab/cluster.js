@@ -33,7 +33,8 @@ export class Cluster {
   }
 
   #startNode(host) {
-    const words = `node --threads 0 --name lab-${host} --data-dir lab-${host} --listen ${address(host)} --allow-plain-http`;
+    const identity = `--name lab-${host} --data-dir lab-${host} --listen ${address(host)}`;
+    const words = `node --threads 0 ${identity} --allow-plain-http`;
     const options = { cwd: this.folder, env: environment, stdio: "ignore" };
     const node = spawn(BINARY, words.split(" "), options);
     process.prependListener("exit", () => node.kill("SIGKILL"));

@@ -4,6 +4,7 @@ import { after, test as plainTest } from "node:test";
 
 import { closeBrowsers } from "./browsers.js";
 import { Cluster } from "./cluster.js";
+import { Site } from "./site.js";
 import { Visitor } from "./visitor.js";
 
 export const HOST_NAME = "the physics class";
@@ -43,6 +44,12 @@ class Scene {
     const visitor = await Visitor.using(browserName);
     this.defer(() => visitor.leave());
     return visitor;
+  }
+
+  async site() {
+    const site = await Site.embedding(cluster);
+    this.defer(() => site.close());
+    return site;
   }
 
   /** A new visitor's tab, once it has joined. */

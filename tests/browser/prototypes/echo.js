@@ -1,0 +1,3 @@
+// One task that gives its input back.
+
+export const compute = (input) => input;
