@@ -49,6 +49,31 @@ pub struct Config {
     pub seed: u64,
 }
 
+impl Config {
+    /// A node with no store, no address and no peers, which takes no volunteers.
+    pub fn alone(id: PeerId, profile: Profile) -> Self {
+        Self {
+            id,
+            name: String::new(),
+            threads: 0,
+            profile,
+            reference: None,
+            address: None,
+            listed: Vec::new(),
+            take_over: false,
+            records: Vec::new(),
+            blobs: Vec::new(),
+            pinned: Vec::new(),
+            gateway: None,
+            page_port: None,
+            exposure: Exposure::default(),
+            allows_programs: false,
+            join_secret: [0; 32],
+            seed: 0,
+        }
+    }
+}
+
 /// One connection. The driver numbers them from 1, and never uses a number twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LinkId(pub u64);

@@ -27,7 +27,8 @@ usage: cargo xtask COMMAND
   assets   build the WebAssembly in node/assets, or compare it with its source: [--check]
   dist     make a tarball and a Debian package, in target/dist
   kernel   time the integral against C, NumPy and Numba
-  compare  measure Taskgrove beside its rivals: [kernel] [dispatch] [start] [scaling] [data] [sweep]
+  compare  measure Taskgrove beside its rivals:
+           [kernel] [dispatch] [start] [scaling] [data] [sweep] [growth]
   measure  measure a cluster at rest, on a million tasks, and through a failover
   crowd    measure a node that holds 500 volunteers
   fuzz     feed the parsers with what libFuzzer makes up: [SECONDS for each]

@@ -69,9 +69,8 @@ fn sandbox(nodes: &Nodes) -> Result<()> {
             let compute = &report["functions"][1];
             Ok(number(compute, "seconds")? / number(compute, "calls")?)
         };
-        (0..ROUNDS)
-            .map(time)
-            .try_fold(f64::MAX, |best, time: Result<f64>| Ok::<_, anyhow::Error>(best.min(time?)))
+        let times = (0..ROUNDS).map(time).collect::<Result<Vec<f64>>>()?;
+        anyhow::Ok(times.into_iter().fold(f64::MAX, f64::min))
     };
     let matrix = (0..11).map(|row| (0..11).map(|column| (row * row + column * 5) % 13).collect());
     let matrix = serde_json::to_string(&matrix.collect::<Vec<Vec<u32>>>())?;

@@ -28,7 +28,7 @@ impl Ledger {
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {
-        self.after(Key::Era).map_while(|record| match record {
+        self.onward(Key::Member(PeerId([0; 32]))).map_while(|record| match record {
             Record::Member(member) => Some(member),
             _ => None,
         })
@@ -76,8 +76,7 @@ impl Ledger {
     }
 
     pub fn ratings(&self) -> impl Iterator<Item = (PeerId, &Rating)> {
-        let entries = self.entries.range(Key::Rating(PeerId([0; 32]))..);
-        entries.map_while(|(_, entry)| match &entry.record {
+        self.onward(Key::Rating(PeerId([0; 32]))).map_while(|record| match record {
             Record::Rating(peer, rating) => Some((*peer, rating)),
             _ => None,
         })
@@ -92,8 +91,8 @@ impl Ledger {
 
     /// The peers that have been ruled on.
     pub fn ruled(&self) -> impl Iterator<Item = PeerId> {
-        self.entries.range(Key::Ruling(PeerId([0; 32]))..).map_while(|(key, _)| match key {
-            Key::Ruling(peer) => Some(*peer),
+        self.onward(Key::Ruling(PeerId([0; 32]))).map_while(|record| match record {
+            Record::Ruling(peer, _) => Some(*peer),
             _ => None,
         })
     }
@@ -117,7 +116,7 @@ impl Ledger {
 
     /// The jobs from `first` on, by id.
     pub fn jobs(&self, first: JobId) -> impl Iterator<Item = &Job> {
-        self.entries.range(Key::Job(first)..).map_while(|(_, entry)| match &entry.record {
+        self.onward(Key::Job(first)).map_while(|record| match record {
             Record::Job(job) => Some(job),
             _ => None,
         })
@@ -140,16 +139,14 @@ impl Ledger {
 
     /// The steps at and below `top`, in the tree's order.
     pub fn steps(&self, job: JobId, top: &Path) -> impl Iterator<Item = &Step> {
-        let entries = self.entries.range(Key::Step(job, top.clone())..);
-        entries.map_while(move |(_, entry)| match &entry.record {
+        self.onward(Key::Step(job, top.clone())).map_while(move |record| match record {
             Record::Step(step) if step.job == job && top.contains(&step.path) => Some(step),
             _ => None,
         })
     }
 
     pub(super) fn all_steps(&self) -> impl Iterator<Item = &Step> {
-        let entries = self.entries.range(Key::Step(JobId(0), Path::root())..);
-        entries.map_while(|(_, entry)| match &entry.record {
+        self.onward(Key::Step(JobId(0), Path::root())).map_while(|record| match record {
             Record::Step(step) => Some(step),
             _ => None,
         })
@@ -192,8 +189,7 @@ impl Ledger {
 
     /// The prototypes that are kept by name.
     pub fn versions(&self) -> impl Iterator<Item = &Version> {
-        let entries = self.entries.range(Key::Version(String::new(), BlobId([0; 32]))..);
-        entries.map_while(|(_, entry)| match &entry.record {
+        self.onward(Key::Version(String::new(), BlobId([0; 32]))).map_while(|record| match record {
             Record::Version(version) => Some(version),
             _ => None,
         })
@@ -213,10 +209,11 @@ impl Ledger {
     }
 
     pub fn uploads(&self, owner: &str) -> impl Iterator<Item = &Upload> {
-        let entries = self.entries.range(Key::Upload(owner.to_owned(), BlobId([0; 32]))..);
-        entries.map_while(move |(_, entry)| match &entry.record {
-            Record::Upload(upload) if upload.owner == owner => Some(upload),
-            _ => None,
+        self.onward(Key::Upload(owner.to_owned(), BlobId([0; 32]))).map_while(move |record| {
+            match record {
+                Record::Upload(upload) if upload.owner == owner => Some(upload),
+                _ => None,
+            }
         })
     }
 
@@ -230,11 +227,14 @@ impl Ledger {
 
     /// Likewise all of one kind, by name.
     pub fn collections(&self, category: Category) -> impl Iterator<Item = &Collection> {
-        let entries = self.entries.range(Key::Collection(category, String::new())..);
-        entries.map_while(move |(_, entry)| match &entry.record {
-            Record::Collection(collection) if collection.category == category => Some(collection),
-            _ => None,
-        })
+        self.onward(Key::Collection(category, String::new())).map_while(
+            move |record| match record {
+                Record::Collection(collection) if collection.category == category => {
+                    Some(collection)
+                }
+                _ => None,
+            },
+        )
     }
 
     /// When this node first had a record of `key`.
@@ -246,7 +246,7 @@ impl Ledger {
         Some(&self.entries.get(key)?.record)
     }
 
-    fn after(&self, key: Key) -> impl Iterator<Item = &Record> {
-        self.entries.range((Excluded(key), Unbounded)).map(|(_, entry)| &entry.record)
+    fn onward(&self, key: Key) -> impl Iterator<Item = &Record> {
+        self.entries.range(key..).map(|(_, entry)| &entry.record)
     }
 }

@@ -1,6 +1,5 @@
 //! Sums and indexes over a ledger, kept up as records come and go so that nothing has to scan it.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::RECORD_OVERHEAD_BYTES;
@@ -80,6 +79,7 @@ impl Totals {
     }
 }
 
+/// A record is only ever subtracted after it was added, so either is a toggle.
 fn toggle<T: Ord>(set: &mut BTreeSet<T>, value: T) {
     if !set.remove(&value) {
         set.insert(value);
@@ -87,13 +87,10 @@ fn toggle<T: Ord>(set: &mut BTreeSet<T>, value: T) {
 }
 
 /// Adds or subtracts `amount`, and keeps no zero.
-fn adjust<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K, amount: u64, sign: i8) {
-    let mut count = match counts.entry(key) {
-        Entry::Occupied(count) => count,
-        Entry::Vacant(vacant) => vacant.insert_entry(0),
-    };
-    *count.get_mut() = count.get().wrapping_add(amount.wrapping_mul(sign as u64));
-    if *count.get() == 0 {
-        count.remove();
+fn adjust<K: Ord + Copy>(counts: &mut BTreeMap<K, u64>, key: K, amount: u64, sign: i8) {
+    let count = counts.entry(key).or_default();
+    *count = if sign > 0 { count.wrapping_add(amount) } else { count.wrapping_sub(amount) };
+    if *count == 0 {
+        counts.remove(&key);
     }
 }

@@ -8,7 +8,7 @@ use taskgrove_protocol::{BlobId, Job, JobId, Life, Rights, Spec, Token};
 use crate::ledger::Ledger;
 
 /// Whoever makes a request: a holder of the key, or else of this token.
-pub(super) struct User(pub Option<Token>);
+pub(super) struct User(Option<Token>);
 
 impl User {
     /// Refuses a request that is not the caller's to make.
@@ -29,6 +29,10 @@ impl User {
 
     pub fn name(&self) -> Option<&str> {
         self.0.as_ref().map(|token| token.name.as_str())
+    }
+
+    pub fn into_token(self) -> Result<Token, Refusal> {
+        self.0.ok_or(Refusal::UnknownToken)
     }
 
     pub fn is_admin(&self) -> bool {
@@ -59,12 +63,8 @@ impl User {
             // A name may have come to mean a later version in between.
             let is_same =
                 |old: &Spec| Spec { prototype: old.prototype.clone(), ..spec.clone() } == *old;
-            return job
-                .spec
-                .as_deref()
-                .is_some_and(is_same)
-                .then_some(())
-                .ok_or(Refusal::TicketUsed);
+            let is_repeat = job.spec.as_deref().is_some_and(is_same);
+            return is_repeat.then_some(()).ok_or(Refusal::TicketUsed);
         }
         let running = ledger.totals().running.iter().filter_map(|&id| ledger.job(id));
         let count = running.filter(|job| self.owns(job)).count();

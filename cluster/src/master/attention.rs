@@ -61,14 +61,17 @@ impl Master {
     }
 
     pub(super) fn stir_all(&mut self) {
-        self.crew.keys().copied().collect::<Vec<_>>().into_iter().for_each(|peer| self.stir(peer));
+        for peer in self.crew.keys().copied().collect::<Vec<_>>() {
+            self.stir(peer);
+        }
     }
 
     /// What `peer` may compute has changed, or is about to.
     pub(super) fn on_changed(&mut self, peer: PeerId) {
-        match self.keyholders.contains(&peer) {
-            true => self.are_rosters_stale = true,
-            false => _ = self.attention.changed.insert(peer),
+        if self.keyholders.contains(&peer) {
+            self.are_rosters_stale = true;
+        } else {
+            self.attention.changed.insert(peer);
         }
         self.stir(peer);
     }

@@ -177,22 +177,25 @@ impl Master {
             if self.blobs.copies(blob) > 0 {
                 self.order_fetch(host, peer, blob);
                 self.crew.entry(peer).and_modify(|hand| _ = hand.fetching.get_or_insert(host.now));
-            } else if let Some(run) =
-                self.runs.get_mut(&job).filter(|_| !only_voted.contains(&blob))
-            {
-                // A blob that only a vote speaks of can be made again.
-                let cites =
-                    |ballot: &Ballot| ballot.votes.iter().any(|v| v.output.blobs.contains(&blob));
-                let (voted, ballots): (Vec<_>, Vec<_>) =
-                    run.polls.close_where(cites).into_iter().unzip();
-                let votes = ballots.into_iter().flat_map(|ballot| ballot.votes);
-                only_voted.extend(votes.flat_map(|vote| vote.output.blobs));
-                run.missing = run.missing.or(voted.is_empty().then_some(blob));
-                for path in self.revoke_below(job, &Path::root()).into_iter().chain(voted) {
-                    self.requeue(job, path);
-                }
+            } else if !only_voted.contains(&blob) {
+                only_voted.extend(self.on_nowhere(job, blob));
             }
         }
+    }
+
+    /// A blob that only votes speak of can be made again. Returns the blobs of those votes.
+    fn on_nowhere(&mut self, job: JobId, blob: BlobId) -> Vec<BlobId> {
+        let Some(run) = self.runs.get_mut(&job) else { return Vec::new() };
+        let cites = |ballot: &Ballot| ballot.votes.iter().any(|v| v.output.blobs.contains(&blob));
+        let (voted, ballots): (Vec<_>, Vec<_>) = run.polls.close_where(cites).into_iter().unzip();
+        if voted.is_empty() {
+            run.missing.get_or_insert(blob);
+        }
+        for path in self.revoke_below(job, &Path::root()).into_iter().chain(voted) {
+            self.requeue(job, path);
+        }
+        let votes = ballots.into_iter().flat_map(|ballot| ballot.votes);
+        votes.flat_map(|vote| vote.output.blobs).collect()
     }
 
     pub(super) fn order_fetch(&self, host: &mut Host, peer: PeerId, blob: BlobId) {

@@ -38,11 +38,11 @@ impl Master {
         prototype: Prototype,
     ) -> Result<(), Refusal> {
         check_names(&name, &prototype).map_err(Refusal::Oversized)?;
-        if host.ledger.versions().count() >= VERSIONS {
-            return Err(Refusal::TooManyVersions);
-        }
         let latest = host.ledger.versions().filter(|version| version.name == name).max();
         if latest.is_none_or(|latest| latest.prototype != prototype) {
+            if host.ledger.versions().count() >= VERSIONS {
+                return Err(Refusal::TooManyVersions);
+            }
             let number = latest.map_or(1, |latest| latest.number.saturating_add(1));
             host.record(Record::Version(Version { name, number, prototype }));
         }

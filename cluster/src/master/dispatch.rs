@@ -5,14 +5,13 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
 
 use taskgrove_protocol::limits::{NEARBY_BLOBS, NEARBY_TASKS};
-use taskgrove_protocol::{Batch, Call, JobId, Path, PeerId, Precedence, Progress, Task};
+use taskgrove_protocol::{JobId, Path, PeerId, Precedence};
 
 use super::Master;
 use super::batch::Allowance;
 use super::hand::Delay;
-use super::leases::{Cost, Lease};
+use super::leases::Cost;
 use super::run::Run;
-use super::tree::Overgrown;
 use super::trust::{Ballot, Whom};
 use crate::node::Host;
 
@@ -23,28 +22,6 @@ const ROUND: usize = 64;
 type Passed = BTreeMap<(PeerId, JobId), Path>;
 
 impl Master {
-    /// Expands each tree, and has our own worker divide and merge.
-    pub(super) fn plan(&mut self, host: &mut Host) {
-        let able = self.runs.iter().filter(|(_, run)| run.missing.is_none());
-        for job in able.map(|(&job, _)| job).collect::<Vec<_>>() {
-            match self.plan_job(host, job) {
-                Err(overgrown) => self.on_overgrown(host, job, overgrown),
-                // Only failed calls leave a job with nothing to do.
-                Ok(()) if self.runs[&job].tree.is_idle() => self.fail(host, job),
-                Ok(()) => {}
-            }
-        }
-    }
-
-    fn plan_job(&mut self, host: &mut Host, job: JobId) -> Result<(), Overgrown> {
-        while let Some(run) = self.runs.get_mut(&job) {
-            run.tree.expand(&host.ledger)?;
-            let Some(path) = run.tree.poll_call()? else { break };
-            self.grant(host, host.me, job, path, None);
-        }
-        Ok(())
-    }
-
     /// Deals the ready tasks to the nodes, and to as many volunteers as it takes.
     pub(super) fn dispatch(&mut self, host: &mut Host) {
         for run in self.runs.values_mut() {
@@ -117,7 +94,7 @@ impl Master {
         if run.replicas() > 1 && !run.polls.checks.contains(&path) {
             passed.insert((peer, job), path.clone());
         }
-        self.grant(host, peer, job, path, Some(cost));
+        self.grant_task(host, peer, job, path, cost);
         true
     }
 
@@ -157,16 +134,30 @@ impl Master {
         passed: Option<&Path>,
     ) -> Option<(&'a Path, usize)> {
         let Run { tree, polls, roster, plan, .. } = run;
-        let first =
-            |queue: &'a BTreeSet<Path>, takers: &BTreeSet<PeerId>, passed: Option<&Path>| {
-                (!queue.is_empty() && takers.contains(&peer)).then_some(())?;
-                let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
-                let allowed = rest.filter(|path| self.may_take(peer, tree.job, path));
-                Some((self.nearest(peer, run, allowed)?, queue.len().div_ceil(takers.len())))
-            };
+        let check = self.next_in(&polls.checks, &roster.checkers, peer, run, None);
         let booked = || Some((plan.booked_for(peer).next()?, usize::MAX));
-        let shared = || plan.hires(peer).then(|| first(tree.ready(), &roster.able, passed))?;
-        first(&polls.checks, &roster.checkers, None).or_else(booked).or_else(shared)
+        let shared = || match plan.hires(peer) {
+            true => self.next_in(tree.ready(), &roster.able, peer, run, passed),
+            false => None,
+        };
+        check.or_else(booked).or_else(shared)
+    }
+
+    /// Likewise of one `queue`, which `takers` share.
+    fn next_in<'a>(
+        &self,
+        queue: &'a BTreeSet<Path>,
+        takers: &BTreeSet<PeerId>,
+        peer: PeerId,
+        run: &Run,
+        passed: Option<&Path>,
+    ) -> Option<(&'a Path, usize)> {
+        if queue.is_empty() || !takers.contains(&peer) {
+            return None;
+        }
+        let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
+        let allowed = rest.filter(|path| self.may_take(peer, run.tree.job, path));
+        Some((self.nearest(peer, run, allowed)?, queue.len().div_ceil(takers.len())))
     }
 
     /// Of the first few `tasks`, the one for which `peer` has the least to fetch.
@@ -219,8 +210,7 @@ impl Master {
     }
 
     pub(super) fn is_of(&self, peer: PeerId, whom: Whom, ballot: &Ballot) -> bool {
-        let visit = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref());
-        visit.is_none_or(|visit| match whom {
+        self.visit(peer).is_none_or(|visit| match whom {
             Whom::Anyone => true,
             Whom::Elsewhere => !ballot.has_address(visit.address.ip().to_canonical()),
             Whom::Node => false,
@@ -249,68 +239,6 @@ impl Master {
         }
         let Some(queued) = held.checked_sub(hand.threads.max(1)) else { return true };
         holding.cost.time + cost.time <= most.time && queued < share
-    }
-
-    /// Leases a vertex to `peer`: at a `cost` for a leaf, and at none to divide, merge or validate.
-    pub(super) fn grant(
-        &mut self,
-        host: &mut Host,
-        peer: PeerId,
-        job: JobId,
-        path: Path,
-        cost: Option<Cost>,
-    ) {
-        if cost.is_some() && self.runs[&job].replicas() > 1 {
-            self.ballot(host, job, &path);
-        }
-        let (Some(run), Some(hand)) = (self.runs.get_mut(&job), self.crew.get(&peer)) else {
-            unreachable!("only a running job's tasks are granted, and only to the crew");
-        };
-        if let Some(cost) = cost {
-            self.service_floor = self.service_floor.max(run.served);
-            run.served = self.service_floor.saturating_add(cost.time);
-            run.has_started = true;
-            run.plan.booked.remove(&path);
-            run.tree.on_leased(&path);
-            run.stopwatch.on_attempt(peer);
-        }
-        let (prototype, mut call) = run.tree.call(&path, &host.ledger);
-        let ballot = run.polls.get(&path);
-        if let (None, Call::Compute(input), Some(ballot)) = (cost, &call, ballot) {
-            call = Call::Validate { input: input.clone(), output: ballot.votes[0].output.clone() };
-        }
-        if let (true, Call::Compute(input)) = (run.spec.runs_programs, &call) {
-            call = Call::Program(input.clone());
-        }
-        let checkpoint = match host.ledger.step(job, &path).map(|step| &step.progress) {
-            // A second node's word would be no second opinion, if it went on from the first's.
-            _ if ballot.is_some_and(Ballot::has_node_vote) => None,
-            Some(Progress::Saved { checkpoint, owner, .. }) if call.is_compute() => {
-                owner.is_none_or(|owner| owner == peer).then(|| checkpoint.clone())
-            }
-            _ => None,
-        };
-        let has_ballot = ballot.is_some();
-        let ready = cost.and(run.ready_since).unwrap_or(host.now).max(hand.since);
-        let (granted, is_batched) = (host.now, run.spec.terms.batch != Batch::Auto);
-        let lease = Lease {
-            job,
-            path: path.clone(),
-            peer,
-            ready,
-            granted,
-            cost,
-            overdue: false,
-            is_batched,
-        };
-        let (attempt, limits) = (self.leases.grant(lease), run.spec.limits);
-        self.send_task(
-            peer,
-            Task { attempt, job, prototype, call, limits, checkpoint, is_batched },
-        );
-        if has_ballot {
-            self.enqueue(job, &path);
-        }
     }
 }
 

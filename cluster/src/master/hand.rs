@@ -58,7 +58,6 @@ pub(super) struct Replica {
 
 impl Hand {
     pub fn new(link: LinkId, since: Instant) -> Self {
-        let (grants, revokes) = Default::default();
         Self {
             link,
             since,
@@ -74,8 +73,8 @@ impl Hand {
             blob_time: None,
             replica: None,
             visit: None,
-            grants,
-            revokes,
+            grants: Vec::new(),
+            revokes: Vec::new(),
         }
     }
 

@@ -9,17 +9,21 @@ mod billing;
 mod blobs;
 mod collections;
 mod commands;
+mod crew;
 mod dispatch;
 mod failures;
+mod grant;
 mod hand;
+mod jobs;
 mod leases;
 mod placements;
 mod plan;
 mod requests;
+mod requeue;
 mod rescue;
 mod results;
+mod routes;
 mod run;
-mod sketch;
 mod stopwatch;
 mod tokens;
 mod tree;
@@ -30,19 +34,16 @@ mod volunteers;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use taskgrove_protocol::limits::STANDBYS;
-use taskgrove_protocol::{AttemptId, FromWorker, JobId, Mark, PeerId, Profile, Reign};
-use tracing::info;
+use taskgrove_protocol::{AttemptId, FromWorker, JobId, PeerId, Reign};
 
 use self::attention::Attention;
 use self::blobs::Blobs;
-use self::hand::{Hand, Replica};
+use self::hand::Hand;
 use self::leases::Leases;
 use self::placements::Placements;
 use self::requests::Pending;
 use self::run::Run;
-use self::trust::{Deed, Exams, Ratings};
-use crate::ledger::Feed;
+use self::trust::{Exams, Ratings};
 use crate::node::Host;
 use crate::time::{GATHER, PULSE};
 use crate::{Instant, LinkId};
@@ -79,7 +80,7 @@ pub(crate) struct Master {
     next_review: Instant,
     next_scores: Instant,
     next_census: Instant,
-    /// Since the last one.
+    /// Whether any task has ended since the last census.
     has_ended_tasks: bool,
     next_bill: Instant,
 }
@@ -155,7 +156,7 @@ impl Master {
                 reports.into_iter().for_each(|report| self.on_report(host, peer, report));
             }
             FromWorker::Notes(notes) => notes.into_iter().for_each(|n| self.on_note(host, peer, n)),
-            FromWorker::Returned(attempts) => self.on_returned(host, peer, attempts),
+            FromWorker::Returned(attempts) => self.on_returned(peer, attempts),
             FromWorker::Holding(blobs) => self.on_holding(host, peer, blobs),
             FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
             FromWorker::Lacking(needs) => self.on_lacking(host, peer, needs),
@@ -169,92 +170,6 @@ impl Master {
 
     fn run_mut(&mut self, job: JobId) -> &mut Run {
         self.runs.get_mut(&job).expect("the job is running")
-    }
-
-    fn is_enlisted(&self, peer: PeerId, link: LinkId) -> bool {
-        self.crew.get(&peer).is_some_and(|hand| hand.link == link)
-    }
-
-    fn enlist(&mut self, host: &mut Host, link: LinkId, peer: PeerId) {
-        self.dismiss(host, peer);
-        let replica = host.links.pulse(link).map(|pulse| Replica {
-            feed: Feed::new(link, &host.ledger, pulse.digest),
-            asked: Mark::default(),
-            saved: Mark::default(),
-        });
-        if let Some(neighbour) = host.links.get(link) {
-            info!("the node at {} works here now", neighbour.address);
-        }
-        self.keyholders.insert(peer);
-        self.crew.insert(peer, Hand { replica, ..Hand::new(link, host.now) });
-    }
-
-    fn equip(&mut self, host: &Host, peer: PeerId, threads: u16, credit: u32, profile: Profile) {
-        self.crew.entry(peer).and_modify(|hand| {
-            hand.resize(threads, credit);
-            (hand.profile, hand.trust) = (Some(profile), self.ratings.trust(&host.ledger, peer));
-        });
-        self.on_changed(peer);
-    }
-
-    /// The link is lost, or the node at its end follows us no more.
-    pub fn on_left(&mut self, host: &Host, link: LinkId, peer: PeerId) {
-        // Its desk asks the next master again.
-        self.pending.retain(|request| request.link != link);
-        if self.is_enlisted(peer, link) {
-            info!("{} left", host.ledger.name(peer).escape_debug());
-            self.dismiss(host, peer);
-        }
-    }
-
-    fn dismiss(&mut self, host: &Host, peer: PeerId) {
-        self.on_changed(peer);
-        self.attention.rest(peer);
-        if let Some(Hand { link, visit: None, .. }) = self.crew.remove(&peer) {
-            self.keyholders.remove(&peer);
-            self.placements.on_left(peer);
-            self.standbys.retain(|&standby| standby != peer);
-            self.blobs.on_left(peer);
-            self.dismiss_guests(host, link);
-        }
-        self.take_back(host, peer);
-    }
-
-    /// A peer that leaves gives its tasks back, and they count against it.
-    fn take_back(&mut self, host: &Host, peer: PeerId) {
-        self.cancel_exam(host.me, peer);
-        for (_, lease) in self.leases.take_all(peer) {
-            let run = self.runs.get(&lease.job);
-            let estimate = run.and_then(|run| run.paces.get(&peer).copied().or(run.typical));
-            let time = estimate.unwrap_or(host.now - lease.granted);
-            self.ratings.note(&host.ledger, peer, Deed::Botched(time));
-            self.requeue(lease.job, lease.path);
-        }
-    }
-
-    pub fn on_copied(&mut self, host: &Host, link: LinkId) {
-        if let Some(replica) = self.replica_at(host, link) {
-            replica.feed.on_copied();
-        }
-    }
-
-    pub fn on_saved(&mut self, host: &Host, link: LinkId, mark: Mark) {
-        if let Some(replica) = self.replica_at(host, link) {
-            replica.saved = replica.saved.max(mark);
-        }
-    }
-
-    fn replica_at(&mut self, host: &Host, link: LinkId) -> Option<&mut Replica> {
-        self.crew.get_mut(&host.peer(link)?).filter(|hand| hand.link == link)?.replica.as_mut()
-    }
-
-    /// The online peers that hold the key.
-    fn nodes(&self) -> impl Iterator<Item = (PeerId, &Hand)> {
-        self.keyholders.iter().map(|&peer| (peer, &self.crew[&peer]))
-    }
-
-    fn replicas(&self) -> impl Iterator<Item = (PeerId, &Hand, &Replica)> {
-        self.nodes().filter_map(|(peer, hand)| Some((peer, hand, hand.replica.as_ref()?)))
     }
 
     /// Does what is done once a heartbeat.
@@ -294,7 +209,7 @@ impl Master {
             self.call_rosters(host);
             self.release_parked(host);
             self.settle(host);
-            self.plan(host);
+            self.grow_trees(host);
             self.dispatch(host);
             self.review(host);
             self.answer_requests(host);
@@ -309,21 +224,6 @@ impl Master {
             self.pending.iter().filter_map(Pending::deadline).chain(review).min()
         });
         feeds.chain(own).min()
-    }
-
-    /// A standby keeps its place for as long as it is online, since a new one needs a whole copy.
-    fn appoint_standbys(&mut self, host: &Host) {
-        for &peer in &self.keyholders {
-            if self.standbys.len() == STANDBYS {
-                break;
-            }
-            if let Some(replica) = self.crew.get_mut(&peer).and_then(|hand| hand.replica.as_mut())
-                && !self.standbys.contains(&peer)
-            {
-                replica.feed.include_results(host.now);
-                self.standbys.push(peer);
-            }
-        }
     }
 
     /// Sends each worker what has piled up for it.

@@ -71,7 +71,9 @@ impl Master {
             for worker in workers.iter_mut().filter(|worker| homes.contains(&worker.id)) {
                 worker.queued += 1;
                 let uploads = self.placements.uploads.entry(worker.id).or_default();
-                uploads.extend((uploads.len() < PLACEMENTS).then(|| dataset.chunks.to_vec()));
+                if uploads.len() < PLACEMENTS {
+                    uploads.push_back(dataset.chunks.to_vec());
+                }
                 self.upload(host, worker.id);
             }
         }

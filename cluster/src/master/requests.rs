@@ -1,13 +1,11 @@
 //! Holds clients' requests, and answers each when its promise holds.
 
-use std::sync::Arc;
-
 use taskgrove_protocol::api::{Amendment, Answer, Caller, Refusal, Request, Response};
 use taskgrove_protocol::limits::OPEN_REQUESTS;
-use taskgrove_protocol::{BlobId, JobId, Mark, Message, PeerId, Record, RequestId, Spec};
+use taskgrove_protocol::{BlobId, JobId, Mark, Message, PeerId, RequestId};
 
+use super::Master;
 use super::access::User;
-use super::{Master, collections, tokens};
 use crate::node::Host;
 use crate::time::{PROGRESS, REQUEST};
 use crate::{Instant, LinkId};
@@ -24,7 +22,7 @@ pub(super) struct Pending {
     stage: Stage,
 }
 
-enum Stage {
+pub(super) enum Stage {
     New(Caller, Request),
     /// The change up to this mark must reach the disks. It may be the start of a job.
     Saving(Mark, Option<JobId>),
@@ -120,105 +118,14 @@ impl Master {
         }
     }
 
-    fn apply(
-        &mut self,
-        host: &mut Host,
-        link: LinkId,
-        user: User,
-        request: Request,
-    ) -> Result<Stage, Refusal> {
-        let answered = |response| Ok(Stage::Answered(Ok(response)));
-        let job = if let Request::Submit(ticket, _) = request { Some(ticket.id) } else { None };
-        match request {
-            Request::Submit(ticket, spec) => {
-                let spec =
-                    Spec { owner: user.name().map(String::from), ..Arc::unwrap_or_clone(spec) };
-                user.may_submit(&host.ledger, ticket, &spec)?;
-                self.submit(host, ticket, spec.into())?;
-            }
-            Request::Retry(ticket, old, changes) => self.retry(host, ticket, old, changes)?,
-            Request::Cancel(job) => self.cancel(host, job)?,
-            Request::Delete(job) => self.delete(host, job)?,
-            Request::Register(name, prototype) => Self::register(host, name, prototype)?,
-            Request::Invite(invite) => Self::invite(host, invite)?,
-            Request::Rule(name, decree) => self.rule(host, name, decree)?,
-            Request::Amend(amendment) => self.amend(host, amendment)?,
-            Request::Issue(token) => tokens::issue(host, token)?,
-            Request::Revoke(name) => tokens::revoke(host, name)?,
-            Request::Redeem(session) => {
-                tokens::redeem(host, user.0.ok_or(Refusal::UnknownToken)?, session);
-            }
-            Request::Keep(mut upload) => {
-                upload.owner = user.0.ok_or(Refusal::UnknownToken)?.name;
-                host.record(Record::Upload(upload));
-            }
-            Request::Collect(collection) => collections::keep(host, *collection)?,
-            Request::Collection(category, name) => {
-                return answered(collections::find(&host.ledger, category, name)?);
-            }
-            Request::Collections(category) => {
-                return answered(collections::list(&host.ledger, category));
-            }
-            Request::Missing(mut blobs) => {
-                blobs.retain(|&blob| self.blobs.copies(blob) == 0);
-                return answered(Response::Blobs(blobs));
-            }
-            Request::Fetch(blob) => return self.fetch(host, link, &user, blob),
-            Request::Readable(blobs) => {
-                return answered(Response::Blobs(self.readable(host, &user, blobs)));
-            }
-            Request::Identify => return answered(Response::Tokens(user.0.into_iter().collect())),
-            Request::Tokens => {
-                return answered(Response::Tokens(host.ledger.tokens().cloned().collect()));
-            }
-            Request::Sites => return answered(Self::sites(host)),
-            Request::Sketch(job) => return answered(Response::Sketch(self.sketch(host, job))),
-            Request::Newest { skip, limit } => {
-                return answered(self.newest(host, &user, skip, limit));
-            }
-            Request::Entrance => return answered(Self::entrance(host)),
-            Request::Ratings(last) => return answered(self.rated(host, last)),
-            Request::Wait(job) => return Ok(Stage::Watching(job)),
-            Request::Show(job) => return answered(self.show(host, job)?),
-            Request::Status => return answered(self.status(host, &user)),
-            Request::List(first, last) => return answered(self.list(host, &user, first, last)),
-            Request::History(job, last) => return answered(Self::history(host, job, last)?),
-            Request::Timeline(job, last) => return answered(self.timeline(host, job, last)),
-            Request::Versions => {
-                return answered(Response::Versions(host.ledger.versions().cloned().collect()));
-            }
-            Request::MakeMaster(name) => {
-                let peer = self.node_called(host, name)?;
-                host.send(self.crew[&peer].link, Message::TakeOver);
-                return answered(Response::Chosen(peer));
-            }
-            Request::Place(policy, chunks) => {
-                self.place_ahead(host, &policy, chunks);
-                return answered(Response::Done);
-            }
-            Request::Resize(name, size) => {
-                let asked = || host.peer(link).filter(|&node| self.is_enlisted(node, link));
-                let named = name.map(|name| self.node_called(host, name));
-                let peer = named.unwrap_or_else(|| asked().ok_or(Refusal::NoMaster))?;
-                host.send(self.crew[&peer].link, Message::Resize(size));
-                return answered(Response::Chosen(peer));
-            }
-            Request::Stop => {
-                host.send(LinkId::HERE, Message::Stop);
-                return answered(Response::Done);
-            }
-        }
-        Ok(Stage::Saving(host.ledger.urgent_head(), job))
-    }
-
     /// Those of `blobs` that exist, and that the user may read.
-    fn readable(&self, host: &Host, user: &User, mut blobs: Vec<BlobId>) -> Vec<BlobId> {
+    pub(super) fn readable(&self, host: &Host, user: &User, mut blobs: Vec<BlobId>) -> Vec<BlobId> {
         let recorded = &host.ledger.totals().blobs;
         blobs.retain(|blob| self.blobs.copies(*blob) > 0 || recorded.contains_key(blob));
         user.readable(&host.ledger, &blobs)
     }
 
-    fn fetch(
+    pub(super) fn fetch(
         &self,
         host: &mut Host,
         link: LinkId,
@@ -241,8 +148,9 @@ impl Master {
     }
 
     fn order_fetch_by(&self, host: &mut Host, link: LinkId, blob: BlobId) {
-        let node = host.peer(link).filter(|&node| self.is_enlisted(node, link));
-        if let Some(node) = node.filter(|&node| !self.blobs.is_on(blob, node)) {
+        if let Some(node) =
+            self.enlisted_at(host, link).filter(|&node| !self.blobs.is_on(blob, node))
+        {
             self.order_fetch(host, node, blob);
         }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use taskgrove_protocol::{AttemptId, PeerId};
 
 use super::Master;
+use super::hand::Hand;
 use super::leases::Lease;
 use super::run::Run;
 use crate::Instant;
@@ -31,7 +32,7 @@ impl Master {
         }
         self.audit(host);
         self.settle(host);
-        self.plan(host);
+        self.grow_trees(host);
         self.dispatch(host);
         let idle: Vec<_> = self.crew.keys().copied().filter(|&peer| self.is_idle(peer)).collect();
         let mut laggards = if idle.is_empty() { Vec::new() } else { self.laggards(host.now) };
@@ -48,7 +49,7 @@ impl Master {
 
     /// A worker itself gives back what it cannot start, so only these can be stuck.
     fn running_attempts(&self) -> Vec<AttemptId> {
-        let of_peer = |(&peer, hand): (&PeerId, &super::hand::Hand)| {
+        let of_peer = |(&peer, hand): (&PeerId, &Hand)| {
             self.leases.holding(peer).attempts.iter().copied().take(hand.threads.max(1))
         };
         self.crew.iter().flat_map(of_peer).collect()
@@ -131,7 +132,7 @@ impl Master {
         let cost = run.cost(&lease.path, peer);
         let has_room = self.has_room(host, peer, run, cost, 0);
         if has_room {
-            self.grant(host, peer, lease.job, lease.path.clone(), Some(cost));
+            self.grant_task(host, peer, lease.job, lease.path.clone(), cost);
             laggards.remove(place);
         }
         has_room

@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use taskgrove_protocol::limits::LOG_CAP_BYTES;
 use taskgrove_protocol::{
-    AttemptId, CallKind, Finished, Grounds, Job, JobId, JobState, Key, Note, Outcome, Path, PeerId,
-    Progress, Record, Report, Row, Spec, Split, Step, Tally,
+    CallKind, Grounds, JobId, Key, Note, Outcome, Path, PeerId, Progress, Record, Report, Row,
+    Spec, Split, Step, Tally,
 };
-use tracing::info;
 
 use super::Master;
 use super::run::Run;
-use super::trust::Whom;
 use crate::node::Host;
 use crate::time::QUEUED;
 
@@ -28,27 +26,6 @@ impl Candidate {
 }
 
 impl Master {
-    /// Takes up the running jobs that are new to this master, whoever accepted them.
-    pub(super) fn start_runs(&mut self, host: &mut Host) {
-        let running = &host.ledger.totals().running;
-        if running.len() == self.runs.len() {
-            return;
-        }
-        let new = running.iter().filter(|id| !self.runs.contains_key(id));
-        let mut new: Vec<_> = new.map(|&id| (host.ledger.learned(&Key::Job(id)), id)).collect();
-        new.sort_by_key(|&(learned, id)| {
-            (learned, host.ledger.job(id).map(|job| job.submitted_ms))
-        });
-        for (_, id) in new {
-            let spec = host.ledger.job(id).and_then(|job| job.spec.clone());
-            let spec = spec.expect("the ledger takes no running job without a specification");
-            self.taken_up += 1;
-            self.runs.insert(id, Run::new(host.now, id, spec, self.taken_up, &host.ledger));
-            self.are_rosters_stale = true;
-            self.finish_if_done(host, id);
-        }
-    }
-
     /// The ledger has news about `key`, from this master or from another node.
     pub fn on_record(&mut self, host: &mut Host, key: &Key) {
         match key {
@@ -57,24 +34,31 @@ impl Master {
                 self.revoke_below(*job, &Path::root());
             }
             Key::Job(job) => self.on_misgivings(host, *job),
-            Key::Step(job, path) if !is_checkpoint(host.ledger.step(*job, path)) => {
-                self.note_losers(host, *job, path);
-                self.charge_unfinished(host, *job, path);
-                self.revoke_below(*job, path);
-                if let Some(run) = self.runs.get_mut(job) {
-                    run.tree.on_step(path, &host.ledger);
-                    host.ledger
-                        .step(*job, path)
-                        .into_iter()
-                        .for_each(|step| run.polls.on_step(step));
-                }
-                if path.turns().is_empty() {
-                    self.finish_if_done(host, *job);
-                }
-            }
+            Key::Step(job, path) => self.on_step(host, *job, path),
             Key::Ruling(peer) => self.on_ruling(host, *peer),
-            Key::Entrance => self.on_entrance(host),
+            Key::Entrance => self.on_entrance(),
             _ => {}
+        }
+    }
+
+    /// A result makes whatever is under way at and below its vertex needless.
+    fn on_step(&mut self, host: &mut Host, job: JobId, path: &Path) {
+        let step = host.ledger.step(job, path);
+        let Some(step) = step.filter(|step| !matches!(step.progress, Progress::Saved { .. }))
+        else {
+            return;
+        };
+        if self.leases.below(job, path).next().is_some() {
+            self.note_losers(host, job, path);
+            self.charge_unfinished(host, job, path);
+            self.revoke_below(job, path);
+        }
+        if let Some(run) = self.runs.get_mut(&job) {
+            run.tree.on_step(step);
+            run.polls.on_step(step);
+        }
+        if path.turns().is_empty() {
+            self.finish_if_done(host, job);
         }
     }
 
@@ -99,13 +83,13 @@ impl Master {
         };
         let Some(run) = self.runs.get_mut(&lease.job) else { return };
         if let (Some(cost), Some(hand)) = (lease.cost, self.crew.get_mut(&peer)) {
-            let pace = run.measure((peer, hand.qualification.slowness), cost.time, report.took);
+            let pace = run.measure(peer, hand.qualification.slowness, cost.time, report.took);
             (hand.pace, hand.reported, hand.fetching) = (Some(pace), host.now, None);
         }
         let (call, age) = (run.tree.kind(&lease.path), run.elapsed(host.now));
-        let billed = run.stopwatch.on_report((host.now, age), &lease, call, &report);
+        let billed = run.stopwatch.on_report(host.now, age, &lease, call, &report);
         if run.stopwatch.is_stretch_full() {
-            keep_timeline(host, lease.job, run);
+            run.keep_timeline(host);
         }
         if lease.cost.is_some() {
             self.has_ended_tasks = true;
@@ -184,95 +168,6 @@ impl Master {
         }
         self.record(host, Record::Step(step));
     }
-
-    /// A worker gives tasks back when our estimate was far off, so it gets one at a time again.
-    pub(super) fn on_returned(&mut self, host: &Host, peer: PeerId, attempts: Vec<AttemptId>) {
-        for attempt in attempts {
-            if self.exams.has(attempt) {
-                self.cancel_exam(host.me, peer);
-            }
-            let Some(lease) = self.leases.take(attempt, peer) else { continue };
-            if let (Some(run), Some(cost)) = (self.runs.get_mut(&lease.job), lease.cost) {
-                run.paces.remove(&peer);
-                run.served = run.served.saturating_sub(cost.time);
-            }
-            self.requeue(lease.job, lease.path);
-        }
-    }
-
-    /// An attempt came to nothing.
-    pub(super) fn requeue(&mut self, job: JobId, path: Path) {
-        if self.runs.get_mut(&job).is_some_and(|run| run.polls.amend(&path).is_none()) {
-            self.enqueue(job, &path);
-        }
-    }
-
-    /// A vertex is in a queue for as long as it wants more attempts than are under way and timely.
-    pub(super) fn enqueue(&mut self, job: JobId, path: &Path) {
-        let Some(run) = self.runs.get(&job) else { return };
-        let ballot = run.polls.get(path);
-        let (whom, wanted) = ballot.map_or((Whom::Anyone, 1), |ballot| ballot.wants);
-        let timely = self.leases.on(job, path).filter(|lease| {
-            !lease.overdue
-                && ballot.is_none_or(|b| lease.cost.is_some() && self.is_of(lease.peer, whom, b))
-        });
-        let is_short = timely.count() < wanted;
-        let Some(Run { tree, polls, .. }) = self.runs.get_mut(&job) else { return };
-        tree.on_leased(path);
-        polls.checks.remove(path);
-        match whom {
-            Whom::Node if is_short => _ = polls.checks.insert(path.clone()),
-            _ if is_short => tree.put_back(path.clone()),
-            _ => {}
-        }
-    }
-
-    /// Cancels a peer's attempts, through no fault of theirs.
-    pub(super) fn revoke_from(&mut self, peer: PeerId) {
-        for (attempt, lease) in self.leases.take_all(peer) {
-            self.revoke(peer, attempt);
-            self.requeue(lease.job, lease.path);
-        }
-    }
-
-    /// Cancels the attempts at and below `top`, and returns their vertices.
-    pub(super) fn revoke_below(&mut self, job: JobId, top: &Path) -> Vec<Path> {
-        let leases = self.leases.take_below(job, top);
-        leases.iter().for_each(|(attempt, lease)| self.revoke(lease.peer, *attempt));
-        leases.into_iter().map(|(_, lease)| lease.path).collect()
-    }
-
-    fn finish_if_done(&mut self, host: &mut Host, job: JobId) {
-        if let Some(run) = self.runs.get(&job)
-            && let Some(step) = host.ledger.step(job, &Path::root())
-            && let Progress::Done(output) = &step.progress
-        {
-            let (took, tally) = (run.elapsed(host.now), step.tally.clone());
-            let (grounds, accounts) = (step.grounds.clone(), run.stopwatch.accounts());
-            let finished = Finished { took, output: output.clone(), tally, grounds, accounts };
-            self.end(host, job, JobState::Done(Box::new(finished)));
-        }
-    }
-
-    pub(super) fn end(&mut self, host: &mut Host, id: JobId, state: JobState) {
-        self.charge_unfinished(host, id, &Path::root());
-        if let Some(run) = self.runs.get_mut(&id) {
-            keep_timeline(host, id, run);
-        }
-        let Some(job) = host.ledger.job(id) else { return };
-        let verb = match state {
-            JobState::Running => unreachable!("running is no end"),
-            JobState::Failed(_) => "failed",
-            JobState::Cancelled => "was cancelled",
-            JobState::Done(_) => "is done",
-            JobState::Deleted => "was deleted",
-        };
-        info!("job {id} {verb}");
-        let spec = job.spec.clone().filter(|_| state != JobState::Deleted);
-        let spent = self.runs.get(&id).map_or(job.spent, |run| run.spent);
-        let job = Job { spec, state, spent, ..job.clone() };
-        self.record(host, Record::Job(job));
-    }
 }
 
 /// A division is no record, since the next master can make it again.
@@ -289,16 +184,6 @@ fn stays_within(spec: &Spec, split: &Split) -> bool {
     named.all(|prototype| spec.prototypes().any(|allowed| allowed == prototype))
 }
 
-fn keep_timeline(host: &mut Host, job: JobId, run: &mut Run) {
-    if let Some(stretch) = run.stopwatch.close_stretch(job, run.elapsed(host.now)) {
-        host.record(Record::Timeline(stretch));
-    }
-}
-
 fn is_worth_keeping(row: &Row) -> bool {
     row.output.is_some() || !row.log.is_empty()
-}
-
-fn is_checkpoint(step: Option<&Step>) -> bool {
-    step.is_some_and(|step| matches!(step.progress, Progress::Saved { .. }))
 }

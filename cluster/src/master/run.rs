@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    BlobId, Failure, Grounds, JobId, Key, Misgivings, Money, Path, PeerId, Progress, Rating, Spec,
-    Step, Tally,
+    BlobId, Failure, Grounds, JobId, Key, Misgivings, Money, Path, PeerId, Progress, Rating,
+    Record, Spec, Step, Tally,
 };
 
 use super::leases::Cost;
@@ -44,15 +44,19 @@ pub(super) struct Run {
     pub polls: Polls,
     /// As the ledger has them.
     pub misgivings: Misgivings,
-    /// How long its tasks take on nodes, and how long they take to validate.
-    worth: (Option<Duration>, Option<Duration>),
+    /// How long its tasks take on nodes.
+    pub compute_time: Option<Duration>,
+    /// How long they take to validate.
+    pub validate_time: Option<Duration>,
     /// The first call that failed, while the others keep going.
     pub failure: Option<Failure>,
     /// Since when it has had tasks that need a peer, without a break.
     pub ready_since: Option<Instant>,
     pub stopwatch: Stopwatch,
-    /// How long it had run, and when.
-    age: (Duration, Instant),
+    /// When this master took it up.
+    taken_up: Instant,
+    /// How long it had run by then.
+    head_start: Duration,
 }
 
 impl Run {
@@ -82,16 +86,18 @@ impl Run {
             roster: Roster::default(),
             polls,
             misgivings: ledger.job(job).map(|job| job.misgivings.clone()).unwrap_or_default(),
-            worth: (None, None),
+            compute_time: None,
+            validate_time: None,
             failure: None,
             ready_since: None,
-            age: (ages.fold(since(Key::Job(job)), Duration::max), now),
+            taken_up: now,
+            head_start: ages.fold(since(Key::Job(job)), Duration::max),
         }
     }
 
     /// The time since the job was accepted, less any while every node was off.
     pub fn elapsed(&self, now: Instant) -> Duration {
-        self.age.0.saturating_add(now - self.age.1)
+        self.head_start.saturating_add(now - self.taken_up)
     }
 
     /// How soon it must begin, unless it has or need not.
@@ -128,15 +134,17 @@ impl Run {
         Step { job, path, progress, tally, grounds, age }
     }
 
-    /// Notes that a node `took` this long to compute a task, or only to validate one.
-    pub fn appraise(&mut self, is_computed: bool, took: Duration) {
-        let time = if is_computed { &mut self.worth.0 } else { &mut self.worth.1 };
-        *time = Some(smooth(*time, took));
+    /// Closes the open stretch of its timeline, and records it.
+    pub fn keep_timeline(&mut self, host: &mut Host) {
+        if let Some(stretch) = self.stopwatch.close_stretch(self.tree.job, self.elapsed(host.now)) {
+            host.record(Record::Timeline(stretch));
+        }
     }
 
     /// What one result earns, which no volunteer's word bears on.
     pub fn worth(&self) -> Duration {
-        self.worth.0.or(self.worth.1.max(Some(Rating::POINT))).unwrap_or_default()
+        let least = || self.validate_time.unwrap_or_default().max(Rating::POINT);
+        self.compute_time.unwrap_or_else(least)
     }
 
     /// What the task at `path` would take on `peer`. An untried one takes the whole lookahead.
@@ -148,10 +156,11 @@ impl Run {
         }
     }
 
-    /// Notes that a task that was `expected` to take one time `took` another.
+    /// Notes that a task that was `expected` to take one time `took` another. Returns the peer's pace.
     pub fn measure(
         &mut self,
-        (peer, slowness): (PeerId, f64),
+        peer: PeerId,
+        slowness: f64,
         expected: Duration,
         took: Duration,
     ) -> Duration {

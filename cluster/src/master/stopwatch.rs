@@ -40,7 +40,8 @@ impl Stopwatch {
     /// A lease is answered `now`, when the job is of this `age`. Returns the time that it is charged for.
     pub fn on_report(
         &mut self,
-        (now, age): (Instant, Duration),
+        now: Instant,
+        age: Duration,
         lease: &Lease,
         call: CallKind,
         report: &Report,

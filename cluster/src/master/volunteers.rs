@@ -24,9 +24,7 @@ pub(super) struct Visit {
 
 impl Master {
     pub fn on_relayed(&mut self, host: &mut Host, link: LinkId, peer: PeerId, relayed: Relayed) {
-        if !host.peer(link).is_some_and(|node| self.is_enlisted(node, link))
-            || host.ledger.member(peer).is_some()
-        {
+        if self.enlisted_at(host, link).is_none() || host.ledger.member(peer).is_some() {
             return;
         }
         match relayed {
@@ -74,19 +72,23 @@ impl Master {
         }
     }
 
+    /// Only an online volunteer has one.
+    pub(super) fn visit(&self, peer: PeerId) -> Option<&Visit> {
+        self.crew.get(&peer)?.visit.as_ref()
+    }
+
     pub(super) fn is_volunteer(&self, peer: PeerId) -> bool {
-        self.crew.get(&peer).is_some_and(|hand| hand.visit.is_some())
+        self.visit(peer).is_some()
     }
 
     /// A volunteer's name is recorded only once it has taken an exam.
     pub(super) fn name(&self, host: &Host, peer: PeerId) -> String {
-        let visit = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref());
-        visit.map_or_else(|| host.ledger.name(peer), |visit| visit.name.clone())
+        self.visit(peer).map_or_else(|| host.ledger.name(peer), |visit| visit.name.clone())
     }
 
     /// Keeps the name of a volunteer that has a rating.
     pub(super) fn remember(&self, host: &mut Host, peer: PeerId) {
-        let Some(visit) = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref()) else { return };
+        let Some(visit) = self.visit(peer) else { return };
         let known = host.ledger.guest(peer);
         if known.is_none_or(|known| known.name != visit.name || known.site != visit.site) {
             let version = known.map_or(0, |known| known.version.saturating_add(1));

@@ -44,9 +44,10 @@ impl Node {
         if let Role::Leading(master) = &mut self.role {
             // A worker may bring word of a later term from the other side of a partition.
             let known = self.host.ledger.era().term;
-            return if known > master.term {
-                self.rise_above(known)
-            };
+            if known > master.term {
+                self.rise_above(known);
+            }
+            return;
         }
         let Role::Seeking(seeker) = &mut self.role else { return };
         let masters = self.host.links.neighbours();

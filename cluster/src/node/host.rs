@@ -36,54 +36,40 @@ pub(crate) struct Host {
 
 impl Host {
     pub(super) fn new(now: Instant, config: Config) -> Self {
-        let Config {
-            id,
-            name,
-            threads,
-            address,
-            listed,
-            profile,
-            reference,
-            records,
-            seed,
-            gateway,
-            page_port,
-            exposure,
-            allows_programs,
-            join_secret,
-            ..
-        } = config;
-        let ledger = Ledger::load(now, records);
-        let known = ledger.member(id).map(|member| member.addresses.clone()).unwrap_or_default();
+        let ledger = Ledger::load(now, config.records);
+        let known = ledger.member(config.id).map(|member| member.addresses.clone());
+        let description = Member {
+            id: config.id,
+            version: 0,
+            name: config.name,
+            threads: config.threads,
+            addresses: known.unwrap_or_default(),
+            gateway: config.gateway,
+            page_port: config.page_port,
+            exposure: config.exposure,
+            allows_programs: config.allows_programs,
+            is_paused: false,
+        };
         let mut host = Self {
-            me: id,
+            me: config.id,
             now,
-            rng: Rng::with_seed(seed),
+            rng: Rng::with_seed(config.seed),
             journal: Journal::new(now, &ledger),
             ledger,
             links: Links::default(),
             book: Book::default(),
             load_percent: 0,
-            profile,
-            reference,
-            description: Member {
-                id,
-                version: 0,
-                name,
-                threads,
-                addresses: known,
-                gateway,
-                page_port,
-                exposure,
-                allows_programs,
-                is_paused: false,
-            },
-            join_secret,
+            profile: config.profile,
+            reference: config.reference,
+            description,
+            join_secret: config.join_secret,
             outputs: VecDeque::new(),
             local: VecDeque::new(),
         };
-        listed.into_iter().for_each(|entry| host.book.list(entry));
-        address.into_iter().for_each(|address| host.on_seen_at(address));
+        config.listed.into_iter().for_each(|entry| host.book.list(entry));
+        if let Some(address) = config.address {
+            host.on_seen_at(address);
+        }
         host.describe_self();
         host
     }

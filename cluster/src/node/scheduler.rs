@@ -35,26 +35,8 @@ pub enum Word {
 impl Scheduler {
     /// The master `id`, which has its peers compute `reference` before anything else.
     pub fn new(now: Instant, id: PeerId, reference: Reference, seed: u64) -> Self {
-        let config = Config {
-            id,
-            name: String::new(),
-            threads: 0,
-            profile: Profile::new(Kind::Node, 0),
-            reference: Some(reference),
-            address: None,
-            listed: Vec::new(),
-            take_over: false,
-            records: Vec::new(),
-            blobs: Vec::new(),
-            pinned: Vec::new(),
-            gateway: None,
-            page_port: None,
-            exposure: Default::default(),
-            allows_programs: false,
-            join_secret: [0; 32],
-            seed,
-        };
-        let mut host = Host::new(now, config);
+        let alone = Config::alone(id, Profile::new(Kind::Node, 0));
+        let mut host = Host::new(now, Config { reference: Some(reference), seed, ..alone });
         let master = Master::new(&mut host, 1, 0);
         Self { host, master, links: [(id, LinkId::HERE)].into(), opened: 0 }
     }

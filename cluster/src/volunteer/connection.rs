@@ -41,6 +41,9 @@ enum Stage {
     Refused(Rejection),
 }
 
+/// The node has sent something that makes no sense here.
+struct Garbled;
+
 impl Connection {
     pub fn new(now: Instant, Config { secret, token, gateways, name, site, .. }: Config) -> Self {
         Self {
@@ -102,45 +105,50 @@ impl Connection {
     ) -> Option<ToVolunteer> {
         loop {
             let body = self.frames.take(FRAME_BYTES).transpose()?;
-            match body.ok().and_then(|body| self.on_frame(now, &body, outputs)) {
-                Some(Some(message)) => return Some(message),
-                Some(None) => {}
-                None => self.close(now, outputs),
+            let read =
+                body.map_err(|_| Garbled).and_then(|body| self.on_frame(now, &body, outputs));
+            match read {
+                Ok(Some(message)) => return Some(message),
+                Ok(None) => {}
+                Err(Garbled) => self.close(now, outputs),
             }
         }
     }
 
-    /// Fails if the frame is malformed.
     fn on_frame(
         &mut self,
         now: Instant,
         body: &Bytes,
         outputs: &mut VecDeque<Output>,
-    ) -> Option<Option<ToVolunteer>> {
+    ) -> Result<Option<ToVolunteer>, Garbled> {
         if self.stage == Stage::Opening {
-            let (theirs, ours) = (frame::decode::<Hello>(body).ok()?, Hello::for_volunteers());
-            self.stage = Stage::Joining;
-            if theirs.protocol != ours.protocol {
-                let (theirs, ours) = (theirs.version(), ours.version());
-                self.give_up(now, Rejection::OtherVersion { theirs, ours }, outputs);
-            }
-            return Some(None);
+            self.on_hello(now, &frame::decode(body).or(Err(Garbled))?, outputs);
+            return Ok(None);
         }
-        match frame::decode(body).ok()? {
+        match frame::decode(body).or(Err(Garbled))? {
             ToVolunteer::Challenge(challenge) => {
-                outputs.push_back(Output::Send(framed(&self.join(&challenge)?)));
+                outputs.push_back(Output::Send(framed(&self.join(&challenge).ok_or(Garbled)?)));
                 if !self.site.is_empty() {
-                    outputs
-                        .push_back(Output::Send(framed(&FromVolunteer::Site(self.site.clone()))));
+                    let site = FromVolunteer::Site(self.site.clone());
+                    outputs.push_back(Output::Send(framed(&site)));
                 }
             }
             ToVolunteer::Refused(rejection) => self.give_up(now, rejection, outputs),
             message => {
                 (self.stage, self.failures) = (Stage::Joined, 0);
-                return Some(Some(message));
+                return Ok(Some(message));
             }
         }
-        Some(None)
+        Ok(None)
+    }
+
+    fn on_hello(&mut self, now: Instant, theirs: &Hello, outputs: &mut VecDeque<Output>) {
+        let ours = Hello::for_volunteers();
+        self.stage = Stage::Joining;
+        if theirs.protocol != ours.protocol {
+            let (theirs, ours) = (theirs.version(), ours.version());
+            self.give_up(now, Rejection::OtherVersion { theirs, ours }, outputs);
+        }
     }
 
     fn join(&self, challenge: &[u8; 32]) -> Option<FromVolunteer> {

@@ -3,8 +3,9 @@
 //!
 //! It is driven like a [`Node`](crate::Node): inputs, then [`Volunteer::advance`], then outputs.
 
-mod blobs;
 mod connection;
+mod downloads;
+mod uploads;
 
 use std::collections::VecDeque;
 
@@ -16,8 +17,9 @@ use taskgrove_protocol::{
     AttemptId, BlobId, FromMaster, JobId, Note, Outcome, Profile, Report, Task,
 };
 
-use self::blobs::{Downloads, Uploads};
 use self::connection::Connection;
+use self::downloads::Downloads;
+use self::uploads::Uploads;
 use crate::Instant;
 use crate::worker::Worker;
 

@@ -36,6 +36,9 @@ pub enum Exclusion {
     /// The job runs programs, and it does not.
     #[error("started without --allow-programs")]
     NoPrograms,
+    /// Its owner has paused it. Only a [`Shortfall`] tells this from [`Self::NoThreads`].
+    #[error("paused")]
+    Paused,
 }
 
 /// A job needs more peers than may take its tasks.

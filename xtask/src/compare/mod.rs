@@ -2,6 +2,7 @@
 
 mod data;
 mod dispatch;
+mod growth;
 mod isolation;
 mod rivals;
 mod row;
@@ -27,7 +28,7 @@ const KERNEL: &str = "kernel";
 /// Measures the binary at this path.
 type Measure = fn(&Path) -> Result<Vec<Row>>;
 
-const PARTS: [(&str, Measure); 9] = [
+const PARTS: [(&str, Measure); 10] = [
     ("dispatch/tiny", dispatch::tiny_tasks),
     ("dispatch/wasm", dispatch::empty_tasks),
     ("dispatch/trip", dispatch::round_trip),
@@ -37,6 +38,7 @@ const PARTS: [(&str, Measure); 9] = [
     ("scaling/uneven", scaling::uneven),
     ("data", data::word_count),
     ("sweep", sweep::empty_programs),
+    ("growth", growth::up_to_limits),
 ];
 
 /// `cargo xtask compare [PART…]`

@@ -44,7 +44,8 @@ impl Tree {
             load: Load::default(),
         };
         let stage = Stage::Dividing(spec.input.clone());
-        tree.open(Path::root(), Vertex::new(spec.prototype.clone(), stage), ledger);
+        let (root, vertex) = (Path::root(), Vertex::new(spec.prototype.clone(), stage));
+        tree.open(Path::root(), vertex, ledger.step(job, &root));
         tree
     }
 
@@ -60,7 +61,8 @@ impl Tree {
                 return Err(Overgrown(parent, CallKind::Divide, message));
             }
             let child = self.take_child(&parent, turn)?;
-            self.open(path, child, ledger);
+            let step = ledger.step(self.job, &path);
+            self.open(path, child, step);
         }
         Ok(())
     }
@@ -86,13 +88,16 @@ impl Tree {
         if !is_last {
             self.frontier.insert(parent.child(Turn { index: turn.index + 1, ..turn }));
         }
-        let stage = if child.leaf { Stage::Computing } else { Stage::Dividing }(child.input);
+        let stage = match child.leaf {
+            true => Stage::Computing(child.input),
+            false => Stage::Dividing(child.input),
+        };
         Ok(Vertex::new(child.prototype.unwrap_or(inherited), stage))
     }
 
     /// Begins a vertex from as far as the ledger has it.
-    fn open(&mut self, path: Path, vertex: Vertex, ledger: &Ledger) {
-        match ledger.step(self.job, &path).map(|step| &step.progress) {
+    fn open(&mut self, path: Path, vertex: Vertex, step: Option<&Step>) {
+        match step.map(|step| &step.progress) {
             None | Some(Progress::Saved { .. }) => self.insert(path, vertex),
             Some(Progress::Again { round, split }) => {
                 let stage = Stage::Branch(Branch::new(*round, Split::clone(split)));
@@ -114,10 +119,10 @@ impl Tree {
         }
     }
 
-    /// The ledger has a new step at `path`, which makes whatever was under way there needless.
-    pub fn on_step(&mut self, path: &Path, ledger: &Ledger) {
-        if let Some(vertex) = self.prune(path) {
-            self.open(path.clone(), vertex, ledger);
+    /// The ledger has a new step, which makes whatever was under way there needless.
+    pub fn on_step(&mut self, step: &Step) {
+        if let Some(vertex) = self.prune(&step.path) {
+            self.open(step.path.clone(), vertex, Some(step));
         }
     }
 

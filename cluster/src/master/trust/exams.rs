@@ -15,6 +15,7 @@ use tracing::warn;
 use super::ratings::Deed;
 use crate::Instant;
 use crate::master::Master;
+use crate::master::hand::Hand;
 use crate::master::run::bounded;
 use crate::node::Host;
 use crate::time::{EXAM, REQUALIFY, RESIT};
@@ -76,9 +77,16 @@ struct Sitting {
     /// The last is the one that it is at.
     left: Vec<Reference>,
     /// The peer's attempt, and then the master's two.
-    answers: [(AttemptId, Option<Outcome>); 3],
+    papers: [Paper; 3],
     asked: Instant,
     times: Times,
+}
+
+/// One attempt at a reference task.
+struct Paper {
+    by: PeerId,
+    attempt: AttemptId,
+    answer: Option<Outcome>,
 }
 
 /// Summed over the reference tasks so far.
@@ -130,8 +138,10 @@ impl Master {
     pub(in crate::master) fn suspend_dawdlers(&mut self, now: Instant) {
         let late = self.exams.sittings.iter().filter(|(_, sitting)| now - sitting.asked > EXAM);
         for peer in late.map(|(&peer, _)| peer).collect::<Vec<_>>() {
-            let passed = self.crew.get_mut(&peer).map(|hand| &mut hand.qualification.outcome);
-            if passed.and_then(|passed| passed.take_if(|passed| *passed)).is_some() {
+            if let Some(Hand { qualification, .. }) = self.crew.get_mut(&peer)
+                && qualification.outcome == Some(true)
+            {
+                qualification.outcome = None;
                 self.on_changed(peer);
             }
         }
@@ -144,48 +154,54 @@ impl Master {
         let seed = host.secret_number() % SEEDS;
         let input = Payload::from(input.replace(Reference::SEED, &seed.to_string()).into_bytes());
         let solve = || (host.me, Call::Solve(input.clone()));
-        let answers = [(peer, Call::Compute(input.clone())), solve(), solve()].map(|(by, call)| {
-            let (attempt, prototype) = (self.leases.next_attempt(), prototype.clone());
-            let (job, limits) = (JobId::NONE, Reference::limits());
-            let (checkpoint, is_batched) = (None, false);
-            self.send_task(
-                by,
-                Task { attempt, job, prototype, call, limits, checkpoint, is_batched },
-            );
+        let papers = [(peer, Call::Compute(input.clone())), solve(), solve()].map(|(by, call)| {
+            let attempt = self.leases.next_attempt();
+            let task = Task {
+                attempt,
+                job: JobId::NONE,
+                prototype: prototype.clone(),
+                call,
+                limits: Reference::limits(),
+                checkpoint: None,
+                is_batched: false,
+            };
+            self.send_task(by, task);
             self.exams.attempts.insert(attempt, peer);
-            (attempt, None)
+            Paper { by, attempt, answer: None }
         });
-        self.exams.sittings.insert(peer, Sitting { left, answers, asked: host.now, times });
+        self.exams.sittings.insert(peer, Sitting { left, papers, asked: host.now, times });
     }
 
     pub(in crate::master) fn on_answer(&mut self, host: &mut Host, from: PeerId, report: Report) {
         let Some(&peer) = self.exams.attempts.get(&report.attempt) else { return };
-        let Some(sitting) = self.exams.sittings.get_mut(&peer) else { return };
-        let answers = [peer, host.me, host.me].into_iter().zip(&mut sitting.answers);
-        let Some((_, (_, answer))) = { answers }.find(|(by, (attempt, answer))| {
-            *by == from && *attempt == report.attempt && answer.is_none()
-        }) else {
+        let Some(Sitting { papers, times, asked, .. }) = self.exams.sittings.get_mut(&peer) else {
             return;
         };
-        *answer = Some(report.outcome);
-        if report.attempt == sitting.answers[0].0 {
-            let round_trip = host.now - sitting.asked;
-            sitting.times.round_trips += round_trip;
+        let is_awaited = |paper: &&mut Paper| {
+            paper.by == from && paper.attempt == report.attempt && paper.answer.is_none()
+        };
+        let Some(paper) = papers.iter_mut().find(is_awaited) else { return };
+        paper.answer = Some(report.outcome);
+        // The master's first go may include compiling, so its second is timed.
+        let [theirs, _, again] = &*papers;
+        if report.attempt == theirs.attempt {
+            let round_trip = host.now - *asked;
+            times.round_trips += round_trip;
             let is_node = self.keyholders.contains(&peer);
-            sitting.times.theirs += if is_node { report.took.min(round_trip) } else { round_trip };
-        } else if report.attempt == sitting.answers[2].0 {
-            sitting.times.ours += report.took;
+            times.theirs += if is_node { report.took.min(round_trip) } else { round_trip };
+        } else if report.attempt == again.attempt {
+            times.ours += report.took;
         }
-        if sitting.answers.iter().all(|(_, answer)| answer.is_some()) {
+        if papers.iter().all(|paper| paper.answer.is_some()) {
             self.grade(host, peer);
         }
     }
 
     /// A reference task that has no one answer is nobody's fault.
     fn grade(&mut self, host: &mut Host, peer: PeerId) {
-        let Some(Sitting { mut left, answers, times, .. }) = self.end_sitting(peer) else { return };
+        let Some(Sitting { mut left, papers, times, .. }) = self.end_sitting(peer) else { return };
         let name = left.pop().map(|reference| reference.name).unwrap_or_default();
-        let [(_, theirs), (_, ours), (_, again)] = answers;
+        let [theirs, ours, again] = papers.map(|paper| paper.answer);
         if ours != again || !matches!(ours, Some(Outcome::Output(_))) {
             warn!("the reference task {name:?} fails or varies on this node, and is skipped");
         } else if theirs != ours {
@@ -212,16 +228,17 @@ impl Master {
     }
 
     /// Calls a peer's exam off. It stays due.
-    pub(in crate::master) fn cancel_exam(&mut self, me: PeerId, peer: PeerId) {
-        let answers = self.end_sitting(peer).into_iter().flat_map(|sitting| sitting.answers);
-        for (by, (attempt, _)) in [peer, me, me].into_iter().zip(answers) {
-            self.revoke(by, attempt);
+    pub(in crate::master) fn cancel_exam(&mut self, peer: PeerId) {
+        for paper in self.end_sitting(peer).into_iter().flat_map(|sitting| sitting.papers) {
+            self.revoke(paper.by, paper.attempt);
         }
     }
 
     fn end_sitting(&mut self, peer: PeerId) -> Option<Sitting> {
         let sitting = self.exams.sittings.remove(&peer)?;
-        sitting.answers.iter().for_each(|(attempt, _)| _ = self.exams.attempts.remove(attempt));
+        for paper in &sitting.papers {
+            self.exams.attempts.remove(&paper.attempt);
+        }
         Some(sitting)
     }
 }

@@ -10,7 +10,7 @@ use super::ballot::{Ballot, Circumstances, Verdict, Vote, Whom};
 use super::ratings::Deed;
 use crate::master::Master;
 use crate::master::results::Candidate;
-use crate::master::run::Run;
+use crate::master::run::{Run, smooth};
 use crate::node::Host;
 use crate::time::HOLD;
 
@@ -33,20 +33,20 @@ impl Master {
         job: JobId,
         path: &Path,
     ) -> &mut Ballot {
-        let run = self.runs.get_mut(&job).expect("only a running job has leases");
+        let run = self.run_mut(job);
         let wanted = run.replicas();
         run.polls.open(path, || Ballot::new(host.secret_number() as f64 / 2f64.powi(64), wanted))
     }
 
     pub(in crate::master) fn on_result(&mut self, host: &mut Host, row: Row, output: Payload) {
         let Row { job, path, peer, took, log, .. } = row;
-        let visit = self.crew.get(&peer).and_then(|hand| hand.visit.as_ref());
         let witness = || Witness { peer, bars: host.ledger.ruling(peer).bars };
-        let volunteer = visit.map(|visit| (witness(), visit.address.ip().to_canonical()));
+        let volunteer =
+            self.visit(peer).map(|visit| (witness(), visit.address.ip().to_canonical()));
         let Some(run) = self.runs.get_mut(&job) else { return };
         run.output_bytes = run.output_bytes.max(output.size() + log.len());
         if volunteer.is_none() {
-            run.appraise(true, took);
+            run.compute_time = Some(smooth(run.compute_time, took));
         }
         let vote = Vote { peer, volunteer, output, took, log };
         let mut votes = run.polls.resume(&path, run.tree.input(&path));
@@ -58,14 +58,14 @@ impl Master {
         }
         self.ballot(host, job, &path);
         for vote in votes.into_iter().chain([vote]) {
-            self.runs.entry(job).and_modify(|run| run.polls.cast(host.now, &path, vote));
+            self.run_mut(job).polls.cast(host.now, &path, vote);
         }
     }
 
     /// What `validate` refuses is computed again, so a fault in `validate` itself blames nobody.
     pub(in crate::master) fn on_validated(&mut self, row: &Row, outcome: Outcome) {
         let Some(run) = self.runs.get_mut(&row.job) else { return };
-        run.appraise(false, row.took);
+        run.validate_time = Some(smooth(run.validate_time, row.took));
         let (Run { polls, tree, .. }, path) = (run, &row.path);
         let Some(ballot) = polls.amend(path) else { return };
         match outcome {
@@ -77,20 +77,22 @@ impl Master {
 
     /// Judges every ballot that has changed.
     pub(in crate::master) fn settle(&mut self, host: &mut Host) {
-        let next = |(&job, run): (&JobId, &mut Run)| {
-            run.missing.is_none().then(|| Some((job, run.polls.unsettled.pop_first()?)))?
-        };
-        while let Some((job, path)) = self.runs.iter_mut().find_map(next) {
+        while let Some((job, path)) = self.pop_unsettled() {
             self.judge(host, job, path);
             self.call_rosters(host);
         }
+    }
+
+    fn pop_unsettled(&mut self) -> Option<(JobId, Path)> {
+        let mut able = self.runs.iter_mut().filter(|(_, run)| run.missing.is_none());
+        able.find_map(|(&job, run)| Some((job, run.polls.unsettled.pop_first()?)))
     }
 
     fn judge(&mut self, host: &mut Host, job: JobId, path: Path) {
         let run = &self.runs[&job];
         let Some(ballot) = run.polls.get(&path) else { return };
         let verdict = ballot.verdict(self.circumstances(host, run, &path, ballot));
-        let run = self.runs.get_mut(&job).expect("it was here just now");
+        let run = self.run_mut(job);
         let wants = match verdict {
             Verdict::Ask(whom, count) => (whom, count),
             Verdict::Validate | Verdict::Hold => (Whom::Node, 0),
@@ -104,7 +106,7 @@ impl Master {
         run.polls.want(&path, wants);
         self.enqueue(job, &path);
         if verdict == Verdict::Validate && self.leases.on(job, &path).all(|l| l.cost.is_some()) {
-            self.grant(host, host.me, job, path, None);
+            self.grant_own_call(host, job, path);
         }
     }
 
@@ -204,11 +206,8 @@ impl Master {
             names.join(", ")
         );
         let (call, took, log) = (CallKind::Compute, Duration::ZERO, String::new());
-        self.on_failure(
-            host,
-            Row { job, path, call, peer: host.me, took, output: None, log },
-            message,
-        );
+        let row = Row { job, path, call, peer: host.me, took, output: None, log };
+        self.on_failure(host, row, message);
     }
 
     /// Where chance has had no result of a volunteer checked, one is picked at random.
@@ -229,7 +228,9 @@ impl Master {
                 .cloned()
                 .collect();
             for path in picks {
-                polls.amend(&path).into_iter().for_each(|ballot| ballot.is_for_nodes = true);
+                if let Some(ballot) = polls.amend(&path) {
+                    ballot.is_for_nodes = true;
+                }
             }
         }
     }

@@ -54,7 +54,9 @@ impl Polls {
     }
 
     pub(super) fn want(&mut self, path: &Path, wants: (Whom, usize)) {
-        self.ballots.get_mut(path).into_iter().for_each(|ballot| ballot.wants = wants);
+        if let Some(ballot) = self.ballots.get_mut(path) {
+            ballot.wants = wants;
+        }
     }
 
     pub(super) fn close(&mut self, path: &Path) -> Option<Ballot> {

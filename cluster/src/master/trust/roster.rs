@@ -148,17 +148,19 @@ impl Master {
                 Some(reason) => *excluded.entry(reason).or_default() += 1,
             }
         }
+        let is_paused = |&(node, _): &_| host.ledger.member(node).is_some_and(|it| it.is_paused);
+        let paused = self.nodes().filter(is_paused).count();
         let needed = run.spec.choice.map_or(run.quorum(), |choice| choice.count.into());
         Some(match excluded.keys().collect::<Vec<_>>()[..] {
             [] | [Exclusion::NodesOnly] if able == 0 && run.spec.nodes_only => {
                 Waiting::NoNodeThreads
             }
             [] if able == 0 => Waiting::NoThreads,
-            _ => Waiting::TooFew(Shortfall {
-                needed,
-                able,
-                excluded: excluded.into_iter().collect(),
-            }),
+            _ => {
+                let paused = (paused > 0).then_some((Exclusion::Paused, paused));
+                let excluded = excluded.into_iter().chain(paused).collect();
+                Waiting::TooFew(Shortfall { needed, able, excluded })
+            }
         })
     }
 }

@@ -65,7 +65,7 @@ impl Master {
             .and_modify(|hand| hand.trust = self.ratings.trust(&host.ledger, peer));
         let Ruling { bars, is_barred, .. } = host.ledger.ruling(peer);
         if is_barred {
-            self.cancel_exam(host.me, peer);
+            self.cancel_exam(peer);
             self.revoke_from(peer);
         }
         if self.bars.insert(peer, bars).unwrap_or(0) == bars {
@@ -105,10 +105,10 @@ impl Master {
     }
 
     /// Everyone qualifies again.
-    pub(in crate::master) fn on_entrance(&mut self, host: &Host) {
+    pub(in crate::master) fn on_entrance(&mut self) {
         self.are_rosters_stale = true;
         for peer in self.crew.keys().copied().collect::<Vec<_>>() {
-            self.cancel_exam(host.me, peer);
+            self.cancel_exam(peer);
             self.crew.entry(peer).and_modify(|hand| hand.qualification.expire());
             self.stir(peer);
         }

@@ -16,24 +16,36 @@ use crate::time::SCORE;
 /// What one volunteer has done on this visit, and was last told.
 #[derive(Default)]
 pub(in crate::master) struct Card {
-    /// The latest job first, each with its title, accepted results and their worth.
-    recent: VecDeque<(JobId, String, u64, Duration)>,
+    /// The latest job first.
+    recent: VecDeque<Line>,
     told: Option<Score>,
+}
+
+/// Its accepted results in one job.
+struct Line {
+    job: JobId,
+    title: String,
+    tasks: u64,
+    worth: Duration,
 }
 
 impl Card {
     pub(super) fn add(&mut self, job: JobId, title: &str, worth: Duration) {
-        if let Some((.., tasks, sum)) = self.recent.iter_mut().find(|line| line.0 == job) {
-            return (*tasks, *sum) = (*tasks + 1, sum.saturating_add(worth));
+        if let Some(line) = self.recent.iter_mut().find(|line| line.job == job) {
+            line.tasks += 1;
+            line.worth = line.worth.saturating_add(worth);
+        } else {
+            self.recent.push_front(Line { job, title: title.to_owned(), tasks: 1, worth });
+            self.recent.truncate(RECENT_JOBS);
         }
-        self.recent.push_front((job, title.to_owned(), 1, worth));
-        self.recent.truncate(RECENT_JOBS);
     }
 
     fn lines(&self) -> Vec<(String, u64, u64)> {
         let points = |worth| Rating { worth, ..Rating::default() }.points();
-        let lines = self.recent.iter();
-        lines.map(|(_, title, tasks, worth)| (title.clone(), *tasks, points(*worth))).collect()
+        self.recent
+            .iter()
+            .map(|line| (line.title.clone(), line.tasks, points(line.worth)))
+            .collect()
     }
 }
 

@@ -195,14 +195,15 @@ impl Guest {
         if let Some(upload) =
             self.upload.take_if(|upload| upload.blob == blob && upload.is_being_stored)
         {
-            let lease = self.leases.get_mut(&upload.attempt).filter(|_| is_stored);
-            lease.into_iter().for_each(|lease| lease.blobs.extend([blob]));
+            if let Some(lease) = self.leases.get_mut(&upload.attempt).filter(|_| is_stored) {
+                lease.blobs.insert(blob);
+            }
             host.tell(id, &ToVolunteer::Took { is_wanted: is_stored });
         }
-        let (_, offsets) = self.wanted.take_if(|wanted| wanted.0 == blob && is_stored).unzip();
-        let sends =
-            offsets.into_iter().flatten().map(|offset| VisitAction::SendChunk(blob, offset));
-        host.outputs.extend(sends.map(|send| Output::Visit(id, send)));
+        if let Some((_, offsets)) = self.wanted.take_if(|wanted| wanted.0 == blob && is_stored) {
+            let send = |offset| Output::Visit(id, VisitAction::SendChunk(blob, offset));
+            host.outputs.extend(offsets.into_iter().map(send));
+        }
     }
 }
 
@@ -223,16 +224,10 @@ impl Lease {
         payload.check().is_ok() && payload.blobs.iter().all(|blob| self.blobs.contains(blob))
     }
 
-    fn vet(
-        self,
-        now: Instant,
-        Report { attempt, outcome, took, waits, mut log }: Report,
-    ) -> Report {
-        log.truncate(
-            log.floor_char_boundary(
-                (self.limits.log_bytes as usize).saturating_add(LOG_SLACK_BYTES),
-            ),
-        );
+    fn vet(self, now: Instant, report: Report) -> Report {
+        let Report { attempt, outcome, took, waits, mut log } = report;
+        let log_bytes = (self.limits.log_bytes as usize).saturating_add(LOG_SLACK_BYTES);
+        log.truncate(log.floor_char_boundary(log_bytes));
         let cut =
             |message: String| message[..message.floor_char_boundary(FAILURE_BYTES)].to_owned();
         let outcome = match outcome {

@@ -58,10 +58,9 @@ impl Lobby {
         while let Some(body) = self.visits.get_mut(&id).map_or(Ok(None), Visit::next_frame)? {
             match self.visits.get_mut(&id) {
                 Some(stranger @ Visit { guest: None, .. }) => {
-                    stranger
-                        .greet(host, id, &body)?
-                        .into_iter()
-                        .for_each(|g| self.admit(host, id, g));
+                    if let Some(guest) = stranger.greet(host, id, &body)? {
+                        self.admit(host, id, guest);
+                    }
                 }
                 _ => self.on_message(host, shelf, id, frame::decode(&body).map_err(misbehaved)?)?,
             }
@@ -127,7 +126,9 @@ impl Lobby {
     }
 
     fn introduce(&mut self, host: &mut Host, id: VisitId) {
-        self.guest(id).into_iter().for_each(Guest::void_leases);
+        if let Some(guest) = self.guest(id) {
+            guest.void_leases();
+        }
         self.announce(host, id);
         host.tell(id, &ToVolunteer::Reset { has_master: self.master.is_some() });
     }

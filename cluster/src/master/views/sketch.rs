@@ -7,7 +7,7 @@ use taskgrove_protocol::api::{Patch, Sketch};
 use taskgrove_protocol::limits::{SKETCH_COLUMNS, SKETCH_LEVELS};
 use taskgrove_protocol::{JobId, Path, PeerId, Progress, Tally};
 
-use super::Master;
+use crate::master::Master;
 use crate::node::Host;
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ struct Canvas {
 }
 
 impl Master {
-    pub(super) fn sketch(&self, host: &Host, job: JobId) -> Sketch {
+    pub(in crate::master) fn sketch(&self, host: &Host, job: JobId) -> Sketch {
         let Some(tree) = self.runs.get(&job).map(|run| &run.tree) else { return Sketch::default() };
         let mut canvas = Canvas::default();
         for (path, is_branch) in tree.open_vertices() {

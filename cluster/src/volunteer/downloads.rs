@@ -1,11 +1,11 @@
-//! Moves a volunteer's blobs, a few chunks at a time, so that heartbeats get through between them.
+//! Fetches a volunteer's blobs, a few chunks at a time, so that heartbeats get through between them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use taskgrove_protocol::BlobId;
 use taskgrove_protocol::limits::{CHUNK_BYTES, CHUNK_WINDOW, VOLUNTEER_BLOB_BYTES};
 use taskgrove_protocol::volunteer::{Chunk, FromVolunteer};
-use taskgrove_protocol::{AttemptId, BlobId, FromWorker};
 
 use super::{Output, Volunteer};
 use crate::Instant;
@@ -106,75 +106,5 @@ impl Volunteer {
         self.downloads.current = None;
         self.outputs.push_back(Output::Keep(blob, bytes));
         self.worker.on_blob_stored(now, |blob| self.downloads.has(blob));
-    }
-}
-
-/// What the worker has to say, each word behind the blobs that were made before it.
-#[derive(Default)]
-pub(super) struct Uploads {
-    queue: VecDeque<Upload>,
-    /// How much of the first blob has been sent, once any has.
-    sent: Option<usize>,
-    unanswered: usize,
-}
-
-enum Upload {
-    Blob(AttemptId, BlobId, Bytes),
-    Word(FromWorker),
-}
-
-impl Uploads {
-    pub fn push_blob(&mut self, attempt: AttemptId, bytes: Bytes) {
-        self.queue.push_back(Upload::Blob(attempt, BlobId::of(&bytes), bytes));
-    }
-
-    pub fn push_word(&mut self, word: FromWorker) {
-        self.queue.push_back(Upload::Word(word));
-    }
-
-    /// Sends no more of the blobs of attempts that have come to nothing.
-    pub fn abandon(&mut self, is_void: impl Fn(AttemptId) -> bool) {
-        let is_void =
-            |upload: &Upload| matches!(upload, Upload::Blob(attempt, ..) if is_void(*attempt));
-        // The first stays until its chunks are answered.
-        let begun = self.sent.and_then(|_| self.queue.pop_front());
-        self.queue.retain(|upload| !is_void(upload));
-        if let Some(begun) = begun {
-            self.sent = if is_void(&begun) { Some(usize::MAX) } else { self.sent };
-            self.queue.push_front(begun);
-        }
-    }
-
-    pub fn on_took(&mut self, is_wanted: bool) {
-        self.unanswered = self.unanswered.saturating_sub(1);
-        if !is_wanted {
-            self.sent = self.sent.and(Some(usize::MAX));
-        }
-    }
-
-    pub fn poll(&mut self) -> Option<FromVolunteer> {
-        loop {
-            let Upload::Blob(attempt, blob, bytes) = self.queue.front()? else {
-                let Upload::Word(word) = self.queue.pop_front()? else { return None };
-                return Some(FromVolunteer::Worker(word));
-            };
-            if self.sent.is_none_or(|sent| sent < bytes.len()) {
-                let start =
-                    Some(self.sent.unwrap_or(0)).filter(|_| self.unanswered < CHUNK_WINDOW)?;
-                let part = bytes.slice(start..bytes.len().min(start + CHUNK_BYTES));
-                (self.sent, self.unanswered) = (Some(start + part.len()), self.unanswered + 1);
-                let chunk = Chunk {
-                    blob: *blob,
-                    length: bytes.len() as u64,
-                    offset: start as u64,
-                    bytes: part,
-                };
-                return Some(FromVolunteer::Put(*attempt, chunk));
-            } else if self.unanswered > 0 {
-                return None;
-            }
-            self.queue.pop_front();
-            self.sent = None;
-        }
     }
 }

@@ -1,0 +1,113 @@
+//! Takes each kind of request to the part of the master that carries it out.
+
+use std::sync::Arc;
+
+use taskgrove_protocol::api::{Answer, Refusal, Request, Response};
+use taskgrove_protocol::{Message, Record, Spec, Upload};
+
+use super::access::User;
+use super::requests::Stage;
+use super::{Master, collections, tokens};
+use crate::LinkId;
+use crate::node::Host;
+
+impl Master {
+    /// A change is answered once it is saved, and anything else as soon as it can be.
+    pub(super) fn apply(
+        &mut self,
+        host: &mut Host,
+        link: LinkId,
+        user: User,
+        request: Request,
+    ) -> Result<Stage, Refusal> {
+        match request {
+            Request::Submit(ticket, spec) => {
+                let owner = user.name().map(String::from);
+                let spec = Spec { owner, ..Arc::unwrap_or_clone(spec) };
+                user.may_submit(&host.ledger, ticket, &spec)?;
+                self.submit(host, ticket, spec.into())?;
+                return Ok(Stage::Saving(host.ledger.urgent_head(), Some(ticket.id)));
+            }
+            Request::Retry(ticket, old, changes) => self.retry(host, ticket, old, changes)?,
+            Request::Cancel(job) => self.cancel(host, job)?,
+            Request::Delete(job) => self.delete(host, job)?,
+            Request::Register(name, prototype) => Self::register(host, name, prototype)?,
+            Request::Invite(invite) => Self::invite(host, invite)?,
+            Request::Rule(name, decree) => self.rule(host, name, decree)?,
+            Request::Amend(amendment) => self.amend(host, amendment)?,
+            Request::Issue(token) => tokens::issue(host, token)?,
+            Request::Revoke(name) => tokens::revoke(host, name)?,
+            Request::Redeem(session) => tokens::redeem(host, user.into_token()?, session),
+            Request::Keep(upload) => {
+                host.record(Record::Upload(Upload { owner: user.into_token()?.name, ..upload }));
+            }
+            Request::Collect(collection) => collections::keep(host, *collection)?,
+            Request::Fetch(blob) => return self.fetch(host, link, &user, blob),
+            Request::Wait(job) => return Ok(Stage::Watching(job)),
+            other => return Ok(Stage::Answered(self.answer(host, link, user, other))),
+        }
+        Ok(Stage::Saving(host.ledger.urgent_head(), None))
+    }
+
+    /// Answers a request that changes no record.
+    fn answer(&mut self, host: &mut Host, link: LinkId, user: User, request: Request) -> Answer {
+        Ok(match request {
+            Request::Status => self.status(host, &user),
+            Request::Show(job) => self.show(host, job)?,
+            Request::List(first, last) => self.list(host, &user, first, last),
+            Request::Newest { skip, limit } => self.newest(host, &user, skip, limit),
+            Request::History(job, last) => Self::history(host, job, last)?,
+            Request::Timeline(job, last) => self.timeline(host, job, last),
+            Request::Sketch(job) => Response::Sketch(self.sketch(host, job)),
+            Request::Versions => Response::Versions(host.ledger.versions().cloned().collect()),
+            Request::Collection(category, name) => collections::find(&host.ledger, category, name)?,
+            Request::Collections(category) => collections::list(&host.ledger, category),
+            Request::Readable(blobs) => Response::Blobs(self.readable(host, &user, blobs)),
+            Request::Identify => Response::Tokens(user.into_token().into_iter().collect()),
+            Request::Tokens => Response::Tokens(host.ledger.tokens().cloned().collect()),
+            Request::Sites => Self::sites(host),
+            Request::Entrance => Self::entrance(host),
+            Request::Ratings(last) => self.rated(host, last),
+            Request::Missing(mut blobs) => {
+                blobs.retain(|&blob| self.blobs.copies(blob) == 0);
+                Response::Blobs(blobs)
+            }
+            Request::Place(policy, chunks) => {
+                self.place_ahead(host, &policy, chunks);
+                Response::Done
+            }
+            Request::MakeMaster(name) => {
+                let node = self.node_called(host, name)?;
+                host.send(self.crew[&node].link, Message::TakeOver);
+                Response::Chosen(node)
+            }
+            Request::Resize(name, size) => {
+                let node = match name {
+                    Some(name) => self.node_called(host, name)?,
+                    None => self.enlisted_at(host, link).ok_or(Refusal::NoMaster)?,
+                };
+                host.send(self.crew[&node].link, Message::Resize(size));
+                Response::Chosen(node)
+            }
+            Request::Stop => {
+                host.send(LinkId::HERE, Message::Stop);
+                Response::Done
+            }
+            Request::Submit(..)
+            | Request::Retry(..)
+            | Request::Cancel(_)
+            | Request::Delete(_)
+            | Request::Register(..)
+            | Request::Invite(_)
+            | Request::Rule(..)
+            | Request::Amend(_)
+            | Request::Issue(_)
+            | Request::Revoke(_)
+            | Request::Redeem(_)
+            | Request::Keep(_)
+            | Request::Collect(_)
+            | Request::Fetch(_)
+            | Request::Wait(_) => unreachable!("`apply` carries these out"),
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! Describes the cluster and its peers to clients.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use taskgrove_protocol::api::{PeerStatus, Response, Role, Status};
+use taskgrove_protocol::{JobState, Member, PeerId};
+
+use crate::LinkId;
+use crate::master::Master;
+use crate::master::access::User;
+use crate::master::hand::Hand;
+use crate::master::volunteers::Visit;
+use crate::node::Host;
+
+impl Master {
+    pub(in crate::master) fn status(&self, host: &Host, user: &User) -> Response {
+        let ledger = &host.ledger;
+        let members = ledger.members().filter(|member| !self.is_ghost(host, member));
+        let mut peers: Vec<_> = members.map(|member| self.node_status(host, member)).collect();
+        peers.extend(self.crew.iter().filter_map(|(&peer, hand)| {
+            let Visit { name, address, .. } = hand.visit.as_ref()?;
+            let status = self.peer_status(host, peer, name.clone());
+            Some(PeerStatus { address: user.is_admin().then_some(*address), ..status })
+        }));
+        peers.sort_by(|a, b| {
+            (a.role == Role::Volunteer, &a.name).cmp(&(b.role == Role::Volunteer, &b.name))
+        });
+        let mut running: Vec<_> = self.runs.keys().filter_map(|&id| ledger.job(id)).collect();
+        running.retain(|job| user.sees(job));
+        running.sort_by_key(|job| job.submitted_ms);
+        let mut ended =
+            ledger.latest_jobs().filter(|job| job.state != JobState::Running && user.sees(job));
+        Response::Status(Box::new(Status {
+            master: ledger.name(host.me),
+            term: self.term,
+            tasks_done: ledger
+                .ratings()
+                .fold(0, |sum, (_, rating)| rating.tasks_done.saturating_add(sum)),
+            peers,
+            absent: host.absent(),
+            running: self.page(host, running.into_iter()),
+            link: self.link(host).filter(|_| user.is_admin()),
+            last: ended.find_map(|job| self.details(host, job)),
+        }))
+    }
+
+    /// A node that lost its store comes back under a new identity. Its old one is not shown.
+    fn is_ghost(&self, host: &Host, member: &Member) -> bool {
+        let is_successor = |other: &Member| {
+            self.crew.contains_key(&other.id)
+                && other.name == member.name
+                && (member.addresses.is_empty()
+                    || other.addresses.iter().any(|address| member.addresses.contains(address)))
+        };
+        !self.crew.contains_key(&member.id) && host.ledger.members().any(is_successor)
+    }
+
+    fn node_status(&self, host: &Host, member: &Member) -> PeerStatus {
+        let hand = self.crew.get(&member.id);
+        let neighbour = hand.and_then(|hand| host.links.get(hand.link));
+        let (role, load_percent) = match hand.map(|hand| hand.link) {
+            None => (Role::Offline, None),
+            Some(LinkId::HERE) => (Role::Master, Some(host.load_percent)),
+            Some(link) => (
+                if self.standbys.contains(&member.id) { Role::Standby } else { Role::Worker },
+                host.links.pulse(link).map(|pulse| pulse.load_percent),
+            ),
+        };
+        let address = neighbour.map(|n| n.address).or_else(|| member.addresses.first().copied());
+        // Nobody has seen a lone node that listens everywhere.
+        let reached = address.or_else(|| member.gateway.as_ref()?.addresses.first().copied());
+        let ip = reached.map_or(Ipv4Addr::LOCALHOST.into(), |address| address.ip());
+        PeerStatus {
+            role,
+            address,
+            api: member.page_port.map(|port| (SocketAddr::new(ip, port), member.exposure)),
+            threads: member.threads,
+            is_paused: member.is_paused,
+            load_percent,
+            disk_fault: self.disk_fault(host, member.id).cloned(),
+            ..self.peer_status(host, member.id, member.name.clone())
+        }
+    }
+
+    /// What nodes and volunteers have in common.
+    fn peer_status(&self, host: &Host, id: PeerId, name: String) -> PeerStatus {
+        let (hand, ledger) = (self.crew.get(&id), &host.ledger);
+        let rating = self.ratings.get(ledger, id);
+        let qualification = hand.map(|hand| &hand.qualification).filter(|exam| exam.time.is_some());
+        PeerStatus {
+            id,
+            name,
+            role: Role::Volunteer,
+            address: None,
+            api: None,
+            threads: hand.map_or(0, |hand| hand.threads as u16),
+            tasks_per_second: hand.and_then(speed),
+            load_percent: None,
+            tasks: ledger.totals().tasks.get(&id).copied().unwrap_or(0),
+            disk_fault: None,
+            trust: self.ratings.trust(ledger, id),
+            points: rating.points(),
+            profile: hand.and_then(|hand| hand.profile.clone()),
+            reference_time: qualification.and_then(|exam| exam.time),
+            exclusion: hand.and_then(|_| self.exclusion(host, id, None)),
+            is_paused: false,
+            slowness: qualification.map(|exam| exam.slowness),
+            contributed: rating.time_done,
+            earned: rating.earned,
+        }
+    }
+}
+
+fn speed(hand: &Hand) -> Option<f64> {
+    Some(hand.threads as f64 / hand.pace?.as_secs_f64())
+}
