@@ -221,7 +221,8 @@ fn bad_files_and_inputs_are_refused_before_any_work() {
     lab.write("latin.js", b"// caf\xe9");
     lab.run("run pi --input {samples:1}").fails(2, "--input is not JSON");
     lab.write("mine.js", "export const compute = n => n;");
-    lab.run("run mine.js --input 1 --output ./mine.js").fails(2, "would replace the prototype");
+    lab.run("run mine.js --input 1 --output ./mine.js").fails(2, "--output would replace");
+    lab.run("run mine.js --input 1 --trace mine.js").fails(2, "--trace would replace");
     lab.run("run pi").fails(2, "--input JSON");
     lab.run("run absent.js --input 1").fails(2, "cannot read absent.js");
     lab.run("run script.py --input 1").fails(2, "neither .js nor .wasm");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{CRAWL, LONG, Lab};
+use crate::lab::{CRAWL, LONG, Lab, eventually};
 
 const SHORT: &str = "integrate sin(x) --from 0 --to 1 --depth 20 --tasks 64";
 
@@ -60,4 +60,19 @@ fn an_owner_pauses_resizes_and_resumes_a_node() {
     assert_eq!(tasks(&lab.json(&format!("job wait {job}"))), json!({"lab-1": 64}));
     assert_eq!(lab.json("resume lab-2")["threads"], 1);
     lab.run("pause").fails(2, "give a node's name");
+}
+
+#[test]
+fn a_sweep_says_that_its_only_node_is_paused() {
+    let mut lab = Lab::listing(2);
+    lab.start(1, "--allow-programs");
+    lab.start(2, "");
+    lab.await_online(2);
+    lab.run("pause lab-1").success();
+    eventually("the pause", || (lab.json("status")["peers"][0]["threads"] == 0).then_some(()));
+    lab.run("sweep --vary n=1 --detach -- echo {n}").success();
+    let reason = "1 more is started without --allow-programs; 1 more is paused";
+    lab.await_job("a reason", |job| {
+        job["waiting"].as_str().is_some_and(|why| why.contains(reason))
+    });
 }

@@ -1,7 +1,8 @@
 // The table of peers.
 
+import { colourOf } from "./colours.js";
 import { Rows, element, setText } from "./dom.js";
-import { colourOf, number } from "./words.js";
+import { number } from "./words.js";
 
 /** @import { Peer, Status } from "../../clients/javascript/src/types.js" */
 /** @import { Cell } from "./dom.js" */

@@ -1,7 +1,7 @@
 // Draws a job's tree from the root down. A finished subtree is a block in its peers' colours.
 
+import { colourOf } from "./colours.js";
 import { element, swatch } from "./dom.js";
-import { colourOf } from "./words.js";
 
 /** @import { Job } from "../../clients/javascript/src/types.js" */
 /** @typedef {{ level: number, from: number, to: number, peer: number | null, done: boolean }} Patch */

@@ -1,4 +1,4 @@
-// Puts figures into words, and peers into colours.
+// Puts figures into words.
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
@@ -15,24 +15,4 @@ export function duration(seconds) {
   const minutes = Math.floor(seconds / 60);
   if (minutes < 60) return `${minutes} min ${Math.floor(seconds % 60)} s`;
   return `${number(Math.floor(minutes / 60))} h ${minutes % 60} min`;
-}
-
-/** In degrees. The first is the page's green. */
-const FIRST_HUE = 155;
-const GOLDEN_ANGLE = 137.5;
-
-/** @type {Map<string, string>} */
-const colours = new Map();
-
-/**
- * Each new name is a golden angle on from the last, which keeps any few of them far apart.
- *
- * @param {string} name
- */
-export function colourOf(name) {
-  const lightness = colours.size % 2 ? 74 : 60;
-  const hue = (FIRST_HUE + colours.size * GOLDEN_ANGLE) % 360;
-  const colour = colours.get(name) ?? `oklch(${lightness}% 0.13 ${hue})`;
-  colours.set(name, colour);
-  return colour;
 }

@@ -80,6 +80,9 @@ pub const OPEN_CALLS: usize = 8;
 pub const PLANNER_THREADS: usize = 4;
 /// Tasks that one worker holds.
 pub const CREDIT_TASKS: u32 = 4096;
+/// Those for each of its threads, unless the job asks for more. The more are in flight, the more
+/// results are copied and written before they can collapse.
+pub const LOOKAHEAD_TASKS: usize = 1024;
 /// Inputs and expected outputs of the tasks that one worker holds.
 pub const CREDIT_BYTES: usize = 16 * MIB;
 /// Ready tasks among which a node is given the one whose blobs it best holds.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 /// The way from a job's root to one vertex.
 ///
 /// Paths sort depth first, so a subtree is one contiguous range that starts at its root.
-#[derive(Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Path(SmallVec<[Turn; 3]>);
 
 /// One edge of a [`Path`].
@@ -33,7 +33,9 @@ impl Path {
 
     /// The path of a child.
     pub fn child(&self, turn: Turn) -> Self {
-        Self(self.0.iter().copied().chain([turn]).collect())
+        let mut child = self.clone();
+        child.0.push(turn);
+        child
     }
 
     /// The parent's path and the edge from there. The root has none.
@@ -44,12 +46,20 @@ impl Path {
     /// Every vertex above this one, from the root down, each with the edge that leads here.
     pub fn ancestors(&self) -> impl DoubleEndedIterator<Item = (Self, Turn)> {
         let turns = self.0.iter().enumerate();
-        turns.map(|(depth, &turn)| (Self(self.0[..depth].into()), turn))
+        turns.map(|(depth, &turn)| (Self(SmallVec::from_slice(&self.0[..depth])), turn))
     }
 
     /// Whether `other` is this vertex or lies below it.
     pub fn contains(&self, other: &Self) -> bool {
         other.0.starts_with(&self.0)
+    }
+}
+
+/// A copy of the bytes, where the derived one would clone each turn.
+impl Clone for Path {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
     }
 }
 

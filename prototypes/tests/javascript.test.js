@@ -130,6 +130,7 @@ for (const [body, message] of [
   ["const a = []; a.push(a); return a;", /circular/],
   ["throw 'up';", /threw up/],
   ["return new Promise(() => {});", /nothing will ever settle/],
+  // Node.js 18 would run out of its own stack first, but for the `--stack-size` of `npm test`.
   ["return compute(input) + 1;", /stack size.*user\.js:2.*too deep/s],
   ["return JSON.parse('['.repeat(1e6));", /stack size/],
   ["return new ArrayBuffer(2 ** 31 - 1);", /out of memory/],

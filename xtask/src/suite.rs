@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::{assets::Builder, cargo, imports, python, run, sshd};
 
 /// The programs that tests call, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 14] = [
+const PROGRAMS: [(&str, &str); 16] = [
     ("chromium", "chromium"),
     ("clang++-14", "clang-14"),
     ("curl", "curl"),
@@ -16,10 +16,12 @@ const PROGRAMS: [(&str, &str); 14] = [
     ("firefox-esr", "firefox-esr"),
     ("g++", "g++"),
     ("ip", "iproute2"),
+    ("llvm-ar-14", "llvm-14"),
     ("make", "make"),
     ("nft", "nftables"),
     ("npm", "npm"),
     ("openssl", "openssl"),
+    ("python3", "python3-venv"),
     ("ssh", "openssh-client"),
     ("unshare", "util-linux"),
     ("wasm-ld-14", "lld-14"),

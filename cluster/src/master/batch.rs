@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use taskgrove_protocol::Batch;
-use taskgrove_protocol::limits::{CREDIT_BYTES, VOLUNTEER_CREDIT_BYTES};
+use taskgrove_protocol::limits::{CREDIT_BYTES, LOOKAHEAD_TASKS, VOLUNTEER_CREDIT_BYTES};
 
 use super::hand::Hand;
 use crate::Instant;
@@ -32,7 +32,8 @@ impl Allowance {
         match batch {
             Batch::Auto => {
                 let earned = stay.unwrap_or_default() / STAY_PER_LOOKAHEAD;
-                Self { time: earned.clamp(LOOKAHEAD, VOLUNTEER_LOOKAHEAD) * threads as u32, ..most }
+                let time = earned.clamp(LOOKAHEAD, VOLUNTEER_LOOKAHEAD) * threads as u32;
+                Self { time, tasks: most.tasks.min(LOOKAHEAD_TASKS * threads), bytes }
             }
             Batch::Bytes(budget) => Self { bytes: bytes.min(budget as usize), ..most },
             Batch::Count(cap)

@@ -9,7 +9,7 @@ use crate::Instant;
 
 pub(super) struct Leases {
     next: AttemptId,
-    leases: BTreeMap<AttemptId, Lease>,
+    leases: BTreeMap<AttemptId, Box<Lease>>,
     by_task: BTreeSet<(JobId, Path, AttemptId)>,
     by_peer: BTreeMap<PeerId, Holding>,
 }
@@ -72,13 +72,13 @@ impl Leases {
             holding.cost.bytes += cost.bytes;
         }
         self.by_task.insert((lease.job, lease.path.clone(), attempt));
-        self.leases.insert(attempt, lease);
+        self.leases.insert(attempt, Box::new(lease));
         attempt
     }
 
     /// A lease, if `peer` holds it.
     pub fn held(&self, attempt: AttemptId, peer: PeerId) -> Option<&Lease> {
-        self.leases.get(&attempt).filter(|lease| lease.peer == peer)
+        self.leases.get(&attempt).map(Box::as_ref).filter(|lease| lease.peer == peer)
     }
 
     /// Ends a lease, if `peer` holds it. So only the holder can answer, and only once.
@@ -100,7 +100,7 @@ impl Leases {
     }
 
     fn remove(&mut self, attempt: AttemptId) -> Option<Lease> {
-        let lease = self.leases.remove(&attempt)?;
+        let lease = *self.leases.remove(&attempt)?;
         self.by_task.remove(&(lease.job, lease.path.clone(), attempt));
         if let (Some(cost), Some(holding)) = (lease.cost, self.by_peer.get_mut(&lease.peer)) {
             holding.attempts.remove(&attempt);
@@ -116,7 +116,7 @@ impl Leases {
 
     /// The leases at and below `top`.
     pub fn on(&self, job: JobId, top: &Path) -> impl Iterator<Item = &Lease> {
-        self.below(job, top).map(|attempt| &self.leases[&attempt])
+        self.below(job, top).map(|attempt| &self[attempt])
     }
 
     /// Their attempts.

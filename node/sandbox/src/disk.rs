@@ -69,7 +69,7 @@ impl Disk {
     }
 
     fn path(&self, key: &Hash) -> PathBuf {
-        self.folder.join(hex::encode(key.as_bytes()) + SUFFIX)
+        self.folder.join(format!("{key}{SUFFIX}"))
     }
 }
 

@@ -16,5 +16,5 @@ pub use self::grid::{Bench, Measurement, Plan, Step};
 pub use self::local::{LocalCluster, MOST_LOCAL_NODES, fair_share};
 pub use self::process::follow_parent;
 pub use self::report::{FILES, Report};
-pub use self::testbed::{Testbed, cores};
+pub use self::testbed::Testbed;
 pub use self::volunteers::Crowd;

@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use crate::network::resolve;
 use crate::setup::peers::Entry;
+use crate::setup::profile::cores;
 use crate::text;
 
 /// A name that takes longer to look up only loses its place in the order.
@@ -32,10 +33,6 @@ pub struct Node {
     pub threads: u16,
     /// Known only for a node that the bench started.
     pub cpu: Option<u8>,
-}
-
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 impl Testbed {

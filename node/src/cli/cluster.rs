@@ -11,6 +11,7 @@ use crate::client::{Client, Remote};
 use crate::setup::ClusterKey;
 use crate::setup::folder::Doorplate;
 use crate::setup::peers::{self, Entry};
+use crate::setup::profile::cores;
 use crate::text;
 
 const NO_CLUSTER: &str = "there is no IP.txt here and no node on this machine; give --peers FILE, or start `taskgrove node`";
@@ -59,7 +60,6 @@ impl ClusterArgs {
     }
 
     pub fn threads(&self) -> u16 {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         self.threads.unwrap_or_else(|| cores().min(THREADS.into()) as u16)
     }
 

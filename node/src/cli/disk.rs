@@ -51,14 +51,16 @@ pub fn check_writable(path: Option<&Path>) -> Result<(), Exit> {
     Ok(())
 }
 
-/// The same for a file that must not be one of the job's `sources`.
-pub fn check_output<'a>(
-    path: Option<&Path>,
-    mut sources: impl Iterator<Item = &'a Path>,
+/// The same for the files of these flags, which must not be among the job's `sources`.
+pub fn check_outputs<'a>(
+    outputs: &[(&str, Option<&Path>)],
+    sources: impl Iterator<Item = &'a Path> + Clone,
 ) -> Result<(), Exit> {
-    check_writable(path)?;
-    if path.is_some_and(|path| sources.any(|source| is_same_file(path, source))) {
-        return Err(Exit::usage("--output would replace the prototype or its input"));
+    for &(flag, path) in outputs {
+        check_writable(path)?;
+        if path.is_some_and(|path| sources.clone().any(|source| is_same_file(path, source))) {
+            return Err(Exit::usage(format!("{flag} would replace a file that the job reads")));
+        }
     }
     Ok(())
 }

@@ -50,7 +50,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let table = table.transpose().or_usage()?;
     let sources = [Some(Path::new(name)), args.input.file(), args.rows.each.as_deref()];
     let sources = sources.into_iter().flatten().chain(args.data.data.iter().map(AsRef::as_ref));
-    disk::check_output(args.output.as_deref(), sources)?;
+    disk::check_outputs(&[("--output", args.output.as_deref()), args.job.trace()], sources)?;
 
     let client = &mut cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
     let input = args.data.add_to(json, cluster, client).await.or_usage()?;

@@ -1,6 +1,6 @@
 //! Sees a job to its end, showing its progress and minding Ctrl-C.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -41,6 +41,11 @@ pub struct JobArgs {
 }
 
 impl JobArgs {
+    /// The file that these options write, with its flag.
+    pub fn trace(&self) -> (&'static str, Option<&Path>) {
+        ("--trace", self.trace.as_deref())
+    }
+
     /// Starts a job with these options, and returns it when it has ended, unless it is detached.
     pub async fn start(
         &self,

@@ -60,7 +60,7 @@ async fn step(
     };
     let mut files = None;
     if !data.is_empty() {
-        let search = Search::new(cluster.key()).from(folder);
+        let search = Search::new(cluster.key()).relative_to(folder);
         files = Some(super::data::gather(data, search, client).await?);
     }
     Ok(Step { name: name.clone(), code: workflow::code(&prototype), input, data: files })

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Context, Result};
 use taskgrove_cluster::Config;
-use taskgrove_protocol::{Exposure, Kind, Limits, Money, PeerId, Profile};
+use taskgrove_protocol::{Kind, Limits, Money, PeerId, Profile};
 use tracing::warn;
 
 use super::disk::Disk;
@@ -106,25 +106,8 @@ impl Daemon {
 
     /// A cluster of one, with no socket and no store.
     pub fn embedded(threads: u16) -> Self {
-        let config = Config {
-            id: PeerId([0; 32]),
-            name: folder::host_name(),
-            threads,
-            profile: profile::of_this_machine(Kind::Node),
-            reference: None,
-            address: None,
-            listed: Vec::new(),
-            take_over: false,
-            records: Vec::new(),
-            blobs: Vec::new(),
-            pinned: Vec::new(),
-            gateway: None,
-            page_port: None,
-            exposure: Exposure::default(),
-            allows_programs: true,
-            join_secret: [0; 32],
-            seed: 0,
-        };
+        let alone = Config::alone(PeerId([0; 32]), profile::of_this_machine(Kind::Node));
+        let config = Config { name: folder::host_name(), threads, allows_programs: true, ..alone };
         let blobs = Blobs::temporary();
         let runner =
             Runner::new(Employer::Node, blobs.clone(), folder::module_cache(), default_caps())

@@ -32,7 +32,7 @@ impl Search {
         Self { base: PathBuf::new(), left_out: Vec::new(), key, found: BTreeMap::new() }
     }
 
-    pub fn from(self, base: &Path) -> Self {
+    pub fn relative_to(self, base: &Path) -> Self {
         Self { base: base.into(), ..self }
     }
 

@@ -30,12 +30,12 @@ pub static VOLUNTEER_FILES: [File; 14] = files! {
 };
 
 /// Named by their paths in the repository, so that their imports hold in both places.
-pub static DASHBOARD_FILES: [File; 16] = files! {
+pub static DASHBOARD_FILES: [File; 17] = files! {
     "../../":
         "dashboard/index.html", "dashboard/dashboard.css", "dashboard/main.js", "dashboard/dom.js",
         "dashboard/words.js", "dashboard/session.js", "dashboard/overview.js", "dashboard/peers.js",
         "dashboard/jobs.js", "dashboard/job.js", "dashboard/tree.js", "dashboard/access.js",
-        "dashboard/experiments.css";
+        "dashboard/colours.js", "dashboard/experiments.css";
     "../../../":
         "browser-peer/web/page.theme.css", "clients/javascript/src/transport.js",
         "clients/javascript/src/errors.js";

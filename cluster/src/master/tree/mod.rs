@@ -20,7 +20,8 @@ use crate::ledger::Ledger;
 
 pub(super) struct Tree {
     pub job: JobId,
-    vertices: BTreeMap<Path, Vertex>,
+    /// Boxed, since the map shifts its values about as they come and go.
+    vertices: BTreeMap<Path, Box<Vertex>>,
     /// The next child to open, of each branch that has one.
     frontier: BTreeSet<Path>,
     /// Leaves that need a peer. The leftmost goes first, since most waits on it.
@@ -134,7 +135,8 @@ impl Tree {
     /// Removes a vertex and all below it.
     fn prune(&mut self, path: &Path) -> Option<Vertex> {
         let vertex = self.remove(path)?;
-        while let Some((below, _)) = self.vertices.range(path..).next()
+        while matches!(vertex.stage, Stage::Branch(_))
+            && let Some((below, _)) = self.vertices.range(path..).next()
             && path.contains(below)
         {
             self.remove(&below.clone());
@@ -179,13 +181,9 @@ impl Tree {
 
     /// The vertex needs another attempt.
     pub fn put_back(&mut self, path: Path) {
-        match self.vertices.get(&path).map(|vertex| &vertex.stage) {
-            Some(Stage::Computing(_)) => self.ready.insert(path),
-            Some(Stage::Dividing(_) | Stage::Branch(Branch { missing: 0, .. })) => {
-                self.calls.insert(path)
-            }
-            Some(Stage::Branch(_)) | None => false,
-        };
+        if let Some(vertex) = self.remove(&path) {
+            self.insert(path, vertex);
+        }
     }
 
     /// What is to be run for an open vertex.
@@ -291,23 +289,36 @@ impl Tree {
     fn insert(&mut self, path: Path, vertex: Vertex) {
         self.load += vertex.stage.load();
         self.frontier.extend(vertex.stage.next_child(&path));
-        self.vertices.insert(path.clone(), vertex);
-        self.put_back(path);
+        if let Some(queue) = self.queue_of(&vertex.stage) {
+            queue.insert(path.clone());
+        }
+        self.vertices.insert(path, Box::new(vertex));
     }
 
     fn remove(&mut self, path: &Path) -> Option<Vertex> {
-        let vertex = self.vertices.remove(path)?;
+        let vertex = *self.vertices.remove(path)?;
         self.load -= vertex.stage.load();
-        self.ready.remove(path);
-        self.calls.remove(path);
+        if let Some(queue) = self.queue_of(&vertex.stage) {
+            queue.remove(path);
+        }
         if let Some(child) = vertex.stage.next_child(path) {
             self.frontier.remove(&child);
         }
         Some(vertex)
     }
 
+    /// Where a vertex waits for its next attempt. A branch that waits for outputs needs none.
+    fn queue_of(&mut self, stage: &Stage) -> Option<&mut BTreeSet<Path>> {
+        match stage {
+            Stage::Computing(_) => Some(&mut self.ready),
+            Stage::Dividing(_) | Stage::Branch(Branch { missing: 0, .. }) => Some(&mut self.calls),
+            Stage::Branch(_) => None,
+        }
+    }
+
     fn change_branch<T>(&mut self, path: &Path, change: impl FnOnce(&mut Branch) -> T) -> T {
-        let Some(Vertex { stage: Stage::Branch(branch), .. }) = self.vertices.get_mut(path) else {
+        let Some(Stage::Branch(branch)) = self.vertices.get_mut(path).map(|it| &mut it.stage)
+        else {
             unreachable!("a vertex is removed before its parent");
         };
         self.load -= branch.load();

@@ -6,10 +6,11 @@ use anyhow::anyhow;
 use taskgrove_protocol::limits::{NODES, STRANGERS_PER_ADDRESS};
 
 use super::list::{self, List};
-use crate::bench::{Crowd, MOST_LOCAL_NODES, Testbed, cores, fair_share};
+use crate::bench::{Crowd, MOST_LOCAL_NODES, Testbed, fair_share};
 use crate::cli::Exit;
 use crate::cli::output::notice;
 use crate::cli::units::{percent, seconds};
+use crate::setup::profile::cores;
 use crate::text;
 
 const DEFAULT_NODES: [usize; 6] = [1, 2, 3, 4, 6, 8];

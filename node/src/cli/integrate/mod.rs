@@ -63,7 +63,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let blobs = Blobs::in_memory();
     let (spec, batch) = args.prepare(&blobs).or_usage()?;
     let (output, plot) = (args.output.as_deref(), args.plot.as_deref());
-    [output, plot].into_iter().try_for_each(disk::check_writable)?;
+    let outputs = [("--output", output), ("--plot", plot), args.job.trace()];
+    disk::check_outputs(&outputs, args.each.as_deref().into_iter())?;
     let mut client = cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
     let Some(job) = args.job.start(&mut client, spec, out).await? else { return Ok(()) };
     result::conclude(&client, &job)?;
@@ -85,10 +86,6 @@ impl Args {
             announce(&integration::describe(&problem), &problem);
             return Ok((spec, None));
         };
-        ensure!(
-            !self.output.iter().any(|output| disk::is_same_file(output, file)),
-            "--output would replace the table that --each reads"
-        );
         let text = disk::read_text(file, TABLE_BYTES as u64)?;
         let (problem, batch) = typed.problems(&text).with_context(|| file.display().to_string())?;
         let json = serde_json::to_string(&problem)?;

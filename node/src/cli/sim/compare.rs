@@ -61,7 +61,9 @@ pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
                     timeline.add(line)
                 }
             });
-            pace = pace.or((*policy == PACEMAKER).then_some(total.elapsed_ticks as f64));
+            if *policy == PACEMAKER && total.elapsed_ticks > 0 {
+                pace = Some(total.elapsed_ticks as f64);
+            }
             totals.push(total);
             bar.inc(1);
         }

@@ -63,7 +63,10 @@ Examples:
 
 fn pattern(text: &str) -> Result<String> {
     let pattern = text.trim_start_matches("./").trim_end_matches('/');
-    ensure!(data::stays_inside(pattern), "only what is inside a run's folder can be collected");
+    ensure!(
+        data::stays_inside(pattern),
+        "name what is inside a run's folder, or '*' for all of it"
+    );
     Ok(glob::Pattern::new(pattern)?.to_string())
 }
 
@@ -74,10 +77,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let template = Template::new(&args.command);
     let table = args.rows.table(template.columns().collect()).or_usage()?;
     let sources = args.rows.each.iter().chain(&args.data).map(AsRef::as_ref);
-    disk::check_output(
-        args.output.as_deref(),
-        sources.chain(args.command.iter().map(AsRef::as_ref)),
-    )?;
+    let sources = sources.chain(args.command.iter().map(AsRef::as_ref));
+    disk::check_outputs(&[("--output", args.output.as_deref())], sources)?;
     args.into.as_deref().map(data::check_unused).transpose().or_usage()?;
 
     let client = &mut cluster.connect_or_embed(args.detach).await?.bringing(Blobs::temporary());

@@ -1,5 +1,7 @@
 //! Bounds the formula past a horizon, for whatever an extrapolation from there could not foresee.
 
+use std::ops::{Range, RangeInclusive};
+
 use super::{
     horizon::{DEPTH, Way},
     integrand::Integrand,
@@ -8,6 +10,16 @@ use crate::bounds::{Bounds, Interval, QUADRATURE_GAIN, greater, lesser};
 
 /// How many looks are taken for a bend in the envelope.
 const LOOKS: u32 = 64;
+
+/// Between these, floats are far from overflow and from losing digits.
+pub(super) const ROOMY: Range<f64> = 1e-300..1e300;
+
+/// How a regular envelope's ratio may change from one octave to the next: it falls freely, as an
+/// exponential's does, but hardly rises.
+const REGULAR_CHANGE: RangeInclusive<f64> = 1e-6..=1.25;
+
+/// Oscillation dies away if a lobe keeps less than this of its size over 16 octaves.
+const LASTING: f64 = 0.7;
 
 /// The distance past any peak or step, from `first` on. A low one stands out only in its own term.
 pub(super) fn settling(integrand: &Integrand, way: Way, first: f64, negligible: f64) -> f64 {
@@ -26,7 +38,7 @@ fn last_irregularity(bounds: &mut Bounds, way: Way, first: f64, negligible: f64)
         let change = (size / before[1]) / (before[1] / before[0]);
         let has_jump = bounds.over(&[way.between(distance, distance + 1.0)]).has_jump;
         let is_irregular =
-            had_jump && !has_jump || !change.is_nan() && !(1e-6..=1.25).contains(&change);
+            had_jump && !has_jump || !change.is_nan() && !REGULAR_CHANGE.contains(&change);
         if is_irregular && greater(size, before[1]) > negligible {
             settled = distance;
         }
@@ -47,9 +59,9 @@ pub(super) fn unforeseen(bounds: &mut Bounds, way: Way, reach: f64, stride: f64)
         if distance <= reach {
             known_bend = if bend > known_bend { bend } else { known_bend };
             last_seen = size;
-        } else if !(1e-300..1e300).contains(&way.at(distance + 1.0).abs()) {
+        } else if !ROOMY.contains(&way.at(distance + 1.0).abs()) {
             break;
-        } else if bend > 4.0 * known_bend + 1e-9 && (bend > blur || size < 1e-300) {
+        } else if bend > 4.0 * known_bend + 1e-9 && (bend > blur || size < ROOMY.start) {
             share += bend * lesser(before[1] / last_seen, 1.0);
         } else if blur > 1.0 {
             break;
@@ -63,7 +75,7 @@ pub(super) fn unforeseen(bounds: &mut Bounds, way: Way, reach: f64, stride: f64)
 pub(super) fn keeps_swinging(integrand: &Integrand, way: Way) -> bool {
     integrand.whole_and_terms().any(|mut term| {
         let [far, further] = [16.0, 32.0].map(|distance| lobe(&mut term, way, distance));
-        far > 0.0 && further > 0.7 * far
+        far > 0.0 && further > LASTING * far
     })
 }
 

@@ -178,8 +178,9 @@ fn dies_away(
     let blocks = whole.evaluations.div_ceil(BLOCK as u64);
     let (near, _) = swing(integrand, way.between(0.0, STRIDE), blocks, pace)?;
     let (far, net) = swing(integrand, way.between(reach - STRIDE, reach), blocks, pace)?;
-    let shrinks = far <= 1.01 * net || far <= 0.9 * near || far <= 100.0 * whole.doubt();
-    Ok(shrinks && !keeps_swinging(integrand, way))
+    let (is_one_way, is_smaller) = (far <= 1.01 * net, far <= 0.9 * near);
+    let is_lost_in_error = far <= 100.0 * whole.doubt();
+    Ok((is_one_way || is_smaller || is_lost_in_error) && !keeps_swinging(integrand, way))
 }
 
 /// How far apart the running integral's extremes are in `range`, and how far its ends.

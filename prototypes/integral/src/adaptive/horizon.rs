@@ -1,7 +1,7 @@
 //! Scouts the way to a pole or to infinity, for how far it can be integrated outright.
 
 use super::{
-    beyond::{envelope, settling},
+    beyond::{ROOMY, envelope, settling},
     integrand::Integrand,
     span::{FINEST, LEAST_ERROR, Panel},
 };
@@ -70,7 +70,7 @@ pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Hor
         let range = way.between(distance, distance + 1.0 / PANELS_AN_OCTAVE);
         let (x, values) = (range.middle(), integrand.at(range.middle()));
         let [mass, noise] = [values.magnitude(), values.width()].map(|height| height * x.abs());
-        let is_sound = mass < 1e280 && (1e-300..1e300).contains(&x.abs());
+        let is_sound = mass < 1e280 && ROOMY.contains(&x.abs());
         if values.is_empty() || looks.is_empty() && !values.is_bounded() {
             return (Horizon::Undefined(x), scale);
         } else if !is_sound {
