@@ -65,7 +65,7 @@ fn pattern(text: &str) -> Result<String> {
     let pattern = text.trim_start_matches("./").trim_end_matches('/');
     ensure!(
         data::stays_inside(pattern),
-        "name what is inside a run's folder, or '*' for all of it"
+        "only what is inside a run's folder can be collected; '*' is all of it"
     );
     Ok(glob::Pattern::new(pattern)?.to_string())
 }
