@@ -122,6 +122,24 @@ fn a_visitor_must_prove_its_version_and_its_identity() {
 }
 
 #[test]
+fn a_visitor_that_says_too_much_is_turned_out() {
+    let lab = Lab::with_nodes(1, "");
+    let mut windbag = Visitor::enlisted(&lab, 1, "");
+    windbag.send(&FromVolunteer::Rename("a".repeat(1_310_721)));
+    assert_eq!(windbag.rejection(), Rejection::Misbehaved("a frame is over the size limit".into()));
+}
+
+#[test]
+fn a_blob_too_large_for_a_volunteer_is_made_by_a_node() {
+    let lab = Lab::with_nodes(1, "--threads 0");
+    let _volunteer = lab.join(1, 11, "");
+    let blob = "taskgrove.writeBlob(new Uint8Array(2 ** 24 + 1))";
+    lab.write("large.js", format!("export const compute = () => {blob}.length"));
+    let job = lab.json("run large.js --input 0 --max-output 32");
+    assert_eq!((&job["result"], &job["peers"][0]["name"]), (&64.into(), &"lab-1".into()));
+}
+
+#[test]
 fn one_identity_computes_in_one_place() {
     let lab = Lab::with_nodes(2, "");
     let mut first = Visitor::enlisted(&lab, 1, "\x1b[2J");

@@ -32,6 +32,7 @@ fn steps_take_the_results_of_earlier_ones() {
         json!({"first": ["to", 3], "be": [2], "price": "$5", "who": "Ada"})
     );
     lab.run("run flow/flow.toml").fails(1, r#"step report: there is no "who""#);
+    lab.run("run flow/flow.toml --output flow/top.js").fails(2, "--output would replace");
 }
 
 #[test]

@@ -34,7 +34,7 @@ pub use task::{
 };
 
 /// The version of the conversation between holders of the key. Different ones refuse each other.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// The same for volunteers. Web sites host copies of the widget, so this changes only if it must.
 pub const VOLUNTEER_VERSION: u32 = 2;

@@ -39,7 +39,9 @@ pub fn write(path: &Path, text: &str) -> Result<()> {
 pub fn check_writable(path: Option<&Path>) -> Result<(), Exit> {
     let Some(path) = path else { return Ok(()) };
     if path == Path::new("-") {
-        return Err(Exit::usage("--output takes a file; for standard output, give /dev/stdout"));
+        return Err(Exit::usage(
+            "`-` names no file to write; for standard output, give /dev/stdout",
+        ));
     }
     let existed = path.exists();
     let opened = OpenOptions::new().append(true).create(true).open(path);

@@ -49,7 +49,9 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let table = (!args.rows.is_empty()).then(|| args.rows.table(Vec::new()));
     let table = table.transpose().or_usage()?;
     let sources = [Some(Path::new(name)), args.input.file(), args.rows.each.as_deref()];
+    let of_steps: Vec<_> = plan.iter().flat_map(|plan| workflow::sources(name, plan)).collect();
     let sources = sources.into_iter().flatten().chain(args.data.data.iter().map(AsRef::as_ref));
+    let sources = sources.chain(of_steps.iter().map(AsRef::as_ref));
     disk::check_outputs(&[("--output", args.output.as_deref()), args.job.trace()], sources)?;
 
     let client = &mut cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);

@@ -1,6 +1,6 @@
 //! Makes the job that a workflow's file describes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::value::RawValue;
@@ -25,6 +25,16 @@ pub fn read(name: &str) -> Result<Option<Plan>> {
     Plan::read(&text).with_context(|| name.to_owned()).map(Some)
 }
 
+/// The paths that its steps name.
+pub fn sources(name: &str, plan: &Plan) -> impl Iterator<Item = PathBuf> {
+    let named = plan.steps.iter().flat_map(|step| step.data.iter().chain([&step.run]));
+    named.map(|path| folder(name).join(path))
+}
+
+fn folder(name: &str) -> &Path {
+    Path::new(name).parent().unwrap_or(Path::new(""))
+}
+
 pub async fn job(
     name: &str,
     plan: &Plan,
@@ -32,10 +42,9 @@ pub async fn job(
     cluster: &ClusterArgs,
     client: &mut Client,
 ) -> Result<Spec> {
-    let folder = Path::new(name).parent().unwrap_or(Path::new(""));
     let mut steps = Vec::new();
     for (place, planned) in plan.steps.iter().enumerate() {
-        let step = step(plan, place, folder, cluster, client).await;
+        let step = step(plan, place, folder(name), cluster, client).await;
         let step = step.with_context(|| format!("{name}, step {}", planned.name))?;
         blobs.extend(data::blobs(step.data.iter().flatten()));
         steps.push(step);

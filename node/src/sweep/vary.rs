@@ -36,7 +36,7 @@ fn expand(item: &str) -> Result<Vec<String>> {
     let ends = item.split_once("..").filter(|(first, last)| is_number(first) && is_number(last));
     let Some((first, last)) = ends else { return Ok(vec![item.to_owned()]) };
     let width = if first.starts_with('0') { first.len() } else { 0 };
-    ensure!(width <= DIGITS, "a range's numbers may have up to {DIGITS} digits");
+    ensure!(width <= DIGITS, "a range's numbers may be padded to {DIGITS} digits");
     match (first.parse::<i64>(), last.parse::<i64>()) {
         (Ok(first), Ok(last)) if first <= last => {
             Ok((first..=last).take(TABLE_ROWS + 1).map(|n| format!("{n:0width$}")).collect())

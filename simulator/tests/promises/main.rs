@@ -7,6 +7,7 @@ mod dispatch;
 mod election;
 mod failover;
 mod jobs;
+mod limits;
 mod nonsense;
 mod policies;
 mod prices;

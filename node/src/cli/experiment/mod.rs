@@ -14,7 +14,7 @@ use taskgrove_sdk::Blob;
 
 use super::output::{headed, notice};
 use super::watch::JobArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer, job, result};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, job, result};
 use crate::client::Client;
 use crate::experiment::{self, Experiment, Record, archive};
 use crate::store::Blobs;
@@ -161,6 +161,7 @@ async fn verify(
     if job.detach {
         return Err(Exit::usage("verify must see the result; leave --detach out"));
     }
+    disk::check_outputs(&[job.trace()], [Path::new(name)].into_iter())?;
     let (Experiment { id, record, .. }, mut client) = open(name, cluster, false).await?;
     if signer.is_some_and(|signer| !signer.trim().eq_ignore_ascii_case(&record.signer)) {
         return Err(anyhow!("{name} is refused: it is signed by {}", record.signer).into());

@@ -1,0 +1,86 @@
+//! A master takes as much as the page of limits says, refuses one more, and goes on once there is room.
+
+use taskgrove_protocol::api::{Refusal, Request};
+use taskgrove_protocol::{Category, Collection, Life, Payload, Rights, Token, TokenHash};
+use taskgrove_simulator::{Lab, Toy};
+
+use crate::{idle_lab, ms, run};
+
+#[track_caller]
+fn check(lab: &mut Lab, most: usize, request: impl Fn(usize) -> Request, refusal: Refusal) {
+    for n in 0..most {
+        lab.ask(request(n)).unwrap_or_else(|refusal| panic!("number {n}: {refusal}"));
+    }
+    assert_eq!(lab.ask(request(most)), Err(refusal));
+    assert!(lab.ask(request(most - 1)).is_ok(), "a request may be repeated");
+}
+
+fn submit(lab: &mut Lab, toy: &Toy) -> Result<(), Refusal> {
+    let ticket = lab.ticket();
+    let command = lab.begin_submit(ticket, toy);
+    lab.wait_for(command).map(drop)
+}
+
+#[test]
+fn running_jobs() {
+    let (mut lab, toy) = (idle_lab(1), Toy::new(1, ms(1)));
+    let jobs: Vec<_> = (0..1024).map(|_| lab.submit(&toy)).collect();
+    assert_eq!(submit(&mut lab, &toy), Err(Refusal::TooManyJobs));
+    lab.ask(Request::Cancel(jobs[0])).unwrap();
+    assert_eq!(submit(&mut lab, &toy), Ok(()));
+}
+
+/// 64 MiB are 134.2 results of 500,000 bytes, and the job that passes the limit is the last.
+#[test]
+fn stored_jobs() {
+    let (mut lab, toy) = (Lab::with_nodes(1), Toy { padding: 500_000, ..Toy::new(1, ms(1)) });
+    let first = lab.submit(&toy);
+    lab.finish(first);
+    (1..135).for_each(|_| _ = run(&mut lab, &toy));
+    assert_eq!(submit(&mut lab, &toy), Err(Refusal::RecordsFull));
+    lab.ask(Request::Delete(first)).unwrap();
+    run(&mut lab, &toy);
+}
+
+#[test]
+fn tokens() {
+    let issue = |n: usize| {
+        Request::Issue(Token {
+            is_revoked: false,
+            hash: TokenHash::of(&n.to_string()),
+            name: format!("user{n}"),
+            rights: Rights::Submit,
+            most_jobs: 1,
+            life: Life::Lasting,
+            created_ms: 0,
+        })
+    };
+    let mut lab = Lab::with_nodes(1);
+    check(&mut lab, 4096, issue, Refusal::TooManyTokens);
+    lab.ask(Request::Revoke("user0".to_owned())).unwrap();
+    assert!(lab.ask(issue(4096)).is_ok());
+}
+
+#[test]
+fn versions_of_prototypes() {
+    let (mut lab, toy) = (Lab::with_nodes(1), Toy::new(1, ms(1)));
+    run(&mut lab, &toy);
+    let register = |n| Request::Register(format!("code{n}"), toy.spec().prototype.clone());
+    check(&mut lab, 4096, register, Refusal::TooManyVersions);
+}
+
+#[test]
+fn names_of_datasets() {
+    let collect = |n| {
+        Request::Collect(Box::new(Collection {
+            category: Category::Dataset,
+            name: format!("set{n}"),
+            version: 0,
+            stored_ms: 0,
+            title: String::new(),
+            bytes: 0,
+            contents: Some(Payload::default()),
+        }))
+    };
+    check(&mut Lab::with_nodes(1), 4096, collect, Refusal::TooManyCollections);
+}
