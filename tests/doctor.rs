@@ -36,6 +36,15 @@ fn a_sound_cluster_has_no_fault() {
 }
 
 #[test]
+#[ignore = "needs network namespaces"]
+fn nodes_that_share_this_machine_are_no_fault() {
+    isolated(|| {
+        let lab = Lab::with_nodes(2, "");
+        check(lab.run(&format!("doctor --json --listen 0.0.0.0:{}", lab.address(1).port())), &[]);
+    });
+}
+
+#[test]
 fn missing_files_and_a_port_in_use_are_named() {
     let lab = Lab::empty();
     let _squatter = UdpSocket::bind(lab.address(1)).unwrap();

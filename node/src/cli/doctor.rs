@@ -34,7 +34,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     findings.push(finding);
     findings.push(doctor::lan_address(&entries));
     let here = listen::from_here(args.listen);
-    findings.extend(doctor::own_ports(args.listen, here, key.as_ref()).await);
+    findings.extend(doctor::own_ports(args.listen, here, &entries, key.as_ref()).await);
     if let Some(key) = key {
         findings.extend(doctor::examine(&entries, &key).await);
     }

@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::path::Path;
 
+use futures::future::join_all;
+
 use super::Finding;
 use super::others::greet;
 use crate::setup::ClusterKey;
@@ -41,15 +43,20 @@ pub fn lan_address(entries: &[Entry]) -> Finding {
     Finding::new("LAN address", found)
 }
 
-/// For a node that listens at `listen`, and is reached from this machine at `here`.
+/// For a node that listens at `listen`, and is reached from this machine at `here`. One that listens
+/// everywhere shares its port with those that are `listed` under a single address of this machine.
 pub async fn own_ports(
     listen: SocketAddr,
     here: SocketAddr,
+    listed: &[Entry],
     key: Option<&ClusterKey>,
 ) -> Vec<Finding> {
     let (udp, tcp) = (format!("UDP {listen}"), format!("TCP {listen}"));
     let greeted = match (UdpSocket::bind(listen), key) {
-        (Err(error), Some(key)) if error.kind() == ErrorKind::AddrInUse => greet(here, key).await,
+        (Err(error), Some(key)) if error.kind() == ErrorKind::AddrInUse => {
+            let holders = [Some(here), rival(listen, listed)].into_iter().flatten();
+            join_all(holders.map(|holder| greet(holder, key))).await.into_iter().flatten().next()
+        }
         _ => None,
     };
     match greeted {
@@ -59,6 +66,16 @@ pub async fn own_ports(
             Finding::new(tcp, vacancy(TcpListener::bind(listen), "t", listen)),
         ],
     }
+}
+
+/// The first of the `listed` addresses at which a socket is in the way of `listen`.
+fn rival(listen: SocketAddr, listed: &[Entry]) -> Option<SocketAddr> {
+    let is_taken = |at| UdpSocket::bind(at).is_err_and(|e| e.kind() == ErrorKind::AddrInUse);
+    let is_covered = |at: SocketAddr| listen.ip().is_unspecified() && at.port() == listen.port();
+    listed.iter().find_map(|entry| match *entry {
+        Entry::Address(at) if is_covered(at) && is_taken(at) => Some(at),
+        _ => None,
+    })
 }
 
 fn vacancy<T>(bound: io::Result<T>, ss_flag: &str, listen: SocketAddr) -> Result<String, String> {

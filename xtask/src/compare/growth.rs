@@ -63,9 +63,9 @@ fn peers(node: &Nodes, count: usize) -> Result<String> {
     Ok("peers list".into())
 }
 
-/// Each term is echoed in 16 characters.
+/// Each term is echoed in 18 characters.
 fn formula(_: &Nodes, characters: usize) -> Result<String> {
-    let terms = many(characters / 16 - 1, |n| format!("sin(x+1.{n:03}1)+"));
+    let terms = many(characters / 18 - 1, |n| format!("sin(x+1.{n:03}1)+"));
     Ok(format!("integrate {terms}x --from 0 --to 1"))
 }
 
