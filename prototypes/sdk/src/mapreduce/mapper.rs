@@ -4,8 +4,9 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 
+use super::merge::{self, Group};
 use super::plan::{Settings, Span};
-use super::run::{self, Group, Run, Writer};
+use super::run::{self, Run, Writer};
 use super::{Emitter, MapReduce, Records};
 use crate::{Context, Result};
 
@@ -152,7 +153,7 @@ impl<M: MapReduce> Mapper<'_, M> {
         }
         let mut writer = Writer::default();
         for runs in run::by_partition(spills, self.settings.partitions) {
-            run::combine(self.job, runs, &mut writer, context)?;
+            merge::combine(self.job, runs, &mut writer, context)?;
             writer.end_run(context)?;
         }
         writer.finish(self.settings.partitions as usize, context)

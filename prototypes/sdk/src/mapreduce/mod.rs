@@ -28,6 +28,7 @@
 
 mod emitter;
 mod mapper;
+mod merge;
 mod plan;
 mod run;
 mod tree;

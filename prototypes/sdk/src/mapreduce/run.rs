@@ -3,15 +3,11 @@
 //! An entry is its key's length and its values', each a `u32`, then the key, and then JSON values
 //! with commas between them.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::mem;
 
 use serde::{Deserialize, Serialize};
 
-use super::MapReduce;
-use crate::serve::{from_json, write_json};
+use crate::serve::write_json;
 use crate::{Blob, Context, Error, Part, Result};
 
 /// A blob is closed once it has this much.
@@ -110,91 +106,8 @@ impl Writer {
     }
 }
 
-/// One key's values, gathered from several places.
-#[derive(Default)]
-pub(super) struct Group {
-    pub key: String,
-    /// The start of a JSON array.
-    array: Vec<u8>,
-    sources: usize,
-}
-
-impl Group {
-    pub fn begin(&mut self, key: &[u8]) -> Result<()> {
-        str::from_utf8(key)?.clone_into(&mut self.key);
-        self.array.clear();
-        self.array.push(b'[');
-        self.sources = 0;
-        Ok(())
-    }
-
-    pub fn add(&mut self, values: &[u8]) {
-        if self.array.len() > 1 && !values.is_empty() {
-            self.array.push(b',');
-        }
-        self.array.extend_from_slice(values);
-        self.sources += 1;
-    }
-
-    pub fn values(&self) -> &[u8] {
-        &self.array[1..]
-    }
-
-    pub fn combine(&mut self, job: &impl MapReduce) -> Result<()> {
-        if self.sources > 1 {
-            let values = self.take()?;
-            write_json(&mut self.array, &job.combine(&self.key, values)?, "what combine gives")?;
-            self.array.pop();
-        }
-        Ok(())
-    }
-
-    pub fn reduce(&mut self, job: &impl MapReduce) -> Result<()> {
-        let values = self.take()?;
-        self.array.push(b'[');
-        write_json(&mut self.array, &job.reduce(&self.key, values)?, "what reduce gives")
-    }
-
-    fn take<V: serde::de::DeserializeOwned>(&mut self) -> Result<Vec<V>> {
-        self.array.push(b']');
-        let values = from_json(&self.array, "an emitted value");
-        self.array.clear();
-        values
-    }
-}
-
-/// Calls `each` for every key of `runs` in order, with its values in the order of the runs.
-pub(super) fn merge(
-    runs: Vec<Run>,
-    context: &mut Context,
-    mut each: impl FnMut(&mut Group, &mut Context) -> Result<()>,
-) -> Result<()> {
-    let mut readers: Vec<_> = runs.into_iter().map(Reader::new).collect();
-    let mut heads = BinaryHeap::new(); // Each reader's key and index, the least first.
-    for (index, reader) in readers.iter_mut().enumerate() {
-        heads.extend(reader.advance(context)?.map(|key| Reverse((key.to_vec(), index))));
-    }
-    let mut group = Group::default();
-    while let Some(Reverse((key, _))) = heads.peek() {
-        group.begin(key)?;
-        while let Some(mut head) = heads.peek_mut() {
-            let Reverse((key, index)) = &*head;
-            if key != group.key.as_bytes() {
-                break;
-            }
-            let reader = &mut readers[*index];
-            group.add(reader.values());
-            match reader.advance(context)? {
-                Some(next) => next.clone_into(&mut head.0.0),
-                None => drop(PeekMut::pop(head)),
-            }
-        }
-        each(&mut group, context)?;
-    }
-    Ok(())
-}
-
-struct Reader {
+/// Reads one run, an entry at a time.
+pub(super) struct Reader {
     /// What is yet to be read, the next last.
     pieces: Vec<Piece>,
     buffer: Vec<u8>,
@@ -204,13 +117,13 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(mut pieces: Run) -> Self {
+    pub fn new(mut pieces: Run) -> Self {
         pieces.reverse();
         Self { pieces, buffer: Vec::new(), values: 0, end: 0 }
     }
 
     /// Moves on to the next entry, and returns its key.
-    fn advance(&mut self, context: &mut Context) -> Result<Option<&[u8]>> {
+    pub fn advance(&mut self, context: &mut Context) -> Result<Option<&[u8]>> {
         if self.end == self.buffer.len() && self.pieces.is_empty() {
             return Ok(None);
         }
@@ -224,7 +137,7 @@ impl Reader {
         Ok(Some(&self.buffer[start..self.values]))
     }
 
-    fn values(&self) -> &[u8] {
+    pub fn values(&self) -> &[u8] {
         &self.buffer[self.values..self.end]
     }
 
@@ -242,19 +155,6 @@ impl Reader {
         self.end += count;
         Ok(self.end - count)
     }
-}
-
-/// Merges `runs` into the one that `writer` is at.
-pub(super) fn combine(
-    job: &impl MapReduce,
-    runs: Vec<Run>,
-    writer: &mut Writer,
-    context: &mut Context,
-) -> Result<()> {
-    merge(runs, context, |group, context| {
-        group.combine(job)?;
-        writer.entry(&group.key, group.values(), context)
-    })
 }
 
 /// From a run for each partition from each source, every partition's runs.

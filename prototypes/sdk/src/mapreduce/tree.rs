@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::{self, Range, Settings, Span};
 use super::run::{self, Run, Writer};
-use super::{MapReduce, mapper};
+use super::{MapReduce, mapper, merge};
 use crate::serve::{from_json, to_json};
 use crate::wire::{self, Reply, Request};
 use crate::{Child, Context, Error, Function, Result};
@@ -79,17 +79,19 @@ fn compute<M: MapReduce>(
     match task {
         Task::Share(_) => return Err(Error::new("a share of the map tasks is not a leaf")),
         Task::Map(spans) => return output(&mapper::map(&job, &settings, &spans, context)?),
-        Task::Combine(runs) => run::combine(&job, runs, &mut writer, context)?,
-        Task::Reduce(runs) => run::merge(runs, context, |group, context| {
+        Task::Combine(runs) => merge::combine(&job, runs, &mut writer, context)?,
+        Task::Reduce(runs) => merge::for_each_key(runs, context, |group, context| {
             group.reduce(&job)?;
             writer.entry(&group.key, group.values(), context)
         })?,
-        Task::Print(Range { from, to, runs }) => run::merge(runs, context, |group, context| {
-            match group.key >= from && to.as_ref().is_none_or(|to| group.key < *to) {
-                true => writer.member("", &group.key, &[b":", group.values()], context),
-                false => Ok(()),
-            }
-        })?,
+        Task::Print(Range { from, to, runs }) => {
+            merge::for_each_key(runs, context, |group, context| {
+                match group.key >= from && to.as_ref().is_none_or(|to| group.key < *to) {
+                    true => writer.member("", &group.key, &[b":", group.values()], context),
+                    false => Ok(()),
+                }
+            })?
+        }
     }
     output(&writer.finish(1, context)?)
 }
