@@ -167,8 +167,8 @@ export class Cluster {
    * @type {(path: string, request: object, signal?: AbortSignal) => Promise<string>}
    */
   async #start(path, request, signal) {
-    // `randomUUID` is missing from a page that came over plain HTTP.
-    const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    // It need only differ from this token's other keys, and Node.js 18 has no global `crypto`.
+    const key = [Date.now(), Math.random(), Math.random()].join("-");
     const headers = { "Idempotency-Key": key, "Content-Type": "application/json" };
     const body = JSON.stringify(request, refuseNonFinite);
     for (;;) {

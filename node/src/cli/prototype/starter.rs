@@ -53,6 +53,7 @@ const RUST: &[(&str, &str)] = files! {
     "sdk/src/local.rs" = "sdk/src/local.rs",
     "sdk/src/mapreduce/emitter.rs" = "sdk/src/mapreduce/emitter.rs",
     "sdk/src/mapreduce/mapper.rs" = "sdk/src/mapreduce/mapper.rs",
+    "sdk/src/mapreduce/merge.rs" = "sdk/src/mapreduce/merge.rs",
     "sdk/src/mapreduce/mod.rs" = "sdk/src/mapreduce/mod.rs",
     "sdk/src/mapreduce/plan.rs" = "sdk/src/mapreduce/plan.rs",
     "sdk/src/mapreduce/run.rs" = "sdk/src/mapreduce/run.rs",
