@@ -87,9 +87,9 @@ for (const browser of BROWSERS) {
     const seen = await eventually(
       "one tab to yield",
       states,
-      (both) => both.toSorted().join() === "idle,other-tab",
+      (both) => [...both].sort().join() === "idle,other-tab",
     );
-    const [computing, waiting] = seen[0] === "idle" ? tabs : tabs.toReversed();
+    const [computing, waiting] = seen[0] === "idle" ? tabs : [tabs[1], tabs[0]];
 
     await waiting.page.bringToFront();
     await waiting.choose("Compute here");

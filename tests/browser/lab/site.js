@@ -41,7 +41,8 @@ export class Site {
   }
 
   close() {
-    this.#server.close().closeAllConnections();
+    this.#server.close();
+    this.#server.closeAllConnections();
   }
 
   #serve(path, response) {
