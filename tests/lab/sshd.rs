@@ -24,7 +24,8 @@ pub fn serve_ssh(lab: &Lab, hosts: u8) -> Vec<Process> {
         ),
     );
     sh(&format!(
-        "cd {folder}; mkdir home; chmod +x ssh; mount --bind passwd /etc/passwd
+        "cd {folder}; mkdir home; chmod +x ssh
+         mount --bind passwd /etc/passwd; mount --bind /dev/null /etc/shadow
          ssh-keygen -qt ed25519 -N '' -f host; ssh-keygen -qt ed25519 -N '' -f user"
     ));
     (1..=hosts).map(|n| serve(n, &folder)).collect()
