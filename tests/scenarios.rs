@@ -52,6 +52,8 @@ fn a_mistake_in_a_scenario_is_named() {
         ("name: new", "name: old", r#"two workers are called "old""#),
         ("run: search", "run: find", r#"request 3: there is no prototype "find""#),
         ("tasks: 1000,", "tasks: 4000000000,", "and the limit is 100000000"),
+        ("count: 10,", "count: 100001,", "100001 volunteers, and the limit is 100000"),
+        ("chunks: 64", "chunks: 100001", "100001 chunks of data, and the limit is 100000"),
         ("upload: images", "dataset: images", "give either upload or run"),
     ] {
         lab.write("s.yaml", EXAMPLE.replace(right, wrong));

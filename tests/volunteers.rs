@@ -1,5 +1,7 @@
 //! Volunteers over real WebRTC: `taskgrove join`, and ones that do not play by the rules.
 
+use std::sync::Arc;
+
 use rustix::process::Signal;
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::volunteer::{FromVolunteer, Rejection, ToVolunteer};
@@ -130,6 +132,36 @@ fn a_visitor_that_says_too_much_is_turned_out() {
 }
 
 #[test]
+fn one_volunteer_too_many_is_told_so_and_gets_the_next_place() {
+    let lab = Lab::with_nodes(1, "");
+    let token = lab.join_token();
+    let latecomer = std::thread::scope(|scope| {
+        let staying = Arc::new(());
+        for n in 0..64 {
+            let mut visitor = Visitor::connect(&lab, 1);
+            visitor.join_as(token.clone(), n, n, "");
+            visitor.until(|message| matches!(message, ToVolunteer::Reset { .. }).then_some(()));
+            let staying = Arc::downgrade(&staying);
+            scope.spawn(move || visitor.until(|_| staying.upgrade().is_none().then_some(())));
+        }
+        let latecomer = lab.spawn(&format!("join {} --threads 1", lab.link(1)));
+        latecomer.await_log("No room; still trying. A node takes 1024 volunteers, and 64 from");
+        latecomer
+    });
+    latecomer.await_log("Joined");
+}
+
+#[test]
+fn a_volunteer_has_up_to_256_threads() {
+    let lab = Lab::with_nodes(1, "");
+    let join = format!("join {} --threads", lab.link(1));
+    lab.run(&format!("{join} 0")).fails(2, "1 to 256 --threads");
+    lab.run(&format!("{join} 257")).fails(2, "1 to 256 --threads");
+    let _volunteer = lab.spawn(&format!("{join} 256"));
+    lab.await_status("its threads", |status| status["peers"][1]["threads"] == 256);
+}
+
+#[test]
 fn a_blob_too_large_for_a_volunteer_is_made_by_a_node() {
     let lab = Lab::with_nodes(1, "--threads 0");
     let _volunteer = lab.join(1, 11, "");
@@ -137,6 +169,20 @@ fn a_blob_too_large_for_a_volunteer_is_made_by_a_node() {
     lab.write("large.js", format!("export const compute = () => {blob}.length"));
     let job = lab.json("run large.js --input 0 --max-output 32");
     assert_eq!((&job["result"], &job["peers"][0]["name"]), (&64.into(), &"lab-1".into()));
+}
+
+#[test]
+fn a_blob_too_large_for_a_volunteer_is_read_by_a_node() {
+    let lab = Lab::with_nodes(1, "--threads 0");
+    let _volunteer = lab.join(1, 11, "");
+    lab.write(
+        "large.js",
+        "export const divide = () => [taskgrove.leaf(taskgrove.writeBlob(new Uint8Array(2 ** 28 + 1)))];
+         export const compute = blob => taskgrove.readBlob(blob).length;
+         export const merge = ([length]) => length;",
+    );
+    let job = lab.json("run large.js --input 0 --max-output 512 --memory 1024");
+    assert_eq!((&job["result"], contributors(&job)), (&268_435_457.into(), vec![1]));
 }
 
 #[test]

@@ -29,8 +29,8 @@ const NOTICES = {
   unreachable: {
     headline: "Cannot reach the cluster",
     advice:
-      "Its nodes are off, or a firewall blocks UDP. Check that you are on the same network, " +
-      "with no VPN. This page keeps trying.",
+      "Its nodes are off or full, or a firewall blocks UDP. Check that you are on the same " +
+      "network, with no VPN. This page keeps trying.",
   },
   "no-gateways": {
     headline: "Cannot reach the cluster",

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, View, Volunteer};
 use taskgrove_cluster::{Instant, PULSE};
-use taskgrove_gateway::Client;
+use taskgrove_gateway::{Client, ConnectError};
 use taskgrove_protocol::Limits;
 use taskgrove_protocol::volunteer::Rejection;
 
@@ -19,13 +19,21 @@ pub struct Driver {
     volunteer: Volunteer,
     origin: tokio::time::Instant,
     connection: Connection,
+    is_crowded_out: bool,
     pool: Pool,
     blobs: Blobs,
 }
 
+/// What there is to tell the user.
+pub struct Standing<'a> {
+    pub view: &'a View,
+    /// Whether a node has had no room for it since it was last connected.
+    pub is_crowded_out: bool,
+}
+
 enum Connection {
     Closed,
-    Opening(LocalBoxFuture<'static, Option<Client>>),
+    Opening(LocalBoxFuture<'static, Result<Client, ConnectError>>),
     Open(Box<Client>),
 }
 
@@ -38,16 +46,17 @@ impl Driver {
             volunteer: Volunteer::new(Instant::default(), config),
             origin: tokio::time::Instant::now(),
             connection: Connection::Closed,
+            is_crowded_out: false,
             blobs,
         }
     }
 
     /// Computes until the cluster turns it away.
-    pub async fn run(&mut self, mut show: impl FnMut(&View)) -> Rejection {
+    pub async fn run(&mut self, mut show: impl FnMut(Standing<'_>)) -> Rejection {
         loop {
             self.act();
             let view = self.volunteer.view();
-            show(&view);
+            show(Standing { view: &view, is_crowded_out: self.is_crowded_out });
             if let State::Refused(rejection) = view.state {
                 return rejection;
             }
@@ -67,7 +76,7 @@ impl Driver {
         let wake =
             self.volunteer.poll_timeout().map_or(next_look, |timeout| timeout.min(next_look));
         tokio::select! {
-            input = self.connection.next() => self.tell(input),
+            heard = self.connection.next() => self.on_heard(heard),
             () = self.pool.ready() => {}
             () = tokio::time::sleep_until(self.origin + wake.0) => {}
         }
@@ -79,6 +88,15 @@ impl Driver {
                 News::Stored(_) | News::Starved(..) => continue,
             });
         }
+    }
+
+    fn on_heard(&mut self, heard: Result<Input, ConnectError>) {
+        match heard {
+            Ok(Input::Opened) => self.is_crowded_out = false,
+            Err(ConnectError::Full) => self.is_crowded_out = true,
+            _ => {}
+        }
+        self.tell(heard.unwrap_or(Input::Closed));
     }
 
     /// Does what the volunteer wants. A recall is answered at once, so it may then want more.
@@ -96,7 +114,7 @@ impl Driver {
     fn carry_out(&mut self, output: Output) {
         match output {
             Output::Connect(gateway) => {
-                let opening = async move { Client::connect(&gateway, None).await.ok() };
+                let opening = async move { Client::connect(&gateway, None).await };
                 self.connection = Connection::Opening(opening.boxed_local());
             }
             Output::Send(bytes) => {
@@ -124,18 +142,18 @@ impl Driver {
 
 impl Connection {
     /// Loses nothing if it is cancelled.
-    async fn next(&mut self) -> Input {
-        let input = match self {
+    async fn next(&mut self) -> Result<Input, ConnectError> {
+        let heard = match self {
             Self::Closed => pending().await,
-            Self::Open(client) => client.receive().await.map(Input::Data),
+            Self::Open(client) => Ok(client.receive().await.map_or(Input::Closed, Input::Data)),
             Self::Opening(opening) => opening.await.map(|client| {
                 *self = Self::Open(Box::new(client));
                 Input::Opened
             }),
         };
-        input.unwrap_or_else(|| {
+        if matches!(heard, Ok(Input::Closed) | Err(_)) {
             *self = Self::Closed;
-            Input::Closed
-        })
+        }
+        heard
     }
 }

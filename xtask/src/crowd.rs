@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
@@ -11,6 +11,8 @@ use crate::cargo;
 use crate::nodes::{self, Nodes};
 
 const VOLUNTEERS: u32 = 500;
+/// As many as a node takes.
+const MOST_VOLUNTEERS: u32 = 1024;
 /// A leak would add up from one round to the next.
 const ROUNDS: usize = 3;
 const STAY: Duration = Duration::from_secs(20);
@@ -24,7 +26,7 @@ pub fn run() -> Result<()> {
     let alone = nodes.megabytes(0, "VmRSS")?;
     println!("| what | measured |\n| --- | --- |\n| a node with no volunteers | {alone:.0} MB |");
     for round in 1..=ROUNDS {
-        let mut crowd = gather(link)?;
+        let mut crowd = gather(link, VOLUNTEERS)?;
         let before = nodes.cpu_time(0)?;
         sleep(STAY);
         let percent = 100.0 * (nodes.cpu_time(0)? - before).div_duration_f64(STAY);
@@ -40,12 +42,28 @@ pub fn run() -> Result<()> {
             SETTLE.as_secs()
         );
     }
+    overfill(&nodes, link)
+}
+
+/// Fills the node, and times what one more volunteer is told.
+fn overfill(nodes: &Nodes, link: &str) -> Result<()> {
+    let mut crowd = gather(link, MOST_VOLUNTEERS)?;
+    sleep(STAY);
+    let (full, start) = (nodes.megabytes(0, "VmRSS")?, Instant::now());
+    let mut latecomer = nodes.command(&format!("join {link}")).stderr(Stdio::piped()).spawn()?;
+    let lines = BufReader::new(latecomer.stderr.take().context("no output")?).lines();
+    let told = lines.map_while(Result::ok).find(|line| line != "Connecting").unwrap_or_default();
+    let seconds = start.elapsed().as_secs_f64();
+    latecomer.kill().and_then(|()| latecomer.wait())?;
+    ensure!(crowd.wait()?.success(), "the node did not hold every volunteer");
+    ensure!(told.starts_with("No room"), "one volunteer too many was told {told:?}");
+    println!("| with {MOST_VOLUNTEERS} | {full:.0} MB; one more is refused in {seconds:.2} s |");
     Ok(())
 }
 
 /// Returns once every volunteer has joined.
-fn gather(link: &str) -> Result<Child> {
-    let mut crowd = cargo(&format!("run --quiet --release --example crowd -- {link} {VOLUNTEERS}"));
+fn gather(link: &str, count: u32) -> Result<Child> {
+    let mut crowd = cargo(&format!("run --quiet --release --example crowd -- {link} {count}"));
     let mut crowd = crowd.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let output = BufReader::new(crowd.stdout.take().context("no output")?);
     output.lines().next().context("the volunteers could not join")??;

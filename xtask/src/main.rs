@@ -30,7 +30,7 @@ usage: cargo xtask COMMAND
   compare  measure Taskgrove beside its rivals:
            [kernel] [dispatch] [start] [scaling] [data] [sweep] [growth]
   measure  measure a cluster at rest, on a million tasks, and through a failover
-  crowd    measure a node that holds 500 volunteers
+  crowd    measure a node that holds 500 volunteers, and a full one
   fuzz     feed the parsers with what libFuzzer makes up: [SECONDS for each]
   trust    count the lies that pass in the simulator, and what checking costs: [SEEDS]
   soak     run the fault simulator on many seeds: [--seeds N] [--seed S]

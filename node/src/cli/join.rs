@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use axum::body::Body;
 use axum::http::{Request, Uri, header};
 use hyper_util::rt::TokioIo;
-use taskgrove_cluster::volunteer::{Config, State, View};
-use taskgrove_protocol::limits::BATCH_BYTES;
+use taskgrove_cluster::volunteer::{Config, State};
+use taskgrove_protocol::limits::{BATCH_BYTES, VISITS, VISITS_PER_ADDRESS, VOLUNTEER_THREADS};
 use taskgrove_protocol::volunteer::{Gateway, Rejection};
 use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT, Kind, Profile};
 use tokio::net::TcpStream;
@@ -17,7 +17,7 @@ use super::machine::MachineArgs;
 use super::output::notice;
 use super::{ClusterArgs, Exit, OrUsage};
 use crate::setup::{folder, profile};
-use crate::volunteer::Driver;
+use crate::volunteer::{Driver, Standing};
 use crate::{random, text, web};
 
 const FIRST_CONTACT: Duration = Duration::from_secs(5);
@@ -34,8 +34,7 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
     let example =
         "a link looks like 'http://192.0.2.1:6788/#0123abcd…'; `taskgrove link` prints it";
     let (page, token) = parse(&link).context(example).or_usage()?;
-    let threads = Some(cluster.threads()).filter(|&threads| threads > 0);
-    let threads = threads.context("--threads must be 1 or more").or_usage()?;
+    let threads = threads(cluster).or_usage()?;
     let gateways = tokio::time::timeout(FIRST_CONTACT, gateways(&page)).await;
     let gateways = gateways.context("no answer").flatten();
     let gateways =
@@ -54,8 +53,8 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
     };
     let mut driver = Driver::new(config, machine.cpu, machine.caps());
     let (mut terminate, mut said) = (signal(SignalKind::terminate())?, String::new());
-    let show = |view: &View| {
-        if let Some(line) = describe(view).filter(|line| *line != said) {
+    let show = |standing: Standing<'_>| {
+        if let Some(line) = describe(&standing).filter(|line| *line != said) {
             notice(&line);
             said = line;
         }
@@ -70,6 +69,13 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
     };
     driver.leave().await;
     ended
+}
+
+fn threads(cluster: &ClusterArgs) -> Result<u16> {
+    let threads = cluster.threads.unwrap_or_else(|| cluster.threads().min(VOLUNTEER_THREADS));
+    let allowed = 1..=VOLUNTEER_THREADS;
+    ensure!(allowed.contains(&threads), "a volunteer has 1 to {VOLUNTEER_THREADS} --threads");
+    Ok(threads)
 }
 
 fn parse(link: &str) -> Option<(Uri, String)> {
@@ -95,12 +101,16 @@ async fn gateways(page: &Uri) -> Result<Vec<Gateway>> {
 }
 
 /// A line for each change that matters. Going idle between two batches is none.
-fn describe(view: &View) -> Option<String> {
+fn describe(&Standing { view, is_crowded_out }: &Standing<'_>) -> Option<String> {
     let host = view.invitation.as_ref().map(|invitation| text::line(&invitation.host));
     let host =
         host.filter(|host| !host.is_empty()).map(|host| format!(" for {host}")).unwrap_or_default();
     Some(match view.state {
         State::Connecting => "Connecting".to_owned(),
+        State::Unreachable if is_crowded_out => format!(
+            "No room; still trying. A node takes {VISITS} volunteers, and {VISITS_PER_ADDRESS} \
+             from one address"
+        ),
         State::Unreachable => {
             format!("No node answers; still trying. Is UDP port {GATEWAY_PORT} open?")
         }

@@ -44,6 +44,20 @@ async fn strangers_from_one_address_are_limited() {
 }
 
 #[tokio::test]
+async fn by_default_there_is_room_for_256_strangers_and_48_from_one_address() {
+    let stranger_time = Duration::from_secs(3600);
+    let mut host = Host::with(Limits { stranger_time, ..Limits::default() });
+    let mut strangers = Vec::new();
+    for (address, count) in (2..).zip([48, 48, 48, 48, 48, 16]) {
+        for _ in 0..count {
+            strangers.push(host.stranger(address).await);
+        }
+        assert!(host.is_full_for(address).await);
+    }
+    assert!(host.is_full_for(100).await);
+}
+
+#[tokio::test]
 async fn only_a_friend_may_stay() {
     let stranger_time = Duration::from_secs(2);
     let mut host = Host::with(Limits { stranger_time, ..Limits::default() });
