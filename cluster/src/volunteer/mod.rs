@@ -5,6 +5,7 @@
 
 mod connection;
 mod downloads;
+mod pace;
 mod uploads;
 
 use std::collections::VecDeque;
@@ -19,6 +20,7 @@ use taskgrove_protocol::{
 
 use self::connection::Connection;
 use self::downloads::Downloads;
+use self::pace::Pace;
 use self::uploads::Uploads;
 use crate::Instant;
 use crate::worker::Worker;
@@ -121,6 +123,7 @@ pub struct View {
 pub struct Volunteer {
     connection: Connection,
     worker: Worker,
+    pace: Pace,
     has_master: bool,
     downloads: Downloads,
     uploads: Uploads,
@@ -139,6 +142,7 @@ impl Volunteer {
     pub fn new(now: Instant, config: Config) -> Self {
         Self {
             worker: Worker::for_volunteer(config.threads.min(VOLUNTEER_THREADS)),
+            pace: Pace::default(),
             profile: config.profile.clone(),
             connection: Connection::new(now, config),
             has_master: false,
@@ -190,7 +194,9 @@ impl Volunteer {
         self.connection.advance(now, &mut self.outputs);
         self.notice_loss();
         self.worker.handle_timeout(now);
-        self.worker.poll_messages(now).into_iter().for_each(|word| self.uploads.push_word(word));
+        for word in self.pace.speak(now, || self.worker.poll_messages(now)) {
+            self.uploads.push_word(word);
+        }
         self.download();
         while let Some(message) = self.uploads.poll() {
             self.send(&message);
@@ -208,7 +214,8 @@ impl Volunteer {
 
     /// When [`Volunteer::advance`] is next needed, if nothing happens before.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.connection.poll_timeout().into_iter().chain(self.worker.poll_timeout()).min()
+        let of_worker = self.pace.silent_until().or_else(|| self.worker.poll_timeout());
+        self.connection.poll_timeout().into_iter().chain(of_worker).min()
     }
 
     /// What there is to show.

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use taskgrove_cluster::volunteer::{Config, Input, Output, View, Volunteer};
 use taskgrove_cluster::{self as cluster, Instant, VisitAction, VisitEvent, VisitId};
 use taskgrove_protocol::limits::CHUNK_BYTES;
-use taskgrove_protocol::volunteer::{Chunk, Gateway, ToVolunteer, framed};
-use taskgrove_protocol::{AttemptId, BlobId, JobId, Kind, Note, Profile, Report};
+use taskgrove_protocol::volunteer::{Chunk, FromVolunteer, Gateway, ToVolunteer, framed};
+use taskgrove_protocol::{AttemptId, BlobId, JobId, Kind, Note, Profile, Report, Task};
 
 use super::driver::Chore;
 use super::machine::{JOIN_SECRET, gateway, number};
@@ -22,15 +22,20 @@ use crate::toy;
 /// What a frame takes between a volunteer and its node.
 const LATENCY: Duration = Duration::from_millis(1);
 
+/// What it takes to set a thread going, so that tasks that come together do not end together.
+const HANDOVER: Duration = Duration::from_micros(10);
+
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 128, 0, 1);
 
-/// What kind of volunteer it is. It has one thread.
+/// What kind of volunteer it is.
 #[derive(Debug, Clone)]
 pub struct Character {
     /// How honest it is.
     pub conduct: Conduct,
     /// How many times longer its tasks take than an ordinary machine's.
     pub slowness: u32,
+    /// How many tasks it computes at once.
+    pub threads: u16,
     /// What it says that it is.
     pub profile: Profile,
     /// The visitor whose address it shares, if it has none of its own.
@@ -39,7 +44,8 @@ pub struct Character {
 
 impl From<Conduct> for Character {
     fn from(conduct: Conduct) -> Self {
-        Self { conduct, slowness: 1, profile: Profile::new(Kind::Browser, 1), beside: None }
+        let profile = Profile::new(Kind::Browser, 1);
+        Self { conduct, slowness: 1, threads: 1, profile, beside: None }
     }
 }
 
@@ -103,10 +109,11 @@ impl Lab {
             gateways,
             name,
             site: String::new(),
-            threads: 1,
+            threads: character.threads,
             profile,
         };
-        let (volunteer, cores) = (Volunteer::new(now, config), Cores::new(1));
+        let cores = Cores::new(character.threads.into());
+        let volunteer = Volunteer::new(now, config);
         *page = Some(Page { volunteer, cores, files: Files::new(), visit: None, wake: None });
         *stay += 1;
         self.wake_visitor(visitor, Duration::ZERO);
@@ -136,6 +143,12 @@ impl Lab {
     /// Has a visitor behave otherwise from now on.
     pub fn persuade(&mut self, visitor: usize, conduct: Conduct) {
         self.visitors.all[visitor].conscience.conduct = conduct;
+    }
+
+    /// Sends a message in a visitor's name, if it is connected.
+    pub fn forge_visitor(&mut self, visitor: usize, message: &FromVolunteer) {
+        let visit = self.visitors.all[visitor].page.as_ref().and_then(|page| page.visit);
+        self.tell_gateway(visit, VisitEvent::Data(framed(message)));
     }
 
     fn page(&mut self, visitor: usize) -> &mut Page {
@@ -183,7 +196,11 @@ impl Lab {
             self.wake_visitor(visitor, timeout - Instant(now));
         }
         outputs.into_iter().for_each(|output| self.oblige(visitor, output));
-        self.start_task(visitor);
+        let mut delay = Duration::ZERO;
+        while let Some(task) = self.page(visitor).cores.start().cloned() {
+            self.start_task(visitor, &task, delay);
+            delay += HANDOVER;
+        }
     }
 
     fn oblige(&mut self, visitor: usize, output: Output) {
@@ -248,9 +265,8 @@ impl Lab {
         self.remind(visitor, LATENCY, Errand::Hear(visit, input));
     }
 
-    fn start_task(&mut self, visitor: usize) {
+    fn start_task(&mut self, visitor: usize, task: &Task, delay: Duration) {
         let Character { slowness, conduct, .. } = self.visitors.all[visitor].character;
-        let Some(task) = self.page(visitor).cores.start().cloned() else { return };
         let (attempt, took) = (task.attempt, toy::duration(&task.call) * slowness);
         self.computations += u64::from(task.job != JobId::NONE);
         if conduct == Conduct::Misleading {
@@ -258,7 +274,7 @@ impl Lab {
             self.tell(visitor, Input::Noted(Note { attempt, percent: None, checkpoint }));
         }
         if task.job == JobId::NONE || conduct != Conduct::Stalling {
-            self.remind(visitor, took, Errand::Finish(attempt, took));
+            self.remind(visitor, delay + took, Errand::Finish(attempt, took));
         }
     }
 

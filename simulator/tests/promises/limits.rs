@@ -1,10 +1,12 @@
-//! A master takes as much as the page of limits says, refuses one more, and goes on once there is room.
+//! A node takes as much as the page of limits says, refuses one more, and goes on once there is room.
 
+use taskgrove_cluster::volunteer::State;
 use taskgrove_protocol::api::{Refusal, Request};
+use taskgrove_protocol::volunteer::{FromVolunteer, Rejection};
 use taskgrove_protocol::{Category, Collection, Life, Payload, Rights, Token, TokenHash};
-use taskgrove_simulator::{Lab, Toy};
+use taskgrove_simulator::{Character, Conduct, Lab, Toy};
 
-use crate::{idle_lab, ms, run};
+use crate::{idle_lab, ms, run, secs, with_visitors};
 
 #[track_caller]
 fn check(lab: &mut Lab, most: usize, request: impl Fn(usize) -> Request, refusal: Refusal) {
@@ -83,4 +85,34 @@ fn names_of_datasets() {
         }))
     };
     check(&mut Lab::with_nodes(1), 4096, collect, Refusal::TooManyCollections);
+}
+
+/// The volunteer's own heartbeat is one more each second.
+#[test]
+fn messages_from_a_volunteer() {
+    let mut lab = with_visitors(1, [Conduct::Honest; 2]);
+    lab.run_for(secs(5));
+    let mut chatter = |messages| {
+        (0..messages).for_each(|_| lab.forge_visitor(0, &FromVolunteer::Beat));
+        lab.run_for(secs(1));
+        [0, 1].map(|visitor| lab.view(visitor).unwrap().state)
+    };
+    for _ in 0..5 {
+        assert_eq!(chatter(19_999), [State::Idle, State::Idle]);
+    }
+    let refused = State::Refused(Rejection::Misbehaved("too many messages".to_owned()));
+    assert_eq!(chatter(20_001), [refused, State::Idle]);
+}
+
+/// With more threads than tasks, each result is one that the master waits for.
+#[test]
+fn the_largest_volunteer_does_not_say_too_much() {
+    let mut lab = Lab::with_nodes(1);
+    lab.invite(Character { threads: 256, ..Conduct::Honest.into() });
+    lab.run_for(secs(1));
+    let toy = Toy { fan_out: 256, ..Toy::new(256, ms(1)) };
+    for _ in 0..250 {
+        run(&mut lab, &toy);
+    }
+    assert_eq!(lab.view(0).unwrap().state, State::Idle);
 }
