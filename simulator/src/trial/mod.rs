@@ -41,7 +41,10 @@ const GLANCES: u32 = 500;
 const HORIZON: Duration = Duration::from_hours(10 * 365 * 24);
 
 /// It is also given up after this many appointments in which no task ended.
-const FRUITLESS: u32 = 2_000_000;
+const FRUITLESS: usize = 2_000_000;
+
+/// Each peer allows this many more, since a crowd makes many only by coming and going.
+const FRUITLESS_PER_PEER: usize = 1000;
 
 /// One way to run a scenario.
 #[derive(Debug, Default, Clone)]
@@ -71,7 +74,7 @@ struct World<'a> {
     /// The runs that have not ended, each with when it must.
     running: BTreeMap<usize, Option<Duration>>,
     /// Appointments since a task last ended.
-    fruitless: u32,
+    fruitless: usize,
     meter: Meter,
 }
 
@@ -98,8 +101,9 @@ impl Trial {
         world.populate();
         world.schedule_requests();
         world.agenda.after(PULSE, Appointment::Glance);
+        let patience = FRUITLESS + FRUITLESS_PER_PEER * world.machines.len();
         while world.unfinished() > 0
-            && world.fruitless < FRUITLESS
+            && world.fruitless < patience
             && let Some(appointment) = world.agenda.next(HORIZON)
         {
             world.fruitless += 1;

@@ -83,6 +83,18 @@ fn a_small_disk_is_passed_over_and_a_hopeless_run_is_reported() {
     assert_eq!(play(&trial("balanced"), &tiny(json!({far: 7, near: 7}))).0.unfinished, 3);
 }
 
+/// No volunteer stays for long enough to matter, and far needs 20 ticks.
+#[test]
+fn a_crowd_that_comes_and_goes_does_not_make_a_long_task_hopeless() {
+    let scenario = tiny(json!({
+        "/volunteers": [{"count": 2000, "mflops": 1000, "stay_seconds": 10, "stay_shape": 1}],
+        "/prototypes": [{"name": "p", "mflop": 12_800 * 20 * 60, "build_ticks": 0}],
+        "/requests": [{"run": "p"}],
+    }));
+    let totals = trial("fastest").run(&scenario, &mut |_| {});
+    assert_eq!((totals.done, totals.unfinished), (1, 0));
+}
+
 #[test]
 fn a_run_stops_at_its_budget() {
     let (totals, _) = play(&trial("balanced"), &tiny(json!({"/requests/2/budget": 5})));
