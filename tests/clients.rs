@@ -18,6 +18,7 @@ fn run(lab: &Lab, script: &str) {
         .args(["-ec", script])
         .current_dir(lab.path(""))
         .envs([("TASKGROVE_URL", user.url), ("TASKGROVE_TOKEN", user.token)])
+        .env("OTHER_TOKEN", lab.user(master, "b").token)
         .env("NODE_PROCESSES", json!(processes).to_string())
         .output()
         .unwrap();

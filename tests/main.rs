@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic in the lab is a failed test")]
 
+mod admission;
 mod api;
 mod bench;
 mod clients;
@@ -13,6 +14,7 @@ mod deploy;
 mod doctor;
 mod experiments;
 mod failover;
+mod handshake;
 mod integrate;
 mod jobs;
 mod lab;
@@ -26,7 +28,6 @@ mod scheduling;
 mod screen;
 mod setup;
 mod store;
-mod strangers;
 mod sweeps;
 mod tokens;
 mod tolerance;

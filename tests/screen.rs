@@ -45,6 +45,28 @@ fn s_starts_the_integral_shown_and_writes_its_tasks() {
 }
 
 #[test]
+fn s_replaces_only_the_listing_that_it_wrote_last() {
+    let lab = Lab::listing(1);
+    let press_s = |to: u8, file: &str| {
+        let flags = format!("--formula 2x --from 0 --to {to}");
+        let mut screen = Terminal::open(&lab, &lab.node_words(1, &flags));
+        screen.await_text("lab-1  master");
+        screen.press("s");
+        screen.await_text(&format!("wrote {file}"));
+        screen.press("q");
+        screen.finish();
+        assert!(lab.read(file).starts_with(&format!("# 2*x from 0 to {to} = {}", to * to)));
+    };
+    press_s(2, "output.txt");
+    press_s(3, "output.txt");
+    let annotated = lab.read("output.txt") + "# keep this\n";
+    lab.write("output.txt", &annotated);
+    press_s(4, "output-2.txt");
+    press_s(5, "output-2.txt");
+    assert_eq!(lab.read("output.txt"), annotated);
+}
+
+#[test]
 fn two_presses_at_once_settle_on_one_master() {
     let mut lab = Lab::listing(3);
     lab.start(1, "--master");

@@ -41,13 +41,13 @@ fn a_damaged_store_is_set_aside_and_recovered_from_a_peer() {
 #[test]
 fn a_newer_store_is_refused_untouched() {
     let lab = Lab::listing(1);
-    lab.write("lab-1/format", "2\n");
+    lab.write("lab-1/format", "3\n");
     lab.write("lab-1/records.redb", "unknown to this release");
-    lab.run(&lab.node_words(1, "")).fails(1, "has format 2");
+    lab.run(&lab.node_words(1, "")).fails(1, "has format 3");
     assert_eq!(lab.path("lab-1").read_dir().unwrap().count(), 2);
     assert_eq!(
         [lab.read("lab-1/format"), lab.read("lab-1/records.redb")],
-        ["2\n", "unknown to this release"]
+        ["3\n", "unknown to this release"]
     );
 }
 

@@ -17,8 +17,8 @@ fn nothing_but_a_token_opens_the_api() {
         for (path, methods) in document["paths"].as_object().unwrap() {
             let path = path.replace("/jobs/{id}", &job).replace(['{', '}'], "");
             for method in methods.as_object().unwrap().keys() {
-                let stranger = User { token: token.clone(), ..user.clone() };
-                let reply = stranger.send(&method.to_uppercase(), &path, None);
+                let outsider = User { token: token.clone(), ..user.clone() };
+                let reply = outsider.send(&method.to_uppercase(), &path, None);
                 reply.fails(401, "token");
                 assert!(reply.head.contains("www-authenticate: bearer"));
             }
@@ -48,6 +48,34 @@ fn each_role_may_do_more_than_the_last() {
     usual.post("/tokens", r#"{"name": "d"}"#).fails(403, "role admin");
     usual.post("/peers/lab-1/bar", "").fails(403, "role admin");
     assert_eq!(admin.post(&format!("{job}/cancel"), "").json(200)["state"], "cancelled");
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_prototypes_name_belongs_to_whoever_registered_it() {
+    let lab = Lab::with_nodes(1, "");
+    let [ada, other, admin] = ["ada", "b", "c --role admin"].map(|words| lab.user(1, words));
+    let (square, increment) =
+        ("export const compute = n => n * n;", "export const compute = n => n + 1;");
+    let of_seven = || {
+        ada.await_result(&ada.start("/jobs", json!({ "prototype": "square", "input": 7 })))
+            .json(200)
+    };
+    assert_eq!(ada.post("/prototypes?name=square", square).json(201)["owner"], "ada");
+    for (user, code) in [(&other, increment), (&other, square), (&admin, increment)] {
+        user.post("/prototypes?name=square", code).fails(403, "belongs to the token ada");
+    }
+    lab.write("square.js", increment);
+    lab.run("prototype add square.js").fails(2, "belongs to the token ada");
+    assert_eq!(of_seven(), 49);
+
+    lab.run("prototype add square.js --name ours").success();
+    ada.post("/prototypes?name=ours", square).fails(403, "holders of the cluster key");
+    lab.run("prototype add square.js --name ours --owner nobody").fails(2, "no token");
+    lab.run("prototype add square.js --name ours --owner ada").success();
+    ada.post("/prototypes?name=ours", square).json(201);
+    ada.post("/prototypes?name=square", increment).json(201);
+    assert_eq!(of_seven(), 8);
 }
 
 #[test]

@@ -106,6 +106,16 @@ fn a_tree_without_end_is_cut_short() {
 }
 
 #[test]
+fn a_result_that_is_not_text_is_not_changed() {
+    let lab = Lab::empty();
+    let seven_becomes_255 = format!("(i32.store8 (i32.const 33) (i32.const 255)) {SEVEN}");
+    lab.write("job.wasm", module("merge", &seven_becomes_255));
+    assert_eq!(lab.json("run job.wasm --input 1")["result"], "ff");
+    lab.run("run job.wasm --input 1 --output result").success();
+    assert_eq!(std::fs::read(lab.path("result")).unwrap(), [255]);
+}
+
+#[test]
 fn a_module_is_refused_with_what_is_at_fault() {
     let lab = Lab::empty();
     let check = |wasm: &[u8], message| {

@@ -99,14 +99,16 @@ fn a_job_for_nodes_only_waits_for_a_node() {
 #[test]
 fn a_rotated_link_turns_volunteers_out_on_every_node() {
     let lab = Lab::with_nodes(2, "");
-    let (old, mut volunteer) = (lab.link(2), lab.join(2, 11, ""));
+    let (old, mut volunteer) = (lab.plain_link(2), lab.join_by(&lab.plain_link(2), 11, ""));
+    let _invited = lab.join(2, 12, "");
     lab.run("link --host Physics").success();
     volunteer.await_log("for Physics");
     lab.run("link --rotate").success();
     volunteer.finish().fails(2, "no longer valid");
     lab.run(&format!("join {old}")).fails(2, "no longer valid");
     lab.run(&format!("join {}", lab.address(1))).fails(2, "a link looks like");
-    lab.join(2, 12, "");
+    let _latecomer = lab.join_by(&lab.plain_link(2), 13, "");
+    lab.await_online(4);
 }
 
 #[test]
@@ -242,12 +244,35 @@ fn the_page_is_served_to_anyone_and_holds_no_token() {
     assert!(
         head.contains("200 OK") && head.contains("default-src 'none'") && body.contains("<html")
     );
-    assert!(!lab.get(1, "/gateways.json").1.contains(&lab.join_token()));
+    assert!(!lab.get(1, "/gateways.json").1.contains(&lab.token_of("link")));
     assert!(lab.get(1, "/../cluster.key").0.contains("404"));
     let tag = lab.run("link --embed widget --host \"><b>").success().stdout;
     assert!(
         tag.contains(r#"data-host="&quot;&gt;&lt;b&gt;""#) && lab.path("widget/embed.js").exists()
     );
+}
+
+#[test]
+fn the_widget_replaces_only_an_earlier_copy_of_itself() {
+    let lab = Lab::with_nodes(1, "");
+    let token = lab.token_of("link");
+    lab.write("site/worker.js", "the site's own");
+    lab.run("link --embed site --rotate").fails(2, "would replace worker.js in site");
+    assert_eq!((lab.path("site").read_dir().unwrap().count(), lab.token_of("link")), (1, token));
+
+    lab.write("site/grove/index.html", "the site's own");
+    lab.run("link --embed site/grove").success();
+    lab.run("link --embed site/grove").success();
+    lab.write("site/grove/core.js", "the site's own");
+    lab.run("link --embed site/grove").fails(2, "would replace core.js");
+    for name in ["worker.js", "grove/index.html", "grove/core.js"] {
+        assert_eq!(lab.read(&format!("site/{name}")), "the site's own");
+    }
+
+    // Now it is a copy of another version, with no manifest.
+    std::fs::remove_file(lab.path("site/grove/taskgrove-widget.txt")).unwrap();
+    lab.run("link --embed site/grove").success();
+    assert!(lab.read("site/grove/core.js").contains("WebAssembly"));
 }
 
 #[test]
@@ -262,7 +287,7 @@ fn with_no_default_route_the_link_holds_a_lan_address() {
         std::fs::remove_dir_all(lab.path("lab-1")).unwrap();
         lab.start(1, "--threads 0");
         lab.await_online(1);
-        let link = lab.run("link").success().stdout;
+        let link = lab.run("link --invite lab").success().stdout;
         assert!(link.starts_with("http://10.77.0.1:6788/#"), "{link}");
         let _volunteer =
             Process::spawn(lab.command(&Wires::enter(2), &format!("join {link} --name lab-11")));

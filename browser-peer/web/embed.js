@@ -17,6 +17,7 @@ const UNMETERED_TYPES = ["wifi", "ethernet"];
 const HEADLINES = {
   connecting: "Connecting",
   idle: "Waiting for work",
+  stranger: "Waiting for work",
   working: "Computing",
   excluded: "Not needed just now",
   paused: "Paused",
@@ -122,7 +123,7 @@ class Widget {
   #update({ state, detail, host, tasksDone, tasksPerSecond }) {
     const tasks = `${tasksDone.toLocaleString("en")} ${tasksDone === 1 ? "task" : "tasks"} done`;
     const whom = host || this.#settings.host;
-    const isBetweenTasks = state === "idle" && tasksPerSecond > 0;
+    const isBetweenTasks = ["idle", "stranger"].includes(state) && tasksPerSecond > 0;
     const summary = whom ? `${tasks} for ${whom}` : tasks;
     this.#show(isBetweenTasks ? "working" : state, state === "failed" ? detail : summary);
   }

@@ -23,6 +23,13 @@ const ACTIONS = {
 const NOTICES = {
   connecting: { headline: "Connecting" },
   idle: { headline: "Waiting for work", action: ACTIONS.pause },
+  stranger: {
+    headline: "Waiting to be admitted",
+    advice:
+      "Ask whoever runs this cluster to admit this device. Until then it computes only jobs " +
+      "that are open to everyone.",
+    action: ACTIONS.pause,
+  },
   working: { headline: "Computing", action: ACTIONS.pause },
   paused: { headline: "Paused", action: ACTIONS.resume },
   excluded: { headline: "No work for this device" },
@@ -100,10 +107,11 @@ function connectSettings(volunteer) {
 function show(view) {
   latest = view;
   // The gaps between batches would make the headline flicker, and a screen reader chatter.
-  const isBetweenTasks = view.state === "idle" && view.tasksPerSecond > 0;
-  showNotice(isBetweenTasks ? "working" : view.state, view.detail);
+  const isBetweenTasks = ["idle", "stranger"].includes(view.state) && view.tasksPerSecond > 0;
+  if (isBetweenTasks) showNotice("working");
+  else showNotice(view.state, view.detail);
 
-  const isJoined = ["idle", "working", "paused", "excluded"].includes(view.state);
+  const isJoined = ["idle", "stranger", "working", "paused", "excluded"].includes(view.state);
   const isJoining = ["connecting", "unreachable"].includes(view.state);
   element("host").hidden = !(isJoined && view.host);
   element("work").hidden = !(isJoined || view.tasksDone > 0);

@@ -24,6 +24,8 @@ export type State =
   | "connecting"
   /** Joined, with no task just now. */
   | "idle"
+  /** Joined and not admitted, with no task just now. `detail` gives its id. */
+  | "stranger"
   | "working"
   | "paused"
   /** Joined, but barred or not qualified. `detail` says which. */

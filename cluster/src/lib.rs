@@ -18,7 +18,7 @@ pub use invocation::{Invocation, Surroundings};
 pub use io::{
     Config, Input, LinkId, Outlook, Output, Remote, VisitAction, VisitEvent, VisitId, Write,
 };
-pub use node::{Node, Scheduler, Word, join_token};
+pub use node::{Node, Scheduler, Word, invitation_token, join_token};
 pub use policy::policy_names;
 pub use time::{Instant, PULSE, SILENCE};
 pub use worker::Worker;

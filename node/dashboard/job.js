@@ -48,12 +48,13 @@ export class JobView {
   }
 
   /** @param {Job} job */
-  async #fetchOutcome({ id, state }) {
+  async #fetchOutcome({ id, state, failed_rows }) {
     if (state === "running") return {};
     const { failure, has_plot, has_large_result } = await this.#api.json("GET", `/jobs/${id}`);
     const fetch = (/** @type {string} */ part) =>
       this.#api.request("GET", `/jobs/${id}/${part}`, { isSlow: true });
-    const result = state === "done" && !has_large_result ? await fetch("result") : undefined;
+    const hasResult = state === "done" || (state === "failed" && !failure && failed_rows > 0);
+    const result = hasResult && !has_large_result ? await fetch("result") : undefined;
     return {
       failure,
       // As text, so that no number in it is rounded.
@@ -67,17 +68,20 @@ export class JobView {
 }
 
 /** @param {Job} job */
-function showFacts({ id, title, submitted, tasks, waiting, discredited }) {
+function showFacts({ id, title, submitted, tasks, waiting, discredited, unconfirmed, failed_rows }) {
   const when = new Date(submitted).toLocaleString();
   const doubt =
     `This result rests on the word of ${discredited.join(", ")}, since barred. ` +
     `“taskgrove job retry ${id}” computes it again.`;
   setText(element("#job-title"), title);
   setText(element("#job-facts"), `Job ${id} · ${when} · ${count(tasks, "task")}`);
-  setText(
-    element("#job-warning"),
-    waiting ? `Waiting: ${waiting}` : discredited.length ? doubt : "",
-  );
+  const warnings = [
+    waiting && `Waiting: ${waiting}`,
+    discredited.length && doubt,
+    unconfirmed && `Only strangers computed ${count(unconfirmed, "task")}.`,
+    failed_rows && `${count(failed_rows, "row")} failed.`,
+  ];
+  setText(element("#job-warning"), warnings.filter(Boolean).join(" "));
 }
 
 /** @param {{ failure?: Failure, result?: string, image?: Blob, calls?: Call[] }} outcome */

@@ -2,7 +2,7 @@
 
 import { Rows, onSubmit } from "./dom.js";
 import { JobView } from "./job.js";
-import { duration, number } from "./words.js";
+import { count, duration, number } from "./words.js";
 
 /** @import { Job } from "../../clients/javascript/src/types.js" */
 /** @import { Cell } from "./dom.js" */
@@ -53,9 +53,11 @@ function cells(session, job, choose) {
 }
 
 /** @type {(job: Job) => Cell} */
-function state({ state, progress, discredited }) {
+function state({ state, progress, discredited, unconfirmed, failed_rows }) {
   if (state === "running") return { progress, text: `${Math.floor((progress ?? 0) * 100)}%` };
   if (discredited.length) return { kind: "bad", text: "done, in doubt" };
+  if (failed_rows) return { kind: "bad", text: `${count(failed_rows, "row")} failed` };
+  if (unconfirmed && state === "done") return { kind: "bad", text: "done, unconfirmed" };
   return { kind: state === "failed" ? "bad" : "", text: state };
 }
 

@@ -2,7 +2,7 @@
 
 import { colourOf } from "./colours.js";
 import { Rows, element, setText } from "./dom.js";
-import { number } from "./words.js";
+import { count, number } from "./words.js";
 
 /** @import { Peer, Status } from "../../clients/javascript/src/types.js" */
 /** @import { Cell } from "./dom.js" */
@@ -13,6 +13,7 @@ const rows = new Rows("#peers");
 /** @type {(session: Session, status: Status) => void} */
 export function showPeers(session, { peers, absent }) {
   rows.show(new Map(peers.map((peer) => [peer.id, cells(session, peer)])));
+  showStrangers(session, peers.filter(isWaiting));
   const faults = peers.flatMap((peer) =>
     peer.disk_fault ? `${peer.name} ${peer.disk_fault}` : [],
   );
@@ -20,9 +21,27 @@ export function showPeers(session, { peers, absent }) {
   setText(element("#absent"), [...faults, ...missing].join("\n"));
 }
 
+/** @param {Peer} peer */
+const isWaiting = ({ admitted, excluded }) => !admitted && excluded !== "barred";
+
+/** @type {(session: Session, peer: Peer) => Promise<unknown>} */
+const admit = (session, { id }) => session.act("POST", `/peers/${id}/admit`);
+
+/** @type {(session: Session, strangers: Peer[]) => void} */
+function showStrangers(session, strangers) {
+  const whom = count(strangers.length, "stranger");
+  const question = `Admit ${whom}? They will see every job's code and data, and be believed.`;
+  element("#strangers").hidden = !strangers.length;
+  setText(element("#strangers span"), `${whom} waiting to be admitted.`);
+  element("#strangers button").onclick = () =>
+    confirm(question) && Promise.all(strangers.map((peer) => admit(session, peer)));
+}
+
 /** @type {(session: Session, peer: Peer) => Cell[]} */
 function cells(session, peer) {
-  const { name, role, threads, tasks_per_second: speed, other_load_percent: load } = peer;
+  const { name, threads, tasks_per_second: speed, other_load_percent: load } = peer;
+  const role = peer.admitted ? peer.role : "stranger";
+  const admission = { label: "Admit", act: () => admit(session, peer) };
   const excluded = threads > 0 || peer.excluded === "barred" ? peer.excluded : null;
   const isAmiss = !peer.online || (excluded && excluded !== "still qualifying");
   const figures = [
@@ -36,6 +55,7 @@ function cells(session, peer) {
     { kind: "wide", text: name, colour: colourOf(name) },
     { kind: isAmiss ? "bad" : "", text: excluded ? `${role}, ${excluded}` : role },
     ...figures.map((text) => ({ kind: "figure", text })),
+    { kind: "figure", action: isWaiting(peer) ? admission : undefined },
     { kind: "figure", action: action(session, peer) },
   ];
 }

@@ -14,6 +14,8 @@ pub struct Entry {
     pub name: String,
     pub prototype: Prototype,
     pub standing: Standing,
+    /// The name of the token that it belongs to, if it belongs to one.
+    pub owner: Option<String>,
 }
 
 /// Which version of its name a prototype is.
@@ -32,13 +34,14 @@ pub fn list(mut kept: Vec<Version>) -> Vec<Entry> {
         name: module.name.to_owned(),
         prototype: module.hash().into(),
         standing: Standing::BuiltIn,
+        owner: None,
     });
     let mut entries = Vec::from(built_in);
     kept.sort_by(|a, b| a.name.cmp(&b.name).then(b.cmp(a)));
-    for Version { name, prototype, .. } in kept {
+    for Version { name, prototype, owner, .. } in kept {
         let is_older = entries.last().is_some_and(|newer| newer.name == name);
         let standing = if is_older { Standing::Older } else { Standing::Latest };
-        entries.push(Entry { name, prototype, standing });
+        entries.push(Entry { name, prototype, standing, owner });
     }
     entries
 }

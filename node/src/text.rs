@@ -144,6 +144,25 @@ pub fn doubt(job: &JobSummary) -> Option<String> {
     ))
 }
 
+/// The warning on a result that no believed peer has borne out in full.
+pub fn unconfirmed(job: &JobSummary) -> Option<String> {
+    let tasks = count(job.tasks(), "task");
+    (job.unconfirmed > 0)
+        .then(|| format!("unconfirmed: only strangers computed {} of {tasks}", job.unconfirmed))
+}
+
+/// How many strangers wait, if any do.
+pub fn strangers(strangers: u64) -> Option<String> {
+    let verb = if strangers == 1 { "waits" } else { "wait" };
+    (strangers > 0).then(|| format!("{} {verb} to be admitted", count(strangers, "stranger")))
+}
+
+/// How many strangers wait, if any do, and the commands that admit them.
+pub fn how_to_admit(count: u64) -> Option<String> {
+    let advice = "admit those you know with `taskgrove trust admit PEER` or `--all`";
+    Some(format!("{}; {advice}", strangers(count)?))
+}
+
 pub fn role(role: Role) -> &'static str {
     match role {
         Role::Master => "master",
@@ -152,6 +171,11 @@ pub fn role(role: Role) -> &'static str {
         Role::Volunteer => "volunteer",
         Role::Offline => "offline",
     }
+}
+
+/// A peer's role, in a table that is to show strangers as such.
+pub fn standing(peer: &PeerStatus) -> &'static str {
+    if peer.is_stranger { "stranger" } else { role(peer.role) }
 }
 
 pub fn kind(is_volunteer: bool) -> &'static str {
@@ -165,8 +189,10 @@ pub fn qr_code(text: &str) -> Vec<String> {
     code.unwrap_or_default().lines().map(str::to_owned).collect()
 }
 
-pub fn state(phase: &Phase) -> &'static str {
-    match phase {
+/// A sweep with a failed row has failed, though it has a result.
+pub fn state(job: &JobSummary) -> &'static str {
+    match job.phase {
+        Phase::Done if job.failed_rows > 0 => "failed",
         Phase::Running { .. } => "running",
         Phase::Failed => "failed",
         Phase::Cancelled => "cancelled",
@@ -176,7 +202,10 @@ pub fn state(phase: &Phase) -> &'static str {
 
 /// How far a job has come, and how long it has left.
 pub fn progress(job: &JobSummary) -> String {
-    let tasks = count(job.tasks(), "task");
+    let tasks = match job.failed_rows {
+        0 => count(job.tasks(), "task"),
+        failed => format!("{} ({failed} failed)", count(job.tasks(), "task")),
+    };
     let Phase::Running { fraction, waiting } = &job.phase else {
         return job.elapsed.map_or(tasks.clone(), |took| format!("{tasks} in {}", duration(took)));
     };

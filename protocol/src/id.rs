@@ -26,6 +26,11 @@ impl PartialOrd for PeerId {
 }
 
 impl PeerId {
+    /// Reads an id that is written in full.
+    pub fn from_hex(text: &str) -> Option<Self> {
+        hex::FromHex::from_hex(text).ok().map(Self)
+    }
+
     /// Whether `text` is this id, as it is displayed or in full.
     pub fn is_spelt(&self, text: &str) -> bool {
         text == self.to_string() || text == hex::encode(self.0)

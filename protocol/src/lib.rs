@@ -25,19 +25,19 @@ pub use profile::{BadCriterion, Criterion, Kind, Profile};
 pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
     Account, Batch, Category, Choice, Collection, Entrance, Era, Exposure, Failure, Finished,
-    Grounds, Job, JobState, Key, Life, Member, Misgivings, Precedence, Progress, Rating, Record,
-    Reference, Replicas, Rights, Row, Ruling, Select, Span, Spec, Step, Tally, Terms, Timeline,
-    Token, TokenHash, Upload, Witness,
+    Grounds, Invitation, Job, JobState, Key, Life, Member, Misgivings, Precedence, Progress,
+    Rating, Record, Reference, Replicas, Rights, Row, Ruling, Select, Span, Spec, Step, Tally,
+    Terms, Timeline, Token, TokenHash, Upload, Witness,
 };
 pub use task::{
     Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task, Waits,
 };
 
 /// The version of the conversation between holders of the key. Different ones refuse each other.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 /// The same for volunteers. Web sites host copies of the widget, so this changes only if it must.
-pub const VOLUNTEER_VERSION: u32 = 2;
+pub const VOLUNTEER_VERSION: u32 = 3;
 
 /// The UDP port on which a node on the default port takes volunteers.
 pub const GATEWAY_PORT: u16 = 6789;

@@ -216,6 +216,8 @@ pub const VOLUNTEER_BLOB_BYTES: u64 = 256 << 20;
 pub const KNOWN_GATEWAYS: usize = 16;
 /// Volunteers whose names a cluster remembers.
 pub const GUESTS: usize = 10_000;
+/// Names of invitations, revoked ones included.
+pub const INVITATIONS: usize = 1024;
 
 // Trust
 
@@ -247,13 +249,13 @@ pub const VISITS: usize = 1024;
 /// Those from one IP address.
 pub const VISITS_PER_ADDRESS: usize = 64;
 /// WebRTC connections to one node that have not yet authenticated.
-pub const STRANGERS: usize = 256;
+pub const UNPROVEN_VISITS: usize = 256;
 /// Those from one IP address. A whole classroom may be behind it.
-pub const STRANGERS_PER_ADDRESS: usize = 48;
+pub const UNPROVEN_PER_ADDRESS: usize = 48;
 /// How long a connection has to authenticate.
-pub const STRANGER_SECONDS: u64 = 10;
+pub const UNPROVEN_SECONDS: u64 = 10;
 /// What a connection may send in a second until then. Further packets are dropped.
-pub const STRANGER_BYTES_PER_SECOND: usize = 64 * KIB;
+pub const UNPROVEN_BYTES_PER_SECOND: usize = 64 * KIB;
 /// What it may send in a second afterwards.
 pub const VISIT_BYTES_PER_SECOND: usize = 16 * MIB;
 /// How long a connection may be silent. An idle browser sends a check about every five seconds.

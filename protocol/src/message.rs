@@ -156,4 +156,6 @@ pub enum FromMaster {
         /// Nodes that have it.
         holders: Vec<PeerId>,
     },
+    /// Whether a volunteer is admitted. It is told on arriving, and at every change.
+    Admitted(bool),
 }

@@ -59,6 +59,9 @@ pub struct Version {
     pub number: u64,
     /// The code.
     pub prototype: Prototype,
+    /// The name of the token that it belongs to. Without one it belongs to the key's holders.
+    #[serde(default)]
+    pub owner: Option<String>,
 }
 
 /// What one call may use.

@@ -223,6 +223,8 @@ pub enum Outcome {
     Failed(String),
     /// It ran out of time, memory, stack or disk, which it might not on another peer.
     Exhausted(String),
+    /// A program has failed. Its row is finished all the same, with this output.
+    FailedRow(Payload),
 }
 
 impl Outcome {
@@ -231,7 +233,7 @@ impl Outcome {
         match self {
             Self::Leaf | Self::Failed(_) | Self::Exhausted(_) => Ok(()),
             Self::Split(split) => split.check(),
-            Self::Output(output) => output.check(),
+            Self::Output(output) | Self::FailedRow(output) => output.check(),
         }
     }
 }

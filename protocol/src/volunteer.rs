@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use bytes::{Buf, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
-use crate::{AttemptId, BlobId, FromMaster, FromWorker, PeerId, frame};
+use crate::{AttemptId, BlobId, FromMaster, FromWorker, Invitation, PeerId, frame};
 
 /// Where a node takes WebRTC connections.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -21,10 +21,10 @@ pub struct Gateway {
     pub password: String,
 }
 
-/// What the operator has decided about volunteers. The greater record wins.
+/// What the operator has decided about the join page. The greater record wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Invitation {
-    /// The join token is derived from this, and so changes when it does.
+pub struct LinkSettings {
+    /// The plain link's token is derived from this, and so changes when it does.
     pub generation: u64,
     /// Grows whenever the rest changes.
     pub version: u64,
@@ -36,7 +36,7 @@ pub struct Invitation {
     pub cpu_percent: u8,
 }
 
-impl Default for Invitation {
+impl Default for LinkSettings {
     fn default() -> Self {
         Self { generation: 0, version: 0, host: String::new(), cores: None, cpu_percent: 100 }
     }
@@ -54,6 +54,9 @@ pub struct Guest {
     /// The site whose widget it runs, by its own account, or nothing.
     #[serde(default)]
     pub site: String,
+    /// The invitation that it last came by. It is admitted for as long as that stands.
+    #[serde(default)]
+    pub invitation: Option<Invitation>,
 }
 
 /// From a volunteer to its node.
@@ -92,7 +95,7 @@ pub enum ToVolunteer {
     /// The last frame before the connection is closed.
     Refused(Rejection),
     /// What it should know of the cluster, sent again when that changes.
-    Bulletin(Invitation, Vec<Gateway>),
+    Bulletin(LinkSettings, Vec<Gateway>),
     /// Any leases are void. If there is a master, the volunteer is to enlist.
     Reset {
         /// Whether there is one.
@@ -129,7 +132,7 @@ pub struct Chunk {
 /// Why a volunteer is turned away.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Rejection {
-    /// The token is mistyped, or has been rotated.
+    /// The token is mistyped, or has been rotated or revoked.
     #[error("this link is wrong or no longer valid; ask for a new one")]
     WrongToken,
     /// The same identity has joined again.
@@ -159,6 +162,8 @@ pub enum Relayed {
         site: String,
         /// Where it is.
         address: SocketAddr,
+        /// What let it in, unless that was the plain link.
+        invitation: Option<Invitation>,
     },
     /// Its words to the master.
     Worker(FromWorker),

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use taskgrove_protocol::Replicas;
-use taskgrove_simulator::studies::{self, Ending, Plot};
+use taskgrove_simulator::studies::{self, Audience, Ending, Plot};
 
 const ALWAYS: Plot = Plot { share: 1.0, colludes: false, earns_trust: false, returns: false };
 const TOGETHER: Plot = Plot { colludes: true, ..ALWAYS };
@@ -20,21 +20,19 @@ const PLOTS: [(&str, Plot, Option<u8>); 8] = [
     ("the same, with `--check 100`", Plot { earns_trust: true, ..RARELY }, Some(100)),
 ];
 
-/// No lie may pass in this many of the first plots.
-const PROMISES: usize = 2;
-
-/// The largest job takes about a second, so the other plots try it with this many times fewer seeds.
-const FEWER: u64 = 25;
+/// The largest job takes about a second, so it is tried with this many times fewer seeds.
+const FEWER: u64 = 10;
 
 fn main() -> ExitCode {
-    let Ok(seeds) = std::env::args().nth(1).map_or(Ok(1000), |seeds| seeds.parse::<u64>()) else {
+    let Ok(seeds) = std::env::args().nth(1).map_or(Ok(100), |seeds| seeds.parse::<u64>()) else {
         eprintln!("usage: cargo xtask trust [SEEDS]");
         return ExitCode::from(2);
     };
     print_costs(seeds);
-    println!();
-    print_lies(seeds);
-    ExitCode::SUCCESS
+    let strangers = print_lies(seeds, Audience::Strangers, "strangers, by default")
+        + print_lies(seeds, Audience::Public, "strangers, with `--open`");
+    print_lies(seeds, Audience::Admitted, "admitted volunteers");
+    if strangers == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn print_costs(seeds: u64) {
@@ -50,15 +48,17 @@ fn print_costs(seeds: u64) {
     spread("times sooner than dealing 10,000 in turn", each(seeds, studies::haste));
 }
 
-fn print_lies(seeds: u64) {
-    println!("| wrong results, when the liars | 1 task | 8 tasks | 1,000 tasks | 10,000 tasks |");
+/// Returns the number of wrong results.
+fn print_lies(seeds: u64, audience: Audience, who: &str) -> usize {
+    let mut wrong = 0;
+    println!("\n| wrong results from {who}, who | 1 task | 8 tasks | 1,000 tasks | 10,000 tasks |");
     println!("| --- | ---: | ---: | ---: | ---: |");
-    for (row, (name, plot, check)) in PLOTS.into_iter().enumerate() {
+    for (name, plot, check) in PLOTS {
         let cells = [1, 8, 1000, 10_000].map(|tasks| {
-            let seeds =
-                if tasks == 10_000 && row >= PROMISES { seeds.div_ceil(FEWER) } else { seeds };
-            let endings = each(seeds, |seed| studies::deceive(seed, plot, tasks, check));
+            let seeds = if tasks == 10_000 { seeds.div_ceil(FEWER) } else { seeds };
+            let endings = each(seeds, |seed| studies::deceive(seed, audience, plot, tasks, check));
             let count = |ending| endings.iter().filter(|&&other| other == ending).count();
+            wrong += endings.len() - count(Ending::Right);
             match (count(Ending::Marked), count(Ending::Wrong)) {
                 (0, 0) => format!("0 of {seeds}"),
                 (marked, unmarked) => format!("{} of {seeds}, {marked} marked", marked + unmarked),
@@ -66,6 +66,7 @@ fn print_lies(seeds: u64) {
         });
         println!("| {name} | {} |", cells.join(" | "));
     }
+    wrong
 }
 
 /// Plays the seeds on every core.

@@ -10,7 +10,7 @@ segments:
       - { name: node-3, mflops: 4000, threads: 128 }
       - { name: node-4, mflops: 4000, threads: 128 }
 volunteers:
-  - { count: 10000, mflops: 1000, stay_seconds: 600, stay_shape: 0.7 }
+  - { count: 10000, admitted: true, mflops: 1000, stay_seconds: 600, stay_shape: 0.7 }
 prototypes:
   - { name: search, mflop: 1.0e+9, build_ticks: 0 }
 requests:

@@ -13,7 +13,7 @@ segments: # the master and all the data start in the first
     workers:
       - { name: rented, mflops: 20000, threads: 2, price: 3 }
 volunteers: # stays follow a Weibull distribution, and a newcomer replaces each who leaves
-  - { count: 10, mflops: 3000, mbit: 20, stay_seconds: 600, stay_shape: 0.7, liars: 0.1, lies: 1 }
+  - { count: 10, admitted: true, mflops: 3000, mbit: 20, stay_seconds: 600, stay_shape: 0.7, liars: 0.1, lies: 1 }
 datasets:
   - { name: images, gb: 8, chunks: 64 }
 prototypes: # a run's work is mflop, and mflop_per_mb for its dataset

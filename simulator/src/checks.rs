@@ -34,6 +34,8 @@ pub fn is_right(details: &JobDetails, toy: &Toy) {
     assert_eq!(outcome, toy.in_sequence(), "job {job} differs from the sequential result");
     if outcome.is_ok() {
         assert_eq!(details.summary.tasks(), toy.tasks, "job {job} has a wrong tally");
+        let is_confirmed = details.summary.unconfirmed == 0 || details.spec.believes_strangers();
+        assert!(is_confirmed, "job {job} rests on strangers' word");
     }
 }
 
@@ -45,6 +47,14 @@ pub fn blames_only_liars(lab: &mut Lab, banished: &[usize]) {
     for name in lab.visitors().filter(is_innocent).map(visitor_name) {
         let is_barred = ratings.iter().any(|peer| peer.is_barred && peer.name == name);
         assert!(!is_barred, "{name} is barred, and never lied");
+    }
+}
+
+/// No stranger has been given a task of a job that is not open.
+#[track_caller]
+pub fn hides_from(lab: &Lab, strangers: &[usize], job: JobId) {
+    for &stranger in strangers {
+        assert!(!lab.has_seen(stranger, job), "{} has seen job {job}", visitor_name(stranger));
     }
 }
 

@@ -20,7 +20,7 @@ mod trial;
 
 pub use conduct::Conduct;
 pub use disk::Disk;
-pub use lab::{Character, Command, Entry, Event, Lab, Setup};
+pub use lab::{Character, Command, Entry, Event, INVITATION, Lab, Setup};
 pub use network::Weather;
 pub use ordeal::{Violation, ordeal};
 pub use toy::Toy;

@@ -8,7 +8,7 @@ use taskgrove_protocol::api::{Decree, Phase, Request, Response, Role};
 use taskgrove_protocol::{JobId, Replicas, Spec};
 
 use crate::lab::visitor_name;
-use crate::{Command, Conduct, Entry, Lab, Setup, Toy, Weather, checks};
+use crate::{Character, Command, Conduct, Entry, Lab, Setup, Toy, Weather, checks};
 
 /// Long enough for every dial that began before the healing to have failed and been made again.
 const RECOVERY: Duration = Duration::from_secs(10);
@@ -39,6 +39,8 @@ struct Ordeal {
     jobs: Vec<Submission>,
     /// The visitors that the operator has barred.
     banished: Vec<usize>,
+    /// The visitors that came by the plain link.
+    strangers: Vec<usize>,
 }
 
 struct Submission {
@@ -47,6 +49,7 @@ struct Submission {
     command: Command,
     /// Commands that wait for its result through the faults.
     waits: Vec<Command>,
+    is_open: bool,
     may_be_cancelled: bool,
     /// Whether the only disk that had it was wiped.
     may_be_lost: bool,
@@ -73,6 +76,7 @@ enum Act {
     Full(usize, bool),
     Slow(usize, u32),
     Invite(Conduct),
+    Stranger(Conduct),
     Leave(usize),
     ComeBack(usize),
     Bar(usize),
@@ -93,6 +97,7 @@ impl Ordeal {
             narrate,
             jobs: Vec::new(),
             banished: Vec::new(),
+            strangers: Vec::new(),
         }
     }
 
@@ -120,12 +125,16 @@ impl Ordeal {
         let victim = rng.choice(self.lab.in_role(Role::Master)).filter(|_| rng.bool());
         let victim = victim.unwrap_or(any);
         if rng.u8(..5) == 0 {
-            return match (rng.u8(..9), rng.choice(self.lab.visitors())) {
+            return match (rng.u8(..12), rng.choice(self.lab.visitors())) {
                 (0, Some(visitor)) => Act::Leave(visitor),
                 (1, Some(visitor)) => Act::ComeBack(visitor),
                 (2, Some(visitor)) => Act::Bar(visitor),
                 (3 | 4, _) => Act::Invite(Conduct::Lying { share: 1.0, colludes: rng.bool() }),
                 (5, _) => Act::Invite(Conduct::Trapping),
+                (6 | 7, _) => {
+                    Act::Stranger(Conduct::Lying { share: rng.f64() / 4.0, colludes: true })
+                }
+                (8, _) => Act::Stranger(Conduct::Honest),
                 _ => Act::Invite(Conduct::Honest),
             };
         }
@@ -184,11 +193,12 @@ impl Ordeal {
             Act::Full(machine, is_full) => lab.set_full(machine, is_full),
             Act::Slow(machine, slowness) => lab.setup(machine).slowness = slowness,
             Act::Invite(conduct) => _ = lab.invite(conduct),
+            Act::Stranger(conduct) => self.strangers.push(lab.invite(Character::stranger(conduct))),
             Act::Leave(visitor) => lab.leave(visitor),
             Act::ComeBack(visitor) => lab.come_back(visitor),
             Act::Bar(visitor) => {
                 self.banished.push(visitor);
-                lab.begin(Request::Rule(visitor_name(visitor), Decree::Bar));
+                lab.begin(Request::Rule(vec![visitor_name(visitor)], Decree::Bar));
             }
         }
     }
@@ -197,13 +207,16 @@ impl Ordeal {
         let ticket = self.lab.ticket();
         let least = self.rng.u8(1..=3).min(self.lab.machines().len() as u8);
         let replicas = (self.rng.u8(..4) == 0).then_some(Replicas { least, most: 5 });
-        let spec = Spec { replicas, ..Spec::clone(&toy.spec()) };
+        // With a vote, an open job would take strangers' word.
+        let is_open = replicas.is_none() && self.rng.bool();
+        let spec = Spec { replicas, is_open, ..Spec::clone(&toy.spec()) };
         let command = self.lab.begin_with(Request::Submit(ticket, spec.into()), toy.files());
         self.jobs.push(Submission {
             id: ticket.id,
             toy,
             command,
             waits: Vec::new(),
+            is_open,
             may_be_cancelled: false,
             may_be_lost: false,
         });
@@ -234,6 +247,9 @@ impl Ordeal {
     fn check(&mut self) {
         checks::has_one_master(&mut self.lab);
         self.jobs.iter().for_each(|job| job.check(&mut self.lab));
+        for job in self.jobs.iter().filter(|job| !job.is_open) {
+            checks::hides_from(&self.lab, &self.strangers, job.id);
+        }
         checks::blames_only_liars(&mut self.lab, &self.banished);
         checks::has_one_job_list(&mut self.lab);
     }

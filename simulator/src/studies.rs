@@ -43,6 +43,23 @@ pub struct Plot {
     pub returns: bool,
 }
 
+/// Who the volunteers are, and what a job asks of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    /// Strangers, beside a job with no flags.
+    Strangers,
+    /// Strangers, and a job with `--open`.
+    Public,
+    /// Volunteers who came by an invitation.
+    Admitted,
+}
+
+impl Audience {
+    fn character(self, conduct: Conduct) -> Character {
+        Character { is_invited: self == Self::Admitted, ..conduct.into() }
+    }
+}
+
 /// How a job with liars ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -55,11 +72,18 @@ pub enum Ending {
 }
 
 /// Runs a job of `tasks` with 30 liars among the volunteers.
-pub fn deceive(seed: u64, plot: Plot, tasks: u64, check_percent: Option<u8>) -> Ending {
-    let mut lab = crowd(seed, |_| Conduct::Honest.into());
+pub fn deceive(
+    seed: u64,
+    audience: Audience,
+    plot: Plot,
+    tasks: u64,
+    check_percent: Option<u8>,
+) -> Ending {
+    let mut lab = crowd(seed, |_| audience.character(Conduct::Honest));
+    let usual = |spec| Spec { is_open: audience == Audience::Public, ..spec };
     let other_job = toy(seed, tasks.max(SEASONING));
     if plot.earns_trust {
-        run(&mut lab, &other_job, |spec| spec, |_| {});
+        run(&mut lab, &other_job, usual, |_| {});
     }
     let conduct = Conduct::Lying { share: plot.share, colludes: plot.colludes };
     let mut liars: Vec<_> = (0..LIARS).collect();
@@ -68,20 +92,22 @@ pub fn deceive(seed: u64, plot: Plot, tasks: u64, check_percent: Option<u8>) -> 
         for liar in liars.iter_mut().filter(|_| plot.returns) {
             if lab.view(*liar).is_some_and(|view| view.score.exclusion == Some(Exclusion::Barred)) {
                 lab.leave(*liar);
-                *liar = lab.invite(conduct);
+                *liar = lab.invite(audience.character(conduct));
             }
         }
     };
     let job = toy(seed, tasks);
     // Idle nodes go first, and would leave a small job's volunteers nothing.
     let volunteers_only = "kind=volunteer".parse().expect("it is a criterion");
-    let require = if tasks < VOLUNTEERS as u64 { vec![volunteers_only] } else { Vec::new() };
-    let ended = run(&mut lab, &job, |spec| Spec { check_percent, require, ..spec }, &mut renew);
+    let is_left_to_them = tasks < VOLUNTEERS as u64 && audience != Audience::Strangers;
+    let require = if is_left_to_them { vec![volunteers_only] } else { Vec::new() };
+    let ended =
+        run(&mut lab, &job, |spec| Spec { check_percent, require, ..usual(spec) }, &mut renew);
     checks::blames_only_liars(&mut lab, &[]);
     if ended.output == job.in_sequence().ok() {
         return Ending::Right;
     }
-    run(&mut lab, &other_job, |spec| spec, renew);
+    run(&mut lab, &other_job, usual, renew);
     let is_marked = !lab.show(ended.summary.id).summary.discredited.is_empty();
     if is_marked { Ending::Marked } else { Ending::Wrong }
 }

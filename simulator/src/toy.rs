@@ -279,6 +279,7 @@ fn evaluate(prototype: &Prototype, input: Payload, files: &mut Files) -> Result<
         files.extend(made);
         call = match outcome {
             Outcome::Output(output) => return Ok(output),
+            Outcome::FailedRow(_) => unreachable!("a toy is no program"),
             Outcome::Failed(message) | Outcome::Exhausted(message) => return Err(message),
             Outcome::Leaf => Call::Compute(input.clone()),
             Outcome::Split(Split { state, children }) => {

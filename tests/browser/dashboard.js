@@ -51,7 +51,7 @@ for (const browser of BROWSERS) {
     await fill(tab, "#integrate", { formula: "sin(x)", from: "0", to: "pi" });
     await awaitText(tab, "#job-value", /^2 ± /);
     await eventually("a plot", () => tab.page.$eval("#plot", (plot) => plot.naturalWidth));
-    await awaitText(tab, "#link", scene.link);
+    await awaitText(tab, "#link", await cluster.plainLink());
     assert.deepEqual(
       tab.errors.filter((error) => !error.includes("400")),
       [],
@@ -104,6 +104,20 @@ test("a tree fills in, and names, inputs and logs stay text", async (scene) => {
   );
 });
 
+test("the dashboard counts strangers, and a button admits one or all", async (scene) => {
+  const link = await cluster.plainLink();
+  const [first, second] = [await scene.visitor(), await scene.visitor()];
+  const pages = [await first.open(link), await second.open(link)];
+  await pages[0].awaitState("stranger");
+  await pages[0].rename("Back row");
+  const tab = await openDashboard(scene);
+  await awaitText(tab, "#strangers", /2 strangers waiting/);
+  await press(tab, "#peers", "Back row", "Admit");
+  await awaitText(tab, "#strangers", /1 stranger waiting/);
+  await tab.page.click("#strangers button");
+  for (const page of pages) await page.awaitState("idle");
+});
+
 test("a result that only looks like an integral's is shown as it is", async (scene) => {
   await scene.join();
   await cluster.json(...script("echo", { formula: "x", value: 1, error: -1, bits: null }));
@@ -114,7 +128,7 @@ test("work is credited to the site whose widget did it", async (scene) => {
   const site = await scene.site();
   const { page } = await (await scene.visitor()).open(site.url);
   await (await page.waitForSelector("taskgrove-volunteer >>> #accept")).click();
-  await cluster.submit(...LONG);
+  await cluster.submit(...LONG, "--open");
   await awaitText(
     await openDashboard(scene),
     "#sites",

@@ -33,7 +33,7 @@ for (const browser of BROWSERS) {
     assert.deepEqual(site.served, ["/", "/widget/embed.js"]);
 
     await click(tab, "#accept");
-    await cluster.json(...SHORT);
+    await cluster.json(...SHORT, "--open");
     await awaitText(tab, `16 tasks done for ${HOST_NAME}`);
 
     await tab.page.reload();

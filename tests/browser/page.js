@@ -36,6 +36,17 @@ test("the page says what it computes, for whom, and how much it has done", async
   assert.deepEqual(tab.errors, []);
 });
 
+test("a stranger's page says that it waits, and shows a job only once admitted", async (scene) => {
+  const job = await cluster.submit(...SHORT);
+  const tab = await (await scene.visitor()).open(await cluster.plainLink());
+  const { text } = await tab.awaitState("stranger");
+  assert.match(text, /Waiting to be admitted/);
+  assert.doesNotMatch(text, /integral/);
+  await cluster.run("trust", "admit", text.match(/Its id is (\w+)/)[1]);
+  await cluster.result(job);
+  assert.match((await tab.awaitTasks(16)).text, /integral/);
+});
+
 test("Pause gives the task to someone else", async (scene) => {
   await cluster.submit(...ENDLESS);
   const first = await scene.join();

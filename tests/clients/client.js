@@ -36,6 +36,19 @@ test("prototypes run by name", async () => {
   await assert.rejects(cluster.run("square", NaN), TypeError);
 });
 
+test("a whole number in a result is not rounded", async () => {
+  const { parseExactly } = await import("./node_modules/taskgrove/src/json.js");
+  const text = String.raw`[12345678901234567891, {"a\"12345678901234567891": -9007199254740993},
+    123456789012345680000, 0.12345678901234567891, null]`;
+  assert.deepEqual(parseExactly(text), [
+    12345678901234567891n,
+    { 'a"12345678901234567891': -9007199254740993n },
+    1.2345678901234568e20,
+    0.12345678901234568,
+    null,
+  ]);
+});
+
 test("map keeps the order and leaves no job", async () => {
   const [before, inputs] = [await cluster.jobs(), upTo(30)];
   assert.deepEqual(

@@ -36,6 +36,7 @@ class Client(unittest.TestCase):
         area = self.cluster.integrate("sin(x)", 0, "pi")
         self.assertLessEqual(abs(area - 2), area.error)
         self.assertTrue(area.converged)
+        self.assertEqual(self.cluster.integrate("x", 0, 1, open=True, check=5).unconfirmed, 0)
         self.assertAlmostEqual(self.cluster.integrate("exp(-x)", 0, math.inf), 1, 12)
         over = {"x": (0, 1), "y": (0, "x")}
         self.assertAlmostEqual(self.cluster.integrate("x*y", over=over), 1 / 8, 3)
@@ -49,6 +50,15 @@ class Client(unittest.TestCase):
         self.assertEqual(self.cluster.run("square.js", 12), 144)
         self.assertIsNone(self.cluster.run("square", None))
         self.assertIn("square", [each["name"] for each in self.cluster.prototypes()])
+
+    def test_two_users_run_their_own_files_of_one_name(self):
+        other = taskgrove.Cluster(token=os.environ["OTHER_TOKEN"])
+        Path("theirs").mkdir()
+        Path("theirs/square.js").write_text("export const compute = (n) => n + 1;")
+        self.assertEqual(other.run("theirs/square.js", 7), 8)
+        self.assertEqual(self.cluster.run("square", 7), 49)
+        with self.assertRaisesRegex(taskgrove.ApiError, "belongs to the token a"):
+            other.register("theirs/square.js")
 
     def test_map_keeps_the_order_and_leaves_no_job(self):
         before = self.cluster.jobs()

@@ -24,21 +24,32 @@ use super::{Lab, Process};
 pub struct Visitor {
     client: Client,
     frames: Frames,
+    /// Every byte that the node has sent.
+    pub received: Vec<u8>,
     gateway: Gateway,
     runtime: Runtime,
 }
 
 impl Lab {
-    /// The join link, by way of node `n`.
+    /// An invitation's link, by way of node `n`.
     pub fn link(&self, n: u8) -> String {
         format!("{}/#{}", self.url(n), self.join_token())
     }
 
     /// Has a volunteer called `lab-n` join by way of `node`, and waits until it is listed.
     pub fn join(&self, node: u8, n: u8, flags: &str) -> Process {
+        self.join_by(&self.link(node), n, flags)
+    }
+
+    /// The plain link, by way of node `n`.
+    pub fn plain_link(&self, n: u8) -> String {
+        format!("{}/#{}", self.url(n), self.token_of("link"))
+    }
+
+    /// Has a volunteer called `lab-n` join by `link`, and waits until it is listed.
+    pub fn join_by(&self, link: &str, n: u8, flags: &str) -> Process {
         let name = format!("lab-{n}");
-        let volunteer =
-            self.spawn(&format!("join {} --name {name} --threads 1 {flags}", self.link(node)));
+        let volunteer = self.spawn(&format!("join {link} --name {name} --threads 1 {flags}"));
         let is_there = |peer: &Value| peer["name"] == name && peer["threads"] == 1;
         self.await_status("the volunteer", |status| {
             status["peers"].as_array().unwrap().iter().any(is_there)
@@ -46,8 +57,14 @@ impl Lab {
         volunteer
     }
 
+    /// The token of an invitation.
     pub fn join_token(&self) -> String {
-        self.run("link").success().stdout.trim().split_once('#').unwrap().1.to_owned()
+        self.token_of("link --invite lab")
+    }
+
+    /// The token of the link that these words print.
+    pub fn token_of(&self, words: &str) -> String {
+        self.run(words).success().stdout.trim().split_once('#').unwrap().1.to_owned()
     }
 }
 
@@ -59,7 +76,8 @@ impl Visitor {
             .remove(0);
         let runtime = runtime();
         let client = patiently(&runtime, Client::connect(&gateway, None)).unwrap();
-        let mut visitor = Self { client, frames: Frames::default(), gateway, runtime };
+        let mut visitor =
+            Self { client, frames: Frames::default(), received: Vec::new(), gateway, runtime };
         assert_eq!(visitor.receive(), Some(Hello::for_volunteers()));
         visitor
     }
@@ -79,7 +97,11 @@ impl Visitor {
 
     /// A volunteer of node `n` with one thread.
     pub fn enlisted(lab: &Lab, n: u8, name: &str) -> Self {
-        let token = lab.join_token();
+        Self::enlisted_by(lab.join_token(), lab, n, name)
+    }
+
+    /// The same, by the link of this token.
+    pub fn enlisted_by(token: String, lab: &Lab, n: u8, name: &str) -> Self {
         let mut visitor = Self::connect(lab, n);
         visitor.join_as(token, 1, 1, name);
         visitor.until(|message| (message == ToVolunteer::Reset { has_master: true }).then_some(()));
@@ -143,7 +165,9 @@ impl Visitor {
             if let Some(body) = self.frames.take(usize::MAX).unwrap() {
                 return Some(frame::decode(&body).unwrap());
             }
-            self.frames.extend(&patiently(&self.runtime, self.client.receive())?);
+            let bytes = patiently(&self.runtime, self.client.receive())?;
+            self.received.extend(&bytes);
+            self.frames.extend(&bytes);
         }
     }
 }

@@ -21,7 +21,7 @@ const SETTLE: Duration = Duration::from_secs(10);
 /// Prints a Markdown table.
 pub fn run() -> Result<()> {
     let nodes = Nodes::start(&nodes::build()?, 1, "--threads 0")?;
-    let link = nodes.json("link")?;
+    let link = nodes.json("link --invite crowd")?;
     let link = link["link"].as_str().context("no link")?;
     let alone = nodes.megabytes(0, "VmRSS")?;
     println!("| what | measured |\n| --- | --- |\n| a node with no volunteers | {alone:.0} MB |");

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use taskgrove_cluster::Instant;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
-use taskgrove_protocol::volunteer::{Gateway, Invitation, Rejection};
+use taskgrove_protocol::volunteer::{Gateway, LinkSettings, Rejection};
 use taskgrove_protocol::{Kind, Profile, abi};
 
 pub use self::crew::Crew;
@@ -130,7 +130,7 @@ pub struct Peer {
     crew: Crew,
     screen: Screen,
     choices: Choices,
-    invitation: Invitation,
+    link: LinkSettings,
     max_cores: u16,
     /// As the volunteer was last told.
     threads: u16,
@@ -154,7 +154,7 @@ impl Peer {
             crew: Crew::default(),
             screen: Screen::default(),
             choices,
-            invitation: Invitation::default(),
+            link: LinkSettings::default(),
             max_cores: max_cores.clamp(1, WORKERS),
             threads: 0,
             is_paused: false,
@@ -224,18 +224,18 @@ impl Peer {
     }
 
     fn cores(&self) -> u16 {
-        let cores = self.choices.cores.or(self.invitation.cores);
+        let cores = self.choices.cores.or(self.link.cores);
         cores.unwrap_or(self.max_cores - 1).clamp(1, self.max_cores)
     }
 
     fn cpu_percent(&self) -> u8 {
-        self.choices.cpu_percent.unwrap_or(self.invitation.cpu_percent).clamp(1, 100)
+        self.choices.cpu_percent.unwrap_or(self.link.cpu_percent).clamp(1, 100)
     }
 
     /// Workers start while it connects, so that they are ready for the first task.
     fn configure(&mut self, now: Instant) {
         let view = self.volunteer.view();
-        self.invitation = view.invitation.unwrap_or_default();
+        self.link = view.settings.unwrap_or_default();
         let is_off = self.is_paused || matches!(view.state, State::Refused(_));
         let threads = if is_off { 0 } else { self.cores() };
         if std::mem::replace(&mut self.threads, threads) != threads {
@@ -283,7 +283,7 @@ impl Peer {
             state,
             detail,
             title: view.title,
-            host: self.invitation.host.clone(),
+            host: self.link.host.clone(),
             name: self.choices.name.clone(),
             tasks_done: view.tasks_done,
             tasks_per_second: 0.0,

@@ -63,6 +63,7 @@ pub fn describe(view: &volunteer::View, is_paused: bool) -> (&'static str, Strin
         State::Connecting => "connecting",
         State::Unreachable => "unreachable",
         State::Idle if let Some(why) = view.score.hindrance() => return ("excluded", why),
+        State::Idle if view.is_stranger => return ("stranger", format!("Its id is {}.", view.id)),
         State::Idle => "idle",
         State::Working => "working",
     };

@@ -1,6 +1,7 @@
 // The calls that a program makes of a cluster. `types.d.ts` describes them.
 
 import { ApiError, JobCancelled, JobFailed, NotConverged, TaskgroveError } from "./errors.js";
+import { parseExactly } from "./json.js";
 import { Transport, pause } from "./transport.js";
 
 export * from "./errors.js";
@@ -121,8 +122,10 @@ export class Cluster {
         continue;
       }
       // A job that was done is running again if its last results died with their master.
-      const result = await this.#json("GET", `/jobs/${id}/result`, { isSlow: true });
-      if (result !== undefined) return result;
+      const result = await this.#http.request("GET", `/jobs/${id}/result`, { isSlow: true });
+      if (!result.size) continue;
+      warnOfDoubts(job);
+      return result.type === "application/json" ? parseExactly(await result.text()) : result;
     }
   }
 
@@ -202,6 +205,16 @@ export class Cluster {
       throw error;
     }
   }
+}
+
+/**
+ * A result is only its value, and so cannot itself say what it rests on.
+ *
+ * @param {Job} job
+ */
+function warnOfDoubts({ id, tasks, unconfirmed, discredited }) {
+  if (unconfirmed) console.warn(`job ${id}: only strangers computed ${unconfirmed} of ${tasks} tasks`);
+  if (discredited.length) console.warn(`job ${id} rests on volunteers who have since been barred`);
 }
 
 /** @param {number | string | undefined} value */

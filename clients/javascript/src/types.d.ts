@@ -45,6 +45,10 @@ export interface JobOptions {
   /** MiB that each call may use. */
   memory?: number;
   nodes_only?: boolean;
+  /** Whether strangers may see and compute it. With `check` or `replicas`, they are believed. */
+  open?: boolean;
+  /** The least percentage of volunteers' results that nodes compute again. */
+  check?: number;
   scheduling?: Scheduling;
 }
 
@@ -60,7 +64,7 @@ export interface Scheduling {
 }
 
 /** Those of `taskgrove integrate`. */
-export interface IntegralOptions extends Pick<JobOptions, "replicas" | "nodes_only" | "scheduling"> {
+export interface IntegralOptions extends Omit<JobOptions, "timeout" | "memory"> {
   over?: Record<string, [Bound, Bound]>;
   breaks?: Bound[];
   tol?: number;
@@ -93,6 +97,7 @@ export interface Integral {
   error: number | null;
   converged: boolean | null;
   reason: string | null;
+  unconfirmed: number;
 }
 
 export interface Job {
@@ -104,6 +109,9 @@ export interface Job {
   progress: number | null;
   waiting: string | null;
   tasks: number;
+  /** The tasks that rest on strangers' word alone. */
+  unconfirmed: number;
+  failed_rows: number;
   seconds: number | null;
   seconds_left: number | null;
   peers: { name: string; kind: "node" | "volunteer"; tasks: number }[];
@@ -137,6 +145,7 @@ export interface Prototype {
   hash: string;
   kind: "javascript" | "wasm";
   version: "built in" | "latest" | "older";
+  owner: string | null;
 }
 
 export interface Peer {
@@ -144,6 +153,8 @@ export interface Peer {
   id: string;
   kind: "node" | "volunteer";
   online: boolean;
+  /** False for a stranger. */
+  admitted: boolean;
   role: "master" | "standby" | "worker" | "volunteer" | "offline";
   address: string | null;
   threads: number;

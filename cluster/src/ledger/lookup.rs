@@ -3,10 +3,11 @@
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::time::Duration;
 
-use taskgrove_protocol::volunteer::{Guest, Invitation};
+use taskgrove_protocol::volunteer::{Guest, LinkSettings};
 use taskgrove_protocol::{
-    BlobId, CallKind, Category, Collection, Entrance, Era, Grounds, Job, JobId, Key, Member, Path,
-    PeerId, Rating, Record, Row, Ruling, Step, Timeline, Token, TokenHash, Upload, Version,
+    BlobId, CallKind, Category, Collection, Entrance, Era, Grounds, Invitation, Job, JobId, Key,
+    Member, Path, PeerId, Rating, Record, Row, Ruling, Step, Timeline, Token, TokenHash, Upload,
+    Version,
 };
 
 use super::{Lane, Ledger};
@@ -54,11 +55,33 @@ impl Ledger {
         }
     }
 
-    pub fn invitation(&self) -> Invitation {
-        match self.record(&Key::Invitation) {
-            Some(Record::Invitation(invitation)) => invitation.clone(),
-            _ => Invitation::default(),
+    pub fn link_settings(&self) -> LinkSettings {
+        match self.record(&Key::LinkSettings) {
+            Some(Record::LinkSettings(settings)) => settings.clone(),
+            _ => LinkSettings::default(),
         }
+    }
+
+    /// An invitation, revoked or not.
+    pub fn invitation(&self, name: &str) -> Option<&Invitation> {
+        match self.record(&Key::Invitation(name.to_owned()))? {
+            Record::Invitation(invitation) => Some(invitation),
+            _ => None,
+        }
+    }
+
+    /// The invitations that are not revoked, by name.
+    pub fn invitations(&self) -> impl Iterator<Item = &Invitation> {
+        let all = self.onward(Key::Invitation(String::new())).map_while(|record| match record {
+            Record::Invitation(invitation) => Some(invitation),
+            _ => None,
+        });
+        all.filter(|invitation| !invitation.is_revoked)
+    }
+
+    /// Whether an invitation that a volunteer came by has not been revoked since.
+    pub fn stands(&self, invitation: &Invitation) -> bool {
+        self.invitation(&invitation.name) == Some(invitation)
     }
 
     pub fn entrance(&self) -> Option<&Entrance> {

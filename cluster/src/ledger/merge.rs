@@ -5,12 +5,12 @@
 //! unless one rests on a lie, and that one is void once the liar is barred or doubted.
 
 use taskgrove_protocol::limits::{
-    COLLECTIONS, GUESTS, HISTORY_BYTES, NODES, RATINGS, REVOKED_TOKENS, RULINGS, TOMBSTONES,
-    UPLOADS, UPLOADS_BYTES, VERSIONS,
+    COLLECTIONS, GUESTS, HISTORY_BYTES, INVITATIONS, NODES, RATINGS, REVOKED_TOKENS, RULINGS,
+    TOMBSTONES, UPLOADS, UPLOADS_BYTES, VERSIONS,
 };
 use taskgrove_protocol::{
-    BlobId, CallKind, Collection, Era, Job, JobId, JobState, Key, Member, Path, Progress, Record,
-    Row, Step, Timeline, Upload, Version, Witness,
+    BlobId, CallKind, Collection, Era, Invitation, Job, JobId, JobState, Key, Member, Path,
+    Progress, Record, Row, Step, Timeline, Upload, Version, Witness,
 };
 
 use super::{Lane, Ledger};
@@ -33,7 +33,8 @@ impl Ledger {
             Record::Rating(peer, rating) => *rating > self.rating(*peer),
             Record::Ruling(peer, ruling) => *ruling > self.ruling(*peer),
             Record::Entrance(entrance) => self.entrance().is_none_or(|known| *entrance > *known),
-            Record::Invitation(invitation) => *invitation > self.invitation(),
+            Record::LinkSettings(settings) => *settings > self.link_settings(),
+            Record::Invitation(invitation) => self.is_newer_invitation(invitation),
             Record::Guest(guest) => self.guest(guest.id).is_none_or(|known| *guest > *known),
             Record::Version(version) => self.is_newer_version(version),
             Record::Token(token) => self.token(token.hash).is_none_or(|known| *token > *known),
@@ -73,6 +74,13 @@ impl Ledger {
         match self.collection(collection.category, &collection.name) {
             Some(known) => collection > known,
             None => self.lanes[Lane::Collections as usize].len() < COLLECTIONS,
+        }
+    }
+
+    fn is_newer_invitation(&self, invitation: &Invitation) -> bool {
+        match self.invitation(&invitation.name) {
+            Some(known) => invitation > known,
+            None => self.lanes[Lane::Invitations as usize].len() < INVITATIONS,
         }
     }
 

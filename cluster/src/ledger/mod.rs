@@ -51,6 +51,7 @@ enum Lane {
     Members,
     Versions,
     Collections,
+    Invitations,
     Guests,
     Rulings,
     Access,
@@ -63,10 +64,11 @@ enum Lane {
 impl Lane {
     /// In the order of copying: a result is dropped unless its job came first, a void one must not
     /// stand in the way of its successor, and a copy that has a result should have its history.
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Members,
         Self::Versions,
         Self::Collections,
+        Self::Invitations,
         Self::Guests,
         Self::Rulings,
         Self::Access,
@@ -78,7 +80,8 @@ impl Lane {
 
     fn of(key: &Key) -> Self {
         match key {
-            Key::Era | Key::Member(_) | Key::Invitation | Key::Entrance => Self::Members,
+            Key::Era | Key::Member(_) | Key::LinkSettings | Key::Entrance => Self::Members,
+            Key::Invitation(_) => Self::Invitations,
             Key::Guest(_) => Self::Guests,
             Key::Version(..) => Self::Versions,
             Key::Collection(..) => Self::Collections,

@@ -88,6 +88,7 @@ fn rights_for(request: &Request) -> Option<Rights> {
     use Request::*;
     match request {
         Submit(_, spec) if spec.runs_programs || !spec.stages.is_empty() => None,
+        Register { owner: Some(_), .. } => None,
         Status
         | Identify
         | Redeem(_)
@@ -105,11 +106,12 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | Keep(_)
         | Readable(_)
         | Fetch(_) => Some(Rights::Submit),
-        Register(..) => Some(Rights::Register),
+        Register { .. } => Some(Rights::Register),
         MakeMaster(_) | Resize(..) | Rule(..) | Ratings(_) | Sites | Tokens | Issue(_)
         | Revoke(_) => Some(Rights::Admin),
-        Retry(..) | Invite(_) | Entrance | Amend(_) | Missing(_) | Collect(_) | Collection(..)
-        | Collections(_) | Place(..) | Stop => None,
+        Retry(..) | ChangeLink(_) | Invite(_) | RevokeInvitation(_) | Invitations | Entrance
+        | Amend(_) | Missing(_) | Collect(_) | Collection(..) | Collections(_) | Place(..)
+        | Stop => None,
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use taskgrove_protocol::{Job, JobId, JobState, Money, Path, PeerId, Record};
 
 use super::Master;
+use super::hand::Hand;
 use super::trust::Deed;
 use crate::Instant;
 use crate::node::Host;
@@ -13,7 +14,7 @@ use crate::time::BILL;
 impl Master {
     /// One thread of `peer` has served `job` for `time`.
     pub(super) fn charge(&mut self, host: &Host, job: JobId, peer: PeerId, time: Duration) {
-        let cost = self.cost_of(peer, time);
+        let cost = self.cost_of(job, peer, time);
         if let Some(run) = self.runs.get_mut(&job).filter(|_| cost > Money::ZERO) {
             run.spent += cost;
             self.ratings.note(&host.ledger, peer, Deed::Paid(cost));
@@ -27,8 +28,21 @@ impl Master {
         }
     }
 
-    fn cost_of(&self, peer: PeerId, time: Duration) -> Money {
-        self.crew.get(&peer).map_or(Money::ZERO, |hand| hand.price().for_thread(hand.threads, time))
+    /// A volunteer names its own price. So a job with a budget pays it no more for a task than the
+    /// dearest node would have cost.
+    fn cost_of(&self, job: JobId, peer: PeerId, time: Duration) -> Money {
+        let cost = |hand: &Hand, time| hand.price().for_thread(hand.threads, time);
+        let Some(hand) = self.crew.get(&peer) else { return Money::ZERO };
+        let asked = cost(hand, time);
+        let is_capped = hand.visit.is_some() && asked > Money::ZERO;
+        match self.runs.get(&job).filter(|run| is_capped && run.spec.terms.budget.is_some()) {
+            None => asked,
+            Some(run) => {
+                let time = run.compute_time.map_or(time, |on_node| on_node.min(time));
+                let on_nodes = self.nodes().map(|(_, node)| cost(node, time));
+                asked.min(on_nodes.max().unwrap_or_default())
+            }
+        }
     }
 
     /// The attempts that have a thread of a peer with a price, and for how long they have had it.
@@ -51,7 +65,7 @@ impl Master {
         let spent = self.runs.get(&job.id).map_or(job.spent, |run| run.spent);
         let root = Path::root();
         self.unbilled(now, job.id, &root)
-            .fold(spent, |sum, (peer, time)| sum + self.cost_of(peer, time))
+            .fold(spent, |sum, (peer, time)| sum + self.cost_of(job.id, peer, time))
     }
 
     /// A job that is cancelled keeps its results for a retry.

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use taskgrove_protocol::api::{Refusal, Ticket};
 use taskgrove_protocol::limits::{
-    JOB_RECORD_BYTES, NAME_BYTES, NODES, REPLICAS, RUNNING_JOBS, TITLE_BYTES, VERSIONS,
+    JOB_RECORD_BYTES, NAME_BYTES, NODES, REPLICAS, RUNNING_JOBS, TITLE_BYTES,
 };
 use taskgrove_protocol::{
-    Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Replicas, Row, Spec, Step,
-    Terms, Version,
+    Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Replicas, Row, Spec, Step, Terms,
 };
 use tracing::info;
 
@@ -27,24 +26,6 @@ impl Master {
     ) -> Result<(), Refusal> {
         if host.ledger.job(ticket.id).is_none() {
             self.create(host, ticket, spec)?;
-        }
-        Ok(())
-    }
-
-    /// An old version that is added again becomes the latest.
-    pub(super) fn register(
-        host: &mut Host,
-        name: String,
-        prototype: Prototype,
-    ) -> Result<(), Refusal> {
-        check_names(&name, &prototype).map_err(Refusal::Oversized)?;
-        let latest = host.ledger.versions().filter(|version| version.name == name).max();
-        if latest.is_none_or(|latest| latest.prototype != prototype) {
-            if host.ledger.versions().count() >= VERSIONS {
-                return Err(Refusal::TooManyVersions);
-            }
-            let number = latest.map_or(1, |latest| latest.number.saturating_add(1));
-            host.record(Record::Version(Version { name, number, prototype }));
         }
         Ok(())
     }
@@ -172,6 +153,8 @@ fn check_sense(ticket: Ticket, spec: &Spec) -> Result<(), String> {
         Err(format!("the policy must be one of {}", Vec::from_iter(policy_names()).join(", ")))
     } else if least == 0 || least > most || most > REPLICAS {
         Err(format!("--replicas must be from 1 to --max-replicas, and that at most {REPLICAS}"))
+    } else if spec.is_open && spec.nodes_only {
+        Err("a job cannot be both open to strangers and kept to nodes".to_owned())
     } else if spec.runs_programs && spec.replicas.is_some() {
         Err("a program need not give the same output twice, so it cannot be voted on".to_owned())
     } else if spec.choice.is_some_and(|choice| choice.count < least.into()) {
@@ -181,7 +164,7 @@ fn check_sense(ticket: Ticket, spec: &Spec) -> Result<(), String> {
     }
 }
 
-fn check_names(name: &str, prototype: &Prototype) -> Result<(), String> {
+pub(super) fn check_names(name: &str, prototype: &Prototype) -> Result<(), String> {
     match name.len() <= NAME_BYTES && prototype.is_within_limits() {
         true => Ok(()),
         false => Err(format!("the name of a prototype or its file may have {NAME_BYTES} bytes")),

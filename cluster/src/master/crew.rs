@@ -63,6 +63,7 @@ impl Master {
     pub(super) fn dismiss(&mut self, host: &Host, peer: PeerId) {
         self.on_changed(peer);
         self.attention.rest(peer);
+        self.strangers.remove(&peer);
         if let Some(Hand { link, visit: None, .. }) = self.crew.remove(&peer) {
             self.keyholders.remove(&peer);
             self.placements.on_left(peer);

@@ -5,14 +5,14 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
 
 use taskgrove_protocol::limits::{NEARBY_BLOBS, NEARBY_TASKS};
-use taskgrove_protocol::{JobId, Path, PeerId, Precedence};
+use taskgrove_protocol::{JobId, Path, PeerId, Precedence, Spec};
 
 use super::Master;
 use super::batch::Allowance;
 use super::hand::Delay;
 use super::leases::Cost;
 use super::run::Run;
-use super::trust::{Ballot, Whom};
+use super::trust::{Ballot, Roster, Whom};
 use crate::node::Host;
 
 /// Volunteers that are dealt to in one round.
@@ -25,7 +25,7 @@ impl Master {
     /// Deals the ready tasks to the nodes, and to as many volunteers as it takes.
     pub(super) fn dispatch(&mut self, host: &mut Host) {
         for run in self.runs.values_mut() {
-            let has_work = !run.tree.ready().is_empty() || !run.polls.checks.is_empty();
+            let has_work = !run.tree.ready().is_empty() || run.polls.has_queued();
             run.ready_since = has_work.then_some(run.ready_since.unwrap_or(host.now));
         }
         self.consult(host);
@@ -47,9 +47,10 @@ impl Master {
 
     /// The peers that tasks are booked for, and the nodes if there are any others.
     fn first_takers(&self) -> BTreeSet<(Delay, PeerId)> {
-        let has_others = self.runs.values().any(|run| {
-            run.ready_since.is_some() && run.plan.is_shared() || !run.polls.checks.is_empty()
-        });
+        let has_others = self
+            .runs
+            .values()
+            .any(|run| run.ready_since.is_some() && run.plan.is_shared() || run.polls.has_queued());
         let booked = self.runs.values().flat_map(|run| run.plan.booked.values());
         let nodes = self.keyholders.iter().copied().filter(|_| has_others);
         let peers = booked.map(|booking| booking.peer).chain(nodes);
@@ -57,8 +58,10 @@ impl Master {
     }
 
     fn has_work_for_volunteers(&self) -> bool {
-        self.runs.values().any(|Run { tree, plan, spec, missing, .. }| {
-            !tree.ready().is_empty() && plan.is_shared() && !spec.nodes_only && missing.is_none()
+        self.runs.values().any(|Run { tree, plan, polls, spec, missing, .. }| {
+            let has_work =
+                !tree.ready().is_empty() && plan.is_shared() || !polls.confirmations.is_empty();
+            has_work && !spec.nodes_only && missing.is_none()
         })
     }
 
@@ -80,8 +83,7 @@ impl Master {
     /// Gives `peer` a task of the job whose turn it is, if it has room for that one.
     fn offer(&mut self, host: &mut Host, peer: PeerId, passed: &mut Passed) -> bool {
         let Some((run, (path, share))) = self.next_job(host, peer, passed) else {
-            let is_wanted = |run: &Run| run.plan.hires(peer) && run.roster.able.contains(&peer);
-            if !self.runs.values().any(is_wanted) {
+            if !self.runs.values().any(|run| self.is_wanted(peer, run)) {
                 self.attention.rest(peer);
             }
             return false;
@@ -133,31 +135,51 @@ impl Master {
         run: &'a Run,
         passed: Option<&Path>,
     ) -> Option<(&'a Path, usize)> {
-        let Run { tree, polls, roster, plan, .. } = run;
-        let check = self.next_in(&polls.checks, &roster.checkers, peer, run, None);
-        let booked = || Some((plan.booked_for(peer).next()?, usize::MAX));
-        let shared = || match plan.hires(peer) {
-            true => self.next_in(tree.ready(), &roster.able, peer, run, passed),
-            false => None,
+        let Run { tree, polls, roster: Roster { able, checkers }, plan, .. } = run;
+        let check = || {
+            let queue =
+                Some(&polls.checks).filter(|it| !it.is_empty() && checkers.contains(&peer))?;
+            self.next_in(queue, checkers.len(), peer, run, None)
         };
-        check.or_else(booked).or_else(shared)
+        let confirmation = || {
+            let queue = Some(&polls.confirmations)
+                .filter(|it| !it.is_empty() && self.may_confirm(peer, run))?;
+            self.next_in(queue, checkers.len(), peer, run, None)
+        };
+        let booked = || Some((plan.booked_for(peer).next()?, usize::MAX));
+        let shared = || {
+            let queue =
+                Some(tree.ready()).filter(|it| !it.is_empty() && self.is_wanted(peer, run))?;
+            self.next_in(queue, able.len(), peer, run, passed)
+        };
+        check().or_else(confirmation).or_else(booked).or_else(shared)
     }
 
-    /// Likewise of one `queue`, which `takers` share.
+    /// Whether `peer` may help itself to a job's ready tasks. One that is not believed only ever
+    /// opens ballots, and so must wait while it has too many.
+    fn is_wanted(&self, peer: PeerId, run: &Run) -> bool {
+        run.plan.hires(peer)
+            && run.roster.able.contains(&peer)
+            && (self.is_believed(peer, &run.spec) || !run.polls.is_full(peer, run.output_bytes))
+    }
+
+    /// Whether `peer` may compute again what only strangers have.
+    fn may_confirm(&self, peer: PeerId, Run { roster, .. }: &Run) -> bool {
+        roster.checkers.contains(&peer) || roster.able.contains(&peer) && !self.is_stranger(peer)
+    }
+
+    /// The most urgent task of `queue` that `peer` may take, and its share as one of so many `takers`.
     fn next_in<'a>(
         &self,
         queue: &'a BTreeSet<Path>,
-        takers: &BTreeSet<PeerId>,
+        takers: usize,
         peer: PeerId,
         run: &Run,
         passed: Option<&Path>,
     ) -> Option<(&'a Path, usize)> {
-        if queue.is_empty() || !takers.contains(&peer) {
-            return None;
-        }
         let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
         let allowed = rest.filter(|path| self.may_take(peer, run.tree.job, path));
-        Some((self.nearest(peer, run, allowed)?, queue.len().div_ceil(takers.len())))
+        Some((self.nearest(peer, run, allowed)?, queue.len().div_ceil(takers.max(1))))
     }
 
     /// Of the first few `tasks`, the one for which `peer` has the least to fetch.
@@ -187,7 +209,7 @@ impl Master {
 
     /// The one rule on who may compute what.
     pub(super) fn may_take(&self, peer: PeerId, job: JobId, path: &Path) -> bool {
-        let Run { polls, roster, output_bytes, .. } = &self.runs[&job];
+        let run @ Run { polls, roster, output_bytes, spec, .. } = &self.runs[&job];
         let is_welcome = match polls.get(path).map(|ballot| (ballot, ballot.wants)) {
             None => {
                 roster.able.contains(&peer)
@@ -200,19 +222,26 @@ impl Master {
                     && (!ballot.has_tried(peer)
                         || roster.checkers.iter().all(|&node| ballot.has_tried(node)))
             }
+            Some((ballot, (Whom::Believed, _))) => {
+                !ballot.has_tried(peer) && self.may_confirm(peer, run)
+            }
             Some((ballot, (whom, _))) => {
                 !ballot.has_tried(peer)
                     && roster.able.contains(&peer)
-                    && self.is_of(peer, whom, ballot)
+                    && self.is_of(peer, whom, ballot, spec)
             }
         };
         is_welcome && self.leases.on(job, path).all(|lease| lease.peer != peer)
     }
 
-    pub(super) fn is_of(&self, peer: PeerId, whom: Whom, ballot: &Ballot) -> bool {
+    pub(super) fn is_of(&self, peer: PeerId, whom: Whom, ballot: &Ballot, job: &Spec) -> bool {
         self.visit(peer).is_none_or(|visit| match whom {
             Whom::Anyone => true,
-            Whom::Elsewhere => !ballot.has_address(visit.address.ip().to_canonical()),
+            Whom::Elsewhere => {
+                self.is_believed(peer, job)
+                    && !ballot.has_address(visit.address.ip().to_canonical())
+            }
+            Whom::Believed => visit.is_admitted,
             Whom::Node => false,
         })
     }

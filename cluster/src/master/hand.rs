@@ -83,8 +83,10 @@ impl Hand {
         self.credit = credit.min(CREDIT_TASKS) as usize;
     }
 
+    /// What it asks for a minute of all its threads. A stranger is paid nothing.
     pub fn price(&self) -> Money {
-        self.profile.as_ref().map_or(Money::ZERO, |profile| profile.price)
+        let is_paid = self.visit.as_ref().is_none_or(|visit| visit.is_admitted);
+        self.profile.as_ref().filter(|_| is_paid).map_or(Money::ZERO, |profile| profile.price)
     }
 
     /// The time that it can be expected to need for a usable result: first on its latest tasks, if

@@ -16,6 +16,7 @@ mod grant;
 mod hand;
 mod jobs;
 mod leases;
+mod links;
 mod placements;
 mod plan;
 mod requests;
@@ -28,6 +29,7 @@ mod stopwatch;
 mod tokens;
 mod tree;
 mod trust;
+mod versions;
 mod views;
 mod volunteers;
 
@@ -58,6 +60,8 @@ pub(crate) struct Master {
     crew: BTreeMap<PeerId, Hand>,
     /// Those of them that are nodes.
     keyholders: BTreeSet<PeerId>,
+    /// The online volunteers that are neither admitted nor barred.
+    strangers: BTreeSet<PeerId>,
     attention: Attention,
     standbys: Vec<PeerId>,
     runs: BTreeMap<JobId, Run>,
@@ -93,6 +97,7 @@ impl Master {
             gathering: Some(if host.is_alone() { host.now } else { host.now + GATHER }),
             crew: BTreeMap::new(),
             keyholders: BTreeSet::new(),
+            strangers: BTreeSet::new(),
             attention: Attention::default(),
             standbys: Vec::new(),
             runs: BTreeMap::new(),

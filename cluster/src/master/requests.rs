@@ -63,9 +63,8 @@ impl Master {
                 Vec::new()
             }
             Request::Submit(_, spec) => spec.blobs().collect(),
-            Request::Register(_, prototype) | Request::Amend(Amendment::Add { prototype, .. }) => {
-                prototype.blobs().collect()
-            }
+            Request::Register { prototype, .. }
+            | Request::Amend(Amendment::Add { prototype, .. }) => prototype.blobs().collect(),
             Request::Keep(upload) => vec![upload.blob],
             Request::Collect(kept) => kept.contents.iter().flat_map(|p| p.blobs.clone()).collect(),
             _ => Vec::new(),

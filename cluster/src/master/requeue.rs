@@ -36,14 +36,17 @@ impl Master {
         let (whom, wanted) = ballot.map_or((Whom::Anyone, 1), |ballot| ballot.wants);
         let timely = self.leases.on(job, path).filter(|lease| {
             !lease.overdue
-                && ballot.is_none_or(|b| lease.cost.is_some() && self.is_of(lease.peer, whom, b))
+                && ballot.is_none_or(|b| {
+                    lease.cost.is_some() && self.is_of(lease.peer, whom, b, &run.spec)
+                })
         });
         let is_short = timely.count() < wanted;
         let Some(Run { tree, polls, .. }) = self.runs.get_mut(&job) else { return };
         tree.on_leased(path);
-        polls.checks.remove(path);
+        polls.dequeue(path);
         match whom {
             Whom::Node if is_short => _ = polls.checks.insert(path.clone()),
+            Whom::Believed if is_short => _ = polls.confirmations.insert(path.clone()),
             _ if is_short => tree.put_back(path.clone()),
             _ => {}
         }

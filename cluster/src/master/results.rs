@@ -36,6 +36,7 @@ impl Master {
             Key::Job(job) => self.on_misgivings(host, *job),
             Key::Step(job, path) => self.on_step(host, *job, path),
             Key::Ruling(peer) => self.on_ruling(host, *peer),
+            Key::Invitation(_) => self.on_invitation(host),
             Key::Entrance => self.on_entrance(),
             _ => {}
         }
@@ -104,7 +105,12 @@ impl Master {
             (CallKind::Compute, outcome) if lease.cost.is_none() => {
                 self.on_validated(&row, outcome);
             }
-            (CallKind::Compute, Outcome::Output(output)) => self.on_result(host, row, output),
+            (CallKind::Compute, Outcome::Output(output)) => {
+                self.on_result(host, row, output, false)
+            }
+            (CallKind::Compute, Outcome::FailedRow(output)) => {
+                self.on_result(host, row, output, true)
+            }
             (CallKind::Compute, mishap) if self.try_elsewhere(host, &row, &mishap) => {}
             (_, Outcome::Exhausted(message) | Outcome::Failed(message)) => {
                 self.on_failure(host, row, message)

@@ -7,7 +7,7 @@ use taskgrove_protocol::{Message, Record, Spec, Upload};
 
 use super::access::User;
 use super::requests::Stage;
-use super::{Master, collections, tokens};
+use super::{Master, collections, tokens, versions};
 use crate::LinkId;
 use crate::node::Host;
 
@@ -31,9 +31,13 @@ impl Master {
             Request::Retry(ticket, old, changes) => self.retry(host, ticket, old, changes)?,
             Request::Cancel(job) => self.cancel(host, job)?,
             Request::Delete(job) => self.delete(host, job)?,
-            Request::Register(name, prototype) => Self::register(host, name, prototype)?,
-            Request::Invite(invite) => Self::invite(host, invite)?,
-            Request::Rule(name, decree) => self.rule(host, name, decree)?,
+            Request::Register { name, prototype, owner } => {
+                versions::register(host, &user, name, prototype, owner)?
+            }
+            Request::ChangeLink(change) => Self::change_link(host, change)?,
+            Request::Invite(name) => Self::invite(host, name)?,
+            Request::RevokeInvitation(name) => self.revoke_invitation(host, name)?,
+            Request::Rule(names, decree) => self.rule(host, names, decree)?,
             Request::Amend(amendment) => self.amend(host, amendment)?,
             Request::Issue(token) => tokens::issue(host, token)?,
             Request::Revoke(name) => tokens::revoke(host, name)?,
@@ -65,6 +69,7 @@ impl Master {
             Request::Readable(blobs) => Response::Blobs(self.readable(host, &user, blobs)),
             Request::Identify => Response::Tokens(user.into_token().into_iter().collect()),
             Request::Tokens => Response::Tokens(host.ledger.tokens().cloned().collect()),
+            Request::Invitations => Self::invitations(host),
             Request::Sites => Self::sites(host),
             Request::Entrance => Self::entrance(host),
             Request::Ratings(last) => self.rated(host, last),
@@ -97,8 +102,10 @@ impl Master {
             | Request::Retry(..)
             | Request::Cancel(_)
             | Request::Delete(_)
-            | Request::Register(..)
+            | Request::Register { .. }
+            | Request::ChangeLink(_)
             | Request::Invite(_)
+            | Request::RevokeInvitation(_)
             | Request::Rule(..)
             | Request::Amend(_)
             | Request::Issue(_)

@@ -2,10 +2,8 @@
 
 use std::net::SocketAddr;
 
-use taskgrove_protocol::api::{Invite, Link, Refusal};
-use taskgrove_protocol::limits::NAME_BYTES;
-use taskgrove_protocol::volunteer::{Guest, Invitation, Relayed};
-use taskgrove_protocol::{FromWorker, JobId, Message, PeerId, Record};
+use taskgrove_protocol::volunteer::{Guest, Relayed};
+use taskgrove_protocol::{FromWorker, Invitation, JobId, Message, PeerId, Record};
 
 use super::Master;
 use super::hand::Hand;
@@ -17,6 +15,10 @@ pub(super) struct Visit {
     pub name: String,
     site: String,
     pub address: SocketAddr,
+    /// The invitation that it last came by, on this visit or an earlier one.
+    pub invitation: Option<Invitation>,
+    /// As the ledger has it.
+    pub is_admitted: bool,
     /// The job whose title it was last told.
     pub titled: Option<JobId>,
     pub card: Card,
@@ -28,8 +30,10 @@ impl Master {
             return;
         }
         match relayed {
-            Relayed::Arrived { name, site, address } => {
-                let visit = Visit { name, site, address, titled: None, card: Card::default() };
+            Relayed::Arrived { name, site, address, invitation } => {
+                let invitation = invitation.or_else(|| host.ledger.guest(peer)?.invitation.clone());
+                let (is_admitted, titled, card) = Default::default();
+                let visit = Visit { name, site, address, invitation, is_admitted, titled, card };
                 self.on_arrived(host, link, peer, visit);
             }
             _ if !self.is_enlisted(peer, link) => {}
@@ -60,6 +64,7 @@ impl Master {
                 }
                 self.dismiss(host, peer);
                 self.crew.insert(peer, Hand { visit: Some(new), ..Hand::new(link, host.now) });
+                self.on_new_volunteer(host, peer);
             }
         }
     }
@@ -81,46 +86,23 @@ impl Master {
         self.visit(peer).is_some()
     }
 
+    pub(super) fn is_stranger(&self, peer: PeerId) -> bool {
+        self.visit(peer).is_some_and(|visit| !visit.is_admitted)
+    }
+
     /// A volunteer's name is recorded only once it has taken an exam.
     pub(super) fn name(&self, host: &Host, peer: PeerId) -> String {
         self.visit(peer).map_or_else(|| host.ledger.name(peer), |visit| visit.name.clone())
     }
 
-    /// Keeps the name of a volunteer that has a rating.
+    /// Keeps the name and the invitation of a volunteer that has a rating.
     pub(super) fn remember(&self, host: &mut Host, peer: PeerId) {
-        let Some(visit) = self.visit(peer) else { return };
+        let Some(Visit { name, site, invitation, .. }) = self.visit(peer) else { return };
         let known = host.ledger.guest(peer);
-        if known.is_none_or(|known| known.name != visit.name || known.site != visit.site) {
+        if known.is_none_or(|it| (&it.name, &it.site, &it.invitation) != (name, site, invitation)) {
             let version = known.map_or(0, |known| known.version.saturating_add(1));
-            let (name, site) = (visit.name.clone(), visit.site.clone());
-            host.record(Record::Guest(Guest { id: peer, version, name, site }));
+            let (name, site, invitation) = (name.clone(), site.clone(), invitation.clone());
+            host.record(Record::Guest(Guest { id: peer, version, name, site, invitation }));
         }
-    }
-
-    pub(super) fn invite(host: &mut Host, invite: Invite) -> Result<(), Refusal> {
-        if invite.host.as_ref().is_some_and(|host| host.len() > NAME_BYTES) {
-            return Err(Refusal::Oversized(format!("a host's name may have {NAME_BYTES} bytes")));
-        }
-        let old = host.ledger.invitation();
-        host.record(Record::Invitation(Invitation {
-            generation: old.generation.saturating_add(invite.rotate.into()),
-            version: old.version.saturating_add(1),
-            host: invite.host.unwrap_or(old.host),
-            cores: invite.cores.map_or(old.cores, |cores| Some(cores).filter(|&cores| cores > 0)),
-            cpu_percent: invite.cpu_percent.unwrap_or(old.cpu_percent).clamp(1, 100),
-        }));
-        Ok(())
-    }
-
-    /// A link to the page of an online node, our own if a browser can reach that.
-    pub(super) fn link(&self, host: &Host) -> Option<Link> {
-        let online = host.ledger.members().filter(|member| self.crew.contains_key(&member.id));
-        let pages = online.filter_map(|member| {
-            let ip = member.gateway.as_ref()?.addresses.first()?.ip();
-            Some((ip.is_loopback(), member.id != host.me, SocketAddr::new(ip, member.page_port?)))
-        });
-        let (.., page) = pages.min()?;
-        let (invitation, gateways) = (host.ledger.invitation(), host.gateways());
-        Some(Link { page, token: host.token(), invitation, gateways })
     }
 }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use taskgrove_protocol::api::Absent;
 use taskgrove_protocol::limits::{ADDRESSES, KNOWN_GATEWAYS};
 use taskgrove_protocol::volunteer::{Gateway, ToVolunteer, framed};
-use taskgrove_protocol::{Member, Message, PeerId, Profile, Record, Reference};
+use taskgrove_protocol::{Invitation, Member, Message, PeerId, Profile, Record, Reference};
 
 use super::book::Book;
 use super::links::Links;
@@ -90,8 +90,14 @@ impl Host {
         self.outputs.push_back(Output::Visit(visit, VisitAction::Send(framed(message))));
     }
 
+    /// The token of the plain link.
     pub fn token(&self) -> String {
-        join_token(&self.join_secret, self.ledger.invitation().generation)
+        join_token(&self.join_secret, self.ledger.link_settings().generation)
+    }
+
+    /// The invitations that are not revoked, each with the token of its link.
+    pub fn invitations(&self) -> impl Iterator<Item = (&Invitation, String)> {
+        self.ledger.invitations().map(|it| (it, invitation_token(&self.join_secret, it)))
     }
 
     /// Something that nobody has signed before.
@@ -173,7 +179,18 @@ impl Host {
     }
 }
 
-/// What lets a volunteer in: 80 bits, few enough to type.
+/// What lets a stranger in.
 pub fn join_token(secret: &[u8; 32], generation: u64) -> String {
-    blake3::keyed_hash(secret, &generation.to_le_bytes()).to_hex()[..20].to_owned()
+    token_of(secret, &generation.to_le_bytes())
+}
+
+/// What lets a volunteer in, and admits it.
+pub fn invitation_token(secret: &[u8; 32], invitation: &Invitation) -> String {
+    let Invitation { name, generation, .. } = invitation;
+    token_of(secret, &[&b"invitation"[..], &generation.to_le_bytes(), name.as_bytes()].concat())
+}
+
+/// A token has 80 bits, few enough to type.
+fn token_of(secret: &[u8; 32], link: &[u8]) -> String {
+    blake3::keyed_hash(secret, link).to_hex()[..20].to_owned()
 }

@@ -127,7 +127,7 @@ impl Node {
                 self.ask_for_blobs();
             }
             FromMaster::Revoke(attempts) => self.worker.on_revoke(attempts),
-            FromMaster::Title(_) | FromMaster::Score(_) => {}
+            FromMaster::Title(_) | FromMaster::Score(_) | FromMaster::Admitted(_) => {}
             FromMaster::Fetch { blob, holders } => self.shelf.fetch(&mut self.host, blob, &holders),
         }
     }

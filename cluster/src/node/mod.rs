@@ -20,7 +20,7 @@ use self::desk::Desk;
 use self::election::Seeker;
 use self::follower::Follower;
 pub(crate) use self::host::Host;
-pub use self::host::join_token;
+pub use self::host::{invitation_token, join_token};
 use self::lobby::Lobby;
 pub use self::scheduler::{Scheduler, Word};
 use self::shelf::Shelf;

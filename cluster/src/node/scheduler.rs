@@ -6,8 +6,8 @@ use std::net::SocketAddr;
 use taskgrove_protocol::api::{Answer, Caller, Request};
 use taskgrove_protocol::volunteer::Relayed;
 use taskgrove_protocol::{
-    FromMaster, FromWorker, Job, JobId, Kind, Member, Message, PeerId, Profile, Record, Reference,
-    RequestId,
+    FromMaster, FromWorker, Invitation, Job, JobId, Kind, Member, Message, PeerId, Profile, Record,
+    Reference, RequestId,
 };
 
 use super::Host;
@@ -37,6 +37,7 @@ impl Scheduler {
     pub fn new(now: Instant, id: PeerId, reference: Reference, seed: u64) -> Self {
         let alone = Config::alone(id, Profile::new(Kind::Node, 0));
         let mut host = Host::new(now, Config { reference: Some(reference), seed, ..alone });
+        host.record(Record::Invitation(invitation()));
         let master = Master::new(&mut host, 1, 0);
         Self { host, master, links: [(id, LinkId::HERE)].into(), opened: 0 }
     }
@@ -49,12 +50,20 @@ impl Scheduler {
         self.host.record(Record::Member(Member { id, ..self.host.description.clone() }));
     }
 
-    /// A volunteer has.
-    pub fn add_volunteer(&mut self, now: Instant, id: PeerId, name: String, address: SocketAddr) {
-        self.relay(now, id, Relayed::Arrived { name, site: String::new(), address });
+    /// A volunteer has connected, by an invitation or else by the plain link.
+    pub fn add_volunteer(
+        &mut self,
+        now: Instant,
+        id: PeerId,
+        name: String,
+        address: SocketAddr,
+        is_invited: bool,
+    ) {
+        let (site, invitation) = (String::new(), is_invited.then(invitation));
+        self.relay(now, id, Relayed::Arrived { name, site, address, invitation });
     }
 
-    /// Either is gone.
+    /// A node or a volunteer is gone.
     pub fn remove(&mut self, now: Instant, peer: PeerId) {
         let Some(link) = self.links.remove(&peer) else {
             return self.relay(now, peer, Relayed::Left);
@@ -129,4 +138,9 @@ impl Scheduler {
     pub fn running(&self) -> usize {
         self.host.ledger.totals().running.len()
     }
+}
+
+/// The one invitation of a [`Scheduler`].
+fn invitation() -> Invitation {
+    Invitation { name: String::new(), generation: 0, is_revoked: false }
 }

@@ -60,6 +60,10 @@ impl Connection {
         }
     }
 
+    pub fn id(&self) -> PeerId {
+        PeerId(self.key.verifying_key().to_bytes())
+    }
+
     /// How it stands, unless it has joined.
     pub fn trouble(&self) -> Option<State> {
         match &self.stage {
@@ -155,7 +159,7 @@ impl Connection {
         let text = challenge_text(challenge, &self.gateways.front()?.fingerprint);
         Some(FromVolunteer::Join {
             token: self.token.clone(),
-            id: PeerId(self.key.verifying_key().to_bytes()),
+            id: self.id(),
             signature: Bytes::copy_from_slice(&self.key.sign(&text).to_bytes()),
             name: self.name.clone(),
         })

@@ -13,9 +13,9 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use taskgrove_protocol::api::Score;
 use taskgrove_protocol::limits::VOLUNTEER_THREADS;
-use taskgrove_protocol::volunteer::{FromVolunteer, Gateway, Invitation, Rejection, ToVolunteer};
+use taskgrove_protocol::volunteer::{FromVolunteer, Gateway, LinkSettings, Rejection, ToVolunteer};
 use taskgrove_protocol::{
-    AttemptId, BlobId, FromMaster, JobId, Note, Outcome, Profile, Report, Task,
+    AttemptId, BlobId, FromMaster, JobId, Note, Outcome, PeerId, Profile, Report, Task,
 };
 
 use self::connection::Connection;
@@ -112,11 +112,15 @@ pub struct View {
     /// The job of its latest task.
     pub title: String,
     /// The operator's word, once it has joined.
-    pub invitation: Option<Invitation>,
+    pub settings: Option<LinkSettings>,
     /// How many tasks it has computed.
     pub tasks_done: u64,
     /// What the master last said of its work.
     pub score: Score,
+    /// Whether the master has said that it is not admitted.
+    pub is_stranger: bool,
+    /// Its identity, by which an operator can admit it.
+    pub id: PeerId,
 }
 
 /// A peer that computes and holds no key.
@@ -129,10 +133,11 @@ pub struct Volunteer {
     uploads: Uploads,
     outputs: VecDeque<Output>,
     title: String,
-    invitation: Option<Invitation>,
+    settings: Option<LinkSettings>,
     tasks_done: u64,
     profile: Profile,
     score: Score,
+    is_stranger: bool,
     /// The reference task that it was last given.
     exam: Option<AttemptId>,
 }
@@ -150,9 +155,10 @@ impl Volunteer {
             uploads: Uploads::default(),
             outputs: VecDeque::new(),
             title: String::new(),
-            invitation: None,
+            settings: None,
             tasks_done: 0,
             score: Score::default(),
+            is_stranger: false,
             exam: None,
         }
     }
@@ -224,16 +230,18 @@ impl Volunteer {
         View {
             state: self.connection.trouble().unwrap_or(joined),
             title: self.title.clone(),
-            invitation: self.invitation.clone(),
+            settings: self.settings.clone(),
             tasks_done: self.tasks_done,
             score: self.score.clone(),
+            is_stranger: self.is_stranger,
+            id: self.connection.id(),
         }
     }
 
     fn on_message(&mut self, now: Instant, message: ToVolunteer) {
         match message {
-            ToVolunteer::Bulletin(invitation, gateways) => {
-                self.invitation = Some(invitation);
+            ToVolunteer::Bulletin(settings, gateways) => {
+                self.settings = Some(settings);
                 self.connection.learn(gateways);
             }
             ToVolunteer::Reset { has_master } => self.reset(has_master),
@@ -250,6 +258,9 @@ impl Volunteer {
             }
             ToVolunteer::Master(FromMaster::Title(title)) => self.title = title,
             ToVolunteer::Master(FromMaster::Score(score)) => self.score = *score,
+            ToVolunteer::Master(FromMaster::Admitted(is_admitted)) => {
+                self.is_stranger = !is_admitted
+            }
             ToVolunteer::Chunk(chunk) => self.on_chunk(now, &chunk),
             ToVolunteer::Denied(blob) => self.give_up_on(now, blob),
             ToVolunteer::Took { is_wanted } => self.uploads.on_took(is_wanted),

@@ -94,7 +94,7 @@ impl Remote {
         self.order(id, Order::Send(bytes));
     }
 
-    /// Frees a visit that has authenticated from the limits on strangers.
+    /// Frees a visit that has authenticated from the limits on unproven ones.
     pub fn trust(&self, id: VisitId) {
         self.order(id, Order::Trust);
     }

@@ -157,9 +157,9 @@ impl Switchboard {
         let neighbours = all.clone().filter(|visit| visit.origin == origin);
         all.len() < self.limits.visits
             && neighbours.clone().count() < self.limits.visits_per_address
-            && all.filter(|visit| visit.is_stranger()).count() < self.limits.strangers
-            && neighbours.filter(|visit| visit.is_stranger()).count()
-                < self.limits.strangers_per_address
+            && all.filter(|visit| visit.is_unproven()).count() < self.limits.unproven
+            && neighbours.filter(|visit| visit.is_unproven()).count()
+                < self.limits.unproven_per_address
     }
 
     /// Acts on a visit, if it is still there, and has the next flush look at it.

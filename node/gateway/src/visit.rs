@@ -29,7 +29,7 @@ pub(crate) struct Visit {
     /// Whether the server's owner knows of it, and so is owed its data and its end.
     announced: bool,
     /// By when it must be trusted, unless it is.
-    stranger_until: Option<Instant>,
+    unproven_until: Option<Instant>,
     heard: Instant,
     allowance: Allowance,
 }
@@ -43,18 +43,18 @@ impl Visit {
             path,
             paths: VecDeque::new(),
             announced: false,
-            stranger_until: Some(now + limits.stranger_time),
+            unproven_until: Some(now + limits.unproven_time),
             heard: now,
-            allowance: Allowance::new(now, limits.stranger_bytes_per_second),
+            allowance: Allowance::new(now, limits.unproven_bytes_per_second),
         }
     }
 
-    pub fn is_stranger(&self) -> bool {
-        self.stranger_until.is_some()
+    pub fn is_unproven(&self) -> bool {
+        self.unproven_until.is_some()
     }
 
     pub fn trust(&mut self, now: Instant, limits: &Limits) {
-        if self.stranger_until.take().is_some() {
+        if self.unproven_until.take().is_some() {
             self.allowance = Allowance::new(now, limits.bytes_per_second);
         }
     }
@@ -118,7 +118,7 @@ impl Visit {
 
     fn expiry(&self, limits: &Limits) -> Instant {
         let silent = self.heard + limits.silence;
-        self.stranger_until.map_or(silent, |until| until.min(silent))
+        self.unproven_until.map_or(silent, |until| until.min(silent))
     }
 }
 

@@ -95,8 +95,8 @@ impl<'a> Bench<'a> {
     /// What was measured, and whether the cluster is as it was found.
     pub async fn finish(mut self) -> (Vec<Measurement>, Result<()>) {
         let cleared = self.stopwatch.clear().await;
-        self.dismiss_volunteers().await;
-        (self.measured, cleared)
+        let dismissed = self.dismiss_volunteers().await;
+        (self.measured, cleared.and(dismissed))
     }
 
     /// Finds out now, and not after the first pass.
@@ -106,22 +106,23 @@ impl<'a> Bench<'a> {
         ensure!(status.link.is_some(), "no online node takes volunteers; their logs say why");
         ensure!(
             crowd.count > 0 || volunteers::online(&status).next().is_some(),
-            "no volunteer is online; share `taskgrove link`, or start some with --volunteers N"
+            "no volunteer is online and admitted; share `taskgrove link --invite NAME`, or start some with --volunteers N"
         );
         Ok(())
     }
 
     async fn gather(&mut self, crowd: Crowd) -> Result<Help> {
         (self.on_step)(Step::Began("waiting for volunteers"));
-        self.dismiss_volunteers().await;
+        self.dismiss_volunteers().await?;
         let client = &mut self.stopwatch.client;
-        let volunteers = Volunteers::start(crowd, &client.status().await?)?;
+        let volunteers = Volunteers::start(crowd, client).await?;
         self.volunteers.insert(volunteers).await_online(client).await
     }
 
-    async fn dismiss_volunteers(&mut self) {
-        if let Some(volunteers) = self.volunteers.take() {
-            volunteers.dismiss().await;
+    async fn dismiss_volunteers(&mut self) -> Result<()> {
+        match self.volunteers.take() {
+            Some(volunteers) => volunteers.dismiss(&mut self.stopwatch.client).await,
+            None => Ok(()),
         }
     }
 

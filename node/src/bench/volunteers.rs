@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use taskgrove_protocol::GATEWAY_PORT;
-use taskgrove_protocol::api::{Exclusion, PeerStatus, Role, Status};
+use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Role, Status};
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
@@ -18,6 +18,9 @@ use crate::text;
 
 /// Between two looks at whether a volunteer's process still runs.
 const WATCH: Duration = Duration::from_millis(200);
+
+/// The name of the invitation by which they come. It stands only while they are there.
+const INVITATION: &str = "taskgrove bench";
 
 /// The volunteers that the bench starts for one pass over the grid.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,8 +83,9 @@ impl Help {
 }
 
 impl Volunteers {
-    pub fn start(crowd: Crowd, status: &Status) -> Result<Self> {
-        let link = status.link.as_ref().context("no online node takes volunteers")?.to_string();
+    pub async fn start(crowd: Crowd, client: &mut Client) -> Result<Self> {
+        let plain = client.status().await?.link.context("no online node takes volunteers")?;
+        let link = client.invite(INVITATION, &plain).await?.to_string();
         let prefix = format!("bench-{}-", hex::encode(crate::random::bytes::<2>()));
         let (folder, closing) = (process::folder()?, CancellationToken::new());
         let mut seats = JoinSet::new();
@@ -128,15 +132,18 @@ impl Volunteers {
         self.seats.try_join_next().map_or(Ok(()), |ended| ended?)
     }
 
-    pub async fn dismiss(mut self) {
+    pub async fn dismiss(mut self, client: &mut Client) -> Result<()> {
         self.closing.cancel();
         while self.seats.join_next().await.is_some() {}
+        client.ask(Request::RevokeInvitation(INVITATION.to_owned())).await?;
+        Ok(())
     }
 }
 
-/// The volunteers that take tasks.
+/// The volunteers that take the bench's tasks, which are not open to strangers.
 pub fn online(status: &Status) -> impl Iterator<Item = &PeerStatus> {
-    status.peers.iter().filter(|peer| peer.role == Role::Volunteer && peer.threads > 0)
+    let volunteers = status.peers.iter().filter(|peer| peer.role == Role::Volunteer);
+    volunteers.filter(|peer| peer.threads > 0 && !peer.is_stranger)
 }
 
 impl Seat {
@@ -147,7 +154,9 @@ impl Seat {
         closing: CancellationToken,
     ) -> Result<()> {
         while !closing.is_cancelled() {
-            let arguments = ["join", &self.link];
+            // Each is a newcomer, with an identity of its own.
+            let identity = tempfile::tempdir_in(&self.folder)?;
+            let arguments = ["join", &self.link, "--data-dir", &identity.path().to_string_lossy()];
             let mut process =
                 Process::spawn(&self.name, self.cpu_percent, &arguments, &self.folder)?;
             tokio::select! {

@@ -21,6 +21,10 @@ pub struct CheckingArgs {
     /// Keep the job's code and data from volunteers
     #[arg(long)]
     nodes_only: bool,
+    /// Let strangers see and compute the job. Their results are computed again or validated,
+    /// unless --check or --replicas says to take their word for the rest
+    #[arg(long, conflicts_with = "nodes_only")]
+    open: bool,
     /// Use only peers with 'cores>=4', 'memory>=8G', kind=native, system=linux or feature=simd
     #[arg(long, value_name = "CRITERION", value_delimiter = ',')]
     require: Vec<Criterion>,
@@ -45,6 +49,7 @@ impl CheckingArgs {
             replicas: self.replicas.0.map(Replicas::at_least).map(capped),
             check_percent: self.check,
             nodes_only: self.nodes_only,
+            is_open: self.open,
             require: self.require.clone(),
             choice: self.count.map(|count| Choice { count, select: self.select }),
             ..spec

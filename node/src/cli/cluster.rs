@@ -32,7 +32,7 @@ pub struct ClusterArgs {
     #[arg(long, global = true, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(0..=i64::from(THREADS)))]
     pub threads: Option<u16>,
-    /// Where a node keeps its identity and its jobs [default: in the user's data folder]
+    /// Where a node or a volunteer keeps its identity, and a node its jobs [default: in the user's data folder]
     #[arg(long, global = true, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
 }

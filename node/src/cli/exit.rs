@@ -32,6 +32,8 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
                     | Refusal::AmbiguousPeer(_)
                     | Refusal::NoSuchToken(_)
                     | Refusal::NoSuchCollection(..)
+                    | Refusal::NoSuchInvitation(_)
+                    | Refusal::NotYourName { .. }
                     | Refusal::NameTaken(_)
                     | Refusal::Senseless(_)
                     | Refusal::Oversized(_),

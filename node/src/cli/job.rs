@@ -10,7 +10,7 @@ use taskgrove_protocol::{JobId, Money, Spec, abi};
 
 use super::breakdown::Breakdown;
 use super::limits::LimitArgs;
-use super::output::{headed, table};
+use super::output::{headed, notice, table};
 use super::terms::TermsArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, sweep, watch};
 use crate::client::{Client, ClientError, Order};
@@ -147,7 +147,11 @@ pub async fn find(digits: Option<&str>, client: &mut Client) -> Result<JobId, Ex
     };
     let advice = "`taskgrove job list` shows the jobs";
     match (digits, jobs.as_slice()) {
-        (None, [.., job]) | (Some(_), [job]) => Ok(job.id),
+        (Some(_), [job]) => Ok(job.id),
+        (None, [.., job]) => {
+            notice(format_args!("The latest job is {}: {}", job.id, text::line(&job.title)));
+            Ok(job.id)
+        }
         (None, []) => Err(Exit::usage("the cluster has no jobs")),
         (Some(id), []) => Err(Exit::usage(format!("there is no job {id:?}; {advice}"))),
         (Some(id), _) => Err(Exit::usage(format!("several ids begin with {id:?}; {advice}"))),
@@ -183,7 +187,7 @@ async fn cancel(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit
     let job = client.show(id).await?.summary;
     let text = match job.phase {
         Phase::Cancelled => format!("Cancelled job {id}"),
-        _ => format!("Job {id} had already ended: {}", text::state(&job.phase)),
+        _ => format!("Job {id} had already ended: {}", text::state(&job)),
     };
     out.print(&text, &summary(&job))
 }
@@ -219,10 +223,12 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
         ("job", job.summary.id.to_string()),
         ("title", job.summary.title.clone()),
         ("submitted", text::local_time(job.summary.submitted_ms)),
-        ("state", text::state(&job.summary.phase).to_owned()),
+        ("state", text::state(&job.summary).to_owned()),
         ("warning", text::doubt(&job.summary).unwrap_or_default()),
+        ("warning", text::unconfirmed(&job.summary).unwrap_or_default()),
         ("progress", text::progress(&job.summary)),
         ("waiting", text::waiting(&job.summary).unwrap_or_default()),
+        ("volunteers", text::how_to_admit(job.summary.strangers).unwrap_or_default()),
         ("policy", job.spec.terms.policy.clone().unwrap_or_default()),
         ("cost", cost(job)),
         ("deadline", deadline(job).unwrap_or_default()),
@@ -270,7 +276,8 @@ pub fn listing(jobs: &[JobSummary]) -> String {
     let head = ["JOB", "SUBMITTED", "STATE", "PROGRESS", "TITLE"];
     let row = |job: &JobSummary| {
         let doubt = if job.discredited.is_empty() { "" } else { ", in doubt" };
-        let state = format!("{}{doubt}", text::state(&job.phase));
+        let unconfirmed = if job.unconfirmed == 0 { "" } else { ", unconfirmed" };
+        let state = format!("{}{doubt}{unconfirmed}", text::state(job));
         [
             job.id.to_string(),
             text::local_time(job.submitted_ms),

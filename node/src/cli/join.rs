@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::machine::MachineArgs;
 use super::output::notice;
 use super::{ClusterArgs, Exit, OrUsage};
-use crate::setup::{folder, profile};
+use crate::setup::{folder, identity, profile};
 use crate::volunteer::{Driver, Standing};
 use crate::{random, text, web};
 
@@ -43,7 +43,7 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
     let name = machine.name.clone().unwrap_or_else(folder::host_name);
     let profile = Profile { price: machine.price, ..profile::of_this_machine(Kind::Native) };
     let config = Config {
-        secret: random::bytes(),
+        secret: secret(&name, cluster).or_usage()?,
         token,
         gateways,
         name,
@@ -69,6 +69,17 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
     };
     driver.leave().await;
     ended
+}
+
+/// A machine with no home folder to write in can still help, as a newcomer each time.
+fn secret(name: &str, cluster: &ClusterArgs) -> Result<[u8; 32]> {
+    match &cluster.data_dir {
+        Some(folder) => identity::in_folder(folder),
+        None => Ok(identity::of_name(name).unwrap_or_else(|error| {
+            notice(format_args!("Joining under a new identity: {error:#}"));
+            random::bytes()
+        })),
+    }
 }
 
 fn threads(cluster: &ClusterArgs) -> Result<u16> {
@@ -102,7 +113,7 @@ async fn gateways(page: &Uri) -> Result<Vec<Gateway>> {
 
 /// A line for each change that matters. Going idle between two batches is none.
 fn describe(&Standing { view, is_crowded_out }: &Standing<'_>) -> Option<String> {
-    let host = view.invitation.as_ref().map(|invitation| text::line(&invitation.host));
+    let host = view.settings.as_ref().map(|settings| text::line(&settings.host));
     let host =
         host.filter(|host| !host.is_empty()).map(|host| format!(" for {host}")).unwrap_or_default();
     Some(match view.state {
@@ -117,6 +128,11 @@ fn describe(&Standing { view, is_crowded_out }: &Standing<'_>) -> Option<String>
         State::Idle if let Some(reason) = view.score.hindrance() => {
             format!("No tasks will come: {reason}")
         }
+        State::Idle | State::Working if view.is_stranger && view.title.is_empty() => format!(
+            "Joined{host}, and waiting to be admitted: `taskgrove trust admit {}` on a node does \
+             that. Until then only open jobs come",
+            view.id
+        ),
         State::Idle | State::Working if view.title.is_empty() => {
             format!("Joined, and waiting for work{host}")
         }

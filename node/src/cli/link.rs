@@ -1,23 +1,32 @@
 //! `link`: what volunteers open, and the operator's word to them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
-use serde_json::json;
-use taskgrove_protocol::api::{Invite, Link, Request};
+use serde_json::{Value, json};
+use taskgrove_protocol::api::{Link, LinkChange, Request};
 
-use super::output::notice;
+use super::output::{headed, notice};
 use super::units::percent;
-use super::{Exit, OrUsage, Printer};
+use super::{Exit, OrUsage, Printer, widget};
 use crate::client::Client;
-use crate::{text, web};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Print a link whose holders are admitted as they arrive. The same name gives the same link
+    #[arg(long, value_name = "NAME", conflicts_with = "embed")]
+    invite: Option<String>,
+    /// End an invitation's link, and the admission of those who came by it
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["invite", "invitations", "qr", "rotate", "embed"])]
+    revoke: Option<String>,
+    /// List the invitations that stand
+    #[arg(long, conflicts_with_all = ["invite", "qr", "rotate", "embed"])]
+    invitations: bool,
     /// Draw it as a QR code too
     #[arg(long)]
     qr: bool,
-    /// Make a new link, and turn out those who came by the old one
+    /// Make a new plain link, or a new one for --invite, and turn out those who came by the old
     #[arg(long)]
     rotate: bool,
     /// Whom the page says that it computes for
@@ -35,11 +44,48 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exit> {
-    let invite =
-        Invite { rotate: args.rotate, host: args.host, cores: args.cores, cpu_percent: args.cpu };
-    if invite != Invite::default() {
-        client.ask(Request::Invite(invite)).await?;
+    // A refusal must come before the link is rotated, or the site would be left with a dead tag.
+    args.embed.as_deref().map(widget::check).transpose().or_usage()?;
+    let rotate = args.rotate && args.invite.is_none();
+    let change = LinkChange { rotate, host: args.host, cores: args.cores, cpu_percent: args.cpu };
+    if change != LinkChange::default() {
+        client.ask(Request::ChangeLink(change)).await?;
     }
+    if let Some(name) = args.revoke {
+        client.ask(Request::RevokeInvitation(name.clone())).await?;
+        return out.print(&format!("Revoked {}", text::line(&name)), &json!({ "revoked": name }));
+    }
+    let plain = plain_link(&mut client).await?;
+    if args.invitations {
+        return list(&client.invitations(&plain).await?, out);
+    }
+    let link = match &args.invite {
+        Some(name) => {
+            if args.rotate {
+                client.ask(Request::RevokeInvitation(name.clone())).await?;
+            }
+            client.invite(name, &plain).await?
+        }
+        None => plain,
+    };
+    notice(if args.invite.is_some() { INVITED } else { PLAIN });
+    let tag = args.embed.map(|folder| widget::write(&link, &folder)).transpose().or_usage()?;
+    let mut text = tag.clone().unwrap_or_else(|| link.to_string());
+    if args.qr {
+        text = format!("{}\n{text}", text::qr_code(&link.to_string()).join("\n"));
+    }
+    let settings = &link.settings;
+    let json = json!({
+        "link": link.to_string(), "invitation": args.invite, "tag": tag,
+        "host": settings.host, "cores": settings.cores, "cpu": settings.cpu_percent,
+    });
+    out.print(&text, &json)
+}
+
+const INVITED: &str = "Whoever opens this is admitted, and sees every job that is not --nodes-only. Share it with people you know";
+const PLAIN: &str = "Whoever comes by this is a stranger, and computes only --open jobs. For people you know, give --invite NAME";
+
+async fn plain_link(client: &mut Client) -> Result<Link, Exit> {
     let link = client.status().await?.link;
     let link = link.context("no online node takes volunteers; their logs say why")?;
     if link.page.ip().is_loopback() {
@@ -47,34 +93,15 @@ pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exi
             "The nodes have only loopback addresses, by which `taskgrove join` can come but no browser",
         );
     }
-    let tag = args.embed.map(|folder| embed(&link, &folder)).transpose().or_usage()?;
-    let mut text = tag.clone().unwrap_or_else(|| link.to_string());
-    if args.qr {
-        text = format!("{}\n{text}", text::qr_code(&link.to_string()).join("\n"));
-    }
-    let invitation = &link.invitation;
-    let json = json!({
-        "link": link.to_string(), "tag": tag,
-        "host": invitation.host, "cores": invitation.cores, "cpu": invitation.cpu_percent,
-    });
-    out.print(&text, &json)
+    Ok(link)
 }
 
-/// The tag holds all that the widget needs, so an https site makes no request of a node's HTTP port.
-fn embed(link: &Link, folder: &Path) -> anyhow::Result<String> {
-    let is_of_page = |name: &str| name == "index.html" || name.starts_with("page.");
-    let mut files = web::VOLUNTEER_FILES.iter().filter(|file| !is_of_page(file.name));
-    std::fs::create_dir_all(folder)
-        .and_then(|()| {
-            files.try_for_each(|file| std::fs::write(folder.join(file.name), file.bytes))
-        })
-        .with_context(|| format!("cannot write in {}", folder.display()))?;
-    let name = folder.file_name().map_or(".".into(), |name| name.to_string_lossy());
-    Ok(format!(
-        r#"<script type="module" src="./{}/embed.js" data-token="{}" data-gateways='{}' data-host="{}"></script>"#,
-        html_escape::encode_double_quoted_attribute(&name),
-        link.token,
-        html_escape::encode_single_quoted_attribute(&json!(link.gateways).to_string()),
-        html_escape::encode_double_quoted_attribute(&link.invitation.host),
-    ))
+fn list(invitations: &[(String, Link)], out: Printer) -> Result<(), Exit> {
+    let rows = invitations.iter().map(|(name, link)| [name.clone(), link.to_string()]);
+    let objects = rows.clone().map(|[name, link]| json!({ "name": name, "link": link }));
+    let text = match invitations {
+        [] => "No invitations".to_owned(),
+        _ => headed(["INVITATION", "LINK"], rows),
+    };
+    out.print(&text, &json!({ "invitations": objects.collect::<Value>() }))
 }

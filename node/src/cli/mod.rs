@@ -35,6 +35,7 @@ mod token;
 mod trust;
 mod units;
 mod watch;
+mod widget;
 mod workflow;
 
 use std::path::PathBuf;
@@ -137,7 +138,7 @@ enum Command {
     /// Find out what a policy would cost in time and money, on a simulated cluster
     #[command(subcommand)]
     Sim(sim::Command),
-    /// Show peers' ratings, bar or readmit one, or change what is asked of them
+    /// Admit or bar volunteers, show peers' ratings, or change what is asked of them
     #[command(subcommand)]
     Trust(trust::Command),
     /// End every node

@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{BlobId, CallKind, Money, Payload, Row};
 
@@ -48,6 +48,13 @@ pub async fn deliver(
             }
             streamed => Ok(streamed?),
         };
+    }
+    if let Some(file) = file
+        && let bytes = client.read(output).await?
+        && str::from_utf8(&bytes).is_err()
+    {
+        std::fs::write(file, &bytes).with_context(|| format!("cannot write {}", file.display()))?;
+        return out.print("", &to_raw_value(&RunResult::new(job, None, Some(BlobId::of(&bytes))))?);
     }
     let (text, json) = result(client, job).await?.context("the job has no result")?;
     let text = if file.is_some() { text } else { text::json(&text) };
@@ -113,8 +120,8 @@ pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
     if job.summary.cost > Money::ZERO {
         notice(format_args!("It cost {}", job.summary.cost));
     }
-    if let Some(doubt) = text::doubt(&job.summary) {
-        notice(format_args!("warning: {doubt}"));
+    for warning in [text::doubt(&job.summary), text::unconfirmed(&job.summary)].iter().flatten() {
+        notice(format_args!("warning: {warning}"));
     }
     Ok(())
 }
@@ -157,16 +164,16 @@ pub async fn result(
     let Some(output) = &job.output else { return Ok(None) };
     if integration::is_integral(&job.spec) {
         let Report { text, json, .. } = Report::of(client, job, None).await?;
-        return Ok(Some((text, serde_json::value::to_raw_value(&json)?)));
+        return Ok(Some((text, to_raw_value(&json)?)));
     }
     if is_long(output) {
         let json = RunResult::new(job, None, None);
-        return Ok(Some((text::payload(output, 0), serde_json::value::to_raw_value(&json)?)));
+        return Ok(Some((text::payload(output, 0), to_raw_value(&json)?)));
     }
     let bytes = client.read(output).await?;
     let result = as_json(&bytes)?;
     let json = RunResult::new(job, Some(&result), Some(BlobId::of(&bytes)));
-    Ok(Some((result.to_string(), serde_json::value::to_raw_value(&json)?)))
+    Ok(Some((result.to_string(), to_raw_value(&json)?)))
 }
 
 /// The result goes out as it came, so that no number in it is rounded.
@@ -178,6 +185,7 @@ struct RunResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     hash: Option<String>,
     tasks: u64,
+    unconfirmed: u64,
     seconds: Option<f64>,
     peers: Vec<view::Share>,
 }
@@ -189,17 +197,24 @@ impl<'a> RunResult<'a> {
             result,
             hash: hash.map(|hash| hash.to_string()),
             tasks: job.summary.tasks(),
+            unconfirmed: job.summary.unconfirmed,
             seconds: job.summary.elapsed.map(|took| took.as_secs_f64()),
             peers: view::shares(&job.summary),
         }
     }
 }
 
-/// Bytes as the JSON that they hold, or else as a string.
+/// Bytes as the JSON that they hold, or else as a string: of their text, or of hexadecimal digits.
 pub fn as_json(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
-    serde_json::from_slice(bytes).or_else(|_| {
+    let Ok(text) = str::from_utf8(bytes) else {
+        notice(
+            "The result is not text, and is shown in hexadecimal; --output FILE saves its bytes",
+        );
+        return to_raw_value(&hex::encode(bytes));
+    };
+    serde_json::from_str(text).or_else(|_| {
         notice("The result is not JSON, and is shown as a string");
-        serde_json::value::to_raw_value(&String::from_utf8_lossy(bytes))
+        to_raw_value(text)
     })
 }
 

@@ -21,6 +21,7 @@ pub async fn status(mut client: Client, out: Printer) -> Result<(), Exit> {
     let last = status.last.iter().map(|job| job.summary.clone());
     let jobs: Vec<_> = last.chain(status.running.iter().cloned()).collect();
     let mut parts = vec![headline(&status), peers(&status.peers)];
+    parts.extend(text::how_to_admit(status.strangers().count() as u64));
     let faults =
         status.peers.iter().filter_map(|p| Some(format!("{} {}", p.name, p.disk_fault.as_ref()?)));
     parts.extend(faults.map(|fault| text::line(&fault)));
@@ -71,7 +72,7 @@ fn row(peer: &PeerStatus) -> [String; 11] {
     let worked = Some(peer.contributed).filter(|time| !time.is_zero());
     [
         peer.name.clone(),
-        text::role(peer.role).to_owned(),
+        text::standing(peer).to_owned(),
         peer.address.map_or("-".to_owned(), |address| address.to_string()),
         text::threads(peer),
         text::speed(peer.tasks_per_second),

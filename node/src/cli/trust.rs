@@ -20,6 +20,14 @@ const TRIAL_SEED: &str = "123456789012345";
 pub enum Command {
     /// List every known peer with its rating and points, the best first
     List,
+    /// Let strangers see and compute every job that is not --nodes-only, and believe them
+    Admit(Strangers),
+    /// Make admitted volunteers strangers again. Their results so far stand
+    Unadmit {
+        /// Their names, or their ids from `taskgrove trust list`
+        #[arg(value_name = "PEER", required = true)]
+        peers: Vec<String>,
+    },
     /// Give a peer no more tasks, and compute again whatever rests on its word
     Bar {
         /// Its name, or its id from `taskgrove trust list`
@@ -52,6 +60,17 @@ pub enum Command {
     Reference(ReferenceCommand),
 }
 
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Strangers {
+    /// Their names, or their ids from `taskgrove trust list`
+    #[arg(value_name = "PEER")]
+    peers: Vec<String>,
+    /// Every stranger that is online now, and not barred
+    #[arg(long)]
+    all: bool,
+}
+
 #[derive(clap::Subcommand)]
 pub enum ReferenceCommand {
     /// List the reference tasks
@@ -82,12 +101,37 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             return require(client, criteria, nothing, out).await;
         }
         Command::Reference(command) => return reference(command, client, blobs, out).await,
+        Command::Admit(strangers) => return admit(strangers, client, out).await,
+        Command::Unadmit { peers } => {
+            client.ask(Request::Rule(peers.clone(), Decree::Unadmit)).await?;
+            let text = format!("No longer admitted: {}", text::some(peers.iter()));
+            return out.print(&text, &json!({ "unadmitted": peers }));
+        }
         Command::Bar { peer } => (peer, Decree::Bar, "Barred"),
         Command::Readmit { peer } => (peer, Decree::Readmit, "Readmitted"),
         Command::Rate { peer, reliability } => (peer, Decree::Reliability(reliability), "Rated"),
     };
-    client.ask(Request::Rule(peer.clone(), decree)).await?;
+    client.ask(Request::Rule(vec![peer.clone()], decree)).await?;
     out.print(&format!("{done} {}", text::line(&peer)), &json!({ done.to_lowercase(): peer }))
+}
+
+async fn admit(
+    Strangers { mut peers, all }: Strangers,
+    client: &mut Client,
+    out: Printer,
+) -> Result<(), Exit> {
+    if all {
+        let status = client.status().await?;
+        client.admit(status.strangers()).await?;
+        peers.extend(status.strangers().map(|peer| peer.name.clone()));
+    } else {
+        client.ask(Request::Rule(peers.clone(), Decree::Admit)).await?;
+    }
+    let text = match peers.is_empty() {
+        true => "No stranger waits to be admitted".to_owned(),
+        false => format!("Admitted {}", text::some(peers.iter())),
+    };
+    out.print(&text, &json!({ "admitted": peers }))
 }
 
 async fn list(client: &mut Client, out: Printer) -> Result<(), Exit> {
@@ -103,7 +147,7 @@ fn row(peer: &Rated) -> [String; 9] {
     [
         peer.name.clone(),
         peer.id.to_string(),
-        text::kind(peer.is_volunteer).to_owned(),
+        if peer.is_stranger { "stranger" } else { text::kind(peer.is_volunteer) }.to_owned(),
         if peer.is_barred { "barred".to_owned() } else { text::trust(peer.trust) },
         peer.rating.points().to_string(),
         format!("{tasks_done} of {tasks}"),
@@ -117,7 +161,8 @@ fn object(peer: &Rated) -> Value {
     let rating = &peer.rating;
     json!({
         "name": peer.name, "id": hex::encode(peer.id.0), "kind": text::kind(peer.is_volunteer),
-        "barred": peer.is_barred, "trust": peer.trust, "reliability": peer.reliability,
+        "admitted": !peer.is_stranger, "barred": peer.is_barred,
+        "trust": peer.trust, "reliability": peer.reliability,
         "points": rating.points(), "tasks_checked": rating.checked,
         "tasks_assigned": rating.tasks, "tasks_done": rating.tasks_done,
         "seconds_assigned": rating.time.as_secs_f64(), "seconds_done": rating.time_done.as_secs_f64(),

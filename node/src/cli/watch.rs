@@ -132,13 +132,15 @@ struct Progress {
     waiting: Option<String>,
     /// A job that outlives a killed command can only be found again by its id.
     owes_id: bool,
+    /// The most waiting strangers that have been told of.
+    strangers: u64,
 }
 
 impl Progress {
     const STEPS: u64 = 1000;
 
     fn new(owes_id: bool) -> Self {
-        Self { bar: progress_bar(Self::STEPS, "{wide_msg}"), waiting: None, owes_id }
+        Self { bar: progress_bar(Self::STEPS, "{wide_msg}"), waiting: None, owes_id, strangers: 0 }
     }
 
     fn show(&mut self, job: &JobSummary) {
@@ -151,6 +153,13 @@ impl Progress {
         {
             self.bar.suspend(|| notice(format_args!("Waiting: {reason}")));
             self.waiting = Some(reason);
+        }
+        // A crowd that trickles in is told of only as it doubles.
+        if let Some(advice) = text::how_to_admit(job.strangers)
+            && job.strangers >= 2 * self.strangers
+        {
+            self.bar.suspend(|| notice(advice));
+            self.strangers = job.strangers;
         }
         self.bar.set_position((fraction * Self::STEPS as f64) as u64);
         self.bar.set_message(text::progress(job));

@@ -6,6 +6,7 @@ mod history;
 mod jobs;
 mod remote;
 mod tokens;
+mod volunteers;
 
 use std::time::SystemTime;
 

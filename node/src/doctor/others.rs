@@ -94,7 +94,7 @@ async fn explain_silence(entry: &Entry) -> String {
 pub(super) async fn greet(address: SocketAddr, key: &ClusterKey) -> Option<Result<String, String>> {
     match Endpoint::new(&Identity::random(), key.clone()).dial(address, Purpose::Client).await {
         Ok(_) => Some(Ok("held by a node of this cluster".to_owned())),
-        Err(Absence::NoAnswer { .. } | Absence::Stranger) => None,
+        Err(Absence::NoAnswer { .. } | Absence::NotANode) => None,
         Err(reason) => Some(Err(format!("held by a node with {reason}"))),
     }
 }

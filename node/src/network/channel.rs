@@ -38,7 +38,7 @@ impl From<io::Error> for ChannelError {
 }
 
 impl Channel {
-    /// A channel to a stranger, who may send only small frames.
+    /// A channel to a peer that has yet to prove the key, and so may send only small frames.
     pub(super) fn new(stream: libp2p_quic::Stream) -> Self {
         Self(
             LengthDelimitedCodec::builder()

@@ -116,7 +116,7 @@ impl Endpoint {
             let (peer, mut connection) = connecting.await.ok_or_else(silence)?;
             // An ed25519 key is short enough to stand in its peer id unhashed.
             let key = PublicKey::try_decode_protobuf(peer.as_ref().digest()).ok();
-            let peer = key.and_then(peer_id).ok_or(Absence::Stranger)?;
+            let peer = key.and_then(peer_id).ok_or(Absence::NotANode)?;
             let stream = poll_fn(|cx| match side {
                 Side::Dialer => connection.poll_outbound_unpin(cx),
                 Side::Listener => connection.poll_inbound_unpin(cx),

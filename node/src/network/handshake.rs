@@ -54,7 +54,7 @@ impl Handshake<'_> {
     ) -> Result<Introduction, Absence> {
         let broken = |error| match error {
             ChannelError::Lost => Absence::NoAnswer { port: self.address.port() },
-            ChannelError::Oversized | ChannelError::Malformed(_) => Absence::Stranger,
+            ChannelError::Oversized | ChannelError::Malformed(_) => Absence::NotANode,
         };
         let Self { key: ClusterKey(key), me, peer, side, .. } = *self;
         channel.send(&Hello::ours()).await.map_err(broken)?;
@@ -80,7 +80,7 @@ impl Handshake<'_> {
 fn check_version(theirs: &Hello) -> Result<(), Absence> {
     let ours = Hello::ours();
     if theirs.magic != ours.magic {
-        Err(Absence::Stranger)
+        Err(Absence::NotANode)
     } else if theirs.protocol != ours.protocol {
         Err(Absence::OtherVersion { theirs: theirs.version(), ours: ours.version() })
     } else {

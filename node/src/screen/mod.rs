@@ -1,12 +1,13 @@
 //! A node's live screen: keeps what it shows up to date, and acts on its keys.
 
+mod output;
 mod terminal;
 mod view;
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,9 +25,6 @@ use crate::daemon::Handle;
 use crate::integration::Listing;
 use crate::text;
 
-/// Where the node that starts the integral lists its tasks.
-const OUTPUT_FILE: &str = "output.txt";
-
 /// Between two looks at the cluster. Each costs the master a little, for every screen in the lab.
 const REFRESH_BUSY: Duration = Duration::from_millis(250);
 const REFRESH_IDLE: Duration = Duration::from_millis(500);
@@ -38,6 +36,8 @@ pub struct Screen {
     pub integral: Problem,
     pub spec: Spec,
     pub log: Log,
+    /// The node's data folder.
+    pub folder: PathBuf,
 }
 
 pub enum Ending {
@@ -62,6 +62,7 @@ impl Screen {
     /// The terminal is restored when this ends or is dropped.
     pub async fn run(self, node: Handle) -> io::Result<Ending> {
         let (spec, model) = (self.spec.clone(), Arc::<Mutex<Model>>::default());
+        let folder = self.folder.clone();
         let mut terminal = Terminal::open(self, model.clone())?;
         let keys = async {
             let mut integrating: Option<JoinHandle<()>> = None;
@@ -72,9 +73,16 @@ impl Screen {
                         info!("the integral that was started here is still running");
                     }
                     Key::Start => {
-                        integrating = Some(tokio::spawn(integrate(node.clone(), spec.clone())))
+                        integrating = Some(tokio::spawn(integrate(
+                            node.clone(),
+                            spec.clone(),
+                            folder.clone(),
+                        )))
                     }
                     Key::ToggleCode => model.lock().is_code_large ^= true,
+                    Key::Admit => {
+                        _ = tokio::spawn(admit(node.clone(), model.lock().status.clone()))
+                    }
                     Key::End(ending) => return Ok(ending),
                 }
             }
@@ -106,13 +114,22 @@ async fn watch_cluster(node: &Handle, model: &Mutex<Model>) -> Infallible {
     }
 }
 
-async fn integrate(node: Handle, spec: Spec) {
+/// Admits the strangers that the screen shows, and none that has come since.
+async fn admit(node: Handle, shown: Option<Status>) {
+    let Some(shown) = shown else { return };
+    match Client::own(node).admit(shown.strangers()).await {
+        Ok(()) => info!("admitted {}", text::count(shown.strangers().count() as u64, "stranger")),
+        Err(error) => warn!("{}", text::line(&error.to_string())),
+    }
+}
+
+async fn integrate(node: Handle, spec: Spec, folder: PathBuf) {
     let mut client = Client::own(node);
     let written = async {
         let job = client.run(&Order::new(spec), |_| {}).await?;
         if job.summary.phase == Phase::Done {
-            Listing::of(&mut client, &job).await?.write(Path::new(OUTPUT_FILE)).await?;
-            info!("wrote {OUTPUT_FILE}");
+            let path = output::write(&Listing::of(&mut client, &job).await?, &folder).await?;
+            info!("wrote {}", path.display());
         }
         anyhow::Ok(())
     };

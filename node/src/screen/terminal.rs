@@ -19,6 +19,7 @@ pub(super) enum Key {
     TakeOver,
     Start,
     ToggleCode,
+    Admit,
     End(Ending),
 }
 
@@ -89,6 +90,7 @@ fn key(event: KeyEvent) -> Option<Key> {
         ('m', false) => Some(Key::TakeOver),
         ('s', false) => Some(Key::Start),
         ('l', false) => Some(Key::ToggleCode),
+        ('a', false) => Some(Key::Admit),
         ('q', false) => Some(Key::End(Ending::Quit)),
         ('c', true) => Some(Key::End(Ending::Interrupted)),
         _ => None,

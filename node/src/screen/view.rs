@@ -26,23 +26,28 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
     let has_master = model.outlook.as_ref().is_some_and(|outlook| outlook.master.is_some());
     let status = model.status.as_ref().filter(|_| has_master);
     let link = status.and_then(|status| Some(status.link.as_ref()?.to_string()));
+    let strangers = status.and_then(|status| text::strangers(status.strangers().count() as u64));
     if let Some(link) = link.as_ref().filter(|_| model.is_code_large) {
-        return frame.render_widget(invitation(link, "l goes back"), frame.area());
+        let admit = strangers.map(|strangers| format!("{strangers}: a admits all, and "));
+        let hint = admit.unwrap_or_default() + "l goes back";
+        return frame.render_widget(qr_panel(link, hint), frame.area());
     }
     let mut area = frame.area();
     let is_roomy = area.width >= ROOMY_COLUMNS && area.height >= ROOMY_LINES;
     if let Some(link) = link.as_ref().filter(|_| is_roomy) {
         let [rest, side] = Layout::horizontal([Fill(1), Length(CODE_COLUMNS)]).areas(area);
-        frame.render_widget(invitation(link, ""), side);
+        frame.render_widget(qr_panel(link, String::new()), side);
         area = rest;
     }
+    let [area, strangers_area, keys] =
+        Layout::vertical([Fill(1), Length(strangers.is_some().into()), Length(1)]).areas(area);
     let absent = status.map(|s| &s.absent).or(model.outlook.as_ref().map(|o| &o.absent));
     let absent: Vec<_> = absent.into_iter().flatten().map(absent_line).collect();
     let jobs = status.map(job_lines).unwrap_or_default();
     let peers = status.map_or(0, |status| status.peers.len());
 
     let heights = heights(area, jobs.len(), absent.len(), peers);
-    let [top, peers_area, absent_area, jobs_area, integral_area, log_area, link_area, keys] =
+    let [top, peers_area, absent_area, jobs_area, integral_area, log_area, link_area] =
         Layout::vertical(heights).areas(area);
 
     frame.render_widget(headline(screen, model, status), top);
@@ -56,13 +61,14 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
     frame.render_widget(log_tail(log, log_area), log_area);
     let join = link.map(|link| Line::from(vec![" Volunteers join at ".dim(), link.into()]));
     frame.render_widget(join.unwrap_or_default(), link_area);
+    frame.render_widget(strangers.map(admission_line).unwrap_or_default(), strangers_area);
     frame.render_widget(key_line(keys.width), keys);
 }
 
 /// From top to bottom. On a small screen the jobs come first, and the log gets what is left.
-fn heights(area: Rect, jobs: usize, absent: usize, peers: usize) -> [Constraint; 8] {
-    // The headline, the link and the keys have a line each.
-    let all = usize::from(area.height).saturating_sub(3);
+fn heights(area: Rect, jobs: usize, absent: usize, peers: usize) -> [Constraint; 7] {
+    // The headline and the link have a line each.
+    let all = usize::from(area.height).saturating_sub(2);
     let mut spare = all;
     let mut section = |lines: usize, most: usize| {
         let height = if lines == 0 { 0 } else { (lines + 1).min(most).min(spare) };
@@ -73,11 +79,11 @@ fn heights(area: Rect, jobs: usize, absent: usize, peers: usize) -> [Constraint;
     let absent = section(absent, all / 4);
     let peers = section(peers + usize::from(peers > 0), all.saturating_sub(4));
     let integral = section(2, 3);
-    [Length(1), peers, absent, jobs, integral, Fill(1), Length(1), Length(1)]
+    [Length(1), peers, absent, jobs, integral, Fill(1), Length(1)]
 }
 
 /// A scanner needs the code's own black and white, whatever the terminal's colours are.
-fn invitation(link: &str, hint: &'static str) -> Paragraph<'static> {
+fn qr_panel(link: &str, hint: String) -> Paragraph<'static> {
     let code = text::qr_code(link).into_iter().map(|row| Line::from(row.white().on_black()));
     let words = [Line::from(link.to_owned()).bold(), Line::from(hint).dim()];
     Paragraph::new(code.chain(words).collect::<Vec<_>>()).centered()
@@ -144,7 +150,7 @@ fn peer_row(peer: &PeerStatus, job: Option<&JobSummary>) -> Row<'static> {
     });
     Row::new([
         text::line(&peer.name),
-        text::role(peer.role).to_owned(),
+        text::standing(peer).to_owned(),
         text::percent(share),
         text::speed(peer.tasks_per_second),
         text::percent(peer.load_percent),
@@ -189,12 +195,14 @@ fn result_line(job: &JobDetails) -> Line<'static> {
             None => integration::value(&answer).green().bold(),
             Some(reason) => text::line(&format!("not converged: {reason}")).yellow(),
         },
+        _ if job.summary.failed_rows > 0 => "failed".red(),
         (_, Some(output), _) => text::payload(output, 60).green(),
         (.., Some((failure, _))) => format!("failed: {}", text::line(&failure.message)).red(),
         (None, None, None) => "cancelled".yellow(),
     };
     let effort = format!("  {}", text::progress(&job.summary));
-    Line::from(vec!["Last result: ".into(), result, effort.dim()])
+    let doubt = if job.summary.unconfirmed > 0 { " unconfirmed" } else { "" };
+    Line::from(vec!["Last result: ".into(), result, doubt.yellow(), effort.dim()])
 }
 
 fn integral(screen: &Screen) -> Paragraph<'static> {
@@ -211,6 +219,10 @@ fn log_tail(log: &[String], area: Rect) -> Paragraph<'_> {
         false => Line::from(line.as_str()).yellow(),
     });
     Paragraph::new(lines.collect::<Vec<_>>()).block(section("Log"))
+}
+
+fn admission_line(strangers: String) -> Line<'static> {
+    Line::from(vec![" a ".reversed(), format!(" admit all: {strangers}").yellow()])
 }
 
 fn key_line(width: u16) -> Line<'static> {

@@ -35,6 +35,12 @@ pub fn of_node(address: SocketAddr) -> anyhow::Result<PathBuf> {
     Ok(of_host()?.join(format!("{}-{}", address.ip(), address.port()).replace(':', "_")))
 }
 
+/// The default data folder of a volunteer, which is the `number`th that runs here under this name.
+pub fn of_volunteer(name: &str, number: usize) -> anyhow::Result<PathBuf> {
+    let name = name.replace(|c: char| !c.is_alphanumeric(), "-");
+    Ok(of_host()?.join(format!("volunteer-{name}-{number}")))
+}
+
 /// Where a command that computes by itself keeps compiled modules.
 pub fn module_cache() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("taskgrove").join("modules"))

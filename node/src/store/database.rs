@@ -99,7 +99,7 @@ impl Database {
         }
     }
 
-    fn write(&mut self, write: &Write) -> Result<(), redb::Error> {
+    pub(super) fn write(&mut self, write: &Write) -> Result<(), redb::Error> {
         self.transact(|transaction| {
             let mut table = transaction.open_table(RECORDS)?;
             for key in &write.remove {

@@ -3,11 +3,13 @@
 mod blobs;
 mod database;
 mod loose;
+mod migration;
 
-use std::io::Write;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use taskgrove_cluster::Write;
 use taskgrove_protocol::Record;
 
 pub use self::blobs::Blobs;
@@ -17,7 +19,8 @@ use crate::builtin;
 
 /// The layout of the folder and of its records. It stands in a file of its own, so that a newer
 /// store is recognised without being opened.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+const FORMAT_FILE: &str = "format";
 
 /// What a node finds when it starts.
 pub struct Store {
@@ -50,12 +53,20 @@ impl Store {
     pub fn open(folder: &Path) -> Result<Self, OpenError> {
         let failed = |error| OpenError::Io(folder.into(), error);
         create_folder(folder).map_err(failed)?;
-        check_format(folder)?;
+        let format = read_format(folder)?;
         let mut warnings = Vec::from_iter(nfs_warning(folder));
-        let (database, secret, records) = Database::open(folder, &mut warnings)?;
+        let (mut database, secret, mut records) = Database::open(folder, &mut warnings)?;
         let blobs = Blobs::open(folder.join("blobs")).map_err(failed)?;
         // On disk they are still there for this release's jobs after an upgrade.
         builtin::all().try_for_each(|module| blobs.put(module.wasm()).map(drop)).map_err(failed)?;
+        if format != Some(FORMAT) {
+            let put = migration::from_format_1(&mut records, &blobs);
+            database
+                .write(&Write { put, remove: Vec::new() })
+                .map_err(io::Error::other)
+                .map_err(failed)?;
+            fs::write(folder.join(FORMAT_FILE), format!("{FORMAT}\n")).map_err(failed)?;
+        }
         Ok(Self {
             database,
             blobs,
@@ -82,13 +93,12 @@ pub fn create_folder(folder: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
-fn check_format(folder: &Path) -> Result<(), OpenError> {
-    let path = folder.join("format");
-    let found = fs::read_to_string(&path).ok().and_then(|text| text.trim().parse().ok());
-    match found {
-        Some(FORMAT) => Ok(()),
-        Some(newer @ FORMAT..) => Err(OpenError::Newer(folder.into(), newer)),
-        _ => fs::write(path, format!("{FORMAT}\n")).map_err(|e| OpenError::Io(folder.into(), e)),
+/// A new folder has none. One of a newer format is refused.
+fn read_format(folder: &Path) -> Result<Option<u32>, OpenError> {
+    let text = fs::read_to_string(folder.join(FORMAT_FILE));
+    match text.ok().and_then(|text| text.trim().parse().ok()) {
+        Some(newer) if newer > FORMAT => Err(OpenError::Newer(folder.into(), newer)),
+        format => Ok(format),
     }
 }
 

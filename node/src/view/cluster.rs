@@ -14,6 +14,8 @@ pub struct Peer {
     /// `node` or `volunteer`.
     kind: &'static str,
     online: bool,
+    /// False for a stranger, which is given only open jobs.
+    admitted: bool,
     /// `master`, `standby`, `worker`, `volunteer` or `offline`.
     role: &'static str,
     address: Option<String>,
@@ -58,6 +60,7 @@ impl From<&api::PeerStatus> for Peer {
             id: hex::encode(peer.id.0),
             kind: text::kind(peer.role == api::Role::Volunteer),
             online: peer.role != api::Role::Offline,
+            admitted: !peer.is_stranger,
             role: text::role(peer.role),
             address: peer.address.map(|address| address.to_string()),
             threads: peer.threads,
@@ -105,12 +108,14 @@ pub struct Prototype {
     /// `javascript` or `wasm`.
     pub kind: &'static str,
     pub version: Standing,
+    /// The name of the token that it belongs to, if it belongs to one.
+    pub owner: Option<String>,
 }
 
 impl From<Entry> for Prototype {
-    fn from(Entry { name, prototype, standing }: Entry) -> Self {
+    fn from(Entry { name, prototype, standing, owner }: Entry) -> Self {
         let kind = if prototype.script.is_some() { "javascript" } else { "wasm" };
-        Self { name, hash: prototype.hash().to_string(), kind, version: standing }
+        Self { name, hash: prototype.hash().to_string(), kind, version: standing, owner }
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Job {
     owner: Option<String>,
     #[schema(format = DateTime)]
     submitted: String,
-    /// `running`, `done`, `failed` or `cancelled`.
+    /// `running`, `done`, `failed` or `cancelled`. A sweep with a failed row ends as `failed`.
     state: &'static str,
     /// From 0 to 1, if it is running or done.
     progress: Option<f64>,
@@ -24,6 +24,10 @@ pub struct Job {
     waiting: Option<String>,
     /// Those that are finished.
     tasks: u64,
+    /// Those of them that rest on strangers' word alone.
+    unconfirmed: u64,
+    /// The rows of a sweep whose programs have failed.
+    failed_rows: u64,
     seconds: Option<f64>,
     seconds_left: Option<f64>,
     peers: Vec<Share>,
@@ -42,7 +46,7 @@ impl From<&JobSummary> for Job {
             title: job.title.clone(),
             owner: job.owner.clone(),
             submitted: super::timestamp(job.submitted_ms).to_string(),
-            state: text::state(&job.phase),
+            state: text::state(job),
             progress: match job.phase {
                 Phase::Running { fraction, .. } => Some(fraction),
                 Phase::Done => Some(1.0),
@@ -50,6 +54,8 @@ impl From<&JobSummary> for Job {
             },
             waiting: text::waiting(job),
             tasks: job.tasks(),
+            unconfirmed: job.unconfirmed,
+            failed_rows: job.failed_rows,
             seconds: job.elapsed.map(|elapsed| elapsed.as_secs_f64()),
             seconds_left: job.time_left().map(|left| left.as_secs_f64()),
             peers: shares(job),

@@ -15,7 +15,7 @@ use taskgrove_protocol::Exposure;
 use tokio_rustls::TlsAcceptor;
 
 pub use self::experiments::url as experiment_url;
-pub use self::files::VOLUNTEER_FILES;
+pub use self::files::{File, VOLUNTEER_FILES};
 pub use self::pages::GATEWAYS_PATH;
 pub use self::server::Server;
 pub use self::tls::acceptor;

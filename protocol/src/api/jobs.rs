@@ -28,6 +28,12 @@ pub struct JobSummary {
     pub shares: Vec<Share>,
     /// Those of them that only seconded another.
     pub seconded: u64,
+    /// The finished tasks that rest on strangers' word alone.
+    pub unconfirmed: u64,
+    /// The finished rows of a sweep whose programs failed.
+    pub failed_rows: u64,
+    /// The online strangers that could help with it if they were admitted.
+    pub strangers: u64,
     /// The volunteers on whose word its result rests, and who have since been barred.
     pub discredited: Vec<String>,
     /// What its peers' time has cost.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::jobs::{JobDetails, JobSummary, Patch, Phase, Share, Sketch, Waiting};
 pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
 pub use self::trust::{Amendment, Decree, Exclusion, Rated, Score, Shortfall, Site};
-use crate::limits::{COLLECTIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
+use crate::limits::{COLLECTIONS, INVITATIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
     BlobId, CallKind, Category, Collection, Entrance, JobId, Limits, Path, PeerId, Prototype,
     Rights, Row, Size, Spec, Terms, Timeline, Token, TokenHash, Upload, Version,
@@ -54,18 +54,25 @@ pub enum Request {
     History(JobId, Option<(Path, CallKind)>),
     /// Answered by [`Response::Timeline`]: the stretch of a job's timeline after this one.
     Timeline(JobId, Option<Duration>),
-    /// Keeps a prototype as the latest version of this name.
-    Register(String, Prototype),
+    /// Keeps a prototype as the latest version of a name that is free or the caller's.
+    Register {
+        /// What to call it.
+        name: String,
+        /// The code.
+        prototype: Prototype,
+        /// The token that the name is to belong to, whoever has it now. This takes the key.
+        owner: Option<String>,
+    },
     /// Answered by [`Response::Versions`].
     Versions,
     /// Presses `m` on the node of this name. Answered by [`Response::Chosen`].
     MakeMaster(String),
     /// Changes what [`Status::link`] offers to volunteers.
-    Invite(Invite),
+    ChangeLink(LinkChange),
     /// Answered by [`Response::Ratings`]: a page of the peers whose ids come after this one.
     Ratings(Option<PeerId>),
-    /// Rules on the peer that has this name or id.
-    Rule(String, Decree),
+    /// Rules on the peers that have these names or ids: on all of them, or on none.
+    Rule(Vec<String>, Decree),
     /// Answered by [`Response::Entrance`].
     Entrance,
     /// Changes what is asked of every peer.
@@ -113,6 +120,12 @@ pub enum Request {
     Resize(Option<String>, Size),
     /// Ends every node.
     Stop,
+    /// Makes an invitation of this name, unless one stands.
+    Invite(String),
+    /// Revokes the invitation of this name.
+    RevokeInvitation(String),
+    /// Answered by [`Response::Invitations`].
+    Invitations,
 }
 
 /// What a client chooses for a new job.
@@ -124,10 +137,10 @@ pub struct Ticket {
     pub submitted_ms: u64,
 }
 
-/// Changes to the [`Invitation`](crate::volunteer::Invitation). What is not given stays.
+/// Changes to the [`LinkSettings`](crate::volunteer::LinkSettings). What is not given stays.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Invite {
-    /// Whether to make a new token, and turn out those who came by the old one.
+pub struct LinkChange {
+    /// Whether to make a new plain link, and turn out those who came by the old one.
     pub rotate: bool,
     /// Whom the page says that it computes for.
     pub host: Option<String>,
@@ -173,6 +186,8 @@ pub enum Response {
     Blobs(Vec<BlobId>),
     /// Datasets or experiments, by name.
     Collections(Vec<Collection>),
+    /// The name and the token of each invitation that is not revoked, by name.
+    Invitations(Vec<(String, String)>),
 }
 
 /// A request that was not carried out.
@@ -269,5 +284,19 @@ pub enum Refusal {
         node: String,
         /// What it cannot write, and why.
         fault: String,
+    },
+    /// No invitation has had the name.
+    #[error("no invitation is called {0:?}; `taskgrove link --invitations` shows the names")]
+    NoSuchInvitation(String),
+    /// Too many names have been used.
+    #[error("invitations have had {INVITATIONS} names already; use one again")]
+    TooManyInvitations,
+    /// Someone else has registered a prototype under the name.
+    #[error("the name {name:?} belongs to {owner}; register yours under another name")]
+    NotYourName {
+        /// The prototype's name.
+        name: String,
+        /// Whose it is, in words.
+        owner: String,
     },
 }

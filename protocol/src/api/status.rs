@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Exclusion, JobDetails, JobSummary};
-use crate::volunteer::{Gateway, Invitation};
+use crate::volunteer::{Gateway, LinkSettings};
 use crate::{Exposure, Money, PeerId, Profile};
 
 /// The cluster as its master sees it.
@@ -26,8 +26,17 @@ pub struct Status {
     pub running: Vec<JobSummary>,
     /// The job that ended last.
     pub last: Option<JobDetails>,
-    /// How volunteers join, if any online node takes them.
+    /// How strangers join, if any online node takes them.
     pub link: Option<Link>,
+}
+
+impl Status {
+    /// The online strangers that are not barred.
+    pub fn strangers(&self) -> impl Iterator<Item = &PeerStatus> {
+        self.peers
+            .iter()
+            .filter(|peer| peer.is_stranger && peer.exclusion != Some(Exclusion::Barred))
+    }
 }
 
 /// One peer.
@@ -61,6 +70,8 @@ pub struct PeerStatus {
     pub profile: Option<Profile>,
     /// The round trips of its last qualification, if it passed.
     pub reference_time: Option<Duration>,
+    /// Whether it is a volunteer that has not been admitted.
+    pub is_stranger: bool,
     /// Why it is given no tasks, if it is given none.
     pub exclusion: Option<Exclusion>,
     /// Whether its owner has paused it.
@@ -134,7 +145,7 @@ pub enum Absence {
     },
     /// Something answers, but makes no sense.
     #[error("not a Taskgrove node")]
-    Stranger,
+    NotANode,
 }
 
 /// How volunteers join. It is shown as the URL that they open.
@@ -145,7 +156,7 @@ pub struct Link {
     /// What lets a volunteer in.
     pub token: String,
     /// What it is then told.
-    pub invitation: Invitation,
+    pub settings: LinkSettings,
     /// Where it can connect.
     pub gateways: Vec<Gateway>,
 }

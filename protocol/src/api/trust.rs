@@ -39,6 +39,9 @@ pub enum Exclusion {
     /// Its owner has paused it. Only a [`Shortfall`] tells this from [`Self::NoThreads`].
     #[error("paused")]
     Paused,
+    /// It is a stranger, and the job is not open.
+    #[error("not admitted")]
+    Stranger,
 }
 
 /// A job needs more peers than may take its tasks.
@@ -72,6 +75,8 @@ pub struct Rated {
     pub name: String,
     /// Whether it holds no key.
     pub is_volunteer: bool,
+    /// Whether it is a volunteer that has not been admitted.
+    pub is_stranger: bool,
     /// Whether it is barred.
     pub is_barred: bool,
     /// What has been seen of it.
@@ -105,6 +110,10 @@ pub enum Decree {
     /// Its hardware's reliability is this many thousandths, or else the share of its
     /// qualifications that it passed.
     Reliability(Option<u16>),
+    /// It is no stranger: it may see any job that is not kept from volunteers, and is believed.
+    Admit,
+    /// It is a stranger again. Its accepted results stand.
+    Unadmit,
 }
 
 /// A change to the [`Entrance`](crate::Entrance).

@@ -72,6 +72,9 @@ pub struct Spec {
     pub keep_going: bool,
     /// Whether it is kept from volunteers, who would see its code and their tasks' inputs.
     pub nodes_only: bool,
+    /// Whether strangers may see and compute it too.
+    #[serde(default)]
+    pub is_open: bool,
     /// An attempt that takes longer than this is also given to another peer.
     pub reassign_after: Duration,
     /// The only nodes that may compute its tasks, unless it is empty.
@@ -152,6 +155,7 @@ impl Spec {
             history: false,
             keep_going: false,
             nodes_only: false,
+            is_open: false,
             reassign_after: Self::REASSIGN_AFTER,
             peers: Vec::new(),
             trace: false,
@@ -168,6 +172,12 @@ impl Spec {
 
     /// The default of [`Self::reassign_after`].
     pub const REASSIGN_AFTER: Duration = Duration::from_secs(600);
+
+    /// Whether a stranger's result may stand with only spot checks or votes behind it. The user
+    /// asks for that risk by saying how much an open job is to be checked.
+    pub fn believes_strangers(&self) -> bool {
+        self.is_open && (self.check_percent.is_some() || self.replicas.is_some())
+    }
 
     /// The blobs that the job cannot start without.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {

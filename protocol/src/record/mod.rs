@@ -22,8 +22,10 @@ pub use self::job::{Choice, Failure, Finished, Job, JobState, Replicas, Select, 
 pub use self::step::{Progress, Row, Step, Tally};
 pub use self::terms::{Batch, Precedence, Terms};
 pub use self::timing::{Account, Span, Timeline};
-pub use self::trust::{Entrance, Grounds, Misgivings, Rating, Reference, Ruling, Witness};
-use crate::volunteer::{Gateway, Guest, Invitation};
+pub use self::trust::{
+    Entrance, Grounds, Invitation, Misgivings, Rating, Reference, Ruling, Witness,
+};
+use crate::volunteer::{Gateway, Guest, LinkSettings};
 use crate::{BlobId, CallKind, JobId, Path, PeerId, Version};
 
 /// One fact. Two records with the same [`Key`] merge without conflict.
@@ -41,8 +43,9 @@ pub enum Record {
     Row(Row),
     /// A prototype that is kept by name.
     Version(Version),
-    /// What the operator has decided about volunteers.
-    Invitation(Invitation),
+    /// What the operator has decided about the join page.
+    #[serde(rename = "Invitation")]
+    LinkSettings(LinkSettings),
     /// A volunteer's name.
     Guest(Guest),
     /// When and where some of a job's calls ran.
@@ -59,6 +62,9 @@ pub enum Record {
     Upload(Upload),
     /// A dataset or an experiment.
     Collection(Collection),
+    /// A link whose holders are admitted.
+    #[serde(rename = "NamedInvitation")]
+    Invitation(Invitation),
 }
 
 /// What a [`Record`] is about.
@@ -76,8 +82,8 @@ pub enum Key {
     Row(JobId, Path, CallKind),
     /// See [`Version`].
     Version(String, BlobId),
-    /// See [`Invitation`].
-    Invitation,
+    /// See [`LinkSettings`].
+    LinkSettings,
     /// See [`Guest`].
     Guest(PeerId),
     /// See [`Timeline`].
@@ -94,6 +100,8 @@ pub enum Key {
     Upload(String, BlobId),
     /// See [`Collection`].
     Collection(Category, String),
+    /// See [`Invitation`].
+    Invitation(String),
 }
 
 impl Record {
@@ -101,7 +109,8 @@ impl Record {
     pub fn key(&self) -> Key {
         match self {
             Self::Era(_) => Key::Era,
-            Self::Invitation(_) => Key::Invitation,
+            Self::LinkSettings(_) => Key::LinkSettings,
+            Self::Invitation(invitation) => Key::Invitation(invitation.name.clone()),
             Self::Entrance(_) => Key::Entrance,
             Self::Rating(peer, _) => Key::Rating(*peer),
             Self::Ruling(peer, _) => Key::Ruling(*peer),
@@ -127,6 +136,7 @@ impl Record {
             | Self::Timeline(_)
             | Self::Rating(..)
             | Self::Ruling(..)
+            | Self::LinkSettings(_)
             | Self::Invitation(_)
             | Self::Token(_)
             | Self::Guest(_) => Vec::new(),

@@ -55,6 +55,20 @@ pub struct Ruling {
     pub is_barred: bool,
     /// Its hardware's reliability in thousandths, if the operator has set that.
     pub reliability: Option<u16>,
+    /// Whether the operator has admitted it. An [`Invitation`] admits without this.
+    #[serde(default)]
+    pub is_admitted: bool,
+}
+
+/// A link whose holders are admitted as they arrive. The greater record wins.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Invitation {
+    /// What the operator calls it.
+    pub name: String,
+    /// Grows when a revoked name is used again, so that the revoked link stays void.
+    pub generation: u64,
+    /// Whether the link has been ended, and with it the admission of those who came by it.
+    pub is_revoked: bool,
 }
 
 /// A volunteer's word. It is void from the volunteer's next bar on, even after a readmission.
@@ -66,13 +80,19 @@ pub struct Witness {
     pub bars: u32,
 }
 
-/// What a result rests on, beyond one node's word for each task.
+/// What a result rests on, where that is not one node's success at each task.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Grounds {
     /// The volunteers whose word was taken unchecked, in order.
     pub witnesses: Vec<Witness>,
     /// The results in its [`Tally`](crate::Tally) that only seconded another.
     pub seconded: u64,
+    /// The tasks that rest on strangers' word alone.
+    #[serde(default)]
+    pub unconfirmed: u64,
+    /// The rows of a sweep whose programs failed.
+    #[serde(default)]
+    pub failed_rows: u64,
 }
 
 impl Grounds {
@@ -82,6 +102,16 @@ impl Grounds {
         self.witnesses.sort();
         self.witnesses.dedup();
     }
+
+    /// Adds the counts of `part`, and none of its witnesses.
+    pub fn count(self, part: &Self) -> Self {
+        Self {
+            seconded: self.seconded.saturating_add(part.seconded),
+            unconfirmed: self.unconfirmed.saturating_add(part.unconfirmed),
+            failed_rows: self.failed_rows.saturating_add(part.failed_rows),
+            ..self
+        }
+    }
 }
 
 impl<'a> std::iter::Sum<&'a Self> for Grounds {
@@ -89,7 +119,7 @@ impl<'a> std::iter::Sum<&'a Self> for Grounds {
         let mut sum = Self::default();
         for part in parts {
             sum.witnesses.extend(&part.witnesses);
-            sum.seconded = sum.seconded.saturating_add(part.seconded);
+            sum = sum.count(part);
         }
         sum.cite(&[]);
         sum

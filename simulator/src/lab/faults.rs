@@ -29,7 +29,7 @@ impl Lab {
         }
     }
 
-    /// Kills a machine and empties its disk, so that it starts again as a stranger.
+    /// Kills a machine and empties its disk, so that it starts again under a new identity.
     pub fn wipe(&mut self, machine: usize) {
         self.kill(machine);
         let old = &mut self.machines[machine];

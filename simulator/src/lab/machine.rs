@@ -8,7 +8,7 @@ use taskgrove_cluster::{Config, Instant, Node};
 use taskgrove_protocol::api::Listed;
 use taskgrove_protocol::limits::PLANNER_THREADS;
 use taskgrove_protocol::volunteer::Gateway;
-use taskgrove_protocol::{DEFAULT_PORT, Kind, Money, PeerId, Profile};
+use taskgrove_protocol::{DEFAULT_PORT, Invitation, Kind, Money, PeerId, Profile, Record};
 
 use super::driver::Chore;
 use crate::cores::Cores;
@@ -18,6 +18,14 @@ const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 1);
 
 /// What the token in the volunteers' link is made from.
 pub(super) const JOIN_SECRET: [u8; 32] = [0; 32];
+
+/// The invitation that every node knows of from its start.
+pub(super) fn invitation() -> Invitation {
+    Invitation { name: INVITATION.to_owned(), generation: 0, is_revoked: false }
+}
+
+/// The name of the invitation by which visitors come, unless they are strangers.
+pub const INVITATION: &str = "lab";
 
 /// What kind of machine it is.
 #[derive(Debug, Clone)]
@@ -93,7 +101,12 @@ impl Machine {
             address: Some(address(number)),
             listed: peers.into_iter().map(address).map(listed).collect(),
             take_over: self.setup.take_over,
-            records: self.disk.records().cloned().collect(),
+            records: self
+                .disk
+                .records()
+                .cloned()
+                .chain([Record::Invitation(invitation())])
+                .collect(),
             blobs: self.disk.blobs().collect(),
             pinned: Toy::modules().into(),
             gateway: Some(gateway(number)),

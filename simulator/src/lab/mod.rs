@@ -18,7 +18,7 @@ pub use self::commands::Command;
 use self::commands::Commands;
 use self::driver::Chore;
 use self::machine::Machine;
-pub use self::machine::Setup;
+pub use self::machine::{INVITATION, Setup};
 pub use self::visitors::Character;
 pub(crate) use self::visitors::visitor_name;
 use self::visitors::{Errand, Visitors};

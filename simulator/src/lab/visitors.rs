@@ -1,6 +1,6 @@
 //! Volunteers, honest or not, who come in by the machines' gateways.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use taskgrove_protocol::volunteer::{Chunk, FromVolunteer, Gateway, ToVolunteer, 
 use taskgrove_protocol::{AttemptId, BlobId, JobId, Kind, Note, Profile, Report, Task};
 
 use super::driver::Chore;
-use super::machine::{JOIN_SECRET, gateway, number};
+use super::machine::{JOIN_SECRET, gateway, invitation, number};
 use super::{Appointment, Lab};
 use crate::conduct::{Conduct, Conscience};
 use crate::cores::Cores;
@@ -40,12 +40,21 @@ pub struct Character {
     pub profile: Profile,
     /// The visitor whose address it shares, if it has none of its own.
     pub beside: Option<usize>,
+    /// Whether it comes by the lab's invitation, and not by the plain link.
+    pub is_invited: bool,
+}
+
+impl Character {
+    /// An ordinary volunteer that comes by the plain link.
+    pub fn stranger(conduct: Conduct) -> Self {
+        Self { is_invited: false, ..conduct.into() }
+    }
 }
 
 impl From<Conduct> for Character {
     fn from(conduct: Conduct) -> Self {
         let profile = Profile::new(Kind::Browser, 1);
-        Self { conduct, slowness: 1, threads: 1, profile, beside: None }
+        Self { conduct, slowness: 1, threads: 1, profile, beside: None, is_invited: true }
     }
 }
 
@@ -63,6 +72,8 @@ struct Visitor {
     conscience: Conscience,
     /// How often it has come.
     stay: u32,
+    /// The jobs of which it has been given a task.
+    jobs_seen: BTreeSet<JobId>,
     page: Option<Page>,
 }
 
@@ -82,12 +93,13 @@ pub(super) enum Errand {
 }
 
 impl Lab {
-    /// Has a stranger open the link, and returns its number. Its name is `visitor-` and that.
+    /// Has a new visitor open its link, and returns its number. Its name is `visitor-` and that.
     pub fn invite(&mut self, character: impl Into<Character>) -> usize {
         let (character, secret) = (character.into(), std::array::from_fn(|_| self.rng.u8(..)));
         let conscience = Conscience::new(character.conduct, self.rng.fork());
         let visitor = self.visitors.all.len();
-        self.visitors.all.push(Visitor { character, secret, conscience, stay: 0, page: None });
+        let (stay, jobs_seen, page) = Default::default();
+        self.visitors.all.push(Visitor { character, secret, conscience, stay, jobs_seen, page });
         self.come_back(visitor);
         visitor
     }
@@ -96,13 +108,17 @@ impl Lab {
     pub(crate) fn come_back(&mut self, visitor: usize) {
         let mut gateways: Vec<_> = self.machines().map(gateway).collect();
         self.rng.shuffle(&mut gateways);
-        let (now, token) = (Instant(self.now()), cluster::join_token(&JOIN_SECRET, 0));
+        let now = Instant(self.now());
         let Visitor { character, secret, stay, page: page @ None, .. } =
             &mut self.visitors.all[visitor]
         else {
             return;
         };
         let (name, profile) = (visitor_name(visitor), character.profile.clone());
+        let token = match character.is_invited {
+            true => cluster::invitation_token(&JOIN_SECRET, &invitation()),
+            false => cluster::join_token(&JOIN_SECRET, 0),
+        };
         let config = Config {
             secret: *secret,
             token,
@@ -138,6 +154,11 @@ impl Lab {
     /// How many wrong results a visitor has given for jobs.
     pub fn lies(&self, visitor: usize) -> u64 {
         self.visitors.all[visitor].conscience.lies
+    }
+
+    /// Whether a visitor has been given a task of this job.
+    pub fn has_seen(&self, visitor: usize, job: JobId) -> bool {
+        self.visitors.all[visitor].jobs_seen.contains(&job)
     }
 
     /// Has a visitor behave otherwise from now on.
@@ -212,7 +233,11 @@ impl Lab {
                 self.tell_gateway(visit, VisitEvent::Data(bytes));
             }
             Output::Close => self.hang_up_visit(visitor),
-            Output::Run(tasks) => tasks.into_iter().for_each(|task| page.cores.push(task)),
+            Output::Run(tasks) => {
+                let jobs: Vec<_> = tasks.iter().map(|task| task.job).collect();
+                tasks.into_iter().for_each(|task| page.cores.push(task));
+                self.visitors.all[visitor].jobs_seen.extend(jobs);
+            }
             Output::Abort(attempts) => page.cores.abort(&attempts),
             Output::Recall(blob) => {
                 let bytes = toy::built_in().remove(&blob).map(Bytes::from);

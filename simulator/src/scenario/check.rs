@@ -45,9 +45,18 @@ impl Scenario {
             within("build_ticks", [code.build_ticks], TICKS)
         })?;
         each("request", &self.requests, |request| request.check(&datasets, &prototypes))?;
+        each("request", &self.requests, |request| self.check_takers(request))?;
         each("fault", &self.faults, |fault| fault.check(&workers, &segments))?;
         within("the share of late messages", self.late.map(|late| late.share), SHARE)?;
         within("their seconds", self.late.map(|late| late.seconds), 0.0..=3600.0)
+    }
+
+    fn check_takers(&self, request: &Request) -> Checked {
+        let has_believed = self.workers().next().is_some()
+            || self.volunteers.iter().any(|group| group.admitted && group.count > 0);
+        ensure(has_believed || request.open || request.run.is_none(), || {
+            "only strangers could compute it; give it open: true, or them admitted: true".into()
+        })
     }
 
     fn check_size(&self) -> Checked {
@@ -103,6 +112,7 @@ impl Request {
         known("prototype", &self.run, prototypes)?;
         within("tick", [self.tick], TICK)?;
         within("tasks", [self.tasks], 1.0..=SCENARIO_TASKS as f64)?;
+        within("check", self.check, 1.0..=100.0)?;
         within("budget", self.budget, AMOUNT)?;
         within("start_by", self.start_by, TICKS)?;
         within("deadline", self.deadline, TICKS)

@@ -19,7 +19,7 @@ pub struct Scenario {
     pub name: String,
     /// The master and all the data start in the first.
     pub segments: Vec<Segment>,
-    /// Groups of strangers who come and go.
+    /// Groups of volunteers who come and go.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volunteers: Vec<Volunteers>,
     /// What runs may read.
@@ -76,6 +76,8 @@ pub struct Worker {
 pub struct Volunteers {
     /// How many are there at once.
     pub count: u32,
+    /// Whether they come by an invitation. If not they are strangers, who compute only open runs.
+    pub admitted: bool,
     /// MFLOP a second.
     pub mflops: f64,
     /// What each can receive, in Mbit/s.
@@ -97,6 +99,7 @@ impl Default for Volunteers {
     fn default() -> Self {
         Self {
             count: 1,
+            admitted: false,
             mflops: 1000.0,
             mbit: 20.0,
             price: 0.0,
@@ -157,6 +160,13 @@ pub struct Request {
     /// The equal parts that it is divided into.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub tasks: u32,
+    /// Whether strangers may compute it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub open: bool,
+    /// The least percentage of volunteers' results that nodes compute again. With it, an open run
+    /// takes strangers' word for the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<u8>,
     /// What it may cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget: Option<f64>,
@@ -177,6 +187,8 @@ impl Request {
             run: None,
             dataset: None,
             tasks: 1,
+            open: false,
+            check: None,
             budget: None,
             start_by: None,
             deadline: None,
@@ -215,6 +227,13 @@ impl Scenario {
     /// Those of all segments.
     pub fn workers(&self) -> impl Iterator<Item = &Worker> {
         self.segments.iter().flat_map(|segment| &segment.workers)
+    }
+
+    /// The strangers that take no part, since no run is open.
+    pub fn idle_strangers(&self) -> u64 {
+        let has_open_run = self.requests.iter().any(|request| request.open);
+        let idle = self.volunteers.iter().filter(|group| !group.admitted && !has_open_run);
+        idle.map(|group| u64::from(group.count)).sum()
     }
 }
 

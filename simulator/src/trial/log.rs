@@ -79,6 +79,8 @@ pub struct Totals {
     pub late: u64,
     /// Those in which a lie has passed.
     pub wrong: u64,
+    /// Their tasks that rest on strangers' word alone.
+    pub unconfirmed: u64,
     /// The runs whose budgets ran out.
     pub stopped: u64,
     /// The requests that could not be carried out.
@@ -105,7 +107,8 @@ pub(super) struct Work<'a> {
 }
 
 impl Meter {
-    pub fn on_done(&mut self, is_right: bool, is_late: bool) {
+    pub fn on_done(&mut self, is_right: bool, is_late: bool, unconfirmed: u64) {
+        self.counts.unconfirmed += unconfirmed;
         self.counts.done += 1;
         self.counts.wrong += u64::from(!is_right);
         self.counts.late += u64::from(is_late);

@@ -143,7 +143,7 @@ impl World<'_> {
                     machine.wanted.push_back((blob, source.unwrap_or(MASTER)));
                 }
             }
-            FromMaster::Title(_) | FromMaster::Score(_) => return,
+            FromMaster::Title(_) | FromMaster::Score(_) | FromMaster::Admitted(_) => return,
         }
         self.attend(number);
     }

@@ -77,10 +77,13 @@ impl World<'_> {
             MASTER | STORE => self.catalogue.blobs().collect(),
             _ => machine.disk.keys().copied().filter(|_| machine.is_node()).collect(),
         };
-        match kind {
+        match machine.place {
             _ if number == MASTER => {}
-            Kind::Node => self.scheduler.add_node(now, id, address),
-            _ => self.scheduler.add_volunteer(now, id, name, address),
+            Place::Segment(_) => self.scheduler.add_node(now, id, address),
+            Place::Outside(group) => {
+                let is_invited = self.scenario.volunteers[group].admitted;
+                self.scheduler.add_volunteer(now, id, name, address, is_invited);
+            }
         }
         self.scheduler.handle(now, id, enlist);
         for blobs in frame::batches(held) {

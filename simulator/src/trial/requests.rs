@@ -45,7 +45,8 @@ impl World<'_> {
             ..self.trial.terms.clone()
         };
         let spec = Spec::new(String::new(), module.into(), order.input());
-        Spec { terms, reassign_after: Duration::MAX, ..spec }
+        let (is_open, check_percent) = (request.open, request.check);
+        Spec { terms, is_open, check_percent, reassign_after: Duration::MAX, ..spec }
     }
 
     pub(super) fn note_ended_runs(&mut self) {
@@ -58,7 +59,7 @@ impl World<'_> {
                 Some(JobState::Done(finished)) => {
                     let is_right = finished.output == self.catalogue.orders[place].right_result();
                     let is_late = deadline.is_some_and(|deadline| self.clock() > deadline);
-                    self.meter.on_done(is_right, is_late);
+                    self.meter.on_done(is_right, is_late, finished.grounds.unconfirmed);
                     self.end_run(Happening::Done, place);
                 }
                 Some(_) => self.end_run(Happening::Stopped, place),

@@ -67,7 +67,11 @@ fn tokens() {
 fn versions_of_prototypes() {
     let (mut lab, toy) = (Lab::with_nodes(1), Toy::new(1, ms(1)));
     run(&mut lab, &toy);
-    let register = |n| Request::Register(format!("code{n}"), toy.spec().prototype.clone());
+    let register = |n| Request::Register {
+        name: format!("code{n}"),
+        prototype: toy.spec().prototype.clone(),
+        owner: None,
+    };
     check(&mut lab, 4096, register, Refusal::TooManyVersions);
 }
 

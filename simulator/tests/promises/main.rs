@@ -14,6 +14,7 @@ mod prices;
 mod programs;
 mod qualification;
 mod seeds;
+mod strangers;
 mod timing;
 mod tree;
 mod trials;

@@ -86,7 +86,8 @@ impl Babbler {
         };
         let tally = Tally::one(self.peer());
         let witnesses = self.some(|b| Witness { peer: b.peer(), bars: b.number() as u32 });
-        let grounds = Grounds { witnesses, seconded: self.number() };
+        let [seconded, unconfirmed, failed_rows] = [(); 3].map(|()| self.number());
+        let grounds = Grounds { witnesses, seconded, unconfirmed, failed_rows };
         Step { job: self.job(), path: self.path(), progress, tally, grounds, age: self.time() }
     }
 
@@ -119,6 +120,7 @@ impl Babbler {
                     bars: self.number() as u32,
                     version: self.number(),
                     is_barred: self.rng.bool(),
+                    is_admitted: self.rng.bool(),
                     reliability: Some(self.number() as u16),
                 },
             ),
@@ -182,6 +184,7 @@ impl Babbler {
             1 => Outcome::Split(self.split()),
             2 => Outcome::Exhausted(String::new()),
             3 => Outcome::Failed(String::new()),
+            4 => Outcome::FailedRow(self.payload()),
             _ => Outcome::Output(self.payload()),
         };
         let waits = Waits { before: self.time(), after: self.time() };

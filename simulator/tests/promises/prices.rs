@@ -1,8 +1,8 @@
 //! Jobs pay for the time that they take, and keep to their budgets and deadlines.
 
 use taskgrove_protocol::api::{Phase, Request};
-use taskgrove_protocol::{Money, Terms};
-use taskgrove_simulator::{Event, Lab, Setup, Toy};
+use taskgrove_protocol::{Kind, Money, Profile, Spec, Terms};
+use taskgrove_simulator::{Character, Conduct, Event, Lab, Setup, Toy};
 
 use crate::{computed_by, ends_right, secs, submit_on};
 
@@ -45,6 +45,22 @@ fn a_budget_outlives_the_master_and_a_retry_keeps_what_was_paid_for() {
     lab.ask(Request::Retry(ticket, job, None)).expect("it has ended");
     ends_right(&mut lab, ticket.id, &toy);
     assert!(lab.count(Event::Computed(ticket.id)) as u64 <= 302 - stopped.tasks());
+}
+
+#[test]
+fn a_volunteers_price_cannot_drain_a_budget() {
+    for is_invited in [true, false] {
+        // On the node the job costs 10, and its checks a little more.
+        let (mut lab, toy) = (lab_of(&[(1, 6.0)]), Toy::new(200, secs(1)));
+        let profile = Profile { price: money(1e9), ..Profile::new(Kind::Native, 1) };
+        lab.invite(Character { profile, is_invited, slowness: 3, ..Conduct::Honest.into() });
+        let terms = Terms { budget: Some(money(12.0)), ..Terms::default() };
+        let job = lab.submit_with(&toy, |spec| Spec { terms, is_open: true, ..spec });
+        ends_right(&mut lab, job, &toy);
+        let volunteer = &lab.status().peers[1];
+        assert!(volunteer.tasks > 10);
+        assert_eq!(volunteer.earned > Money::ZERO, is_invited);
+    }
 }
 
 #[test]

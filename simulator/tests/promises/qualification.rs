@@ -91,7 +91,7 @@ fn a_job_runs_on_the_peers_that_its_rule_selects() {
     // Their mean is 0.54 and their deviation 0.287, so the band takes in three at k = 0.3.
     for (node, thousandths) in [100, 1000, 490, 600, 510].into_iter().enumerate() {
         let decree = Decree::Reliability(Some(thousandths));
-        lab.ask(Request::Rule(format!("node-{node}"), decree)).expect("it is known");
+        lab.ask(Request::Rule(vec![format!("node-{node}")], decree)).expect("it is known");
     }
     lab.run_for(secs(1));
     let mut using = |count, select| {
@@ -121,7 +121,8 @@ fn the_last_task_goes_to_the_peer_with_the_better_rating() {
     for (favourite, other) in [("node-0", "node-1"), ("node-1", "node-0")] {
         let mut lab = Lab::with_nodes(2);
         run(&mut lab, &Toy::new(20, ms(10)));
-        lab.ask(Request::Rule(other.into(), Decree::Reliability(Some(700)))).expect("it is known");
+        lab.ask(Request::Rule(vec![other.into()], Decree::Reliability(Some(700))))
+            .expect("it is known");
         lab.run_for(secs(1));
         let job = lab.submit(&Toy::new(1, ms(10)));
         assert_eq!(names(&mut lab, job), [favourite]);

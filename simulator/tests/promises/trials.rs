@@ -87,7 +87,7 @@ fn a_small_disk_is_passed_over_and_a_hopeless_run_is_reported() {
 #[test]
 fn a_crowd_that_comes_and_goes_does_not_make_a_long_task_hopeless() {
     let scenario = tiny(json!({
-        "/volunteers": [{"count": 2000, "mflops": 1000, "stay_seconds": 10, "stay_shape": 1}],
+        "/volunteers": [{"count": 2000, "admitted": true, "mflops": 1000, "stay_seconds": 10, "stay_shape": 1}],
         "/prototypes": [{"name": "p", "mflop": 12_800 * 20 * 60, "build_ticks": 0}],
         "/requests": [{"run": "p"}],
     }));
@@ -104,7 +104,7 @@ fn a_run_stops_at_its_budget() {
 #[test]
 fn a_seed_gives_the_same_log_with_churn_liars_and_late_messages() {
     let scenario = tiny(json!({
-        "/volunteers": [{"count": 30, "mflops": 5000, "stay_seconds": 20, "stay_shape": 0.6, "liars": 0.2}],
+        "/volunteers": [{"count": 30, "admitted": true, "mflops": 5000, "stay_seconds": 20, "stay_shape": 0.6, "liars": 0.2}],
         "/late": {"share": 0.05, "seconds": 0.5},
         "/prototypes": [{"name": "p", "mflop": 3e6, "build_ticks": 0}],
         "/requests": [{"run": "p", "tasks": 1500}],
@@ -115,6 +115,29 @@ fn a_seed_gives_the_same_log_with_churn_liars_and_late_messages() {
         assert!(first == again && first != other, "{policy}");
         assert_eq!((first.0.done, first.0.wrong), (1, 0), "{policy}");
     }
+}
+
+#[test]
+fn strangers_in_a_scenario_compute_only_open_runs_and_are_believed_only_on_request() {
+    let totals = |request| {
+        let scenario = tiny(json!({
+            "/volunteers": [{"count": 20, "mflops": 20_000}],
+            "/prototypes": [{"name": "p", "mflop": 3e7, "build_ticks": 0}],
+            "/requests": [request],
+        }));
+        let mut by_strangers = 0;
+        let totals = trial("balanced").run(&scenario, &mut |line| {
+            let is_theirs = line.worker.is_some_and(|name| name.starts_with("volunteer"));
+            by_strangers += u64::from(is_theirs && line.request.is_some());
+        });
+        (totals.done, by_strangers > 0, totals.unconfirmed > 0)
+    };
+    assert_eq!(totals(json!({"run": "p", "tasks": 1500})), (1, false, false));
+    assert_eq!(totals(json!({"run": "p", "tasks": 1500, "open": true})), (1, true, false));
+    assert_eq!(
+        totals(json!({"run": "p", "tasks": 1500, "open": true, "check": 5})),
+        (1, true, true)
+    );
 }
 
 #[test]

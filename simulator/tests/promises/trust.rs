@@ -2,7 +2,7 @@
 
 use taskgrove_protocol::api::{Amendment, Decree, Phase, Request, Response};
 use taskgrove_protocol::{JobId, Replicas, Spec};
-use taskgrove_simulator::studies::{self, Ending, Plot};
+use taskgrove_simulator::studies::{self, Audience::Admitted, Ending, Plot};
 use taskgrove_simulator::{Character, Conduct, Lab, Toy, checks};
 
 use crate::{ends_right, idle_lab, ms, rated, run, secs, waiting, with_visitors};
@@ -14,7 +14,7 @@ fn vote(lab: &mut Lab, toy: &Toy, least: u8) -> JobId {
 }
 
 fn decree(lab: &mut Lab, name: &str, decree: Decree) {
-    assert_eq!(lab.ask(Request::Rule(name.into(), decree)), Ok(Response::Done));
+    assert_eq!(lab.ask(Request::Rule(vec![name.into()], decree)), Ok(Response::Done));
 }
 
 /// The results of each kind of peer that a job used: nodes', and volunteers'.
@@ -29,15 +29,19 @@ fn those_who_always_lie_never_reach_a_result() {
     for (seed, tasks) in (0..).zip([1, 8, 8, 8, 10_000].repeat(4)) {
         let (colludes, earns_trust) = (seed % 2 == 0, seed >= 15);
         let plot = Plot { share: 1.0, colludes, earns_trust, returns: seed % 3 == 0 };
-        assert_eq!(studies::deceive(seed, plot, tasks, None), Ending::Right, "seed {seed}");
+        assert_eq!(
+            studies::deceive(seed, Admitted, plot, tasks, None),
+            Ending::Right,
+            "seed {seed}"
+        );
     }
 }
 
 #[test]
-fn a_rare_lie_can_pass_a_spot_check_and_never_a_full_one() {
+fn an_admitted_volunteers_rare_lie_can_pass_a_spot_check_and_never_a_full_one() {
     let plot = Plot { share: 0.02, colludes: true, earns_trust: false, returns: false };
-    assert_ne!(studies::deceive(0, plot, 10_000, None), Ending::Right);
-    assert_eq!(studies::deceive(0, plot, 10_000, Some(100)), Ending::Right);
+    assert_ne!(studies::deceive(0, Admitted, plot, 10_000, None), Ending::Right);
+    assert_eq!(studies::deceive(0, Admitted, plot, 10_000, Some(100)), Ending::Right);
 }
 
 #[test]

@@ -62,8 +62,13 @@ export class Cluster {
     return JSON.parse(await this.run(...words, "--json"));
   }
 
-  /** The join link, after `taskgrove link` with these flags. */
-  async link(...flags) {
+  /** An invitation's link, after `taskgrove link` with these flags. */
+  link(...flags) {
+    return this.plainLink("--invite", "class", ...flags);
+  }
+
+  /** The link by which strangers come, likewise. */
+  async plainLink(...flags) {
     return (await this.run("link", ...flags)).match(/http:\/\/\S+/)[0];
   }
 

@@ -7,6 +7,7 @@ import re
 import threading
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
@@ -90,8 +91,8 @@ class Cluster:
     def run(self, prototype: File, input: Any = None, **options: Any) -> Any:
         """Runs a prototype, by name or from a .js or .wasm file, and returns its result.
 
-        The options are `replicas`, `timeout`, `memory`, `nodes_only` and `scheduling`.
-        Ctrl-C cancels the job.
+        The options are `replicas`, `timeout`, `memory`, `nodes_only`, `open`, `check` and
+        `scheduling`. Ctrl-C cancels the job.
         """
         return self._see_through(self._start_job(self._name(prototype), input, options))
 
@@ -140,7 +141,7 @@ class Cluster:
 
     def register(self, file: File, name: str | None = None) -> Prototype:
         """Has the cluster keep a .js or .wasm file, by default under the file's name."""
-        name = name or re.sub(r"[^\w-]", "_", Path(file).stem)
+        name = name or as_name(Path(file).stem)
         path, body = f"/prototypes?name={escape(name)}", Path(file).read_bytes()
         return cast(Prototype, self._http.json("POST", path, body=body, timeout=SLOW))
 
@@ -200,8 +201,17 @@ class Cluster:
             return prototype
         version = (Path(prototype).name, Path(prototype).read_bytes())
         if version not in self._registered:
-            self._registered[version] = "{name}@{hash:.12}".format_map(self.register(prototype))
+            self._registered[version] = "{name}@{hash:.12}".format_map(self._keep(prototype))
         return self._registered[version]
+
+    def _keep(self, file: File) -> Prototype:
+        """Registers a file under its own name, and adds the user's if that is someone else's."""
+        try:
+            return self.register(file)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+        return self.register(file, as_name(f"{Path(file).stem}-{self.status()['you']['name']}"))
 
     def _start_job(
         self, name: str, input: Any, options: dict[str, Any], check: Check = None
@@ -249,13 +259,29 @@ class Cluster:
         if job["state"] == "running":
             on_progress(job)
             return None
+        warn_of_doubts(job)
         return self._http.request("GET", f"/jobs/{id}/result", read_result, timeout=SLOW)
+
+
+def warn_of_doubts(job: Job) -> None:
+    """A result is only its value, and so cannot itself say what it rests on."""
+    if job["unconfirmed"]:
+        count = f"{job['unconfirmed']} of {job['tasks']} tasks"
+        warnings.warn(f"job {job['id']}: only strangers computed {count}", stacklevel=1)
+    if job["discredited"]:
+        doubt = "rests on volunteers who have since been barred"
+        warnings.warn(f"job {job['id']} {doubt}", stacklevel=1)
 
 
 def read_result(response: BaseHTTPResponse) -> tuple[Any] | None:
     """A job that was done is running again if its last results died with their master."""
-    result = read_json(response)
+    is_bytes = response.headers.get("Content-Type") == "application/octet-stream"
+    result = response.data if is_bytes else read_json(response)
     return None if response.status == 204 else (result,)
+
+
+def as_name(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)
 
 
 def escape(text: str) -> str:

@@ -30,6 +30,8 @@ class Job(TypedDict):
     progress: float | None
     waiting: str | None
     tasks: int
+    unconfirmed: int
+    failed_rows: int
     seconds: float | None
     seconds_left: float | None
     peers: list[Share]
@@ -50,6 +52,7 @@ class Prototype(TypedDict):
     hash: str
     kind: Literal["javascript", "wasm"]
     version: Literal["built in", "latest", "older"]
+    owner: str | None
 
 
 class Integral(float):
@@ -60,13 +63,14 @@ class Integral(float):
     converged: bool | None
     reason: str | None
     bits: str | None
+    unconfirmed: int
 
     @classmethod
     def _of(cls, job: str, result: dict[str, Any]) -> "Integral":
         integral = cls("nan" if result["value"] is None else result["value"])
         integral.job, integral.bits = job, result["bits"]
         integral.error, integral.converged = result["error"], result["converged"]
-        integral.reason = result["reason"]
+        integral.reason, integral.unconfirmed = result["reason"], result["unconfirmed"]
         return integral
 
     @property

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use taskgrove_protocol::{Payload, PeerId, Witness};
+use taskgrove_protocol::{Grounds, Payload, PeerId, Witness};
 
 pub(in crate::master) struct Ballot {
     pub votes: Vec<Vote>,
@@ -22,10 +22,22 @@ pub(in crate::master) struct Ballot {
 pub(in crate::master) struct Vote {
     pub peer: PeerId,
     /// None for a node.
-    pub volunteer: Option<(Witness, IpAddr)>,
+    pub volunteer: Option<Voter>,
     pub output: Payload,
+    /// Whether the output tells of a program's failure.
+    pub is_failed_row: bool,
     pub took: Duration,
     pub log: String,
+}
+
+/// A volunteer, as it stood when it voted.
+#[derive(Clone, Copy)]
+pub(in crate::master) struct Voter {
+    pub witness: Witness,
+    pub address: IpAddr,
+    pub is_stranger: bool,
+    /// Whether its vote counts. One that does not can only be confirmed or refuted.
+    pub is_believed: bool,
 }
 
 /// Who may give a further result.
@@ -35,6 +47,8 @@ pub(in crate::master) enum Whom {
     Anyone,
     /// A node, or a volunteer at an address that has not voted.
     Elsewhere,
+    /// A node, or an admitted volunteer.
+    Believed,
     Node,
 }
 
@@ -47,11 +61,11 @@ pub(super) struct Circumstances {
     pub spare: usize,
     /// Whether the prototype has a `validate`, or may have.
     pub validates: bool,
-    /// The share of these volunteers' results that nodes compute again.
+    /// The share of the believed voters' results that nodes compute again.
     pub checked_share: f64,
-    /// Whether one of them has a record good enough to need no second opinion.
+    /// Whether a believed voter has a record good enough to need no second opinion.
     pub is_seasoned: bool,
-    /// Whether a node has checked a result of each of them in this job.
+    /// Whether a node has checked a result of each believed voter in this job.
     pub is_audited: bool,
     /// Whether a peer is there to give a second opinion.
     pub has_elsewhere: bool,
@@ -81,17 +95,18 @@ impl Ballot {
         self.excused.contains(&peer) || self.votes.iter().any(|vote| vote.peer == peer)
     }
 
-    pub fn volunteers(&self) -> impl Iterator<Item = (Witness, IpAddr)> {
-        self.votes.iter().filter_map(|vote| vote.volunteer)
+    /// The volunteers whose votes count.
+    pub fn believed(&self) -> impl Iterator<Item = Voter> {
+        self.votes.iter().filter_map(|vote| vote.volunteer).filter(|voter| voter.is_believed)
     }
 
     pub fn has_address(&self, address: IpAddr) -> bool {
-        self.volunteers().any(|(_, other)| other == address)
+        self.believed().any(|voter| voter.address == address)
     }
 
-    /// Whether volunteers at two addresses have voted.
+    /// Whether believed volunteers at two addresses have voted.
     pub fn is_seconded(&self) -> bool {
-        let mut addresses = self.volunteers().map(|(_, address)| address);
+        let mut addresses = self.believed().map(|voter| voter.address);
         addresses.next().is_some_and(|first| addresses.any(|address| address != first))
     }
 
@@ -117,6 +132,18 @@ impl Ballot {
 
     pub fn do_nodes_agree(&self) -> bool {
         are_equal(self.node_votes().map(|(_, vote)| vote))
+    }
+
+    /// What the vote at `place` rests on, if it is accepted.
+    pub fn grounds(&self, place: usize) -> Grounds {
+        let winner = &self.votes[place];
+        let mut grounds =
+            Grounds { failed_rows: winner.is_failed_row.into(), ..Grounds::default() };
+        if winner.volunteer.is_some() && !self.is_valid {
+            self.believed().for_each(|voter| grounds.cite(&[voter.witness]));
+            grounds.unconfirmed = self.believed().all(|voter| voter.is_stranger).into();
+        }
+        grounds
     }
 
     pub(super) fn verdict(&self, given: Circumstances) -> Verdict {
@@ -174,15 +201,19 @@ impl Ballot {
 
     fn verdict_of_volunteers(&self, given: Circumstances) -> Verdict {
         if self.is_for_nodes || self.lot < given.checked_share || !are_equal(self.votes.iter()) {
-            Verdict::Ask(Whom::Node, 1)
-        } else if given.validates {
-            if self.is_valid { Verdict::Accept(0) } else { Verdict::Validate }
-        } else if !given.is_seasoned && !self.is_seconded() {
-            Verdict::Ask(if given.has_elsewhere { Whom::Elsewhere } else { Whom::Node }, 1)
-        } else if given.is_audited {
-            Verdict::Accept(0)
-        } else {
-            Verdict::Hold
+            return Verdict::Ask(Whom::Node, 1);
+        }
+        if given.validates {
+            return if self.is_valid { Verdict::Accept(0) } else { Verdict::Validate };
+        }
+        let is_believed = |vote: &Vote| vote.volunteer.is_some_and(|voter| voter.is_believed);
+        match self.votes.iter().position(is_believed) {
+            None => Verdict::Ask(Whom::Believed, 1),
+            Some(_) if !given.is_seasoned && !self.is_seconded() => {
+                Verdict::Ask(if given.has_elsewhere { Whom::Elsewhere } else { Whom::Node }, 1)
+            }
+            Some(place) if given.is_audited => Verdict::Accept(place),
+            Some(_) => Verdict::Hold,
         }
     }
 }
@@ -207,16 +238,21 @@ mod tests {
     };
     const SEASONED: Circumstances = Circumstances { is_seasoned: true, ..NEW };
 
-    /// `A1` is node A's output 1, and `a1` that of a volunteer at address a.
+    /// `A1` is node A's output 1, and `a1` that of a volunteer at address a. `?1` is the output of a
+    /// stranger who is not believed.
     #[track_caller]
     fn check(given: Circumstances, votes: &str, expected: Verdict) {
         let vote = |(place, vote): (u8, &str)| {
             let &[name, output] = vote.as_bytes() else { panic!("{vote}") };
             let peer = PeerId([if name.is_ascii_uppercase() { name } else { place }; 32]);
-            let volunteer =
-                name.is_ascii_lowercase().then(|| (Witness { peer, bars: 0 }, [name; 4].into()));
-            let (took, log) = Default::default();
-            Vote { peer, volunteer, output: vec![output].into(), took, log }
+            let volunteer = (!name.is_ascii_uppercase()).then(|| Voter {
+                witness: Witness { peer, bars: 0 },
+                address: [name; 4].into(),
+                is_stranger: name == b'?',
+                is_believed: name != b'?',
+            });
+            let (is_failed_row, took, log) = Default::default();
+            Vote { peer, volunteer, output: vec![output].into(), is_failed_row, took, log }
         };
         let votes = (0..).zip(votes.split_whitespace()).map(vote).collect();
         assert_eq!(Ballot { votes, ..Ballot::new(0.5, 1) }.verdict(given), expected);
@@ -231,6 +267,17 @@ mod tests {
         check(NEW, "a1 A1", Accept(1));
         check(Circumstances { has_elsewhere: false, ..NEW }, "a1", Ask(Whom::Node, 1));
         check(SEASONED, "a1", Accept(0));
+    }
+
+    #[test]
+    fn a_strangers_result_stands_only_once_a_believed_peer_has_given_it_too() {
+        check(SEASONED, "?1", Ask(Whom::Believed, 1));
+        check(SEASONED, "?1 ?1 ?1", Ask(Whom::Believed, 1));
+        check(SEASONED, "?1 a1", Accept(1));
+        check(NEW, "?1 A1", Accept(1));
+        check(NEW, "?1 a1", Ask(Whom::Elsewhere, 1));
+        check(SEASONED, "?1 a2", Ask(Whom::Node, 1));
+        check(Circumstances { validates: true, ..NEW }, "?1", Validate);
     }
 
     #[test]

@@ -127,6 +127,8 @@ impl Master {
         });
         for peer in due.map(|(peer, _)| peer).collect::<BTreeSet<_>>() {
             let added = host.ledger.entrance().into_iter().flat_map(|all| &all.references);
+            // The operator's tasks are code and data that strangers are not to see.
+            let added = added.filter(|_| !self.is_stranger(peer));
             let at_hand =
                 added.filter(|task| task.prototype.blobs().all(|b| self.blobs.copies(b) > 0));
             let left = at_hand.chain(&host.reference).cloned().collect();

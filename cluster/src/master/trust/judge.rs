@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    CallKind, Grounds, JobId, Outcome, Path, Payload, Progress, Row, Tally, Witness,
+    CallKind, Grounds, JobId, Outcome, Path, Payload, PeerId, Progress, Row, Tally, Witness,
 };
 
-use super::ballot::{Ballot, Circumstances, Verdict, Vote, Whom};
+use super::ballot::{Ballot, Circumstances, Verdict, Vote, Voter, Whom};
+use super::polls::Undecided;
 use super::ratings::Deed;
 use crate::master::Master;
 use crate::master::results::Candidate;
@@ -38,20 +39,24 @@ impl Master {
         run.polls.open(path, || Ballot::new(host.secret_number() as f64 / 2f64.powi(64), wanted))
     }
 
-    pub(in crate::master) fn on_result(&mut self, host: &mut Host, row: Row, output: Payload) {
+    pub(in crate::master) fn on_result(
+        &mut self,
+        host: &mut Host,
+        row: Row,
+        output: Payload,
+        is_failed_row: bool,
+    ) {
         let Row { job, path, peer, took, log, .. } = row;
-        let witness = || Witness { peer, bars: host.ledger.ruling(peer).bars };
-        let volunteer =
-            self.visit(peer).map(|visit| (witness(), visit.address.ip().to_canonical()));
+        let volunteer = self.voter(host, job, peer);
         let Some(run) = self.runs.get_mut(&job) else { return };
         run.output_bytes = run.output_bytes.max(output.size() + log.len());
         if volunteer.is_none() {
             run.compute_time = Some(smooth(run.compute_time, took));
         }
-        let vote = Vote { peer, volunteer, output, took, log };
+        let vote = Vote { peer, volunteer, output, is_failed_row, took, log };
         let mut votes = run.polls.resume(&path, run.tree.input(&path));
         let is_void = |witness: Witness| witness.bars < host.ledger.ruling(witness.peer).bars;
-        votes.retain(|vote| !vote.volunteer.is_some_and(|(witness, _)| is_void(witness)));
+        votes.retain(|vote| !vote.volunteer.is_some_and(|voter| is_void(voter.witness)));
         if volunteer.is_none() && votes.is_empty() && run.polls.get(&path).is_none() {
             let ballot = Ballot { votes: vec![vote], ..Ballot::new(0.0, 0) };
             return self.uphold(host, job, path, ballot, 0);
@@ -60,6 +65,17 @@ impl Master {
         for vote in votes.into_iter().chain([vote]) {
             self.run_mut(job).polls.cast(host.now, &path, vote);
         }
+    }
+
+    /// How a peer's vote in a running job is to be taken, unless the peer is a node.
+    fn voter(&self, host: &Host, job: JobId, peer: PeerId) -> Option<Voter> {
+        let visit = self.visit(peer)?;
+        Some(Voter {
+            witness: Witness { peer, bars: host.ledger.ruling(peer).bars },
+            address: visit.address.ip().to_canonical(),
+            is_stranger: !visit.is_admitted,
+            is_believed: self.is_believed(peer, &self.runs.get(&job)?.spec),
+        })
     }
 
     /// What `validate` refuses is computed again, so a fault in `validate` itself blames nobody.
@@ -112,7 +128,7 @@ impl Master {
 
     fn circumstances(&self, host: &Host, run: &Run, path: &Path, ballot: &Ballot) -> Circumstances {
         let Run { polls, roster, spec, .. } = run;
-        let volunteers = || ballot.volunteers().map(|(witness, _)| witness.peer);
+        let volunteers = || ballot.believed().map(|voter| voter.witness.peer);
         let ratings = || volunteers().map(|peer| self.ratings.get(&host.ledger, peer));
         let untried = || roster.able.iter().copied().filter(|&peer| !ballot.has_tried(peer));
         let validates = !polls.unvalidated.contains(run.tree.prototype(path));
@@ -128,7 +144,8 @@ impl Master {
             checked_share: usual.fold(f64::from(percent) / 100.0, f64::max),
             is_seasoned: ratings().any(|rating| rating.confirmed >= PROBATION),
             is_audited: volunteers().all(|peer| polls.audited.contains(&peer)),
-            has_elsewhere: untried().any(|peer| self.is_of(peer, Whom::Elsewhere, ballot)),
+            has_elsewhere: volunteers().next().is_some()
+                && untried().any(|peer| self.is_of(peer, Whom::Elsewhere, ballot, spec)),
         }
     }
 
@@ -143,7 +160,7 @@ impl Master {
     ) {
         let winner = &ballot.votes[place];
         let (is_checked, is_blameworthy) = (winner.volunteer.is_none(), ballot.do_nodes_agree());
-        let (mut tally, mut grounds, mut liars) = (Vec::new(), Grounds::default(), Vec::new());
+        let (mut tally, mut liars) = (Vec::new(), Vec::new());
         let is_confirmed = is_checked || ballot.is_valid || ballot.is_seconded();
         for vote in ballot.first_votes() {
             if vote.output != winner.output {
@@ -153,11 +170,8 @@ impl Master {
             }
             tally.push((vote.peer, 1));
             self.credit(host, job, vote, is_confirmed, is_checked);
-            if let Some((witness, _)) = vote.volunteer.filter(|_| !is_checked && !ballot.is_valid) {
-                grounds.cite(&[witness]);
-            }
         }
-        grounds.seconded = tally.len() as u64 - 1;
+        let grounds = Grounds { seconded: tally.len() as u64 - 1, ..ballot.grounds(place) };
         let tally = Tally::from_iter(tally);
         let Vote { peer, output, took, log, .. } = ballot.votes.swap_remove(place);
         let run = &self.runs[&job];
@@ -181,10 +195,8 @@ impl Master {
         let (peer, took, worth) = (vote.peer, vote.took, run.worth());
         let deed = Deed::Done { took, worth, is_confirmed, is_checked };
         let confirmed = self.ratings.note(&host.ledger, peer, deed).confirmed;
-        if vote.volunteer.is_none() {
-            return;
-        }
-        if is_checked {
+        let Some(Voter { is_believed, .. }) = vote.volunteer else { return };
+        if is_checked && is_believed {
             run.polls.on_audited(peer);
         }
         if is_confirmed && confirmed == PROBATION {
@@ -215,12 +227,12 @@ impl Master {
         for Run { polls, tree, .. } in self.runs.values_mut() {
             let is_held = |path| polls.get(path).is_some_and(|ballot| ballot.wants.1 == 0);
             let is_checked = |path| polls.get(path).is_some_and(|b| b.wants == (Whom::Node, 1));
-            let due = polls.unaudited().filter(|(paths, since)| {
+            let due = polls.unaudited().filter(|Undecided { paths, since, .. }| {
                 (tree.ready().is_empty() || host.now - *since >= HOLD)
                     && paths.iter().any(is_held)
                     && !paths.iter().any(is_checked)
             });
-            let due: Vec<_> = due.map(|(paths, _)| paths).collect();
+            let due: Vec<_> = due.map(|votes| &votes.paths).collect();
             let picks: Vec<_> = due
                 .into_iter()
                 .filter_map(|paths| paths.iter().nth(host.secret_number() as usize % paths.len()))

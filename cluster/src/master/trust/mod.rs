@@ -3,6 +3,7 @@
 //! A node's word on a task stands alone. Any other task has a [`Ballot`](ballot::Ballot), which
 //! stays open until its verdict accepts a result.
 
+mod admission;
 mod ballot;
 mod doubts;
 mod exams;

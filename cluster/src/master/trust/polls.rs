@@ -11,14 +11,15 @@ use crate::Instant;
 #[derive(Default)]
 pub(in crate::master) struct Polls {
     ballots: BTreeMap<Path, Ballot>,
-    /// The open ballots that each volunteer has voted in, and since when it has had any.
-    by_volunteer: BTreeMap<PeerId, (BTreeSet<Path>, Instant)>,
+    by_volunteer: BTreeMap<PeerId, Undecided>,
     /// Ballots whose verdict may have changed.
     pub unsettled: BTreeSet<Path>,
     /// Whether any may have, since peers have come or gone.
     pub(super) is_behind: bool,
     /// Tasks that need a node.
     pub checks: BTreeSet<Path>,
+    /// Tasks that only strangers have answered, and that need a node or an admitted volunteer.
+    pub confirmations: BTreeSet<Path>,
     /// The volunteers of whom a node has checked a result. No result rests on any other.
     pub audited: BTreeSet<PeerId>,
     /// Prototypes that turned out to have no `validate`.
@@ -27,7 +28,26 @@ pub(in crate::master) struct Polls {
     disputes: BTreeMap<Path, (Payload, Vec<Vote>)>,
 }
 
+/// One volunteer's votes in open ballots.
+pub(super) struct Undecided {
+    pub paths: BTreeSet<Path>,
+    /// Since when it has had any.
+    pub since: Instant,
+    /// Whether any of its votes in that time has counted.
+    is_believed: bool,
+}
+
 impl Polls {
+    /// Whether a result waits for a peer to compute its task again.
+    pub fn has_queued(&self) -> bool {
+        !self.checks.is_empty() || !self.confirmations.is_empty()
+    }
+
+    pub fn dequeue(&mut self, path: &Path) {
+        self.checks.remove(path);
+        self.confirmations.remove(path);
+    }
+
     pub fn get(&self, path: &Path) -> Option<&Ballot> {
         self.ballots.get(path)
     }
@@ -46,9 +66,11 @@ impl Polls {
     }
 
     pub(super) fn cast(&mut self, now: Instant, path: &Path, vote: Vote) {
-        if vote.volunteer.is_some() {
-            let (paths, _) = self.by_volunteer.entry(vote.peer).or_insert((BTreeSet::new(), now));
-            paths.insert(path.clone());
+        if let Some(voter) = vote.volunteer {
+            let first = Undecided { paths: BTreeSet::new(), since: now, is_believed: false };
+            let undecided = self.by_volunteer.entry(vote.peer).or_insert(first);
+            undecided.paths.insert(path.clone());
+            undecided.is_believed |= voter.is_believed;
         }
         self.amend(path).expect("a vote follows the opening").votes.push(vote);
     }
@@ -62,9 +84,9 @@ impl Polls {
     pub(super) fn close(&mut self, path: &Path) -> Option<Ballot> {
         let ballot = self.ballots.remove(path)?;
         self.unsettled.remove(path);
-        self.checks.remove(path);
+        self.dequeue(path);
         for vote in &ballot.votes {
-            if let Some((paths, _)) = self.by_volunteer.get_mut(&vote.peer)
+            if let Some(Undecided { paths, .. }) = self.by_volunteer.get_mut(&vote.peer)
                 && paths.remove(path)
                 && paths.is_empty()
             {
@@ -118,7 +140,7 @@ impl Polls {
 
     /// Takes back all the votes of a volunteer, and returns their tasks.
     pub(super) fn strike(&mut self, peer: PeerId) -> BTreeSet<Path> {
-        let (paths, _) = self.by_volunteer.remove(&peer).unwrap_or_default();
+        let paths = self.by_volunteer.remove(&peer).map(|it| it.paths).unwrap_or_default();
         for path in &paths {
             if let Some(ballot) = self.amend(path) {
                 ballot.votes.retain(|vote| vote.peer != peer);
@@ -129,7 +151,7 @@ impl Polls {
     }
 
     pub(super) fn reconsider(&mut self, peer: PeerId) {
-        let paths = self.by_volunteer.get(&peer).into_iter().flat_map(|(paths, _)| paths);
+        let paths = self.by_volunteer.get(&peer).into_iter().flat_map(|it| &it.paths);
         self.unsettled.extend(paths.cloned());
     }
 
@@ -143,15 +165,15 @@ impl Polls {
         }
     }
 
-    /// The volunteers that have voted and have yet to be audited, with their ballots.
-    pub(super) fn unaudited(&self) -> impl Iterator<Item = &(BTreeSet<Path>, Instant)> {
-        let voters = self.by_volunteer.iter();
+    /// The votes of each believed volunteer that has yet to be audited.
+    pub(super) fn unaudited(&self) -> impl Iterator<Item = &Undecided> {
+        let voters = self.by_volunteer.iter().filter(|(_, votes)| votes.is_believed);
         voters.filter(|(peer, _)| !self.audited.contains(peer)).map(|(_, votes)| votes)
     }
 
     /// Whether a volunteer is to start no more ballots until some are closed.
     pub fn is_full(&self, peer: PeerId, output_bytes: usize) -> bool {
-        self.by_volunteer.get(&peer).is_some_and(|(paths, _)| paths.len() >= UNDECIDED_RESULTS)
+        self.by_volunteer.get(&peer).is_some_and(|it| it.paths.len() >= UNDECIDED_RESULTS)
             || self.ballots.len().saturating_mul(output_bytes) >= TREE_BYTES
     }
 }

@@ -128,7 +128,10 @@ impl Master {
             {
                 Some(Exclusion::NoPrograms)
             }
-            (job, Some(_)) => job.nodes_only.then_some(Exclusion::NodesOnly),
+            (job, Some(_)) if job.nodes_only => Some(Exclusion::NodesOnly),
+            (job, Some(visit)) => {
+                (!visit.is_admitted && !job.is_open).then_some(Exclusion::Stranger)
+            }
             (Spec { peers, .. }, None) => {
                 (!peers.is_empty() && !peers.contains(&peer)).then_some(Exclusion::NotNamed)
             }

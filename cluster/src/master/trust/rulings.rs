@@ -1,4 +1,6 @@
-//! Bars and readmits peers, and changes what is asked of them.
+//! Admits, bars and readmits peers, and changes what is asked of them.
+
+use std::collections::BTreeSet;
 
 use taskgrove_protocol::api::{Amendment, Decree, Refusal, Response};
 use taskgrove_protocol::limits::{CRITERIA_BYTES, NAME_BYTES, REFERENCE_BYTES, REFERENCES};
@@ -19,24 +21,58 @@ impl Master {
     pub(in crate::master) fn rule(
         &mut self,
         host: &mut Host,
-        name: String,
+        names: Vec<String>,
         decree: Decree,
     ) -> Result<(), Refusal> {
-        if matches!(decree, Decree::Reliability(Some(1001..))) {
-            return Err(Refusal::Senseless("a reliability lies between 0 and 1".to_owned()));
+        let known = self.known(host);
+        let peers = names.into_iter().map(|name| self.peer_called(host, &known, name));
+        let peers = peers.collect::<Result<Vec<_>, _>>()?;
+        let objection = peers.iter().find_map(|&peer| self.objection(host, peer, decree));
+        if let Some(objection) = objection {
+            return Err(Refusal::Senseless(objection));
         }
-        // Ids go first, since a volunteer may call itself by another's.
-        let known = self.known(host).into_iter();
-        let (mut meant, others): (Vec<_>, _) = known.partition(|peer| peer.is_spelt(&name));
+        peers.into_iter().for_each(|peer| self.decree(host, peer, decree));
+        Ok(())
+    }
+
+    /// Ids go before names, since a volunteer may call itself by another's id.
+    fn peer_called(
+        &self,
+        host: &Host,
+        known: &BTreeSet<PeerId>,
+        name: String,
+    ) -> Result<PeerId, Refusal> {
+        if let Some(id) = PeerId::from_hex(&name) {
+            return known.get(&id).copied().ok_or(Refusal::NoSuchPeer(name));
+        }
+        let (mut meant, others): (Vec<PeerId>, _) =
+            known.iter().partition(|peer| peer.is_spelt(&name));
         if meant.is_empty() {
             meant.extend(others.into_iter().filter(|&peer| self.name(host, peer) == name));
         }
         match meant[..] {
-            [peer] => self.decree(host, peer, decree),
-            [] => return Err(Refusal::NoSuchPeer(name)),
-            _ => return Err(Refusal::AmbiguousPeer(name)),
+            [peer] => Ok(peer),
+            [] => Err(Refusal::NoSuchPeer(name)),
+            _ => Err(Refusal::AmbiguousPeer(name)),
         }
-        Ok(())
+    }
+
+    /// Why a decree would not do what the operator takes it to, if it would not.
+    fn objection(&self, host: &Host, peer: PeerId, decree: Decree) -> Option<String> {
+        let objection = match decree {
+            Decree::Reliability(Some(1001..)) => "can have a reliability between 0 and 1",
+            Decree::Admit | Decree::Unadmit if host.ledger.member(peer).is_some() => {
+                "is a node, and needs no admission"
+            }
+            Decree::Admit if host.ledger.is_barred(peer) => {
+                "is barred; `taskgrove trust readmit` lifts that"
+            }
+            Decree::Unadmit if self.is_invited(host, peer) => {
+                "came by an invitation; end that with `taskgrove link --revoke`, or bar the peer"
+            }
+            _ => return None,
+        };
+        Some(format!("{:?} {objection}", self.name(host, peer)))
     }
 
     fn decree(&mut self, host: &mut Host, peer: PeerId, decree: Decree) {
@@ -46,6 +82,8 @@ impl Master {
             Decree::Bar => Ruling { bars: old.bars.saturating_add(1), is_barred: true, ..old },
             Decree::Readmit => Ruling { is_barred: false, ..old },
             Decree::Reliability(reliability) => Ruling { reliability, ..old },
+            Decree::Admit => Ruling { is_admitted: true, ..old },
+            Decree::Unadmit => Ruling { is_admitted: false, ..old },
         };
         if new.bars > old.bars {
             self.ratings.note(&host.ledger, peer, Deed::Barred);
@@ -60,6 +98,7 @@ impl Master {
     /// The ledger has dropped whatever rested on the peer's word, if it was barred, even briefly.
     pub(in crate::master) fn on_ruling(&mut self, host: &mut Host, peer: PeerId) {
         self.on_changed(peer);
+        self.review_admission(host, peer);
         self.crew
             .entry(peer)
             .and_modify(|hand| hand.trust = self.ratings.trust(&host.ledger, peer));

@@ -68,7 +68,12 @@ impl Master {
         let board = Score { ranked: ranking.len() as u32, leaders, ..Score::default() };
         let ranks: BTreeMap<_, _> = ranking.into_iter().map(|(_, peer)| peer).zip(1..).collect();
         for peer in volunteers {
-            self.post_score(host, peer, Score { rank: ranks.get(&peer).copied(), ..board.clone() });
+            let board = match ranks.get(&peer).copied() {
+                // A stranger learns nobody's name until it has done some work.
+                None if self.is_stranger(peer) => Score::default(),
+                rank => Score { rank, ..board.clone() },
+            };
+            self.post_score(host, peer, board);
         }
     }
 
@@ -113,6 +118,7 @@ impl Master {
                 id,
                 name: self.name(host, id),
                 is_volunteer: ledger.member(id).is_none(),
+                is_stranger: ledger.member(id).is_none() && !self.is_admitted(host, id),
                 is_barred: ledger.is_barred(id),
                 rating: self.ratings.get(ledger, id),
                 reliability: self.ratings.reliability(ledger, id),

@@ -7,7 +7,7 @@ use taskgrove_protocol::api::{
     Answer, JobDetails, JobSummary, Phase, Refusal, Response, Share, Waiting,
 };
 use taskgrove_protocol::limits::PAGE_JOBS;
-use taskgrove_protocol::{CallKind, Job, JobId, JobState, Path, Tally, frame};
+use taskgrove_protocol::{CallKind, Grounds, Job, JobId, JobState, Path, Tally, frame};
 
 use crate::master::Master;
 use crate::master::access::User;
@@ -102,8 +102,7 @@ impl Master {
         let root = Path::root();
         let steps = || host.ledger.steps(job.id, &root);
         let mut tally: Tally = steps().flat_map(|step| step.tally.iter()).collect();
-        let mut seconded =
-            steps().fold(0u64, |sum, step| sum.saturating_add(step.grounds.seconded));
+        let mut counts = steps().fold(Grounds::default(), |sum, step| sum.count(&step.grounds));
         let (cost, mut discredited) = (self.cost(host.now, job), Vec::new());
         let run = self.runs.get(&job.id);
         let (phase, elapsed) = match &job.state {
@@ -113,7 +112,7 @@ impl Master {
                 (Phase::Running { fraction, waiting }, run.map(|run| run.elapsed(host.now)))
             }
             JobState::Done(finished) => {
-                (tally, seconded) = (finished.tally.clone(), finished.grounds.seconded);
+                (tally, counts) = (finished.tally.clone(), counts.count(&finished.grounds));
                 let liars = host.ledger.discredited(&finished.grounds);
                 discredited.extend(liars.map(|peer| host.ledger.name(peer)));
                 (Phase::Done, Some(finished.took))
@@ -131,6 +130,7 @@ impl Master {
         let mut shares: Vec<_> = tally.iter().map(share).collect();
         shares.sort_by(|a, b| a.name.cmp(&b.name));
         let spec = job.spec.as_ref()?;
+        let lacks_strangers = run.is_some() && !spec.is_open && !spec.nodes_only;
         Some(JobSummary {
             id: job.id,
             title: spec.title.clone(),
@@ -139,7 +139,10 @@ impl Master {
             phase,
             elapsed,
             shares,
-            seconded,
+            seconded: counts.seconded,
+            unconfirmed: counts.unconfirmed,
+            failed_rows: counts.failed_rows,
+            strangers: if lacks_strangers { self.strangers.len() as u64 } else { 0 },
             discredited,
             cost,
             is_over_budget: job.state == JobState::Cancelled
@@ -148,7 +151,7 @@ impl Master {
     }
 
     fn waiting(&self, host: &Host, job: JobId, run: &Run) -> Option<Waiting> {
-        let is_queued = !run.tree.ready().is_empty() || !run.polls.checks.is_empty();
+        let is_queued = !run.tree.ready().is_empty() || run.polls.has_queued();
         if let Some(blob) = run.missing {
             Some(Waiting::Blob(blob))
         } else if is_queued && self.leases.on(job, &Path::root()).next().is_none() {

@@ -102,6 +102,7 @@ impl Master {
             points: rating.points(),
             profile: hand.and_then(|hand| hand.profile.clone()),
             reference_time: qualification.and_then(|exam| exam.time),
+            is_stranger: self.is_stranger(id),
             exclusion: hand.and_then(|_| self.exclusion(host, id, None)),
             is_paused: false,
             slowness: qualification.map(|exam| exam.slowness),

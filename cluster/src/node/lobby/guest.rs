@@ -8,8 +8,8 @@ use taskgrove_protocol::limits::{
 };
 use taskgrove_protocol::volunteer::{Chunk, ToVolunteer};
 use taskgrove_protocol::{
-    AttemptId, BlobId, FromMaster, FromWorker, JobId, Kind, Limits, Money, Note, Outcome, Payload,
-    PeerId, Report,
+    AttemptId, BlobId, FromMaster, FromWorker, Invitation, JobId, Kind, Limits, Money, Note,
+    Outcome, Payload, PeerId, Report,
 };
 
 use crate::node::{Host, Shelf};
@@ -22,6 +22,8 @@ pub(super) struct Guest {
     pub id: PeerId,
     pub name: String,
     pub site: String,
+    /// What let it in, unless that was the plain link.
+    pub invitation: Option<Invitation>,
     leases: BTreeMap<AttemptId, Lease>,
     /// Chunks of a blob that this node has yet to fetch.
     wanted: Option<(BlobId, Vec<u64>)>,
@@ -46,9 +48,9 @@ struct Upload {
 }
 
 impl Guest {
-    pub fn new(id: PeerId, name: &str) -> Self {
-        let (site, leases) = Default::default();
-        let mut guest = Self { id, name: String::new(), site, leases, wanted: None, upload: None };
+    pub fn new(id: PeerId, name: &str, invitation: Option<Invitation>) -> Self {
+        let (site, leases, wanted, upload) = Default::default();
+        let mut guest = Self { id, name: String::new(), site, invitation, leases, wanted, upload };
         guest.rename(name);
         guest
     }
@@ -73,7 +75,10 @@ impl Guest {
             FromMaster::Revoke(attempts) => {
                 attempts.iter().for_each(|id| drop(self.leases.remove(id)))
             }
-            FromMaster::Title(_) | FromMaster::Score(_) | FromMaster::Fetch { .. } => {}
+            FromMaster::Title(_)
+            | FromMaster::Score(_)
+            | FromMaster::Admitted(_)
+            | FromMaster::Fetch { .. } => {}
         }
     }
 

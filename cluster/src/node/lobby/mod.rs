@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::limits::NAME_BYTES;
 use taskgrove_protocol::volunteer::{
-    FromVolunteer, Gateway, Invitation, Rejection, Relayed, ToVolunteer, framed,
+    FromVolunteer, Gateway, LinkSettings, Rejection, Relayed, ToVolunteer, framed,
 };
 use taskgrove_protocol::{BlobId, JobId, Message, PeerId, frame};
 
@@ -24,7 +24,7 @@ pub(super) struct Lobby {
     by_peer: BTreeMap<PeerId, VisitId>,
     master: Option<LinkId>,
     /// What the guests were last told.
-    bulletin: (Invitation, Vec<Gateway>),
+    bulletin: (LinkSettings, Vec<Gateway>),
     next_beat: Instant,
 }
 
@@ -57,9 +57,9 @@ impl Lobby {
         visit.frames.extend(bytes);
         while let Some(body) = self.visits.get_mut(&id).map_or(Ok(None), Visit::next_frame)? {
             match self.visits.get_mut(&id) {
-                Some(stranger @ Visit { guest: None, .. }) => {
-                    if let Some(guest) = stranger.greet(host, id, &body)? {
-                        self.admit(host, id, guest);
+                Some(newcomer @ Visit { guest: None, .. }) => {
+                    if let Some(guest) = newcomer.greet(host, id, &body)? {
+                        self.let_in(host, id, guest);
                     }
                 }
                 _ => self.on_message(host, shelf, id, frame::decode(&body).map_err(misbehaved)?)?,
@@ -105,7 +105,7 @@ impl Lobby {
     }
 
     /// Of two tabs with one identity the later computes, which is also what a reload needs.
-    fn admit(&mut self, host: &mut Host, id: VisitId, guest: Guest) {
+    fn let_in(&mut self, host: &mut Host, id: VisitId, guest: Guest) {
         if let Some(&earlier) = self.by_peer.get(&guest.id) {
             self.refuse(host, earlier, Rejection::Replaced);
         }
@@ -136,7 +136,8 @@ impl Lobby {
     fn announce(&self, host: &mut Host, id: VisitId) {
         if let Some(Visit { address, guest: Some(guest), .. }) = self.visits.get(&id) {
             let (name, site) = (guest.name.clone(), guest.site.clone());
-            self.relay(host, guest.id, Relayed::Arrived { name, site, address: *address });
+            let (address, invitation) = (*address, guest.invitation.clone());
+            self.relay(host, guest.id, Relayed::Arrived { name, site, address, invitation });
         }
     }
 
@@ -172,6 +173,9 @@ impl Lobby {
             return;
         }
         self.post_bulletin(host);
+        self.turn_out(host, |host, guest| {
+            guest.invitation.as_ref().is_some_and(|invitation| !host.ledger.stands(invitation))
+        });
         self.guests_mut().for_each(|(id, guest)| guest.deny_needless(host, id));
         if host.now < self.next_beat {
             return;
@@ -186,21 +190,25 @@ impl Lobby {
         self.guests().for_each(|(id, _)| host.tell(id, &ToVolunteer::Beat));
     }
 
-    /// A rotated token turns out those who came by the old one.
+    /// A new plain link turns out those who came by the old one.
     fn post_bulletin(&mut self, host: &mut Host) {
-        let latest = (host.ledger.invitation(), host.gateways());
+        let latest = (host.ledger.link_settings(), host.gateways());
         if latest == self.bulletin {
             return;
         }
-        let is_rotated = latest.0.generation != self.bulletin.0.generation;
+        if latest.0.generation != self.bulletin.0.generation {
+            self.turn_out(host, |_, guest| guest.invitation.is_none());
+        }
         let news = ToVolunteer::Bulletin(latest.0.clone(), latest.1.clone());
         self.bulletin = latest;
-        for id in self.by_peer.values().copied().collect::<Vec<_>>() {
-            if is_rotated {
-                self.refuse(host, id, Rejection::WrongToken)
-            } else {
-                host.tell(id, &news)
-            }
+        self.guests().for_each(|(id, _)| host.tell(id, &news));
+    }
+
+    /// Closes the connections of those whose link has ended.
+    fn turn_out(&mut self, host: &mut Host, has_ended: impl Fn(&Host, &Guest) -> bool) {
+        let ended = self.guests().filter(|(_, guest)| has_ended(host, guest));
+        for id in ended.map(|(id, _)| id).collect::<Vec<_>>() {
+            self.refuse(host, id, Rejection::WrongToken);
         }
     }
 

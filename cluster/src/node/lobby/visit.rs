@@ -11,7 +11,7 @@ use taskgrove_protocol::limits::{
 use taskgrove_protocol::volunteer::{
     Frames, FromVolunteer, Rejection, ToVolunteer, challenge_text,
 };
-use taskgrove_protocol::{PeerId, frame};
+use taskgrove_protocol::{Invitation, PeerId, frame};
 
 use super::guest::Guest;
 use crate::node::Host;
@@ -45,7 +45,7 @@ impl Visit {
         }
     }
 
-    /// Takes a stranger's next frame. Returns who it is, once it has proved that and the token.
+    /// Takes a newcomer's next frame. Returns who it is, once it has proved that and the token.
     pub fn greet(
         &mut self,
         host: &mut Host,
@@ -62,10 +62,10 @@ impl Visit {
         else {
             return Err(out_of_turn());
         };
-        check_token(host, &token)?;
+        let invitation = check_token(host, &token)?;
         check_signature(host, challenge, peer, &signature)
             .ok_or(misbehaved("a false signature"))?;
-        Ok(Some(Guest::new(peer, &name)))
+        Ok(Some(Guest::new(peer, &name, invitation)))
     }
 }
 
@@ -77,11 +77,13 @@ fn check_version(theirs: &Hello) -> Result<(), Rejection> {
     }
 }
 
-/// Hashes are compared in constant time.
-fn check_token(host: &Host, typed: &str) -> Result<(), Rejection> {
-    let [typed, token] =
-        [typed.trim().to_lowercase(), host.token()].map(|t| blake3::hash(t.as_bytes()));
-    if typed == token { Ok(()) } else { Err(Rejection::WrongToken) }
+/// Returns the token's invitation, or none for the plain link's. Hashes are compared in constant time.
+fn check_token(host: &Host, typed: &str) -> Result<Option<Invitation>, Rejection> {
+    let typed = blake3::hash(typed.trim().to_lowercase().as_bytes());
+    let invited = host.invitations().map(|(invitation, token)| (Some(invitation), token));
+    let mut links = std::iter::once((None, host.token())).chain(invited);
+    let link = links.find(|(_, token)| blake3::hash(token.as_bytes()) == typed);
+    link.map(|(invitation, _)| invitation.cloned()).ok_or(Rejection::WrongToken)
 }
 
 fn check_signature(

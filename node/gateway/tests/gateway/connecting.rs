@@ -33,7 +33,7 @@ fn a_truncated_certificate_is_an_error() {
 async fn a_stored_certificate_serves() {
     let stored = Certificate::from_pem(&Certificate::generate().to_pem()).unwrap();
     let mut host = Host::serve(Server::bind(&[ip(1)], 0, stored).unwrap());
-    let (mut client, id) = host.stranger(2).await;
+    let (mut client, id) = host.unproven(2).await;
     host.assert_talks_with(&mut client, id).await;
 }
 
@@ -45,7 +45,7 @@ async fn each_local_address_can_be_dialled() {
     assert_eq!(addresses, [SocketAddr::new(ip(3), port), SocketAddr::new(ip(2), port)]);
     for addresses in [&addresses[..1], &addresses[1..], &addresses] {
         host.gateway.addresses = addresses.to_vec();
-        let (mut client, id) = host.stranger(9).await;
+        let (mut client, id) = host.unproven(9).await;
         host.assert_talks_with(&mut client, id).await;
         drop(client);
         assert_eq!(host.event().await, Event::Closed(id));
@@ -150,7 +150,7 @@ async fn a_tab_can_reload_without_end() {
     let mut host = Host::new();
     let mut ids = HashSet::new();
     for _ in 0..100 {
-        let (client, id) = host.stranger(2).await;
+        let (client, id) = host.unproven(2).await;
         assert!(ids.insert(id));
         drop(client);
         assert_eq!(host.event().await, Event::Closed(id));

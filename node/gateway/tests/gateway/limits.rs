@@ -27,30 +27,30 @@ async fn visits_from_one_address_are_limited() {
 }
 
 #[tokio::test]
-async fn strangers_are_limited() {
-    let mut host = Host::with(Limits { strangers: 2, ..Limits::default() });
+async fn unproven_visits_are_limited() {
+    let mut host = Host::with(Limits { unproven: 2, ..Limits::default() });
     let _friend = host.friend(2).await;
-    let _both = (host.stranger(3).await, host.stranger(4).await);
+    let _both = (host.unproven(3).await, host.unproven(4).await);
     assert!(host.is_full_for(5).await);
 }
 
 #[tokio::test]
-async fn strangers_from_one_address_are_limited() {
-    let mut host = Host::with(Limits { strangers_per_address: 2, ..Limits::default() });
+async fn unproven_visits_from_one_address_are_limited() {
+    let mut host = Host::with(Limits { unproven_per_address: 2, ..Limits::default() });
     let _friend = host.friend(2).await;
-    let _both = (host.stranger(2).await, host.stranger(2).await);
+    let _both = (host.unproven(2).await, host.unproven(2).await);
     assert!(host.is_full_for(2).await);
     assert!(!host.is_full_for(3).await);
 }
 
 #[tokio::test]
-async fn by_default_there_is_room_for_256_strangers_and_48_from_one_address() {
-    let stranger_time = Duration::from_secs(3600);
-    let mut host = Host::with(Limits { stranger_time, ..Limits::default() });
-    let mut strangers = Vec::new();
+async fn by_default_there_is_room_for_256_unproven_visits_and_48_from_one_address() {
+    let unproven_time = Duration::from_secs(3600);
+    let mut host = Host::with(Limits { unproven_time, ..Limits::default() });
+    let mut unproven = Vec::new();
     for (address, count) in (2..).zip([48, 48, 48, 48, 48, 16]) {
         for _ in 0..count {
-            strangers.push(host.stranger(address).await);
+            unproven.push(host.unproven(address).await);
         }
         assert!(host.is_full_for(address).await);
     }
@@ -59,12 +59,12 @@ async fn by_default_there_is_room_for_256_strangers_and_48_from_one_address() {
 
 #[tokio::test]
 async fn only_a_friend_may_stay() {
-    let stranger_time = Duration::from_secs(2);
-    let mut host = Host::with(Limits { stranger_time, ..Limits::default() });
+    let unproven_time = Duration::from_secs(2);
+    let mut host = Host::with(Limits { unproven_time, ..Limits::default() });
     let (mut friend, friend_id) = host.friend(2).await;
-    let (mut stranger, stranger_id) = host.stranger(2).await;
-    assert_eq!(host.event().await, Event::Closed(stranger_id));
-    assert_eq!(soon(stranger.receive()).await, None);
+    let (mut unproven, unproven_id) = host.unproven(2).await;
+    assert_eq!(host.event().await, Event::Closed(unproven_id));
+    assert_eq!(soon(unproven.receive()).await, None);
     host.assert_talks_with(&mut friend, friend_id).await;
 }
 
@@ -79,11 +79,11 @@ async fn silence_ends_a_visit() {
 #[tokio::test]
 async fn an_idle_client_is_not_silent() {
     let silence = Duration::from_secs(6);
-    let stranger_time = silence + Duration::from_secs(1);
-    let mut host = Host::with(Limits { silence, stranger_time, ..Limits::default() });
+    let unproven_time = silence + Duration::from_secs(1);
+    let mut host = Host::with(Limits { silence, unproven_time, ..Limits::default() });
     let (mut idle, id) = host.friend(2).await;
-    let (_stranger, stranger_id) = host.stranger(2).await;
-    assert_eq!(host.event().await, Event::Closed(stranger_id));
+    let (_unproven, unproven_id) = host.unproven(2).await;
+    assert_eq!(host.event().await, Event::Closed(unproven_id));
     host.assert_talks_with(&mut idle, id).await;
 }
 
@@ -98,12 +98,12 @@ async fn an_oversized_message_ends_a_visit() {
 }
 
 #[tokio::test]
-async fn a_stranger_is_held_to_its_rate() {
-    let limits = Limits { stranger_time: Duration::from_secs(2), ..Limits::default() };
+async fn an_unproven_visit_is_held_to_its_rate() {
+    let limits = Limits { unproven_time: Duration::from_secs(2), ..Limits::default() };
     // A second's worth at once, and two more before its time is up.
-    let most = 3 * limits.stranger_bytes_per_second;
+    let most = 3 * limits.unproven_bytes_per_second;
     let mut host = Host::with(limits);
-    let (client, id) = host.stranger(2).await;
+    let (client, id) = host.unproven(2).await;
     client.send(pattern(10 * most));
     assert!((1..=most).contains(&bytes_until_closed(&mut host, id).await));
 }

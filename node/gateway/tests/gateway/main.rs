@@ -48,14 +48,14 @@ impl Host {
         }
     }
 
-    async fn stranger(&mut self, from: u8) -> (Client, VisitId) {
+    async fn unproven(&mut self, from: u8) -> (Client, VisitId) {
         let client = Client::connect(&self.gateway, Some(ip(from))).await.expect("it connects");
         (client, self.opened().await)
     }
 
     /// Returns once the server has acted on the trust.
     async fn friend(&mut self, from: u8) -> (Client, VisitId) {
-        let (mut client, id) = self.stranger(from).await;
+        let (mut client, id) = self.unproven(from).await;
         self.remote.trust(id);
         self.remote.send(id, "welcome".into());
         assert_eq!(read(&mut client, 7).await, b"welcome");

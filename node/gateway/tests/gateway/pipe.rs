@@ -7,7 +7,7 @@ use crate::{Host, pattern, read, soon};
 #[tokio::test]
 async fn bytes_travel_both_ways() {
     let mut host = Host::new();
-    let (mut client, id) = host.stranger(2).await;
+    let (mut client, id) = host.unproven(2).await;
     host.assert_talks_with(&mut client, id).await;
 }
 

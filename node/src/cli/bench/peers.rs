@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::anyhow;
-use taskgrove_protocol::limits::{NODES, STRANGERS_PER_ADDRESS};
+use taskgrove_protocol::limits::{NODES, UNPROVEN_PER_ADDRESS};
 
 use super::list::{self, List};
 use crate::bench::{Crowd, MOST_LOCAL_NODES, Testbed, fair_share};
@@ -30,7 +30,7 @@ pub struct PeerArgs {
     cpu: Vec<u8>,
     /// Measure again with volunteers: those that are online, and N that are started here
     #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "0")]
-    #[arg(value_parser = clap::value_parser!(u8).range(..=STRANGERS_PER_ADDRESS as i64))]
+    #[arg(value_parser = clap::value_parser!(u8).range(..=UNPROVEN_PER_ADDRESS as i64))]
     volunteers: Option<u8>,
     /// Give those N each of these shares of a core in turn [default: a fair share]
     #[arg(long, value_name = "PERCENT,…", value_delimiter = ',', value_parser = percent)]

@@ -84,7 +84,14 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 
     let name = args.machine.name.clone().unwrap_or_else(|| listen::default_name(args.listen));
     let daemon = start(&args, name.clone(), cluster, &folder).await?;
-    let screen = screen_log.map(|log| Screen { id: daemon.id, name, integral, spec, log });
+    let screen = screen_log.map(|log| Screen {
+        id: daemon.id,
+        name,
+        integral,
+        spec,
+        log,
+        folder: folder.clone(),
+    });
     match serve(daemon, screen).await? {
         Ending::Asked => Ok(()),
         Ending::Twin => {

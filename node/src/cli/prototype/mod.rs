@@ -24,6 +24,9 @@ pub enum Command {
         /// What to call it [default: the file's name]
         #[arg(long)]
         name: Option<String>,
+        /// Give the name to this token, whoever has it now
+        #[arg(long, value_name = "TOKEN")]
+        owner: Option<String>,
     },
     /// List the built-in prototypes, and those that the cluster keeps
     List,
@@ -34,7 +37,7 @@ pub enum Command {
 pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     match command {
         Command::New(args) => starter::write(&args, out),
-        Command::Add { file, name } => add(&file, name, cluster, out).await,
+        Command::Add { file, name, owner } => add(&file, name, owner, cluster, out).await,
         Command::List => list(cluster, out).await,
         Command::Test(args) => test::run(*args, cluster, out).await,
     }
@@ -43,6 +46,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
 async fn add(
     file: &Path,
     name: Option<String>,
+    owner: Option<String>,
     cluster: &ClusterArgs,
     out: Printer,
 ) -> Result<(), Exit> {
@@ -53,7 +57,7 @@ async fn add(
     catalogue::check_name(&name, "--name").or_usage()?;
     let hash = prototype.hash();
     let mut client = cluster.connect().await?.bringing(blobs);
-    client.ask(Request::Register(name.clone(), prototype)).await?;
+    client.ask(Request::Register { name: name.clone(), prototype, owner }).await?;
     let text = format!("Added {name}@{hash:.12}; run it with `taskgrove run {name} --input …`");
     out.print(&text, &json!({ "name": name, "hash": hash.to_string() }))
 }
@@ -64,10 +68,16 @@ async fn list(cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
         None => Vec::new(),
     };
     let all: Vec<_> = catalogue::list(kept).into_iter().map(view::Prototype::from).collect();
-    let rows = all.iter().map(|view::Prototype { name, hash, kind, version }| {
+    let rows = all.iter().map(|view::Prototype { name, hash, kind, version, owner }| {
         let version = json!(version).as_str().unwrap_or_default().to_owned();
-        [name.clone(), format!("{hash:.12}"), (*kind).to_owned(), version]
+        [
+            name.clone(),
+            format!("{hash:.12}"),
+            (*kind).to_owned(),
+            version,
+            owner.clone().unwrap_or("-".into()),
+        ]
     });
-    let text = headed(["NAME", "HASH", "KIND", "VERSION"], rows);
+    let text = headed(["NAME", "HASH", "KIND", "VERSION", "TOKEN"], rows);
     out.print(&text, &json!({ "prototypes": all }))
 }

@@ -9,6 +9,7 @@ use taskgrove_protocol::limits::SCENARIO_BYTES;
 use taskgrove_simulator::scenario::{Scenario, evergrid};
 
 use crate::cli::disk;
+use crate::cli::output::notice;
 
 /// Only evergrid-go's files name a workload.
 #[derive(Deserialize)]
@@ -23,6 +24,11 @@ pub fn read(path: &Path) -> Result<Scenario> {
         None => parse(&text, path)?,
     };
     scenario.check().with_context(|| path.display().to_string())?;
+    if let idle @ 1.. = scenario.idle_strangers() {
+        notice(format_args!(
+            "Strangers take no part, since no request is open: true. The scenario has {idle}; admitted: true admits a group"
+        ));
+    }
     Ok(scenario)
 }
 

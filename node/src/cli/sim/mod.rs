@@ -154,6 +154,8 @@ fn describe(totals: &Totals) -> String {
         ("elapsed", elapsed_ticks(totals).map_or("no run ended".to_owned(), ticks)),
         ("runs", runs),
     ];
+    let unconfirmed = Some(("unconfirmed", text::count(totals.unconfirmed, "task")));
+    let rows = rows.into_iter().chain(unconfirmed.filter(|_| totals.unconfirmed > 0));
     table(rows.map(|(label, value)| [label.to_owned(), value]))
 }
 

@@ -32,8 +32,16 @@ pub async fn scenario(mut client: Client) -> Result<Scenario> {
         let after_ms = job.submitted_ms.saturating_sub(jobs[0].submitted_ms);
         let tick = 1.0 + after_ms as f64 / (TICK_SECONDS * 1000.0);
         let (name, tasks) = (job.id.to_string(), job.tasks().try_into().unwrap_or(u32::MAX));
-        let mflop = work(&client.show(job.id).await?, &status.peers);
-        scenario.requests.push(Request { run: Some(name.clone()), tasks, ..Request::at(tick) });
+        let details = client.show(job.id).await?;
+        let (open, check) = (details.spec.is_open, details.spec.check_percent);
+        let mflop = work(&details, &status.peers);
+        scenario.requests.push(Request {
+            run: Some(name.clone()),
+            tasks,
+            open,
+            check,
+            ..Request::at(tick)
+        });
         scenario.prototypes.push(Prototype { name, mflop_per_mb: 0.0, mflop, build_ticks: 0.0 });
     }
     scenario.check().context("this cluster makes no scenario")?;
@@ -52,7 +60,13 @@ fn worker(node: &PeerStatus, peers: &[PeerStatus]) -> Worker {
 /// A simulated volunteer has one thread.
 fn group(peer: &PeerStatus) -> Volunteers {
     let (count, price) = (peer.threads.into(), price(peer) / f64::from(peer.threads));
-    Volunteers { count, mflops: mflops(peer), price, ..Volunteers::default() }
+    Volunteers {
+        count,
+        admitted: !peer.is_stranger,
+        mflops: mflops(peer),
+        price,
+        ..Volunteers::default()
+    }
 }
 
 fn mflops(peer: &PeerStatus) -> f64 {

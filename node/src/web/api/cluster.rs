@@ -56,7 +56,7 @@ pub(super) struct Link {
     qr: Vec<String>,
 }
 
-/// Show the link by which volunteers join (admin)
+/// Show the link by which strangers join (admin)
 #[utoipa::path(
     get, path = "/link",
     responses((status = OK, description = "The link", body = Link)),
@@ -103,12 +103,14 @@ pub(super) async fn sites(mut user: User) -> Result<Json<Sites>, Problem> {
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Action {
+    Admit,
+    Unadmit,
     Bar,
     Readmit,
     MakeMaster,
 }
 
-/// Bar or readmit a peer, or make a node master (admin)
+/// Admit, unadmit, bar or readmit a peer, or make a node master (admin)
 #[utoipa::path(
     post, path = "/peers/{peer}/{action}",
     params(("peer" = String, Path, description = "Its name or id"), ("action" = inline(Action), Path)),
@@ -119,8 +121,10 @@ pub(super) async fn act(
     Path((peer, action)): Path<(String, Action)>,
 ) -> Result<StatusCode, Problem> {
     let request = match action {
-        Action::Bar => Request::Rule(peer, Decree::Bar),
-        Action::Readmit => Request::Rule(peer, Decree::Readmit),
+        Action::Admit => Request::Rule(vec![peer], Decree::Admit),
+        Action::Unadmit => Request::Rule(vec![peer], Decree::Unadmit),
+        Action::Bar => Request::Rule(vec![peer], Decree::Bar),
+        Action::Readmit => Request::Rule(vec![peer], Decree::Readmit),
         Action::MakeMaster => Request::MakeMaster(peer),
     };
     user.client.ask(request).await?;

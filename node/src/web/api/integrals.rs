@@ -9,7 +9,7 @@ use taskgrove_protocol::limits::INLINE_BYTES;
 use utoipa::ToSchema;
 
 use super::start::{Idempotency, Started, start};
-use super::terms::{Scheduling, Votes};
+use super::terms::{Scheduling, Votes, check_percent};
 use super::user::User;
 use super::{Problem, parse};
 use crate::integration::{self, Method, MethodArgs, Typed};
@@ -40,6 +40,12 @@ struct NewIntegral {
     replicas: Option<Votes>,
     #[serde(default)]
     nodes_only: bool,
+    /// Whether strangers may see and compute it. With `check` or `replicas`, they are believed.
+    #[serde(default)]
+    open: bool,
+    /// The least percentage of volunteers' results that nodes compute again.
+    #[schema(minimum = 1, maximum = 100)]
+    check: Option<u8>,
     #[serde(default)]
     scheduling: Scheduling,
 }
@@ -94,8 +100,16 @@ impl NewIntegral {
         let problem = Typed { formula: &self.formula, over, breaks, method }.problem();
         let spec = problem.and_then(|problem| integration::spec(&problem, self.plot));
         let (replicas, nodes_only) = (Votes::replicas(self.replicas)?, self.nodes_only);
+        let (is_open, check_percent) = (self.open, check_percent(self.check)?);
         let terms = self.scheduling.terms()?;
-        Ok(Spec { replicas, nodes_only, terms, ..spec.map_err(Problem::bad)? })
+        Ok(Spec {
+            replicas,
+            nodes_only,
+            is_open,
+            check_percent,
+            terms,
+            ..spec.map_err(Problem::bad)?
+        })
     }
 }
 

@@ -170,7 +170,7 @@ fn report(job: Result<JobDetails, ClientError>, client: Client) -> (Event, Optio
             let data = serde_json::json!(view::Job::from(&summary));
             match summary.phase {
                 Phase::Running { .. } => (event("progress", data), Some(client)),
-                ended => (event(text::state(&ended), data), None),
+                _ => (event(text::state(&summary), data), None),
             }
         }
     }

@@ -72,11 +72,11 @@ fn status(refusal: &Refusal) -> StatusCode {
     match refusal {
         Senseless(_) | AmbiguousNode(_) | AmbiguousPeer(_) => StatusCode::BAD_REQUEST,
         UnknownToken => StatusCode::UNAUTHORIZED,
-        NeedsRights(_) | NeedsKey | NotYours(_) => StatusCode::FORBIDDEN,
+        NeedsRights(_) | NeedsKey | NotYours(_) | NotYourName { .. } => StatusCode::FORBIDDEN,
         NoSuchJob(_) | NoSuchNode(_) | NoSuchPeer(_) | NoSuchBlob(_) | NoSuchToken(_)
-        | NoSuchCollection(..) => StatusCode::NOT_FOUND,
+        | NoSuchCollection(..) | NoSuchInvitation(_) => StatusCode::NOT_FOUND,
         StillRunning(_) | NameTaken(_) | RecordsFull | TooManyVersions | TooManyTokens
-        | TooManyCollections | NoProgramNode => StatusCode::CONFLICT,
+        | TooManyCollections | TooManyInvitations | NoProgramNode => StatusCode::CONFLICT,
         Oversized(_) => StatusCode::PAYLOAD_TOO_LARGE,
         TicketUsed => StatusCode::UNPROCESSABLE_ENTITY,
         AtCap(_) | TooManyJobs => StatusCode::TOO_MANY_REQUESTS,

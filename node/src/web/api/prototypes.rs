@@ -15,7 +15,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::user::User;
 use super::{Api, Problem};
-use crate::catalogue::{self, Entry, Standing};
+use crate::catalogue::{self, Entry};
 use crate::client::Client;
 use crate::rehearsal::Rehearsal;
 use crate::store::Blobs;
@@ -110,7 +110,7 @@ fn unknown(name: &str) -> Problem {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Naming {
-    /// Letters, digits, `-` and `_`. A name that is in use gets a new version.
+    /// Letters, digits, `-` and `_`. A name of yours gets a new version, and another's is refused.
     name: String,
 }
 
@@ -140,8 +140,10 @@ pub(super) async fn register(
     let (blobs, turn) = (Blobs::in_memory(), api.checks.acquire().await?);
     let prototype = check(&name, file, &blobs).await.map_err(Problem::bad)?;
     drop(turn);
-    user.client.bringing(blobs).ask(Request::Register(name.clone(), prototype.clone())).await?;
-    Ok((StatusCode::CREATED, Json(Entry { name, prototype, standing: Standing::Latest }.into())))
+    let mut client = user.client.bringing(blobs);
+    let version = format!("{name}@{}", prototype.hash());
+    client.ask(Request::Register { name, prototype, owner: None }).await?;
+    Ok((StatusCode::CREATED, Json(find(&version, &mut client).await?.into())))
 }
 
 async fn check(name: &str, file: Bytes, blobs: &Blobs) -> anyhow::Result<Prototype> {

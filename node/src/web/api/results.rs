@@ -23,24 +23,28 @@ struct Integral<'a> {
     formula: Option<&'a str>,
     #[serde(flatten)]
     answer: view::Answer,
+    unconfirmed: u64,
 }
 
 /// Fetch a job's result
 ///
-/// An integral's has `value`, `error`, `converged`, `reason` and `bits`. A job that failed or was
+/// An integral's has `value`, `error`, `converged`, `reason`, `bits` and `unconfirmed`. A job that failed or was
 /// cancelled gives 409, with the failure.
 #[utoipa::path(
     get, path = "/jobs/{id}/result", params(Id),
     responses(
-        (status = OK, description = "The result. One that is not JSON comes as a string", body = Value),
+        (status = OK, description = "The result. Text that is not JSON comes as a string, and other bytes as they are", body = Value),
         (status = NO_CONTENT, description = "The job is running"),
     ),
 )]
 pub(super) async fn result(mut user: User, Id(id): Id) -> Result<Response, Problem> {
     let job = user.client.show(id).await?;
     if let Some((problem, answer)) = integration::result(&job) {
-        let integral =
-            Integral { formula: integration::formula(&problem), answer: (&answer).into() };
+        let integral = Integral {
+            formula: integration::formula(&problem),
+            answer: (&answer).into(),
+            unconfirmed: job.summary.unconfirmed,
+        };
         return Ok(Json(integral).into_response());
     }
     let bytes = match (&job.output, &job.summary.phase) {
@@ -50,9 +54,10 @@ pub(super) async fn result(mut user: User, Id(id): Id) -> Result<Response, Probl
         (None, _) => return Err(no_result(&job)),
     };
     // It goes out as it came, so that no number in it is rounded.
-    Ok(match serde_json::from_slice::<IgnoredAny>(&bytes) {
+    Ok(match str::from_utf8(&bytes) {
+        Ok(text) if serde_json::from_str::<IgnoredAny>(text).is_err() => Json(text).into_response(),
         Ok(_) => ([(header::CONTENT_TYPE, "application/json")], bytes).into_response(),
-        Err(_) => Json(String::from_utf8_lossy(&bytes)).into_response(),
+        Err(_) => ([(header::CONTENT_TYPE, "application/octet-stream")], bytes).into_response(),
     })
 }
 

@@ -11,7 +11,7 @@ use taskgrove_protocol::{BlobId, Limits, Spec, abi};
 use utoipa::ToSchema;
 
 use super::start::{Idempotency, Started, start};
-use super::terms::{Scheduling, Votes};
+use super::terms::{Scheduling, Votes, check_percent};
 use super::user::User;
 use super::{Problem, parse, prototypes};
 use crate::client::{Client, ClientError};
@@ -37,6 +37,12 @@ struct NewJob {
     /// Whether to keep the job from volunteers.
     #[serde(default)]
     nodes_only: bool,
+    /// Whether strangers may see and compute it. With `check` or `replicas`, they are believed.
+    #[serde(default)]
+    open: bool,
+    /// The least percentage of volunteers' results that nodes compute again.
+    #[schema(minimum = 1, maximum = 100)]
+    check: Option<u8>,
     #[serde(default)]
     scheduling: Scheduling,
 }
@@ -56,6 +62,8 @@ pub(super) async fn submit(user: User, key: Idempotency, body: Bytes) -> Result<
         limits: job.limits()?,
         replicas: Votes::replicas(job.replicas)?,
         nodes_only: job.nodes_only,
+        is_open: job.open,
+        check_percent: check_percent(job.check)?,
         terms: job.scheduling.terms()?,
         ..input::job(&job.prototype, prototype, input)
     };

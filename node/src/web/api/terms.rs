@@ -35,6 +35,14 @@ impl Votes {
     }
 }
 
+/// Refuses a `check` that is no percentage.
+pub(super) fn check_percent(check: Option<u8>) -> Result<Option<u8>, Problem> {
+    match check {
+        None | Some(1..=100) => Ok(check),
+        Some(_) => Err(Problem::bad("check must be a percentage from 1 to 100")),
+    }
+}
+
 /// The flags of these names, as `taskgrove run` takes them. Times are in seconds.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -25,11 +25,11 @@ fn a_node_with_another_key_stays_out_and_both_sides_say_why() {
 #[test]
 fn without_the_key_nothing_follows_the_proof() {
     let lab = Lab::with_nodes(1, "");
-    let mut stranger = Impostor::dial(lab.address(1));
-    stranger.greet(&[0; 32]);
-    stranger.send(&Introduction::Client);
-    stranger.send(&Message::Ask(RequestId(1), Caller::Key, Request::Stop));
-    assert!(stranger.receive::<()>().is_none());
+    let mut outsider = Impostor::dial(lab.address(1));
+    outsider.greet(&[0; 32]);
+    outsider.send(&Introduction::Client);
+    outsider.send(&Message::Ask(RequestId(1), Caller::Key, Request::Stop));
+    assert!(outsider.receive::<()>().is_none());
     lab.await_online(1);
 }
 

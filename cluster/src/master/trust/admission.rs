@@ -1,0 +1,72 @@
+//! Keeps track of which volunteers are admitted, and which are strangers.
+
+use taskgrove_protocol::{FromMaster, PeerId, Spec};
+
+use crate::master::Master;
+use crate::node::Host;
+
+impl Master {
+    pub(in crate::master) fn on_new_volunteer(&mut self, host: &mut Host, peer: PeerId) {
+        self.update_admission(host, peer);
+        self.tell_admission(host, peer);
+    }
+
+    /// An invitation has been made or revoked.
+    pub(in crate::master) fn on_invitation(&mut self, host: &mut Host) {
+        for peer in self.crew.keys().copied().collect::<Vec<_>>() {
+            self.review_admission(host, peer);
+        }
+    }
+
+    /// One that is admitted qualifies again, since it has not had the operator's reference tasks.
+    /// One that is a stranger again loses its tasks, and with them the right to read their blobs.
+    pub(super) fn review_admission(&mut self, host: &mut Host, peer: PeerId) {
+        if !self.update_admission(host, peer) {
+            return;
+        }
+        self.cancel_exam(peer);
+        if self.is_stranger(peer) {
+            self.revoke_from(peer);
+        } else {
+            self.crew.entry(peer).and_modify(|hand| hand.qualification.expire());
+        }
+        self.on_changed(peer);
+        self.tell_admission(host, peer);
+    }
+
+    /// Takes an online volunteer's admission from the ledger. Returns whether it has changed.
+    fn update_admission(&mut self, host: &Host, peer: PeerId) -> bool {
+        let is_admitted = self.is_admitted(host, peer);
+        let Some(visit) = self.crew.get_mut(&peer).and_then(|hand| hand.visit.as_mut()) else {
+            return false;
+        };
+        if is_admitted || host.ledger.is_barred(peer) {
+            self.strangers.remove(&peer);
+        } else {
+            self.strangers.insert(peer);
+        }
+        std::mem::replace(&mut visit.is_admitted, is_admitted) != is_admitted
+    }
+
+    fn tell_admission(&self, host: &mut Host, peer: PeerId) {
+        self.crew[&peer].tell(host, peer, FromMaster::Admitted(!self.is_stranger(peer)));
+    }
+
+    /// Whether a peer's result counts towards a verdict in this job, and is not only to be confirmed.
+    pub(in crate::master) fn is_believed(&self, peer: PeerId, job: &Spec) -> bool {
+        !self.is_stranger(peer) || job.believes_strangers()
+    }
+
+    /// Whether the operator or an invitation has admitted a volunteer, online or not.
+    pub(super) fn is_admitted(&self, host: &Host, peer: PeerId) -> bool {
+        host.ledger.ruling(peer).is_admitted || self.is_invited(host, peer)
+    }
+
+    pub(super) fn is_invited(&self, host: &Host, peer: PeerId) -> bool {
+        let invitation = match self.visit(peer) {
+            Some(visit) => visit.invitation.as_ref(),
+            None => host.ledger.guest(peer).and_then(|guest| guest.invitation.as_ref()),
+        };
+        invitation.is_some_and(|invitation| host.ledger.stands(invitation))
+    }
+}

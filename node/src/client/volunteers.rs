@@ -1,0 +1,34 @@
+//! The requests about who may volunteer.
+
+use taskgrove_protocol::api::{Decree, Link, PeerStatus, Request, Response};
+
+use super::{Client, ClientError};
+
+impl Client {
+    /// Admits these very peers, and none that has come since or taken one of their names.
+    pub async fn admit(
+        &mut self,
+        peers: impl Iterator<Item = &PeerStatus>,
+    ) -> Result<(), ClientError> {
+        let ids = peers.map(|peer| hex::encode(peer.id.0)).collect();
+        self.ask(Request::Rule(ids, Decree::Admit)).await.map(drop)
+    }
+
+    /// The invitations that stand, by name, each as a link to the page of the `plain` one.
+    pub async fn invitations(&mut self, plain: &Link) -> Result<Vec<(String, Link)>, ClientError> {
+        let Response::Invitations(tokens) = self.ask(Request::Invitations).await? else {
+            return Err(ClientError::Confused);
+        };
+        Ok(tokens
+            .into_iter()
+            .map(|(name, token)| (name, Link { token, ..plain.clone() }))
+            .collect())
+    }
+
+    /// The link of the invitation of this name, which is made unless it stands.
+    pub async fn invite(&mut self, name: &str, plain: &Link) -> Result<Link, ClientError> {
+        self.ask(Request::Invite(name.to_owned())).await?;
+        let made = self.invitations(plain).await?.into_iter().find(|(known, _)| known == name);
+        made.map(|(_, link)| link).ok_or(ClientError::Confused)
+    }
+}
