@@ -41,6 +41,8 @@ fn a_strangers_connection_receives_no_byte_of_a_closed_job() {
     assert!(!has_leaked(&stranger));
 
     lab.run("trust admit lab-11").success();
+    let exam = stranger.task();
+    stranger.report(&exam, integrate(&exam));
     stranger.task();
     assert!(has_leaked(&stranger));
 }

@@ -3,10 +3,11 @@
 use std::fs;
 use std::io::Read;
 
+use serde_json::json;
 use taskgrove_protocol::api::{Request, Ticket};
 use taskgrove_protocol::{BlobId, JobId, Payload, Spec};
 
-use crate::lab::{Impostor, Lab, eventually, isolated, sh};
+use crate::lab::{Impostor, Lab, User, eventually, isolated, sh};
 
 #[test]
 fn a_damaged_store_is_set_aside_and_recovered_from_a_peer() {
@@ -132,6 +133,39 @@ fn a_folder_of_format_1_opens_whole() {
     assert_eq!(lab.json("job show 076e")["tasks"], 7);
     assert_eq!(lab.json(r#"run primes --input {"from":0,"to":100}"#)["result"], 25);
     assert_eq!(lab.json("link")["host"], "Physics");
+}
+
+/// In this folder of format 1, a token has registered `square`, two of a sweep's three rows have
+/// failed, and a volunteer has computed an integral's 256 tasks, of which the node checked 55.
+#[test]
+#[ignore = "needs curl"]
+fn a_folder_of_format_1_keeps_its_token_and_takes_its_volunteers_for_strangers() {
+    let mut lab = Lab::listing(1);
+    lab.write("lab-1/records.redb", unpack(include_bytes!("fixtures/format-1/volunteers.redb.gz")));
+    lab.write("lab-1/format", "1\n");
+    lab.start(1, "");
+    lab.await_online(1);
+    // What the conversion has done must be on the disk.
+    lab.kill(1);
+    assert_eq!(lab.read("lab-1/format"), "2\n");
+    lab.start(1, "");
+    lab.await_online(1);
+
+    let [sweep, integral] = ["d3af", "7961"].map(|id| lab.json(&format!("job show {id}")));
+    assert_eq!(json!([sweep["state"], sweep["failed_rows"]]), json!(["failed", 2]));
+    assert_eq!(integral["value"], 9.0);
+    assert!((256 - 55..=256).contains(&integral["unconfirmed"].as_u64().unwrap()));
+    let peers = lab.json("trust list")["peers"].clone();
+    let volunteer = peers.as_array().unwrap().iter().find(|peer| peer["kind"] == "volunteer");
+    assert_eq!(volunteer.unwrap()["admitted"], false);
+
+    let token = "tg_cb30dc8cc1f13c009130ac42604928be6eda6066".to_owned();
+    let user = User { url: lab.url(1), token, options: Vec::new() };
+    user.post("/prototypes?name=square", "export const compute = n => n * n;").json(201);
+    user.post("/prototypes?name=square", "export const compute = n => n + 1;")
+        .fails(403, "belongs");
+    let job = user.start("/jobs", json!({ "prototype": "square", "input": 7 }));
+    assert_eq!(user.await_result(&job).json(200), 49);
 }
 
 #[test]

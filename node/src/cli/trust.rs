@@ -26,7 +26,7 @@ pub enum Command {
     Unadmit {
         /// Their names, or their ids from `taskgrove trust list`
         #[arg(value_name = "PEER", required = true)]
-        peers: Vec<String>,
+        names: Vec<String>,
     },
     /// Give a peer no more tasks, and compute again whatever rests on its word
     Bar {
@@ -65,7 +65,7 @@ pub enum Command {
 pub struct Strangers {
     /// Their names, or their ids from `taskgrove trust list`
     #[arg(value_name = "PEER")]
-    peers: Vec<String>,
+    names: Vec<String>,
     /// Every stranger that is online now, and not barred
     #[arg(long)]
     all: bool,
@@ -102,10 +102,10 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         }
         Command::Reference(command) => return reference(command, client, blobs, out).await,
         Command::Admit(strangers) => return admit(strangers, client, out).await,
-        Command::Unadmit { peers } => {
-            client.ask(Request::Rule(peers.clone(), Decree::Unadmit)).await?;
-            let text = format!("No longer admitted: {}", text::some(peers.iter()));
-            return out.print(&text, &json!({ "unadmitted": peers }));
+        Command::Unadmit { names } => {
+            client.ask(Request::Rule(names.clone(), Decree::Unadmit)).await?;
+            let text = format!("No longer admitted: {}", text::some(names.iter()));
+            return out.print(&text, &json!({ "unadmitted": names }));
         }
         Command::Bar { peer } => (peer, Decree::Bar, "Barred"),
         Command::Readmit { peer } => (peer, Decree::Readmit, "Readmitted"),
@@ -116,22 +116,22 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
 }
 
 async fn admit(
-    Strangers { mut peers, all }: Strangers,
+    Strangers { mut names, all }: Strangers,
     client: &mut Client,
     out: Printer,
 ) -> Result<(), Exit> {
     if all {
         let status = client.status().await?;
         client.admit(status.strangers()).await?;
-        peers.extend(status.strangers().map(|peer| peer.name.clone()));
+        names.extend(status.strangers().map(|peer| peer.name.clone()));
     } else {
-        client.ask(Request::Rule(peers.clone(), Decree::Admit)).await?;
+        client.ask(Request::Rule(names.clone(), Decree::Admit)).await?;
     }
-    let text = match peers.is_empty() {
+    let text = match names.is_empty() {
         true => "No stranger waits to be admitted".to_owned(),
-        false => format!("Admitted {}", text::some(peers.iter())),
+        false => format!("Admitted {}", text::some(names.iter())),
     };
-    out.print(&text, &json!({ "admitted": peers }))
+    out.print(&text, &json!({ "admitted": names }))
 }
 
 async fn list(client: &mut Client, out: Printer) -> Result<(), Exit> {

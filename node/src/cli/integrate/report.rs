@@ -74,8 +74,10 @@ impl Report {
         };
         let summary = &job.summary;
         let seconds = summary.elapsed.map(|took| took.as_secs_f64());
-        let effort =
-            json!({ "tasks": summary.tasks(), "seconds": seconds, "peers": view::shares(summary) });
+        let effort = json!({
+            "tasks": summary.tasks(), "unconfirmed": summary.unconfirmed, "seconds": seconds,
+            "peers": view::shares(summary),
+        });
         report.json = joined([json!({ "job": summary.id.to_string() }), report.json, effort]);
         Ok(report)
     }
