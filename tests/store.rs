@@ -145,6 +145,39 @@ fn an_experiment_of_format_1_is_verified_and_cloned() {
     assert_eq!(lab.read("copy/result.json").trim(), r#"{"be":2,"not":1,"or":1,"to":2}"#);
 }
 
+/// The fixture has a sweep that is done, and one whose second row waits unless `GO` is set.
+#[test]
+fn sweeps_of_format_1_give_their_files_and_go_on() {
+    let mut lab = Lab::listing(1);
+    let folder = unpack(include_bytes!("fixtures/format-1/sweeps.tar.gz"));
+    tar::Archive::new(&folder[..]).unpack(lab.path("lab-1")).unwrap();
+    lab.start_through("env GO=1", 1, "--allow-programs");
+    lab.await_online(1);
+
+    let row = &lab.json("job wait 007f")["rows"][1];
+    assert_eq!(row["stdout"], (1..=500).map(|n| format!("{n}\n")).collect::<String>());
+    assert_eq!(row["stderr"], "warning\n");
+    assert_eq!(lab.read("sweep-007fd07b0502f985/2/out"), "2\n");
+    assert_eq!(lab.json("job wait f8cb")["rows"][0]["stdout"], "1\n");
+    assert_eq!(lab.read("sweep-f8cb6de72c6e80c0/2/out"), "2\n");
+}
+
+/// The fixture's C prototype has two equal children, and gives the seeds of all four calls.
+#[test]
+fn an_experiment_of_format_1_keeps_its_seeds() {
+    let lab = Lab::with_nodes(1, "");
+    lab.write("e.tar", unpack(include_bytes!("fixtures/format-1/seeds.tar.gz")));
+    let job = lab.json("experiment verify e.tar")["job"].as_str().unwrap().to_owned();
+    let id = lab.run(&format!("experiment publish {job}")).success().stdout;
+    assert_eq!(lab.json(&format!("experiment verify {id}"))["verified"], true);
+
+    lab.run("experiment clone e.tar copy").success();
+    let old: Vec<String> = serde_json::from_str(&lab.read("copy/result.json")).unwrap();
+    assert_eq!(lab.json(&format!("prototype test --job {job} --task /1"))["result"], old[2]);
+    let new = &lab.json("run copy/prototype.wasm --input 1")["result"];
+    assert!(old[1] == old[2] && new[1] != new[2]);
+}
+
 fn unpack(packed: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
     flate2::read::GzDecoder::new(packed).read_to_end(&mut bytes).unwrap();

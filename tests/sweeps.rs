@@ -12,9 +12,7 @@ const ALLOW: &str = "--allow-programs";
 
 /// The table of a sweep in which some row has failed.
 fn failed(lab: &Lab, words: &str) -> Value {
-    let ended = lab.run(&words.replacen(' ', " --json ", 1));
-    assert_eq!(ended.code, Some(1), "{ended:#?}");
-    serde_json::from_str(&ended.stdout).unwrap()
+    lab.run(&words.replacen(' ', " --json ", 1)).json_with(1)
 }
 
 #[test]
@@ -91,7 +89,9 @@ fn no_name_or_link_leads_out_of_the_scratch_folder() {
         "link.sh",
         format!("ln -s {secret} folder; ln -s {secret}/pin file; rm link.sh; pwd"),
     );
-    let sweep = lab.run("sweep --json --vary n=1 --collect * */* -- sh link.sh").json();
+    lab.run("sweep --vary f=../x --collect {f} -- true").fails(2, "only what is inside");
+    let sweep = lab.run("sweep --json --vary n=1 --collect * -- sh link.sh").json();
+    assert!(sweep["rows"][0]["stderr"].as_str().unwrap().ends_with("folder: file, folder\n"));
     assert_eq!(sweep["rows"][0].get("files"), None);
     assert!(!Path::new(sweep["rows"][0]["stdout"].as_str().unwrap().trim()).exists());
     assert_eq!(lab.read("secret/pin"), "1234");

@@ -35,6 +35,7 @@ fn task(number: u8) -> Task {
         call: Call::Compute(Payload { blobs: vec![BlobId::of(DATA)], ..vec![number].into() }),
         limits: Limits { time: Duration::from_millis(TIME_LIMIT_MS), ..Limits::default() },
         checkpoint: None,
+        salt: 0,
         is_batched: false,
     }
 }

@@ -16,6 +16,7 @@ mod input;
 mod integration;
 mod memory;
 mod network;
+mod overwrite;
 mod random;
 mod rehearsal;
 mod screen;

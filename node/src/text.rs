@@ -38,9 +38,10 @@ pub fn json(json: &str) -> String {
     safe
 }
 
-/// Like [`line`], but keeps the line breaks.
+/// Like [`line`], but keeps the line breaks and the tabs.
 pub fn lines(text: &str) -> String {
-    text.lines().map(line).collect::<Vec<_>>().join("\n")
+    let with_tabs = |text: &str| text.split('\t').map(line).collect::<Vec<_>>().join("\t");
+    text.lines().map(with_tabs).collect::<Vec<_>>().join("\n")
 }
 
 /// Text that a spreadsheet will not take for a formula.

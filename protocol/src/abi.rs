@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::{BlobId, Prototype, Script};
+use crate::{BlobId, CallKind, Path, Prototype, Script};
 
 /// The length of a blob's name.
 pub const NAME_DIGITS: usize = 64;
@@ -97,10 +97,33 @@ pub fn put_bytes(request: &mut Vec<u8>, bytes: &[u8]) {
     request.extend(bytes);
 }
 
-/// The seed of the call that is given `request`.
-pub fn seed(request: &[u8]) -> u64 {
+/// The seed of the call that is given `request`, and whose [`salt`] this is.
+pub fn seed(request: &[u8], salt: u64) -> u64 {
     let [a, b, c, d, e, f, g, h, ..] = BlobId::of(request).0;
-    u64::from_le_bytes([a, b, c, d, e, f, g, h])
+    u64::from_le_bytes([a, b, c, d, e, f, g, h]) ^ salt
+}
+
+/// What makes the seeds of one job's calls differ, even where their requests are equal.
+///
+/// Published experiments depend on these bits. The master works out one for each task, so this is
+/// a few multiplications and no hash.
+pub fn salt(path: &Path, call: CallKind) -> u64 {
+    let turns = path.turns().iter().map(|turn| u64::from(turn.round) << 32 | u64::from(turn.index));
+    // No tree has rounds enough for a turn to look like one of these.
+    let function = match call {
+        CallKind::Compute => None,
+        CallKind::Divide => Some(u64::MAX),
+        CallKind::Merge(round) => Some(u64::MAX - 1 - u64::from(round)),
+    };
+    turns.chain(function).fold(0, |salt, word| split_mix(salt ^ word))
+}
+
+/// The first output of a SplitMix64 generator that has this state.
+fn split_mix(state: u64) -> u64 {
+    let mut bits = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
 }
 
 /// The blob of this name.
@@ -158,6 +181,28 @@ mod tests {
         assert_eq!(Reply::decode(&[SPLIT, b"x"].concat(), 9), None);
         assert_eq!(Reply::decode(b"\x02\0\0\0\0\x01\0\0\0\x02\0\0\0\0", 9), None);
         assert_eq!(Reply::decode(b"\x02\0\0\0\0\xff\xff\xff\xff", 9), None);
+    }
+
+    /// The numbers are the first outputs of the reference SplitMix64 for the seeds 0 and 1234567.
+    #[test]
+    fn a_salt_is_as_documented() {
+        let of_task = |path: &str| salt(&path.parse().unwrap(), CallKind::Compute);
+        assert_eq!(of_task("/"), 0);
+        assert_eq!(of_task("/0"), 0xe220_a839_7b1d_cdaf);
+        assert_eq!(of_task("/1234567"), 6_457_827_717_110_365_317);
+    }
+
+    #[test]
+    fn no_two_calls_of_a_tree_have_the_same_salt() {
+        let turns = (0..3).flat_map(|round| (0..8).map(move |index| crate::Turn { round, index }));
+        let (mut paths, mut level) = (vec![Path::root()], vec![Path::root()]);
+        for _ in 0..3 {
+            level = level.iter().flat_map(|path| turns.clone().map(|t| path.child(t))).collect();
+            paths.extend(level.clone());
+        }
+        let calls = [CallKind::Divide, CallKind::Compute, CallKind::Merge(0), CallKind::Merge(1)];
+        let salts = paths.iter().flat_map(|path| calls.map(|call| salt(path, call)));
+        assert_eq!(salts.collect::<BTreeSet<_>>().len(), paths.len() * calls.len());
     }
 
     #[test]

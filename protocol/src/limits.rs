@@ -112,12 +112,20 @@ pub const COMMAND_BLOB_BYTES: u64 = 32 << 20;
 pub const WORKFLOW_STEPS: usize = 256;
 /// Its file.
 pub const WORKFLOW_BYTES: usize = MIB;
-/// What a program prints. More than this, or any file that is collected, goes in a blob.
+/// What a program prints. More than this, or any file that is collected, goes in a bundle.
 pub const PRINTED_BYTES: u64 = 1024;
-/// What is kept of each of its two streams.
-pub const STREAM_BYTES: u64 = 16 << 20;
-/// Files that are collected from one run of a program.
-pub const COLLECTED_FILES: usize = 1000;
+/// What a table shows of a program's stream. A longer one goes in the row's folder.
+pub const SHOWN_STREAM_BYTES: u64 = 16 << 20;
+/// What is kept of each of a program's two streams. Past this its row fails.
+pub const STREAM_BYTES: u64 = 4 << 30;
+/// Files that are collected from one run of a program. Past this its row fails.
+pub const COLLECTED_FILES: usize = 100_000;
+/// The bytes of the files that are collected from one run. Past this its row fails.
+pub const COLLECTED_BYTES: u64 = 64 << 30;
+/// The bytes of a run's other files, which are kept in case `--collect` is mistyped.
+pub const SPARE_BYTES: u64 = 1 << 30;
+/// One of the blobs that a bundle is cut into. A command holds a few in memory at a time.
+pub const BUNDLE_PAGE_BYTES: u64 = 256 << 20;
 /// The record of an experiment.
 pub const EXPERIMENT_BYTES: usize = 4 * MIB;
 /// Experiments that one node is sending to guests at once.

@@ -185,6 +185,8 @@ pub struct Task {
     pub prototype: Prototype,
     /// The function to call.
     pub call: Call,
+    /// What its place in the tree adds to its [seed](crate::abi::seed).
+    pub salt: u64,
     /// What it may use.
     pub limits: Limits,
     /// What an earlier attempt saved.

@@ -68,7 +68,7 @@ TG_IMPORT_("progress") void tg_progress(double fraction);
 extern uint64_t tg_seed_;
 __attribute__((weak)) uint64_t tg_seed_;
 
-// A seed for random numbers, derived from the call's input.
+// A seed for random numbers, derived from the call's input and its place in the job's tree.
 static inline uint64_t tg_seed(void) { return tg_seed_; }
 
 // Adds a line to the call's log.

@@ -19,7 +19,10 @@ declare namespace taskgrove {
     parts: { blob: string; offset: number; length: number; cut?: boolean }[];
   }
 
-  /** A whole number below 2^53, derived from the call's input. `Math.random` is seeded likewise. */
+  /**
+   * A whole number below 2^53, derived from the call's input and its place in the job's tree.
+   * `Math.random` is seeded likewise.
+   */
   const seed: number;
 
   /** For `divide` or `merge` to return: runs the children, then calls `merge(outputs, state)`. */

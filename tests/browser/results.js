@@ -19,6 +19,7 @@ const JOBS = {
   "the determinant": run("determinant", MATRIX),
   pi: run("pi", { samples: 5_000_000, seed: 1 }),
   "the JavaScript starter": run("primes.js", { from: 0, to: 40_000 }),
+  "equal tasks that draw random numbers": run(source("tests/browser/prototypes/drawing.js"), 1),
   "the search example": run(source("prototypes/examples/search.js"), { from: 2.7, to: 7.5 }),
 };
 

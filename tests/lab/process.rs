@@ -85,6 +85,13 @@ impl Ended {
         serde_json::from_str(&self.success().stdout).unwrap()
     }
 
+    /// The JSON of a command that ended with `code`, and printed a result all the same.
+    #[track_caller]
+    pub fn json_with(&self, code: i32) -> Value {
+        assert_eq!(self.code, Some(code), "{self:#?}");
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
     pub fn try_json(self) -> Option<Value> {
         (self.code == Some(0)).then(|| self.json())
     }

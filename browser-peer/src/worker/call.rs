@@ -110,7 +110,7 @@ impl Call {
         let command = Command::Call {
             program: Program::of(task),
             script_bytes: script.as_ref().map(Vec::len),
-            seed: abi::seed(&request).to_string(),
+            seed: abi::seed(&request, task.salt).to_string(),
         };
         Ok((command, [script.unwrap_or_default(), request].concat().into()))
     }

@@ -61,8 +61,10 @@ impl User {
         let Some(token) = &self.0 else { return Ok(()) };
         if let Some(job) = ledger.job(ticket.id) {
             // A name may have come to mean a later version in between.
-            let is_same =
-                |old: &Spec| Spec { prototype: old.prototype.clone(), ..spec.clone() } == *old;
+            let is_same = |old: &Spec| {
+                let (prototype, salts_seeds) = (old.prototype.clone(), old.salts_seeds);
+                Spec { prototype, salts_seeds, ..spec.clone() } == *old
+            };
             let is_repeat = job.spec.as_deref().is_some_and(is_same);
             return is_repeat.then_some(()).ok_or(Refusal::TicketUsed);
         }
@@ -100,6 +102,7 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | Cancel(_)
         | Delete(_)
         | History(..)
+        | Outputs(..)
         | Timeline(..)
         | Sketch(_)
         | Keep(_)
@@ -121,6 +124,7 @@ fn job_of(request: &Request) -> Option<JobId> {
         | Cancel(job)
         | Delete(job)
         | History(job, _)
+        | Outputs(job, _)
         | Timeline(job, _)
         | Sketch(job) => Some(job),
         _ => None,

@@ -1,6 +1,8 @@
 //! Leases a vertex of a tree to a peer, and sends it the call.
 
-use taskgrove_protocol::{Batch, Call, JobId, Path, Payload, PeerId, Progress, Prototype, Task};
+use taskgrove_protocol::{
+    Batch, Call, JobId, Path, Payload, PeerId, Progress, Prototype, Task, abi,
+};
 
 use super::Master;
 use super::leases::{Cost, Lease};
@@ -41,6 +43,7 @@ impl Master {
     fn grant(&mut self, host: &Host, peer: PeerId, job: JobId, path: Path, cost: Option<Cost>) {
         let run = &self.runs[&job];
         let (prototype, call) = run.call(&path, cost.is_some(), &host.ledger);
+        let salt = if run.spec.salts_seeds { abi::salt(&path, run.tree.kind(&path)) } else { 0 };
         let checkpoint = run.checkpoint(&path, peer, &host.ledger).filter(|_| call.is_compute());
         let (limits, is_batched) = (run.spec.limits, run.spec.terms.batch != Batch::Auto);
         let voted_on = run.polls.get(&path).map(|_| path.clone());
@@ -48,7 +51,7 @@ impl Master {
         let granted = host.now;
         let lease = Lease { job, path, peer, ready, granted, cost, overdue: false, is_batched };
         let attempt = self.leases.grant(lease);
-        let task = Task { attempt, job, prototype, call, limits, checkpoint, is_batched };
+        let task = Task { attempt, job, prototype, call, salt, limits, checkpoint, is_batched };
         self.send_task(peer, task);
         if let Some(path) = voted_on {
             self.enqueue(job, &path);

@@ -2,11 +2,18 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use walkdir::{DirEntry, WalkDir};
 
+use super::output::notice;
 use super::{Exit, OrUsage};
+use crate::{overwrite, text};
+
+/// How far into a file [`check_ours`] looks.
+const HEAD_BYTES: u64 = 1024;
 
 /// `-` stands for standard input.
 pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
@@ -53,22 +60,76 @@ pub fn check_writable(path: Option<&Path>) -> Result<(), Exit> {
     Ok(())
 }
 
-/// The same for the files of these flags, which must not be among the job's `sources`.
+/// Like [`check_writable`] for the files of these flags, which must differ from each other, and from
+/// all that the job reads: its `sources`, and what lies in those that are folders.
 pub fn check_outputs<'a>(
     outputs: &[(&str, Option<&Path>)],
     sources: impl Iterator<Item = &'a Path> + Clone,
 ) -> Result<(), Exit> {
-    for &(flag, path) in outputs {
-        check_writable(path)?;
-        if path.is_some_and(|path| sources.clone().any(|source| is_same_file(path, source))) {
-            return Err(Exit::usage(format!("{flag} would replace a file that the job reads")));
+    let outputs: Vec<_> = outputs.iter().filter_map(|&(flag, path)| Some((flag, path?))).collect();
+    for (place, &(flag, path)) in outputs.iter().enumerate() {
+        check_writable(Some(path))?;
+        if let Some(source) = sources.clone().find(|source| holds(source, path)) {
+            let source = source.display();
+            return Err(Exit::usage(format!(
+                "{flag} would replace a file that the job reads, from {source}; name a file elsewhere"
+            )));
+        }
+        if let Some((other, _)) = outputs[..place].iter().find(|(_, it)| is_same_file(it, path)) {
+            return Err(Exit::usage(format!(
+                "{other} and {flag} name one file; give each its own"
+            )));
         }
     }
     Ok(())
 }
 
+/// Whether `source` is this existing file, or a folder in which a search for data would find it.
+fn holds(source: &Path, file: &Path) -> bool {
+    let is_shown = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let mut found = WalkDir::new(source).follow_links(true).into_iter().filter_entry(is_shown);
+    file.is_file() && found.any(|entry| entry.is_ok_and(|entry| is_same_file(entry.path(), file)))
+}
+
+/// Whether two paths lead to one regular file, or would once it is made.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
+    let place =
+        |path: &Path| Some(path.with_file_name(".").canonicalize().ok()?.join(path.file_name()?));
+    match (a.metadata(), b.metadata()) {
+        (Ok(a), Ok(b)) => a.is_file() && (a.dev(), a.ino()) == (b.dev(), b.ino()),
+        (Err(_), Err(_)) => place(a).is_some_and(|a| Some(a) == place(b)),
+        _ => false,
+    }
+}
+
+/// Like [`check_writable`] for a file whose name the user did not choose. If it is there, it must be
+/// one that this command wrote, all of which have `mark` near their start. `flag` chooses another.
+pub fn check_ours(path: &Path, mark: &str, flag: &str) -> Result<(), Exit> {
+    let is_ours = || {
+        let mut head = Vec::new();
+        File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).is_ok()
+            && (head.is_empty() || String::from_utf8_lossy(&head).contains(mark))
+    };
+    if overwrite::is_taken(path) && !(path.is_file() && is_ours()) {
+        let path = path.display();
+        return Err(Exit::usage(format!(
+            "{path} is there already, and this command did not write it; move it, or give another {flag}"
+        )));
+    }
+    check_writable(Some(path))
+}
+
+/// Makes room for new files of these names, and says where the earlier ones are.
+pub fn keep_earlier(paths: &[PathBuf]) -> Result<()> {
+    let names = |paths: &[PathBuf]| text::some(paths.iter().map(|path| path.to_string_lossy()));
+    let kept = overwrite::set_aside(paths);
+    let kept = kept.with_context(|| format!("cannot rename the earlier {}", names(paths)))?;
+    if !kept.is_empty() {
+        notice(format_args!("Kept the earlier output as {}", names(&kept)));
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use super::breakdown::Breakdown;
 use super::limits::LimitArgs;
 use super::output::{headed, table};
 use super::terms::TermsArgs;
+use super::unfinished::Handover;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, sweep, watch};
 use crate::client::{Client, ClientError, Order};
 use crate::{text, view};
@@ -100,7 +101,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         Command::Wait { which, output } => {
             disk::check_writable(output.as_deref())?;
             let id = which.find(client).await?;
-            let job = watch::wait(client, id).await?;
+            let job = watch::wait(client, id, &mut Handover::to(output.as_deref()), out).await?;
             result::deliver(client, &job, output.as_deref(), out).await
         }
         Command::Log(which) => log(which.find(client).await?, client, out).await,
@@ -119,7 +120,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
                 Some(spec) => Order::new(Spec { limits, terms, ..spec }),
                 None => Order::retry(id, limits, terms),
             };
-            match watch::start(client, &order, detach, out).await? {
+            match watch::start(client, &order, detach, &mut Handover::default(), out).await? {
                 Some(job) => result::deliver(client, &job, None, out).await,
                 None => Ok(()),
             }

@@ -33,6 +33,7 @@ mod sweep;
 mod terms;
 mod token;
 mod trust;
+mod unfinished;
 mod units;
 mod watch;
 mod workflow;

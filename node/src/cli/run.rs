@@ -8,6 +8,7 @@ use super::code::{self, InputArgs};
 use super::data::{DataArgs, Furnished};
 use super::limits::LimitArgs;
 use super::rows::{self, RowArgs};
+use super::unfinished::Handover;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, workflow};
 use crate::client::Client;
@@ -63,7 +64,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     };
     let spec =
         Spec { limits: args.limits.limits_for(has_data), keep_going: args.keep_going, ..spec };
-    match args.job.start(client, spec, out).await? {
+    match args.job.start(client, spec, &mut Handover::to(args.output.as_deref()), out).await? {
         Some(job) => result::deliver(client, &job, args.output.as_deref(), out).await,
         None => Ok(()),
     }

@@ -9,10 +9,12 @@ use serde_json::json;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
 use taskgrove_protocol::{JobId, Spec};
 use tokio::signal::ctrl_c;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::checking::CheckingArgs;
 use super::output::{notice, progress_bar};
 use super::terms::TermsArgs;
+use super::unfinished::Handover;
 use super::units::seconds;
 use super::{Exit, Printer, disk, result};
 use crate::client::{Client, ClientError, Order};
@@ -51,13 +53,14 @@ impl JobArgs {
         &self,
         client: &mut Client,
         spec: Spec,
+        rows: &mut Handover<'_>,
         out: Printer,
     ) -> Result<Option<JobDetails>, Exit> {
         disk::check_writable(self.trace.as_deref())?;
         let (reassign_after, trace) = (self.reassign_after, self.trace.is_some());
         let terms = self.terms.or(spec.terms.clone());
         let spec = self.checking.apply(Spec { reassign_after, trace, terms, ..spec });
-        let ended = start(client, &Order::new(spec), self.detach, out).await?;
+        let ended = start(client, &Order::new(spec), self.detach, rows, out).await?;
         if let (Some(job), Some(file)) = (&ended, &self.trace) {
             result::save_trace(client, job, file).await?;
         }
@@ -65,52 +68,98 @@ impl JobArgs {
     }
 }
 
-/// Starts a job, and either prints its id or returns it when it has ended. Ctrl-C cancels it.
+/// Starts a job, and either prints its id or returns it when it has ended. Ctrl-C cancels it. If it
+/// ends without a result, the `rows` that it has finished are handed over.
 pub async fn start(
     client: &mut Client,
     order: &Order,
     detach: bool,
+    rows: &mut Handover<'_>,
     out: Printer,
 ) -> Result<Option<JobDetails>, Exit> {
-    let id = order.id;
+    let (id, is_remote) = (order.id, client.is_remote());
     if detach {
         client.start(order).await?;
         return out.print(&id.to_string(), &json!({ "job": id.to_string() })).map(|()| None);
     }
-    let mut progress = Progress::new(client.is_remote());
-    tokio::select! {
+    let mut progress = Progress::new(is_remote);
+    let ended = tokio::select! {
         biased;
-        _ = ctrl_c() => {}
-        ended = client.run(order, |job| progress.show(job)) => {
-            exit_on_ctrl_c();
-            return ended_or_lost(ended, id).map(Some);
+        _ = ctrl_c() => None,
+        // A cluster's job outlives a command that is killed, and any other ends with it.
+        Some(()) = terminated(), if !is_remote => None,
+        ended = client.run(order, |job| progress.show(job)) => Some(ended),
+    };
+    drop(progress);
+    exit_on_ctrl_c(is_remote);
+    match ended {
+        Some(ended) => Ok(Some(salvaged(client, ended_or_lost(ended, id)?, rows, out).await)),
+        None => {
+            cancel(client, id, rows, out).await;
+            Err(Exit::Interrupted)
         }
     }
-    drop(progress);
-    exit_on_ctrl_c();
-    match tokio::time::timeout(CANCELLING, client.ask(Request::Cancel(id))).await {
-        Ok(Ok(_)) => notice(format_args!("Cancelled job {id}")),
-        _ => notice(format_args!("The job may still be running: `taskgrove job cancel {id}`")),
-    }
-    Err(Exit::Interrupted)
 }
 
 /// Waits for a job that another command started, and so leaves it running on Ctrl-C.
-pub async fn wait(client: &mut Client, id: JobId) -> Result<JobDetails, Exit> {
+pub async fn wait(
+    client: &mut Client,
+    id: JobId,
+    rows: &mut Handover<'_>,
+    out: Printer,
+) -> Result<JobDetails, Exit> {
     let mut progress = Progress::new(false);
-    tokio::select! {
+    let ended = tokio::select! {
         biased;
-        _ = ctrl_c() => Err(Exit::Interrupted),
-        ended = client.wait(id, |job| progress.show(job)) => {
-            exit_on_ctrl_c();
-            ended_or_lost(ended, id)
+        _ = ctrl_c() => return Err(Exit::Interrupted),
+        ended = client.wait(id, |job| progress.show(job)) => ended,
+    };
+    drop(progress);
+    exit_on_ctrl_c(client.is_remote());
+    Ok(salvaged(client, ended_or_lost(ended, id)?, rows, out).await)
+}
+
+/// Returns `job`, once its finished rows are handed over if it has no result.
+async fn salvaged(
+    client: &mut Client,
+    job: JobDetails,
+    rows: &mut Handover<'_>,
+    out: Printer,
+) -> JobDetails {
+    if job.output.is_none() {
+        rows.deliver(client, &job, out).await;
+    }
+    job
+}
+
+async fn cancel(client: &mut Client, id: JobId, rows: &mut Handover<'_>, out: Printer) {
+    let cancelled = async {
+        client.ask(Request::Cancel(id)).await?;
+        client.show(id).await
+    };
+    match tokio::time::timeout(CANCELLING, cancelled).await {
+        Ok(Ok(job)) => {
+            notice(format_args!("Cancelled job {id}"));
+            rows.deliver(client, &job, out).await;
         }
+        _ => notice(format_args!("The job may still be running: `taskgrove job cancel {id}`")),
     }
 }
 
-/// Once a process has listened for Ctrl-C, that no longer ends it by itself.
-fn exit_on_ctrl_c() {
-    tokio::spawn(async {
+/// Waits for the signal with which `timeout` and batch systems end a command. They may send it
+/// twice, and a second one does nothing.
+async fn terminated() -> Option<()> {
+    signal(SignalKind::terminate()).ok()?.recv().await
+}
+
+/// Once a process has listened for Ctrl-C, that no longer ends it by itself. Results that no
+/// cluster keeps are given up only on being asked twice.
+fn exit_on_ctrl_c(are_kept: bool) {
+    tokio::spawn(async move {
+        if !are_kept {
+            ctrl_c().await.ok();
+            notice("Still handing the results over; Ctrl-C again throws the rest away");
+        }
         ctrl_c().await.ok();
         std::process::exit(Exit::INTERRUPTED.into());
     });

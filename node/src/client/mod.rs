@@ -4,6 +4,7 @@ mod blobs;
 mod collections;
 mod history;
 mod jobs;
+mod outputs;
 mod remote;
 mod tokens;
 

@@ -91,7 +91,7 @@ impl Daemon {
             seed: crate::random::number(),
         };
         let runner = Runner::new(Employer::Node, blobs.clone(), Some(module_cache), caps)
-            .allowing_programs(allows_programs.then(|| config.name.clone()));
+            .allowing_programs(allows_programs.then(|| config.name.clone()), Some(&key));
         let mut daemon = Self::new(config, Pool::new(runner, threads, cpu_percent), blobs);
         let node = daemon.handle();
         daemon.porch = sockets.map(|sockets| sockets.open(node.clone()));
@@ -111,7 +111,7 @@ impl Daemon {
         let blobs = Blobs::temporary();
         let runner =
             Runner::new(Employer::Node, blobs.clone(), folder::module_cache(), default_caps())
-                .allowing_programs(Some(config.name.clone()));
+                .allowing_programs(Some(config.name.clone()), None);
         Self::new(config, Pool::new(runner, threads, 100), blobs)
     }
 }

@@ -13,7 +13,10 @@ use taskgrove_sdk::wire::Code;
 use crate::client::Client;
 use crate::{data, input, view, workflow};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+
+/// It differs only in that the job's seeds have no salt.
+const UNSALTED_FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -56,7 +59,7 @@ impl Record {
         let output = job.output.as_ref().with_context(|| format!("job {id} has no result"))?;
         ensure!(!spec.runs_programs, "a sweep depends on its machines, and so cannot be verified");
         Ok(Self {
-            format: FORMAT,
+            format: if spec.salts_seeds { FORMAT } else { UNSALTED_FORMAT },
             title: spec.title.clone(),
             date: view::timestamp(job.summary.submitted_ms).to_string(),
             signer: String::new(),
@@ -95,6 +98,11 @@ impl Record {
         !self.stages.is_empty()
     }
 
+    /// As in [`Spec`].
+    pub fn salts_seeds(&self) -> bool {
+        self.format > UNSALTED_FORMAT
+    }
+
     /// All that it names, each once.
     pub fn blobs(&self) -> Vec<BlobId> {
         let codes = self.stages.iter().chain([&self.prototype]).map(workflow::prototype);
@@ -120,7 +128,8 @@ impl Record {
         };
         let stages: Vec<Prototype> = self.stages.iter().map(workflow::prototype).collect();
         let spec = Spec::new(self.title.clone(), workflow::prototype(&self.prototype), input);
-        Ok(Spec { command: self.command.clone(), limits, stages, ..spec })
+        let (command, salts_seeds) = (self.command.clone(), self.salts_seeds());
+        Ok(Spec { command, limits, stages, salts_seeds, ..spec })
     }
 }
 

@@ -9,7 +9,7 @@ use taskgrove_cluster::PULSE;
 use taskgrove_protocol::limits::TREE_DEPTH;
 use taskgrove_protocol::{
     AttemptId, Call, CallKind, JobId, Limits, Outcome, Path, Payload, Prototype, Report, Row,
-    Split, Task, Turn,
+    Split, Task, Turn, abi,
 };
 
 pub use self::outline::Total;
@@ -33,6 +33,8 @@ pub struct Start {
     /// Whether the first vertex is known to be a leaf.
     pub is_leaf: bool,
     pub target: Path,
+    /// As in [`Spec`](taskgrove_protocol::Spec).
+    pub salts_seeds: bool,
 }
 
 pub struct Rehearsal {
@@ -43,12 +45,14 @@ pub struct Rehearsal {
     pool: Pool,
     limits: Limits,
     target: Path,
+    salts_seeds: bool,
     on_log: fn(&Row),
 }
 
 impl Start {
     pub fn whole(prototype: Prototype, input: Payload) -> Self {
-        Self { prototype, path: Path::root(), input, is_leaf: false, target: Path::root() }
+        let (path, target) = (Path::root(), Path::root());
+        Self { prototype, path, input, is_leaf: false, target, salts_seeds: true }
     }
 }
 
@@ -62,20 +66,26 @@ impl Rehearsal {
             pool: Pool::new(runner, 1, 100),
             limits,
             target: Path::root(),
+            salts_seeds: true,
             on_log,
         }
     }
 
     /// The target's output, or what went wrong.
     pub async fn run(&mut self, start: Start) -> Result<Payload, String> {
-        self.target = start.target;
+        (self.target, self.salts_seeds) = (start.target, start.salts_seeds);
         self.visit(&start.prototype, &start.path, start.input, start.is_leaf).await
     }
 
     /// Says what is wrong with a script that does not even load. None of its functions is called.
     pub async fn load(&mut self, prototype: &Prototype) -> Result<(), String> {
         let call = Call::Validate { input: Payload::default(), output: Payload::default() };
-        match self.once(self.task(prototype, call)).await.0.outcome {
+        match self
+            .once(self.task(prototype, &Path::root(), CallKind::Compute, call))
+            .await
+            .0
+            .outcome
+        {
             Outcome::Failed(message) | Outcome::Exhausted(message) => Err(message),
             _ => Ok(()),
         }
@@ -158,7 +168,7 @@ impl Rehearsal {
         kind: CallKind,
         call: Call,
     ) -> Result<Outcome, String> {
-        let mut task = self.task(prototype, call);
+        let mut task = self.task(prototype, path, kind, call);
         let (first, checkpoint) = self.once(task.clone()).await;
         self.record(path, kind, &task.call, &first);
         let input = arguments(&task.call, QUOTED_CHARACTERS);
@@ -196,8 +206,8 @@ impl Rehearsal {
             text::payload(&input, QUOTED_CHARACTERS),
             text::payload(&output, QUOTED_CHARACTERS)
         );
-        let task = self.task(prototype, Call::Validate { input, output: output.clone() });
-        match self.once(task).await.0.outcome {
+        let call = Call::Validate { input, output: output.clone() };
+        match self.once(self.task(prototype, path, CallKind::Compute, call)).await.0.outcome {
             Outcome::Failed(message) | Outcome::Exhausted(message) => {
                 Err(format!("{}\n    in validate at {path}\n    {shown}", message.trim_end()))
             }
@@ -205,12 +215,13 @@ impl Rehearsal {
         }
     }
 
-    fn task(&self, prototype: &Prototype, call: Call) -> Task {
+    fn task(&self, prototype: &Prototype, path: &Path, kind: CallKind, call: Call) -> Task {
         Task {
             attempt: AttemptId(0),
             job: JobId::NONE,
             prototype: prototype.clone(),
             call,
+            salt: if self.salts_seeds { abi::salt(path, kind) } else { 0 },
             limits: self.limits,
             checkpoint: None,
             is_batched: false,

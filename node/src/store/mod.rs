@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use taskgrove_protocol::Record;
 
-pub use self::blobs::Blobs;
+pub use self::blobs::{Blobs, NewBlob};
 pub use self::database::Database;
 pub use self::loose::Extent;
 use crate::builtin;
@@ -42,6 +42,8 @@ pub enum OpenError {
         "{0} has format {1}, and this Taskgrove reads up to {FORMAT}; upgrade it, or give another --data-dir"
     )]
     Newer(PathBuf, u32),
+    #[error("{0} is there already, and no node wrote it; give a --data-dir of the node's own")]
+    Foreign(PathBuf),
     #[error("cannot use the data folder {0}")]
     Io(PathBuf, #[source] io::Error),
 }
@@ -84,10 +86,13 @@ pub fn create_folder(folder: &Path) -> io::Result<()> {
 
 fn check_format(folder: &Path) -> Result<(), OpenError> {
     let path = folder.join("format");
-    let found = fs::read_to_string(&path).ok().and_then(|text| text.trim().parse().ok());
-    match found {
+    let text = String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).into_owned();
+    // A node's own file may be damaged, but then its records lie beside it.
+    let is_foreign = !text.is_empty() && !folder.join("records.redb").exists();
+    match text.trim().parse().ok() {
         Some(FORMAT) => Ok(()),
         Some(newer @ FORMAT..) => Err(OpenError::Newer(folder.into(), newer)),
+        _ if is_foreign => Err(OpenError::Foreign(path)),
         _ => fs::write(path, format!("{FORMAT}\n")).map_err(|e| OpenError::Io(folder.into(), e)),
     }
 }

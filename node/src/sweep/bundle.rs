@@ -1,49 +1,237 @@
-//! The one blob in which a run of a program sends back what is too large for its row: a tar file.
+//! The tar file in which a run of a program sends back what its row cannot hold.
+//!
+//! It has `stdout` and `stderr` if the row lacks them, then what was collected under `files/`, and
+//! last the spare files under `spare/`: those that `--collect` leaves out, in case it is mistyped.
 
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use tar::{EntryType, Header};
+use taskgrove_protocol::limits::SHOWN_STREAM_BYTES;
+use tempfile::SpooledTempFile;
 
-use super::Ran;
-use crate::data;
+use crate::overwrite;
 
-const STDOUT: &str = "stdout";
-const STDERR: &str = "stderr";
-const FILES: &str = "files/";
+/// The names of a program's two streams.
+pub const STREAMS: [&str; 2] = ["stdout", "stderr"];
+const FILES: &str = "files";
+const SPARE: &str = "spare";
 
-/// Moves what `ran` printed to `bundle`, and adds the files of these `names` in `folder`.
-pub fn pack(ran: &mut Ran, folder: &Path, names: &[PathBuf], bundle: impl Write) -> io::Result<()> {
-    let mut archive = tar::Builder::new(bundle);
-    archive.mode(tar::HeaderMode::Deterministic);
-    archive.sparse(false);
-    for (name, printed) in [(STDOUT, &mut ran.stdout), (STDERR, &mut ran.stderr)] {
-        let (mut header, printed) = (tar::Header::new_gnu(), std::mem::take(printed));
-        header.set_size(printed.len() as u64);
-        archive.append_data(&mut header, name, printed.as_bytes())?;
-    }
-    for name in names {
-        archive.append_path_with_name(folder.join(name), Path::new(FILES).join(name))?;
-    }
-    archive.finish()
+/// Something that a run has left in its folder.
+pub struct Item {
+    /// Its path within the folder.
+    pub name: PathBuf,
+    pub kind: Kind,
 }
 
-/// Gives `ran` back what it printed, and writes its files in `folder`. Returns their paths.
-pub fn unpack(bundle: &[u8], ran: &mut Ran, folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for entry in tar::Archive::new(bundle).entries()? {
-        let mut entry = entry?;
-        match &*String::from_utf8_lossy(&entry.path_bytes()).into_owned() {
-            STDOUT => _ = entry.read_to_string(&mut ran.stdout)?,
-            STDERR => _ = entry.read_to_string(&mut ran.stderr)?,
-            name => {
-                let name = name.strip_prefix(FILES).unwrap_or(name);
-                data::create(folder, name, entry.header().mode()? & 0o100 != 0)
-                    .and_then(|mut file| io::copy(&mut entry, &mut file))
-                    .with_context(|| format!("cannot write {name:?} in {}", folder.display()))?;
-                paths.push(folder.join(name));
+pub enum Kind {
+    /// A file of this many bytes.
+    File(u64),
+    /// A folder that holds nothing.
+    Folder,
+    /// A symbolic link, with this relative target.
+    Link(PathBuf),
+}
+
+/// Writes a bundle.
+pub struct Packer<W: Write>(tar::Builder<W>);
+
+impl<W: Write> Packer<W> {
+    pub fn new(bundle: W) -> Self {
+        Self(tar::Builder::new(bundle))
+    }
+
+    /// `name` is one of [`STREAMS`].
+    pub fn add_stream(&mut self, name: &str, length: u64, bytes: impl Read) -> io::Result<()> {
+        self.add_file(Path::new(name), 0o666, length, bytes)
+    }
+
+    /// Adds these items of `folder`, and ends the bundle.
+    pub fn finish(mut self, folder: &Path, collected: &[Item], spare: &[Item]) -> io::Result<W> {
+        for (part, items) in [(FILES, collected), (SPARE, spare)] {
+            for Item { name, kind } in items {
+                self.add(&folder.join(name), &Path::new(part).join(name), kind)?;
+            }
+        }
+        self.0.into_inner()
+    }
+
+    fn add(&mut self, path: &Path, name: &Path, kind: &Kind) -> io::Result<()> {
+        match kind {
+            Kind::File(length) => {
+                let file = File::open(path)?;
+                self.add_file(name, file.metadata()?.permissions().mode() & 0o777, *length, file)
+            }
+            Kind::Folder => {
+                self.0.append_data(&mut header(EntryType::Directory, 0o777, 0), name, io::empty())
+            }
+            Kind::Link(to) => {
+                self.0.append_link(&mut header(EntryType::Symlink, 0o777, 0), name, to)
             }
         }
     }
-    Ok(paths)
+
+    fn add_file(
+        &mut self,
+        name: &Path,
+        mode: u32,
+        length: u64,
+        bytes: impl Read,
+    ) -> io::Result<()> {
+        let header = &mut header(EntryType::Regular, mode, length);
+        self.0.append_data(header, name, Exact(bytes.take(length)))
+    }
+}
+
+fn header(kind: EntryType, mode: u32, length: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(length);
+    header
+}
+
+/// A reader for which an early end is an error. `tar` would take it for the end of the entry.
+struct Exact<R>(io::Take<R>);
+
+impl<R: Read> Read for Exact<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            0 if self.0.limit() > 0 && !buffer.is_empty() => {
+                Err(io::Error::new(io::ErrorKind::UnexpectedEof, "a file is cut short"))
+            }
+            count => Ok(count),
+        }
+    }
+}
+
+/// A row's folder, and what has been read from its bundle.
+pub struct Unpacker {
+    folder: PathBuf,
+    /// What the bundle has of each of [`STREAMS`].
+    pub streams: [Option<SpooledTempFile>; 2],
+    /// The files and links that have been written.
+    pub files: Vec<PathBuf>,
+    /// The new names of what was in their way.
+    pub set_aside: Vec<PathBuf>,
+    /// The run's own files and folders at the top of the row's.
+    taken: HashSet<PathBuf>,
+}
+
+impl Unpacker {
+    /// The folder is made only once something is to go in it.
+    pub fn new(folder: PathBuf) -> Self {
+        let (files, set_aside) = (Vec::new(), Vec::new());
+        Self { folder, streams: [None, None], files, set_aside, taken: HashSet::new() }
+    }
+
+    /// A file that cannot be written does not stop the others. The error is that of the first.
+    pub fn unpack(&mut self, bundle: impl Read, wants_spare: bool) -> Result<()> {
+        let mut written = Ok(());
+        for entry in tar::Archive::new(bundle).entries()? {
+            let entry = entry?;
+            let path = PathBuf::from(OsStr::from_bytes(&entry.path_bytes()));
+            if let Some(stream) = STREAMS.iter().position(|name| path == Path::new(name)) {
+                let mut spool = SpooledTempFile::new(SHOWN_STREAM_BYTES as usize);
+                io::copy(&mut contents(entry), &mut spool)?;
+                spool.rewind()?;
+                self.streams[stream] = Some(spool);
+            } else if wants_spare || !path.starts_with(SPARE) {
+                let name: PathBuf = path.components().skip(1).collect();
+                let fault = format!("cannot write {:?}", self.folder.join(&name));
+                written = written.and(self.write(&name, entry).context(fault));
+            } else {
+                break;
+            }
+        }
+        written
+    }
+
+    fn write(&mut self, name: &Path, entry: tar::Entry<impl Read>) -> Result<()> {
+        let path = self.make_way(name)?;
+        let (kind, mode) = (entry.header().entry_type(), entry.header().mode()?);
+        match kind {
+            EntryType::Directory => return Ok(fs::create_dir_all(path)?),
+            EntryType::Regular => {
+                self.set_aside.extend(overwrite::save(&path, mode & 0o777, contents(entry))?);
+            }
+            EntryType::Symlink => self.link(&path, &entry.link_name()?.unwrap_or_default())?,
+            _ => bail!("it is no file, folder or link"),
+        }
+        self.files.push(path);
+        Ok(())
+    }
+
+    fn link(&mut self, path: &Path, target: &Path) -> io::Result<()> {
+        if path.read_link().is_ok_and(|old| old == target) {
+            return Ok(());
+        }
+        self.set_aside.extend(overwrite::set_aside(&[path.to_owned()])?);
+        symlink(target, path)
+    }
+
+    /// Makes the folders above `name`, and returns its path.
+    fn make_way(&mut self, name: &Path) -> Result<PathBuf> {
+        let goes_down = name.components().all(|part| matches!(part, Component::Normal(_)));
+        let mut above = name.ancestors().skip(1).filter(|above| *above != Path::new(""));
+        let is_inside = goes_down && !above.any(|above| self.folder.join(above).is_symlink());
+        ensure!(is_inside && name.file_name().is_some(), "its name leads out of the folder");
+        self.taken.extend(name.iter().next().map(PathBuf::from));
+        let path = self.folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
+        Ok(path)
+    }
+
+    /// Writes one of [`STREAMS`] beside the run's files, under a name that none of them has.
+    pub fn save_stream(&mut self, name: &str, bytes: impl Read) -> Result<PathBuf> {
+        let (mut free, mut number) = (PathBuf::from(name), 0);
+        while self.taken.contains(&free) {
+            number += 1;
+            free = overwrite::numbered(Path::new(name), number);
+        }
+        let path = self.make_way(&free)?;
+        let saved = overwrite::save(&path, 0o666, bytes);
+        self.set_aside.extend(saved.with_context(|| format!("cannot write {path:?}"))?);
+        Ok(path)
+    }
+}
+
+fn contents(entry: tar::Entry<impl Read>) -> impl Read {
+    let length = entry.size();
+    Exact(entry.take(length))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_written_through_a_link() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut packer = Packer::new(Vec::new());
+        packer.add(Path::new(""), Path::new("files/up"), &Kind::Link("..".into())).unwrap();
+        for name in ["files/up/escaped", "files/kept"] {
+            packer.add_file(Path::new(name), 0o644, 1, &b"x"[..]).unwrap();
+        }
+        let bundle = packer.finish(Path::new(""), &[], &[]).unwrap();
+        let unpacked = Unpacker::new(folder.path().join("1")).unpack(&bundle[..], false);
+        assert!(format!("{:#}", unpacked.unwrap_err()).contains("leads out of the folder"));
+        assert!(!folder.path().join("escaped").exists() && folder.path().join("1/kept").exists());
+    }
+
+    #[test]
+    fn half_a_file_is_never_left() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut packer = Packer::new(Vec::new());
+        packer.add_file(Path::new("files/out"), 0o644, 2000, io::repeat(b'x')).unwrap();
+        let bundle = packer.finish(Path::new(""), &[], &[]).unwrap();
+        assert!(Unpacker::new(folder.path().into()).unpack(&bundle[..1500], false).is_err());
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
 }

@@ -1,42 +1,91 @@
 //! Sweeps of ordinary programs: what a command asks of a node, and what comes back.
 
-mod bundle;
+pub mod bundle;
 mod command;
 mod vary;
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
+use taskgrove_protocol::BlobId;
 use taskgrove_sdk::{Blob, File};
 
-pub use self::bundle::{pack, unpack};
 pub use self::command::Template;
 pub use self::vary::Vary;
+use crate::data;
 
 /// What is the same for every row.
 #[derive(Serialize, Deserialize)]
 pub struct Common {
     /// What the scratch folder holds.
     pub data: Vec<File>,
-    /// Patterns of the files to bring back from it.
+    /// Patterns of the files to bring back from it. With none, all that are new or changed come.
     pub collect: Vec<String>,
+    /// Whether no file is to come back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_collect: bool,
 }
 
 /// What each row adds to that.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Run {
     /// The program and its arguments.
     pub command: Vec<String>,
     /// What the folder holds for this row only.
     pub files: Vec<File>,
+    /// What stands for [`Common::collect`], if that has placeholders.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<String>,
 }
 
 /// What came of a [`Run`].
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Ran {
     pub exit: i32,
+    /// It follows whatever the bundle has of this stream.
     pub stdout: String,
+    /// It follows whatever the bundle has of this stream, and ends with Taskgrove's own remarks.
     pub stderr: String,
     pub peer: String,
-    /// Holds the files that were collected, and what was printed if that is not here.
+    /// The first page of the run's [`bundle`], if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub bundle: Option<Blob>,
+    bundle: Option<Blob>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    later_pages: Vec<Blob>,
+    /// The places in [`Common::collect`] of the patterns that matched nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmatched: Vec<usize>,
+}
+
+impl Ran {
+    /// The exit code of a run that succeeded, but of whose output something could not be kept.
+    const INCOMPLETE: i32 = 125;
+
+    pub fn new(exit: i32, peer: String) -> Self {
+        Self { exit, peer, ..Self::default() }
+    }
+
+    /// The blobs that hold its bundle, in order.
+    pub fn pages(&self) -> impl Iterator<Item = BlobId> {
+        self.bundle.iter().chain(&self.later_pages).copied().map(data::id)
+    }
+
+    pub fn set_pages(&mut self, pages: Vec<BlobId>) {
+        let mut pages = pages.into_iter().map(data::name);
+        (self.bundle, self.later_pages) = (pages.next(), pages.collect());
+    }
+
+    /// Adds a line of Taskgrove's own to the error output.
+    pub fn remark(&mut self, line: impl Display) {
+        let is_mid_line = !self.stderr.is_empty() && !self.stderr.ends_with('\n');
+        self.stderr += &format!("{}taskgrove: {line}\n", if is_mid_line { "\n" } else { "" });
+    }
+
+    /// Fails the row, and says what of its output is lost.
+    pub fn lose(&mut self, what: impl Display) {
+        self.remark(what);
+        if self.exit == 0 {
+            self.exit = Self::INCOMPLETE;
+        }
+    }
 }

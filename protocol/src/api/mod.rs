@@ -16,8 +16,8 @@ pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
 pub use self::trust::{Amendment, Decree, Exclusion, Rated, Score, Shortfall, Site};
 use crate::limits::{COLLECTIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
-    BlobId, CallKind, Category, Collection, Entrance, JobId, Limits, Path, PeerId, Prototype,
-    Rights, Row, Size, Spec, Terms, Timeline, Token, TokenHash, Upload, Version,
+    BlobId, CallKind, Category, Collection, Entrance, JobId, Limits, Path, Payload, PeerId,
+    Prototype, Rights, Row, Size, Spec, Terms, Timeline, Token, TokenHash, Upload, Version,
 };
 
 /// On whose authority a request is made.
@@ -113,6 +113,8 @@ pub enum Request {
     Resize(Option<String>, Size),
     /// Ends every node.
     Stop,
+    /// Answered by [`Response::Outputs`]: a page of an unfinished job's outputs, after this vertex.
+    Outputs(JobId, Option<Path>),
 }
 
 /// What a client chooses for a new job.
@@ -173,6 +175,8 @@ pub enum Response {
     Blobs(Vec<BlobId>),
     /// Datasets or experiments, by name.
     Collections(Vec<Collection>),
+    /// The outputs of finished subtrees, in the tree's order. An empty page is the last.
+    Outputs(Vec<(Path, Payload)>),
 }
 
 /// A request that was not carried out.

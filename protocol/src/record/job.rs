@@ -98,6 +98,10 @@ pub struct Spec {
     /// The other prototypes that its children may be given.
     #[serde(default)]
     pub stages: Vec<Prototype>,
+    /// Whether its calls' seeds have a [salt](crate::abi::salt). Jobs that were stored or published
+    /// without one must go on giving the same results.
+    #[serde(default)]
+    pub salts_seeds: bool,
     /// Whether its tasks are ordinary programs. Nothing but this makes them so.
     #[serde(default)]
     pub runs_programs: bool,
@@ -161,6 +165,7 @@ impl Spec {
             choice: None,
             owner: None,
             stages: Vec::new(),
+            salts_seeds: true,
             runs_programs: false,
             terms: Terms::default(),
         }

@@ -21,7 +21,7 @@ impl<'a> Context<'a> {
         Self { host, seed }
     }
 
-    /// A seed for random numbers, derived from the call's input.
+    /// A seed for random numbers, derived from the call's input and its place in the job's tree.
     pub fn seed(&self) -> u64 {
         self.seed
     }

@@ -4,10 +4,10 @@ use crate::{BlobName, Child, Context, Halt, Host, Merged, Prototype, Result};
 
 /// A host that keeps everything in memory, where a test can look at it.
 ///
-/// Unlike a node, it numbers blobs instead of hashing them, and gives every call the same seed.
+/// Unlike a node, it numbers blobs instead of hashing them, and its seeds do not depend on inputs.
 #[derive(Debug, Default)]
 pub struct Local {
-    /// The seed of every call.
+    /// The seed of [`Self::context`]. [`Self::run`] derives one for each call from it.
     pub seed: u64,
     /// The checkpoint that the next call to ask for one resumes from.
     pub resume_from: Option<Vec<u8>>,
@@ -28,7 +28,7 @@ impl Local {
     where
         P::Input: Clone,
     {
-        self.run_child::<P>(Child { input, is_leaf: false })
+        self.run_child::<P>(Child { input, is_leaf: false }, self.seed)
     }
 
     /// A context for calling one of a prototype's functions directly.
@@ -37,23 +37,41 @@ impl Local {
         Context::new(self, seed)
     }
 
-    fn run_child<P: Prototype>(&mut self, child: Child<P::Input>) -> Result<P::Output>
+    fn run_child<P: Prototype>(&mut self, child: Child<P::Input>, seed: u64) -> Result<P::Output>
     where
         P::Input: Clone,
     {
         let Child { input, is_leaf } = child;
-        let split = if is_leaf { None } else { P::divide(input.clone(), &mut self.context())? };
+        let mut seeds = Seeds(seed);
+        let split = match is_leaf {
+            true => None,
+            false => P::divide(input.clone(), &mut Context::new(self, seeds.draw()))?,
+        };
         let Some(mut split) = split else {
             self.tasks += 1;
-            return P::compute(input, &mut self.context());
+            return P::compute(input, &mut Context::new(self, seed));
         };
         loop {
-            let outputs = split.children.into_iter().map(|child| self.run_child::<P>(child));
-            match P::merge(outputs.collect::<Result<_>>()?, split.state, &mut self.context())? {
+            let outputs =
+                split.children.into_iter().map(|child| self.run_child::<P>(child, seeds.draw()));
+            let outputs = outputs.collect::<Result<_>>()?;
+            match P::merge(outputs, split.state, &mut Context::new(self, seeds.draw()))? {
                 Merged::Done(output) => return Ok(output),
                 Merged::Split(next) => split = next,
             }
         }
+    }
+}
+
+/// A SplitMix64 generator, from which one vertex draws the seeds of its calls and its children.
+struct Seeds(u64);
+
+impl Seeds {
+    fn draw(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let bits = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        bits ^ (bits >> 31)
     }
 }
 

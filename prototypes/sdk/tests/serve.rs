@@ -87,3 +87,31 @@ fn a_blob_travels_in_a_checkpoint() -> Result<()> {
     assert_eq!(local.context().read_blob(&blob)?, b"grove");
     Ok(())
 }
+
+/// Has three equal children, and gives the seeds of all its calls.
+struct Seeds;
+
+impl Prototype for Seeds {
+    type Input = bool;
+    type Output = Vec<u64>;
+    type State = u64;
+
+    fn divide(is_root: bool, context: &mut Context) -> Result<Option<Split<Self>>> {
+        Ok(is_root.then(|| Split::new([false; 3], context.seed())))
+    }
+
+    fn compute(_: bool, context: &mut Context) -> Result<Vec<u64>> {
+        Ok(vec![context.seed()])
+    }
+
+    fn merge(outputs: Vec<Vec<u64>>, first: u64, context: &mut Context) -> Result<Merged<Self>> {
+        Ok(Merged::Done([outputs.concat(), vec![first, context.seed()]].concat()))
+    }
+}
+
+#[test]
+fn a_local_run_gives_each_call_a_seed_of_its_own() {
+    let seeds = Local::default().run::<Seeds>(true).unwrap();
+    assert_eq!(std::collections::BTreeSet::from_iter(&seeds).len(), 5);
+    assert_eq!(Local::default().run::<Seeds>(true).unwrap(), seeds);
+}

@@ -1,5 +1,7 @@
 //! One job, or one run of a program, for each row of a table.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use taskgrove_sdk::wire::{self, Code, Reply};
 use taskgrove_sdk::{Child, Error, Result};
@@ -16,7 +18,7 @@ const ROWS: (usize, usize) = (4, 1024);
 const GROUPS: usize = 32;
 
 /// The result is the array of the rows' results.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Each {
     /// What each row runs. With none, it is a leaf: an ordinary program.
     pub code: Option<Code>,
@@ -46,15 +48,52 @@ pub(crate) struct Progress {
 
 impl Each {
     pub(crate) fn begin(mut self) -> Result<Vec<u8>> {
-        let kept = self.rows.iter().map(|row| row.kept.clone()).collect();
-        self.rows.retain(|row| row.kept.is_none());
-        let longest = self.rows.iter().map(|row| row.input.get().len()).max().unwrap_or(0);
-        let most = (SPLIT_BYTES / (self.common.get().len() + longest)).clamp(ROWS.0, ROWS.1);
-        let has_groups = self.rows.len() > most;
-        let children = if has_groups { self.groups(most)? } else { self.jobs()? };
+        let kept = self.take_kept();
+        let groups = self.groups();
+        let has_groups = groups.is_some();
+        let children = match groups {
+            Some(groups) => groups.into_iter().map(Self::into_child).collect::<Result<_>>()?,
+            None => self.jobs()?,
+        };
         let code = self.code.as_ref().filter(|_| !has_groups);
         let state = serde_json::to_vec(&State::Each(Progress { kept, has_groups }))?;
         Ok(wire::split(&state, children.iter().map(|child| (child, code))))
+    }
+
+    /// Each row's result, if it has one yet. `outputs` has those of the job's finished subtrees,
+    /// each under the places of the children that lead there from the root.
+    pub fn results(self, outputs: &BTreeMap<Vec<u32>, Json>) -> Result<Vec<Option<Json>>> {
+        self.results_at(&[], outputs)
+    }
+
+    fn results_at(
+        mut self,
+        path: &[u32],
+        outputs: &BTreeMap<Vec<u32>, Json>,
+    ) -> Result<Vec<Option<Json>>> {
+        if let Some(output) = outputs.get(path) {
+            let results: Vec<Json> = serde_json::from_str(output.get())?;
+            return Ok(results.into_iter().map(Some).collect());
+        }
+        let kept = self.take_kept();
+        let children = (0..).map(|place| [path, &[place]].concat());
+        let results = match self.groups() {
+            Some(groups) => {
+                let results =
+                    children.zip(groups).map(|(at, group)| group.results_at(&at, outputs));
+                results.collect::<Result<Vec<_>>>()?.concat()
+            }
+            None => children.take(self.rows.len()).map(|at| outputs.get(&at).cloned()).collect(),
+        };
+        let mut results = results.into_iter();
+        Ok(kept.into_iter().map(|kept| kept.or_else(|| results.next()?)).collect())
+    }
+
+    /// Leaves only the rows that are to run. Returns what each of the rows had kept.
+    fn take_kept(&mut self) -> Vec<Option<Json>> {
+        let kept = self.rows.iter().map(|row| row.kept.clone()).collect();
+        self.rows.retain(|row| row.kept.is_none());
+        kept
     }
 
     fn jobs(&self) -> Result<Vec<Child<Vec<u8>>>> {
@@ -65,14 +104,21 @@ impl Each {
         self.rows.iter().map(job).collect()
     }
 
-    fn groups(&self, most_rows: usize) -> Result<Vec<Child<Vec<u8>>>> {
+    /// Its rows in groups, if it has too many to start them itself.
+    fn groups(&self) -> Option<Vec<Self>> {
+        let longest = self.rows.iter().map(|row| row.input.get().len()).max().unwrap_or(0);
+        let most = (SPLIT_BYTES / (self.common.get().len() + longest)).clamp(ROWS.0, ROWS.1);
         let group = |rows: &[Row]| {
             let (code, common) = (self.code.clone(), self.common.clone());
-            let group = Workflow::Each(Self { code, common, rows: rows.to_vec(), table: None });
-            Ok(Child { input: serde_json::to_vec(&group)?, is_leaf: false })
+            Self { code, common, rows: rows.to_vec(), table: None }
         };
-        let groups = self.rows.len().div_ceil(most_rows).min(most_rows).min(GROUPS);
-        self.rows.chunks(self.rows.len().div_ceil(groups)).map(group).collect()
+        let groups = self.rows.len().div_ceil(most).min(most).min(GROUPS);
+        (groups > 1)
+            .then(|| self.rows.chunks(self.rows.len().div_ceil(groups)).map(group).collect())
+    }
+
+    fn into_child(self) -> Result<Child<Vec<u8>>> {
+        Ok(Child { input: serde_json::to_vec(&Workflow::Each(self))?, is_leaf: false })
     }
 }
 

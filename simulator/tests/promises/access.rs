@@ -50,6 +50,7 @@ fn a_job_is_its_owners_and_the_admins() {
     for request in [
         Request::Show(job),
         Request::History(job, None),
+        Request::Outputs(job, None),
         Request::Timeline(job, None),
         Request::Sketch(job),
         Request::Cancel(job),

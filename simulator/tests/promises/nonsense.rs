@@ -223,6 +223,7 @@ impl Babbler {
             job: self.job(),
             prototype,
             call,
+            salt: 0,
             limits: Limits::default(),
             checkpoint: None,
             is_batched: self.rng.bool(),

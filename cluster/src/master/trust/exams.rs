@@ -161,6 +161,7 @@ impl Master {
                 job: JobId::NONE,
                 prototype: prototype.clone(),
                 call,
+                salt: 0,
                 limits: Reference::limits(),
                 checkpoint: None,
                 is_batched: false,

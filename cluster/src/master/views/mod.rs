@@ -1,5 +1,6 @@
 //! What clients are shown. Nothing here changes the master.
 
 mod jobs;
+mod outputs;
 mod sketch;
 mod status;

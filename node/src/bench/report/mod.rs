@@ -17,8 +17,12 @@ use self::row::Row;
 use super::{Measurement, Plan};
 use crate::text;
 
-/// What [`Report::write`] makes.
-pub const FILES: [&str; 3] = ["report.html", "bench.csv", "bench.json"];
+/// The files that [`Report::write`] makes, each with some text that stands near its start.
+pub const FILES: [(&str, &str); 3] = [
+    ("report.html", "<title>Taskgrove bench"),
+    ("bench.csv", "speedup_over_sequential"),
+    ("bench.json", "\"measures\""),
+];
 
 pub struct Report<'a> {
     plan: &'a Plan,
@@ -34,7 +38,7 @@ impl<'a> Report<'a> {
 
     pub fn write(&self, folder: &Path) -> Result<()> {
         let contents = [page::render(self), self.csv()?, format!("{:#}\n", self.json())];
-        FILES.iter().zip(contents).try_for_each(|(name, contents)| {
+        FILES.iter().zip(contents).try_for_each(|((name, _), contents)| {
             let path = folder.join(name);
             std::fs::write(&path, contents)
                 .with_context(|| format!("cannot write {}", path.display()))

@@ -26,7 +26,7 @@ const MOST_RUNS: i64 = 100_000;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The folder for report.html, bench.csv and bench.json
+    /// The folder for report.html, bench.csv and bench.json. Earlier ones get a number in their names
     #[arg(long, value_name = "DIR", default_value = "bench-results")]
     out: PathBuf,
     /// Time each job this often
@@ -81,7 +81,6 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     announce(&plan);
     let (measured, ended) = measure(&plan, client, blobs, &mut interruption).await;
     drop(local);
-    // An earlier report is worth more than an empty one.
     if !measured.is_empty() {
         deliver(&Report::new(&plan, &measured), &args.out, out)?;
     }
@@ -110,7 +109,7 @@ impl Venue {
 fn prepare_folder(folder: &Path) -> Result<(), Exit> {
     let made = std::fs::create_dir_all(folder);
     made.with_context(|| format!("cannot make the folder {}", folder.display())).or_usage()?;
-    FILES.iter().try_for_each(|name| disk::check_writable(Some(&folder.join(name))))
+    FILES.iter().try_for_each(|(name, mark)| disk::check_ours(&folder.join(name), mark, "--out"))
 }
 
 fn announce(plan: &Plan) {
@@ -145,10 +144,11 @@ async fn measure(
 
 /// If either the files or the text cannot be written, the other still is.
 fn deliver(report: &Report, folder: &Path, out: Printer) -> Result<(), Exit> {
-    let written = report.write(folder);
+    let paths = FILES.map(|(name, _)| folder.join(name));
+    let written = disk::keep_earlier(&paths).and_then(|()| report.write(folder));
     out.print(&report.text(table), &report.json())?;
     written?;
-    let [page, csv, json] = FILES;
+    let [(page, _), (csv, _), (json, _)] = FILES;
     notice(format_args!("Wrote {}, with {csv} and {json} beside it", folder.join(page).display()));
     Ok(())
 }

@@ -9,6 +9,7 @@ use taskgrove_sdk::wire::Code;
 use taskgrove_sdk::{Blob, File};
 use taskgrove_workflow::{Chain, Each, Workflow};
 
+use crate::cli::output::notice;
 use crate::cli::{Exit, OrUsage, Printer};
 use crate::client::Client;
 use crate::experiment::{Experiment, Record};
@@ -35,6 +36,9 @@ pub(super) async fn run(
     let mut result = checkout.create("result.json")?;
     checkout.client.stream(&record.result.payload(), |page| result.write_all(page)).await?;
     checkout.write(PARENT_FILE, format!("{id}\n"))?;
+    if !record.salts_seeds() {
+        notice("It is of format 1: if it draws random numbers, only `verify` draws the same ones");
+    }
     let folder = folder.display().to_string();
     let text = format!(
         "Cloned {id:.12} into {folder}. There, run it and publish what comes of it:\n  {command}\n  taskgrove experiment publish JOB"

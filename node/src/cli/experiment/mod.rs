@@ -2,7 +2,8 @@
 
 mod clone;
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -13,12 +14,13 @@ use taskgrove_protocol::{Category, Collection};
 use taskgrove_sdk::Blob;
 
 use super::output::{headed, notice};
+use super::unfinished::Handover;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, job, result};
 use crate::client::Client;
 use crate::experiment::{self, Experiment, Record, archive};
 use crate::store::Blobs;
-use crate::{data, text, view, web};
+use crate::{data, overwrite, text, view, web};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -140,12 +142,22 @@ async fn export(
 ) -> Result<(), Exit> {
     let mut client = cluster.connect().await?;
     let experiment = find(id, &mut client).await?;
-    let path = file.unwrap_or_else(|| format!("experiment-{:.12}.tar", experiment.id).into());
+    let usual = format!("experiment-{:.12}.tar", experiment.id);
+    let path = file.as_deref().unwrap_or(Path::new(&usual));
+    disk::check_writable(Some(path))?;
+    // An export that fails half way must not cost an earlier one.
+    let mut whole =
+        tempfile::tempfile_in(path.with_file_name(".")).or_else(|_| tempfile::tempfile())?;
     let fault = || format!("cannot write {}", path.display());
-    let mut file = std::fs::File::create(&path).with_context(fault).or_usage()?;
     let mut pieces = std::pin::pin!(archive::write(&experiment, client));
     while let Some(piece) = pieces.try_next().await? {
-        file.write_all(&piece).with_context(fault)?;
+        whole.write_all(&piece).with_context(fault)?;
+    }
+    whole.rewind()?;
+    if file.is_some() {
+        File::create(path).and_then(|mut to| io::copy(&mut whole, &mut to)).with_context(fault)?;
+    } else if let [aside] = &overwrite::save(path, 0o666, whole).with_context(fault)?[..] {
+        notice(format_args!("Kept the earlier {usual} as {}", aside.display()));
     }
     let path = path.display().to_string();
     out.print(&path, &json!({ "id": experiment.id.to_string(), "file": path }))
@@ -174,7 +186,8 @@ async fn verify(
     notice(format_args!("{}\nSigned by {whose}: {}", text::line(&record.title), record.signer));
 
     let spec = record.job(&mut client).await?;
-    let job = job.start(&mut client, spec, out).await?.context("the job was detached")?;
+    let job = job.start(&mut client, spec, &mut Handover::default(), out).await?;
+    let job = job.context("the job was detached")?;
     result::conclude(&client, &job)?;
     let (hash, _) = client.stream(result::output(&job)?, |_| Ok(())).await?;
     let claimed = record.result.hash;

@@ -11,6 +11,7 @@ use taskgrove_protocol::limits::TABLE_BYTES;
 
 use self::report::Extras;
 use super::output::notice;
+use super::unfinished::Handover;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result};
 use crate::input;
@@ -66,9 +67,10 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let outputs = [("--output", output), ("--plot", plot), args.job.trace()];
     disk::check_outputs(&outputs, args.each.as_deref().into_iter())?;
     let mut client = cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
-    let Some(job) = args.job.start(&mut client, spec, out).await? else { return Ok(()) };
+    let mut rows = Handover { batch, ..Handover::to(output) };
+    let Some(job) = args.job.start(&mut client, spec, &mut rows, out).await? else { return Ok(()) };
     result::conclude(&client, &job)?;
-    report::deliver(&mut client, &job, Extras { output, plot, batch }, out).await
+    report::deliver(&mut client, &job, Extras { output, plot, batch: rows.batch }, out).await
 }
 
 impl Args {

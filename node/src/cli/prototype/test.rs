@@ -55,15 +55,14 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let pages =
         output.pages().iter().map(|&page| blobs.read(page)).collect::<Result<Vec<_>, _>>()?;
     let bytes = if output.spilled { pages.concat().into() } else { output.bytes.clone() };
-    let result: Value = serde_json::from_str(result::as_json(&bytes)?.get())?;
+    let result = result::as_json(&bytes)?;
     let text = format!(
         "{report}\n\nBoth runs of every call agree.\nResult: {}",
         text::payload(&output, 2000)
     );
-    out.print(
-        &text,
-        &json!({ "result": result, "functions": totals.map(object).collect::<Value>() }),
-    )
+    // The result goes out as it came, so that no number in it is rounded.
+    let functions: Value = totals.map(object).collect();
+    out.print(&text, &format_args!(r#"{{"result":{result},"functions":{functions}}}"#))
 }
 
 fn row((function, total): &(&str, Total)) -> [String; 5] {
@@ -122,10 +121,11 @@ fn replay(
     let target = task.or_else(|| Some(failure?.path.clone()));
     let target =
         target.ok_or_else(|| Exit::usage("nothing in that job failed; name a task with --task"))?;
-    let from_root = Start::whole(
-        prototype.unwrap_or_else(|| job.spec.prototype.clone()),
-        job.spec.input.clone(),
-    );
+    let prototype = prototype.unwrap_or_else(|| job.spec.prototype.clone());
+    let from_root = Start {
+        salts_seeds: job.spec.salts_seeds,
+        ..Start::whole(prototype, job.spec.input.clone())
+    };
     Ok(match failure {
         Some(Failure { path, input: Some(input), call, .. })
             if *path == target && job.spec.stages.is_empty() =>

@@ -9,6 +9,7 @@ use taskgrove_protocol::Terms;
 use taskgrove_simulator::scenario::Ranges;
 use taskgrove_simulator::{Totals, Trial};
 
+use super::target::{self, Target};
 use super::timeline::Timeline;
 use super::{elapsed_ticks, file, report};
 use crate::cli::output::{notice, table};
@@ -26,9 +27,9 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 5)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=1000))]
     seeds: u64,
-    /// The report
-    #[arg(short, long, value_name = "FILE", alias = "out", default_value = "compare.html")]
-    output: PathBuf,
+    /// The report [default: compare.html]
+    #[arg(short, long, value_name = "FILE", alias = "out")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     sharing: SharingArgs,
 }
@@ -44,7 +45,7 @@ pub struct Contender {
 
 pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
     let given = args.scenario.as_deref().map(file::read).transpose().or_usage()?;
-    super::check_target(&args.output, args.scenario.as_deref())?;
+    let target = Target::new(args.output.as_deref(), target::REPORT, args.scenario.as_deref())?;
     let plain = policy_names().map(|policy| Contender::new(policy, false));
     let hurried = policy_names().take(1).map(|policy| Contender::new(policy, true));
     let mut contenders: Vec<_> = plain.chain(hurried).collect();
@@ -71,8 +72,9 @@ pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
     bar.finish_and_clear();
 
     let title = given.map_or("generated scenarios".to_owned(), |scenario| scenario.name);
-    disk::write(&args.output, &report::render(&title, &contenders))?;
-    notice(format_args!("The report is in {}", args.output.display()));
+    let path = target.make_room()?;
+    disk::write(&path, &report::render(&title, &contenders))?;
+    notice(format_args!("The report is in {}", path.display()));
     let policies: Value = contenders.iter().map(Contender::json).collect();
     out.print(&table(rows(&contenders)), &json!({ "policies": policies }))
 }

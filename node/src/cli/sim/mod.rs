@@ -5,6 +5,7 @@ mod file;
 mod ranges;
 mod record;
 mod report;
+mod target;
 mod timeline;
 
 use std::fs::File;
@@ -18,9 +19,10 @@ use taskgrove_simulator::scenario::Scenario;
 use taskgrove_simulator::{Totals, Trial};
 
 use self::ranges::RangeArgs;
+use self::target::Target;
 use super::output::{notice, table};
 use super::terms::{self, SharingArgs};
-use super::{ClusterArgs, Exit, OrUsage, Printer, disk};
+use super::{ClusterArgs, Exit, OrUsage, Printer};
 use crate::text;
 
 const TICK_SECONDS: f64 = 60.0;
@@ -65,9 +67,9 @@ pub struct RunArgs {
     /// Have every run end by this tick, as cheaply as that allows
     #[arg(long, value_name = "TICK", value_parser = clap::value_parser!(u32).range(1..))]
     deadline: Option<u32>,
-    /// Where the events go, as a line of JSON each
-    #[arg(long, value_name = "FILE", default_value = "events.jsonl")]
-    log: PathBuf,
+    /// Where the events go, as a line of JSON each [default: events.jsonl]
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
     #[command(flatten)]
     sharing: SharingArgs,
 }
@@ -90,12 +92,13 @@ impl Destination {
 impl RunArgs {
     fn run(self, out: Printer) -> Result<(), Exit> {
         let scenario = file::read(&self.scenario).or_usage()?;
-        check_target(&self.log, Some(&self.scenario))?;
+        let log =
+            Target::new(self.log.as_deref(), target::LOG, Some(&self.scenario))?.make_room()?;
         let terms = self.sharing.or(Terms { policy: Some(self.policy), ..Terms::default() });
         let trial = Trial { terms, deadline: self.deadline.map(f64::from), seed: self.seed };
-        let totals = run_logged(&trial, &scenario, &self.log);
-        let totals = totals.with_context(|| format!("cannot write {}", self.log.display()))?;
-        notice(format_args!("The events are in {}", self.log.display()));
+        let totals = run_logged(&trial, &scenario, &log);
+        let totals = totals.with_context(|| format!("cannot write {}", log.display()))?;
+        notice(format_args!("The events are in {}", log.display()));
         out.print(&describe(&totals), &json!(totals))?;
         match totals.unfinished {
             0 => Ok(()),
@@ -106,16 +109,6 @@ impl RunArgs {
             .into()),
         }
     }
-}
-
-fn check_target(target: &Path, scenario: Option<&Path>) -> Result<(), Exit> {
-    if scenario.is_some_and(|scenario| disk::is_same_file(scenario, target)) {
-        return Err(Exit::usage(format!(
-            "{} is the scenario; name another file",
-            target.display()
-        )));
-    }
-    disk::check_writable(Some(target))
 }
 
 fn run_logged(trial: &Trial, scenario: &Scenario, path: &Path) -> Result<Totals> {

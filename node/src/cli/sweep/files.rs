@@ -58,7 +58,8 @@ pub(super) fn unsent_folders<'a>(runs: &[Run], sent: impl Iterator<Item = &'a st
     folders.iter().map(|path| path.display().to_string()).collect()
 }
 
-fn named(runs: &[Run]) -> BTreeSet<&Path> {
+/// All that may be a file or a folder in the commands of `runs`.
+pub(super) fn named(runs: &[Run]) -> BTreeSet<&Path> {
     runs.iter().flat_map(|run| paths(&run.command)).collect()
 }
 
@@ -79,7 +80,7 @@ mod tests {
     #[test]
     fn a_folder_that_only_an_argument_names_is_pointed_out() {
         let command = ["ls", "./src", "--in=assets", "Cargo.toml", ".", "..", "/", "no-such"];
-        let runs = [Run { command: command.map(String::from).into(), files: Vec::new() }];
+        let runs = [Run { command: command.map(String::from).into(), ..Run::default() }];
         assert_eq!(unsent_folders(&runs, std::iter::empty()), ["assets", "src"]);
         assert_eq!(unsent_folders(&runs, ["src/cli/mod.rs"].into_iter()), ["assets"]);
     }

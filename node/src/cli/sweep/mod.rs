@@ -1,22 +1,25 @@
 //! `sweep`: an ordinary program, run once for each row of a table.
 
 mod files;
+mod patterns;
 mod report;
+mod row;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::value::to_raw_value;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::DATA_OUTPUT_BYTES;
 use taskgrove_protocol::{Limits, Spec, Terms};
 use taskgrove_workflow::{Each, Json, Row, Workflow};
 
-pub use self::report::{Places, deliver};
+pub use self::report::{Places, deliver, deliver_rows};
 use super::output::notice;
 use super::rows::RowArgs;
 use super::terms::TermsArgs;
+use super::unfinished::Handover;
 use super::units::seconds;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, watch};
 use crate::client::{Client, Order};
@@ -34,11 +37,15 @@ pub struct Args {
     /// Put these in each run's folder too: files, folders, or @NAME for a dataset
     #[arg(long, value_name = "PATH", num_args = 1..)]
     data: Vec<PathBuf>,
-    /// Bring back what each run leaves under these names, such as out.csv, plots or '*.png'
-    #[arg(long, value_name = "PATTERN", num_args = 1.., value_parser = pattern)]
+    /// Bring back only these, such as plots, '*.png' or 'out_{n}.csv' [default: every file that a
+    /// run makes or changes]
+    #[arg(long, value_name = "PATTERN", num_args = 1.., value_parser = patterns::checked)]
     collect: Vec<String>,
-    /// Put that here, in a folder for each row [default: sweep- and the job's id]
-    #[arg(long, value_name = "FOLDER", requires = "collect", conflicts_with = "detach")]
+    /// Bring back no files
+    #[arg(long, conflicts_with = "collect")]
+    no_collect: bool,
+    /// Put the files here, in a folder for each row [default: sweep- and the job's id]
+    #[arg(long, value_name = "FOLDER", conflicts_with = "detach")]
     into: Option<PathBuf>,
     /// Write the table to this file instead
     #[arg(long, value_name = "FILE", conflicts_with = "detach")]
@@ -61,49 +68,61 @@ Examples:
   taskgrove sweep --each params.csv -- python3 sim.py {rate} {seed}
   taskgrove sweep --vary rate=0.1,0.2 --vary seed=1..100 --collect out.csv -- ./sim {rate} {seed}";
 
-fn pattern(text: &str) -> Result<String> {
-    let pattern = text.trim_start_matches("./").trim_end_matches('/');
-    ensure!(
-        data::stays_inside(pattern),
-        "only what is inside a run's folder can be collected; '*' is all of it"
-    );
-    Ok(glob::Pattern::new(pattern)?.to_string())
-}
-
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     if args.rows.is_empty() {
         return Err(Exit::usage("give the rows, as --each FILE.csv or --vary NAME=VALUES"));
     }
-    let template = Template::new(&args.command);
-    let table = args.rows.table(template.columns().collect()).or_usage()?;
+    let (table, runs) = args.runs().or_usage()?;
     let sources = args.rows.each.iter().chain(&args.data).map(AsRef::as_ref);
-    let sources = sources.chain(args.command.iter().map(AsRef::as_ref));
-    disk::check_outputs(&[("--output", args.output.as_deref())], sources)?;
-    args.into.as_deref().map(data::check_unused).transpose().or_usage()?;
+    let named: Vec<_> = files::named(&runs).into_iter().filter(|path| path.is_file()).collect();
+    disk::check_outputs(&[("--output", args.output.as_deref())], sources.chain(named))?;
+    args.into.as_deref().map(check_folder).transpose().or_usage()?;
 
     let client = &mut cluster.connect_or_embed(args.detach).await?.bringing(Blobs::temporary());
-    let spec = args.job(&template, &table, cluster, client).await.or_usage()?;
-    let Some(job) = watch::start(client, &Order::new(spec), args.detach, out).await? else {
-        return Ok(());
-    };
-    deliver(client, &job, Places { table: args.output.as_deref(), files: args.into }, out).await
+    let order = Order::new(args.job(runs, &table, cluster, client).await.or_usage()?);
+    let mut to = Handover { files: args.into, ..Handover::to(args.output.as_deref()) };
+    match watch::start(client, &order, args.detach, &mut to, out).await? {
+        Some(job) => deliver(client, &job, Places { table: to.table, files: to.files }, out).await,
+        None => Ok(()),
+    }
+}
+
+/// Finds out now, and not after hours of computing, whether files can be put in `folder`.
+fn check_folder(folder: &Path) -> Result<()> {
+    data::check_unused(folder)?;
+    let nearest = folder.ancestors().find(|above| above.exists()).unwrap_or(Path::new("."));
+    let tried = tempfile::tempfile_in(nearest);
+    tried.map(drop).with_context(|| format!("cannot write in {}", folder.display()))
 }
 
 impl Args {
+    /// The table, and what each of its rows is to run.
+    fn runs(&self) -> Result<(Table, Vec<Run>)> {
+        let (command, collect) = (Template::new(&self.command), Template::new(&self.collect));
+        let words = [&self.command[..], &self.collect].concat();
+        let table = self.rows.table(Template::new(&words).columns().collect())?;
+        let run = |record: Vec<_>| {
+            let filled = patterns::fill(&collect, &record)?;
+            let patterns = if filled == self.collect { Vec::new() } else { filled };
+            Ok(Run { command: command.fill(&record), files: Vec::new(), patterns })
+        };
+        let runs = table.records().map(run).collect::<Result<_>>()?;
+        Ok((table, runs))
+    }
+
     async fn job(
         &self,
-        template: &Template<'_>,
+        mut runs: Vec<Run>,
         table: &Table,
         cluster: &ClusterArgs,
         client: &mut Client,
     ) -> Result<Spec> {
-        let mut common = Common { data: Vec::new(), collect: self.collect.clone() };
+        let (collect, no_collect) = (self.collect.clone(), self.no_collect);
+        let mut common = Common { data: Vec::new(), collect, no_collect };
         if !self.data.is_empty() {
             common.data =
                 super::data::gather(&self.data, Search::new(cluster.key()), client).await?;
         }
-        let run = |record: Vec<_>| Run { command: template.fill(&record), files: Vec::new() };
-        let mut runs: Vec<_> = table.records().map(run).collect();
         let folders = files::unsent_folders(&runs, common.data.iter().map(|file| &*file.name));
         if !folders.is_empty() {
             let folders = text::some(folders.iter());
@@ -151,11 +170,14 @@ pub async fn again(old: &JobDetails, client: &mut Client) -> Result<Option<Spec>
     let mut named = old.spec.input.blobs[old.spec.input.pages().len()..].to_vec();
     for (row, result) in each.rows.iter_mut().zip(results) {
         let ran: Ran = serde_json::from_str(result.get())?;
-        named.extend(ran.bundle.filter(|_| ran.exit == 0).map(data::id));
+        named.extend(ran.pages().filter(|_| ran.exit == 0));
         row.kept = (ran.exit == 0).then_some(result);
     }
     let failed = each.rows.iter().filter(|row| row.kept.is_none()).count();
-    notice(format_args!("Running {} again", text::count(failed as u64, "failed row")));
+    match failed {
+        0 => notice("No row has failed, so all run again"),
+        _ => notice(format_args!("Running {} again", text::count(failed as u64, "failed row"))),
+    }
     let input = workflow::job(String::new(), &Workflow::Each(each), named, client.blobs())?.input;
     Ok((failed > 0).then(|| Spec { input, ..Spec::clone(&old.spec) }))
 }

@@ -1,19 +1,25 @@
-//! Hands an ended sweep over: its table, and the files that it collected.
+//! Hands a sweep's finished rows over: their table, and their files.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use rustix::fs::{Access, access};
 use serde::Serialize;
 use serde_json::{Map, Value};
+use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::JobDetails;
+use taskgrove_protocol::limits::SPARE_BYTES;
+use taskgrove_workflow::Json;
 
+use super::row::{Row, Wishes};
 use crate::cli::output::notice;
 use crate::cli::{Exit, Printer, result};
 use crate::client::Client;
-use crate::sweep::{self, Common, Ran};
-use crate::{data, text, workflow};
+use crate::sweep::{Common, Ran};
+use crate::table::Table;
+use crate::{text, workflow};
 
 /// Where things go, if not where they usually do.
 pub struct Places<'a> {
@@ -21,16 +27,7 @@ pub struct Places<'a> {
     pub files: Option<PathBuf>,
 }
 
-#[derive(Serialize)]
-struct Row {
-    input: Map<String, Value>,
-    #[serde(flatten)]
-    ran: Ran,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    files: Vec<String>,
-}
-
-/// What all rows have printed may be more than fits in memory, so each goes out by itself.
+/// Hands over a sweep that is done.
 pub async fn deliver(
     client: &mut Client,
     job: &JobDetails,
@@ -38,73 +35,211 @@ pub async fn deliver(
     out: Printer,
 ) -> Result<(), Exit> {
     result::conclude(client, job)?;
-    let (id, (each, table)) = (job.summary.id, workflow::rows(&job.spec, client).await?);
-    let output = client.read(result::output(job)?).await?;
-    let folder = places.files.unwrap_or_else(|| format!("sweep-{id}").into());
-    let mut file = places.table.map(File::create).transpose()?;
-    let mut emit = |csv: &str, json: &str| match &mut file {
-        Some(file) => file.write_all(csv.as_bytes()).and_then(|()| out.print_part("", json)),
-        None => out.print_part(csv, json),
-    };
-
-    let heading = table.heading(&["exit", "stdout", "stderr", "peer"])?;
-    emit(&heading, &format!(r#"{{"job":"{id}","rows":["#))?;
-    let (mut failed, mut files) = (Vec::new(), Vec::new());
-    let runs = table.records().zip(serde_json::from_slice::<Vec<Ran>>(&output)?);
-    for (place, (record, ran)) in runs.enumerate() {
-        let number = (place + 1).to_string();
-        let row = unpack(record, ran, &folder.join(&number), client).await?;
-        let comma = if place == 0 { "" } else { "," };
-        emit(
-            &table.line(place, &cells(&row))?,
-            &format!("{comma}{}", serde_json::to_string(&row)?),
-        )?;
-        failed.extend((row.ran.exit != 0).then_some(number));
-        files.push(row.files.len() as u64);
-    }
-    emit("", "]}\n")?;
-
-    if !serde_json::from_str::<Common>(each.common.get())?.collect.is_empty() {
-        notice(collected(&files, &folder));
-    }
-    if failed.is_empty() {
-        return Ok(());
-    }
-    let advice = format!("; `taskgrove job retry {id}` runs only those again");
-    let advice = if client.is_remote() { advice.as_str() } else { "" };
-    let (count, which) = (text::count(files.len() as u64, "row"), text::some(failed.iter()));
-    Err(anyhow!("{} of {count} failed (row {which}){advice}", failed.len()).into())
+    let results = serde_json::from_slice(&client.read(result::output(job)?).await?)?;
+    deliver_rows(client, job, results, places, out).await
 }
 
-async fn unpack(
-    record: Vec<(&str, String)>,
-    mut ran: Ran,
-    folder: &Path,
+/// Hands over those rows that have a result. What they have printed may be more than fits in
+/// memory, so each goes out by itself.
+pub async fn deliver_rows(
     client: &mut Client,
-) -> Result<Row> {
-    let mut files = Vec::new();
-    if let Some(bundle) = ran.bundle.take() {
-        let paths = sweep::unpack(&client.fetch(data::id(bundle)).await?, &mut ran, folder)?;
-        files.extend(paths.iter().map(|path| path.display().to_string()));
+    job: &JobDetails,
+    results: Vec<Option<Json>>,
+    places: Places<'_>,
+    out: Printer,
+) -> Result<(), Exit> {
+    let (id, (each, table)) = (job.summary.id, workflow::rows(&job.spec, client).await?);
+    let results = results.iter().map(|it| it.as_ref().map(|json| serde_json::from_str(json.get())));
+    let results = results.map(Option::transpose).collect::<Result<Vec<Option<Ran>>, _>>()?;
+    let unmatched = unmatched(serde_json::from_str(each.common.get())?, &results);
+    let wishes =
+        Wishes { spare: !unmatched.is_empty(), table: !out.json || places.table.is_some() };
+    let folder = places.files.unwrap_or_else(|| usual_folder(id));
+
+    let unfinished = results.iter().filter(|result| result.is_none()).count();
+    let mut listing = Listing::begin(id, &table, unfinished, places.table, out)?;
+    let mut summary = Summary::default();
+    for (place, (record, ran)) in table.records().zip(results).enumerate() {
+        let (Some(ran), number) = (ran, (place + 1).to_string()) else { continue };
+        let row = Row::bring(ran, folder.join(&number), wishes, client).await?;
+        listing.add(place, record, &row)?;
+        summary.add(number, row);
     }
-    let input = record.into_iter().map(|(name, cell)| (name.into(), cell.into())).collect();
-    Ok(Row { input, ran, files })
+    let listed = listing.end();
+
+    summary.announce(&folder);
+    let can_retry = client.is_remote() && unfinished == 0;
+    let faults = [
+        listed.err().map(|error| format!("cannot write the table: {error}")),
+        summary.failures(can_retry.then_some(id)),
+        summary.gaps(client.is_remote().then_some(id)),
+        summary.mismatch(&unmatched),
+    ];
+    match Vec::from_iter(faults.into_iter().flatten()).join("\n") {
+        faults if faults.is_empty() => Ok(()),
+        faults => Err(anyhow!(faults).into()),
+    }
 }
 
-fn cells(Row { ran, .. }: &Row) -> Vec<String> {
-    let [stdout, stderr] = [&ran.stdout, &ran.stderr].map(|text| text.trim_end().to_owned());
-    vec![ran.exit.to_string(), stdout, stderr, ran.peer.clone()]
+/// The patterns of `--collect` that match in no row.
+fn unmatched(common: Common, results: &[Option<Ran>]) -> Vec<String> {
+    let is_unmatched = |at| results.iter().flatten().all(|ran| ran.unmatched.contains(&at));
+    (0..).zip(common.collect).filter(|&(at, _)| is_unmatched(at)).map(|(_, it)| it).collect()
 }
 
-/// `counts` has each row's number of files.
-fn collected(counts: &[u64], folder: &Path) -> String {
-    let files = text::count(counts.iter().sum(), "file");
-    match counts.iter().filter(|&&count| count == 0).count() {
-        empty if empty == counts.len() => "No run left a file that --collect names".to_owned(),
-        0 => format!("Collected {files} in {}", folder.display()),
-        empty => {
-            let empty = text::count(empty as u64, "row");
-            format!("Collected {files} in {}; {empty} left none", folder.display())
+/// A sweep may be started in a folder that cannot be written, and its files must go somewhere.
+fn usual_folder(job: JobId) -> PathBuf {
+    let name = format!("sweep-{job}");
+    match access(".", Access::WRITE_OK) {
+        Ok(()) => name.into(),
+        Err(_) => std::env::temp_dir().join(name),
+    }
+}
+
+/// The table or the JSON, as it goes out. Files are still to be saved if this cannot be written, so
+/// that is only told at its end.
+struct Listing<'a> {
+    table: &'a Table,
+    /// Whether rows are missing, and the others so have their numbers, which name their folders.
+    is_numbered: bool,
+    is_empty: bool,
+    file: Option<File>,
+    out: Printer,
+    written: io::Result<()>,
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    input: Map<String, Value>,
+    #[serde(flatten)]
+    outcome: &'a Row,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    row: Option<usize>,
+}
+
+impl<'a> Listing<'a> {
+    fn begin(
+        job: JobId,
+        table: &'a Table,
+        unfinished: usize,
+        path: Option<&Path>,
+        out: Printer,
+    ) -> Result<Self> {
+        let (file, written) = match path.map(File::create).transpose() {
+            Ok(file) => (file, Ok(())),
+            Err(error) => (None, Err(error)),
+        };
+        let is_numbered = unfinished > 0;
+        let mut listing = Self { table, is_numbered, is_empty: true, file, out, written };
+        let mut columns = vec!["exit", "stdout", "stderr", "peer"];
+        columns.extend(is_numbered.then_some("row"));
+        let gaps =
+            if is_numbered { format!(r#""unfinished":{unfinished},"#) } else { String::new() };
+        listing.emit(&table.heading(&columns)?, &format!(r#"{{"job":"{job}",{gaps}"rows":["#));
+        Ok(listing)
+    }
+
+    fn add(&mut self, place: usize, record: Vec<(&str, String)>, outcome: &Row) -> Result<()> {
+        let row = self.is_numbered.then_some(place + 1);
+        let mut cells = outcome.cells();
+        cells.extend(row.map(|number| number.to_string()));
+        let input = record.into_iter().map(|(name, cell)| (name.into(), cell.into())).collect();
+        let json = serde_json::to_string(&Listed { input, outcome, row })?;
+        let comma = if std::mem::take(&mut self.is_empty) { "" } else { "," };
+        self.emit(&self.table.line(place, &cells)?, &format!("{comma}{json}"));
+        Ok(())
+    }
+
+    fn end(mut self) -> io::Result<()> {
+        self.emit("", "]}\n");
+        self.written
+    }
+
+    fn emit(&mut self, csv: &str, json: &str) {
+        let written = match &mut self.file {
+            Some(file) => file.write_all(csv.as_bytes()).and(self.out.print_part("", json)),
+            None => self.out.print_part(csv, json),
+        };
+        if self.written.is_ok() {
+            self.written = written;
         }
+    }
+}
+
+/// What is said of the rows once they are all out.
+#[derive(Default)]
+struct Summary {
+    rows: u64,
+    files: u64,
+    /// The rows that left no file.
+    bare: u64,
+    /// The numbers of the rows that failed.
+    failed: Vec<String>,
+    /// The numbers of the rows that could not be fetched or written.
+    undelivered: Vec<String>,
+    /// The files that hold what the table or the JSON does not show as it was printed.
+    streams: Vec<String>,
+    set_aside: Vec<String>,
+}
+
+impl Summary {
+    fn add(&mut self, number: String, row: Row) {
+        self.rows += 1;
+        self.files += row.files.len() as u64;
+        self.bare += u64::from(row.files.is_empty());
+        if !row.is_delivered {
+            self.undelivered.push(number);
+        } else if row.exit != 0 {
+            self.failed.push(number);
+        }
+        self.streams.extend([row.stdout_file, row.stderr_file].into_iter().flatten());
+        self.set_aside.extend(row.set_aside);
+    }
+
+    fn announce(&self, folder: &Path) {
+        let (files, folder) = (text::count(self.files, "file"), folder.display());
+        match (self.files, self.bare) {
+            (0, _) => {}
+            (_, 0) => notice(format_args!("Collected {files} in {folder}")),
+            (_, bare) => {
+                let bare = text::count(bare, "row");
+                notice(format_args!("Collected {files} in {folder}; {bare} left none"));
+            }
+        }
+        if !self.streams.is_empty() {
+            let files = text::some(self.streams.iter());
+            notice(format_args!(
+                "Output that cannot be shown as it was printed is whole in {files}"
+            ));
+        }
+        if !self.set_aside.is_empty() {
+            let files = text::some(self.set_aside.iter());
+            notice(format_args!("Other files had those names, and are kept as {files}"));
+        }
+    }
+
+    fn failures(&self, to_retry: Option<JobId>) -> Option<String> {
+        let advice =
+            to_retry.map(|id| format!("; `taskgrove job retry {id}` runs only those again"));
+        let (failed, which) = (self.failed.len(), text::some(self.failed.iter()));
+        let (rows, advice) = (text::count(self.rows, "row"), advice.unwrap_or_default());
+        (failed > 0).then(|| format!("{failed} of {rows} failed (row {which}){advice}"))
+    }
+
+    fn gaps(&self, kept: Option<JobId>) -> Option<String> {
+        let advice = kept.map(|id| format!("; `taskgrove job wait {id}` tries again"));
+        let (which, advice) = (text::some(self.undelivered.iter()), advice.unwrap_or_default());
+        let fault = format!("row {which} did not come back whole, as its stderr says{advice}");
+        (!self.undelivered.is_empty()).then_some(fault)
+    }
+
+    fn mismatch(&self, unmatched: &[String]) -> Option<String> {
+        let (patterns, most) = (text::some(unmatched.iter()), text::bytes(SPARE_BYTES));
+        let outcome = match self.files {
+            0 => "they left no file at all".to_owned(),
+            _ => format!("so their other files were collected too, up to {most} for each"),
+        };
+        let fault = format!("--collect {patterns} matches nothing that the runs made; {outcome}");
+        (!unmatched.is_empty()).then_some(fault)
     }
 }

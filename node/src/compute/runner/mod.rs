@@ -16,6 +16,7 @@ use taskgrove_sdk::Function;
 use super::imports::{Imports, OnNode};
 use super::program::Programs;
 use super::seat::Seat;
+use crate::setup::ClusterKey;
 use crate::store::Blobs;
 
 /// Where the integral's module records the hash of the source that it was built from.
@@ -69,9 +70,9 @@ impl Runner {
         Self { employer, blobs, sandbox, caps, native: RwLock::default(), programs: None }
     }
 
-    /// Lets it run ordinary programs, as the peer called `name`.
-    pub fn allowing_programs(self, name: Option<String>) -> Self {
-        Self { programs: name.map(Programs::new), ..self }
+    /// Lets it run ordinary programs, as the peer called `name`, and keeps `key` out of their results.
+    pub fn allowing_programs(self, name: Option<String>, key: Option<&ClusterKey>) -> Self {
+        Self { programs: name.map(|name| Programs::new(name, key)), ..self }
     }
 
     /// The error is a blob that must be fetched first.
@@ -154,7 +155,7 @@ impl Ready {
             Call::Validate { .. } => Function::Validate,
             Call::Merge { .. } => Function::Merge,
         };
-        let (request, seed) = (&self.request[..], abi::seed(&self.request));
+        let (request, seed) = (&self.request[..], abi::seed(&self.request, task.salt));
         let Some(module) = &self.module else {
             let reply =
                 taskgrove_sdk::serve::<IntegralPrototype>(function, request, seed, &mut imports);

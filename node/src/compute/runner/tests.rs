@@ -76,6 +76,7 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
             job: JobId(0),
             prototype: module.into(),
             call: Call::Compute(input.to_string().into_bytes().into()),
+            salt: 0,
             limits: Limits::default(),
             checkpoint: None,
             is_batched: false,

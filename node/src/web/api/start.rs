@@ -42,7 +42,7 @@ impl Idempotency {
     /// The job's id follows from the key, so there is nothing to store or to lose with a master.
     fn order(self, owner: &str, spec: Spec) -> Order {
         let Some(key) = self.key else { return Order::new(spec) };
-        Order::with_id(JobId(abi::seed(&[owner.as_bytes(), key.as_bytes()].join(&0))), spec)
+        Order::with_id(JobId(abi::seed(&[owner.as_bytes(), key.as_bytes()].join(&0), 0)), spec)
     }
 }
 

@@ -1,0 +1,48 @@
+//! The file that `sim run` or `sim compare` writes: the one that the user named, or else its usual one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::cli::{Exit, disk};
+
+/// A file that a command writes unless `flag` names another. `mark` stands near its start.
+pub struct Usual {
+    name: &'static str,
+    mark: &'static str,
+    flag: &'static str,
+}
+
+pub const LOG: Usual = Usual { name: "events.jsonl", mark: r#"{"at":"#, flag: "--log" };
+
+pub const REPORT: Usual =
+    Usual { name: "compare.html", mark: "<title>Taskgrove policies", flag: "--output" };
+
+pub struct Target {
+    path: PathBuf,
+    is_named: bool,
+}
+
+impl Target {
+    /// Refuses a file that cannot be written, or should not be.
+    pub fn new(named: Option<&Path>, usual: Usual, scenario: Option<&Path>) -> Result<Self, Exit> {
+        let path = named.unwrap_or(Path::new(usual.name)).to_owned();
+        if scenario.is_some_and(|scenario| disk::is_same_file(scenario, &path)) {
+            let path = path.display();
+            return Err(Exit::usage(format!("{path} is the scenario; name another file")));
+        }
+        match named {
+            Some(_) => disk::check_writable(named)?,
+            None => disk::check_ours(&path, usual.mark, usual.flag)?,
+        }
+        Ok(Self { path, is_named: named.is_some() })
+    }
+
+    /// Returns the path to write. Only a file that the user named is replaced.
+    pub fn make_room(self) -> Result<PathBuf> {
+        if !self.is_named {
+            disk::keep_earlier(std::slice::from_ref(&self.path))?;
+        }
+        Ok(self.path)
+    }
+}

@@ -1,0 +1,143 @@
+//! Hands over the finished rows of a job that was stopped, or failed, before its other rows were done.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use taskgrove_integral::{Answer, IntegralPrototype, Problem, Solution};
+use taskgrove_protocol::api::JobDetails;
+use taskgrove_protocol::{Payload, Spec};
+use taskgrove_sdk::{Local, Prototype};
+use taskgrove_workflow::{Json, Workflow};
+
+use super::integrate::report::{self, Extras};
+use super::output::notice;
+use super::{Exit, Printer, rows, sweep};
+use crate::client::Client;
+use crate::integration::{self, Batch};
+use crate::table::Table;
+use crate::{text, workflow};
+
+/// The output of each finished subtree, under the places of the children that lead there.
+type Outputs = BTreeMap<Vec<u32>, Json>;
+
+/// What the command that waits for a job knows of its rows.
+#[derive(Default)]
+pub struct Handover<'a> {
+    /// Where the table goes, if not to standard output.
+    pub table: Option<&'a Path>,
+    /// Where a sweep's files go, if not where they usually do.
+    pub files: Option<PathBuf>,
+    /// What the rows of an integral were made from.
+    pub batch: Option<Batch>,
+}
+
+impl<'a> Handover<'a> {
+    pub fn to(table: Option<&'a Path>) -> Self {
+        Self { table, ..Self::default() }
+    }
+
+    /// The command is about to fail for a reason of its own, so what goes wrong here is only told.
+    pub async fn deliver(&mut self, client: &mut Client, job: &JobDetails, out: Printer) {
+        let delivered = if integration::is_integral(&job.spec) {
+            self.integrals(client, job, out).await
+        } else if job.spec.runs_programs || job.spec.command == workflow::EACH {
+            self.runs(client, job, out).await
+        } else {
+            Ok(())
+        };
+        if let Err(exit) = delivered {
+            exit.report();
+        }
+    }
+
+    async fn runs(&self, client: &mut Client, job: &JobDetails, out: Printer) -> Result<(), Exit> {
+        let (mut each, mut table) = workflow::rows(&job.spec, client).await?;
+        let results = each.clone().results(&outputs(client, job).await?);
+        let results = results.map_err(|error| anyhow!("{error}"))?;
+        if !announce(&results) {
+            return Ok(());
+        }
+        if job.spec.runs_programs {
+            let places = sweep::Places { table: self.table, files: self.files.clone() };
+            return sweep::deliver_rows(client, job, results, places, out).await;
+        }
+        keep_finished(&mut each.rows, &results);
+        keep_finished(&mut table.rows, &results);
+        each.table = Some(serde_json::value::to_raw_value(&table)?);
+        let input = serde_json::to_vec(&Workflow::Each(each))?.into();
+        let output = serde_json::to_vec(&Vec::from_iter(results.iter().flatten()))?.into();
+        let spec = Spec { input, ..Spec::clone(&job.spec) }.into();
+        let job = JobDetails { spec, output: Some(output), ..job.clone() };
+        rows::deliver(client, &job, self.table, out).await
+    }
+
+    async fn integrals(
+        &mut self,
+        client: &mut Client,
+        job: &JobDetails,
+        out: Printer,
+    ) -> Result<(), Exit> {
+        let problem = serde_json::from_slice(&client.read(&job.spec.input).await?)?;
+        let Problem::Each(_) = problem else { return Ok(()) };
+        let answers = answers(problem, &[], &outputs(client, job).await?)?;
+        if !announce(&answers) {
+            return Ok(());
+        }
+        let mut batch = self.batch.take().unwrap_or_else(|| Batch {
+            table: Table::numbered(answers.len()),
+            has_decimal_commas: false,
+            formula: String::new(),
+        });
+        keep_finished(&mut batch.table.rows, &answers);
+        let solution = Solution::Answers(answers.into_iter().flatten().collect());
+        let job = JobDetails { output: Some(serde_json::to_vec(&solution)?.into()), ..job.clone() };
+        let extras = Extras { output: self.table, batch: Some(batch), ..Extras::default() };
+        report::deliver(client, &job, extras, out).await
+    }
+}
+
+/// Rows and groups of rows are children of `divide`, so later rounds do not count. The job may have
+/// finished just as it was cancelled.
+async fn outputs(client: &mut Client, job: &JobDetails) -> Result<Outputs> {
+    let mut payloads: BTreeMap<_, Payload> = client.outputs(job.summary.id).await?;
+    payloads.extend(job.output.clone().map(|output| (Default::default(), output)));
+    payloads.retain(|path, _| path.turns().iter().all(|turn| turn.round == 0));
+    let mut outputs = Outputs::new();
+    for (path, payload) in payloads {
+        // What lies within a row need not be JSON.
+        if let Ok(output) = serde_json::from_slice(&client.read(&payload).await?) {
+            outputs.insert(path.turns().iter().map(|turn| turn.index).collect(), output);
+        }
+    }
+    Ok(outputs)
+}
+
+/// The answer of each integral at or below `path`, if it has one yet.
+fn answers(problem: Problem, path: &[u32], outputs: &Outputs) -> Result<Vec<Option<Answer>>> {
+    if let Some(output) = outputs.get(path) {
+        let solution: Solution = serde_json::from_str(output.get())?;
+        return Ok(solution.answers().into_iter().map(Some).collect());
+    }
+    let Problem::Each(_) = problem else { return Ok(vec![None]) };
+    let split = IntegralPrototype::divide(problem, &mut Local::default().context());
+    let split = split.map_err(|error| anyhow!("{error}"))?;
+    let children = (0..).zip(split.into_iter().flat_map(|split| split.children));
+    let below = children.map(|(place, it)| answers(it.input, &[path, &[place]].concat(), outputs));
+    Ok(below.collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Says how many rows have a result. Returns whether any has.
+fn announce<T>(results: &[Option<T>]) -> bool {
+    let (finished, all) = (results.iter().flatten().count(), results.len());
+    if (1..all).contains(&finished) {
+        let all = text::count(all as u64, "row");
+        notice(format_args!("Only {finished} of {all} finished; the table leaves the others out"));
+    }
+    finished > 0
+}
+
+fn keep_finished<Row, T>(rows: &mut Vec<Row>, results: &[Option<T>]) {
+    let mut results = results.iter();
+    rows.retain(|_| results.next().is_some_and(Option::is_some));
+}
