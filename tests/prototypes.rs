@@ -201,17 +201,18 @@ fn test_shows_the_tree_and_finds_a_checkpoint_that_changes_the_result() {
 }
 
 #[test]
-fn random_numbers_depend_on_the_input_alone() {
+fn random_numbers_depend_on_the_input_and_the_path_alone() {
     let lab = Lab::empty();
     lab.write(
         "random.js",
         "export const divide = inputs => inputs.map(taskgrove.leaf);
          export const compute = () => [Math.random(), Date.now()];",
     );
-    let [first, second] =
-        [0; 2].map(|_| lab.json("run random.js --input [1,2,1]")["result"].clone());
-    assert_eq!((&first, &first[0]), (&second, &first[2]));
-    assert_ne!(first[0], first[1]);
+    let [first, second] = ["[1,2,1]", "[1,3,1]"]
+        .map(|input| lab.json(&format!("run random.js --input {input}"))["result"].clone());
+    assert_eq!([&first[0], &first[2]], [&second[0], &second[2]]);
+    assert_ne!(first[0], first[2]);
+    assert_ne!(first[1], second[1]);
 }
 
 #[test]
