@@ -12,7 +12,7 @@ use std::{fs, io};
 use taskgrove_cluster::Write;
 use taskgrove_protocol::Record;
 
-pub use self::blobs::Blobs;
+pub use self::blobs::{Blobs, NewBlob};
 pub use self::database::Database;
 pub use self::loose::Extent;
 use crate::builtin;
@@ -45,6 +45,8 @@ pub enum OpenError {
         "{0} has format {1}, and this Taskgrove reads up to {FORMAT}; upgrade it, or give another --data-dir"
     )]
     Newer(PathBuf, u32),
+    #[error("{0} is there already, and no node wrote it; give a --data-dir of the node's own")]
+    Foreign(PathBuf),
     #[error("cannot use the data folder {0}")]
     Io(PathBuf, #[source] io::Error),
 }
@@ -95,9 +97,13 @@ pub fn create_folder(folder: &Path) -> io::Result<()> {
 
 /// A new folder has none. One of a newer format is refused.
 fn read_format(folder: &Path) -> Result<Option<u32>, OpenError> {
-    let text = fs::read_to_string(folder.join(FORMAT_FILE));
-    match text.ok().and_then(|text| text.trim().parse().ok()) {
+    let path = folder.join(FORMAT_FILE);
+    let text = String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).into_owned();
+    // A node's own file may be damaged, but then its records lie beside it.
+    let is_foreign = !text.is_empty() && !folder.join("records.redb").exists();
+    match text.trim().parse().ok() {
         Some(newer) if newer > FORMAT => Err(OpenError::Newer(folder.into(), newer)),
+        None if is_foreign => Err(OpenError::Foreign(path)),
         format => Ok(format),
     }
 }

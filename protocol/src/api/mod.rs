@@ -16,8 +16,8 @@ pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
 pub use self::trust::{Amendment, Decree, Exclusion, Rated, Score, Shortfall, Site};
 use crate::limits::{COLLECTIONS, INVITATIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
-    BlobId, CallKind, Category, Collection, Entrance, JobId, Limits, Path, PeerId, Prototype,
-    Rights, Row, Size, Spec, Terms, Timeline, Token, TokenHash, Upload, Version,
+    BlobId, CallKind, Category, Collection, Entrance, JobId, Limits, Path, Payload, PeerId,
+    Prototype, Rights, Row, Size, Spec, Terms, Timeline, Token, TokenHash, Upload, Version,
 };
 
 /// On whose authority a request is made.
@@ -126,6 +126,8 @@ pub enum Request {
     RevokeInvitation(String),
     /// Answered by [`Response::Invitations`].
     Invitations,
+    /// Answered by [`Response::Outputs`]: a page of an unfinished job's outputs, after this vertex.
+    Outputs(JobId, Option<Path>),
 }
 
 /// What a client chooses for a new job.
@@ -188,6 +190,8 @@ pub enum Response {
     Collections(Vec<Collection>),
     /// The name and the token of each invitation that is not revoked, by name.
     Invitations(Vec<(String, String)>),
+    /// The outputs of finished subtrees, in the tree's order. An empty page is the last.
+    Outputs(Vec<(Path, Payload)>),
 }
 
 /// A request that was not carried out.
