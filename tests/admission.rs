@@ -110,6 +110,7 @@ fn an_invitation_admits_until_it_is_revoked() {
     });
     assert_eq!(lab.link(2), link);
 
+    lab.run("trust admit lab-11").success();
     lab.run("link --revoke nobody").fails(2, "no invitation");
     lab.run("link --revoke lab").success();
     invited.finish().fails(2, "no longer valid");
@@ -133,6 +134,12 @@ fn an_open_job_takes_a_strangers_word_only_when_told_how_to_check_it() {
     assert!(unchecked > 512 && sampled["unconfirmed"] == unchecked, "{sampled}");
     assert!(lab.run("job wait").success().stderr.contains("only strangers computed"));
     assert!(lab.run("job list").success().stdout.contains("done, unconfirmed"));
+    let publish = format!("experiment publish {}", sampled["job"].as_str().unwrap());
+    lab.run(&publish).fails(2, "the result is unconfirmed");
+    lab.write("one.js", "export const compute = () => 1;");
+    assert!(
+        lab.json("run one.js --vary n=1..60 --open --check 1")["unconfirmed"].as_u64() > Some(0)
+    );
     lab.run(&format!("{NINE} --open --nodes-only")).fails(2, "cannot be used with");
 }
 
@@ -149,6 +156,9 @@ fn jobs_are_opened_and_strangers_admitted_over_http() {
     let unconfirmed = &user.await_result(&job).json(200)["unconfirmed"];
     assert!(unconfirmed.as_u64() > Some(512));
     assert_eq!(user.get(&job).json(200)["unconfirmed"], *unconfirmed);
+    assert!(
+        user.await_result(&job).head.contains(&format!("taskgrove-unconfirmed: {unconfirmed}"))
+    );
 
     let matrix = |open| json!({ "prototype": "determinant", "input": [[2]], "open": open });
     let [closed, open] = [false, true].map(|open| user.start("/jobs", matrix(open)));

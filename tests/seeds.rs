@@ -38,6 +38,21 @@ fn equal_children_differ_and_every_kind_of_peer_agrees() {
 }
 
 #[test]
+fn another_seed_gives_another_sample_which_is_published_as_such() {
+    let lab = Lab::with_nodes(1, "");
+    lab.write("draws.js", DRAWS);
+    let jobs = [0, 1].map(|seed| lab.json(&format!("run draws.js --input 1 --seed {seed}")));
+    let drawn = jobs.iter().flat_map(|job| job["result"].as_array().unwrap());
+    assert_eq!(distinct(&drawn.cloned().collect()), 2 * 23);
+    let publish = format!("experiment publish {}", jobs[1]["job"].as_str().unwrap());
+    let experiment = lab.run(&publish).success().stdout;
+    assert_eq!(lab.json(&format!("experiment verify {experiment}"))["verified"], true);
+    assert!(
+        lab.run(&format!("experiment clone {experiment}")).success().stdout.contains("--seed 1")
+    );
+}
+
+#[test]
 fn a_volunteer_draws_what_a_node_does() {
     let lab = Lab::with_nodes(1, "--threads 0");
     let _volunteer = lab.join(1, 11, "");

@@ -111,7 +111,11 @@ fn failed_rows_give_exit_1_and_only_they_are_retried() {
     );
     assert_eq!(column(&failed(&lab, "job retry"), "exit"), json!([0, 1, 0]));
     lab.write("mended", "");
+    let shown = lab.json("job show");
+    assert_eq!(json!([shown["state"], shown["failed_rows"]]), json!(["failed", 1]));
+    assert!(!lab.run("job list").success().stdout.contains("done"));
     let sweep = lab.json("job retry");
+    assert_eq!(lab.json("job show")["state"], "done");
     assert_eq!(column(&sweep, "exit"), json!([0, 0, 0]));
     assert_eq!(sweep["rows"][0]["stdout"], sweep["rows"][1]["stdout"]);
     assert_eq!(lab.read("runs"), "1\n2\n3\n2\n2\n");

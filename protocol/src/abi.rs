@@ -107,7 +107,7 @@ pub fn seed(request: &[u8], salt: u64) -> u64 {
 ///
 /// Published experiments depend on these bits. The master works out one for each task, so this is
 /// a few multiplications and no hash.
-pub fn salt(path: &Path, call: CallKind) -> u64 {
+pub fn salt(job_seed: u64, path: &Path, call: CallKind) -> u64 {
     let turns = path.turns().iter().map(|turn| u64::from(turn.round) << 32 | u64::from(turn.index));
     // No tree has rounds enough for a turn to look like one of these.
     let function = match call {
@@ -115,12 +115,18 @@ pub fn salt(path: &Path, call: CallKind) -> u64 {
         CallKind::Divide => Some(u64::MAX),
         CallKind::Merge(round) => Some(u64::MAX - 1 - u64::from(round)),
     };
-    turns.chain(function).fold(0, |salt, word| split_mix(salt ^ word))
+    // Neighbouring seeds must not look like neighbouring children.
+    turns
+        .chain(function)
+        .fold(job_seed.wrapping_mul(GOLDEN_GAMMA), |salt, word| split_mix(salt ^ word))
 }
+
+/// The step of SplitMix64: 2^64 over the golden ratio.
+const GOLDEN_GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The first output of a SplitMix64 generator that has this state.
 fn split_mix(state: u64) -> u64 {
-    let mut bits = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mut bits = state.wrapping_add(GOLDEN_GAMMA);
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     bits ^ (bits >> 31)
@@ -186,14 +192,14 @@ mod tests {
     /// The numbers are the first outputs of the reference SplitMix64 for the seeds 0 and 1234567.
     #[test]
     fn a_salt_is_as_documented() {
-        let of_task = |path: &str| salt(&path.parse().unwrap(), CallKind::Compute);
+        let of_task = |path: &str| salt(0, &path.parse().unwrap(), CallKind::Compute);
         assert_eq!(of_task("/"), 0);
         assert_eq!(of_task("/0"), 0xe220_a839_7b1d_cdaf);
         assert_eq!(of_task("/1234567"), 6_457_827_717_110_365_317);
     }
 
     #[test]
-    fn no_two_calls_of_a_tree_have_the_same_salt() {
+    fn no_two_calls_have_the_same_salt_under_any_of_several_seeds() {
         let turns = (0..3).flat_map(|round| (0..8).map(move |index| crate::Turn { round, index }));
         let (mut paths, mut level) = (vec![Path::root()], vec![Path::root()]);
         for _ in 0..3 {
@@ -201,8 +207,12 @@ mod tests {
             paths.extend(level.clone());
         }
         let calls = [CallKind::Divide, CallKind::Compute, CallKind::Merge(0), CallKind::Merge(1)];
-        let salts = paths.iter().flat_map(|path| calls.map(|call| salt(path, call)));
-        assert_eq!(salts.collect::<BTreeSet<_>>().len(), paths.len() * calls.len());
+        let of_job =
+            |seed| paths.iter().flat_map(move |path| calls.map(|call| salt(seed, path, call)));
+        assert_eq!(
+            (0..3).flat_map(of_job).collect::<BTreeSet<_>>().len(),
+            3 * paths.len() * calls.len()
+        );
     }
 
     #[test]

@@ -49,6 +49,11 @@ test("a whole number in a result is not rounded", async () => {
   ]);
 });
 
+test("equal inputs of a map are different samples", async () => {
+  await cluster.register("draw", "export const compute = () => Math.random();");
+  assert.equal(new Set(await cluster.map("draw", [0, 0, 0, 0, 0])).size, 5);
+});
+
 test("map keeps the order and leaves no job", async () => {
   const [before, inputs] = [await cluster.jobs(), upTo(30)];
   assert.deepEqual(

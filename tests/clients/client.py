@@ -65,6 +65,12 @@ class Client(unittest.TestCase):
         self.assertEqual(self.cluster.map("square", range(30)), [n * n for n in range(30)])
         self.assertEqual(self.cluster.jobs(), before)
 
+    def test_equal_inputs_of_a_map_are_different_samples_and_the_same_each_time(self):
+        Path("draw.js").write_text("export const compute = () => Math.random();")
+        first, again, other = (self.cluster.map("draw.js", [0] * 5, seed=n) for n in [0, 0, 1])
+        self.assertEqual(first, again)
+        self.assertEqual(len({*first, *other}), 10)
+
     def test_a_failure_carries_its_log_and_ends_a_map(self):
         with self.assertRaisesRegex(taskgrove.JobFailed, "(?s)negative.*log: squaring -1") as seen:
             self.cluster.map("square", ["for ever", -1])

@@ -11,6 +11,9 @@ export * from "./errors.js";
 /** The most jobs that `map` runs at once. Each takes one of a node's 256 connections. */
 const LANES = 128;
 
+/** Added to the seed for each repeat of an input, so that no repeat is another map's first. */
+const REPEAT_STRIDE = 2 ** 32;
+
 const escape = encodeURIComponent;
 
 /** @implements {Calls} */
@@ -69,10 +72,16 @@ export class Cluster {
     const results = new Array(all.length);
     // The lanes share one iterator, so each input goes to just one of them.
     const queue = all.entries();
+    /** @type {Map<string, number>} How often each input has come, by its JSON. */
+    const seen = new Map();
     let done = 0;
     const work = async () => {
       for (const [place, input = null] of queue) {
-        const job = await this.#start("/jobs", { prototype, input, ...options }, signal);
+        const text = JSON.stringify(input);
+        const repeats = seen.get(text) ?? 0;
+        seen.set(text, repeats + 1);
+        const seed = (options.seed ?? 0) + repeats * REPEAT_STRIDE;
+        const job = await this.#start("/jobs", { prototype, input, ...options, seed }, signal);
         results[place] = await this.#seeThrough(job, { signal });
         if (!keep) await this.#discard(job);
         onProgress?.(++done, all.length);

@@ -44,6 +44,8 @@ export interface JobOptions {
   timeout?: number;
   /** MiB that each call may use. */
   memory?: number;
+  /** With another, it draws other random numbers. */
+  seed?: number;
   nodes_only?: boolean;
   /** Whether strangers may see and compute it. With `check` or `replicas`, they are believed. */
   open?: boolean;
@@ -64,7 +66,7 @@ export interface Scheduling {
 }
 
 /** Those of `taskgrove integrate`. */
-export interface IntegralOptions extends Omit<JobOptions, "timeout" | "memory"> {
+export interface IntegralOptions extends Omit<JobOptions, "timeout" | "memory" | "seed"> {
   over?: Record<string, [Bound, Bound]>;
   breaks?: Bound[];
   tol?: number;

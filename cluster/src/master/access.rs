@@ -62,8 +62,8 @@ impl User {
         if let Some(job) = ledger.job(ticket.id) {
             // A name may have come to mean a later version in between.
             let is_same = |old: &Spec| {
-                let (prototype, salts_seeds) = (old.prototype.clone(), old.salts_seeds);
-                Spec { prototype, salts_seeds, ..spec.clone() } == *old
+                let (prototype, seed) = (old.prototype.clone(), old.seed.and(spec.seed));
+                Spec { prototype, seed, ..spec.clone() } == *old
             };
             let is_repeat = job.spec.as_deref().is_some_and(is_same);
             return is_repeat.then_some(()).ok_or(Refusal::TicketUsed);

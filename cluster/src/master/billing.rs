@@ -5,7 +5,6 @@ use std::time::Duration;
 use taskgrove_protocol::{Job, JobId, JobState, Money, Path, PeerId, Record};
 
 use super::Master;
-use super::hand::Hand;
 use super::trust::Deed;
 use crate::Instant;
 use crate::node::Host;
@@ -28,21 +27,11 @@ impl Master {
         }
     }
 
-    /// A volunteer names its own price. So a job with a budget pays it no more for a task than the
-    /// dearest node would have cost.
+    /// A volunteer names its own price and sets its own pace, so a job with a budget pays it nothing.
     fn cost_of(&self, job: JobId, peer: PeerId, time: Duration) -> Money {
-        let cost = |hand: &Hand, time| hand.price().for_thread(hand.threads, time);
-        let Some(hand) = self.crew.get(&peer) else { return Money::ZERO };
-        let asked = cost(hand, time);
-        let is_capped = hand.visit.is_some() && asked > Money::ZERO;
-        match self.runs.get(&job).filter(|run| is_capped && run.spec.terms.budget.is_some()) {
-            None => asked,
-            Some(run) => {
-                let time = run.compute_time.map_or(time, |on_node| on_node.min(time));
-                let on_nodes = self.nodes().map(|(_, node)| cost(node, time));
-                asked.min(on_nodes.max().unwrap_or_default())
-            }
-        }
+        let has_budget = || self.runs.get(&job).is_some_and(|run| run.spec.terms.budget.is_some());
+        let paid = self.crew.get(&peer).filter(|hand| hand.visit.is_none() || !has_budget());
+        paid.map_or(Money::ZERO, |hand| hand.price().for_thread(hand.threads, time))
     }
 
     /// The attempts that have a thread of a peer with a price, and for how long they have had it.

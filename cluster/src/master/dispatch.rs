@@ -66,16 +66,18 @@ impl Master {
     }
 
     /// Offers one task at a time to each peer with room, the fastest and surest first, until none
-    /// has any. A fast peer soon has room again, and so takes more. One of under half the best speed
-    /// gets only what the others leave.
+    /// has any. A fast peer soon has room again, and so takes more. A stranger, or a peer of under
+    /// half the best speed, gets only what the others leave.
     fn deal(&mut self, host: &mut Host, peers: BTreeSet<(Delay, PeerId)>, passed: &mut Passed) {
-        let mut peers = Vec::from_iter(peers);
-        let fastest = peers.iter().find_map(|&((pace, _), _)| pace);
-        let is_quick = |&((pace, _), _): &_| pace <= fastest.map(|fastest| fastest * 2);
-        let slow = peers.split_off(peers.partition_point(is_quick));
-        for mut peers in [peers, slow] {
-            while !peers.is_empty() {
-                peers.retain(|&(_, peer)| self.offer(host, peer, passed));
+        let peers = Vec::from_iter(peers);
+        for alike in peers.chunk_by(|(a, _), (b, _)| a.is_stranger == b.is_stranger) {
+            let fastest = alike.iter().find_map(|(delay, _)| delay.pace);
+            let is_quick = |(delay, _): &(Delay, _)| delay.pace <= fastest.map(|pace| pace * 2);
+            let (quick, slow) = alike.split_at(alike.partition_point(is_quick));
+            for mut peers in [quick.to_vec(), slow.to_vec()] {
+                while !peers.is_empty() {
+                    peers.retain(|&(_, peer)| self.offer(host, peer, passed));
+                }
             }
         }
     }

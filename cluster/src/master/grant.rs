@@ -43,7 +43,7 @@ impl Master {
     fn grant(&mut self, host: &Host, peer: PeerId, job: JobId, path: Path, cost: Option<Cost>) {
         let run = &self.runs[&job];
         let (prototype, call) = run.call(&path, cost.is_some(), &host.ledger);
-        let salt = if run.spec.salts_seeds { abi::salt(&path, run.tree.kind(&path)) } else { 0 };
+        let salt = run.spec.seed.map_or(0, |seed| abi::salt(seed, &path, run.tree.kind(&path)));
         let checkpoint = run.checkpoint(&path, peer, &host.ledger).filter(|_| call.is_compute());
         let (limits, is_batched) = (run.spec.limits, run.spec.terms.batch != Batch::Auto);
         let voted_on = run.polls.get(&path).map(|_| path.clone());

@@ -17,8 +17,16 @@ use crate::{Instant, LinkId};
 /// Keeps [`Hand::delay`] finite.
 const LEAST_TRUST: f64 = 0.001;
 
-/// See [`Hand::delay`].
-pub(super) type Delay = (Option<Duration>, Option<Duration>);
+/// How long a peer can be expected to need for a usable result. The least is served first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Delay {
+    /// A stranger's result may have to be computed again, so it comes after all others.
+    pub is_stranger: bool,
+    /// By its latest tasks, if it has had any.
+    pub pace: Option<Duration>,
+    /// By the reference tasks.
+    pub reference: Option<Duration>,
+}
 
 pub(super) struct Hand {
     pub link: LinkId,
@@ -85,15 +93,23 @@ impl Hand {
 
     /// What it asks for a minute of all its threads. A stranger is paid nothing.
     pub fn price(&self) -> Money {
-        let is_paid = self.visit.as_ref().is_none_or(|visit| visit.is_admitted);
-        self.profile.as_ref().filter(|_| is_paid).map_or(Money::ZERO, |profile| profile.price)
+        self.profile
+            .as_ref()
+            .filter(|_| !self.is_stranger())
+            .map_or(Money::ZERO, |profile| profile.price)
     }
 
-    /// The time that it can be expected to need for a usable result: first on its latest tasks, if
-    /// it has had any, and then on the reference tasks. The least is served first.
+    pub fn is_stranger(&self) -> bool {
+        self.visit.as_ref().is_some_and(|visit| !visit.is_admitted)
+    }
+
     pub fn delay(&self) -> Delay {
         let weigh = |time: Duration| time.div_f64(self.trust.max(LEAST_TRUST));
-        (self.pace.map(weigh), self.qualification.time.map(weigh))
+        Delay {
+            is_stranger: self.is_stranger(),
+            pace: self.pace.map(weigh),
+            reference: self.qualification.time.map(weigh),
+        }
     }
 
     /// A volunteer is first told the title of a job that is new to it.

@@ -105,6 +105,9 @@ impl Master {
     fn laggards(&self, now: Instant) -> Vec<AttemptId> {
         let with_time = |attempt| {
             let lease = &self.leases[attempt];
+            if self.is_left_to_strangers(lease) {
+                return Some((Duration::MAX, Reverse(attempt)));
+            }
             let run = Some(&self.runs[&lease.job]).filter(|run| run.plan.is_open())?;
             let is_only_attempt = self.leases.on(lease.job, &lease.path).nth(1).is_none();
             let remaining = self.remaining(now, lease, run.typical?);
@@ -114,6 +117,13 @@ impl Master {
             self.running_attempts().into_iter().filter_map(with_time).collect();
         laggards.sort_unstable();
         laggards.into_iter().map(|(_, Reverse(attempt))| attempt).collect()
+    }
+
+    /// Whether no believed peer is busy with an attempt's task. It is then not worth waiting for.
+    fn is_left_to_strangers(&self, lease: &Lease) -> bool {
+        let is_believed = |lease: &Lease| self.is_believed(lease.peer, &self.runs[&lease.job].spec);
+        !is_believed(lease)
+            && self.leases.on(lease.job, &lease.path).all(|it| it.overdue || !is_believed(it))
     }
 
     /// Has `peer` compute the running task that it would finish the most sooner.
@@ -141,6 +151,12 @@ impl Master {
     /// How much sooner `peer` would finish than the holder, if that is worth a second attempt.
     fn gain(&self, now: Instant, lease: &Lease, peer: PeerId) -> Option<Duration> {
         let run = &self.runs[&lease.job];
+        if !self.is_believed(peer, &run.spec) {
+            return None;
+        }
+        if self.is_left_to_strangers(lease) {
+            return self.may_take(peer, lease.job, &lease.path).then_some(Duration::MAX);
+        }
         let theirs = run.paces.get(&peer).copied().or(run.typical)?;
         let gain = self.remaining(now, lease, theirs).checked_sub(theirs + LOOKAHEAD)?;
         self.may_take(peer, lease.job, &lease.path).then_some(gain)

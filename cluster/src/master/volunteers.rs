@@ -87,7 +87,7 @@ impl Master {
     }
 
     pub(super) fn is_stranger(&self, peer: PeerId) -> bool {
-        self.visit(peer).is_some_and(|visit| !visit.is_admitted)
+        self.crew.get(&peer).is_some_and(Hand::is_stranger)
     }
 
     /// A volunteer's name is recorded only once it has taken an exam.

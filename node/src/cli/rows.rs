@@ -118,6 +118,7 @@ fn typed(record: Vec<(&str, String)>) -> Result<BTreeMap<&str, Json>> {
 #[derive(Serialize)]
 struct Listing<'a> {
     job: String,
+    unconfirmed: u64,
     rows: Vec<Answered<'a>>,
 }
 
@@ -141,6 +142,10 @@ pub async fn deliver(
     let csv = table.extended(&["result"], results.iter().map(|result| vec![cell(result)]))?;
     let rows =
         each.rows.iter().zip(results).map(|(row, result)| Answered { input: &row.input, result });
-    let listing = Listing { job: job.summary.id.to_string(), rows: rows.collect() };
+    let listing = Listing {
+        job: job.summary.id.to_string(),
+        unconfirmed: job.summary.unconfirmed,
+        rows: rows.collect(),
+    };
     out.print_or_save(&csv, &to_raw_value(&listing)?, file)
 }

@@ -28,6 +28,9 @@ pub struct Args {
     /// When a task fails, let the others finish first, so that a retry has less to do
     #[arg(long)]
     keep_going: bool,
+    /// Draw other random numbers. The same seed gives the same result
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
     #[command(flatten)]
     rows: RowArgs,
     #[command(flatten)]
@@ -62,8 +65,12 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         Some(plan) => workflow::job(name, plan, input, cluster, client).await.or_usage()?,
         None => job(name, local, input, table, client).await?,
     };
-    let spec =
-        Spec { limits: args.limits.limits_for(has_data), keep_going: args.keep_going, ..spec };
+    let spec = Spec {
+        limits: args.limits.limits_for(has_data),
+        keep_going: args.keep_going,
+        seed: Some(args.seed),
+        ..spec
+    };
     match args.job.start(client, spec, &mut Handover::to(args.output.as_deref()), out).await? {
         Some(job) => result::deliver(client, &job, args.output.as_deref(), out).await,
         None => Ok(()),

@@ -32,6 +32,8 @@ pub struct Record {
     pub command: String,
     pub prototype: Code,
     stages: Vec<Code>,
+    #[serde(default)]
+    seed: u64,
     memory_bytes: u64,
     output_bytes: u64,
     /// What one call may take, if that is limited.
@@ -59,7 +61,7 @@ impl Record {
         let output = job.output.as_ref().with_context(|| format!("job {id} has no result"))?;
         ensure!(!spec.runs_programs, "a sweep depends on its machines, and so cannot be verified");
         Ok(Self {
-            format: if spec.salts_seeds { FORMAT } else { UNSALTED_FORMAT },
+            format: if spec.seed.is_some() { FORMAT } else { UNSALTED_FORMAT },
             title: spec.title.clone(),
             date: view::timestamp(job.summary.submitted_ms).to_string(),
             signer: String::new(),
@@ -67,6 +69,7 @@ impl Record {
             command: spec.command.clone(),
             prototype: workflow::code(&spec.prototype),
             stages: spec.stages.iter().map(workflow::code).collect(),
+            seed: spec.seed.unwrap_or(0),
             memory_bytes: spec.limits.memory_bytes,
             output_bytes: spec.limits.output_bytes,
             seconds: (spec.limits.time != Duration::MAX).then_some(spec.limits.time.as_secs_f64()),
@@ -99,8 +102,8 @@ impl Record {
     }
 
     /// As in [`Spec`].
-    pub fn salts_seeds(&self) -> bool {
-        self.format > UNSALTED_FORMAT
+    pub fn seed(&self) -> Option<u64> {
+        (self.format > UNSALTED_FORMAT).then_some(self.seed)
     }
 
     /// All that it names, each once.
@@ -128,8 +131,8 @@ impl Record {
         };
         let stages: Vec<Prototype> = self.stages.iter().map(workflow::prototype).collect();
         let spec = Spec::new(self.title.clone(), workflow::prototype(&self.prototype), input);
-        let (command, salts_seeds) = (self.command.clone(), self.salts_seeds());
-        Ok(Spec { command, limits, stages, salts_seeds, ..spec })
+        let (command, seed) = (self.command.clone(), self.seed());
+        Ok(Spec { command, limits, stages, seed, ..spec })
     }
 }
 

@@ -34,7 +34,7 @@ pub struct Start {
     pub is_leaf: bool,
     pub target: Path,
     /// As in [`Spec`](taskgrove_protocol::Spec).
-    pub salts_seeds: bool,
+    pub seed: Option<u64>,
 }
 
 pub struct Rehearsal {
@@ -45,14 +45,14 @@ pub struct Rehearsal {
     pool: Pool,
     limits: Limits,
     target: Path,
-    salts_seeds: bool,
+    seed: Option<u64>,
     on_log: fn(&Row),
 }
 
 impl Start {
     pub fn whole(prototype: Prototype, input: Payload) -> Self {
         let (path, target) = (Path::root(), Path::root());
-        Self { prototype, path, input, is_leaf: false, target, salts_seeds: true }
+        Self { prototype, path, input, is_leaf: false, target, seed: Some(0) }
     }
 }
 
@@ -66,14 +66,14 @@ impl Rehearsal {
             pool: Pool::new(runner, 1, 100),
             limits,
             target: Path::root(),
-            salts_seeds: true,
+            seed: Some(0),
             on_log,
         }
     }
 
     /// The target's output, or what went wrong.
     pub async fn run(&mut self, start: Start) -> Result<Payload, String> {
-        (self.target, self.salts_seeds) = (start.target, start.salts_seeds);
+        (self.target, self.seed) = (start.target, start.seed);
         self.visit(&start.prototype, &start.path, start.input, start.is_leaf).await
     }
 
@@ -221,7 +221,7 @@ impl Rehearsal {
             job: JobId::NONE,
             prototype: prototype.clone(),
             call,
-            salt: if self.salts_seeds { abi::salt(path, kind) } else { 0 },
+            salt: self.seed.map_or(0, |seed| abi::salt(seed, path, kind)),
             limits: self.limits,
             checkpoint: None,
             is_batched: false,

@@ -101,10 +101,10 @@ pub struct Spec {
     /// The other prototypes that its children may be given.
     #[serde(default)]
     pub stages: Vec<Prototype>,
-    /// Whether its calls' seeds have a [salt](crate::abi::salt). Jobs that were stored or published
-    /// without one must go on giving the same results.
+    /// What the [salts](crate::abi::salt) of its calls' seeds start from. A job of format 1 has
+    /// none and no salts, so that it goes on giving the same result.
     #[serde(default)]
-    pub salts_seeds: bool,
+    pub seed: Option<u64>,
     /// Whether its tasks are ordinary programs. Nothing but this makes them so.
     #[serde(default)]
     pub runs_programs: bool,
@@ -169,7 +169,7 @@ impl Spec {
             choice: None,
             owner: None,
             stages: Vec::new(),
-            salts_seeds: true,
+            seed: Some(0),
             runs_programs: false,
             terms: Terms::default(),
         }

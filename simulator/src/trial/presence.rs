@@ -48,7 +48,8 @@ impl World<'_> {
     fn welcome(&mut self, group: usize) {
         let (kind, number) = (&self.scenario.volunteers[group], self.machines.len());
         let name = format!("volunteer-{number}");
-        let mut machine = Machine::new(name, Place::Outside(group), 1, kind.mflops, kind.price);
+        let price = if kind.admitted { kind.price } else { 0.0 };
+        let mut machine = Machine::new(name, Place::Outside(group), 1, kind.mflops, price);
         machine.lies = if self.rng.f64() < kind.liars { kind.lies } else { 0.0 };
         self.add(machine);
         if let Some(scale) = kind.stay_seconds {

@@ -49,17 +49,17 @@ fn a_budget_outlives_the_master_and_a_retry_keeps_what_was_paid_for() {
 
 #[test]
 fn a_volunteers_price_cannot_drain_a_budget() {
-    for is_invited in [true, false] {
-        // On the node the job costs 10, and its checks a little more.
+    for (is_invited, has_budget) in [(true, true), (false, true), (true, false), (false, false)] {
+        // On the node alone the job costs 10.
         let (mut lab, toy) = (lab_of(&[(1, 6.0)]), Toy::new(200, secs(1)));
         let profile = Profile { price: money(1e9), ..Profile::new(Kind::Native, 1) };
         lab.invite(Character { profile, is_invited, slowness: 3, ..Conduct::Honest.into() });
-        let terms = Terms { budget: Some(money(12.0)), ..Terms::default() };
+        let terms = Terms { budget: has_budget.then(|| money(10.5)), ..Terms::default() };
         let job = lab.submit_with(&toy, |spec| Spec { terms, is_open: true, ..spec });
         ends_right(&mut lab, job, &toy);
         let volunteer = &lab.status().peers[1];
         assert!(volunteer.tasks > 10);
-        assert_eq!(volunteer.earned > Money::ZERO, is_invited);
+        assert_eq!(volunteer.earned > Money::ZERO, is_invited && !has_budget);
     }
 }
 

@@ -143,6 +143,36 @@ fn admitted_volunteers_confirm_strangers_and_a_strangers_bar_marks_no_job() {
 }
 
 #[test]
+fn strangers_who_never_answer_hold_up_no_open_job() {
+    for tasks in [1, 3, 100] {
+        let toy = Toy::new(tasks, secs(1));
+        let [alone, hindered] = [0, 20].map(|strangers| {
+            let mut lab = with_strangers(Lab::with_nodes(1), vec![Conduct::Stalling; strangers]);
+            let job = open(&mut lab, &toy);
+            ends_right(&mut lab, job, &toy)
+        });
+        assert!(hindered <= alone.mul_f64(1.1), "{hindered:?} against {alone:?}");
+    }
+}
+
+#[test]
+fn results_that_wait_for_a_check_are_a_strangers_once_the_invitation_is_revoked() {
+    let mut lab = idle_lab(1);
+    for _ in 0..4 {
+        lab.invite(Conduct::Honest);
+    }
+    let toy = Toy::new(8, secs(1));
+    let job = lab.submit(&toy);
+    lab.run_until("all have been computed twice", |lab| lab.computations() >= 16);
+    let accepted = lab.show(job).summary.tasks();
+    lab.ask(Request::RevokeInvitation(INVITATION.into())).unwrap();
+    lab.run_for(secs(60));
+    let summary = lab.show(job).summary;
+    let by_node = summary.shares.iter().find(|share| share.name == "node-0").unwrap().tasks;
+    assert!(accepted < 8 && by_node >= summary.tasks() - accepted, "{accepted} {summary:?}");
+}
+
+#[test]
 fn validate_lets_strangers_do_all_the_work() {
     let mut lab = with_strangers(idle_lab(1), [Conduct::Honest]);
     let toy = Toy { validates: true, ..Toy::new(200, ms(10)) };

@@ -8,7 +8,8 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any, cast
@@ -26,6 +27,9 @@ Bound = float | str
 File = str | os.PathLike[str]
 # Raises if a job is no longer wanted.
 Check = Callable[[], None] | None
+
+# Added to the seed for each repeat of an input, so that no repeat is another map's first.
+REPEAT_STRIDE = 2**32
 
 
 class Cluster:
@@ -91,8 +95,8 @@ class Cluster:
     def run(self, prototype: File, input: Any = None, **options: Any) -> Any:
         """Runs a prototype, by name or from a .js or .wasm file, and returns its result.
 
-        The options are `replicas`, `timeout`, `memory`, `nodes_only`, `open`, `check` and
-        `scheduling`. Ctrl-C cancels the job.
+        The options are `replicas`, `timeout`, `memory`, `seed`, `nodes_only`, `open`, `check`
+        and `scheduling`. Ctrl-C cancels the job.
         """
         return self._see_through(self._start_job(self._name(prototype), input, options))
 
@@ -108,6 +112,7 @@ class Cluster:
         """Runs a job for each input, and returns the results in the inputs' order.
 
         The first failure cancels the rest. Jobs that succeed are deleted, unless you `keep` them.
+        Equal inputs get different seeds, and so are different samples.
         """
         name = self._name(prototype)
         inputs = list(inputs)
@@ -117,8 +122,9 @@ class Cluster:
             if is_abandoned.is_set():
                 raise JobCancelled
 
-        def run_one(input: Any) -> Any:
-            job = self._start_job(name, input, options, check)
+        def run_one(input: Any, repeats: int) -> Any:
+            seed = options.get("seed", 0) + repeats * REPEAT_STRIDE
+            job = self._start_job(name, input, options | {"seed": seed}, check)
             result = self._await_or_cancel(job, check)
             if not keep:
                 self._discard(job)
@@ -126,7 +132,7 @@ class Cluster:
 
         pool = ThreadPoolExecutor(min(self.status()["you"]["max_jobs"], CONNECTIONS))
         try:
-            futures = [pool.submit(run_one, input) for input in inputs]
+            futures = [pool.submit(run_one, *each) for each in with_repeats(inputs)]
             with _progress.bar_of_inputs(len(inputs), self._shows_progress) as bar:
                 for future in as_completed(futures):
                     future.result()
@@ -261,6 +267,15 @@ class Cluster:
             return None
         warn_of_doubts(job)
         return self._http.request("GET", f"/jobs/{id}/result", read_result, timeout=SLOW)
+
+
+def with_repeats(inputs: Iterable[Any]) -> Iterator[tuple[Any, int]]:
+    """Each input, with the number of equal ones before it."""
+    seen: Counter[str] = Counter()
+    for input in inputs:
+        text = json.dumps(input, default=as_plain)
+        yield input, seen[text]
+        seen[text] += 1
 
 
 def warn_of_doubts(job: Job) -> None:

@@ -1,5 +1,7 @@
 //! Keeps track of which volunteers are admitted, and which are strangers.
 
+use std::collections::BTreeSet;
+
 use taskgrove_protocol::{FromMaster, PeerId, Spec};
 
 use crate::master::Master;
@@ -15,6 +17,19 @@ impl Master {
     pub(in crate::master) fn on_invitation(&mut self, host: &mut Host) {
         for peer in self.crew.keys().copied().collect::<Vec<_>>() {
             self.review_admission(host, peer);
+        }
+        let voters = self.runs.values().flat_map(|run| run.polls.voters());
+        for peer in voters.collect::<BTreeSet<_>>() {
+            self.review_votes(host, peer);
+        }
+    }
+
+    /// The undecided results of a volunteer that is no longer admitted count as a stranger's.
+    pub(super) fn review_votes(&mut self, host: &Host, peer: PeerId) {
+        if !self.is_admitted(host, peer) {
+            for run in self.runs.values_mut() {
+                run.polls.demote(peer, run.spec.believes_strangers());
+            }
         }
     }
 

@@ -150,6 +150,25 @@ impl Polls {
         paths
     }
 
+    /// The volunteers that have votes in open ballots.
+    pub(super) fn voters(&self) -> impl Iterator<Item = PeerId> {
+        self.by_volunteer.keys().copied()
+    }
+
+    /// Makes a volunteer's votes those of a stranger, whom the job may or may not believe.
+    pub(super) fn demote(&mut self, peer: PeerId, is_believed: bool) {
+        let Some(undecided) = self.by_volunteer.get_mut(&peer) else { return };
+        undecided.is_believed = is_believed;
+        for path in &undecided.paths {
+            let votes = self.ballots.get_mut(path).into_iter().flat_map(|ballot| &mut ballot.votes);
+            for voter in votes.filter(|vote| vote.peer == peer).flat_map(|vote| &mut vote.volunteer)
+            {
+                (voter.is_stranger, voter.is_believed) = (true, is_believed);
+            }
+        }
+        self.reconsider(peer);
+    }
+
     pub(super) fn reconsider(&mut self, peer: PeerId) {
         let paths = self.by_volunteer.get(&peer).into_iter().flat_map(|it| &it.paths);
         self.unsettled.extend(paths.cloned());

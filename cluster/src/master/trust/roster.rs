@@ -97,8 +97,9 @@ impl Master {
         }
         let mut rated: Vec<_> =
             fit.into_iter().map(|peer| (peer, self.crew[&peer].trust)).collect();
-        rated.sort_by_key(|(peer, _)| self.crew[peer].delay().1);
+        rated.sort_by_key(|(peer, _)| self.crew[peer].delay().reference);
         rated.sort_by(|a, b| b.1.total_cmp(&a.1));
+        rated.sort_by_key(|&(peer, _)| !self.is_believed(peer, &run.spec));
         select(choice, &rated).into_iter().collect()
     }
 

@@ -35,7 +35,8 @@ impl Master {
         Ok(())
     }
 
-    /// Ids go before names, since a volunteer may call itself by another's id.
+    /// Ids go before names, since a volunteer may call itself by another's id. A full id need not be
+    /// known: its peer may have left a moment ago, before anything was recorded of it.
     fn peer_called(
         &self,
         host: &Host,
@@ -43,7 +44,7 @@ impl Master {
         name: String,
     ) -> Result<PeerId, Refusal> {
         if let Some(id) = PeerId::from_hex(&name) {
-            return known.get(&id).copied().ok_or(Refusal::NoSuchPeer(name));
+            return Ok(id);
         }
         let (mut meant, others): (Vec<PeerId>, _) =
             known.iter().partition(|peer| peer.is_spelt(&name));
@@ -82,6 +83,8 @@ impl Master {
             Decree::Bar => Ruling { bars: old.bars.saturating_add(1), is_barred: true, ..old },
             Decree::Readmit => Ruling { is_barred: false, ..old },
             Decree::Reliability(reliability) => Ruling { reliability, ..old },
+            // Revoking its invitation is still to end its admission.
+            Decree::Admit if self.is_invited(host, peer) => old,
             Decree::Admit => Ruling { is_admitted: true, ..old },
             Decree::Unadmit => Ruling { is_admitted: false, ..old },
         };
@@ -99,6 +102,7 @@ impl Master {
     pub(in crate::master) fn on_ruling(&mut self, host: &mut Host, peer: PeerId) {
         self.on_changed(peer);
         self.review_admission(host, peer);
+        self.review_votes(host, peer);
         self.crew
             .entry(peer)
             .and_modify(|hand| hand.trust = self.ratings.trust(&host.ledger, peer));

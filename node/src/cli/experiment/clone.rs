@@ -32,12 +32,16 @@ pub(super) async fn run(
 ) -> Result<(), Exit> {
     data::check_unused(folder).or_usage()?;
     let mut checkout = Checkout { folder, client };
-    let command = format!("taskgrove run {}", checkout.job(record).await?);
+    let mut command = format!("taskgrove run {}", checkout.job(record).await?);
     let mut result = checkout.create("result.json")?;
     checkout.client.stream(&record.result.payload(), |page| result.write_all(page)).await?;
     checkout.write(PARENT_FILE, format!("{id}\n"))?;
-    if !record.salts_seeds() {
-        notice("It is of format 1: if it draws random numbers, only `verify` draws the same ones");
+    match record.seed() {
+        None => notice(
+            "It is of format 1: if it draws random numbers, only `verify` draws the same ones",
+        ),
+        Some(0) => {}
+        Some(seed) => command += &format!(" --seed {seed}"),
     }
     let folder = folder.display().to_string();
     let text = format!(

@@ -113,6 +113,10 @@ async fn publish(args: Publish, cluster: &ClusterArgs, out: Printer) -> Result<(
     if let Some(doubt) = text::doubt(&job.summary) {
         return Err(Exit::usage(doubt));
     }
+    if let Some(unconfirmed) = text::unconfirmed(&job.summary) {
+        let advice = "run it again without --open, and publish that";
+        return Err(Exit::usage(format!("the result is {unconfirmed}; {advice}")));
+    }
     let mut record = Record::of(&job, client).await.or_usage()?;
     record.title = args.title.unwrap_or(record.title);
     record.parent = args.parent.or_else(clone::parent);
@@ -195,6 +199,7 @@ async fn verify(
     let json = json!({
         "id": id.to_string(), "verified": is_same, "hash": hash.to_string(), "published": claimed,
         "signer": record.signer, "parent": record.parent, "job": job.summary.id.to_string(),
+        "unconfirmed": job.summary.unconfirmed,
     });
     if is_same {
         let text = format!("Verified {id:.12}: the result is the same, with hash {hash}");

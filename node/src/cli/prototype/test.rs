@@ -122,10 +122,8 @@ fn replay(
     let target =
         target.ok_or_else(|| Exit::usage("nothing in that job failed; name a task with --task"))?;
     let prototype = prototype.unwrap_or_else(|| job.spec.prototype.clone());
-    let from_root = Start {
-        salts_seeds: job.spec.salts_seeds,
-        ..Start::whole(prototype, job.spec.input.clone())
-    };
+    let from_root =
+        Start { seed: job.spec.seed, ..Start::whole(prototype, job.spec.input.clone()) };
     Ok(match failure {
         Some(Failure { path, input: Some(input), call, .. })
             if *path == target && job.spec.stages.is_empty() =>

@@ -64,7 +64,8 @@ impl Programs {
             ended.and_then(|ended| self.conclude(ended, &scratch, patterns, &on.surroundings));
         let ran = ran.map_err(our_fault)?;
         let bytes = serde_json::to_vec(&ran).map_err(malformed)?;
-        Ok(Outcome::Output(Payload { blobs: ran.pages().collect(), ..bytes.into() }))
+        let output = Payload { blobs: ran.pages().collect(), ..bytes.into() };
+        Ok(if ran.exit == 0 { Outcome::Output(output) } else { Outcome::FailedRow(output) })
     }
 
     /// The row's result, with its bundle stored. Without `patterns`, no file is collected.

@@ -29,7 +29,8 @@ struct Integral<'a> {
 /// Fetch a job's result
 ///
 /// An integral's has `value`, `error`, `converged`, `reason`, `bits` and `unconfirmed`. A job that failed or was
-/// cancelled gives 409, with the failure.
+/// cancelled gives 409, with the failure. The header `Taskgrove-Unconfirmed` counts the tasks that rest
+/// on strangers' word alone.
 #[utoipa::path(
     get, path = "/jobs/{id}/result", params(Id),
     responses(
@@ -39,7 +40,12 @@ struct Integral<'a> {
 )]
 pub(super) async fn result(mut user: User, Id(id): Id) -> Result<Response, Problem> {
     let job = user.client.show(id).await?;
-    if let Some((problem, answer)) = integration::result(&job) {
+    let unconfirmed = [("taskgrove-unconfirmed", job.summary.unconfirmed)];
+    Ok((unconfirmed, result_of(&job, user).await?).into_response())
+}
+
+async fn result_of(job: &JobDetails, mut user: User) -> Result<Response, Problem> {
+    if let Some((problem, answer)) = integration::result(job) {
         let integral = Integral {
             formula: integration::formula(&problem),
             answer: (&answer).into(),
@@ -51,7 +57,7 @@ pub(super) async fn result(mut user: User, Id(id): Id) -> Result<Response, Probl
         (Some(output), _) if output.pages().len() > 1 => return Ok(stream(output, user.client)),
         (Some(output), _) => user.client.read(output).await?,
         (None, Phase::Running { .. }) => return Ok(StatusCode::NO_CONTENT.into_response()),
-        (None, _) => return Err(no_result(&job)),
+        (None, _) => return Err(no_result(job)),
     };
     // It goes out as it came, so that no number in it is rounded.
     Ok(match str::from_utf8(&bytes) {

@@ -34,6 +34,9 @@ struct NewJob {
     /// MiB that each call may use. The default is 512.
     #[schema(minimum = 1, maximum = 4096)]
     memory: Option<u64>,
+    /// With another, it draws other random numbers.
+    #[serde(default)]
+    seed: u64,
     /// Whether to keep the job from volunteers.
     #[serde(default)]
     nodes_only: bool,
@@ -63,6 +66,7 @@ pub(super) async fn submit(user: User, key: Idempotency, body: Bytes) -> Result<
         replicas: Votes::replicas(job.replicas)?,
         nodes_only: job.nodes_only,
         is_open: job.open,
+        seed: Some(job.seed),
         check_percent: check_percent(job.check)?,
         terms: job.scheduling.terms()?,
         ..input::job(&job.prototype, prototype, input)
