@@ -49,6 +49,22 @@ fn a_line_is_never_cut_and_a_map_only_job_keeps_its_order() {
 }
 
 #[test]
+fn a_line_may_end_in_cr_alone() {
+    let lab = Lab::empty();
+    lab.write("lines.js", LINES);
+    lab.write("mixed", "a\rb\r\n\rc\nd\r");
+    let expected = ["a", "b", "", "c", "d"].map(|line| ["mixed", line]);
+    assert_eq!(lab.json("run lines.js --data mixed")["result"], json!(expected));
+
+    // The first chunk of 8 MiB has CRs only, and would end between a CR and its LF.
+    lab.write("long", format!("{}\r", "x".repeat((1 << 16) - 1)).repeat(128) + "\nend\r");
+    let job = lab.json("run lines.js --data long");
+    let mut expected = vec![json!(["long", (1 << 16) - 1]); 128];
+    expected.push(json!(["long", "end"]));
+    assert_eq!(job["result"], json!(expected));
+}
+
+#[test]
 fn a_script_gives_the_same_bytes_with_any_partitions_or_checkpoints() {
     let lab = Lab::empty();
     let expected = lab.write_books(3, 1000, 300);

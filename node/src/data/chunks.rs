@@ -57,7 +57,9 @@ impl<'a> Cutter<'a> {
         loop {
             let room = DATA_CHUNK_BYTES - bytes.len();
             let is_last = file.by_ref().take(room as u64).read_to_end(&mut bytes)? < room;
-            let length = if is_last { bytes.len() } else { whole_lines(&bytes, bytes.len()) };
+            // A CR at the very end may be the first half of a CRLF.
+            let known = bytes.strip_suffix(b"\r").unwrap_or(&bytes);
+            let length = if is_last { bytes.len() } else { whole_lines(known, known.len()) };
             let offset = self.files[place].size;
             self.files[place].size += length as u64;
             let extent = Extent::of(path.clone(), offset, length as u64);
@@ -100,7 +102,7 @@ impl<'a> Cutter<'a> {
                 let rest = &bytes[offset..end];
                 let is_short = rest.len() <= self.part_bytes;
                 let length = if is_short { rest.len() } else { whole_lines(rest, self.part_bytes) };
-                let cut = rest[length - 1] != b'\n';
+                let cut = !matches!(rest[length - 1], b'\n' | b'\r');
                 let part = Part { blob, offset: offset as u64, length: length as u64, cut };
                 self.files[place].parts.push(part);
                 offset += length;
@@ -117,9 +119,11 @@ impl<'a> Cutter<'a> {
     }
 }
 
-/// The length of the lines that fit in `room`, or else of the first.
+/// The length of the lines that fit in `room`, or else of the first. They end in CR only where there
+/// is no LF, so a CRLF is never parted.
 fn whole_lines(bytes: &[u8], room: usize) -> usize {
-    let is_end = |byte: &u8| *byte == b'\n';
+    let mark = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+    let is_end = |byte: &u8| *byte == mark;
     let end = bytes[..room].iter().rposition(is_end).or_else(|| bytes.iter().position(is_end));
     end.map_or(bytes.len(), |end| end + 1)
 }
@@ -145,7 +149,9 @@ mod tests {
                 let chunk = &chunks[&crate::data::id(part.blob)];
                 assert!(chunk.len() <= DATA_CHUNK_BYTES);
                 whole.extend(&chunk[part.offset as usize..][..part.length as usize]);
-                assert_eq!(part.cut, !whole.ends_with(b"\n") && whole.len() < text.len());
+                let around = (whole.last(), text.get(whole.len()));
+                assert_ne!(around, (Some(&b'\r'), Some(&b'\n')));
+                assert_eq!(part.cut, !matches!(around, (Some(b'\n' | b'\r'), _) | (_, None)));
             }
             assert!(whole == *text && file.size == text.len() as u64, "{}", file.name);
         }
@@ -160,6 +166,14 @@ mod tests {
         let files = cut(&(0..).map(|n: u8| n.to_string()).zip(texts).collect::<Vec<_>>());
         let cuts = files.iter().map(|file| file.parts.iter().filter(|part| part.cut).count());
         assert_eq!(cuts.collect::<Vec<_>>(), [0, 0, 0, 1, 0]);
+    }
+
+    #[test]
+    fn lines_may_end_in_cr_and_a_crlf_is_never_parted() {
+        let old_mac = b"123456789\r".repeat(DATA_CHUNK_BYTES / 8);
+        let astride = [&vec![b'x'; DATA_CHUNK_BYTES - 1][..], b"\r\nend"].concat();
+        let files = cut(&[("a".into(), old_mac), ("b".into(), astride)]);
+        assert!(files[0].parts.len() > 16 && files[0].parts.iter().all(|part| !part.cut));
     }
 
     #[test]

@@ -63,21 +63,18 @@ impl<M: MapReduce> Mapper<'_, M> {
             let mut records = self.job.read(file, context)?.into_iter();
             return records.try_for_each(|record| self.map(record, &file.name, context));
         }
-        let is_end = |&byte: &u8| {
-            byte == b'\n' || records == Records::Passages && byte.is_ascii_whitespace()
-        };
         let (mut bytes, mut offset) = (Vec::new(), *start);
         for (index, part) in file.parts.iter().enumerate() {
             let carried = bytes.len();
             part.append_to(&mut bytes, context)?;
             let end = match index + 1 == file.parts.len() {
                 true => bytes.len(),
-                false => bytes[carried..].iter().rposition(is_end).map_or(0, |at| carried + at + 1),
+                false => whole_records(&bytes[carried..], records).map_or(0, |end| carried + end),
             };
             let text = file.decode(&bytes[..end], offset)?;
             let mut map = |text: &str| self.map(text.to_owned().into(), &file.name, context);
             match records {
-                Records::Lines => text.lines().try_for_each(map)?,
+                Records::Lines => lines(text).try_for_each(map)?,
                 _ => map(text)?,
             }
             bytes.drain(..end);
@@ -157,5 +154,34 @@ impl<M: MapReduce> Mapper<'_, M> {
             writer.end_run(context)?;
         }
         writer.finish(self.settings.partitions as usize, context)
+    }
+}
+
+/// Where the last record in `bytes` ends. A CR at their very end may be the first half of a CRLF.
+fn whole_records(bytes: &[u8], records: Records) -> Option<usize> {
+    let is_end = |byte: &u8| match records {
+        Records::Passages => byte.is_ascii_whitespace(),
+        _ => matches!(byte, b'\n' | b'\r'),
+    };
+    bytes.strip_suffix(b"\r").unwrap_or(bytes).iter().rposition(is_end).map(|at| at + 1)
+}
+
+/// Like [`str::lines`], but a CR alone ends a line too.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split_terminator('\n').flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_the_same_wherever_a_part_ends() {
+        let text = "a\rb\r\n\r\rc\n\nd\r\r\ne\r";
+        for border in 0..=text.len() {
+            let end = whole_records(&text.as_bytes()[..border], Records::Lines).unwrap_or(0);
+            let found: Vec<_> = lines(&text[..end]).chain(lines(&text[end..])).collect();
+            assert_eq!(found, ["a", "b", "", "", "c", "", "d", "", "e"], "{border}");
+        }
     }
 }

@@ -81,7 +81,7 @@ pub trait MapReduce {
 /// What a record is. None is ever cut where a chunk ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Records {
-    /// A line, without its LF or CRLF.
+    /// A line, without its LF, CRLF or CR.
     Lines,
     /// Some megabytes of text that end in white space, however long its lines are.
     Passages,
