@@ -139,11 +139,13 @@ fn every_kind_of_job_but_a_sweep_can_be_verified_and_cloned() {
         [[step]]\nname = 'b'\nrun = 'echo.js'\ninput = ['$a', '$$a', 1.5]";
     lab.write("flow.toml", flow);
     lab.write("echo.js", "export const compute = input => input");
+    lab.write("rows.csv", "a;b;c\n\" x \";1,5;1,5\nFalse;2;1,5\nTotal;15,000;3\n");
     let jobs = [
         "run flow.toml",
         "run lengths.js --data texts --vary times=1..3",
         r#"run lengths.js --data texts --input {"times":2} --vary flag=-O2,@a"#,
         "run echo.js --vary flag=-O2,@a,-1",
+        "run echo.js --each rows.csv --every-row --decimal-commas --as-text b",
         "integrate x --from 0 --to 2",
     ];
     for (n, words) in jobs.into_iter().enumerate() {

@@ -28,6 +28,7 @@ mod setup;
 mod store;
 mod strangers;
 mod sweeps;
+mod tables;
 mod tokens;
 mod tolerance;
 mod trust;

@@ -97,7 +97,7 @@ fn a_table_is_read_as_spreadsheets_save_it() {
     for file in [
         "k,to\n1.5,2\n-2,1".into(),
         "\u{feff}\"K\", to ,,\r\n\r\n\"1.5\",2,,\r\n,,,\r\n−2,1,,\r\n".into(),
-        "sep=;\nRates;;\n\nk;to;note\n1,5;2;a, b\n-2;1\n".into(),
+        "sep=;\nRates;;\n\nk;to;note\n1,5;2;a, b\n-2;1;\n".into(),
         "k,to\r3/2,2\r-2,1\r".into(),
         Vec::from_iter(utf16),
     ] {
@@ -132,6 +132,7 @@ fn a_bad_table_is_refused_with_its_line() {
         ("k,b\n1,5,2\n", "line 2 has 3 cells"),
         ("k,b\n(1.5),2\n", "without brackets"),
         ("k,b\n2024-01-02,2\n", "looks like a date"),
+        ("k;b\nsqrt(2,25);2\nlog(8, 2);2\nlog(8,2);2\n", "line 4, column k: the comma"),
         ("k;b\n1,5;2\n1.000;2\n", "line 3, column k"),
     ] {
         lab.write("in.csv", file);

@@ -46,6 +46,7 @@ fn a_mistake_in_a_workflow_is_named_before_any_work() {
         (format!("{step}input = '$a'"), r#"step a: "$a" names no earlier step"#),
         (format!("{step}input = nan"), "JSON has no NaN"),
         (format!("{step}data = 'gone'"), "step a: cannot read gone"),
+        (format!("{step}data = '.'\ninput = {{ data = 1 }}"), r#"its input has "data" already"#),
         (step.replace("pi", "pie"), r#"there is no prototype called "pie""#),
     ] {
         lab.write("flow.toml", text);

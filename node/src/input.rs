@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::value::RawValue;
+use taskgrove_javascript::numbers::{self, Rounded};
 use taskgrove_protocol::limits::INLINE_BYTES;
 use taskgrove_protocol::{BlobId, Limits, Payload, Prototype, Spec};
 use taskgrove_sdk::File;
@@ -49,6 +50,18 @@ pub fn compact(json: &str, source: &str) -> Result<String> {
         format!(r#"{source} is not JSON, such as {{"name": "text", "list": [1, 2.5]}}"#)
     })?;
     Ok(String::from_utf8(without_white_space(json))?)
+}
+
+/// Finds a number in `json` that `prototype` would read as another, if it is in JavaScript.
+pub fn check_numbers(json: &str, prototype: &Prototype) -> Result<(), Rounded> {
+    if prototype.script.is_some() { numbers::check(json.as_bytes()) } else { Ok(()) }
+}
+
+/// The same for a whole input, with advice.
+pub fn check_input(json: &str, prototype: &Prototype) -> Result<()> {
+    check_numbers(json, prototype).map_err(|rounded| {
+        anyhow!("in the input, {rounded}; put it in quotes, and read it with BigInt()")
+    })
 }
 
 /// An input that may read the blobs that are `named`. A large one goes in `blobs`.

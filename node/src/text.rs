@@ -45,8 +45,24 @@ pub fn lines(text: &str) -> String {
 
 /// Text that a spreadsheet will not take for a formula.
 pub fn cell(text: &str) -> String {
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    format!("{guard}{}", lines(text))
+    format!("{}{}", if is_formula(text.trim_start()) { "'" } else { "" }, lines(text))
+}
+
+/// A sign may begin a formula. It does not in a dash, a list of numbers, or a number and then words,
+/// unless those have a bracket, `|` or `!`, without which nothing can be called.
+fn is_formula(text: &str) -> bool {
+    if !text.starts_with(['+', '-']) {
+        return text.starts_with(['=', '@']);
+    }
+    let is_number = |word: &str| word.parse::<f64>().is_ok();
+    let items = text.split(|c: char| c.is_whitespace() || ",;".contains(c));
+    let is_list = items.filter(|item| !item.is_empty()).all(is_number);
+    let is_quantity = text.split_once(char::is_whitespace).is_some_and(|(first, rest)| {
+        is_number(first.trim_end_matches([',', ';', ':', '%']))
+            && rest.trim_start().starts_with(|c: char| c.is_alphanumeric() || c == '°')
+            && !rest.contains(['(', '|', '!'])
+    });
+    !is_list && !is_quantity && text.contains(|c: char| !c.is_whitespace() && !"+-".contains(c))
 }
 
 /// The start of `text`, as one line of about `width` characters at most.
@@ -215,6 +231,15 @@ mod tests {
     fn terminal_escapes_become_text() {
         assert_eq!(line("π\x1b[2J\u{9b}\n\u{202e}"), r"π\u{1b}[2J\u{9b}\n\u{202e}");
         assert_eq!(lines("a\x07\r\nb"), "a\\u{7}\nb");
+    }
+
+    #[test]
+    fn only_what_a_spreadsheet_would_run_is_guarded() {
+        let plain = "-1.5 2.5|-1 -2\n-3 4|+1e-3,2;3|-0,6|-inf|-3 dB|-1.5 m/s|-|---|a=1";
+        plain.split('|').for_each(|text| assert_eq!(cell(text), text));
+        for text in ["=1", " @a", "-1+2", "-A1", "+f(1)", "-1 +A1", "-1 f(1)", "-2 cmd|'x'!A0"] {
+            assert_eq!(cell(text), format!("'{text}"));
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 // What the QuickJS module promises the author of a script.
 
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import test from "node:test";
 
 import { Host, asset, read } from "./host.js";
@@ -103,6 +104,15 @@ test("a key that is half of an emoji is explained", () => {
   assert.throws(() => host.run({ data }), /half of a surrogate pair/);
 });
 
+test("a number that would be rounded is refused, but none that JavaScript has printed", () => {
+  const echo = (json) => computing("return input;").call("compute", Buffer.from(json)).output;
+  for (const json of ["9007199254740993", '{"a":[-18446744073709551616]}', "1e999"])
+    assert.throws(() => echo(json), /would round .*pass it as a string/);
+  const floats = Array.from({ length: 20000 }, (_, n) => 2 ** (50 + n / 1000));
+  const json = JSON.stringify([...floats, 1e21, 0.1 + 0.2, '"12345678901234567891']);
+  assert.equal(echo(json).toString(), json);
+});
+
 const COMPUTE = "export const compute = () => 0;";
 
 for (const [text, message] of [
@@ -126,6 +136,8 @@ for (const [body, message] of [
   ["return { a: { b: 1 / 0 } };", /member "b" is an infinite number/],
   ["return [1n];", /a BigInt.*String\(\)/],
   ["return new Map();", /a Map/],
+  ["return new Map([[1, 2]]).keys();", /an iterator.*Array\.from/],
+  ["return [new RangeError('far')];", /an Error/],
   ["return taskgrove.split([]);", /from divide or merge/],
   ["const a = []; a.push(a); return a;", /circular/],
   ["throw 'up';", /threw up/],

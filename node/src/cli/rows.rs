@@ -16,8 +16,8 @@ use super::output::notice;
 use super::{Exit, Printer, disk, result};
 use crate::client::Client;
 use crate::store::Blobs;
-use crate::sweep::Vary;
-use crate::table::{Table, is_number};
+use crate::sweep::{Template, Vary};
+use crate::table::{self, Header, Table};
 use crate::{input, text, workflow};
 
 #[derive(clap::Args)]
@@ -25,9 +25,19 @@ pub struct RowArgs {
     /// Run once for each row of a CSV file
     #[arg(long, value_name = "FILE")]
     pub each: Option<PathBuf>,
-    /// Run for each value, as in rate=0.1,0.2 or seed=1..100. Several give every combination
+    /// Run for each value, as in rate=0.1,0.2 or seed=1..100 or t=0..1..0.25. Several give every
+    /// combination
     #[arg(long, value_name = "NAME=VALUES")]
     vary: Vec<Vary>,
+    /// Run a row of the file even if it looks like units or a total
+    #[arg(long, requires = "each")]
+    every_row: bool,
+    /// Read a cell such as 1,5 as the number 1.5
+    #[arg(long, requires = "each")]
+    decimal_commas: bool,
+    /// Pass this column on as the text that it is, and never as a number
+    #[arg(long, value_name = "COLUMN")]
+    as_text: Vec<String>,
 }
 
 impl RowArgs {
@@ -35,22 +45,98 @@ impl RowArgs {
         self.each.is_none() && self.vary.is_empty()
     }
 
-    /// The table, which must have the columns that are `needed`.
-    pub fn table(&self, mut needed: Vec<&str>) -> Result<Table> {
-        needed.retain(|&name| self.vary.iter().all(|vary| vary.name != name));
+    /// The table whose rows fill in a `command`, or else are the inputs of a prototype.
+    pub fn table(&self, command: Option<&Template>) -> Result<Table> {
+        let mut needed: Vec<_> = command.iter().flat_map(|command| command.columns()).collect();
+        needed.retain(|name| !self.varies(name));
         let mut table = match (&self.each, needed.first()) {
             (Some(path), _) => {
                 let text = disk::read_text(path, TABLE_BYTES as u64)?;
-                let read = Table::read(&text, |header| check_header(header, &needed));
-                read.with_context(|| path.display().to_string())?.0
+                self.read(&text, &needed, command).with_context(|| path.display().to_string())?
             }
             (None, Some(name)) => bail!("no --vary gives {name}; {}", as_it_is(name)),
             (None, None) => Table::unit(),
         };
-        self.vary.iter().try_for_each(|vary| table.vary(&vary.name, &vary.values))?;
+        for vary in &self.vary {
+            let is_text = command.is_some() || self.as_text.contains(&vary.name);
+            table.vary(&vary.name, &if is_text { vary.texts() } else { vary.values.clone() })?;
+        }
+        let columns = text::some(table.header.iter());
+        if let Some(name) = self.as_text.iter().find(|name| !table.header.contains(name)) {
+            bail!("--as-text: there is no column {name}, only {columns}");
+        }
+        command.map(|command| command.check(&table.header)).transpose()?;
         let rows = text::count(table.rows.len() as u64, "row");
-        notice(format_args!("{rows} of {}", text::some(table.header.iter())));
+        match table.header_line {
+            ..=1 => notice(format_args!("{rows} of {columns}")),
+            line => notice(format_args!("{rows} of {columns}, from below line {line}")),
+        }
         Ok(table)
+    }
+
+    fn varies(&self, name: &str) -> bool {
+        self.vary.iter().any(|vary| vary.name == name)
+    }
+
+    fn read(&self, text: &str, needed: &[&str], command: Option<&Template>) -> Result<Table> {
+        let header = if needed.is_empty() { Header::ByPlace } else { Header::ByNames };
+        let (mut table, ()) = Table::read(text, header, |header| check_header(header, needed))?;
+        if !self.every_row {
+            table.check_rows()?;
+        }
+        for column in 0..table.header.len() {
+            let name = &table.header[column];
+            let is_used = !name.is_empty() && command.is_none_or(|command| command.uses(name));
+            if !self.as_text.contains(name) {
+                let read = table.read_numbers(column, self.decimal_commas);
+                read.or_else(|doubt| if is_used { Err(doubt) } else { Ok(()) })?;
+            }
+        }
+        Ok(table)
+    }
+
+    /// The job that runs `prototype` on the `common` input with each row's cells set in it.
+    pub fn job(
+        &self,
+        name: &str,
+        prototype: &Prototype,
+        common: Furnished,
+        table: &Table,
+        blobs: &Blobs,
+    ) -> Result<Spec> {
+        let row = |(row, record): (&table::Row, _)| {
+            Ok(Row { input: self.input(record, row.line, prototype)?, kept: None })
+        };
+        let each = Each {
+            code: Some(workflow::code(prototype)),
+            common: shared(&common.json, &table.header)?,
+            rows: table.rows.iter().zip(table.records()).map(row).collect::<Result<_>>()?,
+            table: Some(to_raw_value(table)?),
+        };
+        let rows = text::count(each.rows.len() as u64, "row");
+        let title = input::title(name, &format!("{} for {rows}", common.summary));
+        let title = title.replace(" {} ", " ");
+        let spec = workflow::job(title, &Workflow::Each(each), common.blobs, blobs)?;
+        Ok(Spec { command: workflow::EACH.to_owned(), ..spec })
+    }
+
+    /// What the row on this `line` adds to the input.
+    fn input(&self, record: Vec<(&str, String)>, line: usize, of: &Prototype) -> Result<Json> {
+        let mut members = BTreeMap::new();
+        for (name, cell) in record {
+            let is_text = self.as_text.iter().any(|column| column == name);
+            let json = if is_text { to_raw_value(&cell) } else { table::json::typed(&cell) }?;
+            if let Err(rounded) = input::check_numbers(json.get(), of) {
+                let place = match self.each.as_ref().filter(|_| !self.varies(name)) {
+                    Some(file) => format!("{}: line {line}, column {name}", file.display()),
+                    None => format!("--vary {name}"),
+                };
+                let column = shlex::try_quote(name)?;
+                bail!("{place}: {rounded}; give --as-text {column}, and read it with BigInt()");
+            }
+            members.insert(name, json);
+        }
+        Ok(to_raw_value(&members)?)
     }
 }
 
@@ -63,8 +149,6 @@ fn check_header(header: &[String], needed: &[&str]) -> Result<()> {
         bail!("it has no column {name}, only {}; {}", text::some(header.iter()), as_it_is(name));
     }
     let mut names: Vec<_> = header.iter().filter(|name| !name.is_empty()).collect();
-    let has_numbers = needed.is_empty() && names.iter().any(|name| is_number(name));
-    ensure!(!has_numbers, "its first row must name the columns");
     names.sort();
     match names.windows(2).find(|pair| pair[0] == pair[1]) {
         Some(pair) => bail!("two of its columns are called {:?}", pair[0]),
@@ -72,46 +156,19 @@ fn check_header(header: &[String], needed: &[&str]) -> Result<()> {
     }
 }
 
-/// The job that runs `prototype` on the `common` input with each row's cells set in it.
-pub fn job(
-    name: &str,
-    prototype: &Prototype,
-    common: Furnished,
-    table: &Table,
-    blobs: &Blobs,
-) -> Result<Spec> {
-    let members = input::members(&common.json).ok();
+/// The members of the `common` input that no column replaces.
+fn shared(common: &str, columns: &[String]) -> Result<Json> {
+    let members = input::members(common).ok();
     let mut members = members.context("with --each or --vary, the input must be an object")?;
     let files = members.remove("data");
-    let hides_files = files.is_some() && table.header.iter().any(|column| column == "data");
+    let hides_files = files.is_some() && columns.iter().any(|column| column == "data");
     ensure!(!hides_files, "the input has \"data\" already; give that column another name");
-    members.retain(|key, _| !table.header.contains(key));
+    members.retain(|key, _| !columns.contains(key));
     let mut shared = serde_json::to_string(&members)?;
     if let Some(files) = files {
         shared = input::with_member(&shared, "data", &files)?;
     }
-    let row = |record| Ok(Row { input: to_raw_value(&typed(record)?)?, kept: None });
-    let each = Each {
-        code: Some(workflow::code(prototype)),
-        common: RawValue::from_string(shared)?,
-        rows: table.records().map(row).collect::<Result<_>>()?,
-        table: Some(to_raw_value(table)?),
-    };
-    let rows = text::count(each.rows.len() as u64, "row");
-    let title = input::title(name, &format!("{} for {rows}", common.summary)).replace(" {} ", " ");
-    let spec = workflow::job(title, &Workflow::Each(each), common.blobs, blobs)?;
-    Ok(Spec { command: workflow::EACH.to_owned(), ..spec })
-}
-
-/// A cell is the JSON that it holds, or else a string.
-fn typed(record: Vec<(&str, String)>) -> Result<BTreeMap<&str, Json>> {
-    let value = |cell: &str| match input::compact(cell, "") {
-        Ok(json) => RawValue::from_string(json),
-        // This is how spreadsheets save them.
-        _ if matches!(cell, "TRUE" | "FALSE") => to_raw_value(&(cell == "TRUE")),
-        _ => to_raw_value(cell),
-    };
-    record.into_iter().map(|(name, cell)| Ok((name, value(&cell)?))).collect()
+    Ok(RawValue::from_string(shared)?)
 }
 
 /// What `--json` prints for a job that has rows.

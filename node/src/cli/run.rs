@@ -7,7 +7,7 @@ use taskgrove_protocol::{Prototype, Spec};
 use super::code::{self, InputArgs};
 use super::data::{DataArgs, Furnished};
 use super::limits::LimitArgs;
-use super::rows::{self, RowArgs};
+use super::rows::RowArgs;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, workflow};
 use crate::client::Client;
@@ -46,7 +46,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let local = if plan.is_some() { None } else { code::local(name, &blobs).or_usage()? };
     let has_other_input = plan.is_some() || !args.data.is_empty() || !args.rows.is_empty();
     let json = args.input.read(has_other_input).or_usage()?;
-    let table = (!args.rows.is_empty()).then(|| args.rows.table(Vec::new()));
+    let table = (!args.rows.is_empty()).then(|| args.rows.table(None));
     let table = table.transpose().or_usage()?;
     let sources = [Some(Path::new(name)), args.input.file(), args.rows.each.as_deref()];
     let of_steps: Vec<_> = plan.iter().flat_map(|plan| workflow::sources(name, plan)).collect();
@@ -59,7 +59,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let has_data = !input.blobs.is_empty() || plan.iter().any(|plan| plan.has_data());
     let spec = match &plan {
         Some(plan) => workflow::job(name, plan, input, cluster, client).await.or_usage()?,
-        None => job(name, local, input, table, client).await?,
+        None => job(name, local, input, &args.rows, table, client).await?,
     };
     let spec =
         Spec { limits: args.limits.limits_for(has_data), keep_going: args.keep_going, ..spec };
@@ -73,6 +73,7 @@ async fn job(
     name: &str,
     local: Option<Prototype>,
     input: Furnished,
+    rows: &RowArgs,
     table: Option<Table>,
     client: &mut Client,
 ) -> Result<Spec, Exit> {
@@ -80,8 +81,9 @@ async fn job(
         Some(prototype) => prototype,
         None => code::kept(name, client).await?,
     };
+    input::check_input(&input.json, &prototype).or_usage()?;
     if let Some(table) = table {
-        return rows::job(name, &prototype, input, &table, client.blobs()).or_usage();
+        return rows.job(name, &prototype, input, &table, client.blobs()).or_usage();
     }
     let payload = input::pack(input.json.into(), input.blobs, client.blobs())?;
     Ok(Spec { title: input::title(name, &input.summary), ..input::job(name, prototype, payload) })

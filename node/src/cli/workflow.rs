@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::value::RawValue;
 use taskgrove_protocol::Spec;
 use taskgrove_protocol::limits::WORKFLOW_BYTES;
-use taskgrove_workflow::{Chain, Step, Workflow};
+use taskgrove_workflow::{Chain, Json, Source, Step, Template, Workflow};
 
 use super::data::Furnished;
 use super::{ClusterArgs, code, disk};
@@ -42,14 +42,15 @@ pub async fn job(
     cluster: &ClusterArgs,
     client: &mut Client,
 ) -> Result<Spec> {
-    let mut steps = Vec::new();
+    let (mut steps, given) = (Vec::new(), RawValue::from_string(json)?);
     for (place, planned) in plan.steps.iter().enumerate() {
         let step = step(plan, place, folder(name), cluster, client).await;
+        let step = step.and_then(|step| check_input(&step, &given).map(|()| step));
         let step = step.with_context(|| format!("{name}, step {}", planned.name))?;
         blobs.extend(data::blobs(step.data.iter().flatten()));
         steps.push(step);
     }
-    let chain = Workflow::Chain(Chain { steps, input: RawValue::from_string(json)? });
+    let chain = Workflow::Chain(Chain { steps, input: given });
     let title = input::title(name, &summary).trim_end_matches(" {}").to_owned();
     workflow::job(title, &chain, blobs, client.blobs())
 }
@@ -73,4 +74,28 @@ async fn step(
         files = Some(super::data::gather(data, search, client).await?);
     }
     Ok(Step { name: name.clone(), code: workflow::code(&prototype), input, data: files })
+}
+
+/// Checks as much of a step's input as is known from what the job is `given`.
+fn check_input(step: &Step, given: &Json) -> Result<()> {
+    let fill = |part: &Template| part.fill(&|from| matches!(from, Source::Input).then_some(given));
+    let has_data = match &step.input {
+        Template::Object(members) => members.iter().any(|(key, _)| key == "data"),
+        whole => fill(whole).is_ok_and(|json| {
+            input::members(&json).is_ok_and(|members| members.contains_key("data"))
+        }),
+    };
+    ensure!(
+        !has_data || step.data.is_none(),
+        "its input has \"data\" already, which its own would replace; give one of them"
+    );
+    let (prototype, mut parts) = (workflow::prototype(&step.code), vec![&step.input]);
+    while let Some(part) = parts.pop() {
+        match part {
+            Template::Array(items) => parts.extend(items),
+            Template::Object(members) => parts.extend(members.iter().map(|(_, member)| member)),
+            _ => input::check_input(&fill(part).unwrap_or_default(), &prototype)?,
+        }
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use taskgrove_integral::{Answer, constant};
 
-use crate::table::{Table, is_number};
+use crate::table::{Table, has_groups, is_number};
 
 /// The table as CSV, with each row's value and error added.
 pub fn with_answers(table: &Table, answers: &[Answer], has_decimal_commas: bool) -> Result<String> {
@@ -22,7 +22,7 @@ pub fn number(cell: &str, has_decimal_commas: bool) -> Result<f64> {
     let is_date = |mark| cell.split(mark).filter(|part| part.parse::<u32>().is_ok()).count() > 2;
     if cell.is_empty() {
         bail!("the cell is empty");
-    } else if ['-', '/', '.'].into_iter().any(is_date) {
+    } else if ['-', '/', '.'].into_iter().any(is_date) || has_groups(cell) {
         bail!("{cell:?} looks like a date, or has its thousands marked; write a plain number");
     } else if cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).is_some_and(is_number)
     {
@@ -32,5 +32,12 @@ pub fn number(cell: &str, has_decimal_commas: bool) -> Result<f64> {
     } else if has_decimal_commas && cell.contains('.') {
         bail!("{cell:?} has a point, where other cells have decimal commas; use one kind");
     }
-    Ok(constant(&if has_decimal_commas { cell.replace(',', ".") } else { cell.to_owned() })?)
+    match (constant(cell), has_decimal_commas.then(|| constant(&cell.replace(',', ".")))) {
+        (Ok(written), Some(Ok(decimal))) if written != decimal => bail!(
+            "the comma in {cell:?} may be a decimal or part arguments; put a space after it for \
+             arguments, or use decimal points in the table"
+        ),
+        (_, Some(Ok(decimal))) => Ok(decimal),
+        (written, _) => Ok(written?),
+    }
 }

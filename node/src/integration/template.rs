@@ -5,7 +5,7 @@ use taskgrove_integral::{Axis, Formula, MAX_VARIABLES, Problem, constant, is_fre
 
 use super::method::MethodArgs;
 use super::table;
-use crate::table::Table;
+use crate::table::{Header, Table};
 use crate::text;
 
 /// The words of the command line.
@@ -37,10 +37,14 @@ impl Typed<'_> {
         self.fill(&self.read(&[])?, &[], 1)
     }
 
-    /// One problem for each row of the CSV `text`.
-    pub fn problems(&self, text: &str) -> Result<(Problem, Batch)> {
+    /// One problem for each row of the CSV `text`. Unless it is to take `every_row`, it refuses one
+    /// that looks like units or a total.
+    pub fn problems(&self, text: &str, every_row: bool) -> Result<(Problem, Batch)> {
         self.check()?;
-        let (table, columns) = Table::read(text, |header| self.columns(header))?;
+        let (table, columns) = Table::read(text, Header::ByNames, |header| self.columns(header))?;
+        if !every_row {
+            table.check_rows()?;
+        }
         let names: Vec<_> = columns.iter().map(|&column| table.header[column].as_str()).collect();
         let (template, has_decimal_commas) =
             (self.read(&names)?, table.has_decimal_commas(&columns));

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod command;
+mod range;
 mod vary;
 
 use serde::{Deserialize, Serialize};

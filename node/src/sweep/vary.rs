@@ -5,13 +5,24 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, bail, ensure};
 use taskgrove_protocol::limits::TABLE_ROWS;
 
-/// The widest that a range's numbers may be made by leading zeros.
-const DIGITS: usize = 64;
+use super::range::{Range, is_numeral};
+
+/// The functions that make ranges in Python, MATLAB and R.
+const RANGE_FUNCTIONS: [&str; 6] = ["range", "arange", "linspace", "logspace", "geomspace", "seq"];
 
 #[derive(Clone)]
 pub struct Vary {
     pub name: String,
+    /// One that was in quotes still is, and so reads as a JSON string.
     pub values: Vec<String>,
+}
+
+impl Vary {
+    /// The values without their quotes.
+    pub fn texts(&self) -> Vec<String> {
+        let text = |value: &String| serde_json::from_str(value).unwrap_or_else(|_| value.clone());
+        self.values.iter().map(text).collect()
+    }
 }
 
 impl FromStr for Vary {
@@ -20,29 +31,145 @@ impl FromStr for Vary {
     fn from_str(text: &str) -> Result<Self> {
         let halves = text.split_once('=').map(|(name, values)| (name.trim(), values.trim()));
         let halves = halves.filter(|(name, values)| !name.is_empty() && !values.is_empty());
-        let (name, items) = halves.context("expected a name and values, as in rate=0.1,0.2")?;
-        let mut values = Vec::new();
-        for item in items.split(',') {
-            values.extend(expand(item.trim())?);
+        let (name, list) = halves.context("expected a name and values, as in rate=0.1,0.2")?;
+        let (items, mut values) = (items(list)?, Vec::new());
+        for (place, &item) in items.iter().enumerate() {
+            ensure!(!item.is_empty(), r#"value {} is empty; write "" if it should be"#, place + 1);
+            if let Some(range) = Range::of(item) {
+                values
+                    .extend(range.values().with_context(|| item.to_owned()).map_err(in_one_line)?);
+            } else if let Some(doubt) = doubt(&items, place) {
+                let quoted = shlex::try_quote(&format!("{name}={item:?}"))?.into_owned();
+                bail!("{item} {doubt}. For that very text, put it in quotes: --vary {quoted}");
+            } else {
+                values.push(item.to_owned());
+            }
             ensure!(values.len() <= TABLE_ROWS, "that is more than {TABLE_ROWS} values");
         }
         Ok(Self { name: name.to_owned(), values })
     }
 }
 
-/// `08..10` is 08, 09 and 10. Anything that is not a range stands for itself.
-fn expand(item: &str) -> Result<Vec<String>> {
-    let is_number = |end: &str| end.parse::<f64>().is_ok();
-    let ends = item.split_once("..").filter(|(first, last)| is_number(first) && is_number(last));
-    let Some((first, last)) = ends else { return Ok(vec![item.to_owned()]) };
-    let width = if first.starts_with('0') { first.len() } else { 0 };
-    ensure!(width <= DIGITS, "a range's numbers may be padded to {DIGITS} digits");
-    match (first.parse::<i64>(), last.parse::<i64>()) {
-        (Ok(first), Ok(last)) if first <= last => {
-            Ok((first..=last).take(TABLE_ROWS + 1).map(|n| format!("{n:0width$}")).collect())
-        }
-        _ => bail!("a range goes up in whole numbers, as in 1..100; list other values with commas"),
+/// clap shows no causes.
+fn in_one_line(error: Error) -> Error {
+    Error::msg(format!("{error:#}"))
+}
+
+/// Cuts at the commas that are outside brackets and quotes.
+fn items(mut rest: &str) -> Result<Vec<&str>> {
+    let mut items = Vec::new();
+    loop {
+        rest = rest.trim_start();
+        let (item, after) = rest.split_at(item_length(rest)?);
+        ensure!(
+            !item.starts_with('"') || serde_json::from_str::<String>(item).is_ok(),
+            r#"{item} is not one text in quotes; write \" and \\ for a quote or a backslash in one"#
+        );
+        items.push(item.trim_end());
+        let Some(after) = after.strip_prefix(',') else { return Ok(items) };
+        rest = after;
     }
+}
+
+fn item_length(text: &str) -> Result<usize> {
+    let (mut depth, mut in_quotes, mut is_escaped) = (0u32, false, false);
+    for (at, c) in text.char_indices() {
+        match c {
+            _ if is_escaped => is_escaped = false,
+            '\\' if in_quotes => is_escaped = true,
+            // The quote of `5"` opens nothing.
+            '"' if in_quotes || at == 0 || depth > 0 => in_quotes = !in_quotes,
+            _ if in_quotes => {}
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            ',' if depth == 0 => return Ok(at),
+            _ => {}
+        }
+    }
+    ensure!(
+        depth == 0 || !text.contains(','),
+        r#"a bracket in {text} is never closed; close it, or put its value in quotes, as in "(a""#
+    );
+    Ok(text.len())
+}
+
+/// What else an item was likely meant to be, and how to write that.
+fn doubt(items: &[&str], place: usize) -> Option<&'static str> {
+    let (item, before) = (items[place], place.checked_sub(1).map(|place| items[place]));
+    let are_numbers = |parts: Vec<&str>| parts.len() > 1 && parts.into_iter().all(is_numeral);
+    if item.starts_with('"') {
+        None
+    } else if is_foreign_range(item) {
+        Some("looks like a range; write one as FIRST..LAST or FIRST..LAST..STEP, as in 0..1..0.25")
+    } else if are_numbers(item.split(';').map(str::trim).collect())
+        || items.len() == 1 && are_numbers(item.split_whitespace().collect())
+    {
+        Some("looks like several values; part them with commas, and write decimals with points")
+    } else if before.is_some_and(|before| is_tail_of_number(before, item)) {
+        Some("looks like the rest of the number before it; write that as in 1000.05")
+    } else if !items[0].contains('=') && item.split_once('=').is_some_and(|(a, _)| is_name(a)) {
+        Some("looks like another parameter; give each its own --vary")
+    } else if item.starts_with('\'') && !item[1..].contains('\'') || item.ends_with('\\') {
+        Some("seems to be cut short; only double quotes and brackets keep a comma in a value")
+    } else {
+        None
+    }
+}
+
+/// Whether it is a range as another tool writes it, or a mistyped one.
+fn is_foreign_range(item: &str) -> bool {
+    let called = item.split_once('(').and_then(|(name, _)| name.rsplit('.').next());
+    let bare = item.trim_matches(['[', ']', '{', '}', '(', ')']);
+    called.is_some_and(|name| RANGE_FUNCTIONS.contains(&name))
+        || matches!(bare, "..." | ".." | "…") && item != ".."
+        || has_dots(bare)
+        || has_colons(bare)
+        || has_dash(bare)
+}
+
+/// `1..n`, `1...5`, `a..e` and `run1..run5` have, and `../x` and `main..dev` have not.
+fn has_dots(item: &str) -> bool {
+    let halves = ["..", "…", " to "].iter().find_map(|mark| item.split_once(mark));
+    let Some((first, last)) = halves.map(|(a, b)| (a.trim(), b.trim())) else { return false };
+    let letters = |end: &str| end.replace(|c: char| c.is_ascii_digit(), "");
+    let is_letter = |end: &str| end.len() == 1 && is_name(end);
+    is_numeral(first.trim_end_matches(','))
+        || is_numeral(last.trim_start_matches('.'))
+        || is_letter(first) && is_letter(last)
+        || first != last && letters(first) == letters(last)
+}
+
+/// `0:0.25:1` has. A time such as `08:30` shows itself by its zeros.
+fn has_colons(item: &str) -> bool {
+    let parts: Vec<_> = item.split(':').map(str::trim).collect();
+    (2..=3).contains(&parts.len()) && parts.iter().all(|part| is_numeral(part) && !is_padded(part))
+}
+
+/// `1-10` and Slurm's `1-10:2` have. `2024-01` and `1e-3` have not.
+fn has_dash(item: &str) -> bool {
+    let range = item.split_once(':').filter(|(_, step)| is_numeral(step)).map_or(item, |(a, _)| a);
+    let number = |end: &str| end.trim().parse::<f64>().ok().filter(|_| is_numeral(end.trim()));
+    range.split_once(['-', '–']).is_some_and(|(first, last)| {
+        number(first).zip(number(last)).is_some_and(|(first, last)| first < last)
+    })
+}
+
+/// The `000` of `1,000` is, and the `05` of `0,05`. The `01` of `12,01` is not.
+fn is_tail_of_number(before: &str, item: &str) -> bool {
+    let are_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    are_digits(before)
+        && are_digits(item)
+        && !is_padded(before)
+        && is_padded(item)
+        && (item.len() > before.len() || item == "000")
+}
+
+fn is_padded(number: &str) -> bool {
+    matches!(number.as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
 #[cfg(test)]
@@ -51,16 +178,59 @@ mod tests {
 
     #[test]
     fn lists_and_ranges_give_their_values() {
-        let values = |text: &str| text.parse::<Vary>().ok().map(|vary| vary.values.join(" "));
-        assert_eq!(values("a=0.1, -1..1,08..10,../x").unwrap(), "0.1 -1 0 1 08 09 10 ../x");
-        for refused in ["a", "a=", "=1", "a=2..1", "a=0.1..0.5", "a=1..9000000000000000000"] {
-            assert_eq!(values(refused), None, "{refused}");
+        for (list, values) in [
+            ("0.1, -1..1,08..10,../x", "0.1|-1|0|1|08|09|10|../x"),
+            ("0..30..10,1..10..4,5..5..2", "0|10|20|30|1|5|9|5"),
+            ("0.5..2..0.5", "0.5|1|1.5|2"),
+            ("-0.2..0.3..0.1", "-0.2|-0.1|0|0.1|0.2|0.3"),
+            ("3..1..-1, 001..100..99", "3|2|1|001|100"),
+            ("1e-3..3e-3..1e-3,1e2..2e2..1e2", "0.001|0.002|0.003|100|200"),
+            (
+                "18446744073709551615..18446744073709551616",
+                "18446744073709551615|18446744073709551616",
+            ),
+            ("[1,2],[3,[4,5]], (0,1],f(a,b)", "[1,2]|[3,[4,5]]|(0,1]|f(a,b)"),
+            (r#"{"a":"],","b":2},"x, y","","1:3",5",:)"#, r#"{"a":"],","b":2}|x, y||1:3|5"|:)"#),
+            (
+                "08:30,2024-01,2024-01-02,1e-3,-5,main..dev,..",
+                "08:30|2024-01|2024-01-02|1e-3|-5|main..dev|..",
+            ),
+            ("11,12,01,1 2,a b,-Dx=1,host:80", "11|12|01|1 2|a b|-Dx=1|host:80"),
+        ] {
+            let vary: Vary = format!("a={list}").parse().unwrap();
+            assert_eq!(vary.texts().join("|"), values);
         }
     }
 
-    /// `format!` panics on a width that does not fit in 16 bits.
     #[test]
-    fn a_range_with_too_many_leading_zeros_is_refused() {
-        assert!(format!("a={}..1", "0".repeat(1 << 16)).parse::<Vary>().is_err());
+    fn what_may_be_meant_otherwise_is_refused() {
+        let ranges = "0:0.25:1 1:10 [0:2:8] 1-10 1-9:2 1...5 1.. ..5 1..n 1..=5 1..9:2 a..e \
+                      r1..r5 {1..5} 1,2,...,9 1,…,9 range(1,5) np.linspace(0,1,5) 1..2..3..4";
+        let ranges = ranges.split(' ').map(|list| (list, "looks like a range"));
+        for (list, complaint) in ranges.chain([
+            ("", "expected a name and values"),
+            ("1 to 5", "looks like a range"),
+            ("2..1", "10..1..-1"),
+            ("0.1..0.5", "give one"),
+            ("0..1..0", "its step is 0"),
+            ("0..0.25..1", "the step comes last"),
+            ("0..1..1e-99", "36 digits"),
+            ("1..9000000000000000000", "more than 10000"),
+            // `format!` panics on a width that does not fit in 16 bits.
+            (&format!("{}..1", "0".repeat(1 << 16)), "padded to 64"),
+            ("1,,2", "value 2 is empty"),
+            ("1,2,", "value 3 is empty"),
+            ("1 2 3", "several values"),
+            ("0,5;1,5", "several values"),
+            ("1,000", "the rest of the number"),
+            ("1,b=2", "another parameter"),
+            ("[1,2", "never closed"),
+            (r#""a,b"#, "not one text"),
+            ("'a,b'", "cut short"),
+        ]) {
+            let error =
+                format!("a={list}").parse::<Vary>().err().unwrap_or_else(|| panic!("{list}"));
+            assert!(error.to_string().contains(complaint), "{list}: {error}");
+        }
     }
 }

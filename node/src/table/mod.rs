@@ -1,19 +1,24 @@
 //! A table of parameters as a spreadsheet saved it, and the same table with results.
 
+mod header;
+pub mod json;
+mod numbers;
+mod reader;
+mod strays;
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::limits::TABLE_ROWS;
 
+use self::header::Found;
+pub use self::header::Header;
+pub use self::numbers::{has_groups, is_number};
+use self::reader::{Reader, Record};
 use crate::text;
-
-/// Titles and notes may take this many rows above the header.
-const PREAMBLE_ROWS: usize = 20;
-
-/// Of two that cut a header into as many columns, the first is taken. A lone column may hold
-/// decimal commas.
-const DELIMITERS: [u8; 3] = [b';', b'\t', b','];
 
 #[derive(Serialize, Deserialize)]
 pub struct Table {
@@ -21,73 +26,130 @@ pub struct Table {
     /// Each is as wide as the header.
     pub rows: Vec<Row>,
     delimiter: u8,
+    /// The columns whose numbers have decimal commas, in order. Where a stored table does not list them, they
+    /// are all its columns if it has semicolons.
+    decimal_columns: Option<Vec<usize>>,
+    /// Whether a file with semicolons has any number with a comma, and so may mark thousands with points.
+    #[serde(skip)]
+    has_comma_numbers: bool,
+    /// If so, quotes do not show that a cell is text.
+    #[serde(skip)]
+    quotes_every_cell: bool,
+    /// Where the header is in the file that was read.
+    #[serde(skip)]
+    pub header_line: usize,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Row {
     pub line: usize,
     pub cells: Vec<String>,
+    /// Which cells had quotes in the file that was read.
+    #[serde(skip)]
+    quoted: Vec<bool>,
+}
+
+impl Row {
+    fn new(line: usize, cells: Vec<String>) -> Self {
+        Self { line, cells, quoted: Vec::new() }
+    }
 }
 
 impl Table {
-    /// Tries each delimiter, and keeps the one that gives the widest header that `accept` takes.
-    /// If it takes none, the error is its refusal of the widest.
-    pub fn read<T>(text: &str, accept: impl Fn(&[String]) -> Result<T>) -> Result<(Self, T)> {
+    /// One with commas.
+    pub fn new(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        Self {
+            header,
+            rows: (1..).zip(rows).map(|(line, cells)| Row::new(line, cells)).collect(),
+            delimiter: b',',
+            decimal_columns: Some(Vec::new()),
+            has_comma_numbers: false,
+            quotes_every_cell: false,
+            header_line: 0,
+        }
+    }
+
+    /// Reads CSV under a `header` that `accept` takes. Cells are kept as they are written.
+    pub fn read<T>(
+        text: &str,
+        header: Header,
+        accept: impl Fn(&[String]) -> Result<T>,
+    ) -> Result<(Self, T)> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let mut best: Option<(Row, u8, T)> = None;
-        let (mut refusal, mut refused_width) = (anyhow!("it is empty"), 0);
-        for delimiter in DELIMITERS {
-            for row in likely_headers(&text, delimiter)? {
-                let widest = best.as_ref().map_or(0, |(row, ..)| row.cells.len());
-                match accept(&row.cells) {
-                    Ok(accepted) => {
-                        if row.cells.len() > widest {
-                            best = Some((row, delimiter, accepted));
-                        }
-                        break;
-                    }
-                    Err(error) if row.cells.len() > refused_width => {
-                        (refusal, refused_width) = (error, row.cells.len());
-                    }
-                    Err(_) => {}
-                }
-            }
-        }
-        let (header, delimiter, accepted) = best.ok_or(refusal)?;
-        let mut table = Self { header: header.cells, rows: Vec::new(), delimiter };
-        for row in rows(&text, delimiter) {
-            let row = row?;
-            if row.line > header.line {
-                table.add(row)?;
-            }
-        }
+        let Found { record, delimiter, accepted } = header.find(&text, accept)?;
+        let (header_line, names) = (record.row.line, record.filled().to_vec());
+        record.fault.map_or(Ok(()), Err)?;
+        let mut table = Self { delimiter, header_line, ..Self::new(names, []) };
+        let mut records = Reader::new(&text, delimiter).filter(|r| r.row.line > header_line);
+        records.try_for_each(|record| table.add(record))?;
         ensure!(!table.rows.is_empty(), "it has no rows below its header");
+        ensure!(
+            header == Header::ByNames || !table.may_be_headed_by_title(&text),
+            "line 1 may be a title, or the heading of one column; put a blank line below a title, or \
+             quotes around each cell that holds a comma"
+        );
         if table.header.len() == 1 {
+            ensure!(
+                record.row.quoted[0] || !table.has_aligned_columns(),
+                "its columns seem to be parted by spaces; use commas, or put quotes around the \
+                 heading on line {header_line} if it is one"
+            );
             table.delimiter = b',';
         }
+        let mut cells = table.rows.iter().flat_map(|row| &row.cells);
+        table.has_comma_numbers =
+            table.delimiter == b';' && cells.any(|cell| numbers::is_comma_number(cell));
+        table.quotes_every_cell = table.rows.iter().all(|row| !row.quoted.contains(&false));
         Ok((table, accepted))
     }
 
-    fn add(&mut self, mut row: Row) -> Result<()> {
-        let (line, cells, columns) = (row.line, row.cells.len(), self.header.len());
+    /// Whether the one word above its header in `text` could as well head a column of texts with commas.
+    fn may_be_headed_by_title(&self, text: &str) -> bool {
+        let is_word = |line: &str| line.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let mut cells = self.rows.iter().flat_map(|row| &row.cells);
+        (self.header_line, self.delimiter) == (2, b',')
+            && text.lines().next().is_some_and(|title| !title.is_empty() && is_word(title))
+            && !cells.any(|cell| is_number(cell))
+    }
+
+    /// Whether its only column is several in truth, with numbers among them.
+    fn has_aligned_columns(&self) -> bool {
+        fn words(text: &str) -> impl Iterator<Item = &str> {
+            text.split([' ', '|']).filter(|word| !word.is_empty())
+        }
+        let (count, mut cells) =
+            (words(&self.header[0]).count(), self.rows.iter().map(|r| &r.cells[0]));
+        count > 1 && cells.all(|cell| words(cell).count() == count && words(cell).any(is_number))
+    }
+
+    fn add(&mut self, record: Record) -> Result<()> {
+        let (filled, Record { mut row, fault, .. }) = (record.width(), record);
+        fault.map_or(Ok(()), Err)?;
+        let (line, columns, delimiter) = (row.line, self.header.len(), char::from(self.delimiter));
         ensure!(
             self.rows.len() < TABLE_ROWS,
             "it has more than {TABLE_ROWS} rows; cut it in parts"
         );
+        let miscount = |cells: usize| {
+            let [cells, headings] = [(cells, "cell"), (columns, "heading")]
+                .map(|(n, noun)| text::count(n as u64, noun));
+            format!("line {line} has {cells} under {headings}")
+        };
         ensure!(
-            cells <= columns,
-            "line {line} has {cells} cells under {columns} headings; put quotes around a cell that holds {:?}",
-            char::from(self.delimiter)
+            filled <= columns,
+            "{}; put quotes around a cell that holds {delimiter:?}, or mend the header on line {}",
+            miscount(filled),
+            self.header_line
         );
-        row.cells.resize(columns, String::new());
+        ensure!(
+            row.cells.len() >= columns,
+            "{}; add what it lacks, with a {delimiter:?} for each empty cell, or delete the line",
+            miscount(row.cells.len())
+        );
+        row.cells.truncate(columns);
+        row.quoted.truncate(columns);
         self.rows.push(row);
         Ok(())
-    }
-
-    /// Whether these columns write one and a half as 1,5, which goes with semicolons.
-    pub fn has_decimal_commas(&self, columns: &[usize]) -> bool {
-        let has_comma = |row: &Row| columns.iter().any(|&column| row.cells[column].contains(','));
-        self.delimiter == b';' && self.rows.iter().any(has_comma)
     }
 
     /// The table as CSV, in its own dialect, with more `columns` and the `cells` that fill them.
@@ -123,17 +185,8 @@ impl Table {
 
     fn write<'a>(&self, cells: impl Iterator<Item = &'a str>) -> Result<String> {
         let mut csv = csv::WriterBuilder::new().delimiter(self.delimiter).from_writer(Vec::new());
-        csv.write_record(cells.map(inert))?;
+        csv.write_record(cells.map(text::cell))?;
         Ok(String::from_utf8(csv.into_inner()?)?)
-    }
-
-    /// Spells as JSON strings those cells that would not be written as they are.
-    pub fn protect(&mut self) {
-        for cell in self.rows.iter_mut().flat_map(|row| &mut row.cells) {
-            if inert(cell) != *cell {
-                *cell = text::json(&serde_json::json!(cell).to_string());
-            }
-        }
     }
 
     /// One that a job has kept.
@@ -145,7 +198,12 @@ impl Table {
 
     /// One row and no columns, which [`Table::vary`] multiplies.
     pub fn unit() -> Self {
-        Self { header: Vec::new(), rows: vec![Row { line: 1, cells: Vec::new() }], delimiter: b',' }
+        Self::new(Vec::new(), [Vec::new()])
+    }
+
+    /// A table that only numbers its rows.
+    pub fn numbered(rows: usize) -> Self {
+        Self::new(vec!["row".into()], (1..=rows).map(|row| vec![row.to_string()]))
     }
 
     /// Adds a column, and repeats each row for each of its `values`.
@@ -154,9 +212,8 @@ impl Table {
         let count = self.rows.len() * values.len();
         ensure!(count <= TABLE_ROWS, "that makes more than {TABLE_ROWS} rows; run them in parts");
         self.header.push(name.to_owned());
-        let with = |row: &Row, value: &String| Row {
-            line: row.line,
-            cells: row.cells.iter().chain([value]).cloned().collect(),
+        let with = |row: &Row, value: &String| {
+            Row::new(row.line, row.cells.iter().chain([value]).cloned().collect())
         };
         let rows = self.rows.iter().flat_map(|row| values.iter().map(move |v| with(row, v)));
         self.rows = rows.collect();
@@ -165,67 +222,19 @@ impl Table {
 
     /// Each row's cells after their columns' names, with points for decimal commas.
     pub fn records(&self) -> impl Iterator<Item = Vec<(&str, String)>> {
-        let has_decimal_commas = self.has_decimal_commas(&Vec::from_iter(0..self.header.len()));
-        let plain = move |cell: &String| match has_decimal_commas && is_number(cell) {
+        let is_decimal = |column| match &self.decimal_columns {
+            Some(listed) => listed.binary_search(&column).is_ok(),
+            None => self.delimiter == b';',
+        };
+        let is_decimal: Vec<_> = (0..self.header.len()).map(is_decimal).collect();
+        let plain = |(cell, &is_decimal): (&String, &bool)| match is_decimal && is_number(cell) {
             true => cell.replace(',', "."),
             false => cell.clone(),
         };
         self.rows.iter().map(move |row| {
-            let cells = self.header.iter().map(String::as_str).zip(row.cells.iter().map(plain));
+            let cells = row.cells.iter().zip(&is_decimal).map(plain);
+            let cells = self.header.iter().map(String::as_str).zip(cells);
             cells.filter(|(name, _)| !name.is_empty()).collect()
         })
-    }
-
-    /// A table that only numbers its rows.
-    pub fn numbered(rows: usize) -> Self {
-        let row = |line: usize| Row { line, cells: vec![line.to_string()] };
-        Self { header: vec!["row".into()], rows: (1..=rows).map(row).collect(), delimiter: b',' }
-    }
-}
-
-/// The first rows. Those that are narrower than most, as a title is, come last.
-fn likely_headers(text: &str, delimiter: u8) -> Result<Vec<Row>> {
-    let mut rows = rows(text, delimiter).take(PREAMBLE_ROWS).collect::<Result<Vec<_>>>()?;
-    let mut widths: Vec<_> = rows.iter().map(|row| row.cells.len()).collect();
-    widths.sort_unstable();
-    rows.sort_by_key(|row| row.cells.len() < widths[widths.len() / 2]);
-    Ok(rows)
-}
-
-/// The rows that hold anything, without their outer spaces or the empty cells at their ends.
-fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row>> {
-    let mut reader = csv::ReaderBuilder::new();
-    let reader = reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-    let row = |record: csv::Result<csv::StringRecord>| {
-        let record = record.context("it is not CSV")?;
-        let mut cells: Vec<_> = record.iter().map(str::to_owned).collect();
-        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-        // A record's position is that of the blank lines before it.
-        let position = record.position().context("a record has no position")?;
-        let blank = text.bytes().skip(position.byte() as usize).take_while(|&byte| byte == b'\n');
-        Ok(Row { line: position.line() as usize + blank.count(), cells })
-    };
-    let rows = reader.from_reader(text.as_bytes()).into_records().map(row);
-    rows.filter(|row: &Result<Row>| !row.as_ref().is_ok_and(|row| row.cells.is_empty()))
-}
-
-/// A negative number stays a number.
-fn inert(cell: &str) -> String {
-    if is_number(cell) { cell.to_owned() } else { text::cell(cell) }
-}
-
-pub fn is_number(cell: &str) -> bool {
-    cell.replace(',', ".").parse().is_ok_and(f64::is_finite)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_added_column_never_repeats_a_name() {
-        let (table, ()) = Table::read("peer,exit,exit_2\na,0,0", |_| Ok(())).unwrap();
-        let heading = table.heading(&["exit", "stdout", "peer"]).unwrap();
-        assert_eq!(heading, "peer,exit,exit_2,exit_3,stdout,peer_2\n");
     }
 }

@@ -5,12 +5,12 @@ mod file;
 use anyhow::{Context, Result, bail};
 use taskgrove_protocol::{BlobId, Prototype, Script, Spec};
 use taskgrove_sdk::wire::Code;
-use taskgrove_workflow::{Each, Workflow};
+use taskgrove_workflow::{Each, Row, Workflow};
 
 pub use self::file::{Plan, PlannedStep};
 use crate::client::Client;
 use crate::store::Blobs;
-use crate::table::Table;
+use crate::table::{self, Table};
 use crate::{builtin, data, input};
 
 /// The command of a job that runs a prototype for each row of a table.
@@ -39,6 +39,19 @@ pub async fn rows(spec: &Spec, client: &mut Client) -> Result<(Each, Table)> {
 
 pub fn table(each: &Each) -> Result<Table> {
     Table::from_json(each.table.as_ref().context("the job has no table")?.get())
+}
+
+/// A table whose rows read as the inputs of those of `each`, however they were first written.
+pub fn table_of_inputs(each: &Each) -> Result<Table> {
+    let mut header = table(each)?.header;
+    header.retain(|name| !name.is_empty());
+    let cells = |row: &Row| {
+        let members = input::members(row.input.get())?;
+        let cell = |name| members.get(name).map(|json| table::json::cell(json));
+        header.iter().map(cell).collect::<Option<_>>().context("its table is damaged")
+    };
+    let rows = each.rows.iter().map(cells).collect::<Result<Vec<_>>>()?;
+    Ok(Table::new(header, rows))
 }
 
 /// A prototype as other prototypes name it.

@@ -70,7 +70,7 @@ impl Call<'_> {
         let reply = match self.function {
             Function::Divide => divide(&exports, self.request),
             Function::Compute => {
-                let output = call(&compute, (ctx.json_parse(self.request)?,))?;
+                let output = call(&compute, (json::read(ctx, self.request)?,))?;
                 output_reply(output, "the result of compute")
             }
             Function::Merge => merge(&exports, Request(self.request)),
@@ -103,7 +103,7 @@ fn check_spelling(exports: &Object, functions: &[&str]) -> Result<()> {
 
 fn divide(exports: &Object, input: &[u8]) -> Result<Reply> {
     let Some(divide) = export(exports, "divide")? else { return Ok(Reply::Leaf) };
-    let result = call(&divide, (exports.ctx().json_parse(input)?,))?;
+    let result = call(&divide, (json::read(exports.ctx(), input)?,))?;
     if result.is_null() || result.is_undefined() {
         Ok(Reply::Leaf)
     } else if let Some(children) = result.as_array() {
@@ -137,7 +137,7 @@ fn validate(exports: &Object, mut request: Request) -> Result<Reply> {
     if input.is_empty() {
         return Ok(Reply::Leaf);
     }
-    let result = call(&validate, (ctx.json_parse(input)?, ctx.json_parse(output)?))?;
+    let result = call(&validate, (json::read(ctx, input)?, json::read(ctx, output)?))?;
     let mistake = || Failure::mistake("validate must return true or false");
     result.as_bool().map(Reply::verdict).ok_or_else(mistake)
 }

@@ -1,8 +1,16 @@
-//! Writes values as JSON, refusing those that `JSON.stringify` would silently spoil.
+//! Reads and writes JSON, refusing what `JSON.parse` or `JSON.stringify` would silently spoil.
 
-use rquickjs::{Exception, Function, Object, Result, Type, Value, function::This};
+use rquickjs::{Ctx, Exception, Function, Object, Result, Type, Value, function::This};
 
-use crate::tag;
+use crate::failure::{self, Failure};
+use crate::{numbers, tag};
+
+/// For JSON that may come from a user, a volunteer or a prototype in another language.
+pub(crate) fn read<'js>(ctx: &Ctx<'js>, json: &[u8]) -> failure::Result<Value<'js>> {
+    numbers::check(json)
+        .map_err(|rounded| Failure::mistake(format_args!("{rounded}; pass it as a string")))?;
+    Ok(ctx.json_parse(json)?)
+}
 
 /// `what` names the value in an error.
 pub(crate) fn write<'js>(value: Value<'js>, what: &'static str) -> Result<Vec<u8>> {
@@ -27,14 +35,17 @@ fn flaw(holder: &Value, member: &Value) -> Option<String> {
         Type::Float if member.as_float()?.is_nan() => ("NaN", ""),
         Type::Float if member.as_float()?.is_infinite() => ("an infinite number", ""),
         Type::Undefined if holder.is_array() => ("undefined", ""),
-        Type::BigInt => ("a BigInt", "; convert it with String() or Number()"),
+        Type::BigInt => ("a BigInt", "; convert it with String()"),
         Type::Function | Type::Constructor => ("a function", ""),
         Type::Symbol => ("a symbol", ""),
         Type::Promise => ("a promise", "; await it"),
+        Type::Exception => ("an Error", "; throw it, or give its message"),
         _ => match tag::of(member)?.as_str() {
             "Map" => ("a Map", "; convert it with Object.fromEntries()"),
             "Set" | "Generator" => ("an iterable", "; convert it with Array.from()"),
+            tag if tag.contains("Iterator") => ("an iterator", "; convert it with Array.from()"),
             "ArrayBuffer" => ("an ArrayBuffer", "; store it with taskgrove.writeBlob()"),
+            "DataView" => ("a DataView", "; store it with taskgrove.writeBlob()"),
             tag::SPLIT => ("a split", "; return it from divide or merge"),
             tag::LEAF => ("a leaf", "; use it only as a child"),
             _ => return None,

@@ -54,7 +54,9 @@ pub(crate) fn serve<'js>(
     if job.combine.is_some() && job.reduce.is_none() {
         return Err(Failure::mistake("a file that exports combine must export reduce too"));
     }
-    let make_job = |input: &str| Ok(Job { input: ctx.json_parse(input)?, ..job.clone() });
+    let make_job = |input: &str| {
+        Ok(Job { input: job.explained(|| json::read(ctx, input.as_bytes()))?, ..job.clone() })
+    };
     let mut host = random::WithGenerator;
     let context = &mut Context::new(&mut host, call.seed);
     Ok(mapreduce::serve_with(make_job, call.function, call.request, context))

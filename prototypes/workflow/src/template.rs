@@ -46,7 +46,8 @@ impl Template {
         }
     }
 
-    pub(crate) fn fill<'a>(&self, find: &impl Fn(Source) -> Option<&'a Json>) -> Result<String> {
+    /// As JSON, with each gap filled from what `find` gives for its source.
+    pub fn fill<'a>(&self, find: &impl Fn(Source) -> Option<&'a Json>) -> Result<String> {
         Ok(match self {
             Self::Value(value) => value.to_string(),
             Self::Gap(source, path) => {

@@ -78,11 +78,11 @@ impl Checkout<'_> {
     }
 
     async fn each(&mut self, each: &Each) -> Result<String> {
-        let mut table = workflow::table(each)?;
-        table.protect();
+        let table = workflow::table_of_inputs(each)?;
+        let flag = if table.check_rows().is_ok() { "" } else { " --every-row" };
         let rows = self.write("rows.csv", table.extended(&[], std::iter::repeat(Vec::new()))?)?;
         let code = self.code(each.code.as_ref().context("its rows have no code")?, "").await?;
-        Ok(format!("{code} --each {rows}"))
+        Ok(format!("{code} --each {rows}{flag}"))
     }
 
     /// The name goes in a command for the user to paste, and so is made plain.

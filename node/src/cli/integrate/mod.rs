@@ -41,6 +41,9 @@ pub struct Args {
     /// Integrate for each row of a CSV file, whose columns the formula and bounds name
     #[arg(long, value_name = "FILE")]
     each: Option<PathBuf>,
+    /// Integrate a row of the file even if it looks like units or a total
+    #[arg(long, requires = "each")]
+    every_row: bool,
     #[command(flatten)]
     method: MethodArgs,
     /// List every task's subrange, result and peer in this file: as CSV if it ends in .csv. With
@@ -87,7 +90,8 @@ impl Args {
             return Ok((spec, None));
         };
         let text = disk::read_text(file, TABLE_BYTES as u64)?;
-        let (problem, batch) = typed.problems(&text).with_context(|| file.display().to_string())?;
+        let (problem, batch) =
+            typed.problems(&text, self.every_row).with_context(|| file.display().to_string())?;
         let json = serde_json::to_string(&problem)?;
         ensure!(
             json.len() <= TABLE_BYTES,

@@ -55,15 +55,14 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let pages =
         output.pages().iter().map(|&page| blobs.read(page)).collect::<Result<Vec<_>, _>>()?;
     let bytes = if output.spilled { pages.concat().into() } else { output.bytes.clone() };
-    let result: Value = serde_json::from_str(result::as_json(&bytes)?.get())?;
+    // It goes out as it came, so that no number in it is rounded.
+    let result = result::as_json(&bytes)?;
     let text = format!(
         "{report}\n\nBoth runs of every call agree.\nResult: {}",
         text::payload(&output, 2000)
     );
-    out.print(
-        &text,
-        &json!({ "result": result, "functions": totals.map(object).collect::<Value>() }),
-    )
+    let functions = totals.map(object).collect::<Value>();
+    out.print(&text, &format_args!(r#"{{"result":{result},"functions":{functions}}}"#))
 }
 
 fn row((function, total): &(&str, Total)) -> [String; 5] {
@@ -91,6 +90,7 @@ async fn find_start(args: &Args, cluster: &ClusterArgs, blobs: &Blobs) -> Result
     };
     let start = match (json, prototype) {
         (Some(json), Some(prototype)) => {
+            input::check_input(&json, &prototype).or_usage()?;
             let input = args.data.add_to(json, cluster, &mut client).await.or_usage()?;
             Start::whole(prototype, input::pack(input.json.into(), input.blobs, blobs)?)
         }

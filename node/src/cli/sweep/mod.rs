@@ -75,7 +75,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         return Err(Exit::usage("give the rows, as --each FILE.csv or --vary NAME=VALUES"));
     }
     let template = Template::new(&args.command);
-    let table = args.rows.table(template.columns().collect()).or_usage()?;
+    let table = args.rows.table(Some(&template)).or_usage()?;
     let sources = args.rows.each.iter().chain(&args.data).map(AsRef::as_ref);
     let sources = sources.chain(args.command.iter().map(AsRef::as_ref));
     disk::check_outputs(&[("--output", args.output.as_deref())], sources)?;

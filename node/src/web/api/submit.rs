@@ -50,6 +50,7 @@ pub(super) async fn submit(user: User, key: Idempotency, body: Bytes) -> Result<
     let (job, blobs): (NewJob, _) = (parse(&body)?, Blobs::in_memory());
     let mut user = User { client: user.client.bringing(blobs.clone()), ..user };
     let prototype = prototypes::find(&job.prototype, &mut user.client).await?.prototype;
+    input::check_input(job.input.get(), &prototype).map_err(Problem::bad)?;
     let mut input = input::payload(job.input.get(), "the input", &blobs)?;
     input.blobs.extend(blobs_named(job.input.get(), &mut user.client).await?);
     let spec = Spec {
