@@ -1,11 +1,15 @@
 //! Files reach the nodes whole, once, and without the key; datasets keep them under a name.
 
+use std::process::Command;
+
 use serde_json::json;
 
 use crate::lab::{Lab, count_words, eventually, prose};
 
 /// Gives the names of the files that it is given.
 const NAMES: &str = "export function compute({data}) { return data.map(file => file.name) }";
+
+const HOLDS_KEY: &str = "holds a cluster key, which is never sent";
 
 #[test]
 fn data_is_on_two_nodes_and_is_not_uploaded_twice() {
@@ -68,8 +72,70 @@ fn the_key_is_never_uploaded() {
         "dataset add secret work/notes/backup.txt",
         "sweep --vary n=1 -- cat cluster.key",
     ] {
-        lab.run(words).fails(2, "holds a cluster key, which is never sent");
+        lab.run(words).fails(2, HOLDS_KEY);
     }
+}
+
+#[test]
+fn a_large_file_or_an_archive_with_the_key_is_refused_by_name() {
+    let lab = Lab::with_nodes(1, "--allow-programs");
+    let key = lab.read("cluster.key");
+    let filler = |bytes| "x".repeat(bytes);
+    lab.write("in/a.txt", "a");
+    lab.write("astride", filler((8 << 20) - 20) + &key.trim().to_uppercase());
+    lab.write("raw", [filler(5000).into(), hex::decode(key.trim()).unwrap()].concat());
+    for packer in ["tar cf a.tar", "tar czf a.tgz", "python3 -m zipfile -c a.zip"] {
+        let mut words = packer.split(' ').chain(["IP.txt", "cluster.key"]);
+        let mut command = Command::new(words.next().unwrap());
+        assert!(command.args(words).current_dir(lab.path("")).status().unwrap().success());
+    }
+    for name in ["astride", "raw", "a.tar", "a.tgz", "a.zip"] {
+        std::fs::copy(lab.path(name), lab.path("in/b")).unwrap();
+        lab.run("run wordcount --data in").fails(2, &format!("in/b {HOLDS_KEY}"));
+        lab.run("dataset add words in").fails(2, &format!("in/b {HOLDS_KEY}"));
+        lab.run(&format!("sweep --vary n=1 -- wc {name}")).fails(2, &format!("{name} {HOLDS_KEY}"));
+    }
+    assert_eq!(lab.json("job list")["jobs"], json!([]));
+    assert!(lab.blobs_on(1, |blob| blob.starts_with(b"xxxx") || blob.len() == 10240).is_empty());
+}
+
+#[test]
+fn nor_does_the_key_leave_in_code_an_input_or_an_upload() {
+    let lab = Lab::with_nodes(1, "--allow-programs");
+    let key = lab.read("cluster.key").trim().to_owned();
+    lab.write("names.js", NAMES);
+    lab.write("told.js", format!("{NAMES} // {key}"));
+    lab.write("large.json", json!(["x".repeat(100_000), key]).to_string());
+    lab.write("rows.csv", format!("n,note\n1,{key}\n"));
+    lab.write("flow.toml", format!("[[step]]\nname = 'a'\nrun = 'pi'\ninput = '{key}'"));
+    for words in ["run told.js --input 0", "prototype add told.js"] {
+        lab.run(words).fails(2, &format!("told.js {HOLDS_KEY}"));
+    }
+    for words in [
+        &format!(r#"run names.js --input "{key}""#),
+        "run names.js --input-file large.json",
+        "run names.js --each rows.csv",
+        "run flow.toml",
+        "sweep --each rows.csv -- echo {n}",
+        &format!("sweep --vary n=1 -- echo {key}"),
+    ] {
+        lab.run(words).fails(2, HOLDS_KEY);
+    }
+    let user = lab.user(1, "root --role admin");
+    user.post("/blobs", lab.read("large.json")).fails(400, HOLDS_KEY);
+    user.post("/prototypes?name=told", lab.read("told.js")).fails(400, HOLDS_KEY);
+    user.post("/jobs", json!({"prototype": "pi", "input": key}).to_string()).fails(400, HOLDS_KEY);
+    assert!(lab.blobs_on(1, |blob| String::from_utf8_lossy(blob).contains(&key)).is_empty());
+}
+
+#[test]
+fn a_result_with_the_key_is_not_published() {
+    let lab = Lab::with_nodes(1, "");
+    lab.write("reverse.js", "export const compute = text => [...text].reverse().join('')");
+    let reversed: String = lab.read("cluster.key").trim().chars().rev().collect();
+    let job = lab.json(&format!(r#"run reverse.js --input "{reversed}""#))["job"].clone();
+    lab.run(&format!("experiment publish {}", job.as_str().unwrap())).fails(2, HOLDS_KEY);
+    assert_eq!(lab.json("experiment list")["experiments"], json!([]));
 }
 
 #[test]
@@ -86,6 +152,8 @@ fn files_are_named_by_their_paths() {
     lab.run("run names.js --data /dev/null").fails(2, "neither a file nor a folder");
     lab.run("run names.js --data c --input [1]").fails(2, "the input must be an object");
     lab.run("run names.js --data c/1.txt --output c/1.txt").fails(2, "would replace");
+    std::os::unix::fs::symlink("unmounted", lab.path("c/2.txt")).unwrap();
+    lab.run("run names.js --data c").fails(2, "c/2.txt is a link to nothing");
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod doctor;
 mod experiment;
 mod input;
 mod integration;
+mod key_search;
 mod memory;
 mod network;
 mod random;

@@ -10,7 +10,7 @@ use taskgrove_sdk::mapreduce::MAX_PARTITIONS;
 use super::ClusterArgs;
 use super::output::notice;
 use crate::client::Client;
-use crate::data::{self, Search};
+use crate::data::{self, Objection, Search};
 use crate::{input, text};
 
 #[derive(clap::Args)]
@@ -80,9 +80,14 @@ pub async fn gather(
     client: &mut Client,
 ) -> Result<Vec<File>> {
     let files = data::gather(sources, &mut search, client).await?;
-    if !search.left_out.is_empty() {
-        let paths = search.left_out.iter().map(|path| path.display().to_string());
-        notice(format_args!("Left out as hidden, secret or special: {}", text::some(paths)));
+    for (objection, paths) in &search.left_out {
+        let reason = match objection {
+            Objection::Hidden => "hidden",
+            Objection::Special => "neither files nor folders",
+            Objection::Key => "copies of the cluster key",
+        };
+        let paths = paths.iter().map(|path| path.display().to_string());
+        notice(format_args!("Left out as {reason}: {}", text::some(paths)));
     }
     notice(format_args!("Data: {}", data::describe(&files)));
     Ok(files)

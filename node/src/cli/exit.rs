@@ -36,7 +36,8 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
                     | Refusal::Senseless(_)
                     | Refusal::Oversized(_),
                 )
-                | ClientError::Alone(_),
+                | ClientError::Alone(_)
+                | ClientError::HoldsKey(_),
             ) => Self::Usage(error),
             _ => Self::Failed(error),
         }

@@ -2,6 +2,7 @@
 
 mod blobs;
 mod collections;
+mod guard;
 mod history;
 mod jobs;
 mod remote;
@@ -15,6 +16,7 @@ use taskgrove_protocol::{Entrance, Version};
 pub use self::jobs::Order;
 pub use self::remote::Remote;
 use crate::daemon::{Daemon, Handle};
+use crate::key_search::HOLDS_KEY;
 use crate::store::Blobs;
 
 /// How often a request is given its blobs. The node that takes them may die.
@@ -41,6 +43,8 @@ pub enum ClientError {
     Stopped,
     #[error("cannot upload a blob: {0:#}")]
     Upload(anyhow::Error),
+    #[error("{0} {HOLDS_KEY}; take the key out, or leave that out")]
+    HoldsKey(String),
     #[error("with no cluster this machine is the only peer, and the job cannot run: {0}")]
     Alone(String),
     #[error("the node's answer does not fit the request")]
@@ -90,6 +94,7 @@ impl Client {
 
     /// Uploads our blobs as the cluster asks for them, and then makes the request again.
     pub async fn ask(&mut self, request: Request) -> Result<Response, ClientError> {
+        self.guard(&request).await?;
         let mut uploads_left = UPLOADS;
         loop {
             let answer = self.ask_once(request.clone()).await;

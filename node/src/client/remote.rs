@@ -12,6 +12,7 @@ use taskgrove_protocol::{BlobId, Message, RequestId};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::ClientError;
+use crate::key_search::KeySearch;
 use crate::network::{Channel, Endpoint, Identity, Purpose, resolve};
 use crate::setup::ClusterKey;
 use crate::setup::peers::Entry;
@@ -40,6 +41,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Remote {
     endpoint: Endpoint,
+    pub(super) key_search: KeySearch,
     entries: Vec<Entry>,
     channel: Option<(Channel, SocketAddr)>,
     serial: u64,
@@ -54,8 +56,9 @@ impl Remote {
         key: ClusterKey,
         notice: fn(String),
     ) -> Result<Self, ClientError> {
+        let key_search = KeySearch::new(&key);
         let endpoint = Endpoint::new(&Identity::random(), key);
-        let mut remote = Self { endpoint, entries, channel: None, serial: 0, notice };
+        let mut remote = Self { endpoint, key_search, entries, channel: None, serial: 0, notice };
         remote.channel = Some(remote.dial_any().await?);
         if let Response::Status(status) = remote.ask(Request::Status).await? {
             let members = status.peers.iter().filter_map(|peer| peer.address).map(Entry::Address);

@@ -4,6 +4,7 @@ use taskgrove_cluster::{Input, Outlook, Remote};
 use taskgrove_protocol::api::{Answer, Caller, Request};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::key_search::KeySearch;
 use crate::network::Channel;
 use crate::store::Blobs;
 
@@ -11,6 +12,8 @@ use crate::store::Blobs;
 pub struct Handle {
     pub(super) events: mpsc::Sender<Event>,
     pub blobs: Blobs,
+    /// A node that is embedded in a command has no key.
+    pub key_search: Option<KeySearch>,
 }
 
 /// Why a node has ended.

@@ -65,7 +65,7 @@ impl Daemon {
             node,
             origin: tokio::time::Instant::now(),
             events,
-            handle: Handle { events: sender, blobs },
+            handle: Handle { events: sender, blobs, key_search: None },
             pool,
             links: HashMap::new(),
             asked: HashMap::new(),

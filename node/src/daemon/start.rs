@@ -14,6 +14,7 @@ use super::porch::Sockets;
 use super::{Daemon, sensors};
 use crate::builtin::{self, BuiltIn};
 use crate::compute::{Employer, Pool, Runner, default_caps};
+use crate::key_search::KeySearch;
 use crate::network::{Endpoint, Identity, Neighbours};
 use crate::setup::peers::Entry;
 use crate::setup::{ClusterKey, folder, profile};
@@ -93,6 +94,7 @@ impl Daemon {
         let runner = Runner::new(Employer::Node, blobs.clone(), Some(module_cache), caps)
             .allowing_programs(allows_programs.then(|| config.name.clone()));
         let mut daemon = Self::new(config, Pool::new(runner, threads, cpu_percent), blobs);
+        daemon.handle.key_search = Some(KeySearch::new(&key));
         let node = daemon.handle();
         daemon.porch = sockets.map(|sockets| sockets.open(node.clone()));
         server.map(|server| server.spawn(node.clone(), daemon.porch.is_some())).transpose()?;

@@ -14,7 +14,7 @@ use taskgrove_protocol::limits::{DATA_CHUNKS, DATA_FILES};
 use taskgrove_protocol::{BlobId, Category, abi};
 use taskgrove_sdk::{Blob, File};
 
-pub use self::search::Search;
+pub use self::search::{Objection, Search};
 use crate::client::Client;
 use crate::text;
 

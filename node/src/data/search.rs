@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
+use std::io::BufReader;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -12,24 +13,34 @@ use taskgrove_sdk::File;
 use walkdir::WalkDir;
 
 use super::chunks::Cutter;
+use crate::key_search::{HOLDS_KEY, KeySearch};
 use crate::setup::ClusterKey;
 use crate::store::Blobs;
 
-/// A file up to this size is searched for the key.
+/// A file up to this size that has the key is a copy of it, and is left out of a folder. A larger one
+/// is data that the job would miss, and the client refuses to send it.
 const KEY_FILE_BYTES: u64 = 4096;
 
 pub struct Search {
     /// What paths are relative to.
     base: PathBuf,
-    /// What was found in a folder and is not sent.
-    pub left_out: Vec<PathBuf>,
-    key: Option<ClusterKey>,
+    /// What was found in a folder and is not sent, by the reason.
+    pub left_out: BTreeMap<Objection, Vec<PathBuf>>,
+    key: Option<KeySearch>,
     found: BTreeMap<String, (Arc<Path>, Metadata)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Objection {
+    Hidden,
+    Special,
+    Key,
 }
 
 impl Search {
     pub fn new(key: Option<ClusterKey>) -> Self {
-        Self { base: PathBuf::new(), left_out: Vec::new(), key, found: BTreeMap::new() }
+        let key = key.as_ref().map(KeySearch::new);
+        Self { base: PathBuf::new(), left_out: BTreeMap::new(), key, found: BTreeMap::new() }
     }
 
     pub fn relative_to(self, base: &Path) -> Self {
@@ -48,16 +59,19 @@ impl Search {
                 Err(ref error)
                     if let Some(link) = error.path().filter(|path| is_dangling(path)) =>
                 {
-                    self.left_out.push(link.into());
-                    continue;
+                    bail!("{} is a link to nothing; mend it, or remove it", link.display())
                 }
                 entry => entry.map_err(|error| anyhow::anyhow!("{error}"))?,
             };
             let (path, metadata, is_named) = (entry.path(), entry.metadata()?, entry.depth() == 0);
+            let shown = path.display();
             match self.objection(path, &metadata, is_named) {
-                Some(objection) if is_named => bail!("{} {objection}", path.display()),
-                Some(_) => {
-                    self.left_out.push(path.into());
+                Some(Objection::Key) if is_named => bail!("{shown} {HOLDS_KEY}"),
+                Some(Objection::Special) if is_named => {
+                    bail!("{shown} is neither a file nor a folder; save it to a file first")
+                }
+                Some(objection) => {
+                    self.left_out.entry(objection).or_default().push(path.into());
                     if metadata.is_dir() {
                         entries.skip_current_dir();
                     }
@@ -72,23 +86,20 @@ impl Search {
         Ok(())
     }
 
-    fn objection(&self, path: &Path, metadata: &Metadata, is_named: bool) -> Option<&'static str> {
+    fn objection(&self, path: &Path, metadata: &Metadata, is_named: bool) -> Option<Objection> {
         if !is_named && is_hidden(path) {
-            Some("is hidden")
+            Some(Objection::Hidden)
         } else if metadata.is_dir() {
             None
         } else if !metadata.is_file() {
-            Some("is neither a file nor a folder; save it to a file first")
+            Some(Objection::Special)
         } else {
-            self.is_key(path, metadata).then_some("holds a cluster key, which is never sent")
+            self.is_key(path, metadata).then_some(Objection::Key)
         }
     }
 
     fn is_key(&self, path: &Path, metadata: &Metadata) -> bool {
-        let holds = |key: &ClusterKey| {
-            let bytes = std::fs::read(path).unwrap_or_default();
-            encoding_rs::UTF_8.decode(&bytes).0.to_lowercase().contains(&hex::encode(key.0))
-        };
+        let holds = |key: &KeySearch| key.find(&std::fs::read(path).unwrap_or_default()).is_some();
         path.ends_with(ClusterKey::FILE_NAME)
             || metadata.len() <= KEY_FILE_BYTES && self.key.as_ref().is_some_and(holds)
     }
@@ -112,10 +123,21 @@ impl Search {
         ensure!(total <= (DATA_CHUNKS * DATA_CHUNK_BYTES) as u64, super::too_many_chunks());
         let mut cutter = Cutter::new(blobs, total);
         for (name, (path, metadata)) in found {
-            let added = cutter.add(name, &path, metadata.mode() & 0o100 != 0);
-            added.with_context(|| format!("cannot read {}", path.display()))?;
+            let unreadable = || format!("cannot read {}", path.display());
+            ensure!(
+                !self.has_packed_key(&path).with_context(unreadable)?,
+                "{} {HOLDS_KEY}; pack it again without the key, or leave it out",
+                path.display()
+            );
+            cutter.add(name, &path, metadata.mode() & 0o100 != 0).with_context(unreadable)?;
         }
         Ok(cutter.finish()?)
+    }
+
+    /// The client searches chunks, and cannot unpack one by itself.
+    fn has_packed_key(&self, path: &Path) -> std::io::Result<bool> {
+        let Some(key) = &self.key else { return Ok(false) };
+        key.is_packed_in(BufReader::new(std::fs::File::open(path)?))
     }
 }
 

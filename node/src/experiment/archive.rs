@@ -28,7 +28,7 @@ pub fn write(experiment: &Experiment, client: Client) -> impl Stream<Item = Resu
     let blobs = experiment.record.blobs().into_iter();
     let blobs = stream::unfold((client, blobs), async |(mut client, mut blobs)| {
         let blob = blobs.next()?;
-        let bytes = client.fetch(blob).await;
+        let bytes = client.fetch_for_public(blob).await;
         Some((bytes.and_then(|bytes| entry(&format!("{BLOBS}{blob}"), bytes)), (client, blobs)))
     });
     let end = Ok(vec![Bytes::from_static(&[0; 2 * BLOCK])]);

@@ -62,6 +62,9 @@ impl Experiment {
     }
 
     pub async fn publish(&self, client: &mut Client) -> Result<()> {
+        for blob in self.record.blobs() {
+            client.fetch_for_public(blob).await?;
+        }
         client.blobs().put(self.text.clone())?;
         let blobs = [vec![self.id], self.record.blobs()].concat();
         let contents = Payload { blobs, ..self.signature.to_bytes().to_vec().into() };

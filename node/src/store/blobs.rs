@@ -163,6 +163,11 @@ impl Blobs {
         Ok(blob)
     }
 
+    /// The user's file that a blob's byte at `offset` is in, if the blob only points to it.
+    pub fn file_at(&self, blob: BlobId, offset: u64) -> Option<PathBuf> {
+        self.find(blob).ok()?.file_at(offset).map(Into::into)
+    }
+
     /// Keeps the bytes themselves of a blob that was only pointed to.
     pub fn copy_in(&self, blob: BlobId) -> io::Result<()> {
         let bytes = self.read(blob)?;

@@ -88,6 +88,19 @@ impl Place {
         }
     }
 
+    /// The user's file that holds the byte at `offset`.
+    pub fn file_at(&self, offset: u64) -> Option<&Path> {
+        let (Self::Files(extents), mut end) = (self, 0) else { return None };
+        let extent = extents.iter().find(|extent| {
+            end += extent.length;
+            offset < end
+        })?;
+        match &extent.file {
+            Source::Named(path) => Some(path),
+            Source::Open(_) => None,
+        }
+    }
+
     /// The blob must reach to the end of `buffer`.
     pub fn read_exact_at(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
         let extents = match self {

@@ -18,7 +18,8 @@ use utoipa::ToSchema;
 
 use super::user::User;
 use super::{Api, Problem, ROOT};
-use crate::client::ms_since_1970;
+use crate::client::{ClientError, ms_since_1970};
+use crate::key_search::{KeySearch, Scan};
 use crate::store::Blobs;
 
 #[derive(Serialize, ToSchema)]
@@ -38,7 +39,8 @@ pub(super) async fn upload(
     State(Api { node, .. }): State<Api>,
     body: Body,
 ) -> Result<impl IntoResponse, Problem> {
-    let (blob, bytes) = store(body, node.blobs.clone()).await?;
+    let (blob, bytes) =
+        store(body, node.blobs.clone(), node.key_search.as_ref().map(KeySearch::scan)).await?;
     node.tell(Input::BlobStored(blob)).await;
     let upload = Upload { uploaded_ms: ms_since_1970(), owner: user.token.name, blob, bytes };
     user.client.ask(Request::Keep(upload)).await?;
@@ -46,13 +48,16 @@ pub(super) async fn upload(
     Ok((StatusCode::CREATED, place, Json(Stored { name: blob.to_string(), bytes })))
 }
 
-async fn store(body: Body, blobs: Blobs) -> Result<(BlobId, u64), Problem> {
+async fn store(body: Body, blobs: Blobs, mut scan: Option<Scan>) -> Result<(BlobId, u64), Problem> {
     check_length(body.size_hint().lower())?;
     let mut new = spawn_blocking(move || blobs.create()).await??;
     let mut parts = body.into_data_stream();
     while let Some(part) = parts.next().await {
         let part = part.map_err(Problem::bad)?;
         check_length(new.length() + part.len() as u64)?;
+        if scan.as_mut().is_some_and(|scan| scan.finds(&part)) {
+            return Err(ClientError::HoldsKey("the blob".into()).into());
+        }
         new = spawn_blocking(move || new.write_all(&part).map(|()| new)).await??;
     }
     let stored = (new.id(), new.length());

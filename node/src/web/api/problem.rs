@@ -58,6 +58,7 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
         let error = error.into();
         let status = match error.downcast_ref() {
             Some(ClientError::Refused(refusal)) => status(refusal),
+            Some(ClientError::HoldsKey(_)) => StatusCode::BAD_REQUEST,
             Some(ClientError::Stopped | ClientError::Upload(_)) => StatusCode::SERVICE_UNAVAILABLE,
             // Another node's disk may have room.
             None if error.is::<std::io::Error>() => StatusCode::SERVICE_UNAVAILABLE,
