@@ -32,6 +32,7 @@ mod seeds;
 mod setup;
 mod store;
 mod sweeps;
+mod tables;
 mod tokens;
 mod tolerance;
 mod trust;

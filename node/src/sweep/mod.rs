@@ -2,6 +2,7 @@
 
 pub mod bundle;
 mod command;
+mod range;
 mod vary;
 
 use std::fmt::Display;

@@ -90,6 +90,7 @@ async fn find_start(args: &Args, cluster: &ClusterArgs, blobs: &Blobs) -> Result
     };
     let start = match (json, prototype) {
         (Some(json), Some(prototype)) => {
+            input::check_input(&json, &prototype).or_usage()?;
             let input = args.data.add_to(json, cluster, &mut client).await.or_usage()?;
             Start::whole(prototype, input::pack(input.json.into(), input.blobs, blobs)?)
         }

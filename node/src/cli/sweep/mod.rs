@@ -100,7 +100,7 @@ impl Args {
     fn runs(&self) -> Result<(Table, Vec<Run>)> {
         let (command, collect) = (Template::new(&self.command), Template::new(&self.collect));
         let words = [&self.command[..], &self.collect].concat();
-        let table = self.rows.table(Template::new(&words).columns().collect())?;
+        let table = self.rows.table(Some(&Template::new(&words)))?;
         let run = |record: Vec<_>| {
             let filled = patterns::fill(&collect, &record)?;
             let patterns = if filled == self.collect { Vec::new() } else { filled };
