@@ -53,15 +53,21 @@ impl KeySearch {
     /// Whether `file` is in gzip or zip, and has the key in what it unpacks to.
     pub fn is_packed_in(&self, mut file: impl BufRead) -> io::Result<bool> {
         Ok(match file.fill_buf()? {
-            start if start.starts_with(GZIP_MAGIC) => self.is_in(MultiGzDecoder::new(file)),
+            start if start.starts_with(GZIP_MAGIC) => {
+                self.is_in_unpacked(MultiGzDecoder::new(file))
+            }
             start if start.starts_with(ZIP_MAGIC) => self.is_in_zip(file).unwrap_or(false),
             _ => false,
         })
     }
 
+    pub fn is_in(&self, bytes: impl Read) -> io::Result<bool> {
+        Ok(self.0.stream_find_iter(bytes).next().transpose()?.is_some())
+    }
+
     /// A damaged archive is searched as far as it can be unpacked.
-    fn is_in(&self, unpacked: impl Read) -> bool {
-        matches!(self.0.stream_find_iter(unpacked).next(), Some(Ok(_)))
+    fn is_in_unpacked(&self, unpacked: impl Read) -> bool {
+        self.is_in(unpacked).unwrap_or(false)
     }
 
     /// Goes from one entry's header to the next, as section 4.3.7 of PKWARE's APPNOTE lays them out.
@@ -76,7 +82,7 @@ impl KeySearch {
             if method == DEFLATED {
                 let skipped = u64::from(name) + u64::from(extra);
                 io::copy(&mut file.by_ref().take(skipped), &mut io::sink())?;
-                if self.is_in(DeflateDecoder::new(&mut file)) {
+                if self.is_in_unpacked(DeflateDecoder::new(&mut file)) {
                     return Ok(true);
                 }
             }

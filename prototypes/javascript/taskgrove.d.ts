@@ -46,7 +46,7 @@ declare namespace taskgrove {
   /** A blob's bytes, or up to `length` of them from `offset` on. */
   function readBlob(name: string, offset?: number, length?: number): Uint8Array<ArrayBuffer>;
 
-  /** The same bytes, decoded as UTF-8. */
+  /** The same bytes, decoded as UTF-8. It throws if they are not whole characters of that. */
   function readText(name: string, offset?: number, length?: number): string;
 
   /** A blob's length in bytes. */

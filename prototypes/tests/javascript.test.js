@@ -146,6 +146,7 @@ for (const [body, message] of [
   ["return compute(input) + 1;", /stack size.*user\.js:2.*too deep/s],
   ["return JSON.parse('['.repeat(1e6));", /stack size/],
   ["return new ArrayBuffer(2 ** 31 - 1);", /out of memory/],
+  ["taskgrove.readText(taskgrove.writeBlob('hé'), 0, 2);", /byte 1 .* is not UTF-8/],
   ["taskgrove.readText('x');", /64 lower-case.*user\.js:2/s],
 ]) {
   test(`the body ${JSON.stringify(body)} is explained`, () => failure(computing(body), message));

@@ -92,7 +92,10 @@ impl Daemon {
             seed: crate::random::number(),
         };
         let runner = Runner::new(Employer::Node, blobs.clone(), Some(module_cache), caps)
-            .allowing_programs(allows_programs.then(|| config.name.clone()), Some(&key));
+            .allowing_programs(
+                allows_programs.then(|| config.name.clone()),
+                Some(KeySearch::new(&key)),
+            );
         let mut daemon = Self::new(config, Pool::new(runner, threads, cpu_percent), blobs);
         daemon.handle.key_search = Some(KeySearch::new(&key));
         let node = daemon.handle();

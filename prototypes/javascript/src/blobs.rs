@@ -35,8 +35,11 @@ pub(crate) fn read_text(
     offset: Opt<u64>,
     length: Opt<u64>,
 ) -> Result<String> {
-    let text = String::from_utf8(read_range(&ctx, &name, offset, length)?);
-    Ok(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    String::from_utf8(read_range(&ctx, &name, offset, length)?).map_err(|error| {
+        let at = error.utf8_error().valid_up_to();
+        let message = format!("byte {at} of what was read is not UTF-8; readBlob gives the bytes");
+        Exception::throw_type(&ctx, &message)
+    })
 }
 
 pub(crate) fn read_file<'js>(ctx: Ctx<'js>, file: Value<'js>) -> Result<TypedArray<'js, u8>> {

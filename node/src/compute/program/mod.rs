@@ -25,7 +25,7 @@ pub use self::reaper::reap_if_asked;
 use self::scratch::{OUTSIDE, Scratch};
 use self::secret::Secret;
 use super::imports::OnNode;
-use crate::setup::ClusterKey;
+use crate::key_search::KeySearch;
 use crate::sweep::bundle::{Packer, STREAMS};
 use crate::sweep::{Common, Ran, Run};
 use crate::text;
@@ -37,7 +37,7 @@ pub(super) struct Programs {
 }
 
 impl Programs {
-    pub fn new(peer: String, key: Option<&ClusterKey>) -> Self {
+    pub fn new(peer: String, key: Option<KeySearch>) -> Self {
         Self { peer, secret: key.map(Secret::new).unwrap_or_default(), reaper: Mutex::default() }
     }
 

@@ -16,7 +16,7 @@ use taskgrove_sdk::Function;
 use super::imports::{Imports, OnNode};
 use super::program::Programs;
 use super::seat::Seat;
-use crate::setup::ClusterKey;
+use crate::key_search::KeySearch;
 use crate::store::Blobs;
 
 /// Where the integral's module records the hash of the source that it was built from.
@@ -71,7 +71,7 @@ impl Runner {
     }
 
     /// Lets it run ordinary programs, as the peer called `name`, and keeps `key` out of their results.
-    pub fn allowing_programs(self, name: Option<String>, key: Option<&ClusterKey>) -> Self {
+    pub fn allowing_programs(self, name: Option<String>, key: Option<KeySearch>) -> Self {
         Self { programs: name.map(|name| Programs::new(name, key)), ..self }
     }
 
