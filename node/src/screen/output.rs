@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::integration::Listing;
+use crate::overwrite;
 
 /// The file in the node's data folder that holds the hash of the last listing.
 const LAST_HASH: &str = "output.b3";
@@ -29,6 +30,6 @@ pub(super) async fn write(listing: &Listing, data_folder: &Path) -> Result<PathB
 }
 
 fn hash(path: &Path) -> Option<String> {
-    let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
-    Some(blake3::Hasher::new().update_reader(file).ok()?.finalize().to_string())
+    // Opening a pipe would wait for ever.
+    Some(overwrite::hash(Some(path).filter(|path| path.is_file())?).ok()?.to_string())
 }
