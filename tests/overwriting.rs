@@ -66,3 +66,12 @@ fn a_node_does_not_take_a_users_file_for_its_own() {
     lab.run(&lab.node_words(1, "")).fails(1, "no node wrote it");
     assert_eq!(lab.read("lab-1/format"), "#!/bin/sh");
 }
+
+#[test]
+fn no_output_replaces_the_cluster_key() {
+    let lab = Lab::listing(1);
+    let key = lab.read("cluster.key");
+    lab.run("sweep --local --vary n=1 --output cluster.key -- echo {n}")
+        .fails(2, "a cluster's key");
+    assert_eq!(lab.read("cluster.key"), key);
+}

@@ -19,6 +19,12 @@ fn lab() -> Lab {
     lab
 }
 
+#[test]
+fn a_number_reaches_a_prototype_as_one_however_it_is_typed() {
+    let rows = lab().json("run echo.js --vary v=+5,5.,.5,+x");
+    assert_eq!(column(&rows, "result"), json!([{"v": 5}, {"v": 5}, {"v": 0.5}, {"v": "+x"}]));
+}
+
 /// Runs `words`, and then `arguments` that may hold spaces.
 fn run(lab: &Lab, words: &str, arguments: &[&str]) -> Ended {
     let mut command = lab.command("", words);

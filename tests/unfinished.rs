@@ -1,20 +1,22 @@
 //! A job that is stopped, or fails, hands over the rows that it has finished.
 
-use rustix::process::Signal;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::lab::{Lab, Process, column, eventually};
+use crate::lab::{Lab, Terminal, column, eventually};
 
 /// Starts a sweep with no cluster, and returns when all rows before `stuck` have finished. The row
 /// after that one finishes too, on the other thread.
-fn stuck_sweep(lab: &Lab, flags: &str, stuck: u32) -> Process {
+fn stuck_sweep<T>(lab: &Lab, flags: &str, stuck: u32, start: impl FnOnce(&str) -> T) -> T {
     let mark = lab.path("stuck-").display().to_string();
     let script = format!(
         "echo $1 > out; echo row $1; case $1 in {stuck}|{}) touch {mark}$1; sleep 1000;; esac",
         stuck + 2
     );
     lab.write("run.sh", script);
-    let command = lab.spawn(&format!("sweep --threads 2 {flags} -- sh run.sh {{n}}"));
+    let command = start(&format!("sweep --threads 2 {flags} -- sh run.sh {{n}}"));
     let is_stuck = |row| lab.path(&format!("stuck-{row}")).exists();
     eventually("both threads to stick", || (is_stuck(stuck) && is_stuck(stuck + 2)).then_some(()));
     command
@@ -24,7 +26,10 @@ fn stuck_sweep(lab: &Lab, flags: &str, stuck: u32) -> Process {
 fn a_signal_to_a_sweep_with_no_cluster_keeps_its_finished_rows() {
     for signal in [Signal::INT, Signal::TERM] {
         let lab = Lab::empty();
-        let mut command = stuck_sweep(&lab, "--vary n=1..4 --json --into got --output t.csv", 2);
+        let mut command =
+            stuck_sweep(&lab, "--vary n=1..4 --json --into got --output t.csv", 2, |words| {
+                lab.spawn(words)
+            });
         command.signal(signal);
         let sweep = command.finish().json_with(130);
         assert_eq!(column(&sweep, "stdout"), json!(["row 1\n", "row 3\n"]));
@@ -34,6 +39,29 @@ fn a_signal_to_a_sweep_with_no_cluster_keeps_its_finished_rows() {
         assert!(table.starts_with("n,exit,stdout,stderr,peer,row\n1,0,row 1,"), "{table}");
         assert_eq!(table.lines().count(), 3);
     }
+}
+
+#[test]
+fn finished_rows_outlive_the_pipe_that_they_were_to_go_down() {
+    let lab = Lab::empty();
+    let start = |words: &str| lab.command("", words).stdout(Stdio::piped()).spawn().unwrap();
+    let mut command = stuck_sweep(&lab, "--vary n=1..4", 2, start);
+    drop(command.stdout.take());
+    kill_process(Pid::from_child(&command), Signal::INT).unwrap();
+    assert_eq!(command.wait().unwrap().code(), Some(130));
+    let mut names = lab.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    let copy = names.find(|name| name.to_string_lossy().starts_with("rows-")).unwrap();
+    assert!(lab.read(copy.to_str().unwrap()).contains("\n3,0,row 3,"));
+}
+
+#[test]
+fn the_signal_of_a_closed_terminal_hands_the_finished_rows_over() {
+    let lab = Lab::empty();
+    let mut terminal =
+        stuck_sweep(&lab, "--vary n=1..4 --output t.csv", 2, |words| Terminal::open(&lab, words));
+    terminal.signal(Signal::HUP);
+    assert_eq!(terminal.finish(), Some(130));
+    assert!(lab.read("t.csv").contains("\n3,0,row 3,"));
 }
 
 #[test]

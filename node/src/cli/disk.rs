@@ -10,6 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::output::notice;
 use super::{Exit, OrUsage};
+use crate::setup::ClusterKey;
 use crate::{overwrite, text};
 
 /// How far into a file [`check_ours`] looks.
@@ -44,6 +45,12 @@ pub fn write(path: &Path, text: &str) -> Result<()> {
 
 /// Finds out now, and not after hours of computing. The file is left as it was.
 pub fn check_writable(path: Option<&Path>) -> Result<(), Exit> {
+    if let Some(key) = path.filter(|path| path.ends_with(ClusterKey::FILE_NAME) && path.exists()) {
+        return Err(Exit::usage(format!(
+            "{} is a cluster's key; name another file",
+            key.display()
+        )));
+    }
     let Some(path) = path else { return Ok(()) };
     if path == Path::new("-") {
         return Err(Exit::usage(

@@ -1,6 +1,8 @@
 //! Hands over the finished rows of a job that was stopped, or failed, before its other rows were done.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -12,7 +14,7 @@ use taskgrove_workflow::{Json, Workflow};
 
 use super::integrate::report::{self, Extras};
 use super::output::notice;
-use super::{Exit, Printer, rows, sweep};
+use super::{Exit, Printer, disk, rows, sweep};
 use crate::client::Client;
 use crate::integration::{self, Batch};
 use crate::table::Table;
@@ -39,13 +41,24 @@ impl<'a> Handover<'a> {
 
     /// The command is about to fail for a reason of its own, so what goes wrong here is only told.
     pub async fn deliver(&mut self, client: &mut Client, job: &JobDetails, out: Printer) {
+        let needs_copy = self.table.is_none() && !client.is_remote() && !does_stdout_last();
+        let copy = needs_copy.then(|| PathBuf::from(format!("rows-{}.csv", job.summary.id)));
+        let copy = copy.filter(|copy| disk::check_writable(Some(copy)).is_ok());
+        let (files, batch) = (self.files.take(), self.batch.take());
+        let mut to = Handover { table: copy.as_deref().or(self.table), files, batch };
         let delivered = if integration::is_integral(&job.spec) {
-            self.integrals(client, job, out).await
+            to.integrals(client, job, out).await
         } else if job.spec.runs_programs || job.spec.command == workflow::EACH {
-            self.runs(client, job, out).await
+            to.runs(client, job, out).await
         } else {
             Ok(())
         };
+        if let Some((path, Ok(mut table))) = copy.as_ref().map(|path| (path, File::open(path))) {
+            if !out.json {
+                io::copy(&mut table, &mut io::stdout()).ok();
+            }
+            notice(format_args!("The table is also in {}", path.display()));
+        }
         if let Err(exit) = delivered {
             exit.report();
         }
@@ -95,6 +108,12 @@ impl<'a> Handover<'a> {
         let extras = Extras { output: self.table, batch: Some(batch), ..Extras::default() };
         report::deliver(client, &job, extras, out).await
     }
+}
+
+/// Whether what is printed will be seen. Ctrl-C ends the other commands of a pipeline too, and a
+/// terminal may have been closed.
+fn does_stdout_last() -> bool {
+    io::stdout().is_terminal() || Path::new("/dev/stdout").is_file()
 }
 
 /// Rows and groups of rows are children of `divide`, so later rounds do not count. The job may have

@@ -1,5 +1,6 @@
 //! Sees a job to its end, showing its progress and minding Ctrl-C.
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -88,6 +89,7 @@ pub async fn start(
         _ = ctrl_c() => None,
         // A cluster's job outlives a command that is killed, and any other ends with it.
         Some(()) = terminated(), if !is_remote => None,
+        Some(()) = hung_up(), if !is_remote => None,
         ended = client.run(order, |job| progress.show(job)) => Some(ended),
     };
     drop(progress);
@@ -150,6 +152,12 @@ async fn cancel(client: &mut Client, id: JobId, rows: &mut Handover<'_>, out: Pr
 /// twice, and a second one does nothing.
 async fn terminated() -> Option<()> {
     signal(SignalKind::terminate()).ok()?.recv().await
+}
+
+/// Waits for the terminal to be closed. Under `nohup` there is none, and its signal stays ignored.
+async fn hung_up() -> Option<()> {
+    let has_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
+    has_terminal.then(|| signal(SignalKind::hangup()))?.ok()?.recv().await
 }
 
 /// Once a process has listened for Ctrl-C, that no longer ends it by itself. Results that no

@@ -143,7 +143,12 @@ fn meant<'c>(inner: &str, columns: &[&'c str], unused: &[&'c str]) -> Option<&'c
         && (PARALLEL_MODIFIERS.contains(&modifier) || is_word(name.trim().trim_start_matches('_')));
     let is_awk = inner != inner.trim() && matches!(inner.trim(), "print" | "next" | "exit");
     let guess = unused.first().copied().filter(|_| is_placeholder && !is_awk);
-    columns.iter().copied().find(is_named).or(unused.iter().copied().find(is_mentioned)).or(guess)
+    let is_reckoned = |column: &&str| {
+        let rest = inner.strip_prefix(column).and_then(|rest| rest.strip_prefix(['+', '*', '/']));
+        inner == "#" || rest.is_some_and(|number| number.parse::<f64>().is_ok())
+    };
+    let always = columns.iter().copied().find(|column| is_named(column) || is_reckoned(column));
+    always.or(unused.iter().copied().find(is_mentioned)).or(guess)
 }
 
 /// Whether it is how Python or printf format a value, as `03d`, `.2f`, `>8` or `r` are.
@@ -153,12 +158,22 @@ fn is_format(text: &str) -> bool {
     !is_number && options.chars().all(|c| c.is_ascii_digit() || ".,_<>^+-#".contains(c))
 }
 
-/// Where `text` has `column` as the shell would write it, or after a brace that is never closed.
+/// Where `text` has `column` as the shell or another tool would mark it, or after a brace that is never closed.
 fn half_written(text: &str, column: &str) -> Option<String> {
-    let forms = [format!("${{{column}}}"), format!("${column}"), format!("{{{column}")];
+    let marks = [
+        ("${", "}"),
+        ("$(", ")"),
+        ("%(", ")"),
+        ("%", "%"),
+        ("@", "@"),
+        ("<", ">"),
+        ("$", ""),
+        ("{", ""),
+    ];
+    let forms = marks.map(|(before, after)| format!("{before}{column}{after}"));
     let is_in_text = |form: &String| {
         let mut rests = text.split(form.as_str()).skip(1);
-        rests.any(|rest| form.ends_with('}') || !rest.starts_with(is_in_name))
+        rests.any(|rest| !form.ends_with(column) || !rest.starts_with(is_in_name))
     };
     forms.into_iter().find(is_in_text)
 }
@@ -196,7 +211,8 @@ mod tests {
     #[test]
     fn what_seems_meant_as_a_value_is_refused() {
         let mistakes = "{}|{1}|{0}|{.}|{1/.}|{#}|{:03d}|{0:.2f}|{rat:03d}|{_rate}|{rate*2}|{rate[0]}|\
-                        { rate }|{rate:03d}|{rate!r}|{Rate:>8}|{rate%.2f}|${rate}|$rate|{rate";
+                        { rate }|{rate:03d}|{rate!r}|{Rate:>8}|{rate%.2f}|${rate}|$rate|{rate|\
+                        %rate%|<rate>|@rate@|$(rate)|%(rate)";
         for typed in mistakes.split('|') {
             let error =
                 check(&format!("out-{typed}.csv")).err().unwrap_or_else(|| panic!("{typed}"));
@@ -205,7 +221,9 @@ mod tests {
                 "{error}"
             );
         }
-        assert!(check("{rate} {rate:.2f}").is_err());
+        for beside in ["{rate:.2f}", "{rate+1}", "{#}"] {
+            assert!(check(&format!("{{rate}} {beside}")).is_err(), "{beside}");
+        }
     }
 
     #[test]

@@ -103,6 +103,7 @@ fn doubt(items: &[&str], place: usize) -> Option<&'static str> {
         Some("looks like a range; write one as FIRST..LAST or FIRST..LAST..STEP, as in 0..1..0.25")
     } else if are_numbers(item.split(';').map(str::trim).collect())
         || items.len() == 1 && are_numbers(item.split_whitespace().collect())
+        || items.len() == 1 && is_foreign_list(item)
     {
         Some("looks like several values; part them with commas, and write decimals with points")
     } else if before.is_some_and(|before| is_tail_of_number(before, item)) {
@@ -125,6 +126,12 @@ fn is_foreign_range(item: &str) -> bool {
         || has_dots(bare)
         || has_colons(bare)
         || has_dash(bare)
+}
+
+/// Whether it is a list as the shell or R writes it: `{a,b}` or `c(1,2)`.
+fn is_foreign_list(item: &str) -> bool {
+    let is_set = item.starts_with('{') && item.ends_with('}') && !item.contains(':');
+    item.contains(',') && (is_set || item.starts_with("c("))
 }
 
 /// `1..n`, `1...5`, `a..e` and `run1..run5` have, and `../x` and `main..dev` have not.
@@ -221,6 +228,8 @@ mod tests {
             ("1,,2", "value 2 is empty"),
             ("1,2,", "value 3 is empty"),
             ("1 2 3", "several values"),
+            ("{a,b}", "several values"),
+            ("c(1,2)", "several values"),
             ("0,5;1,5", "several values"),
             ("1,000", "the rest of the number"),
             ("1,b=2", "another parameter"),

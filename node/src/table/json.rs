@@ -6,14 +6,18 @@ use taskgrove_workflow::Json;
 use crate::{input, text};
 
 /// The JSON that a cell holds, or else a string. Spreadsheets and Python have their own spellings
-/// of true and false, and people leave out the 0 of 0.5.
+/// of true and false, and people write `.5`, `5.` and `+5`.
 pub fn typed(cell: &str) -> serde_json::Result<Json> {
     let json = match (cell, cell.split_once('.')) {
         ("TRUE" | "True" | "FALSE" | "False", _) => cell.to_lowercase(),
         (_, Some((sign @ ("" | "-"), digits))) => format!("{sign}0.{digits}"),
+        (_, Some((whole, ""))) if whole.parse::<i64>().is_ok() => format!("{whole}.0"),
         _ => cell.to_owned(),
     };
-    match input::compact(&json, "") {
+    let unsigned =
+        json.strip_prefix('+').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let json = unsigned.unwrap_or(&json);
+    match input::compact(json, "") {
         Ok(json) if cell == cell.trim() => RawValue::from_string(json),
         _ => to_raw_value(cell),
     }

@@ -1,4 +1,4 @@
-//! Finds rows that are no runs: units under the header, totals, and the header over again.
+//! Finds rows that are no runs: units under the header, totals, comments, notes, and the header over again.
 
 use anyhow::{Result, bail};
 
@@ -22,6 +22,8 @@ impl Table {
         let found = [
             (self.repeated_header(), "the header over again"),
             (self.summary(), "a total"),
+            (self.comment(), "a comment"),
+            (self.note(), "a note, or the header of another table"),
             (self.units(), "units or a second header"),
         ];
         for (row, what) in found {
@@ -38,6 +40,23 @@ impl Table {
         self.rows.iter().find(|row| self.header.len() > 1 && row.cells == self.header)
     }
 
+    /// A row that begins with `#` where no other does. Colours and the like all do.
+    fn comment(&self) -> Option<&Row> {
+        let is_marked = |row: &&Row| row.cells[0].starts_with('#');
+        let is_numeric = self.rows.iter().any(|row| value(&row.cells[0]).is_some());
+        self.rows.iter().filter(is_marked).find(|row| is_numeric || row.cells[0].starts_with("# "))
+    }
+
+    /// A row with no number, below rows that have nothing else in two columns or more.
+    fn note(&self) -> Option<&Row> {
+        let is_numeric = |row: &&Row| row.cells.iter().all(|cell| value(cell).is_some());
+        let above = self.rows.iter().take_while(is_numeric).count();
+        let row = self.rows.get(above).filter(|_| above > 0 && self.header.len() > 1)?;
+        let mut cells =
+            (0..self.header.len()).flat_map(|at| values(std::slice::from_ref(row), at)).peekable();
+        (cells.peek().is_some() && cells.all(is_word)).then_some(row)
+    }
+
     /// The first row, if it has more words than numbers above columns of numbers.
     fn units(&self) -> Option<&Row> {
         let (first, rest) = self.rows.split_first()?;
@@ -48,8 +67,7 @@ impl Table {
         };
         let columns = (0..self.header.len()).filter(is_numeric);
         let above = columns.flat_map(|column| values(std::slice::from_ref(first), column));
-        let (numbers, words): (Vec<_>, Vec<_>) = above
-            .partition(|cell| value(cell).is_some() || taskgrove_integral::constant(cell).is_ok());
+        let (numbers, words): (Vec<_>, Vec<_>) = above.partition(|cell| !is_word(cell));
         (words.len() > numbers.len()).then_some(first)
     }
 
@@ -117,8 +135,9 @@ fn is_summary(row: &Row, above: &[Column], is_last: bool) -> bool {
         has_sum || stands_among_numbers || is_last && has_number
     } else {
         let has_mean = || cells().any(|(cell, column)| column.has_mean(cell));
-        is_among(label.trim_end_matches(':'), STATISTICS)
-            && (has_sum || stands_among_numbers || has_mean())
+        let label = label.trim_end_matches(':');
+        is_among(label, STATISTICS) && (has_sum || stands_among_numbers || has_mean())
+            || is_among(label, "all overall") && has_sum
     }
 }
 
@@ -132,6 +151,11 @@ fn shows(cell: &str, number: f64) -> bool {
 fn values(rows: &[Row], column: usize) -> impl Iterator<Item = &str> {
     let cells = rows.iter().map(move |row| row.cells[column].as_str());
     cells.filter(|cell| !cell.is_empty() && (value(cell).is_some() || !is_among(cell, SETTINGS)))
+}
+
+/// Whether it is neither a number nor a constant formula, such as `pi/2`.
+fn is_word(cell: &str) -> bool {
+    value(cell).is_none() && taskgrove_integral::constant(cell).is_err()
 }
 
 fn is_among(word: &str, words: &str) -> bool {

@@ -38,6 +38,8 @@ fn what_is_plain_is_read() {
         ("a,b\nmin,1\nmax,1\nmean,1\n", "a=min b=1|a=max b=1|a=mean b=1"),
         ("a\npartial\ntotal\n", "a=partial|a=total"),
         ("a,b\nauto,pi/2\n1,0\n", "a=auto b=pi/2|a=1 b=0"),
+        ("a,b\n#fff,1\nred,2\n", "a=#fff b=1|a=red b=2"),
+        ("a,b\n1,2\nauto,pi/2\n", "a=1 b=2|a=auto b=pi/2"),
         ("a,b\nbase,1\n2,3\n", "a=base b=1|a=2 b=3"),
     ] {
         assert_eq!(read(text).unwrap_or_else(|error| panic!("{text}: {error}")), rows);
@@ -65,6 +67,10 @@ fn what_is_broken_or_doubtful_is_refused_with_its_place() {
         ("a,b\nx,10\ny,20\n,30\n", "line 4 looks like a total"),
         ("a,b\nx,1\ny,2\nz,2\nAverage,1.67\n", "line 5 looks like a total"),
         ("a\n1\n2\nSum\n", "line 4 looks like a total"),
+        ("a,b\nx,10\ny,20\nAll,30\n", "line 4 looks like a total"),
+        ("a,b\n1,2\n# 3,4\n", "line 3 looks like a comment"),
+        ("a,b\n1,2\nSource: lab,\n", "line 3 looks like a note"),
+        ("a,b\n1,2\n\nc,d\n3,4\n", "line 4 looks like a note"),
         ("t,v\ns,m/s\n1,2\n", "line 2 looks like units"),
         ("name,x\n,[mm]\na,1\nb,NA\n", "line 2 looks like units"),
         ("run;layers\nA;64,128\n", "line 2, column layers: \"64,128\" may be a decimal or a list"),
