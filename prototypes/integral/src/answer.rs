@@ -6,6 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, bounds::greater};
 
+// Reasons for a miss that both kinds of integral give.
+pub(crate) const CANCELS: &str = "rounding leaves too few digits, where large terms cancel";
+pub(crate) const LOST_DIGITS: &str =
+    "a constant part of the formula has lost its digits to rounding";
+pub(crate) const TOO_SMALL: &str = "the integral is too small for floats";
+
 /// When an integral is done.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,10 +51,13 @@ impl fmt::Display for Tolerance {
 /// The outcome of a whole integral.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
-    /// The best value, or none if the formula is undefined somewhere in the range.
+    /// The best value. None for a miss whose error has no bound, as where the integral diverges.
     pub value: Option<f64>,
     /// How far out it may be. None for a fixed rule, and where nothing bounds that.
     pub error: Option<f64>,
+    /// Of a sampled value. Where such a value is stored without one, `error` is its standard error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standard_error: Option<f64>,
     /// Whether the tolerance was met, if there was one.
     pub converged: Option<bool>,
     /// Why not, and where.

@@ -37,5 +37,8 @@ pub(crate) const MAX_SPAN_EVALUATIONS: u64 = 1 << 25;
 /// The most variables that an integral has.
 pub const MAX_VARIABLES: usize = 16;
 
-/// How many boxes are bounded in search of a peak that samples missed.
-pub(crate) const MAX_PEAK_SEARCH: usize = 4096;
+/// How many boxes are cut to bound the peaks that samples may have missed.
+pub(crate) const MAX_PEAK_SEARCH: usize = 1 << 15;
+
+/// How many steps of a formula are bounded in one search for what samples missed: about a second.
+pub(crate) const MAX_SEARCH_STEPS: usize = 1 << 24;

@@ -168,7 +168,7 @@ impl Prototype for IntegralPrototype {
             Pending::Each => Merged::Done(Solution::Answers(answers)),
             Pending::Part(part) => Merged::Done(Solution::Findings(part.merge(findings))),
             Pending::Adaptive(rounds) => {
-                merged(rounds.merge(findings), Problem::Part, Pending::Adaptive)
+                merged(rounds.merge(findings)?, Problem::Part, Pending::Adaptive)
             }
             Pending::Cubature(samples) => merged(samples.merge(tallies)?, Problem::Draw, |next| {
                 Pending::Cubature(next.into())

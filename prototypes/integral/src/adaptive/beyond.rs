@@ -11,6 +11,9 @@ use crate::bounds::{Bounds, Interval, QUADRATURE_GAIN, greater, lesser};
 /// How many looks are taken for a bend in the envelope.
 const LOOKS: u32 = 64;
 
+/// The octaves that are bounded at once, far past a horizon.
+const STRETCH: usize = 8;
+
 /// Between these, floats are far from overflow and from losing digits.
 pub(super) const ROOMY: Range<f64> = 1e-300..1e300;
 
@@ -71,6 +74,34 @@ pub(super) fn unforeseen(bounds: &mut Bounds, way: Way, reach: f64, stride: f64)
     if share < 1.0 { share } else { 1.0 }
 }
 
+/// The most that a term can hold where it rises along `way`, after it was `negligible` or lost in rounding.
+pub(super) fn resurgence(integrand: &Integrand, way: Way, negligible: f64) -> f64 {
+    let of_term = |mut term: Bounds| {
+        let (mut was_hidden, mut mass) = (false, 0.0);
+        for distance in (0..octaves(way).saturating_sub(STRETCH)).step_by(STRETCH) {
+            let (start, end) = (distance as f64, (distance + STRETCH) as f64);
+            let range = way.between(start, end);
+            let size = term.over(&[range]).magnitude() * range.width();
+            let is_sure = size.is_finite() && !term.has_underflowed() && !term.has_overflowed();
+            let [near, far] = [start, end].map(|distance| noise(&mut term, way, distance));
+            if size <= negligible || size <= 1e3 * near {
+                was_hidden = true;
+            } else if was_hidden && is_sure && size > 1e6 * greater(near, far) {
+                mass += size;
+            }
+        }
+        mass
+    };
+    integrand.terms().map(of_term).sum()
+}
+
+/// How many octaves of `way` floats can follow.
+pub(super) fn octaves(way: Way) -> usize {
+    let end = if way.is_outward { ROOMY.end } else { ROOMY.start };
+    let span = libm::log2(end) - libm::log2(way.start.abs());
+    (if way.is_outward { span } else { -span }) as usize
+}
+
 /// Whether a fast oscillation's lobes are as large far along `way` as they are further still.
 pub(super) fn keeps_swinging(integrand: &Integrand, way: Way) -> bool {
     integrand.whole_and_terms().any(|mut term| {
@@ -101,7 +132,13 @@ pub(super) fn envelope(bounds: &mut Bounds, way: Way, distance: f64) -> f64 {
     parts.into_iter().fold(0.0, greater) * way.between(distance, distance + 1.0).width()
 }
 
-/// What rounding may add to that.
+/// The [`envelope`], unless a step that leaves the range of floats makes it meaningless.
+pub(super) fn sure_envelope(bounds: &mut Bounds, way: Way, distance: f64) -> Option<f64> {
+    let size = envelope(bounds, way, distance);
+    (!size.is_nan() && !bounds.has_underflowed() && !bounds.has_overflowed()).then_some(size)
+}
+
+/// What rounding may add to the mass of the octave from this distance.
 fn noise(bounds: &mut Bounds, way: Way, distance: f64) -> f64 {
     let x = way.at(distance);
     bounds.over(&[Interval::point(x)]).width() * x.abs()

@@ -8,7 +8,8 @@
 use std::f64::consts::LN_2;
 
 use super::{
-    beyond::{keeps_swinging, unforeseen},
+    asymptote, beats,
+    beyond::{keeps_swinging, resurgence, unforeseen},
     estimate::{Estimate, Stop, UNBOUNDED},
     horizon::{Horizon, Way, scout},
     integrand::Integrand,
@@ -45,19 +46,23 @@ pub(super) fn integrate(
     pace: &mut Pace<'_>,
 ) -> Result<(f64, Estimate), Error> {
     pace.charge(SCOUTING_BOUNDS * integrand.bounds.cost())?;
+    if asymptote::diverges(integrand, way) {
+        return Ok((0.0, Estimate::void(Stop::Diverges, 0.0)));
+    }
     let (horizon, scale) = scout(integrand, way, effort.allowance);
     let effort = Effort { allowance: greater(effort.allowance, scale * FINEST), ..effort };
-    Ok(match horizon {
+    let (distance, estimate) = match horizon {
         Horizon::Undefined(x) => {
             let value = integrand.sample(x, pace)?;
             (0.0, Estimate::undefined(x, value, integrand.at(x)))
         }
         Horizon::Overflows(x) => (0.0, Estimate::void(Stop::Overflows, x)),
         Horizon::Negligible { distance, error } => {
-            (distance, Estimate { error, ..Estimate::default() })
+            let slow = asymptote::slow_mass(integrand, way.after(distance));
+            (distance, Estimate { error, ..Estimate::default() }.widened(2.0 * slow))
         }
         Horizon::Clear { distance, is_restless: true } => {
-            (distance, Estimate::void(Stop::Diverges, 0.0))
+            (distance, Estimate::void(Stop::Stuck, 0.0))
         }
         Horizon::Clear { distance, .. } if distance < reach(STRIDE) => {
             (distance, Estimate::void(Stop::Stuck, 0.0))
@@ -71,7 +76,9 @@ pub(super) fn integrate(
         Horizon::Hazy { distance, settled } => {
             advance(integrand, way, greater(distance - reach(STRIDE), settled), effort, pace)?
         }
-    })
+    };
+    let negligible = greater(effort.allowance, estimate.error);
+    Ok((distance, estimate.widened(resurgence(integrand, way.after(distance), negligible))))
 }
 
 /// The octaves that an extrapolation looks at.
@@ -94,7 +101,7 @@ fn advance(
         let next = extrapolate(integrand, way.after(distance), STRIDE, effort, pace)?;
         evaluations += next.evaluations;
         is_spent = next.stop == Stop::Spent;
-        if is_spent || next.stop > Stop::Diverges && distance > first {
+        if is_spent || next.stop.is_fatal() && distance > first {
             break;
         }
         if next.doubt() <= best.1.doubt() {
@@ -106,8 +113,7 @@ fn advance(
         }
     }
     let stop = match best.1.stop {
-        // It may only be slow to turn, so it is for the whole to give up on it.
-        Stop::Diverges if is_spent => Stop::Unsettled,
+        Stop::Stuck if is_spent && best.1.error == UNBOUNDED => Stop::Unsettled,
         Stop::Satisfied | Stop::Stuck if is_spent => Stop::Spent,
         Stop::Stuck if best.1.error <= effort.allowance => Stop::Satisfied,
         stop => stop,
@@ -141,15 +147,18 @@ fn extrapolate(
         true => limit(values, last.doubt()),
         false => None,
     };
-    let (value, error, stop) = match limit {
-        Some((value, error)) => {
-            let share = unforeseen(&mut integrand.bounds, way, reach(stride), greater(stride, 1.0));
-            let error = error + last.error + share * (value - last.value).abs();
-            (value, lesser(error, UNBOUNDED), Stop::Stuck)
-        }
-        None => (last.value, UNBOUNDED, Stop::Diverges),
-    };
-    Ok(Estimate { value, error, evaluations, stop, ..last })
+    let estimate = Estimate { evaluations, stop: Stop::Stuck, ..last };
+    let Some((value, error)) = limit else { return Ok(estimate.widened(UNBOUNDED)) };
+    let foreseen = (value - last.value).abs();
+    // Over a long reach, only what settles as slowly as a logarithm leaves much doubt, and understates it.
+    let is_creeping = stride > STRIDE && error > greater(foreseen / 20.0, 1e3 * last.doubt());
+    let error = if is_creeping { 30.0 * error } else { error };
+    let share = unforeseen(&mut integrand.bounds, way, reach(stride), greater(stride, 1.0));
+    // A slow term may be too low to show in the fades, and yet hold much.
+    let slow = asymptote::slow_mass(integrand, way.after(reach(stride)));
+    let slow = if slow <= 4.0 * foreseen { 0.0 } else { 2.0 * slow };
+    let error = error + share * foreseen + slow + beats::unforeseen(integrand, way);
+    Ok(Estimate { value, ..estimate }.widened(error))
 }
 
 /// The function times a factor that falls from 1 to 0 along `way`, and is ½ at its start.

@@ -17,6 +17,9 @@ pub(super) struct Estimate {
     pub(super) error: f64,
     /// What the formula's own rounding adds.
     pub(super) rounding: f64,
+    /// What rounding adds where all samples may be out the same way.
+    #[serde(default)]
+    pub(super) bias: f64,
     /// The integral of the absolute value.
     pub(super) mass: f64,
     pub(super) evaluations: u64,
@@ -35,8 +38,9 @@ pub(super) enum Stop {
     Stuck,
     /// It has used its evaluations.
     Spent,
-    /// So it has, and all that it saw suggests that it diverges.
+    /// It has used its evaluations, and has shown no sign of a limit.
     Unsettled,
+    /// The formula's expansion shows that it has no integral.
     Diverges,
     /// A step of the formula is too large for a float, though its value may not be.
     Overflows,
@@ -56,9 +60,18 @@ impl Estimate {
         let stop = match value.is_nan() {
             true if bounds.is_empty() || bounds.has_pole => Stop::NotANumber,
             true => Stop::Overflows,
+            false if bounds.low.is_finite() != bounds.high.is_finite() && !bounds.has_pole => {
+                Stop::Overflows
+            }
             false => Stop::Infinite,
         };
         Self::void(stop, place)
+    }
+
+    /// With this much more error.
+    pub(super) fn widened(self, error: f64) -> Self {
+        let error = self.error + error;
+        Self { error: if error < UNBOUNDED { error } else { UNBOUNDED }, ..self }
     }
 
     /// Roundings are independent, so it is their squares that add up.
@@ -71,6 +84,7 @@ impl Estimate {
             value: total(|part| part.value),
             error: if mass == UNBOUNDED { UNBOUNDED } else { total(|part| part.error) },
             rounding: finite(rounding),
+            bias: total(|part| part.bias),
             mass,
             evaluations: parts.iter().fold(0, |sum, part| part.evaluations.saturating_add(sum)),
             stop: if stop.is_fatal() { stop } else { Self::gravest(parts) },
@@ -91,9 +105,9 @@ impl Estimate {
         Self::worst(parts).stop.max(if is_spent { Stop::Spent } else { Stop::Satisfied })
     }
 
-    /// Both kinds of error.
+    /// Every kind of error.
     pub(super) fn doubt(&self) -> f64 {
-        lesser(self.error + self.rounding, UNBOUNDED)
+        lesser(self.error + self.rounding + self.bias, UNBOUNDED)
     }
 }
 

@@ -100,6 +100,7 @@ pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Hor
         }
         was_hazy = is_hazy;
     }
+    let was_restless = !looks.is_empty() && is_restless(&looks, scale);
     looks.retain(|&(distance, _)| distance <= clear);
     let mass = looks.last().map_or(f64::INFINITY, |&(_, mass)| mass);
     // Even a mass that shrinks by a thousandth in each octave leaves no more than this.
@@ -107,7 +108,7 @@ pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Hor
     if error <= greater(scale * FINEST, LEAST_ERROR) {
         return (Horizon::Negligible { distance: clear, error }, scale);
     }
-    match (is_restless(&looks, scale), overflow) {
+    match (was_restless || is_restless(&looks, scale), overflow) {
         (true, Some(x)) => (Horizon::Overflows(x), scale),
         (is_restless, _) => (Horizon::Clear { distance: clear, is_restless }, scale),
     }

@@ -50,14 +50,25 @@ impl Integrand {
 
     /// Bounds of the function and, if it is a sum, of each of its terms.
     pub(super) fn whole_and_terms(&self) -> impl Iterator<Item = Bounds> {
-        let (mut sums, mut terms) = (BTreeSet::from([self.root]), BTreeSet::from([self.root]));
+        let mut ids = self.term_ids();
+        ids.insert(self.root);
+        ids.into_iter().map(|id| Bounds::new(&self.graph, id))
+    }
+
+    /// Bounds of each term of the function, which is its own only term if it is no sum.
+    pub(super) fn terms(&self) -> impl Iterator<Item = Bounds> {
+        self.term_ids().into_iter().map(|id| Bounds::new(&self.graph, id))
+    }
+
+    fn term_ids(&self) -> BTreeSet<Id> {
+        let (mut sums, mut terms) = (BTreeSet::from([self.root]), BTreeSet::new());
         while let Some(id) = sums.pop_last() {
             match self.graph.value(id) {
                 Value::Call(Add | Subtract | Negate, inputs) => sums.extend(inputs),
                 _ => _ = terms.insert(id),
             }
         }
-        terms.into_iter().map(|id| Bounds::new(&self.graph, id))
+        terms
     }
 
     fn compile(graph: Graph, root: Id) -> Self {

@@ -3,6 +3,8 @@
 //! The range is cut at the formula's poles and into equal pieces. Each task integrates one piece as
 //! well as its quota of evaluations allows, and each merge sends the doubtful pieces out again.
 
+mod asymptote;
+mod beats;
 mod beyond;
 mod end;
 mod estimate;
@@ -13,16 +15,21 @@ mod limit;
 mod part;
 mod piece;
 mod poles;
+mod reason;
 mod rounds;
 mod shift;
 mod span;
 
+use integrand::Integrand;
 pub use part::{Coverage, Findings, Part};
 pub use rounds::Rounds;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Formula, Tolerance, bounds::Interval, constant, integral::default_tasks,
+    Error, Formula, Tolerance,
+    bounds::{Interval, is_short},
+    constant,
+    integral::default_tasks,
     limits::MAX_POLES,
 };
 
@@ -81,7 +88,19 @@ impl Adaptive {
             true => Vec::new(),
             false => piece::lay_out(&formula, range, &self.breaks, self.tasks),
         };
-        let rounds = Rounds::new(self.formula, self.tolerance, to < from);
+        let slip = if from == to { 0.0 } else { slip(&formula, from) + slip(&formula, to) };
+        let rounds = Rounds::new(self.formula, self.tolerance, to < from, slip);
         Ok((rounds.parts(pieces, 0.0), rounds))
     }
+}
+
+/// What the integral may have changed by when a bound such as 0.1 was rounded. A pole moves with it.
+fn slip(formula: &Formula, bound: f64) -> f64 {
+    if is_short(bound) {
+        return 0.0;
+    }
+    let values =
+        Integrand::new(formula, None).bounds.over(&[Interval::point(bound).padded(poles::BLUR)]);
+    let is_plain = values.is_bounded() && !values.has_pole;
+    if is_plain { values.abs().low * f64::EPSILON * bound.abs() } else { 0.0 }
 }

@@ -59,6 +59,14 @@ impl Piece {
         }
     }
 
+    /// This offset if it is within the piece, and else where the piece starts.
+    pub(super) fn clamped(&self, offset: f64) -> f64 {
+        match self.way() {
+            Some(way) if offset == 0.0 || !self.range().contains(offset) => way.start,
+            _ => offset,
+        }
+    }
+
     pub(super) fn tasks(&self) -> u64 {
         if let Shape::Span { tasks, .. } = self.shape { tasks } else { 1 }
     }

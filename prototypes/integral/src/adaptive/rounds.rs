@@ -5,14 +5,16 @@ use serde::{Deserialize, Serialize};
 use super::{
     estimate::{Estimate, Stop, UNBOUNDED},
     gauss::POINTS,
+    integrand::Integrand,
     part::{Findings, Part},
     piece::Piece,
+    reason,
     span::{FINEST, LEAST_ERROR},
 };
 use crate::{
-    Answer, Tolerance,
-    answer::{Next, place},
-    bounds::greater,
+    Answer, Error, Formula, Tolerance,
+    answer::{LOST_DIGITS, Next},
+    bounds::{Bounds, Constants, Interval, greater},
     limits::{MAX_PIECES, MAX_ROUND_TASKS, MAX_ROUNDS},
 };
 
@@ -28,6 +30,8 @@ pub struct Rounds {
     formula: String,
     tolerance: Tolerance,
     is_reversed: bool,
+    /// What the rounding of the bounds may amount to. It is in the error, but no work could lessen it.
+    slip: f64,
     round: u32,
     evaluations: u64,
     /// The pieces that are not out being computed.
@@ -35,9 +39,9 @@ pub struct Rounds {
 }
 
 impl Rounds {
-    pub(super) fn new(formula: String, tolerance: Tolerance, is_reversed: bool) -> Self {
+    pub(super) fn new(formula: String, tolerance: Tolerance, is_reversed: bool, slip: f64) -> Self {
         let settled = Findings::default();
-        Self { formula, tolerance, is_reversed, round: 0, evaluations: 0, settled }
+        Self { formula, tolerance, is_reversed, slip, round: 0, evaluations: 0, settled }
     }
 
     /// Hands out these pieces, with up to half of the evaluations that are left.
@@ -54,7 +58,7 @@ impl Rounds {
         pieces.into_iter().map(part).collect()
     }
 
-    pub(crate) fn merge(mut self, findings: Vec<Findings>) -> Next<Part, Self> {
+    pub(crate) fn merge(mut self, findings: Vec<Findings>) -> Result<Next<Part, Self>, Error> {
         for (piece, estimate) in findings.into_iter().flat_map(|findings| findings.0) {
             self.evaluations = self.evaluations.saturating_add(estimate.evaluations);
             self.settled.0.push((piece, estimate));
@@ -62,18 +66,28 @@ impl Rounds {
         self.round = self.round.saturating_add(1);
         let estimates: Vec<_> = self.settled.0.iter().map(|(_, estimate)| *estimate).collect();
         let total = Estimate::sum(&estimates);
-        let error = total.doubt() + f64::EPSILON * total.value.abs();
-        if total.value.abs() <= error && error <= greater(ZERO * total.mass, 1e4 * LEAST_ERROR) {
-            return Next::Done(self.answer(0.0, error + total.value.abs(), None));
-        } else if error <= self.tolerance.goal(total.value) {
-            return Next::Done(self.answer(total.value, error, None));
+        let formula: Formula = self.formula.parse()?;
+        let Constants { rounding, lossy, is_one_lost } = Constants::of(formula.expression());
+        let loss = lossy.map_or(0.0, |lossy| self.loss(&formula, lossy));
+        let error = total.doubt() + loss + (f64::EPSILON + rounding) * total.value.abs();
+        if total.value.abs() <= error && error <= ZERO * total.mass && error < UNBOUNDED {
+            return Ok(Next::Done(self.answer(0.0, error + total.value.abs(), None)));
+        } else if error <= self.tolerance.goal(total.value) && error < UNBOUNDED {
+            return Ok(Next::Done(self.answer(total.value, error, None)));
         }
         let goal = greater(self.tolerance.goal(total.value), total.mass * FINEST);
         let allowance = goal / (16 * estimates.len()) as f64;
-        match self.reopen(&total, allowance) {
-            pieces if pieces.is_empty() => Next::Done(self.give_up(&estimates, total, error)),
-            pieces => Next::Split(self.parts(pieces, allowance), self),
+        let pieces = self.reopen(&total, allowance);
+        if !pieces.is_empty() {
+            return Ok(Next::Split(self.parts(pieces, allowance), self));
         }
+        // It may be the rounded formula alone that diverges.
+        let (error, reason) = match (is_one_lost, loss > total.doubt(), total.stop) {
+            (true, true, _) | (true, _, Stop::Diverges) => (UNBOUNDED, LOST_DIGITS.to_owned()),
+            (_, true, _) => (error, LOST_DIGITS.to_owned()),
+            _ => (error, self.reason(&formula, &total)),
+        };
+        Ok(Next::Done(self.answer(total.value, error, Some(reason))))
     }
 
     /// Takes out the pieces that more work would make better, the worst first.
@@ -103,56 +117,42 @@ impl Rounds {
         pieces
     }
 
-    fn give_up(&self, estimates: &[Estimate], total: Estimate, error: f64) -> Answer {
-        let worst = Estimate::worst(estimates);
-        let found = self.settled.0.iter().find(|(_, estimate)| *estimate == worst);
-        let reason = found.map(|(piece, _)| self.reason(piece, &worst));
-        let answer = self.answer(total.value, error, Some(reason.unwrap_or_default()));
-        Answer { value: answer.value.filter(|_| worst.stop <= Stop::Diverges), ..answer }
-    }
-
-    fn reason(&self, piece: &Piece, estimate: &Estimate) -> String {
-        let x = piece.origin.unwrap_or(0.0) + estimate.place;
-        let near = match (piece.way(), piece.origin) {
-            (Some(_), Some(origin)) => format!("near x = {}", place(origin)),
-            (Some(way), None) => format!("as x goes to {}", f64::INFINITY.copysign(way.start)),
-            (None, _) => format!("near x = {}", place(x)),
+    /// What the constants that have lost digits may put the sum out by, from one point of each piece.
+    fn loss(&self, formula: &Formula, mut lossy: Bounds) -> f64 {
+        let mut folded = Integrand::new(formula, None);
+        let of_piece = |(piece, estimate): &(Piece, Estimate)| {
+            let offset = piece.clamped(estimate.place);
+            let x = piece.origin.unwrap_or(0.0) + offset;
+            let values = lossy.over(&[Interval::point(x)]);
+            let doubt = values.width() - folded.at(x).width();
+            let width = if piece.way().is_some() { offset.abs() } else { piece.range().width() };
+            match doubt > 0.0 && !values.has_pole {
+                true if values.contains(0.0) => (doubt * width).next_up(),
+                true => estimate.mass * (doubt / values.abs().low),
+                false => 0.0,
+            }
         };
-        match estimate.stop {
-            Stop::NotANumber => format!("the formula is not a number at x = {}", place(x)),
-            Stop::Infinite => format!("the formula is infinite at x = {}", place(x)),
-            Stop::Overflows => format!("a step of the formula overflows at x = {}", place(x)),
-            Stop::Diverges if piece.origin.is_some() => {
-                format!("the integral diverges: it grows without bound {near}")
-            }
-            Stop::Diverges => format!("the integral diverges: it does not settle {near}"),
-            Stop::Unsettled => format!("the integral seems to diverge: it does not settle {near}"),
-            _ if self.tolerance.relative < 1e-15
-                && estimate.error <= estimate.mass * f64::EPSILON =>
-            {
-                "floats have too few digits for this tolerance".into()
-            }
-            _ if estimate.rounding >= estimate.error => {
-                "rounding leaves too few digits, where large terms cancel".into()
-            }
-            Stop::Stuck if piece.way().is_some() => {
-                format!("the integral settles too slowly {near}")
-            }
-            Stop::Stuck if estimate.error == UNBOUNDED => {
-                format!("the formula has no bound {near}")
-            }
-            Stop::Stuck => format!("the formula changes faster than floats can follow {near}"),
-            _ => format!("the evaluations ran out, with most of the error {near}"),
-        }
+        self.settled.0.iter().map(of_piece).sum()
     }
 
+    fn reason(&self, formula: &Formula, total: &Estimate) -> String {
+        let estimates: Vec<_> = self.settled.0.iter().map(|(_, estimate)| *estimate).collect();
+        let worst = Estimate::worst(&estimates);
+        let found = self.settled.0.iter().find(|(_, estimate)| *estimate == worst);
+        let of_worst = |(piece, _): &(Piece, _)| reason::of_piece(formula, piece, &worst);
+        reason::of_total(total, &self.tolerance).or_else(|| found.map(of_worst)).unwrap_or_default()
+    }
+
+    /// A value that nothing bounds is no value.
     fn answer(&self, value: f64, error: f64, trouble: Option<String>) -> Answer {
+        let error = Some(error + self.slip).filter(|&error| error < UNBOUNDED);
         Answer {
-            value: Some(if self.is_reversed { 0.0 - value } else { value }),
-            error: Some(error).filter(|&error| error < UNBOUNDED),
+            value: error.map(|_| if self.is_reversed { 0.0 - value } else { value }),
+            error,
             converged: Some(trouble.is_none()),
             reason: trouble,
             evaluations: self.evaluations,
+            standard_error: None,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::f64::consts::{LOG2_E, LOG10_E};
 
 use super::poles::BLUR;
 use crate::{
-    bounds::Interval,
+    bounds::{Interval, is_short},
     formula::{Expression, Node},
     kernel::{Graph, Id},
     maths::{
@@ -32,7 +32,7 @@ pub(super) fn shift(graph: &mut Graph, expression: &Expression, origin: f64, off
     let value = if origin == 0.0 { offset } else { graph.with(Add, offset, origin) };
     let x =
         Term { base: origin, blur: Interval::point(origin).padded(BLUR), change: offset, value };
-    let mut shifter = Shifter { graph };
+    let mut shifter = Shifter { graph, exact: is_short(origin).then_some(value) };
     let mut terms: Vec<Term> = Vec::new();
     for node in expression.nodes() {
         terms.push(match *node {
@@ -47,6 +47,8 @@ pub(super) fn shift(graph: &mut Graph, expression: &Expression, origin: f64, off
 /// Adds each step of the formula to the graph as a [`Term`].
 struct Shifter<'a> {
     graph: &'a mut Graph,
+    /// The value of x, if the origin is a number such as 1 that stands for itself.
+    exact: Option<Id>,
 }
 
 impl Shifter<'_> {
@@ -68,8 +70,15 @@ impl Shifter<'_> {
         }
         let base = function.at(a.base, b.base, c.base);
         let blur = Interval::apply(function, inputs.map(|term| term.blur));
-        // The origin is where a jump is, so the jump adds no doubt about the base.
-        let blur = if blur.has_jump { Interval::point(base) } else { blur };
+        // The origin is where a jump is, so the jump adds no doubt about the base. Nor is there
+        // any in `x - 1.0000000000000002` at 1.
+        let is_plain =
+            |term: Term| Some(term.value) == self.exact || self.graph.number(term.value).is_some();
+        let is_exact = matches!(function, Add | Subtract)
+            && is_plain(a)
+            && is_plain(b)
+            && base.abs() < a.base.abs() / 2.0;
+        let blur = if blur.has_jump || is_exact { Interval::point(base) } else { blur };
         let term = Term { base, blur, change: value, value };
         let cancels = match function {
             Add | Subtract | Sin | Cos | Ln | Log2 | Log10 | Acos => {

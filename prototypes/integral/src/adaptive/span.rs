@@ -24,6 +24,9 @@ pub(super) const FINEST: f64 = f64::EPSILON / 16.0;
 /// Errors below this are in the reach of underflow.
 pub(super) const LEAST_ERROR: f64 = 1e-305;
 
+/// What a panel's sum may lose to underflow: the least float for each of its terms.
+const UNDERFLOW: f64 = f64::from_bits(POINTS as u64);
+
 /// The golden section: a part of a range at which a formula is unlikely to do anything special.
 pub(super) const OFF_CENTRE: f64 = 0.381966;
 
@@ -66,12 +69,20 @@ impl Panel {
         if !value.is_finite() || !mass.is_finite() {
             let value = Some(low / 2.0 + high / 2.0).filter(|middle| middle.is_finite());
             let (error, value) = value.map_or((UNBOUNDED, 0.0), |value| (high - low, value));
-            return Estimate { value, error, mass: value.abs(), place, ..Estimate::default() };
+            let is_too_large = values.is_bounded() && error == UNBOUNDED;
+            let mass = if is_too_large { UNBOUNDED } else { value.abs() };
+            return Estimate { value, error, mass, place, ..Estimate::default() };
         }
-        let rounding = lesser(self.noise(integrand) * range.width(), high - low);
+        let noise = lesser(self.noise(integrand) * range.width(), high - low);
         let value = lesser(greater(value, low), high);
-        let rounding = rounding + mass * FINEST;
-        Estimate { value, error, rounding, mass, place, ..Estimate::default() }
+        // Values that hardly differ are all rounded alike.
+        let (rounding, bias) = if high - low < 64.0 * noise { (0.0, noise) } else { (noise, 0.0) };
+        // The places of the points within the panel are rounded too, which tells where it is steep.
+        let highest = samples.iter().map(|sample| sample.abs()).fold(0.0, greater);
+        let rounding =
+            rounding + f64::EPSILON * mass + f64::EPSILON / 4.0 * highest * range.width();
+        let bias = bias + if values.magnitude() == 0.0 { 0.0 } else { UNDERFLOW };
+        Estimate { value, error, rounding, bias, mass, place, ..Estimate::default() }
     }
 
     /// How far a typical sample is out. The middle is too often a zero or a crest to be typical.

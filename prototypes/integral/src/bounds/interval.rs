@@ -86,11 +86,23 @@ impl Interval {
             _ if function.arity() == 1 => (a.unary(function), inputs),
             _ => (a.binary(function, b), inputs),
         };
+        let own =
+            if own.is_zero_by(function, a, b) { Self { low: 0.0, high: 0.0, ..own } } else { own };
         sources.into_iter().fold(own, |own, source| Self {
             has_pole: own.has_pole || source.has_pole,
             has_jump: own.has_jump || source.has_jump,
             ..own
         })
+    }
+
+    /// Whether this result is exactly 0 because an input is. Any other 0 may be an underflow.
+    fn is_zero_by(self, function: Function, a: Self, b: Self) -> bool {
+        self.magnitude() < f64::MIN_POSITIVE
+            && match function {
+                Multiply => a.magnitude() == 0.0 || b.magnitude() == 0.0,
+                Divide | Pow | FixedPower => a.magnitude() == 0.0,
+                _ => function.arity() == 1 && a.magnitude() == 0.0,
+            }
     }
 
     /// A square is never negative, though a product of two intervals may be.
@@ -144,9 +156,16 @@ impl Interval {
         }
     }
 
-    /// Opposite infinities may add up to anything.
+    /// Opposite infinities may add up to anything. A sum that comes to 0 is exact.
     fn sum(low: f64, high: f64) -> Self {
-        if low.is_nan() || high.is_nan() { Self::ALL } else { Self::new(low, high).rounded(1) }
+        if low.is_nan() || high.is_nan() {
+            return Self::ALL;
+        }
+        let rounded = Self::new(low, high).rounded(1);
+        Self::new(
+            if low == 0.0 { low } else { rounded.low },
+            if high == 0.0 { high } else { rounded.high },
+        )
     }
 
     fn quotient(self, b: Self) -> Self {

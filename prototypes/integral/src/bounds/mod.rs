@@ -1,16 +1,21 @@
 //! Bounds a formula over a whole range, which shows what lies between any samples.
 
+mod constants;
 mod disc;
 mod interval;
 #[cfg(test)]
 pub(crate) mod tests;
 
+pub(crate) use constants::{Constants, is_short};
 pub(crate) use disc::{Disc, QUADRATURE_GAIN};
 pub(crate) use interval::{Interval, greater, lesser};
 
 use crate::{
     kernel::{Graph, Id, Value},
-    maths::cost,
+    maths::{
+        Function::{Add, Subtract},
+        cost,
+    },
 };
 
 /// The values that a formula needs, each after its inputs, and the memory to bound them in.
@@ -33,7 +38,47 @@ impl Bounds {
                 value => steps.push(value),
             }
         }
+        Self::of_steps(steps)
+    }
+
+    fn of_steps(steps: Vec<Value>) -> Self {
         Self { steps, intervals: Vec::new(), discs: Vec::new() }
+    }
+
+    /// A call names its inputs by their places here. The last step is the whole formula.
+    pub(crate) fn steps(&self) -> &[Value] {
+        &self.steps
+    }
+
+    /// The places of the variables that it depends on.
+    pub(crate) fn variables(&self) -> Vec<usize> {
+        let place =
+            |step: &Value| if let Value::Variable(place) = *step { Some(place) } else { None };
+        self.steps.iter().filter_map(place).collect()
+    }
+
+    /// What each of the steps lay in when the formula was last bounded.
+    pub(crate) fn last_values(&self) -> &[Interval] {
+        &self.intervals
+    }
+
+    /// Whether a sum was too near 0 to have a known sign when the formula was last bounded.
+    pub(crate) fn has_cancelled(&self) -> bool {
+        self.steps.iter().zip(&self.intervals).any(|(step, values)| {
+            matches!(step, Value::Call(Add | Subtract, _))
+                && values.contains(0.0)
+                && values.width() > 0.0
+        })
+    }
+
+    /// Whether a step was too large for a float when the formula was last bounded.
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.intervals.iter().any(|values| values.magnitude().is_infinite() && !values.has_pole)
+    }
+
+    /// Whether a step was too small to keep its digits when the formula was last bounded.
+    pub(crate) fn has_underflowed(&self) -> bool {
+        self.intervals.iter().any(|values| values.magnitude().is_subnormal())
     }
 
     /// The rough [`cost`] of bounding it once.

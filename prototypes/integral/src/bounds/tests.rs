@@ -8,9 +8,9 @@ use proptest::{
 use super::*;
 use crate::{Formula, Integral, Rule};
 
-const UNARY: [&str; 20] = [
+const UNARY: [&str; 22] = [
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "ln", "log10",
-    "log2", "sqrt", "cbrt", "abs", "floor", "ceil", "sign", "erf",
+    "log2", "sqrt", "cbrt", "abs", "floor", "ceil", "sign", "erf", "expm1", "log1p",
 ];
 
 pub(crate) fn formulas() -> impl Strategy<Value = Formula> {

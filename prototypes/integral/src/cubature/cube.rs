@@ -9,45 +9,76 @@ use crate::{
     maths::Function::*,
 };
 
+/// The nearest that a sample comes to a face of the cube.
+const RIM: f64 = f64::EPSILON / 2.0;
+
 pub(super) struct Cube {
     pub(super) graph: Graph,
     /// The formula, times the volume that a unit of the cube stands for.
     pub(super) root: Id,
+    /// The formula by itself, of the variables.
+    pub(super) formula: Formula,
     /// Each variable's name and value.
     variables: Vec<(String, Id)>,
+    /// The cube's sides, short of any end that stands for infinity.
+    pub(super) interior: Vec<Interval>,
 }
 
 impl Cube {
     pub(super) fn new(integral: &Cubature) -> Result<Self, Error> {
         let names = integral.names()?;
         let (mut graph, mut values, mut scales) = (Graph::default(), Vec::new(), Vec::new());
+        let mut interior = Vec::new();
         for (place, axis) in integral.over.iter().enumerate() {
             let mut bound = |text| {
                 Ok::<_, Error>(graph.add(Formula::of(&names[..place], text)?.expression(), &values))
             };
             let (from, to) = (bound(&axis.from)?, bound(&axis.to)?);
+            let rim = |id| if graph.number(id).is_some_and(f64::is_infinite) { RIM } else { 0.0 };
+            interior.push(Interval::new(rim(from), 1.0 - rim(to)));
             let unit = graph.variable(place);
             let (value, scale) = stretch(&mut graph, unit, from, to);
             values.push(value);
             scales.push(scale);
         }
-        let formula = graph.add(Formula::of(&names, &integral.formula)?.expression(), &values);
+        let formula = Formula::of(&names, &integral.formula)?;
+        let value = graph.add(formula.expression(), &values);
         let volume = scales.into_iter().reduce(|a, b| graph.binary(Multiply, a, b));
-        let root = volume.map_or(formula, |volume| graph.binary(Multiply, formula, volume));
+        let root = volume.map_or(value, |volume| graph.binary(Multiply, value, volume));
         Ok(Self {
             graph,
             root,
+            formula,
+            interior,
             variables: names.into_iter().map(String::from).zip(values).collect(),
         })
+    }
+
+    pub(super) fn dimensions(&self) -> usize {
+        self.variables.len()
+    }
+
+    /// The whole cube.
+    pub(super) fn sides(&self) -> Vec<Interval> {
+        vec![Interval::new(0.0, 1.0); self.dimensions()]
+    }
+
+    pub(super) fn bounds(&self, step: Id) -> Bounds {
+        Bounds::new(&self.graph, step)
+    }
+
+    /// The variables' values at a point of the cube.
+    pub(super) fn values(&self, point: &[Interval]) -> Vec<Interval> {
+        let value = |&(_, id): &(String, Id)| Interval::point(self.bounds(id).over(point).middle());
+        self.variables.iter().map(value).collect()
     }
 
     /// The place that a point of the cube stands for, in words.
     pub(super) fn describe(&self, point: &[f64]) -> String {
         let point: Vec<_> = point.iter().copied().map(Interval::point).collect();
-        let coordinate = |(name, id): &(String, Id)| {
-            format!("{name} = {}", place(Bounds::new(&self.graph, *id).over(&point).middle()))
-        };
-        self.variables.iter().map(coordinate).collect::<Vec<_>>().join(", ")
+        let coordinates = self.variables.iter().zip(self.values(&point));
+        let words = coordinates.map(|((name, _), value)| format!("{name} = {}", place(value.low)));
+        words.collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -1,22 +1,25 @@
-//! Integrates over several variables by sampling, in rounds, until the standard error is small.
+//! Integrates over several variables by sampling, in rounds, until the error is small.
 
 mod cube;
 mod draw;
 mod peaks;
 mod points;
-mod poles;
+mod rounding;
+mod search;
+mod unseen;
 
 use cube::Cube;
 use draw::SERIES;
 pub use draw::{Draw, Tally};
 pub use points::Sampling;
-use poles::Record;
+use rounding::Rounding;
 use serde::{Deserialize, Serialize};
+use unseen::{Seen, Unseen};
 
 use crate::{
     Answer, Error, Tolerance,
     answer::Next,
-    bounds::{Bounds, Interval, greater},
+    bounds::greater,
     integral::default_tasks,
     is_free_name,
     limits::{MAX_DEPTH, MAX_ROUND_TASKS, MAX_VARIABLES},
@@ -28,6 +31,9 @@ const FIRST_POINTS: u64 = 1 << 12;
 
 /// The fewest of them that are worth a task.
 const TASK_POINTS: u64 = 1 << 8;
+
+/// The standard errors in a stated error. With 32 series, chance passes that once in 2,700 times.
+const COVERAGE: f64 = 4.0;
 
 /// An integral over a region of up to 16 dimensions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,7 +49,7 @@ pub struct Cubature {
     /// Which points those are.
     #[serde(default)]
     pub seed: u64,
-    /// When it is done. The error is a standard error.
+    /// When it is done.
     #[serde(default = "Cubature::default_tolerance")]
     pub tolerance: Tolerance,
     /// If given, it takes 2^depth points, or 32 at least, and has no tolerance.
@@ -73,8 +79,6 @@ pub struct Samples {
     /// Of each series, once the round is in.
     points: u64,
     tally: Tally,
-    /// One for each round.
-    records: Vec<Record>,
 }
 
 impl Cubature {
@@ -97,7 +101,7 @@ impl Cubature {
     pub(crate) fn divide(self) -> Result<(Vec<Draw>, Samples), Error> {
         self.check()?;
         let points = if self.depth.is_some() { u64::MAX } else { FIRST_POINTS };
-        let none = Samples { integral: self, points: 0, tally: Tally::default(), records: vec![] };
+        let none = Samples { integral: self, points: 0, tally: Tally::default() };
         Ok(none.draw_up_to(points))
     }
 
@@ -130,46 +134,57 @@ impl Samples {
             let converged = Some(false);
             return Ok(Next::Done(Answer { converged, reason, evaluations, ..Answer::default() }));
         }
-        let (cube, variables) = (Cube::new(&self.integral)?, self.integral.over.len());
-        let bounds = &mut Bounds::new(&cube.graph, cube.root);
-        let whole = bounds.over(&vec![Interval::new(0.0, 1.0); variables]);
-        let (value, spread) = self.mean(whole.has_jump);
-        let record = Record::new(&self.tally, self.points, value);
-        let unreached =
-            if whole.is_bounded() { Some(0.0) } else { record.unreached(&self.records) };
-        self.records.push(record);
-        let error = greater(spread, unreached.unwrap_or(0.0));
-        let answer =
-            Answer { value: Some(value), error: Some(error), evaluations, ..Answer::default() };
-        if self.integral.depth.is_some() {
-            return Ok(Next::Done(answer));
-        }
-        let highest = self.tally.highest();
+        let cube = Cube::new(&self.integral)?;
+        let whole = cube.bounds(cube.root).over(&cube.sides());
+        let ((value, spread), highest) = (self.mean(whole.has_jump), self.tally.highest());
+        let has_tolerance = self.integral.depth.is_none();
         let goal = greater(self.integral.tolerance.goal(value), 16.0 * f64::EPSILON * highest);
-        let peak = peaks::missed(bounds, variables, highest, greater(goal, error));
-        let (error, reason) = if let Some(peak) = peak {
-            (None, format!("the samples missed a peak near {}", cube.describe(&peak)))
-        } else if error > goal {
-            (Some(error), shortfall(value, error, spread).to_owned())
-        } else if unreached.is_none() {
-            (None, "the evaluations ran out before a pole was ruled out".to_owned())
-        } else if highest == 0.0 && whole.magnitude() > 1e-300 {
-            (None, "every sample was 0, though the formula may not be".to_owned())
-        } else {
-            return Ok(Next::Done(Answer { converged: Some(true), ..answer }));
+        let (chance, rounding) = (COVERAGE * spread, Rounding::of(&cube, value));
+        let is_hopeless = has_tolerance && rounding.error > greater(COVERAGE * goal, chance);
+        let is_last = is_hopeless || self.points >= self.integral.most_points();
+        let unseen = match chance <= goal || is_last {
+            true => {
+                let enough = if has_tolerance { goal / 4.0 } else { chance };
+                Unseen::of(&cube, &Seen { highest, count: evaluations, enough })
+            }
+            false => Unseen::default(),
         };
-        if self.points >= self.integral.most_points() {
-            return Ok(Next::Done(Answer {
-                error,
-                converged: Some(false),
-                reason: Some(reason),
-                ..answer
-            }));
+        let is_blank = highest == 0.0 && (whole.magnitude() != 0.0 || rounding.is_of_constants);
+        let error = if is_blank { f64::INFINITY } else { chance + rounding.error + unseen.mass() };
+        // When the evaluations end, it is enough that the standard error is within the tolerance.
+        let is_met = error <= goal || is_last && error <= COVERAGE * goal && unseen.room <= goal;
+        if !is_met && !is_last {
+            let growth = if error < 16.0 * goal { greater(error / goal, 2.0) } else { 16.0 };
+            let points = self.points * (growth as u64).next_power_of_two();
+            let (draws, samples) = self.draw_up_to(points);
+            return Ok(Next::Split(draws, samples));
         }
-        let growth = error.map_or(f64::INFINITY, |error| error / goal).clamp(2.0, 16.0);
-        let points = self.points * (growth as u64).next_power_of_two();
-        let (draws, samples) = self.draw_up_to(points);
-        Ok(Next::Split(draws, samples))
+        let reason = if is_met || !has_tolerance && error.is_finite() {
+            None
+        } else if is_hopeless && (!is_blank || whole.magnitude() < f64::MIN_POSITIVE) {
+            Some(rounding.reason(highest).to_owned())
+        } else if is_blank {
+            Some("every sample was 0, though the formula may not be".to_owned())
+        } else if unseen.mass() > chance && !unseen.place.is_empty() {
+            let what = if whole.has_pole { "much of a pole or a peak" } else { "a peak" };
+            Some(format!(
+                "the samples may have missed {what} near {}",
+                cube.describe(&unseen.place)
+            ))
+        } else if value.abs() < error {
+            Some("the evaluations ran out, and the value may be 0".to_owned())
+        } else {
+            Some("the evaluations ran out".to_owned())
+        };
+        let known = |number| error.is_finite().then_some(number);
+        Ok(Next::Done(Answer {
+            value: known(value),
+            error: known(error),
+            standard_error: known(spread),
+            converged: (has_tolerance || reason.is_some()).then_some(reason.is_none()),
+            reason,
+            evaluations,
+        }))
     }
 
     /// The mean of the series, and its standard error.
@@ -192,16 +207,5 @@ impl Samples {
             Draw { integral: self.integral.clone(), points: first..end.min(first + size) }
         };
         ((0..(end - start).div_ceil(size)).map(draw).collect(), Self { points: end, ..self })
-    }
-}
-
-/// What to say of an error that is still too large when the evaluations end.
-fn shortfall(value: f64, error: f64, spread: f64) -> &'static str {
-    if error > 4.0 * spread {
-        "the samples keep growing, so it may diverge"
-    } else if value.abs() < 3.0 * error {
-        "the evaluations ran out, and the value may be 0"
-    } else {
-        "the evaluations ran out"
     }
 }

@@ -1,51 +1,70 @@
-//! Looks for a peak that every sample missed, by bounding the formula on ever smaller boxes.
+//! Bounds the mass that may lie above every sample, by bounding the formula on ever smaller boxes.
 
 use std::collections::BTreeMap;
 
+use super::{
+    cube::Cube,
+    unseen::{Seen, Unseen},
+};
 use crate::{
-    bounds::{Bounds, Interval},
-    limits::MAX_PEAK_SEARCH,
+    bounds::{Interval, lesser},
+    limits::{MAX_PEAK_SEARCH, MAX_SEARCH_STEPS},
 };
 
-/// The search keeps this far inside, since an infinite range has no bound at its end.
-const RIM: f64 = 1e-9;
-
-/// A point of the unit cube at which the function is far above `highest`, the greatest size that
-/// samples saw, in a box that may hold more than `goal` above that.
-pub(super) fn missed(
-    bounds: &mut Bounds,
-    variables: usize,
-    highest: f64,
-    goal: f64,
-) -> Option<Vec<f64>> {
-    // By the most that each may hold above the samples, and then by age.
-    let mut boxes = BTreeMap::from([((0, 0), vec![Interval::new(RIM, 1.0 - RIM); variables])]);
-    for turn in 1..=MAX_PEAK_SEARCH {
-        let (_, sides) = boxes.pop_last()?;
-        let middle: Vec<_> = sides.iter().map(|side| Interval::point(side.middle())).collect();
-        // At a pole it is the samples' spread that tells.
-        if bounds.over(&middle).abs().low > 4.0 * highest && bounds.over(&sides).is_bounded() {
-            let volume: f64 = sides.iter().map(|side| side.width()).product();
-            if (bounds.over(&sides).abs().low - highest) * volume > goal {
-                return Some(middle.iter().map(|x| x.low).collect());
-            }
-        }
-        for (age, half) in (2 * turn..).zip(halves(sides)) {
-            let volume: f64 = half.iter().map(|side| side.width()).product();
-            let excess = (bounds.over(&half).magnitude() - highest) * volume;
-            if excess > goal {
-                boxes.insert((excess.to_bits(), age), half);
-            }
-        }
-    }
-    None
+/// A part of the cube in which the bounds reach above the samples.
+struct Cell {
+    sides: Vec<Interval>,
+    volume: f64,
+    /// By how much they do.
+    excess: f64,
 }
 
-/// Cuts a box across the first of its widest sides.
-fn halves(sides: Vec<Interval>) -> [Vec<Interval>; 2] {
-    let widest = (0..sides.len()).min_by_key(|&side| !sides[side].width().to_bits()).unwrap_or(0);
+/// The most that the bounds leave room for, wherever the volume that the samples missed may lie.
+pub(super) fn room(cube: &Cube, seen: &Seen) -> Unseen {
+    let mut bounds = cube.bounds(cube.root);
+    let (variables, steps) = (bounds.variables(), bounds.steps().len());
+    let mut cell = |sides: Vec<Interval>| {
+        let excess = bounds.over(&sides).magnitude() - seen.highest;
+        let volume = sides.iter().map(|side| side.width()).product();
+        (excess > 0.0).then_some(Cell { sides, volume, excess })
+    };
+    // By the most that each may hide, and then by age.
+    let mut cells = BTreeMap::from_iter(cell(cube.sides()).map(|whole| ((0, 0), whole)));
+    for turn in 1..=MAX_PEAK_SEARCH.min(MAX_SEARCH_STEPS / (2 * steps)) {
+        if turn.is_power_of_two() && fill(cells.values(), seen.gap()).room <= seen.enough {
+            break;
+        }
+        let Some(worst) = cells.last_entry() else { break };
+        let Some(halves) = halves(&worst.get().sides, &variables) else { break };
+        worst.remove();
+        for (age, half) in (2 * turn..).zip(halves.into_iter().filter_map(&mut cell)) {
+            cells.insert(((half.excess * lesser(half.volume, seen.gap())).to_bits(), age), half);
+        }
+    }
+    fill(cells.values(), seen.gap())
+}
+
+/// The mass in this volume of the highest cells.
+fn fill<'a>(cells: impl Iterator<Item = &'a Cell>, mut volume: f64) -> Unseen {
+    let mut cells: Vec<_> = cells.collect();
+    cells.sort_by(|a, b| b.excess.total_cmp(&a.excess));
+    let place = cells.first().map(|cell| cell.sides.iter().map(|side| side.middle()).collect());
+    let mut room = 0.0;
+    for cell in cells {
+        room += cell.excess * lesser(cell.volume, volume);
+        volume -= cell.volume;
+        if volume <= 0.0 {
+            break;
+        }
+    }
+    Unseen { room, estimate: 0.0, place: place.unwrap_or_default() }
+}
+
+/// Cuts a box across the first of its widest sides among `variables`, if floats allow.
+pub(super) fn halves(sides: &[Interval], variables: &[usize]) -> Option<[Vec<Interval>; 2]> {
+    let &widest = variables.iter().min_by_key(|&&side| !sides[side].width().to_bits())?;
     let middle = sides[widest].middle();
-    let (mut below, mut above) = (sides.clone(), sides);
+    let (mut below, mut above) = (sides.to_vec(), sides.to_vec());
     (below[widest].high, above[widest].low) = (middle, middle);
-    [below, above]
+    (sides[widest].low < middle && middle < sides[widest].high).then_some([below, above])
 }

@@ -100,12 +100,12 @@ fn scramble(direction: u64, key: u64) -> u64 {
 }
 
 /// The middle of the cell that the leading bits name.
-fn unit(bits: u64) -> f64 {
+pub(super) fn unit(bits: u64) -> f64 {
     f64::from_bits(1f64.to_bits() | bits >> (64 - BITS)) - (1.0 - f64::EPSILON / 2.0)
 }
 
 /// Number `index` of the SplitMix64 stream that starts at `key`.
-fn random(key: u64, index: u64) -> u64 {
+pub(super) fn random(key: u64, index: u64) -> u64 {
     let state = key.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let mixed = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

@@ -33,6 +33,8 @@ const FUNCTIONS: &[(Callee, &[&str])] = &[
     (Callee::Plain(Cosh), &["cosh"]),
     (Callee::Plain(Tanh), &["tanh"]),
     (Callee::Plain(Exp), &["exp"]),
+    (Callee::Plain(ExpMinusOne), &["expm1"]),
+    (Callee::Plain(LnOnePlus), &["log1p"]),
     (Callee::Plain(Ln), &["ln", "log_e"]),
     (Callee::Plain(Log10), &["log10", "log_10", "log_{10}"]),
     (Callee::Plain(Log2), &["log2", "log_2", "log_{2}"]),
@@ -140,15 +142,14 @@ pub(super) fn list(variables: &[&str]) -> String {
     }
 }
 
+/// None of these may subtract numbers that are nearly equal, as `1 - erf(x)` would.
 fn substitute(name: &str) -> Option<&'static str> {
     Some(match name {
-        "asinh" | "arcsinh" | "arsinh" => "ln(x + sqrt(x^2 + 1))",
-        "acosh" | "arccosh" | "arcosh" => "ln(x + sqrt(x^2 - 1))",
-        "atanh" | "arctanh" | "artanh" => "ln((1 + x)/(1 - x))/2",
-        "erfc" => "1 - erf(x)",
-        "expm1" => "exp(x) - 1",
+        "asinh" | "arcsinh" | "arsinh" => "sign(x)*log1p(abs(x) + x^2/(1 + sqrt(1 + x^2)))",
+        "acosh" | "arccosh" | "arcosh" => "log1p(x - 1 + sqrt((x - 1)*(x + 1)))",
+        "atanh" | "arctanh" | "artanh" => "(log1p(x) - log1p(-x))/2",
+        "erfc" => "2/sqrt(pi)*exp(-t^2), and integrate that too with --over t=x..inf",
         "exp2" => "2^x",
-        "log1p" => "ln(1 + x)",
         "lg" | "lb" => "log10 or log2",
         "sinc" => "sin(x)/x or sin(pi*x)/(pi*x)",
         "hypot" => "sqrt(a^2 + b^2)",

@@ -25,9 +25,13 @@ pub(super) fn read(
         }
         _ => {}
     }
+    let is_zero = !text[start..end].iter().any(|digit| ('1'..='9').contains(digit));
     end = exponent(text, end);
     let typed = String::from_iter(&text[start..end]);
     match typed.replace(',', ".").replace("*^", "e").replace('_', "").parse::<f64>() {
+        Ok(0.0) if !is_zero => {
+            Err(Cause::BadNumber.at(start..end, "the smallest number is about 5e-324"))
+        }
         Ok(value) if value.is_finite() => Ok((value, end)),
         _ => Err(Cause::BadNumber.at(start..end, "the largest number is about 1.8e308")),
     }

@@ -77,7 +77,7 @@ pub(crate) enum Function {
     Log2,
     Log10,
     Erf,
-    /// `exp(a) - 1`. It has no name in formulas, and nor has the next.
+    /// `exp(a) - 1`.
     ExpMinusOne,
     /// `ln(1 + a)`.
     LnOnePlus,

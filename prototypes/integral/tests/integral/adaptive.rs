@@ -13,7 +13,8 @@ fn faults(table: &str) -> Vec<String> {
     let check = |row: Vec<&str>| {
         let answer =
             solve(Problem::Adaptive(Adaptive { tasks: 128, ..adaptive(row[1], row[2], row[3]) }));
-        let is_reported = answer.reason.as_ref().is_some_and(|reason| reason.contains("diverge"));
+        let is_reported = answer.reason.as_ref().is_some_and(|reason| reason.contains("diverges"));
+        let is_reported = is_reported && answer.value.is_none();
         let fault = match row[4] {
             "divergent" => (!is_reported).then(|| format!("{answer:?}")),
             exact => fault(&answer, exact.parse().expect("a value is a number")),
@@ -42,9 +43,14 @@ fn trouble_is_named_with_its_place() {
         ("tan(x)", "0", "2", "grows without bound near x = 1.5708"),
         ("1/x", "-inf", "-1", "does not settle as x goes to -inf"),
         ("sqrt(x)", "-1", "1", "not a number at x = -"),
-        ("exp(x)", "0", "1000", "infinite at x = "),
+        ("exp(x)", "0", "1000", "overflows at x = "),
         ("x^150*exp(-x)", "0", "inf", "overflows at x = "),
         ("cosh(x)/cosh(1.01*x)", "0", "inf", "overflows at x = "),
+        ("exp(-x)", "800", "inf", "too small for floats"),
+        ("1e300", "0", "1e10", "too large for floats"),
+        ("x^3/(exp(x/1.2e14) - 1)", "0", "inf", "cancel"),
+        ("exp(-x) + 1e-200", "0", "inf", "diverges"),
+        ("1/(x*ln(x))", "2", "inf", "diverges"),
         ("exp(x)/x", "1", "inf", "diverges"),
         ("sin(x)/x + 1e-6*cos(x)", "0", "inf", "diverge"),
         ("exp(-x^2)*cos(10*x)", "-inf", "inf", "rounding"),
@@ -53,6 +59,20 @@ fn trouble_is_named_with_its_place() {
         assert_eq!(answer.converged, Some(false), "{formula}");
         assert!(answer.reason.as_ref().unwrap().contains(reason), "{formula}: {answer:?}");
     }
+}
+
+#[test]
+fn a_formula_that_is_exactly_zero_has_no_error() {
+    for formula in ["0*exp(-x)", "(1^2 - 1)*x", "max(0, x - 1)", "(x > 2)*sin(x)", "sin(0*x)"] {
+        let Answer { value, error, converged, .. } = answer(formula, "0", "1");
+        assert_eq!((value, error, converged), (Some(0.0), Some(0.0), Some(true)), "{formula}");
+    }
+}
+
+#[test]
+fn the_error_allows_for_the_rounding_of_a_bound() {
+    let answer = answer("x", "1000000.1", "1000000.2");
+    assert!((answer.value.unwrap() - 100000.015).abs() <= answer.error.unwrap(), "{answer:?}");
 }
 
 #[test]

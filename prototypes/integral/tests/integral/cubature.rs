@@ -1,4 +1,4 @@
-//! An integral over several variables is within a few of its standard errors.
+//! An integral over several variables is within its error.
 
 use std::f64::consts::PI;
 
@@ -7,7 +7,7 @@ use taskgrove_integral::{Answer, Axis, Cubature, Problem, Sampling, Tolerance};
 use crate::{rows, solve};
 
 /// `over` is as in `x 0 1, y 0 x`.
-fn cubature(formula: &str, over: &str) -> Cubature {
+pub fn cubature(formula: &str, over: &str) -> Cubature {
     let axis = |axis: &str| {
         let [name, from, to] =
             [0, 1, 2].map(|word| axis.split_whitespace().nth(word).expect("three words").into());
@@ -30,7 +30,7 @@ fn check(integral: Cubature, exact: f64) -> Answer {
     let (miss, error) =
         ((answer.value.expect("a value") - exact).abs(), answer.error.expect("an error"));
     assert_eq!(answer.converged, Some(true), "{answer:?}");
-    assert!(miss <= 5.0 * error && error <= 1.01 * tolerance * exact.abs(), "{exact}: {answer:?}");
+    assert!(miss <= error && error <= 1.01 * tolerance * exact.abs(), "{exact}: {answer:?}");
     answer
 }
 
@@ -80,7 +80,7 @@ fn what_samples_cannot_settle_is_reported() {
     let tolerance = Tolerance { evaluations: 1 << 19, ..Cubature::default_tolerance() };
     for (formula, reason) in [
         ("1 + 1e12*exp(-1e12*((x - 0.3)^2 + (y - 0.6)^2))", "missed a peak near x = 0.3"),
-        ("1/(x*y)", "ran out"),
+        ("1/(x*y)", "much of a pole"),
         ("sqrt(x - y)", "not a number at x = "),
     ] {
         let answer =
@@ -104,7 +104,7 @@ fn what_no_sample_reaches_is_not_left_out_in_silence() {
         for seed in 0..4 {
             let integral = Cubature { tolerance, seed, ..cubature(formula, over) };
             let answer = solve(Problem::Cubature(integral));
-            let is_right = |error| (answer.value.unwrap() - exact).abs() <= 5.0 * error;
+            let is_right = |error| (answer.value.unwrap() - exact).abs() <= error;
             assert!(
                 answer.converged == Some(false) || answer.error.is_some_and(is_right),
                 "{formula}: {answer:?}"
@@ -114,8 +114,28 @@ fn what_no_sample_reaches_is_not_left_out_in_silence() {
 }
 
 #[test]
+fn bounds_that_are_loose_or_infinite_do_not_cause_a_miss() {
+    check(cubature("x*(1 - x)*y*(1 - y)", "x 0 1, y 0 1"), 1.0 / 36.0);
+    check(cubature("exp(-x^2 - x*y - y^2)", "x -inf inf, y -inf inf"), 2.0 * PI / 3f64.sqrt());
+    check(cubature("x*y/(x^2 + y^2)", "x 0 1, y 0 1"), 2f64.ln() / 2.0);
+    check(cubature("ln(abs(x - y))", "x 0 1, y 0 1"), -1.5);
+    check(cubature("0*x*y", "x 0 1, y 0 1"), 0.0);
+}
+
+#[test]
+fn the_error_at_a_fixed_depth_allows_for_a_ridge() {
+    let ridge = cubature("1 + 1e7*exp(-(1e7*(x - y))^2)", "x 0 1, y 0 1");
+    let answer = solve(Problem::Cubature(Cubature { depth: Some(16), ..ridge }));
+    assert!((answer.value.unwrap() - 2.7724537509).abs() <= answer.error.unwrap(), "{answer:?}");
+}
+
+#[test]
 fn a_mild_pole_still_converges() {
     let tolerance = Tolerance { relative: 1e-3, ..Cubature::default_tolerance() };
     check(Cubature { tolerance, ..cubature("1/(1 - x*y)", "x 0 1, y 0 1") }, PI * PI / 6.0);
+    check(
+        Cubature { tolerance, ..cubature("1/sqrt(x^2 + y^2)", "x 0 1, y 0 1") },
+        2.0 * 1f64.asinh(),
+    );
     check(cubature("ln(x*y)", "x 0 1, y 0 1"), -2.0);
 }

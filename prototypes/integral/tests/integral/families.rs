@@ -19,11 +19,14 @@ fn check(formula: String, from: f64, to: f64, exact: f64) {
 #[track_caller]
 fn diverges(formula: String, from: f64, to: f64) {
     let answer = solve(Problem::Adaptive(adaptive(&formula, from, to)));
-    assert!(answer.reason.as_ref().is_some_and(|r| r.contains("diverge")), "{formula}: {answer:?}");
+    assert!(
+        answer.reason.as_ref().is_some_and(|r| r.contains("diverges")),
+        "{formula}: {answer:?}"
+    );
 }
 
 /// From 10^low to 10^high.
-fn scale(low: f64, high: f64) -> impl Strategy<Value = f64> {
+pub fn scale(low: f64, high: f64) -> impl Strategy<Value = f64> {
     (low..high).prop_map(|power| 10f64.powf(power))
 }
 

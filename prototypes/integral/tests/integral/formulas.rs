@@ -85,9 +85,28 @@ fn a_refusal_says_what_to_write() {
         ("x)", "remove this"),
         ("x // 2", "floor(a/b)"),
         ("1e999", "the largest number"),
+        ("1e-999", "the smallest number"),
+        ("erfc(x)", "--over t=x..inf"),
         ("", "write a number"),
     ] {
         assert!(refusal(typed).contains(advice), "{}", refusal(typed));
+    }
+}
+
+#[test]
+fn what_a_refusal_advises_keeps_its_digits() {
+    let advised = |name: &str, x: f64| {
+        let refusal = refusal(&format!("{name}(x)"));
+        refusal.split_once("^ write ").unwrap().1.parse::<Formula>().unwrap().at(x)
+    };
+    let close = |a: f64, b: f64| assert!((a / b - 1.0).abs() < 1e-15, "{a} is not {b}");
+    for x in [1e-15, 1e-8, 0.5, 1.0 - 1e-12] {
+        close(advised("asinh", -x), libm::asinh(-x));
+        close(advised("asinh", -1.0 / x), libm::asinh(-1.0 / x));
+        close(advised("acosh", 1.0 + x), libm::acosh(1.0 + x));
+        close(advised("atanh", x), libm::atanh(x));
+        close("expm1(x)".parse::<Formula>().unwrap().at(x), x.exp_m1());
+        close("log1p(x)".parse::<Formula>().unwrap().at(x), x.ln_1p());
     }
 }
 

@@ -4,6 +4,7 @@ mod adaptive;
 mod cubature;
 mod families;
 mod formulas;
+mod honesty;
 mod prototype;
 mod sums;
 mod tree;
