@@ -25,8 +25,32 @@ fn a_miss_has_its_own_exit_code_and_a_place() {
     let ended = Lab::empty().run("integrate 1/abs(x-0.4129) --from 0 --to 1 --json");
     let result: Value = serde_json::from_str(&ended.stdout).unwrap();
     assert_eq!((&result["converged"], &result["error"]), (&false.into(), &Value::Null));
+    assert_eq!((&result["value"], &result["bits"]), (&Value::Null, &Value::Null));
     assert_eq!(ended.code, Some(3));
     assert!(ended.stderr.contains("grows without bound near x = 0.4129"), "{}", ended.stderr);
+}
+
+#[test]
+fn what_has_no_value_prints_no_number() {
+    let lab = Lab::empty();
+    for (integral, code, reason) in [
+        ("1/x --from 1 --to inf", 3, "diverges"),
+        ("x^(-0.99999999) --from 0 --to 1", 3, "no limit was found near x = 0"),
+        ("1/(x*y) --over x=0..1 --over y=0..1 --depth 16", 3, "much of a pole"),
+        ("sqrt(x) --from -1 --to 1", 1, "not a number"),
+    ] {
+        let ended = lab.run(&format!("integrate {integral}"));
+        assert_eq!((ended.code, ended.stdout.as_str()), (Some(code), ""), "{integral}");
+        assert!(ended.stderr.contains(reason), "{}", ended.stderr);
+    }
+}
+
+#[test]
+fn the_printed_value_is_within_the_printed_error() {
+    let ended = Lab::empty().run("integrate exp(x) --from 0 --to 100").success();
+    let error = ended.stderr.lines().find_map(|line| line.strip_prefix("Error ")).unwrap();
+    let [value, error] = [ended.stdout.trim(), error].map(|text| text.parse::<f64>().unwrap());
+    assert!((value - 2.6881171418161356e43).abs() <= error && error < 1e30, "{value} ± {error}");
 }
 
 #[test]
@@ -70,7 +94,7 @@ fn a_plot_keeps_a_formula_as_text() {
 fn variables_have_any_names() {
     let lab = Lab::empty();
     let result = lab.json("integrate r*sin(θ) --over r=0..2 --over θ=0..pi --seed 3");
-    assert!((number(&result, "value") - 4.0).abs() <= 5.0 * number(&result, "error"));
+    assert!((number(&result, "value") - 4.0).abs() <= number(&result, "error"));
     assert_eq!(lab.run("integrate 2t --over t=0..3").success().stdout, "9\n");
 }
 

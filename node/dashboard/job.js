@@ -113,16 +113,18 @@ function asIntegral(result) {
 }
 
 /**
- * To the digits that the error supports.
+ * To the digits that the error supports. The error is rounded up, and covers the digits left out.
  *
  * @param {Integral} integral
  */
 function value({ value, error, converged }) {
   if (value === null) return "";
-  if (!error) return converged === false ? `about ${value.toPrecision(1)}` : String(value);
-  const digits = Math.floor(Math.log10(Math.abs(value))) - Math.ceil(Math.log10(error)) + 1;
-  const rounded = Number(value.toPrecision(Math.min(Math.max(digits, 1), MOST_DIGITS)));
-  return `${rounded} ± ${error.toExponential(1)}`;
+  if (!error) return converged === false ? "" : String(value);
+  const roundings = Array.from({ length: MOST_DIGITS }, (_, n) => Number(value.toPrecision(n + 1)));
+  const rounded = roundings.find((short) => Math.abs(short - value) <= error / 2) ?? value;
+  const bound = error + Math.abs(rounded - value) + (Number.EPSILON / 2) * Math.abs(value);
+  // Rounding to two digits takes off less than 5%.
+  return `${rounded} ± ${(bound * 1.05).toExponential(1)}`;
 }
 
 /** @param {Failure} failure */

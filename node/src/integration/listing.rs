@@ -54,12 +54,13 @@ impl Listing {
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
         let mut bytes = Vec::new();
         if !is_csv {
-            writeln!(
-                bytes,
-                "# {} = {}",
-                super::describe(&self.problem),
-                super::value(&self.answer)
-            )?;
+            let integral = super::describe(&self.problem);
+            match &self.answer.reason {
+                None => writeln!(bytes, "# {integral} = {}", super::value(&self.answer))?,
+                Some(reason) => {
+                    writeln!(bytes, "# {integral}: not converged: {}", text::line(reason))?
+                }
+            }
         }
         self.write_rows(&mut bytes, if is_csv { b',' } else { b'\t' })?;
         tokio::fs::write(path, bytes)

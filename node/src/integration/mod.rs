@@ -1,5 +1,6 @@
 //! An integral as a job: its specification, and its result in words.
 
+mod digits;
 mod listing;
 mod method;
 pub mod plot;
@@ -12,6 +13,7 @@ use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::{LISTED_TASKS, TITLE_BYTES};
 use taskgrove_protocol::{Payload, Spec};
 
+pub use self::digits::{error, value};
 pub use self::listing::Listing;
 pub use self::method::{Method, MethodArgs};
 pub use self::template::{Batch, Typed};
@@ -104,53 +106,4 @@ pub fn result(job: &JobDetails) -> Option<(Problem, Answer)> {
     let solution: Solution = serde_json::from_slice(&job.output.as_ref()?.bytes).ok()?;
     formula(&problem)?;
     Some((problem, solution.answers().pop()?))
-}
-
-/// The value, to the digits that its error supports. It is empty if there is none.
-pub fn value(answer: &Answer) -> String {
-    let Some(value) = answer.value else { return String::new() };
-    let decimals = match (answer.error, answer.converged) {
-        (None, None) => 17.0,
-        (None, Some(_)) => 0.0,
-        (Some(error), _) => value.abs().log10().floor() - error.log10().ceil(),
-    };
-    rounded(value, decimals as usize)
-}
-
-/// The error, to two digits. It is empty if there is none.
-pub fn error(answer: &Answer) -> String {
-    match answer.error {
-        None => String::new(),
-        Some(0.0) => "0".to_owned(),
-        Some(error) => format!("{error:.1e}"),
-    }
-}
-
-/// With this many digits after the first.
-fn rounded(value: f64, decimals: usize) -> String {
-    let rounded = format!("{value:.*e}", decimals.min(17));
-    text::number(rounded.parse().unwrap_or(value))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[track_caller]
-    fn check(number: f64, error: Option<f64>, expected: &str) {
-        let answer =
-            Answer { value: Some(number), error, converged: Some(true), ..Answer::default() };
-        assert_eq!(value(&answer), expected);
-    }
-
-    #[test]
-    fn a_value_has_the_digits_that_its_error_supports() {
-        check(1.23456789, Some(4e-5), "1.2346");
-        check(-1234.56789, Some(0.02), "-1234.6");
-        check(1.23456789e-20, Some(9e-24), "1.235e-20");
-        check(8.999999999999998, Some(3e-15), "9");
-        check(1.23456789, Some(70.0), "1");
-        check(6.54e30, None, "7e30");
-        check(0.0, Some(1e-16), "0");
-    }
 }

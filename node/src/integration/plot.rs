@@ -99,7 +99,10 @@ fn heights(columns: &[Option<[f64; 2]>]) -> [f64; 2] {
 
 fn heading(svg: &mut String, listing: &Listing) -> std::fmt::Result {
     let Listing { problem, answer, .. } = listing;
-    let mut result = format!("= {}", super::value(answer));
+    let mut result = match super::value(answer) {
+        value if value.is_empty() => "No value".to_owned(),
+        value => format!("= {value}"),
+    };
     if answer.error.is_some() {
         write!(result, " ± {}", super::error(answer))?;
     }
@@ -232,6 +235,6 @@ impl Axis {
         let ticks = (0..8).map(move |tick| (first + f64::from(tick)) * step + 0.0);
         ticks
             .filter(|&tick| tick <= self.values[1])
-            .map(|tick| (self.place(tick), super::rounded(tick, 13)))
+            .map(|tick| (self.place(tick), text::number(super::digits::rounded(tick, 13))))
     }
 }

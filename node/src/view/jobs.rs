@@ -158,7 +158,7 @@ pub struct Answer {
 
 impl From<&taskgrove_integral::Answer> for Answer {
     fn from(answer: &taskgrove_integral::Answer) -> Self {
-        let taskgrove_integral::Answer { value, error, converged, reason, evaluations } =
+        let taskgrove_integral::Answer { value, error, converged, reason, evaluations, .. } =
             answer.clone();
         let bits = value.map(|value| format!("{:016x}", value.to_bits()));
         let evaluations = Some(evaluations).filter(|_| error.is_some() || converged.is_some());

@@ -81,12 +81,16 @@ impl Report {
     }
 
     fn one(problem: &Problem, answer: &Answer) -> Self {
-        let kind = if matches!(problem, Problem::Cubature(_)) { "Standard error" } else { "Error" };
+        let is_standard =
+            matches!(problem, Problem::Cubature(_)) && answer.standard_error.is_none();
+        let kind = if is_standard { "Standard error" } else { "Error" };
         let error = answer.error.map(|_| format!("{kind} {}", integration::error(answer)));
-        let verdict = match (&answer.reason, answer.value) {
-            (None, _) => Ok(error),
-            (Some(reason), None) => Err(anyhow!("{reason}{}", advice(reason)).into()),
-            (Some(reason), Some(_)) => {
+        let verdict = match &answer.reason {
+            None => Ok(error),
+            Some(reason) if is_undefined(reason) => {
+                Err(anyhow!("{reason}{}", advice(reason)).into())
+            }
+            Some(reason) => {
                 let error = error.map_or(String::new(), |error| format!("{error}\n"));
                 Err(Exit::Inexact(format!("{error}not converged: {reason}{}", advice(reason))))
             }
@@ -141,17 +145,32 @@ fn joined<const N: usize>(objects: [Value; N]) -> Value {
     Value::Object(fields.flatten().collect())
 }
 
+/// Whether the reason is that the formula has no value somewhere, which fails the command.
+fn is_undefined(reason: &str) -> bool {
+    reason.starts_with("the formula is ") || reason.contains("overflows at")
+}
+
 /// The next step that a reason calls for.
 fn advice(reason: &str) -> &'static str {
-    const ADVICE: [(&str, &str); 8] = [
+    const JOIN: &str =
+        "; join its large and small factors in one exp, as in exp(150*ln(x) - x), or scale it";
+    const ADVICE: [(&str, &str); 13] = [
         ("the formula is", "; change the bounds, or leave such points out with if(…)"),
-        ("overflows", "; cancel its large factors, or join them in one exp"),
-        ("may diverge", ""),
+        ("a step of the formula", JOIN),
+        ("too large for floats", JOIN),
+        (
+            "too small for floats",
+            "; write it as one exp and add a constant to the exponent, or give --abs-tol",
+        ),
+        ("constant part", "; write that part as one number, or with expm1 or log1p"),
+        ("too few digits for", "; raise --tol"),
         ("may be 0", "; give --abs-tol"),
         ("ran out", "; raise --max-evaluations or --tol"),
-        ("cancel", "; raise --tol, or give --abs-tol"),
+        ("cancel", "; use expm1(u) for exp(u) - 1 and log1p(u) for ln(1 + u), or give --abs-tol"),
         ("no bound", "; if that is a pole, give it in --breaks"),
-        ("sample", "; narrow the bounds to where it is not small"),
+        ("faster than floats", "; give that point in --breaks"),
+        ("may have missed", "; change variables to widen it, or raise --max-evaluations"),
+        ("every sample", "; narrow the bounds to where it is not small"),
     ];
     ADVICE.iter().find(|(words, _)| reason.contains(words)).map_or("", |(_, advice)| advice)
 }
