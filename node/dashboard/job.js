@@ -121,7 +121,8 @@ function value({ value, error, converged }) {
   if (value === null) return "";
   if (!error) return converged === false ? "" : String(value);
   const roundings = Array.from({ length: MOST_DIGITS }, (_, n) => Number(value.toPrecision(n + 1)));
-  const rounded = roundings.find((short) => Math.abs(short - value) <= error / 2) ?? value;
+  const most = Math.min(error / 16 + 4 * Number.EPSILON * Math.abs(value), error / 2);
+  const rounded = roundings.find((short) => Math.abs(short - value) <= most) ?? value;
   const bound = error + Math.abs(rounded - value) + (Number.EPSILON / 2) * Math.abs(value);
   // Rounding to two digits takes off less than 5%.
   return `${rounded} ± ${(bound * 1.05).toExponential(1)}`;

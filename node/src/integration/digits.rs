@@ -34,10 +34,11 @@ pub fn rounded(value: f64, decimals: usize) -> f64 {
     format!("{value:.decimals$e}").parse().unwrap_or(value)
 }
 
-/// With the fewest digits that move it by no more than half of its error.
+/// With the fewest digits that move it by a sixteenth of its error, or by a few floats within that error.
 fn shortened(value: f64, error: f64) -> f64 {
+    let most = (error / 16.0 + 4.0 * f64::EPSILON * value.abs()).min(error / 2.0);
     let mut candidates = (0..ALL_DECIMALS).map(|decimals| rounded(value, decimals));
-    candidates.find(|short| (short - value).abs() <= error / 2.0).unwrap_or(value)
+    candidates.find(|short| (short - value).abs() <= most).unwrap_or(value)
 }
 
 fn rounded_up(error: f64) -> String {
@@ -59,8 +60,8 @@ mod tests {
     fn a_value_has_the_digits_that_its_error_supports() {
         for (number, error, expected) in [
             (1.23456789, 4e-5, ["1.23457", "4.3e-5"]),
-            (-1234.56789, 0.02, ["-1234.57", "2.3e-2"]),
-            (1.23456789e-20, 9e-24, ["1.235e-20", "1.4e-23"]),
+            (-1234.56789, 0.02, ["-1234.568", "2.1e-2"]),
+            (1.23456789e-20, 9e-24, ["1.2346e-20", "9.4e-24"]),
             (8.999999999999998, 4e-15, ["9", "6.8e-15"]),
             (1.23456789, 70.0, ["1", "7.1e1"]),
             (0.0, 9.94e-17, ["0", "1.0e-16"]),

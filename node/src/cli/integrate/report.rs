@@ -166,7 +166,10 @@ fn advice(reason: &str) -> &'static str {
         ("too few digits for", "; raise --tol"),
         ("may be 0", "; give --abs-tol"),
         ("ran out", "; raise --max-evaluations or --tol"),
-        ("cancel", "; use expm1(u) for exp(u) - 1 and log1p(u) for ln(1 + u), or give --abs-tol"),
+        (
+            "cancel",
+            "; give --abs-tol, or write exp(u) - 1, ln(1 + u) and 1 - cos(u) as expm1(u), log1p(u) and 2*sin(u/2)^2",
+        ),
         ("no bound", "; if that is a pole, give it in --breaks"),
         ("faster than floats", "; give that point in --breaks"),
         ("may have missed", "; change variables to widen it, or raise --max-evaluations"),

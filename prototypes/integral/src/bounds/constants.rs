@@ -1,7 +1,7 @@
 //! Follows the rounding of a formula's constant parts, which is the same in every sample and so never
 //! averages out.
 
-use super::{Bounds, Interval, lesser};
+use super::{Bounds, Interval, greater, lesser};
 use crate::{
     formula::{Expression, Node},
     kernel::Value,
@@ -51,7 +51,7 @@ impl Constants {
         let rounded = constants.iter().flatten().filter(|constant| !is_short(constant.value));
         let digits = constants.iter().flatten().map(|constant| constant.digits).max();
         Self {
-            rounding: rounded.count() as f64 * f64::EPSILON / 2.0,
+            rounding: rounded.map(Constant::rounding).sum(),
             lossy: (digits > Some(Digits::All)).then(|| unfolded(nodes, &constants)),
             is_one_lost: digits == Some(Digits::Lost),
         }
@@ -61,6 +61,12 @@ impl Constants {
 impl Constant {
     fn exact(value: f64) -> Self {
         Self { value, bounds: Interval::point(value), digits: Digits::All }
+    }
+
+    /// The part of itself that it is likely to be out by, unless it has lost digits.
+    fn rounding(&self) -> f64 {
+        let width = self.bounds.width() / self.value.abs();
+        if self.digits == Digits::All { greater(width / 8.0, f64::EPSILON / 2.0) } else { 0.0 }
     }
 
     fn apply(function: Function, [a, b, c]: [Option<Self>; 3]) -> Option<Self> {

@@ -6,7 +6,10 @@ use proptest::{
 };
 
 use super::*;
-use crate::{Formula, Integral, Rule};
+use crate::{
+    Formula, Integral, Rule,
+    kernel::{Kernel, Pace},
+};
 
 const UNARY: [&str; 22] = [
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "ln", "log10",
@@ -53,8 +56,11 @@ proptest! {
     fn every_value_is_within_its_bounds(formula in formulas(), low in -4.0..4.0, width in 0.0..2f64) {
         let range = Interval::new(low, low + width.powi(3));
         let values = bounds_of(&formula).over(&[range]);
+        // The kernel folds constant powers as the bounds do, and `Formula::at` does not.
+        let mut kernel = Kernel::new(&formula);
         for step in 0..16 {
-            let value = formula.at(low + range.width() * f64::from(step) / 16.0);
+            kernel.points()[0] = low + range.width() * f64::from(step) / 16.0;
+            let value = kernel.values(1, &mut Pace::new(&mut |_| true)).unwrap()[0];
             prop_assert!(!value.is_finite() || values.padded(8).contains(value), "{formula}: {value} {values:?}");
         }
     }

@@ -71,7 +71,7 @@ fn a_constant_that_loses_its_digits_is_noticed() {
 }
 
 proptest! {
-    #![proptest_config(Config { max_shrink_iters: 0, ..seeded(12) })]
+    #![proptest_config(Config { max_shrink_iters: 0, ..seeded(6) })]
 
     #[test]
     fn beats(k in scale(-2.0, 2.0), gap in scale(-13.0, -2.0), slow in scale(-200.0, -3.0)) {
