@@ -41,7 +41,7 @@ pub fn run_all() -> Result<()> {
     assets.check()?;
     assets.clippy()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- --deny warnings"))?;
-    run(cargo("test --locked --workspace -- --include-ignored")
+    run(cargo("test --locked --workspace --no-fail-fast -- --include-ignored")
         .env("TASKGROVE_SSHD", sshd::find_or_unpack()?)
         .env("TASKGROVE_WASM_TOOLCHAIN", assets.toolchain.programs()))?;
     test_in_browsers()
