@@ -51,7 +51,8 @@ export class JobFailed extends TaskgroveError {
 export class NotConverged extends TaskgroveError {
   /** @param {Integral} integral */
   constructor(integral) {
-    super(`${integral.reason}; the best value is ${integral.value}`);
+    const best = integral.value === null ? "" : `; the best value is ${integral.value}`;
+    super(`${integral.reason}${best}`);
     this.integral = integral;
   }
 }

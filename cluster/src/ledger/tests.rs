@@ -173,10 +173,11 @@ fn an_old_copy_cannot_bring_back_what_rested_on_a_barred_volunteer() {
     let liar = PeerId([7; 32]);
     let said = |bars| {
         let Record::Step(step) = step((0, Path::root(), None)) else { unreachable!() };
-        let grounds = Grounds { witnesses: vec![Witness { peer: liar, bars }], seconded: 0 };
+        let grounds =
+            Grounds { witnesses: vec![Witness { peer: liar, bars }], ..Grounds::default() };
         Record::Step(Step { grounds, ..step })
     };
-    let barred = Ruling { bars: 1, version: 1, is_barred: true, reliability: None };
+    let barred = Ruling { bars: 1, version: 1, is_barred: true, ..Ruling::default() };
     let readmitted = Ruling { version: 2, is_barred: false, ..barred };
     for ruling in [barred, readmitted] {
         let mut ledger = ledger_of(&[said(0), Record::Ruling(liar, ruling)]);

@@ -240,6 +240,8 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
     if let Some((text, fields)) = result::result(client, job).await? {
         rows.push(("result", text::excerpt(&text, 500)));
         let fields: serde_json::Map<_, _> = serde_json::from_str(fields.get())?;
+        let reason = fields.get("reason").and_then(Value::as_str);
+        rows.push(("not converged", reason.unwrap_or_default().to_owned()));
         for (key, value) in fields {
             json[key] = value;
         }

@@ -1,6 +1,7 @@
 """The ways in which a call can fail."""
 
 import json
+import math
 from concurrent.futures import CancelledError
 
 from ._values import Failure, Integral
@@ -52,14 +53,15 @@ class JobCancelled(TaskgroveError, CancelledError):
 
 
 class NotConverged(TaskgroveError):
-    """An integral missed its tolerance or diverges. `integral` is the best value found."""
+    """An integral missed its tolerance or diverges. `integral` is the best value found, or NaN."""
 
     def __init__(self, integral: Integral) -> None:
         super().__init__(integral)
         self.integral = integral
 
     def __str__(self) -> str:
-        return f"{self.integral.reason}; the best value is {self.integral}"
+        best = "" if math.isnan(self.integral) else f"; the best value is {self.integral}"
+        return f"{self.integral.reason}{best}"
 
 
 def printable(text: str) -> str:

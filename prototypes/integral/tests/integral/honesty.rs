@@ -53,7 +53,7 @@ fn integrals_from_science_are_right_or_missed() {
     check("x^(-0.99999999)", 0.0, 1.0, 99999999.49752408);
     check("x^145*exp(-x)", 0.0, INF, tgamma(146.0));
     check("1/(x*ln(x)*ln(ln(x))^2)", E.exp(), INF, 1.0);
-    check("1 - erf(x)", 6.0, 10.0, 1.7466416874697628e-18);
+    check("1 - erf(x)", 6.0, 10.0, 1.746641687469763e-18);
     check_over("1 + 1e7*exp(-(1e7*(x - y))^2)", SQUARE, 2.772453750905516);
 }
 
