@@ -123,7 +123,7 @@ fn a_prototype_is_measured_on_each_input_and_its_text_stays_text() {
     let page = lab.read("bench-results/report.html");
     assert!(page.contains("&lt;i&gt;.js") && page.contains("&lt;script&gt;"));
     assert!(!page.contains("<i>") && !page.contains("<script") && !page.contains("NaN"));
-    assert!(lab.read("bench-results/bench.csv").contains(",'-1,"));
+    assert!(lab.read("bench-results/bench.csv").contains(",-1,"));
 }
 
 #[test]

@@ -112,8 +112,8 @@ pub fn salt(job_seed: u64, path: &Path, call: CallKind) -> u64 {
     // No tree has rounds enough for a turn to look like one of these.
     let function = match call {
         CallKind::Compute => None,
-        CallKind::Divide => Some(u64::MAX),
-        CallKind::Merge(round) => Some(u64::MAX - 1 - u64::from(round)),
+        CallKind::Divide => Some(u64::MAX << 32),
+        CallKind::Merge(round) => Some((u64::MAX << 32).wrapping_add(1 + u64::from(round))),
     };
     // Neighbouring seeds must not look like neighbouring children.
     turns

@@ -25,7 +25,7 @@ pub(super) fn register(
         (None, None) => user.name().map(String::from),
         (None, Some(it)) if it.owner.as_deref() == user.name() => it.owner.clone(),
         // What the operator has provided already needs no registering.
-        (None, Some(it)) if it.owner.is_none() && it.prototype == prototype => None,
+        (None, Some(it)) if it.owner.is_none() && it.prototype.hash() == prototype.hash() => None,
         (None, Some(it)) => return Err(Refusal::NotYourName { name, owner: owner_of(it) }),
     };
     if latest.is_some_and(|latest| latest.prototype == prototype && latest.owner == owner) {
