@@ -14,7 +14,7 @@ use taskgrove_protocol::{
 const MIB: f64 = (1 << 20) as f64;
 
 /// What a call needs of the peer that it runs on. An error names the fault.
-pub trait Surroundings {
+pub trait CallHost {
     /// Copies what fits of a blob from `offset` on, and returns the blob's whole length.
     fn read_blob(&mut self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> Result<u64, String>;
 
@@ -28,7 +28,7 @@ pub trait Surroundings {
 /// A call in progress. An `Err` from any method is how the call ends.
 pub struct Invocation<S> {
     /// The peer.
-    pub surroundings: S,
+    pub host: S,
     /// The job's limits, held to the peer's.
     pub limits: Limits,
     /// The job's own.
@@ -43,12 +43,12 @@ pub struct Invocation<S> {
     is_log_cut: bool,
 }
 
-impl<S: Surroundings> Invocation<S> {
+impl<S: CallHost> Invocation<S> {
     /// Begins `task` on a peer that allows no more than `caps`.
-    pub fn new(task: &Task, caps: Limits, surroundings: S) -> Self {
+    pub fn new(task: &Task, caps: Limits, host: S) -> Self {
         let given = task.call.payloads().chain(&task.checkpoint);
         Self {
-            surroundings,
+            host,
             limits: task.limits.within(caps),
             asked: task.limits,
             attempt: task.attempt,
@@ -111,7 +111,7 @@ impl<S: Surroundings> Invocation<S> {
     pub fn progress(&mut self, fraction: f64) {
         if self.is_compute && !fraction.is_nan() {
             let percent = Some((fraction.clamp(0.0, 1.0) * 100.0) as u8);
-            self.surroundings.note(Note { attempt: self.attempt, percent, checkpoint: None });
+            self.host.note(Note { attempt: self.attempt, percent, checkpoint: None });
         }
     }
 
@@ -124,7 +124,7 @@ impl<S: Surroundings> Invocation<S> {
         checkpoint.check().map_err(too_large)?;
         if self.is_compute {
             let checkpoint = Some(checkpoint);
-            self.surroundings.note(Note { attempt: self.attempt, percent: None, checkpoint });
+            self.host.note(Note { attempt: self.attempt, percent: None, checkpoint });
         }
         Ok(())
     }
@@ -140,7 +140,7 @@ impl<S: Surroundings> Invocation<S> {
         if self.written_bytes > self.limits.output_bytes {
             return Err(self.too_much_output());
         }
-        let blob = self.surroundings.write_blob(bytes).map_err(Outcome::Exhausted)?;
+        let blob = self.host.write_blob(bytes).map_err(Outcome::Exhausted)?;
         self.readable.insert(blob);
         Ok(blob)
     }
@@ -158,7 +158,7 @@ impl<S: Surroundings> Invocation<S> {
                 "it read the blob {name:?}, which it was not given"
             )));
         };
-        self.surroundings.read_blob(blob, offset, buffer).map_err(Outcome::Exhausted)
+        self.host.read_blob(blob, offset, buffer).map_err(Outcome::Exhausted)
     }
 
     /// How long the reply may be.
@@ -223,7 +223,7 @@ impl<S: Surroundings> Invocation<S> {
         if bytes.len() <= INLINE_BYTES {
             return Ok(Payload { blobs, ..bytes.to_vec().into() });
         }
-        let blob = self.surroundings.write_blob(bytes).map_err(Outcome::Exhausted)?;
+        let blob = self.host.write_blob(bytes).map_err(Outcome::Exhausted)?;
         Ok(Payload::spilled_to(blob, blobs))
     }
 
@@ -234,14 +234,11 @@ impl<S: Surroundings> Invocation<S> {
     fn read_whole(&mut self, pages: &[BlobId]) -> Result<Vec<u8>, Outcome> {
         let mut bytes = Vec::new();
         for &page in pages {
-            let length =
-                self.surroundings.read_blob(page, 0, &mut []).map_err(Outcome::Exhausted)?;
+            let length = self.host.read_blob(page, 0, &mut []).map_err(Outcome::Exhausted)?;
             let start = bytes.len();
             self.check_memory(length.saturating_add(start as u64))?;
             bytes.resize(start + length as usize, 0);
-            self.surroundings
-                .read_blob(page, 0, &mut bytes[start..])
-                .map_err(Outcome::Exhausted)?;
+            self.host.read_blob(page, 0, &mut bytes[start..]).map_err(Outcome::Exhausted)?;
         }
         Ok(bytes)
     }

@@ -101,11 +101,11 @@ pub enum Remote {
 
 /// One connection to the gateway. The driver never uses a number twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct VisitId(pub u64);
+pub struct VolunteerLinkId(pub u64);
 
 /// Something that happened on a connection to the gateway.
 #[derive(Debug)]
-pub enum VisitEvent {
+pub enum VolunteerEvent {
     /// It is open, to someone at this address.
     Opened(SocketAddr),
     /// Bytes arrived.
@@ -116,7 +116,7 @@ pub enum VisitEvent {
 
 /// Something to do on a connection to the gateway.
 #[derive(Debug)]
-pub enum VisitAction {
+pub enum VolunteerAction {
     /// Send these bytes, with no others in between.
     Send(Bytes),
     /// Read the chunk at this offset of a blob, and send it as a frame, or else a denial.
@@ -137,7 +137,7 @@ pub enum Input {
     /// A link is lost.
     Disconnected(LinkId),
     /// A volunteer's connection has news.
-    Visit(VisitId, VisitEvent),
+    Volunteer(VolunteerLinkId, VolunteerEvent),
     /// An [`Output::Dial`] ended: with whoever answered, who may be this very node, or with none.
     Dialled(SocketAddr, Result<PeerId, Absence>),
     /// A host name of the peers file was looked up.
@@ -189,7 +189,7 @@ pub enum Output {
     /// Store a blob that a volunteer has made.
     Store(BlobId, Bytes),
     /// Act on a volunteer's connection.
-    Visit(VisitId, VisitAction),
+    Volunteer(VolunteerLinkId, VolunteerAction),
     /// Delete blobs.
     Discard(Vec<BlobId>),
     /// Deliver what was sent, and end.
@@ -207,7 +207,7 @@ pub struct Write {
 
 /// What a node knows of itself without asking its master.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Outlook {
+pub struct LocalStatus {
     /// What it does, unless it hears no master.
     pub role: Option<Role>,
     /// Whom it takes to be master.

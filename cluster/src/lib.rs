@@ -14,11 +14,12 @@ mod time;
 pub mod volunteer;
 mod worker;
 
-pub use invocation::{Invocation, Surroundings};
+pub use invocation::{CallHost, Invocation};
 pub use io::{
-    Config, Input, LinkId, Outlook, Output, Remote, VisitAction, VisitEvent, VisitId, Write,
+    Config, Input, LinkId, LocalStatus, Output, Remote, VolunteerAction, VolunteerEvent,
+    VolunteerLinkId, Write,
 };
-pub use node::{Node, Scheduler, Word, invitation_token, join_token};
+pub use node::{Node, Scheduler, SchedulerOutput, invitation_token, join_token};
 pub use policy::policy_names;
-pub use time::{Instant, PULSE, SILENCE};
+pub use time::{HEARTBEAT, Instant, SILENCE};
 pub use worker::Worker;

@@ -30,7 +30,7 @@ const fn ms(milliseconds: u64) -> Duration {
 // Links
 
 /// Between heartbeats.
-pub const PULSE: Duration = ms(250);
+pub const HEARTBEAT: Duration = ms(250);
 /// A link that is silent for this long is taken for dead.
 pub const SILENCE: Duration = ms(1500);
 /// A new link that the star does not need is kept this long, so that both ends learn from it.
@@ -85,7 +85,7 @@ pub(crate) const BILL: Duration = Duration::from_secs(5);
 // Volunteers
 
 /// Between a node's heartbeats to a volunteer, each of which it answers.
-pub(crate) const BEAT: Duration = ms(1000);
+pub(crate) const VOLUNTEER_HEARTBEAT: Duration = ms(1000);
 /// A volunteer that is silent for this long loses its tasks. SCTP repeats a lost packet after a second.
 pub(crate) const VOLUNTEER_SILENCE: Duration = ms(4000);
 /// A volunteer moves on from a node that is silent for this long, or takes this long to connect.

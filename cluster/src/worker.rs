@@ -104,11 +104,11 @@ impl Worker {
     }
 
     /// The first words to a new master.
-    pub fn enlist(&self, profile: Profile) -> FromWorker {
-        FromWorker::Enlist { threads: self.threads, credit: CREDIT_TASKS, profile }
+    pub fn register(&self, profile: Profile) -> FromWorker {
+        FromWorker::Register { threads: self.threads, credit: CREDIT_TASKS, profile }
     }
 
-    fn seats(&self) -> usize {
+    fn slots(&self) -> usize {
         self.threads.max(1).into()
     }
 
@@ -208,7 +208,7 @@ impl Worker {
         let attempt = report.attempt;
         let is_planning = self.planning.iter().any(|held| held.0 == attempt);
         let Some(since) = self.release(attempt) else { return false };
-        let is_urgent = is_planning || self.finished.len() + self.seats() >= self.computing.len();
+        let is_urgent = is_planning || self.finished.len() + self.slots() >= self.computing.len();
         report.waits.before = now - (since + report.took + report.waits.after);
         // A task that ran out of time goes on from its very last checkpoint.
         if self.notes.contains_key(&attempt) && matches!(report.outcome, Outcome::Exhausted(_)) {
@@ -234,7 +234,7 @@ impl Worker {
     /// Tasks that are stuck behind a long one are better off elsewhere.
     pub fn handle_timeout(&mut self, now: Instant) {
         if self.queue_deadline().is_some_and(|deadline| deadline <= now) {
-            let queued = self.computing.range(self.seats()..);
+            let queued = self.computing.range(self.slots()..);
             self.give_back(queued.map(|&(attempt, _)| attempt).collect());
         }
     }
@@ -246,7 +246,7 @@ impl Worker {
 
     fn queue_deadline(&self) -> Option<Instant> {
         self.computing
-            .get(self.seats())
+            .get(self.slots())
             .filter(|_| !self.is_batching)
             .map(|&(_, since)| since + self.patience)
     }

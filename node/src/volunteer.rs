@@ -5,7 +5,7 @@ use std::future::pending;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, View, Volunteer};
-use taskgrove_cluster::{Instant, PULSE};
+use taskgrove_cluster::{HEARTBEAT, Instant};
 use taskgrove_gateway::{Client, ConnectError};
 use taskgrove_protocol::Limits;
 use taskgrove_protocol::volunteer::Rejection;
@@ -72,7 +72,7 @@ impl Driver {
     }
 
     async fn listen(&mut self) {
-        let next_look = self.now() + PULSE;
+        let next_look = self.now() + HEARTBEAT;
         let wake =
             self.volunteer.poll_timeout().map_or(next_look, |timeout| timeout.min(next_look));
         tokio::select! {

@@ -108,7 +108,7 @@ pub fn seed(request: &[u8], salt: u64) -> u64 {
 /// Published experiments depend on these bits. The master works out one for each task, so this is
 /// a few multiplications and no hash.
 pub fn salt(job_seed: u64, path: &Path, call: CallKind) -> u64 {
-    let turns = path.turns().iter().map(|turn| u64::from(turn.round) << 32 | u64::from(turn.index));
+    let edges = path.edges().iter().map(|edge| u64::from(edge.round) << 32 | u64::from(edge.index));
     // No tree has rounds enough for a turn to look like one of these.
     let function = match call {
         CallKind::Compute => None,
@@ -116,7 +116,7 @@ pub fn salt(job_seed: u64, path: &Path, call: CallKind) -> u64 {
         CallKind::Merge(round) => Some((u64::MAX << 32).wrapping_add(1 + u64::from(round))),
     };
     // Neighbouring seeds must not look like neighbouring children.
-    turns
+    edges
         .chain(function)
         .fold(job_seed.wrapping_mul(GOLDEN_GAMMA), |salt, word| split_mix(salt ^ word))
 }
@@ -200,10 +200,10 @@ mod tests {
 
     #[test]
     fn no_two_calls_have_the_same_salt_under_any_of_several_seeds() {
-        let turns = (0..3).flat_map(|round| (0..8).map(move |index| crate::Turn { round, index }));
+        let edges = (0..3).flat_map(|round| (0..8).map(move |index| crate::Edge { round, index }));
         let (mut paths, mut level) = (vec![Path::root()], vec![Path::root()]);
         for _ in 0..3 {
-            level = level.iter().flat_map(|path| turns.clone().map(|t| path.child(t))).collect();
+            level = level.iter().flat_map(|path| edges.clone().map(|t| path.child(t))).collect();
             paths.extend(level.clone());
         }
         let calls = [CallKind::Divide, CallKind::Compute, CallKind::Merge(0), CallKind::Merge(1)];

@@ -18,16 +18,19 @@ mod task;
 pub mod volunteer;
 
 pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
-pub use message::{FromMaster, FromWorker, Mark, Message, Pulse, Reign, Size, Standing};
+pub use message::{
+    ElectionState, FromMaster, FromWorker, Heartbeat, MasterClaim, Message, Revision, Size,
+};
 pub use money::{BadAmount, Money};
-pub use path::{Path, Turn};
+pub use path::{Edge, Path};
 pub use profile::{BadCriterion, Criterion, Kind, Profile};
 pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
-    Account, Batch, Category, Choice, Collection, Entrance, Era, Exposure, Failure, Finished,
-    Grounds, Invitation, Job, JobState, Key, Life, Member, Misgivings, Precedence, Progress,
-    Rating, Record, Reference, Replicas, Rights, Row, Ruling, Select, Span, Spec, Step, Tally,
-    Terms, Timeline, Token, TokenHash, Upload, Witness,
+    Attestation, Batch, CallRecord, Category, Choice, Collection, ElectionCounters, Exposure,
+    Failure, Finished, Invalidations, Invitation, Job, JobState, Key, Member, PeerRequirements,
+    Precedence, Provenance, Rating, Record, Reference, Replicas, Rights, Ruling, SchedulingOptions,
+    Select, Span, Spec, Tally, TaskProgress, TaskResult, TimeAccount, Timeline, Token, TokenHash,
+    TokenLifetime, Upload,
 };
 pub use task::{
     Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task, Waits,

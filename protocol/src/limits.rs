@@ -128,7 +128,7 @@ pub const SPARE_BYTES: u64 = 1 << 30;
 pub const BUNDLE_PAGE_BYTES: u64 = 256 << 20;
 /// The record of an experiment.
 pub const EXPERIMENT_BYTES: usize = 4 * MIB;
-/// Experiments that one node is sending to guests at once.
+/// Experiments that one node is sending to volunteers at once.
 pub const DOWNLOADS: usize = 8;
 
 // Calls
@@ -223,7 +223,7 @@ pub const VOLUNTEER_BLOB_BYTES: u64 = 256 << 20;
 /// Nodes that a volunteer is told of.
 pub const KNOWN_GATEWAYS: usize = 16;
 /// Volunteers whose names a cluster remembers.
-pub const GUESTS: usize = 10_000;
+pub const KNOWN_VOLUNTEERS: usize = 10_000;
 /// Names of invitations, revoked ones included.
 pub const INVITATIONS: usize = 1024;
 
@@ -242,7 +242,7 @@ pub const REFERENCES: usize = 16;
 /// The input of one.
 pub const REFERENCE_BYTES: usize = 16 * KIB;
 /// Peers whose ratings a cluster remembers. Past this, those idle for longest are forgotten.
-pub const RATINGS: usize = GUESTS + NODES;
+pub const RATINGS: usize = KNOWN_VOLUNTEERS + NODES;
 /// Peers whose bars it remembers, likewise.
 pub const RULINGS: usize = 65_536;
 /// Volunteers on the leaderboard.

@@ -12,7 +12,7 @@ use crate::{AttemptId, BlobId, JobId, Note, PeerId, Profile, Record, Report, Req
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Message {
     /// The heartbeat, sent also whenever the sender's standing changes.
-    Pulse(Pulse),
+    Heartbeat(Heartbeat),
     /// From one master to another: step down.
     Yield {
         /// The presses of `m` that the sender took into account. A later one still counts.
@@ -34,9 +34,9 @@ pub enum Message {
     /// The last `Copy` arrived, so the next may follow.
     Copied,
     /// Answer with `Saved` once all the records so far are on your disk.
-    Save(Mark),
+    Save(Revision),
     /// The answer to `Save`.
-    Saved(Mark),
+    Saved(Revision),
     /// A client's request, or one passed on to the master.
     Ask(RequestId, Caller, Request),
     /// The answer to `Ask`.
@@ -62,13 +62,13 @@ pub enum Size {
 
 /// A point in the sequence of changes to one node's records. Only that node can read it.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Mark(pub u64);
+pub struct Revision(pub u64);
 
 /// What a node tells each neighbour about itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pulse {
+pub struct Heartbeat {
     /// Who it takes to be master.
-    pub standing: Standing,
+    pub election_state: ElectionState,
     /// The share of its machine that other programs use.
     pub load_percent: u8,
     /// Why it cannot write to its disk, if it cannot.
@@ -79,7 +79,7 @@ pub struct Pulse {
 
 /// Who a node takes to be master.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Standing {
+pub enum ElectionState {
     /// It hears none.
     Seeking,
     /// It hears one, on a link of its own.
@@ -90,12 +90,12 @@ pub enum Standing {
         address: SocketAddr,
     },
     /// It is master.
-    Leading(Reign),
+    Leading(MasterClaim),
 }
 
 /// A master's claim.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reign {
+pub struct MasterClaim {
     /// Its term.
     pub term: u64,
     /// The number of the press of `m` that chose it, or 0 if it was elected.
@@ -112,7 +112,7 @@ pub struct Reign {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FromWorker {
     /// Begins the conversation. Any earlier lease of this peer is void.
-    Enlist {
+    Register {
         /// How many tasks it computes at once.
         threads: u16,
         /// How many tasks it is willing to hold.

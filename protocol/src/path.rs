@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 ///
 /// Paths sort depth first, so a subtree is one contiguous range that starts at its root.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Path(SmallVec<[Turn; 3]>);
+pub struct Path(SmallVec<[Edge; 3]>);
 
 /// One edge of a [`Path`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Turn {
+pub struct Edge {
     /// 0 for the children of `divide`, and one more each time that `merge` splits again.
     pub round: u32,
     /// The child's place among those of its round.
@@ -27,26 +27,26 @@ impl Path {
     }
 
     /// The edges, from the root down.
-    pub fn turns(&self) -> &[Turn] {
+    pub fn edges(&self) -> &[Edge] {
         &self.0
     }
 
     /// The path of a child.
-    pub fn child(&self, turn: Turn) -> Self {
+    pub fn child(&self, edge: Edge) -> Self {
         let mut child = self.clone();
-        child.0.push(turn);
+        child.0.push(edge);
         child
     }
 
     /// The parent's path and the edge from there. The root has none.
-    pub fn parent(&self) -> Option<(Self, Turn)> {
+    pub fn parent(&self) -> Option<(Self, Edge)> {
         self.ancestors().next_back()
     }
 
     /// Every vertex above this one, from the root down, each with the edge that leads here.
-    pub fn ancestors(&self) -> impl DoubleEndedIterator<Item = (Self, Turn)> {
-        let turns = self.0.iter().enumerate();
-        turns.map(|(depth, &turn)| (Self(SmallVec::from_slice(&self.0[..depth])), turn))
+    pub fn ancestors(&self) -> impl DoubleEndedIterator<Item = (Self, Edge)> {
+        let edges = self.0.iter().enumerate();
+        edges.map(|(depth, &edge)| (Self(SmallVec::from_slice(&self.0[..depth])), edge))
     }
 
     /// Whether `other` is this vertex or lies below it.
@@ -69,9 +69,9 @@ impl fmt::Display for Path {
         if self.0.is_empty() {
             return f.write_str("/");
         }
-        self.0.iter().try_for_each(|turn| match turn.round {
-            0 => write!(f, "/{}", turn.index),
-            round => write!(f, "/{round}:{}", turn.index),
+        self.0.iter().try_for_each(|edge| match edge.round {
+            0 => write!(f, "/{}", edge.index),
+            round => write!(f, "/{round}:{}", edge.index),
         })
     }
 }
@@ -86,10 +86,10 @@ impl std::str::FromStr for Path {
     type Err = std::num::ParseIntError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let turns = text.split('/').filter(|turn| !turn.is_empty()).map(|turn| {
-            let (round, index) = turn.split_once(':').unwrap_or(("0", turn));
-            Ok(Turn { round: round.parse()?, index: index.parse()? })
+        let edges = text.split('/').filter(|edge| !edge.is_empty()).map(|edge| {
+            let (round, index) = edge.split_once(':').unwrap_or(("0", edge));
+            Ok(Edge { round: round.parse()?, index: index.parse()? })
         });
-        turns.collect::<Result<_, _>>().map(Self)
+        edges.collect::<Result<_, _>>().map(Self)
     }
 }

@@ -44,7 +44,7 @@ impl Default for LinkSettings {
 
 /// A volunteer's name, kept for the jobs that it has a share in. The greater record wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Guest {
+pub struct KnownVolunteer {
     /// Its identity.
     pub id: PeerId,
     /// Grows whenever the rest changes.
@@ -75,8 +75,8 @@ pub enum FromVolunteer {
     },
     /// What it calls itself from now on.
     Rename(String),
-    /// The answer to [`ToVolunteer::Beat`]. A hidden tab's timers are too slow to send its own.
-    Beat,
+    /// The answer to [`ToVolunteer::Heartbeat`]. A hidden tab's timers are too slow to send its own.
+    Heartbeat,
     /// For the master.
     Worker(FromWorker),
     /// Asks for the chunk at this offset of a blob that one of its leases names.
@@ -95,14 +95,14 @@ pub enum ToVolunteer {
     /// The last frame before the connection is closed.
     Refused(Rejection),
     /// What it should know of the cluster, sent again when that changes.
-    Bulletin(LinkSettings, Vec<Gateway>),
-    /// Any leases are void. If there is a master, the volunteer is to enlist.
+    ClusterInfo(LinkSettings, Vec<Gateway>),
+    /// Any leases are void. If there is a master, the volunteer is to register.
     Reset {
         /// Whether there is one.
         has_master: bool,
     },
     /// The heartbeat.
-    Beat,
+    Heartbeat,
     /// From the master.
     Master(FromMaster),
     /// The answer to [`FromVolunteer::Want`].
@@ -158,7 +158,7 @@ pub enum Relayed {
     Arrived {
         /// What it calls itself.
         name: String,
-        /// See [`Guest::site`].
+        /// See [`KnownVolunteer::site`].
         site: String,
         /// Where it is.
         address: SocketAddr,

@@ -37,7 +37,7 @@ impl Disk {
 
     /// How many accepted results of unfinished jobs are stored.
     pub fn steps(&self) -> usize {
-        self.records().filter(|record| matches!(record, Record::Step(_))).count()
+        self.records().filter(|record| matches!(record, Record::Result(_))).count()
     }
 
     /// The stored blobs.

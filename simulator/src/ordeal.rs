@@ -4,7 +4,7 @@ use std::panic::catch_unwind;
 use std::time::Duration;
 
 use fastrand::Rng;
-use taskgrove_protocol::api::{Decree, Phase, Request, Response, Role};
+use taskgrove_protocol::api::{Phase, Request, Response, Role, RulingChange};
 use taskgrove_protocol::{JobId, Replicas, Spec};
 
 use crate::lab::visitor_name;
@@ -198,7 +198,7 @@ impl Ordeal {
             Act::ComeBack(visitor) => lab.come_back(visitor),
             Act::Bar(visitor) => {
                 self.banished.push(visitor);
-                lab.begin(Request::Rule(vec![visitor_name(visitor)], Decree::Bar));
+                lab.begin(Request::Rule(vec![visitor_name(visitor)], RulingChange::Bar));
             }
         }
     }

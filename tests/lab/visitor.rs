@@ -106,7 +106,11 @@ impl Visitor {
         visitor.join_as(token, 1, 1, name);
         visitor.until(|message| (message == ToVolunteer::Reset { has_master: true }).then_some(()));
         let profile = Profile::new(Kind::Native, 1);
-        visitor.send(&FromVolunteer::Worker(FromWorker::Enlist { threads: 1, credit: 1, profile }));
+        visitor.send(&FromVolunteer::Worker(FromWorker::Register {
+            threads: 1,
+            credit: 1,
+            profile,
+        }));
         visitor
     }
 
@@ -126,7 +130,7 @@ impl Visitor {
 
     /// Listens for a heartbeat, so that what it has sent goes out.
     pub fn flush(&mut self) {
-        self.until(|message| (message == ToVolunteer::Beat).then_some(()));
+        self.until(|message| (message == ToVolunteer::Heartbeat).then_some(()));
     }
 
     pub fn task(&mut self) -> Task {
@@ -147,8 +151,8 @@ impl Visitor {
     pub fn until<T>(&mut self, mut pick: impl FnMut(ToVolunteer) -> Option<T>) -> T {
         loop {
             let message = self.receive().expect("the node hung up");
-            if message == ToVolunteer::Beat {
-                self.send(&FromVolunteer::Beat);
+            if message == ToVolunteer::Heartbeat {
+                self.send(&FromVolunteer::Heartbeat);
             }
             if let Some(picked) = pick(message) {
                 return picked;

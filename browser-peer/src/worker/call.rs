@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Deserialize;
-use taskgrove_cluster::{Instant, Invocation, Surroundings};
+use taskgrove_cluster::{CallHost, Instant, Invocation};
 use taskgrove_protocol::limits::{
     LOG_CAP_BYTES, VOLUNTEER_BLOB_BYTES, VOLUNTEER_UPLOAD_BYTES, WASM_LINE_BYTES,
 };
@@ -156,7 +156,7 @@ impl Call {
 
     /// Blobs go first, since a checkpoint may name them.
     pub fn tell(&mut self, now: Instant, news: &mut Vec<News>) {
-        let worker = &mut self.invocation.surroundings;
+        let worker = &mut self.invocation.host;
         news.append(&mut worker.made);
         let is_allowed =
             NOTE_INTERVAL * self.notes_posted.saturating_sub(NOTE_BURST) <= now - self.since;
@@ -192,14 +192,14 @@ impl Call {
     }
 
     pub fn end(mut self, now: Instant, outcome: Outcome, news: &mut Vec<News>) {
-        let worker = &mut self.invocation.surroundings;
+        let worker = &mut self.invocation.host;
         news.append(&mut worker.made);
         news.extend(worker.note.take().map(News::Noted));
         news.push(News::Ran(self.invocation.report(outcome, now - self.since)));
     }
 }
 
-impl Surroundings for InWorker {
+impl CallHost for InWorker {
     fn read_blob(&mut self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> Result<u64, String> {
         let bytes =
             self.blobs.get(&blob).ok_or_else(|| format!("blob {blob:.12} is not at hand"))?;

@@ -2,7 +2,7 @@
 
 use std::ops::Bound::{Excluded, Unbounded};
 
-use taskgrove_protocol::{Mark, Record, frame};
+use taskgrove_protocol::{Record, Revision, frame};
 
 use super::{Lane, Ledger};
 use crate::time::BATCH;
@@ -12,7 +12,7 @@ use crate::{Instant, LinkId};
 /// never sent a result that has collapsed in the meantime.
 pub(crate) struct Feed {
     link: LinkId,
-    sent: [Mark; Lane::ALL.len()],
+    sent: [Revision; Lane::ALL.len()],
     /// When results are next due, if this link gets them.
     results_due: Option<Instant>,
     in_flight: bool,
@@ -21,7 +21,7 @@ pub(crate) struct Feed {
 impl Feed {
     /// Starts from the beginning, unless the peer's `digest` shows that it has our jobs.
     pub fn new(link: LinkId, ledger: &Ledger, digest: u128) -> Self {
-        let mut sent = [Mark::default(); Lane::ALL.len()];
+        let mut sent = [Revision::default(); Lane::ALL.len()];
         if digest == ledger.totals.digest {
             sent[Lane::Jobs as usize] = ledger.head;
         }
@@ -52,8 +52,8 @@ impl Feed {
         let lanes = Lane::ALL.into_iter().zip(sent).filter(|(l, _)| results || !l.is_results());
         let mut news = lanes.flat_map(|(lane, sent)| {
             let changes = ledger.lanes[lane as usize].range((Excluded(*sent), Unbounded));
-            changes.filter_map(move |(mark, key)| {
-                *sent = *mark;
+            changes.filter_map(move |(revision, key)| {
+                *sent = *revision;
                 let entry = &ledger.entries[key];
                 (entry.source != link).then(|| entry.record.clone())
             })

@@ -1,6 +1,6 @@
 //! Decides when a ledger's changes go to disk, and knows which are there.
 
-use taskgrove_protocol::Mark;
+use taskgrove_protocol::Revision;
 
 use super::{Lane, Ledger};
 use crate::time::{BATCH, ENDED};
@@ -8,9 +8,9 @@ use crate::{Instant, Write};
 
 pub(crate) struct Journal {
     /// Every change up to here is on disk.
-    saved: Mark,
+    saved: Revision,
     /// How far the write under way reaches.
-    writing: Option<Mark>,
+    writing: Option<Revision>,
     results_due: Instant,
     fault: Option<String>,
 }
@@ -21,8 +21,8 @@ impl Journal {
         Self { saved: ledger.head, writing: None, results_due: now, fault: None }
     }
 
-    pub fn has_saved(&self, mark: Mark) -> bool {
-        self.saved >= mark
+    pub fn has_saved(&self, revision: Revision) -> bool {
+        self.saved >= revision
     }
 
     /// Why the disk cannot be written, while it cannot.

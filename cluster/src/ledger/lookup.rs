@@ -3,21 +3,21 @@
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::time::Duration;
 
-use taskgrove_protocol::volunteer::{Guest, LinkSettings};
+use taskgrove_protocol::volunteer::{KnownVolunteer, LinkSettings};
 use taskgrove_protocol::{
-    BlobId, CallKind, Category, Collection, Entrance, Era, Grounds, Invitation, Job, JobId, Key,
-    Member, Path, PeerId, Rating, Record, Row, Ruling, Step, Timeline, Token, TokenHash, Upload,
-    Version,
+    BlobId, CallKind, CallRecord, Category, Collection, ElectionCounters, Invitation, Job, JobId,
+    Key, Member, Path, PeerId, PeerRequirements, Provenance, Rating, Record, Ruling, TaskResult,
+    Timeline, Token, TokenHash, Upload, Version,
 };
 
 use super::{Lane, Ledger};
 use crate::Instant;
 
 impl Ledger {
-    pub fn era(&self) -> Era {
-        match self.record(&Key::Era) {
-            Some(Record::Era(era)) => *era,
-            _ => Era::default(),
+    pub fn election_counters(&self) -> ElectionCounters {
+        match self.record(&Key::ElectionCounters) {
+            Some(Record::ElectionCounters(election_counters)) => *election_counters,
+            _ => ElectionCounters::default(),
         }
     }
 
@@ -41,16 +41,16 @@ impl Ledger {
 
     /// A peer's name, or its id while its record is on the way.
     pub fn name(&self, id: PeerId) -> String {
-        let guest = || Some(&self.guest(id)?.name);
+        let volunteer = || Some(&self.volunteer(id)?.name);
         self.member(id)
             .map(|member| &member.name)
-            .or_else(guest)
+            .or_else(volunteer)
             .map_or_else(|| id.to_string(), String::clone)
     }
 
-    pub fn guest(&self, id: PeerId) -> Option<&Guest> {
-        match self.record(&Key::Guest(id))? {
-            Record::Guest(guest) => Some(guest),
+    pub fn volunteer(&self, id: PeerId) -> Option<&KnownVolunteer> {
+        match self.record(&Key::Volunteer(id))? {
+            Record::Volunteer(volunteer) => Some(volunteer),
             _ => None,
         }
     }
@@ -84,9 +84,9 @@ impl Ledger {
         self.invitation(&invitation.name) == Some(invitation)
     }
 
-    pub fn entrance(&self) -> Option<&Entrance> {
-        match self.record(&Key::Entrance)? {
-            Record::Entrance(entrance) => Some(entrance),
+    pub fn requirements(&self) -> Option<&PeerRequirements> {
+        match self.record(&Key::PeerRequirements)? {
+            Record::PeerRequirements(requirements) => Some(requirements),
             _ => None,
         }
     }
@@ -125,9 +125,11 @@ impl Ledger {
     }
 
     /// The volunteers that have been barred since they gave these grounds.
-    pub fn discredited(&self, grounds: &Grounds) -> impl Iterator<Item = PeerId> {
-        let witnesses = grounds.witnesses.iter();
-        witnesses.filter(|witness| witness.bars < self.ruling(witness.peer).bars).map(|w| w.peer)
+    pub fn discredited(&self, provenance: &Provenance) -> impl Iterator<Item = PeerId> {
+        let attestations = provenance.attestations.iter();
+        attestations
+            .filter(|attestation| attestation.bars < self.ruling(attestation.peer).bars)
+            .map(|w| w.peer)
     }
 
     pub fn job(&self, id: JobId) -> Option<&Job> {
@@ -153,34 +155,40 @@ impl Ledger {
         })
     }
 
-    pub fn step(&self, job: JobId, path: &Path) -> Option<&Step> {
-        match self.record(&Key::Step(job, path.clone()))? {
-            Record::Step(step) => Some(step),
+    pub fn result(&self, job: JobId, path: &Path) -> Option<&TaskResult> {
+        match self.record(&Key::Result(job, path.clone()))? {
+            Record::Result(result) => Some(result),
             _ => None,
         }
     }
 
     /// The steps at and below `top`, in the tree's order.
-    pub fn steps(&self, job: JobId, top: &Path) -> impl Iterator<Item = &Step> {
-        self.onward(Key::Step(job, top.clone())).map_while(move |record| match record {
-            Record::Step(step) if step.job == job && top.contains(&step.path) => Some(step),
+    pub fn results(&self, job: JobId, top: &Path) -> impl Iterator<Item = &TaskResult> {
+        self.onward(Key::Result(job, top.clone())).map_while(move |record| match record {
+            Record::Result(result) if result.job == job && top.contains(&result.path) => {
+                Some(result)
+            }
             _ => None,
         })
     }
 
-    pub(super) fn all_steps(&self) -> impl Iterator<Item = &Step> {
-        self.onward(Key::Step(JobId(0), Path::root())).map_while(|record| match record {
-            Record::Step(step) => Some(step),
+    pub(super) fn all_results(&self) -> impl Iterator<Item = &TaskResult> {
+        self.onward(Key::Result(JobId(0), Path::root())).map_while(|record| match record {
+            Record::Result(result) => Some(result),
             _ => None,
         })
     }
 
     /// A job's history after `last`, in the tree's order.
-    pub fn rows(&self, job: JobId, last: Option<(Path, CallKind)>) -> impl Iterator<Item = &Row> {
+    pub fn history(
+        &self,
+        job: JobId,
+        last: Option<(Path, CallKind)>,
+    ) -> impl Iterator<Item = &CallRecord> {
         let first = Included((Path::root(), CallKind::Divide));
-        let start = last.map_or(first, Excluded).map(|(path, call)| Key::Row(job, path, call));
+        let start = last.map_or(first, Excluded).map(|(path, call)| Key::Call(job, path, call));
         self.entries.range((start, Unbounded)).map_while(move |(_, entry)| match &entry.record {
-            Record::Row(row) if row.job == job => Some(row),
+            Record::Call(row) if row.job == job => Some(row),
             _ => None,
         })
     }
@@ -196,18 +204,18 @@ impl Ledger {
     }
 
     /// Whether an accepted result stands for the call of this row.
-    pub fn is_settled(&self, row: &Row) -> bool {
+    pub fn is_settled(&self, row: &CallRecord) -> bool {
         let round = if let CallKind::Merge(round) = row.call { round } else { 0 };
         self.is_past(row.job, &row.path, round) || self.is_superseded(row.job, &row.path)
     }
 
     /// Whether a vertex above `path` has no more use for it.
     pub(super) fn is_superseded(&self, job: JobId, path: &Path) -> bool {
-        path.ancestors().any(|(above, turn)| self.is_past(job, &above, turn.round))
+        path.ancestors().any(|(above, edge)| self.is_past(job, &above, edge.round))
     }
 
     fn is_past(&self, job: JobId, path: &Path, round: u32) -> bool {
-        self.step(job, path).is_some_and(|step| step.progress.is_past(round))
+        self.result(job, path).is_some_and(|result| result.progress.is_past(round))
     }
 
     /// The prototypes that are kept by name.

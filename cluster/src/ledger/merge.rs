@@ -5,12 +5,13 @@
 //! unless one rests on a lie, and that one is void once the liar is barred or doubted.
 
 use taskgrove_protocol::limits::{
-    COLLECTIONS, GUESTS, HISTORY_BYTES, INVITATIONS, NODES, RATINGS, REVOKED_TOKENS, RULINGS,
-    TOMBSTONES, UPLOADS, UPLOADS_BYTES, VERSIONS,
+    COLLECTIONS, HISTORY_BYTES, INVITATIONS, KNOWN_VOLUNTEERS, NODES, RATINGS, REVOKED_TOKENS,
+    RULINGS, TOMBSTONES, UPLOADS, UPLOADS_BYTES, VERSIONS,
 };
 use taskgrove_protocol::{
-    BlobId, CallKind, Collection, Era, Invitation, Job, JobId, JobState, Key, Member, Path,
-    Progress, Record, Row, Step, Timeline, Upload, Version, Witness,
+    Attestation, BlobId, CallKind, CallRecord, Collection, ElectionCounters, Invitation, Job,
+    JobId, JobState, Key, Member, Path, Record, TaskProgress, TaskResult, Timeline, Upload,
+    Version,
 };
 
 use super::{Lane, Ledger};
@@ -20,22 +21,26 @@ impl Ledger {
     /// Merges a record that came by `source`. Returns whether it was news.
     pub fn merge(&mut self, now: Instant, mut record: Record, source: LinkId) -> bool {
         // An era is widened as it merges, and may then be news to its sender too.
-        let source = if matches!(record, Record::Era(_)) { LinkId::HERE } else { source };
+        let source =
+            if matches!(record, Record::ElectionCounters(_)) { LinkId::HERE } else { source };
         let is_news = match &mut record {
-            Record::Era(era) => self.widen_era(era),
+            Record::ElectionCounters(election_counters) => self.widen_counters(election_counters),
             Record::Member(member) => self.is_newer_member(member),
             Record::Job(job) => self.is_newer_job(job),
-            Record::Step(step) => self.is_further_step(step),
-            Record::Row(row) if self.is_barred(row.peer) && self.is_unfinished(row.job) => false,
-            &mut (Record::Row(Row { job, .. }) | Record::Timeline(Timeline { job, .. })) => {
-                self.is_new_history(job, &record.key())
-            }
+            Record::Result(result) => self.is_further_result(result),
+            Record::Call(row) if self.is_barred(row.peer) && self.is_unfinished(row.job) => false,
+            &mut (Record::Call(CallRecord { job, .. })
+            | Record::Timeline(Timeline { job, .. })) => self.is_new_history(job, &record.key()),
             Record::Rating(peer, rating) => *rating > self.rating(*peer),
             Record::Ruling(peer, ruling) => *ruling > self.ruling(*peer),
-            Record::Entrance(entrance) => self.entrance().is_none_or(|known| *entrance > *known),
+            Record::PeerRequirements(requirements) => {
+                self.requirements().is_none_or(|known| *requirements > *known)
+            }
             Record::LinkSettings(settings) => *settings > self.link_settings(),
             Record::Invitation(invitation) => self.is_newer_invitation(invitation),
-            Record::Guest(guest) => self.guest(guest.id).is_none_or(|known| *guest > *known),
+            Record::Volunteer(volunteer) => {
+                self.volunteer(volunteer.id).is_none_or(|known| *volunteer > *known)
+            }
             Record::Version(version) => self.is_newer_version(version),
             Record::Token(token) => self.token(token.hash).is_none_or(|known| *token > *known),
             Record::Upload(upload) => self.is_newer_upload(upload),
@@ -49,10 +54,13 @@ impl Ledger {
         is_news
     }
 
-    fn widen_era(&self, era: &mut Era) -> bool {
-        let known = self.era();
-        *era = Era { term: era.term.max(known.term), presses: era.presses.max(known.presses) };
-        *era != known
+    fn widen_counters(&self, election_counters: &mut ElectionCounters) -> bool {
+        let known = self.election_counters();
+        *election_counters = ElectionCounters {
+            term: election_counters.term.max(known.term),
+            presses: election_counters.presses.max(known.presses),
+        };
+        *election_counters != known
     }
 
     fn is_newer_member(&self, member: &Member) -> bool {
@@ -106,24 +114,24 @@ impl Ledger {
         let well_formed = job.spec.is_none() == (job.state == JobState::Deleted);
         well_formed
             && self.job(job.id).is_none_or(|known| {
-                (&job.state, &job.misgivings, job.spent)
-                    > (&known.state, &known.misgivings, known.spent)
+                (&job.state, &job.invalidations, job.spent)
+                    > (&known.state, &known.invalidations, known.spent)
             })
     }
 
-    fn is_further_step(&self, step: &Step) -> bool {
-        let known = self.step(step.job, &step.path).map(|known| known.progress.rank());
-        !matches!(step.progress, Progress::Again { round: 0, .. })
+    fn is_further_result(&self, result: &TaskResult) -> bool {
+        let known = self.result(result.job, &result.path).map(|known| known.progress.rank());
+        !matches!(result.progress, TaskProgress::Again { round: 0, .. })
             && self
-                .job(step.job)
-                .is_some_and(|job| keeps_steps(&job.state) && !is_doubted(job, step))
-            && self.discredited(&step.grounds).next().is_none()
-            && Some(step.progress.rank()) > known
-            && !self.is_superseded(step.job, &step.path)
+                .job(result.job)
+                .is_some_and(|job| keeps_results(&job.state) && !is_doubted(job, result))
+            && self.discredited(&result.provenance).next().is_none()
+            && Some(result.progress.rank()) > known
+            && !self.is_superseded(result.job, &result.path)
     }
 
     fn is_unfinished(&self, job: JobId) -> bool {
-        self.job(job).is_some_and(|job| keeps_steps(&job.state))
+        self.job(job).is_some_and(|job| keeps_results(&job.state))
     }
 
     fn is_new_history(&self, job: JobId, key: &Key) -> bool {
@@ -135,35 +143,41 @@ impl Ledger {
     fn remove_superseded(&mut self, record: &Record) {
         let mut keys = Vec::new();
         match record {
-            Record::Step(step) => {
-                let depth = step.path.turns().len();
-                let is_behind = |below: &&Step| {
-                    let turn = below.path.turns().get(depth);
-                    turn.is_some_and(|turn| step.progress.is_past(turn.round))
+            Record::Result(result) => {
+                let depth = result.path.edges().len();
+                let is_behind = |below: &&TaskResult| {
+                    let edge = below.path.edges().get(depth);
+                    edge.is_some_and(|edge| result.progress.is_past(edge.round))
                 };
-                keys.extend(self.steps(step.job, &step.path).filter(is_behind).map(step_key));
+                keys.extend(
+                    self.results(result.job, &result.path).filter(is_behind).map(result_key),
+                );
             }
-            Record::Job(job) if !keeps_steps(&job.state) => {
-                keys.extend(self.steps(job.id, &Path::root()).map(step_key));
+            Record::Job(job) if !keeps_results(&job.state) => {
+                keys.extend(self.results(job.id, &Path::root()).map(result_key));
                 if job.state == JobState::Deleted {
-                    keys.extend(self.rows(job.id, None).map(row_key));
+                    keys.extend(self.history(job.id, None).map(history_key));
                     keys.extend(self.timeline(job.id, None).map(|t| Key::Timeline(t.job, t.until)));
                 }
             }
             &Record::Ruling(peer, ruling) if ruling.bars > self.ruling(peer).bars => {
-                let is_old = |witness: &Witness| witness.peer == peer && witness.bars < ruling.bars;
-                let void =
-                    self.all_steps().filter(|step| step.grounds.witnesses.iter().any(is_old));
+                let is_old = |attestation: &Attestation| {
+                    attestation.peer == peer && attestation.bars < ruling.bars
+                };
+                let void = self
+                    .all_results()
+                    .filter(|result| result.provenance.attestations.iter().any(is_old));
                 keys = self.with_history(void);
             }
             Record::Upload(upload) => {
                 let surplus = self.surplus_uploads(upload).into_iter();
                 keys.extend(surplus.map(|blob| Key::Upload(upload.owner.clone(), blob)));
             }
-            Record::Job(job) if !job.misgivings.doubted.is_empty() => {
+            Record::Job(job) if !job.invalidations.doubted.is_empty() => {
                 let root = Path::root();
-                keys = self
-                    .with_history(self.steps(job.id, &root).filter(|step| is_doubted(job, step)));
+                keys = self.with_history(
+                    self.results(job.id, &root).filter(|result| is_doubted(job, result)),
+                );
             }
             _ => {}
         }
@@ -171,13 +185,13 @@ impl Ledger {
     }
 
     /// The keys of these results, and of what became of the calls that led to them.
-    fn with_history<'a>(&self, steps: impl Iterator<Item = &'a Step>) -> Vec<Key> {
+    fn with_history<'a>(&self, results: impl Iterator<Item = &'a TaskResult>) -> Vec<Key> {
         let mut keys = Vec::new();
-        for step in steps {
-            let before = (step.path.clone(), CallKind::Divide);
-            let rows = self.rows(step.job, Some(before));
-            keys.extend(rows.take_while(|row| step.path.contains(&row.path)).map(row_key));
-            keys.push(step_key(step));
+        for result in results {
+            let before = (result.path.clone(), CallKind::Divide);
+            let history = self.history(result.job, Some(before));
+            keys.extend(history.take_while(|row| result.path.contains(&row.path)).map(history_key));
+            keys.push(result_key(result));
         }
         keys
     }
@@ -194,9 +208,11 @@ impl Ledger {
         {
             self.remove(&Key::Token(oldest));
         }
-        for (lane, most) in
-            [(Lane::Guests, GUESTS), (Lane::Ratings, RATINGS), (Lane::Rulings, RULINGS)]
-        {
+        for (lane, most) in [
+            (Lane::Volunteers, KNOWN_VOLUNTEERS),
+            (Lane::Ratings, RATINGS),
+            (Lane::Rulings, RULINGS),
+        ] {
             while self.lanes[lane as usize].len() > most
                 && let Some(oldest) = self.lanes[lane as usize].values().next().cloned()
             {
@@ -204,7 +220,7 @@ impl Ledger {
             }
         }
         while self.totals.history_bytes > HISTORY_BYTES
-            && let Some(oldest) = self.lanes[Lane::Rows as usize].values().next().cloned()
+            && let Some(oldest) = self.lanes[Lane::History as usize].values().next().cloned()
         {
             self.remove(&oldest);
         }
@@ -212,18 +228,18 @@ impl Ledger {
 }
 
 /// A job that failed or was cancelled keeps its results for a retry.
-fn keeps_steps(state: &JobState) -> bool {
+fn keeps_results(state: &JobState) -> bool {
     !matches!(state, JobState::Done(_) | JobState::Deleted)
 }
 
-fn is_doubted(job: &Job, step: &Step) -> bool {
-    !step.grounds.witnesses.is_empty() && job.misgivings.doubts(&step.path)
+fn is_doubted(job: &Job, result: &TaskResult) -> bool {
+    !result.provenance.attestations.is_empty() && job.invalidations.doubts(&result.path)
 }
 
-fn step_key(step: &Step) -> Key {
-    Key::Step(step.job, step.path.clone())
+fn result_key(result: &TaskResult) -> Key {
+    Key::Result(result.job, result.path.clone())
 }
 
-fn row_key(row: &Row) -> Key {
-    Key::Row(row.job, row.path.clone(), row.call)
+fn history_key(row: &CallRecord) -> Key {
+    Key::Call(row.job, row.path.clone(), row.call)
 }

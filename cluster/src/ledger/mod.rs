@@ -1,6 +1,6 @@
 //! A node's records, in the order of their keys and in the order of their changes.
 //!
-//! Every change gets the next [`Mark`], which is all that a [`Feed`] to another node, or the
+//! Every change gets the next [`Revision`], which is all that a [`Feed`] to another node, or the
 //! [`Journal`] on disk, has to remember.
 
 mod feed;
@@ -12,7 +12,7 @@ mod totals;
 use std::collections::{BTreeMap, btree_map};
 use std::ops::Bound::{Excluded, Unbounded};
 
-use taskgrove_protocol::{Job, JobState, Key, Mark, Record};
+use taskgrove_protocol::{Job, JobState, Key, Record, Revision};
 
 pub(crate) use self::feed::Feed;
 pub(crate) use self::journal::Journal;
@@ -24,12 +24,12 @@ pub(crate) struct Ledger {
     /// Boxed, since the map shifts its values about as results come and go.
     entries: BTreeMap<Key, Box<Entry>>,
     /// Each lane's keys, in the order of their last change.
-    lanes: [BTreeMap<Mark, Key>; Lane::ALL.len()],
-    head: Mark,
+    lanes: [BTreeMap<Revision, Key>; Lane::ALL.len()],
+    head: Revision,
     /// The last change that someone may be waiting to see on disk.
-    urgent: Mark,
+    urgent: Revision,
     /// The disk has been given every change up to here.
-    written: Mark,
+    written: Revision,
     /// Keys that the disk has, and that have been removed since.
     removed: Vec<Key>,
     totals: Totals,
@@ -37,7 +37,7 @@ pub(crate) struct Ledger {
 
 struct Entry {
     record: Record,
-    mark: Mark,
+    revision: Revision,
     /// The link that it came by, and so need not be sent on.
     source: LinkId,
     /// When this node first had a record of this key.
@@ -52,13 +52,13 @@ enum Lane {
     Versions,
     Collections,
     Invitations,
-    Guests,
+    Volunteers,
     Rulings,
     Access,
     Jobs,
     Ratings,
-    Rows,
-    Steps,
+    History,
+    Results,
 }
 
 impl Lane {
@@ -69,34 +69,36 @@ impl Lane {
         Self::Versions,
         Self::Collections,
         Self::Invitations,
-        Self::Guests,
+        Self::Volunteers,
         Self::Rulings,
         Self::Access,
         Self::Jobs,
         Self::Ratings,
-        Self::Rows,
-        Self::Steps,
+        Self::History,
+        Self::Results,
     ];
 
     fn of(key: &Key) -> Self {
         match key {
-            Key::Era | Key::Member(_) | Key::LinkSettings | Key::Entrance => Self::Members,
+            Key::ElectionCounters | Key::Member(_) | Key::LinkSettings | Key::PeerRequirements => {
+                Self::Members
+            }
             Key::Invitation(_) => Self::Invitations,
-            Key::Guest(_) => Self::Guests,
+            Key::Volunteer(_) => Self::Volunteers,
             Key::Version(..) => Self::Versions,
             Key::Collection(..) => Self::Collections,
             Key::Ruling(_) => Self::Rulings,
             Key::Token(_) | Key::Upload(..) => Self::Access,
             Key::Rating(_) => Self::Ratings,
             Key::Job(_) => Self::Jobs,
-            Key::Row(..) | Key::Timeline(..) => Self::Rows,
-            Key::Step(..) => Self::Steps,
+            Key::Call(..) | Key::Timeline(..) => Self::History,
+            Key::Result(..) => Self::Results,
         }
     }
 
     /// Results are many and cheap to lose, so they go in batches, and only to standbys.
     fn is_results(self) -> bool {
-        matches!(self, Self::Ratings | Self::Rows | Self::Steps)
+        matches!(self, Self::Ratings | Self::History | Self::Results)
     }
 }
 
@@ -105,7 +107,7 @@ impl Ledger {
     pub fn load(now: Instant, mut records: Vec<Record>) -> Self {
         records.sort_by_key(|record| match record {
             Record::Job(job) => (1, job.submitted_ms),
-            Record::Step(_) | Record::Row(_) | Record::Timeline(_) => (2, 0),
+            Record::Result(_) | Record::Call(_) | Record::Timeline(_) => (2, 0),
             _ => (0, 0),
         });
         let mut ledger = Self::default();
@@ -125,12 +127,12 @@ impl Ledger {
         }
         let lane = &mut self.lanes[Lane::of(&key) as usize];
         lane.insert(self.head, key.clone());
-        let new = Entry { record, mark: self.head, source, learned: now, on_disk: false };
+        let new = Entry { record, revision: self.head, source, learned: now, on_disk: false };
         match self.entries.entry(key) {
             btree_map::Entry::Vacant(place) => _ = place.insert(Box::new(new)),
             btree_map::Entry::Occupied(place) => {
                 let old = &mut **place.into_mut();
-                lane.remove(&old.mark);
+                lane.remove(&old.revision);
                 self.totals.subtract(&old.record);
                 *old = Entry { learned: old.learned, on_disk: old.on_disk, ..new };
             }
@@ -139,7 +141,7 @@ impl Ledger {
 
     fn remove(&mut self, key: &Key) {
         let Some((key, entry)) = self.entries.remove_entry(key) else { return };
-        self.lanes[Lane::of(&key) as usize].remove(&entry.mark);
+        self.lanes[Lane::of(&key) as usize].remove(&entry.revision);
         self.totals.subtract(&entry.record);
         self.removed.extend(entry.on_disk.then_some(key));
     }
@@ -169,11 +171,11 @@ impl Ledger {
         }
     }
 
-    pub fn urgent_head(&self) -> Mark {
+    pub fn urgent_head(&self) -> Revision {
         self.urgent
     }
 
-    fn lane_head(&self, lane: Lane) -> Mark {
+    fn lane_head(&self, lane: Lane) -> Revision {
         self.lanes[lane as usize].keys().next_back().copied().unwrap_or_default()
     }
 

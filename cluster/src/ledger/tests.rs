@@ -6,8 +6,8 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use taskgrove_protocol::{
-    BlobId, CallKind, Era, Finished, Grounds, JobId, Member, Path, Payload, PeerId, Progress, Row,
-    Ruling, Spec, Split, Step, Tally, Turn, Witness,
+    Attestation, BlobId, CallKind, CallRecord, Edge, ElectionCounters, Finished, JobId, Member,
+    Path, Payload, PeerId, Provenance, Ruling, Spec, Split, Tally, TaskProgress, TaskResult,
 };
 
 use super::*;
@@ -28,7 +28,7 @@ fn state() -> impl Strategy<Value = JobState> {
             took: Duration::from_secs(took),
             output,
             tally,
-            grounds: Grounds::default(),
+            provenance: Provenance::default(),
             accounts: Vec::new(),
         }))
     };
@@ -36,23 +36,23 @@ fn state() -> impl Strategy<Value = JobState> {
 }
 
 fn path() -> impl Strategy<Value = Path> {
-    let turn = (0..3u32, 0..2u32).prop_map(|(round, index)| Turn { round, index });
-    let turns = prop::collection::vec(turn, 0..4);
-    turns.prop_map(|turns| turns.into_iter().fold(Path::root(), |path, turn| path.child(turn)))
+    let edge = (0..3u32, 0..2u32).prop_map(|(round, index)| Edge { round, index });
+    let edges = prop::collection::vec(edge, 0..4);
+    edges.prop_map(|edges| edges.into_iter().fold(Path::root(), |path, edge| path.child(edge)))
 }
 
 /// Tasks are pure, so two steps that have come equally far say the same.
-fn step((job, path, round): (u64, Path, Option<u32>)) -> Record {
+fn result((job, path, round): (u64, Path, Option<u32>)) -> Record {
     let split = Arc::new(Split { state: Payload::default(), children: Vec::new() });
-    let again = round.map(|round| Progress::Again { round, split });
-    let progress = again.unwrap_or(Progress::Done(Payload::default()));
-    let (tally, grounds, age) = Default::default();
-    Record::Step(Step { job: JobId(job), path, progress, tally, grounds, age })
+    let again = round.map(|round| TaskProgress::Again { round, split });
+    let progress = again.unwrap_or(TaskProgress::Done(Payload::default()));
+    let (tally, provenance, age) = Default::default();
+    Record::Result(TaskResult { job: JobId(job), path, progress, tally, provenance, age })
 }
 
 fn row((job, path): (u64, Path)) -> Record {
     let (took, output) = Default::default();
-    Record::Row(Row {
+    Record::Call(CallRecord {
         job: JobId(job),
         path,
         call: CallKind::Compute,
@@ -81,11 +81,11 @@ fn member((id, version, threads): (u8, u64, u16)) -> Record {
 
 fn records() -> impl Strategy<Value = Vec<Record>> {
     let record = prop_oneof![
-        1 => (0..4u64, 0..4u64).prop_map(|(term, presses)| Record::Era(Era { term, presses })),
+        1 => (0..4u64, 0..4u64).prop_map(|(term, presses)| Record::ElectionCounters(ElectionCounters { term, presses })),
         1 => (0..3u8, 0..3u64, 0..3u16).prop_map(member),
         1 => (0..JOBS, state()).prop_map(|(id, state)| job(id, state)),
         3 => (0..JOBS, path()).prop_map(row),
-        20 => (0..JOBS, path(), prop::option::of(0..4u32)).prop_map(step),
+        20 => (0..JOBS, path(), prop::option::of(0..4u32)).prop_map(result),
     ];
     prop::collection::vec(record, 0..60)
 }
@@ -172,16 +172,18 @@ fn a_stored_job_that_runs_without_a_specification_is_left_out() {
 fn an_old_copy_cannot_bring_back_what_rested_on_a_barred_volunteer() {
     let liar = PeerId([7; 32]);
     let said = |bars| {
-        let Record::Step(step) = step((0, Path::root(), None)) else { unreachable!() };
-        let grounds =
-            Grounds { witnesses: vec![Witness { peer: liar, bars }], ..Grounds::default() };
-        Record::Step(Step { grounds, ..step })
+        let Record::Result(result) = result((0, Path::root(), None)) else { unreachable!() };
+        let provenance = Provenance {
+            attestations: vec![Attestation { peer: liar, bars }],
+            ..Provenance::default()
+        };
+        Record::Result(TaskResult { provenance, ..result })
     };
     let barred = Ruling { bars: 1, version: 1, is_barred: true, ..Ruling::default() };
     let readmitted = Ruling { version: 2, is_barred: false, ..barred };
     for ruling in [barred, readmitted] {
         let mut ledger = ledger_of(&[said(0), Record::Ruling(liar, ruling)]);
-        assert_eq!(ledger.step(JobId(0), &Path::root()), None);
+        assert_eq!(ledger.result(JobId(0), &Path::root()), None);
         assert!(!ledger.merge(NOW, said(0), LinkId::HERE));
         assert!(ledger.merge(NOW, said(1), LinkId::HERE));
     }

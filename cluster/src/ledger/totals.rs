@@ -47,8 +47,8 @@ impl Totals {
             _ => {}
         }
         let bytes = match record {
-            Record::Row(_) | Record::Timeline(_) => &mut self.history_bytes,
-            Record::Step(_) | Record::Job(Job { spec: Some(_), .. }) => &mut self.job_bytes,
+            Record::Call(_) | Record::Timeline(_) => &mut self.history_bytes,
+            Record::Result(_) | Record::Job(Job { spec: Some(_), .. }) => &mut self.job_bytes,
             _ => return,
         };
         let size = match record {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use taskgrove_protocol::api::{Caller, Refusal, Request, Ticket};
-use taskgrove_protocol::{BlobId, Job, JobId, Life, Rights, Spec, Token};
+use taskgrove_protocol::{BlobId, Job, JobId, Rights, Spec, Token, TokenLifetime};
 
 use crate::ledger::Ledger;
 
@@ -77,10 +77,10 @@ impl User {
 /// A login that has been redeemed may ask for the same again, as any request may be repeated.
 fn is_good_for(ledger: &Ledger, token: &Token, request: &Request) -> bool {
     match (token.life, request) {
-        (Life::Login, Request::Redeem(session)) => {
+        (TokenLifetime::Login, Request::Redeem(session)) => {
             !token.is_revoked || ledger.token(*session).is_some()
         }
-        (Life::Login, _) | (_, Request::Redeem(_)) => false,
+        (TokenLifetime::Login, _) | (_, Request::Redeem(_)) => false,
         _ => !token.is_revoked,
     }
 }
@@ -112,8 +112,18 @@ fn rights_for(request: &Request) -> Option<Rights> {
         Register { .. } => Some(Rights::Register),
         MakeMaster(_) | Resize(..) | Rule(..) | Ratings(_) | Sites | Tokens | Issue(_)
         | Revoke(_) => Some(Rights::Admin),
-        Retry(..) | ChangeLink(_) | Invite(_) | RevokeInvitation(_) | Invitations | Entrance
-        | Amend(_) | Missing(_) | Collect(_) | Collection(..) | Collections(_) | Place(..)
+        Retry(..)
+        | ChangeLink(_)
+        | Invite(_)
+        | RevokeInvitation(_)
+        | Invitations
+        | PeerRequirements
+        | ChangeRequirements(_)
+        | Missing(_)
+        | Collect(_)
+        | Collection(..)
+        | Collections(_)
+        | Place(..)
         | Stop => None,
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use taskgrove_protocol::{AttemptId, PeerId, Task};
 
 use super::Master;
-use super::hand::Delay;
+use super::worker::Delay;
 
 /// What is done for every peer is done less often for each further such number of them.
 const CROWD: usize = 250;
@@ -46,13 +46,15 @@ impl Attention {
 impl Master {
     /// The time between two rounds of a chore that takes longer the more peers there are.
     pub(super) fn spaced(&self, interval: Duration) -> Duration {
-        interval * self.crew.len().div_ceil(CROWD).max(1) as u32
+        interval * self.workers.len().div_ceil(CROWD).max(1) as u32
     }
 
     /// Something has happened after which `peer` may have room.
-    pub(super) fn stir(&mut self, peer: PeerId) {
-        let Some(hand) = self.crew.get(&peer).filter(|hand| hand.visit.is_some()) else { return };
-        let (attention, delay) = (&mut self.attention, hand.delay());
+    pub(super) fn mark_dirty(&mut self, peer: PeerId) {
+        let Some(worker) = self.workers.get(&peer).filter(|worker| worker.visit.is_some()) else {
+            return;
+        };
+        let (attention, delay) = (&mut self.attention, worker.delay());
         if let Some(old) = attention.delays.insert(peer, delay) {
             attention.vacancies.remove(&(old, peer));
         }
@@ -60,34 +62,34 @@ impl Master {
         attention.examinees.insert(peer);
     }
 
-    pub(super) fn stir_all(&mut self) {
-        for peer in self.crew.keys().copied().collect::<Vec<_>>() {
-            self.stir(peer);
+    pub(super) fn mark_all_dirty(&mut self) {
+        for peer in self.workers.keys().copied().collect::<Vec<_>>() {
+            self.mark_dirty(peer);
         }
     }
 
     /// What `peer` may compute has changed, or is about to.
     pub(super) fn on_changed(&mut self, peer: PeerId) {
-        if self.keyholders.contains(&peer) {
+        if self.nodes.contains(&peer) {
             self.are_rosters_stale = true;
         } else {
             self.attention.changed.insert(peer);
         }
-        self.stir(peer);
+        self.mark_dirty(peer);
     }
 
     pub(super) fn send_task(&mut self, peer: PeerId, task: Task) {
-        if let Some(hand) = self.crew.get_mut(&peer) {
-            hand.grants.push(task);
-            self.attention.owed.extend(hand.visit.as_ref().map(|_| peer));
+        if let Some(worker) = self.workers.get_mut(&peer) {
+            worker.grants.push(task);
+            self.attention.owed.extend(worker.visit.as_ref().map(|_| peer));
         }
     }
 
     pub(super) fn revoke(&mut self, peer: PeerId, attempt: AttemptId) {
-        if let Some(hand) = self.crew.get_mut(&peer) {
-            hand.revokes.push(attempt);
-            self.attention.owed.extend(hand.visit.as_ref().map(|_| peer));
+        if let Some(worker) = self.workers.get_mut(&peer) {
+            worker.revokes.push(attempt);
+            self.attention.owed.extend(worker.visit.as_ref().map(|_| peer));
         }
-        self.stir(peer);
+        self.mark_dirty(peer);
     }
 }

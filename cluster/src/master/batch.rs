@@ -5,7 +5,7 @@ use std::time::Duration;
 use taskgrove_protocol::Batch;
 use taskgrove_protocol::limits::{CREDIT_BYTES, LOOKAHEAD_TASKS, VOLUNTEER_CREDIT_BYTES};
 
-use super::hand::Hand;
+use super::worker::WorkerState;
 use crate::Instant;
 use crate::time::{LOOKAHEAD, VOLUNTEER_LOOKAHEAD};
 
@@ -25,10 +25,11 @@ pub(super) struct Allowance {
 
 impl Allowance {
     /// Most visits last seconds, and what a volunteer holds when it leaves is delayed.
-    pub fn new(now: Instant, batch: Batch, hand: &Hand) -> Self {
-        let (stay, threads) = (hand.visit.as_ref().map(|_| now - hand.since), hand.threads.max(1));
+    pub fn new(now: Instant, batch: Batch, worker: &WorkerState) -> Self {
+        let (stay, threads) =
+            (worker.visit.as_ref().map(|_| now - worker.since), worker.threads.max(1));
         let bytes = if stay.is_some() { VOLUNTEER_CREDIT_BYTES } else { CREDIT_BYTES };
-        let most = Self { tasks: hand.credit, bytes, time: Duration::MAX };
+        let most = Self { tasks: worker.credit, bytes, time: Duration::MAX };
         match batch {
             Batch::Auto => {
                 let earned = stay.unwrap_or_default() / STAY_PER_LOOKAHEAD;

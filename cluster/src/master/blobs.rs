@@ -79,11 +79,11 @@ impl Blobs {
 
 impl Master {
     pub(super) fn on_holding(&mut self, host: &mut Host, peer: PeerId, blobs: Vec<BlobId>) {
-        if let Some(hand) = self.crew.get_mut(&peer)
-            && let Some(since) = hand.fetching.take()
+        if let Some(worker) = self.workers.get_mut(&peer)
+            && let Some(since) = worker.fetching.take()
         {
-            hand.supplied = host.now;
-            hand.blob_time = Some(smooth(hand.blob_time, host.now - since));
+            worker.supplied = host.now;
+            worker.blob_time = Some(smooth(worker.blob_time, host.now - since));
             self.blobs.usual_time = Some(smooth(self.blobs.usual_time, host.now - since));
         }
         self.blobs.on_holding(peer, blobs);
@@ -98,7 +98,7 @@ impl Master {
     }
 
     pub(super) fn accept_when_safe(&mut self, host: &mut Host, result: Candidate) {
-        let blobs = result.step.blobs();
+        let blobs = result.result.blobs();
         if blobs.iter().all(|&blob| self.is_safe(blob)) {
             return self.accept(host, result);
         }
@@ -110,20 +110,20 @@ impl Master {
     /// if a volunteer that it rests on is barred.
     pub(super) fn release_parked(&mut self, host: &mut Host) {
         for result in std::mem::take(&mut self.blobs.parked) {
-            let blobs = result.step.blobs();
-            if !self.runs.contains_key(&result.step.job) {
+            let blobs = result.result.blobs();
+            if !self.jobs.contains_key(&result.result.job) {
                 continue;
             } else if blobs.iter().any(|&blob| self.blobs.copies(blob) == 0)
-                || host.ledger.discredited(&result.step.grounds).next().is_some()
+                || host.ledger.discredited(&result.result.provenance).next().is_some()
             {
-                self.requeue(result.step.job, result.step.path);
+                self.requeue(result.result.job, result.result.path);
             } else if blobs.iter().all(|&blob| self.is_safe(blob)) {
                 self.accept(host, result);
             } else {
                 self.blobs.parked.push(result);
             }
         }
-        for run in self.runs.values_mut() {
+        for run in self.jobs.values_mut() {
             run.missing.take_if(|blob| self.blobs.copies(*blob) > 0);
         }
     }
@@ -131,7 +131,7 @@ impl Master {
     /// Orders are repeated every heartbeat until they are met, so none has to be tracked.
     pub(super) fn replace_copies(&mut self, host: &mut Host) {
         let submitted = self.pending.iter().flat_map(|request| request.blobs.iter().copied());
-        let parked = self.blobs.parked.iter().flat_map(|result| result.step.blobs());
+        let parked = self.blobs.parked.iter().flat_map(|result| result.result.blobs());
         let recorded = host.ledger.totals().blobs.keys().copied();
         let wanted = submitted.chain(parked).chain(recorded).filter(|&blob| self.can_mend(blob));
         self.blobs.backlog = wanted.rev().collect();
@@ -176,7 +176,9 @@ impl Master {
         for (job, blob) in needs {
             if self.blobs.copies(blob) > 0 {
                 self.order_fetch(host, peer, blob);
-                self.crew.entry(peer).and_modify(|hand| _ = hand.fetching.get_or_insert(host.now));
+                self.workers
+                    .entry(peer)
+                    .and_modify(|worker| _ = worker.fetching.get_or_insert(host.now));
             } else if !only_voted.contains(&blob) {
                 only_voted.extend(self.on_nowhere(job, blob));
             }
@@ -185,7 +187,7 @@ impl Master {
 
     /// A blob that only votes speak of can be made again. Returns the blobs of those votes.
     fn on_nowhere(&mut self, job: JobId, blob: BlobId) -> Vec<BlobId> {
-        let Some(run) = self.runs.get_mut(&job) else { return Vec::new() };
+        let Some(run) = self.jobs.get_mut(&job) else { return Vec::new() };
         let cites = |ballot: &Ballot| ballot.votes.iter().any(|v| v.output.blobs.contains(&blob));
         let (voted, ballots): (Vec<_>, Vec<_>) = run.polls.close_where(cites).into_iter().unzip();
         if voted.is_empty() {
@@ -202,6 +204,6 @@ impl Master {
         let mut holders: Vec<_> = self.blobs.holders(blob).collect();
         host.rng.shuffle(&mut holders);
         holders.truncate(ADDRESSES);
-        host.send(self.crew[&peer].link, Message::Master(FromMaster::Fetch { blob, holders }));
+        host.send(self.workers[&peer].link, Message::Master(FromMaster::Fetch { blob, holders }));
     }
 }

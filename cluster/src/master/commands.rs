@@ -7,7 +7,8 @@ use taskgrove_protocol::limits::{
     JOB_RECORD_BYTES, NAME_BYTES, NODES, REPLICAS, RUNNING_JOBS, TITLE_BYTES,
 };
 use taskgrove_protocol::{
-    Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Replicas, Row, Spec, Step, Terms,
+    CallRecord, Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Replicas,
+    SchedulingOptions, Spec, TaskResult,
 };
 use tracing::info;
 
@@ -32,7 +33,7 @@ impl Master {
 
     fn create(&mut self, host: &mut Host, ticket: Ticket, spec: Arc<Spec>) -> Result<(), Refusal> {
         check_size(&spec).map_err(Refusal::Oversized)?;
-        check_sense(ticket, &spec).map_err(Refusal::Senseless)?;
+        check_sense(ticket, &spec).map_err(Refusal::Invalid)?;
         if self.cannot_run(host, &spec) {
             return Err(Refusal::NoProgramNode);
         }
@@ -59,13 +60,13 @@ impl Master {
         host: &mut Host,
         ticket: Ticket,
         old: JobId,
-        changes: Option<Box<(Limits, Terms)>>,
+        changes: Option<Box<(Limits, SchedulingOptions)>>,
     ) -> Result<(), Refusal> {
         if host.ledger.job(ticket.id).is_none() {
             let spec = Self::ended(host, old)?.spec.as_deref().ok_or(Refusal::NoSuchJob(old))?;
-            let (limits, terms) =
-                changes.map_or_else(|| (spec.limits, spec.terms.clone()), |new| *new);
-            let spec = Arc::new(Spec { limits, terms, ..spec.clone() });
+            let (limits, scheduling) =
+                changes.map_or_else(|| (spec.limits, spec.scheduling.clone()), |new| *new);
+            let spec = Arc::new(Spec { limits, scheduling, ..spec.clone() });
             self.create(host, ticket, spec)?;
             for record in self.inheritance(host, old, ticket.id) {
                 host.record(record);
@@ -77,15 +78,17 @@ impl Master {
     /// The results of job `old` whose blobs still exist, and their history, as records of `job`.
     fn inheritance(&self, host: &Host, old: JobId, job: JobId) -> Vec<Record> {
         let root = Path::root();
-        let is_whole = |step: &&Step| step.blobs().iter().all(|&blob| self.blobs.copies(blob) > 0);
-        let steps = host.ledger.steps(old, &root).filter(is_whole);
-        let steps = steps.map(|step| Step { job, age: Default::default(), ..step.clone() });
-        let mut records: Vec<_> = steps.map(Record::Step).collect();
+        let is_whole =
+            |result: &&TaskResult| result.blobs().iter().all(|&blob| self.blobs.copies(blob) > 0);
+        let results = host.ledger.results(old, &root).filter(is_whole);
+        let results =
+            results.map(|result| TaskResult { job, age: Default::default(), ..result.clone() });
+        let mut records: Vec<_> = results.map(Record::Result).collect();
         if !records.is_empty() {
             // The log of a call that failed would stand in the way of its next.
-            let rows = host.ledger.rows(old, None).filter(|row| host.ledger.is_settled(row));
-            let rows = rows.map(|row| Row { job, ..row.clone() });
-            records.extend(rows.map(Record::Row));
+            let history = host.ledger.history(old, None).filter(|row| host.ledger.is_settled(row));
+            let history = history.map(|row| CallRecord { job, ..row.clone() });
+            records.extend(history.map(Record::Call));
         }
         records
     }
@@ -116,7 +119,7 @@ impl Master {
 
     /// The online node with this name, id or address.
     pub(super) fn node_called(&self, host: &Host, name: String) -> Result<PeerId, Refusal> {
-        let online = host.ledger.members().filter(|member| self.crew.contains_key(&member.id));
+        let online = host.ledger.members().filter(|member| self.workers.contains_key(&member.id));
         let mut called = online.filter(|member| {
             let mut spellings =
                 member.addresses.iter().flat_map(|at| [at.to_string(), at.ip().to_string()]);
@@ -148,7 +151,11 @@ fn check_sense(ticket: Ticket, spec: &Spec) -> Result<(), String> {
     let Replicas { least, most } = spec.replicas.unwrap_or(Replicas { least: 1, most: 1 });
     if ticket.id == JobId::NONE {
         Err("a job's id may not be 0".to_owned())
-    } else if spec.terms.policy.as_ref().is_some_and(|name| policy_names().all(|ours| ours != name))
+    } else if spec
+        .scheduling
+        .policy
+        .as_ref()
+        .is_some_and(|name| policy_names().all(|ours| ours != name))
     {
         Err(format!("the policy must be one of {}", Vec::from_iter(policy_names()).join(", ")))
     } else if least == 0 || least > most || most > REPLICAS {

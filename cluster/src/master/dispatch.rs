@@ -9,10 +9,10 @@ use taskgrove_protocol::{JobId, Path, PeerId, Precedence, Spec};
 
 use super::Master;
 use super::batch::Allowance;
-use super::hand::Delay;
 use super::leases::Cost;
-use super::run::Run;
+use super::run::ActiveJob;
 use super::trust::{Ballot, Roster, Whom};
+use super::worker::Delay;
 use crate::node::Host;
 
 /// Volunteers that are dealt to in one round.
@@ -24,12 +24,12 @@ type Passed = BTreeMap<(PeerId, JobId), Path>;
 impl Master {
     /// Deals the ready tasks to the nodes, and to as many volunteers as it takes.
     pub(super) fn dispatch(&mut self, host: &mut Host) {
-        for run in self.runs.values_mut() {
+        for run in self.jobs.values_mut() {
             let has_work = !run.tree.ready().is_empty() || run.polls.has_queued();
             run.ready_since = has_work.then_some(run.ready_since.unwrap_or(host.now));
         }
         self.consult(host);
-        if self.runs.values().all(|run| run.ready_since.is_none()) {
+        if self.jobs.values().all(|run| run.ready_since.is_none()) {
             return;
         }
         let (mut peers, mut passed, mut last) = (self.first_takers(), Passed::new(), None);
@@ -48,17 +48,17 @@ impl Master {
     /// The peers that tasks are booked for, and the nodes if there are any others.
     fn first_takers(&self) -> BTreeSet<(Delay, PeerId)> {
         let has_others = self
-            .runs
+            .jobs
             .values()
             .any(|run| run.ready_since.is_some() && run.plan.is_shared() || run.polls.has_queued());
-        let booked = self.runs.values().flat_map(|run| run.plan.booked.values());
-        let nodes = self.keyholders.iter().copied().filter(|_| has_others);
+        let booked = self.jobs.values().flat_map(|run| run.plan.booked.values());
+        let nodes = self.nodes.iter().copied().filter(|_| has_others);
         let peers = booked.map(|booking| booking.peer).chain(nodes);
-        peers.filter_map(|peer| Some((self.crew.get(&peer)?.delay(), peer))).collect()
+        peers.filter_map(|peer| Some((self.workers.get(&peer)?.delay(), peer))).collect()
     }
 
     fn has_work_for_volunteers(&self) -> bool {
-        self.runs.values().any(|Run { tree, plan, polls, spec, missing, .. }| {
+        self.jobs.values().any(|ActiveJob { tree, plan, polls, spec, missing, .. }| {
             let has_work =
                 !tree.ready().is_empty() && plan.is_shared() || !polls.confirmations.is_empty();
             has_work && !spec.nodes_only && missing.is_none()
@@ -85,7 +85,7 @@ impl Master {
     /// Gives `peer` a task of the job whose turn it is, if it has room for that one.
     fn offer(&mut self, host: &mut Host, peer: PeerId, passed: &mut Passed) -> bool {
         let Some((run, (path, share))) = self.next_job(host, peer, passed) else {
-            if !self.runs.values().any(|run| self.is_wanted(peer, run)) {
+            if !self.jobs.values().any(|run| self.is_wanted(peer, run)) {
                 self.attention.rest(peer);
             }
             return false;
@@ -109,15 +109,15 @@ impl Master {
         host: &Host,
         peer: PeerId,
         passed: &Passed,
-    ) -> Option<(&Run, (&Path, usize))> {
-        let runs =
-            self.runs.iter().filter(|(_, run)| run.missing.is_none() && run.ready_since.is_some());
-        let candidates = runs.filter_map(|(&job, run)| {
+    ) -> Option<(&ActiveJob, (&Path, usize))> {
+        let jobs =
+            self.jobs.iter().filter(|(_, run)| run.missing.is_none() && run.ready_since.is_some());
+        let candidates = jobs.filter_map(|(&job, run)| {
             Some((run, self.next_task(peer, run, passed.get(&(peer, job)))?))
         });
-        let (mut oldest, mut neediest) = (None::<(&Run, _)>, None::<(&Run, _)>);
+        let (mut oldest, mut neediest) = (None::<(&ActiveJob, _)>, None::<(&ActiveJob, _)>);
         for candidate @ (run, _) in candidates {
-            let is_patient = run.spec.terms.precedence == Precedence::Oldest
+            let is_patient = run.spec.scheduling.precedence == Precedence::Oldest
                 && run.must_start_in(host.now) != Some(Duration::ZERO);
             if oldest.is_none_or(|(other, _)| run.seniority < other.seniority) {
                 oldest = Some(candidate);
@@ -134,10 +134,10 @@ impl Master {
     fn next_task<'a>(
         &self,
         peer: PeerId,
-        run: &'a Run,
+        run: &'a ActiveJob,
         passed: Option<&Path>,
     ) -> Option<(&'a Path, usize)> {
-        let Run { tree, polls, roster: Roster { able, checkers }, plan, .. } = run;
+        let ActiveJob { tree, polls, roster: Roster { able, checkers }, plan, .. } = run;
         let check = || {
             let queue =
                 Some(&polls.checks).filter(|it| !it.is_empty() && checkers.contains(&peer))?;
@@ -159,14 +159,14 @@ impl Master {
 
     /// Whether `peer` may help itself to a job's ready tasks. One that is not believed only ever
     /// opens ballots, and so must wait while it has too many.
-    fn is_wanted(&self, peer: PeerId, run: &Run) -> bool {
+    fn is_wanted(&self, peer: PeerId, run: &ActiveJob) -> bool {
         run.plan.hires(peer)
             && run.roster.able.contains(&peer)
             && (self.is_believed(peer, &run.spec) || !run.polls.is_full(peer, run.output_bytes))
     }
 
     /// Whether `peer` may compute again what only strangers have.
-    fn may_confirm(&self, peer: PeerId, Run { roster, .. }: &Run) -> bool {
+    fn may_confirm(&self, peer: PeerId, ActiveJob { roster, .. }: &ActiveJob) -> bool {
         roster.checkers.contains(&peer) || roster.able.contains(&peer) && !self.is_stranger(peer)
     }
 
@@ -176,7 +176,7 @@ impl Master {
         queue: &'a BTreeSet<Path>,
         takers: usize,
         peer: PeerId,
-        run: &Run,
+        run: &ActiveJob,
         passed: Option<&Path>,
     ) -> Option<(&'a Path, usize)> {
         let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
@@ -188,7 +188,7 @@ impl Master {
     fn nearest<'a>(
         &self,
         peer: PeerId,
-        run: &Run,
+        run: &ActiveJob,
         mut tasks: impl Iterator<Item = &'a Path>,
     ) -> Option<&'a Path> {
         let first = tasks.next()?;
@@ -211,7 +211,7 @@ impl Master {
 
     /// The one rule on who may compute what.
     pub(super) fn may_take(&self, peer: PeerId, job: JobId, path: &Path) -> bool {
-        let run @ Run { polls, roster, output_bytes, spec, .. } = &self.runs[&job];
+        let run @ ActiveJob { polls, roster, output_bytes, spec, .. } = &self.jobs[&job];
         let is_welcome = match polls.get(path).map(|ballot| (ballot, ballot.wants)) {
             None => {
                 roster.able.contains(&peer)
@@ -254,26 +254,26 @@ impl Master {
         &self,
         host: &Host,
         peer: PeerId,
-        run: &Run,
+        run: &ActiveJob,
         cost: Cost,
         share: usize,
     ) -> bool {
-        let (hand, holding) = (&self.crew[&peer], self.leases.holding(peer));
-        let (held, batch) = (holding.attempts.len(), run.spec.terms.batch);
-        let most = Allowance::new(host.now, batch, hand);
+        let (worker, holding) = (&self.workers[&peer], self.leases.holding(peer));
+        let (held, batch) = (holding.attempts.len(), run.spec.scheduling.batch);
+        let most = Allowance::new(host.now, batch, worker);
         if held >= most.tasks
             || (held > 0 && holding.cost.bytes + cost.bytes > most.bytes)
-            || (hand.qualification.is_awaited(host.now)
+            || (worker.qualification.is_awaited(host.now)
                 && self.exclusion(host, peer, None).is_none())
         {
             return false;
         }
-        let Some(queued) = held.checked_sub(hand.threads.max(1)) else { return true };
+        let Some(queued) = held.checked_sub(worker.threads.max(1)) else { return true };
         holding.cost.time + cost.time <= most.time && queued < share
     }
 }
 
 /// The least is served first.
-fn claim(run: &Run) -> (Duration, u64) {
+fn claim(run: &ActiveJob) -> (Duration, u64) {
     (run.served, run.seniority)
 }

@@ -1,12 +1,12 @@
 //! Leases a vertex of a tree to a peer, and sends it the call.
 
 use taskgrove_protocol::{
-    Batch, Call, JobId, Path, Payload, PeerId, Progress, Prototype, Task, abi,
+    Batch, Call, JobId, Path, Payload, PeerId, Prototype, Task, TaskProgress, abi,
 };
 
 use super::Master;
 use super::leases::{Cost, Lease};
-use super::run::Run;
+use super::run::ActiveJob;
 use super::trust::Ballot;
 use crate::ledger::Ledger;
 use crate::node::Host;
@@ -21,10 +21,10 @@ impl Master {
         path: Path,
         cost: Cost,
     ) {
-        if self.runs[&job].replicas() > 1 {
+        if self.jobs[&job].replicas() > 1 {
             self.ballot(host, job, &path);
         }
-        let floor = self.service_floor.max(self.runs[&job].served);
+        let floor = self.service_floor.max(self.jobs[&job].served);
         self.service_floor = floor;
         let run = self.run_mut(job);
         run.served = floor.saturating_add(cost.time);
@@ -41,13 +41,13 @@ impl Master {
     }
 
     fn grant(&mut self, host: &Host, peer: PeerId, job: JobId, path: Path, cost: Option<Cost>) {
-        let run = &self.runs[&job];
+        let run = &self.jobs[&job];
         let (prototype, call) = run.call(&path, cost.is_some(), &host.ledger);
         let salt = run.spec.seed.map_or(0, |seed| abi::salt(seed, &path, run.tree.kind(&path)));
         let checkpoint = run.checkpoint(&path, peer, &host.ledger).filter(|_| call.is_compute());
-        let (limits, is_batched) = (run.spec.limits, run.spec.terms.batch != Batch::Auto);
+        let (limits, is_batched) = (run.spec.limits, run.spec.scheduling.batch != Batch::Auto);
         let voted_on = run.polls.get(&path).map(|_| path.clone());
-        let ready = cost.and(run.ready_since).unwrap_or(host.now).max(self.crew[&peer].since);
+        let ready = cost.and(run.ready_since).unwrap_or(host.now).max(self.workers[&peer].since);
         let granted = host.now;
         let lease = Lease { job, path, peer, ready, granted, cost, overdue: false, is_batched };
         let attempt = self.leases.grant(lease);
@@ -59,7 +59,7 @@ impl Master {
     }
 }
 
-impl Run {
+impl ActiveJob {
     /// A leaf that is not given as a task is given to have its first vote validated.
     fn call(&self, path: &Path, is_task: bool, ledger: &Ledger) -> (Prototype, Call) {
         let (prototype, call) = self.tree.call(path, ledger);
@@ -75,7 +75,8 @@ impl Run {
 
     /// What `peer` may resume from.
     fn checkpoint(&self, path: &Path, peer: PeerId, ledger: &Ledger) -> Option<Payload> {
-        let Progress::Saved { checkpoint, owner, .. } = &ledger.step(self.tree.job, path)?.progress
+        let TaskProgress::Saved { checkpoint, owner, .. } =
+            &ledger.result(self.tree.job, path)?.progress
         else {
             return None;
         };

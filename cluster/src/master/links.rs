@@ -28,7 +28,7 @@ impl Master {
 
     /// The plain link to the page of an online node, our own if a browser can reach that.
     pub(super) fn link(&self, host: &Host) -> Option<Link> {
-        let online = host.ledger.members().filter(|member| self.crew.contains_key(&member.id));
+        let online = host.ledger.members().filter(|member| self.workers.contains_key(&member.id));
         let pages = online.filter_map(|member| {
             let ip = member.gateway.as_ref()?.addresses.first()?.ip();
             Some((ip.is_loopback(), member.id != host.me, SocketAddr::new(ip, member.page_port?)))
@@ -41,7 +41,7 @@ impl Master {
     /// A name whose invitation was revoked gets a new link.
     pub(super) fn invite(host: &mut Host, name: String) -> Result<(), Refusal> {
         if !(1..=NAME_BYTES).contains(&name.len()) {
-            return Err(Refusal::Senseless(format!(
+            return Err(Refusal::Invalid(format!(
                 "an invitation's name has 1 to {NAME_BYTES} bytes"
             )));
         }

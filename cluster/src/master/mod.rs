@@ -9,11 +9,9 @@ mod billing;
 mod blobs;
 mod collections;
 mod commands;
-mod crew;
 mod dispatch;
 mod failures;
 mod grant;
-mod hand;
 mod jobs;
 mod leases;
 mod links;
@@ -32,22 +30,24 @@ mod trust;
 mod versions;
 mod views;
 mod volunteers;
+mod worker;
+mod workers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use taskgrove_protocol::{AttemptId, FromWorker, JobId, PeerId, Reign};
+use taskgrove_protocol::{AttemptId, FromWorker, JobId, MasterClaim, PeerId};
 
 use self::attention::Attention;
 use self::blobs::Blobs;
-use self::hand::Hand;
 use self::leases::Leases;
 use self::placements::Placements;
 use self::requests::Pending;
-use self::run::Run;
+use self::run::ActiveJob;
 use self::trust::{Exams, Ratings};
+use self::worker::WorkerState;
 use crate::node::Host;
-use crate::time::{GATHER, PULSE};
+use crate::time::{GATHER, HEARTBEAT};
 use crate::{Instant, LinkId};
 
 pub(crate) struct Master {
@@ -57,14 +57,14 @@ pub(crate) struct Master {
     /// Until then it only collects records.
     gathering: Option<Instant>,
     /// The online peers, itself among them.
-    crew: BTreeMap<PeerId, Hand>,
+    workers: BTreeMap<PeerId, WorkerState>,
     /// Those of them that are nodes.
-    keyholders: BTreeSet<PeerId>,
+    nodes: BTreeSet<PeerId>,
     /// The online volunteers that are neither admitted nor barred.
     strangers: BTreeSet<PeerId>,
     attention: Attention,
     standbys: Vec<PeerId>,
-    runs: BTreeMap<JobId, Run>,
+    jobs: BTreeMap<JobId, ActiveJob>,
     leases: Leases,
     blobs: Blobs,
     placements: Placements,
@@ -83,7 +83,7 @@ pub(crate) struct Master {
     service_floor: Duration,
     next_review: Instant,
     next_scores: Instant,
-    next_census: Instant,
+    next_worker_review: Instant,
     /// Whether any task has ended since the last census.
     has_ended_tasks: bool,
     next_bill: Instant,
@@ -95,12 +95,12 @@ impl Master {
             term,
             press,
             gathering: Some(if host.is_alone() { host.now } else { host.now + GATHER }),
-            crew: BTreeMap::new(),
-            keyholders: BTreeSet::new(),
+            workers: BTreeMap::new(),
+            nodes: BTreeSet::new(),
             strangers: BTreeSet::new(),
             attention: Attention::default(),
             standbys: Vec::new(),
-            runs: BTreeMap::new(),
+            jobs: BTreeMap::new(),
             leases: Leases::new(AttemptId(host.rng.u64(..1 << 48))),
             blobs: Blobs::default(),
             placements: Placements::default(),
@@ -114,23 +114,23 @@ impl Master {
             service_floor: Duration::ZERO,
             next_review: host.now,
             next_scores: host.now,
-            next_census: host.now,
+            next_worker_review: host.now,
             has_ended_tasks: false,
             next_bill: host.now,
         }
     }
 
-    pub fn reign(&self, host: &Host) -> Reign {
-        Reign {
+    pub fn claim(&self, host: &Host) -> MasterClaim {
+        MasterClaim {
             term: self.term,
             press: self.press,
-            presses: host.ledger.era().presses,
+            presses: host.ledger.election_counters().presses,
             workers: self.replicas().count() as u32,
             standbys: self.standbys.clone(),
         }
     }
 
-    /// Returns a link to close, if the peer enlists by another. Words on two links keep no order,
+    /// Returns a link to close, if the peer registers by another. Words on two links keep no order,
     /// so the peer may take the first for the one in use, and would wait on it for ever.
     #[must_use]
     pub fn on_worker(
@@ -141,22 +141,26 @@ impl Master {
     ) -> Option<LinkId> {
         let peer = host.peer(link)?;
         match message {
-            FromWorker::Enlist { threads, credit, profile } => {
-                let replaced = self.crew.get(&peer).map(|hand| hand.link);
-                self.enlist(host, link, peer);
+            FromWorker::Register { threads, credit, profile } => {
+                let replaced = self.workers.get(&peer).map(|worker| worker.link);
+                self.register(host, link, peer);
                 self.equip(host, peer, threads, credit, profile);
                 return replaced.filter(|&old| old != link);
             }
-            word if self.is_enlisted(peer, link) => self.on_word(host, peer, word),
+            message if self.is_registered(peer, link) => {
+                self.on_worker_message(host, peer, message)
+            }
             _ => {}
         }
         None
     }
 
-    fn on_word(&mut self, host: &mut Host, peer: PeerId, word: FromWorker) {
-        match word {
-            FromWorker::Enlist { .. } => {}
-            FromWorker::Listed(listed) => listed.into_iter().for_each(|l| host.book.list(l)),
+    fn on_worker_message(&mut self, host: &mut Host, peer: PeerId, message: FromWorker) {
+        match message {
+            FromWorker::Register { .. } => {}
+            FromWorker::Listed(listed) => {
+                listed.into_iter().for_each(|l| host.address_book.list(l))
+            }
             FromWorker::Reports(reports) => {
                 reports.into_iter().for_each(|report| self.on_report(host, peer, report));
             }
@@ -166,39 +170,41 @@ impl Master {
             FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
             FromWorker::Lacking(needs) => self.on_lacking(host, peer, needs),
             FromWorker::Resized(threads) => {
-                self.crew.entry(peer).and_modify(|hand| hand.resize(threads, hand.credit as u32));
+                self.workers
+                    .entry(peer)
+                    .and_modify(|worker| worker.resize(threads, worker.credit as u32));
                 self.on_changed(peer);
             }
         }
-        self.stir(peer);
+        self.mark_dirty(peer);
     }
 
-    fn run_mut(&mut self, job: JobId) -> &mut Run {
-        self.runs.get_mut(&job).expect("the job is running")
+    fn run_mut(&mut self, job: JobId) -> &mut ActiveJob {
+        self.jobs.get_mut(&job).expect("the job is running")
     }
 
     /// Does what is done once a heartbeat.
-    pub fn on_pulse(&mut self, host: &mut Host) {
+    pub fn on_heartbeat(&mut self, host: &mut Host) {
         self.replace_copies(host);
         self.order_fetches(host);
         self.upload_all(host);
         self.record_costs(host);
         tokens::expire(host);
-        if self.next_census <= host.now {
-            self.next_census = host.now + self.spaced(PULSE);
-            self.take_census(host);
+        if self.next_worker_review <= host.now {
+            self.next_worker_review = host.now + self.spaced(HEARTBEAT);
+            self.review_workers(host);
         }
     }
 
     /// Does what looks at every peer.
-    fn take_census(&mut self, host: &mut Host) {
+    fn review_workers(&mut self, host: &mut Host) {
         self.post_scores(host);
-        self.suspend_dawdlers(host.now);
-        self.runs.values_mut().for_each(|run| run.polls.catch_up());
+        self.suspend_stalled_workers(host.now);
+        self.jobs.values_mut().for_each(|run| run.polls.catch_up());
         if std::mem::take(&mut self.has_ended_tasks) {
-            self.runs.values_mut().for_each(|run| run.plan.revise());
+            self.jobs.values_mut().for_each(|run| run.plan.revise());
         }
-        self.stir_all();
+        self.mark_all_dirty();
     }
 
     /// Acts on everything that has happened since the last call.
@@ -225,7 +231,7 @@ impl Master {
     pub fn poll_timeout(&self, host: &Host) -> Option<Instant> {
         let feeds = self.replicas().filter_map(|(.., copy)| copy.feed.poll_timeout(&host.ledger));
         let own = self.gathering.or_else(|| {
-            let review = (!self.runs.is_empty()).then_some(self.next_review);
+            let review = (!self.jobs.is_empty()).then_some(self.next_review);
             self.pending.iter().filter_map(Pending::deadline).chain(review).min()
         });
         feeds.chain(own).min()
@@ -233,12 +239,12 @@ impl Master {
 
     /// Sends each worker what has piled up for it.
     fn flush(&mut self, host: &mut Host) {
-        let awaited = self.pending.iter().filter_map(Pending::awaited_mark).max();
+        let awaited = self.pending.iter().filter_map(Pending::awaited_revision).max();
         let owed = std::mem::take(&mut self.attention.owed);
-        for &peer in self.keyholders.iter().chain(&owed) {
-            let Some(hand) = self.crew.get_mut(&peer) else { continue };
-            hand.flush_tasks(host, peer);
-            hand.flush_records(host, awaited);
+        for &peer in self.nodes.iter().chain(&owed) {
+            let Some(worker) = self.workers.get_mut(&peer) else { continue };
+            worker.flush_tasks(host, peer);
+            worker.flush_records(host, awaited);
         }
     }
 }

@@ -8,11 +8,11 @@ use taskgrove_protocol::{BlobId, JobId, Path, PeerId, Spec};
 
 use super::Master;
 use super::placements::Dataset;
-use super::run::{Run, bounded};
+use super::run::{ActiveJob, bounded};
 use crate::Instant;
 use crate::node::Host;
 use crate::policy::{self, Assignment, Demand, Policy, Worker};
-use crate::time::PULSE;
+use crate::time::HEARTBEAT;
 
 /// Stands for a task's time while nothing is known of it.
 const NOMINAL: Duration = Duration::from_millis(20);
@@ -39,8 +39,8 @@ pub(super) struct Booking {
 
 impl Plan {
     pub fn new(spec: &Spec) -> Self {
-        let (name, policy) = policy::find(spec.terms.policy.as_deref());
-        let due = policy.has_opinions(&spec.terms).then(Instant::default);
+        let (name, policy) = policy::find(spec.scheduling.policy.as_deref());
+        let due = policy.has_opinions(&spec.scheduling).then(Instant::default);
         let data = &spec.input.blobs[spec.input.pages().len()..];
         let dataset = due.and_then(|_| Dataset::new(name, data.to_vec()));
         let hired = due.map(|_| BTreeSet::new());
@@ -82,19 +82,19 @@ impl Plan {
 impl Master {
     /// Asks the policies about the tasks that they have yet to decide, the oldest job first.
     pub(super) fn consult(&mut self, host: &mut Host) {
-        let has_news = |run: &Run| run.plan.due.is_some() && run.missing.is_none();
-        let runs = self.runs.iter().filter(|(_, run)| has_news(run));
-        let mut jobs: Vec<_> = runs.map(|(&job, run)| (run.seniority, job)).collect();
+        let has_news = |run: &ActiveJob| run.plan.due.is_some() && run.missing.is_none();
+        let jobs = self.jobs.iter().filter(|(_, run)| has_news(run));
+        let mut jobs: Vec<_> = jobs.map(|(&job, run)| (run.seniority, job)).collect();
         jobs.sort_unstable();
         for (_, job) in jobs {
             self.drop_void_bookings(job);
-            let Run { tree, plan, .. } = &self.runs[&job];
+            let ActiveJob { tree, plan, .. } = &self.jobs[&job];
             let first = tree.ready().iter().take(BOOKED_TASKS);
             let is_due = plan.due <= Some(host.now) && plan.booked.len() < BOOKED_TASKS;
             let open = first.take_while(|_| is_due).filter(|&path| !plan.booked.contains_key(path));
             for path in open.cloned().collect::<Vec<_>>() {
                 self.decide(host, job, path);
-                if self.runs[&job].plan.is_shared() {
+                if self.jobs[&job].plan.is_shared() {
                     break;
                 }
             }
@@ -102,7 +102,7 @@ impl Master {
     }
 
     fn drop_void_bookings(&mut self, job: JobId) {
-        let Run { tree, plan, .. } = &self.runs[&job];
+        let ActiveJob { tree, plan, .. } = &self.jobs[&job];
         let void = plan.booked.iter().filter(|(path, booking)| {
             !(tree.ready().contains(*path) && self.may_take(booking.peer, job, path))
         });
@@ -116,11 +116,11 @@ impl Master {
         if workers.is_empty() {
             return;
         }
-        let Plan { name, policy, ref dataset, .. } = self.runs[&job].plan;
+        let Plan { name, policy, ref dataset, .. } = self.jobs[&job].plan;
         if let Some(dataset) = dataset.clone() {
             self.place(host, policy, &dataset, &mut workers);
         }
-        let demand = self.runs[&job].demand(host.now, &path, self.turns.get(name).copied());
+        let demand = self.jobs[&job].demand(host.now, &path, self.turns.get(name).copied());
         match policy.assign(&demand, &workers, &mut host.rng) {
             Assignment::Anyone => self.share(host, job, None),
             Assignment::Among(hired) => self.share(host, job, Some(hired.into_iter().collect())),
@@ -136,17 +136,17 @@ impl Master {
     }
 
     fn share(&mut self, host: &Host, job: JobId, hired: Option<BTreeSet<PeerId>>) {
-        let due = host.now + self.spaced(PULSE);
+        let due = host.now + self.spaced(HEARTBEAT);
         let plan = &mut self.run_mut(job).plan;
         plan.due = Some(due);
         if plan.hired != hired {
             plan.hired = hired;
-            self.stir_all();
+            self.mark_all_dirty();
         }
     }
 
     fn workers_for(&self, host: &Host, job: JobId, path: &Path) -> Vec<Worker> {
-        let run = &self.runs[&job];
+        let run = &self.jobs[&job];
         let needs = run.needs(path);
         let able = run.roster.able.iter().copied().filter(|&peer| self.may_take(peer, job, path));
         let mut workers = self.workers(host, able, run.work(path));
@@ -165,25 +165,25 @@ impl Master {
         work: Option<Duration>,
     ) -> Vec<Worker> {
         let mut queues = BTreeMap::<_, (usize, Duration)>::new();
-        for booking in self.runs.values().flat_map(|run| run.plan.booked.values()) {
+        for booking in self.jobs.values().flat_map(|run| run.plan.booked.values()) {
             let (count, time) = queues.entry(booking.peer).or_default();
             (*count, *time) = (*count + 1, *time + booking.fetch + booking.compute);
         }
         let worker = |id| {
-            let (hand, holding) = (&self.crew[&id], self.leases.holding(id));
+            let (worker, holding) = (&self.workers[&id], self.leases.holding(id));
             let (booked, booked_time) = queues.get(&id).copied().unwrap_or_default();
-            let (threads, tasks) = (hand.threads.max(1), holding.attempts.len() + booked);
+            let (threads, tasks) = (worker.threads.max(1), holding.attempts.len() + booked);
             let busy = || self.time_held(host.now, id) + booked_time / threads as u32;
             Worker {
                 id,
                 threads,
-                price: hand.price(),
-                trust: hand.trust,
+                price: worker.price(),
+                trust: worker.trust,
                 holds: false,
                 queued: tasks / threads + self.placements.under_way(id),
                 wait: if tasks < threads { Duration::ZERO } else { busy() },
                 fetch: Duration::ZERO,
-                compute: bounded(work.unwrap_or(NOMINAL).mul_f64(hand.qualification.slowness)),
+                compute: bounded(work.unwrap_or(NOMINAL).mul_f64(worker.qualification.slowness)),
             }
         };
         peers.map(worker).collect()
@@ -191,26 +191,26 @@ impl Master {
 
     /// How long `peer` still needs for what it holds. A task begins only when its blobs are there.
     fn time_held(&self, now: Instant, peer: PeerId) -> Duration {
-        let (hand, holding) = (&self.crew[&peer], self.leases.holding(peer));
-        let whole = holding.cost.time / hand.threads.max(1) as u32;
+        let (worker, holding) = (&self.workers[&peer], self.leases.holding(peer));
+        let whole = holding.cost.time / worker.threads.max(1) as u32;
         let Some(lease) = holding.attempts.first().map(|&first| &self.leases[first]) else {
             return whole;
         };
-        match hand.fetching {
-            Some(_) => whole + self.fetch_time(peer, &self.runs[&lease.job].needs(&lease.path)),
-            None => whole.saturating_sub(self.age(now, lease).min(now - hand.supplied)),
+        match worker.fetching {
+            Some(_) => whole + self.fetch_time(peer, &self.jobs[&lease.job].needs(&lease.path)),
+            None => whole.saturating_sub(self.age(now, lease).min(now - worker.supplied)),
         }
     }
 
     /// A link that has carried nothing yet is taken to be like the others.
     fn fetch_time(&self, peer: PeerId, needs: &[BlobId]) -> Duration {
         let lacking = needs.iter().filter(|&&blob| !self.blobs.is_on(blob, peer)).count();
-        let each = self.crew[&peer].blob_time.or(self.blobs.usual_time).unwrap_or_default();
+        let each = self.workers[&peer].blob_time.or(self.blobs.usual_time).unwrap_or_default();
         bounded(each * lacking as u32)
     }
 }
 
-impl Run {
+impl ActiveJob {
     fn needs(&self, path: &Path) -> Vec<BlobId> {
         let Some(input) = self.tree.input(path) else { return Vec::new() };
         input.blobs.iter().copied().chain(self.tree.prototype(path).blobs()).collect()
@@ -218,16 +218,17 @@ impl Run {
 
     /// How long the task at `path` would take the master, if anything is known of that.
     fn work(&self, path: &Path) -> Option<Duration> {
-        let estimate = || Some(bounded(self.spec.terms.estimate?).mul_f64(self.tree.share(path)));
+        let estimate =
+            || Some(bounded(self.spec.scheduling.estimate?).mul_f64(self.tree.share(path)));
         self.work.or_else(estimate)
     }
 
     fn demand(&self, now: Instant, path: &Path, last: Option<PeerId>) -> Demand<'_> {
-        let terms = &self.spec.terms;
+        let scheduling = &self.spec.scheduling;
         let tasks = || ((1.0 - self.tree.fraction()) / self.tree.share(path)).round();
-        let is_foreseen = terms.deadline.is_some() || terms.estimate.is_some();
+        let is_foreseen = scheduling.deadline.is_some() || scheduling.estimate.is_some();
         Demand {
-            terms,
+            scheduling,
             age: self.elapsed(now),
             must_start_in: self.must_start_in(now),
             tasks: (self.tree.ready().len() as f64).max(if is_foreseen { tasks() } else { 0.0 }),

@@ -1,8 +1,8 @@
 //! Holds clients' requests, and answers each when its promise holds.
 
-use taskgrove_protocol::api::{Amendment, Answer, Caller, Refusal, Request, Response};
+use taskgrove_protocol::api::{Answer, Caller, Refusal, Request, RequirementsChange, Response};
 use taskgrove_protocol::limits::OPEN_REQUESTS;
-use taskgrove_protocol::{BlobId, JobId, Mark, Message, PeerId, RequestId};
+use taskgrove_protocol::{BlobId, JobId, Message, PeerId, RequestId, Revision};
 
 use super::Master;
 use super::access::User;
@@ -25,7 +25,7 @@ pub(super) struct Pending {
 pub(super) enum Stage {
     New(Caller, Request),
     /// The change up to this mark must reach the disks. It may be the start of a job.
-    Saving(Mark, Option<JobId>),
+    Saving(Revision, Option<JobId>),
     Watching(JobId),
     /// The node that asked is to get this blob, which it had failed to this often before.
     Fetching(BlobId, u64),
@@ -37,9 +37,9 @@ impl Pending {
         matches!(self.stage, Stage::Watching(_)).then(|| self.since + PROGRESS)
     }
 
-    pub fn awaited_mark(&self) -> Option<Mark> {
+    pub fn awaited_revision(&self) -> Option<Revision> {
         match self.stage {
-            Stage::Saving(mark, _) => Some(mark),
+            Stage::Saving(revision, _) => Some(revision),
             _ => None,
         }
     }
@@ -64,7 +64,9 @@ impl Master {
             }
             Request::Submit(_, spec) => spec.blobs().collect(),
             Request::Register { prototype, .. }
-            | Request::Amend(Amendment::Add { prototype, .. }) => prototype.blobs().collect(),
+            | Request::ChangeRequirements(RequirementsChange::Add { prototype, .. }) => {
+                prototype.blobs().collect()
+            }
             Request::Keep(upload) => vec![upload.blob],
             Request::Collect(kept) => kept.contents.iter().flat_map(|p| p.blobs.clone()).collect(),
             _ => Vec::new(),
@@ -99,13 +101,13 @@ impl Master {
         for mut pending in std::mem::take(&mut self.pending) {
             let answer = match pending.stage {
                 Stage::Answered(ref answer) => Some(answer.clone()),
-                Stage::Saving(mark, job) => self
-                    .saved(host, mark)
+                Stage::Saving(revision, job) => self
+                    .saved(host, revision)
                     .filter(|_| self.are_blobs_safe(host, &mut pending) == Ok(true))
                     .map(|saved| saved.map(|()| self.acknowledgement(host, job))),
                 Stage::Watching(job) => {
                     let is_due = pending.deadline().is_some_and(|deadline| deadline <= host.now);
-                    (is_due || !self.runs.contains_key(&job)).then(|| self.show(host, job))
+                    (is_due || !self.jobs.contains_key(&job)).then(|| self.show(host, job))
                 }
                 Stage::Fetching(blob, failures) => self.fetched(host, pending.link, blob, failures),
                 Stage::New(..) => None,
@@ -148,7 +150,7 @@ impl Master {
 
     fn order_fetch_by(&self, host: &mut Host, link: LinkId, blob: BlobId) {
         if let Some(node) =
-            self.enlisted_at(host, link).filter(|&node| !self.blobs.is_on(blob, node))
+            self.registered_at(host, link).filter(|&node| !self.blobs.is_on(blob, node))
         {
             self.order_fetch(host, node, blob);
         }
@@ -185,9 +187,9 @@ impl Master {
     }
 
     /// A change is acknowledged when it is on our disk and one other, if there is another.
-    fn saved(&self, host: &Host, mark: Mark) -> Option<Result<(), Refusal>> {
+    fn saved(&self, host: &Host, revision: Revision) -> Option<Result<(), Refusal>> {
         let elsewhere = self.replicas().map(|(.., replica)| replica.saved).max();
-        if host.journal.has_saved(mark) && elsewhere.is_none_or(|saved| saved >= mark) {
+        if host.journal.has_saved(revision) && elsewhere.is_none_or(|saved| saved >= revision) {
             return Some(Ok(()));
         }
         self.check_disks(host).err().map(Err)
@@ -210,9 +212,9 @@ impl Master {
     }
 
     pub(super) fn disk_fault<'a>(&self, host: &'a Host, peer: PeerId) -> Option<&'a String> {
-        match self.crew.get(&peer)?.link {
+        match self.workers.get(&peer)?.link {
             LinkId::HERE => host.journal.fault(),
-            link => host.links.pulse(link)?.disk_fault.as_ref(),
+            link => host.links.heartbeat(link)?.disk_fault.as_ref(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use taskgrove_protocol::{AttemptId, JobId, Path, PeerId};
 
 use super::Master;
-use super::run::Run;
+use super::run::ActiveJob;
 use super::trust::Whom;
 
 impl Master {
@@ -14,7 +14,7 @@ impl Master {
                 self.cancel_exam(peer);
             }
             let Some(lease) = self.leases.take(attempt, peer) else { continue };
-            if let (Some(run), Some(cost)) = (self.runs.get_mut(&lease.job), lease.cost) {
+            if let (Some(run), Some(cost)) = (self.jobs.get_mut(&lease.job), lease.cost) {
                 run.paces.remove(&peer);
                 run.served = run.served.saturating_sub(cost.time);
             }
@@ -24,14 +24,14 @@ impl Master {
 
     /// An attempt came to nothing.
     pub(super) fn requeue(&mut self, job: JobId, path: Path) {
-        if self.runs.get_mut(&job).is_some_and(|run| run.polls.amend(&path).is_none()) {
+        if self.jobs.get_mut(&job).is_some_and(|run| run.polls.amend(&path).is_none()) {
             self.enqueue(job, &path);
         }
     }
 
     /// A vertex is in a queue for as long as it wants more attempts than are under way and timely.
     pub(super) fn enqueue(&mut self, job: JobId, path: &Path) {
-        let Some(run) = self.runs.get(&job) else { return };
+        let Some(run) = self.jobs.get(&job) else { return };
         let ballot = run.polls.get(path);
         let (whom, wanted) = ballot.map_or((Whom::Anyone, 1), |ballot| ballot.wants);
         let timely = self.leases.on(job, path).filter(|lease| {
@@ -41,7 +41,7 @@ impl Master {
                 })
         });
         let is_short = timely.count() < wanted;
-        let Some(Run { tree, polls, .. }) = self.runs.get_mut(&job) else { return };
+        let Some(ActiveJob { tree, polls, .. }) = self.jobs.get_mut(&job) else { return };
         tree.on_leased(path);
         polls.dequeue(path);
         match whom {

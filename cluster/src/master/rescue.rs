@@ -6,9 +6,9 @@ use std::time::Duration;
 use taskgrove_protocol::{AttemptId, PeerId};
 
 use super::Master;
-use super::hand::Hand;
 use super::leases::Lease;
-use super::run::Run;
+use super::run::ActiveJob;
+use super::worker::WorkerState;
 use crate::Instant;
 use crate::node::Host;
 use crate::time::{LOOKAHEAD, PATIENCE, REVIEW};
@@ -22,7 +22,7 @@ const LAGGARDS: usize = 32;
 
 impl Master {
     pub(super) fn review(&mut self, host: &mut Host) {
-        if host.now < self.next_review || self.runs.is_empty() {
+        if host.now < self.next_review || self.jobs.is_empty() {
             return;
         }
         self.next_review = host.now + self.spaced(REVIEW);
@@ -34,7 +34,8 @@ impl Master {
         self.settle(host);
         self.grow_trees(host);
         self.dispatch(host);
-        let idle: Vec<_> = self.crew.keys().copied().filter(|&peer| self.is_idle(peer)).collect();
+        let idle: Vec<_> =
+            self.workers.keys().copied().filter(|&peer| self.is_idle(peer)).collect();
         let mut laggards = if idle.is_empty() { Vec::new() } else { self.laggards(host.now) };
         for peer in idle {
             while self.is_idle(peer) && self.take_over_slowest(host, peer, &mut laggards) {}
@@ -43,16 +44,16 @@ impl Master {
 
     /// How long an attempt has had a thread. One in a batch may have waited for that.
     pub(super) fn age(&self, now: Instant, lease: &Lease) -> Duration {
-        let hand = self.crew.get(&lease.peer).filter(|_| lease.is_batched);
-        now - hand.map_or(lease.granted, |hand| hand.reported.max(lease.granted))
+        let worker = self.workers.get(&lease.peer).filter(|_| lease.is_batched);
+        now - worker.map_or(lease.granted, |worker| worker.reported.max(lease.granted))
     }
 
     /// A worker itself gives back what it cannot start, so only these can be stuck.
     fn running_attempts(&self) -> Vec<AttemptId> {
-        let of_peer = |(&peer, hand): (&PeerId, &Hand)| {
-            self.leases.holding(peer).attempts.iter().copied().take(hand.threads.max(1))
+        let of_peer = |(&peer, worker): (&PeerId, &WorkerState)| {
+            self.leases.holding(peer).attempts.iter().copied().take(worker.threads.max(1))
         };
-        self.crew.iter().flat_map(of_peer).collect()
+        self.workers.iter().flat_map(of_peer).collect()
     }
 
     fn put_back_if_overdue(&mut self, host: &mut Host, attempt: AttemptId) {
@@ -65,7 +66,7 @@ impl Master {
         self.leases.mark_overdue(attempt);
         self.requeue(job, path.clone());
         // Where the rules let no other peer relieve a volunteer, it could hold the job for ever.
-        let Run { polls, roster, spec, .. } = &self.runs[&job];
+        let ActiveJob { polls, roster, spec, .. } = &self.jobs[&job];
         if self.is_volunteer(peer)
             && (polls.get(&path).is_some() || spec.choice.is_some())
             && !roster.able.iter().any(|&other| self.may_take(other, job, &path))
@@ -76,19 +77,19 @@ impl Master {
 
     /// A program may change the world, and so is not run twice only to save time.
     fn is_pure(&self, lease: &Lease) -> bool {
-        !self.runs[&lease.job].spec.runs_programs
+        !self.jobs[&lease.job].spec.runs_programs
     }
 
     /// Whether its peer has failed to fetch a blob that it needs.
     fn is_starved(&self, lease: &Lease) -> bool {
-        let run = &self.runs[&lease.job];
+        let run = &self.jobs[&lease.job];
         let input = run.tree.input(&lease.path).into_iter().flat_map(|input| &input.blobs);
         let mut blobs = input.copied().chain(run.spec.prototype.blobs());
         blobs.any(|blob| self.blobs.failures(blob, lease.peer) > 0)
     }
 
     fn patience(&self, lease: &Lease) -> Duration {
-        let run = &self.runs[&lease.job];
+        let run = &self.jobs[&lease.job];
         let usual = run.typical.map_or(Duration::MAX, |time| (time * OVERDUE_FACTOR).max(PATIENCE));
         let earlier = self.leases.on(lease.job, &lease.path).filter(|other| other.overdue).count();
         usual
@@ -98,7 +99,7 @@ impl Master {
 
     /// Dispatch has just left this peer a free thread, so the queue has nothing for it.
     fn is_idle(&self, peer: PeerId) -> bool {
-        self.leases.holding(peer).attempts.len() < self.crew[&peer].threads
+        self.leases.holding(peer).attempts.len() < self.workers[&peer].threads
     }
 
     /// The attempts that are worth a second, with the one that has the longest to go last.
@@ -108,7 +109,7 @@ impl Master {
             if self.is_left_to_strangers(lease) {
                 return Some((Duration::MAX, Reverse(attempt)));
             }
-            let run = Some(&self.runs[&lease.job]).filter(|run| run.plan.is_open())?;
+            let run = Some(&self.jobs[&lease.job]).filter(|run| run.plan.is_open())?;
             let is_only_attempt = self.leases.on(lease.job, &lease.path).nth(1).is_none();
             let remaining = self.remaining(now, lease, run.typical?);
             (is_only_attempt && self.is_pure(lease)).then_some((remaining, Reverse(attempt)))
@@ -121,7 +122,7 @@ impl Master {
 
     /// Whether no believed peer is busy with an attempt's task. It is then not worth waiting for.
     fn is_left_to_strangers(&self, lease: &Lease) -> bool {
-        let is_believed = |lease: &Lease| self.is_believed(lease.peer, &self.runs[&lease.job].spec);
+        let is_believed = |lease: &Lease| self.is_believed(lease.peer, &self.jobs[&lease.job].spec);
         !is_believed(lease)
             && self.leases.on(lease.job, &lease.path).all(|it| it.overdue || !is_believed(it))
     }
@@ -138,7 +139,7 @@ impl Master {
             |place: usize| Some((self.gain(host.now, &self.leases[laggards[place]], peer)?, place));
         let Some((_, place)) = places.filter_map(gain).max() else { return false };
         let lease = &self.leases[laggards[place]];
-        let run = &self.runs[&lease.job];
+        let run = &self.jobs[&lease.job];
         let cost = run.cost(&lease.path, peer);
         let has_room = self.has_room(host, peer, run, cost, 0);
         if has_room {
@@ -150,7 +151,7 @@ impl Master {
 
     /// How much sooner `peer` would finish than the holder, if that is worth a second attempt.
     fn gain(&self, now: Instant, lease: &Lease, peer: PeerId) -> Option<Duration> {
-        let run = &self.runs[&lease.job];
+        let run = &self.jobs[&lease.job];
         if !self.is_believed(peer, &run.spec) {
             return None;
         }
@@ -165,7 +166,7 @@ impl Master {
     /// An attempt that is clearly late is expected to take as long again as it has. A holder that has
     /// no pace yet is taken to have the `usual` one.
     fn remaining(&self, now: Instant, lease: &Lease, usual: Duration) -> Duration {
-        let expected = self.runs[&lease.job].paces.get(&lease.peer).copied().unwrap_or(usual);
+        let expected = self.jobs[&lease.job].paces.get(&lease.peer).copied().unwrap_or(usual);
         let age = self.age(now, lease);
         if age > expected * 9 / 8 { age } else { expected.saturating_sub(age) }
     }

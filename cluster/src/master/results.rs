@@ -4,24 +4,24 @@ use std::sync::Arc;
 
 use taskgrove_protocol::limits::LOG_CAP_BYTES;
 use taskgrove_protocol::{
-    CallKind, Grounds, JobId, Key, Note, Outcome, Path, PeerId, Progress, Record, Report, Row,
-    Spec, Split, Step, Tally,
+    CallKind, CallRecord, JobId, Key, Note, Outcome, Path, PeerId, Provenance, Record, Report,
+    Spec, Split, Tally, TaskProgress, TaskResult,
 };
 
 use super::Master;
-use super::run::Run;
+use super::run::ActiveJob;
 use crate::node::Host;
 use crate::time::QUEUED;
 
 /// A result that may become a record.
 pub(super) struct Candidate {
-    pub step: Step,
-    pub row: Option<Row>,
+    pub result: TaskResult,
+    pub row: Option<CallRecord>,
 }
 
 impl Candidate {
-    pub fn new(step: Step, row: Row) -> Self {
-        Self { step, row: Some(row).filter(is_worth_keeping) }
+    pub fn new(result: TaskResult, row: CallRecord) -> Self {
+        Self { result, row: Some(row).filter(is_worth_keeping) }
     }
 }
 
@@ -30,22 +30,23 @@ impl Master {
     pub fn on_record(&mut self, host: &mut Host, key: &Key) {
         match key {
             Key::Job(job) if !host.ledger.totals().running.contains(job) => {
-                self.runs.remove(job);
+                self.jobs.remove(job);
                 self.revoke_below(*job, &Path::root());
             }
-            Key::Job(job) => self.on_misgivings(host, *job),
-            Key::Step(job, path) => self.on_step(host, *job, path),
+            Key::Job(job) => self.on_invalidations(host, *job),
+            Key::Result(job, path) => self.on_accepted(host, *job, path),
             Key::Ruling(peer) => self.on_ruling(host, *peer),
             Key::Invitation(_) => self.on_invitation(host),
-            Key::Entrance => self.on_entrance(),
+            Key::PeerRequirements => self.on_requirements(),
             _ => {}
         }
     }
 
     /// A result makes whatever is under way at and below its vertex needless.
-    fn on_step(&mut self, host: &mut Host, job: JobId, path: &Path) {
-        let step = host.ledger.step(job, path);
-        let Some(step) = step.filter(|step| !matches!(step.progress, Progress::Saved { .. }))
+    fn on_accepted(&mut self, host: &mut Host, job: JobId, path: &Path) {
+        let result = host.ledger.result(job, path);
+        let Some(result) =
+            result.filter(|result| !matches!(result.progress, TaskProgress::Saved { .. }))
         else {
             return;
         };
@@ -54,11 +55,11 @@ impl Master {
             self.charge_unfinished(host, job, path);
             self.revoke_below(job, path);
         }
-        if let Some(run) = self.runs.get_mut(&job) {
-            run.tree.on_step(step);
-            run.polls.on_step(step);
+        if let Some(run) = self.jobs.get_mut(&job) {
+            run.tree.on_accepted(result);
+            run.polls.on_accepted(result);
         }
-        if path.turns().is_empty() {
+        if path.edges().is_empty() {
             self.finish_if_done(host, job);
         }
     }
@@ -67,7 +68,7 @@ impl Master {
     fn note_losers(&mut self, host: &Host, job: JobId, top: &Path) {
         for lease in self.leases.on(job, top).filter(|lease| lease.cost.is_some()) {
             let ran = Some(host.now - lease.granted).filter(|&age| age > QUEUED);
-            self.crew.entry(lease.peer).and_modify(|hand| hand.pace = hand.pace.max(ran));
+            self.workers.entry(lease.peer).and_modify(|worker| worker.pace = worker.pace.max(ran));
         }
     }
 
@@ -82,10 +83,10 @@ impl Master {
         let Some(lease) = self.leases.take(report.attempt, peer) else {
             return self.on_answer(host, peer, report);
         };
-        let Some(run) = self.runs.get_mut(&lease.job) else { return };
-        if let (Some(cost), Some(hand)) = (lease.cost, self.crew.get_mut(&peer)) {
-            let pace = run.measure(peer, hand.qualification.slowness, cost.time, report.took);
-            (hand.pace, hand.reported, hand.fetching) = (Some(pace), host.now, None);
+        let Some(run) = self.jobs.get_mut(&lease.job) else { return };
+        if let (Some(cost), Some(worker)) = (lease.cost, self.workers.get_mut(&peer)) {
+            let pace = run.measure(peer, worker.qualification.slowness, cost.time, report.took);
+            (worker.pace, worker.reported, worker.fetching) = (Some(pace), host.now, None);
         }
         let (call, age) = (run.tree.kind(&lease.path), run.elapsed(host.now));
         let billed = run.stopwatch.on_report(host.now, age, &lease, call, &report);
@@ -98,8 +99,15 @@ impl Master {
         }
         let Report { outcome, took, mut log, .. } = report;
         log.truncate(log.floor_char_boundary(2 * LOG_CAP_BYTES as usize));
-        let row =
-            Row { job: lease.job, path: lease.path.clone(), call, peer, took, output: None, log };
+        let row = CallRecord {
+            job: lease.job,
+            path: lease.path.clone(),
+            call,
+            peer,
+            took,
+            output: None,
+            log,
+        };
         self.remember(host, peer);
         match (call, outcome) {
             (CallKind::Compute, outcome) if lease.cost.is_none() => {
@@ -119,8 +127,8 @@ impl Master {
         }
     }
 
-    fn on_planned(&mut self, host: &mut Host, row: Row, outcome: Outcome) {
-        let Some(run) = self.runs.get_mut(&row.job) else { return };
+    fn on_planned(&mut self, host: &mut Host, row: CallRecord, outcome: Outcome) {
+        let Some(run) = self.jobs.get_mut(&row.job) else { return };
         let progress = match (row.call, outcome) {
             (_, Outcome::Split(split)) if !stays_within(&run.spec, &split) => {
                 let message = "a child may only be given one of its job's prototypes";
@@ -130,17 +138,17 @@ impl Master {
             (CallKind::Divide, Outcome::Split(split)) => {
                 return on_divided(host, run, row, Some(split));
             }
-            (CallKind::Merge(_), Outcome::Output(output)) => Progress::Done(output),
+            (CallKind::Merge(_), Outcome::Output(output)) => TaskProgress::Done(output),
             (CallKind::Merge(round), Outcome::Split(split)) if round < u32::MAX => {
-                Progress::Again { round: round + 1, split: Arc::new(split) }
+                TaskProgress::Again { round: round + 1, split: Arc::new(split) }
             }
             (call, _) => {
                 return self.on_failure(host, row, format!("{call} may not give that reply"));
             }
         };
-        let (tally, grounds) = run.tree.tally(&row.path, &host.ledger);
-        let step = run.step(host, row.path.clone(), progress, tally, grounds);
-        self.accept_when_safe(host, Candidate::new(step, row));
+        let (tally, provenance) = run.tree.tally(&row.path, &host.ledger);
+        let result = run.result(host, row.path.clone(), progress, tally, provenance);
+        self.accept_when_safe(host, Candidate::new(result, row));
     }
 
     /// Of several attempts at a task only the latest is heard, so that checkpoints do not go back.
@@ -151,36 +159,36 @@ impl Master {
         let is_latest =
             self.leases.on(lease.job, &lease.path).all(|other| other.granted <= lease.granted);
         let (job, path, is_volunteer) = (lease.job, lease.path.clone(), self.is_volunteer(peer));
-        let Some(run) = self.runs.get_mut(&job).filter(|_| is_latest) else { return };
+        let Some(run) = self.jobs.get_mut(&job).filter(|_| is_latest) else { return };
         if let Some(percent) = note.percent {
             run.tree.on_progress(&path, percent);
         }
         let owner = (is_volunteer || run.replicas() > 1).then_some(peer);
-        let earlier = host.ledger.step(job, &path).map(|step| &step.progress);
+        let earlier = host.ledger.result(job, &path).map(|result| &result.progress);
         // A checkpoint that anyone may use is not given up for one that only its owner may.
         let is_kept =
-            owner.is_none() || !matches!(earlier, Some(Progress::Saved { owner: None, .. }));
+            owner.is_none() || !matches!(earlier, Some(TaskProgress::Saved { owner: None, .. }));
         if let Some(checkpoint) = note.checkpoint.filter(|saved| is_kept && saved.check().is_ok()) {
             let serial = earlier.map_or(0, |progress| progress.rank().1).saturating_add(1);
-            let progress = Progress::Saved { serial, checkpoint, owner };
-            let step = run.step(host, path, progress, Tally::default(), Grounds::default());
-            self.accept_when_safe(host, Candidate { step, row: None });
+            let progress = TaskProgress::Saved { serial, checkpoint, owner };
+            let result = run.result(host, path, progress, Tally::default(), Provenance::default());
+            self.accept_when_safe(host, Candidate { result, row: None });
         }
     }
 
-    pub(super) fn accept(&mut self, host: &mut Host, Candidate { step, row }: Candidate) {
+    pub(super) fn accept(&mut self, host: &mut Host, Candidate { result, row }: Candidate) {
         if let Some(row) = row {
-            host.record(Record::Row(row));
+            host.record(Record::Call(row));
         }
-        self.record(host, Record::Step(step));
+        self.record(host, Record::Result(result));
     }
 }
 
 /// A division is no record, since the next master can make it again.
-fn on_divided(host: &mut Host, run: &mut Run, row: Row, split: Option<Split>) {
+fn on_divided(host: &mut Host, run: &mut ActiveJob, row: CallRecord, split: Option<Split>) {
     run.tree.on_divided(&row.path, split);
     if is_worth_keeping(&row) {
-        host.record(Record::Row(row));
+        host.record(Record::Call(row));
     }
 }
 
@@ -190,6 +198,6 @@ fn stays_within(spec: &Spec, split: &Split) -> bool {
     named.all(|prototype| spec.prototypes().any(|allowed| allowed == prototype))
 }
 
-fn is_worth_keeping(row: &Row) -> bool {
+fn is_worth_keeping(row: &CallRecord) -> bool {
     row.output.is_some() || !row.log.is_empty()
 }

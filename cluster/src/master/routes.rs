@@ -38,7 +38,7 @@ impl Master {
             Request::Invite(name) => Self::invite(host, name)?,
             Request::RevokeInvitation(name) => self.revoke_invitation(host, name)?,
             Request::Rule(names, decree) => self.rule(host, names, decree)?,
-            Request::Amend(amendment) => self.amend(host, amendment)?,
+            Request::ChangeRequirements(amendment) => self.amend(host, amendment)?,
             Request::Issue(token) => tokens::issue(host, token)?,
             Request::Revoke(name) => tokens::revoke(host, name)?,
             Request::Redeem(session) => tokens::redeem(host, user.into_token()?, session),
@@ -72,7 +72,7 @@ impl Master {
             Request::Tokens => Response::Tokens(host.ledger.tokens().cloned().collect()),
             Request::Invitations => Self::invitations(host),
             Request::Sites => Self::sites(host),
-            Request::Entrance => Self::entrance(host),
+            Request::PeerRequirements => Self::requirements(host),
             Request::Ratings(last) => self.rated(host, last),
             Request::Missing(mut blobs) => {
                 blobs.retain(|&blob| self.blobs.copies(blob) == 0);
@@ -84,15 +84,15 @@ impl Master {
             }
             Request::MakeMaster(name) => {
                 let node = self.node_called(host, name)?;
-                host.send(self.crew[&node].link, Message::TakeOver);
+                host.send(self.workers[&node].link, Message::TakeOver);
                 Response::Chosen(node)
             }
             Request::Resize(name, size) => {
                 let node = match name {
                     Some(name) => self.node_called(host, name)?,
-                    None => self.enlisted_at(host, link).ok_or(Refusal::NoMaster)?,
+                    None => self.registered_at(host, link).ok_or(Refusal::NoMaster)?,
                 };
-                host.send(self.crew[&node].link, Message::Resize(size));
+                host.send(self.workers[&node].link, Message::Resize(size));
                 Response::Chosen(node)
             }
             Request::Stop => {
@@ -108,7 +108,7 @@ impl Master {
             | Request::Invite(_)
             | Request::RevokeInvitation(_)
             | Request::Rule(..)
-            | Request::Amend(_)
+            | Request::ChangeRequirements(_)
             | Request::Issue(_)
             | Request::Revoke(_)
             | Request::Redeem(_)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    BlobId, Failure, Grounds, JobId, Key, Misgivings, Money, Path, PeerId, Progress, Rating,
-    Record, Spec, Step, Tally,
+    BlobId, Failure, Invalidations, JobId, Key, Money, Path, PeerId, Provenance, Rating, Record,
+    Spec, Tally, TaskProgress, TaskResult,
 };
 
 use super::leases::Cost;
@@ -19,7 +19,7 @@ use crate::ledger::Ledger;
 use crate::node::Host;
 use crate::time::LOOKAHEAD;
 
-pub(super) struct Run {
+pub(super) struct ActiveJob {
     pub spec: Arc<Spec>,
     pub tree: Tree,
     pub plan: Plan,
@@ -43,7 +43,7 @@ pub(super) struct Run {
     pub roster: Roster,
     pub polls: Polls,
     /// As the ledger has them.
-    pub misgivings: Misgivings,
+    pub invalidations: Invalidations,
     /// How long its tasks take on nodes.
     pub compute_time: Option<Duration>,
     /// How long they take to validate.
@@ -59,22 +59,22 @@ pub(super) struct Run {
     head_start: Duration,
 }
 
-impl Run {
+impl ActiveJob {
     pub fn new(now: Instant, job: JobId, spec: Arc<Spec>, seniority: u64, ledger: &Ledger) -> Self {
         // Under an earlier master the job may be older than our record of it.
         let since = |key| ledger.learned(&key).map_or(Duration::ZERO, |learned| now - learned);
         let root = Path::root();
-        let steps = ledger.steps(job, &root);
-        let ages =
-            steps.map(|step| step.age.saturating_add(since(Key::Step(job, step.path.clone()))));
+        let results = ledger.results(job, &root);
+        let ages = results
+            .map(|result| result.age.saturating_add(since(Key::Result(job, result.path.clone()))));
         let mut polls = Polls::default();
-        ledger.steps(job, &root).for_each(|step| polls.on_step(step));
+        ledger.results(job, &root).for_each(|result| polls.on_accepted(result));
         Self {
             tree: Tree::new(job, &spec, ledger),
             stopwatch: Stopwatch::new(spec.trace),
             plan: Plan::new(&spec),
             seniority,
-            has_started: ledger.steps(job, &root).next().is_some(),
+            has_started: ledger.results(job, &root).next().is_some(),
             spent: ledger.job(job).map_or(Money::ZERO, |job| job.spent),
             spec,
             served: Duration::ZERO,
@@ -85,7 +85,7 @@ impl Run {
             missing: None,
             roster: Roster::default(),
             polls,
-            misgivings: ledger.job(job).map(|job| job.misgivings.clone()).unwrap_or_default(),
+            invalidations: ledger.job(job).map(|job| job.invalidations.clone()).unwrap_or_default(),
             compute_time: None,
             validate_time: None,
             failure: None,
@@ -102,7 +102,7 @@ impl Run {
 
     /// How soon it must begin, unless it has or need not.
     pub fn must_start_in(&self, now: Instant) -> Option<Duration> {
-        let start_by = self.spec.terms.start_by.filter(|_| !self.has_started)?;
+        let start_by = self.spec.scheduling.start_by.filter(|_| !self.has_started)?;
         Some(start_by.saturating_sub(self.elapsed(now)))
     }
 
@@ -113,25 +113,25 @@ impl Run {
 
     /// How many must have tried it. A job is not left waiting for the liars that it has lost.
     pub fn quorum(&self) -> usize {
-        let fewest = self.replicas().saturating_sub(self.misgivings.caught as usize);
+        let fewest = self.replicas().saturating_sub(self.invalidations.caught as usize);
         self.replicas().min(self.roster.able.len()).max(fewest).max(1)
     }
 
     /// The record of a result. Its input may come from a `merge`, and so rest on volunteers too.
-    pub fn step(
+    pub fn result(
         &self,
         host: &Host,
         path: Path,
-        progress: Progress,
+        progress: TaskProgress,
         tally: Tally,
-        mut grounds: Grounds,
-    ) -> Step {
+        mut provenance: Provenance,
+    ) -> TaskResult {
         let (job, age) = (self.tree.job, self.elapsed(host.now));
-        if path.turns().iter().any(|turn| turn.round > 0) {
-            let above = path.ancestors().filter_map(|(above, _)| host.ledger.step(job, &above));
-            above.for_each(|step| grounds.cite(&step.grounds.witnesses));
+        if path.edges().iter().any(|edge| edge.round > 0) {
+            let above = path.ancestors().filter_map(|(above, _)| host.ledger.result(job, &above));
+            above.for_each(|result| provenance.cite(&result.provenance.attestations));
         }
-        Step { job, path, progress, tally, grounds, age }
+        TaskResult { job, path, progress, tally, provenance, age }
     }
 
     /// Closes the open stretch of its timeline, and records it.

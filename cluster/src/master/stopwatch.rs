@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use taskgrove_protocol::limits::TIMELINE_SPANS;
-use taskgrove_protocol::{Account, CallKind, JobId, PeerId, Report, Span, Timeline};
+use taskgrove_protocol::{CallKind, JobId, PeerId, Report, Span, TimeAccount, Timeline};
 
 use super::leases::Lease;
 use crate::Instant;
@@ -20,7 +20,7 @@ pub(super) struct Stopwatch {
 
 #[derive(Default)]
 struct Laps {
-    account: Account,
+    account: TimeAccount,
     spans: Vec<Span>,
     /// When the last call that it has answered ended, and the answer could have been here.
     busy_until: Instant,
@@ -75,7 +75,7 @@ impl Stopwatch {
         took + travelled
     }
 
-    pub fn accounts(&self) -> Vec<(PeerId, Account)> {
+    pub fn accounts(&self) -> Vec<(PeerId, TimeAccount)> {
         self.laps.iter().map(|(&peer, laps)| (peer, laps.account)).collect()
     }
 

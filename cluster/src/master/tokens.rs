@@ -2,7 +2,7 @@
 
 use taskgrove_protocol::api::Refusal;
 use taskgrove_protocol::limits::{NAME_BYTES, RUNNING_JOBS, TOKENS};
-use taskgrove_protocol::{Key, Life, Record, Token, TokenHash};
+use taskgrove_protocol::{Key, Record, Token, TokenHash, TokenLifetime};
 
 use crate::node::Host;
 use crate::time::{LOGIN, SESSION};
@@ -11,8 +11,10 @@ pub(super) fn issue(host: &mut Host, token: Token) -> Result<(), Refusal> {
     if host.ledger.token(token.hash).is_some() {
         return Ok(());
     }
-    check_sense(&token).map_err(Refusal::Senseless)?;
-    if token.life == Life::Lasting && host.ledger.tokens().any(|other| other.name == token.name) {
+    check_sense(&token).map_err(Refusal::Invalid)?;
+    if token.life == TokenLifetime::Lasting
+        && host.ledger.tokens().any(|other| other.name == token.name)
+    {
         return Err(Refusal::NameTaken(token.name));
     }
     if host.ledger.totals().tokens.len() >= TOKENS {
@@ -32,7 +34,7 @@ fn check_sense(token: &Token) -> Result<(), String> {
         Err(format!(
             "a token's name is a letter or digit, and then those or - _ . @, in {NAME_BYTES} bytes"
         ))
-    } else if (name == Token::DASHBOARD) == (token.life == Life::Lasting) {
+    } else if (name == Token::DASHBOARD) == (token.life == TokenLifetime::Lasting) {
         Err(format!("the name {} is kept for the dashboard's own tokens", Token::DASHBOARD))
     } else if !(1..=RUNNING_JOBS).contains(&(token.most_jobs as usize)) {
         Err(format!("a token may run from 1 to {RUNNING_JOBS} jobs at once"))
@@ -51,7 +53,7 @@ pub(super) fn revoke(host: &mut Host, name: String) -> Result<(), Refusal> {
 pub(super) fn redeem(host: &mut Host, login: Token, session: TokenHash) {
     if !login.is_revoked {
         end(host, login.clone());
-        host.record(Record::Token(Token { hash: session, life: Life::Session, ..login }));
+        host.record(Record::Token(Token { hash: session, life: TokenLifetime::Session, ..login }));
     }
 }
 
@@ -60,9 +62,9 @@ pub(super) fn expire(host: &mut Host) {
     revoke_where(host, |host, token| {
         let age = || host.now - host.ledger.learned(&Key::Token(token.hash)).unwrap_or(host.now);
         match token.life {
-            Life::Lasting => false,
-            Life::Login => age() > LOGIN,
-            Life::Session => age() > SESSION,
+            TokenLifetime::Lasting => false,
+            TokenLifetime::Login => age() > LOGIN,
+            TokenLifetime::Session => age() > SESSION,
         }
     });
 }

@@ -2,16 +2,16 @@
 
 use std::net::SocketAddr;
 
-use taskgrove_protocol::volunteer::{Guest, Relayed};
+use taskgrove_protocol::volunteer::{KnownVolunteer, Relayed};
 use taskgrove_protocol::{FromWorker, Invitation, JobId, Message, PeerId, Record};
 
 use super::Master;
-use super::hand::Hand;
 use super::trust::Card;
+use super::worker::WorkerState;
 use crate::LinkId;
 use crate::node::Host;
 
-pub(super) struct Visit {
+pub(super) struct VolunteerState {
     pub name: String,
     site: String,
     pub address: SocketAddr,
@@ -26,60 +26,66 @@ pub(super) struct Visit {
 
 impl Master {
     pub fn on_relayed(&mut self, host: &mut Host, link: LinkId, peer: PeerId, relayed: Relayed) {
-        if self.enlisted_at(host, link).is_none() || host.ledger.member(peer).is_some() {
+        if self.registered_at(host, link).is_none() || host.ledger.member(peer).is_some() {
             return;
         }
         match relayed {
             Relayed::Arrived { name, site, address, invitation } => {
-                let invitation = invitation.or_else(|| host.ledger.guest(peer)?.invitation.clone());
+                let invitation =
+                    invitation.or_else(|| host.ledger.volunteer(peer)?.invitation.clone());
                 let (is_admitted, titled, card) = Default::default();
-                let visit = Visit { name, site, address, invitation, is_admitted, titled, card };
+                let visit =
+                    VolunteerState { name, site, address, invitation, is_admitted, titled, card };
                 self.on_arrived(host, link, peer, visit);
             }
-            _ if !self.is_enlisted(peer, link) => {}
-            Relayed::Left => self.dismiss(host, peer),
-            Relayed::Worker(FromWorker::Enlist { threads, credit, profile }) => {
+            _ if !self.is_registered(peer, link) => {}
+            Relayed::Left => self.remove_worker(host, peer),
+            Relayed::Worker(FromWorker::Register { threads, credit, profile }) => {
                 // Some of its leases may have crossed this word, and would keep its threads.
                 let held: Vec<_> = self.leases.holding(peer).attempts.iter().copied().collect();
                 self.take_back(host, peer);
                 held.into_iter().for_each(|attempt| self.revoke(peer, attempt));
                 self.equip(host, peer, threads, credit, profile);
             }
-            Relayed::Worker(word) => self.on_word(host, peer, word),
+            Relayed::Worker(message) => self.on_worker_message(host, peer, message),
             Relayed::Master(_) | Relayed::Replaced => {}
         }
     }
 
-    fn on_arrived(&mut self, host: &mut Host, link: LinkId, peer: PeerId, mut new: Visit) {
+    fn on_arrived(&mut self, host: &mut Host, link: LinkId, peer: PeerId, mut new: VolunteerState) {
         if host.ledger.members().any(|member| member.name == new.name) {
             new.name += " (volunteer)";
         }
-        match self.crew.get_mut(&peer) {
-            Some(Hand { link: known, visit: Some(visit), .. }) if *known == link => {
+        match self.workers.get_mut(&peer) {
+            Some(WorkerState { link: known, visit: Some(visit), .. }) if *known == link => {
                 (visit.name, visit.site) = (new.name, new.site);
             }
             earlier => {
                 if let Some(earlier) = earlier {
                     host.send(earlier.link, Message::Relay(peer, Relayed::Replaced));
                 }
-                self.dismiss(host, peer);
-                self.crew.insert(peer, Hand { visit: Some(new), ..Hand::new(link, host.now) });
+                self.remove_worker(host, peer);
+                self.workers.insert(
+                    peer,
+                    WorkerState { visit: Some(new), ..WorkerState::new(link, host.now) },
+                );
                 self.on_new_volunteer(host, peer);
             }
         }
     }
 
     /// The volunteers that came by `link` go with it.
-    pub(super) fn dismiss_guests(&mut self, host: &Host, link: LinkId) {
-        let guests = self.crew.iter().filter(|(_, hand)| hand.link == link && hand.visit.is_some());
-        for peer in guests.map(|(&peer, _)| peer).collect::<Vec<_>>() {
-            self.dismiss(host, peer);
+    pub(super) fn remove_volunteers_of(&mut self, host: &Host, link: LinkId) {
+        let volunteers =
+            self.workers.iter().filter(|(_, worker)| worker.link == link && worker.visit.is_some());
+        for peer in volunteers.map(|(&peer, _)| peer).collect::<Vec<_>>() {
+            self.remove_worker(host, peer);
         }
     }
 
     /// Only an online volunteer has one.
-    pub(super) fn visit(&self, peer: PeerId) -> Option<&Visit> {
-        self.crew.get(&peer)?.visit.as_ref()
+    pub(super) fn visit(&self, peer: PeerId) -> Option<&VolunteerState> {
+        self.workers.get(&peer)?.visit.as_ref()
     }
 
     pub(super) fn is_volunteer(&self, peer: PeerId) -> bool {
@@ -87,7 +93,7 @@ impl Master {
     }
 
     pub(super) fn is_stranger(&self, peer: PeerId) -> bool {
-        self.crew.get(&peer).is_some_and(Hand::is_stranger)
+        self.workers.get(&peer).is_some_and(WorkerState::is_stranger)
     }
 
     /// A volunteer's name is recorded only once it has taken an exam.
@@ -97,12 +103,18 @@ impl Master {
 
     /// Keeps the name and the invitation of a volunteer that has a rating.
     pub(super) fn remember(&self, host: &mut Host, peer: PeerId) {
-        let Some(Visit { name, site, invitation, .. }) = self.visit(peer) else { return };
-        let known = host.ledger.guest(peer);
+        let Some(VolunteerState { name, site, invitation, .. }) = self.visit(peer) else { return };
+        let known = host.ledger.volunteer(peer);
         if known.is_none_or(|it| (&it.name, &it.site, &it.invitation) != (name, site, invitation)) {
             let version = known.map_or(0, |known| known.version.saturating_add(1));
             let (name, site, invitation) = (name.clone(), site.clone(), invitation.clone());
-            host.record(Record::Guest(Guest { id: peer, version, name, site, invitation }));
+            host.record(Record::Volunteer(KnownVolunteer {
+                id: peer,
+                version,
+                name,
+                site,
+                invitation,
+            }));
         }
     }
 }

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use taskgrove_protocol::{Era, Message, PeerId, Record, Reign, Standing};
+use taskgrove_protocol::{ElectionCounters, ElectionState, MasterClaim, Message, PeerId, Record};
 use tracing::{info, warn};
 
 use super::follower::Follower;
@@ -28,13 +28,13 @@ pub(super) struct Seeker {
 }
 
 impl Node {
-    pub(super) fn standing(&self) -> Standing {
+    pub(super) fn election_state(&self) -> ElectionState {
         match &self.role {
-            Role::Seeking(_) => Standing::Seeking,
+            Role::Seeking(_) => ElectionState::Seeking,
             Role::Following(follower) => {
-                Standing::Following { master: follower.master, address: follower.address }
+                ElectionState::Following { master: follower.master, address: follower.address }
             }
-            Role::Leading(master) => Standing::Leading(master.reign(&self.host)),
+            Role::Leading(master) => ElectionState::Leading(master.claim(&self.host)),
         }
     }
 
@@ -43,7 +43,7 @@ impl Node {
     pub(super) fn elect(&mut self) {
         if let Role::Leading(master) = &mut self.role {
             // A worker may bring word of a later term from the other side of a partition.
-            let known = self.host.ledger.era().term;
+            let known = self.host.ledger.election_counters().term;
             if known > master.term {
                 self.rise_above(known);
             }
@@ -52,10 +52,10 @@ impl Node {
         let Role::Seeking(seeker) = &mut self.role else { return };
         let masters = self.host.links.neighbours();
         let masters =
-            masters.filter_map(|(link, other)| Some((other.reign()?.term, other.id, link)));
+            masters.filter_map(|(link, other)| Some((other.claim()?.term, other.id, link)));
         if let Some((.., link)) = masters.max() {
             self.follow(link);
-        } else if self.host.links.hearsay().any(|(master, _)| master != self.host.me) {
+        } else if self.host.links.neighbours_masters().any(|(master, _)| master != self.host.me) {
             seeker.heard = self.host.now;
         } else if seeker.heard + seeker.patience <= self.host.now {
             self.claim(0);
@@ -64,11 +64,12 @@ impl Node {
 
     /// Someone pressed `m`.
     pub(super) fn take_over(&mut self) {
-        let reigns = self.host.links.neighbours().filter_map(|(_, other)| other.reign());
-        let known =
-            reigns.map(|reign| reign.presses).fold(self.host.ledger.era().presses, u64::max);
+        let claims = self.host.links.neighbours().filter_map(|(_, other)| other.claim());
+        let known = claims
+            .map(|claim| claim.presses)
+            .fold(self.host.ledger.election_counters().presses, u64::max);
         let press = known.saturating_add(1);
-        self.host.record(Record::Era(Era { term: 0, presses: press }));
+        self.host.record(Record::ElectionCounters(ElectionCounters { term: 0, presses: press }));
         match &mut self.role {
             Role::Leading(master) => master.press = press,
             Role::Seeking(_) | Role::Following(_) => self.claim(press),
@@ -76,8 +77,8 @@ impl Node {
     }
 
     fn claim(&mut self, press: u64) {
-        let term = self.host.ledger.era().term.saturating_add(1);
-        self.host.record(Record::Era(Era { term, presses: 0 }));
+        let term = self.host.ledger.election_counters().term.saturating_add(1);
+        self.host.record(Record::ElectionCounters(ElectionCounters { term, presses: 0 }));
         info!("this node is master, in term {term}");
         let master = Master::new(&mut self.host, term, press);
         self.assume(Role::Leading(Box::new(master)));
@@ -87,7 +88,7 @@ impl Node {
         let Some(follower) = Follower::new(&self.host, link) else { return };
         info!("the master is at {}", follower.address);
         self.assume(Role::Following(follower));
-        self.on_master_pulse(link);
+        self.on_master_heartbeat(link);
     }
 
     /// Standbys have the results, so they claim first.
@@ -104,8 +105,8 @@ impl Node {
 
     /// What a frozen node knew is out of date, so it begins as if it had just started. Above all,
     /// a master has been replaced by now, and must not unseat its successor.
-    pub(super) fn on_thawed(&mut self) {
-        if matches!(self.standing(), Standing::Leading(reign) if reign.workers == 0) {
+    pub(super) fn on_unfrozen(&mut self) {
+        if matches!(self.election_state(), ElectionState::Leading(claim) if claim.workers == 0) {
             return;
         }
         warn!("this node was frozen, and looks for the master anew");
@@ -114,12 +115,12 @@ impl Node {
         self.assume(Role::Seeking(Seeker { heard: now, patience, search: now, lost: None }));
     }
 
-    /// Acts on a neighbour's new pulse.
-    pub(super) fn on_standing(&mut self, link: LinkId) {
+    /// Acts on a neighbour's new heartbeat.
+    pub(super) fn on_election_state(&mut self, link: LinkId) {
         let Some(other) = self.host.links.get(link) else { return };
-        match (&mut self.role, other.reign()) {
+        match (&mut self.role, other.claim()) {
             (Role::Following(follower), Some(_)) if follower.link == link => {
-                self.on_master_pulse(link)
+                self.on_master_heartbeat(link)
             }
             (Role::Following(follower), None) if follower.link == link => {
                 info!("the master stepped down");
@@ -137,18 +138,21 @@ impl Node {
         }
     }
 
-    fn on_master_pulse(&mut self, link: LinkId) {
+    fn on_master_heartbeat(&mut self, link: LinkId) {
         if let Role::Following(follower) = &mut self.role
-            && let Some(reign) = self.host.links.get(link).and_then(|master| master.reign())
+            && let Some(claim) = self.host.links.get(link).and_then(|master| master.claim())
         {
-            follower.standbys.clone_from(&reign.standbys);
-            self.host.record(Record::Era(Era { term: reign.term, presses: reign.presses }));
+            follower.standbys.clone_from(&claim.standbys);
+            self.host.record(Record::ElectionCounters(ElectionCounters {
+                term: claim.term,
+                presses: claim.presses,
+            }));
         }
     }
 
     /// When two masters meet, the one with the lower id decides for both.
-    fn meet(&mut self, link: LinkId, rival: PeerId, theirs: Reign) {
-        let Standing::Leading(ours) = self.standing() else { return };
+    fn meet(&mut self, link: LinkId, rival: PeerId, theirs: MasterClaim) {
+        let ElectionState::Leading(ours) = self.election_state() else { return };
         if rival < self.host.me {
             return;
         }
@@ -158,7 +162,7 @@ impl Node {
             .links
             .neighbours()
             .any(|(_, other)| other.id == rival && other.told_to_yield >= Some(theirs.press));
-        if is_decided || prevails(&ours, &theirs) {
+        if is_decided || wins(&ours, &theirs) {
             if let Some(other) = self.host.links.get_mut(link) {
                 other.told_to_yield = Some(theirs.presses);
             }
@@ -181,7 +185,10 @@ impl Node {
     pub(super) fn rise_above(&mut self, term: u64) {
         if let Role::Leading(master) = &mut self.role {
             master.term = master.term.max(term.saturating_add(1));
-            self.host.record(Record::Era(Era { term: master.term, presses: 0 }));
+            self.host.record(Record::ElectionCounters(ElectionCounters {
+                term: master.term,
+                presses: 0,
+            }));
         }
     }
 }
@@ -192,6 +199,6 @@ pub(super) fn ordinary_patience(rng: &mut fastrand::Rng) -> Duration {
 
 /// A master chosen by a press that the other has not heard of wins, else the one with more workers,
 /// else the one who decides. So a laptop that comes back unseats nobody.
-fn prevails(ours: &Reign, theirs: &Reign) -> bool {
+fn wins(ours: &MasterClaim, theirs: &MasterClaim) -> bool {
     (ours.press > theirs.presses, ours.workers) >= (theirs.press > ours.presses, theirs.workers)
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 
-use taskgrove_protocol::{Mark, Message, PeerId};
+use taskgrove_protocol::{Message, PeerId, Revision};
 
 use super::Host;
 use crate::LinkId;
@@ -16,15 +16,15 @@ pub(super) struct Follower {
     pub standbys: Vec<PeerId>,
     /// The master is sent whatever we know and it may not.
     pub feed: Feed,
-    /// Each of the master's marks that awaits an answer, with the mark of ours that must be saved.
-    owed: VecDeque<(Mark, Mark)>,
+    /// Each of the master's revisions that awaits an answer, with the revision of ours that must be saved.
+    owed: VecDeque<(Revision, Revision)>,
 }
 
 impl Follower {
     /// Follows the node at `link`, if it is a master.
     pub fn new(host: &Host, link: LinkId) -> Option<Self> {
-        let master = host.links.get(link).filter(|other| other.reign().is_some())?;
-        let mut feed = Feed::new(link, &host.ledger, master.pulse.as_ref()?.digest);
+        let master = host.links.get(link).filter(|other| other.claim().is_some())?;
+        let mut feed = Feed::new(link, &host.ledger, master.heartbeat.as_ref()?.digest);
         feed.include_results(host.now);
         let (standbys, owed) = (Vec::new(), VecDeque::new());
         Some(Self { link, master: master.id, address: master.address, standbys, feed, owed })
@@ -34,8 +34,8 @@ impl Follower {
         self.standbys.iter().position(|&standby| standby == peer)
     }
 
-    /// Marks only grow, so all that wait behind the first can be answered as one.
-    pub fn on_save(&mut self, host: &Host, theirs: Mark) {
+    /// Revisions only grow, so all that wait behind the first can be answered as one.
+    pub fn on_save(&mut self, host: &Host, theirs: Revision) {
         self.owed.truncate(1);
         self.owed.push_back((theirs, host.ledger.urgent_head()));
     }

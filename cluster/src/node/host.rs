@@ -9,10 +9,10 @@ use taskgrove_protocol::limits::{ADDRESSES, KNOWN_GATEWAYS};
 use taskgrove_protocol::volunteer::{Gateway, ToVolunteer, framed};
 use taskgrove_protocol::{Invitation, Member, Message, PeerId, Profile, Record, Reference};
 
-use super::book::Book;
+use super::address_book::AddressBook;
 use super::links::Links;
 use crate::ledger::{Journal, Ledger};
-use crate::{Config, Instant, LinkId, Output, VisitAction, VisitId};
+use crate::{Config, Instant, LinkId, Output, VolunteerAction, VolunteerLinkId};
 
 pub(crate) struct Host {
     pub me: PeerId,
@@ -21,7 +21,7 @@ pub(crate) struct Host {
     pub ledger: Ledger,
     pub journal: Journal,
     pub links: Links,
-    pub book: Book,
+    pub address_book: AddressBook,
     pub load_percent: u8,
     pub profile: Profile,
     /// The built-in reference task.
@@ -57,7 +57,7 @@ impl Host {
             journal: Journal::new(now, &ledger),
             ledger,
             links: Links::default(),
-            book: Book::default(),
+            address_book: AddressBook::default(),
             load_percent: 0,
             profile: config.profile,
             reference: config.reference,
@@ -66,7 +66,7 @@ impl Host {
             outputs: VecDeque::new(),
             local: VecDeque::new(),
         };
-        config.listed.into_iter().for_each(|entry| host.book.list(entry));
+        config.listed.into_iter().for_each(|entry| host.address_book.list(entry));
         if let Some(address) = config.address {
             host.on_seen_at(address);
         }
@@ -86,8 +86,8 @@ impl Host {
         self.outputs.extend(sends);
     }
 
-    pub(super) fn tell(&mut self, visit: VisitId, message: &ToVolunteer) {
-        self.outputs.push_back(Output::Visit(visit, VisitAction::Send(framed(message))));
+    pub(super) fn tell(&mut self, link: VolunteerLinkId, message: &ToVolunteer) {
+        self.outputs.push_back(Output::Volunteer(link, VolunteerAction::Send(framed(message))));
     }
 
     /// The token of the plain link.
@@ -101,8 +101,8 @@ impl Host {
     }
 
     /// Something that nobody has signed before.
-    pub(super) fn challenge(&mut self, visit: VisitId) -> [u8; 32] {
-        let unique = [self.rng.u64(..), visit.0].map(u64::to_le_bytes);
+    pub(super) fn challenge(&mut self, link: VolunteerLinkId) -> [u8; 32] {
+        let unique = [self.rng.u64(..), link.0].map(u64::to_le_bytes);
         blake3::keyed_hash(&self.join_secret, unique.as_flattened()).into()
     }
 
@@ -136,14 +136,14 @@ impl Host {
 
     /// Whether there is no other node to wait for.
     pub fn is_alone(&self) -> bool {
-        self.book.listed().next().is_none()
+        self.address_book.listed().next().is_none()
             && self.links.neighbours().next().is_none()
             && self.ledger.members().all(|member| member.id == self.me)
     }
 
     /// The listed addresses that we have no link to.
     pub fn absent(&self) -> Vec<Absent> {
-        self.book.absent(&self.links.reach(self.me))
+        self.address_book.absent(&self.links.reach(self.me))
     }
 
     pub(super) fn on_seen_at(&mut self, address: SocketAddr) {

@@ -1,11 +1,11 @@
 //! Takes what arrives on each link to the part of the node that it concerns.
 
 use taskgrove_protocol::volunteer::Relayed;
-use taskgrove_protocol::{FromMaster, Message, Pulse, Record};
+use taskgrove_protocol::{FromMaster, Heartbeat, Message, Record};
 use tracing::{info, warn};
 
 use super::{Node, Role};
-use crate::{LinkId, Remote, VisitEvent, VisitId};
+use crate::{LinkId, Remote, VolunteerEvent, VolunteerLinkId};
 
 impl Node {
     pub(super) fn on_connected(&mut self, link: LinkId, remote: Remote) {
@@ -15,14 +15,14 @@ impl Node {
             Remote::Node { id, address, sees_us_at } => {
                 self.host.links.add_neighbour(self.host.now, link, id, address);
                 self.host.on_seen_at(sees_us_at);
-                self.host.send(link, self.pulse());
+                self.host.send(link, self.heartbeat());
             }
         }
     }
 
     pub(super) fn on_disconnected(&mut self, link: LinkId) {
         let Some(other) = self.host.links.remove(link) else {
-            return self.desk.on_client_left(link);
+            return self.requests.on_client_left(link);
         };
         match &mut self.role {
             Role::Leading(master) => master.on_left(&self.host, link, other.id),
@@ -34,9 +34,9 @@ impl Node {
         }
     }
 
-    pub(super) fn on_visit(&mut self, id: VisitId, event: VisitEvent) {
-        self.lobby.on_event(&mut self.host, &self.shelf, id, event);
-        if self.lobby.is_lacking(id) {
+    pub(super) fn on_volunteer_event(&mut self, id: VolunteerLinkId, event: VolunteerEvent) {
+        self.volunteer_relay.on_event(&mut self.host, &self.local_blobs, id, event);
+        if self.volunteer_relay.is_lacking(id) {
             self.ask_for_blobs();
         }
     }
@@ -48,17 +48,17 @@ impl Node {
         } else if let Message::Ask(id, caller, request) = message
             && self.host.links.is_client(link)
         {
-            self.desk.on_request(&mut self.host, link, id, caller, request);
+            self.requests.on_request(&mut self.host, link, id, caller, request);
         }
     }
 
     /// A message that was meant for a role that we have since left is dropped. The sender learns
-    /// of the change from our pulse, and starts over.
+    /// of the change from our heartbeat, and starts over.
     pub(super) fn on_message(&mut self, link: LinkId, message: Message) {
         let from_master = self.master_link() == Some(link);
         let host = &mut self.host;
         match (message, &mut self.role) {
-            (Message::Pulse(pulse), _) => self.on_neighbour_pulse(link, pulse),
+            (Message::Heartbeat(heartbeat), _) => self.on_neighbour_heartbeat(link, heartbeat),
             (Message::Yield { presses }, _) => self.on_yield(link, presses),
             (Message::Concede { term }, _) => self.rise_above(term),
             (Message::TakeOver, _) => self.take_over(),
@@ -66,27 +66,29 @@ impl Node {
             (Message::Stop, _) => self.stop(),
             (Message::Copy(records), _) => self.on_copy(link, records),
             (Message::Answer(id, answer), _) if from_master => {
-                self.desk.on_answer(host, id, answer)
+                self.requests.on_answer(host, id, answer)
             }
             (Message::Master(order), _) if from_master => self.on_order(order),
             (Message::Copied, Role::Following(follower)) if from_master => {
                 follower.feed.on_copied()
             }
-            (Message::Save(mark), Role::Following(follower)) if from_master => {
-                follower.on_save(host, mark);
+            (Message::Save(revision), Role::Following(follower)) if from_master => {
+                follower.on_save(host, revision);
             }
-            (Message::Relay(peer, word @ (Relayed::Master(_) | Relayed::Replaced)), _)
+            (Message::Relay(peer, message @ (Relayed::Master(_) | Relayed::Replaced)), _)
                 if from_master =>
             {
-                self.lobby.on_relayed(host, peer, word);
+                self.volunteer_relay.on_relayed(host, peer, message);
             }
-            (Message::Relay(peer, word), Role::Leading(master)) => {
-                master.on_relayed(host, link, peer, word)
+            (Message::Relay(peer, message), Role::Leading(master)) => {
+                master.on_relayed(host, link, peer, message)
             }
             (Message::Copied, Role::Leading(master)) => master.on_copied(host, link),
-            (Message::Saved(mark), Role::Leading(master)) => master.on_saved(host, link, mark),
-            (Message::Worker(word), Role::Leading(master)) => {
-                if let Some(replaced) = master.on_worker(host, link, word) {
+            (Message::Saved(revision), Role::Leading(master)) => {
+                master.on_saved(host, link, revision)
+            }
+            (Message::Worker(message), Role::Leading(master)) => {
+                if let Some(replaced) = master.on_worker(host, link, message) {
                     self.close(replaced);
                 }
             }
@@ -97,12 +99,12 @@ impl Node {
         }
     }
 
-    fn on_neighbour_pulse(&mut self, link: LinkId, pulse: Pulse) {
+    fn on_neighbour_heartbeat(&mut self, link: LinkId, heartbeat: Heartbeat) {
         let Some(other) = self.host.links.get_mut(link) else { return };
-        let is_news = other.standing() != Some(&pulse.standing);
-        other.pulse = Some(pulse);
-        other.told_to_yield = other.reign().and(other.told_to_yield);
-        self.on_standing(link);
+        let is_news = other.election_state() != Some(&heartbeat.election_state);
+        other.heartbeat = Some(heartbeat);
+        other.told_to_yield = other.claim().and(other.told_to_yield);
+        self.on_election_state(link);
         if is_news {
             self.dial();
         }
@@ -123,12 +125,14 @@ impl Node {
     fn on_order(&mut self, order: FromMaster) {
         match order {
             FromMaster::Grant(tasks) => {
-                self.worker.on_grant(self.host.now, tasks, |blob| self.shelf.has(blob));
+                self.worker.on_grant(self.host.now, tasks, |blob| self.local_blobs.has(blob));
                 self.ask_for_blobs();
             }
             FromMaster::Revoke(attempts) => self.worker.on_revoke(attempts),
             FromMaster::Title(_) | FromMaster::Score(_) | FromMaster::Admitted(_) => {}
-            FromMaster::Fetch { blob, holders } => self.shelf.fetch(&mut self.host, blob, &holders),
+            FromMaster::Fetch { blob, holders } => {
+                self.local_blobs.fetch(&mut self.host, blob, &holders)
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
-use taskgrove_protocol::{PeerId, Pulse, Reign, Standing};
+use taskgrove_protocol::{ElectionState, Heartbeat, MasterClaim, PeerId};
 
 use crate::{Instant, LinkId};
 
@@ -20,7 +20,7 @@ pub(crate) struct Neighbour {
     pub address: SocketAddr,
     pub opened: Instant,
     pub heard: Instant,
-    pub pulse: Option<Pulse>,
+    pub heartbeat: Option<Heartbeat>,
     /// The presses of `m` that it knew of when it was told to yield, until it does.
     pub told_to_yield: Option<u64>,
 }
@@ -35,7 +35,14 @@ impl Links {
     pub fn add_neighbour(&mut self, now: Instant, link: LinkId, id: PeerId, address: SocketAddr) {
         self.neighbours.insert(
             link,
-            Neighbour { id, address, opened: now, heard: now, pulse: None, told_to_yield: None },
+            Neighbour {
+                id,
+                address,
+                opened: now,
+                heard: now,
+                heartbeat: None,
+                told_to_yield: None,
+            },
         );
     }
 
@@ -60,8 +67,8 @@ impl Links {
         self.neighbours.get_mut(&link)
     }
 
-    pub fn pulse(&self, link: LinkId) -> Option<&Pulse> {
-        self.get(link)?.pulse.as_ref()
+    pub fn heartbeat(&self, link: LinkId) -> Option<&Heartbeat> {
+        self.get(link)?.heartbeat.as_ref()
     }
 
     pub fn all(&self) -> impl Iterator<Item = LinkId> {
@@ -73,10 +80,10 @@ impl Links {
     }
 
     /// The masters that our neighbours hear, each with where they reach it.
-    pub fn hearsay(&self) -> impl Iterator<Item = (PeerId, SocketAddr)> {
-        self.neighbours.values().filter_map(|neighbour| match neighbour.standing()? {
-            &Standing::Following { master, address } => Some((master, address)),
-            Standing::Seeking | Standing::Leading(_) => None,
+    pub fn neighbours_masters(&self) -> impl Iterator<Item = (PeerId, SocketAddr)> {
+        self.neighbours.values().filter_map(|neighbour| match neighbour.election_state()? {
+            &ElectionState::Following { master, address } => Some((master, address)),
+            ElectionState::Seeking | ElectionState::Leading(_) => None,
         })
     }
 
@@ -89,19 +96,19 @@ impl Links {
 }
 
 impl Neighbour {
-    pub fn standing(&self) -> Option<&Standing> {
-        Some(&self.pulse.as_ref()?.standing)
+    pub fn election_state(&self) -> Option<&ElectionState> {
+        Some(&self.heartbeat.as_ref()?.election_state)
     }
 
     /// Its claim, if it says that it is master.
-    pub fn reign(&self) -> Option<&Reign> {
-        match self.standing()? {
-            Standing::Leading(reign) => Some(reign),
-            Standing::Seeking | Standing::Following { .. } => None,
+    pub fn claim(&self) -> Option<&MasterClaim> {
+        match self.election_state()? {
+            ElectionState::Leading(claim) => Some(claim),
+            ElectionState::Seeking | ElectionState::Following { .. } => None,
         }
     }
 
     pub fn follows(&self, peer: PeerId) -> bool {
-        matches!(self.standing(), Some(Standing::Following { master, .. }) if *master == peer)
+        matches!(self.election_state(), Some(ElectionState::Following { master, .. }) if *master == peer)
     }
 }

@@ -1,33 +1,33 @@
 //! One node: its parts, and the order in which they get their turns.
 
-mod book;
-mod desk;
+mod address_book;
 mod election;
 mod follower;
 mod host;
 mod inbox;
 mod links;
-mod lobby;
+mod local_blobs;
+mod requests;
 mod scheduler;
-mod shelf;
 mod star;
 mod supply;
+mod volunteer_relay;
 
 use taskgrove_protocol::limits::THREADS;
-use taskgrove_protocol::{FromWorker, Message, Pulse, Size, Standing, api, frame};
+use taskgrove_protocol::{ElectionState, FromWorker, Heartbeat, Message, Size, api, frame};
 
-use self::desk::Desk;
 use self::election::Seeker;
 use self::follower::Follower;
 pub(crate) use self::host::Host;
 pub use self::host::{invitation_token, join_token};
-use self::lobby::Lobby;
-pub use self::scheduler::{Scheduler, Word};
-use self::shelf::Shelf;
+use self::local_blobs::LocalBlobs;
+use self::requests::RequestRelay;
+pub use self::scheduler::{Scheduler, SchedulerOutput};
+use self::volunteer_relay::VolunteerRelay;
 use crate::master::Master;
-use crate::time::{PULSE, SILENCE};
+use crate::time::{HEARTBEAT, SILENCE};
 use crate::worker::Worker;
-use crate::{Config, Input, Instant, LinkId, Outlook, Output};
+use crate::{Config, Input, Instant, LinkId, LocalStatus, Output};
 
 /// A member of a cluster.
 ///
@@ -40,14 +40,14 @@ pub struct Node {
     worker: Worker,
     /// What it has whenever it is not paused.
     threads: u16,
-    desk: Desk,
-    lobby: Lobby,
-    shelf: Shelf,
+    requests: RequestRelay,
+    volunteer_relay: VolunteerRelay,
+    local_blobs: LocalBlobs,
     /// Whether `m` is to be pressed once there is a master.
     take_over: bool,
-    next_pulse: Instant,
+    next_heartbeat: Instant,
     /// What the neighbours were last told of who is master.
-    announced: Standing,
+    announced: ElectionState,
     stopping: bool,
 }
 
@@ -60,7 +60,8 @@ enum Role {
 impl Node {
     /// A node that has just started.
     pub fn new(now: Instant, config: Config) -> Self {
-        let (worker, shelf) = (Worker::for_node(config.threads), Shelf::new(now, &config));
+        let (worker, local_blobs) =
+            (Worker::for_node(config.threads), LocalBlobs::new(now, &config));
         let Config { take_over, threads, .. } = config;
         let mut host = Host::new(now, config);
         let patience = match host.is_alone() {
@@ -72,12 +73,12 @@ impl Node {
             role: Role::Seeking(Seeker { heard: now, patience, search: now, lost: None }),
             worker,
             threads,
-            desk: Desk::default(),
-            lobby: Lobby::default(),
-            shelf,
+            requests: RequestRelay::default(),
+            volunteer_relay: VolunteerRelay::default(),
+            local_blobs,
             take_over,
-            next_pulse: now,
-            announced: Standing::Seeking,
+            next_heartbeat: now,
+            announced: ElectionState::Seeking,
             stopping: false,
         }
     }
@@ -89,14 +90,16 @@ impl Node {
             Input::Connected(link, remote) => self.on_connected(link, remote),
             Input::Received(link, message) => self.on_received(link, message),
             Input::Disconnected(link) => self.on_disconnected(link),
-            Input::Dialled(address, outcome) => self.host.book.on_dialled(now, address, outcome),
+            Input::Dialled(address, outcome) => {
+                self.host.address_book.on_dialled(now, address, outcome)
+            }
             Input::Resolved(listed) => {
                 self.tell_master(FromWorker::Listed(vec![listed.clone()]));
-                self.host.book.list(listed);
+                self.host.address_book.list(listed);
             }
             Input::Ran(report) => _ = self.worker.on_ran(now, report),
             Input::Starved(task) => self.on_starved(*task),
-            Input::Visit(id, event) => self.on_visit(id, event),
+            Input::Volunteer(id, event) => self.on_volunteer_event(id, event),
             Input::Noted(note) => self.worker.on_noted(now, note),
             Input::Written => self.host.journal.on_written(),
             Input::WriteFailed(fault) => self.host.journal.on_failed(fault),
@@ -119,11 +122,11 @@ impl Node {
         if !matches!(self.role, Role::Seeking(_)) && std::mem::take(&mut self.take_over) {
             self.take_over();
         }
-        if self.next_pulse <= now {
-            self.on_pulse();
+        if self.next_heartbeat <= now {
+            self.on_heartbeat();
         }
-        self.converse();
-        if self.standing() != self.announced {
+        self.exchange_messages();
+        if self.election_state() != self.announced {
             self.announce();
         }
         if let Some(write) = self.host.journal.poll_write(now, &mut self.host.ledger) {
@@ -150,11 +153,11 @@ impl Node {
         let silence = self.host.links.neighbours().map(|(_, other)| other.heard + SILENCE).min();
         let timeouts =
             [role, silence, self.worker.poll_timeout(), self.host.journal.poll_timeout(ledger)];
-        timeouts.into_iter().flatten().fold(self.next_pulse, Instant::min)
+        timeouts.into_iter().flatten().fold(self.next_heartbeat, Instant::min)
     }
 
     /// What this node knows of itself.
-    pub fn outlook(&self) -> Outlook {
+    pub fn local_status(&self) -> LocalStatus {
         let me = self.host.me;
         let (role, master) = match &self.role {
             Role::Seeking(_) => (None, None),
@@ -164,10 +167,10 @@ impl Node {
                 None => (Some(api::Role::Worker), Some(follower.master)),
             },
         };
-        Outlook {
+        LocalStatus {
             role,
             master,
-            term: self.host.ledger.era().term,
+            term: self.host.ledger.election_counters().term,
             absent: self.host.absent(),
             gateways: self.host.gateways(),
         }
@@ -189,7 +192,7 @@ impl Node {
         let was_frozen = now - self.host.now >= SILENCE;
         self.host.now = now;
         if was_frozen {
-            self.on_thawed();
+            self.on_unfrozen();
         }
     }
 
@@ -197,17 +200,17 @@ impl Node {
         self.role = role;
         self.host.local.retain(|message| *message == Message::Stop);
         self.worker.on_master_lost();
-        self.desk.on_master_lost(self.host.now);
+        self.requests.on_master_lost(self.host.now);
         self.announce();
-        self.tell_master(self.worker.enlist(self.host.profile.clone()));
-        let listed = frame::batches(self.host.book.listed()).map(FromWorker::Listed);
-        let holding = frame::batches(self.shelf.blobs()).map(FromWorker::Holding);
+        self.tell_master(self.worker.register(self.host.profile.clone()));
+        let listed = frame::batches(self.host.address_book.listed()).map(FromWorker::Listed);
+        let holding = frame::batches(self.local_blobs.blobs()).map(FromWorker::Holding);
         for message in listed.chain(holding).collect::<Vec<_>>() {
             self.tell_master(message);
         }
         let master = self.master_link();
-        self.lobby.on_master(&mut self.host, master);
-        self.converse_locally();
+        self.volunteer_relay.on_master(&mut self.host, master);
+        self.deliver_local_messages();
         self.dial();
     }
 
@@ -225,16 +228,16 @@ impl Node {
         }
     }
 
-    /// Lets the master, the worker and the desk answer one another until all is said.
-    fn converse(&mut self) {
+    /// Lets the master, the worker and the request relay answer one another until all is said.
+    fn exchange_messages(&mut self) {
         loop {
             for message in self.worker.poll_messages(self.host.now) {
                 self.tell_master(message);
             }
             if let Some(link) = self.master_link() {
-                self.desk.forward(&mut self.host, link);
+                self.requests.forward(&mut self.host, link);
             }
-            self.converse_locally();
+            self.deliver_local_messages();
             match &mut self.role {
                 Role::Seeking(_) => {}
                 Role::Following(follower) => follower.advance(&mut self.host),
@@ -246,34 +249,34 @@ impl Node {
         }
     }
 
-    fn converse_locally(&mut self) {
+    fn deliver_local_messages(&mut self) {
         while let Some(message) = self.host.local.pop_front() {
             self.on_message(LinkId::HERE, message);
         }
     }
 
-    fn on_pulse(&mut self) {
-        self.next_pulse = self.host.now + PULSE;
+    fn on_heartbeat(&mut self) {
+        self.next_heartbeat = self.host.now + HEARTBEAT;
         self.announce();
         self.close_needless_links();
         self.dial();
-        self.desk.refuse_stale(&mut self.host);
-        self.lobby.on_pulse(&mut self.host);
+        self.requests.refuse_stale(&mut self.host);
+        self.volunteer_relay.on_heartbeat(&mut self.host);
         self.ask_for_blobs();
         self.discard_blobs();
         if let Role::Leading(master) = &mut self.role {
-            master.on_pulse(&mut self.host);
+            master.on_heartbeat(&mut self.host);
         }
     }
 
     fn announce(&mut self) {
-        self.announced = self.standing();
-        self.host.broadcast(&self.pulse());
+        self.announced = self.election_state();
+        self.host.broadcast(&self.heartbeat());
     }
 
-    fn pulse(&self) -> Message {
-        Message::Pulse(Pulse {
-            standing: self.standing(),
+    fn heartbeat(&self) -> Message {
+        Message::Heartbeat(Heartbeat {
+            election_state: self.election_state(),
             load_percent: self.host.load_percent,
             disk_fault: self.host.journal.fault().cloned(),
             digest: self.host.ledger.totals().digest,

@@ -15,7 +15,7 @@ use crate::master::Master;
 use crate::{Config, Instant, LinkId, Output};
 
 /// The very master that a [`Node`](super::Node) becomes. Its own worker is a peer like any other,
-/// and must be the first to enlist.
+/// and must be the first to register.
 pub struct Scheduler {
     host: Host,
     master: Master,
@@ -25,7 +25,7 @@ pub struct Scheduler {
 
 /// Something that a master says.
 #[derive(Debug)]
-pub enum Word {
+pub enum SchedulerOutput {
     /// To a peer.
     Order(PeerId, FromMaster),
     /// To a client.
@@ -74,11 +74,11 @@ impl Scheduler {
     }
 
     /// Takes a peer's word.
-    pub fn handle(&mut self, now: Instant, peer: PeerId, word: FromWorker) {
+    pub fn handle(&mut self, now: Instant, peer: PeerId, message: FromWorker) {
         self.host.now = now;
         match self.links.get(&peer) {
-            Some(&link) => _ = self.master.on_worker(&mut self.host, link, word),
-            None => self.relay(now, peer, Relayed::Worker(word)),
+            Some(&link) => _ = self.master.on_worker(&mut self.host, link, message),
+            None => self.relay(now, peer, Relayed::Worker(message)),
         }
     }
 
@@ -94,9 +94,9 @@ impl Scheduler {
     }
 
     /// Does what a master does once a heartbeat. It may be called less often.
-    pub fn pulse(&mut self, now: Instant) {
+    pub fn heartbeat(&mut self, now: Instant) {
         self.host.now = now;
-        self.master.on_pulse(&mut self.host);
+        self.master.on_heartbeat(&mut self.host);
     }
 
     /// Acts on everything so far. The disk takes no time.
@@ -109,7 +109,7 @@ impl Scheduler {
     }
 
     /// The next thing that it has to say.
-    pub fn poll_word(&mut self) -> Option<Word> {
+    pub fn poll_output(&mut self) -> Option<SchedulerOutput> {
         loop {
             let (link, message) = match self.host.local.pop_front() {
                 Some(message) => (LinkId::HERE, message),
@@ -121,9 +121,11 @@ impl Scheduler {
             match (message, self.host.peer(link)) {
                 (Message::Master(order), Some(peer))
                 | (Message::Relay(peer, Relayed::Master(order)), _) => {
-                    return Some(Word::Order(peer, order));
+                    return Some(SchedulerOutput::Order(peer, order));
                 }
-                (Message::Answer(id, answer), _) => return Some(Word::Answer(id, answer)),
+                (Message::Answer(id, answer), _) => {
+                    return Some(SchedulerOutput::Answer(id, answer));
+                }
                 _ => {}
             }
         }

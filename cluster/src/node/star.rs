@@ -17,7 +17,7 @@ use crate::{LinkId, Output};
 impl Node {
     pub(super) fn dial(&mut self) {
         for address in self.wanted_addresses() {
-            if self.host.book.begin_dial(self.host.now, address) {
+            if self.host.address_book.begin_dial(self.host.now, address) {
                 self.host.outputs.push_back(Output::Dial(address));
             }
         }
@@ -25,20 +25,21 @@ impl Node {
 
     fn wanted_addresses(&self) -> Vec<SocketAddr> {
         let reach = self.host.links.reach(self.host.me);
-        let hearsay = || self.host.links.hearsay().filter(|(peer, _)| !reach.peers.contains(peer));
+        let neighbours_masters =
+            || self.host.links.neighbours_masters().filter(|(peer, _)| !reach.peers.contains(peer));
         let mut addresses = Vec::new();
         let peers: Vec<_> = match &self.role {
             Role::Following(follower) => follower.standbys.clone(),
             Role::Seeking(seeker) if self.host.now < seeker.search => {
-                hearsay().map(|(master, _)| master).chain(seeker.lost).collect()
+                neighbours_masters().map(|(master, _)| master).chain(seeker.lost).collect()
             }
             Role::Seeking(_) | Role::Leading(_) => {
-                addresses.extend(self.host.book.unreached(&reach));
+                addresses.extend(self.host.address_book.unreached(&reach));
                 self.host.ledger.members().map(|member| member.id).collect()
             }
         };
         if !matches!(self.role, Role::Following(_)) {
-            addresses.extend(hearsay().map(|(_, address)| address));
+            addresses.extend(neighbours_masters().map(|(_, address)| address));
         }
         addresses.extend(peers.into_iter().flat_map(|peer| self.addresses_of(peer, &reach)));
         addresses
@@ -48,7 +49,7 @@ impl Node {
     fn addresses_of(&self, peer: PeerId, reach: &Reach) -> impl Iterator<Item = SocketAddr> {
         let member = self.host.ledger.member(peer).filter(|_| !reach.peers.contains(&peer));
         let addresses = member.into_iter().flat_map(|member| member.addresses.iter().copied());
-        addresses.filter(|address| !self.host.book.reaches(&[*address], reach))
+        addresses.filter(|address| !self.host.address_book.reaches(&[*address], reach))
     }
 
     pub(super) fn close_silent_links(&mut self) {

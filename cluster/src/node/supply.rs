@@ -7,38 +7,38 @@ use crate::Output;
 
 impl Node {
     pub(super) fn on_blob_stored(&mut self, blob: BlobId) {
-        self.shelf.on_stored(self.host.now, blob);
+        self.local_blobs.on_stored(self.host.now, blob);
         self.tell_master(FromWorker::Holding(vec![blob]));
-        self.lobby.on_blob(&mut self.host, blob, true);
-        self.worker.on_blob_stored(self.host.now, |blob| self.shelf.has(blob));
+        self.volunteer_relay.on_blob(&mut self.host, blob, true);
+        self.worker.on_blob_stored(self.host.now, |blob| self.local_blobs.has(blob));
         self.ask_for_blobs();
     }
 
     /// The master is told, so that it can have another node keep the blob.
     pub(super) fn on_fetch_failed(&mut self, blob: BlobId) {
-        self.shelf.on_fetch_failed(blob);
-        self.lobby.on_blob(&mut self.host, blob, false);
-        if !self.shelf.has(blob) {
+        self.local_blobs.on_fetch_failed(blob);
+        self.volunteer_relay.on_blob(&mut self.host, blob, false);
+        if !self.local_blobs.has(blob) {
             self.tell_master(FromWorker::Dropped(vec![blob]));
         }
     }
 
     /// The master then has the copy replaced.
     pub(super) fn on_blob_lost(&mut self, blob: BlobId) {
-        if self.shelf.remove(blob) {
+        if self.local_blobs.remove(blob) {
             self.tell_master(FromWorker::Dropped(vec![blob]));
         }
     }
 
     pub(super) fn on_starved(&mut self, task: Task) {
-        self.worker.on_starved(self.host.now, task, |blob| self.shelf.has(blob));
+        self.worker.on_starved(self.host.now, task, |blob| self.local_blobs.has(blob));
         self.ask_for_blobs();
     }
 
     pub(super) fn ask_for_blobs(&mut self) {
-        let mut lacking = self.worker.lacking(|blob| self.shelf.has(blob));
-        lacking.extend(self.lobby.lacking());
-        let needs = self.shelf.next_needs(lacking);
+        let mut lacking = self.worker.lacking(|blob| self.local_blobs.has(blob));
+        lacking.extend(self.volunteer_relay.lacking());
+        let needs = self.local_blobs.next_needs(lacking);
         if !needs.is_empty() {
             self.tell_master(FromWorker::Lacking(needs));
         }
@@ -47,7 +47,9 @@ impl Node {
     /// Without a master our records may be behind, and so cannot say what is garbage.
     pub(super) fn discard_blobs(&mut self) {
         if self.master_link().is_some() {
-            for blobs in frame::batches(self.shelf.sweep(&self.host, self.desk.first_upload())) {
+            for blobs in
+                frame::batches(self.local_blobs.sweep(&self.host, self.requests.first_upload()))
+            {
                 self.tell_master(FromWorker::Dropped(blobs.clone()));
                 self.host.outputs.push_back(Output::Discard(blobs));
             }

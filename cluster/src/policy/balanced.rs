@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use taskgrove_protocol::{Money, PeerId, Terms};
+use taskgrove_protocol::{Money, PeerId, SchedulingOptions};
 
 use super::{Assignment, Demand, Policy, Worker};
 
@@ -19,7 +19,7 @@ pub(super) struct Balanced;
 impl Policy for Balanced {
     /// Many tasks need no forecast: whoever is quick, and has the data, is soon free for another.
     fn assign(&self, job: &Demand, workers: &[Worker], _: &mut Rng) -> Assignment {
-        let hired = job.terms.deadline.and_then(|deadline| hire(job, deadline, workers));
+        let hired = job.scheduling.deadline.and_then(|deadline| hire(job, deadline, workers));
         match (hired, workers.iter().min_by_key(|worker| finish(worker))) {
             (Some(hired), _) if job.tasks <= 1.0 => Assignment::To(hired[0]),
             (Some(hired), _) => Assignment::Among(hired),
@@ -28,8 +28,8 @@ impl Policy for Balanced {
         }
     }
 
-    fn has_opinions(&self, terms: &Terms) -> bool {
-        terms.deadline.is_some() || terms.estimate.is_some()
+    fn has_opinions(&self, scheduling: &SchedulingOptions) -> bool {
+        scheduling.deadline.is_some() || scheduling.estimate.is_some()
     }
 
     fn revises(&self) -> bool {

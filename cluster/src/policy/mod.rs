@@ -9,7 +9,7 @@ mod simple;
 use std::time::Duration;
 
 use fastrand::Rng;
-use taskgrove_protocol::{Money, PeerId, Terms};
+use taskgrove_protocol::{Money, PeerId, SchedulingOptions};
 
 /// The first is the default.
 const POLICIES: &[(&str, &dyn Policy)] = &[
@@ -41,7 +41,7 @@ pub(crate) trait Policy: Sync {
     }
 
     /// Whether it can have anything but [`Assignment::Anyone`] to say of such a job.
-    fn has_opinions(&self, _terms: &Terms) -> bool {
+    fn has_opinions(&self, _terms: &SchedulingOptions) -> bool {
         true
     }
 
@@ -62,7 +62,7 @@ pub(crate) enum Assignment {
 
 /// What a job has yet to get.
 pub(crate) struct Demand<'a> {
-    pub terms: &'a Terms,
+    pub scheduling: &'a SchedulingOptions,
     /// The time since it was accepted.
     pub age: Duration,
     /// How soon it must begin, unless it has or need not.

@@ -70,7 +70,7 @@ fn some_or_all(workers: &[Worker], fits: impl Fn(&Worker) -> bool) -> Vec<&Worke
 mod tests {
     use std::time::Duration;
 
-    use taskgrove_protocol::{Money, Terms};
+    use taskgrove_protocol::{Money, SchedulingOptions};
 
     use super::*;
     use crate::policy::find;
@@ -94,9 +94,9 @@ mod tests {
     #[test]
     fn fastest_passes_over_long_queues() {
         let ((_, fastest), rng) = (find(Some("fastest")), &mut Rng::with_seed(0));
-        let (terms, age) = (&Terms::default(), Duration::ZERO);
+        let (scheduling, age) = (&SchedulingOptions::default(), Duration::ZERO);
         let job =
-            Demand { terms, age, must_start_in: None, tasks: 1.0, is_timed: true, last: None };
+            Demand { scheduling, age, must_start_in: None, tasks: 1.0, is_timed: true, last: None };
         for (queues, places, runner) in [
             ([4, 0, 0, 0, 0], &[1, 2, 3][..], 1),
             ([5, 0, 4, 9, 0], &[2, 3, 5], 3),

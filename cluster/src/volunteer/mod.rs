@@ -240,12 +240,12 @@ impl Volunteer {
 
     fn on_message(&mut self, now: Instant, message: ToVolunteer) {
         match message {
-            ToVolunteer::Bulletin(settings, gateways) => {
+            ToVolunteer::ClusterInfo(settings, gateways) => {
                 self.settings = Some(settings);
                 self.connection.learn(gateways);
             }
             ToVolunteer::Reset { has_master } => self.reset(has_master),
-            ToVolunteer::Beat => self.send(&FromVolunteer::Beat),
+            ToVolunteer::Heartbeat => self.send(&FromVolunteer::Heartbeat),
             ToVolunteer::Master(FromMaster::Grant(tasks)) => {
                 tasks.iter().flat_map(Task::blobs).for_each(|blob| self.downloads.touch(now, blob));
                 let exam = tasks.iter().find(|task| task.job == JobId::NONE);
@@ -284,7 +284,7 @@ impl Volunteer {
         self.worker.on_master_lost();
         self.uploads.abandon(|_| true);
         if has_master {
-            self.uploads.push_word(self.worker.enlist(self.profile.clone()));
+            self.uploads.push_word(self.worker.register(self.profile.clone()));
         }
     }
 

@@ -17,7 +17,7 @@ pub(super) struct Uploads {
 
 enum Upload {
     Blob(Sending),
-    Word(FromWorker),
+    SchedulerOutput(FromWorker),
 }
 
 struct Sending {
@@ -35,7 +35,7 @@ impl Uploads {
     }
 
     pub fn push_word(&mut self, word: FromWorker) {
-        self.queue.push_back(Upload::Word(word));
+        self.queue.push_back(Upload::SchedulerOutput(word));
     }
 
     /// Sends no more of the blobs of attempts that have come to nothing.
@@ -59,7 +59,7 @@ impl Uploads {
             Some(_) if self.unanswered >= CHUNK_WINDOW => return None,
             Some(current) => current,
             None => match self.queue.pop_front()? {
-                Upload::Word(word) => return Some(FromVolunteer::Worker(word)),
+                Upload::SchedulerOutput(word) => return Some(FromVolunteer::Worker(word)),
                 Upload::Blob(next) => self.current.insert(next),
             },
         };

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use taskgrove_protocol::Account;
+use taskgrove_protocol::TimeAccount;
 
 use super::output::table;
 use crate::text;
@@ -17,13 +17,13 @@ const SHOWN: usize = 20;
 
 const STAGES: [&str; 5] = ["dividing", "queueing", "transfer", "computing", "merging"];
 
-fn stages(account: &Account) -> [Duration; 5] {
-    let &Account { dividing, queueing, transfer, computing, merging, .. } = account;
+fn stages(account: &TimeAccount) -> [Duration; 5] {
+    let &TimeAccount { dividing, queueing, transfer, computing, merging, .. } = account;
     [dividing, queueing, transfer, computing, merging]
 }
 
 /// Each peer's account, by name.
-pub struct Breakdown<'a>(pub &'a [(String, Account)]);
+pub struct Breakdown<'a>(pub &'a [(String, TimeAccount)]);
 
 impl Breakdown<'_> {
     pub fn text(&self) -> String {
@@ -45,7 +45,7 @@ impl Breakdown<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let peer = |(name, account): &(String, Account)| {
+        let peer = |(name, account): &(String, TimeAccount)| {
             let mut peer = json!({ "name": name, "attempts": account.attempts });
             for (stage, time) in STAGES.into_iter().zip(stages(account)) {
                 peer[stage] = time.as_secs_f64().into();
@@ -56,7 +56,7 @@ impl Breakdown<'_> {
         json!({ "peers": peers, "computing_to_transfer": self.ratio(), "advice": self.advice() })
     }
 
-    fn rows(&self) -> Vec<(String, Account)> {
+    fn rows(&self) -> Vec<(String, TimeAccount)> {
         let mut rows = self.0.to_vec();
         if rows.len() > SHOWN {
             rows.sort_by_key(|(_, account)| Reverse(account.computing + account.merging));
@@ -67,18 +67,18 @@ impl Breakdown<'_> {
     }
 
     /// The sum over the peers to which tasks had to travel.
-    fn sent(&self) -> Account {
+    fn sent(&self) -> TimeAccount {
         self.0.iter().map(|row| row.1).filter(|account| !account.transfer.is_zero()).sum()
     }
 
     fn ratio(&self) -> Option<f64> {
-        let Account { computing, transfer, .. } = self.sent();
+        let TimeAccount { computing, transfer, .. } = self.sent();
         (!transfer.is_zero()).then(|| computing.div_duration_f64(transfer))
     }
 
     fn advice(&self) -> Option<String> {
         self.ratio().filter(|&ratio| ratio < WORTHWHILE_RATIO)?;
-        let Account { computing, attempts, .. } = self.sent();
+        let TimeAccount { computing, attempts, .. } = self.sent();
         let each = text::duration(computing.div_f64(attempts.max(1) as f64));
         Some(format!(
             "Tasks of {each} are too small to be worth sending: cut the job into fewer, or give --local."
@@ -94,9 +94,9 @@ fn row(name: &str, attempts: String, [a, b, c, d, e]: [String; 5]) -> [String; 7
 mod tests {
     use super::*;
 
-    fn peer(name: &str, computing_ms: u64, transfer_ms: u64) -> (String, Account) {
+    fn peer(name: &str, computing_ms: u64, transfer_ms: u64) -> (String, TimeAccount) {
         let [computing, transfer] = [computing_ms, transfer_ms].map(Duration::from_millis);
-        (name.into(), Account { attempts: 1000, computing, transfer, ..Account::default() })
+        (name.into(), TimeAccount { attempts: 1000, computing, transfer, ..TimeAccount::default() })
     }
 
     #[test]

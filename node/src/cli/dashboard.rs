@@ -8,7 +8,7 @@ use anyhow::Context;
 use serde_json::json;
 use taskgrove_protocol::api::Role;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
-use taskgrove_protocol::{Life, Rights, Token};
+use taskgrove_protocol::{Rights, Token, TokenLifetime};
 
 use super::output::notice;
 use super::{Exit, Printer};
@@ -34,7 +34,8 @@ pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exi
     let node = direct.clone().unwrap_or_else(|| through_tunnel(first));
 
     let name = Token::DASHBOARD.to_owned();
-    let (login, _) = client.issue(name, Rights::Admin, DEFAULT_TOKEN_JOBS, Life::Login).await?;
+    let (login, _) =
+        client.issue(name, Rights::Admin, DEFAULT_TOKEN_JOBS, TokenLifetime::Login).await?;
     // A browser sends nothing after the `#`, so no log along the way has it.
     let link = format!("{}/dashboard/#{login}", node.trim_end_matches('/'));
     notice("This link works once, within 10 minutes");

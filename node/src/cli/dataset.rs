@@ -21,7 +21,7 @@ pub enum Command {
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<PathBuf>,
         /// Send it now to the nodes where this policy will run its jobs
-        #[arg(long, value_name = "NAME", value_parser = super::terms::policy())]
+        #[arg(long, value_name = "NAME", value_parser = super::scheduling::policy())]
         policy: Option<String>,
     },
     /// List the datasets

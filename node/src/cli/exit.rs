@@ -35,7 +35,7 @@ impl<E: Into<anyhow::Error>> From<E> for Exit {
                     | Refusal::NoSuchInvitation(_)
                     | Refusal::NotYourName { .. }
                     | Refusal::NameTaken(_)
-                    | Refusal::Senseless(_)
+                    | Refusal::Invalid(_)
                     | Refusal::Oversized(_),
                 )
                 | ClientError::Alone(_)

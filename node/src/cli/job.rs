@@ -11,7 +11,7 @@ use taskgrove_protocol::{JobId, Money, Spec, abi};
 use super::breakdown::Breakdown;
 use super::limits::LimitArgs;
 use super::output::{headed, notice, table};
-use super::terms::TermsArgs;
+use super::scheduling::TermsArgs;
 use super::unfinished::Handover;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, sweep, watch};
 use crate::client::{Client, ClientError, Order};
@@ -66,7 +66,7 @@ pub enum Command {
         #[command(flatten)]
         limits: LimitArgs,
         #[command(flatten)]
-        terms: Box<TermsArgs>,
+        scheduling: Box<TermsArgs>,
     },
     /// Write a blob that a result names to standard output
     Blob {
@@ -112,13 +112,14 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             let blob = abi::blob(name.as_bytes()).context("a blob's name is 64 hexadecimal digits");
             Ok(std::io::stdout().write_all(&client.fetch(blob.or_usage()?).await?)?)
         }
-        Command::Retry { which, detach, limits, terms } => {
+        Command::Retry { which, detach, limits, scheduling } => {
             let id = which.find(client).await?;
             let old = client.show(id).await?;
-            let (limits, terms) = (limits.or(old.spec.limits), terms.or(old.spec.terms.clone()));
+            let (limits, scheduling) =
+                (limits.or(old.spec.limits), scheduling.or(old.spec.scheduling.clone()));
             let order = match sweep::again(&old, client).await? {
-                Some(spec) => Order::new(Spec { limits, terms, ..spec }),
-                None => Order::retry(id, limits, terms),
+                Some(spec) => Order::new(Spec { limits, scheduling, ..spec }),
+                None => Order::retry(id, limits, scheduling),
             };
             match watch::start(client, &order, detach, &mut Handover::default(), out).await? {
                 Some(job) => result::deliver(client, &job, None, out).await,
@@ -230,7 +231,7 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
         ("progress", text::progress(&job.summary)),
         ("waiting", text::waiting(&job.summary).unwrap_or_default()),
         ("volunteers", text::how_to_admit(job.summary.strangers).unwrap_or_default()),
-        ("policy", job.spec.terms.policy.clone().unwrap_or_default()),
+        ("policy", job.spec.scheduling.policy.clone().unwrap_or_default()),
         ("cost", cost(job)),
         ("deadline", deadline(job).unwrap_or_default()),
         ("peers", text::shares(&job.summary)),
@@ -259,7 +260,7 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
 }
 
 fn cost(JobDetails { summary, spec, .. }: &JobDetails) -> String {
-    match (summary.cost, spec.terms.budget) {
+    match (summary.cost, spec.scheduling.budget) {
         (cost, Some(budget)) if summary.is_over_budget => {
             format!("{cost}; it was stopped by its budget of {budget}")
         }
@@ -270,7 +271,7 @@ fn cost(JobDetails { summary, spec, .. }: &JobDetails) -> String {
 }
 
 fn deadline(JobDetails { summary, spec, .. }: &JobDetails) -> Option<String> {
-    let deadline = spec.terms.deadline?;
+    let deadline = spec.scheduling.deadline?;
     let missed = if summary.elapsed > Some(deadline) { ", which it has missed" } else { "" };
     Some(format!("{} after it was submitted{missed}", text::duration(deadline)))
 }

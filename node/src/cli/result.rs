@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::value::{RawValue, to_raw_value};
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{BlobId, CallKind, Money, Payload, Row};
+use taskgrove_protocol::{BlobId, CallKind, CallRecord, Money, Payload};
 
 use super::integrate::report::{self, Extras, Report};
 use super::output::notice;
@@ -106,7 +106,7 @@ async fn stream(
 pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
     let id = job.summary.id;
     if job.output.is_none() {
-        let cancelled = || match job.spec.terms.budget.filter(|_| job.summary.is_over_budget) {
+        let cancelled = || match job.spec.scheduling.budget.filter(|_| job.summary.is_over_budget) {
             Some(budget) => format!(
                 "job {id} has spent its budget of {budget}; `taskgrove job retry {id} --budget AMOUNT` goes on from its results"
             ),
@@ -152,7 +152,7 @@ async fn show_log(client: &mut Client, job: &JobDetails) -> Result<()> {
 }
 
 /// A call's log, each line after the call's place.
-pub fn log_lines(row: &Row) -> impl Iterator<Item = String> {
+pub fn log_lines(row: &CallRecord) -> impl Iterator<Item = String> {
     row.log.lines().map(|line| format!("[{} {}] {}", row.call, row.path, text::line(line)))
 }
 

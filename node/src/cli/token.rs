@@ -3,7 +3,7 @@
 use serde_json::json;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
-use taskgrove_protocol::{Life, Token};
+use taskgrove_protocol::{Token, TokenLifetime};
 
 use super::output::{headed, notice};
 use super::{Exit, Printer};
@@ -35,7 +35,8 @@ pub enum Command {
 pub async fn run(command: Command, mut client: Client, out: Printer) -> Result<(), Exit> {
     match command {
         Command::Create { name, role, max_jobs } => {
-            let (secret, token) = client.issue(name, role.into(), max_jobs, Life::Lasting).await?;
+            let (secret, token) =
+                client.issue(name, role.into(), max_jobs, TokenLifetime::Lasting).await?;
             notice("Keep this token now: the cluster stores only its hash");
             let mut json = json!(view::Token::from(&token));
             json["token"] = secret.as_str().into();

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use serde_json::{Value, json};
-use taskgrove_protocol::api::{Amendment, Decree, Rated, Request};
-use taskgrove_protocol::{Criterion, Entrance, Rating, Reference};
+use taskgrove_protocol::api::{Rated, Request, RequirementsChange, RulingChange};
+use taskgrove_protocol::{Criterion, PeerRequirements, Rating, Reference};
 
 use super::output::headed;
 use super::{ClusterArgs, Exit, OrUsage, Printer, code};
@@ -103,13 +103,15 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         Command::Reference(command) => return reference(command, client, blobs, out).await,
         Command::Admit(strangers) => return admit(strangers, client, out).await,
         Command::Unadmit { names } => {
-            client.ask(Request::Rule(names.clone(), Decree::Unadmit)).await?;
+            client.ask(Request::Rule(names.clone(), RulingChange::Unadmit)).await?;
             let text = format!("No longer admitted: {}", text::some(names.iter()));
             return out.print(&text, &json!({ "unadmitted": names }));
         }
-        Command::Bar { peer } => (peer, Decree::Bar, "Barred"),
-        Command::Readmit { peer } => (peer, Decree::Readmit, "Readmitted"),
-        Command::Rate { peer, reliability } => (peer, Decree::Reliability(reliability), "Rated"),
+        Command::Bar { peer } => (peer, RulingChange::Bar, "Barred"),
+        Command::Readmit { peer } => (peer, RulingChange::Readmit, "Readmitted"),
+        Command::Rate { peer, reliability } => {
+            (peer, RulingChange::Reliability(reliability), "Rated")
+        }
     };
     client.ask(Request::Rule(vec![peer.clone()], decree)).await?;
     out.print(&format!("{done} {}", text::line(&peer)), &json!({ done.to_lowercase(): peer }))
@@ -125,7 +127,7 @@ async fn admit(
         client.admit(status.strangers()).await?;
         names.extend(status.strangers().map(|peer| peer.name.clone()));
     } else {
-        client.ask(Request::Rule(names.clone(), Decree::Admit)).await?;
+        client.ask(Request::Rule(names.clone(), RulingChange::Admit)).await?;
     }
     let text = match names.is_empty() {
         true => "No stranger waits to be admitted".to_owned(),
@@ -177,7 +179,7 @@ async fn require(
     out: Printer,
 ) -> Result<(), Exit> {
     if nothing || !criteria.is_empty() {
-        client.ask(Request::Amend(Amendment::Require(criteria))).await?;
+        client.ask(Request::ChangeRequirements(RequirementsChange::Require(criteria))).await?;
     }
     let criteria: Vec<_> =
         client.entrance().await?.require.iter().map(Criterion::to_string).collect();
@@ -191,7 +193,7 @@ async fn reference(
     blobs: Blobs,
     out: Printer,
 ) -> Result<(), Exit> {
-    let Entrance { references, .. } = client.entrance().await?;
+    let PeerRequirements { references, .. } = client.entrance().await?;
     let place = |name: &str| references.iter().position(|reference| reference.name == name);
     let amendment = match command {
         ReferenceCommand::List => None,
@@ -205,13 +207,13 @@ async fn reference(
             let advice = "`taskgrove trust reference list` shows them";
             return Err(Exit::usage(format!("there is no reference task {name:?}; {advice}")));
         }
-        ReferenceCommand::Remove { name } => Some(Amendment::Remove(name)),
+        ReferenceCommand::Remove { name } => Some(RequirementsChange::Remove(name)),
         ReferenceCommand::Add { name, prototype, input } => {
             Some(tried_out(name, &prototype, input, client, blobs).await?)
         }
     };
     if let Some(amendment) = amendment {
-        client.ask(Request::Amend(amendment)).await?;
+        client.ask(Request::ChangeRequirements(amendment)).await?;
     }
     list_references(&client.entrance().await?.references, out)
 }
@@ -223,7 +225,7 @@ async fn tried_out(
     input: String,
     client: &mut Client,
     blobs: Blobs,
-) -> Result<Amendment, Exit> {
+) -> Result<RequirementsChange, Exit> {
     let prototype = match code::local(prototype, &blobs).or_usage()? {
         Some(prototype) => prototype,
         None => code::kept(prototype, client).await?,
@@ -235,7 +237,7 @@ async fn tried_out(
     let start = Start { is_leaf: true, ..Start::whole(prototype.clone(), sample) };
     let mut rehearsal = Rehearsal::new(blobs, Reference::limits(), |_| {});
     rehearsal.run(start).await.map_err(Exit::usage)?;
-    Ok(Amendment::Add { name, prototype, input })
+    Ok(RequirementsChange::Add { name, prototype, input })
 }
 
 fn list_references(references: &[Reference], out: Printer) -> Result<(), Exit> {

@@ -121,12 +121,12 @@ fn does_stdout_last() -> bool {
 async fn outputs(client: &mut Client, job: &JobDetails) -> Result<Outputs> {
     let mut payloads: BTreeMap<_, Payload> = client.outputs(job.summary.id).await?;
     payloads.extend(job.output.clone().map(|output| (Default::default(), output)));
-    payloads.retain(|path, _| path.turns().iter().all(|turn| turn.round == 0));
+    payloads.retain(|path, _| path.edges().iter().all(|edge| edge.round == 0));
     let mut outputs = Outputs::new();
     for (path, payload) in payloads {
         // What lies within a row need not be JSON.
         if let Ok(output) = serde_json::from_slice(&client.read(&payload).await?) {
-            outputs.insert(path.turns().iter().map(|turn| turn.index).collect(), output);
+            outputs.insert(path.edges().iter().map(|edge| edge.index).collect(), output);
         }
     }
     Ok(outputs)

@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::checking::CheckingArgs;
 use super::output::{notice, progress_bar};
-use super::terms::TermsArgs;
+use super::scheduling::TermsArgs;
 use super::unfinished::Handover;
 use super::units::seconds;
 use super::{Exit, Printer, disk, result};
@@ -40,7 +40,7 @@ pub struct JobArgs {
     #[command(flatten)]
     checking: CheckingArgs,
     #[command(flatten)]
-    terms: TermsArgs,
+    scheduling: TermsArgs,
 }
 
 impl JobArgs {
@@ -59,8 +59,8 @@ impl JobArgs {
     ) -> Result<Option<JobDetails>, Exit> {
         disk::check_writable(self.trace.as_deref())?;
         let (reassign_after, trace) = (self.reassign_after, self.trace.is_some());
-        let terms = self.terms.or(spec.terms.clone());
-        let spec = self.checking.apply(Spec { reassign_after, trace, terms, ..spec });
+        let scheduling = self.scheduling.or(spec.scheduling.clone());
+        let spec = self.checking.apply(Spec { reassign_after, trace, scheduling, ..spec });
         let ended = start(client, &Order::new(spec), self.detach, rows, out).await?;
         if let (Some(job), Some(file)) = (&ended, &self.trace) {
             result::save_trace(client, job, file).await?;

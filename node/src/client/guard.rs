@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use taskgrove_protocol::api::{Amendment, Request};
+use taskgrove_protocol::api::{Request, RequirementsChange};
 use taskgrove_protocol::limits::DATA_CHUNK_BYTES;
 use taskgrove_protocol::{BlobId, Prototype, frame};
 use tokio::task::spawn_blocking;
@@ -37,7 +37,7 @@ impl Client {
         let (prototypes, mut blobs): (Vec<_>, Vec<_>) = match request {
             Request::Submit(_, spec) => (spec.prototypes().collect(), spec.blobs().collect()),
             Request::Register { prototype, .. }
-            | Request::Amend(Amendment::Add { prototype, .. }) => {
+            | Request::ChangeRequirements(RequirementsChange::Add { prototype, .. }) => {
                 (vec![prototype], prototype.blobs().collect())
             }
             Request::Collect(_) => (Vec::new(), super::blobs::needed_by(request)),

@@ -1,15 +1,15 @@
 //! Reads a job's history, log and timeline, which the master gives a page at a time.
 
 use taskgrove_protocol::api::{Request, Response};
-use taskgrove_protocol::{JobId, Row};
+use taskgrove_protocol::{CallRecord, JobId};
 
 use super::{Client, ClientError};
 use crate::trace::Tracks;
 
 impl Client {
     /// What is kept of a job's history, each row with its peer's name.
-    pub async fn history(&mut self, job: JobId) -> Result<Vec<(Row, String)>, ClientError> {
-        let mut rows: Vec<(Row, String)> = Vec::new();
+    pub async fn history(&mut self, job: JobId) -> Result<Vec<(CallRecord, String)>, ClientError> {
+        let mut rows: Vec<(CallRecord, String)> = Vec::new();
         loop {
             match self.history_page(job, rows.last().map(|(row, _)| row)).await? {
                 page if page.is_empty() => return Ok(rows),
@@ -23,7 +23,7 @@ impl Client {
         &mut self,
         job: JobId,
         most: usize,
-    ) -> Result<Vec<(Row, String)>, ClientError> {
+    ) -> Result<Vec<(CallRecord, String)>, ClientError> {
         let (mut rows, mut last) = (Vec::new(), None);
         loop {
             let page = self.history_page(job, last.as_ref()).await?;
@@ -55,8 +55,8 @@ impl Client {
     pub async fn history_page(
         &mut self,
         job: JobId,
-        after: Option<&Row>,
-    ) -> Result<Vec<(Row, String)>, ClientError> {
+        after: Option<&CallRecord>,
+    ) -> Result<Vec<(CallRecord, String)>, ClientError> {
         let after = after.map(|row| (row.path.clone(), row.call));
         match self.ask(Request::History(job, after)).await? {
             Response::History(page) => Ok(page),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use taskgrove_protocol::api::{
     JobDetails, JobSummary, Phase, Refusal, Request, Response, Ticket, Waiting,
 };
-use taskgrove_protocol::{JobId, Limits, Spec, Terms};
+use taskgrove_protocol::{JobId, Limits, SchedulingOptions, Spec};
 
 use super::{Client, ClientError, ms_since_1970};
 
@@ -31,8 +31,8 @@ impl Order {
         }
     }
 
-    pub fn retry(old: JobId, limits: Limits, terms: Terms) -> Self {
-        let (ticket, changes) = (ticket(), Some((limits, terms).into()));
+    pub fn retry(old: JobId, limits: Limits, scheduling: SchedulingOptions) -> Self {
+        let (ticket, changes) = (ticket(), Some((limits, scheduling).into()));
         Self { id: ticket.id, request: Request::Retry(ticket, old, changes), is_named: false }
     }
 }

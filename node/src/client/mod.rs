@@ -13,7 +13,7 @@ mod volunteers;
 use std::time::SystemTime;
 
 use taskgrove_protocol::api::{Absent, Caller, Rated, Refusal, Request, Response, Status};
-use taskgrove_protocol::{Entrance, Version};
+use taskgrove_protocol::{PeerRequirements, Version};
 
 pub use self::jobs::Order;
 pub use self::remote::Remote;
@@ -138,9 +138,9 @@ impl Client {
         }
     }
 
-    pub async fn entrance(&mut self) -> Result<Entrance, ClientError> {
-        match self.ask(Request::Entrance).await? {
-            Response::Entrance(entrance) => Ok(entrance),
+    pub async fn entrance(&mut self) -> Result<PeerRequirements, ClientError> {
+        match self.ask(Request::PeerRequirements).await? {
+            Response::PeerRequirements(entrance) => Ok(entrance),
             _ => Err(ClientError::Confused),
         }
     }

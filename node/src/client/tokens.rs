@@ -1,7 +1,7 @@
 //! Makes tokens. A secret stays with whoever asked for it, and the cluster is told only its hash.
 
 use taskgrove_protocol::api::{Request, Response};
-use taskgrove_protocol::{Life, Rights, Token, TokenHash};
+use taskgrove_protocol::{Rights, Token, TokenHash, TokenLifetime};
 
 use super::{Client, ClientError, ms_since_1970};
 use crate::random;
@@ -13,7 +13,7 @@ impl Client {
         name: String,
         rights: Rights,
         most_jobs: u32,
-        life: Life,
+        life: TokenLifetime,
     ) -> Result<(String, Token), ClientError> {
         let (secret, hash) = new_secret();
         let created_ms = ms_since_1970();

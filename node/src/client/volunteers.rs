@@ -1,6 +1,6 @@
 //! The requests about who may volunteer.
 
-use taskgrove_protocol::api::{Decree, Link, PeerStatus, Request, Response};
+use taskgrove_protocol::api::{Link, PeerStatus, Request, Response, RulingChange};
 
 use super::{Client, ClientError};
 
@@ -11,7 +11,7 @@ impl Client {
         peers: impl Iterator<Item = &PeerStatus>,
     ) -> Result<(), ClientError> {
         let ids = peers.map(|peer| hex::encode(peer.id.0)).collect();
-        self.ask(Request::Rule(ids, Decree::Admit)).await.map(drop)
+        self.ask(Request::Rule(ids, RulingChange::Admit)).await.map(drop)
     }
 
     /// The invitations that stand, by name, each as a link to the page of the `plain` one.

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use taskgrove_cluster::{Invocation, Surroundings};
+use taskgrove_cluster::{CallHost, Invocation};
 use taskgrove_protocol::{AttemptId, BlobId, Note, Outcome};
 use taskgrove_sdk::{BlobName, Halt, Host};
 
@@ -61,7 +61,7 @@ impl OnNode {
     }
 }
 
-impl Surroundings for OnNode {
+impl CallHost for OnNode {
     fn read_blob(&mut self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> Result<u64, String> {
         let made = self.scratch.as_ref().and_then(|made| made.read_at(blob, offset, buffer).ok());
         let length = made.map_or_else(|| self.read_stored(blob, offset, buffer), Ok);
@@ -98,7 +98,7 @@ impl Imports {
             self.halted = Some(outcome);
             Halt
         });
-        let seat = &self.invocation.surroundings.seat;
+        let seat = &self.invocation.host.seat;
         seat.rest();
         if seat.stop.is_stopped() { Err(Halt) } else { result }
     }

@@ -1,6 +1,6 @@
 //! How the rest of the process speaks to its node.
 
-use taskgrove_cluster::{Input, Outlook, Remote};
+use taskgrove_cluster::{Input, LocalStatus, Remote};
 use taskgrove_protocol::api::{Answer, Caller, Request};
 use tokio::sync::{mpsc, oneshot};
 
@@ -29,7 +29,7 @@ pub(super) enum Event {
     Input(Input),
     Linked(Channel, Remote),
     Ask(Caller, Request, oneshot::Sender<Answer>),
-    Look(oneshot::Sender<Outlook>),
+    Look(oneshot::Sender<LocalStatus>),
     End(Ending),
 }
 
@@ -45,10 +45,10 @@ impl Handle {
         answer.await.ok()
     }
 
-    pub async fn outlook(&self) -> Option<Outlook> {
-        let (sender, outlook) = oneshot::channel();
+    pub async fn local_status(&self) -> Option<LocalStatus> {
+        let (sender, local_status) = oneshot::channel();
         self.send(Event::Look(sender)).await;
-        outlook.await.ok()
+        local_status.await.ok()
     }
 
     /// Ends this node, and no other.

@@ -140,8 +140,8 @@ impl Daemon {
                 self.asked.insert(id, answer);
                 Input::Received(OWN_CLIENT, Message::Ask(id, caller, request))
             }
-            Event::Look(outlook) => {
-                outlook.send(self.node.outlook()).ok();
+            Event::Look(local_status) => {
+                local_status.send(self.node.local_status()).ok();
                 return ControlFlow::Continue(());
             }
             Event::End(ending) => return ControlFlow::Break(ending),
@@ -190,7 +190,7 @@ impl Daemon {
                     node.tell_blocking(stored.map_or(Input::FetchFailed(blob), Input::BlobStored))
                 });
             }
-            Output::Visit(visit, action) => {
+            Output::Volunteer(visit, action) => {
                 if let Some(porch) = &self.porch {
                     porch.act(visit, action);
                 }

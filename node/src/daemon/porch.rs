@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use taskgrove_cluster::{Input, VisitAction, VisitEvent, VisitId};
+use taskgrove_cluster::{Input, VolunteerAction, VolunteerEvent, VolunteerLinkId};
 use taskgrove_gateway as gateway;
 use taskgrove_protocol::limits::{ADDRESSES, CHUNK_BYTES, EVENT_QUEUE};
 use taskgrove_protocol::volunteer::{Chunk, Gateway, ToVolunteer, framed};
@@ -41,11 +41,11 @@ impl Sockets {
         tokio::spawn(async move {
             while let Some(event) = events.recv().await {
                 let (gateway::VisitId(id), event) = match event {
-                    gateway::Event::Opened(id, address) => (id, VisitEvent::Opened(address)),
-                    gateway::Event::Data(id, bytes) => (id, VisitEvent::Data(bytes)),
-                    gateway::Event::Closed(id) => (id, VisitEvent::Closed),
+                    gateway::Event::Opened(id, address) => (id, VolunteerEvent::Opened(address)),
+                    gateway::Event::Data(id, bytes) => (id, VolunteerEvent::Data(bytes)),
+                    gateway::Event::Closed(id) => (id, VolunteerEvent::Closed),
                 };
-                node.tell(Input::Visit(VisitId(id), event)).await;
+                node.tell(Input::Volunteer(VolunteerLinkId(id), event)).await;
             }
         });
         porch
@@ -53,13 +53,13 @@ impl Sockets {
 }
 
 impl Porch {
-    pub fn act(&self, VisitId(id): VisitId, action: VisitAction) {
+    pub fn act(&self, VolunteerLinkId(id): VolunteerLinkId, action: VolunteerAction) {
         let id = gateway::VisitId(id);
         match action {
-            VisitAction::Send(bytes) => self.gateway.send(id, bytes),
-            VisitAction::Trust => self.gateway.trust(id),
-            VisitAction::Close => self.gateway.close(id),
-            VisitAction::SendChunk(blob, offset) => {
+            VolunteerAction::Send(bytes) => self.gateway.send(id, bytes),
+            VolunteerAction::Trust => self.gateway.trust(id),
+            VolunteerAction::Close => self.gateway.close(id),
+            VolunteerAction::SendChunk(blob, offset) => {
                 let (gateway, blobs) = (self.gateway.clone(), self.blobs.clone());
                 tokio::task::spawn_blocking(move || {
                     let chunk = blobs.read_part(blob, offset, CHUNK_BYTES);

@@ -5,11 +5,11 @@
 
 mod outline;
 
-use taskgrove_cluster::PULSE;
+use taskgrove_cluster::HEARTBEAT;
 use taskgrove_protocol::limits::TREE_DEPTH;
 use taskgrove_protocol::{
-    AttemptId, Call, CallKind, JobId, Limits, Outcome, Path, Payload, Prototype, Report, Row,
-    Split, Task, Turn, abi,
+    AttemptId, Call, CallKind, CallRecord, Edge, JobId, Limits, Outcome, Path, Payload, Prototype,
+    Report, Split, Task, abi,
 };
 
 pub use self::outline::Total;
@@ -46,7 +46,7 @@ pub struct Rehearsal {
     limits: Limits,
     target: Path,
     seed: Option<u64>,
-    on_log: fn(&Row),
+    on_log: fn(&CallRecord),
 }
 
 impl Start {
@@ -57,7 +57,7 @@ impl Start {
 }
 
 impl Rehearsal {
-    pub fn new(blobs: Blobs, limits: Limits, on_log: fn(&Row)) -> Self {
+    pub fn new(blobs: Blobs, limits: Limits, on_log: fn(&CallRecord)) -> Self {
         let runner =
             Runner::new(Employer::Rehearsal, blobs, folder::module_cache(), default_caps());
         Self {
@@ -98,7 +98,7 @@ impl Rehearsal {
         input: Payload,
         is_leaf: bool,
     ) -> Result<Payload, String> {
-        if path.turns().len() > TREE_DEPTH {
+        if path.edges().len() > TREE_DEPTH {
             return Err(format!("the tree is over {TREE_DEPTH} levels deep; does divide end?"));
         }
         let (mut kind, mut call) = match is_leaf {
@@ -127,13 +127,13 @@ impl Rehearsal {
                 ));
             }
             let round = if let CallKind::Merge(round) = kind { round + 1 } else { 0 };
-            if let Some(turn) = self.way_down(path).filter(|turn| turn.round == round) {
-                return self.visit_child(prototype, path, turn, &split).await;
+            if let Some(edge) = self.way_down(path).filter(|edge| edge.round == round) {
+                return self.visit_child(prototype, path, edge, &split).await;
             }
             let mut outputs = Vec::new();
             for index in 0..split.children.len() as u32 {
                 outputs
-                    .push(self.visit_child(prototype, path, Turn { round, index }, &split).await?);
+                    .push(self.visit_child(prototype, path, Edge { round, index }, &split).await?);
             }
             (kind, call) = (CallKind::Merge(round), Call::Merge { state: split.state, outputs });
         }
@@ -143,18 +143,18 @@ impl Rehearsal {
         &mut self,
         inherited: &Prototype,
         parent: &Path,
-        turn: Turn,
+        edge: Edge,
         split: &Split,
     ) -> Result<Payload, String> {
-        let child = split.children.get(turn.index as usize).ok_or_else(|| self.no_such_task())?;
-        self.show_omitted(parent, turn, split);
+        let child = split.children.get(edge.index as usize).ok_or_else(|| self.no_such_task())?;
+        self.show_omitted(parent, edge, split);
         let prototype = child.prototype.as_ref().unwrap_or(inherited);
-        Box::pin(self.visit(prototype, &parent.child(turn), child.input.clone(), child.leaf)).await
+        Box::pin(self.visit(prototype, &parent.child(edge), child.input.clone(), child.leaf)).await
     }
 
     /// The edge from `path` towards the target, if that lies below.
-    fn way_down(&self, path: &Path) -> Option<Turn> {
-        self.target.turns().get(path.turns().len()).copied().filter(|_| path.contains(&self.target))
+    fn way_down(&self, path: &Path) -> Option<Edge> {
+        self.target.edges().get(path.edges().len()).copied().filter(|_| path.contains(&self.target))
     }
 
     fn no_such_task(&self) -> String {
@@ -233,7 +233,7 @@ impl Rehearsal {
         self.pool.run(vec![task]);
         let mut checkpoint = None;
         loop {
-            tokio::time::timeout(PULSE, self.pool.ready()).await.ok();
+            tokio::time::timeout(HEARTBEAT, self.pool.ready()).await.ok();
             for news in self.pool.poll() {
                 match news {
                     News::Ran(report) => return (report, checkpoint),

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use taskgrove_protocol::{Call, CallKind, JobId, Outcome, Path, PeerId, Report, Row, Split, Turn};
+use taskgrove_protocol::{
+    Call, CallKind, CallRecord, Edge, JobId, Outcome, Path, PeerId, Report, Split,
+};
 
 use super::Rehearsal;
 use crate::text;
@@ -36,7 +38,7 @@ impl Rehearsal {
             return;
         }
         let Report { took, outcome, log, .. } = report;
-        (self.on_log)(&Row {
+        (self.on_log)(&CallRecord {
             job: JobId::NONE,
             path: path.clone(),
             call: kind,
@@ -58,17 +60,17 @@ impl Rehearsal {
     }
 
     /// At the first child of `split` that is not shown, says how many there are.
-    pub(super) fn show_omitted(&mut self, parent: &Path, turn: Turn, split: &Split) {
-        if turn.index == SHOWN_CHILDREN && parent.child(turn) != self.target {
+    pub(super) fn show_omitted(&mut self, parent: &Path, edge: Edge, split: &Split) {
+        if edge.index == SHOWN_CHILDREN && parent.child(edge) != self.target {
             let more = split.children.len() as u32 - SHOWN_CHILDREN;
-            self.show(&parent.child(Turn { index: 0, ..turn }), || format!("… and {more} more"));
+            self.show(&parent.child(Edge { index: 0, ..edge }), || format!("… and {more} more"));
         }
     }
 
     fn show(&mut self, path: &Path, line: impl FnOnce() -> String) {
-        let Some(below) = path.turns().strip_prefix(self.target.turns()) else { return };
+        let Some(below) = path.edges().strip_prefix(self.target.edges()) else { return };
         let is_near =
-            below.len() <= SHOWN_DEPTH && below.iter().all(|turn| turn.index < SHOWN_CHILDREN);
+            below.len() <= SHOWN_DEPTH && below.iter().all(|edge| edge.index < SHOWN_CHILDREN);
         match self.outline.len() {
             ..SHOWN_LINES if is_near => self.outline.push("  ".repeat(below.len()) + &line()),
             SHOWN_LINES if is_near => self.outline.push("…".to_owned()),

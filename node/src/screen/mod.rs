@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use taskgrove_cluster::{Input, Outlook};
+use taskgrove_cluster::{Input, LocalStatus};
 use taskgrove_integral::Problem;
 use taskgrove_protocol::api::{Phase, Status};
 use taskgrove_protocol::{PeerId, Spec};
@@ -48,7 +48,7 @@ pub enum Ending {
 /// What changes on the screen.
 #[derive(Default, Clone, PartialEq)]
 struct Model {
-    outlook: Option<Outlook>,
+    local_status: Option<LocalStatus>,
     status: Option<Status>,
     /// Whether the QR code has the whole screen.
     is_code_large: bool,
@@ -97,8 +97,8 @@ impl Screen {
 
 async fn watch_node(node: &Handle, model: &Mutex<Model>) -> Infallible {
     loop {
-        let outlook = node.outlook().await;
-        model.lock().outlook = outlook;
+        let local_status = node.local_status().await;
+        model.lock().local_status = local_status;
         tokio::time::sleep(REFRESH_BUSY).await;
     }
 }

@@ -23,7 +23,8 @@ const BAR_CELLS: usize = 24;
 
 pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &[String]) {
     // While no master is heard, what the last one said is not to be believed.
-    let has_master = model.outlook.as_ref().is_some_and(|outlook| outlook.master.is_some());
+    let has_master =
+        model.local_status.as_ref().is_some_and(|local_status| local_status.master.is_some());
     let status = model.status.as_ref().filter(|_| has_master);
     let link = status.and_then(|status| Some(status.link.as_ref()?.to_string()));
     let strangers = status.and_then(|status| text::strangers(status.strangers().count() as u64));
@@ -41,7 +42,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
     }
     let [area, strangers_area, keys] =
         Layout::vertical([Fill(1), Length(strangers.is_some().into()), Length(1)]).areas(area);
-    let absent = status.map(|s| &s.absent).or(model.outlook.as_ref().map(|o| &o.absent));
+    let absent = status.map(|s| &s.absent).or(model.local_status.as_ref().map(|o| &o.absent));
     let absent: Vec<_> = absent.into_iter().flatten().map(absent_line).collect();
     let jobs = status.map(job_lines).unwrap_or_default();
     let peers = status.map_or(0, |status| status.peers.len());
@@ -97,14 +98,14 @@ fn section(title: impl Into<String>) -> Block<'static> {
 
 fn headline(screen: &Screen, model: &Model, status: Option<&Status>) -> Line<'static> {
     let mut line = Line::from(vec![" Taskgrove ".bold(), format!(" {} ", screen.name).into()]);
-    let Some(outlook) = &model.outlook else { return line };
-    line += match outlook.role {
+    let Some(local_status) = &model.local_status else { return line };
+    line += match local_status.role {
         None => " looking for a master ".yellow().reversed(),
         Some(Role::Master) => " master ".green().reversed(),
         Some(role) => format!(" {} ", text::role(role)).reversed(),
     };
-    line += Span::from(format!("  term {}", outlook.term));
-    if let Some(status) = status.filter(|_| outlook.role != Some(Role::Master)) {
+    line += Span::from(format!("  term {}", local_status.term));
+    if let Some(status) = status.filter(|_| local_status.role != Some(Role::Master)) {
         line += Span::from(format!(", led by {}", text::line(&status.master)));
     }
     line

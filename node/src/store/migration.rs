@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use taskgrove_protocol::{Grounds, Job, JobState, Payload, Progress, Record, Step, Tally};
+use taskgrove_protocol::{
+    Job, JobState, Payload, Provenance, Record, Tally, TaskProgress, TaskResult,
+};
 
 use super::Blobs;
 
@@ -17,20 +19,26 @@ pub(super) fn from_format_1(records: &mut [Record], blobs: &Blobs) -> Vec<Record
     let sweeps: BTreeSet<_> = sweeps.collect();
     let mut changed = Vec::new();
     for record in records {
-        let (job, output, tally, grounds) = match record {
+        let (job, output, tally, provenance) = match record {
             Record::Job(Job { id, state: JobState::Done(done), .. }) => {
-                (*id, Some(&done.output), &done.tally, &mut done.grounds)
+                (*id, Some(&done.output), &done.tally, &mut done.provenance)
             }
-            Record::Step(Step {
-                job, progress: Progress::Done(output), tally, grounds, ..
-            }) => (*job, Some(&*output), &*tally, grounds),
-            Record::Step(Step { job, tally, grounds, .. }) => (*job, None, &*tally, grounds),
+            Record::Result(TaskResult {
+                job,
+                progress: TaskProgress::Done(output),
+                tally,
+                provenance,
+                ..
+            }) => (*job, Some(&*output), &*tally, provenance),
+            Record::Result(TaskResult { job, tally, provenance, .. }) => {
+                (*job, None, &*tally, provenance)
+            }
             _ => continue,
         };
         let rows = output.filter(|_| sweeps.contains(&job));
-        grounds.failed_rows = rows.and_then(|rows| failed_rows(rows, blobs)).unwrap_or(0);
-        grounds.unconfirmed = most_unconfirmed(tally, grounds);
-        if grounds.failed_rows > 0 || grounds.unconfirmed > 0 {
+        provenance.failed_rows = rows.and_then(|rows| failed_rows(rows, blobs)).unwrap_or(0);
+        provenance.unconfirmed = most_unconfirmed(tally, provenance);
+        if provenance.failed_rows > 0 || provenance.unconfirmed > 0 {
             changed.push(record.clone());
         }
     }
@@ -38,14 +46,15 @@ pub(super) fn from_format_1(records: &mut [Record], blobs: &Blobs) -> Vec<Record
 }
 
 /// Every volunteer of format 1 is a stranger, and which of its results were checked is not known.
-fn most_unconfirmed(tally: &Tally, grounds: &Grounds) -> u64 {
-    let witnesses: BTreeSet<_> = grounds.witnesses.iter().map(|witness| witness.peer).collect();
+fn most_unconfirmed(tally: &Tally, provenance: &Provenance) -> u64 {
+    let attestations: BTreeSet<_> =
+        provenance.attestations.iter().map(|attestation| attestation.peer).collect();
     let (mut all, mut theirs) = (0u64, 0u64);
     for (peer, results) in tally.iter() {
         all = all.saturating_add(results);
-        theirs = theirs.saturating_add(if witnesses.contains(&peer) { results } else { 0 });
+        theirs = theirs.saturating_add(if attestations.contains(&peer) { results } else { 0 });
     }
-    theirs.min(all.saturating_sub(grounds.seconded))
+    theirs.min(all.saturating_sub(provenance.seconded))
 }
 
 /// Counts them in the output of one row or of several. A node that lacks the output's blobs

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase};
-use taskgrove_protocol::{Payload, Row};
+use taskgrove_protocol::{CallRecord, Payload};
 use utoipa::ToSchema;
 
 use crate::text;
@@ -137,7 +137,7 @@ struct Call {
 }
 
 impl Log {
-    pub fn of(rows: Vec<(Row, String)>) -> Self {
+    pub fn of(rows: Vec<(CallRecord, String)>) -> Self {
         let calls = rows.into_iter().map(|(row, peer)| Call {
             task: row.path.to_string(),
             function: row.call.to_string(),

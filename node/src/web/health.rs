@@ -38,7 +38,7 @@ pub(super) fn routes(node: Handle) -> Router {
 }
 
 async fn health(State(monitor): State<Monitor>) -> (StatusCode, &'static str) {
-    match monitor.node.outlook().await.and_then(|outlook| outlook.master) {
+    match monitor.node.local_status().await.and_then(|local_status| local_status.master) {
         Some(_) => (StatusCode::OK, "ok\n"),
         None => (StatusCode::SERVICE_UNAVAILABLE, "this node hears no master\n"),
     }
@@ -57,7 +57,7 @@ async fn metrics(State(Monitor { node, last }): State<Monitor>) -> impl IntoResp
 }
 
 async fn measure(node: Handle) -> String {
-    let role = node.outlook().await.and_then(|outlook| outlook.role);
+    let role = node.local_status().await.and_then(|local_status| local_status.role);
     let mut registry = Registry::with_prefix("taskgrove");
     gauge(&mut registry, "has_master", "Whether this node hears a master", role.is_some().into());
     gauge(

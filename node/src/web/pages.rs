@@ -54,7 +54,8 @@ pub(super) fn routes(node: Handle, takes_volunteers: bool) -> Router {
 }
 
 async fn gateways(State(node): State<Handle>) -> Response {
-    let gateways = node.outlook().await.map(|outlook| outlook.gateways).unwrap_or_default();
+    let gateways =
+        node.local_status().await.map(|local_status| local_status.gateways).unwrap_or_default();
     let json = serde_json::json!(gateways).to_string();
     (headers("application/json"), VOLUNTEER_POLICY, json).into_response()
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Shortfall;
-use crate::{Account, BlobId, JobId, Money, Payload, PeerId, Spec};
+use crate::{BlobId, JobId, Money, Payload, PeerId, Spec, TimeAccount};
 
 /// A job's line in a listing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -124,13 +124,13 @@ pub struct JobDetails {
     /// What went wrong, if it failed, with the name of the peer where it did.
     pub failure: Option<(crate::Failure, String)>,
     /// Where its time has gone under its last master, by peer's name, if it is running or done.
-    pub accounts: Vec<(String, Account)>,
+    pub accounts: Vec<(String, TimeAccount)>,
 }
 
 impl JobDetails {
     /// The calls of `compute` that were handed out.
     pub fn attempts(&self) -> u64 {
-        self.accounts.iter().map(|&(_, account)| account).sum::<Account>().attempts
+        self.accounts.iter().map(|&(_, account)| account).sum::<TimeAccount>().attempts
     }
 }
 

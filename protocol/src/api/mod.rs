@@ -13,11 +13,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::jobs::{JobDetails, JobSummary, Patch, Phase, Share, Sketch, Waiting};
 pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
-pub use self::trust::{Amendment, Decree, Exclusion, Rated, Score, Shortfall, Site};
+pub use self::trust::{Exclusion, Rated, RequirementsChange, RulingChange, Score, Shortfall, Site};
 use crate::limits::{COLLECTIONS, INVITATIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
-    BlobId, CallKind, Category, Collection, Entrance, JobId, Limits, Path, Payload, PeerId,
-    Prototype, Rights, Row, Size, Spec, Terms, Timeline, Token, TokenHash, Upload, Version,
+    BlobId, CallKind, CallRecord, Category, Collection, JobId, Limits, Path, Payload, PeerId,
+    PeerRequirements, Prototype, Rights, SchedulingOptions, Size, Spec, Timeline, Token, TokenHash,
+    Upload, Version,
 };
 
 /// On whose authority a request is made.
@@ -39,7 +40,7 @@ pub enum Request {
     Submit(Ticket, Arc<Spec>),
     /// Starts a job that inherits an ended job's specification and accepted results, under these
     /// limits and terms if any are given.
-    Retry(Ticket, JobId, Option<Box<(Limits, Terms)>>),
+    Retry(Ticket, JobId, Option<Box<(Limits, SchedulingOptions)>>),
     /// Answered by [`Response::Job`] at once.
     Show(JobId),
     /// Answered by [`Response::Job`] when the job ends, or soon with its progress.
@@ -72,11 +73,11 @@ pub enum Request {
     /// Answered by [`Response::Ratings`]: a page of the peers whose ids come after this one.
     Ratings(Option<PeerId>),
     /// Rules on the peers that have these names or ids: on all of them, or on none.
-    Rule(Vec<String>, Decree),
-    /// Answered by [`Response::Entrance`].
-    Entrance,
+    Rule(Vec<String>, RulingChange),
+    /// Answered by [`Response::PeerRequirements`].
+    PeerRequirements,
     /// Changes what is asked of every peer.
-    Amend(Amendment),
+    ChangeRequirements(RequirementsChange),
     /// Answered by [`Response::Jobs`]: a page of the jobs, the newest first, after skipping some.
     Newest {
         /// How many to skip.
@@ -142,7 +143,7 @@ pub struct Ticket {
 /// Changes to the [`LinkSettings`](crate::volunteer::LinkSettings). What is not given stays.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LinkChange {
-    /// Whether to make a new plain link, and turn out those who came by the old one.
+    /// Whether to make a new plain link, and disconnect those who came by the old one.
     pub rotate: bool,
     /// Whom the page says that it computes for.
     pub host: Option<String>,
@@ -169,7 +170,7 @@ pub enum Response {
     /// Jobs in the order of their ids. An empty page is the last.
     Jobs(Vec<JobSummary>),
     /// Rows in the tree's order, each with its peer's name. An empty page is the last.
-    History(Vec<(Row, String)>),
+    History(Vec<(CallRecord, String)>),
     /// A stretch of a timeline, with the name of each peer in it. There is none after the last.
     Timeline(Option<(Timeline, Vec<String>)>),
     /// The prototypes that are kept by name.
@@ -177,7 +178,7 @@ pub enum Response {
     /// Peers in the order of their ids. An empty page is the last.
     Ratings(Vec<Rated>),
     /// What is asked of every peer, with the built-in reference task first.
-    Entrance(Entrance),
+    PeerRequirements(PeerRequirements),
     /// What is under way in a job's tree. It is blank unless the job is running.
     Sketch(Sketch),
     /// The sites that have given the most work.
@@ -223,7 +224,7 @@ pub enum Refusal {
     AmbiguousPeer(String),
     /// The request contradicts itself.
     #[error("{0}")]
-    Senseless(String),
+    Invalid(String),
     /// The specification is past a limit.
     #[error("{0}")]
     Oversized(String),

@@ -102,7 +102,7 @@ pub struct Site {
 
 /// The operator's word on one peer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Decree {
+pub enum RulingChange {
     /// It gets no more tasks, and what rests on its word is void.
     Bar,
     /// It gets tasks again, as a newcomer.
@@ -116,9 +116,9 @@ pub enum Decree {
     Unadmit,
 }
 
-/// A change to the [`Entrance`](crate::Entrance).
+/// A change to the [`PeerRequirements`](crate::PeerRequirements).
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Amendment {
+pub enum RequirementsChange {
     /// These criteria replace the old.
     Require(Vec<Criterion>),
     /// Adds a reference task, or a new version of one.

@@ -31,7 +31,7 @@ pub struct Token {
     /// How many of its jobs may run at once.
     pub most_jobs: u32,
     /// How long it lasts.
-    pub life: Life,
+    pub life: TokenLifetime,
     /// Milliseconds since 1970 on its maker's clock. It only orders listings and
     /// tombstones, and a revocation raises it above those of the earlier ones.
     pub created_ms: u64,
@@ -65,7 +65,7 @@ impl fmt::Display for Rights {
 
 /// How long a token lasts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Life {
+pub enum TokenLifetime {
     /// Until it is revoked.
     Lasting,
     /// For minutes, and it is good for nothing but one exchange for a session.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::REPLICAS;
 use crate::{
-    Account, BlobId, CallKind, Criterion, Grounds, JobId, Limits, Misgivings, Money, Path, Payload,
-    PeerId, Prototype, Tally, Terms,
+    BlobId, CallKind, Criterion, Invalidations, JobId, Limits, Money, Path, Payload, PeerId,
+    Prototype, Provenance, SchedulingOptions, Tally, TimeAccount,
 };
 
 /// A job and how it stands.
@@ -23,8 +23,8 @@ pub struct Job {
     /// How it stands.
     pub state: JobState,
     /// What volunteers have done to it.
-    #[serde(default)]
-    pub misgivings: Misgivings,
+    #[serde(default, rename = "misgivings")]
+    pub invalidations: Invalidations,
     /// What it has cost. While it runs, this is some seconds behind.
     #[serde(default)]
     pub spent: Money,
@@ -38,7 +38,7 @@ impl Job {
             submitted_ms,
             spec,
             state,
-            misgivings: Misgivings::default(),
+            invalidations: Invalidations::default(),
             spent: Money::ZERO,
         }
     }
@@ -66,7 +66,7 @@ pub struct Spec {
     pub input: Payload,
     /// What each call may use.
     pub limits: Limits,
-    /// Whether to keep a [`Row`](crate::Row) for each task, and not only for calls that log.
+    /// Whether to keep a [`CallRecord`](crate::CallRecord) for each task, and not only for calls that log.
     pub history: bool,
     /// Whether the other tasks are to finish before a failure ends the job.
     pub keep_going: bool,
@@ -109,8 +109,8 @@ pub struct Spec {
     #[serde(default)]
     pub runs_programs: bool,
     /// How it is to be scheduled.
-    #[serde(default)]
-    pub terms: Terms,
+    #[serde(default, rename = "terms")]
+    pub scheduling: SchedulingOptions,
 }
 
 /// How many different peers compute each task.
@@ -171,7 +171,7 @@ impl Spec {
             stages: Vec::new(),
             seed: Some(0),
             runs_programs: false,
-            terms: Terms::default(),
+            scheduling: SchedulingOptions::default(),
         }
     }
 
@@ -239,9 +239,9 @@ pub struct Finished {
     /// Whose results it rests on.
     pub tally: Tally,
     /// How far they were checked.
-    #[serde(default)]
-    pub grounds: Grounds,
+    #[serde(default, rename = "grounds")]
+    pub provenance: Provenance,
     /// Where its time went under its last master.
     #[serde(default)]
-    pub accounts: Vec<(PeerId, Account)>,
+    pub accounts: Vec<(PeerId, TimeAccount)>,
 }

@@ -6,8 +6,8 @@
 mod access;
 mod collection;
 mod job;
-mod step;
-mod terms;
+mod result;
+mod scheduling;
 mod timing;
 mod trust;
 
@@ -16,38 +16,42 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::access::{Exposure, Life, Rights, Token, TokenHash, Upload};
+pub use self::access::{Exposure, Rights, Token, TokenHash, TokenLifetime, Upload};
 pub use self::collection::{Category, Collection};
 pub use self::job::{Choice, Failure, Finished, Job, JobState, Replicas, Select, Spec};
-pub use self::step::{Progress, Row, Step, Tally};
-pub use self::terms::{Batch, Precedence, Terms};
-pub use self::timing::{Account, Span, Timeline};
+pub use self::result::{CallRecord, Tally, TaskProgress, TaskResult};
+pub use self::scheduling::{Batch, Precedence, SchedulingOptions};
+pub use self::timing::{Span, TimeAccount, Timeline};
 pub use self::trust::{
-    Entrance, Grounds, Invitation, Misgivings, Rating, Reference, Ruling, Witness,
+    Attestation, Invalidations, Invitation, PeerRequirements, Provenance, Rating, Reference, Ruling,
 };
-use crate::volunteer::{Gateway, Guest, LinkSettings};
+use crate::volunteer::{Gateway, KnownVolunteer, LinkSettings};
 use crate::{BlobId, CallKind, JobId, Path, PeerId, Version};
 
 /// One fact. Two records with the same [`Key`] merge without conflict.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Record {
     /// How far elections have come.
-    Era(Era),
+    #[serde(rename = "Era")]
+    ElectionCounters(ElectionCounters),
     /// A node.
     Member(Member),
     /// A job.
     Job(Job),
     /// An accepted result within a job.
-    Step(Step),
+    #[serde(rename = "Step")]
+    Result(TaskResult),
     /// A call's line in its job's history.
-    Row(Row),
+    #[serde(rename = "Row")]
+    Call(CallRecord),
     /// A prototype that is kept by name.
     Version(Version),
     /// What the operator has decided about the join page.
     #[serde(rename = "Invitation")]
     LinkSettings(LinkSettings),
     /// A volunteer's name.
-    Guest(Guest),
+    #[serde(rename = "Guest")]
+    Volunteer(KnownVolunteer),
     /// When and where some of a job's calls ran.
     Timeline(Timeline),
     /// What has been seen of a peer.
@@ -55,7 +59,8 @@ pub enum Record {
     /// What has been decided about one.
     Ruling(PeerId, Ruling),
     /// What the operator asks of every peer.
-    Entrance(Entrance),
+    #[serde(rename = "Entrance")]
+    PeerRequirements(PeerRequirements),
     /// A token of the HTTP API.
     Token(Token),
     /// A blob that came by that.
@@ -70,30 +75,30 @@ pub enum Record {
 /// What a [`Record`] is about.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Key {
-    /// See [`Era`].
-    Era,
+    /// See [`ElectionCounters`].
+    ElectionCounters,
     /// See [`Member`].
     Member(PeerId),
     /// See [`Job`].
     Job(JobId),
-    /// See [`Step`].
-    Step(JobId, Path),
-    /// See [`Row`].
-    Row(JobId, Path, CallKind),
+    /// See [`TaskResult`].
+    Result(JobId, Path),
+    /// See [`CallRecord`].
+    Call(JobId, Path, CallKind),
     /// See [`Version`].
     Version(String, BlobId),
     /// See [`LinkSettings`].
     LinkSettings,
-    /// See [`Guest`].
-    Guest(PeerId),
+    /// See [`KnownVolunteer`].
+    Volunteer(PeerId),
     /// See [`Timeline`].
     Timeline(JobId, Duration),
     /// See [`Rating`].
     Rating(PeerId),
     /// See [`Ruling`].
     Ruling(PeerId),
-    /// See [`Entrance`].
-    Entrance,
+    /// See [`PeerRequirements`].
+    PeerRequirements,
     /// See [`Token`].
     Token(TokenHash),
     /// See [`Upload`].
@@ -108,20 +113,20 @@ impl Record {
     /// What it is about.
     pub fn key(&self) -> Key {
         match self {
-            Self::Era(_) => Key::Era,
+            Self::ElectionCounters(_) => Key::ElectionCounters,
             Self::LinkSettings(_) => Key::LinkSettings,
             Self::Invitation(invitation) => Key::Invitation(invitation.name.clone()),
-            Self::Entrance(_) => Key::Entrance,
+            Self::PeerRequirements(_) => Key::PeerRequirements,
             Self::Rating(peer, _) => Key::Rating(*peer),
             Self::Ruling(peer, _) => Key::Ruling(*peer),
             Self::Token(token) => Key::Token(token.hash),
             Self::Upload(upload) => Key::Upload(upload.owner.clone(), upload.blob),
             Self::Collection(kept) => Key::Collection(kept.category, kept.name.clone()),
-            Self::Guest(guest) => Key::Guest(guest.id),
+            Self::Volunteer(volunteer) => Key::Volunteer(volunteer.id),
             Self::Member(member) => Key::Member(member.id),
             Self::Job(job) => Key::Job(job.id),
-            Self::Step(step) => Key::Step(step.job, step.path.clone()),
-            Self::Row(row) => Key::Row(row.job, row.path.clone(), row.call),
+            Self::Result(result) => Key::Result(result.job, result.path.clone()),
+            Self::Call(row) => Key::Call(row.job, row.path.clone(), row.call),
             Self::Timeline(timeline) => Key::Timeline(timeline.job, timeline.until),
             Self::Version(version) => Key::Version(version.name.clone(), version.prototype.hash()),
         }
@@ -130,23 +135,23 @@ impl Record {
     /// The blobs that must be kept for as long as this record is.
     pub fn blobs(&self) -> Vec<BlobId> {
         match self {
-            Self::Era(_)
+            Self::ElectionCounters(_)
             | Self::Member(_)
-            | Self::Row(_)
+            | Self::Call(_)
             | Self::Timeline(_)
             | Self::Rating(..)
             | Self::Ruling(..)
             | Self::LinkSettings(_)
             | Self::Invitation(_)
             | Self::Token(_)
-            | Self::Guest(_) => Vec::new(),
+            | Self::Volunteer(_) => Vec::new(),
             Self::Upload(upload) => vec![upload.blob],
             Self::Collection(kept) => kept.contents.iter().flat_map(|p| p.blobs.clone()).collect(),
-            Self::Entrance(entrance) => {
-                entrance.references.iter().flat_map(|task| task.prototype.blobs()).collect()
+            Self::PeerRequirements(requirements) => {
+                requirements.references.iter().flat_map(|task| task.prototype.blobs()).collect()
             }
             Self::Job(job) => job.blobs(),
-            Self::Step(step) => step.blobs(),
+            Self::Result(result) => result.blobs(),
             Self::Version(version) => version.prototype.blobs().collect(),
         }
     }
@@ -154,7 +159,7 @@ impl Record {
 
 /// Two counters that only grow.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Era {
+pub struct ElectionCounters {
     /// The highest term that any master has claimed.
     pub term: u64,
     /// How often a person has chosen the master.

@@ -8,7 +8,7 @@ use crate::{CallKind, JobId, Path, PeerId};
 
 /// Where a job's time went on one peer. Waits that overlap count once.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Account {
+pub struct TimeAccount {
     /// The calls of `compute` that it was given.
     pub attempts: u64,
     /// In `divide`, over all threads.
@@ -23,7 +23,7 @@ pub struct Account {
     pub merging: Duration,
 }
 
-impl std::iter::Sum for Account {
+impl std::iter::Sum for TimeAccount {
     fn sum<I: Iterator<Item = Self>>(accounts: I) -> Self {
         accounts.fold(Self::default(), |a, b| Self {
             attempts: a.attempts.saturating_add(b.attempts),

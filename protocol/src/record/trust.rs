@@ -73,7 +73,7 @@ pub struct Invitation {
 
 /// A volunteer's word. It is void from the volunteer's next bar on, even after a readmission.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Witness {
+pub struct Attestation {
     /// The volunteer.
     pub peer: PeerId,
     /// Its [`Ruling::bars`] at the time.
@@ -82,9 +82,10 @@ pub struct Witness {
 
 /// What a result rests on, where that is not one node's success at each task.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Grounds {
+pub struct Provenance {
     /// The volunteers whose word was taken unchecked, in order.
-    pub witnesses: Vec<Witness>,
+    #[serde(rename = "witnesses")]
+    pub attestations: Vec<Attestation>,
     /// The results in its [`Tally`](crate::Tally) that only seconded another.
     pub seconded: u64,
     /// The tasks that rest on strangers' word alone.
@@ -95,12 +96,12 @@ pub struct Grounds {
     pub failed_rows: u64,
 }
 
-impl Grounds {
+impl Provenance {
     /// Rests on these volunteers too.
-    pub fn cite(&mut self, witnesses: &[Witness]) {
-        self.witnesses.extend(witnesses);
-        self.witnesses.sort();
-        self.witnesses.dedup();
+    pub fn cite(&mut self, attestations: &[Attestation]) {
+        self.attestations.extend(attestations);
+        self.attestations.sort();
+        self.attestations.dedup();
     }
 
     /// Adds the counts of `part`, and none of its witnesses.
@@ -114,11 +115,11 @@ impl Grounds {
     }
 }
 
-impl<'a> std::iter::Sum<&'a Self> for Grounds {
+impl<'a> std::iter::Sum<&'a Self> for Provenance {
     fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
         let mut sum = Self::default();
         for part in parts {
-            sum.witnesses.extend(&part.witnesses);
+            sum.attestations.extend(&part.attestations);
             sum = sum.count(part);
         }
         sum.cite(&[]);
@@ -128,14 +129,14 @@ impl<'a> std::iter::Sum<&'a Self> for Grounds {
 
 /// What a running job has had to give up. Of two, the greater has given up more.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Misgivings {
+pub struct Invalidations {
     /// How many of its voters have been barred. They are not waited for.
     pub caught: u32,
     /// Subtrees in which a call failed on volunteers' word. No result there may rest on it again.
     pub doubted: Vec<Path>,
 }
 
-impl Misgivings {
+impl Invalidations {
     /// Whether this vertex is in a doubted subtree.
     pub fn doubts(&self, path: &Path) -> bool {
         self.doubted.iter().any(|top| top.contains(path))
@@ -144,7 +145,7 @@ impl Misgivings {
 
 /// What the operator asks of every peer. The greater record wins.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Entrance {
+pub struct PeerRequirements {
     /// Grows whenever the rest changes.
     pub version: u64,
     /// A peer that misses one gets no tasks.

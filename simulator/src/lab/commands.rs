@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use taskgrove_cluster::{Input, LinkId, PULSE, Remote, SILENCE};
+use taskgrove_cluster::{HEARTBEAT, Input, LinkId, Remote, SILENCE};
 use taskgrove_protocol::api::{
     Answer, Caller, JobDetails, Phase, Rated, Refusal, Request, Response, Status, Ticket,
 };
@@ -165,7 +165,7 @@ impl Lab {
             self.hang_up(command);
             self.connect(command);
         }
-        self.agenda.after(PULSE, Appointment::Reminder(command));
+        self.agenda.after(HEARTBEAT, Appointment::Reminder(command));
     }
 
     fn connect(&mut self, command: Command) {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use taskgrove_cluster::{Input, Instant, LinkId, Output, Write};
-use taskgrove_protocol::{AttemptId, BlobId, JobId, Message, Report, Standing, Task};
+use taskgrove_protocol::{AttemptId, BlobId, ElectionState, JobId, Message, Report, Task};
 
 use super::machine::Process;
 use super::{Appointment, Event, Lab};
@@ -85,10 +85,10 @@ impl Lab {
     }
 
     fn overhear_pulse(&mut self, machine: usize, output: &Output) {
-        let Output::Send(_, Message::Pulse(pulse)) = output else { return };
-        let workers = match &pulse.standing {
-            Standing::Leading(reign) => Some(reign.workers),
-            Standing::Seeking | Standing::Following { .. } => None,
+        let Output::Send(_, Message::Heartbeat(pulse)) = output else { return };
+        let workers = match &pulse.election_state {
+            ElectionState::Leading(claim) => Some(claim.workers),
+            ElectionState::Seeking | ElectionState::Following { .. } => None,
         };
         let before = std::mem::replace(&mut self.process(machine).workers, workers);
         if before.is_none() && workers.is_some() {
@@ -125,7 +125,7 @@ impl Lab {
                 self.machines[machine].disk.files.retain(|blob, _| !blobs.contains(blob));
             }
             Output::Store(blob, bytes) => self.store(machine, Files::from([(blob, bytes.into())])),
-            Output::Visit(visit, action) => self.on_visit_action(visit, action),
+            Output::Volunteer(visit, action) => self.on_visit_action(visit, action),
             Output::Exit => self.kill(machine),
         }
     }

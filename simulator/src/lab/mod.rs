@@ -10,7 +10,7 @@ mod wires;
 use std::time::Duration;
 
 use fastrand::Rng;
-use taskgrove_cluster::{LinkId, Outlook};
+use taskgrove_cluster::{LinkId, LocalStatus};
 use taskgrove_protocol::api::Role;
 use taskgrove_protocol::{AttemptId, JobId, PeerId};
 
@@ -174,19 +174,20 @@ impl Lab {
     }
 
     /// What a machine's node knows of itself, unless it is off.
-    pub fn outlook(&self, machine: usize) -> Option<Outlook> {
-        Some(self.machines[machine].process.as_ref()?.node.outlook())
+    pub fn local_status(&self, machine: usize) -> Option<LocalStatus> {
+        Some(self.machines[machine].process.as_ref()?.node.local_status())
     }
 
     /// The running machines that take themselves to have `role`.
     pub fn in_role(&self, role: Role) -> Vec<usize> {
-        let has_role = |machine: &usize| self.outlook(*machine).and_then(|o| o.role) == Some(role);
+        let has_role =
+            |machine: &usize| self.local_status(*machine).and_then(|o| o.role) == Some(role);
         self.running().filter(has_role).collect()
     }
 
     /// The master, if every running node agrees on one.
     pub fn sole_master(&self) -> Option<usize> {
-        let mut choices = self.running().map(|machine| self.outlook(machine)?.master);
+        let mut choices = self.running().map(|machine| self.local_status(machine)?.master);
         let first = choices.next()??;
         let master = self.running().find(|&machine| self.id(machine) == first)?;
         choices.all(|choice| choice == Some(first)).then_some(master)

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use taskgrove_cluster::volunteer::{Config, Input, Output, View, Volunteer};
-use taskgrove_cluster::{self as cluster, Instant, VisitAction, VisitEvent, VisitId};
+use taskgrove_cluster::{
+    self as cluster, Instant, VolunteerAction, VolunteerEvent, VolunteerLinkId,
+};
 use taskgrove_protocol::limits::CHUNK_BYTES;
 use taskgrove_protocol::volunteer::{Chunk, FromVolunteer, Gateway, ToVolunteer, framed};
 use taskgrove_protocol::{AttemptId, BlobId, JobId, Kind, Note, Profile, Report, Task};
@@ -62,7 +64,7 @@ impl From<Conduct> for Character {
 pub(super) struct Visitors {
     all: Vec<Visitor>,
     /// The machine and the visitor at the ends of each open connection.
-    visits: BTreeMap<VisitId, (usize, usize)>,
+    visits: BTreeMap<VolunteerLinkId, (usize, usize)>,
     opened: u64,
 }
 
@@ -81,14 +83,14 @@ struct Page {
     volunteer: Volunteer,
     cores: Cores,
     files: Files,
-    visit: Option<VisitId>,
+    visit: Option<VolunteerLinkId>,
     wake: Option<Duration>,
 }
 
 /// Something that a visitor has to attend to.
 pub(super) enum Errand {
     Wake,
-    Hear(VisitId, Input),
+    Hear(VolunteerLinkId, Input),
     Finish(AttemptId, Duration),
 }
 
@@ -169,7 +171,7 @@ impl Lab {
     /// Sends a message in a visitor's name, if it is connected.
     pub fn forge_visitor(&mut self, visitor: usize, message: &FromVolunteer) {
         let visit = self.visitors.all[visitor].page.as_ref().and_then(|page| page.visit);
-        self.tell_gateway(visit, VisitEvent::Data(framed(message)));
+        self.tell_gateway(visit, VolunteerEvent::Data(framed(message)));
     }
 
     fn page(&mut self, visitor: usize) -> &mut Page {
@@ -230,7 +232,7 @@ impl Lab {
             Output::Connect(gateway) => self.open_visit(visitor, &gateway),
             Output::Send(bytes) => {
                 let visit = page.visit;
-                self.tell_gateway(visit, VisitEvent::Data(bytes));
+                self.tell_gateway(visit, VolunteerEvent::Data(bytes));
             }
             Output::Close => self.hang_up_visit(visitor),
             Output::Run(tasks) => {
@@ -254,38 +256,38 @@ impl Lab {
             return;
         }
         self.visitors.opened += 1;
-        let visit = VisitId(self.visitors.opened);
+        let visit = VolunteerLinkId(self.visitors.opened);
         self.visitors.visits.insert(visit, (machine, visitor));
         self.page(visitor).visit = Some(visit);
         let place = self.visitors.all[visitor].character.beside.unwrap_or(visitor);
         let ip = Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + place as u32);
         self.remind(visitor, LATENCY, Errand::Hear(visit, Input::Opened));
-        self.tell_gateway(Some(visit), VisitEvent::Opened(SocketAddr::new(ip.into(), 1)));
+        self.tell_gateway(Some(visit), VolunteerEvent::Opened(SocketAddr::new(ip.into(), 1)));
     }
 
     fn hang_up_visit(&mut self, visitor: usize) {
         let visit = self.visitors.all[visitor].page.as_mut().and_then(|page| page.visit.take());
-        self.tell_gateway(visit, VisitEvent::Closed);
+        self.tell_gateway(visit, VolunteerEvent::Closed);
         self.visitors.visits.retain(|&open, _| Some(open) != visit);
     }
 
-    fn tell_gateway(&mut self, visit: Option<VisitId>, event: VisitEvent) {
+    fn tell_gateway(&mut self, visit: Option<VolunteerLinkId>, event: VolunteerEvent) {
         if let Some(visit) = visit
             && let Some(&(machine, _)) = self.visitors.visits.get(&visit)
         {
-            self.schedule(machine, LATENCY, Chore::Input(cluster::Input::Visit(visit, event)));
+            self.schedule(machine, LATENCY, Chore::Input(cluster::Input::Volunteer(visit, event)));
         }
     }
 
-    pub(super) fn on_visit_action(&mut self, visit: VisitId, action: VisitAction) {
+    pub(super) fn on_visit_action(&mut self, visit: VolunteerLinkId, action: VolunteerAction) {
         let Some(&(machine, visitor)) = self.visitors.visits.get(&visit) else { return };
         let input = match action {
-            VisitAction::Send(bytes) => Input::Data(bytes),
-            VisitAction::SendChunk(blob, offset) => {
+            VolunteerAction::Send(bytes) => Input::Data(bytes),
+            VolunteerAction::SendChunk(blob, offset) => {
                 Input::Data(framed(&chunk(&self.disk(machine).files, blob, offset)))
             }
-            VisitAction::Trust => return,
-            VisitAction::Close => Input::Closed,
+            VolunteerAction::Trust => return,
+            VolunteerAction::Close => Input::Closed,
         };
         self.remind(visitor, LATENCY, Errand::Hear(visit, input));
     }

@@ -15,8 +15,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
-use taskgrove_cluster::{Instant, PULSE, Scheduler, Word};
-use taskgrove_protocol::{AttemptId, FromMaster, FromWorker, Terms};
+use taskgrove_cluster::{HEARTBEAT, Instant, Scheduler, SchedulerOutput};
+use taskgrove_protocol::{AttemptId, FromMaster, FromWorker, SchedulingOptions};
 
 use self::links::Links;
 use self::log::Meter;
@@ -50,7 +50,7 @@ const FRUITLESS_PER_PEER: usize = 1000;
 #[derive(Debug, Default, Clone)]
 pub struct Trial {
     /// Those of every run, but for what its request says.
-    pub terms: Terms,
+    pub scheduling: SchedulingOptions,
     /// The tick by whose end every run is to be done.
     pub deadline: Option<f64>,
     /// The source of all chance.
@@ -100,7 +100,7 @@ impl Trial {
         let mut world = World::new(scenario, self, log);
         world.populate();
         world.schedule_requests();
-        world.agenda.after(PULSE, Appointment::Glance);
+        world.agenda.after(HEARTBEAT, Appointment::Glance);
         let patience = FRUITLESS + FRUITLESS_PER_PEER * world.machines.len();
         while world.unfinished() > 0
             && world.fruitless < patience
@@ -158,9 +158,9 @@ impl<'a> World<'a> {
             Appointment::Request(request) => self.ask(request),
             Appointment::Advance => self.advance(),
             Appointment::Glance => {
-                self.scheduler.pulse(self.now());
+                self.scheduler.heartbeat(self.now());
                 self.nudge_scheduler();
-                self.agenda.after(PULSE.max(self.agenda.now() / GLANCES), Appointment::Glance);
+                self.agenda.after(HEARTBEAT.max(self.agenda.now() / GLANCES), Appointment::Glance);
             }
             Appointment::Hear { machine, stay, word } if self.is_on(machine, stay) => {
                 self.scheduler.handle(self.now(), machines::id(machine), *word);
@@ -189,8 +189,8 @@ impl<'a> World<'a> {
     fn advance(&mut self) {
         self.is_scheduler_due = false;
         self.scheduler.advance(self.now());
-        while let Some(word) = self.scheduler.poll_word() {
-            if let Word::Order(peer, order) = word {
+        while let Some(word) = self.scheduler.poll_output() {
+            if let SchedulerOutput::Order(peer, order) = word {
                 self.order(machines::number(peer), order);
             }
         }

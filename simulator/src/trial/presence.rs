@@ -73,7 +73,7 @@ impl World<'_> {
         let address = SocketAddr::from((Ipv4Addr::from_bits(number as u32), 1));
         let kind = if machine.is_node() { Kind::Node } else { Kind::Native };
         let profile = Profile { price: machine.price, ..Profile::new(kind, machine.threads) };
-        let (enlist, name) = (machine.worker.enlist(profile), machine.name.clone());
+        let (register, name) = (machine.worker.register(profile), machine.name.clone());
         let held: Vec<_> = match number {
             MASTER | STORE => self.catalogue.blobs().collect(),
             _ => machine.disk.keys().copied().filter(|_| machine.is_node()).collect(),
@@ -86,7 +86,7 @@ impl World<'_> {
                 self.scheduler.add_volunteer(now, id, name, address, is_invited);
             }
         }
-        self.scheduler.handle(now, id, enlist);
+        self.scheduler.handle(now, id, register);
         for blobs in frame::batches(held) {
             self.scheduler.handle(now, id, FromWorker::Holding(blobs));
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use taskgrove_protocol::api::{Request, Ticket};
-use taskgrove_protocol::{BlobId, JobState, Money, RequestId, Spec, Terms};
+use taskgrove_protocol::{BlobId, JobState, Money, RequestId, SchedulingOptions, Spec};
 
 use super::{Appointment, Happening, TICK, World, seconds, ticks, work};
 
@@ -18,11 +18,12 @@ impl World<'_> {
         self.unasked -= 1;
         let order = &self.catalogue.orders[place];
         let Some(module) = order.module else {
-            let policy = self.trial.terms.policy.clone().unwrap_or_default();
+            let policy = self.trial.scheduling.policy.clone().unwrap_or_default();
             return self.request(Request::Place(policy, order.chunks.to_vec()));
         };
         let spec = self.spec(place, module);
-        self.running.insert(place, spec.terms.deadline.map(|deadline| self.clock() + deadline));
+        self.running
+            .insert(place, spec.scheduling.deadline.map(|deadline| self.clock() + deadline));
         self.note_run(Happening::Submitted, place);
         let ticket = Ticket { id: work::job(place), submitted_ms: place as u64 };
         self.request(Request::Submit(ticket, spec.into()));
@@ -37,16 +38,16 @@ impl World<'_> {
     fn spec(&self, place: usize, module: BlobId) -> Spec {
         let (request, order) = (&self.scenario.requests[place], &self.catalogue.orders[place]);
         let of_trial = self.trial.deadline.map(|tick| ticks(tick).saturating_sub(self.clock()));
-        let terms = Terms {
+        let scheduling = SchedulingOptions {
             budget: request.budget.and_then(|budget| Money::try_from(budget).ok()),
             start_by: request.start_by.map(ticks),
             deadline: request.deadline.map(ticks).into_iter().chain(of_trial).min(),
             estimate: Some(seconds(order.mflop / self.catalogue.best_mflops)),
-            ..self.trial.terms.clone()
+            ..self.trial.scheduling.clone()
         };
         let spec = Spec::new(String::new(), module.into(), order.input());
         let (is_open, check_percent) = (request.open, request.check);
-        Spec { terms, is_open, check_percent, reassign_after: Duration::MAX, ..spec }
+        Spec { scheduling, is_open, check_percent, reassign_after: Duration::MAX, ..spec }
     }
 
     pub(super) fn note_ended_runs(&mut self) {
@@ -59,7 +60,7 @@ impl World<'_> {
                 Some(JobState::Done(finished)) => {
                     let is_right = finished.output == self.catalogue.orders[place].right_result();
                     let is_late = deadline.is_some_and(|deadline| self.clock() > deadline);
-                    self.meter.on_done(is_right, is_late, finished.grounds.unconfirmed);
+                    self.meter.on_done(is_right, is_late, finished.provenance.unconfirmed);
                     self.end_run(Happening::Done, place);
                 }
                 Some(_) => self.end_run(Happening::Stopped, place),

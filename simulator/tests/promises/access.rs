@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use taskgrove_protocol::api::{Refusal, Request, Response};
 use taskgrove_protocol::limits::{SKETCH_COLUMNS, SKETCH_LEVELS, UPLOADS_BYTES};
-use taskgrove_protocol::{JobId, Life, Rights, Token, TokenHash, Upload};
+use taskgrove_protocol::{JobId, Rights, Token, TokenHash, TokenLifetime, Upload};
 use taskgrove_simulator::{Lab, Toy};
 
 use crate::{all_but, begin, ms, secs};
@@ -17,7 +17,7 @@ fn token(name: &str, rights: Rights) -> Token {
         name,
         rights,
         most_jobs: 2,
-        life: Life::Lasting,
+        life: TokenLifetime::Lasting,
         created_ms: 0,
     }
 }
@@ -100,7 +100,7 @@ fn a_node_that_missed_a_revocation_does_not_undo_it() {
 fn a_login_works_once_and_neither_it_nor_its_session_lasts() {
     let mut lab = Lab::with_nodes(1);
     let [used, unused] = ["used", "unused"].map(|secret| {
-        let login = Token { life: Life::Login, ..token(Token::DASHBOARD, Rights::Admin) };
+        let login = Token { life: TokenLifetime::Login, ..token(Token::DASHBOARD, Rights::Admin) };
         issue(&mut lab, Token { hash: TokenHash::of(secret), ..login })
     });
     let [session, another] = ["session", "another"].map(TokenHash::of);

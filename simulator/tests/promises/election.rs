@@ -58,11 +58,11 @@ fn one_listed_address_is_enough_to_join_and_to_outlive_it() {
 fn pressing_m_makes_any_node_master_in_a_later_term() {
     for mut lab in labs(4) {
         for machine in lab.machines() {
-            let (old, term) = (lab.master(), lab.outlook(machine).unwrap().term);
+            let (old, term) = (lab.master(), lab.local_status(machine).unwrap().term);
             lab.press_m(machine);
             lab.run_for(secs(1));
             assert_eq!(lab.master(), machine);
-            assert!(old == machine || lab.outlook(old).unwrap().term > term);
+            assert!(old == machine || lab.local_status(old).unwrap().term > term);
         }
     }
 }

@@ -180,8 +180,9 @@ fn a_finished_job_leaves_one_record_and_the_start_of_its_timeline() {
     lab.run_for(secs(1));
     for machine in lab.machines() {
         let keys = lab.disk(machine).records().map(Record::key);
-        let keys: Vec<_> =
-            keys.filter(|key| !matches!(key, Key::Era | Key::Member(_) | Key::Rating(_))).collect();
+        let keys: Vec<_> = keys
+            .filter(|key| !matches!(key, Key::ElectionCounters | Key::Member(_) | Key::Rating(_)))
+            .collect();
         assert!(matches!(keys[..], [Key::Job(_), Key::Timeline(..)]), "{keys:?}");
     }
 }

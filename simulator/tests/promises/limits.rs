@@ -3,7 +3,7 @@
 use taskgrove_cluster::volunteer::State;
 use taskgrove_protocol::api::{Refusal, Request};
 use taskgrove_protocol::volunteer::{FromVolunteer, Rejection};
-use taskgrove_protocol::{Category, Collection, Life, Payload, Rights, Token, TokenHash};
+use taskgrove_protocol::{Category, Collection, Payload, Rights, Token, TokenHash, TokenLifetime};
 use taskgrove_simulator::{Character, Conduct, Lab, Toy};
 
 use crate::{idle_lab, ms, run, secs, with_visitors};
@@ -53,7 +53,7 @@ fn tokens() {
             name: format!("user{n}"),
             rights: Rights::Submit,
             most_jobs: 1,
-            life: Life::Lasting,
+            life: TokenLifetime::Lasting,
             created_ms: 0,
         })
     };
@@ -97,7 +97,7 @@ fn messages_from_a_volunteer() {
     let mut lab = with_visitors(1, [Conduct::Honest; 2]);
     lab.run_for(secs(5));
     let mut chatter = |messages| {
-        (0..messages).for_each(|_| lab.forge_visitor(0, &FromVolunteer::Beat));
+        (0..messages).for_each(|_| lab.forge_visitor(0, &FromVolunteer::Heartbeat));
         lab.run_for(secs(1));
         [0, 1].map(|visitor| lab.view(visitor).unwrap().state)
     };

@@ -23,7 +23,7 @@ mod trust;
 use std::time::Duration;
 
 use taskgrove_protocol::api::{Phase, Rated};
-use taskgrove_protocol::{JobId, Spec, Terms};
+use taskgrove_protocol::{JobId, SchedulingOptions, Spec};
 use taskgrove_simulator::{Conduct, Event, Lab, Setup, Toy, checks};
 
 const fn ms(milliseconds: u64) -> Duration {
@@ -58,8 +58,8 @@ fn run(lab: &mut Lab, toy: &Toy) -> Duration {
 }
 
 #[track_caller]
-fn submit_on(lab: &mut Lab, toy: &Toy, terms: Terms) -> JobId {
-    lab.submit_with(toy, |spec| Spec { terms, ..spec })
+fn submit_on(lab: &mut Lab, toy: &Toy, scheduling: SchedulingOptions) -> JobId {
+    lab.submit_with(toy, |spec| Spec { scheduling, ..spec })
 }
 
 /// How many of a job's tasks one machine has computed.

@@ -49,8 +49,8 @@ impl Babbler {
     }
 
     fn path(&mut self) -> Path {
-        let turn = |b: &mut Self| Turn { round: b.rng.u32(..4) / 3, index: b.number() as u32 };
-        self.some(turn).into_iter().fold(Path::root(), |path, turn| path.child(turn))
+        let edge = |b: &mut Self| Edge { round: b.rng.u32(..4) / 3, index: b.number() as u32 };
+        self.some(edge).into_iter().fold(Path::root(), |path, edge| path.child(edge))
     }
 
     fn payload(&mut self) -> Payload {
@@ -78,22 +78,36 @@ impl Babbler {
         })
     }
 
-    fn step(&mut self) -> Step {
+    fn step(&mut self) -> TaskResult {
         let progress = match self.rng.u8(..3) {
-            0 => Progress::Done(self.payload()),
-            1 => Progress::Saved { serial: self.number(), checkpoint: self.payload(), owner: None },
-            _ => Progress::Again { round: self.number() as u32, split: self.split().into() },
+            0 => TaskProgress::Done(self.payload()),
+            1 => TaskProgress::Saved {
+                serial: self.number(),
+                checkpoint: self.payload(),
+                owner: None,
+            },
+            _ => TaskProgress::Again { round: self.number() as u32, split: self.split().into() },
         };
         let tally = Tally::one(self.peer());
-        let witnesses = self.some(|b| Witness { peer: b.peer(), bars: b.number() as u32 });
+        let attestations = self.some(|b| Attestation { peer: b.peer(), bars: b.number() as u32 });
         let [seconded, unconfirmed, failed_rows] = [(); 3].map(|()| self.number());
-        let grounds = Grounds { witnesses, seconded, unconfirmed, failed_rows };
-        Step { job: self.job(), path: self.path(), progress, tally, grounds, age: self.time() }
+        let provenance = Provenance { attestations, seconded, unconfirmed, failed_rows };
+        TaskResult {
+            job: self.job(),
+            path: self.path(),
+            progress,
+            tally,
+            provenance,
+            age: self.time(),
+        }
     }
 
     fn record(&mut self) -> Record {
         match self.rng.u8(..12) {
-            0 => Record::Era(Era { term: self.number(), presses: self.number() }),
+            0 => Record::ElectionCounters(ElectionCounters {
+                term: self.number(),
+                presses: self.number(),
+            }),
             1 => Record::Member(Member {
                 id: self.peer(),
                 version: self.number(),
@@ -112,7 +126,10 @@ impl Babbler {
                 spec: self.rng.bool().then(|| self.spec()),
                 state: self.state(),
                 spent: Default::default(),
-                misgivings: Misgivings { caught: self.number() as u32, doubted: vec![self.path()] },
+                invalidations: Invalidations {
+                    caught: self.number() as u32,
+                    doubted: vec![self.path()],
+                },
             }),
             3 => Record::Ruling(
                 self.peer(),
@@ -134,7 +151,7 @@ impl Babbler {
                     ..Rating::default()
                 },
             ),
-            _ => Record::Step(self.step()),
+            _ => Record::Result(self.step()),
         }
     }
 
@@ -146,11 +163,13 @@ impl Babbler {
         }
     }
 
-    fn pulse(&mut self) -> Pulse {
+    fn pulse(&mut self) -> Heartbeat {
         let standing = match self.rng.u8(..3) {
-            0 => Standing::Seeking,
-            1 => Standing::Following { master: self.peer(), address: ([10, 0, 0, 1], 1).into() },
-            _ => Standing::Leading(Reign {
+            0 => ElectionState::Seeking,
+            1 => {
+                ElectionState::Following { master: self.peer(), address: ([10, 0, 0, 1], 1).into() }
+            }
+            _ => ElectionState::Leading(MasterClaim {
                 term: self.number(),
                 press: self.number(),
                 presses: self.number(),
@@ -158,7 +177,7 @@ impl Babbler {
                 standbys: self.some(Self::peer),
             }),
         };
-        Pulse { standing, load_percent: u8::MAX, disk_fault: None, digest: 0 }
+        Heartbeat { election_state: standing, load_percent: u8::MAX, disk_fault: None, digest: 0 }
     }
 
     fn request(&mut self) -> Request {
@@ -199,7 +218,7 @@ impl Babbler {
 
     fn worker(&mut self) -> FromWorker {
         match self.rng.u8(..8) {
-            0 => FromWorker::Enlist {
+            0 => FromWorker::Register {
                 threads: self.number() as u16,
                 credit: self.number() as u32,
                 profile: Profile::new(Kind::Node, 0),
@@ -235,12 +254,12 @@ impl Babbler {
 
     fn message(&mut self) -> Message {
         match self.rng.u8(..24) {
-            0 => Message::Pulse(self.pulse()),
+            0 => Message::Heartbeat(self.pulse()),
             1 => Message::Yield { presses: self.number() },
             2 => Message::Concede { term: self.number() },
             3 => Message::Copied,
-            4 => Message::Save(Mark(self.number())),
-            5 => Message::Saved(Mark(self.number())),
+            4 => Message::Save(Revision(self.number())),
+            5 => Message::Saved(Revision(self.number())),
             6 => Message::Answer(RequestId(self.number()), Err(Refusal::Busy)),
             7 => Message::Master(FromMaster::Grant(self.some(Self::task))),
             8 => Message::Master(FromMaster::Revoke(self.some(Self::attempt))),

@@ -2,13 +2,13 @@
 
 use taskgrove_cluster::policy_names;
 use taskgrove_protocol::api::{Refusal, Request, Response};
-use taskgrove_protocol::{Batch, Precedence, Size, Spec, Terms};
+use taskgrove_protocol::{Batch, Precedence, SchedulingOptions, Size, Spec};
 use taskgrove_simulator::{Conduct, Event, Lab, Setup, Toy};
 
 use crate::{begin, computed_by, ends_right, ms, secs, submit_on, with_visitors};
 
-fn under(policy: &str) -> Terms {
-    Terms { policy: Some(policy.to_owned()), ..Terms::default() }
+fn under(policy: &str) -> SchedulingOptions {
+    SchedulingOptions { policy: Some(policy.to_owned()), ..SchedulingOptions::default() }
 }
 
 fn lab_of(slownesses: &[u32]) -> Lab {
@@ -23,7 +23,7 @@ fn every_policy_gives_the_right_result_through_a_failover_and_past_a_liar() {
         let mut lab = with_visitors(4, [Conduct::Honest, liar]);
         let toy = Toy { seed, uneven: true, blobs: seed % 2 == 0, ..Toy::new(120, ms(100)) };
         let deadline = (seed >= 10).then_some(secs(20));
-        let job = submit_on(&mut lab, &toy, Terms { deadline, ..under(policy) });
+        let job = submit_on(&mut lab, &toy, SchedulingOptions { deadline, ..under(policy) });
         lab.run_for(ms(700));
         lab.kill(lab.master());
         ends_right(&mut lab, job, &toy);
@@ -54,9 +54,10 @@ fn a_job_with_data_runs_on_one_random_node_or_on_the_three_fastest() {
 #[test]
 fn an_unknown_policy_is_refused() {
     let (mut lab, toy) = (Lab::with_nodes(1), Toy::new(1, ms(1)));
-    let (ticket, spec) = (lab.ticket(), Spec { terms: under("best"), ..Spec::clone(&toy.spec()) });
+    let (ticket, spec) =
+        (lab.ticket(), Spec { scheduling: under("best"), ..Spec::clone(&toy.spec()) });
     let answer = lab.ask(Request::Submit(ticket, spec.into()));
-    assert!(matches!(answer, Err(Refusal::Senseless(why)) if why.contains("round-robin")));
+    assert!(matches!(answer, Err(Refusal::Invalid(why)) if why.contains("round-robin")));
 }
 
 #[test]
@@ -64,9 +65,14 @@ fn oldest_first_waits_for_older_jobs_until_it_must_start() {
     let mut lab = Lab::with_nodes(2);
     begin(&mut lab, &Toy::new(2000, ms(20)), 10);
     let (toy, precedence) = (Toy::new(1, ms(20)), Precedence::Oldest);
-    let patient = submit_on(&mut lab, &toy, Terms { precedence, ..Terms::default() });
+    let patient =
+        submit_on(&mut lab, &toy, SchedulingOptions { precedence, ..SchedulingOptions::default() });
     let start_by = Some(secs(3));
-    let pressed = submit_on(&mut lab, &toy, Terms { precedence, start_by, ..Terms::default() });
+    let pressed = submit_on(
+        &mut lab,
+        &toy,
+        SchedulingOptions { precedence, start_by, ..SchedulingOptions::default() },
+    );
     assert!((secs(3)..secs(4)).contains(&ends_right(&mut lab, pressed, &toy)));
     assert!(ends_right(&mut lab, patient, &toy) > secs(9));
 }
@@ -76,7 +82,8 @@ fn a_batch_is_held_however_long_its_tasks_take() {
     let toy = Toy { fan_out: 100, ..Toy::new(100, secs(2)) };
     for (batch, held) in [(Batch::Auto, 2), (Batch::Count(5), 10), (Batch::Bytes(1), 1)] {
         let mut lab = Lab::with_nodes(2);
-        let job = submit_on(&mut lab, &toy, Terms { batch, ..Terms::default() });
+        let job =
+            submit_on(&mut lab, &toy, SchedulingOptions { batch, ..SchedulingOptions::default() });
         lab.run_for(secs(1));
         assert_eq!([lab.held(0), lab.held(1)], [held; 2], "{batch:?}");
         ends_right(&mut lab, job, &toy);

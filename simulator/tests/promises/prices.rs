@@ -1,7 +1,7 @@
 //! Jobs pay for the time that they take, and keep to their budgets and deadlines.
 
 use taskgrove_protocol::api::{Phase, Request};
-use taskgrove_protocol::{Kind, Money, Profile, Spec, Terms};
+use taskgrove_protocol::{Kind, Money, Profile, SchedulingOptions, Spec};
 use taskgrove_simulator::{Character, Conduct, Event, Lab, Setup, Toy};
 
 use crate::{computed_by, ends_right, secs, submit_on};
@@ -32,7 +32,11 @@ fn a_job_costs_what_its_nodes_earn() {
 #[test]
 fn a_budget_outlives_the_master_and_a_retry_keeps_what_was_paid_for() {
     let (mut lab, toy) = (lab_of(&[(1, 60.0); 3]), Toy::new(300, secs(1)));
-    let job = submit_on(&mut lab, &toy, Terms { budget: Some(money(100.0)), ..Terms::default() });
+    let job = submit_on(
+        &mut lab,
+        &toy,
+        SchedulingOptions { budget: Some(money(100.0)), ..SchedulingOptions::default() },
+    );
     lab.run_for(secs(20));
     lab.kill(lab.master());
     let stopped = lab.finish(job).summary;
@@ -54,8 +58,11 @@ fn a_volunteers_price_cannot_drain_a_budget() {
         let (mut lab, toy) = (lab_of(&[(1, 6.0)]), Toy::new(200, secs(1)));
         let profile = Profile { price: money(1e9), ..Profile::new(Kind::Native, 1) };
         lab.invite(Character { profile, is_invited, slowness: 3, ..Conduct::Honest.into() });
-        let terms = Terms { budget: has_budget.then(|| money(10.5)), ..Terms::default() };
-        let job = lab.submit_with(&toy, |spec| Spec { terms, is_open: true, ..spec });
+        let scheduling = SchedulingOptions {
+            budget: has_budget.then(|| money(10.5)),
+            ..SchedulingOptions::default()
+        };
+        let job = lab.submit_with(&toy, |spec| Spec { scheduling, is_open: true, ..spec });
         ends_right(&mut lab, job, &toy);
         let volunteer = &lab.status().peers[1];
         assert!(volunteer.tasks > 10);
@@ -66,7 +73,11 @@ fn a_volunteers_price_cannot_drain_a_budget() {
 #[test]
 fn a_budget_stops_a_task_that_is_still_running() {
     let (mut lab, toy) = (lab_of(&[(1, 120.0)]), Toy::new(1, secs(3600)));
-    let job = submit_on(&mut lab, &toy, Terms { budget: Some(money(7.0)), ..Terms::default() });
+    let job = submit_on(
+        &mut lab,
+        &toy,
+        SchedulingOptions { budget: Some(money(7.0)), ..SchedulingOptions::default() },
+    );
     assert!((7.0..7.1).contains(&lab.finish(job).summary.cost.amount()));
 }
 
@@ -77,7 +88,11 @@ fn the_later_the_deadline_the_less_the_dear_node_computes() {
     for (deadline, dear_tasks) in [(200, 0..=0), (80, 25..=40), (40, 60..=70)] {
         let mut lab = lab_of(&[(2, 1.0), (1, 50.0)]);
         let deadline = secs(deadline);
-        let job = submit_on(&mut lab, &toy, Terms { deadline: Some(deadline), ..Terms::default() });
+        let job = submit_on(
+            &mut lab,
+            &toy,
+            SchedulingOptions { deadline: Some(deadline), ..SchedulingOptions::default() },
+        );
         assert!(ends_right(&mut lab, job, &toy) <= deadline);
         let computed = computed_by(&lab, job, 1);
         assert!(dear_tasks.contains(&computed), "{computed} by {deadline:?}");
@@ -88,10 +103,15 @@ fn the_later_the_deadline_the_less_the_dear_node_computes() {
 fn a_job_does_not_wait_for_a_cheap_node_past_its_start() {
     let mut lab = lab_of(&[(1, 1.0), (1, 50.0)]);
     let toy = Toy::new(1, secs(20));
-    let terms = Terms { deadline: Some(secs(200)), estimate: Some(secs(20)), ..Terms::default() };
+    let scheduling = SchedulingOptions {
+        deadline: Some(secs(200)),
+        estimate: Some(secs(20)),
+        ..SchedulingOptions::default()
+    };
     let start_bys = [None, None, None, Some(secs(5))];
-    let jobs =
-        start_bys.map(|start_by| submit_on(&mut lab, &toy, Terms { start_by, ..terms.clone() }));
+    let jobs = start_bys.map(|start_by| {
+        submit_on(&mut lab, &toy, SchedulingOptions { start_by, ..scheduling.clone() })
+    });
     jobs.into_iter().for_each(|job| _ = ends_right(&mut lab, job, &toy));
     assert_eq!(jobs.map(|job| computed_by(&lab, job, 1)), [0, 0, 0, 1]);
 }

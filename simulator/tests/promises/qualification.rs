@@ -1,6 +1,8 @@
 //! Who is given work, how each is rated, and what it earns.
 
-use taskgrove_protocol::api::{Amendment, Decree, Exclusion, Refusal, Request, Response};
+use taskgrove_protocol::api::{
+    Exclusion, Refusal, Request, RequirementsChange, Response, RulingChange,
+};
 use taskgrove_protocol::{Choice, Criterion, JobId, Kind, Profile, Select, Spec};
 use taskgrove_simulator::{Character, Conduct, Lab, Toy};
 
@@ -17,7 +19,11 @@ fn names(lab: &mut Lab, job: JobId) -> Vec<String> {
 
 fn add_reference(lab: &mut Lab, input: &str) -> Result<Response, Refusal> {
     let (name, prototype) = ("ours".to_owned(), Toy::modules()[1].into());
-    lab.ask(Request::Amend(Amendment::Add { name, prototype, input: input.to_owned() }))
+    lab.ask(Request::ChangeRequirements(RequirementsChange::Add {
+        name,
+        prototype,
+        input: input.to_owned(),
+    }))
 }
 
 #[test]
@@ -52,13 +58,15 @@ fn qualification_costs_a_newcomer_one_round_trip() {
 #[test]
 fn a_new_reference_task_is_put_to_everyone() {
     let mut lab = with_visitors(1, [Conduct::Honest]);
-    assert!(matches!(add_reference(&mut lab, "reference 1"), Err(Refusal::Senseless(_))));
+    assert!(matches!(add_reference(&mut lab, "reference 1"), Err(Refusal::Invalid(_))));
     for (input, exams) in [("reference {seed}", 2), ("reference {seed}", 2), ("broken {seed}", 3)] {
         assert_eq!(add_reference(&mut lab, input), Ok(Response::Done));
         assert_eq!(exclusion(&mut lab, 0), None);
         assert_eq!(rated(&mut lab, "visitor-0").rating.exams_passed, exams);
     }
-    let Ok(Response::Entrance(entrance)) = lab.ask(Request::Entrance) else { panic!() };
+    let Ok(Response::PeerRequirements(entrance)) = lab.ask(Request::PeerRequirements) else {
+        panic!()
+    };
     assert_eq!(entrance.references.iter().map(|task| task.version).collect::<Vec<_>>(), [1, 2]);
 }
 
@@ -79,7 +87,8 @@ fn a_job_that_waits_names_the_criterion_that_excludes_the_peers() {
 fn the_clusters_criteria_hold_for_every_job() {
     let mut lab = with_visitors(1, [Conduct::Honest]);
     let criterion = Criterion::Kind(vec![Kind::Node]);
-    lab.ask(Request::Amend(Amendment::Require(vec![criterion.clone()]))).expect("it is small");
+    lab.ask(Request::ChangeRequirements(RequirementsChange::Require(vec![criterion.clone()])))
+        .expect("it is small");
     assert_eq!(exclusion(&mut lab, 0), Some(Exclusion::Unmet(criterion)));
     let job = lab.submit(&Toy::new(100, ms(10)));
     assert_eq!(names(&mut lab, job), ["node-0"]);
@@ -90,7 +99,7 @@ fn a_job_runs_on_the_peers_that_its_rule_selects() {
     let (mut lab, toy) = (Lab::with_nodes(5), Toy::new(100, ms(10)));
     // Their mean is 0.54 and their deviation 0.287, so the band takes in three at k = 0.3.
     for (node, thousandths) in [100, 1000, 490, 600, 510].into_iter().enumerate() {
-        let decree = Decree::Reliability(Some(thousandths));
+        let decree = RulingChange::Reliability(Some(thousandths));
         lab.ask(Request::Rule(vec![format!("node-{node}")], decree)).expect("it is known");
     }
     lab.run_for(secs(1));
@@ -121,7 +130,7 @@ fn the_last_task_goes_to_the_peer_with_the_better_rating() {
     for (favourite, other) in [("node-0", "node-1"), ("node-1", "node-0")] {
         let mut lab = Lab::with_nodes(2);
         run(&mut lab, &Toy::new(20, ms(10)));
-        lab.ask(Request::Rule(vec![other.into()], Decree::Reliability(Some(700))))
+        lab.ask(Request::Rule(vec![other.into()], RulingChange::Reliability(Some(700))))
             .expect("it is known");
         lab.run_for(secs(1));
         let job = lab.submit(&Toy::new(1, ms(10)));

@@ -1,6 +1,6 @@
 //! Strangers see only open jobs, and are not believed.
 
-use taskgrove_protocol::api::{Amendment, Decree, Refusal, Request, Response};
+use taskgrove_protocol::api::{Refusal, Request, RequirementsChange, Response, RulingChange};
 use taskgrove_protocol::{JobId, Replicas, Spec};
 use taskgrove_simulator::studies::{self, Audience, Ending, Plot};
 use taskgrove_simulator::{Character, Conduct, INVITATION, Lab, Toy, checks};
@@ -19,7 +19,7 @@ fn open(lab: &mut Lab, toy: &Toy) -> JobId {
     lab.submit_with(toy, |spec| Spec { is_open: true, ..spec })
 }
 
-fn decree(lab: &mut Lab, name: &str, decree: Decree) -> Result<Response, Refusal> {
+fn decree(lab: &mut Lab, name: &str, decree: RulingChange) -> Result<Response, Refusal> {
     lab.ask(Request::Rule(vec![name.into()], decree))
 }
 
@@ -38,7 +38,7 @@ fn a_job_waits_for_a_stranger_to_be_admitted_and_says_so() {
     checks::hides_from(&lab, &[0, 1], job);
     assert!(lab.view(0).is_some_and(|view| view.is_stranger && view.title.is_empty()));
 
-    decree(&mut lab, "visitor-0", Decree::Admit).unwrap();
+    decree(&mut lab, "visitor-0", RulingChange::Admit).unwrap();
     ends_right(&mut lab, job, &toy);
     assert_eq!([0, 1].map(|visitor| lab.has_seen(visitor, job)), [true, false]);
     assert!(lab.view(0).is_some_and(|view| !view.is_stranger));
@@ -47,7 +47,7 @@ fn a_job_waits_for_a_stranger_to_be_admitted_and_says_so() {
 #[test]
 fn an_admission_outlives_the_master_and_can_be_taken_back() {
     let mut lab = with_strangers(Lab::with_nodes(3), [Conduct::Honest]);
-    decree(&mut lab, "visitor-0", Decree::Admit).unwrap();
+    decree(&mut lab, "visitor-0", RulingChange::Admit).unwrap();
     lab.kill(lab.master());
     lab.run_for(secs(15));
     let toy = Toy::new(4000, ms(10));
@@ -55,7 +55,7 @@ fn an_admission_outlives_the_master_and_can_be_taken_back() {
     lab.run_for(secs(1));
     assert!(lab.has_seen(0, job));
 
-    decree(&mut lab, "visitor-0", Decree::Unadmit).unwrap();
+    decree(&mut lab, "visitor-0", RulingChange::Unadmit).unwrap();
     lab.run_for(ms(100));
     let done = lab.view(0).unwrap().tasks_done;
     ends_right(&mut lab, job, &toy);
@@ -90,29 +90,36 @@ fn a_ruling_that_would_not_do_what_it_says_is_refused_whole() {
     let mut lab = with_strangers(Lab::with_nodes(1), [Conduct::Honest; 2]);
     lab.invite(Conduct::Honest);
     lab.run_for(secs(1));
-    decree(&mut lab, "visitor-1", Decree::Bar).unwrap();
+    decree(&mut lab, "visitor-1", RulingChange::Bar).unwrap();
     for other in ["visitor-1", "node-0", "nobody"] {
         let names = vec!["visitor-0".into(), other.into()];
-        assert!(lab.ask(Request::Rule(names, Decree::Admit)).is_err());
+        assert!(lab.ask(Request::Rule(names, RulingChange::Admit)).is_err());
     }
-    assert!(decree(&mut lab, "visitor-2", Decree::Unadmit).is_err());
+    assert!(decree(&mut lab, "visitor-2", RulingChange::Unadmit).is_err());
     assert_eq!(lab.status().strangers().count(), 1);
 }
 
 #[test]
 fn a_stranger_is_not_given_the_operators_reference_tasks_until_it_is_admitted() {
     let mut lab = with_strangers(Lab::with_nodes(1), [Conduct::Replaying]);
-    let Ok(Response::Entrance(entrance)) = lab.ask(Request::Entrance) else { panic!() };
+    let Ok(Response::PeerRequirements(entrance)) = lab.ask(Request::PeerRequirements) else {
+        panic!()
+    };
     let built_in = entrance.references[0].clone();
     let (prototype, input) = (built_in.prototype, built_in.input);
-    lab.ask(Request::Amend(Amendment::Add { name: "ours".into(), prototype, input })).unwrap();
+    lab.ask(Request::ChangeRequirements(RequirementsChange::Add {
+        name: "ours".into(),
+        prototype,
+        input,
+    }))
+    .unwrap();
     // One that replays its first answer passes an exam of one task, and no longer one.
     lab.invite(Character::stranger(Conduct::Replaying));
     lab.invite(Conduct::Replaying);
     lab.run_for(secs(1));
     let passed = ["visitor-1", "visitor-2"].map(|name| rated(&mut lab, name).rating.exams_passed);
     assert_eq!(passed, [1, 0]);
-    decree(&mut lab, "visitor-1", Decree::Admit).unwrap();
+    decree(&mut lab, "visitor-1", RulingChange::Admit).unwrap();
     lab.run_for(secs(1));
     assert_eq!(rated(&mut lab, "visitor-1").rating.exams, 2);
 }
@@ -138,7 +145,7 @@ fn admitted_volunteers_confirm_strangers_and_a_strangers_bar_marks_no_job() {
     ends_right(&mut lab, job, &toy);
     assert!(tasks_of(&mut lab, job, "visitor-0") > 100);
     assert!(tasks_of(&mut lab, job, "node-0") < 700);
-    decree(&mut lab, "visitor-0", Decree::Bar).unwrap();
+    decree(&mut lab, "visitor-0", RulingChange::Bar).unwrap();
     assert_eq!(lab.show(job).summary.discredited, [""; 0]);
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use taskgrove_protocol::api::{Exclusion, Phase, Request, Response, Shortfall, Waiting};
 use taskgrove_protocol::limits::TIMELINE_SPANS;
-use taskgrove_protocol::{Account, CallKind, JobId, Span, Spec};
+use taskgrove_protocol::{CallKind, JobId, Span, Spec, TimeAccount};
 use taskgrove_simulator::{Lab, Setup, Toy, Weather};
 
 use crate::{computed_by, ends_right, ms, secs};
@@ -17,7 +17,7 @@ fn distant_worker() -> Lab {
     lab
 }
 
-fn account(lab: &mut Lab, job: JobId, name: &str) -> Account {
+fn account(lab: &mut Lab, job: JobId, name: &str) -> TimeAccount {
     lab.finish(job).accounts.into_iter().find(|row| row.0 == name).expect("it took part").1
 }
 
@@ -34,11 +34,15 @@ fn timeline(lab: &mut Lab, job: JobId) -> Vec<Span> {
 fn each_stage_is_charged_to_the_peer_where_it_passed() {
     let mut lab = distant_worker();
     let job = lab.submit(&Toy::new(10, ms(100)));
-    let expected =
-        Account { attempts: 10, transfer: ms(60), computing: secs(1), ..Account::default() };
+    let expected = TimeAccount {
+        attempts: 10,
+        transfer: ms(60),
+        computing: secs(1),
+        ..TimeAccount::default()
+    };
     assert_eq!(account(&mut lab, job, "node-1"), expected);
     let planning = Duration::from_micros(50);
-    let expected = Account { dividing: planning, merging: planning, ..Account::default() };
+    let expected = TimeAccount { dividing: planning, merging: planning, ..TimeAccount::default() };
     assert_eq!(account(&mut lab, job, "node-0"), expected);
 }
 

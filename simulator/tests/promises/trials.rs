@@ -2,13 +2,16 @@
 
 use serde_json::{Value, json};
 use taskgrove_cluster::policy_names;
-use taskgrove_protocol::Terms;
+use taskgrove_protocol::SchedulingOptions;
 use taskgrove_simulator::scenario::{Ranges, Scenario};
 use taskgrove_simulator::{Totals, Trial};
 
 fn trial(policy: &str) -> Trial {
     Trial {
-        terms: Terms { policy: Some(policy.to_owned()), ..Terms::default() },
+        scheduling: SchedulingOptions {
+            policy: Some(policy.to_owned()),
+            ..SchedulingOptions::default()
+        },
         ..Trial::default()
     }
 }

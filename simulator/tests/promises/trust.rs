@@ -1,6 +1,6 @@
 //! A wrong answer does not reach the user, nobody honest is blamed, and checking costs little.
 
-use taskgrove_protocol::api::{Amendment, Decree, Phase, Request, Response};
+use taskgrove_protocol::api::{Phase, Request, RequirementsChange, Response, RulingChange};
 use taskgrove_protocol::{JobId, Replicas, Spec};
 use taskgrove_simulator::studies::{self, Audience::Admitted, Ending, Plot};
 use taskgrove_simulator::{Character, Conduct, Lab, Toy, checks};
@@ -13,7 +13,7 @@ fn vote(lab: &mut Lab, toy: &Toy, least: u8) -> JobId {
     lab.submit_with(toy, |spec| Spec { replicas: Some(Replicas { least, most: 7 }), ..spec })
 }
 
-fn decree(lab: &mut Lab, name: &str, decree: Decree) {
+fn decree(lab: &mut Lab, name: &str, decree: RulingChange) {
     assert_eq!(lab.ask(Request::Rule(vec![name.into()], decree)), Ok(Response::Done));
 }
 
@@ -68,7 +68,7 @@ fn a_liar_is_barred_on_every_node_until_it_is_readmitted() {
     assert_eq!(lab.lies(0), lies);
 
     lab.persuade(0, Conduct::Honest);
-    decree(&mut lab, "visitor-0", Decree::Readmit);
+    decree(&mut lab, "visitor-0", RulingChange::Readmit);
     run(&mut lab, &toy);
     assert!(rated(&mut lab, "visitor-0").rating.points() > 0);
 }
@@ -83,7 +83,7 @@ fn what_rested_on_a_liar_is_computed_again() {
         lab.persuade(0, LIAR);
         lab.run_for(ms(200));
         lab.persuade(0, Conduct::Honest);
-        decree(&mut lab, "visitor-0", Decree::Bar);
+        decree(&mut lab, "visitor-0", RulingChange::Bar);
         lab.kill(lab.master());
         ends_right(&mut lab, job, &toy);
     }
@@ -94,8 +94,8 @@ fn a_finished_job_that_relied_on_a_liar_is_marked_and_a_retry_repairs_it() {
     let (mut lab, toy) = (with_visitors(1, [Conduct::Honest]), Toy::new(3000, ms(10)));
     let job = lab.submit(&toy);
     assert_eq!(lab.finish(job).summary.discredited, [""; 0]);
-    decree(&mut lab, "visitor-0", Decree::Bar);
-    decree(&mut lab, "visitor-0", Decree::Readmit);
+    decree(&mut lab, "visitor-0", RulingChange::Bar);
+    decree(&mut lab, "visitor-0", RulingChange::Readmit);
     assert_eq!(lab.show(job).summary.discredited, ["visitor-0"]);
     let ticket = lab.ticket();
     lab.ask(Request::Retry(ticket, job, None)).expect("it has ended");
@@ -228,7 +228,7 @@ fn a_voter_that_traps_is_replaced() {
 #[test]
 fn nodes_check_though_the_clusters_criteria_exclude_them() {
     let mut lab = with_visitors(1, [Conduct::Honest]);
-    let require = Amendment::Require(vec!["kind=browser".parse().unwrap()]);
-    lab.ask(Request::Amend(require)).unwrap();
+    let require = RequirementsChange::Require(vec!["kind=browser".parse().unwrap()]);
+    lab.ask(Request::ChangeRequirements(require)).unwrap();
     run(&mut lab, &Toy::new(50, ms(10)));
 }

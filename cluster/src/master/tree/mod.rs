@@ -11,8 +11,8 @@ use std::ops::Range;
 
 use taskgrove_protocol::limits::{OPEN_CALLS, READY_TASKS, TREE_BYTES, TREE_DEPTH};
 use taskgrove_protocol::{
-    Call, CallKind, Grounds, JobId, Path, Payload, Progress, Prototype, Spec, Split, Step, Tally,
-    Turn,
+    Call, CallKind, Edge, JobId, Path, Payload, Prototype, Provenance, Spec, Split, Tally,
+    TaskProgress, TaskResult,
 };
 
 use self::vertex::{Branch, Load, Stage, Vertex};
@@ -46,7 +46,7 @@ impl Tree {
         };
         let stage = Stage::Dividing(spec.input.clone());
         let (root, vertex) = (Path::root(), Vertex::new(spec.prototype.clone(), stage));
-        tree.open(Path::root(), vertex, ledger.step(job, &root));
+        tree.open(Path::root(), vertex, ledger.result(job, &root));
         tree
     }
 
@@ -55,15 +55,15 @@ impl Tree {
         while self.has_room()
             && let Some(path) = self.frontier.pop_first()
         {
-            let (parent, turn) = path.parent().expect("the frontier holds only children");
-            if path.turns().len() > TREE_DEPTH {
+            let (parent, edge) = path.parent().expect("the frontier holds only children");
+            if path.edges().len() > TREE_DEPTH {
                 let message =
                     format!("the tree is over {TREE_DEPTH} levels deep; does divide end?");
                 return Err(Overgrown(parent, CallKind::Divide, message));
             }
-            let child = self.take_child(&parent, turn)?;
-            let step = ledger.step(self.job, &path);
-            self.open(path, child, step);
+            let child = self.take_child(&parent, edge)?;
+            let result = ledger.result(self.job, &path);
+            self.open(path, child, result);
         }
         Ok(())
     }
@@ -80,14 +80,14 @@ impl Tree {
         self.load.leaves + self.load.calls == 0
     }
 
-    fn take_child(&mut self, parent: &Path, turn: Turn) -> Result<Vertex, Overgrown> {
+    fn take_child(&mut self, parent: &Path, edge: Edge) -> Result<Vertex, Overgrown> {
         let inherited = self.vertices[parent].prototype.clone();
         let (child, is_last) = self.change_branch(parent, |branch| {
             branch.check(parent)?;
             Ok((branch.take_child(), branch.unopened.is_empty()))
         })?;
         if !is_last {
-            self.frontier.insert(parent.child(Turn { index: turn.index + 1, ..turn }));
+            self.frontier.insert(parent.child(Edge { index: edge.index + 1, ..edge }));
         }
         let stage = match child.leaf {
             true => Stage::Computing(child.input),
@@ -97,14 +97,14 @@ impl Tree {
     }
 
     /// Begins a vertex from as far as the ledger has it.
-    fn open(&mut self, path: Path, vertex: Vertex, step: Option<&Step>) {
-        match step.map(|step| &step.progress) {
-            None | Some(Progress::Saved { .. }) => self.insert(path, vertex),
-            Some(Progress::Again { round, split }) => {
+    fn open(&mut self, path: Path, vertex: Vertex, result: Option<&TaskResult>) {
+        match result.map(|result| &result.progress) {
+            None | Some(TaskProgress::Saved { .. }) => self.insert(path, vertex),
+            Some(TaskProgress::Again { round, split }) => {
                 let stage = Stage::Branch(Branch::new(*round, Split::clone(split)));
                 self.insert(path, Vertex { stage, ..vertex });
             }
-            Some(Progress::Done(output)) => self.hand_up(&path, output),
+            Some(TaskProgress::Done(output)) => self.hand_up(&path, output),
         }
     }
 
@@ -121,9 +121,9 @@ impl Tree {
     }
 
     /// The ledger has a new step, which makes whatever was under way there needless.
-    pub fn on_step(&mut self, step: &Step) {
-        if let Some(vertex) = self.prune(&step.path) {
-            self.open(step.path.clone(), vertex, Some(step));
+    pub fn on_accepted(&mut self, result: &TaskResult) {
+        if let Some(vertex) = self.prune(&result.path) {
+            self.open(result.path.clone(), vertex, Some(result));
         }
     }
 
@@ -193,10 +193,10 @@ impl Tree {
             Stage::Dividing(input) => Call::Divide(input.clone()),
             Stage::Computing(input) => Call::Compute(input.clone()),
             Stage::Branch(branch) => {
-                let steps = self.children(path, branch, ledger);
-                let outputs = steps.filter_map(|step| match &step.progress {
-                    Progress::Done(output) => Some(output.clone()),
-                    Progress::Saved { .. } | Progress::Again { .. } => None,
+                let results = self.children(path, branch, ledger);
+                let outputs = results.filter_map(|result| match &result.progress {
+                    TaskProgress::Done(output) => Some(output.clone()),
+                    TaskProgress::Saved { .. } | TaskProgress::Again { .. } => None,
                 });
                 Call::Merge { state: branch.state.clone(), outputs: outputs.collect() }
             }
@@ -227,12 +227,12 @@ impl Tree {
     }
 
     /// Whose results the merge at `path` rests on, and how far those were checked.
-    pub fn tally(&self, path: &Path, ledger: &Ledger) -> (Tally, Grounds) {
+    pub fn tally(&self, path: &Path, ledger: &Ledger) -> (Tally, Provenance) {
         let Stage::Branch(branch) = &self.vertices[path].stage else { return Default::default() };
-        let earlier_rounds = ledger.step(self.job, path);
-        let steps: Vec<_> = self.children(path, branch, ledger).chain(earlier_rounds).collect();
-        let tally = steps.iter().flat_map(|step| step.tally.iter()).collect();
-        (tally, steps.iter().map(|step| &step.grounds).sum())
+        let earlier_rounds = ledger.result(self.job, path);
+        let results: Vec<_> = self.children(path, branch, ledger).chain(earlier_rounds).collect();
+        let tally = results.iter().flat_map(|result| result.tally.iter()).collect();
+        (tally, results.iter().map(|result| &result.provenance).sum())
     }
 
     /// One pass over the ledger costs less than looking each child up.
@@ -241,10 +241,10 @@ impl Tree {
         path: &'a Path,
         branch: &Branch,
         ledger: &'a Ledger,
-    ) -> impl Iterator<Item = &'a Step> + use<'a> {
-        let (depth, round, width) = (path.turns().len(), branch.round, branch.width);
-        ledger.steps(self.job, path).filter(move |step| match step.path.turns()[depth..] {
-            [turn] => turn.round == round && turn.index < width,
+    ) -> impl Iterator<Item = &'a TaskResult> + use<'a> {
+        let (depth, round, width) = (path.edges().len(), branch.round, branch.width);
+        ledger.results(self.job, path).filter(move |result| match result.path.edges()[depth..] {
+            [edge] => edge.round == round && edge.index < width,
             _ => false,
         })
     }
@@ -254,7 +254,7 @@ impl Tree {
         let mut above: Vec<f64> = Vec::new();
         let mut fraction = 0.0;
         for (path, vertex) in &self.vertices {
-            above.truncate(path.turns().len());
+            above.truncate(path.edges().len());
             let whole = above.last().copied().unwrap_or(1.0);
             fraction += whole * f64::from(vertex.percent) / 100.0;
             if let Stage::Branch(branch) = &vertex.stage {
@@ -273,11 +273,11 @@ impl Tree {
 
     /// The part of 0 to 1 that a vertex stands for, likewise, if all above it are open.
     pub fn stretch(&self, path: &Path) -> Option<Range<f64>> {
-        path.ancestors().try_fold(0.0..1.0, |Range { start, end }, (above, turn)| {
+        path.ancestors().try_fold(0.0..1.0, |Range { start, end }, (above, edge)| {
             let Stage::Branch(branch) = &self.vertices.get(&above)?.stage else { return None };
-            let edge = |index| start + (end - start) * f64::from(index) / f64::from(branch.width);
-            let is_child = turn.round == branch.round && turn.index < branch.width;
-            is_child.then(|| edge(turn.index)..edge(turn.index + 1))
+            let bound = |index| start + (end - start) * f64::from(index) / f64::from(branch.width);
+            let is_child = edge.round == branch.round && edge.index < branch.width;
+            is_child.then(|| bound(edge.index)..bound(edge.index + 1))
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use taskgrove_protocol::limits::MERGE_BYTES;
-use taskgrove_protocol::{CallKind, Child, Path, Payload, Prototype, Split, Turn};
+use taskgrove_protocol::{CallKind, Child, Edge, Path, Payload, Prototype, Split};
 
 use super::Overgrown;
 
@@ -57,7 +57,7 @@ impl Stage {
     pub fn next_child(&self, path: &Path) -> Option<Path> {
         let Self::Branch(branch) = self else { return None };
         let index = branch.width - branch.unopened.len() as u32;
-        (index < branch.width).then(|| path.child(Turn { round: branch.round, index }))
+        (index < branch.width).then(|| path.child(Edge { round: branch.round, index }))
     }
 }
 

@@ -15,10 +15,10 @@ impl Master {
 
     /// An invitation has been made or revoked.
     pub(in crate::master) fn on_invitation(&mut self, host: &mut Host) {
-        for peer in self.crew.keys().copied().collect::<Vec<_>>() {
+        for peer in self.workers.keys().copied().collect::<Vec<_>>() {
             self.review_admission(host, peer);
         }
-        let voters = self.runs.values().flat_map(|run| run.polls.voters());
+        let voters = self.jobs.values().flat_map(|run| run.polls.voters());
         for peer in voters.collect::<BTreeSet<_>>() {
             self.review_votes(host, peer);
         }
@@ -27,7 +27,7 @@ impl Master {
     /// The undecided results of a volunteer that is no longer admitted count as a stranger's.
     pub(super) fn review_votes(&mut self, host: &Host, peer: PeerId) {
         if !self.is_admitted(host, peer) {
-            for run in self.runs.values_mut() {
+            for run in self.jobs.values_mut() {
                 run.polls.demote(peer, run.spec.believes_strangers());
             }
         }
@@ -43,7 +43,7 @@ impl Master {
         if self.is_stranger(peer) {
             self.revoke_from(peer);
         } else {
-            self.crew.entry(peer).and_modify(|hand| hand.qualification.expire());
+            self.workers.entry(peer).and_modify(|worker| worker.qualification.expire());
         }
         self.on_changed(peer);
         self.tell_admission(host, peer);
@@ -52,7 +52,8 @@ impl Master {
     /// Takes an online volunteer's admission from the ledger. Returns whether it has changed.
     fn update_admission(&mut self, host: &Host, peer: PeerId) -> bool {
         let is_admitted = self.is_admitted(host, peer);
-        let Some(visit) = self.crew.get_mut(&peer).and_then(|hand| hand.visit.as_mut()) else {
+        let Some(visit) = self.workers.get_mut(&peer).and_then(|worker| worker.visit.as_mut())
+        else {
             return false;
         };
         if is_admitted || host.ledger.is_barred(peer) {
@@ -64,7 +65,7 @@ impl Master {
     }
 
     fn tell_admission(&self, host: &mut Host, peer: PeerId) {
-        self.crew[&peer].tell(host, peer, FromMaster::Admitted(!self.is_stranger(peer)));
+        self.workers[&peer].tell(host, peer, FromMaster::Admitted(!self.is_stranger(peer)));
     }
 
     /// Whether a peer's result counts towards a verdict in this job, and is not only to be confirmed.
@@ -80,7 +81,7 @@ impl Master {
     pub(super) fn is_invited(&self, host: &Host, peer: PeerId) -> bool {
         let invitation = match self.visit(peer) {
             Some(visit) => visit.invitation.as_ref(),
-            None => host.ledger.guest(peer).and_then(|guest| guest.invitation.as_ref()),
+            None => host.ledger.volunteer(peer).and_then(|volunteer| volunteer.invitation.as_ref()),
         };
         invitation.is_some_and(|invitation| host.ledger.stands(invitation))
     }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use taskgrove_protocol::{Grounds, Payload, PeerId, Witness};
+use taskgrove_protocol::{Attestation, Payload, PeerId, Provenance};
 
 pub(in crate::master) struct Ballot {
     pub votes: Vec<Vote>,
@@ -33,7 +33,7 @@ pub(in crate::master) struct Vote {
 /// A volunteer, as it stood when it voted.
 #[derive(Clone, Copy)]
 pub(in crate::master) struct Voter {
-    pub witness: Witness,
+    pub attestation: Attestation,
     pub address: IpAddr,
     pub is_stranger: bool,
     /// Whether its vote counts. One that does not can only be confirmed or refuted.
@@ -135,15 +135,15 @@ impl Ballot {
     }
 
     /// What the vote at `place` rests on, if it is accepted.
-    pub fn grounds(&self, place: usize) -> Grounds {
+    pub fn provenance(&self, place: usize) -> Provenance {
         let winner = &self.votes[place];
-        let mut grounds =
-            Grounds { failed_rows: winner.is_failed_row.into(), ..Grounds::default() };
+        let mut provenance =
+            Provenance { failed_rows: winner.is_failed_row.into(), ..Provenance::default() };
         if winner.volunteer.is_some() && !self.is_valid {
-            self.believed().for_each(|voter| grounds.cite(&[voter.witness]));
-            grounds.unconfirmed = self.believed().all(|voter| voter.is_stranger).into();
+            self.believed().for_each(|voter| provenance.cite(&[voter.attestation]));
+            provenance.unconfirmed = self.believed().all(|voter| voter.is_stranger).into();
         }
-        grounds
+        provenance
     }
 
     pub(super) fn verdict(&self, given: Circumstances) -> Verdict {
@@ -246,7 +246,7 @@ mod tests {
             let &[name, output] = vote.as_bytes() else { panic!("{vote}") };
             let peer = PeerId([if name.is_ascii_uppercase() { name } else { place }; 32]);
             let volunteer = (!name.is_ascii_uppercase()).then(|| Voter {
-                witness: Witness { peer, bars: 0 },
+                attestation: Attestation { peer, bars: 0 },
                 address: [name; 4].into(),
                 is_stranger: name == b'?',
                 is_believed: name != b'?',

@@ -1,7 +1,7 @@
 //! Takes back what a running job has built on volunteers' word.
 
 use taskgrove_protocol::limits::DOUBTS;
-use taskgrove_protocol::{JobId, Misgivings, Path, PeerId, Record};
+use taskgrove_protocol::{Invalidations, JobId, Path, PeerId, Record};
 
 use crate::master::Master;
 use crate::master::tree::Tree;
@@ -9,8 +9,8 @@ use crate::node::Host;
 
 impl Master {
     /// A volunteer has been barred, and the ledger has dropped whatever rested on its word.
-    pub(super) fn expunge(&mut self, host: &mut Host, job: JobId, peer: PeerId) {
-        let Some(run) = self.runs.get_mut(&job) else { return };
+    pub(super) fn drop_results_of(&mut self, host: &mut Host, job: JobId, peer: PeerId) {
+        let Some(run) = self.jobs.get_mut(&job) else { return };
         let counts_peers = run.spec.replicas.is_some() || run.spec.choice.is_some();
         let was_counted = counts_peers && run.roster.able.contains(&peer);
         let struck = run.polls.strike(peer);
@@ -24,46 +24,48 @@ impl Master {
             }
         }
         if was_counted {
-            self.misgive(host, job, |now| now.caught = now.caught.saturating_add(1));
+            self.invalidate(host, job, |now| now.caught = now.caught.saturating_add(1));
         }
     }
 
     /// A call at `path` has failed. If what it was given rests on volunteers, the fault may be
     /// theirs: nodes then compute all of that again, and this returns true.
     pub(in crate::master) fn doubt(&mut self, host: &mut Host, job: JobId, path: &Path) -> bool {
-        let above = path.ancestors().filter_map(|(above, _)| host.ledger.step(job, &above));
-        let highest =
-            above.filter(|step| !step.grounds.witnesses.is_empty()).map(|step| &step.path).min();
+        let above = path.ancestors().filter_map(|(above, _)| host.ledger.result(job, &above));
+        let highest = above
+            .filter(|result| !result.provenance.attestations.is_empty())
+            .map(|result| &result.path)
+            .min();
         let is_hearsay =
-            host.ledger.steps(job, path).any(|step| !step.grounds.witnesses.is_empty());
+            host.ledger.results(job, path).any(|result| !result.provenance.attestations.is_empty());
         let Some(top) = highest.or(is_hearsay.then_some(path)).cloned() else { return false };
-        self.misgive(host, job, |Misgivings { doubted, .. }| {
+        self.invalidate(host, job, |Invalidations { doubted, .. }| {
             doubted.push(if doubted.len() < DOUBTS { top } else { Path::root() });
         });
         true
     }
 
-    fn misgive(&mut self, host: &mut Host, job: JobId, change: impl FnOnce(&mut Misgivings)) {
+    fn invalidate(&mut self, host: &mut Host, job: JobId, change: impl FnOnce(&mut Invalidations)) {
         let Some(mut job) = host.ledger.job(job).cloned() else { return };
-        change(&mut job.misgivings);
+        change(&mut job.invalidations);
         self.record(host, Record::Job(job));
     }
 
     /// The record of a running job has changed.
-    pub(in crate::master) fn on_misgivings(&mut self, host: &Host, job: JobId) {
-        let (Some(run), Some(record)) = (self.runs.get_mut(&job), host.ledger.job(job)) else {
+    pub(in crate::master) fn on_invalidations(&mut self, host: &Host, job: JobId) {
+        let (Some(run), Some(record)) = (self.jobs.get_mut(&job), host.ledger.job(job)) else {
             return;
         };
         self.are_rosters_stale = true;
-        let old = std::mem::replace(&mut run.misgivings, record.misgivings.clone());
-        if old.doubted != run.misgivings.doubted {
+        let old = std::mem::replace(&mut run.invalidations, record.invalidations.clone());
+        if old.doubted != run.invalidations.doubted {
             self.rebuild(host, job);
         }
     }
 
     /// Opens the tree afresh, from the results that still stand.
     fn rebuild(&mut self, host: &Host, job: JobId) {
-        let Some(run) = self.runs.get_mut(&job) else { return };
+        let Some(run) = self.jobs.get_mut(&job) else { return };
         run.polls.adjourn(|path| run.tree.input(path));
         (run.tree, run.failure) = (Tree::new(job, &run.spec, &host.ledger), None);
         self.revoke_below(job, &Path::root());

@@ -12,11 +12,11 @@ use taskgrove_protocol::{
 };
 use tracing::warn;
 
-use super::ratings::Deed;
+use super::ratings::TrustEvent;
 use crate::Instant;
 use crate::master::Master;
-use crate::master::hand::Hand;
 use crate::master::run::bounded;
+use crate::master::worker::WorkerState;
 use crate::node::Host;
 use crate::time::{EXAM, REQUALIFY, RESIT};
 
@@ -115,10 +115,10 @@ impl Master {
     pub(in crate::master) fn examine(&mut self, host: &mut Host) {
         let volunteers = std::mem::take(&mut self.attention.examinees);
         let volunteers =
-            volunteers.into_iter().filter_map(|peer| Some((peer, self.crew.get(&peer)?)));
-        let due = self.nodes().chain(volunteers).filter(|&(peer, hand)| {
-            hand.qualification.is_due(host.now)
-                && self.leases.holding(peer).attempts.len() < hand.threads
+            volunteers.into_iter().filter_map(|peer| Some((peer, self.workers.get(&peer)?)));
+        let due = self.nodes().chain(volunteers).filter(|&(peer, worker)| {
+            worker.qualification.is_due(host.now)
+                && self.leases.holding(peer).attempts.len() < worker.threads
                 && !self.exams.sittings.contains_key(&peer)
                 && matches!(
                     self.exclusion(host, peer, None),
@@ -126,7 +126,7 @@ impl Master {
                 )
         });
         for peer in due.map(|(peer, _)| peer).collect::<BTreeSet<_>>() {
-            let added = host.ledger.entrance().into_iter().flat_map(|all| &all.references);
+            let added = host.ledger.requirements().into_iter().flat_map(|all| &all.references);
             // The operator's tasks are code and data that strangers are not to see.
             let added = added.filter(|_| !self.is_stranger(peer));
             let at_hand =
@@ -137,10 +137,10 @@ impl Master {
     }
 
     /// No job is to wait for a peer that does not answer its exam.
-    pub(in crate::master) fn suspend_dawdlers(&mut self, now: Instant) {
+    pub(in crate::master) fn suspend_stalled_workers(&mut self, now: Instant) {
         let late = self.exams.sittings.iter().filter(|(_, sitting)| now - sitting.asked > EXAM);
         for peer in late.map(|(&peer, _)| peer).collect::<Vec<_>>() {
-            if let Some(Hand { qualification, .. }) = self.crew.get_mut(&peer)
+            if let Some(WorkerState { qualification, .. }) = self.workers.get_mut(&peer)
                 && qualification.outcome == Some(true)
             {
                 qualification.outcome = None;
@@ -151,7 +151,7 @@ impl Master {
 
     fn ask_next(&mut self, host: &mut Host, peer: PeerId, left: Vec<Reference>, times: Times) {
         let Some(Reference { prototype, input, .. }) = left.last() else {
-            return self.mark(host, peer, Some(times));
+            return self.revision(host, peer, Some(times));
         };
         let seed = host.secret_number() % SEEDS;
         let input = Payload::from(input.replace(Reference::SEED, &seed.to_string()).into_bytes());
@@ -190,7 +190,7 @@ impl Master {
         if report.attempt == theirs.attempt {
             let round_trip = host.now - *asked;
             times.round_trips += round_trip;
-            let is_node = self.keyholders.contains(&peer);
+            let is_node = self.nodes.contains(&peer);
             times.theirs += if is_node { report.took.min(round_trip) } else { round_trip };
         } else if report.attempt == again.attempt {
             times.ours += report.took;
@@ -209,24 +209,24 @@ impl Master {
             warn!("the reference task {name:?} fails or varies on this node, and is skipped");
         } else if theirs != ours {
             warn!("{:?} got the reference task {name:?} wrong", self.name(host, peer));
-            return self.mark(host, peer, None);
+            return self.revision(host, peer, None);
         }
         self.ask_next(host, peer, left, times);
     }
 
     /// The peer has passed in these times, or else has failed.
-    fn mark(&mut self, host: &mut Host, peer: PeerId, times: Option<Times>) {
+    fn revision(&mut self, host: &mut Host, peer: PeerId, times: Option<Times>) {
         self.remember(host, peer);
         let is_passed = times.is_some();
-        self.ratings.note(&host.ledger, peer, Deed::Exam { is_passed });
-        if let Some(hand) = self.crew.get_mut(&peer) {
+        self.ratings.note(&host.ledger, peer, TrustEvent::Exam { is_passed });
+        if let Some(worker) = self.workers.get_mut(&peer) {
             let due = host.now + if is_passed { REQUALIFY } else { RESIT };
-            let is_changed = hand.qualification.outcome != Some(is_passed);
+            let is_changed = worker.qualification.outcome != Some(is_passed);
             let (time, slowness) =
                 (times.map(|t| t.round_trips), times.map_or(1.0, Times::slowness));
-            hand.qualification = Qualification { outcome: Some(is_passed), time, slowness, due };
-            hand.trust = self.ratings.trust(&host.ledger, peer);
-            if is_changed { self.on_changed(peer) } else { self.stir(peer) }
+            worker.qualification = Qualification { outcome: Some(is_passed), time, slowness, due };
+            worker.trust = self.ratings.trust(&host.ledger, peer);
+            if is_changed { self.on_changed(peer) } else { self.mark_dirty(peer) }
         }
     }
 

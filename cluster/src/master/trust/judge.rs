@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    CallKind, Grounds, JobId, Outcome, Path, Payload, PeerId, Progress, Row, Tally, Witness,
+    Attestation, CallKind, CallRecord, JobId, Outcome, Path, Payload, PeerId, Provenance, Tally,
+    TaskProgress,
 };
 
 use super::ballot::{Ballot, Circumstances, Verdict, Vote, Voter, Whom};
 use super::polls::Undecided;
-use super::ratings::Deed;
+use super::ratings::TrustEvent;
 use crate::master::Master;
 use crate::master::results::Candidate;
-use crate::master::run::{Run, smooth};
+use crate::master::run::{ActiveJob, smooth};
 use crate::node::Host;
 use crate::time::HOLD;
 
@@ -42,21 +43,22 @@ impl Master {
     pub(in crate::master) fn on_result(
         &mut self,
         host: &mut Host,
-        row: Row,
+        row: CallRecord,
         output: Payload,
         is_failed_row: bool,
     ) {
-        let Row { job, path, peer, took, log, .. } = row;
+        let CallRecord { job, path, peer, took, log, .. } = row;
         let volunteer = self.voter(host, job, peer);
-        let Some(run) = self.runs.get_mut(&job) else { return };
+        let Some(run) = self.jobs.get_mut(&job) else { return };
         run.output_bytes = run.output_bytes.max(output.size() + log.len());
         if volunteer.is_none() {
             run.compute_time = Some(smooth(run.compute_time, took));
         }
         let vote = Vote { peer, volunteer, output, is_failed_row, took, log };
         let mut votes = run.polls.resume(&path, run.tree.input(&path));
-        let is_void = |witness: Witness| witness.bars < host.ledger.ruling(witness.peer).bars;
-        votes.retain(|vote| !vote.volunteer.is_some_and(|voter| is_void(voter.witness)));
+        let is_void =
+            |attestation: Attestation| attestation.bars < host.ledger.ruling(attestation.peer).bars;
+        votes.retain(|vote| !vote.volunteer.is_some_and(|voter| is_void(voter.attestation)));
         if volunteer.is_none() && votes.is_empty() && run.polls.get(&path).is_none() {
             let ballot = Ballot { votes: vec![vote], ..Ballot::new(0.0, 0) };
             return self.uphold(host, job, path, ballot, 0);
@@ -71,18 +73,18 @@ impl Master {
     fn voter(&self, host: &Host, job: JobId, peer: PeerId) -> Option<Voter> {
         let visit = self.visit(peer)?;
         Some(Voter {
-            witness: Witness { peer, bars: host.ledger.ruling(peer).bars },
+            attestation: Attestation { peer, bars: host.ledger.ruling(peer).bars },
             address: visit.address.ip().to_canonical(),
             is_stranger: !visit.is_admitted,
-            is_believed: self.is_believed(peer, &self.runs.get(&job)?.spec),
+            is_believed: self.is_believed(peer, &self.jobs.get(&job)?.spec),
         })
     }
 
     /// What `validate` refuses is computed again, so a fault in `validate` itself blames nobody.
-    pub(in crate::master) fn on_validated(&mut self, row: &Row, outcome: Outcome) {
-        let Some(run) = self.runs.get_mut(&row.job) else { return };
+    pub(in crate::master) fn on_validated(&mut self, row: &CallRecord, outcome: Outcome) {
+        let Some(run) = self.jobs.get_mut(&row.job) else { return };
         run.validate_time = Some(smooth(run.validate_time, row.took));
-        let (Run { polls, tree, .. }, path) = (run, &row.path);
+        let (ActiveJob { polls, tree, .. }, path) = (run, &row.path);
         let Some(ballot) = polls.amend(path) else { return };
         match outcome {
             Outcome::Output(_) => ballot.is_valid = true,
@@ -100,12 +102,12 @@ impl Master {
     }
 
     fn pop_unsettled(&mut self) -> Option<(JobId, Path)> {
-        let mut able = self.runs.iter_mut().filter(|(_, run)| run.missing.is_none());
+        let mut able = self.jobs.iter_mut().filter(|(_, run)| run.missing.is_none());
         able.find_map(|(&job, run)| Some((job, run.polls.unsettled.pop_first()?)))
     }
 
     fn judge(&mut self, host: &mut Host, job: JobId, path: Path) {
-        let run = &self.runs[&job];
+        let run = &self.jobs[&job];
         let Some(ballot) = run.polls.get(&path) else { return };
         let verdict = ballot.verdict(self.circumstances(host, run, &path, ballot));
         let run = self.run_mut(job);
@@ -126,15 +128,21 @@ impl Master {
         }
     }
 
-    fn circumstances(&self, host: &Host, run: &Run, path: &Path, ballot: &Ballot) -> Circumstances {
-        let Run { polls, roster, spec, .. } = run;
-        let volunteers = || ballot.believed().map(|voter| voter.witness.peer);
+    fn circumstances(
+        &self,
+        host: &Host,
+        run: &ActiveJob,
+        path: &Path,
+        ballot: &Ballot,
+    ) -> Circumstances {
+        let ActiveJob { polls, roster, spec, .. } = run;
+        let volunteers = || ballot.believed().map(|voter| voter.attestation.peer);
         let ratings = || volunteers().map(|peer| self.ratings.get(&host.ledger, peer));
         let untried = || roster.able.iter().copied().filter(|&peer| !ballot.has_tried(peer));
         let validates = !polls.unvalidated.contains(run.tree.prototype(path));
         let usual = ratings().filter(|_| !validates).map(|rating| checked_share(rating.checked));
         let percent =
-            if run.misgivings.doubts(path) { 100 } else { spec.check_percent.unwrap_or(0) };
+            if run.invalidations.doubts(path) { 100 } else { spec.check_percent.unwrap_or(0) };
         let most = spec.replicas.map_or(0, |replicas| replicas.most.into());
         let room = most - (ballot.votes.len() + ballot.excused.len()).min(most);
         Circumstances {
@@ -164,21 +172,22 @@ impl Master {
         let is_confirmed = is_checked || ballot.is_valid || ballot.is_seconded();
         for vote in ballot.first_votes() {
             if vote.output != winner.output {
-                self.ratings.note(&host.ledger, vote.peer, Deed::Botched(vote.took));
+                self.ratings.note(&host.ledger, vote.peer, TrustEvent::Failed(vote.took));
                 liars.extend(vote.volunteer.filter(|_| is_blameworthy).map(|_| vote.peer));
                 continue;
             }
             tally.push((vote.peer, 1));
             self.credit(host, job, vote, is_confirmed, is_checked);
         }
-        let grounds = Grounds { seconded: tally.len() as u64 - 1, ..ballot.grounds(place) };
+        let provenance =
+            Provenance { seconded: tally.len() as u64 - 1, ..ballot.provenance(place) };
         let tally = Tally::from_iter(tally);
         let Vote { peer, output, took, log, .. } = ballot.votes.swap_remove(place);
-        let run = &self.runs[&job];
+        let run = &self.jobs[&job];
         let kept = run.spec.history.then(|| output.clone());
-        let step = run.step(host, path.clone(), Progress::Done(output), tally, grounds);
-        let row = Row { job, path, call: CallKind::Compute, peer, took, output: kept, log };
-        self.accept_when_safe(host, Candidate::new(step, row));
+        let result = run.result(host, path.clone(), TaskProgress::Done(output), tally, provenance);
+        let row = CallRecord { job, path, call: CallKind::Compute, peer, took, output: kept, log };
+        self.accept_when_safe(host, Candidate::new(result, row));
         liars.into_iter().for_each(|liar| self.convict(host, liar, job));
     }
 
@@ -191,10 +200,10 @@ impl Master {
         is_confirmed: bool,
         is_checked: bool,
     ) {
-        let Some(run) = self.runs.get_mut(&job) else { return };
+        let Some(run) = self.jobs.get_mut(&job) else { return };
         let (peer, took, worth) = (vote.peer, vote.took, run.worth());
-        let deed = Deed::Done { took, worth, is_confirmed, is_checked };
-        let confirmed = self.ratings.note(&host.ledger, peer, deed).confirmed;
+        let event = TrustEvent::Done { took, worth, is_confirmed, is_checked };
+        let confirmed = self.ratings.note(&host.ledger, peer, event).confirmed;
         let Some(Voter { is_believed, .. }) = vote.volunteer else { return };
         if is_checked && is_believed {
             run.polls.on_audited(peer);
@@ -202,13 +211,13 @@ impl Master {
         if is_confirmed && confirmed == PROBATION {
             run.polls.reconsider(peer);
         }
-        if let Some(visit) = self.crew.get_mut(&peer).and_then(|hand| hand.visit.as_mut()) {
+        if let Some(visit) = self.workers.get_mut(&peer).and_then(|worker| worker.visit.as_mut()) {
             visit.card.add(job, &run.spec.title, worth);
         }
     }
 
     fn on_nondeterministic(&mut self, host: &mut Host, job: JobId, path: Path) {
-        let Some(ballot) = self.runs.get_mut(&job).and_then(|run| run.polls.close(&path)) else {
+        let Some(ballot) = self.jobs.get_mut(&job).and_then(|run| run.polls.close(&path)) else {
             return;
         };
         let nodes = ballot.first_votes().filter(|vote| vote.volunteer.is_none());
@@ -218,13 +227,13 @@ impl Master {
             names.join(", ")
         );
         let (call, took, log) = (CallKind::Compute, Duration::ZERO, String::new());
-        let row = Row { job, path, call, peer: host.me, took, output: None, log };
+        let row = CallRecord { job, path, call, peer: host.me, took, output: None, log };
         self.on_failure(host, row, message);
     }
 
     /// Where chance has had no result of a volunteer checked, one is picked at random.
     pub(in crate::master) fn audit(&mut self, host: &mut Host) {
-        for Run { polls, tree, .. } in self.runs.values_mut() {
+        for ActiveJob { polls, tree, .. } in self.jobs.values_mut() {
             let is_held = |path| polls.get(path).is_some_and(|ballot| ballot.wants.1 == 0);
             let is_checked = |path| polls.get(path).is_some_and(|b| b.wants == (Whom::Node, 1));
             let due = polls.unaudited().filter(|Undecided { paths, since, .. }| {

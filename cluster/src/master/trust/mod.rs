@@ -18,7 +18,7 @@ mod select;
 pub(super) use self::ballot::{Ballot, Whom};
 pub(super) use self::exams::{Exams, Qualification};
 pub(super) use self::polls::Polls;
-pub(super) use self::ratings::{Deed, Ratings};
+pub(super) use self::ratings::{Ratings, TrustEvent};
 pub(super) use self::roster::Roster;
 pub(super) use self::rulings::check_criteria;
 pub(super) use self::scores::Card;

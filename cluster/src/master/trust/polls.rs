@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::{TREE_BYTES, UNDECIDED_RESULTS};
-use taskgrove_protocol::{Path, Payload, PeerId, Prototype, Step};
+use taskgrove_protocol::{Path, Payload, PeerId, Prototype, TaskResult};
 
 use super::ballot::{Ballot, Vote, Whom};
 use crate::Instant;
@@ -127,9 +127,13 @@ impl Polls {
     }
 
     /// Whichever master accepted a result had audited those that it rests on.
-    pub fn on_step(&mut self, step: &Step) {
-        self.close_below(&step.path);
-        step.grounds.witnesses.iter().for_each(|witness| self.on_audited(witness.peer));
+    pub fn on_accepted(&mut self, result: &TaskResult) {
+        self.close_below(&result.path);
+        result
+            .provenance
+            .attestations
+            .iter()
+            .for_each(|attestation| self.on_audited(attestation.peer));
     }
 
     pub(super) fn on_audited(&mut self, peer: PeerId) {

@@ -13,7 +13,7 @@ use crate::node::Host;
 pub(in crate::master) struct Ratings(BTreeMap<PeerId, Rating>);
 
 /// Something that counts for or against a peer. A copy that the master cancelled is neither.
-pub(in crate::master) enum Deed {
+pub(in crate::master) enum TrustEvent {
     /// Its result was accepted.
     Done {
         took: Duration,
@@ -22,7 +22,7 @@ pub(in crate::master) enum Deed {
         is_checked: bool,
     },
     /// It gave a wrong result or none, after this long. Or it left, with a task of this estimate.
-    Botched(Duration),
+    Failed(Duration),
     Exam {
         is_passed: bool,
     },
@@ -37,9 +37,9 @@ impl Ratings {
     }
 
     /// Returns the new rating.
-    pub fn note(&mut self, ledger: &Ledger, peer: PeerId, deed: Deed) -> &Rating {
+    pub fn note(&mut self, ledger: &Ledger, peer: PeerId, event: TrustEvent) -> &Rating {
         let rating = self.0.entry(peer).or_insert_with(|| ledger.rating(peer));
-        apply(rating, deed);
+        apply(rating, event);
         rating
     }
 
@@ -63,12 +63,12 @@ impl Ratings {
     }
 }
 
-fn apply(rating: &mut Rating, deed: Deed) {
+fn apply(rating: &mut Rating, event: TrustEvent) {
     let count = |count: &mut u64, holds: bool| *count = count.saturating_add(holds.into());
     let add = |sum: &mut Duration, time| *sum = sum.saturating_add(time);
     count(&mut rating.version, true);
-    match deed {
-        Deed::Done { took, worth, is_confirmed, is_checked } => {
+    match event {
+        TrustEvent::Done { took, worth, is_confirmed, is_checked } => {
             count(&mut rating.tasks, true);
             count(&mut rating.tasks_done, true);
             count(&mut rating.confirmed, is_confirmed);
@@ -77,16 +77,16 @@ fn apply(rating: &mut Rating, deed: Deed) {
             add(&mut rating.time_done, took);
             add(&mut rating.worth, worth);
         }
-        Deed::Botched(time) => {
+        TrustEvent::Failed(time) => {
             count(&mut rating.tasks, true);
             add(&mut rating.time, time);
         }
-        Deed::Exam { is_passed } => {
+        TrustEvent::Exam { is_passed } => {
             count(&mut rating.exams, true);
             count(&mut rating.exams_passed, is_passed);
         }
-        Deed::Paid(money) => rating.earned += money,
-        Deed::Barred => (rating.confirmed, rating.checked, rating.worth) = Default::default(),
+        TrustEvent::Paid(money) => rating.earned += money,
+        TrustEvent::Barred => (rating.confirmed, rating.checked, rating.worth) = Default::default(),
     }
 }
 
@@ -107,11 +107,11 @@ mod tests {
         for took in done.iter().copied().map(Duration::from_secs) {
             apply(
                 &mut rating,
-                Deed::Done { took, worth: took, is_confirmed: true, is_checked: true },
+                TrustEvent::Done { took, worth: took, is_confirmed: true, is_checked: true },
             );
         }
         for time in botched.iter().copied().map(Duration::from_secs) {
-            apply(&mut rating, Deed::Botched(time));
+            apply(&mut rating, TrustEvent::Failed(time));
         }
         assert!((trust(reliability, &rating) - expected).abs() < 1e-12);
     }

@@ -7,7 +7,7 @@ use taskgrove_protocol::{Criterion, JobId, PeerId, Profile, Spec};
 
 use super::select::select;
 use crate::master::Master;
-use crate::master::run::Run;
+use crate::master::run::ActiveJob;
 use crate::node::Host;
 
 /// In a roster of more, one peer seldom changes a verdict, and ballots wait for the next census.
@@ -30,20 +30,20 @@ impl Master {
             return;
         }
         let mut has_changed = false;
-        for job in self.runs.keys().copied().collect::<Vec<_>>() {
-            match is_stale || self.runs[&job].spec.choice.is_some() {
+        for job in self.jobs.keys().copied().collect::<Vec<_>>() {
+            match is_stale || self.jobs[&job].spec.choice.is_some() {
                 true => has_changed |= self.call_roster(host, job),
                 false => changed.iter().for_each(|&peer| self.call_volunteer(host, job, peer)),
             }
         }
         if has_changed {
-            self.stir_all();
+            self.mark_all_dirty();
         }
     }
 
     /// Returns whether it has changed.
     fn call_roster(&mut self, host: &Host, job: JobId) -> bool {
-        let roster = self.roster(host, &self.runs[&job]);
+        let roster = self.roster(host, &self.jobs[&job]);
         let run = self.run_mut(job);
         let has_changed = run.roster != roster;
         if has_changed {
@@ -55,9 +55,10 @@ impl Master {
     }
 
     fn call_volunteer(&mut self, host: &Host, job: JobId, peer: PeerId) {
-        let spec = Some(&*self.runs[&job].spec);
-        let is_able = self.crew.contains_key(&peer) && self.exclusion(host, peer, spec).is_none();
-        let Run { roster: Roster { able, .. }, polls, .. } = self.run_mut(job);
+        let spec = Some(&*self.jobs[&job].spec);
+        let is_able =
+            self.workers.contains_key(&peer) && self.exclusion(host, peer, spec).is_none();
+        let ActiveJob { roster: Roster { able, .. }, polls, .. } = self.run_mut(job);
         let has_changed = if is_able { able.insert(peer) } else { able.remove(&peer) };
         if has_changed {
             polls.is_behind = true;
@@ -67,10 +68,10 @@ impl Master {
         }
     }
 
-    fn roster(&self, host: &Host, run: &Run) -> Roster {
+    fn roster(&self, host: &Host, run: &ActiveJob) -> Roster {
         let fit = |spec| {
-            let crew = self.crew.keys().copied();
-            crew.filter(move |&peer| self.exclusion(host, peer, spec).is_none())
+            let workers = self.workers.keys().copied();
+            workers.filter(move |&peer| self.exclusion(host, peer, spec).is_none())
         };
         let able = self.choose(run, fit(Some(&run.spec)).collect());
         let is_node = |peer: &PeerId| !self.is_volunteer(*peer);
@@ -88,16 +89,16 @@ impl Master {
     }
 
     /// A job starts once it can have as many peers as it asks for, and keeps them until one leaves.
-    fn choose(&self, run: &Run, fit: BTreeSet<PeerId>) -> BTreeSet<PeerId> {
+    fn choose(&self, run: &ActiveJob, fit: BTreeSet<PeerId>) -> BTreeSet<PeerId> {
         let Some(choice) = run.spec.choice else { return fit };
         let (chosen, count) = (&run.roster.able, usize::from(choice.count));
-        let is_short = fit.len() + (run.misgivings.caught as usize) < count;
+        let is_short = fit.len() + (run.invalidations.caught as usize) < count;
         if chosen.len() == count && chosen.is_subset(&fit) || chosen.is_empty() && is_short {
             return chosen.clone();
         }
         let mut rated: Vec<_> =
-            fit.into_iter().map(|peer| (peer, self.crew[&peer].trust)).collect();
-        rated.sort_by_key(|(peer, _)| self.crew[peer].delay().reference);
+            fit.into_iter().map(|peer| (peer, self.workers[&peer].trust)).collect();
+        rated.sort_by_key(|(peer, _)| self.workers[peer].delay().reference);
         rated.sort_by(|a, b| b.1.total_cmp(&a.1));
         rated.sort_by_key(|&(peer, _)| !self.is_believed(peer, &run.spec));
         select(choice, &rated).into_iter().collect()
@@ -110,20 +111,22 @@ impl Master {
         peer: PeerId,
         job: Option<&Spec>,
     ) -> Option<Exclusion> {
-        let hand = &self.crew[&peer];
+        let worker = &self.workers[&peer];
         if host.ledger.is_barred(peer) {
             return Some(Exclusion::Barred);
         }
-        let Some(profile) = hand.profile.as_ref().filter(|_| hand.threads.min(hand.credit) > 0)
+        let Some(profile) =
+            worker.profile.as_ref().filter(|_| worker.threads.min(worker.credit) > 0)
         else {
             return Some(Exclusion::NoThreads);
         };
-        let of_cluster = host.ledger.entrance().into_iter().flat_map(|entrance| &entrance.require);
+        let of_cluster =
+            host.ledger.requirements().into_iter().flat_map(|requirements| &requirements.require);
         let mut criteria = of_cluster.chain(job.into_iter().flat_map(|job| &job.require));
         if let Some(unmet) = criteria.find(|criterion| !meets(profile, criterion)) {
             return Some(Exclusion::Unmet(unmet.clone()));
         }
-        hand.qualification.exclusion().or_else(|| match (job?, &hand.visit) {
+        worker.qualification.exclusion().or_else(|| match (job?, &worker.visit) {
             (job, visit)
                 if job.runs_programs && (visit.is_some() || !host.ledger.allows_programs(peer)) =>
             {
@@ -140,12 +143,12 @@ impl Master {
     }
 
     /// Why a job has too few peers, if it has.
-    pub(in crate::master) fn shortfall(&self, host: &Host, run: &Run) -> Option<Waiting> {
+    pub(in crate::master) fn shortfall(&self, host: &Host, run: &ActiveJob) -> Option<Waiting> {
         if run.roster.able.len() >= run.quorum() {
             return None;
         }
         let (mut able, mut excluded) = (0, BTreeMap::new());
-        for &peer in self.crew.keys() {
+        for &peer in self.workers.keys() {
             match self.exclusion(host, peer, Some(&run.spec)) {
                 None => able += 1,
                 Some(Exclusion::NoThreads) => {}

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use taskgrove_protocol::api::{Amendment, Decree, Refusal, Response};
+use taskgrove_protocol::api::{Refusal, RequirementsChange, Response, RulingChange};
 use taskgrove_protocol::limits::{CRITERIA_BYTES, NAME_BYTES, REFERENCE_BYTES, REFERENCES};
-use taskgrove_protocol::{Criterion, Entrance, JobId, PeerId, Record, Reference, Ruling, frame};
+use taskgrove_protocol::{
+    Criterion, JobId, PeerId, PeerRequirements, Record, Reference, Ruling, frame,
+};
 use tracing::warn;
 
-use super::ratings::Deed;
+use super::ratings::TrustEvent;
 use crate::master::Master;
 use crate::node::Host;
 
@@ -15,21 +17,21 @@ impl Master {
     /// A volunteer's result in `job` differs from what nodes have computed twice.
     pub(super) fn convict(&mut self, host: &mut Host, peer: PeerId, job: JobId) {
         warn!("{:?} gave a wrong result in job {job}, and is barred", self.name(host, peer));
-        self.decree(host, peer, Decree::Bar);
+        self.decree(host, peer, RulingChange::Bar);
     }
 
     pub(in crate::master) fn rule(
         &mut self,
         host: &mut Host,
         names: Vec<String>,
-        decree: Decree,
+        decree: RulingChange,
     ) -> Result<(), Refusal> {
         let known = self.known(host);
         let peers = names.into_iter().map(|name| self.peer_called(host, &known, name));
         let peers = peers.collect::<Result<Vec<_>, _>>()?;
         let objection = peers.iter().find_map(|&peer| self.objection(host, peer, decree));
         if let Some(objection) = objection {
-            return Err(Refusal::Senseless(objection));
+            return Err(Refusal::Invalid(objection));
         }
         peers.into_iter().for_each(|peer| self.decree(host, peer, decree));
         Ok(())
@@ -59,16 +61,16 @@ impl Master {
     }
 
     /// Why a decree would not do what the operator takes it to, if it would not.
-    fn objection(&self, host: &Host, peer: PeerId, decree: Decree) -> Option<String> {
+    fn objection(&self, host: &Host, peer: PeerId, decree: RulingChange) -> Option<String> {
         let objection = match decree {
-            Decree::Reliability(Some(1001..)) => "can have a reliability between 0 and 1",
-            Decree::Admit | Decree::Unadmit if host.ledger.member(peer).is_some() => {
+            RulingChange::Reliability(Some(1001..)) => "can have a reliability between 0 and 1",
+            RulingChange::Admit | RulingChange::Unadmit if host.ledger.member(peer).is_some() => {
                 "is a node, and needs no admission"
             }
-            Decree::Admit if host.ledger.is_barred(peer) => {
+            RulingChange::Admit if host.ledger.is_barred(peer) => {
                 "is barred; `taskgrove trust readmit` lifts that"
             }
-            Decree::Unadmit if self.is_invited(host, peer) => {
+            RulingChange::Unadmit if self.is_invited(host, peer) => {
                 "came by an invitation; end that with `taskgrove link --revoke`, or bar the peer"
             }
             _ => return None,
@@ -76,20 +78,22 @@ impl Master {
         Some(format!("{:?} {objection}", self.name(host, peer)))
     }
 
-    fn decree(&mut self, host: &mut Host, peer: PeerId, decree: Decree) {
+    fn decree(&mut self, host: &mut Host, peer: PeerId, decree: RulingChange) {
         let old = host.ledger.ruling(peer);
         let new = match decree {
-            Decree::Bar if old.is_barred => old,
-            Decree::Bar => Ruling { bars: old.bars.saturating_add(1), is_barred: true, ..old },
-            Decree::Readmit => Ruling { is_barred: false, ..old },
-            Decree::Reliability(reliability) => Ruling { reliability, ..old },
+            RulingChange::Bar if old.is_barred => old,
+            RulingChange::Bar => {
+                Ruling { bars: old.bars.saturating_add(1), is_barred: true, ..old }
+            }
+            RulingChange::Readmit => Ruling { is_barred: false, ..old },
+            RulingChange::Reliability(reliability) => Ruling { reliability, ..old },
             // Revoking its invitation is still to end its admission.
-            Decree::Admit if self.is_invited(host, peer) => old,
-            Decree::Admit => Ruling { is_admitted: true, ..old },
-            Decree::Unadmit => Ruling { is_admitted: false, ..old },
+            RulingChange::Admit if self.is_invited(host, peer) => old,
+            RulingChange::Admit => Ruling { is_admitted: true, ..old },
+            RulingChange::Unadmit => Ruling { is_admitted: false, ..old },
         };
         if new.bars > old.bars {
-            self.ratings.note(&host.ledger, peer, Deed::Barred);
+            self.ratings.note(&host.ledger, peer, TrustEvent::Barred);
         }
         if new != old {
             self.remember(host, peer);
@@ -103,9 +107,9 @@ impl Master {
         self.on_changed(peer);
         self.review_admission(host, peer);
         self.review_votes(host, peer);
-        self.crew
+        self.workers
             .entry(peer)
-            .and_modify(|hand| hand.trust = self.ratings.trust(&host.ledger, peer));
+            .and_modify(|worker| worker.trust = self.ratings.trust(&host.ledger, peer));
         let Ruling { bars, is_barred, .. } = host.ledger.ruling(peer);
         if is_barred {
             self.cancel_exam(peer);
@@ -114,53 +118,55 @@ impl Master {
         if self.bars.insert(peer, bars).unwrap_or(0) == bars {
             return;
         }
-        for job in self.runs.keys().copied().collect::<Vec<_>>() {
-            self.expunge(host, job, peer);
+        for job in self.jobs.keys().copied().collect::<Vec<_>>() {
+            self.drop_results_of(host, job, peer);
         }
     }
 
-    pub(in crate::master) fn entrance(host: &Host) -> Response {
-        let mut entrance = host.ledger.entrance().cloned().unwrap_or_default();
-        entrance.references.splice(..0, host.reference.clone());
-        Response::Entrance(entrance)
+    pub(in crate::master) fn requirements(host: &Host) -> Response {
+        let mut requirements = host.ledger.requirements().cloned().unwrap_or_default();
+        requirements.references.splice(..0, host.reference.clone());
+        Response::PeerRequirements(requirements)
     }
 
     pub(in crate::master) fn amend(
         &mut self,
         host: &mut Host,
-        change: Amendment,
+        change: RequirementsChange,
     ) -> Result<(), Refusal> {
-        let old = host.ledger.entrance().cloned().unwrap_or_default();
+        let old = host.ledger.requirements().cloned().unwrap_or_default();
         let mut new = old.clone();
         match change {
-            Amendment::Require(criteria) => new.require = criteria,
-            Amendment::Remove(name) => new.references.retain(|reference| reference.name != name),
-            Amendment::Add { name, prototype, input } => {
+            RequirementsChange::Require(criteria) => new.require = criteria,
+            RequirementsChange::Remove(name) => {
+                new.references.retain(|reference| reference.name != name)
+            }
+            RequirementsChange::Add { name, prototype, input } => {
                 add(&mut new.references, Reference { name, version: 1, prototype, input })?;
             }
         }
         check_criteria(&new.require).map_err(Refusal::Oversized)?;
         if new != old {
             let version = old.version.saturating_add(1);
-            self.record(host, Record::Entrance(Entrance { version, ..new }));
+            self.record(host, Record::PeerRequirements(PeerRequirements { version, ..new }));
         }
         Ok(())
     }
 
     /// Everyone qualifies again.
-    pub(in crate::master) fn on_entrance(&mut self) {
+    pub(in crate::master) fn on_requirements(&mut self) {
         self.are_rosters_stale = true;
-        for peer in self.crew.keys().copied().collect::<Vec<_>>() {
+        for peer in self.workers.keys().copied().collect::<Vec<_>>() {
             self.cancel_exam(peer);
-            self.crew.entry(peer).and_modify(|hand| hand.qualification.expire());
-            self.stir(peer);
+            self.workers.entry(peer).and_modify(|worker| worker.qualification.expire());
+            self.mark_dirty(peer);
         }
     }
 }
 
 fn add(references: &mut Vec<Reference>, mut new: Reference) -> Result<(), Refusal> {
     if !new.input.contains(Reference::SEED) {
-        return Err(Refusal::Senseless(format!(
+        return Err(Refusal::Invalid(format!(
             "a reference task's input needs {} where a number may stand, or an old answer would pass",
             Reference::SEED
         )));

@@ -53,10 +53,10 @@ impl Master {
     /// Records the ratings, and tells each volunteer whose score has changed.
     pub(in crate::master) fn post_scores(&mut self, host: &mut Host) {
         self.ratings.record(host);
-        for (&peer, hand) in &mut self.crew {
-            hand.trust = self.ratings.trust(&host.ledger, peer);
+        for (&peer, worker) in &mut self.workers {
+            worker.trust = self.ratings.trust(&host.ledger, peer);
         }
-        let volunteers = self.crew.keys().copied().filter(|&peer| self.is_volunteer(peer));
+        let volunteers = self.workers.keys().copied().filter(|&peer| self.is_volunteer(peer));
         let volunteers: Vec<_> = volunteers.collect();
         if host.now < self.next_scores || volunteers.is_empty() {
             return;
@@ -79,19 +79,19 @@ impl Master {
 
     fn post_score(&mut self, host: &mut Host, peer: PeerId, board: Score) {
         let (exclusion, rating) = (self.exclusion(host, peer, None), host.ledger.rating(peer));
-        let Some(hand) = self.crew.get_mut(&peer) else { return };
-        let Some(card) = hand.visit.as_mut().map(|visit| &mut visit.card) else { return };
+        let Some(worker) = self.workers.get_mut(&peer) else { return };
+        let Some(card) = worker.visit.as_mut().map(|visit| &mut visit.card) else { return };
         let (points, tasks, time) = (rating.points(), rating.tasks_done, rating.time_done);
         let score = Score { exclusion, points, tasks, time, recent: card.lines(), ..board };
         if card.told.replace(score.clone()).as_ref() != Some(&score) {
-            hand.tell(host, peer, FromMaster::Score(Box::new(score)));
+            worker.tell(host, peer, FromMaster::Score(Box::new(score)));
         }
     }
 
     pub(in crate::master) fn sites(host: &Host) -> Response {
         let mut sites = BTreeMap::new();
         for (peer, rating) in host.ledger.ratings() {
-            let name = host.ledger.guest(peer).map(|guest| &guest.site);
+            let name = host.ledger.volunteer(peer).map(|volunteer| &volunteer.site);
             let Some(name) = name.filter(|name| !name.is_empty()) else { continue };
             let site =
                 sites.entry(name).or_insert_with(|| Site { name: name.clone(), ..Site::default() });
@@ -108,7 +108,7 @@ impl Master {
     /// The peers that are online, or that the cluster has a record of.
     pub(super) fn known(&self, host: &Host) -> BTreeSet<PeerId> {
         let rated = host.ledger.ratings().map(|(peer, _)| peer);
-        rated.chain(host.ledger.ruled()).chain(self.crew.keys().copied()).collect()
+        rated.chain(host.ledger.ruled()).chain(self.workers.keys().copied()).collect()
     }
 
     pub(in crate::master) fn rated(&self, host: &Host, last: Option<PeerId>) -> Response {

@@ -7,11 +7,11 @@ use taskgrove_protocol::api::{
     Answer, JobDetails, JobSummary, Phase, Refusal, Response, Share, Waiting,
 };
 use taskgrove_protocol::limits::PAGE_JOBS;
-use taskgrove_protocol::{CallKind, Grounds, Job, JobId, JobState, Path, Tally, frame};
+use taskgrove_protocol::{CallKind, Job, JobId, JobState, Path, Provenance, Tally, frame};
 
 use crate::master::Master;
 use crate::master::access::User;
-use crate::master::run::Run;
+use crate::master::run::ActiveJob;
 use crate::node::Host;
 
 impl Master {
@@ -59,8 +59,8 @@ impl Master {
     ) -> Answer {
         let ledger = &host.ledger;
         ledger.job(id).filter(|job| job.spec.is_some()).ok_or(Refusal::NoSuchJob(id))?;
-        let mut rows = ledger.rows(id, last).map(|row| (row.clone(), ledger.name(row.peer)));
-        Ok(Response::History(frame::batch(&mut rows)))
+        let mut history = ledger.history(id, last).map(|row| (row.clone(), ledger.name(row.peer)));
+        Ok(Response::History(frame::batch(&mut history)))
     }
 
     /// The stretch that is still open comes last.
@@ -70,7 +70,7 @@ impl Master {
         id: JobId,
         last: Option<Duration>,
     ) -> Response {
-        let run = self.runs.get(&id).filter(|_| last != Some(Duration::MAX));
+        let run = self.jobs.get(&id).filter(|_| last != Some(Duration::MAX));
         let open = || run?.stopwatch.stretch(id, Duration::MAX);
         let stretch = host.ledger.timeline(id, last).next().cloned().or_else(open);
         Response::Timeline(stretch.map(|stretch| {
@@ -90,7 +90,7 @@ impl Master {
         let summary = self.summary(host, job)?;
         let accounts = match &job.state {
             JobState::Done(finished) => finished.accounts.clone(),
-            _ => self.runs.get(&job.id).map(|run| run.stopwatch.accounts()).unwrap_or_default(),
+            _ => self.jobs.get(&job.id).map(|run| run.stopwatch.accounts()).unwrap_or_default(),
         };
         let named = accounts.into_iter().map(|(peer, account)| (host.ledger.name(peer), account));
         let mut accounts: Vec<_> = named.collect();
@@ -100,11 +100,12 @@ impl Master {
 
     fn summary(&self, host: &Host, job: &Job) -> Option<JobSummary> {
         let root = Path::root();
-        let steps = || host.ledger.steps(job.id, &root);
-        let mut tally: Tally = steps().flat_map(|step| step.tally.iter()).collect();
-        let mut counts = steps().fold(Grounds::default(), |sum, step| sum.count(&step.grounds));
+        let results = || host.ledger.results(job.id, &root);
+        let mut tally: Tally = results().flat_map(|result| result.tally.iter()).collect();
+        let mut counts =
+            results().fold(Provenance::default(), |sum, result| sum.count(&result.provenance));
         let (cost, mut discredited) = (self.cost(host.now, job), Vec::new());
-        let run = self.runs.get(&job.id);
+        let run = self.jobs.get(&job.id);
         let (phase, elapsed) = match &job.state {
             JobState::Running => {
                 let fraction = run.map_or(0.0, |run| run.tree.fraction());
@@ -112,8 +113,8 @@ impl Master {
                 (Phase::Running { fraction, waiting }, run.map(|run| run.elapsed(host.now)))
             }
             JobState::Done(finished) => {
-                (tally, counts) = (finished.tally.clone(), counts.count(&finished.grounds));
-                let liars = host.ledger.discredited(&finished.grounds);
+                (tally, counts) = (finished.tally.clone(), counts.count(&finished.provenance));
+                let liars = host.ledger.discredited(&finished.provenance);
                 discredited.extend(liars.map(|peer| host.ledger.name(peer)));
                 (Phase::Done, Some(finished.took))
             }
@@ -146,11 +147,11 @@ impl Master {
             discredited,
             cost,
             is_over_budget: job.state == JobState::Cancelled
-                && spec.terms.budget.is_some_and(|budget| cost > budget),
+                && spec.scheduling.budget.is_some_and(|budget| cost > budget),
         })
     }
 
-    fn waiting(&self, host: &Host, job: JobId, run: &Run) -> Option<Waiting> {
+    fn waiting(&self, host: &Host, job: JobId, run: &ActiveJob) -> Option<Waiting> {
         let is_queued = !run.tree.ready().is_empty() || run.polls.has_queued();
         if let Some(blob) = run.missing {
             Some(Waiting::Blob(blob))

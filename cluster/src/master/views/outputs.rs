@@ -1,7 +1,7 @@
 //! Shows what a job that has no result has computed so far.
 
 use taskgrove_protocol::api::Response;
-use taskgrove_protocol::{JobId, Path, Progress, frame};
+use taskgrove_protocol::{JobId, Path, TaskProgress, frame};
 
 use crate::master::Master;
 use crate::node::Host;
@@ -10,11 +10,11 @@ impl Master {
     /// A page of the outputs of the job's finished subtrees, after the one at `last`.
     pub(in crate::master) fn outputs(host: &Host, job: JobId, last: Option<Path>) -> Response {
         let root = Path::root();
-        let steps = host.ledger.steps(job, &root);
-        let steps = steps.skip_while(|step| Some(&step.path) <= last.as_ref());
-        Response::Outputs(frame::batch(&mut steps.filter_map(|step| match &step.progress {
-            Progress::Done(output) => Some((step.path.clone(), output.clone())),
-            Progress::Saved { .. } | Progress::Again { .. } => None,
+        let results = host.ledger.results(job, &root);
+        let results = results.skip_while(|result| Some(&result.path) <= last.as_ref());
+        Response::Outputs(frame::batch(&mut results.filter_map(|result| match &result.progress {
+            TaskProgress::Done(output) => Some((result.path.clone(), output.clone())),
+            TaskProgress::Saved { .. } | TaskProgress::Again { .. } => None,
         })))
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use taskgrove_protocol::api::{Patch, Sketch};
 use taskgrove_protocol::limits::{SKETCH_COLUMNS, SKETCH_LEVELS};
-use taskgrove_protocol::{JobId, Path, PeerId, Progress, Tally};
+use taskgrove_protocol::{JobId, Path, PeerId, Tally, TaskProgress};
 
 use crate::master::Master;
 use crate::node::Host;
@@ -19,18 +19,20 @@ struct Canvas {
 
 impl Master {
     pub(in crate::master) fn sketch(&self, host: &Host, job: JobId) -> Sketch {
-        let Some(tree) = self.runs.get(&job).map(|run| &run.tree) else { return Sketch::default() };
+        let Some(tree) = self.jobs.get(&job).map(|run| &run.tree) else { return Sketch::default() };
         let mut canvas = Canvas::default();
         for (path, is_branch) in tree.open_vertices() {
-            let is_shown = !is_branch || path.turns().len() + 1 < SKETCH_LEVELS.into();
+            let is_shown = !is_branch || path.edges().len() + 1 < SKETCH_LEVELS.into();
             let lease = (!is_branch).then(|| self.leases.on(job, path).next()).flatten();
             if let Some(stretch) = tree.stretch(path).filter(|_| is_shown) {
                 canvas.paint(path, stretch, lease.map(|lease| lease.peer), false);
             }
         }
-        for step in host.ledger.steps(job, &Path::root()) {
-            if let (Progress::Done(_), Some(stretch)) = (&step.progress, tree.stretch(&step.path)) {
-                canvas.paint_shares(&step.path, stretch, &step.tally);
+        for result in host.ledger.results(job, &Path::root()) {
+            if let (TaskProgress::Done(_), Some(stretch)) =
+                (&result.progress, tree.stretch(&result.path))
+            {
+                canvas.paint_shares(&result.path, stretch, &result.tally);
             }
         }
         let peers = canvas.peers.into_iter().map(|peer| self.name(host, peer)).collect();
@@ -54,7 +56,7 @@ impl Canvas {
         let column = |share: f64| (share * f64::from(SKETCH_COLUMNS)).round() as u16;
         let columns = column(stretch.start)..column(stretch.end);
         if !columns.is_empty() {
-            let level = path.turns().len().min(usize::from(SKETCH_LEVELS) - 1) as u8;
+            let level = path.edges().len().min(usize::from(SKETCH_LEVELS) - 1) as u8;
             let peer = peer.map(|peer| self.place(peer));
             self.patches.push(Patch { level, columns, peer, is_done });
         }

@@ -8,8 +8,8 @@ use taskgrove_protocol::{JobState, Member, PeerId};
 use crate::LinkId;
 use crate::master::Master;
 use crate::master::access::User;
-use crate::master::hand::Hand;
-use crate::master::volunteers::Visit;
+use crate::master::volunteers::VolunteerState;
+use crate::master::worker::WorkerState;
 use crate::node::Host;
 
 impl Master {
@@ -17,15 +17,15 @@ impl Master {
         let ledger = &host.ledger;
         let members = ledger.members().filter(|member| !self.is_ghost(host, member));
         let mut peers: Vec<_> = members.map(|member| self.node_status(host, member)).collect();
-        peers.extend(self.crew.iter().filter_map(|(&peer, hand)| {
-            let Visit { name, address, .. } = hand.visit.as_ref()?;
+        peers.extend(self.workers.iter().filter_map(|(&peer, worker)| {
+            let VolunteerState { name, address, .. } = worker.visit.as_ref()?;
             let status = self.peer_status(host, peer, name.clone());
             Some(PeerStatus { address: user.is_admin().then_some(*address), ..status })
         }));
         peers.sort_by(|a, b| {
             (a.role == Role::Volunteer, &a.name).cmp(&(b.role == Role::Volunteer, &b.name))
         });
-        let mut running: Vec<_> = self.runs.keys().filter_map(|&id| ledger.job(id)).collect();
+        let mut running: Vec<_> = self.jobs.keys().filter_map(|&id| ledger.job(id)).collect();
         running.retain(|job| user.sees(job));
         running.sort_by_key(|job| job.submitted_ms);
         let mut ended =
@@ -47,23 +47,23 @@ impl Master {
     /// A node that lost its store comes back under a new identity. Its old one is not shown.
     fn is_ghost(&self, host: &Host, member: &Member) -> bool {
         let is_successor = |other: &Member| {
-            self.crew.contains_key(&other.id)
+            self.workers.contains_key(&other.id)
                 && other.name == member.name
                 && (member.addresses.is_empty()
                     || other.addresses.iter().any(|address| member.addresses.contains(address)))
         };
-        !self.crew.contains_key(&member.id) && host.ledger.members().any(is_successor)
+        !self.workers.contains_key(&member.id) && host.ledger.members().any(is_successor)
     }
 
     fn node_status(&self, host: &Host, member: &Member) -> PeerStatus {
-        let hand = self.crew.get(&member.id);
-        let neighbour = hand.and_then(|hand| host.links.get(hand.link));
-        let (role, load_percent) = match hand.map(|hand| hand.link) {
+        let worker = self.workers.get(&member.id);
+        let neighbour = worker.and_then(|worker| host.links.get(worker.link));
+        let (role, load_percent) = match worker.map(|worker| worker.link) {
             None => (Role::Offline, None),
             Some(LinkId::HERE) => (Role::Master, Some(host.load_percent)),
             Some(link) => (
                 if self.standbys.contains(&member.id) { Role::Standby } else { Role::Worker },
-                host.links.pulse(link).map(|pulse| pulse.load_percent),
+                host.links.heartbeat(link).map(|heartbeat| heartbeat.load_percent),
             ),
         };
         let address = neighbour.map(|n| n.address).or_else(|| member.addresses.first().copied());
@@ -84,26 +84,27 @@ impl Master {
 
     /// What nodes and volunteers have in common.
     fn peer_status(&self, host: &Host, id: PeerId, name: String) -> PeerStatus {
-        let (hand, ledger) = (self.crew.get(&id), &host.ledger);
+        let (worker, ledger) = (self.workers.get(&id), &host.ledger);
         let rating = self.ratings.get(ledger, id);
-        let qualification = hand.map(|hand| &hand.qualification).filter(|exam| exam.time.is_some());
+        let qualification =
+            worker.map(|worker| &worker.qualification).filter(|exam| exam.time.is_some());
         PeerStatus {
             id,
             name,
             role: Role::Volunteer,
             address: None,
             api: None,
-            threads: hand.map_or(0, |hand| hand.threads as u16),
-            tasks_per_second: hand.and_then(speed),
+            threads: worker.map_or(0, |worker| worker.threads as u16),
+            tasks_per_second: worker.and_then(speed),
             load_percent: None,
             tasks: ledger.totals().tasks.get(&id).copied().unwrap_or(0),
             disk_fault: None,
             trust: self.ratings.trust(ledger, id),
             points: rating.points(),
-            profile: hand.and_then(|hand| hand.profile.clone()),
+            profile: worker.and_then(|worker| worker.profile.clone()),
             reference_time: qualification.and_then(|exam| exam.time),
             is_stranger: self.is_stranger(id),
-            exclusion: hand.and_then(|_| self.exclusion(host, id, None)),
+            exclusion: worker.and_then(|_| self.exclusion(host, id, None)),
             is_paused: false,
             slowness: qualification.map(|exam| exam.slowness),
             contributed: rating.time_done,
@@ -112,6 +113,6 @@ impl Master {
     }
 }
 
-fn speed(hand: &Hand) -> Option<f64> {
-    Some(hand.threads as f64 / hand.pace?.as_secs_f64())
+fn speed(worker: &WorkerState) -> Option<f64> {
+    Some(worker.threads as f64 / worker.pace?.as_secs_f64())
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 use taskgrove_cluster::policy_names;
-use taskgrove_protocol::Terms;
+use taskgrove_protocol::SchedulingOptions;
 use taskgrove_simulator::scenario::Ranges;
 use taskgrove_simulator::{Totals, Trial};
 
@@ -13,7 +13,7 @@ use super::target::{self, Target};
 use super::timeline::Timeline;
 use super::{elapsed_ticks, file, report};
 use crate::cli::output::{notice, table};
-use crate::cli::terms::SharingArgs;
+use crate::cli::scheduling::SharingArgs;
 use crate::cli::{Exit, OrUsage, Printer, disk};
 
 /// The last contender is the default policy, with the time that this one took as its deadline.
@@ -54,9 +54,11 @@ pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
         let scenario = given.clone().unwrap_or_else(|| Ranges::USUAL.generate(seed));
         let mut pace = None;
         for Contender { policy, has_deadline, totals, timeline } in &mut contenders {
-            let terms =
-                args.sharing.or(Terms { policy: Some((*policy).into()), ..Terms::default() });
-            let trial = Trial { terms, deadline: pace.filter(|_| *has_deadline), seed };
+            let scheduling = args.sharing.or(SchedulingOptions {
+                policy: Some((*policy).into()),
+                ..SchedulingOptions::default()
+            });
+            let trial = Trial { scheduling, deadline: pace.filter(|_| *has_deadline), seed };
             let total = trial.run(&scenario, &mut |line| {
                 if seed == 1 {
                     timeline.add(line)

@@ -14,14 +14,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
-use taskgrove_protocol::Terms;
+use taskgrove_protocol::SchedulingOptions;
 use taskgrove_simulator::scenario::Scenario;
 use taskgrove_simulator::{Totals, Trial};
 
 use self::ranges::RangeArgs;
 use self::target::Target;
 use super::output::{notice, table};
-use super::terms::{self, SharingArgs};
+use super::scheduling::{self, SharingArgs};
 use super::{ClusterArgs, Exit, OrUsage, Printer};
 use crate::text;
 
@@ -59,7 +59,7 @@ pub struct RunArgs {
     /// A YAML file, of Taskgrove's or of evergrid-go's
     scenario: PathBuf,
     /// What chooses the workers
-    #[arg(long, value_name = "NAME", value_parser = terms::policy(), default_value = "balanced")]
+    #[arg(long, value_name = "NAME", value_parser = scheduling::policy(), default_value = "balanced")]
     policy: String,
     /// The source of all chance
     #[arg(long, default_value_t = 1)]
@@ -94,8 +94,10 @@ impl RunArgs {
         let scenario = file::read(&self.scenario).or_usage()?;
         let log =
             Target::new(self.log.as_deref(), target::LOG, Some(&self.scenario))?.make_room()?;
-        let terms = self.sharing.or(Terms { policy: Some(self.policy), ..Terms::default() });
-        let trial = Trial { terms, deadline: self.deadline.map(f64::from), seed: self.seed };
+        let scheduling = self
+            .sharing
+            .or(SchedulingOptions { policy: Some(self.policy), ..SchedulingOptions::default() });
+        let trial = Trial { scheduling, deadline: self.deadline.map(f64::from), seed: self.seed };
         let totals = run_logged(&trial, &scenario, &log);
         let totals = totals.with_context(|| format!("cannot write {}", log.display()))?;
         notice(format_args!("The events are in {}", log.display()));

@@ -12,13 +12,13 @@ use anyhow::{Context, Result};
 use serde_json::value::to_raw_value;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::DATA_OUTPUT_BYTES;
-use taskgrove_protocol::{Limits, Spec, Terms};
+use taskgrove_protocol::{Limits, SchedulingOptions, Spec};
 use taskgrove_workflow::{Each, Json, Row, Workflow};
 
 pub use self::report::{Places, deliver, deliver_rows};
 use super::output::notice;
 use super::rows::RowArgs;
-use super::terms::TermsArgs;
+use super::scheduling::TermsArgs;
 use super::unfinished::Handover;
 use super::units::seconds;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, watch};
@@ -60,7 +60,7 @@ pub struct Args {
     #[arg(value_name = "PROGRAM", last = true, required = true)]
     command: Vec<String>,
     #[command(flatten)]
-    terms: TermsArgs,
+    scheduling: TermsArgs,
 }
 
 const EXAMPLES: &str = "\
@@ -154,7 +154,7 @@ impl Args {
             limits: Limits { time, output_bytes: DATA_OUTPUT_BYTES, ..Limits::default() },
             runs_programs: true,
             nodes_only: true,
-            terms: self.terms.or(Terms::default()),
+            scheduling: self.scheduling.or(SchedulingOptions::default()),
             ..workflow::job(title, &Workflow::Each(each), named, client.blobs())?
         })
     }

@@ -53,15 +53,14 @@ impl Programs {
         let reaper = self.reaper().map_err(our_fault)?;
         let mut scratch = Scratch::new(reaper.folder()).map_err(our_fault)?;
         common.data.iter().chain(&run.files).try_for_each(|file| scratch.add(file, on))?;
-        let (stop, time) = (&on.surroundings.seat.stop, on.limits.time);
+        let (stop, time) = (&on.host.seat.stop, on.limits.time);
         let withheld = &self.secret.variables;
         let ended = process::run(&run.command, scratch.path(), withheld, time, stop, &reaper);
         if stop.is_stopped() {
             return Err(Outcome::Exhausted("it was stopped".to_owned()));
         }
         let patterns = (!common.no_collect).then_some(&patterns[..]);
-        let ran =
-            ended.and_then(|ended| self.conclude(ended, &scratch, patterns, &on.surroundings));
+        let ran = ended.and_then(|ended| self.conclude(ended, &scratch, patterns, &on.host));
         let ran = ran.map_err(our_fault)?;
         let bytes = serde_json::to_vec(&ran).map_err(malformed)?;
         let output = Payload { blobs: ran.pages().collect(), ..bytes.into() };

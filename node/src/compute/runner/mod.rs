@@ -83,7 +83,7 @@ impl Runner {
             Call::Program(_) => self.run_program(task, invocation),
             _ => self.run_module(task, invocation, seat),
         };
-        match invocation.surroundings.lost {
+        match invocation.host.lost {
             Some(blob) => Err(blob),
             None => Ok(invocation.report(outcome, took)),
         }
@@ -116,7 +116,7 @@ impl Runner {
 
     fn prepare(&self, task: &Task, invocation: &mut Invocation<OnNode>) -> Result<Ready, Outcome> {
         let id = task.prototype.module;
-        let read = || invocation.surroundings.mind(id, self.blobs.read(id));
+        let read = || invocation.host.mind(id, self.blobs.read(id));
         let module = (!self.is_native(id)).then(|| self.sandbox.load(id, read));
         let module = module.transpose().map_err(|error| match error {
             LoadError::Invalid(_) => Outcome::Failed(error.to_string()),

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use qrcode::{Color, EcLevel, QrCode};
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::Rights;
-use taskgrove_protocol::api::{self, Decree, Request, Response, Role};
+use taskgrove_protocol::api::{self, Request, Response, Role, RulingChange};
 use utoipa::ToSchema;
 
 use super::Problem;
@@ -121,10 +121,10 @@ pub(super) async fn act(
     Path((peer, action)): Path<(String, Action)>,
 ) -> Result<StatusCode, Problem> {
     let request = match action {
-        Action::Admit => Request::Rule(vec![peer], Decree::Admit),
-        Action::Unadmit => Request::Rule(vec![peer], Decree::Unadmit),
-        Action::Bar => Request::Rule(vec![peer], Decree::Bar),
-        Action::Readmit => Request::Rule(vec![peer], Decree::Readmit),
+        Action::Admit => Request::Rule(vec![peer], RulingChange::Admit),
+        Action::Unadmit => Request::Rule(vec![peer], RulingChange::Unadmit),
+        Action::Bar => Request::Rule(vec![peer], RulingChange::Bar),
+        Action::Readmit => Request::Rule(vec![peer], RulingChange::Readmit),
         Action::MakeMaster => Request::MakeMaster(peer),
     };
     user.client.ask(request).await?;

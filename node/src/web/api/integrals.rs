@@ -8,8 +8,8 @@ use taskgrove_protocol::Spec;
 use taskgrove_protocol::limits::INLINE_BYTES;
 use utoipa::ToSchema;
 
+use super::scheduling::{Scheduling, Votes, check_percent};
 use super::start::{Idempotency, Started, start};
-use super::terms::{Scheduling, Votes, check_percent};
 use super::user::User;
 use super::{Problem, parse};
 use crate::integration::{self, Method, MethodArgs, Typed};
@@ -101,13 +101,13 @@ impl NewIntegral {
         let spec = problem.and_then(|problem| integration::spec(&problem, self.plot));
         let (replicas, nodes_only) = (Votes::replicas(self.replicas)?, self.nodes_only);
         let (is_open, check_percent) = (self.open, check_percent(self.check)?);
-        let terms = self.scheduling.terms()?;
+        let scheduling = self.scheduling.scheduling()?;
         Ok(Spec {
             replicas,
             nodes_only,
             is_open,
             check_percent,
-            terms,
+            scheduling,
             ..spec.map_err(Problem::bad)?
         })
     }

@@ -10,9 +10,9 @@ mod origin;
 mod problem;
 mod prototypes;
 mod results;
+mod scheduling;
 mod start;
 mod submit;
-mod terms;
 mod tokens;
 mod user;
 

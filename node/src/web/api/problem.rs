@@ -71,7 +71,7 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
 fn status(refusal: &Refusal) -> StatusCode {
     use Refusal::*;
     match refusal {
-        Senseless(_) | AmbiguousNode(_) | AmbiguousPeer(_) => StatusCode::BAD_REQUEST,
+        Invalid(_) | AmbiguousNode(_) | AmbiguousPeer(_) => StatusCode::BAD_REQUEST,
         UnknownToken => StatusCode::UNAUTHORIZED,
         NeedsRights(_) | NeedsKey | NotYours(_) | NotYourName { .. } => StatusCode::FORBIDDEN,
         NoSuchJob(_) | NoSuchNode(_) | NoSuchPeer(_) | NoSuchBlob(_) | NoSuchToken(_)

@@ -10,8 +10,8 @@ use taskgrove_protocol::limits::NAMED_BLOBS;
 use taskgrove_protocol::{BlobId, Limits, Spec, abi};
 use utoipa::ToSchema;
 
+use super::scheduling::{Scheduling, Votes, check_percent};
 use super::start::{Idempotency, Started, start};
-use super::terms::{Scheduling, Votes, check_percent};
 use super::user::User;
 use super::{Problem, parse, prototypes};
 use crate::client::{Client, ClientError};
@@ -69,7 +69,7 @@ pub(super) async fn submit(user: User, key: Idempotency, body: Bytes) -> Result<
         is_open: job.open,
         seed: Some(job.seed),
         check_percent: check_percent(job.check)?,
-        terms: job.scheduling.terms()?,
+        scheduling: job.scheduling.scheduling()?,
         ..input::job(&job.prototype, prototype, input)
     };
     start(user, key, spec).await

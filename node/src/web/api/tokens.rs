@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
-use taskgrove_protocol::{Life, Rights};
+use taskgrove_protocol::{Rights, TokenLifetime};
 use utoipa::ToSchema;
 
 use super::user::{Bearer, User};
@@ -57,7 +57,8 @@ pub(super) async fn create(
     user.needs(Rights::Admin)?;
     let NewToken { name, role, max_jobs } = parse(&body)?;
     let most_jobs = max_jobs.unwrap_or(DEFAULT_TOKEN_JOBS);
-    let (token, _) = user.client.issue(name, role.into(), most_jobs, Life::Lasting).await?;
+    let (token, _) =
+        user.client.issue(name, role.into(), most_jobs, TokenLifetime::Lasting).await?;
     Ok((StatusCode::CREATED, Json(Secret { token })))
 }
 

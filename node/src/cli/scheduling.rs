@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use taskgrove_cluster::policy_names;
-use taskgrove_protocol::{Batch, Money, Precedence, Terms};
+use taskgrove_protocol::{Batch, Money, Precedence, SchedulingOptions};
 
 use super::units::time;
 
@@ -43,8 +43,8 @@ pub struct SharingArgs {
 
 impl TermsArgs {
     /// Those that were given, and the `others`.
-    pub fn or(&self, others: Terms) -> Terms {
-        Terms {
+    pub fn or(&self, others: SchedulingOptions) -> SchedulingOptions {
+        SchedulingOptions {
             policy: self.policy.clone().or_else(|| others.policy.clone()),
             budget: self.budget.or(others.budget),
             deadline: self.deadline.or(others.deadline),
@@ -56,9 +56,9 @@ impl TermsArgs {
 }
 
 impl SharingArgs {
-    pub fn or(&self, others: Terms) -> Terms {
+    pub fn or(&self, others: SchedulingOptions) -> SchedulingOptions {
         let precedence = self.order.unwrap_or(others.precedence);
-        Terms { precedence, batch: self.batch.unwrap_or(others.batch), ..others }
+        SchedulingOptions { precedence, batch: self.batch.unwrap_or(others.batch), ..others }
     }
 }
 

@@ -5,32 +5,32 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, CallKind, Grounds, JobId, Path, Payload, PeerId, Split};
+use crate::{BlobId, CallKind, JobId, Path, Payload, PeerId, Provenance, Split};
 
 /// An accepted result. It stands for everything that was computed below it on the way there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Step {
+pub struct TaskResult {
     /// Its job.
     pub job: JobId,
     /// Its vertex.
     pub path: Path,
     /// How far the vertex has come.
-    pub progress: Progress,
+    pub progress: TaskProgress,
     /// Whose results it rests on.
     pub tally: Tally,
     /// How far they were checked, and those that its input was made from.
-    #[serde(default)]
-    pub grounds: Grounds,
+    #[serde(default, rename = "grounds")]
+    pub provenance: Provenance,
     /// How long the job had run by then, which lets a later master go on counting.
     pub age: Duration,
 }
 
-impl Step {
+impl TaskResult {
     /// The blobs that it speaks of.
     pub fn blobs(&self) -> Vec<BlobId> {
         match &self.progress {
-            Progress::Again { split, .. } => split.blobs().collect(),
-            Progress::Saved { checkpoint: payload, .. } | Progress::Done(payload) => {
+            TaskProgress::Again { split, .. } => split.blobs().collect(),
+            TaskProgress::Saved { checkpoint: payload, .. } | TaskProgress::Done(payload) => {
                 payload.blobs.clone()
             }
         }
@@ -39,7 +39,7 @@ impl Step {
 
 /// How far a vertex has come.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Progress {
+pub enum TaskProgress {
     /// Its `compute` has saved a checkpoint.
     Saved {
         /// Grows with each.
@@ -61,7 +61,7 @@ pub enum Progress {
     Done(Payload),
 }
 
-impl Progress {
+impl TaskProgress {
     /// Of two steps at one vertex, the one of greater rank has come further.
     pub fn rank(&self) -> (u8, u64) {
         match *self {
@@ -83,7 +83,7 @@ impl Progress {
 
 /// What became of one call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Row {
+pub struct CallRecord {
     /// Its job.
     pub job: JobId,
     /// Its vertex.

@@ -13,7 +13,7 @@ use crate::Instant;
 use crate::time::{REDIAL, REDIAL_EACH};
 
 #[derive(Default)]
-pub(crate) struct Book {
+pub(crate) struct AddressBook {
     listed: BTreeMap<String, Vec<SocketAddr>>,
     dials: BTreeMap<SocketAddr, Dial>,
 }
@@ -25,7 +25,7 @@ struct Dial {
     again: Option<Instant>,
 }
 
-impl Book {
+impl AddressBook {
     /// A name that has resolved once keeps its addresses through a failing name server.
     pub fn list(&mut self, Listed { entry, mut addresses }: Listed) {
         addresses.truncate(ADDRESSES);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use taskgrove_protocol::limits::REPLICAS;
-use taskgrove_protocol::{Money, Replicas, Terms};
+use taskgrove_protocol::{Money, Replicas, SchedulingOptions};
 use utoipa::ToSchema;
 
 use super::Problem;
@@ -65,8 +65,8 @@ pub(super) struct Scheduling {
 
 impl Scheduling {
     /// It is the master that knows the policies.
-    pub fn terms(self) -> Result<Terms, Problem> {
-        Ok(Terms {
+    pub fn scheduling(self) -> Result<SchedulingOptions, Problem> {
+        Ok(SchedulingOptions {
             policy: self.policy,
             precedence: choice("order", self.order)?,
             batch: choice("batch", self.batch)?,

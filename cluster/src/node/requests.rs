@@ -11,7 +11,7 @@ use crate::time::REQUEST;
 use crate::{Instant, LinkId};
 
 #[derive(Default)]
-pub(super) struct Desk {
+pub(super) struct RequestRelay {
     next: u64,
     open: BTreeMap<RequestId, Open>,
     /// When each client that brings data began to.
@@ -28,7 +28,7 @@ struct Open {
     held: Option<Instant>,
 }
 
-impl Desk {
+impl RequestRelay {
     pub fn on_request(
         &mut self,
         host: &mut Host,

@@ -1,4 +1,4 @@
-//! One connection to the gateway, and what it must show before it is a guest's.
+//! One connection to the gateway, and what it must show before it is a volunteer's.
 
 use std::net::SocketAddr;
 
@@ -13,30 +13,31 @@ use taskgrove_protocol::volunteer::{
 };
 use taskgrove_protocol::{Invitation, PeerId, frame};
 
-use super::guest::Guest;
+use super::volunteer::Volunteer;
 use crate::node::Host;
-use crate::{Instant, VisitId};
+use crate::{Instant, VolunteerLinkId};
 
-pub(super) struct Visit {
+pub(super) struct Connection {
     pub address: SocketAddr,
     pub heard: Instant,
     pub frames: Frames,
-    /// Since the last beat.
+    /// Since the last heartbeat.
     pub frame_count: u32,
     /// What it was asked to sign, once it has said hello.
     challenge: Option<[u8; 32]>,
     /// Who it is, once it has joined.
-    pub guest: Option<Guest>,
+    pub volunteer: Option<Volunteer>,
 }
 
-impl Visit {
+impl Connection {
     pub fn new(now: Instant, address: SocketAddr) -> Self {
         let frames = Frames::default();
-        Self { address, heard: now, frames, frame_count: 0, challenge: None, guest: None }
+        Self { address, heard: now, frames, frame_count: 0, challenge: None, volunteer: None }
     }
 
     pub fn next_frame(&mut self) -> Result<Option<Bytes>, Rejection> {
-        let most_bytes = if self.guest.is_some() { VOLUNTEER_FRAME_BYTES } else { GREETING_BYTES };
+        let most_bytes =
+            if self.volunteer.is_some() { VOLUNTEER_FRAME_BYTES } else { GREETING_BYTES };
         let body = self.frames.take(most_bytes).map_err(misbehaved)?;
         self.frame_count += u32::from(body.is_some());
         match self.frame_count {
@@ -49,9 +50,9 @@ impl Visit {
     pub fn greet(
         &mut self,
         host: &mut Host,
-        id: VisitId,
+        id: VolunteerLinkId,
         body: &[u8],
-    ) -> Result<Option<Guest>, Rejection> {
+    ) -> Result<Option<Volunteer>, Rejection> {
         let Some(challenge) = &self.challenge else {
             check_version(&frame::decode(body).map_err(misbehaved)?)?;
             let challenge = *self.challenge.insert(host.challenge(id));
@@ -65,7 +66,7 @@ impl Visit {
         let invitation = check_token(host, &token)?;
         check_signature(host, challenge, peer, &signature)
             .ok_or(misbehaved("a false signature"))?;
-        Ok(Some(Guest::new(peer, &name, invitation)))
+        Ok(Some(Volunteer::new(peer, &name, invitation)))
     }
 }
 

@@ -9,7 +9,7 @@ use super::Host;
 use crate::time::{BLOB_GRACE, SWEEP};
 use crate::{Config, Instant, Output};
 
-pub(super) struct Shelf {
+pub(super) struct LocalBlobs {
     /// Each with when it was last stored.
     held: BTreeMap<BlobId, Instant>,
     pinned: Vec<BlobId>,
@@ -17,7 +17,7 @@ pub(super) struct Shelf {
     next_sweep: Instant,
 }
 
-impl Shelf {
+impl LocalBlobs {
     pub fn new(now: Instant, config: &Config) -> Self {
         let held = config.blobs.iter().chain(&config.pinned).map(|&blob| (blob, now)).collect();
         let pinned = config.pinned.clone();

@@ -5,16 +5,16 @@ use std::time::Duration;
 use taskgrove_protocol::limits::{CREDIT_TASKS, THREADS};
 use taskgrove_protocol::volunteer::Relayed;
 use taskgrove_protocol::{
-    AttemptId, FromMaster, Mark, Message, Money, PeerId, Profile, Task, frame,
+    AttemptId, FromMaster, Message, Money, PeerId, Profile, Revision, Task, frame,
 };
 
 use super::trust::Qualification;
-use super::volunteers::Visit;
+use super::volunteers::VolunteerState;
 use crate::ledger::Feed;
 use crate::node::Host;
 use crate::{Instant, LinkId};
 
-/// Keeps [`Hand::delay`] finite.
+/// Keeps [`WorkerState::delay`] finite.
 const LEAST_TRUST: f64 = 0.001;
 
 /// How long a peer can be expected to need for a usable result. The least is served first.
@@ -28,12 +28,12 @@ pub(super) struct Delay {
     pub reference: Option<Duration>,
 }
 
-pub(super) struct Hand {
+pub(super) struct WorkerState {
     pub link: LinkId,
     pub since: Instant,
     pub threads: usize,
     pub credit: usize,
-    /// What it says that it is, once it has enlisted.
+    /// What it says that it is, once it has registered.
     pub profile: Option<Profile>,
     pub qualification: Qualification,
     /// Its rating, as of the last heartbeat.
@@ -51,7 +51,7 @@ pub(super) struct Hand {
     /// Volunteers and the master's own worker have none.
     pub replica: Option<Replica>,
     /// If it is a volunteer. Its link is then that of its node.
-    pub visit: Option<Visit>,
+    pub visit: Option<VolunteerState>,
     pub grants: Vec<Task>,
     pub revokes: Vec<AttemptId>,
 }
@@ -60,11 +60,11 @@ pub(super) struct Hand {
 pub(super) struct Replica {
     pub feed: Feed,
     /// How far it has been asked to save.
-    pub asked: Mark,
-    pub saved: Mark,
+    pub asked: Revision,
+    pub saved: Revision,
 }
 
-impl Hand {
+impl WorkerState {
     pub fn new(link: LinkId, since: Instant) -> Self {
         Self {
             link,
@@ -129,17 +129,17 @@ impl Hand {
     }
 
     /// Sends the next records, and then asks to hear when the `awaited` ones are saved.
-    pub fn flush_records(&mut self, host: &mut Host, awaited: Option<Mark>) {
+    pub fn flush_records(&mut self, host: &mut Host, awaited: Option<Revision>) {
         let Some(replica) = &mut self.replica else { return };
         if let Some(records) = replica.feed.poll_batch(host.now, &host.ledger) {
             host.send(self.link, Message::Copy(records));
         }
-        if let Some(mark) = awaited
-            && mark > replica.asked
+        if let Some(revision) = awaited
+            && revision > replica.asked
             && replica.feed.is_current(&host.ledger)
         {
-            replica.asked = mark;
-            host.send(self.link, Message::Save(mark));
+            replica.asked = revision;
+            host.send(self.link, Message::Save(revision));
         }
     }
 

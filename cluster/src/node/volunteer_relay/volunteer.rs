@@ -12,13 +12,13 @@ use taskgrove_protocol::{
     Outcome, Payload, PeerId, Report,
 };
 
-use crate::node::{Host, Shelf};
-use crate::{Instant, Output, VisitAction, VisitId};
+use crate::node::{Host, LocalBlobs};
+use crate::{Instant, Output, VolunteerAction, VolunteerLinkId};
 
 /// What a cut log ends with is not counted against its limit.
 const LOG_SLACK_BYTES: usize = 64;
 
-pub(super) struct Guest {
+pub(super) struct Volunteer {
     pub id: PeerId,
     pub name: String,
     pub site: String,
@@ -47,12 +47,13 @@ struct Upload {
     is_being_stored: bool,
 }
 
-impl Guest {
+impl Volunteer {
     pub fn new(id: PeerId, name: &str, invitation: Option<Invitation>) -> Self {
         let (site, leases, wanted, upload) = Default::default();
-        let mut guest = Self { id, name: String::new(), site, invitation, leases, wanted, upload };
-        guest.rename(name);
-        guest
+        let mut volunteer =
+            Self { id, name: String::new(), site, invitation, leases, wanted, upload };
+        volunteer.rename(name);
+        volunteer
     }
 
     pub fn rename(&mut self, name: &str) {
@@ -66,7 +67,7 @@ impl Guest {
         self.leases.clear();
     }
 
-    pub fn overhear(&mut self, now: Instant, order: &FromMaster) {
+    pub fn track_leases(&mut self, now: Instant, order: &FromMaster) {
         match order {
             FromMaster::Grant(tasks) => self.leases.extend(tasks.iter().map(|task| {
                 let blobs = task.blobs().collect();
@@ -82,21 +83,22 @@ impl Guest {
         }
     }
 
-    /// What the master is to hear of `word`, unless it is nothing that a volunteer may say.
-    pub fn vet(&mut self, now: Instant, word: FromWorker) -> Option<FromWorker> {
-        Some(match word {
-            FromWorker::Enlist { threads, credit, profile } => {
+    /// What the master is to hear of `message`, unless it is nothing that a volunteer may say.
+    pub fn sanitize(&mut self, now: Instant, message: FromWorker) -> Option<FromWorker> {
+        Some(match message {
+            FromWorker::Register { threads, credit, profile } => {
                 let is_priced_page = profile.kind == Kind::Browser && profile.price > Money::ZERO;
                 if profile.kind == Kind::Node || is_priced_page || !profile.is_within_limits() {
                     return None;
                 }
                 self.void_leases();
-                FromWorker::Enlist { threads: threads.min(VOLUNTEER_THREADS), credit, profile }
+                FromWorker::Register { threads: threads.min(VOLUNTEER_THREADS), credit, profile }
             }
             FromWorker::Reports(reports) => {
-                let vet =
-                    |report: Report| Some(self.leases.remove(&report.attempt)?.vet(now, report));
-                FromWorker::Reports(reports.into_iter().filter_map(vet).collect())
+                let sanitize = |report: Report| {
+                    Some(self.leases.remove(&report.attempt)?.sanitize(now, report))
+                };
+                FromWorker::Reports(reports.into_iter().filter_map(sanitize).collect())
             }
             FromWorker::Notes(mut notes) => {
                 notes.retain(|Note { attempt, checkpoint, .. }| {
@@ -123,15 +125,15 @@ impl Guest {
     pub fn on_want(
         &mut self,
         host: &mut Host,
-        shelf: &Shelf,
-        id: VisitId,
+        local_blobs: &LocalBlobs,
+        id: VolunteerLinkId,
         blob: BlobId,
         offset: u64,
     ) {
         if self.job_needing(blob).is_none() {
             host.tell(id, &ToVolunteer::Denied(blob));
-        } else if shelf.has(blob) {
-            host.outputs.push_back(Output::Visit(id, VisitAction::SendChunk(blob, offset)));
+        } else if local_blobs.has(blob) {
+            host.outputs.push_back(Output::Volunteer(id, VolunteerAction::SendChunk(blob, offset)));
         } else {
             self.wanted
                 .take_if(|(earlier, offsets)| *earlier != blob || offsets.len() >= CHUNK_WINDOW);
@@ -145,7 +147,7 @@ impl Guest {
     }
 
     /// A volunteer waits for one blob at a time, so it must hear when that one is needed no more.
-    pub fn deny_needless(&mut self, host: &mut Host, id: VisitId) {
+    pub fn deny_needless(&mut self, host: &mut Host, id: VolunteerLinkId) {
         if self.lacking().is_none()
             && let Some((blob, _)) = self.wanted.take()
         {
@@ -161,11 +163,11 @@ impl Guest {
         self.upload.as_ref().map_or(0, |upload| upload.length)
     }
 
-    /// All the node's guests are `uploading` this many bytes already.
+    /// All the node's volunteers are `uploading` this many bytes already.
     pub fn on_put(
         &mut self,
         host: &mut Host,
-        id: VisitId,
+        id: VolunteerLinkId,
         attempt: AttemptId,
         chunk: &Chunk,
         uploading: u64,
@@ -196,7 +198,7 @@ impl Guest {
         Some(Upload { attempt, blob, length, bytes: Vec::new(), is_being_stored: false })
     }
 
-    pub fn on_blob(&mut self, host: &mut Host, id: VisitId, blob: BlobId, is_stored: bool) {
+    pub fn on_blob(&mut self, host: &mut Host, id: VolunteerLinkId, blob: BlobId, is_stored: bool) {
         if let Some(upload) =
             self.upload.take_if(|upload| upload.blob == blob && upload.is_being_stored)
         {
@@ -206,7 +208,7 @@ impl Guest {
             host.tell(id, &ToVolunteer::Took { is_wanted: is_stored });
         }
         if let Some((_, offsets)) = self.wanted.take_if(|wanted| wanted.0 == blob && is_stored) {
-            let send = |offset| Output::Visit(id, VisitAction::SendChunk(blob, offset));
+            let send = |offset| Output::Volunteer(id, VolunteerAction::SendChunk(blob, offset));
             host.outputs.extend(offsets.into_iter().map(send));
         }
     }
@@ -229,7 +231,7 @@ impl Lease {
         payload.check().is_ok() && payload.blobs.iter().all(|blob| self.blobs.contains(blob))
     }
 
-    fn vet(self, now: Instant, report: Report) -> Report {
+    fn sanitize(self, now: Instant, report: Report) -> Report {
         let Report { attempt, outcome, took, waits, mut log } = report;
         let log_bytes = (self.limits.log_bytes as usize).saturating_add(LOG_SLACK_BYTES);
         log.truncate(log.floor_char_boundary(log_bytes));

@@ -10,7 +10,7 @@ use crate::Money;
 /// None of these changes a job's result. Times count from its acceptance.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Terms {
+pub struct SchedulingOptions {
     /// The name of what chooses its peers, if that is not the default.
     pub policy: Option<String>,
     /// How it shares them with other jobs.
