@@ -35,7 +35,7 @@ fn a_strangers_connection_receives_no_byte_of_a_closed_job() {
     // It is free and qualified, and the older job has a task ready.
     lab.run("integrate 2x --from 0 --to 3 --tasks 1 --open --detach").success();
     let task = stranger.task();
-    assert_eq!(task.prototype, exam.prototype);
+    assert_eq!(task.body, exam.body);
     stranger.report(&task, integrate(&task));
     let has_leaked = |it: &Visitor| String::from_utf8_lossy(&it.received).contains("confidential");
     assert!(!has_leaked(&stranger));

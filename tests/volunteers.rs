@@ -216,7 +216,7 @@ fn a_volunteer_gets_only_the_blobs_of_its_own_tasks() {
             _ => None,
         })
     };
-    assert_eq!([is_given(task.prototype.module), is_given(secret)], [true, false]);
+    assert_eq!([is_given(task.body.prototype().unwrap().module), is_given(secret)], [true, false]);
 
     // Nor can it have the blob handed on by naming it in a result.
     visitor.report(&task, Outcome::Output(Payload::spilled_to(secret, Vec::new())));

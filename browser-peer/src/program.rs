@@ -34,10 +34,12 @@ pub enum Unfit {
 }
 
 impl Program {
-    /// The one that runs `task`.
-    pub(crate) fn of(task: &Task) -> Self {
+    /// The one that runs `task`, unless that has no prototype.
+    pub(crate) fn of(task: &Task) -> Result<Self, Outcome> {
+        let refusal = || Outcome::Exhausted("a browser runs only prototypes".to_owned());
+        let module = task.body.prototype().ok_or_else(refusal)?.module;
         let pages = task.limits.memory_bytes.min(MEMORY_CAP_BYTES) / PAGE_BYTES;
-        Self { module: task.prototype.module, pages: pages as u32 }
+        Ok(Self { module, pages: pages as u32 })
     }
 }
 

@@ -31,7 +31,7 @@ fn task(number: u8) -> Task {
     Task {
         attempt: AttemptId(number.into()),
         job: JobId(1),
-        prototype: Prototype { module: BlobId::of(&plain_module()), script: None },
+        body: Prototype::from(BlobId::of(&plain_module())).into(),
         call: Call::Compute(Payload { blobs: vec![BlobId::of(DATA)], ..vec![number].into() }),
         limits: Limits { time: Duration::from_millis(TIME_LIMIT_MS), ..Limits::default() },
         checkpoint: None,

@@ -64,10 +64,7 @@ impl<S: CallHost> Invocation<S> {
     /// What the function is to be given.
     pub fn request(&mut self, call: &Call) -> Result<Vec<u8>, Outcome> {
         let (state, outputs) = match call {
-            Call::Divide(input)
-            | Call::Compute(input)
-            | Call::Solve(input)
-            | Call::Program(input) => {
+            Call::Divide(input) | Call::Compute(input) | Call::Solve(input) => {
                 return self.unpack(input);
             }
             Call::Validate { input, output } => {
@@ -181,8 +178,8 @@ impl<S: CallHost> Invocation<S> {
                 Outcome::Failed(Oversized::FanOut.to_string())
             }
             Reply::Split(state, children) => {
-                let child = |abi::Child { input, leaf, prototype }| {
-                    Ok(Child { input: self.pack(input)?, prototype, leaf })
+                let child = |abi::Child { input, leaf, prototype, after }| {
+                    Ok(Child { input: self.pack(input)?, prototype, leaf, after })
                 };
                 let children = children.into_iter().map(child).collect::<Result<_, Outcome>>()?;
                 Outcome::Split(Split { state: self.pack(state)?, children })
@@ -228,7 +225,11 @@ impl<S: CallHost> Invocation<S> {
     }
 
     fn unpack(&mut self, payload: &Payload) -> Result<Vec<u8>, Outcome> {
-        if payload.spilled { self.read_whole(payload.pages()) } else { Ok(payload.bytes.to_vec()) }
+        if payload.is_paged() {
+            self.read_whole(payload.pages())
+        } else {
+            Ok(payload.bytes.to_vec())
+        }
     }
 
     fn read_whole(&mut self, pages: &[BlobId]) -> Result<Vec<u8>, Outcome> {

@@ -24,7 +24,7 @@ pub const MOST_MEMORY_MIB: u64 = 4096;
 /// A job that runs the prototype of this name or path on `input`.
 pub fn job(name: &str, prototype: Prototype, input: Payload) -> Spec {
     let title = title(name, &text::payload(&input, 60));
-    Spec { command: "run".to_owned(), limits: usual_limits(), ..Spec::new(title, prototype, input) }
+    Spec { limits: usual_limits(), ..Spec::new(title, prototype, input) }
 }
 
 pub fn title(name: &str, input: &str) -> String {
@@ -69,7 +69,7 @@ pub fn pack(bytes: Bytes, mut named: Vec<BlobId>, blobs: &Blobs) -> Result<Paylo
     named.sort_unstable();
     named.dedup();
     Ok(match bytes.len() {
-        ..=INLINE_BYTES => Payload { bytes, blobs: named, spilled: false },
+        ..=INLINE_BYTES => Payload { bytes, blobs: named, page_count: 0 },
         _ => Payload::spilled_to(blobs.put(bytes)?, named),
     })
 }

@@ -32,10 +32,13 @@ pub struct Child<'a> {
     pub leaf: bool,
     /// Its code, if that is not its parent's.
     pub prototype: Option<Prototype>,
+    /// The places of the earlier siblings that it waits for.
+    pub after: Vec<u32>,
 }
 
 const LEAF: u8 = 1;
 const OTHER_PROTOTYPE: u8 = 2;
+const WAITS: u8 = 4;
 
 impl<'a> Reply<'a> {
     /// Reads a reply, unless it is malformed. It stops after `most_children` and one.
@@ -55,17 +58,28 @@ impl<'a> Reply<'a> {
     fn decode_split(mut rest: &'a [u8], most_children: usize) -> Option<Self> {
         let state = take_bytes(&mut rest)?;
         let count = take_length(&mut rest)?;
-        let children = (0..count.min(most_children + 1)).map(|_| take_child(&mut rest));
+        let children = (0..count.min(most_children + 1)).map(|place| take_child(&mut rest, place));
         let children = children.collect::<Option<_>>()?;
         (rest.is_empty() || count > most_children).then_some(Self::Split(state, children))
     }
 }
 
-fn take_child<'a>(rest: &mut &'a [u8]) -> Option<Child<'a>> {
-    let flags = *rest.split_off_first().filter(|&&flags| flags <= LEAF | OTHER_PROTOTYPE)?;
+fn take_child<'a>(rest: &mut &'a [u8], place: usize) -> Option<Child<'a>> {
+    let flags = *rest
+        .split_off_first()
+        .filter(|&&flags| flags <= WAITS | OTHER_PROTOTYPE && flags != WAITS | LEAF)?;
     let input = take_bytes(rest)?;
     let prototype = if flags & OTHER_PROTOTYPE == 0 { None } else { Some(take_prototype(rest)?) };
-    Some(Child { input, leaf: flags & LEAF != 0, prototype })
+    let after = if flags & WAITS == 0 { Vec::new() } else { take_places(rest, place)? };
+    Some(Child { input, leaf: flags & LEAF != 0, prototype, after })
+}
+
+/// One or more places, in rising order and all before `end`.
+fn take_places(rest: &mut &[u8], end: usize) -> Option<Vec<u32>> {
+    let count = take_length(rest)?;
+    let places: Vec<_> =
+        (0..count).map(|_| Some(take_length(rest)? as u32)).collect::<Option<_>>()?;
+    (places.is_sorted_by(|a, b| a < b) && (*places.last()? as usize) < end).then_some(places)
 }
 
 fn take_prototype(rest: &mut &[u8]) -> Option<Prototype> {
@@ -163,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_split_reads_as_documented() {
-        let child = |input, leaf| Child { input, leaf, prototype: None };
+        let child = |input, leaf| Child { input, leaf, prototype: None, after: Vec::new() };
         let children = vec![child(b"ab", true), child(b"", false)];
         assert_eq!(Reply::decode(SPLIT, 9), Some(Reply::Split(b"s", children)));
     }
@@ -176,9 +190,29 @@ mod tests {
         assert_eq!(Reply::decode(&pages.as_bytes()[..100], 9), None);
         let split = format!("\x02\0\0\0\0\x01\0\0\0\x02\0\0\0\0@\0\0\0{a}\x01\0\0\0f@\0\0\0{b}");
         let script = Some(Arc::new(Script { file: "f".to_owned(), source: b }));
-        let child =
-            Child { input: b"", leaf: false, prototype: Some(Prototype { module: a, script }) };
+        let child = Child {
+            input: b"",
+            leaf: false,
+            prototype: Some(Prototype { module: a, script }),
+            after: Vec::new(),
+        };
         assert_eq!(Reply::decode(split.as_bytes(), 9), Some(Reply::Split(b"", vec![child])));
+    }
+
+    #[test]
+    fn a_child_waits_only_for_earlier_siblings() {
+        let after = |flags: u8, places: &[u32]| {
+            let mut reply = b"\x02\0\0\0\0\x03\0\0\0".to_vec();
+            reply.extend([[0; 5], [0; 5], [flags, 0, 0, 0, 0]].as_flattened());
+            put_length(&mut reply, places.len());
+            reply.extend(places.iter().flat_map(|place| place.to_le_bytes()));
+            let Reply::Split(_, mut children) = Reply::decode(&reply, 9)? else { return None };
+            Some(children.pop()?.after)
+        };
+        assert_eq!(after(4, &[0, 1]), Some(vec![0, 1]));
+        for (flags, places) in [(4, &[][..]), (4, &[2]), (4, &[1, 0]), (4, &[1, 1]), (5, &[0])] {
+            assert_eq!(after(flags, places), None, "{flags} {places:?}");
+        }
     }
 
     #[test]

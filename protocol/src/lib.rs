@@ -4,6 +4,7 @@
 
 pub mod abi;
 pub mod api;
+mod body;
 pub mod frame;
 pub mod handshake;
 mod id;
@@ -17,6 +18,7 @@ mod record;
 mod task;
 pub mod volunteer;
 
+pub use body::{Audience, Body, Needs};
 pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
 pub use message::{
     ElectionState, FromMaster, FromWorker, Heartbeat, MasterClaim, Message, Revision, Size,
@@ -27,10 +29,10 @@ pub use profile::{BadCriterion, Criterion, Kind, Profile};
 pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
     Attestation, Batch, CallRecord, Category, Choice, Collection, ElectionCounters, Exposure,
-    Failure, Finished, Invalidations, Invitation, Job, JobState, Key, Member, PeerRequirements,
-    Precedence, Provenance, Rating, Record, Reference, Replicas, Rights, Ruling, SchedulingOptions,
-    Select, Span, Spec, Tally, TaskProgress, TaskResult, TimeAccount, Timeline, Token, TokenHash,
-    TokenLifetime, Upload,
+    Failure, Finished, Invalidations, Invitation, Job, JobKind, JobState, Key, Member,
+    PeerRequirements, Precedence, Provenance, Rating, Record, Reference, Replicas, Rights, Ruling,
+    SchedulingOptions, Select, Span, Spec, Tally, TaskProgress, TaskResult, TimeAccount, Timeline,
+    Token, TokenHash, TokenLifetime, Upload,
 };
 pub use task::{
     Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task, Waits,

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{FAN_OUT, PAYLOAD_BYTES, SPLIT_BYTES};
-use crate::{AttemptId, BlobId, JobId, Limits, Prototype, frame};
+use crate::{AttemptId, BlobId, Body, JobId, Limits, Prototype, frame};
 
 /// An input, output or state: a few bytes, and the blobs that they speak of.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -15,29 +15,34 @@ pub struct Payload {
     pub bytes: Bytes,
     /// The blobs that whoever is given this payload may read.
     pub blobs: Vec<BlobId>,
-    /// Whether the bytes were too many to send this way, and are the first blob instead. If there
-    /// are `bytes` all the same, they only mark that every blob is a page of the whole.
-    pub spilled: bool,
+    /// How many of the first `blobs` hold its bytes, if those were too many for `bytes`.
+    pub page_count: u32,
 }
 
 impl Payload {
     /// A payload whose bytes are those of `blob`, and speak of `others`.
     pub fn spilled_to(blob: BlobId, others: Vec<BlobId>) -> Self {
-        Self { bytes: Bytes::new(), blobs: [vec![blob], others].concat(), spilled: true }
+        Self { bytes: Bytes::new(), blobs: [vec![blob], others].concat(), page_count: 1 }
     }
 
     /// A payload whose bytes are those of `pages`, one after another.
     pub fn paged(pages: Vec<BlobId>) -> Self {
-        Self { bytes: Bytes::from_static(b"pages"), blobs: pages, spilled: true }
+        Self { bytes: Bytes::new(), page_count: pages.len() as u32, blobs: pages }
+    }
+
+    /// Whether its bytes are in blobs.
+    pub fn is_paged(&self) -> bool {
+        self.page_count > 0
     }
 
     /// The blobs that hold its bytes, in order. There are none if it holds them itself.
     pub fn pages(&self) -> &[BlobId] {
-        match (self.spilled, self.bytes.is_empty()) {
-            (false, _) => &[],
-            (true, true) => self.blobs.get(..1).unwrap_or_default(),
-            (true, false) => &self.blobs,
-        }
+        self.blobs.get(..self.page_count as usize).unwrap_or(&self.blobs)
+    }
+
+    /// The blobs that its bytes speak of.
+    pub fn named_blobs(&self) -> &[BlobId] {
+        &self.blobs[self.pages().len()..]
     }
 
     /// The bytes that it takes up, not counting the contents of its blobs.
@@ -103,6 +108,10 @@ pub struct Child {
     pub prototype: Option<Prototype>,
     /// Whether it is known to be a leaf, which saves a call of `divide`.
     pub leaf: bool,
+    /// The places of the earlier siblings that it waits for. With any, it begins with a `merge` of
+    /// their outputs, whose state is its input.
+    #[serde(default)]
+    pub after: Vec<u32>,
 }
 
 /// One of a prototype's functions, with its arguments.
@@ -129,23 +138,18 @@ pub enum Call {
     },
     /// The master's own `compute` of a reference task, which does not wait for a free thread.
     Solve(Payload),
-    /// Runs an ordinary program in place of `compute`, on a node that allows it.
-    Program(Payload),
 }
 
 impl Call {
     /// Whether this is a leaf's work, as opposed to what the master does beside that.
     pub fn is_compute(&self) -> bool {
-        matches!(self, Self::Compute(_) | Self::Program(_))
+        matches!(self, Self::Compute(_))
     }
 
     /// The arguments.
     pub fn payloads(&self) -> impl Iterator<Item = &Payload> {
         let (first, rest) = match self {
-            Self::Divide(input)
-            | Self::Compute(input)
-            | Self::Solve(input)
-            | Self::Program(input) => (input, &[][..]),
+            Self::Divide(input) | Self::Compute(input) | Self::Solve(input) => (input, &[][..]),
             Self::Validate { input, output } => (input, std::slice::from_ref(output)),
             Self::Merge { state, outputs } => (state, &outputs[..]),
         };
@@ -182,7 +186,7 @@ pub struct Task {
     /// The job that it serves.
     pub job: JobId,
     /// The code to run.
-    pub prototype: Prototype,
+    pub body: Body,
     /// The function to call.
     pub call: Call,
     /// What its place in the tree adds to its [seed](crate::abi::seed).
@@ -202,13 +206,13 @@ impl Task {
         let is_lazy = matches!(self.call, Call::Divide(_) | Call::Merge { .. });
         let payloads = self.call.payloads().chain(&self.checkpoint);
         let data = payloads.flat_map(move |p| if is_lazy { p.pages() } else { &p.blobs });
-        self.prototype.blobs().chain(data.copied())
+        self.body.blobs().chain(data.copied())
     }
 
     /// The blobs that it may read.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
         let payloads = self.call.payloads().chain(&self.checkpoint);
-        self.prototype.blobs().chain(payloads.flat_map(|payload| &payload.blobs).copied())
+        self.body.blobs().chain(payloads.flat_map(|payload| &payload.blobs).copied())
     }
 }
 

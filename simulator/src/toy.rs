@@ -168,6 +168,7 @@ impl Toy {
         Child {
             input: self.input(blobs),
             prototype: module.map(Prototype::from),
+            after: Vec::new(),
             leaf: self.tasks == 1 && (!self.uneven || rng.bool()),
         }
     }
@@ -185,7 +186,7 @@ impl Toy {
 /// How long a call takes on an ordinary machine.
 pub(crate) fn duration(call: &Call) -> Duration {
     match call {
-        Call::Compute(input) | Call::Program(input) if !is_reference(input) => {
+        Call::Compute(input) if !is_reference(input) => {
             read(input).map_or(PLANNING, |toy: Toy| toy.task_time)
         }
         _ => PLANNING,
@@ -217,7 +218,7 @@ pub(crate) fn attempt(task: &Task, files: &Files, made: &mut Files, machine: usi
         {
             Outcome::Output(machine.to_le_bytes().to_vec().into())
         }
-        call => run(&task.prototype, call, files, made),
+        call => run(task.body.prototype().unwrap_or(&Toy::modules()[0].into()), call, files, made),
     }
 }
 
@@ -253,14 +254,12 @@ fn try_run(
                 _ => return Err("that is not the output".to_owned()),
             }
         }
-        Call::Compute(input) | Call::Solve(input) | Call::Program(input) => {
-            match read::<Toy>(input)? {
-                toy if toy.failing == Some(toy.first) => {
-                    return Err(format!("task {} fails", toy.first));
-                }
-                toy => toy.output(hash, toy.padding, made),
+        Call::Compute(input) | Call::Solve(input) => match read::<Toy>(input)? {
+            toy if toy.failing == Some(toy.first) => {
+                return Err(format!("task {} fails", toy.first));
             }
-        }
+            toy => toy.output(hash, toy.padding, made),
+        },
         Call::Merge { outputs, .. } if outputs.iter().any(|output| output.bytes == GARBAGE) => {
             return Err("an output cannot be read".to_owned());
         }

@@ -171,15 +171,15 @@ impl Crew {
     /// Moves the first task on. Gives `None` if there is none, or if it has to wait.
     fn deal(&mut self) -> Option<()> {
         let task = self.queue.front()?;
-        let program = Program::of(task);
+        let program = match Program::of(task) {
+            Ok(program) => program,
+            Err(outcome) => return self.fail_first(outcome),
+        };
         match self.programs.get(&program) {
             None if self.is_compiling() => return None,
             None => self.compile(program),
             Some(Build::Compiling) => return None,
-            Some(Build::Failed(outcome)) => {
-                let (outcome, task) = (outcome.clone(), self.queue.pop_front()?);
-                self.report(&task, outcome, Duration::ZERO);
-            }
+            Some(Build::Failed(outcome)) => return self.fail_first(outcome.clone()),
             Some(Build::Ready) => {
                 let willing = self.hands.iter_mut().filter(|hand| hand.has_room_for(task));
                 let hand = willing.min_by_key(|hand| hand.tasks.len())?;
@@ -189,6 +189,12 @@ impl Crew {
                 }
             }
         }
+        Some(())
+    }
+
+    fn fail_first(&mut self, outcome: Outcome) -> Option<()> {
+        let task = self.queue.pop_front()?;
+        self.report(&task, outcome, Duration::ZERO);
         Some(())
     }
 
@@ -215,7 +221,7 @@ impl Crew {
     fn forget_unused_programs(&mut self) {
         let tasks = self.hands.iter().flat_map(|hand| &hand.tasks).chain(&self.queue);
         let mut used = BTreeSet::new();
-        used.extend(tasks.map(Program::of));
+        used.extend(tasks.flat_map(Program::of));
         for (program, _) in self.programs.extract_if(.., |program, _| !used.contains(program)) {
             self.commands.push((Command::Forget { program }, Bytes::new()));
         }

@@ -92,7 +92,7 @@ impl Hand {
 
     pub fn give(&mut self, task: Task, held: &BTreeMap<BlobId, Bytes>) {
         let payloads = task.call.payloads().chain(&task.checkpoint);
-        let script = task.prototype.script.iter().map(|script| &script.source);
+        let script = task.body.prototype().and_then(|code| Some(&code.script.as_ref()?.source));
         for &blob in payloads.flat_map(|payload| &payload.blobs).chain(script) {
             if let Some(bytes) = held.get(&blob)
                 && self.blobs.insert(blob)

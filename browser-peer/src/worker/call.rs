@@ -104,11 +104,11 @@ impl Call {
         if !task.call.is_compute() {
             return Err(Outcome::Exhausted("a browser neither divides nor merges".to_owned()));
         }
-        let script = task.prototype.script.as_ref();
+        let script = task.body.prototype().and_then(|prototype| prototype.script.as_ref());
         let script = script.map(|script| self.invocation.script_request(script)).transpose()?;
         let request = self.invocation.request(&task.call)?;
         let command = Command::Call {
-            program: Program::of(task),
+            program: Program::of(task)?,
             script_bytes: script.as_ref().map(Vec::len),
             seed: abi::seed(&request, task.salt).to_string(),
         };

@@ -89,7 +89,7 @@ fn is_good_for(ledger: &Ledger, token: &Token, request: &Request) -> bool {
 fn rights_for(request: &Request) -> Option<Rights> {
     use Request::*;
     match request {
-        Submit(_, spec) if spec.runs_programs || !spec.stages.is_empty() => None,
+        Submit(_, spec) if spec.needs().runs_programs || !spec.stages.is_empty() => None,
         Register { owner: Some(_), .. } => None,
         Status
         | Identify

@@ -52,7 +52,8 @@ impl Master {
     }
 
     pub(super) fn cannot_run(&self, host: &Host, spec: &Spec) -> bool {
-        spec.runs_programs && !self.nodes().any(|(node, _)| host.ledger.allows_programs(node))
+        spec.needs().runs_programs
+            && !self.nodes().any(|(node, _)| host.ledger.allows_programs(node))
     }
 
     pub(super) fn retry(
@@ -136,7 +137,7 @@ impl Master {
 }
 
 fn check_size(spec: &Spec) -> Result<(), String> {
-    spec.prototypes().try_for_each(|prototype| check_names(&spec.command, prototype))?;
+    spec.prototypes().try_for_each(|prototype| check_names("", prototype))?;
     if spec.title.len() > TITLE_BYTES {
         return Err(format!("a title may have {TITLE_BYTES} bytes"));
     }
@@ -162,7 +163,7 @@ fn check_sense(ticket: Ticket, spec: &Spec) -> Result<(), String> {
         Err(format!("--replicas must be from 1 to --max-replicas, and that at most {REPLICAS}"))
     } else if spec.is_open && spec.nodes_only {
         Err("a job cannot be both open to strangers and kept to nodes".to_owned())
-    } else if spec.runs_programs && spec.replicas.is_some() {
+    } else if spec.needs().runs_programs && spec.replicas.is_some() {
         Err("a program need not give the same output twice, so it cannot be voted on".to_owned())
     } else if spec.choice.is_some_and(|choice| choice.count < least.into()) {
         Err(format!("--use must be {least} or more, since each task needs that many peers"))

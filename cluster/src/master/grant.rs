@@ -51,7 +51,21 @@ impl Master {
         let granted = host.now;
         let lease = Lease { job, path, peer, ready, granted, cost, overdue: false, is_batched };
         let attempt = self.leases.grant(lease);
-        let task = Task { attempt, job, prototype, call, salt, limits, checkpoint, is_batched };
+        let task = Task {
+            attempt,
+            job,
+            body: run
+                .spec
+                .leaf_body
+                .clone()
+                .filter(|_| call.is_compute())
+                .unwrap_or(prototype.into()),
+            call,
+            salt,
+            limits,
+            checkpoint,
+            is_batched,
+        };
         self.send_task(peer, task);
         if let Some(path) = voted_on {
             self.enqueue(job, &path);
@@ -67,7 +81,6 @@ impl ActiveJob {
             (Call::Compute(input), Some(ballot)) if !is_task => {
                 Call::Validate { input, output: ballot.votes[0].output.clone() }
             }
-            (Call::Compute(input), _) if self.spec.runs_programs => Call::Program(input),
             (call, _) => call,
         };
         (prototype, call)

@@ -77,7 +77,7 @@ impl Master {
 
     /// A program may change the world, and so is not run twice only to save time.
     fn is_pure(&self, lease: &Lease) -> bool {
-        !self.jobs[&lease.job].spec.runs_programs
+        !self.jobs[&lease.job].spec.needs().runs_programs
     }
 
     /// Whether its peer has failed to fetch a blob that it needs.

@@ -58,7 +58,7 @@ impl Workload {
         let case = |(place, input)| {
             let excerpt = text::payload(&input, 40);
             let spec = Spec::new(format!("{name} {excerpt}"), code.clone(), input);
-            let spec = Spec { command: "run".to_owned(), limits, ..spec };
+            let spec = Spec { limits, ..spec };
             Case { size: Size::Input(place, excerpt), spec, integral: None }
         };
         Self { title: format!("Prototype {name}"), cases: (1..).zip(inputs).map(case).collect() }

@@ -8,13 +8,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::value::{RawValue, to_raw_value};
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{BlobId, CallKind, CallRecord, Money, Payload};
+use taskgrove_protocol::{BlobId, CallKind, CallRecord, JobKind, Money, Payload};
 
 use super::integrate::report::{self, Extras, Report};
 use super::output::notice;
 use super::{Exit, Printer, rows, sweep};
 use crate::client::Client;
-use crate::{integration, text, trace, view, workflow};
+use crate::{integration, text, trace, view};
 
 /// Of a job's log, and of a failed call's.
 const SHOWN_LOG_LINES: usize = 40;
@@ -31,12 +31,12 @@ pub async fn deliver(
         return report::deliver(client, job, Extras { output: file, ..Extras::default() }, out)
             .await;
     }
-    if job.spec.runs_programs {
+    if job.spec.kind == JobKind::Sweep {
         return sweep::deliver(client, job, sweep::Places { table: file, files: None }, out).await;
     }
     show_log(client, job).await?;
     conclude(client, job)?;
-    if job.spec.command == workflow::EACH {
+    if job.spec.kind == JobKind::RunEach {
         return rows::deliver(client, job, file, out).await;
     }
     let output = output(job)?;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::TABLE_BYTES;
-use taskgrove_protocol::{Prototype, Spec};
+use taskgrove_protocol::{JobKind, Prototype, Spec};
 use taskgrove_workflow::{Each, Json, Row, Workflow};
 
 use super::data::Furnished;
@@ -117,7 +117,7 @@ impl RowArgs {
         let title = input::title(name, &format!("{} for {rows}", common.summary));
         let title = title.replace(" {} ", " ");
         let spec = workflow::job(title, &Workflow::Each(each), common.blobs, blobs)?;
-        Ok(Spec { command: workflow::EACH.to_owned(), ..spec })
+        Ok(Spec { kind: JobKind::RunEach, ..spec })
     }
 
     /// What the row on this `line` adds to the input.

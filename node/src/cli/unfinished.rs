@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use taskgrove_integral::{Answer, IntegralPrototype, Problem, Solution};
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{Payload, Spec};
+use taskgrove_protocol::{JobKind, Payload, Spec};
 use taskgrove_sdk::{Local, Prototype};
 use taskgrove_workflow::{Json, Workflow};
 
@@ -48,7 +48,7 @@ impl<'a> Handover<'a> {
         let mut to = Handover { table: copy.as_deref().or(self.table), files, batch };
         let delivered = if integration::is_integral(&job.spec) {
             to.integrals(client, job, out).await
-        } else if job.spec.runs_programs || job.spec.command == workflow::EACH {
+        } else if job.spec.kind == JobKind::Sweep || job.spec.kind == JobKind::RunEach {
             to.runs(client, job, out).await
         } else {
             Ok(())
@@ -71,7 +71,7 @@ impl<'a> Handover<'a> {
         if !announce(&results) {
             return Ok(());
         }
-        if job.spec.runs_programs {
+        if job.spec.kind == JobKind::Sweep {
             let places = sweep::Places { table: self.table, files: self.files.clone() };
             return sweep::deliver_rows(client, job, results, places, out).await;
         }

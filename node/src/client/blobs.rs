@@ -99,7 +99,7 @@ impl Client {
     ) -> Result<(BlobId, u64)> {
         let mut hasher = blake3::Hasher::new();
         let mut write = |bytes: &[u8]| take(bytes).map(|()| _ = hasher.update(bytes));
-        if !payload.spilled {
+        if !payload.is_paged() {
             write(&payload.bytes)?;
         }
         for &page in payload.pages() {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::EXPERIMENT_BYTES;
-use taskgrove_protocol::{BlobId, Limits, Payload, Prototype, Spec};
+use taskgrove_protocol::{BlobId, JobKind, Limits, Payload, Prototype, Spec};
 use taskgrove_sdk::Blob;
 use taskgrove_sdk::wire::Code;
 
@@ -28,8 +28,8 @@ pub struct Record {
     pub signer: String,
     /// The experiment that this one was cloned from.
     pub parent: Option<Blob>,
-    /// As in [`Spec`].
-    pub command: String,
+    #[serde(rename = "command")]
+    pub kind: JobKind,
     pub prototype: Code,
     stages: Vec<Code>,
     #[serde(default)]
@@ -59,14 +59,17 @@ impl Record {
     pub async fn of(job: &JobDetails, client: &mut Client) -> Result<Self> {
         let (spec, id) = (&job.spec, job.summary.id);
         let output = job.output.as_ref().with_context(|| format!("job {id} has no result"))?;
-        ensure!(!spec.runs_programs, "a sweep depends on its machines, and so cannot be verified");
+        ensure!(
+            spec.kind != JobKind::Sweep,
+            "a sweep depends on its machines, and so cannot be verified"
+        );
         Ok(Self {
             format: if spec.seed.is_some() { FORMAT } else { UNSALTED_FORMAT },
             title: spec.title.clone(),
             date: view::timestamp(job.summary.submitted_ms).to_string(),
             signer: String::new(),
             parent: None,
-            command: spec.command.clone(),
+            kind: spec.kind,
             prototype: workflow::code(&spec.prototype),
             stages: spec.stages.iter().map(workflow::code).collect(),
             seed: spec.seed.unwrap_or(0),
@@ -131,8 +134,8 @@ impl Record {
         };
         let stages: Vec<Prototype> = self.stages.iter().map(workflow::prototype).collect();
         let spec = Spec::new(self.title.clone(), workflow::prototype(&self.prototype), input);
-        let (command, seed) = (self.command.clone(), self.seed());
-        Ok(Spec { command, limits, stages, seed, ..spec })
+        let (kind, seed) = (self.kind, self.seed());
+        Ok(Spec { kind, limits, stages, seed, ..spec })
     }
 }
 
@@ -142,7 +145,7 @@ impl Document {
         let (pages, names) = payload.blobs.split_at(payload.pages().len());
         let [mut pages, names] =
             [pages, names].map(|ids| ids.iter().map(|&id| data::name(id)).collect::<Vec<_>>());
-        if !payload.spilled {
+        if !payload.is_paged() {
             pages.push(data::name(client.blobs().put(payload.bytes.clone())?));
         }
         Ok(Self { hash: data::name(hash), bytes, pages, names })

@@ -11,15 +11,13 @@ use anyhow::{Result, ensure};
 use taskgrove_integral::{Answer, Problem, Sampling, Solution};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::{LISTED_TASKS, TITLE_BYTES};
-use taskgrove_protocol::{Payload, Spec};
+use taskgrove_protocol::{JobKind, Payload, Spec};
 
 pub use self::digits::{error, value};
 pub use self::listing::Listing;
 pub use self::method::{Method, MethodArgs};
 pub use self::template::{Batch, Typed};
 use crate::{builtin, text};
-
-const COMMAND: &str = "integrate";
 
 /// The integral in words.
 pub fn describe(problem: &Problem) -> String {
@@ -90,11 +88,11 @@ pub fn spec(problem: &Problem, listed: bool) -> Result<Spec> {
 pub fn spec_of(problem: &Problem, input: Payload) -> Spec {
     let mut title = format!("integral of {}", describe(problem));
     title.truncate(title.floor_char_boundary(TITLE_BYTES));
-    Spec { command: COMMAND.to_owned(), ..Spec::new(title, builtin::INTEGRAL.hash().into(), input) }
+    Spec { kind: JobKind::Integrate, ..Spec::new(title, builtin::INTEGRAL.hash().into(), input) }
 }
 
 pub fn is_integral(spec: &Spec) -> bool {
-    spec.command == COMMAND
+    spec.kind == JobKind::Integrate
 }
 
 /// The problem and its answer, if `job` is one integral and is done.

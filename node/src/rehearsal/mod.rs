@@ -5,11 +5,13 @@
 
 mod outline;
 
+use std::collections::BTreeSet;
+
 use taskgrove_cluster::HEARTBEAT;
 use taskgrove_protocol::limits::TREE_DEPTH;
 use taskgrove_protocol::{
-    AttemptId, Call, CallKind, CallRecord, Edge, JobId, Limits, Outcome, Path, Payload, Prototype,
-    Report, Split, Task, abi,
+    AttemptId, Call, CallKind, CallRecord, Child, Edge, JobId, Limits, Outcome, Path, Payload,
+    Prototype, Report, Split, Task, abi,
 };
 
 pub use self::outline::Total;
@@ -74,7 +76,7 @@ impl Rehearsal {
     /// The target's output, or what went wrong.
     pub async fn run(&mut self, start: Start) -> Result<Payload, String> {
         (self.target, self.seed) = (start.target, start.seed);
-        self.visit(&start.prototype, &start.path, start.input, start.is_leaf).await
+        self.visit(&start.prototype, &start.path, first_call(start.input, start.is_leaf)).await
     }
 
     /// Says what is wrong with a script that does not even load. None of its functions is called.
@@ -95,16 +97,12 @@ impl Rehearsal {
         &mut self,
         prototype: &Prototype,
         path: &Path,
-        input: Payload,
-        is_leaf: bool,
+        (mut kind, mut call): (CallKind, Call),
     ) -> Result<Payload, String> {
         if path.edges().len() > TREE_DEPTH {
             return Err(format!("the tree is over {TREE_DEPTH} levels deep; does divide end?"));
         }
-        let (mut kind, mut call) = match is_leaf {
-            true => (CallKind::Compute, Call::Compute(input.clone())),
-            false => (CallKind::Divide, Call::Divide(input.clone())),
-        };
+        let input = call.payloads().next().cloned().unwrap_or_default();
         loop {
             let split = match self.twice(prototype, path, kind, call).await? {
                 Outcome::Split(split) if kind != CallKind::Compute => split,
@@ -127,13 +125,16 @@ impl Rehearsal {
                 ));
             }
             let round = if let CallKind::Merge(round) = kind { round + 1 } else { 0 };
-            if let Some(edge) = self.way_down(path).filter(|edge| edge.round == round) {
-                return self.visit_child(prototype, path, edge, &split).await;
-            }
-            let mut outputs = Vec::new();
-            for index in 0..split.children.len() as u32 {
-                outputs
-                    .push(self.visit_child(prototype, path, Edge { round, index }, &split).await?);
+            let target = self.way_down(path).filter(|edge| edge.round == round);
+            let needed = needed_children(&split, target).ok_or_else(|| self.no_such_task())?;
+            let mut outputs = vec![Payload::default(); split.children.len()];
+            for index in needed {
+                let edge = Edge { round, index };
+                let output = self.visit_child(prototype, path, edge, &split, &outputs).await?;
+                if target == Some(edge) {
+                    return Ok(output);
+                }
+                outputs[index as usize] = output;
             }
             (kind, call) = (CallKind::Merge(round), Call::Merge { state: split.state, outputs });
         }
@@ -145,11 +146,17 @@ impl Rehearsal {
         parent: &Path,
         edge: Edge,
         split: &Split,
+        earlier: &[Payload],
     ) -> Result<Payload, String> {
-        let child = split.children.get(edge.index as usize).ok_or_else(|| self.no_such_task())?;
+        let Child { input, prototype, leaf, after } = &split.children[edge.index as usize];
         self.show_omitted(parent, edge, split);
-        let prototype = child.prototype.as_ref().unwrap_or(inherited);
-        Box::pin(self.visit(prototype, &parent.child(edge), child.input.clone(), child.leaf)).await
+        let outputs: Vec<_> = after.iter().map(|&place| earlier[place as usize].clone()).collect();
+        let call = match outputs.is_empty() {
+            true => first_call(input.clone(), *leaf),
+            false => (CallKind::Merge(0), Call::Merge { state: input.clone(), outputs }),
+        };
+        Box::pin(self.visit(prototype.as_ref().unwrap_or(inherited), &parent.child(edge), call))
+            .await
     }
 
     /// The edge from `path` towards the target, if that lies below.
@@ -219,7 +226,7 @@ impl Rehearsal {
         Task {
             attempt: AttemptId(0),
             job: JobId::NONE,
-            prototype: prototype.clone(),
+            body: prototype.clone().into(),
             call,
             salt: self.seed.map_or(0, |seed| abi::salt(seed, path, kind)),
             limits: self.limits,
@@ -243,4 +250,25 @@ impl Rehearsal {
             }
         }
     }
+}
+
+fn first_call(input: Payload, is_leaf: bool) -> (CallKind, Call) {
+    match is_leaf {
+        true => (CallKind::Compute, Call::Compute(input)),
+        false => (CallKind::Divide, Call::Divide(input)),
+    }
+}
+
+/// The places of all the children, or else of the `target` and the siblings that it waits for.
+fn needed_children(split: &Split, target: Option<Edge>) -> Option<BTreeSet<u32>> {
+    let Some(Edge { index, .. }) = target else {
+        return Some((0..split.children.len() as u32).collect());
+    };
+    let (mut needed, mut unread) = (BTreeSet::new(), vec![index]);
+    while let Some(place) = unread.pop() {
+        if needed.insert(place) {
+            unread.extend(&split.children.get(place as usize)?.after);
+        }
+    }
+    Some(needed)
 }

@@ -84,7 +84,6 @@ pub(super) fn arguments(call: &Call, width: usize) -> String {
         Call::Divide(input)
         | Call::Compute(input)
         | Call::Solve(input)
-        | Call::Program(input)
         | Call::Validate { input, .. } => text::payload(input, width),
         Call::Merge { outputs, .. } => text::count(outputs.len() as u64, "output"),
     }

@@ -20,6 +20,13 @@ const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 /// Between tries at a write that fails.
 const RETRY: Duration = Duration::from_millis(500);
 
+/// Reads one stored record, of the format that the folder has.
+pub(super) type Decode = fn(&[u8]) -> anyhow::Result<Record>;
+
+pub(super) fn decode(bytes: &[u8]) -> anyhow::Result<Record> {
+    Ok(ciborium::from_reader(bytes)?)
+}
+
 pub struct Database {
     path: PathBuf,
     /// redb refuses every write after a failed one, until it is opened again.
@@ -30,10 +37,11 @@ impl Database {
     /// A damaged database is set aside, since the other nodes have what it held.
     pub(super) fn open(
         folder: &Path,
+        decode: Decode,
         warnings: &mut Vec<String>,
     ) -> Result<(Self, [u8; 32], Vec<Record>), OpenError> {
         let mut database = Self { path: folder.join("records.redb"), open: None };
-        let mut loaded = database.load();
+        let mut loaded = database.load(decode);
         if let Err(error) = &loaded
             && is_damage(error)
         {
@@ -42,7 +50,7 @@ impl Database {
                 "the store is damaged ({error}); it is set aside as {}, and will be recovered from the other nodes",
                 aside.display()
             ));
-            loaded = database.load();
+            loaded = database.load(decode);
         }
         match loaded {
             Ok((secret, records)) => Ok((database, secret, records)),
@@ -51,7 +59,7 @@ impl Database {
         }
     }
 
-    fn load(&mut self) -> Result<([u8; 32], Vec<Record>), redb::Error> {
+    fn load(&mut self, decode: Decode) -> Result<([u8; 32], Vec<Record>), redb::Error> {
         self.transact(|transaction| {
             let mut identity = transaction.open_table(IDENTITY)?;
             let known = identity.get(())?.map(|secret| secret.value());
@@ -59,8 +67,7 @@ impl Database {
             identity.insert((), secret)?;
             let table = transaction.open_table(RECORDS)?;
             let records = table.iter()?.map(|entry| {
-                ciborium::from_reader(entry?.1.value())
-                    .map_err(|e| redb::Error::Corrupted(e.to_string()))
+                decode(entry?.1.value()).map_err(|e| redb::Error::Corrupted(e.to_string()))
             });
             Ok((secret, records.collect::<Result<_, _>>()?))
         })

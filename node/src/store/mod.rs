@@ -57,14 +57,15 @@ impl Store {
         create_folder(folder).map_err(failed)?;
         let format = read_format(folder)?;
         let mut warnings = Vec::from_iter(nfs_warning(folder));
-        let (mut database, secret, mut records) = Database::open(folder, &mut warnings)?;
+        let decode = if format == Some(FORMAT) { database::decode } else { migration::decode };
+        let (mut database, secret, mut records) = Database::open(folder, decode, &mut warnings)?;
         let blobs = Blobs::open(folder.join("blobs")).map_err(failed)?;
         // On disk they are still there for this release's jobs after an upgrade.
         builtin::all().try_for_each(|module| blobs.put(module.wasm()).map(drop)).map_err(failed)?;
         if format != Some(FORMAT) {
-            let put = migration::from_format_1(&mut records, &blobs);
+            migration::add_counts(&mut records, &blobs);
             database
-                .write(&Write { put, remove: Vec::new() })
+                .write(&Write { put: records.clone(), remove: Vec::new() })
                 .map_err(io::Error::other)
                 .map_err(failed)?;
             fs::write(folder.join(FORMAT_FILE), format!("{FORMAT}\n")).map_err(failed)?;

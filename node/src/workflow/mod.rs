@@ -13,9 +13,6 @@ use crate::store::Blobs;
 use crate::table::{self, Table};
 use crate::{builtin, data, input};
 
-/// The command of a job that runs a prototype for each row of a table.
-pub const EACH: &str = "run-each";
-
 /// The job that runs `workflow`, which may read the blobs that are `named`.
 pub fn job(title: String, workflow: &Workflow, named: Vec<BlobId>, blobs: &Blobs) -> Result<Spec> {
     let codes: Vec<_> = match workflow {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::REPLICAS;
 use crate::{
-    BlobId, CallKind, Criterion, Invalidations, JobId, Limits, Money, Path, Payload, PeerId,
-    Prototype, Provenance, SchedulingOptions, Tally, TimeAccount,
+    Audience, BlobId, Body, CallKind, Criterion, Invalidations, JobId, Limits, Money, Needs, Path,
+    Payload, PeerId, Prototype, Provenance, SchedulingOptions, Tally, TimeAccount,
 };
 
 /// A job and how it stands.
@@ -58,8 +58,9 @@ impl Job {
 pub struct Spec {
     /// One line for people.
     pub title: String,
-    /// The command that made it, which tells a client how to show its result.
-    pub command: String,
+    /// How its input and its result are to be read.
+    #[serde(rename = "command")]
+    pub kind: JobKind,
     /// The root's code.
     pub prototype: Prototype,
     /// The root's input.
@@ -105,12 +106,26 @@ pub struct Spec {
     /// none and no salts, so that it goes on giving the same result.
     #[serde(default)]
     pub seed: Option<u64>,
-    /// Whether its tasks are ordinary programs. Nothing but this makes them so.
+    /// What computes its leaves, if not their own prototypes. No prototype can ask for this.
     #[serde(default)]
-    pub runs_programs: bool,
+    pub leaf_body: Option<Body>,
     /// How it is to be scheduled.
     #[serde(default, rename = "terms")]
     pub scheduling: SchedulingOptions,
+}
+
+/// What a job's input and result are, to a client. The master treats all alike.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum JobKind {
+    /// A prototype or a workflow, whose result is JSON.
+    Run,
+    /// A prototype for each row of a table.
+    RunEach,
+    /// One integral, or one for each row of a table.
+    Integrate,
+    /// A program for each row of a table.
+    Sweep,
 }
 
 /// How many different peers compute each task.
@@ -152,7 +167,7 @@ impl Spec {
     pub fn new(title: String, prototype: Prototype, input: Payload) -> Self {
         Self {
             title,
-            command: String::new(),
+            kind: JobKind::Run,
             prototype,
             input,
             limits: Limits::default(),
@@ -170,7 +185,7 @@ impl Spec {
             owner: None,
             stages: Vec::new(),
             seed: Some(0),
-            runs_programs: false,
+            leaf_body: None,
             scheduling: SchedulingOptions::default(),
         }
     }
@@ -184,9 +199,30 @@ impl Spec {
         self.is_open && (self.check_percent.is_some() || self.replicas.is_some())
     }
 
+    /// Whether its leaves are [pure](Body::is_pure).
+    pub fn is_pure(&self) -> bool {
+        self.leaf_body.as_ref().is_none_or(Body::is_pure)
+    }
+
+    /// What its leaves need of a peer.
+    pub fn needs(&self) -> Needs {
+        Needs {
+            runs_programs: self.leaf_body.as_ref().is_some_and(Body::is_native),
+            audience: match (self.nodes_only || !self.is_pure(), self.is_open) {
+                (true, _) => Audience::Nodes,
+                (false, false) => Audience::Admitted,
+                (false, true) => Audience::Anyone,
+            },
+            criteria: self.require.clone(),
+            nodes: self.peers.clone(),
+        }
+    }
+
     /// The blobs that the job cannot start without.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        self.prototypes().flat_map(Prototype::blobs).chain(self.input.blobs.iter().copied())
+        let code = self.prototypes().flat_map(Prototype::blobs);
+        code.chain(self.leaf_body.iter().flat_map(Body::blobs))
+            .chain(self.input.blobs.iter().copied())
     }
 
     /// All the code that it may run.

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::access::{Exposure, Rights, Token, TokenHash, TokenLifetime, Upload};
 pub use self::collection::{Category, Collection};
-pub use self::job::{Choice, Failure, Finished, Job, JobState, Replicas, Select, Spec};
+pub use self::job::{Choice, Failure, Finished, Job, JobKind, JobState, Replicas, Select, Spec};
 pub use self::result::{CallRecord, Tally, TaskProgress, TaskResult};
 pub use self::scheduling::{Batch, Precedence, SchedulingOptions};
 pub use self::timing::{Span, TimeAccount, Timeline};

@@ -43,7 +43,9 @@ impl Reply {
         match self {
             Self::Leaf => vec![LEAF],
             Self::Output(output) => [&[OUTPUT], output.as_slice()].concat(),
-            Self::Split { state, children } => split(state, children.iter().map(|c| (c, None))),
+            Self::Split { state, children } => {
+                split(state, children.iter().map(|c| (c, None, &[][..])))
+            }
             Self::Error(error) => [&[ERROR], error.to_string().as_bytes()].concat(),
         }
     }
@@ -58,16 +60,21 @@ pub struct Code {
     pub script: Option<(String, Blob)>,
 }
 
-/// The reply of a split whose children may have code of their own.
+/// The reply of a split. Each child may have code of its own, and the places of the earlier siblings
+/// that it waits for.
 pub fn split<'a>(
     state: &[u8],
-    children: impl ExactSizeIterator<Item = (&'a Child<Vec<u8>>, Option<&'a Code>)>,
+    children: impl ExactSizeIterator<Item = (&'a Child<Vec<u8>>, Option<&'a Code>, &'a [usize])>,
 ) -> Vec<u8> {
     let mut reply = vec![SPLIT];
     put_bytes(&mut reply, state);
     put_count(&mut reply, children.len());
-    for (child, code) in children {
-        reply.push(u8::from(child.is_leaf) | u8::from(code.is_some()) << 1);
+    for (child, code, after) in children {
+        reply.push(
+            u8::from(child.is_leaf)
+                | u8::from(code.is_some()) << 1
+                | u8::from(!after.is_empty()) << 2,
+        );
         put_bytes(&mut reply, &child.input);
         if let Some(Code { module, script }) = code {
             let script = script.as_ref().map(|(file, source)| (file.clone(), source.to_string()));
@@ -75,6 +82,10 @@ pub fn split<'a>(
             for text in [module.to_string(), file, source] {
                 put_bytes(&mut reply, text.as_bytes());
             }
+        }
+        if !after.is_empty() {
+            put_count(&mut reply, after.len());
+            after.iter().for_each(|&place| put_count(&mut reply, place));
         }
     }
     reply

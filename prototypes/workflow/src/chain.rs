@@ -1,7 +1,7 @@
 //! Steps, of which each runs once the results that it names are there.
 
 use serde::{Deserialize, Serialize};
-use taskgrove_sdk::wire::{self, Code, Reply};
+use taskgrove_sdk::wire::{self, Code};
 use taskgrove_sdk::{Child, Error, File, Result};
 
 use crate::{Json, Source, State, Template, join};
@@ -16,7 +16,7 @@ pub struct Chain {
 }
 
 /// One job of a [`Chain`].
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Step {
     /// What people call it.
     pub name: String,
@@ -28,59 +28,70 @@ pub struct Step {
     pub data: Option<Vec<File>>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Progress {
-    chain: Chain,
-    /// By step. A result may be `null`, and so stands in an array.
-    results: Vec<Option<[Json; 1]>>,
+/// A step with what it takes to fill its input. It is the state of a child that waits for siblings.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PendingStep {
+    step: Step,
+    /// The places of the steps whose results it needs, in rising order.
+    after: Vec<usize>,
+    /// The job's input, or `null` if the step does not name that.
+    input: Json,
 }
 
 impl Chain {
+    /// Makes every step a child at once. The master holds each back until its own inputs are there.
     pub(crate) fn begin(self) -> Result<Vec<u8>> {
-        Progress { results: vec![None; self.steps.len()], chain: self }.resume(Vec::new())
+        let steps = self.steps.into_iter().map(|step| PendingStep::new(step, &self.input));
+        let steps: Vec<_> = steps.collect();
+        let children = steps.iter().map(PendingStep::child).collect::<Result<Vec<_>>>()?;
+        let children =
+            children.iter().zip(&steps).map(|(child, PendingStep { step, after, .. })| {
+                (child, Some(&step.code).filter(|_| after.is_empty()), &after[..])
+            });
+        Ok(wire::split(&serde_json::to_vec(&State::Last)?, children))
     }
 }
 
-impl Progress {
-    /// Takes the outputs of the steps that were ready, and starts those that now are.
-    pub(crate) fn resume(mut self, outputs: Vec<Json>) -> Result<Vec<u8>> {
-        for (step, output) in self.ready().into_iter().zip(outputs) {
-            self.results[step] = Some([output]);
-        }
-        let ready = self.ready();
-        if ready.is_empty() {
-            let [result] = self.results.pop().flatten().ok_or(Error::new("no step can run"))?;
-            return Ok(Reply::Output(result.get().into()).encode());
-        }
-        let (mut children, mut codes) = (Vec::new(), Vec::new());
-        for step in ready.into_iter().map(|step| &self.chain.steps[step]) {
-            let input =
-                self.input(step).map_err(|e| Error::new(format_args!("step {}: {e}", step.name)));
-            children.push(Child { input: input?.into(), is_leaf: false });
-            codes.push(step.code.clone());
-        }
-        let state = serde_json::to_vec(&State::Chain(self))?;
-        Ok(wire::split(&state, children.iter().zip(codes.iter().map(Some))))
+impl PendingStep {
+    fn new(step: Step, input: &Json) -> Self {
+        let sources = step.input.sources();
+        let input = if sources.contains(&Source::Input) { input.clone() } else { Json::default() };
+        let after = sources.into_iter().filter_map(|source| match source {
+            Source::Input => None,
+            Source::Step(place) => Some(place),
+        });
+        Self { step, after: after.collect(), input }
     }
 
-    fn ready(&self) -> Vec<usize> {
-        let is_ready = |&step: &usize| {
-            self.results[step].is_none()
-                && self.chain.steps[step].input.all_sources(&|source| self.find(source).is_some())
-        };
-        (0..self.results.len()).filter(is_ready).collect()
-    }
-
-    fn find(&self, source: Source) -> Option<&Json> {
-        match source {
-            Source::Input => Some(&self.chain.input),
-            Source::Step(step) => self.results.get(step)?.as_ref()?.first(),
+    /// A step that waits for none is its prototype's root. Any other is ours until it can start.
+    fn child(&self) -> Result<Child<Vec<u8>>> {
+        if self.after.is_empty() {
+            return self.root(&[]);
         }
+        Ok(Child { input: serde_json::to_vec(&State::Step(self.clone().into()))?, is_leaf: false })
     }
 
-    fn input(&self, step: &Step) -> Result<String> {
-        let input = step.input.fill(&|source| self.find(source))?;
-        match &step.data {
+    /// Starts the step, given the `results` that it waited for.
+    pub(crate) fn start(&self, results: &[Json]) -> Result<Vec<u8>> {
+        let root = self.root(results)?;
+        let children = [(&root, Some(&self.step.code), &[][..])];
+        Ok(wire::split(&serde_json::to_vec(&State::Last)?, children.into_iter()))
+    }
+
+    fn root(&self, results: &[Json]) -> Result<Child<Vec<u8>>> {
+        let input = self.step.fill(&|source| match source {
+            Source::Input => Some(&self.input),
+            Source::Step(place) => results.get(self.after.binary_search(&place).ok()?),
+        });
+        let input = input.map_err(|e| Error::new(format_args!("step {}: {e}", self.step.name)))?;
+        Ok(Child { input: input.into(), is_leaf: false })
+    }
+}
+
+impl Step {
+    fn fill<'a>(&self, find: &impl Fn(Source) -> Option<&'a Json>) -> Result<String> {
+        let input = self.input.fill(find)?;
+        match &self.data {
             Some(files) => {
                 join(&input, &format!(r#"{{"data":{}}}"#, serde_json::to_string(files)?))
             }

@@ -57,7 +57,7 @@ impl Each {
         };
         let code = self.code.as_ref().filter(|_| !has_groups);
         let state = serde_json::to_vec(&State::Each(Progress { kept, has_groups }))?;
-        Ok(wire::split(&state, children.iter().map(|child| (child, code))))
+        Ok(wire::split(&state, children.iter().map(|child| (child, code, &[][..]))))
     }
 
     /// Each row's result, if it has one yet. `outputs` has those of the job's finished subtrees,

@@ -28,7 +28,10 @@ pub enum Workflow {
 
 #[derive(Serialize, Deserialize)]
 enum State {
-    Chain(chain::Progress),
+    /// The outputs are those of the steps that this one waits for.
+    Step(Box<chain::PendingStep>),
+    /// The last output is the result.
+    Last,
     Each(each::Progress),
 }
 
@@ -55,10 +58,14 @@ fn divide(input: &[u8]) -> Result<Vec<u8>> {
 fn merge(mut request: Request) -> Result<Vec<u8>> {
     let state = serde_json::from_slice(request.bytes()?)?;
     let outputs = request.list()?.into_iter().map(serde_json::from_slice);
-    let outputs = outputs.collect::<Result<_, _>>();
+    let outputs = outputs.collect::<Result<Vec<Json>, _>>();
     let outputs = outputs.map_err(|e| Error::new(format_args!("a result is not JSON: {e}")))?;
     match state {
-        State::Chain(progress) => progress.resume(outputs),
+        State::Step(step) => step.start(&outputs),
+        State::Last => {
+            let result = outputs.last().ok_or(Error::new("a workflow needs a step"))?;
+            Ok(Reply::Output(result.get().into()).encode())
+        }
         State::Each(progress) => progress.finish(outputs),
     }
 }

@@ -1,6 +1,6 @@
 //! JSON with gaps, which results fill.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -12,7 +12,7 @@ use crate::Json;
 const SHOWN_CHARS: usize = 200;
 
 /// A step's input.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Template {
     /// It stands for itself.
@@ -26,7 +26,7 @@ pub enum Template {
 }
 
 /// What fills a gap.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     /// The whole job's input.
@@ -36,13 +36,13 @@ pub enum Source {
 }
 
 impl Template {
-    /// Whether `holds` is true of the source of every gap.
-    pub(crate) fn all_sources(&self, holds: &impl Fn(Source) -> bool) -> bool {
+    /// What fills its gaps.
+    pub(crate) fn sources(&self) -> BTreeSet<Source> {
         match self {
-            Self::Value(_) => true,
-            Self::Gap(source, _) => holds(*source),
-            Self::Array(items) => items.iter().all(|item| item.all_sources(holds)),
-            Self::Object(members) => members.iter().all(|(_, member)| member.all_sources(holds)),
+            Self::Value(_) => BTreeSet::new(),
+            Self::Gap(source, _) => [*source].into(),
+            Self::Array(items) => items.iter().flat_map(Self::sources).collect(),
+            Self::Object(members) => members.iter().flat_map(|(_, it)| it.sources()).collect(),
         }
     }
 

@@ -144,7 +144,7 @@ impl Catalogue {
             Call::Merge { outputs, .. } => {
                 Outcome::Output(number(outputs.iter().map(read::<u64>).sum()))
             }
-            Call::Validate { .. } | Call::Solve(_) | Call::Program(_) => Outcome::Leaf,
+            Call::Validate { .. } | Call::Solve(_) => Outcome::Leaf,
         }
     }
 }
@@ -174,7 +174,12 @@ impl Order {
         let width = count.min(FAN_OUT);
         let child = |place| {
             let [first, end] = [place, place + 1].map(|place| first + count * place / width);
-            Child { input: self.part(first, end), prototype: None, leaf: end - first == 1 }
+            Child {
+                input: self.part(first, end),
+                prototype: None,
+                after: Vec::new(),
+                leaf: end - first == 1,
+            }
         };
         let children = (0..width).map(child).collect();
         Outcome::Split(Split { state: Payload::default(), children })

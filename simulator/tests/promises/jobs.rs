@@ -194,7 +194,6 @@ fn an_oversized_specification_is_refused() {
     for spec in [
         Spec { input: vec![0; PAYLOAD_BYTES + 1].into(), ..spec() },
         Spec { title: "x".repeat(1000), ..spec() },
-        Spec { command: "x".repeat(1000), ..spec() },
     ] {
         let request = Request::Submit(lab.ticket(), Arc::new(spec));
         assert!(matches!(lab.ask(request), Err(Refusal::Oversized(_))));

@@ -59,8 +59,12 @@ impl Babbler {
     }
 
     fn split(&mut self) -> Split {
-        let child =
-            |b: &mut Self| Child { input: b.payload(), prototype: None, leaf: b.rng.bool() };
+        let child = |b: &mut Self| Child {
+            input: b.payload(),
+            prototype: None,
+            after: Vec::new(),
+            leaf: b.rng.bool(),
+        };
         Split { state: self.payload(), children: self.some(child) }
     }
 
@@ -239,11 +243,11 @@ impl Babbler {
     fn task(&mut self) -> Task {
         let kind = if self.rng.bool() { Call::Compute } else { Call::Divide };
         let call = kind(self.payload());
-        let prototype = Prototype::from(self.blob());
+        let body = Prototype::from(self.blob()).into();
         Task {
             attempt: self.attempt(),
             job: self.job(),
-            prototype,
+            body,
             call,
             salt: 0,
             limits: Limits::default(),

@@ -1,7 +1,7 @@
 //! Programs run only where they are allowed, and once unless their node dies.
 
 use taskgrove_protocol::api::{Refusal, Request};
-use taskgrove_protocol::{JobId, Spec};
+use taskgrove_protocol::{Body, JobId, Spec};
 use taskgrove_simulator::{Conduct, Event, Lab, Setup, Toy};
 
 use crate::{computed_by, ends_right, ms, secs};
@@ -12,7 +12,7 @@ fn lab_of(allowed: [bool; 3]) -> Lab {
 }
 
 fn sweep(lab: &mut Lab, toy: &Toy) -> JobId {
-    lab.submit_with(toy, |spec| Spec { runs_programs: true, ..spec })
+    lab.submit_with(toy, |spec| Spec { leaf_body: Some(Body::Program), ..spec })
 }
 
 #[test]
@@ -20,7 +20,8 @@ fn with_no_node_that_allows_them_the_job_is_refused() {
     let mut lab = lab_of([false; 3]);
     let toy = Toy::new(1, ms(1));
     lab.submit(&toy);
-    let (ticket, spec) = (lab.ticket(), Spec { runs_programs: true, ..Spec::clone(&toy.spec()) });
+    let (ticket, spec) =
+        (lab.ticket(), Spec { leaf_body: Some(Body::Program), ..Spec::clone(&toy.spec()) });
     assert_eq!(lab.ask(Request::Submit(ticket, spec.into())), Err(Refusal::NoProgramNode));
 }
 

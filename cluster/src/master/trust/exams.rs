@@ -161,7 +161,7 @@ impl Master {
             let task = Task {
                 attempt,
                 job: JobId::NONE,
-                prototype: prototype.clone(),
+                body: prototype.clone().into(),
                 call,
                 salt: 0,
                 limits: Reference::limits(),

@@ -76,7 +76,7 @@ impl Master {
         let able = self.choose(run, fit(Some(&run.spec)).collect());
         let is_node = |peer: &PeerId| !self.is_volunteer(*peer);
         let mut checkers: BTreeSet<_> = able.iter().copied().filter(is_node).collect();
-        if run.spec.runs_programs {
+        if run.spec.needs().runs_programs {
             return Roster { able, checkers };
         }
         if checkers.is_empty() {
@@ -128,7 +128,8 @@ impl Master {
         }
         worker.qualification.exclusion().or_else(|| match (job?, &worker.visit) {
             (job, visit)
-                if job.runs_programs && (visit.is_some() || !host.ledger.allows_programs(peer)) =>
+                if job.needs().runs_programs
+                    && (visit.is_some() || !host.ledger.allows_programs(peer)) =>
             {
                 Some(Exclusion::NoPrograms)
             }

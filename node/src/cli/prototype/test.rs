@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use serde_json::{Value, json};
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{CallKind, Failure, Path, Prototype};
+use taskgrove_protocol::{CallKind, Failure, JobKind, Path, Prototype};
 
 use crate::cli::code::{self, InputArgs};
 use crate::cli::data::DataArgs;
@@ -54,7 +54,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 
     let pages =
         output.pages().iter().map(|&page| blobs.read(page)).collect::<Result<Vec<_>, _>>()?;
-    let bytes = if output.spilled { pages.concat().into() } else { output.bytes.clone() };
+    let bytes = if output.is_paged() { pages.concat().into() } else { output.bytes.clone() };
     let result = result::as_json(&bytes)?;
     let text = format!(
         "{report}\n\nBoth runs of every call agree.\nResult: {}",
@@ -115,7 +115,7 @@ fn replay(
     prototype: Option<Prototype>,
     task: Option<Path>,
 ) -> Result<Start, Exit> {
-    if job.spec.runs_programs {
+    if job.spec.kind == JobKind::Sweep {
         return Err(Exit::usage("that job is a sweep, and has no prototype to test"));
     }
     let failure = job.failure.as_ref().map(|(failure, _)| failure);

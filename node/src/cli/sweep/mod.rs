@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use serde_json::value::to_raw_value;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::DATA_OUTPUT_BYTES;
-use taskgrove_protocol::{Limits, SchedulingOptions, Spec};
+use taskgrove_protocol::{Body, JobKind, Limits, SchedulingOptions, Spec};
 use taskgrove_workflow::{Each, Json, Row, Workflow};
 
 pub use self::report::{Places, deliver, deliver_rows};
@@ -150,9 +150,9 @@ impl Args {
         let title = format!("{} for {rows}", text::excerpt(&self.command.join(" "), 60));
         let time = self.timeout.unwrap_or(Duration::MAX);
         Ok(Spec {
-            command: "sweep".to_owned(),
+            kind: JobKind::Sweep,
             limits: Limits { time, output_bytes: DATA_OUTPUT_BYTES, ..Limits::default() },
-            runs_programs: true,
+            leaf_body: Some(Body::Program),
             nodes_only: true,
             scheduling: self.scheduling.or(SchedulingOptions::default()),
             ..workflow::job(title, &Workflow::Each(each), named, client.blobs())?
@@ -162,12 +162,12 @@ impl Args {
 
 /// The job that runs a finished sweep's failed rows again, if it is one and has any.
 pub async fn again(old: &JobDetails, client: &mut Client) -> Result<Option<Spec>> {
-    let Some(output) = old.output.as_ref().filter(|_| old.spec.runs_programs) else {
+    let Some(output) = old.output.as_ref().filter(|_| old.spec.kind == JobKind::Sweep) else {
         return Ok(None);
     };
     let (mut each, _) = workflow::rows(&old.spec, client).await?;
     let results: Vec<Json> = serde_json::from_slice(&client.read(output).await?)?;
-    let mut named = old.spec.input.blobs[old.spec.input.pages().len()..].to_vec();
+    let mut named = old.spec.input.named_blobs().to_vec();
     for (row, result) in each.rows.iter_mut().zip(results) {
         let ran: Ran = serde_json::from_str(result.get())?;
         named.extend(ran.pages().filter(|_| ran.exit == 0));

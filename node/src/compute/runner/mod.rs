@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use taskgrove_cluster::Invocation;
 use taskgrove_integral::{IntegralPrototype, SOURCE_HASH};
 use taskgrove_protocol::limits::{LOG_CAP_BYTES, MEMORY_CAP_BYTES, OUTPUT_CAP_BYTES, VERSIONS};
-use taskgrove_protocol::{BlobId, Call, Limits, Outcome, Report, Task, abi};
+use taskgrove_protocol::{BlobId, Body, Call, Limits, Outcome, Prototype, Report, Task, abi};
 use taskgrove_sandbox::{LoadError, Module, Sandbox, Trap};
 use taskgrove_sdk::Function;
 
@@ -79,9 +79,9 @@ impl Runner {
     pub(super) fn run(&self, task: &Task, seat: &Arc<Seat>) -> Result<Report, BlobId> {
         let on_node = OnNode::new(task.attempt, self.employer, self.blobs.clone(), seat.clone());
         let invocation = Invocation::new(task, self.caps, on_node);
-        let (invocation, outcome, took) = match task.call {
-            Call::Program(_) => self.run_program(task, invocation),
-            _ => self.run_module(task, invocation, seat),
+        let (invocation, outcome, took) = match &task.body {
+            Body::Prototype(prototype) => self.run_module(prototype, task, invocation, seat),
+            Body::Program => self.run_program(task, invocation),
         };
         match invocation.host.lost {
             Some(blob) => Err(blob),
@@ -99,8 +99,14 @@ impl Runner {
     }
 
     /// Compiling a module happens once, and so does not count as the task's time.
-    fn run_module(&self, task: &Task, mut invocation: Invocation<OnNode>, seat: &Seat) -> Ended {
-        let ready = match self.prepare(task, &mut invocation) {
+    fn run_module(
+        &self,
+        prototype: &Prototype,
+        task: &Task,
+        mut invocation: Invocation<OnNode>,
+        seat: &Seat,
+    ) -> Ended {
+        let ready = match self.prepare(prototype, &task.call, &mut invocation) {
             Ok(ready) => ready,
             Err(outcome) => return (invocation, outcome, Duration::ZERO),
         };
@@ -114,16 +120,21 @@ impl Runner {
         (imports.invocation, outcome, start.elapsed())
     }
 
-    fn prepare(&self, task: &Task, invocation: &mut Invocation<OnNode>) -> Result<Ready, Outcome> {
-        let id = task.prototype.module;
+    fn prepare(
+        &self,
+        prototype: &Prototype,
+        call: &Call,
+        invocation: &mut Invocation<OnNode>,
+    ) -> Result<Ready, Outcome> {
+        let id = prototype.module;
         let read = || invocation.host.mind(id, self.blobs.read(id));
         let module = (!self.is_native(id)).then(|| self.sandbox.load(id, read));
         let module = module.transpose().map_err(|error| match error {
             LoadError::Invalid(_) => Outcome::Failed(error.to_string()),
             _ => Outcome::Exhausted(format!("{:#}", anyhow::Error::from(error))),
         })?;
-        let script = task.prototype.script.as_ref().map(|script| invocation.script_request(script));
-        Ok(Ready { module, script: script.transpose()?, request: invocation.request(&task.call)? })
+        let script = prototype.script.as_ref().map(|script| invocation.script_request(script));
+        Ok(Ready { module, script: script.transpose()?, request: invocation.request(call)? })
     }
 
     fn is_native(&self, module: BlobId) -> bool {
@@ -151,7 +162,7 @@ impl Ready {
     ) -> (Imports, Result<Vec<u8>, Trap>) {
         let function = match task.call {
             Call::Divide(_) => Function::Divide,
-            Call::Compute(_) | Call::Solve(_) | Call::Program(_) => Function::Compute,
+            Call::Compute(_) | Call::Solve(_) => Function::Compute,
             Call::Validate { .. } => Function::Validate,
             Call::Merge { .. } => Function::Merge,
         };

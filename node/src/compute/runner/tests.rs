@@ -74,7 +74,7 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
         let task = Task {
             attempt: AttemptId(0),
             job: JobId(0),
-            prototype: module.into(),
+            body: Body::Prototype(module.into()),
             call: Call::Compute(input.to_string().into_bytes().into()),
             salt: 0,
             limits: Limits::default(),

@@ -91,7 +91,7 @@ impl From<&JobDetails> for JobInFull {
             input: view::inline(&job.spec.input),
             failure: view::Failure::of(job),
             has_plot: integration::is_integral(&job.spec) && job.spec.history,
-            has_large_result: job.output.as_ref().is_some_and(|output| output.spilled),
+            has_large_result: job.output.as_ref().is_some_and(|output| output.is_paged()),
         }
     }
 }
