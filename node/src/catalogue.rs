@@ -10,10 +10,10 @@ use taskgrove_protocol::{Prototype, Script, Version};
 use crate::builtin;
 use crate::store::Blobs;
 
-pub struct Entry {
+pub struct NamedPrototype {
     pub name: String,
     pub prototype: Prototype,
-    pub standing: Standing,
+    pub standing: VersionStatus,
     /// The name of the token that it belongs to, if it belongs to one.
     pub owner: Option<String>,
 }
@@ -21,7 +21,8 @@ pub struct Entry {
 /// Which version of its name a prototype is.
 #[derive(Clone, Copy, serde::Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Standing {
+#[schema(as = Standing)]
+pub enum VersionStatus {
     #[serde(rename = "built in")]
     BuiltIn,
     Latest,
@@ -29,27 +30,28 @@ pub enum Standing {
 }
 
 /// The built-in ones, and then the `kept` by name, each name's latest first.
-pub fn list(mut kept: Vec<Version>) -> Vec<Entry> {
-    let built_in = builtin::PROTOTYPES.map(|module| Entry {
+pub fn list(mut kept: Vec<Version>) -> Vec<NamedPrototype> {
+    let built_in = builtin::PROTOTYPES.map(|module| NamedPrototype {
         name: module.name.to_owned(),
         prototype: module.hash().into(),
-        standing: Standing::BuiltIn,
+        standing: VersionStatus::BuiltIn,
         owner: None,
     });
     let mut entries = Vec::from(built_in);
     kept.sort_by(|a, b| a.name.cmp(&b.name).then(b.cmp(a)));
     for Version { name, prototype, owner, .. } in kept {
         let is_older = entries.last().is_some_and(|newer| newer.name == name);
-        let standing = if is_older { Standing::Older } else { Standing::Latest };
-        entries.push(Entry { name, prototype, standing, owner });
+        let standing = if is_older { VersionStatus::Older } else { VersionStatus::Latest };
+        entries.push(NamedPrototype { name, prototype, standing, owner });
     }
     entries
 }
 
 /// What `NAME` means, or `NAME@` and the start of a hash.
-pub fn find(name: &str, kept: Vec<Version>) -> Option<Entry> {
+pub fn find(name: &str, kept: Vec<Version>) -> Option<NamedPrototype> {
     let (name, hash) = name.split_once('@').unwrap_or((name, ""));
-    let is_meant = |e: &Entry| e.name == name && e.prototype.hash().to_string().starts_with(hash);
+    let is_meant =
+        |e: &NamedPrototype| e.name == name && e.prototype.hash().to_string().starts_with(hash);
     list(kept).into_iter().find(is_meant)
 }
 

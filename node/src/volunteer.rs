@@ -11,11 +11,11 @@ use taskgrove_protocol::Limits;
 use taskgrove_protocol::volunteer::Rejection;
 
 use crate::builtin;
-use crate::compute::{Employer, News, Pool, Runner};
+use crate::compute::{Pool, PoolEvent, Runner, RunnerMode};
 use crate::setup::folder;
 use crate::store::Blobs;
 
-pub struct Driver {
+pub struct VolunteerDriver {
     volunteer: Volunteer,
     origin: tokio::time::Instant,
     connection: Connection,
@@ -25,7 +25,7 @@ pub struct Driver {
 }
 
 /// What there is to tell the user.
-pub struct Standing<'a> {
+pub struct VolunteerStatus<'a> {
     pub view: &'a View,
     /// Whether a node has had no room for it since it was last connected.
     pub is_crowded_out: bool,
@@ -37,10 +37,11 @@ enum Connection {
     Open(Box<Client>),
 }
 
-impl Driver {
+impl VolunteerDriver {
     pub fn new(config: Config, cpu_percent: u8, caps: Limits) -> Self {
         let blobs = Blobs::in_memory();
-        let runner = Runner::new(Employer::Volunteer, blobs.clone(), folder::module_cache(), caps);
+        let runner =
+            Runner::new(RunnerMode::Volunteer, blobs.clone(), folder::module_cache(), caps);
         Self {
             pool: Pool::new(runner, config.threads, cpu_percent),
             volunteer: Volunteer::new(Instant::default(), config),
@@ -52,11 +53,11 @@ impl Driver {
     }
 
     /// Computes until the cluster turns it away.
-    pub async fn run(&mut self, mut show: impl FnMut(Standing<'_>)) -> Rejection {
+    pub async fn run(&mut self, mut show: impl FnMut(VolunteerStatus<'_>)) -> Rejection {
         loop {
             self.act();
             let view = self.volunteer.view();
-            show(Standing { view: &view, is_crowded_out: self.is_crowded_out });
+            show(VolunteerStatus { view: &view, is_crowded_out: self.is_crowded_out });
             if let State::Refused(rejection) = view.state {
                 return rejection;
             }
@@ -80,12 +81,12 @@ impl Driver {
             () = self.pool.ready() => {}
             () = tokio::time::sleep_until(self.origin + wake.0) => {}
         }
-        for news in self.pool.poll() {
-            self.tell(match news {
-                News::Noted(note) => Input::Noted(note),
-                News::Made(attempt, bytes) => Input::Made(attempt, bytes),
-                News::Ran(report) => Input::Ran(report),
-                News::Stored(_) | News::Starved(..) => continue,
+        for event in self.pool.poll() {
+            self.tell(match event {
+                PoolEvent::Noted(note) => Input::Noted(note),
+                PoolEvent::Made(attempt, bytes) => Input::Made(attempt, bytes),
+                PoolEvent::Ran(report) => Input::Ran(report),
+                PoolEvent::Stored(_) | PoolEvent::Starved(..) => continue,
             });
         }
     }
@@ -101,11 +102,11 @@ impl Driver {
 
     /// Does what the volunteer wants. A recall is answered at once, so it may then want more.
     fn act(&mut self) {
-        let mut has_news = true;
-        while std::mem::take(&mut has_news) {
+        let mut has_input = true;
+        while std::mem::take(&mut has_input) {
             self.volunteer.advance(self.now());
             while let Some(output) = self.volunteer.poll_output() {
-                has_news |= matches!(output, Output::Recall(_));
+                has_input |= matches!(output, Output::Recall(_));
                 self.carry_out(output);
             }
         }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use taskgrove_protocol::Spec;
 
 use super::case::Size;
-use super::reference::{Referee, Reference};
+use super::reference::{Reference, SequentialRunner};
 use super::statistics::Spread;
 use super::stopwatch::{Sample, Stopwatch};
 use super::volunteers::{self, Help, Volunteers};
@@ -14,7 +14,7 @@ use crate::store::Blobs;
 use crate::text;
 
 /// What is to be measured, and on what.
-pub struct Plan {
+pub struct BenchPlan {
     pub workload: Workload,
     pub testbed: Testbed,
     /// Ascending.
@@ -39,7 +39,7 @@ pub struct Measurement {
 pub enum Step<'a> {
     /// It turns to this.
     Began(&'a str),
-    /// One of [`Plan::jobs`] is done.
+    /// One of [`BenchPlan::jobs`] is done.
     Ran,
     /// The cell that it last began took these seconds.
     Measured(f64),
@@ -47,17 +47,17 @@ pub enum Step<'a> {
 
 /// It keeps what it has measured, and what it must clear away, when [`Self::run`] is cut short.
 pub struct Bench<'a> {
-    plan: &'a Plan,
+    plan: &'a BenchPlan,
     on_step: &'a dyn Fn(Step),
     stopwatch: Stopwatch,
-    referee: Referee,
+    sequential: SequentialRunner,
     /// By case. They are made as the first pass comes to them.
     references: Vec<Reference>,
     volunteers: Option<Volunteers>,
     measured: Vec<Measurement>,
 }
 
-impl Plan {
+impl BenchPlan {
     pub fn cells(&self) -> u64 {
         (self.workload.cases.len() * self.node_counts.len() * (1 + self.crowds.len())) as u64
     }
@@ -69,13 +69,18 @@ impl Plan {
 
 impl<'a> Bench<'a> {
     /// `blobs` holds the workload's code and inputs.
-    pub fn new(plan: &'a Plan, client: Client, blobs: Blobs, on_step: &'a dyn Fn(Step)) -> Self {
+    pub fn new(
+        plan: &'a BenchPlan,
+        client: Client,
+        blobs: Blobs,
+        on_step: &'a dyn Fn(Step),
+    ) -> Self {
         let limits = plan.workload.cases.first().map(|case| case.spec.limits).unwrap_or_default();
         Self {
             plan,
             on_step,
             stopwatch: Stopwatch::new(client.bringing(blobs.clone())),
-            referee: Referee::new(blobs, limits),
+            sequential: SequentialRunner::new(blobs, limits),
             references: Vec::new(),
             volunteers: None,
             measured: Vec::new(),
@@ -147,7 +152,7 @@ impl<'a> Bench<'a> {
         if place == self.references.len() {
             let what = format!("the sequential reference for {}", case.size);
             (self.on_step)(Step::Began(&what));
-            self.references.push(self.referee.reference(case).await.context(what)?);
+            self.references.push(self.sequential.reference(case).await.context(what)?);
         }
         Ok(self.references[place].clone())
     }

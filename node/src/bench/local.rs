@@ -10,8 +10,8 @@ use super::Testbed;
 use super::process::{self, POLL, Process, STARTING};
 use crate::client::{Client, Remote};
 use crate::setup::ClusterKey;
-use crate::setup::folder::Doorplate;
-use crate::setup::peers::{self, Entry};
+use crate::setup::folder::RunningNode;
+use crate::setup::peers::{self, PeerEntry};
 
 /// Past this, heartbeats and idle threads are much of what one machine would measure.
 pub const MOST_LOCAL_NODES: usize = 64;
@@ -25,7 +25,7 @@ const PORT_TRIES: usize = 16;
 pub struct LocalCluster {
     /// Before the folder, so that they have stopped writing when it is removed.
     nodes: Vec<Process>,
-    entries: Vec<Entry>,
+    entries: Vec<PeerEntry>,
     folder: TempDir,
 }
 
@@ -62,9 +62,9 @@ impl LocalCluster {
         let arguments =
             ["node", role, "--listen", &listen, "--peers", peers::FILE_NAME, "--data-dir", &name];
         self.nodes.push(Process::spawn(&name, share, &arguments, folder)?);
-        self.entries.push(Entry::Address(address));
+        self.entries.push(PeerEntry::Address(address));
         let (data, deadline) = (folder.join(&name), Instant::now() + STARTING);
-        while Doorplate::find(Some(&data)).is_none() {
+        while RunningNode::find(Some(&data)).is_none() {
             self.pause(deadline).await?;
         }
         Ok(())

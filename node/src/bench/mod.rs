@@ -12,7 +12,7 @@ mod testbed;
 mod volunteers;
 
 pub use self::case::{Case, Workload};
-pub use self::grid::{Bench, Measurement, Plan, Step};
+pub use self::grid::{Bench, BenchPlan, Measurement, Step};
 pub use self::local::{LocalCluster, MOST_LOCAL_NODES, fair_share};
 pub use self::process::follow_parent;
 pub use self::report::{FILES, Report};

@@ -10,8 +10,8 @@ use tokio::sync::oneshot;
 
 use super::Case;
 use super::statistics::Spread;
+use crate::dry_run::{CallTimes, DryRun, Subtree};
 use crate::integration;
-use crate::rehearsal::{Rehearsal, Start, Total};
 use crate::store::Blobs;
 
 /// A case is timed this often, unless that takes longer than [`ENOUGH`].
@@ -27,11 +27,11 @@ pub struct Reference {
     pub seconds: f64,
 }
 
-pub struct Referee(Rehearsal);
+pub struct SequentialRunner(DryRun);
 
-impl Referee {
+impl SequentialRunner {
     pub fn new(blobs: Blobs, limits: Limits) -> Self {
-        Self(Rehearsal::new(blobs, limits, |_| {}))
+        Self(DryRun::new(blobs, limits, |_| {}))
     }
 
     pub async fn reference(&mut self, case: &Case) -> Result<Reference> {
@@ -39,7 +39,7 @@ impl Referee {
         loop {
             let (result, took) = match &case.integral {
                 Some(integral) => integrate(integral.clone()).await?,
-                None => self.rehearse(&case.spec).await?,
+                None => self.dry_run(&case.spec).await?,
             };
             seconds.push(took.as_secs_f64());
             if seconds.len() == TIMINGS || start.elapsed() > ENOUGH {
@@ -49,9 +49,9 @@ impl Referee {
     }
 
     /// Only the time inside the prototype's functions counts.
-    async fn rehearse(&mut self, spec: &Spec) -> Result<(String, Duration)> {
-        self.0.totals.iter_mut().for_each(|(_, total)| *total = Total::default());
-        let output = self.0.run(Start::whole(spec.prototype.clone(), spec.input.clone())).await;
+    async fn dry_run(&mut self, spec: &Spec) -> Result<(String, Duration)> {
+        self.0.totals.iter_mut().for_each(|(_, total)| *total = CallTimes::default());
+        let output = self.0.run(Subtree::whole(spec.prototype.clone(), spec.input.clone())).await;
         let output = output.map_err(|message| anyhow!(message))?;
         Ok((hash(&output), self.0.totals.iter().map(|(_, total)| total.time).sum()))
     }

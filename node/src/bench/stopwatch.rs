@@ -10,7 +10,7 @@ use taskgrove_protocol::{JobId, Spec};
 use tokio::sync::Notify;
 
 use super::reference::{self, Reference};
-use crate::client::{Client, ClientError, Order};
+use crate::client::{Client, ClientError, Submission};
 use crate::text;
 
 /// How long clearing up waits for the cluster, which covers a change of master.
@@ -40,13 +40,13 @@ impl Stopwatch {
     }
 
     pub async fn time(&mut self, spec: Spec, expected: &Reference) -> Result<Sample> {
-        let order = Order::new(spec);
-        self.open = Some(order.id);
+        let submission = Submission::new(spec);
+        self.open = Some(submission.id);
         let start = Instant::now();
-        let job = self.run(&order).await?;
+        let job = self.run(&submission).await?;
         let client_seconds = start.elapsed().as_secs_f64();
         check(&job, expected)?;
-        self.client.ask(Request::Delete(order.id)).await?;
+        self.client.ask(Request::Delete(submission.id)).await?;
         self.open = None;
         let summary = &job.summary;
         let volunteers = summary.shares.iter().filter(|share| share.is_volunteer);
@@ -61,7 +61,7 @@ impl Stopwatch {
     }
 
     /// Any other job would wait for its nodes to come back, but then its time would mean nothing.
-    async fn run(&mut self, order: &Order) -> Result<JobDetails> {
+    async fn run(&mut self, submission: &Submission) -> Result<JobDetails> {
         let stranded = Notify::new();
         let on_progress = |job: &JobSummary| {
             if is_stranded(job) {
@@ -69,7 +69,7 @@ impl Stopwatch {
             }
         };
         let job = tokio::select! {
-            job = self.client.run(order, on_progress) => job?,
+            job = self.client.run(submission, on_progress) => job?,
             () = stranded.notified() => bail!("the job's nodes have gone offline"),
         };
         if let Some(output) = &job.output {

@@ -9,7 +9,7 @@ use taskgrove_protocol::api::{Exclusion, PeerStatus, Role, Status};
 use tokio::time::timeout;
 
 use crate::network::resolve;
-use crate::setup::peers::Entry;
+use crate::setup::peers::PeerEntry;
 use crate::setup::profile::cores;
 use crate::text;
 
@@ -37,7 +37,7 @@ pub struct Node {
 
 impl Testbed {
     /// The online nodes that compute: those that are `listed` in that order, then the rest by name.
-    pub async fn survey(status: &Status, listed: &[Entry]) -> Self {
+    pub async fn survey(status: &Status, listed: &[PeerEntry]) -> Self {
         let lookups = listed.iter().map(|entry| timeout(LOOKUP, resolve(entry)));
         let addresses = join_all(lookups).await.into_iter().map(Result::unwrap_or_default);
         let listed: Vec<_> = listed.iter().zip(addresses).collect();
@@ -97,7 +97,7 @@ fn computes(peer: &PeerStatus) -> bool {
 }
 
 /// A machine's own name often resolves to loopback, where no other node has seen it.
-fn is_at(peer: &PeerStatus, entry: &Entry, addresses: &[SocketAddr]) -> bool {
+fn is_at(peer: &PeerStatus, entry: &PeerEntry, addresses: &[SocketAddr]) -> bool {
     peer.address.is_some_and(|address| addresses.contains(&address))
-        || matches!(entry, Entry::Name(host, _) if host.eq_ignore_ascii_case(&peer.name))
+        || matches!(entry, PeerEntry::Name(host, _) if host.eq_ignore_ascii_case(&peer.name))
 }

@@ -27,7 +27,7 @@ const INVITATION: &str = "taskgrove bench";
 pub struct Crowd {
     pub count: usize,
     pub cpu_percent: u8,
-    /// After this, each leaves and a newcomer takes its seat.
+    /// After this, each leaves and a newcomer takes its slot.
     pub stay: Option<Duration>,
 }
 
@@ -45,13 +45,13 @@ pub struct Volunteers {
     crowd: Crowd,
     /// Begins their names, and no other volunteer's.
     prefix: String,
-    seats: JoinSet<Result<()>>,
+    slots: JoinSet<Result<()>>,
     closing: CancellationToken,
     _folder: TempDir,
 }
 
 /// A place that one volunteer after another takes.
-struct Seat {
+struct VolunteerSlot {
     name: String,
     cpu_percent: u8,
     link: String,
@@ -88,9 +88,9 @@ impl Volunteers {
         let link = client.invite(INVITATION, &plain).await?.to_string();
         let prefix = format!("bench-{}-", hex::encode(crate::random::bytes::<2>()));
         let (folder, closing) = (process::folder()?, CancellationToken::new());
-        let mut seats = JoinSet::new();
+        let mut slots = JoinSet::new();
         for place in 0..crowd.count {
-            let seat = Seat {
+            let slot = VolunteerSlot {
                 name: format!("{prefix}{}", place + 1),
                 cpu_percent: crowd.cpu_percent,
                 link: link.clone(),
@@ -99,12 +99,12 @@ impl Volunteers {
             // The first stays differ, so that the crowd never leaves all at once.
             let stay = crowd.stay.unwrap_or(Duration::MAX);
             let first_stay = stay.saturating_add(stay / crowd.count as u32 * place as u32);
-            seats.spawn(seat.keep_filled(first_stay, stay, closing.clone()));
+            slots.spawn(slot.keep_filled(first_stay, stay, closing.clone()));
         }
-        Ok(Self { crowd, prefix, seats, closing, _folder: folder })
+        Ok(Self { crowd, prefix, slots, closing, _folder: folder })
     }
 
-    /// Returns once the master has seen someone in every seat.
+    /// Returns once the master has seen someone in every slot.
     pub async fn await_online(&mut self, client: &mut Client) -> Result<Help> {
         let (deadline, mut seen) = (Instant::now() + STARTING, HashSet::new());
         loop {
@@ -129,12 +129,12 @@ impl Volunteers {
 
     /// Fails if a volunteer has ended before its time.
     pub fn check(&mut self) -> Result<()> {
-        self.seats.try_join_next().map_or(Ok(()), |ended| ended?)
+        self.slots.try_join_next().map_or(Ok(()), |ended| ended?)
     }
 
     pub async fn dismiss(mut self, client: &mut Client) -> Result<()> {
         self.closing.cancel();
-        while self.seats.join_next().await.is_some() {}
+        while self.slots.join_next().await.is_some() {}
         client.ask(Request::RevokeInvitation(INVITATION.to_owned())).await?;
         Ok(())
     }
@@ -146,7 +146,7 @@ pub fn online(status: &Status) -> impl Iterator<Item = &PeerStatus> {
     volunteers.filter(|peer| peer.threads > 0 && !peer.is_stranger)
 }
 
-impl Seat {
+impl VolunteerSlot {
     async fn keep_filled(
         self,
         mut stay: Duration,

@@ -9,8 +9,8 @@ use super::output::notice;
 use super::{Exit, OrUsage};
 use crate::client::{Client, Remote};
 use crate::setup::ClusterKey;
-use crate::setup::folder::Doorplate;
-use crate::setup::peers::{self, Entry};
+use crate::setup::folder::RunningNode;
+use crate::setup::peers::{self, PeerEntry};
 use crate::setup::profile::cores;
 use crate::text;
 
@@ -51,8 +51,8 @@ impl ClusterArgs {
     }
 
     /// The node that runs on this machine.
-    pub fn node_here(&self) -> Option<Doorplate> {
-        Doorplate::find(self.data_dir.as_deref())
+    pub fn node_here(&self) -> Option<RunningNode> {
+        RunningNode::find(self.data_dir.as_deref())
     }
 
     pub fn key_file_for(&self, peers_file: &Path) -> PathBuf {
@@ -135,13 +135,13 @@ impl ClusterArgs {
         }
     }
 
-    async fn dial_node(&self, node: Doorplate) -> Result<Client, Exit> {
+    async fn dial_node(&self, node: RunningNode) -> Result<Client, Exit> {
         let key_file = self.key_file.as_ref().unwrap_or(&node.key_file);
-        dial(vec![Entry::Address(node.address)], key_file).await
+        dial(vec![PeerEntry::Address(node.address)], key_file).await
     }
 }
 
-async fn dial(entries: Vec<Entry>, key_file: &Path) -> Result<Client, Exit> {
+async fn dial(entries: Vec<PeerEntry>, key_file: &Path) -> Result<Client, Exit> {
     let key = ClusterKey::read(key_file).or_usage()?;
     Ok(Client::remote(Remote::connect(entries, key, notice).await?))
 }

@@ -10,7 +10,7 @@ use taskgrove_sdk::mapreduce::MAX_PARTITIONS;
 use super::ClusterArgs;
 use super::output::notice;
 use crate::client::Client;
-use crate::data::{self, Objection, Search};
+use crate::data::{self, FileSearch, SkipReason};
 use crate::{input, text};
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub struct DataArgs {
 }
 
 /// An input with its files.
-pub struct Furnished {
+pub struct InputWithData {
     pub json: String,
     /// The blobs that it names.
     pub blobs: Vec<BlobId>,
@@ -53,19 +53,19 @@ impl DataArgs {
         mut json: String,
         cluster: &ClusterArgs,
         client: &mut Client,
-    ) -> Result<Furnished> {
+    ) -> Result<InputWithData> {
         let summary = text::excerpt(&json, 60);
         if self.is_empty() {
-            return Ok(Furnished { json, blobs: Vec::new(), summary });
+            return Ok(InputWithData { json, blobs: Vec::new(), summary });
         }
         for (key, value) in [("partitions", self.partitions), ("checkpoint", self.checkpoint)] {
             if let Some(value) = value {
                 json = input::with_member(&json, key, &value)?;
             }
         }
-        let files = gather(&self.data, Search::new(cluster.key()), client).await?;
+        let files = gather(&self.data, FileSearch::new(cluster.key()), client).await?;
         let summary = format!("{summary} on {}", data::describe(&files));
-        Ok(Furnished {
+        Ok(InputWithData {
             json: input::with_member(&json, "data", &files)?,
             blobs: data::blobs(&files),
             summary: summary.trim_start_matches("{} ").to_owned(),
@@ -76,15 +76,15 @@ impl DataArgs {
 /// Reads the files that `sources` stand for, and says what they are.
 pub async fn gather(
     sources: &[impl AsRef<Path>],
-    mut search: Search,
+    mut search: FileSearch,
     client: &mut Client,
 ) -> Result<Vec<File>> {
     let files = data::gather(sources, &mut search, client).await?;
-    for (objection, paths) in &search.left_out {
-        let reason = match objection {
-            Objection::Hidden => "hidden",
-            Objection::Special => "neither files nor folders",
-            Objection::Key => "copies of the cluster key",
+    for (skip_reason, paths) in &search.left_out {
+        let reason = match skip_reason {
+            SkipReason::Hidden => "hidden",
+            SkipReason::Special => "neither files nor folders",
+            SkipReason::Key => "copies of the cluster key",
         };
         let paths = paths.iter().map(|path| path.display().to_string());
         notice(format_args!("Left out as {reason}: {}", text::some(paths)));

@@ -8,7 +8,7 @@ use taskgrove_protocol::{Category, Collection};
 
 use super::output::headed;
 use super::{ClusterArgs, Exit, OrUsage, Printer};
-use crate::data::{self, Search};
+use crate::data::{self, FileSearch};
 use crate::{catalogue, input, text, view};
 
 #[derive(clap::Subcommand)]
@@ -46,7 +46,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
                     "{name:?} is not made of letters, digits, - and _"
                 )));
             }
-            let files = super::data::gather(&paths, Search::new(cluster.key()), client).await;
+            let files = super::data::gather(&paths, FileSearch::new(cluster.key()), client).await;
             let files = files.or_usage()?;
             let listed = serde_json::to_vec(&files)?.into();
             let contents = input::pack(listed, data::blobs(&files), client.blobs())?;

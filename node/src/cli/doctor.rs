@@ -9,7 +9,7 @@ use super::node::listen;
 use super::output::table;
 use super::{ClusterArgs, Exit, Printer};
 use crate::doctor::{self, Finding};
-use crate::setup::peers::Entry;
+use crate::setup::peers::PeerEntry;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Args {
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let mut findings = Vec::new();
     let (entries, key_file) = match (cluster.peers_file(), cluster.node_here()) {
-        (None, Some(node)) => (vec![Entry::Address(node.address)], node.key_file),
+        (None, Some(node)) => (vec![PeerEntry::Address(node.address)], node.key_file),
         _ => {
             let file = cluster.expected_peers_file();
             let (finding, entries) = doctor::peers_file(&file);

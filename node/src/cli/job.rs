@@ -11,10 +11,10 @@ use taskgrove_protocol::{JobId, Money, Spec, abi};
 use super::breakdown::Breakdown;
 use super::limits::LimitArgs;
 use super::output::{headed, notice, table};
-use super::scheduling::TermsArgs;
-use super::unfinished::Handover;
+use super::scheduling::SchedulingArgs;
+use super::unfinished::RowDestination;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, sweep, watch};
-use crate::client::{Client, ClientError, Order};
+use crate::client::{Client, ClientError, Submission};
 use crate::{text, view};
 
 /// Hexadecimal ones, in a job's id.
@@ -27,7 +27,7 @@ pub enum Command {
     /// Show a job's progress or result, why it is waiting, and where its time went
     Show {
         #[command(flatten)]
-        which: Which,
+        which: JobArg,
         /// Write a timeline of its calls, which ui.perfetto.dev opens
         #[arg(long, value_name = "FILE")]
         trace: Option<PathBuf>,
@@ -35,13 +35,13 @@ pub enum Command {
     /// Wait for a job, and end as the command that started it would have
     Wait {
         #[command(flatten)]
-        which: Which,
+        which: JobArg,
         /// What --output meant to that command
         #[arg(long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
     /// Print what a job's calls have logged
-    Log(Which),
+    Log(JobArg),
     /// Stop a job, keeping its results so far for a retry
     Cancel {
         /// The job's id, or its first digits [default: the only job that is running]
@@ -59,14 +59,14 @@ pub enum Command {
     /// Start an ended job again, computing only what is missing. Flags that are not given stay
     Retry {
         #[command(flatten)]
-        which: Which,
+        which: JobArg,
         /// Print the new job's id and return
         #[arg(long)]
         detach: bool,
         #[command(flatten)]
         limits: LimitArgs,
         #[command(flatten)]
-        scheduling: Box<TermsArgs>,
+        scheduling: Box<SchedulingArgs>,
     },
     /// Write a blob that a result names to standard output
     Blob {
@@ -76,7 +76,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Which {
+pub struct JobArg {
     /// The job's id, or its first digits [default: the latest job]
     id: Option<String>,
 }
@@ -101,7 +101,8 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         Command::Wait { which, output } => {
             disk::check_writable(output.as_deref())?;
             let id = which.find(client).await?;
-            let job = watch::wait(client, id, &mut Handover::to(output.as_deref()), out).await?;
+            let job =
+                watch::wait(client, id, &mut RowDestination::to(output.as_deref()), out).await?;
             result::deliver(client, &job, output.as_deref(), out).await
         }
         Command::Log(which) => log(which.find(client).await?, client, out).await,
@@ -117,11 +118,13 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             let old = client.show(id).await?;
             let (limits, scheduling) =
                 (limits.or(old.spec.limits), scheduling.or(old.spec.scheduling.clone()));
-            let order = match sweep::again(&old, client).await? {
-                Some(spec) => Order::new(Spec { limits, scheduling, ..spec }),
-                None => Order::retry(id, limits, scheduling),
+            let submission = match sweep::again(&old, client).await? {
+                Some(spec) => Submission::new(Spec { limits, scheduling, ..spec }),
+                None => Submission::retry(id, limits, scheduling),
             };
-            match watch::start(client, &order, detach, &mut Handover::default(), out).await? {
+            match watch::start(client, &submission, detach, &mut RowDestination::default(), out)
+                .await?
+            {
                 Some(job) => result::deliver(client, &job, None, out).await,
                 None => Ok(()),
             }
@@ -129,7 +132,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
     }
 }
 
-impl Which {
+impl JobArg {
     async fn find(&self, client: &mut Client) -> Result<JobId, Exit> {
         find(self.id.as_deref(), client).await
     }

@@ -17,7 +17,7 @@ use super::machine::MachineArgs;
 use super::output::notice;
 use super::{ClusterArgs, Exit, OrUsage};
 use crate::setup::{folder, identity, profile};
-use crate::volunteer::{Driver, Standing};
+use crate::volunteer::{VolunteerDriver, VolunteerStatus};
 use crate::{random, text, web};
 
 const FIRST_CONTACT: Duration = Duration::from_secs(5);
@@ -51,10 +51,10 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
         threads,
         profile,
     };
-    let mut driver = Driver::new(config, machine.cpu, machine.caps());
+    let mut driver = VolunteerDriver::new(config, machine.cpu, machine.caps());
     let (mut terminate, mut said) = (signal(SignalKind::terminate())?, String::new());
-    let show = |standing: Standing<'_>| {
-        if let Some(line) = describe(&standing).filter(|line| *line != said) {
+    let show = |status: VolunteerStatus<'_>| {
+        if let Some(line) = describe(&status).filter(|line| *line != said) {
             notice(&line);
             said = line;
         }
@@ -112,7 +112,7 @@ async fn gateways(page: &Uri) -> Result<Vec<Gateway>> {
 }
 
 /// A line for each change that matters. Going idle between two batches is none.
-fn describe(&Standing { view, is_crowded_out }: &Standing<'_>) -> Option<String> {
+fn describe(&VolunteerStatus { view, is_crowded_out }: &VolunteerStatus<'_>) -> Option<String> {
     let host = view.settings.as_ref().map(|settings| text::line(&settings.host));
     let host =
         host.filter(|host| !host.is_empty()).map(|host| format!(" for {host}")).unwrap_or_default();

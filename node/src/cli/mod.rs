@@ -121,15 +121,15 @@ enum Command {
         name: String,
     },
     /// Have a node give its tasks back, and take no more
-    Pause(Whom),
+    Pause(NodeArg),
     /// Have a paused node compute again
-    Resume(Whom),
+    Resume(NodeArg),
     /// Change how many threads a running node computes on
     Resize {
         #[arg(value_name = "THREADS", value_parser = clap::value_parser!(u16).range(0..=i64::from(THREADS)))]
         count: u16,
         #[command(flatten)]
-        whom: Whom,
+        node: NodeArg,
     },
     /// List, inspect, wait for, cancel, delete or retry jobs
     #[command(subcommand)]
@@ -152,7 +152,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Whom {
+struct NodeArg {
     /// The node's name or address [default: the node on this machine]
     name: Option<String>,
 }
@@ -195,12 +195,14 @@ impl Cli {
             Command::Dashboard(args) => dashboard::run(args, cluster.connect().await?, out).await,
             Command::Token(command) => token::run(command, cluster.connect().await?, out).await,
             Command::Master { name } => status::master(cluster.connect().await?, name, out).await,
-            Command::Pause(Whom { name }) => status::resize(name, Size::Paused, cluster, out).await,
-            Command::Resume(Whom { name }) => {
+            Command::Pause(NodeArg { name }) => {
+                status::resize(name, Size::Paused, cluster, out).await
+            }
+            Command::Resume(NodeArg { name }) => {
                 status::resize(name, Size::Resumed, cluster, out).await
             }
-            Command::Resize { count, whom } => {
-                status::resize(whom.name, Size::Threads(count), cluster, out).await
+            Command::Resize { count, node } => {
+                status::resize(node.name, Size::Threads(count), cluster, out).await
             }
             Command::Sim(command) => sim::run(command, cluster, out).await,
             Command::Job(command) => job::run(command, cluster, out).await,

@@ -11,12 +11,12 @@ use taskgrove_protocol::limits::TABLE_BYTES;
 use taskgrove_protocol::{JobKind, Prototype, Spec};
 use taskgrove_workflow::{Each, Json, Row, Workflow};
 
-use super::data::Furnished;
+use super::data::InputWithData;
 use super::output::notice;
 use super::{Exit, Printer, disk, result};
 use crate::client::Client;
 use crate::store::Blobs;
-use crate::sweep::{Template, Vary};
+use crate::sweep::{CommandTemplate, Vary};
 use crate::table::{self, Header, Table};
 use crate::{input, text, workflow};
 
@@ -46,7 +46,7 @@ impl RowArgs {
     }
 
     /// The table whose rows fill in a `command`, or else are the inputs of a prototype.
-    pub fn table(&self, command: Option<&Template>) -> Result<Table> {
+    pub fn table(&self, command: Option<&CommandTemplate>) -> Result<Table> {
         let mut needed: Vec<_> = command.iter().flat_map(|command| command.columns()).collect();
         needed.retain(|name| !self.varies(name));
         let mut table = match (&self.each, needed.first()) {
@@ -78,7 +78,12 @@ impl RowArgs {
         self.vary.iter().any(|vary| vary.name == name)
     }
 
-    fn read(&self, text: &str, needed: &[&str], command: Option<&Template>) -> Result<Table> {
+    fn read(
+        &self,
+        text: &str,
+        needed: &[&str],
+        command: Option<&CommandTemplate>,
+    ) -> Result<Table> {
         let header = if needed.is_empty() { Header::ByPlace } else { Header::ByNames };
         let (mut table, ()) = Table::read(text, header, |header| check_header(header, needed))?;
         if !self.every_row {
@@ -100,7 +105,7 @@ impl RowArgs {
         &self,
         name: &str,
         prototype: &Prototype,
-        common: Furnished,
+        common: InputWithData,
         table: &Table,
         blobs: &Blobs,
     ) -> Result<Spec> {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use taskgrove_protocol::{Prototype, Spec};
 
 use super::code::{self, InputArgs};
-use super::data::{DataArgs, Furnished};
+use super::data::{DataArgs, InputWithData};
 use super::limits::LimitArgs;
 use super::rows::RowArgs;
-use super::unfinished::Handover;
+use super::unfinished::RowDestination;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, workflow};
 use crate::client::Client;
@@ -71,7 +71,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         seed: Some(args.seed),
         ..spec
     };
-    match args.job.start(client, spec, &mut Handover::to(args.output.as_deref()), out).await? {
+    match args.job.start(client, spec, &mut RowDestination::to(args.output.as_deref()), out).await?
+    {
         Some(job) => result::deliver(client, &job, args.output.as_deref(), out).await,
         None => Ok(()),
     }
@@ -80,7 +81,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 async fn job(
     name: &str,
     local: Option<Prototype>,
-    input: Furnished,
+    input: InputWithData,
     rows: &RowArgs,
     table: Option<Table>,
     client: &mut Client,

@@ -10,7 +10,7 @@ use super::units::time;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Scheduling and cost")]
-pub struct TermsArgs {
+pub struct SchedulingArgs {
     /// What chooses the peers [default: balanced]
     #[arg(long, value_name = "NAME", value_parser = policy())]
     policy: Option<String>,
@@ -41,7 +41,7 @@ pub struct SharingArgs {
     batch: Option<Batch>,
 }
 
-impl TermsArgs {
+impl SchedulingArgs {
     /// Those that were given, and the `others`.
     pub fn or(&self, others: SchedulingOptions) -> SchedulingOptions {
         SchedulingOptions {

@@ -13,7 +13,7 @@ use crate::client::{Client, ClientError};
 use crate::{text, view};
 
 /// How long a node has to do as it is told.
-const OBEDIENCE: Duration = Duration::from_secs(15);
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(50);
 
 pub async fn status(mut client: Client, out: Printer) -> Result<(), Exit> {
@@ -150,7 +150,7 @@ async fn once(
             tokio::time::sleep(POLL).await;
         }
     };
-    tokio::time::timeout(OBEDIENCE, watching).await.ok().transpose()
+    tokio::time::timeout(CHANGE_TIMEOUT, watching).await.ok().transpose()
 }
 
 pub async fn stop(mut client: Client, out: Printer) -> Result<(), Exit> {

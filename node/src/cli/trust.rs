@@ -9,7 +9,7 @@ use taskgrove_protocol::{Criterion, PeerRequirements, Rating, Reference};
 use super::output::headed;
 use super::{ClusterArgs, Exit, OrUsage, Printer, code};
 use crate::client::Client;
-use crate::rehearsal::{Rehearsal, Start};
+use crate::dry_run::{DryRun, Subtree};
 use crate::store::Blobs;
 use crate::text;
 
@@ -95,7 +95,7 @@ pub enum ReferenceCommand {
 pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let blobs = Blobs::in_memory();
     let client = &mut cluster.connect().await?.bringing(blobs.clone());
-    let (peer, decree, done) = match command {
+    let (peer, ruling, done) = match command {
         Command::List => return list(client, out).await,
         Command::Require { criteria, nothing } => {
             return require(client, criteria, nothing, out).await;
@@ -113,7 +113,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             (peer, RulingChange::Reliability(reliability), "Rated")
         }
     };
-    client.ask(Request::Rule(vec![peer.clone()], decree)).await?;
+    client.ask(Request::Rule(vec![peer.clone()], ruling)).await?;
     out.print(&format!("{done} {}", text::line(&peer)), &json!({ done.to_lowercase(): peer }))
 }
 
@@ -182,7 +182,7 @@ async fn require(
         client.ask(Request::ChangeRequirements(RequirementsChange::Require(criteria))).await?;
     }
     let criteria: Vec<_> =
-        client.entrance().await?.require.iter().map(Criterion::to_string).collect();
+        client.requirements().await?.require.iter().map(Criterion::to_string).collect();
     let words = if criteria.is_empty() { "nothing".to_owned() } else { criteria.join(", ") };
     out.print(&format!("The cluster requires {words}"), &json!({ "require": criteria }))
 }
@@ -193,9 +193,9 @@ async fn reference(
     blobs: Blobs,
     out: Printer,
 ) -> Result<(), Exit> {
-    let PeerRequirements { references, .. } = client.entrance().await?;
+    let PeerRequirements { references, .. } = client.requirements().await?;
     let place = |name: &str| references.iter().position(|reference| reference.name == name);
-    let amendment = match command {
+    let change = match command {
         ReferenceCommand::List => None,
         // The first is the one that is built in.
         ReferenceCommand::Add { name, .. } | ReferenceCommand::Remove { name }
@@ -212,10 +212,10 @@ async fn reference(
             Some(tried_out(name, &prototype, input, client, blobs).await?)
         }
     };
-    if let Some(amendment) = amendment {
-        client.ask(Request::ChangeRequirements(amendment)).await?;
+    if let Some(change) = change {
+        client.ask(Request::ChangeRequirements(change)).await?;
     }
-    list_references(&client.entrance().await?.references, out)
+    list_references(&client.requirements().await?.references, out)
 }
 
 /// The master would skip a reference task that fails, and only its log would say so.
@@ -234,9 +234,9 @@ async fn tried_out(
         client.keep(blob).await?;
     }
     let sample = input.replace(Reference::SEED, TRIAL_SEED).into_bytes().into();
-    let start = Start { is_leaf: true, ..Start::whole(prototype.clone(), sample) };
-    let mut rehearsal = Rehearsal::new(blobs, Reference::limits(), |_| {});
-    rehearsal.run(start).await.map_err(Exit::usage)?;
+    let start = Subtree { is_leaf: true, ..Subtree::whole(prototype.clone(), sample) };
+    let mut dry_run = DryRun::new(blobs, Reference::limits(), |_| {});
+    dry_run.run(start).await.map_err(Exit::usage)?;
     Ok(RequirementsChange::Add { name, prototype, input })
 }
 

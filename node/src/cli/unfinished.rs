@@ -16,7 +16,7 @@ use super::integrate::report::{self, Extras};
 use super::output::notice;
 use super::{Exit, Printer, disk, rows, sweep};
 use crate::client::Client;
-use crate::integration::{self, Batch};
+use crate::integration::{self, IntegralTable};
 use crate::table::Table;
 use crate::{text, workflow};
 
@@ -25,16 +25,16 @@ type Outputs = BTreeMap<Vec<u32>, Json>;
 
 /// What the command that waits for a job knows of its rows.
 #[derive(Default)]
-pub struct Handover<'a> {
+pub struct RowDestination<'a> {
     /// Where the table goes, if not to standard output.
     pub table: Option<&'a Path>,
     /// Where a sweep's files go, if not where they usually do.
     pub files: Option<PathBuf>,
     /// What the rows of an integral were made from.
-    pub batch: Option<Batch>,
+    pub batch: Option<IntegralTable>,
 }
 
-impl<'a> Handover<'a> {
+impl<'a> RowDestination<'a> {
     pub fn to(table: Option<&'a Path>) -> Self {
         Self { table, ..Self::default() }
     }
@@ -45,7 +45,7 @@ impl<'a> Handover<'a> {
         let copy = needs_copy.then(|| PathBuf::from(format!("rows-{}.csv", job.summary.id)));
         let copy = copy.filter(|copy| disk::check_writable(Some(copy)).is_ok());
         let (files, batch) = (self.files.take(), self.batch.take());
-        let mut to = Handover { table: copy.as_deref().or(self.table), files, batch };
+        let mut to = RowDestination { table: copy.as_deref().or(self.table), files, batch };
         let delivered = if integration::is_integral(&job.spec) {
             to.integrals(client, job, out).await
         } else if job.spec.kind == JobKind::Sweep || job.spec.kind == JobKind::RunEach {
@@ -97,7 +97,7 @@ impl<'a> Handover<'a> {
         if !announce(&answers) {
             return Ok(());
         }
-        let mut batch = self.batch.take().unwrap_or_else(|| Batch {
+        let mut batch = self.batch.take().unwrap_or_else(|| IntegralTable {
             table: Table::numbered(answers.len()),
             has_decimal_commas: false,
             formula: String::new(),

@@ -14,11 +14,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::checking::CheckingArgs;
 use super::output::{notice, progress_bar};
-use super::scheduling::TermsArgs;
-use super::unfinished::Handover;
+use super::scheduling::SchedulingArgs;
+use super::unfinished::RowDestination;
 use super::units::seconds;
 use super::{Exit, Printer, disk, result};
-use crate::client::{Client, ClientError, Order};
+use crate::client::{Client, ClientError, Submission};
 use crate::text;
 
 /// How long Ctrl-C waits for the cluster to confirm, which covers a change of master.
@@ -40,7 +40,7 @@ pub struct JobArgs {
     #[command(flatten)]
     checking: CheckingArgs,
     #[command(flatten)]
-    scheduling: TermsArgs,
+    scheduling: SchedulingArgs,
 }
 
 impl JobArgs {
@@ -54,14 +54,14 @@ impl JobArgs {
         &self,
         client: &mut Client,
         spec: Spec,
-        rows: &mut Handover<'_>,
+        rows: &mut RowDestination<'_>,
         out: Printer,
     ) -> Result<Option<JobDetails>, Exit> {
         disk::check_writable(self.trace.as_deref())?;
         let (reassign_after, trace) = (self.reassign_after, self.trace.is_some());
         let scheduling = self.scheduling.or(spec.scheduling.clone());
         let spec = self.checking.apply(Spec { reassign_after, trace, scheduling, ..spec });
-        let ended = start(client, &Order::new(spec), self.detach, rows, out).await?;
+        let ended = start(client, &Submission::new(spec), self.detach, rows, out).await?;
         if let (Some(job), Some(file)) = (&ended, &self.trace) {
             result::save_trace(client, job, file).await?;
         }
@@ -73,29 +73,31 @@ impl JobArgs {
 /// ends without a result, the `rows` that it has finished are handed over.
 pub async fn start(
     client: &mut Client,
-    order: &Order,
+    submission: &Submission,
     detach: bool,
-    rows: &mut Handover<'_>,
+    rows: &mut RowDestination<'_>,
     out: Printer,
 ) -> Result<Option<JobDetails>, Exit> {
-    let (id, is_remote) = (order.id, client.is_remote());
+    let (id, is_remote) = (submission.id, client.is_remote());
     if detach {
-        client.start(order).await?;
+        client.start(submission).await?;
         return out.print(&id.to_string(), &json!({ "job": id.to_string() })).map(|()| None);
     }
-    let mut progress = Progress::new(is_remote);
+    let mut progress = ProgressDisplay::new(is_remote);
     let ended = tokio::select! {
         biased;
         _ = ctrl_c() => None,
         // A cluster's job outlives a command that is killed, and any other ends with it.
         Some(()) = terminated(), if !is_remote => None,
         Some(()) = hung_up(), if !is_remote => None,
-        ended = client.run(order, |job| progress.show(job)) => Some(ended),
+        ended = client.run(submission, |job| progress.show(job)) => Some(ended),
     };
     drop(progress);
     exit_on_ctrl_c(is_remote);
     match ended {
-        Some(ended) => Ok(Some(salvaged(client, ended_or_lost(ended, id)?, rows, out).await)),
+        Some(ended) => {
+            Ok(Some(with_finished_rows(client, ended_or_lost(ended, id)?, rows, out).await))
+        }
         None => {
             cancel(client, id, rows, out).await;
             Err(Exit::Interrupted)
@@ -107,10 +109,10 @@ pub async fn start(
 pub async fn wait(
     client: &mut Client,
     id: JobId,
-    rows: &mut Handover<'_>,
+    rows: &mut RowDestination<'_>,
     out: Printer,
 ) -> Result<JobDetails, Exit> {
-    let mut progress = Progress::new(false);
+    let mut progress = ProgressDisplay::new(false);
     let ended = tokio::select! {
         biased;
         _ = ctrl_c() => return Err(Exit::Interrupted),
@@ -118,14 +120,14 @@ pub async fn wait(
     };
     drop(progress);
     exit_on_ctrl_c(client.is_remote());
-    Ok(salvaged(client, ended_or_lost(ended, id)?, rows, out).await)
+    Ok(with_finished_rows(client, ended_or_lost(ended, id)?, rows, out).await)
 }
 
 /// Returns `job`, once its finished rows are handed over if it has no result.
-async fn salvaged(
+async fn with_finished_rows(
     client: &mut Client,
     job: JobDetails,
-    rows: &mut Handover<'_>,
+    rows: &mut RowDestination<'_>,
     out: Printer,
 ) -> JobDetails {
     if job.output.is_none() {
@@ -134,7 +136,7 @@ async fn salvaged(
     job
 }
 
-async fn cancel(client: &mut Client, id: JobId, rows: &mut Handover<'_>, out: Printer) {
+async fn cancel(client: &mut Client, id: JobId, rows: &mut RowDestination<'_>, out: Printer) {
     let cancelled = async {
         client.ask(Request::Cancel(id)).await?;
         client.show(id).await
@@ -183,7 +185,7 @@ fn ended_or_lost(ended: Result<JobDetails, ClientError>, id: JobId) -> Result<Jo
 }
 
 /// A bar on a terminal, and a line wherever the job is held up.
-struct Progress {
+struct ProgressDisplay {
     bar: ProgressBar,
     /// The reason that was last given.
     waiting: Option<String>,
@@ -193,7 +195,7 @@ struct Progress {
     strangers: u64,
 }
 
-impl Progress {
+impl ProgressDisplay {
     const STEPS: u64 = 1000;
 
     fn new(owes_id: bool) -> Self {

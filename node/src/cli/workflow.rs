@@ -8,25 +8,25 @@ use taskgrove_protocol::Spec;
 use taskgrove_protocol::limits::WORKFLOW_BYTES;
 use taskgrove_workflow::{Chain, Json, Source, Step, Template, Workflow};
 
-use super::data::Furnished;
+use super::data::InputWithData;
 use super::{ClusterArgs, code, disk};
 use crate::client::Client;
-use crate::data::{self, Search};
-use crate::workflow::{self, Plan, PlannedStep};
+use crate::data::{self, FileSearch};
+use crate::workflow::{self, StepDefinition, WorkflowFile};
 use crate::{catalogue, input};
 
 /// The workflow in the file `name`, if that is what it is.
-pub fn read(name: &str) -> Result<Option<Plan>> {
+pub fn read(name: &str) -> Result<Option<WorkflowFile>> {
     let path = Path::new(name);
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
         return Ok(None);
     }
     let text = disk::read_text(path, WORKFLOW_BYTES as u64)?;
-    Plan::read(&text).with_context(|| name.to_owned()).map(Some)
+    WorkflowFile::read(&text).with_context(|| name.to_owned()).map(Some)
 }
 
 /// The paths that its steps name.
-pub fn sources(name: &str, plan: &Plan) -> impl Iterator<Item = PathBuf> {
+pub fn sources(name: &str, plan: &WorkflowFile) -> impl Iterator<Item = PathBuf> {
     let named = plan.steps.iter().flat_map(|step| step.data.iter().chain([&step.run]));
     named.map(|path| folder(name).join(path))
 }
@@ -37,8 +37,8 @@ fn folder(name: &str) -> &Path {
 
 pub async fn job(
     name: &str,
-    plan: &Plan,
-    Furnished { json, mut blobs, summary }: Furnished,
+    plan: &WorkflowFile,
+    InputWithData { json, mut blobs, summary }: InputWithData,
     cluster: &ClusterArgs,
     client: &mut Client,
 ) -> Result<Spec> {
@@ -57,20 +57,20 @@ pub async fn job(
 
 /// Its paths are relative to `folder`.
 async fn step(
-    plan: &Plan,
+    plan: &WorkflowFile,
     place: usize,
     folder: &Path,
     cluster: &ClusterArgs,
     client: &mut Client,
 ) -> Result<Step> {
-    let (PlannedStep { name, run, data, .. }, input) = (&plan.steps[place], plan.input(place)?);
+    let (StepDefinition { name, run, data, .. }, input) = (&plan.steps[place], plan.input(place)?);
     let prototype = match catalogue::is_name(run) {
         true => code::named(run, client).await?,
         false => code::from_file(&folder.join(run), client.blobs())?,
     };
     let mut files = None;
     if !data.is_empty() {
-        let search = Search::new(cluster.key()).relative_to(folder);
+        let search = FileSearch::new(cluster.key()).relative_to(folder);
         files = Some(super::data::gather(data, search, client).await?);
     }
     Ok(Step { name: name.clone(), code: workflow::code(&prototype), input, data: files })

@@ -11,14 +11,14 @@ use super::{Client, ClientError, ms_since_1970};
 
 /// A job to start. Starting it again makes no second job.
 #[derive(Clone)]
-pub struct Order {
+pub struct Submission {
     pub id: JobId,
     request: Request,
     /// Whether someone else chose the id, and may start it again after we have given up.
     is_named: bool,
 }
 
-impl Order {
+impl Submission {
     pub fn new(spec: Spec) -> Self {
         Self { is_named: false, ..Self::with_id(ticket().id, spec) }
     }
@@ -43,12 +43,12 @@ fn ticket() -> Ticket {
 
 impl Client {
     /// Returns once the job is safely stored. If it cannot be, it is cancelled, unless it is named.
-    pub async fn start(&mut self, order: &Order) -> Result<Response, ClientError> {
-        let started = self.ask(order.request.clone()).await;
+    pub async fn start(&mut self, submission: &Submission) -> Result<Response, ClientError> {
+        let started = self.ask(submission.request.clone()).await;
         if let Err(ClientError::Refused(Refusal::NotSaved { .. })) = started
-            && !order.is_named
+            && !submission.is_named
         {
-            self.ask(Request::Cancel(order.id)).await.ok();
+            self.ask(Request::Cancel(submission.id)).await.ok();
         }
         started
     }
@@ -56,17 +56,17 @@ impl Client {
     /// Starts a job and sees it to its end.
     pub async fn run(
         &mut self,
-        order: &Order,
+        submission: &Submission,
         mut on_progress: impl FnMut(&JobSummary),
     ) -> Result<JobDetails, ClientError> {
-        if let Response::Job(ended) = self.start(order).await? {
+        if let Response::Job(ended) = self.start(submission).await? {
             return Ok(*ended);
         }
-        match self.wait(order.id, &mut on_progress).await {
+        match self.wait(submission.id, &mut on_progress).await {
             // Every node that stored it is out of reach, but we still know what it was.
             Err(ClientError::Refused(Refusal::NoSuchJob(_))) => {
-                self.start(order).await?;
-                self.wait(order.id, on_progress).await
+                self.start(submission).await?;
+                self.wait(submission.id, on_progress).await
             }
             ended => ended,
         }

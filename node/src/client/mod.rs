@@ -15,7 +15,7 @@ use std::time::SystemTime;
 use taskgrove_protocol::api::{Absent, Caller, Rated, Refusal, Request, Response, Status};
 use taskgrove_protocol::{PeerRequirements, Version};
 
-pub use self::jobs::Order;
+pub use self::jobs::Submission;
 pub use self::remote::Remote;
 use crate::daemon::{Daemon, Handle};
 use crate::key_search::HOLDS_KEY;
@@ -138,9 +138,9 @@ impl Client {
         }
     }
 
-    pub async fn entrance(&mut self) -> Result<PeerRequirements, ClientError> {
+    pub async fn requirements(&mut self) -> Result<PeerRequirements, ClientError> {
         match self.ask(Request::PeerRequirements).await? {
-            Response::PeerRequirements(entrance) => Ok(entrance),
+            Response::PeerRequirements(requirements) => Ok(requirements),
             _ => Err(ClientError::Confused),
         }
     }

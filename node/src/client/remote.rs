@@ -15,7 +15,7 @@ use super::ClientError;
 use crate::key_search::KeySearch;
 use crate::network::{Channel, Endpoint, Identity, Purpose, resolve};
 use crate::setup::ClusterKey;
-use crate::setup::peers::Entry;
+use crate::setup::peers::PeerEntry;
 use crate::store::Blobs;
 
 /// Each node is tried this long after the one before, so a healthy lab is not dialled whole.
@@ -42,7 +42,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 pub struct Remote {
     endpoint: Endpoint,
     pub(super) key_search: KeySearch,
-    entries: Vec<Entry>,
+    entries: Vec<PeerEntry>,
     channel: Option<(Channel, SocketAddr)>,
     serial: u64,
     /// Tells the user of a wait.
@@ -52,7 +52,7 @@ pub struct Remote {
 impl Remote {
     /// Connects, and learns of the other nodes, to turn to if this one dies.
     pub async fn connect(
-        entries: Vec<Entry>,
+        entries: Vec<PeerEntry>,
         key: ClusterKey,
         notice: fn(String),
     ) -> Result<Self, ClientError> {
@@ -61,7 +61,8 @@ impl Remote {
         let mut remote = Self { endpoint, key_search, entries, channel: None, serial: 0, notice };
         remote.channel = Some(remote.dial_any().await?);
         if let Response::Status(status) = remote.ask(Request::Status).await? {
-            let members = status.peers.iter().filter_map(|peer| peer.address).map(Entry::Address);
+            let members =
+                status.peers.iter().filter_map(|peer| peer.address).map(PeerEntry::Address);
             let new: Vec<_> = members.filter(|member| !remote.entries.contains(member)).collect();
             remote.entries.extend(new);
         }
@@ -131,17 +132,17 @@ impl Remote {
     pub(super) async fn fetch(&self, blobs: &Blobs, blob: BlobId) -> Option<()> {
         let turn = tokio::sync::Mutex::new(());
         let addresses = self.entries.iter().filter_map(|entry| match entry {
-            Entry::Address(address) => Some(*address),
-            Entry::Name(..) => None,
+            PeerEntry::Address(address) => Some(*address),
+            PeerEntry::Name(..) => None,
         });
         let nearest = self.channel.iter().map(|(_, address)| *address);
         let fetches = (0..).zip(nearest.chain(addresses)).map(async |(place, address)| {
             sleep(FETCH_STAGGER * place).await;
             // Dial only if no transfer is under way. One that succeeds cancels the rest.
             drop(turn.lock().await);
-            let mut greeted = self.endpoint.dial(address, Purpose::Fetch(blob)).await.ok()?;
+            let mut authenticated = self.endpoint.dial(address, Purpose::Fetch(blob)).await.ok()?;
             let _turn = turn.lock().await;
-            greeted.channel.receive_blob(blobs, blob).await.ok()
+            authenticated.channel.receive_blob(blobs, blob).await.ok()
         });
         let mut fetches: FuturesUnordered<_> = fetches.collect();
         while fetches.next().await?.is_none() {}
@@ -149,7 +150,7 @@ impl Remote {
     }
 
     async fn dial_any(&self) -> Result<(Channel, SocketAddr), ClientError> {
-        let dial = async |(place, entry): (u32, &Entry)| {
+        let dial = async |(place, entry): (u32, &PeerEntry)| {
             if place > 0 {
                 sleep(STAGGER * place).await;
             }

@@ -9,21 +9,21 @@ use taskgrove_cluster::{CallHost, Invocation};
 use taskgrove_protocol::{AttemptId, BlobId, Note, Outcome};
 use taskgrove_sdk::{BlobName, Halt, Host};
 
-use super::Employer;
-use super::seat::{News, Seat};
+use super::RunnerMode;
+use super::slot::{PoolEvent, Slot};
 use crate::store::Blobs;
 
 pub(super) struct Imports {
-    pub invocation: Invocation<OnNode>,
+    pub invocation: Invocation<NodeHost>,
     /// Why an import ended the call.
     pub halted: Option<Outcome>,
 }
 
-pub(super) struct OnNode {
+pub(super) struct NodeHost {
     attempt: AttemptId,
-    employer: Employer,
+    mode: RunnerMode,
     pub blobs: Blobs,
-    pub seat: Arc<Seat>,
+    pub slot: Arc<Slot>,
     /// On a volunteer, where the blobs that this call makes are kept until it ends.
     scratch: Option<Blobs>,
     /// Whether this call has noted a checkpoint.
@@ -34,14 +34,14 @@ pub(super) struct OnNode {
     pub lost: Option<BlobId>,
 }
 
-impl OnNode {
-    pub fn new(attempt: AttemptId, employer: Employer, blobs: Blobs, seat: Arc<Seat>) -> Self {
+impl NodeHost {
+    pub fn new(attempt: AttemptId, mode: RunnerMode, blobs: Blobs, slot: Arc<Slot>) -> Self {
         Self {
             attempt,
-            employer,
+            mode,
             blobs,
-            seat,
-            scratch: (employer == Employer::Volunteer).then(Blobs::in_memory),
+            slot,
+            scratch: (mode == RunnerMode::Volunteer).then(Blobs::in_memory),
             has_checkpoint: false,
             checked: HashSet::new(),
             lost: None,
@@ -49,7 +49,7 @@ impl OnNode {
     }
 
     /// Notes whether `read` failed for want of a good copy of `blob`.
-    pub fn mind<T>(&mut self, blob: BlobId, read: io::Result<T>) -> io::Result<T> {
+    pub fn note_if_lost<T>(&mut self, blob: BlobId, read: io::Result<T>) -> io::Result<T> {
         read.inspect_err(|error| self.lost = self.blobs.has_lost(blob, error).then_some(blob))
     }
 
@@ -61,30 +61,31 @@ impl OnNode {
     }
 }
 
-impl CallHost for OnNode {
+impl CallHost for NodeHost {
     fn read_blob(&mut self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> Result<u64, String> {
         let made = self.scratch.as_ref().and_then(|made| made.read_at(blob, offset, buffer).ok());
         let length = made.map_or_else(|| self.read_stored(blob, offset, buffer), Ok);
-        self.mind(blob, length).map_err(|error| format!("cannot read blob {blob:.12}: {error}"))
+        self.note_if_lost(blob, length)
+            .map_err(|error| format!("cannot read blob {blob:.12}: {error}"))
     }
 
     fn write_blob(&mut self, bytes: &[u8]) -> Result<BlobId, String> {
         let bytes = Bytes::copy_from_slice(bytes);
         let blob = self.scratch.as_ref().unwrap_or(&self.blobs).put(bytes.clone());
         let blob = blob.map_err(|error| format!("cannot store a blob: {error}"))?;
-        self.seat.outbox.post(match self.scratch {
-            Some(_) => News::Made(self.attempt, bytes),
-            None => News::Stored(blob),
+        self.slot.outbox.post(match self.scratch {
+            Some(_) => PoolEvent::Made(self.attempt, bytes),
+            None => PoolEvent::Stored(blob),
         });
         Ok(blob)
     }
 
     fn note(&mut self, note: Note) {
-        if self.employer == Employer::Rehearsal && self.has_checkpoint {
+        if self.mode == RunnerMode::DryRun && self.has_checkpoint {
             return;
         }
         self.has_checkpoint |= note.checkpoint.is_some();
-        self.seat.outbox.post(News::Noted(note));
+        self.slot.outbox.post(PoolEvent::Noted(note));
     }
 }
 
@@ -92,15 +93,15 @@ impl Imports {
     /// Every import is a chance to rest, and to stop native code.
     fn import<T>(
         &mut self,
-        import: impl FnOnce(&mut Invocation<OnNode>) -> Result<T, Outcome>,
+        import: impl FnOnce(&mut Invocation<NodeHost>) -> Result<T, Outcome>,
     ) -> Result<T, Halt> {
         let result = import(&mut self.invocation).map_err(|outcome| {
             self.halted = Some(outcome);
             Halt
         });
-        let seat = &self.invocation.host.seat;
-        seat.rest();
-        if seat.stop.is_stopped() { Err(Halt) } else { result }
+        let slot = &self.invocation.host.slot;
+        slot.rest();
+        if slot.stop.is_stopped() { Err(Halt) } else { result }
     }
 }
 

@@ -4,10 +4,10 @@ mod imports;
 mod pool;
 mod program;
 mod runner;
-mod seat;
+mod slot;
 mod throttle;
 
 pub use self::pool::Pool;
 pub use self::program::reap_if_asked;
-pub use self::runner::{Employer, Runner, default_caps};
-pub use self::seat::News;
+pub use self::runner::{Runner, RunnerMode, default_caps};
+pub use self::slot::PoolEvent;

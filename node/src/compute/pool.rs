@@ -10,7 +10,7 @@ use taskgrove_protocol::limits::PLANNER_THREADS;
 use taskgrove_protocol::{AttemptId, Outcome, Report, Task};
 
 use super::Runner;
-use super::seat::{News, Outbox, Seat};
+use super::slot::{Outbox, PoolEvent, Slot};
 use crate::memory;
 
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
@@ -22,13 +22,13 @@ const NICENESS: i32 = 5;
 
 /// The calls that only a master makes have threads of their own, so they never wait behind a long `compute`.
 pub struct Pool {
-    compute: Crew,
-    plan: Crew,
+    compute: ThreadGroup,
+    plan: ThreadGroup,
     outbox: Arc<Outbox>,
 }
 
 /// Threads that share one queue. They are started when first needed.
-struct Crew {
+struct ThreadGroup {
     queue: Arc<Queue>,
     started: usize,
 }
@@ -45,7 +45,7 @@ struct Queue {
 #[derive(Default)]
 struct QueueState {
     waiting: VecDeque<Task>,
-    running: Vec<(AttemptId, Arc<Seat>)>,
+    running: Vec<(AttemptId, Arc<Slot>)>,
     /// How many may run at once.
     threads: usize,
     is_closed: bool,
@@ -54,16 +54,16 @@ struct QueueState {
 impl Pool {
     pub fn new(runner: Runner, threads: u16, cpu_percent: u8) -> Self {
         let (runner, outbox) = (Arc::new(runner), Arc::<Outbox>::default());
-        let crew = |threads, cpu_percent| {
+        let group = |threads, cpu_percent| {
             let state = Mutex::new(QueueState { threads, ..QueueState::default() });
             let filled = Condvar::new();
             let (runner, outbox) = (runner.clone(), outbox.clone());
             let queue = Arc::new(Queue { state, filled, runner, outbox, cpu_percent });
-            Crew { queue, started: 0 }
+            ThreadGroup { queue, started: 0 }
         };
         Self {
-            compute: crew(threads.max(1).into(), Some(cpu_percent)),
-            plan: crew(PLANNER_THREADS, None),
+            compute: group(threads.max(1).into(), Some(cpu_percent)),
+            plan: group(PLANNER_THREADS, None),
             outbox,
         }
     }
@@ -84,8 +84,8 @@ impl Pool {
     pub fn abort(&self, mut attempts: Vec<AttemptId>) {
         attempts.sort_unstable();
         let is_aborted = |attempt| attempts.binary_search(&attempt).is_ok();
-        for crew in [&self.compute, &self.plan] {
-            crew.queue.state.lock().waiting.retain(|task| !is_aborted(task.attempt));
+        for group in [&self.compute, &self.plan] {
+            group.queue.state.lock().waiting.retain(|task| !is_aborted(task.attempt));
         }
         self.stop_where(|attempt, _| is_aborted(attempt));
     }
@@ -96,31 +96,31 @@ impl Pool {
     }
 
     /// What has happened since the last call. Time limits are kept as often as this is called.
-    pub fn poll(&self) -> impl Iterator<Item = News> + use<> {
-        self.stop_where(|_, seat| seat.is_overdue());
+    pub fn poll(&self) -> impl Iterator<Item = PoolEvent> + use<> {
+        self.stop_where(|_, slot| slot.is_overdue());
         self.outbox.collect()
     }
 
-    fn stop_where(&self, is_to_stop: impl Fn(AttemptId, &Seat) -> bool) {
-        for crew in [&self.compute, &self.plan] {
-            let state = crew.queue.state.lock();
-            let seats = state.running.iter().filter(|(attempt, seat)| is_to_stop(*attempt, seat));
-            seats.for_each(|(_, seat)| seat.stop.stop());
+    fn stop_where(&self, is_to_stop: impl Fn(AttemptId, &Slot) -> bool) {
+        for group in [&self.compute, &self.plan] {
+            let state = group.queue.state.lock();
+            let slots = state.running.iter().filter(|(attempt, slot)| is_to_stop(*attempt, slot));
+            slots.for_each(|(_, slot)| slot.stop.stop());
         }
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for crew in [&self.compute, &self.plan] {
-            crew.queue.state.lock().is_closed = true;
-            crew.queue.filled.notify_all();
+        for group in [&self.compute, &self.plan] {
+            group.queue.state.lock().is_closed = true;
+            group.queue.filled.notify_all();
         }
         self.stop_where(|_, _| true);
     }
 }
 
-impl Crew {
+impl ThreadGroup {
     fn push(&mut self, tasks: Vec<Task>) {
         let mut state = self.queue.state.lock();
         for task in tasks {
@@ -140,23 +140,23 @@ impl Crew {
 impl Queue {
     fn work(&self) {
         if self.cpu_percent.is_some() {
-            give_way();
+            lower_priority();
         }
-        let seat = Arc::new(Seat::new(self.cpu_percent.unwrap_or(100), self.outbox.clone()));
+        let slot = Arc::new(Slot::new(self.cpu_percent.unwrap_or(100), self.outbox.clone()));
         let mut unannounced = Duration::ZERO;
-        while let Some(task) = self.take(&seat) {
-            let ended = catch_unwind(AssertUnwindSafe(|| self.runner.run(&task, &seat)));
+        while let Some(task) = self.take(&slot) {
+            let ended = catch_unwind(AssertUnwindSafe(|| self.runner.run(&task, &slot)));
             let waiting = self.finish(task.attempt);
             let (took, item) = match ended.unwrap_or_else(|_| Ok(our_fault(task.attempt))) {
-                Ok(report) => (report.took, News::Ran(report)),
-                Err(lost) => (WORK_PER_WAKE, News::Starved(Box::new(task), lost)),
+                Ok(report) => (report.took, PoolEvent::Ran(report)),
+                Err(lost) => (WORK_PER_WAKE, PoolEvent::Starved(Box::new(task), lost)),
             };
             unannounced += took;
-            let mut news = self.outbox.news.lock();
-            news.push((item, Instant::now()));
+            let mut events = self.outbox.events.lock();
+            events.push((item, Instant::now()));
             // Once half of the tasks are done, the next ones must be asked for.
-            if news.len() >= waiting || unannounced >= WORK_PER_WAKE {
-                drop(news);
+            if events.len() >= waiting || unannounced >= WORK_PER_WAKE {
+                drop(events);
                 unannounced = Duration::ZERO;
                 self.outbox.wake.notify_one();
             }
@@ -164,13 +164,13 @@ impl Queue {
     }
 
     /// Waits for a task. A thread that stays idle gives its free memory back, once.
-    fn take(&self, seat: &Arc<Seat>) -> Option<Task> {
+    fn take(&self, slot: &Arc<Slot>) -> Option<Task> {
         let (mut state, mut has_purged) = (self.state.lock(), false);
         while !state.is_closed {
-            let has_seat = state.running.len() < state.threads;
-            if let Some(task) = state.waiting.pop_front_if(|_| has_seat) {
-                seat.stop.reset();
-                state.running.push((task.attempt, seat.clone()));
+            let has_slot = state.running.len() < state.threads;
+            if let Some(task) = state.waiting.pop_front_if(|_| has_slot) {
+                slot.stop.reset();
+                state.running.push((task.attempt, slot.clone()));
                 return Some(task);
             }
             if has_purged {
@@ -198,7 +198,7 @@ fn our_fault(attempt: AttemptId) -> Report {
 
 /// Lowers this thread's priority, so that heartbeats and people's programs come first. Only on
 /// Linux does a thread have a priority of its own.
-fn give_way() {
+fn lower_priority() {
     #[cfg(target_os = "linux")]
     rustix::process::nice(NICENESS).ok();
 }

@@ -8,16 +8,17 @@ use taskgrove_cluster::Write;
 use super::Handle;
 use crate::store::Database;
 
-pub(super) struct Disk {
+pub(super) struct DiskWriter {
     /// It needs no limit, since the core has one write under way at a time.
     writes: Sender<Write>,
     thread: JoinHandle<()>,
 }
 
-impl Disk {
+impl DiskWriter {
     pub fn spawn(database: Database, node: Handle) -> Self {
         let (writes, queued) = mpsc::channel();
-        let thread = thread::spawn(move || database.serve(queued, |news| node.tell_blocking(news)));
+        let thread =
+            thread::spawn(move || database.serve(queued, |input| node.tell_blocking(input)));
         Self { writes, thread }
     }
 

@@ -18,19 +18,19 @@ pub struct Handle {
 
 /// Why a node has ended.
 #[derive(PartialEq, Eq)]
-pub enum Ending {
+pub enum Shutdown {
     /// It was told to.
     Asked,
     /// Another node has its identity.
-    Twin,
+    DuplicateIdentity,
 }
 
 pub(super) enum Event {
     Input(Input),
     Linked(Channel, Remote),
     Ask(Caller, Request, oneshot::Sender<Answer>),
-    Look(oneshot::Sender<LocalStatus>),
-    End(Ending),
+    LocalStatus(oneshot::Sender<LocalStatus>),
+    End(Shutdown),
 }
 
 impl Handle {
@@ -47,13 +47,13 @@ impl Handle {
 
     pub async fn local_status(&self) -> Option<LocalStatus> {
         let (sender, local_status) = oneshot::channel();
-        self.send(Event::Look(sender)).await;
+        self.send(Event::LocalStatus(sender)).await;
         local_status.await.ok()
     }
 
     /// Ends this node, and no other.
     pub async fn quit(&self) {
-        self.send(Event::End(Ending::Asked)).await;
+        self.send(Event::End(Shutdown::Asked)).await;
     }
 
     /// A node that has ended needs no news.

@@ -26,7 +26,7 @@ pub(super) struct Link {
 }
 
 /// The other end has let too much pile up.
-pub(super) struct Clogged;
+pub(super) struct BacklogFull;
 
 impl Link {
     pub fn spawn(id: LinkId, mut channel: Channel, node: Handle) -> Self {
@@ -42,10 +42,10 @@ impl Link {
         Self { queue, room: Arc::new(Semaphore::new(LINK_BACKLOG_BYTES)), task }
     }
 
-    pub fn send(&self, message: &Message) -> Result<(), Clogged> {
+    pub fn send(&self, message: &Message) -> Result<(), BacklogFull> {
         let bytes = Bytes::from(frame::encode(message));
         let room = self.room.clone().try_acquire_many_owned(bytes.len() as u32);
-        self.queue.send((bytes, room.map_err(|_| Clogged)?)).ok();
+        self.queue.send((bytes, room.map_err(|_| BacklogFull)?)).ok();
         Ok(())
     }
 

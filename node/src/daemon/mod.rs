@@ -1,10 +1,10 @@
 //! Drives the core with a real clock, network, disk and threads. It decides nothing itself.
 
 mod disk;
-mod door;
+mod gateway;
 mod handle;
 mod link;
-mod porch;
+mod listener;
 mod sensors;
 mod start;
 
@@ -21,21 +21,21 @@ use taskgrove_protocol::{Message, PeerId, RequestId};
 use tokio::sync::{mpsc, oneshot};
 use tracing::warn;
 
-use self::disk::Disk;
-use self::door::Door;
+use self::disk::DiskWriter;
+use self::gateway::GatewaySockets;
 use self::handle::Event;
-pub use self::handle::{Ending, Handle};
-use self::link::{Clogged, Link};
-use self::porch::Porch;
+pub use self::handle::{Handle, Shutdown};
+use self::link::{BacklogFull, Link};
+use self::listener::Listener;
 pub use self::start::Settings;
-use crate::compute::{News, Pool};
+use crate::compute::{Pool, PoolEvent};
 use crate::store::Blobs;
 
 /// The link by which this process is a client of its own node.
 const OWN_CLIENT: LinkId = LinkId(1);
 
 /// How long a node that is ending waits for its last frames to arrive.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Daemon {
     pub id: PeerId,
@@ -49,9 +49,9 @@ pub struct Daemon {
     asked: HashMap<RequestId, oneshot::Sender<Answer>>,
     /// The last number that was given to a link or a request.
     serial: u64,
-    door: Option<Arc<Door>>,
-    porch: Option<Porch>,
-    disk: Option<Disk>,
+    listener: Option<Arc<Listener>>,
+    gateway: Option<GatewaySockets>,
+    disk: Option<DiskWriter>,
 }
 
 impl Daemon {
@@ -70,8 +70,8 @@ impl Daemon {
             links: HashMap::new(),
             asked: HashMap::new(),
             serial: OWN_CLIENT.0,
-            door: None,
-            porch: None,
+            listener: None,
+            gateway: None,
             disk: None,
         }
     }
@@ -81,18 +81,18 @@ impl Daemon {
     }
 
     /// Runs until the node is told to stop or quit.
-    pub async fn run(mut self) -> Ending {
-        let ControlFlow::Break(ending) = self.serve().await;
+    pub async fn run(mut self) -> Shutdown {
+        let ControlFlow::Break(shutdown) = self.serve().await;
         self.events.close();
         let links = futures::future::join_all(self.links.into_values().map(Link::finish));
-        tokio::time::timeout(LAST_WORDS, links).await.ok();
+        tokio::time::timeout(DRAIN_TIMEOUT, links).await.ok();
         if let Some(disk) = self.disk {
             disk.finish();
         }
-        ending
+        shutdown
     }
 
-    async fn serve(&mut self) -> ControlFlow<Ending, Infallible> {
+    async fn serve(&mut self) -> ControlFlow<Shutdown, Infallible> {
         loop {
             self.act()?;
             self.listen().await?;
@@ -100,7 +100,7 @@ impl Daemon {
     }
 
     /// Waits for something to happen, and tells the core all that has.
-    async fn listen(&mut self) -> ControlFlow<Ending> {
+    async fn listen(&mut self) -> ControlFlow<Shutdown> {
         let mut events = Vec::new();
         tokio::select! {
             biased;
@@ -110,14 +110,14 @@ impl Daemon {
         }
         // A busy pool is always ready, and must not keep the sockets from their turn.
         tokio::task::coop::consume_budget().await;
-        let (news, now) = (self.pool.poll(), self.now());
-        for news in news {
-            let input = match news {
-                News::Noted(note) => Input::Noted(note),
-                News::Stored(blob) => Input::BlobStored(blob),
-                News::Made(..) => continue,
-                News::Ran(report) => Input::Ran(report),
-                News::Starved(task, blob) => {
+        let (from_pool, now) = (self.pool.poll(), self.now());
+        for event in from_pool {
+            let input = match event {
+                PoolEvent::Noted(note) => Input::Noted(note),
+                PoolEvent::Stored(blob) => Input::BlobStored(blob),
+                PoolEvent::Made(..) => continue,
+                PoolEvent::Ran(report) => Input::Ran(report),
+                PoolEvent::Starved(task, blob) => {
                     self.node.handle(now, Input::BlobLost(blob));
                     Input::Starved(task)
                 }
@@ -127,7 +127,7 @@ impl Daemon {
         events.into_iter().try_for_each(|event| self.on_event(now, event))
     }
 
-    fn on_event(&mut self, now: Instant, event: Event) -> ControlFlow<Ending> {
+    fn on_event(&mut self, now: Instant, event: Event) -> ControlFlow<Shutdown> {
         let input = match event {
             Event::Input(input) => input,
             Event::Linked(channel, remote) => {
@@ -140,11 +140,11 @@ impl Daemon {
                 self.asked.insert(id, answer);
                 Input::Received(OWN_CLIENT, Message::Ask(id, caller, request))
             }
-            Event::Look(local_status) => {
+            Event::LocalStatus(local_status) => {
                 local_status.send(self.node.local_status()).ok();
                 return ControlFlow::Continue(());
             }
-            Event::End(ending) => return ControlFlow::Break(ending),
+            Event::End(shutdown) => return ControlFlow::Break(shutdown),
         };
         if let Input::Disconnected(link) = &input {
             self.links.remove(link);
@@ -154,7 +154,7 @@ impl Daemon {
     }
 
     /// Does what the core wants, until it wants nothing more.
-    fn act(&mut self) -> ControlFlow<Ending> {
+    fn act(&mut self) -> ControlFlow<Shutdown> {
         loop {
             let now = self.now();
             self.node.advance(now);
@@ -170,11 +170,11 @@ impl Daemon {
     }
 
     /// Returns what came of the output, if that is known at once.
-    fn carry_out(&mut self, output: Output) -> ControlFlow<Ending, Option<Input>> {
+    fn carry_out(&mut self, output: Output) -> ControlFlow<Shutdown, Option<Input>> {
         match output {
             Output::Send(link, message) => return ControlFlow::Continue(self.send(link, message)),
             Output::Close(link) => self.close(link),
-            Output::Dial(address) => self.at_door(|door| door.dial(address)),
+            Output::Dial(address) => self.with_listener(|listener| listener.dial(address)),
             Output::Run(tasks) => self.pool.run(tasks),
             Output::Abort(attempts) => self.pool.abort(attempts),
             Output::Resize(threads) => self.pool.resize(threads),
@@ -182,7 +182,9 @@ impl Daemon {
                 Some(disk) => disk.write(write),
                 None => return ControlFlow::Continue(Some(Input::Written)),
             },
-            Output::Fetch(blob, holders) => self.at_door(|door| door.fetch(blob, holders)),
+            Output::Fetch(blob, holders) => {
+                self.with_listener(|listener| listener.fetch(blob, holders))
+            }
             Output::Store(blob, bytes) => {
                 let node = self.handle();
                 tokio::task::spawn_blocking(move || {
@@ -191,8 +193,8 @@ impl Daemon {
                 });
             }
             Output::Volunteer(visit, action) => {
-                if let Some(porch) = &self.porch {
-                    porch.act(visit, action);
+                if let Some(gateway) = &self.gateway {
+                    gateway.act(visit, action);
                 }
             }
             Output::Discard(blobs) => {
@@ -201,7 +203,7 @@ impl Daemon {
                     blobs.into_iter().for_each(|blob| store.remove(blob))
                 });
             }
-            Output::Exit => return ControlFlow::Break(Ending::Asked),
+            Output::Exit => return ControlFlow::Break(Shutdown::Asked),
         }
         ControlFlow::Continue(None)
     }
@@ -211,7 +213,7 @@ impl Daemon {
             self.asked.remove(id)?.send(answer.clone()).ok();
             return None;
         }
-        let Clogged = self.links.get(&link)?.send(&message).err()?;
+        let BacklogFull = self.links.get(&link)?.send(&message).err()?;
         warn!("closed a connection that was not keeping up");
         self.close(link);
         Some(Input::Disconnected(link))
@@ -223,13 +225,13 @@ impl Daemon {
         }
     }
 
-    /// An embedded node has no door, and knows nobody to go to.
-    fn at_door<F: Future<Output = ()> + Send + 'static>(
+    /// An embedded node has no listener, and knows nobody to go to.
+    fn with_listener<F: Future<Output = ()> + Send + 'static>(
         &self,
-        errand: impl FnOnce(Arc<Door>) -> F,
+        work: impl FnOnce(Arc<Listener>) -> F,
     ) {
-        if let Some(door) = &self.door {
-            tokio::spawn(errand(door.clone()));
+        if let Some(listener) = &self.listener {
+            tokio::spawn(work(listener.clone()));
         }
     }
 

@@ -7,33 +7,33 @@ use taskgrove_cluster::Input;
 use taskgrove_protocol::api::Listed;
 
 use super::Handle;
-use crate::network::{Neighbours, resolve};
-use crate::setup::peers::Entry;
+use crate::network::{MdnsPeers, resolve};
+use crate::setup::peers::PeerEntry;
 
 const LOOKUP_AFTER_FAILURE: Duration = Duration::from_secs(5);
 const LOOKUP_AFTER_SUCCESS: Duration = Duration::from_secs(60);
 const LOAD_SAMPLE: Duration = Duration::from_secs(1);
 
-pub(super) fn spawn(peers: Vec<Entry>, neighbours: Option<Neighbours>, node: &Handle) {
-    for entry in peers.into_iter().filter(|entry| matches!(entry, Entry::Name(..))) {
+pub(super) fn spawn(peers: Vec<PeerEntry>, mdns: Option<MdnsPeers>, node: &Handle) {
+    for entry in peers.into_iter().filter(|entry| matches!(entry, PeerEntry::Name(..))) {
         tokio::spawn(watch_name(entry, node.clone()));
     }
-    if let Some(neighbours) = neighbours {
-        tokio::spawn(watch_neighbours(neighbours, node.clone()));
+    if let Some(mdns) = mdns {
+        tokio::spawn(watch_mdns(mdns, node.clone()));
     }
     tokio::spawn(watch_load(node.clone()));
 }
 
 /// An entry as far as it is known without a look-up.
-pub(super) fn listed(entry: &Entry) -> Listed {
+pub(super) fn listed(entry: &PeerEntry) -> Listed {
     let addresses = match entry {
-        Entry::Address(address) => vec![*address],
-        Entry::Name(..) => Vec::new(),
+        PeerEntry::Address(address) => vec![*address],
+        PeerEntry::Name(..) => Vec::new(),
     };
     Listed { entry: entry.to_string(), addresses }
 }
 
-async fn watch_name(entry: Entry, node: Handle) {
+async fn watch_name(entry: PeerEntry, node: Handle) {
     let mut known = Vec::new();
     loop {
         let addresses = resolve(&entry).await;
@@ -46,8 +46,8 @@ async fn watch_name(entry: Entry, node: Handle) {
     }
 }
 
-async fn watch_neighbours(neighbours: Neighbours, node: Handle) {
-    while let Some(addresses) = neighbours.next().await {
+async fn watch_mdns(mdns: MdnsPeers, node: Handle) {
+    while let Some(addresses) = mdns.next().await {
         node.tell(Input::Resolved(Listed { entry: addresses[0].to_string(), addresses })).await;
     }
 }

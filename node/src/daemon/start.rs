@@ -8,15 +8,15 @@ use taskgrove_cluster::Config;
 use taskgrove_protocol::{Kind, Limits, Money, PeerId, Profile};
 use tracing::warn;
 
-use super::disk::Disk;
-use super::door::Door;
-use super::porch::Sockets;
+use super::disk::DiskWriter;
+use super::gateway::BoundSockets;
+use super::listener::Listener;
 use super::{Daemon, sensors};
 use crate::builtin::{self, BuiltIn};
-use crate::compute::{Employer, Pool, Runner, default_caps};
+use crate::compute::{Pool, Runner, RunnerMode, default_caps};
 use crate::key_search::KeySearch;
-use crate::network::{Endpoint, Identity, Neighbours};
-use crate::setup::peers::Entry;
+use crate::network::{Endpoint, Identity, MdnsPeers};
+use crate::setup::peers::PeerEntry;
 use crate::setup::{ClusterKey, folder, profile};
 use crate::store::{Blobs, Store};
 use crate::web;
@@ -29,7 +29,7 @@ pub struct Settings {
     pub gateway_port: Option<u16>,
     /// How it serves HTTP, on the TCP port of `listen`, if it does.
     pub http: Option<web::Settings>,
-    pub peers: Vec<Entry>,
+    pub peers: Vec<PeerEntry>,
     pub uses_mdns: bool,
     pub key: ClusterKey,
     pub threads: u16,
@@ -62,10 +62,10 @@ impl Daemon {
         let join_secret = blake3::derive_key("taskgrove join token", &key.0);
         let endpoint = Endpoint::new(&identity, key.clone());
         bind(&endpoint, listen)?;
-        let neighbours = uses_mdns.then(|| Neighbours::join(listen, &key)).transpose();
-        let neighbours = neighbours.context("cannot use mDNS")?;
+        let mdns = uses_mdns.then(|| MdnsPeers::join(listen, &key)).transpose();
+        let mdns = mdns.context("cannot use mDNS")?;
         let sockets = gateway_port.and_then(|port| {
-            let sockets = Sockets::bind(listen, port, &certificate);
+            let sockets = BoundSockets::bind(listen, port, &certificate);
             sockets.inspect_err(|error| warn!("this node takes no volunteers: {error:#}")).ok()
         });
         let server = http.and_then(|http| {
@@ -84,14 +84,14 @@ impl Daemon {
             records,
             blobs: blobs.list().context("cannot list the stored blobs")?,
             pinned: builtin::all().map(BuiltIn::hash).collect(),
-            gateway: sockets.as_ref().map(Sockets::gateway),
+            gateway: sockets.as_ref().map(BoundSockets::gateway),
             page_port: server.as_ref().map(|_| listen.port()),
             exposure: server.as_ref().map(web::Server::exposure).unwrap_or_default(),
             allows_programs,
             join_secret,
             seed: crate::random::number(),
         };
-        let runner = Runner::new(Employer::Node, blobs.clone(), Some(module_cache), caps)
+        let runner = Runner::new(RunnerMode::Node, blobs.clone(), Some(module_cache), caps)
             .allowing_programs(
                 allows_programs.then(|| config.name.clone()),
                 Some(KeySearch::new(&key)),
@@ -99,13 +99,13 @@ impl Daemon {
         let mut daemon = Self::new(config, Pool::new(runner, threads, cpu_percent), blobs);
         daemon.handle.key_search = Some(KeySearch::new(&key));
         let node = daemon.handle();
-        daemon.porch = sockets.map(|sockets| sockets.open(node.clone()));
-        server.map(|server| server.spawn(node.clone(), daemon.porch.is_some())).transpose()?;
+        daemon.gateway = sockets.map(|sockets| sockets.open(node.clone()));
+        server.map(|server| server.spawn(node.clone(), daemon.gateway.is_some())).transpose()?;
 
-        daemon.disk = Some(Disk::spawn(database, node.clone()));
-        sensors::spawn(peers, neighbours, &node);
+        daemon.disk = Some(DiskWriter::spawn(database, node.clone()));
+        sensors::spawn(peers, mdns, &node);
         tokio::spawn(crate::memory::keep_purging());
-        daemon.door = Some(Door::open(endpoint, identity.id(), listen.port(), node));
+        daemon.listener = Some(Listener::open(endpoint, identity.id(), listen.port(), node));
         Ok(daemon)
     }
 
@@ -115,7 +115,7 @@ impl Daemon {
         let config = Config { name: folder::host_name(), threads, allows_programs: true, ..alone };
         let blobs = Blobs::temporary();
         let runner =
-            Runner::new(Employer::Node, blobs.clone(), folder::module_cache(), default_caps())
+            Runner::new(RunnerMode::Node, blobs.clone(), folder::module_cache(), default_caps())
                 .allowing_programs(Some(config.name.clone()), None);
         Self::new(config, Pool::new(runner, threads, 100), blobs)
     }

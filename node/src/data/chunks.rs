@@ -20,7 +20,7 @@ const SHARED_BYTES: usize = DATA_CHUNK_BYTES / 8;
 const PARTS: u64 = 64;
 const LEAST_PART_BYTES: u64 = 64 << 10;
 
-pub(super) struct Cutter<'a> {
+pub(super) struct Chunker<'a> {
     blobs: &'a Blobs,
     part_bytes: usize,
     files: Vec<File>,
@@ -38,12 +38,12 @@ struct Chunk {
 
 /// The file that has the next `length` bytes of a chunk.
 struct Owner {
-    /// In [`Cutter::files`].
+    /// In [`Chunker::files`].
     place: usize,
     length: usize,
 }
 
-impl<'a> Cutter<'a> {
+impl<'a> Chunker<'a> {
     /// For files of `total` bytes in all.
     pub fn new(blobs: &'a Blobs, total: u64) -> Self {
         let part_bytes = (total / PARTS).clamp(LEAST_PART_BYTES, DATA_CHUNK_BYTES as u64) as usize;
@@ -134,13 +134,14 @@ mod tests {
 
     fn cut(texts: &[(String, Vec<u8>)]) -> Vec<File> {
         let (folder, blobs) = (tempfile::tempdir().unwrap(), Blobs::in_memory());
-        let mut cutter = Cutter::new(&blobs, texts.iter().map(|(_, text)| text.len() as u64).sum());
+        let mut chunker =
+            Chunker::new(&blobs, texts.iter().map(|(_, text)| text.len() as u64).sum());
         for (name, text) in texts {
             let path = folder.path().join(name);
             std::fs::write(&path, text).unwrap();
-            cutter.add(name.clone(), &path.into(), false).unwrap();
+            chunker.add(name.clone(), &path.into(), false).unwrap();
         }
-        let files = cutter.finish().unwrap();
+        let files = chunker.finish().unwrap();
         let chunks = crate::data::blobs(&files).into_iter().map(|id| (id, blobs.read(id).unwrap()));
         let chunks: std::collections::HashMap<_, _> = chunks.collect();
         for (file, (_, text)) in files.iter().zip(texts) {

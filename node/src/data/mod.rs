@@ -14,14 +14,14 @@ use taskgrove_protocol::limits::{DATA_CHUNKS, DATA_FILES};
 use taskgrove_protocol::{BlobId, Category, abi};
 use taskgrove_sdk::{Blob, File};
 
-pub use self::search::{Objection, Search};
+pub use self::search::{FileSearch, SkipReason};
 use crate::client::Client;
 use crate::text;
 
 /// The files that `sources` stand for, by name. Each is a path, or `@` and the name of a dataset.
 pub async fn gather(
     sources: &[impl AsRef<Path>],
-    search: &mut Search,
+    search: &mut FileSearch,
     client: &mut Client,
 ) -> Result<Vec<File>> {
     let mut files = Vec::new();

@@ -12,7 +12,7 @@ use taskgrove_protocol::limits::{DATA_CHUNK_BYTES, DATA_CHUNKS, DATA_FILES};
 use taskgrove_sdk::File;
 use walkdir::WalkDir;
 
-use super::chunks::Cutter;
+use super::chunks::Chunker;
 use crate::key_search::{HOLDS_KEY, KeySearch};
 use crate::setup::ClusterKey;
 use crate::store::Blobs;
@@ -21,23 +21,23 @@ use crate::store::Blobs;
 /// is data that the job would miss, and the client refuses to send it.
 const KEY_FILE_BYTES: u64 = 4096;
 
-pub struct Search {
+pub struct FileSearch {
     /// What paths are relative to.
     base: PathBuf,
     /// What was found in a folder and is not sent, by the reason.
-    pub left_out: BTreeMap<Objection, Vec<PathBuf>>,
+    pub left_out: BTreeMap<SkipReason, Vec<PathBuf>>,
     key: Option<KeySearch>,
     found: BTreeMap<String, (Arc<Path>, Metadata)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Objection {
+pub enum SkipReason {
     Hidden,
     Special,
     Key,
 }
 
-impl Search {
+impl FileSearch {
     pub fn new(key: Option<ClusterKey>) -> Self {
         let key = key.as_ref().map(KeySearch::new);
         Self { base: PathBuf::new(), left_out: BTreeMap::new(), key, found: BTreeMap::new() }
@@ -65,13 +65,13 @@ impl Search {
             };
             let (path, metadata, is_named) = (entry.path(), entry.metadata()?, entry.depth() == 0);
             let shown = path.display();
-            match self.objection(path, &metadata, is_named) {
-                Some(Objection::Key) if is_named => bail!("{shown} {HOLDS_KEY}"),
-                Some(Objection::Special) if is_named => {
+            match self.skip_reason(path, &metadata, is_named) {
+                Some(SkipReason::Key) if is_named => bail!("{shown} {HOLDS_KEY}"),
+                Some(SkipReason::Special) if is_named => {
                     bail!("{shown} is neither a file nor a folder; save it to a file first")
                 }
-                Some(objection) => {
-                    self.left_out.entry(objection).or_default().push(path.into());
+                Some(skip_reason) => {
+                    self.left_out.entry(skip_reason).or_default().push(path.into());
                     if metadata.is_dir() {
                         entries.skip_current_dir();
                     }
@@ -86,15 +86,15 @@ impl Search {
         Ok(())
     }
 
-    fn objection(&self, path: &Path, metadata: &Metadata, is_named: bool) -> Option<Objection> {
+    fn skip_reason(&self, path: &Path, metadata: &Metadata, is_named: bool) -> Option<SkipReason> {
         if !is_named && is_hidden(path) {
-            Some(Objection::Hidden)
+            Some(SkipReason::Hidden)
         } else if metadata.is_dir() {
             None
         } else if !metadata.is_file() {
-            Some(Objection::Special)
+            Some(SkipReason::Special)
         } else {
-            self.is_key(path, metadata).then_some(Objection::Key)
+            self.is_key(path, metadata).then_some(SkipReason::Key)
         }
     }
 
@@ -121,7 +121,7 @@ impl Search {
         let found = std::mem::take(&mut self.found);
         let total: u64 = found.values().map(|(_, metadata)| metadata.len()).sum();
         ensure!(total <= (DATA_CHUNKS * DATA_CHUNK_BYTES) as u64, super::too_many_chunks());
-        let mut cutter = Cutter::new(blobs, total);
+        let mut chunker = Chunker::new(blobs, total);
         for (name, (path, metadata)) in found {
             let unreadable = || format!("cannot read {}", path.display());
             ensure!(
@@ -129,9 +129,9 @@ impl Search {
                 "{} {HOLDS_KEY}; pack it again without the key, or leave it out",
                 path.display()
             );
-            cutter.add(name, &path, metadata.mode() & 0o100 != 0).with_context(unreadable)?;
+            chunker.add(name, &path, metadata.mode() & 0o100 != 0).with_context(unreadable)?;
         }
-        Ok(cutter.finish()?)
+        Ok(chunker.finish()?)
     }
 
     /// The client searches chunks, and cannot unpack one by itself.

@@ -14,12 +14,12 @@ use super::bundle::{BINARY, FLAGS};
 use super::{Outcome, Step};
 use crate::client::{Client, Remote};
 use crate::setup::ClusterKey;
-use crate::setup::folder::{self, Doorplate};
-use crate::setup::peers::{self, Entry};
+use crate::setup::folder::{self, RunningNode};
+use crate::setup::peers::{self, PeerEntry};
 use crate::store;
 
 /// How long a node has to end, and a cluster to form.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(50);
 
 pub struct Host {
@@ -42,7 +42,7 @@ impl Host {
     }
 
     pub async fn take(&self, step: Step) -> Result<Outcome> {
-        let is_ours = |node: &Doorplate| node.key_file.parent() == Some(&self.bundle);
+        let is_ours = |node: &RunningNode| node.key_file.parent() == Some(&self.bundle);
         match (step, self.running()) {
             (Step::Survey, _) => self.survey().await.map(Outcome::Lacking),
             (Step::Stop, None) => Ok(Outcome::Absent),
@@ -59,8 +59,8 @@ impl Host {
         }
     }
 
-    fn running(&self) -> Option<Doorplate> {
-        Doorplate::find(Some(&self.data))
+    fn running(&self) -> Option<RunningNode> {
+        RunningNode::find(Some(&self.data))
     }
 
     /// Returns once the node has a master.
@@ -79,14 +79,14 @@ impl Host {
         let ended = || format!("its node has ended; see node.log in {}", self.data.display());
         let node = self.running().with_context(ended)?;
         let (entries, key) =
-            (vec![Entry::Address(node.address)], ClusterKey::read(&node.key_file)?);
+            (vec![PeerEntry::Address(node.address)], ClusterKey::read(&node.key_file)?);
         Ok(Client::remote(Remote::connect(entries, key, drop).await?))
     }
 
-    async fn stop(&self, node: &Doorplate) -> Result<()> {
+    async fn stop(&self, node: &RunningNode) -> Result<()> {
         let pid = Pid::from_raw(node.pid as i32).context("its node names no process")?;
         kill_process(pid, Signal::TERM)?;
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while self.running().is_some() {
             ensure!(Instant::now() < deadline, "its node, process {}, does not end", node.pid);
             sleep(POLL).await;
@@ -95,7 +95,7 @@ impl Host {
     }
 
     async fn survey(&self) -> Result<Vec<(String, String)>> {
-        let (mut client, deadline) = (self.connect().await?, Instant::now() + PATIENCE);
+        let (mut client, deadline) = (self.connect().await?, Instant::now() + TIMEOUT);
         loop {
             let absent = client.status().await?.absent;
             if absent.is_empty() || Instant::now() > deadline {

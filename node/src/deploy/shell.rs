@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use super::bundle::BINARY;
 use super::{Bundle, Outcome, Step};
-use crate::setup::peers::{Entry, Login};
+use crate::setup::peers::{Login, PeerEntry};
 
 /// In the home folder. It holds a folder for each port, and that one for each bundle.
 const FOLDER: &str = ".taskgrove";
@@ -93,9 +93,9 @@ fn destination(Login { user, entry }: &Login) -> String {
 }
 
 /// A node listens everywhere, unless it is one of several that are told apart by loopback addresses.
-fn listen(entry: &Entry) -> SocketAddr {
+fn listen(entry: &PeerEntry) -> SocketAddr {
     match entry {
-        Entry::Address(address @ SocketAddr::V4(v4))
+        PeerEntry::Address(address @ SocketAddr::V4(v4))
             if v4.ip().is_loopback() && *v4.ip() != Ipv4Addr::LOCALHOST =>
         {
             *address

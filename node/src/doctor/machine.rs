@@ -7,12 +7,12 @@ use std::path::Path;
 use futures::future::join_all;
 
 use super::Finding;
-use super::others::greet;
+use super::others::identify_holder;
 use crate::setup::ClusterKey;
-use crate::setup::peers::{self, Entry};
+use crate::setup::peers::{self, PeerEntry};
 use crate::text;
 
-pub fn peers_file(path: &Path) -> (Finding, Vec<Entry>) {
+pub fn peers_file(path: &Path) -> (Finding, Vec<PeerEntry>) {
     let entries = peers::read(path);
     let found = entries.as_ref().map_err(ToString::to_string).and_then(|all| match all.len() {
         0 => Err("it lists no machines; add some".to_owned()),
@@ -28,7 +28,7 @@ pub fn key_file(path: &Path) -> (Finding, Option<ClusterKey>) {
 }
 
 /// It takes none to reach the machine itself.
-pub fn lan_address(entries: &[Entry]) -> Finding {
+pub fn lan_address(entries: &[PeerEntry]) -> Finding {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
     let usable = interfaces.iter().filter(|interface| {
         let is_scoped = interface.ip().is_ipv6() && interface.is_link_local();
@@ -37,7 +37,9 @@ pub fn lan_address(entries: &[Entry]) -> Finding {
     let addresses: Vec<_> = usable.map(|it| format!("{} on {}", it.ip(), it.name)).collect();
     let found = match addresses.join(", ") {
         some if !some.is_empty() => Ok(some),
-        _ if entries.iter().all(Entry::is_loopback) => Ok("none, and none is needed".to_owned()),
+        _ if entries.iter().all(PeerEntry::is_loopback) => {
+            Ok("none, and none is needed".to_owned())
+        }
         _ => Err("this machine has no LAN address; connect it to the network".to_owned()),
     };
     Finding::new("LAN address", found)
@@ -48,37 +50,45 @@ pub fn lan_address(entries: &[Entry]) -> Finding {
 pub async fn own_ports(
     listen: SocketAddr,
     here: SocketAddr,
-    listed: &[Entry],
+    listed: &[PeerEntry],
     key: Option<&ClusterKey>,
 ) -> Vec<Finding> {
     let (udp, tcp) = (format!("UDP {listen}"), format!("TCP {listen}"));
-    let greeted = match (UdpSocket::bind(listen), key) {
+    let authenticated = match (UdpSocket::bind(listen), key) {
         (Err(error), Some(key)) if error.kind() == ErrorKind::AddrInUse => {
-            let holders = [Some(here), rival(listen, listed)].into_iter().flatten();
-            join_all(holders.map(|holder| greet(holder, key))).await.into_iter().flatten().next()
+            let holders = [Some(here), conflicting_address(listen, listed)].into_iter().flatten();
+            join_all(holders.map(|holder| identify_holder(holder, key)))
+                .await
+                .into_iter()
+                .flatten()
+                .next()
         }
         _ => None,
     };
-    match greeted {
+    match authenticated {
         Some(found) => vec![Finding::new(udp, found)],
         None => vec![
-            Finding::new(udp, vacancy(UdpSocket::bind(listen), "u", listen)),
-            Finding::new(tcp, vacancy(TcpListener::bind(listen), "t", listen)),
+            Finding::new(udp, availability(UdpSocket::bind(listen), "u", listen)),
+            Finding::new(tcp, availability(TcpListener::bind(listen), "t", listen)),
         ],
     }
 }
 
 /// The first of the `listed` addresses at which a socket is in the way of `listen`.
-fn rival(listen: SocketAddr, listed: &[Entry]) -> Option<SocketAddr> {
+fn conflicting_address(listen: SocketAddr, listed: &[PeerEntry]) -> Option<SocketAddr> {
     let is_taken = |at| UdpSocket::bind(at).is_err_and(|e| e.kind() == ErrorKind::AddrInUse);
     let is_covered = |at: SocketAddr| listen.ip().is_unspecified() && at.port() == listen.port();
     listed.iter().find_map(|entry| match *entry {
-        Entry::Address(at) if is_covered(at) && is_taken(at) => Some(at),
+        PeerEntry::Address(at) if is_covered(at) && is_taken(at) => Some(at),
         _ => None,
     })
 }
 
-fn vacancy<T>(bound: io::Result<T>, ss_flag: &str, listen: SocketAddr) -> Result<String, String> {
+fn availability<T>(
+    bound: io::Result<T>,
+    ss_flag: &str,
+    listen: SocketAddr,
+) -> Result<String, String> {
     bound.map(|_| "free".to_owned()).map_err(|error| match error.kind() {
         ErrorKind::AddrInUse => format!(
             "port in use; `ss -{ss_flag}lpn sport {}` names the program. End it, or list another port",

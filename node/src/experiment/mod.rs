@@ -12,14 +12,14 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use hex::FromHex;
 use taskgrove_protocol::{BlobId, Category, Payload};
 
-pub use self::record::{Document, Record};
+pub use self::record::{Document, ExperimentRecord};
 use crate::client::Client;
 use crate::setup::ClusterKey;
 
 /// A record whose signature holds.
 pub struct Experiment {
     pub id: BlobId,
-    pub record: Record,
+    pub record: ExperimentRecord,
     text: Bytes,
     signature: Signature,
 }
@@ -35,7 +35,7 @@ pub fn signer(key: &ClusterKey) -> String {
 }
 
 impl Experiment {
-    pub fn sign(mut record: Record, key: &ClusterKey) -> Result<Self> {
+    pub fn sign(mut record: ExperimentRecord, key: &ClusterKey) -> Result<Self> {
         record.signer = signer(key);
         let text = serde_json::to_vec_pretty(&record)?;
         let signature = signing_key(key).sign(&text).to_bytes();
@@ -43,7 +43,7 @@ impl Experiment {
     }
 
     pub fn open(text: Bytes, signature: &[u8]) -> Result<Self> {
-        let record = Record::read(&text)?;
+        let record = ExperimentRecord::read(&text)?;
         let check = || {
             let signer = VerifyingKey::from_bytes(&FromHex::from_hex(&record.signer).ok()?).ok()?;
             let signature = Signature::from_slice(signature).ok()?;

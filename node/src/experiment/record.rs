@@ -19,7 +19,7 @@ const FORMAT: u32 = 2;
 const UNSALTED_FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct ExperimentRecord {
     format: u32,
     pub title: String,
     /// When the job was submitted.
@@ -54,7 +54,7 @@ pub struct Document {
     names: Vec<Blob>,
 }
 
-impl Record {
+impl ExperimentRecord {
     /// The record of a finished job. What the cluster has no blob of goes in the client's.
     pub async fn of(job: &JobDetails, client: &mut Client) -> Result<Self> {
         let (spec, id) = (&job.spec, job.summary.id);

@@ -10,14 +10,14 @@ use taskgrove_protocol::api::JobDetails;
 use crate::client::Client;
 use crate::text;
 
-pub struct Listing {
+pub struct SubrangeListing {
     pub problem: Problem,
     pub answer: Answer,
     /// From the first bound to the second, each with its peer's name.
     pub subranges: Vec<(Subrange, String)>,
 }
 
-impl Listing {
+impl SubrangeListing {
     pub async fn of(client: &mut Client, job: &JobDetails) -> Result<Self> {
         let (problem, answer) = super::result(job).context("the job has no subranges to list")?;
         ensure!(

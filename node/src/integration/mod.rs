@@ -14,9 +14,9 @@ use taskgrove_protocol::limits::{LISTED_TASKS, TITLE_BYTES};
 use taskgrove_protocol::{JobKind, Payload, Spec};
 
 pub use self::digits::{error, value};
-pub use self::listing::Listing;
+pub use self::listing::SubrangeListing;
 pub use self::method::{Method, MethodArgs};
-pub use self::template::{Batch, Typed};
+pub use self::template::{IntegralTable, IntegralText};
 use crate::{builtin, text};
 
 /// The integral in words.
@@ -69,7 +69,7 @@ pub fn method(problem: &Problem) -> String {
     }
 }
 
-/// With `listed`, the job keeps what a [`Listing`] needs.
+/// With `listed`, the job keeps what a [`SubrangeListing`] needs.
 pub fn spec(problem: &Problem, listed: bool) -> Result<Spec> {
     let tasks = match problem {
         Problem::Fixed(integral) => integral.check().map(|()| integral.task_count())?,

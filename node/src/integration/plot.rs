@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use html_escape::encode_text;
 use taskgrove_integral::{Formula, Problem};
 
-use super::Listing;
+use super::SubrangeListing;
 use crate::text;
 
 const WIDTH: f64 = 860.0;
@@ -31,7 +31,7 @@ struct Axis {
     pixels: [f64; 2],
 }
 
-pub fn draw(listing: &Listing) -> Result<String> {
+pub fn draw(listing: &SubrangeListing) -> Result<String> {
     let formula: Formula = super::formula(&listing.problem).context("no formula")?.parse()?;
     let [from, to] = match &listing.problem {
         Problem::Fixed(integral) => [integral.from, integral.to],
@@ -97,8 +97,8 @@ fn heights(columns: &[Option<[f64; 2]>]) -> [f64; 2] {
     [values().fold(0.0, f64::min).max(-most) * 1.05, values().fold(0.0, f64::max).min(most) * 1.05]
 }
 
-fn heading(svg: &mut String, listing: &Listing) -> std::fmt::Result {
-    let Listing { problem, answer, .. } = listing;
+fn heading(svg: &mut String, listing: &SubrangeListing) -> std::fmt::Result {
+    let SubrangeListing { problem, answer, .. } = listing;
     let mut result = match super::value(answer) {
         value if value.is_empty() => "No value".to_owned(),
         value => format!("= {value}"),
@@ -158,7 +158,7 @@ fn curve(
 }
 
 /// Draws the strip of subranges and its key, and returns the height of the whole picture.
-fn peers(svg: &mut String, listing: &Listing, x: &Axis) -> Result<f64> {
+fn peers(svg: &mut String, listing: &SubrangeListing, x: &Axis) -> Result<f64> {
     let mut counts = std::collections::BTreeMap::<&str, u64>::new();
     listing.subranges.iter().for_each(|(_, peer)| *counts.entry(peer).or_default() += 1);
     let mut counts: Vec<_> = counts.into_iter().collect();

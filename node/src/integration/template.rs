@@ -9,7 +9,7 @@ use crate::table::{Header, Table};
 use crate::text;
 
 /// The words of the command line.
-pub struct Typed<'a> {
+pub struct IntegralText<'a> {
     pub formula: &'a str,
     pub over: &'a [Axis],
     pub breaks: &'a [String],
@@ -17,21 +17,21 @@ pub struct Typed<'a> {
 }
 
 /// The same as formulas, each of some variables and then of all the parameters.
-struct Template {
+struct ParsedIntegral {
     formula: Formula,
     bounds: Vec<[Formula; 2]>,
     breaks: Vec<Formula>,
 }
 
 /// The integrals of a table.
-pub struct Batch {
+pub struct IntegralTable {
     pub table: Table,
     pub has_decimal_commas: bool,
     /// With the parameters by name.
     pub formula: String,
 }
 
-impl Typed<'_> {
+impl IntegralText<'_> {
     pub fn problem(&self) -> Result<Problem> {
         self.check()?;
         self.fill(&self.read(&[])?, &[], 1)
@@ -39,7 +39,7 @@ impl Typed<'_> {
 
     /// One problem for each row of the CSV `text`. Unless it is to take `every_row`, it refuses one
     /// that looks like units or a total.
-    pub fn problems(&self, text: &str, every_row: bool) -> Result<(Problem, Batch)> {
+    pub fn problems(&self, text: &str, every_row: bool) -> Result<(Problem, IntegralTable)> {
         self.check()?;
         let (table, columns) = Table::read(text, Header::ByNames, |header| self.columns(header))?;
         if !every_row {
@@ -58,7 +58,7 @@ impl Typed<'_> {
                 .with_context(|| format!("line {}", row.line))
         });
         let (problems, formula) = (problems.collect::<Result<_>>()?, template.formula.to_string());
-        Ok((Problem::Each(problems), Batch { table, has_decimal_commas, formula }))
+        Ok((Problem::Each(problems), IntegralTable { table, has_decimal_commas, formula }))
     }
 
     fn check(&self) -> Result<()> {
@@ -88,7 +88,7 @@ impl Typed<'_> {
         let columns: Vec<_> = (0..header.len()).filter(|&at| is_parameter(&header[at])).collect();
         let names: Vec<_> = columns.iter().map(|&column| header[column].as_str()).collect();
         let listed = || format!("its columns are {}", text::excerpt(&header.join(", "), 200));
-        let Template { formula, bounds, breaks } = self.read(&names).with_context(listed)?;
+        let ParsedIntegral { formula, bounds, breaks } = self.read(&names).with_context(listed)?;
         let is_used = |parameter: usize| {
             let in_bounds =
                 |(place, pair): (_, &[Formula; 2])| pair.iter().any(|b| b.uses(place + parameter));
@@ -107,7 +107,7 @@ impl Typed<'_> {
         Ok(used.into_iter().map(|parameter| columns[parameter]).collect())
     }
 
-    fn read(&self, parameters: &[&str]) -> Result<Template> {
+    fn read(&self, parameters: &[&str]) -> Result<ParsedIntegral> {
         let variables = self.variables();
         let of =
             |count: usize, text| Formula::of(&[&variables[..count], parameters].concat(), text);
@@ -122,14 +122,14 @@ impl Typed<'_> {
             Ok([bound("from", from)?, bound("to", to)?])
         });
         let breaks = self.breaks.iter().map(|text| of(0, text).context("--breaks"));
-        Ok(Template {
+        Ok(ParsedIntegral {
             formula,
             bounds: bounds.collect::<Result<_>>()?,
             breaks: breaks.collect::<Result<_>>()?,
         })
     }
 
-    fn fill(&self, template: &Template, values: &[f64], rows: usize) -> Result<Problem> {
+    fn fill(&self, template: &ParsedIntegral, values: &[f64], rows: usize) -> Result<Problem> {
         let variables =
             if self.method.needs_x(self.over.len()) { vec!["x"] } else { self.variables() };
         let bind = |formula: &Formula, count| {

@@ -13,7 +13,7 @@ use tokio_util::codec::{Framed, LengthDelimitedCodec, LengthDelimitedCodecError}
 use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt};
 
 /// How long the other end has to read our last frames.
-const FAREWELL: Duration = Duration::from_millis(500);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The connection closes when this is dropped.
 pub struct Channel(Framed<Compat<libp2p_quic::Stream>, LengthDelimitedCodec>);
@@ -71,10 +71,10 @@ impl Channel {
 
     /// QUIC discards what is unread when a connection closes, so the other end gets to close first.
     pub async fn close(mut self) {
-        let farewell = async {
+        let closing = async {
             SinkExt::<Bytes>::close(&mut self.0).await.ok();
             while let Some(Ok(_)) = self.0.next().await {}
         };
-        tokio::time::timeout(FAREWELL, farewell).await.ok();
+        tokio::time::timeout(CLOSE_TIMEOUT, closing).await.ok();
     }
 }

@@ -22,7 +22,7 @@ use taskgrove_protocol::handshake::Side;
 use tokio::time::timeout;
 
 use super::Channel;
-use super::handshake::{Greeted, Handshake, Purpose};
+use super::handshake::{Authenticated, Handshake, Purpose};
 use crate::setup::ClusterKey;
 
 /// For QUIC's handshake and ours together. QUIC repeats a lost first packet after a second.
@@ -93,12 +93,20 @@ impl Endpoint {
         }
     }
 
-    pub async fn accept(&self, incoming: Incoming, purpose: Purpose) -> Result<Greeted, Absence> {
+    pub async fn accept(
+        &self,
+        incoming: Incoming,
+        purpose: Purpose,
+    ) -> Result<Authenticated, Absence> {
         let connecting = async { incoming.connecting.await.ok() };
         self.establish(connecting, incoming.address, Side::Listener, purpose).await
     }
 
-    pub async fn dial(&self, address: SocketAddr, purpose: Purpose) -> Result<Greeted, Absence> {
+    pub async fn dial(
+        &self,
+        address: SocketAddr,
+        purpose: Purpose,
+    ) -> Result<Authenticated, Absence> {
         let options = DialOpts { role: libp2p_core::Endpoint::Dialer, port_use: PortUse::Reuse };
         let dial = self.0.transport.lock().dial(multiaddr(address), options);
         self.establish(async { dial.ok()?.await.ok() }, address, Side::Dialer, purpose).await
@@ -110,7 +118,7 @@ impl Endpoint {
         address: SocketAddr,
         side: Side,
         purpose: Purpose,
-    ) -> Result<Greeted, Absence> {
+    ) -> Result<Authenticated, Absence> {
         let silence = || Absence::NoAnswer { port: address.port() };
         let established = async {
             let (peer, mut connection) = connecting.await.ok_or_else(silence)?;

@@ -22,7 +22,7 @@ pub enum Purpose {
 }
 
 /// A holder of the key, who speaks our version.
-pub struct Greeted {
+pub struct Authenticated {
     pub channel: Channel,
     pub peer: PeerId,
     pub introduction: Introduction,
@@ -37,9 +37,13 @@ pub(super) struct Handshake<'a> {
 }
 
 impl Handshake<'_> {
-    pub async fn run(self, mut channel: Channel, purpose: Purpose) -> Result<Greeted, Absence> {
+    pub async fn run(
+        self,
+        mut channel: Channel,
+        purpose: Purpose,
+    ) -> Result<Authenticated, Absence> {
         match self.exchange(&mut channel, purpose).await {
-            Ok(introduction) => Ok(Greeted { channel, peer: self.peer, introduction }),
+            Ok(introduction) => Ok(Authenticated { channel, peer: self.peer, introduction }),
             Err(reason) => {
                 tokio::spawn(channel.close());
                 Err(reason)

@@ -3,12 +3,12 @@
 mod channel;
 mod endpoint;
 mod handshake;
+mod mdns;
 mod names;
-mod neighbours;
 mod transfer;
 
 pub use self::channel::{Channel, ChannelError};
 pub use self::endpoint::{Endpoint, Identity, Incoming};
-pub use self::handshake::{Greeted, Purpose};
+pub use self::handshake::{Authenticated, Purpose};
+pub use self::mdns::MdnsPeers;
 pub use self::names::resolve;
-pub use self::neighbours::Neighbours;

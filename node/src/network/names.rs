@@ -5,15 +5,15 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use taskgrove_protocol::limits::{ADDRESSES, LOOKUPS};
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::setup::peers::Entry;
+use crate::setup::peers::PeerEntry;
 
 static TURNS: Semaphore = Semaphore::const_new(LOOKUPS);
 
 /// The addresses of `entry`, or none if it has none just now.
-pub async fn resolve(entry: &Entry) -> Vec<SocketAddr> {
+pub async fn resolve(entry: &PeerEntry) -> Vec<SocketAddr> {
     let (name, port) = match entry {
-        Entry::Address(address) => return vec![*address],
-        Entry::Name(name, port) => (name.clone(), *port),
+        PeerEntry::Address(address) => return vec![*address],
+        PeerEntry::Name(name, port) => (name.clone(), *port),
     };
     let turn = TURNS.acquire().await;
     let (sender, receiver) = oneshot::channel();

@@ -20,13 +20,13 @@ const STALL: Duration = Duration::from_secs(6);
 
 /// One frame of a transfer. It holds up to [`BATCH_BYTES`] of the blob.
 #[derive(Serialize, Deserialize)]
-enum Piece {
+enum TransferFrame {
     Plain(Bytes),
     Lz4(Bytes),
     End,
 }
 
-impl Piece {
+impl TransferFrame {
     /// Compressed, if that saves an eighth.
     fn pack(bytes: Bytes) -> Self {
         if bytes.is_empty() {
@@ -75,12 +75,13 @@ impl Channel {
         let blobs = blobs.clone();
         let mut new = spawn_blocking(move || blobs.create()).await??;
         loop {
-            let piece: Piece = timeout(STALL, self.receive()).await.context("it stalled")??;
-            if let Piece::End = piece {
+            let frame: TransferFrame =
+                timeout(STALL, self.receive()).await.context("it stalled")??;
+            if let TransferFrame::End = frame {
                 break;
             }
             let append = move || -> Result<_> {
-                let bytes = piece.unpack()?;
+                let bytes = frame.unpack()?;
                 let length = new.length() + bytes.len() as u64;
                 ensure!(length <= OUTPUT_CAP_BYTES, "it is over {} MiB", OUTPUT_CAP_BYTES >> 20);
                 new.write_all(&bytes)?;
@@ -100,13 +101,13 @@ impl Channel {
             let next = move || -> io::Result<_> {
                 let (bytes, _) = store.read_part(blob, hasher.count(), BATCH_BYTES)?;
                 hasher.update(&bytes);
-                Ok((Piece::pack(bytes), hasher))
+                Ok((TransferFrame::pack(bytes), hasher))
             };
-            let piece;
-            (piece, hasher) = spawn_blocking(next).await??;
-            let is_end = matches!(piece, Piece::End);
+            let frame;
+            (frame, hasher) = spawn_blocking(next).await??;
+            let is_end = matches!(frame, TransferFrame::End);
             ensure!(!is_end || hasher.finalize() == blob.0, blobs.damaged());
-            self.send(&piece).await?;
+            self.send(&frame).await?;
             if is_end {
                 return Ok(());
             }
@@ -123,15 +124,15 @@ mod tests {
         let text = Bytes::from("the same line\n".repeat(1000));
         let mut noise = vec![0; 10_000];
         blake3::Hasher::new().finalize_xof().fill(&mut noise);
-        assert!(matches!(Piece::pack(noise.into()), Piece::Plain(_)));
-        let piece = Piece::pack(text.clone());
-        assert!(matches!(&piece, Piece::Lz4(packed) if packed.len() < 200));
-        assert_eq!(piece.unpack().unwrap(), text);
+        assert!(matches!(TransferFrame::pack(noise.into()), TransferFrame::Plain(_)));
+        let frame = TransferFrame::pack(text.clone());
+        assert!(matches!(&frame, TransferFrame::Lz4(packed) if packed.len() < 200));
+        assert_eq!(frame.unpack().unwrap(), text);
     }
 
     #[test]
     fn a_piece_cannot_unpack_to_more_than_a_batch() {
-        let zeros = |length| Piece::Lz4(lz4_flex::compress(&vec![0; length]).into());
+        let zeros = |length| TransferFrame::Lz4(lz4_flex::compress(&vec![0; length]).into());
         assert_eq!(zeros(BATCH_BYTES).unpack().unwrap().len(), BATCH_BYTES);
         assert!(zeros(BATCH_BYTES + 1).unpack().is_err());
     }

@@ -20,9 +20,9 @@ use tokio::task::JoinHandle;
 use tracing::{info, warn};
 
 use self::terminal::{Key, Terminal};
-use crate::client::{Client, Order};
+use crate::client::{Client, Submission};
 use crate::daemon::Handle;
-use crate::integration::Listing;
+use crate::integration::SubrangeListing;
 use crate::text;
 
 /// Between two looks at the cluster. Each costs the master a little, for every screen in the lab.
@@ -126,9 +126,10 @@ async fn admit(node: Handle, shown: Option<Status>) {
 async fn integrate(node: Handle, spec: Spec, folder: PathBuf) {
     let mut client = Client::own(node);
     let written = async {
-        let job = client.run(&Order::new(spec), |_| {}).await?;
+        let job = client.run(&Submission::new(spec), |_| {}).await?;
         if job.summary.phase == Phase::Done {
-            let path = output::write(&Listing::of(&mut client, &job).await?, &folder).await?;
+            let path =
+                output::write(&SubrangeListing::of(&mut client, &job).await?, &folder).await?;
             info!("wrote {}", path.display());
         }
         anyhow::Ok(())

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::integration::Listing;
+use crate::integration::SubrangeListing;
 use crate::overwrite;
 
 /// The file in the node's data folder that holds the hash of the last listing.
 const LAST_HASH: &str = "output.b3";
 
 /// Writes `output.txt`, or `output-2.txt` and so on if that is someone's own. Returns which.
-pub(super) async fn write(listing: &Listing, data_folder: &Path) -> Result<PathBuf> {
+pub(super) async fn write(listing: &SubrangeListing, data_folder: &Path) -> Result<PathBuf> {
     let record = data_folder.join(LAST_HASH);
     let last = fs::read_to_string(&record).ok();
     let (mut path, mut number) = (PathBuf::from("output.txt"), 1);

@@ -10,11 +10,11 @@ use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
 /// Says how to reach the folder's node. It is locked for as long as that node runs.
-const DOORPLATE: &str = "running.json";
+const RUNNING_FILE: &str = "running.json";
 
 /// How to reach a node on this machine.
 #[derive(Serialize, Deserialize)]
-pub struct Doorplate {
+pub struct RunningNode {
     pub address: SocketAddr,
     pub key_file: PathBuf,
     pub pid: u32,
@@ -46,10 +46,10 @@ pub fn module_cache() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("taskgrove").join("modules"))
 }
 
-impl Doorplate {
+impl RunningNode {
     /// Shows this in `folder` until the process ends, and so until its ports are free.
-    pub fn put_up(&self, folder: &Path) -> io::Result<()> {
-        let file = File::create(folder.join(DOORPLATE))?;
+    pub fn publish(&self, folder: &Path) -> io::Result<()> {
+        let file = File::create(folder.join(RUNNING_FILE))?;
         file.lock()?;
         serde_json::to_writer(&file, self)?;
         std::mem::forget(file);
@@ -66,7 +66,7 @@ impl Doorplate {
     }
 
     fn read(folder: &Path) -> Option<Self> {
-        let file = File::open(folder.join(DOORPLATE)).ok()?;
+        let file = File::open(folder.join(RUNNING_FILE)).ok()?;
         let is_running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
         serde_json::from_reader(&file).ok().filter(|_| is_running)
     }

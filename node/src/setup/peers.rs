@@ -24,7 +24,7 @@ const QUOTED_CHARACTERS: usize = 80;
 
 /// One machine of the list.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Entry {
+pub enum PeerEntry {
     Address(SocketAddr),
     Name(String, u16),
 }
@@ -32,7 +32,7 @@ pub enum Entry {
 /// An entry, and the user that stood before it.
 pub struct Login {
     pub user: Option<String>,
-    pub entry: Entry,
+    pub entry: PeerEntry,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,7 +62,7 @@ pub enum Fault {
 }
 
 /// The entries of the file at `path`, in order, each once.
-pub fn read(path: &Path) -> Result<Vec<Entry>, PeersError> {
+pub fn read(path: &Path) -> Result<Vec<PeerEntry>, PeersError> {
     Ok(read_logins(path)?.into_iter().map(|login| login.entry).collect())
 }
 
@@ -86,7 +86,7 @@ pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Login>, PeersError>
     let (mut entries, mut seen) = (Vec::new(), HashSet::new());
     for (line, text) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
         for word in words(text) {
-            let entry = word.parse::<Entry>().map_err(|fault| {
+            let entry = word.parse::<PeerEntry>().map_err(|fault| {
                 let word = word.chars().take(QUOTED_CHARACTERS).collect();
                 PeersError::Entry { path: path.into(), line, word, fault }
             })?;
@@ -113,7 +113,7 @@ fn words(line: &str) -> Vec<String> {
     words.map(str::to_owned).collect()
 }
 
-impl std::str::FromStr for Entry {
+impl std::str::FromStr for PeerEntry {
     type Err = Fault;
 
     fn from_str(word: &str) -> Result<Self, Fault> {
@@ -136,7 +136,7 @@ impl std::str::FromStr for Entry {
     }
 }
 
-impl Entry {
+impl PeerEntry {
     pub fn host(&self) -> String {
         match self {
             Self::Address(address) => address.ip().to_string(),
@@ -196,7 +196,7 @@ fn check_name(host: &str) -> Result<&str, Fault> {
     }
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for PeerEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Address(address) => address.fmt(f),

@@ -10,12 +10,12 @@ use taskgrove_protocol::BlobId;
 use taskgrove_protocol::limits::{COMMAND_BLOB_BYTES, DATA_CHUNK_BYTES};
 use tempfile::NamedTempFile;
 
-use super::loose::{Extent, Loose, Place};
+use super::temporary::{BlobLocation, Extent, TemporaryBlobs};
 
 #[derive(Clone)]
 pub enum Blobs {
     Folder(Arc<Path>),
-    Loose(Arc<Loose>),
+    Temporary(Arc<TemporaryBlobs>),
 }
 
 /// A blob that is being written. Nobody sees it until it is whole.
@@ -40,17 +40,17 @@ impl Blobs {
     }
 
     pub fn in_memory() -> Self {
-        Self::Loose(Arc::new(Loose::new(u64::MAX)))
+        Self::Temporary(Arc::new(TemporaryBlobs::new(u64::MAX)))
     }
 
     /// For a command, whose blobs may be more than fits in memory.
     pub fn temporary() -> Self {
-        Self::Loose(Arc::new(Loose::new(COMMAND_BLOB_BYTES)))
+        Self::Temporary(Arc::new(TemporaryBlobs::new(COMMAND_BLOB_BYTES)))
     }
 
     pub fn list(&self) -> io::Result<Vec<BlobId>> {
         Ok(match self {
-            Self::Loose(loose) => loose.places.read().keys().copied().collect(),
+            Self::Temporary(temporary) => temporary.places.read().keys().copied().collect(),
             Self::Folder(folder) => {
                 let names = folder.read_dir()?.flatten().map(|entry| entry.file_name());
                 names
@@ -60,13 +60,13 @@ impl Blobs {
         })
     }
 
-    fn find(&self, blob: BlobId) -> io::Result<Place> {
+    fn find(&self, blob: BlobId) -> io::Result<BlobLocation> {
         match self {
             Self::Folder(folder) => {
                 let file = File::open(folder.join(blob.to_string()))?;
-                Ok(Place::Files([Extent::whole(file)?].into()))
+                Ok(BlobLocation::Files([Extent::whole(file)?].into()))
             }
-            Self::Loose(loose) => loose.find(blob),
+            Self::Temporary(temporary) => temporary.find(blob),
         }
     }
 
@@ -99,7 +99,7 @@ impl Blobs {
 
     /// The whole blob, checked against its name.
     pub fn read(&self, blob: BlobId) -> io::Result<Bytes> {
-        if let Place::Memory(bytes) = self.find(blob)? {
+        if let BlobLocation::Memory(bytes) = self.find(blob)? {
             return Ok(bytes);
         }
         let (bytes, _) = self.read_part(blob, 0, usize::MAX)?;
@@ -118,7 +118,7 @@ impl Blobs {
     pub fn damaged(&self) -> io::Error {
         let cause = match self {
             Self::Folder(_) => "its file is damaged",
-            Self::Loose(_) => "a file has changed since this command first read it",
+            Self::Temporary(_) => "a file has changed since this command first read it",
         };
         io::Error::new(io::ErrorKind::InvalidData, cause)
     }
@@ -145,7 +145,7 @@ impl Blobs {
     /// The same, for bytes whose name is known.
     pub fn put_as(&self, blob: BlobId, bytes: Bytes) -> io::Result<()> {
         match self {
-            Self::Loose(loose) => loose.put(blob, bytes),
+            Self::Temporary(temporary) => temporary.put(blob, bytes),
             Self::Folder(_) if self.read(blob).is_ok() => Ok(()),
             Self::Folder(_) => {
                 let mut new = self.create()?;
@@ -157,9 +157,11 @@ impl Blobs {
 
     /// Stores `bytes`, which are those of `extents`. A command leaves them where they are.
     pub fn point_to(&self, bytes: &[u8], extents: Vec<Extent>) -> io::Result<BlobId> {
-        let Self::Loose(loose) = self else { return self.put(Bytes::copy_from_slice(bytes)) };
+        let Self::Temporary(temporary) = self else {
+            return self.put(Bytes::copy_from_slice(bytes));
+        };
         let blob = BlobId::of(bytes);
-        loose.places.write().insert(blob, Place::Files(extents.into()));
+        temporary.places.write().insert(blob, BlobLocation::Files(extents.into()));
         Ok(blob)
     }
 
@@ -177,16 +179,16 @@ impl Blobs {
 
     /// Takes a blob from another store of this process.
     pub fn adopt(&self, from: &Self, blob: BlobId) -> io::Result<()> {
-        let Self::Loose(loose) = self else { return self.put_as(blob, from.read(blob)?) };
+        let Self::Temporary(temporary) = self else { return self.put_as(blob, from.read(blob)?) };
         let place = from.find(blob)?;
-        loose.places.write().insert(blob, place);
+        temporary.places.write().insert(blob, place);
         Ok(())
     }
 
     pub fn create(&self) -> io::Result<NewBlob> {
         let file = match self {
             Self::Folder(folder) => Some(NamedTempFile::new_in(folder)?),
-            Self::Loose(_) => None,
+            Self::Temporary(_) => None,
         };
         Ok(NewBlob { blobs: self.clone(), file, buffer: Vec::new(), hasher: blake3::Hasher::new() })
     }
@@ -194,7 +196,7 @@ impl Blobs {
     pub fn remove(&self, blob: BlobId) {
         match self {
             Self::Folder(folder) => drop(fs::remove_file(folder.join(blob.to_string()))),
-            Self::Loose(loose) => drop(loose.places.write().remove(&blob)),
+            Self::Temporary(temporary) => drop(temporary.places.write().remove(&blob)),
         }
     }
 }

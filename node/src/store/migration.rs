@@ -97,7 +97,7 @@ fn most_unconfirmed(tally: &Tally, provenance: &Provenance) -> u64 {
 /// cannot, and learns the count from one that has them, since the greater record wins.
 fn failed_rows(output: &Payload, blobs: &Blobs) -> Option<u64> {
     #[derive(Deserialize)]
-    struct Row {
+    struct RowExit {
         exit: i32,
     }
     let bytes = match output.pages() {
@@ -107,7 +107,7 @@ fn failed_rows(output: &Payload, blobs: &Blobs) -> Option<u64> {
         }
     };
     let one = || serde_json::from_slice(&bytes).ok().map(|row| vec![row]);
-    let rows: Vec<Row> = serde_json::from_slice(&bytes).ok().or_else(one)?;
+    let rows: Vec<RowExit> = serde_json::from_slice(&bytes).ok().or_else(one)?;
     Some(rows.iter().filter(|row| row.exit != 0).count() as u64)
 }
 

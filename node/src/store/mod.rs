@@ -2,8 +2,8 @@
 
 mod blobs;
 mod database;
-mod loose;
 mod migration;
+mod temporary;
 
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use taskgrove_protocol::Record;
 
 pub use self::blobs::{Blobs, NewBlob};
 pub use self::database::Database;
-pub use self::loose::Extent;
+pub use self::temporary::Extent;
 use crate::builtin;
 
 /// The layout of the folder and of its records. It stands in a file of its own, so that a newer

@@ -24,13 +24,13 @@ const FILES: &str = "files";
 const SPARE: &str = "spare";
 
 /// Something that a run has left in its folder.
-pub struct Item {
+pub struct BundleItem {
     /// Its path within the folder.
     pub name: PathBuf,
-    pub kind: Kind,
+    pub kind: ItemKind,
 }
 
-pub enum Kind {
+pub enum ItemKind {
     /// A file of this many bytes.
     File(u64),
     /// A folder that holds nothing.
@@ -53,25 +53,30 @@ impl<W: Write> Packer<W> {
     }
 
     /// Adds these items of `folder`, and ends the bundle.
-    pub fn finish(mut self, folder: &Path, collected: &[Item], spare: &[Item]) -> io::Result<W> {
+    pub fn finish(
+        mut self,
+        folder: &Path,
+        collected: &[BundleItem],
+        spare: &[BundleItem],
+    ) -> io::Result<W> {
         for (part, items) in [(FILES, collected), (SPARE, spare)] {
-            for Item { name, kind } in items {
+            for BundleItem { name, kind } in items {
                 self.add(&folder.join(name), &Path::new(part).join(name), kind)?;
             }
         }
         self.0.into_inner()
     }
 
-    fn add(&mut self, path: &Path, name: &Path, kind: &Kind) -> io::Result<()> {
+    fn add(&mut self, path: &Path, name: &Path, kind: &ItemKind) -> io::Result<()> {
         match kind {
-            Kind::File(length) => {
+            ItemKind::File(length) => {
                 let file = File::open(path)?;
                 self.add_file(name, file.metadata()?.permissions().mode() & 0o777, *length, file)
             }
-            Kind::Folder => {
+            ItemKind::Folder => {
                 self.0.append_data(&mut header(EntryType::Directory, 0o777, 0), name, io::empty())
             }
-            Kind::Link(to) => {
+            ItemKind::Link(to) => {
                 self.0.append_link(&mut header(EntryType::Symlink, 0o777, 0), name, to)
             }
         }
@@ -215,7 +220,7 @@ mod tests {
     fn nothing_is_written_through_a_link() {
         let folder = tempfile::tempdir().unwrap();
         let mut packer = Packer::new(Vec::new());
-        packer.add(Path::new(""), Path::new("files/up"), &Kind::Link("..".into())).unwrap();
+        packer.add(Path::new(""), Path::new("files/up"), &ItemKind::Link("..".into())).unwrap();
         for name in ["files/up/escaped", "files/kept"] {
             packer.add_file(Path::new(name), 0o644, 1, &b"x"[..]).unwrap();
         }

@@ -8,10 +8,10 @@ use crate::text;
 const PARALLEL_MODIFIERS: [&str; 7] = ["", ".", "/", "//", "/.", "#", "%"];
 
 /// Each argument's pieces.
-pub struct Template<'a>(Vec<Vec<Piece<'a>>>);
+pub struct CommandTemplate<'a>(Vec<Vec<Segment<'a>>>);
 
 #[derive(Clone, Copy)]
-enum Piece<'a> {
+enum Segment<'a> {
     Text(&'a str),
     /// What stands between braces. A plain word must be a column, and anything else may be one.
     Braced(&'a str),
@@ -19,9 +19,9 @@ enum Piece<'a> {
     Doubled(&'a str),
 }
 
-impl<'a> Template<'a> {
+impl<'a> CommandTemplate<'a> {
     pub fn new(arguments: &'a [String]) -> Self {
-        Self(arguments.iter().map(|argument| pieces(argument)).collect())
+        Self(arguments.iter().map(|argument| segments(argument)).collect())
     }
 
     /// The columns that it cannot do without.
@@ -34,8 +34,8 @@ impl<'a> Template<'a> {
     }
 
     fn braced(&self) -> impl Iterator<Item = &'a str> {
-        self.0.iter().flatten().filter_map(|piece| match piece {
-            Piece::Braced(inner) => Some(*inner),
+        self.0.iter().flatten().filter_map(|segment| match segment {
+            Segment::Braced(inner) => Some(*inner),
             _ => None,
         })
     }
@@ -47,14 +47,14 @@ impl<'a> Template<'a> {
         let columns: Vec<_> =
             columns.iter().map(String::as_str).filter(|c| !c.is_empty()).collect();
         let unused: Vec<_> = columns.iter().copied().filter(|column| !self.uses(column)).collect();
-        for (place, pieces) in self.0.iter().enumerate() {
-            for piece in pieces {
-                let (column, typed, literal) = match *piece {
-                    Piece::Braced(inner) if !columns.contains(&inner) => {
+        for (place, segments) in self.0.iter().enumerate() {
+            for segment in segments {
+                let (column, typed, literal) = match *segment {
+                    Segment::Braced(inner) if !columns.contains(&inner) => {
                         let Some(column) = meant(inner, &columns, &unused) else { continue };
                         (column, format!("{{{inner}}}"), format!("write {{{{{inner}}}}}"))
                     }
-                    Piece::Text(text) if unused.len() == columns.len() => {
+                    Segment::Text(text) if unused.len() == columns.len() => {
                         let found = unused.iter().find_map(|&c| Some((c, half_written(text, c)?)));
                         let Some((column, typed)) = found else { continue };
                         (column, typed, "give the column another name".to_owned())
@@ -77,45 +77,45 @@ impl<'a> Template<'a> {
     /// A value is never read again, so it stays within its argument whatever it holds.
     pub fn fill(&self, record: &[(&str, String)]) -> Vec<String> {
         let columns: Vec<_> = record.iter().map(|(column, _)| *column).collect();
-        let fill = |piece: &Piece| match *piece {
-            Piece::Text(text) => text.to_owned(),
-            Piece::Braced(inner) => match record.iter().find(|(column, _)| *column == inner) {
+        let fill = |segment: &Segment| match *segment {
+            Segment::Text(text) => text.to_owned(),
+            Segment::Braced(inner) => match record.iter().find(|(column, _)| *column == inner) {
                 Some((_, value)) => value.clone(),
                 None => format!("{{{inner}}}"),
             },
             // Doubled braces protect what single ones would not pass on.
-            Piece::Doubled(inner)
+            Segment::Doubled(inner)
                 if is_word(inner) || meant(inner, &columns, &columns).is_some() =>
             {
                 format!("{{{inner}}}")
             }
-            Piece::Doubled(inner) => format!("{{{{{inner}}}}}"),
+            Segment::Doubled(inner) => format!("{{{{{inner}}}}}"),
         };
-        self.0.iter().map(|pieces| pieces.iter().map(fill).collect()).collect()
+        self.0.iter().map(|segments| segments.iter().map(fill).collect()).collect()
     }
 }
 
 /// Programs of awk, JSON and the shell's `${NAME}` have braces too, and are left alone.
-fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
-    let mut pieces = Vec::new();
+fn segments(mut rest: &str) -> Vec<Segment<'_>> {
+    let mut segments = Vec::new();
     while let Some(close) = rest.find('}') {
         let (head, tail) = rest.split_at(close + 1);
         rest = tail;
         let Some((before, inner)) = head[..close].rsplit_once('{') else {
-            pieces.push(Piece::Text(head));
+            segments.push(Segment::Text(head));
             continue;
         };
         match before.strip_suffix('{').zip(tail.strip_prefix('}')) {
             Some((before, after)) => {
-                pieces.extend([Piece::Text(before), Piece::Doubled(inner)]);
+                segments.extend([Segment::Text(before), Segment::Doubled(inner)]);
                 rest = after;
             }
-            None if before.ends_with('$') => pieces.push(Piece::Text(head)),
-            None => pieces.extend([Piece::Text(before), Piece::Braced(inner)]),
+            None if before.ends_with('$') => segments.push(Segment::Text(head)),
+            None => segments.extend([Segment::Text(before), Segment::Braced(inner)]),
         }
     }
-    pieces.push(Piece::Text(rest));
-    pieces
+    segments.push(Segment::Text(rest));
+    segments
 }
 
 fn is_word(inner: &str) -> bool {
@@ -198,14 +198,14 @@ mod tests {
             ("BEGIN{print $1} ${HOME} {} }{", "BEGIN{print $1} ${HOME} {} }{", ""),
         ] {
             let arguments = [argument.to_owned()];
-            let template = Template::new(&arguments);
+            let template = CommandTemplate::new(&arguments);
             assert_eq!(template.fill(&record), [filled]);
             assert_eq!(template.columns().collect::<Vec<_>>().join(" "), columns);
         }
     }
 
     fn check(argument: &str) -> Result<()> {
-        Template::new(&["sim".into(), argument.into()]).check(&["rate".into()])
+        CommandTemplate::new(&["sim".into(), argument.into()]).check(&["rate".into()])
     }
 
     #[test]

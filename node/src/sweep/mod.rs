@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 use taskgrove_protocol::BlobId;
 use taskgrove_sdk::{Blob, File};
 
-pub use self::command::Template;
+pub use self::command::CommandTemplate;
 pub use self::vary::Vary;
 use crate::data;
 
 /// What is the same for every row.
 #[derive(Serialize, Deserialize)]
-pub struct Common {
+pub struct ProgramSettings {
     /// What the scratch folder holds.
     pub data: Vec<File>,
     /// Patterns of the files to bring back from it. With none, all that are new or changed come.
@@ -29,19 +29,19 @@ pub struct Common {
 
 /// What each row adds to that.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Run {
+pub struct ProgramRow {
     /// The program and its arguments.
     pub command: Vec<String>,
     /// What the folder holds for this row only.
     pub files: Vec<File>,
-    /// What stands for [`Common::collect`], if that has placeholders.
+    /// What stands for [`ProgramSettings::collect`], if that has placeholders.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patterns: Vec<String>,
 }
 
-/// What came of a [`Run`].
+/// What came of a [`ProgramRow`].
 #[derive(Default, Serialize, Deserialize)]
-pub struct Ran {
+pub struct ProgramResult {
     pub exit: i32,
     /// It follows whatever the bundle has of this stream.
     pub stdout: String,
@@ -53,12 +53,12 @@ pub struct Ran {
     bundle: Option<Blob>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     later_pages: Vec<Blob>,
-    /// The places in [`Common::collect`] of the patterns that matched nothing.
+    /// The places in [`ProgramSettings::collect`] of the patterns that matched nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unmatched: Vec<usize>,
 }
 
-impl Ran {
+impl ProgramResult {
     /// The exit code of a run that succeeded, but of whose output something could not be kept.
     const INCOMPLETE: i32 = 125;
 

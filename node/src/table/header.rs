@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::{Result, anyhow, ensure};
 
 use super::is_number;
-use super::reader::{Reader, Record};
+use super::reader::{RawRow, Reader};
 
 /// Titles and notes may take this many rows above the header.
 const PREAMBLE_ROWS: usize = 20;
@@ -22,15 +22,15 @@ pub enum Header {
     ByPlace,
 }
 
-pub(super) struct Found<T> {
-    pub record: Record,
+pub(super) struct FoundHeader<T> {
+    pub record: RawRow,
     pub delimiter: u8,
     pub accepted: T,
 }
 
 /// How likely a row is to be the header. Earlier fields count for more.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Merit {
+struct HeaderScore {
     is_faultless: bool,
     has_several_columns: bool,
     fits_next_row: bool,
@@ -46,7 +46,7 @@ impl Header {
         self,
         text: &str,
         accept: impl Fn(&[String]) -> Result<T>,
-    ) -> Result<Found<T>> {
+    ) -> Result<FoundHeader<T>> {
         let (declared, mut taken, mut refused) = (declared_delimiter(text), Vec::new(), Vec::new());
         for delimiter in DELIMITERS.into_iter().filter(|&d| declared.is_none_or(|only| only == d)) {
             let records = Reader::new(text, delimiter).skip(declared.is_some().into());
@@ -54,21 +54,21 @@ impl Header {
             let mut records: Vec<_> = records.collect();
             for (tried, place) in self.candidates(&records).into_iter().enumerate() {
                 let record = &records[place];
-                let merit = Merit::of(record, records.get(place + 1));
+                let score = HeaderScore::of(record, records.get(place + 1));
                 match self.check(record.filled()).and_then(|()| accept(record.filled())) {
                     Ok(accepted) => {
                         let record = records.swap_remove(place);
-                        taken.push((merit, Found { record, delimiter, accepted }));
+                        taken.push((score, FoundHeader { record, delimiter, accepted }));
                         break;
                     }
                     Err(error) if tried == 0 => {
-                        refused.push((merit, record.fault.clone().map_or(error, Into::into)));
+                        refused.push((score, record.fault.clone().map_or(error, Into::into)));
                     }
                     Err(_) => {}
                 }
             }
         }
-        let can_be_cut = refused.iter().any(|(merit, _)| merit.has_several_columns);
+        let can_be_cut = refused.iter().any(|(score, _)| score.has_several_columns);
         let found = likeliest(taken).filter(|found| !(can_be_cut && is_uncut(&found.record)));
         found.ok_or_else(|| likeliest(refused).unwrap_or_else(|| anyhow!("it is empty")))
     }
@@ -82,8 +82,8 @@ impl Header {
     }
 
     /// The places of those of the first `records` that may be the header, the likeliest first.
-    fn candidates(self, records: &[Record]) -> Vec<usize> {
-        let mut widths: Vec<_> = records.iter().map(Record::width).collect();
+    fn candidates(self, records: &[RawRow]) -> Vec<usize> {
+        let mut widths: Vec<_> = records.iter().map(RawRow::width).collect();
         widths.sort_unstable();
         let Some(&usual) = widths.get(widths.len() / 2) else { return Vec::new() };
         let mut places: Vec<_> = (0..records.len()).collect();
@@ -92,10 +92,10 @@ impl Header {
     }
 }
 
-impl Merit {
-    fn of(header: &Record, next: Option<&Record>) -> Self {
+impl HeaderScore {
+    fn of(header: &RawRow, next: Option<&RawRow>) -> Self {
         let width = header.width();
-        let fits = |next: &Record| (next.width()..=next.row.cells.len()).contains(&width);
+        let fits = |next: &RawRow| (next.width()..=next.row.cells.len()).contains(&width);
         Self {
             is_faultless: header.fault.is_none(),
             has_several_columns: width > 1,
@@ -108,12 +108,12 @@ impl Merit {
 }
 
 /// The first of those that have the most merit.
-fn likeliest<T>(all: Vec<(Merit, T)>) -> Option<T> {
+fn likeliest<T>(all: Vec<(HeaderScore, T)>) -> Option<T> {
     all.into_iter().min_by(|(a, _), (b, _)| b.cmp(a)).map(|(_, best)| best)
 }
 
 /// How many rows are titles: narrower than is `usual`, and of one cell or above a blank line.
-fn titles(records: &[Record], usual: usize) -> usize {
+fn titles(records: &[RawRow], usual: usize) -> usize {
     let narrow = records.iter().take_while(|record| record.width() < usual).count();
     let set_apart = records.iter().take(narrow + 1).rposition(|record| record.follows_blank);
     let set_apart = set_apart.unwrap_or(0);
@@ -121,7 +121,7 @@ fn titles(records: &[Record], usual: usize) -> usize {
 }
 
 /// Whether it is one cell only because it was read with the wrong delimiter.
-fn is_uncut(header: &Record) -> bool {
+fn is_uncut(header: &RawRow) -> bool {
     let has_delimiter = |name: &str| name.bytes().any(|byte| DELIMITERS.contains(&byte));
     matches!(header.filled(), [name] if !header.row.quoted[0] && has_delimiter(name))
 }

@@ -4,7 +4,7 @@ mod header;
 pub mod json;
 mod numbers;
 mod reader;
-mod strays;
+mod suspect_rows;
 #[cfg(test)]
 mod tests;
 
@@ -14,10 +14,10 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::limits::TABLE_ROWS;
 
-use self::header::Found;
+use self::header::FoundHeader;
 pub use self::header::Header;
 pub use self::numbers::{has_groups, is_number};
-use self::reader::{Reader, Record};
+use self::reader::{RawRow, Reader};
 use crate::text;
 
 #[derive(Serialize, Deserialize)]
@@ -76,7 +76,7 @@ impl Table {
         accept: impl Fn(&[String]) -> Result<T>,
     ) -> Result<(Self, T)> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let Found { record, delimiter, accepted } = header.find(&text, accept)?;
+        let FoundHeader { record, delimiter, accepted } = header.find(&text, accept)?;
         let (header_line, names) = (record.row.line, record.filled().to_vec());
         record.fault.map_or(Ok(()), Err)?;
         let mut table = Self { delimiter, header_line, ..Self::new(names, []) };
@@ -122,8 +122,8 @@ impl Table {
         count > 1 && cells.all(|cell| words(cell).count() == count && words(cell).any(is_number))
     }
 
-    fn add(&mut self, record: Record) -> Result<()> {
-        let (filled, Record { mut row, fault, .. }) = (record.width(), record);
+    fn add(&mut self, record: RawRow) -> Result<()> {
+        let (filled, RawRow { mut row, fault, .. }) = (record.width(), record);
         fault.map_or(Ok(()), Err)?;
         let (line, columns, delimiter) = (row.line, self.header.len(), char::from(self.delimiter));
         ensure!(

@@ -14,7 +14,7 @@ pub(super) struct Reader<'a> {
 }
 
 /// A row as it stands in the file, with any empty cells at its end.
-pub(super) struct Record {
+pub(super) struct RawRow {
     pub row: Row,
     /// The first mistake in it. A title may have some, as may a row cut by the wrong delimiter.
     pub fault: Option<Fault>,
@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
         Self { rest: text, delimiter: delimiter.into(), line: 1 }
     }
 
-    fn record(&mut self, follows_blank: bool) -> Record {
+    fn record(&mut self, follows_blank: bool) -> RawRow {
         let (mut row, mut fault) = (Row::new(self.line, Vec::new()), None);
         loop {
             let line = self.line;
@@ -67,7 +67,7 @@ impl<'a> Reader<'a> {
             let is_last = !self.rest.starts_with(self.delimiter);
             self.advance(self.rest.len().min(1));
             if is_last {
-                return Record { row, fault, follows_blank };
+                return RawRow { row, fault, follows_blank };
             }
         }
     }
@@ -104,9 +104,9 @@ impl<'a> Reader<'a> {
 }
 
 impl Iterator for Reader<'_> {
-    type Item = Record;
+    type Item = RawRow;
 
-    fn next(&mut self) -> Option<Record> {
+    fn next(&mut self) -> Option<RawRow> {
         let mut follows_blank = false;
         while !self.rest.is_empty() {
             let record = self.record(follows_blank);
@@ -120,7 +120,7 @@ impl Iterator for Reader<'_> {
     }
 }
 
-impl Record {
+impl RawRow {
     /// Its cells up to the last that holds anything.
     pub fn filled(&self) -> &[String] {
         let cells = &self.row.cells;

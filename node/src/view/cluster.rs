@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use taskgrove_protocol::{self as protocol, Rights, api};
 use utoipa::ToSchema;
 
-use crate::catalogue::{Entry, Standing};
+use crate::catalogue::{NamedPrototype, VersionStatus};
 use crate::text;
 
 #[derive(Serialize, ToSchema)]
@@ -107,13 +107,13 @@ pub struct Prototype {
     pub hash: String,
     /// `javascript` or `wasm`.
     pub kind: &'static str,
-    pub version: Standing,
+    pub version: VersionStatus,
     /// The name of the token that it belongs to, if it belongs to one.
     pub owner: Option<String>,
 }
 
-impl From<Entry> for Prototype {
-    fn from(Entry { name, prototype, standing, owner }: Entry) -> Self {
+impl From<NamedPrototype> for Prototype {
+    fn from(NamedPrototype { name, prototype, standing, owner }: NamedPrototype) -> Self {
         let kind = if prototype.script.is_some() { "javascript" } else { "wasm" };
         Self { name, hash: prototype.hash().to_string(), kind, version: standing, owner }
     }

@@ -125,11 +125,12 @@ pub fn inline(payload: &Payload) -> Option<Box<RawValue>> {
 #[derive(Serialize, ToSchema)]
 pub struct Log {
     /// Those that logged anything, in the tree's order.
-    calls: Vec<Call>,
+    calls: Vec<LoggedCall>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Call {
+#[schema(as = Call)]
+struct LoggedCall {
     task: String,
     function: String,
     peer: String,
@@ -138,7 +139,7 @@ struct Call {
 
 impl Log {
     pub fn of(rows: Vec<(CallRecord, String)>) -> Self {
-        let calls = rows.into_iter().map(|(row, peer)| Call {
+        let calls = rows.into_iter().map(|(row, peer)| LoggedCall {
             task: row.path.to_string(),
             function: row.call.to_string(),
             peer,

@@ -25,10 +25,10 @@ use super::Settings;
 use crate::daemon::Handle;
 
 /// Long enough for the join page over bad Wi-Fi. Only a token or a download gets longer.
-const VISIT: Duration = Duration::from_secs(20);
+const SHORT_LIFETIME: Duration = Duration::from_secs(20);
 
 /// The limit for those. It still frees the place of a client that has vanished.
-const STAY: Duration = Duration::from_hours(1);
+const LONG_LIFETIME: Duration = Duration::from_hours(1);
 
 /// How long a connection may wait for the head of its next request.
 const IDLE: Duration = Duration::from_secs(10);
@@ -96,8 +96,9 @@ async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
         let served = connection.clone().open(stream, settings.tls.clone(), routes.clone());
         tokio::spawn(async move {
             let mut served = std::pin::pin!(served);
-            if timeout(VISIT, &mut served).await.is_err() && connection.may_linger() {
-                timeout(STAY, served).await.ok();
+            if timeout(SHORT_LIFETIME, &mut served).await.is_err() && connection.has_long_lifetime()
+            {
+                timeout(LONG_LIFETIME, served).await.ok();
             }
             drop(place);
         });
@@ -114,7 +115,7 @@ impl Connection {
         self.is_downloading.store(true, Ordering::Relaxed);
     }
 
-    fn may_linger(&self) -> bool {
+    fn has_long_lifetime(&self) -> bool {
         self.has_token() || self.is_downloading.load(Ordering::Relaxed)
     }
 
@@ -123,7 +124,7 @@ impl Connection {
     }
 
     /// Whether it is kept for another request. When places are few, everyone takes turns.
-    fn may_stay(&self) -> bool {
+    fn keeps_alive(&self) -> bool {
         self.has_token() && self.places.available_permits() > HTTP_CONNECTIONS / 2
     }
 
@@ -155,7 +156,7 @@ impl Connection {
             let (response, connection) = (routes.call(request), self.clone());
             async move {
                 let mut response = response.await?;
-                if !connection.may_stay() {
+                if !connection.keeps_alive() {
                     let close = HeaderValue::from_static("close");
                     response.headers_mut().insert(header::CONNECTION, close);
                 }

@@ -11,14 +11,14 @@ const INPUT: &str = "input";
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Plan {
+pub struct WorkflowFile {
     #[serde(rename = "step")]
-    pub steps: Vec<PlannedStep>,
+    pub steps: Vec<StepDefinition>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct PlannedStep {
+pub struct StepDefinition {
     pub name: String,
     pub run: String,
     #[serde(default, deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
@@ -39,13 +39,13 @@ fn one_or_more<'a, D: serde::Deserializer<'a>>(paths: D) -> Result<Vec<String>, 
     })
 }
 
-impl Plan {
+impl WorkflowFile {
     pub fn read(text: &str) -> Result<Self> {
         let plan: Self =
             toml::from_str(text).map_err(|e| anyhow!("{}", e.to_string().trim_end()))?;
         let count = plan.steps.len();
         ensure!((1..=WORKFLOW_STEPS).contains(&count), "it needs 1 to {WORKFLOW_STEPS} steps");
-        for (place, PlannedStep { name, .. }) in plan.steps.iter().enumerate() {
+        for (place, StepDefinition { name, .. }) in plan.steps.iter().enumerate() {
             let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
             ensure!(
                 is_plain && !name.is_empty(),

@@ -7,7 +7,7 @@ use taskgrove_protocol::{BlobId, Prototype, Script, Spec};
 use taskgrove_sdk::wire::Code;
 use taskgrove_workflow::{Each, Row, Workflow};
 
-pub use self::file::{Plan, PlannedStep};
+pub use self::file::{StepDefinition, WorkflowFile};
 use crate::client::Client;
 use crate::store::Blobs;
 use crate::table::{self, Table};

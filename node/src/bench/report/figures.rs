@@ -1,7 +1,7 @@
 //! Chooses what each of the page's charts shows.
 
 use super::findings::Series;
-use super::row::Row;
+use super::row::ReportRow;
 use super::{Report, factor, nodes, percent, time};
 use crate::bench::statistics::amdahl;
 use crate::chart::{COLOURS, Chart, Line, Pen, Point, Scale};
@@ -48,11 +48,11 @@ fn time_by_nodes(job: Series) -> Chart {
 }
 
 fn time_by_size(best: &[Series], largest: Series) -> Chart {
-    let size = |row: &Row| row.size.number();
+    let size = |row: &ReportRow| row.size.number();
     let mut best = best.to_vec();
     best.sort_by_key(|series| size(&series[0]));
     let mut lines = line_per_count(&best, size);
-    let sequential = |row: &Row| point(size(row), row.sequential_seconds, row, time);
+    let sequential = |row: &ReportRow| point(size(row), row.sequential_seconds, row, time);
     let points = best.iter().map(|series| sequential(&series[0])).collect();
     lines.push(Line { name: "sequential".to_owned(), pen: Pen::Guide, points });
     Chart {
@@ -65,10 +65,10 @@ fn time_by_size(best: &[Series], largest: Series) -> Chart {
     }
 }
 
-fn time_by_tasks(rows: &[Row], largest: Series) -> Option<Chart> {
+fn time_by_tasks(rows: &[ReportRow], largest: Series) -> Option<Chart> {
     let size = &largest[0].size;
     let is_cut = |series: &Series| series[0].size == *size && series[0].help.is_none();
-    let cuts: Vec<_> = rows.chunk_by(Row::is_same_job).filter(is_cut).collect();
+    let cuts: Vec<_> = rows.chunk_by(ReportRow::is_same_job).filter(is_cut).collect();
     let lines = line_per_count(&cuts, |row| row.tasks as usize);
     (cuts.len() > 1).then(|| Chart {
         title: "Tasks",
@@ -80,15 +80,16 @@ fn time_by_tasks(rows: &[Row], largest: Series) -> Option<Chart> {
     })
 }
 
-fn with_volunteers(rows: &[Row], largest: Series) -> Vec<Chart> {
+fn with_volunteers(rows: &[ReportRow], largest: Series) -> Vec<Chart> {
     let is_pass = |series: &Series| series[0].case == largest[0].case;
-    let passes: Vec<_> = rows.chunk_by(Row::is_same_job).filter(is_pass).collect();
+    let passes: Vec<_> = rows.chunk_by(ReportRow::is_same_job).filter(is_pass).collect();
     if passes.len() == 1 {
         return Vec::new();
     }
-    let name = |row: &Row| row.help.map_or("no volunteers".to_owned(), |help| help.describe());
+    let name =
+        |row: &ReportRow| row.help.map_or("no volunteers".to_owned(), |help| help.describe());
     let times = line_per_series(&passes, name, |row| timed(row.nodes, row));
-    let extra = |row: &Row| (row.attempts_per_task - 1.0).max(0.0);
+    let extra = |row: &ReportRow| (row.attempts_per_task - 1.0).max(0.0);
     let attempts = line_per_series(&passes, name, |row| point(row.nodes, extra(row), row, percent));
     let attempts_y = Scale::from_zero(extent(&attempts).1.max(LEAST_PERCENT_AXIS), percent);
     let time_y = time_scale(&times);
@@ -111,15 +112,15 @@ fn by_nodes(
 }
 
 /// The largest size, and as many evenly spaced smaller ones as there are colours for.
-fn line_per_size(best: &[Series], point: impl Fn(&Row) -> Point) -> Vec<Line> {
+fn line_per_size(best: &[Series], point: impl Fn(&ReportRow) -> Point) -> Vec<Line> {
     let shown: Vec<_> = best.iter().rev().step_by(best.len().div_ceil(COLOURS)).copied().collect();
     line_per_series(&shown, |row| row.size.to_string(), point)
 }
 
 fn line_per_series(
     all: &[Series],
-    name: impl Fn(&Row) -> String,
-    point: impl Fn(&Row) -> Point,
+    name: impl Fn(&ReportRow) -> String,
+    point: impl Fn(&ReportRow) -> Point,
 ) -> Vec<Line> {
     let line = |(colour, series): (usize, &Series)| Line {
         name: name(&series[0]),
@@ -130,8 +131,8 @@ fn line_per_series(
 }
 
 /// Times across `all`, with a line for each number of nodes, the most first.
-fn line_per_count(all: &[Series], x: impl Fn(&Row) -> usize) -> Vec<Line> {
-    let line = |(colour, (place, first)): (usize, (usize, &Row))| {
+fn line_per_count(all: &[Series], x: impl Fn(&ReportRow) -> usize) -> Vec<Line> {
+    let line = |(colour, (place, first)): (usize, (usize, &ReportRow))| {
         let rows = all.iter().filter_map(|series| series.get(place));
         let points = rows.map(|row| timed(x(row), row)).collect();
         Line { name: nodes(first.nodes), pen: Pen::Data(colour), points }
@@ -139,18 +140,19 @@ fn line_per_count(all: &[Series], x: impl Fn(&Row) -> usize) -> Vec<Line> {
     all[0].iter().enumerate().rev().enumerate().map(line).collect()
 }
 
-fn model(name: &str, pen: Pen, job: Series, y: impl Fn(&Row) -> f64) -> Line {
-    let point = |row: &Row| Point { x: row.nodes as f64, y: y(row), range: None, tip: name.into() };
+fn model(name: &str, pen: Pen, job: Series, y: impl Fn(&ReportRow) -> f64) -> Line {
+    let point =
+        |row: &ReportRow| Point { x: row.nodes as f64, y: y(row), range: None, tip: name.into() };
     Line { name: name.to_owned(), pen, points: job.iter().map(point).collect() }
 }
 
-fn point(x: usize, y: f64, row: &Row, words: fn(f64) -> String) -> Point {
+fn point(x: usize, y: f64, row: &ReportRow, words: fn(f64) -> String) -> Point {
     let tasks = text::count(row.tasks, "task");
     let tip = format!("{}, {tasks}, {}: {}", row.size, nodes(row.nodes), words(y));
     Point { x: x as f64, y, range: None, tip }
 }
 
-fn timed(x: usize, row: &Row) -> Point {
+fn timed(x: usize, row: &ReportRow) -> Point {
     Point { range: Some((row.seconds_q1, row.seconds_q3)), ..point(x, row.seconds, row, time) }
 }
 

@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::row::Row;
+use super::row::ReportRow;
 use super::{factor, nodes, percent, time};
-use crate::bench::Plan;
+use crate::bench::BenchPlan;
 use crate::bench::statistics::break_even;
 
 /// One job on each number of nodes, fewest first. It is never empty.
-pub type Series<'a> = &'a [Row];
+pub type Series<'a> = &'a [ReportRow];
 
 pub struct Findings<'a> {
-    plan: &'a Plan,
+    plan: &'a BenchPlan,
     /// For each size, smallest first, the task count that was fastest on the most nodes.
     pub best: Vec<Series<'a>>,
 }
@@ -19,12 +19,12 @@ pub struct Findings<'a> {
 /// From what size on a number of nodes beats the baseline.
 pub struct BreakEven<'a> {
     pub nodes: usize,
-    pub from: Option<&'a Row>,
+    pub from: Option<&'a ReportRow>,
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(plan: &'a Plan, rows: &'a [Row]) -> Self {
-        let mut all: Vec<_> = rows.chunk_by(Row::is_same_job).collect();
+    pub fn new(plan: &'a BenchPlan, rows: &'a [ReportRow]) -> Self {
+        let mut all: Vec<_> = rows.chunk_by(ReportRow::is_same_job).collect();
         // A series that was cut short cannot be compared with whole ones.
         let whole = all.first().map_or(0, |first| first.len());
         all.retain(|series| series[0].help.is_none() && series.len() == whole);
@@ -48,7 +48,7 @@ impl<'a> Findings<'a> {
     }
 
     /// The largest job on the most nodes, if that is more than one.
-    pub fn peak(&self) -> Option<&'a Row> {
+    pub fn peak(&self) -> Option<&'a ReportRow> {
         self.largest()?.last().filter(|row| row.nodes > 1)
     }
 
@@ -59,7 +59,7 @@ impl<'a> Findings<'a> {
     /// For each number of nodes above one.
     pub fn break_even(&self) -> Vec<BreakEven<'a>> {
         let counts = self.largest().unwrap_or_default().iter().enumerate();
-        let of_count = |(place, row): (usize, &Row)| {
+        let of_count = |(place, row): (usize, &ReportRow)| {
             let speedups: Vec<_> = self.best.iter().map(|series| series[place].speedup).collect();
             let from = break_even(&speedups).map(|size| &self.best[size][place]);
             BreakEven { nodes: row.nodes, from }
@@ -68,13 +68,13 @@ impl<'a> Findings<'a> {
     }
 
     /// The smallest job on which any number of nodes starts to pay.
-    pub fn first_to_pay(&self) -> Option<&'a Row> {
+    pub fn first_to_pay(&self) -> Option<&'a ReportRow> {
         let paying: Vec<_> = self.break_even().iter().filter_map(|even| even.from).collect();
         let mut sizes = self.best.iter();
         sizes.find_map(|series| paying.iter().copied().find(|row| row.size == series[0].size))
     }
 
-    pub fn is_smallest(&self, row: &Row) -> bool {
+    pub fn is_smallest(&self, row: &ReportRow) -> bool {
         self.best.first().is_some_and(|smallest| smallest[0].size == row.size)
     }
 

@@ -13,8 +13,8 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use self::findings::Findings;
-use self::row::Row;
-use super::{Measurement, Plan};
+use self::row::ReportRow;
+use super::{BenchPlan, Measurement};
 use crate::text;
 
 /// The files that [`Report::write`] makes, each with some text that stands near its start.
@@ -25,14 +25,14 @@ pub const FILES: [(&str, &str); 3] = [
 ];
 
 pub struct Report<'a> {
-    plan: &'a Plan,
+    plan: &'a BenchPlan,
     /// In the order measured, so each case's node counts are together.
-    rows: Vec<Row>,
+    rows: Vec<ReportRow>,
     made: jiff::Zoned,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(plan: &'a Plan, measured: &[Measurement]) -> Self {
+    pub fn new(plan: &'a BenchPlan, measured: &[Measurement]) -> Self {
         Self { plan, rows: row::rows(plan, measured), made: jiff::Zoned::now() }
     }
 

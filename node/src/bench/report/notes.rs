@@ -1,14 +1,14 @@
 //! What a reader must know in order not to be misled by the figures.
 
-use super::row::Row;
+use super::row::ReportRow;
 use super::{Report, factor, time};
-use crate::bench::{Crowd, Plan};
+use crate::bench::{BenchPlan, Crowd};
 use crate::text;
 
 /// A capped thread may catch up on about 10 ms of rest, which is a tenth of this.
 const SHORTEST_CAPPED_SECONDS: f64 = 0.1;
 
-impl Plan {
+impl BenchPlan {
     /// What the figures are evidence of.
     pub(super) fn measures(&self) -> &'static str {
         match self.testbed.shared_cores {
@@ -73,14 +73,14 @@ impl Report<'_> {
     }
 
     fn bursts(&self) -> Option<String> {
-        let is_short = |row: &Row| row.seconds < SHORTEST_CAPPED_SECONDS;
+        let is_short = |row: &ReportRow| row.seconds < SHORTEST_CAPPED_SECONDS;
         if !self.plan.testbed.is_capped() || !self.rows.iter().any(is_short) {
             return None;
         }
         let shortest = time(SHORTEST_CAPPED_SECONDS);
         let note = format!("Caps allow short bursts, so times under {shortest} can look too good.");
         let advice = match self.findings().peak().filter(|peak| is_short(peak)) {
-            Some(Row { depth: Some(_), .. }) => {
+            Some(ReportRow { depth: Some(_), .. }) => {
                 " Even the largest job is that short: raise --depths."
             }
             Some(_) => " Even the largest job is that short: give a larger --input.",

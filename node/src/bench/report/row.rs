@@ -5,11 +5,11 @@ use serde::Serialize;
 use crate::bench::case::Size;
 use crate::bench::statistics::serial_fraction;
 use crate::bench::volunteers::Help;
-use crate::bench::{Measurement, Plan};
+use crate::bench::{BenchPlan, Measurement};
 
 /// The fields that are serialised are the JSON's keys and the CSV's columns.
 #[derive(Serialize)]
-pub struct Row {
+pub struct ReportRow {
     pub nodes: usize,
     pub depth: Option<u8>,
     pub input: Option<String>,
@@ -24,7 +24,7 @@ pub struct Row {
     pub client_seconds_q3: f64,
     /// Scaled to the first node's share of a core.
     pub sequential_seconds: f64,
-    /// Over [`Plan::baseline`].
+    /// Over [`BenchPlan::baseline`].
     pub speedup: f64,
     pub speedup_over_sequential: f64,
     /// The speed-up if every thread were as fast as the baseline's, and never waited.
@@ -47,21 +47,22 @@ pub struct Row {
     pub help: Option<Help>,
 }
 
-pub fn rows(plan: &Plan, measured: &[Measurement]) -> Vec<Row> {
+pub fn rows(plan: &BenchPlan, measured: &[Measurement]) -> Vec<ReportRow> {
     let alone = |cell: &Measurement| {
         measured.iter().find(|m| (m.case, m.nodes, m.help) == (cell.case, 1, None))
     };
-    let mut rows: Vec<_> = measured.iter().map(|cell| Row::new(plan, cell, alone(cell))).collect();
-    for series in rows.chunk_by_mut(Row::is_same_job) {
+    let mut rows: Vec<_> =
+        measured.iter().map(|cell| ReportRow::new(plan, cell, alone(cell))).collect();
+    for series in rows.chunk_by_mut(ReportRow::is_same_job) {
         let fitted = serial_fraction(series.iter().map(|row| (row.ideal_speedup, row.speedup)));
         series.iter_mut().for_each(|row| row.serial_fraction = fitted);
     }
     rows
 }
 
-impl Row {
+impl ReportRow {
     /// `alone` is the same case on one node, with no volunteers.
-    fn new(plan: &Plan, cell: &Measurement, alone: Option<&Measurement>) -> Self {
+    fn new(plan: &BenchPlan, cell: &Measurement, alone: Option<&Measurement>) -> Self {
         let (testbed, help) = (&plan.testbed, cell.help);
         let (time, client_time) = (cell.spread(|s| s.seconds), cell.spread(|s| s.client_seconds));
         let first_share = testbed.nodes[0].share();

@@ -1,7 +1,7 @@
 //! Rows as tables of words, for the terminal and the page alike.
 
 use super::findings::Findings;
-use super::row::Row;
+use super::row::ReportRow;
 use super::{Report, factor, nodes, percent, time};
 
 /// A grid of up to this many rows is shown whole.
@@ -16,7 +16,7 @@ pub struct Table {
 struct Column {
     heading: &'static str,
     /// A column with nothing to say in any row is left out.
-    cell: fn(&Row) -> Option<String>,
+    cell: fn(&ReportRow) -> Option<String>,
 }
 
 const COLUMNS: [Column; 13] = [
@@ -55,7 +55,7 @@ fn method(report: &Report) -> String {
     format!("medians of {runs}, with the speed-up over {}", report.plan.baseline())
 }
 
-fn detailed(caption: String, rows: Vec<&Row>) -> Table {
+fn detailed(caption: String, rows: Vec<&ReportRow>) -> Table {
     let is_used = |column: &&Column| rows.iter().any(|row| (column.cell)(row).is_some());
     let columns: Vec<_> = COLUMNS.iter().filter(is_used).collect();
     let mut cells = vec![columns.iter().map(|column| column.heading.to_owned()).collect()];
@@ -75,14 +75,15 @@ fn speedups(report: &Report, findings: &Findings) -> Table {
     for series in &findings.best {
         let first = &series[0];
         let job = [label(first), first.tasks.to_string(), time(first.sequential_seconds)];
-        let gain = |row: &Row| if row.nodes == 1 { time(row.seconds) } else { factor(row.speedup) };
+        let gain =
+            |row: &ReportRow| if row.nodes == 1 { time(row.seconds) } else { factor(row.speedup) };
         cells.push(job.into_iter().chain(series.iter().map(gain)).collect());
     }
     let baseline = report.plan.baseline();
     Table { caption: format!("Speed-up over {baseline}, at each size's best task count"), cells }
 }
 
-fn label(row: &Row) -> String {
+fn label(row: &ReportRow) -> String {
     let number = row.size.number();
     row.input.as_ref().map_or(number.to_string(), |input| format!("{number}: {input}"))
 }

@@ -12,10 +12,10 @@ use crate::bench::testbed::Node;
 use crate::bench::volunteers::Help;
 use crate::bench::{Crowd, Testbed, Workload};
 
-fn plan(shares: &[u8], node_counts: &[usize]) -> Plan {
+fn plan(shares: &[u8], node_counts: &[usize]) -> BenchPlan {
     let node = |&cpu| Node { id: PeerId([0; 32]), name: "n".into(), threads: 1, cpu: Some(cpu) };
     let nodes = shares.iter().map(node).collect();
-    Plan {
+    BenchPlan {
         workload: Workload { title: "Made up".into(), cases: Vec::new() },
         testbed: Testbed { nodes, master: "n".into(), shared_cores: Some(2), other_jobs: 0 },
         node_counts: node_counts.to_vec(),
@@ -44,7 +44,7 @@ fn cell(depth: u8, tasks: u64, nodes: usize, seconds: f64) -> Measurement {
 }
 
 #[track_caller]
-fn check(plan: &Plan, cells: &[Measurement], expected: &[(&str, f64)]) {
+fn check(plan: &BenchPlan, cells: &[Measurement], expected: &[(&str, f64)]) {
     let json = Report::new(plan, cells).json();
     let last = &json["rows"][cells.len() - 1];
     for &(key, value) in expected {

@@ -11,11 +11,11 @@ use anyhow::Context;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::peers::PeerArgs;
-use self::progress::Progress;
+use self::progress::BenchProgress;
 use self::work::WorkArgs;
 use super::output::{notice, table};
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk};
-use crate::bench::{Bench, FILES, LocalCluster, Measurement, Plan, Report, Step, Testbed};
+use crate::bench::{Bench, BenchPlan, FILES, LocalCluster, Measurement, Report, Step, Testbed};
 use crate::client::Client;
 use crate::store::Blobs;
 use crate::{setup, text};
@@ -52,7 +52,7 @@ Examples:
   taskgrove bench --nodes 1 --depths 28 --tasks 256 --volunteers 4 --volunteer-stay 1,5,forever";
 
 /// The cluster that is measured.
-struct Venue {
+struct BenchCluster {
     client: Client,
     testbed: Testbed,
     node_counts: Vec<usize>,
@@ -70,14 +70,14 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let workload = args.work.workload(live.as_mut(), &blobs).await?;
 
     let mut interruption = Interruption::listen()?;
-    let Venue { client, testbed, node_counts, local } = match live {
-        Some(client) => interruption.ends(Venue::live(client, &args.who, cluster)).await?,
-        None => interruption.ends(Venue::local(&args.who)).await?,
+    let BenchCluster { client, testbed, node_counts, local } = match live {
+        Some(client) => interruption.ends(BenchCluster::live(client, &args.who, cluster)).await?,
+        None => interruption.ends(BenchCluster::local(&args.who)).await?,
     };
     prepare_folder(&args.out)?;
     let crowds = args.who.crowds(local.as_ref().map_or(0, |_| testbed.nodes.len()));
     let (warmups, repeats) = (args.warmups, args.repeats);
-    let plan = Plan { workload, testbed, node_counts, crowds, warmups, repeats };
+    let plan = BenchPlan { workload, testbed, node_counts, crowds, warmups, repeats };
     announce(&plan);
     let (measured, ended) = measure(&plan, client, blobs, &mut interruption).await;
     drop(local);
@@ -87,7 +87,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     ended
 }
 
-impl Venue {
+impl BenchCluster {
     async fn live(mut client: Client, who: &PeerArgs, cluster: &ClusterArgs) -> Result<Self, Exit> {
         let listed = cluster.peers_file().map(|file| setup::peers::read(&file)).transpose()?;
         let mut testbed =
@@ -112,7 +112,7 @@ fn prepare_folder(folder: &Path) -> Result<(), Exit> {
     FILES.iter().try_for_each(|(name, mark)| disk::check_ours(&folder.join(name), mark, "--out"))
 }
 
-fn announce(plan: &Plan) {
+fn announce(plan: &BenchPlan) {
     plan.setting().iter().for_each(notice);
     notice(format_args!(
         "Measuring {}, each with {} and {}: {}. Ctrl-C keeps what is done",
@@ -124,12 +124,12 @@ fn announce(plan: &Plan) {
 }
 
 async fn measure(
-    plan: &Plan,
+    plan: &BenchPlan,
     client: Client,
     blobs: Blobs,
     interruption: &mut Interruption,
 ) -> (Vec<Measurement>, Result<(), Exit>) {
-    let progress = Progress::new(plan);
+    let progress = BenchProgress::new(plan);
     let on_step = |step: Step| progress.show(step);
     let mut bench = Bench::new(plan, client, blobs, &on_step);
     let ended = interruption.ends(async { Ok(bench.run().await?) }).await;

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 
-use crate::bench::{Plan, Step};
+use crate::bench::{BenchPlan, Step};
 use crate::cli::output::{notice, progress_bar};
 use crate::text;
 
-pub struct Progress {
+pub struct BenchProgress {
     bar: ProgressBar,
     rows: u64,
     measured: Cell<u64>,
 }
 
-impl Progress {
-    pub fn new(plan: &Plan) -> Self {
+impl BenchProgress {
+    pub fn new(plan: &BenchPlan) -> Self {
         let bar = progress_bar(plan.jobs(), "{pos}/{len} {wide_msg}");
         Self { bar, rows: plan.cells(), measured: Cell::new(0) }
     }

@@ -12,8 +12,8 @@ use taskgrove_workflow::{Chain, Each, Workflow};
 use crate::cli::output::notice;
 use crate::cli::{Exit, OrUsage, Printer};
 use crate::client::Client;
-use crate::experiment::{Experiment, Record};
-use crate::workflow::{Plan, PlannedStep};
+use crate::experiment::{Experiment, ExperimentRecord};
+use crate::workflow::{StepDefinition, WorkflowFile};
 use crate::{builtin, data, input, workflow};
 
 /// Holds the id of the experiment that a folder was cloned from.
@@ -57,7 +57,7 @@ struct Checkout<'a> {
 }
 
 impl Checkout<'_> {
-    async fn job(&mut self, record: &Record) -> Result<String> {
+    async fn job(&mut self, record: &ExperimentRecord) -> Result<String> {
         let bytes = self.client.read(&record.input.payload()).await?;
         let text = String::from_utf8_lossy(&bytes);
         let (what, input) = match serde_json::from_str(&text).ok().filter(|_| record.has_stages()) {
@@ -72,10 +72,10 @@ impl Checkout<'_> {
     }
 
     async fn chain(&mut self, chain: &Chain) -> Result<String> {
-        let mut plan = Plan { steps: Vec::new() };
+        let mut plan = WorkflowFile { steps: Vec::new() };
         for step in &chain.steps {
             let within = format!("{}/", step.name);
-            plan.steps.push(PlannedStep {
+            plan.steps.push(StepDefinition {
                 name: step.name.clone(),
                 run: self.code(&step.code, &within).await?,
                 data: Vec::from_iter(self.data(step.data.as_deref(), &within).await?),

@@ -14,11 +14,11 @@ use taskgrove_protocol::{Category, Collection};
 use taskgrove_sdk::Blob;
 
 use super::output::{headed, notice};
-use super::unfinished::Handover;
+use super::unfinished::RowDestination;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, job, result};
 use crate::client::Client;
-use crate::experiment::{self, Experiment, Record, archive};
+use crate::experiment::{self, Experiment, ExperimentRecord, archive};
 use crate::store::Blobs;
 use crate::{data, overwrite, text, view, web};
 
@@ -117,13 +117,14 @@ async fn publish(args: Publish, cluster: &ClusterArgs, out: Printer) -> Result<(
         let advice = "run it again without --open, and publish that";
         return Err(Exit::usage(format!("the result is {unconfirmed}; {advice}")));
     }
-    let mut record = Record::of(&job, client).await.or_usage()?;
+    let mut record = ExperimentRecord::of(&job, client).await.or_usage()?;
     record.title = args.title.unwrap_or(record.title);
     record.parent = args.parent.or_else(clone::parent);
     let experiment = Experiment::sign(record, &cluster.key().context("cannot read the key")?)?;
     experiment.publish(client).await?;
 
-    let Experiment { id, record: Record { signer, parent, result, .. }, .. } = &experiment;
+    let Experiment { id, record: ExperimentRecord { signer, parent, result, .. }, .. } =
+        &experiment;
     let page = web::experiment_url(*id, &client.status().await?);
     notice(format_args!("Signed by {signer}"));
     if let Some(parent) = parent {
@@ -190,7 +191,7 @@ async fn verify(
     notice(format_args!("{}\nSigned by {whose}: {}", text::line(&record.title), record.signer));
 
     let spec = record.job(&mut client).await?;
-    let job = job.start(&mut client, spec, &mut Handover::default(), out).await?;
+    let job = job.start(&mut client, spec, &mut RowDestination::default(), out).await?;
     let job = job.context("the job was detached")?;
     result::conclude(&client, &job)?;
     let (hash, _) = client.stream(result::output(&job)?, |_| Ok(())).await?;

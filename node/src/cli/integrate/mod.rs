@@ -11,11 +11,11 @@ use taskgrove_protocol::limits::TABLE_BYTES;
 
 use self::report::Extras;
 use super::output::notice;
-use super::unfinished::Handover;
+use super::unfinished::RowDestination;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result};
 use crate::input;
-use crate::integration::{self, Batch, MethodArgs, Typed};
+use crate::integration::{self, IntegralTable, IntegralText, MethodArgs};
 use crate::store::Blobs;
 
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ pub struct Args {
 
 /// An integral of x.
 pub fn problem(formula: &str, from: &str, to: &str, method: &MethodArgs) -> Result<Problem> {
-    Typed { formula, over: &[over_x(from, to)], breaks: &[], method }.problem()
+    IntegralText { formula, over: &[over_x(from, to)], breaks: &[], method }.problem()
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
@@ -70,7 +70,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let outputs = [("--output", output), ("--plot", plot), args.job.trace()];
     disk::check_outputs(&outputs, args.each.as_deref().into_iter())?;
     let mut client = cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
-    let mut rows = Handover { batch, ..Handover::to(output) };
+    let mut rows = RowDestination { batch, ..RowDestination::to(output) };
     let Some(job) = args.job.start(&mut client, spec, &mut rows, out).await? else { return Ok(()) };
     result::conclude(&client, &job)?;
     report::deliver(&mut client, &job, Extras { output, plot, batch: rows.batch }, out).await
@@ -78,13 +78,17 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 
 impl Args {
     /// Checks everything, and says what was understood.
-    fn prepare(&self, blobs: &Blobs) -> Result<(Spec, Option<Batch>)> {
+    fn prepare(&self, blobs: &Blobs) -> Result<(Spec, Option<IntegralTable>)> {
         // A table may give the bounds in columns of these names.
         let x =
             [over_x(self.from.as_deref().unwrap_or("from"), self.to.as_deref().unwrap_or("to"))];
         let over = if self.over.is_empty() { &x[..] } else { &self.over };
-        let typed =
-            Typed { formula: &self.formula, over, breaks: &self.breaks, method: &self.method };
+        let typed = IntegralText {
+            formula: &self.formula,
+            over,
+            breaks: &self.breaks,
+            method: &self.method,
+        };
         let Some(file) = &self.each else {
             let problem = typed.problem()?;
             let spec = integration::spec(&problem, self.output.is_some() || self.plot.is_some())?;

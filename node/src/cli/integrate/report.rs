@@ -10,7 +10,7 @@ use taskgrove_protocol::api::JobDetails;
 use crate::cli::output::notice;
 use crate::cli::{Exit, Printer, disk, result};
 use crate::client::Client;
-use crate::integration::{self, Batch, Listing, plot};
+use crate::integration::{self, IntegralTable, SubrangeListing, plot};
 use crate::table::Table;
 use crate::{text, view};
 
@@ -22,7 +22,7 @@ const SHOWN_ROWS: usize = 10;
 pub struct Extras<'a> {
     pub output: Option<&'a Path>,
     pub plot: Option<&'a Path>,
-    pub batch: Option<Batch>,
+    pub batch: Option<IntegralTable>,
 }
 
 pub struct Report {
@@ -49,7 +49,7 @@ pub async fn deliver(
     }
     let listed = extras.output.filter(|_| !is_table);
     if listed.or(extras.plot).is_some() && !matches!(verdict, Err(Exit::Failed(_))) {
-        let listing = Listing::of(client, job).await?;
+        let listing = SubrangeListing::of(client, job).await?;
         if let Some(file) = listed {
             listing.write(file).await?;
         }
@@ -64,7 +64,11 @@ pub async fn deliver(
 }
 
 impl Report {
-    pub async fn of(client: &mut Client, job: &JobDetails, batch: Option<Batch>) -> Result<Self> {
+    pub async fn of(
+        client: &mut Client,
+        job: &JobDetails,
+        batch: Option<IntegralTable>,
+    ) -> Result<Self> {
         let mut report = match integration::result(job) {
             Some((problem, answer)) => Self::one(&problem, &answer),
             None => {
@@ -104,7 +108,7 @@ impl Report {
         Self { text: integration::value(answer), json, verdict, is_table: false }
     }
 
-    fn many(answers: &[Answer], batch: Option<Batch>) -> Result<Self> {
+    fn many(answers: &[Answer], batch: Option<IntegralTable>) -> Result<Self> {
         let (noun, formula) =
             batch.as_ref().map_or(("row", None), |b| ("line", Some(b.formula.clone())));
         let (table, has_decimal_commas) = match batch {

@@ -37,7 +37,7 @@ pub fn spawn(folder: &Path, out: Printer) -> Result<(), Exit> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env(MARKER, "1");
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn()?;
-    if let Some(word) = child.stdout.take().and_then(first_word) {
+    if let Some(word) = child.stdout.take().and_then(first_report) {
         let (pid, log) = (child.id(), path.display().to_string());
         let text = format!("{word}\nIt is process {pid}, and logs to {log}");
         return out.print(&text, &json!({ "pid": pid, "log": log }));
@@ -52,7 +52,7 @@ pub fn spawn(folder: &Path, out: Printer) -> Result<(), Exit> {
 }
 
 /// What the child has to [`report`], unless it ends first. Its warnings are passed on meanwhile.
-fn first_word(pipe: ChildStdout) -> Option<String> {
+fn first_report(pipe: ChildStdout) -> Option<String> {
     for line in BufReader::new(pipe).lines().map_while(Result::ok) {
         if !line.starts_with(WARNING) {
             return Some(line);

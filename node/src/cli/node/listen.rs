@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT};
 
 use crate::setup::folder;
-use crate::setup::peers::{self, Entry};
+use crate::setup::peers::{self, PeerEntry};
 
 /// Several nodes on one machine get different names.
 pub fn default_name(listen: SocketAddr) -> String {
@@ -38,7 +38,7 @@ pub fn parse(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 /// Nodes on one machine may have neighbouring ports, and none may take another's.
-pub fn gateway_port(listen: SocketAddr, peers: &[Entry]) -> u16 {
+pub fn gateway_port(listen: SocketAddr, peers: &[PeerEntry]) -> u16 {
     let is_listed = peers.iter().any(|entry| entry.port() == GATEWAY_PORT);
     if listen.port() == DEFAULT_PORT && !is_listed { GATEWAY_PORT } else { 0 }
 }

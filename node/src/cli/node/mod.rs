@@ -19,10 +19,10 @@ use tracing::info;
 use self::http::HttpArgs;
 use super::machine::MachineArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, integrate};
-use crate::daemon::{Daemon, Ending, Settings};
+use crate::daemon::{Daemon, Settings, Shutdown};
 use crate::integration::{self, MethodArgs};
 use crate::screen::{self, Log, Screen};
-use crate::setup::folder::{self, Doorplate};
+use crate::setup::folder::{self, RunningNode};
 use crate::setup::{ClusterKey, peers};
 use crate::store::Store;
 use crate::text;
@@ -93,8 +93,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         folder: folder.clone(),
     });
     match serve(daemon, screen).await? {
-        Ending::Asked => Ok(()),
-        Ending::Twin => {
+        Shutdown::Asked => Ok(()),
+        Shutdown::DuplicateIdentity => {
             drop(flush_log);
             restart_as_another(&folder)
         }
@@ -102,7 +102,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 }
 
 /// Runs the node until the cluster, a key or a signal ends it.
-async fn serve(daemon: Daemon, screen: Option<Screen>) -> Result<Ending, Exit> {
+async fn serve(daemon: Daemon, screen: Option<Screen>) -> Result<Shutdown, Exit> {
     let node = daemon.handle();
     let shown = async {
         let Some(screen) = screen else { return std::future::pending().await };
@@ -177,8 +177,8 @@ async fn start(
     };
     let daemon = Daemon::member(settings, store)?;
     let (address, key_file) = (listen::from_here(listen), std::path::absolute(key_file)?);
-    let doorplate = Doorplate { address, key_file, pid: std::process::id() };
-    doorplate.put_up(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+    let running = RunningNode { address, key_file, pid: std::process::id() };
+    running.publish(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
     info!("{word}");
     background::report(&word);
     Ok(daemon)

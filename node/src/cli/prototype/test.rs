@@ -1,4 +1,4 @@
-//! `prototype test`: a job, or one task of a cluster's job, rehearsed on this machine.
+//! `prototype test`: a job, or one task of a cluster's job, run on this machine.
 
 use anyhow::anyhow;
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use crate::cli::limits::LimitArgs;
 use crate::cli::output::{headed, notice};
 use crate::cli::{ClusterArgs, Exit, OrUsage, Printer, job, result};
 use crate::client::Client;
-use crate::rehearsal::{Rehearsal, Start, Total};
+use crate::dry_run::{CallTimes, DryRun, Subtree};
 use crate::store::Blobs;
 use crate::{input, text};
 
@@ -40,13 +40,13 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let has_data = start.input.blobs.len() > start.input.pages().len();
     let limits = args.limits.limits_for(has_data);
     let on_log = |row: &_| result::log_lines(row).for_each(notice);
-    let mut rehearsal = Rehearsal::new(blobs.clone(), limits, on_log);
-    let ended = rehearsal.run(start).await;
+    let mut dry_run = DryRun::new(blobs.clone(), limits, on_log);
+    let ended = dry_run.run(start).await;
 
-    let totals = rehearsal.totals.iter().filter(|(_, total)| total.calls > 0);
+    let totals = dry_run.totals.iter().filter(|(_, total)| total.calls > 0);
     let head = ["FUNCTION", "CALLS", "TOTAL", "MEAN", "LONGEST"];
     let times = headed(head, totals.clone().map(row));
-    let report = format!("{}\n\n{times}", rehearsal.outline.join("\n"));
+    let report = format!("{}\n\n{times}", dry_run.outline.join("\n"));
     let output = ended.map_err(|message| {
         notice(format_args!("{report}\n"));
         anyhow!(message)
@@ -65,17 +65,17 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     out.print(&text, &format_args!(r#"{{"result":{result},"functions":{functions}}}"#))
 }
 
-fn row((function, total): &(&str, Total)) -> [String; 5] {
+fn row((function, total): &(&str, CallTimes)) -> [String; 5] {
     let times = [total.time, total.time.div_f64(total.calls as f64), total.longest];
     let [all, mean, longest] = times.map(text::duration);
     [(*function).to_owned(), total.calls.to_string(), all, mean, longest]
 }
 
-fn object((function, total): &(&str, Total)) -> Value {
+fn object((function, total): &(&str, CallTimes)) -> Value {
     json!({ "function": function, "calls": total.calls, "seconds": total.time.as_secs_f64() })
 }
 
-async fn find_start(args: &Args, cluster: &ClusterArgs, blobs: &Blobs) -> Result<Start, Exit> {
+async fn find_start(args: &Args, cluster: &ClusterArgs, blobs: &Blobs) -> Result<Subtree, Exit> {
     let name = args.prototype.as_deref();
     let local = name.map(|name| code::local(name, blobs)).transpose().or_usage()?.flatten();
     let json = args.job.is_none().then(|| args.input.read(!args.data.is_empty()));
@@ -92,7 +92,7 @@ async fn find_start(args: &Args, cluster: &ClusterArgs, blobs: &Blobs) -> Result
         (Some(json), Some(prototype)) => {
             input::check_input(&json, &prototype).or_usage()?;
             let input = args.data.add_to(json, cluster, &mut client).await.or_usage()?;
-            Start::whole(prototype, input::pack(input.json.into(), input.blobs, blobs)?)
+            Subtree::whole(prototype, input::pack(input.json.into(), input.blobs, blobs)?)
         }
         (_, prototype) => {
             let id = job::find(args.job.as_deref(), &mut client).await?;
@@ -114,7 +114,7 @@ fn replay(
     job: &JobDetails,
     prototype: Option<Prototype>,
     task: Option<Path>,
-) -> Result<Start, Exit> {
+) -> Result<Subtree, Exit> {
     if job.spec.kind == JobKind::Sweep {
         return Err(Exit::usage("that job is a sweep, and has no prototype to test"));
     }
@@ -124,14 +124,14 @@ fn replay(
         target.ok_or_else(|| Exit::usage("nothing in that job failed; name a task with --task"))?;
     let prototype = prototype.unwrap_or_else(|| job.spec.prototype.clone());
     let from_root =
-        Start { seed: job.spec.seed, ..Start::whole(prototype, job.spec.input.clone()) };
+        Subtree { seed: job.spec.seed, ..Subtree::whole(prototype, job.spec.input.clone()) };
     Ok(match failure {
         Some(Failure { path, input: Some(input), call, .. })
             if *path == target && job.spec.stages.is_empty() =>
         {
             let is_leaf = *call == CallKind::Compute;
-            Start { path: path.clone(), input: input.clone(), is_leaf, target, ..from_root }
+            Subtree { path: path.clone(), input: input.clone(), is_leaf, target, ..from_root }
         }
-        _ => Start { target, ..from_root },
+        _ => Subtree { target, ..from_root },
     })
 }

@@ -9,7 +9,7 @@ use taskgrove_protocol::SchedulingOptions;
 use taskgrove_simulator::scenario::Ranges;
 use taskgrove_simulator::{Totals, Trial};
 
-use super::target::{self, Target};
+use super::output_file::{self, OutputFile};
 use super::timeline::Timeline;
 use super::{elapsed_ticks, file, report};
 use crate::cli::output::{notice, table};
@@ -17,7 +17,7 @@ use crate::cli::scheduling::SharingArgs;
 use crate::cli::{Exit, OrUsage, Printer, disk};
 
 /// The last contender is the default policy, with the time that this one took as its deadline.
-const PACEMAKER: &str = "fastest";
+const DEADLINE_POLICY: &str = "fastest";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +34,7 @@ pub struct Args {
     sharing: SharingArgs,
 }
 
-pub struct Contender {
+pub struct PolicyTrials {
     policy: &'static str,
     has_deadline: bool,
     /// One for each seed.
@@ -45,15 +45,16 @@ pub struct Contender {
 
 pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
     let given = args.scenario.as_deref().map(file::read).transpose().or_usage()?;
-    let target = Target::new(args.output.as_deref(), target::REPORT, args.scenario.as_deref())?;
-    let plain = policy_names().map(|policy| Contender::new(policy, false));
-    let hurried = policy_names().take(1).map(|policy| Contender::new(policy, true));
-    let mut contenders: Vec<_> = plain.chain(hurried).collect();
-    let bar = ProgressBar::new(args.seeds * contenders.len() as u64);
+    let output_file =
+        OutputFile::new(args.output.as_deref(), output_file::REPORT, args.scenario.as_deref())?;
+    let plain = policy_names().map(|policy| PolicyTrials::new(policy, false));
+    let hurried = policy_names().take(1).map(|policy| PolicyTrials::new(policy, true));
+    let mut trials: Vec<_> = plain.chain(hurried).collect();
+    let bar = ProgressBar::new(args.seeds * trials.len() as u64);
     for seed in 1..=args.seeds {
         let scenario = given.clone().unwrap_or_else(|| Ranges::USUAL.generate(seed));
         let mut pace = None;
-        for Contender { policy, has_deadline, totals, timeline } in &mut contenders {
+        for PolicyTrials { policy, has_deadline, totals, timeline } in &mut trials {
             let scheduling = args.sharing.or(SchedulingOptions {
                 policy: Some((*policy).into()),
                 ..SchedulingOptions::default()
@@ -64,7 +65,7 @@ pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
                     timeline.add(line)
                 }
             });
-            if *policy == PACEMAKER && total.elapsed_ticks > 0 {
+            if *policy == DEADLINE_POLICY && total.elapsed_ticks > 0 {
                 pace = Some(total.elapsed_ticks as f64);
             }
             totals.push(total);
@@ -74,18 +75,18 @@ pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
     bar.finish_and_clear();
 
     let title = given.map_or("generated scenarios".to_owned(), |scenario| scenario.name);
-    let path = target.make_room()?;
-    disk::write(&path, &report::render(&title, &contenders))?;
+    let path = output_file.make_room()?;
+    disk::write(&path, &report::render(&title, &trials))?;
     notice(format_args!("The report is in {}", path.display()));
-    let policies: Value = contenders.iter().map(Contender::json).collect();
-    out.print(&table(rows(&contenders)), &json!({ "policies": policies }))
+    let policies: Value = trials.iter().map(PolicyTrials::json).collect();
+    out.print(&table(rows(&trials)), &json!({ "policies": policies }))
 }
 
 /// A heading, a number of decimals, and the figure under them, if a trial has it.
 type Column = (&'static str, usize, fn(&Totals) -> Option<f64>);
 
 /// The means over the seeds, under their headings.
-pub fn rows(contenders: &[Contender]) -> Vec<Vec<String>> {
+pub fn rows(trials: &[PolicyTrials]) -> Vec<Vec<String>> {
     let mut columns: Vec<Column> = vec![
         ("UPLOADING", 0, |totals| Some(totals.uploading_ticks as f64)),
         ("BUILDING", 0, |totals| Some(totals.building_ticks as f64)),
@@ -99,27 +100,26 @@ pub fn rows(contenders: &[Contender]) -> Vec<Vec<String>> {
         ("STOPPED", 1, |totals| Some(totals.stopped as f64)),
         ("UNFINISHED", 1, |totals| Some(totals.unfinished as f64)),
     ];
-    let has_any =
-        |&(.., figure): &Column| contenders.iter().any(|one| one.mean(figure) > Some(0.0));
+    let has_any = |&(.., figure): &Column| trials.iter().any(|one| one.mean(figure) > Some(0.0));
     columns.extend(mishaps.into_iter().filter(has_any));
     let head = ["POLICY"].into_iter().chain(columns.iter().map(|column| column.0));
-    let row = |one: &Contender| {
+    let row = |one: &PolicyTrials| {
         let means = columns.iter().map(|&(_, decimals, figure)| {
             one.mean(figure).map_or("-".to_owned(), |mean| format!("{mean:.decimals$}"))
         });
         [one.name()].into_iter().chain(means).collect()
     };
-    [head.map(String::from).collect()].into_iter().chain(contenders.iter().map(row)).collect()
+    [head.map(String::from).collect()].into_iter().chain(trials.iter().map(row)).collect()
 }
 
-impl Contender {
+impl PolicyTrials {
     fn new(policy: &'static str, has_deadline: bool) -> Self {
         Self { policy, has_deadline, totals: Vec::new(), timeline: Timeline::default() }
     }
 
     pub fn name(&self) -> String {
         match self.has_deadline {
-            true => format!("{}, in {PACEMAKER}'s time", self.policy),
+            true => format!("{}, in {DEADLINE_POLICY}'s time", self.policy),
             false => self.policy.to_owned(),
         }
     }
@@ -130,7 +130,7 @@ impl Contender {
     }
 
     fn json(&self) -> Value {
-        let deadline = self.has_deadline.then_some(PACEMAKER);
+        let deadline = self.has_deadline.then_some(DEADLINE_POLICY);
         json!({ "policy": self.policy, "deadline_of": deadline, "seeds": self.totals })
     }
 }
@@ -143,9 +143,9 @@ mod tests {
     fn a_seed_in_which_no_run_ends_does_not_lower_the_mean_time() {
         let ended = |elapsed_ticks| Totals { done: 1, elapsed_ticks, ..Totals::default() };
         let stuck = Totals { unfinished: 1, ..Totals::default() };
-        let contenders = [vec![ended(10), ended(20)], vec![ended(10), stuck]]
-            .map(|totals| Contender { totals, ..Contender::new("random", false) });
-        let elapsed: Vec<_> = rows(&contenders).into_iter().map(|row| row[5].clone()).collect();
+        let trials = [vec![ended(10), ended(20)], vec![ended(10), stuck]]
+            .map(|totals| PolicyTrials { totals, ..PolicyTrials::new("random", false) });
+        let elapsed: Vec<_> = rows(&trials).into_iter().map(|row| row[5].clone()).collect();
         assert_eq!(elapsed, ["ELAPSED", "15", "-"]);
     }
 }

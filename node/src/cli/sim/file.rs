@@ -13,13 +13,13 @@ use crate::cli::output::notice;
 
 /// Only evergrid-go's files name a workload.
 #[derive(Deserialize)]
-struct Outline {
+struct Head {
     workload: Option<IgnoredAny>,
 }
 
 pub fn read(path: &Path) -> Result<Scenario> {
     let text = text(path)?;
-    let scenario = match parse::<Outline>(&text, path)?.workload {
+    let scenario = match parse::<Head>(&text, path)?.workload {
         Some(_) => from_evergrid(parse(&text, path)?, path)?,
         None => parse(&text, path)?,
     };

@@ -2,10 +2,10 @@
 
 mod compare;
 mod file;
+mod output_file;
 mod ranges;
 mod record;
 mod report;
-mod target;
 mod timeline;
 
 use std::fs::File;
@@ -18,8 +18,8 @@ use taskgrove_protocol::SchedulingOptions;
 use taskgrove_simulator::scenario::Scenario;
 use taskgrove_simulator::{Totals, Trial};
 
+use self::output_file::OutputFile;
 use self::ranges::RangeArgs;
-use self::target::Target;
 use super::output::{notice, table};
 use super::scheduling::{self, SharingArgs};
 use super::{ClusterArgs, Exit, OrUsage, Printer};
@@ -92,8 +92,8 @@ impl Destination {
 impl RunArgs {
     fn run(self, out: Printer) -> Result<(), Exit> {
         let scenario = file::read(&self.scenario).or_usage()?;
-        let log =
-            Target::new(self.log.as_deref(), target::LOG, Some(&self.scenario))?.make_room()?;
+        let log = OutputFile::new(self.log.as_deref(), output_file::LOG, Some(&self.scenario))?
+            .make_room()?;
         let scheduling = self
             .sharing
             .or(SchedulingOptions { policy: Some(self.policy), ..SchedulingOptions::default() });

@@ -3,29 +3,29 @@
 use html_escape::encode_text;
 use taskgrove_simulator::Totals;
 
-use super::compare::{self, Contender};
+use super::compare::{self, PolicyTrials};
 use super::{TICK_SECONDS, elapsed_ticks};
 use crate::chart::{Chart, Line, Pen, Point, Scale, page};
 use crate::text;
 
-pub fn render(title: &str, contenders: &[Contender]) -> String {
-    let seeds = text::count(contenders[0].totals.len() as u64, "seed");
-    let ticks = scale(contenders.iter().map(|one| ticks(&one.totals[0])));
-    let timeline = |one: &Contender| one.timeline.render(&one.name(), &ticks);
+pub fn render(title: &str, trials: &[PolicyTrials]) -> String {
+    let seeds = text::count(trials[0].totals.len() as u64, "seed");
+    let ticks = scale(trials.iter().map(|one| ticks(&one.totals[0])));
+    let timeline = |one: &PolicyTrials| one.timeline.render(&one.name(), &ticks);
     let content = format!(
         include_str!("report.html"),
         title = encode_text(title),
-        table = page::table(&format!("Means over {seeds}"), &compare::rows(contenders)),
-        chart = cost_against_time(contenders).render(),
-        timelines = contenders.iter().map(timeline).collect::<String>(),
+        table = page::table(&format!("Means over {seeds}"), &compare::rows(trials)),
+        chart = cost_against_time(trials).render(),
+        timelines = trials.iter().map(timeline).collect::<String>(),
         version = env!("CARGO_PKG_VERSION"),
     );
     page::render("policies", title, &content)
 }
 
-fn cost_against_time(contenders: &[Contender]) -> Chart {
-    let all = || contenders.iter().flat_map(|one| &one.totals);
-    let line = |(colour, one): (usize, &Contender)| {
+fn cost_against_time(trials: &[PolicyTrials]) -> Chart {
+    let all = || trials.iter().flat_map(|one| &one.totals);
+    let line = |(colour, one): (usize, &PolicyTrials)| {
         let point = |(seed, totals): (u64, &Totals)| Point {
             x: ticks(totals),
             y: totals.money,
@@ -46,7 +46,7 @@ fn cost_against_time(contenders: &[Contender]) -> Chart {
         x_title: "elapsed ticks",
         x: scale(all().map(ticks)),
         y: scale(all().map(|totals| totals.money)),
-        lines: contenders.iter().enumerate().map(line).collect(),
+        lines: trials.iter().enumerate().map(line).collect(),
     }
 }
 

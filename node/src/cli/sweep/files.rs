@@ -6,15 +6,15 @@ use std::path::{Component, Path};
 use anyhow::{Result, ensure};
 use taskgrove_protocol::limits::DATA_CHUNKS;
 
-use crate::data::{self, Search};
+use crate::data::{self, FileSearch};
 use crate::store::Blobs;
-use crate::sweep::{Common, Run};
+use crate::sweep::{ProgramRow, ProgramSettings};
 
 /// Gives each run the files that it names, by way of `common` if all do. Returns their names.
 pub(super) fn attach(
-    common: &mut Common,
-    runs: &mut [Run],
-    mut search: Search,
+    common: &mut ProgramSettings,
+    runs: &mut [ProgramRow],
+    mut search: FileSearch,
     blobs: &Blobs,
 ) -> Result<Vec<String>> {
     for path in named(runs).into_iter().filter(|path| path.is_relative() && path.is_file()) {
@@ -50,7 +50,10 @@ pub(super) fn attach(
 }
 
 /// The local folders that `runs` name, and in which none of the files that are `sent` lies.
-pub(super) fn unsent_folders<'a>(runs: &[Run], sent: impl Iterator<Item = &'a str>) -> Vec<String> {
+pub(super) fn unsent_folders<'a>(
+    runs: &[ProgramRow],
+    sent: impl Iterator<Item = &'a str>,
+) -> Vec<String> {
     let filled: BTreeSet<_> = sent.flat_map(|name| Path::new(name).ancestors()).collect();
     let is_below = |path: &Path| path.components().all(|part| matches!(part, Component::Normal(_)));
     let mut folders = named(runs);
@@ -59,7 +62,7 @@ pub(super) fn unsent_folders<'a>(runs: &[Run], sent: impl Iterator<Item = &'a st
 }
 
 /// All that may be a file or a folder in the commands of `runs`.
-pub(super) fn named(runs: &[Run]) -> BTreeSet<&Path> {
+pub(super) fn named(runs: &[ProgramRow]) -> BTreeSet<&Path> {
     runs.iter().flat_map(|run| paths(&run.command)).collect()
 }
 
@@ -80,7 +83,8 @@ mod tests {
     #[test]
     fn a_folder_that_only_an_argument_names_is_pointed_out() {
         let command = ["ls", "./src", "--in=assets", "Cargo.toml", ".", "..", "/", "no-such"];
-        let runs = [Run { command: command.map(String::from).into(), ..Run::default() }];
+        let runs =
+            [ProgramRow { command: command.map(String::from).into(), ..ProgramRow::default() }];
         assert_eq!(unsent_folders(&runs, std::iter::empty()), ["assets", "src"]);
         assert_eq!(unsent_folders(&runs, ["src/cli/mod.rs"].into_iter()), ["assets"]);
     }

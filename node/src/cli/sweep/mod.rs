@@ -18,14 +18,14 @@ use taskgrove_workflow::{Each, Json, Row, Workflow};
 pub use self::report::{Places, deliver, deliver_rows};
 use super::output::notice;
 use super::rows::RowArgs;
-use super::scheduling::TermsArgs;
-use super::unfinished::Handover;
+use super::scheduling::SchedulingArgs;
+use super::unfinished::RowDestination;
 use super::units::seconds;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, watch};
-use crate::client::{Client, Order};
-use crate::data::{self, Search};
+use crate::client::{Client, Submission};
+use crate::data::{self, FileSearch};
 use crate::store::Blobs;
-use crate::sweep::{Common, Ran, Run, Template};
+use crate::sweep::{CommandTemplate, ProgramResult, ProgramRow, ProgramSettings};
 use crate::table::Table;
 use crate::{text, workflow};
 
@@ -60,7 +60,7 @@ pub struct Args {
     #[arg(value_name = "PROGRAM", last = true, required = true)]
     command: Vec<String>,
     #[command(flatten)]
-    scheduling: TermsArgs,
+    scheduling: SchedulingArgs,
 }
 
 const EXAMPLES: &str = "\
@@ -79,9 +79,9 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     args.into.as_deref().map(check_folder).transpose().or_usage()?;
 
     let client = &mut cluster.connect_or_embed(args.detach).await?.bringing(Blobs::temporary());
-    let order = Order::new(args.job(runs, &table, cluster, client).await.or_usage()?);
-    let mut to = Handover { files: args.into, ..Handover::to(args.output.as_deref()) };
-    match watch::start(client, &order, args.detach, &mut to, out).await? {
+    let submission = Submission::new(args.job(runs, &table, cluster, client).await.or_usage()?);
+    let mut to = RowDestination { files: args.into, ..RowDestination::to(args.output.as_deref()) };
+    match watch::start(client, &submission, args.detach, &mut to, out).await? {
         Some(job) => deliver(client, &job, Places { table: to.table, files: to.files }, out).await,
         None => Ok(()),
     }
@@ -97,14 +97,15 @@ fn check_folder(folder: &Path) -> Result<()> {
 
 impl Args {
     /// The table, and what each of its rows is to run.
-    fn runs(&self) -> Result<(Table, Vec<Run>)> {
-        let (command, collect) = (Template::new(&self.command), Template::new(&self.collect));
+    fn runs(&self) -> Result<(Table, Vec<ProgramRow>)> {
+        let (command, collect) =
+            (CommandTemplate::new(&self.command), CommandTemplate::new(&self.collect));
         let words = [&self.command[..], &self.collect].concat();
-        let table = self.rows.table(Some(&Template::new(&words)))?;
+        let table = self.rows.table(Some(&CommandTemplate::new(&words)))?;
         let run = |record: Vec<_>| {
             let filled = patterns::fill(&collect, &record)?;
             let patterns = if filled == self.collect { Vec::new() } else { filled };
-            Ok(Run { command: command.fill(&record), files: Vec::new(), patterns })
+            Ok(ProgramRow { command: command.fill(&record), files: Vec::new(), patterns })
         };
         let runs = table.records().map(run).collect::<Result<_>>()?;
         Ok((table, runs))
@@ -112,16 +113,16 @@ impl Args {
 
     async fn job(
         &self,
-        mut runs: Vec<Run>,
+        mut runs: Vec<ProgramRow>,
         table: &Table,
         cluster: &ClusterArgs,
         client: &mut Client,
     ) -> Result<Spec> {
         let (collect, no_collect) = (self.collect.clone(), self.no_collect);
-        let mut common = Common { data: Vec::new(), collect, no_collect };
+        let mut common = ProgramSettings { data: Vec::new(), collect, no_collect };
         if !self.data.is_empty() {
             common.data =
-                super::data::gather(&self.data, Search::new(cluster.key()), client).await?;
+                super::data::gather(&self.data, FileSearch::new(cluster.key()), client).await?;
         }
         let folders = files::unsent_folders(&runs, common.data.iter().map(|file| &*file.name));
         if !folders.is_empty() {
@@ -129,7 +130,7 @@ impl Args {
             notice(format_args!("Not sending {folders}: a folder goes only if --data names it"));
         }
         let sent =
-            files::attach(&mut common, &mut runs, Search::new(cluster.key()), client.blobs())?;
+            files::attach(&mut common, &mut runs, FileSearch::new(cluster.key()), client.blobs())?;
         if !sent.is_empty() {
             notice(format_args!("Sending {}", text::some(sent.iter())));
         }
@@ -169,9 +170,9 @@ pub async fn again(old: &JobDetails, client: &mut Client) -> Result<Option<Spec>
     let results: Vec<Json> = serde_json::from_slice(&client.read(output).await?)?;
     let mut named = old.spec.input.named_blobs().to_vec();
     for (row, result) in each.rows.iter_mut().zip(results) {
-        let ran: Ran = serde_json::from_str(result.get())?;
-        named.extend(ran.pages().filter(|_| ran.exit == 0));
-        row.kept = (ran.exit == 0).then_some(result);
+        let run: ProgramResult = serde_json::from_str(result.get())?;
+        named.extend(run.pages().filter(|_| run.exit == 0));
+        row.kept = (run.exit == 0).then_some(result);
     }
     let failed = each.rows.iter().filter(|row| row.kept.is_none()).count();
     match failed {

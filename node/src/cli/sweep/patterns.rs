@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use glob::Pattern;
 
 use crate::data;
-use crate::sweep::Template;
+use crate::sweep::CommandTemplate;
 
 /// A pattern as nodes take it, unless it could never match.
 pub(super) fn checked(text: &str) -> Result<String> {
@@ -18,7 +18,7 @@ pub(super) fn checked(text: &str) -> Result<String> {
 }
 
 /// One row's patterns. A value stands for itself, even if it holds a `*`.
-pub(super) fn fill(template: &Template, record: &[(&str, String)]) -> Result<Vec<String>> {
+pub(super) fn fill(template: &CommandTemplate, record: &[(&str, String)]) -> Result<Vec<String>> {
     let record: Vec<_> = record.iter().map(|(name, cell)| (*name, Pattern::escape(cell))).collect();
     let check = |text: String| checked(&text).with_context(|| format!("--collect gives {text:?}"));
     template.fill(&record).into_iter().map(check).collect()

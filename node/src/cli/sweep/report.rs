@@ -13,11 +13,11 @@ use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::SPARE_BYTES;
 use taskgrove_workflow::Json;
 
-use super::row::{Row, Wishes};
+use super::row::{FinishedRun, UnpackOptions};
 use crate::cli::output::notice;
 use crate::cli::{Exit, Printer, result};
 use crate::client::Client;
-use crate::sweep::{Common, Ran};
+use crate::sweep::{ProgramResult, ProgramSettings};
 use crate::table::Table;
 use crate::{text, workflow};
 
@@ -50,18 +50,19 @@ pub async fn deliver_rows(
 ) -> Result<(), Exit> {
     let (id, (each, table)) = (job.summary.id, workflow::rows(&job.spec, client).await?);
     let results = results.iter().map(|it| it.as_ref().map(|json| serde_json::from_str(json.get())));
-    let results = results.map(Option::transpose).collect::<Result<Vec<Option<Ran>>, _>>()?;
+    let results =
+        results.map(Option::transpose).collect::<Result<Vec<Option<ProgramResult>>, _>>()?;
     let unmatched = unmatched(serde_json::from_str(each.common.get())?, &results);
-    let wishes =
-        Wishes { spare: !unmatched.is_empty(), table: !out.json || places.table.is_some() };
+    let options =
+        UnpackOptions { spare: !unmatched.is_empty(), table: !out.json || places.table.is_some() };
     let folder = places.files.unwrap_or_else(|| usual_folder(id));
 
     let unfinished = results.iter().filter(|result| result.is_none()).count();
-    let mut listing = Listing::begin(id, &table, unfinished, places.table, out)?;
+    let mut listing = TableWriter::begin(id, &table, unfinished, places.table, out)?;
     let mut summary = Summary::default();
-    for (place, (record, ran)) in table.records().zip(results).enumerate() {
-        let (Some(ran), number) = (ran, (place + 1).to_string()) else { continue };
-        let row = Row::bring(ran, folder.join(&number), wishes, client).await?;
+    for (place, (record, result)) in table.records().zip(results).enumerate() {
+        let (Some(result), number) = (result, (place + 1).to_string()) else { continue };
+        let row = FinishedRun::bring(result, folder.join(&number), options, client).await?;
         listing.add(place, record, &row)?;
         summary.add(number, row);
     }
@@ -82,8 +83,8 @@ pub async fn deliver_rows(
 }
 
 /// The patterns of `--collect` that match in no row.
-fn unmatched(common: Common, results: &[Option<Ran>]) -> Vec<String> {
-    let is_unmatched = |at| results.iter().flatten().all(|ran| ran.unmatched.contains(&at));
+fn unmatched(common: ProgramSettings, results: &[Option<ProgramResult>]) -> Vec<String> {
+    let is_unmatched = |at| results.iter().flatten().all(|result| result.unmatched.contains(&at));
     (0..).zip(common.collect).filter(|&(at, _)| is_unmatched(at)).map(|(_, it)| it).collect()
 }
 
@@ -98,7 +99,7 @@ fn usual_folder(job: JobId) -> PathBuf {
 
 /// The table or the JSON, as it goes out. Files are still to be saved if this cannot be written, so
 /// that is only told at its end.
-struct Listing<'a> {
+struct TableWriter<'a> {
     table: &'a Table,
     /// Whether rows are missing, and the others so have their numbers, which name their folders.
     is_numbered: bool,
@@ -109,15 +110,15 @@ struct Listing<'a> {
 }
 
 #[derive(Serialize)]
-struct Listed<'a> {
+struct RunJson<'a> {
     input: Map<String, Value>,
     #[serde(flatten)]
-    outcome: &'a Row,
+    outcome: &'a FinishedRun,
     #[serde(skip_serializing_if = "Option::is_none")]
     row: Option<usize>,
 }
 
-impl<'a> Listing<'a> {
+impl<'a> TableWriter<'a> {
     fn begin(
         job: JobId,
         table: &'a Table,
@@ -139,12 +140,17 @@ impl<'a> Listing<'a> {
         Ok(listing)
     }
 
-    fn add(&mut self, place: usize, record: Vec<(&str, String)>, outcome: &Row) -> Result<()> {
+    fn add(
+        &mut self,
+        place: usize,
+        record: Vec<(&str, String)>,
+        outcome: &FinishedRun,
+    ) -> Result<()> {
         let row = self.is_numbered.then_some(place + 1);
         let mut cells = outcome.cells();
         cells.extend(row.map(|number| number.to_string()));
         let input = record.into_iter().map(|(name, cell)| (name.into(), cell.into())).collect();
-        let json = serde_json::to_string(&Listed { input, outcome, row })?;
+        let json = serde_json::to_string(&RunJson { input, outcome, row })?;
         let comma = if std::mem::take(&mut self.is_empty) { "" } else { "," };
         self.emit(&self.table.line(place, &cells)?, &format!("{comma}{json}"));
         Ok(())
@@ -183,7 +189,7 @@ struct Summary {
 }
 
 impl Summary {
-    fn add(&mut self, number: String, row: Row) {
+    fn add(&mut self, number: String, row: FinishedRun) {
         self.rows += 1;
         self.files += row.files.len() as u64;
         self.bare += u64::from(row.files.is_empty());

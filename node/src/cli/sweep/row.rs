@@ -11,7 +11,7 @@ use taskgrove_protocol::limits::SHOWN_STREAM_BYTES;
 use tokio::sync::mpsc;
 
 use crate::client::Client;
-use crate::sweep::Ran;
+use crate::sweep::ProgramResult;
 use crate::sweep::bundle::{STREAMS, Unpacker};
 use crate::text;
 
@@ -20,7 +20,7 @@ const EXCERPT_BYTES: usize = 4096;
 
 /// How the rows of one sweep are brought back.
 #[derive(Clone, Copy)]
-pub(super) struct Wishes {
+pub(super) struct UnpackOptions {
     /// Whether the files that `--collect` leaves out are to be written too.
     pub spare: bool,
     /// Whether the streams go in a table, which shows control characters as escapes.
@@ -29,7 +29,7 @@ pub(super) struct Wishes {
 
 /// A finished row, as `--json` shows it.
 #[derive(Serialize)]
-pub(super) struct Row {
+pub(super) struct FinishedRun {
     pub exit: i32,
     pub stdout: String,
     pub stderr: String,
@@ -50,26 +50,26 @@ pub(super) struct Row {
     pub is_delivered: bool,
 }
 
-impl Row {
+impl FinishedRun {
     /// What cannot be fetched or written fails this row, and no other.
     pub async fn bring(
-        mut ran: Ran,
+        mut result: ProgramResult,
         folder: PathBuf,
-        wishes: Wishes,
+        options: UnpackOptions,
         client: &mut Client,
     ) -> Result<Self> {
-        let (mut unpacker, unpacked) = unpack(&ran, folder, wishes.spare, client).await?;
-        let inline = [&mut ran.stdout, &mut ran.stderr].map(std::mem::take);
+        let (mut unpacker, unpacked) = unpack(&result, folder, options.spare, client).await?;
+        let inline = [&mut result.stdout, &mut result.stderr].map(std::mem::take);
         let mut faults = Vec::from_iter(unpacked.err());
         let [(stdout, stdout_file), (stderr, stderr_file)] = [0, 1].map(|stream| {
-            let shown = show(stream, &inline[stream], &mut unpacker, wishes.table);
+            let shown = show(stream, &inline[stream], &mut unpacker, options.table);
             shown.map_err(|fault| faults.push(fault)).unwrap_or((inline[stream].clone(), None))
         });
-        ran.stderr = stderr;
-        faults.iter().for_each(|fault| ran.lose(format_args!("{fault:#}")));
+        result.stderr = stderr;
+        faults.iter().for_each(|fault| result.lose(format_args!("{fault:#}")));
         let [files, set_aside] = [unpacker.files, unpacker.set_aside]
             .map(|paths| paths.iter().map(|path| name(path)).collect());
-        let Ran { exit, stderr, peer, .. } = ran;
+        let ProgramResult { exit, stderr, peer, .. } = result;
         let is_delivered = faults.is_empty();
         Ok(Self {
             exit,
@@ -93,21 +93,21 @@ impl Row {
 
 /// Another thread reads the bundle as its pages arrive, so that it need not fit in memory.
 async fn unpack(
-    ran: &Ran,
+    result: &ProgramResult,
     folder: PathBuf,
     wants_spare: bool,
     client: &mut Client,
 ) -> Result<(Unpacker, Result<()>)> {
     let mut unpacker = Unpacker::new(folder);
-    if ran.pages().next().is_none() {
+    if result.pages().next().is_none() {
         return Ok((unpacker, Ok(())));
     }
     let (sender, coming) = mpsc::channel(1);
     let reading = tokio::task::spawn_blocking(move || {
-        let unpacked = unpacker.unpack(Pages { page: Bytes::new(), coming }, wants_spare);
+        let unpacked = unpacker.unpack(PageReader { page: Bytes::new(), coming }, wants_spare);
         (unpacker, unpacked)
     });
-    for page in ran.pages() {
+    for page in result.pages() {
         let Ok(permit) = sender.reserve().await else { break };
         permit.send(client.fetch(page).await);
     }
@@ -116,12 +116,12 @@ async fn unpack(
 }
 
 /// The pages of a bundle, read one after another.
-struct Pages {
+struct PageReader {
     page: Bytes,
     coming: mpsc::Receiver<Result<Bytes>>,
 }
 
-impl Read for Pages {
+impl Read for PageReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.page.is_empty()
             && let Some(next) = self.coming.blocking_recv()

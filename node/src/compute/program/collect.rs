@@ -9,11 +9,11 @@ use glob::{MatchOptions, Pattern};
 use taskgrove_protocol::limits::{COLLECTED_BYTES, COLLECTED_FILES, SPARE_BYTES};
 use walkdir::{DirEntry, WalkDir};
 
+use super::key_filter::KeyFilter;
 use super::scratch::Scratch;
-use super::secret::Secret;
 use crate::setup::ClusterKey;
-use crate::sweep::Ran;
-use crate::sweep::bundle::{Item, Kind};
+use crate::sweep::ProgramResult;
+use crate::sweep::bundle::{BundleItem, ItemKind};
 use crate::text;
 
 /// Folders that tools fill by themselves. They come back only if a pattern names them.
@@ -23,10 +23,10 @@ const CACHES: [&str; 5] = ["__pycache__", ".cache", ".mypy_cache", ".pytest_cach
 const QUOTED_CHARACTERS: usize = 100;
 
 #[derive(Default)]
-pub(super) struct Collection {
-    pub collected: Vec<Item>,
+pub(super) struct CollectedFiles {
+    pub collected: Vec<BundleItem>,
     /// The run's other files, if some pattern matches nothing and so may be mistyped.
-    pub spare: Vec<Item>,
+    pub spare: Vec<BundleItem>,
     /// The places of the patterns that match nothing.
     unmatched: Vec<usize>,
     /// The names of what was asked for and does not come back.
@@ -44,26 +44,27 @@ enum Omission {
 }
 
 /// Something new or changed, with what it is or why it cannot come back.
-type Found = (PathBuf, Result<Kind, Omission>);
+type FoundFile = (PathBuf, Result<ItemKind, Omission>);
 
 /// What may still be added to a bundle.
-struct Room {
+struct Quota {
     items: usize,
     bytes: u64,
 }
 
-impl Collection {
+impl CollectedFiles {
     /// With no `patterns`, everything that is new or changed.
-    pub fn of(scratch: &Scratch, patterns: &[Pattern], secret: &Secret) -> Self {
+    pub fn of(scratch: &Scratch, patterns: &[Pattern], key_filter: &KeyFilter) -> Self {
         let found = find(scratch, patterns);
         let is_met = |pattern| found.iter().any(|(name, _)| matches(pattern, name));
         let unmatched: Vec<_> = (0..patterns.len()).filter(|&at| !is_met(&patterns[at])).collect();
         let (wanted, others) = partition(scratch.path(), found, patterns);
 
-        let room = Room { items: COLLECTED_FILES, bytes: COLLECTED_BYTES };
-        let (collected, omitted) = room.fill(wanted, scratch.path(), secret);
+        let room = Quota { items: COLLECTED_FILES, bytes: COLLECTED_BYTES };
+        let (collected, omitted) = room.fill(wanted, scratch.path(), key_filter);
         let items = if unmatched.is_empty() { 0 } else { COLLECTED_FILES };
-        let (spare, _) = Room { items, bytes: SPARE_BYTES }.fill(others, scratch.path(), secret);
+        let (spare, _) =
+            Quota { items, bytes: SPARE_BYTES }.fill(others, scratch.path(), key_filter);
         Self { collected, spare, unmatched, omitted }
     }
 
@@ -72,11 +73,11 @@ impl Collection {
     }
 
     /// Tells the row what is missing.
-    pub fn report(&self, ran: &mut Ran) {
-        ran.unmatched.clone_from(&self.unmatched);
+    pub fn report(&self, result: &mut ProgramResult) {
+        result.unmatched.clone_from(&self.unmatched);
         for (omission, names) in &self.omitted {
             let line = format!("left out {}: {}", omission.what(), text::some(names.iter()));
-            if omission.loses_data() { ran.lose(line) } else { ran.remark(line) }
+            if omission.loses_data() { result.lose(line) } else { result.remark(line) }
         }
     }
 }
@@ -102,7 +103,7 @@ impl Omission {
 }
 
 /// No link is followed.
-fn find(scratch: &Scratch, patterns: &[Pattern]) -> Vec<Found> {
+fn find(scratch: &Scratch, patterns: &[Pattern]) -> Vec<FoundFile> {
     let root = scratch.path();
     let is_cache = |entry: &DirEntry| {
         let is_named = |cache| patterns.iter().any(|pattern| pattern.as_str().contains(cache));
@@ -124,20 +125,24 @@ fn find(scratch: &Scratch, patterns: &[Pattern]) -> Vec<Found> {
 }
 
 /// None for a file that is as it was sent, and for a folder that holds anything.
-fn classify(scratch: &Scratch, name: &Path, entry: &DirEntry) -> Result<Option<Kind>, Omission> {
+fn classify(
+    scratch: &Scratch,
+    name: &Path,
+    entry: &DirEntry,
+) -> Result<Option<ItemKind>, Omission> {
     let metadata = entry.metadata().map_err(|_| Omission::Unreadable)?;
     if metadata.is_symlink() {
         let target = resolve(scratch.path(), name).ok_or(Omission::StrayLink)?;
-        Ok(Some(Kind::Link(relative(name, &target))))
+        Ok(Some(ItemKind::Link(relative(name, &target))))
     } else if metadata.is_dir() {
         let is_empty = entry.path().read_dir().is_ok_and(|mut inside| inside.next().is_none());
-        Ok(is_empty.then_some(Kind::Folder))
+        Ok(is_empty.then_some(ItemKind::Folder))
     } else if !metadata.is_file() {
         Err(Omission::Special)
     } else if name.ends_with(ClusterKey::FILE_NAME) {
         Err(Omission::KeyFile)
     } else {
-        Ok((!scratch.is_as_sent(name, &metadata)).then_some(Kind::File(metadata.len())))
+        Ok((!scratch.is_as_sent(name, &metadata)).then_some(ItemKind::File(metadata.len())))
     }
 }
 
@@ -163,28 +168,33 @@ fn matches(pattern: &Pattern, name: &Path) -> bool {
 }
 
 /// What the patterns ask for, with whatever the links among that lead to, and then the rest.
-fn partition(root: &Path, found: Vec<Found>, patterns: &[Pattern]) -> (Vec<Found>, Vec<Found>) {
+fn partition(
+    root: &Path,
+    found: Vec<FoundFile>,
+    patterns: &[Pattern],
+) -> (Vec<FoundFile>, Vec<FoundFile>) {
     let is_named = |name: &Path| patterns.is_empty() || patterns.iter().any(|p| matches(p, name));
-    let links = found.iter().filter(|(name, it)| matches!(it, Ok(Kind::Link(_))) && is_named(name));
+    let links =
+        found.iter().filter(|(name, it)| matches!(it, Ok(ItemKind::Link(_))) && is_named(name));
     let targets: HashSet<_> = links.filter_map(|(name, _)| resolve(root, name)).collect();
     let is_led_to = |name: &Path| name.ancestors().any(|above| targets.contains(above));
     found.into_iter().partition(|(name, _)| is_named(name) || is_led_to(name))
 }
 
-impl Room {
+impl Quota {
     /// Takes the smallest first, so that one huge file costs no other its place. Returns what it
     /// has taken, by name, and the names of the rest.
     fn fill(
         mut self,
-        mut found: Vec<Found>,
+        mut found: Vec<FoundFile>,
         root: &Path,
-        secret: &Secret,
-    ) -> (Vec<Item>, BTreeMap<Omission, Vec<String>>) {
+        key_filter: &KeyFilter,
+    ) -> (Vec<BundleItem>, BTreeMap<Omission, Vec<String>>) {
         found.sort_by_cached_key(|(name, kind)| (kind.as_ref().map_or(0, size), name.clone()));
         let (mut items, mut omitted) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for (name, kind) in found {
-            match kind.and_then(|kind| self.take(kind, &root.join(&name), secret)) {
-                Ok(kind) => items.push(Item { name, kind }),
+            match kind.and_then(|kind| self.take(kind, &root.join(&name), key_filter)) {
+                Ok(kind) => items.push(BundleItem { name, kind }),
                 Err(why) => {
                     let name = text::excerpt(&name.to_string_lossy(), QUOTED_CHARACTERS);
                     omitted.entry(why).or_default().push(name);
@@ -195,12 +205,17 @@ impl Room {
         (items, omitted)
     }
 
-    fn take(&mut self, kind: Kind, path: &Path, secret: &Secret) -> Result<Kind, Omission> {
+    fn take(
+        &mut self,
+        kind: ItemKind,
+        path: &Path,
+        key_filter: &KeyFilter,
+    ) -> Result<ItemKind, Omission> {
         if self.items == 0 || size(&kind) > self.bytes {
             return Err(Omission::OverLimit);
         }
-        if let Kind::File(_) = kind {
-            let holds_key = File::open(path).and_then(|file| secret.is_in(file));
+        if let ItemKind::File(_) = kind {
+            let holds_key = File::open(path).and_then(|file| key_filter.is_in(file));
             if holds_key.map_err(|_| Omission::Unreadable)? {
                 return Err(Omission::HoldsKey);
             }
@@ -210,8 +225,8 @@ impl Room {
     }
 }
 
-fn size(kind: &Kind) -> u64 {
-    if let Kind::File(bytes) = kind { *bytes } else { 0 }
+fn size(kind: &ItemKind) -> u64 {
+    if let ItemKind::File(bytes) = kind { *bytes } else { 0 }
 }
 
 #[cfg(test)]
@@ -220,24 +235,24 @@ mod tests {
 
     /// Checks which of three files, of 5, 1 and 2 bytes, fit `room`.
     #[track_caller]
-    fn check(room: Room, expected: &[&str], left_out: &str) {
+    fn check(room: Quota, expected: &[&str], left_out: &str) {
         let scratch = Scratch::new(&std::env::temp_dir()).unwrap();
         for (name, text) in [("a", "12345"), ("b", "1"), ("c", "12")] {
             std::fs::write(scratch.path().join(name), text).unwrap();
         }
         let (collected, omitted) =
-            room.fill(find(&scratch, &[]), scratch.path(), &Secret::default());
+            room.fill(find(&scratch, &[]), scratch.path(), &KeyFilter::default());
         let names: Vec<_> = collected.iter().map(|item| item.name.to_str().unwrap()).collect();
         assert_eq!(names, expected);
-        let mut ran = Ran::default();
-        Collection { omitted, ..Collection::default() }.report(&mut ran);
-        assert!(ran.exit == 125 && ran.stderr.ends_with(&format!(": {left_out}\n")));
+        let mut result = ProgramResult::default();
+        CollectedFiles { omitted, ..CollectedFiles::default() }.report(&mut result);
+        assert!(result.exit == 125 && result.stderr.ends_with(&format!(": {left_out}\n")));
     }
 
     #[test]
     fn past_a_limit_the_smallest_files_come_back_and_the_row_fails() {
-        check(Room { items: 9, bytes: 7 }, &["b", "c"], "a");
-        check(Room { items: 1, bytes: 99 }, &["b"], "c, a");
+        check(Quota { items: 9, bytes: 7 }, &["b", "c"], "a");
+        check(Quota { items: 1, bytes: 99 }, &["b"], "c, a");
     }
 
     #[test]

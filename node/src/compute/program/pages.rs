@@ -5,18 +5,18 @@ use std::io::{self, Write};
 use taskgrove_protocol::BlobId;
 use taskgrove_protocol::limits::BUNDLE_PAGE_BYTES;
 
-use crate::compute::imports::OnNode;
-use crate::compute::seat::News;
+use crate::compute::imports::NodeHost;
+use crate::compute::slot::PoolEvent;
 use crate::store::NewBlob;
 
-pub(super) struct Pages<'a> {
-    node: &'a OnNode,
+pub(super) struct PageWriter<'a> {
+    node: &'a NodeHost,
     open: NewBlob,
     stored: Vec<BlobId>,
 }
 
-impl<'a> Pages<'a> {
-    pub fn new(node: &'a OnNode) -> io::Result<Self> {
+impl<'a> PageWriter<'a> {
+    pub fn new(node: &'a NodeHost) -> io::Result<Self> {
         Ok(Self { node, open: node.blobs.create()?, stored: Vec::new() })
     }
 
@@ -27,14 +27,14 @@ impl<'a> Pages<'a> {
     }
 }
 
-fn store(page: NewBlob, node: &OnNode) -> io::Result<BlobId> {
+fn store(page: NewBlob, node: &NodeHost) -> io::Result<BlobId> {
     let blob = page.id();
     page.commit()?;
-    node.seat.outbox.post(News::Stored(blob));
+    node.slot.outbox.post(PoolEvent::Stored(blob));
     Ok(blob)
 }
 
-impl Write for Pages<'_> {
+impl Write for PageWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.open.length() == BUNDLE_PAGE_BYTES {
             let full = std::mem::replace(&mut self.open, self.node.blobs.create()?);

@@ -15,7 +15,7 @@ use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 
 use super::reaper::Reaper;
-use super::stream::Stream;
+use super::stream::CapturedStream;
 
 // Exit codes, as shells and `timeout` give them.
 const TIMED_OUT: i32 = 124;
@@ -24,7 +24,7 @@ const NOT_FOUND: i32 = 127;
 const SIGNALLED: i32 = 128;
 
 /// Between looks at the stop flag.
-const GLANCE: Duration = Duration::from_millis(20);
+const STOP_POLL: Duration = Duration::from_millis(20);
 
 /// How long a process that has left the group may keep the pipes open.
 const DRAINING: Duration = Duration::from_secs(1);
@@ -32,10 +32,10 @@ const DRAINING: Duration = Duration::from_secs(1);
 /// How often a program is started while another thread's child still holds its file open.
 const STARTS: usize = 50;
 
-pub(super) struct Ended {
+pub(super) struct ProcessExit {
     pub exit: i32,
     /// Its standard output, and its error output.
-    pub streams: [Stream; 2],
+    pub streams: [CapturedStream; 2],
     /// What Taskgrove has to add to the exit code.
     pub remark: Option<String>,
 }
@@ -48,7 +48,7 @@ pub(super) fn run(
     time: Duration,
     stop: &Stop,
     reaper: &Reaper,
-) -> io::Result<Ended> {
+) -> io::Result<ProcessExit> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command =
         Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
@@ -58,7 +58,7 @@ pub(super) fn run(
     for variable in withheld {
         command.env_remove(variable);
     }
-    let mut streams = [(); 2].map(|()| Stream::new(reaper.folder()));
+    let mut streams = [(); 2].map(|()| CapturedStream::new(reaper.folder()));
     let ended = async {
         match start(&mut command).await {
             Ok(child) => watch(child, &mut streams, time, stop, reaper).await,
@@ -71,13 +71,15 @@ pub(super) fn run(
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (exit, remark) = runtime.block_on(ended)?;
-    Ok(Ended { exit, streams, remark })
+    Ok(ProcessExit { exit, streams, remark })
 }
 
 async fn start(command: &mut Command) -> io::Result<Child> {
     for _ in 1..STARTS {
         match command.spawn() {
-            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => sleep(GLANCE).await,
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                sleep(STOP_POLL).await
+            }
             started => return started,
         }
     }
@@ -87,7 +89,7 @@ async fn start(command: &mut Command) -> io::Result<Child> {
 /// Returns the exit code, and any remark on it.
 async fn watch(
     mut child: Child,
-    [stdout, stderr]: &mut [Stream; 2],
+    [stdout, stderr]: &mut [CapturedStream; 2],
     time: Duration,
     stop: &Stop,
     reaper: &Reaper,
@@ -117,6 +119,6 @@ async fn watch(
 
 async fn stopped(stop: &Stop) {
     while !stop.is_stopped() {
-        sleep(GLANCE).await;
+        sleep(STOP_POLL).await;
     }
 }

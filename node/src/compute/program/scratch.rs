@@ -13,7 +13,7 @@ use taskgrove_protocol::limits::DATA_CHUNK_BYTES;
 use taskgrove_sdk::File;
 use tempfile::TempDir;
 
-use crate::compute::imports::OnNode;
+use crate::compute::imports::NodeHost;
 use crate::{data, overwrite};
 
 /// How far back a sent file is dated, so that any write shows, however coarse the disk's clock.
@@ -49,7 +49,7 @@ impl Scratch {
         &self.path
     }
 
-    pub fn add(&mut self, file: &File, on: &mut Invocation<OnNode>) -> Result<(), Outcome> {
+    pub fn add(&mut self, file: &File, on: &mut Invocation<NodeHost>) -> Result<(), Outcome> {
         let fault = |error| Outcome::Exhausted(format!("cannot write {:?}: {error}", file.name));
         let mut copy = data::create(self.path(), &file.name, file.executable).map_err(fault)?;
         let mut hasher = blake3::Hasher::new();
@@ -78,7 +78,7 @@ impl Scratch {
     }
 
     /// Moves what the program has put beside its folder into [`OUTSIDE`]. Returns whether it had.
-    pub fn take_in_strays(&self) -> io::Result<bool> {
+    pub fn move_in_outside_files(&self) -> io::Result<bool> {
         let mut has_any = false;
         for entry in self.parent.path().read_dir()? {
             let entry = entry?;

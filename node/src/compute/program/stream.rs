@@ -15,14 +15,14 @@ const MEMORY_BYTES: usize = 1 << 20;
 /// What a pipe holds on Linux.
 const PIPE_BYTES: usize = 64 << 10;
 
-pub(super) struct Stream {
+pub(super) struct CapturedStream {
     spool: SpooledTempFile,
     length: u64,
     /// Why the rest was not kept, if it was not.
     pub cut: Option<String>,
 }
 
-impl Stream {
+impl CapturedStream {
     /// What does not fit in memory goes in a file in `folder`, which has no name there.
     pub fn new(folder: &Path) -> Self {
         Self { spool: tempfile::spooled_tempfile_in(MEMORY_BYTES, folder), length: 0, cut: None }

@@ -13,9 +13,9 @@ use taskgrove_protocol::{BlobId, Body, Call, Limits, Outcome, Prototype, Report,
 use taskgrove_sandbox::{LoadError, Module, Sandbox, Trap};
 use taskgrove_sdk::Function;
 
-use super::imports::{Imports, OnNode};
-use super::program::Programs;
-use super::seat::Seat;
+use super::imports::{Imports, NodeHost};
+use super::program::ProgramLauncher;
+use super::slot::Slot;
 use crate::key_search::KeySearch;
 use crate::store::Blobs;
 
@@ -24,30 +24,30 @@ const KERNEL_SECTION: &str = "taskgrove.kernel";
 
 /// Whom a runner works for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Employer {
+pub enum RunnerMode {
     Node,
     /// It sends the blobs that tasks make away, and keeps none.
     Volunteer,
     /// It is told of each call's first checkpoint only, which leaves the most to do on resuming.
-    Rehearsal,
+    DryRun,
 }
 
 pub struct Runner {
-    employer: Employer,
+    mode: RunnerMode,
     blobs: Blobs,
     sandbox: Sandbox,
     /// The most that any job's calls may use here.
     caps: Limits,
     /// Whether each module seen lately is our own integral.
     native: RwLock<HashMap<BlobId, bool>>,
-    programs: Option<Programs>,
+    programs: Option<ProgramLauncher>,
 }
 
 /// A call, what it came to, and how long that took.
-type Ended = (Invocation<OnNode>, Outcome, Duration);
+type Ended = (Invocation<NodeHost>, Outcome, Duration);
 
 /// What a call is made with.
-struct Ready {
+struct PreparedCall {
     /// None for the native integral.
     module: Option<Arc<Module>>,
     script: Option<Vec<u8>>,
@@ -65,22 +65,22 @@ pub fn default_caps() -> Limits {
 
 impl Runner {
     /// Compiled modules are kept in `cache`.
-    pub fn new(employer: Employer, blobs: Blobs, cache: Option<PathBuf>, caps: Limits) -> Self {
+    pub fn new(mode: RunnerMode, blobs: Blobs, cache: Option<PathBuf>, caps: Limits) -> Self {
         let sandbox = Sandbox::new(cache);
-        Self { employer, blobs, sandbox, caps, native: RwLock::default(), programs: None }
+        Self { mode, blobs, sandbox, caps, native: RwLock::default(), programs: None }
     }
 
     /// Lets it run ordinary programs, as the peer called `name`, and keeps `key` out of their results.
     pub fn allowing_programs(self, name: Option<String>, key: Option<KeySearch>) -> Self {
-        Self { programs: name.map(|name| Programs::new(name, key)), ..self }
+        Self { programs: name.map(|name| ProgramLauncher::new(name, key)), ..self }
     }
 
     /// The error is a blob that must be fetched first.
-    pub(super) fn run(&self, task: &Task, seat: &Arc<Seat>) -> Result<Report, BlobId> {
-        let on_node = OnNode::new(task.attempt, self.employer, self.blobs.clone(), seat.clone());
-        let invocation = Invocation::new(task, self.caps, on_node);
+    pub(super) fn run(&self, task: &Task, slot: &Arc<Slot>) -> Result<Report, BlobId> {
+        let host = NodeHost::new(task.attempt, self.mode, self.blobs.clone(), slot.clone());
+        let invocation = Invocation::new(task, self.caps, host);
         let (invocation, outcome, took) = match &task.body {
-            Body::Prototype(prototype) => self.run_module(prototype, task, invocation, seat),
+            Body::Prototype(prototype) => self.run_module(prototype, task, invocation, slot),
             Body::Program => self.run_program(task, invocation),
         };
         match invocation.host.lost {
@@ -89,7 +89,7 @@ impl Runner {
         }
     }
 
-    fn run_program(&self, task: &Task, mut invocation: Invocation<OnNode>) -> Ended {
+    fn run_program(&self, task: &Task, mut invocation: Invocation<NodeHost>) -> Ended {
         let start = Instant::now();
         let outcome = match &self.programs {
             Some(programs) => programs.run(&task.call, &mut invocation),
@@ -103,20 +103,20 @@ impl Runner {
         &self,
         prototype: &Prototype,
         task: &Task,
-        mut invocation: Invocation<OnNode>,
-        seat: &Seat,
+        mut invocation: Invocation<NodeHost>,
+        slot: &Slot,
     ) -> Ended {
         let ready = match self.prepare(prototype, &task.call, &mut invocation) {
             Ok(ready) => ready,
             Err(outcome) => return (invocation, outcome, Duration::ZERO),
         };
         let start = Instant::now();
-        seat.allow(invocation.limits.time);
-        seat.rest();
-        let (mut imports, reply) = ready.call(task, Imports { invocation, halted: None }, seat);
-        let outcome = conclude(&mut imports, reply, seat);
-        seat.allow(Duration::MAX);
-        seat.charge();
+        slot.allow(invocation.limits.time);
+        slot.rest();
+        let (mut imports, reply) = ready.call(task, Imports { invocation, halted: None }, slot);
+        let outcome = conclude(&mut imports, reply, slot);
+        slot.allow(Duration::MAX);
+        slot.charge();
         (imports.invocation, outcome, start.elapsed())
     }
 
@@ -124,17 +124,17 @@ impl Runner {
         &self,
         prototype: &Prototype,
         call: &Call,
-        invocation: &mut Invocation<OnNode>,
-    ) -> Result<Ready, Outcome> {
+        invocation: &mut Invocation<NodeHost>,
+    ) -> Result<PreparedCall, Outcome> {
         let id = prototype.module;
-        let read = || invocation.host.mind(id, self.blobs.read(id));
+        let read = || invocation.host.note_if_lost(id, self.blobs.read(id));
         let module = (!self.is_native(id)).then(|| self.sandbox.load(id, read));
         let module = module.transpose().map_err(|error| match error {
             LoadError::Invalid(_) => Outcome::Failed(error.to_string()),
             _ => Outcome::Exhausted(format!("{:#}", anyhow::Error::from(error))),
         })?;
         let script = prototype.script.as_ref().map(|script| invocation.script_request(script));
-        Ok(Ready { module, script: script.transpose()?, request: invocation.request(call)? })
+        Ok(PreparedCall { module, script: script.transpose()?, request: invocation.request(call)? })
     }
 
     fn is_native(&self, module: BlobId) -> bool {
@@ -153,12 +153,12 @@ impl Runner {
     }
 }
 
-impl Ready {
+impl PreparedCall {
     fn call(
         &self,
         task: &Task,
         mut imports: Imports,
-        seat: &Seat,
+        slot: &Slot,
     ) -> (Imports, Result<Vec<u8>, Trap>) {
         let function = match task.call {
             Call::Divide(_) => Function::Divide,
@@ -180,16 +180,16 @@ impl Ready {
             memory_bytes: imports.invocation.limits.memory_bytes,
             reply_bytes: imports.invocation.reply_bytes(),
         };
-        module.call(call, imports, &seat.stop)
+        module.call(call, imports, &slot.stop)
     }
 }
 
-fn conclude(imports: &mut Imports, reply: Result<Vec<u8>, Trap>, seat: &Seat) -> Outcome {
+fn conclude(imports: &mut Imports, reply: Result<Vec<u8>, Trap>, slot: &Slot) -> Outcome {
     let invocation = &mut imports.invocation;
     match (imports.halted.take(), reply) {
         (Some(outcome), _) => outcome,
         // Nobody listens to a call that was stopped for any other reason.
-        _ if seat.stop.is_stopped() => invocation.out_of_time(),
+        _ if slot.stop.is_stopped() => invocation.out_of_time(),
         (None, Ok(reply)) => invocation.outcome(&reply).unwrap_or_else(|outcome| outcome),
         (None, Err(Trap::OutOfMemory)) => invocation.out_of_memory(),
         (None, Err(Trap::ReplyTooLarge(_))) => invocation.too_much_output(),

@@ -53,11 +53,11 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
     let blobs = Blobs::in_memory();
     let module = blobs.put(INTEGRAL.wasm()).unwrap();
     let [native, sandboxed] =
-        [0; 2].map(|_| Runner::new(Employer::Node, blobs.clone(), None, default_caps()));
+        [0; 2].map(|_| Runner::new(RunnerMode::Node, blobs.clone(), None, default_caps()));
     assert!(native.is_native(module), "the integral has changed; run `cargo xtask assets`");
     sandboxed.native.write().insert(module, false);
 
-    let seat = Arc::new(Seat::new(100, Arc::default()));
+    let slot = Arc::new(Slot::new(100, Arc::default()));
     let with_value = std::cell::Cell::new(0);
     let rules = prop::sample::select(
         &["midpoint", "simpson", "gauss", "Span", "Inward", "Outward", "sobol"][..],
@@ -81,9 +81,9 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
             checkpoint: None,
             is_batched: false,
         };
-        let outcome = native.run(&task, &seat).unwrap().outcome;
+        let outcome = native.run(&task, &slot).unwrap().outcome;
         with_value.update(|count| count + u32::from(matches!(outcome, Outcome::Output(_))));
-        prop_assert_eq!(outcome, sandboxed.run(&task, &seat).unwrap().outcome);
+        prop_assert_eq!(outcome, sandboxed.run(&task, &slot).unwrap().outcome);
         Ok(())
     };
     TestRunner::new(config).run(&cases, same).unwrap();

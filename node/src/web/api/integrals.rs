@@ -12,7 +12,7 @@ use super::scheduling::{Scheduling, Votes, check_percent};
 use super::start::{Idempotency, Started, start};
 use super::user::User;
 use super::{Problem, parse};
-use crate::integration::{self, Method, MethodArgs, Typed};
+use crate::integration::{self, IntegralText, Method, MethodArgs};
 
 /// The options are those of `taskgrove integrate`.
 #[derive(Deserialize, ToSchema)]
@@ -97,7 +97,7 @@ impl NewIntegral {
         let axis = |Variable { name, from, to }| Axis { name, from: from.into(), to: to.into() };
         let over: &Vec<_> = &over.into_iter().map(axis).collect();
         let breaks: &Vec<_> = &self.breaks.into_iter().map(String::from).collect();
-        let problem = Typed { formula: &self.formula, over, breaks, method }.problem();
+        let problem = IntegralText { formula: &self.formula, over, breaks, method }.problem();
         let spec = problem.and_then(|problem| integration::spec(&problem, self.plot));
         let (replicas, nodes_only) = (Votes::replicas(self.replicas)?, self.nodes_only);
         let (is_open, check_percent) = (self.open, check_percent(self.check)?);

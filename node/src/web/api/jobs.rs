@@ -98,7 +98,7 @@ impl From<&JobDetails> for JobInFull {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Patience {
+pub(super) struct WaitOption {
     /// Whether to hold the answer until the job ends, for up to 0.2 s.
     #[serde(default)]
     wait: bool,
@@ -106,13 +106,13 @@ pub(super) struct Patience {
 
 /// Show a job
 #[utoipa::path(
-    get, path = "/jobs/{id}", params(Id, Patience),
+    get, path = "/jobs/{id}", params(Id, WaitOption),
     responses((status = OK, description = "How it stands", body = JobInFull)),
 )]
 pub(super) async fn show_job(
     mut user: User,
     Id(id): Id,
-    Query(Patience { wait }): Query<Patience>,
+    Query(WaitOption { wait }): Query<WaitOption>,
 ) -> Result<Json<JobInFull>, Problem> {
     let job = user.client.job(if wait { Request::Wait(id) } else { Request::Show(id) }).await?;
     Ok(Json((&job).into()))

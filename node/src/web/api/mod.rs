@@ -50,12 +50,12 @@ struct Api {
     info(title = "Taskgrove", description = "Runs jobs on a cluster. Every node serves the same."),
     servers((url = "/api/v1")),
     security(("token" = [])),
-    components(schemas(Problem, prototypes::Order)),
+    components(schemas(Problem, prototypes::SortOrder)),
 )]
-struct Outline;
+struct ApiDocument;
 
 pub(super) fn routes(node: Handle, origins: Vec<String>) -> Router {
-    let (router, mut document) = OpenApiRouter::with_openapi(Outline::openapi())
+    let (router, mut document) = OpenApiRouter::with_openapi(ApiDocument::openapi())
         .routes(routes!(prototypes::list_prototypes, prototypes::register))
         // A layer holds only for the routes above it.
         .layer(DefaultBodyLimit::max(WASM_BYTES))

@@ -15,9 +15,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::user::User;
 use super::{Api, Problem};
-use crate::catalogue::{self, Entry};
+use crate::catalogue::{self, NamedPrototype};
 use crate::client::Client;
-use crate::rehearsal::Rehearsal;
+use crate::dry_run::DryRun;
 use crate::store::Blobs;
 use crate::{text, view};
 
@@ -35,7 +35,7 @@ const WASM_MAGIC: &[u8] = b"\0asm";
 pub(super) struct Selection {
     /// A minus sign reverses the order.
     #[param(nullable = false)]
-    sort: Option<Order>,
+    sort: Option<SortOrder>,
     /// The most to list.
     #[param(nullable = false, maximum = 65535)]
     limit: Option<u16>,
@@ -46,7 +46,8 @@ pub(super) struct Selection {
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Order {
+#[schema(as = Submission)]
+pub(super) enum SortOrder {
     Name,
     #[serde(rename = "-name")]
     NameReversed,
@@ -73,11 +74,11 @@ pub(super) async fn list_prototypes(
 ) -> Result<Json<Prototypes>, Problem> {
     let entries = catalogue::list(user.client.versions().await?);
     let mut all: Vec<_> = entries.into_iter().map(view::Prototype::from).collect();
-    all.sort_by(|a, b| match selection.sort.unwrap_or(Order::Name) {
-        Order::Name => a.name.cmp(&b.name),
-        Order::NameReversed => b.name.cmp(&a.name),
-        Order::Kind => (a.kind, &a.name).cmp(&(b.kind, &b.name)),
-        Order::KindReversed => (b.kind, &b.name).cmp(&(a.kind, &a.name)),
+    all.sort_by(|a, b| match selection.sort.unwrap_or(SortOrder::Name) {
+        SortOrder::Name => a.name.cmp(&b.name),
+        SortOrder::NameReversed => b.name.cmp(&a.name),
+        SortOrder::Kind => (a.kind, &a.name).cmp(&(b.kind, &b.name)),
+        SortOrder::KindReversed => (b.kind, &b.name).cmp(&(a.kind, &a.name)),
     });
     let (total, rest) = (all.len(), all.into_iter().skip(selection.skip.unwrap_or(0) as usize));
     let prototypes = rest.take(selection.limit.map_or(total, usize::from)).collect();
@@ -97,7 +98,7 @@ pub(super) async fn show_prototype(
     Ok(Json(find(&name, &mut user.client).await?.into()))
 }
 
-pub(super) async fn find(name: &str, client: &mut Client) -> Result<Entry, Problem> {
+pub(super) async fn find(name: &str, client: &mut Client) -> Result<NamedPrototype, Problem> {
     catalogue::find(name, client.versions().await?).ok_or_else(|| unknown(name))
 }
 
@@ -156,7 +157,7 @@ async fn check(name: &str, file: Bytes, blobs: &Blobs) -> anyhow::Result<Prototy
     anyhow::ensure!(!is_malformed, "the body is neither WebAssembly nor JavaScript in UTF-8");
     let prototype = catalogue::script(format!("{name}.js"), text.into_owned().into(), blobs)?;
     let limits = Limits { time: LOADING, ..Limits::default() };
-    let loaded = Rehearsal::new(blobs.clone(), limits, |_| {}).load(&prototype).await;
+    let loaded = DryRun::new(blobs.clone(), limits, |_| {}).load(&prototype).await;
     loaded.map(|()| prototype).map_err(|message| anyhow!(message))
 }
 

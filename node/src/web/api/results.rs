@@ -15,7 +15,7 @@ use super::Problem;
 use super::jobs::Id;
 use super::user::User;
 use crate::client::Client;
-use crate::integration::{self, Listing, plot};
+use crate::integration::{self, SubrangeListing, plot};
 use crate::view;
 
 #[derive(Serialize)]
@@ -118,7 +118,7 @@ pub(super) async fn log(
 pub(super) async fn plot(mut user: User, Id(id): Id) -> Result<impl IntoResponse, Problem> {
     let job = user.client.show(id).await?;
     let unfit = |error| Problem::new(StatusCode::CONFLICT, error);
-    let listing = Listing::of(&mut user.client, &job).await.map_err(unfit)?;
+    let listing = SubrangeListing::of(&mut user.client, &job).await.map_err(unfit)?;
     let svg = tokio::task::spawn_blocking(move || plot::draw(&listing)).await?.map_err(unfit)?;
     Ok(([(header::CONTENT_TYPE, "image/svg+xml")], svg))
 }

@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::user::User;
 use super::{Api, Problem, ROOT};
-use crate::client::Order;
+use crate::client::Submission;
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header)]
@@ -33,16 +33,16 @@ pub(super) async fn start(
     key: Idempotency,
     spec: Spec,
 ) -> Result<Started, Problem> {
-    let order = key.order(&user.token.name, spec);
-    user.client.start(&order).await?;
-    Ok(Started { id: order.id.to_string() })
+    let submission = key.submission(&user.token.name, spec);
+    user.client.start(&submission).await?;
+    Ok(Started { id: submission.id.to_string() })
 }
 
 impl Idempotency {
     /// The job's id follows from the key, so there is nothing to store or to lose with a master.
-    fn order(self, owner: &str, spec: Spec) -> Order {
-        let Some(key) = self.key else { return Order::new(spec) };
-        Order::with_id(JobId(abi::seed(&[owner.as_bytes(), key.as_bytes()].join(&0), 0)), spec)
+    fn submission(self, owner: &str, spec: Spec) -> Submission {
+        let Some(key) = self.key else { return Submission::new(spec) };
+        Submission::with_id(JobId(abi::seed(&[owner.as_bytes(), key.as_bytes()].join(&0), 0)), spec)
     }
 }
 

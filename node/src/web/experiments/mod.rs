@@ -28,15 +28,15 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; base-
                       form-action 'none'; frame-ancestors 'none'";
 
 #[derive(Clone)]
-struct Shelf {
+struct Experiments {
     node: Handle,
     /// Pages that are being made, which is done in turn.
     readers: Arc<Semaphore>,
     downloads: Arc<Semaphore>,
 }
 
-/// Why a guest gets no experiment.
-enum Regret {
+/// Why a visitor gets no experiment.
+enum PageError {
     Unknown,
     Later,
 }
@@ -48,34 +48,39 @@ pub(super) fn routes(node: Handle) -> Router {
         .route(&format!("{ROOT}/"), get(list))
         .route(&format!("{ROOT}/{{id}}"), get(show))
         .route(&format!("{ROOT}/{{id}}/download"), get(download))
-        .with_state(Shelf { node, readers, downloads })
+        .with_state(Experiments { node, readers, downloads })
 }
 
-/// Where a guest finds an experiment, if any node serves pages.
+/// Where a visitor finds an experiment, if any node serves pages.
 pub fn url(id: BlobId, status: &Status) -> Option<String> {
     let mut online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
     let (address, _) = online.find_map(|peer| peer.api)?;
     Some(format!("http://{address}{ROOT}/{id}"))
 }
 
-async fn list(State(shelf): State<Shelf>) -> Result<Response, Regret> {
-    let mut all = Client::own(shelf.node).collections(Category::Experiment).await?;
+async fn list(State(experiments): State<Experiments>) -> Result<Response, PageError> {
+    let mut all = Client::own(experiments.node).collections(Category::Experiment).await?;
     all.sort_by_key(|kept| std::cmp::Reverse(kept.stored_ms));
     Ok(html(StatusCode::OK, page::list(&all)))
 }
 
-async fn show(State(shelf): State<Shelf>, Path(id): Path<String>) -> Result<Response, Regret> {
-    let (_turn, client) = (shelf.readers.acquire().await?, &mut Client::own(shelf.node));
+async fn show(
+    State(experiments): State<Experiments>,
+    Path(id): Path<String>,
+) -> Result<Response, PageError> {
+    let (_turn, client) =
+        (experiments.readers.acquire().await?, &mut Client::own(experiments.node));
     let experiment = Experiment::find(&id, client).await?;
     Ok(html(StatusCode::OK, page::experiment(&experiment, client).await?))
 }
 
 async fn download(
-    State(shelf): State<Shelf>,
+    State(experiments): State<Experiments>,
     Extension(connection): Extension<Connection>,
     Path(id): Path<String>,
-) -> Result<Response, Regret> {
-    let (turn, mut client) = (shelf.downloads.try_acquire_owned()?, Client::own(shelf.node));
+) -> Result<Response, PageError> {
+    let (turn, mut client) =
+        (experiments.downloads.try_acquire_owned()?, Client::own(experiments.node));
     let experiment = Experiment::find(&id, &mut client).await?;
     connection.on_download();
     // The stream owns the turn, and so keeps it until the download ends.
@@ -90,7 +95,7 @@ fn html(status: StatusCode, page: String) -> Response {
     (status, headers("text/html; charset=utf-8"), policy, page).into_response()
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Regret {
+impl<E: Into<anyhow::Error>> From<E> for PageError {
     fn from(error: E) -> Self {
         match error.into().downcast_ref() {
             Some(ClientError::Refused(Refusal::NoSuchCollection(..))) => Self::Unknown,
@@ -99,7 +104,7 @@ impl<E: Into<anyhow::Error>> From<E> for Regret {
     }
 }
 
-impl IntoResponse for Regret {
+impl IntoResponse for PageError {
     fn into_response(self) -> Response {
         let (status, words) = match self {
             Self::Unknown => (StatusCode::NOT_FOUND, "No such experiment is published here"),

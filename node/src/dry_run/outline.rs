@@ -1,4 +1,4 @@
-//! What a rehearsal tells of its calls: their logs, their times, and the top of their tree.
+//! What a dry run tells of its calls: their logs, their times, and the top of their tree.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use taskgrove_protocol::{
     Call, CallKind, CallRecord, Edge, JobId, Outcome, Path, PeerId, Report, Split,
 };
 
-use super::Rehearsal;
+use super::DryRun;
 use crate::text;
 
 /// The outline shows this many children of a split, down to this depth, in this many lines.
@@ -18,13 +18,13 @@ const SHOWN_LINES: usize = 40;
 const SHOWN_CHARACTERS: usize = 40;
 
 #[derive(Default, Clone, Copy)]
-pub struct Total {
+pub struct CallTimes {
     pub calls: u64,
     pub time: Duration,
     pub longest: Duration,
 }
 
-impl Total {
+impl CallTimes {
     fn add(&mut self, took: Duration) {
         self.calls += 1;
         self.time += took;
@@ -32,7 +32,7 @@ impl Total {
     }
 }
 
-impl Rehearsal {
+impl DryRun {
     pub(super) fn record(&mut self, path: &Path, kind: CallKind, call: &Call, report: &Report) {
         if !self.target.contains(path) {
             return;

@@ -14,9 +14,9 @@ use taskgrove_protocol::{
     Prototype, Report, Split, Task, abi,
 };
 
-pub use self::outline::Total;
+pub use self::outline::CallTimes;
 use self::outline::{arguments, describe};
-use crate::compute::{Employer, News, Pool, Runner, default_caps};
+use crate::compute::{Pool, PoolEvent, Runner, RunnerMode, default_caps};
 use crate::setup::folder;
 use crate::store::Blobs;
 use crate::text;
@@ -28,7 +28,7 @@ const ROUNDS: u32 = 10_000;
 const QUOTED_CHARACTERS: usize = 500;
 
 /// Where a walk begins, and the subtree that it is after.
-pub struct Start {
+pub struct Subtree {
     pub prototype: Prototype,
     pub path: Path,
     pub input: Payload,
@@ -39,11 +39,11 @@ pub struct Start {
     pub seed: Option<u64>,
 }
 
-pub struct Rehearsal {
+pub struct DryRun {
     /// The top of the target's tree.
     pub outline: Vec<String>,
     /// By function.
-    pub totals: [(&'static str, Total); 3],
+    pub totals: [(&'static str, CallTimes); 3],
     pool: Pool,
     limits: Limits,
     target: Path,
@@ -51,20 +51,19 @@ pub struct Rehearsal {
     on_log: fn(&CallRecord),
 }
 
-impl Start {
+impl Subtree {
     pub fn whole(prototype: Prototype, input: Payload) -> Self {
         let (path, target) = (Path::root(), Path::root());
         Self { prototype, path, input, is_leaf: false, target, seed: Some(0) }
     }
 }
 
-impl Rehearsal {
+impl DryRun {
     pub fn new(blobs: Blobs, limits: Limits, on_log: fn(&CallRecord)) -> Self {
-        let runner =
-            Runner::new(Employer::Rehearsal, blobs, folder::module_cache(), default_caps());
+        let runner = Runner::new(RunnerMode::DryRun, blobs, folder::module_cache(), default_caps());
         Self {
             outline: Vec::new(),
-            totals: ["divide", "compute", "merge"].map(|function| (function, Total::default())),
+            totals: ["divide", "compute", "merge"].map(|function| (function, CallTimes::default())),
             pool: Pool::new(runner, 1, 100),
             limits,
             target: Path::root(),
@@ -74,7 +73,7 @@ impl Rehearsal {
     }
 
     /// The target's output, or what went wrong.
-    pub async fn run(&mut self, start: Start) -> Result<Payload, String> {
+    pub async fn run(&mut self, start: Subtree) -> Result<Payload, String> {
         (self.target, self.seed) = (start.target, start.seed);
         self.visit(&start.prototype, &start.path, first_call(start.input, start.is_leaf)).await
     }
@@ -241,11 +240,11 @@ impl Rehearsal {
         let mut checkpoint = None;
         loop {
             tokio::time::timeout(HEARTBEAT, self.pool.ready()).await.ok();
-            for news in self.pool.poll() {
-                match news {
-                    News::Ran(report) => return (report, checkpoint),
-                    News::Noted(note) => checkpoint = note.checkpoint.or(checkpoint),
-                    News::Stored(_) | News::Made(..) | News::Starved(..) => {}
+            for event in self.pool.poll() {
+                match event {
+                    PoolEvent::Ran(report) => return (report, checkpoint),
+                    PoolEvent::Noted(note) => checkpoint = note.checkpoint.or(checkpoint),
+                    PoolEvent::Stored(_) | PoolEvent::Made(..) | PoolEvent::Starved(..) => {}
                 }
             }
         }

@@ -13,7 +13,7 @@ const SERVICE: &str = "_taskgrove._udp.local.";
 /// The property that tells one cluster from another.
 const CLUSTER: &str = "cluster";
 
-pub struct Neighbours {
+pub struct MdnsPeers {
     /// It answers queries on a thread of its own.
     _responder: ServiceDaemon,
     events: Receiver<ServiceEvent>,
@@ -21,7 +21,7 @@ pub struct Neighbours {
     cluster: String,
 }
 
-impl Neighbours {
+impl MdnsPeers {
     pub fn join(listen: SocketAddr, key: &ClusterKey) -> mdns_sd::Result<Self> {
         let cluster = hex::encode(&blake3::derive_key("taskgrove mdns cluster", &key.0)[..16]);
         let ours = announcement(listen, &cluster)?;

@@ -17,14 +17,14 @@ const VIRTUAL: [&str; 9] =
     ["docker", "br-", "virbr", "lxc", "lxd", "cni", "tun", "wg", "tailscale"];
 
 /// The sockets, bound and not yet served.
-pub(super) struct Sockets(gateway::Server);
+pub(super) struct BoundSockets(gateway::Server);
 
-pub(super) struct Porch {
+pub(super) struct GatewaySockets {
     gateway: gateway::Remote,
     blobs: Blobs,
 }
 
-impl Sockets {
+impl BoundSockets {
     pub fn bind(listen: SocketAddr, gateway_port: u16, certificate: &Path) -> Result<Self> {
         let certificate = load_certificate(certificate)?;
         let gateway = gateway::Server::bind(&local_ips(listen.ip()), gateway_port, certificate);
@@ -35,9 +35,9 @@ impl Sockets {
         self.0.gateway()
     }
 
-    pub fn open(self, node: Handle) -> Porch {
+    pub fn open(self, node: Handle) -> GatewaySockets {
         let (sender, mut events) = tokio::sync::mpsc::channel(EVENT_QUEUE);
-        let porch = Porch { gateway: self.0.spawn(sender), blobs: node.blobs.clone() };
+        let sockets = GatewaySockets { gateway: self.0.spawn(sender), blobs: node.blobs.clone() };
         tokio::spawn(async move {
             while let Some(event) = events.recv().await {
                 let (gateway::VisitId(id), event) = match event {
@@ -48,11 +48,11 @@ impl Sockets {
                 node.tell(Input::Volunteer(VolunteerLinkId(id), event)).await;
             }
         });
-        porch
+        sockets
     }
 }
 
-impl Porch {
+impl GatewaySockets {
     pub fn act(&self, VolunteerLinkId(id): VolunteerLinkId, action: VolunteerAction) {
         let id = gateway::VisitId(id);
         match action {

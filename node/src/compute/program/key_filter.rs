@@ -9,13 +9,13 @@ use crate::key_search::KeySearch;
 
 /// A node that is embedded in a command has no key.
 #[derive(Default)]
-pub(super) struct Secret {
+pub(super) struct KeyFilter {
     search: Option<KeySearch>,
     /// The variables of this process's environment that hold the key.
     pub variables: Vec<OsString>,
 }
 
-impl Secret {
+impl KeyFilter {
     pub fn new(search: KeySearch) -> Self {
         let holders =
             std::env::vars_os().filter(|(_, it)| search.find(it.as_encoded_bytes()).is_some());

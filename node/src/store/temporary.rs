@@ -11,14 +11,14 @@ use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 use taskgrove_protocol::BlobId;
 
-pub struct Loose {
-    pub(super) places: RwLock<HashMap<BlobId, Place>>,
+pub struct TemporaryBlobs {
+    pub(super) places: RwLock<HashMap<BlobId, BlobLocation>>,
     overflow: Mutex<Overflow>,
 }
 
 /// Where a blob's bytes are.
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum BlobLocation {
     Memory(Bytes),
     /// In these, one after another.
     Files(Arc<[Extent]>),
@@ -43,14 +43,14 @@ struct Overflow {
     file: Option<Arc<File>>,
 }
 
-impl Loose {
+impl TemporaryBlobs {
     /// What comes after the first `memory_bytes` goes to a temporary file.
     pub(super) fn new(memory_bytes: u64) -> Self {
         let overflow = Mutex::new(Overflow { room: memory_bytes, file: None });
         Self { places: RwLock::default(), overflow }
     }
 
-    pub(super) fn find(&self, blob: BlobId) -> io::Result<Place> {
+    pub(super) fn find(&self, blob: BlobId) -> io::Result<BlobLocation> {
         Ok(self.places.read().get(&blob).ok_or(io::ErrorKind::NotFound)?.clone())
     }
 
@@ -64,11 +64,11 @@ impl Loose {
 }
 
 impl Overflow {
-    fn place(&mut self, bytes: Bytes) -> io::Result<Place> {
+    fn place(&mut self, bytes: Bytes) -> io::Result<BlobLocation> {
         let length = bytes.len() as u64;
         if let Some(room) = self.room.checked_sub(length) {
             self.room = room;
-            return Ok(Place::Memory(bytes));
+            return Ok(BlobLocation::Memory(bytes));
         }
         let file = match &mut self.file {
             Some(file) => file,
@@ -76,11 +76,13 @@ impl Overflow {
         };
         let offset = file.stream_position()?;
         file.write_all(&bytes)?;
-        Ok(Place::Files([Extent { file: Source::Open(file.clone()), offset, length }].into()))
+        Ok(BlobLocation::Files(
+            [Extent { file: Source::Open(file.clone()), offset, length }].into(),
+        ))
     }
 }
 
-impl Place {
+impl BlobLocation {
     pub fn length(&self) -> u64 {
         match self {
             Self::Memory(bytes) => bytes.len() as u64,

@@ -13,11 +13,11 @@ use taskgrove_protocol::{BlobId, PeerId};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::warn;
 
-use super::{Ending, Event, Handle};
-use crate::network::{Channel, Endpoint, Greeted, Incoming, Purpose};
+use super::{Event, Handle, Shutdown};
+use crate::network::{Authenticated, Channel, Endpoint, Incoming, Purpose};
 use crate::text;
 
-pub(super) struct Door {
+pub(super) struct Listener {
     endpoint: Endpoint,
     me: PeerId,
     port: u16,
@@ -28,13 +28,14 @@ pub(super) struct Door {
     refused: Mutex<HashMap<IpAddr, Absence>>,
 }
 
-impl Door {
+impl Listener {
     /// Starts to accept connections.
     pub fn open(endpoint: Endpoint, me: PeerId, port: u16, node: Handle) -> Arc<Self> {
         let start = crate::random::number();
-        let door = Arc::new(Self { endpoint, me, port, start, node, refused: Mutex::default() });
-        tokio::spawn(door.clone().accept_all());
-        door
+        let listener =
+            Arc::new(Self { endpoint, me, port, start, node, refused: Mutex::default() });
+        tokio::spawn(listener.clone().accept_all());
+        listener
     }
 
     async fn accept_all(self: Arc<Self>) {
@@ -49,10 +50,10 @@ impl Door {
 
     async fn accept(self: Arc<Self>, incoming: Incoming, turn: OwnedSemaphorePermit) {
         let address = incoming.address;
-        let greeted = self.endpoint.accept(incoming, self.purpose()).await;
+        let authenticated = self.endpoint.accept(incoming, self.purpose()).await;
         drop(turn);
-        match greeted {
-            Ok(greeted) => self.admit(greeted, address.ip()).await,
+        match authenticated {
+            Ok(authenticated) => self.admit(authenticated, address.ip()).await,
             Err(Absence::NoAnswer { .. }) => {}
             Err(reason) => self.log_refusal(address, reason),
         }
@@ -60,13 +61,13 @@ impl Door {
 
     pub async fn dial(self: Arc<Self>, address: SocketAddr) {
         let outcome = match self.endpoint.dial(address, self.purpose()).await {
-            Ok(greeted) if self.is_twin(&greeted) => {
+            Ok(authenticated) if self.has_our_identity(&authenticated) => {
                 warn!("the node at {address} has this one's identity: one data folder is a copy");
-                return self.node.send(Event::End(Ending::Twin)).await;
+                return self.node.send(Event::End(Shutdown::DuplicateIdentity)).await;
             }
-            Ok(greeted) => {
-                let peer = greeted.peer;
-                self.admit(greeted, address.ip()).await;
+            Ok(authenticated) => {
+                let peer = authenticated.peer;
+                self.admit(authenticated, address.ip()).await;
                 Ok(peer)
             }
             Err(reason) => Err(reason),
@@ -79,7 +80,7 @@ impl Door {
     }
 
     /// Whether another process has our identity, as happens where a lab clones its disks.
-    fn is_twin(&self, other: &Greeted) -> bool {
+    fn has_our_identity(&self, other: &Authenticated) -> bool {
         other.peer == self.me
             && matches!(other.introduction, Introduction::Node { start, .. } if start != self.start)
     }
@@ -95,7 +96,11 @@ impl Door {
         self.node.tell(Input::FetchFailed(blob)).await;
     }
 
-    async fn admit(&self, Greeted { channel, peer, introduction }: Greeted, ip: IpAddr) {
+    async fn admit(
+        &self,
+        Authenticated { channel, peer, introduction }: Authenticated,
+        ip: IpAddr,
+    ) {
         let remote = match introduction {
             _ if peer == self.me => return drop(tokio::spawn(channel.close())),
             Introduction::Client => Remote::Client,
@@ -104,14 +109,14 @@ impl Door {
                 address: SocketAddr::new(ip, port),
                 sees_us_at: SocketAddr::new(you, self.port),
             },
-            Introduction::Fetch(blob) => return self.give(channel, blob).await,
-            Introduction::Upload(blob) => return self.take(channel, blob).await,
+            Introduction::Fetch(blob) => return self.send_blob(channel, blob).await,
+            Introduction::Upload(blob) => return self.receive_blob(channel, blob).await,
         };
         self.node.send(Event::Linked(channel, remote)).await;
     }
 
     /// The other end closes once it has everything, and sees for itself if it has not.
-    async fn give(&self, mut channel: Channel, blob: BlobId) {
+    async fn send_blob(&self, mut channel: Channel, blob: BlobId) {
         let blobs = &self.node.blobs;
         match channel.send_blob(blobs, blob).await {
             Ok(()) => drop(channel.receive::<()>().await),
@@ -123,7 +128,7 @@ impl Door {
     }
 
     /// The core hears of the blob before the client does, and so before its next request.
-    async fn take(&self, mut channel: Channel, blob: BlobId) {
+    async fn receive_blob(&self, mut channel: Channel, blob: BlobId) {
         let stored = channel.receive_blob(&self.node.blobs, blob).await;
         if stored.is_ok() {
             self.node.tell(Input::BlobStored(blob)).await;

@@ -12,9 +12,9 @@ use tokio::sync::Notify;
 use super::throttle::Throttle;
 
 /// The longest that a resting thread goes without looking at its stop flag.
-const NAP: Duration = Duration::from_millis(50);
+const LONGEST_SLEEP: Duration = Duration::from_millis(50);
 
-pub(super) struct Seat {
+pub(super) struct Slot {
     pub stop: Stop,
     pub outbox: Arc<Outbox>,
     /// When the running call is out of time.
@@ -23,7 +23,7 @@ pub(super) struct Seat {
 }
 
 /// What a thread has to tell.
-pub enum News {
+pub enum PoolEvent {
     Noted(Note),
     /// A node's task has put a blob in the store.
     Stored(BlobId),
@@ -37,12 +37,12 @@ pub enum News {
 /// The threads' news, in order, each item with its time.
 #[derive(Default)]
 pub(super) struct Outbox {
-    pub news: Mutex<Vec<(News, Instant)>>,
+    pub events: Mutex<Vec<(PoolEvent, Instant)>>,
     pub wake: Notify,
 }
 
-impl Seat {
-    /// The seat of the calling thread.
+impl Slot {
+    /// The slot of the calling thread.
     pub fn new(cpu_percent: u8, outbox: Arc<Outbox>) -> Self {
         let throttle = Mutex::new(Throttle::new(cpu_percent));
         Self { stop: Stop::default(), outbox, deadline: Mutex::default(), throttle }
@@ -64,37 +64,37 @@ impl Seat {
     /// Rests for as long as the work so far has earned. That is not held against the call.
     pub fn rest(&self) {
         loop {
-            let nap = self.charge().min(NAP);
-            if nap.is_zero() || self.stop.is_stopped() {
+            let sleep = self.charge().min(LONGEST_SLEEP);
+            if sleep.is_zero() || self.stop.is_stopped() {
                 return;
             }
             let mut deadline = self.deadline.lock();
-            *deadline = deadline.and_then(|deadline| deadline.checked_add(nap));
+            *deadline = deadline.and_then(|deadline| deadline.checked_add(sleep));
             drop(deadline);
-            std::thread::sleep(nap);
+            std::thread::sleep(sleep);
         }
     }
 }
 
 impl Outbox {
     /// News that is not urgent is picked up within a heartbeat, and only its latest is kept.
-    pub fn post(&self, item: News) {
-        let mut news = self.news.lock();
-        if let News::Noted(later) = &item
-            && let Some(earlier) = news.iter_mut().rev().find_map(|(earlier, _)| match earlier {
-                News::Noted(note) if note.attempt == later.attempt => Some(note),
+    pub fn post(&self, item: PoolEvent) {
+        let mut events = self.events.lock();
+        if let PoolEvent::Noted(later) = &item
+            && let Some(earlier) = events.iter_mut().rev().find_map(|(earlier, _)| match earlier {
+                PoolEvent::Noted(note) if note.attempt == later.attempt => Some(note),
                 _ => None,
             })
         {
             return earlier.update(later.clone());
         }
-        news.push((item, Instant::now()));
+        events.push((item, Instant::now()));
     }
 
-    pub fn collect(&self) -> impl Iterator<Item = News> + use<> {
-        let (news, now) = (std::mem::take(&mut *self.news.lock()), Instant::now());
-        news.into_iter().map(move |(mut item, posted)| {
-            if let News::Ran(report) = &mut item {
+    pub fn collect(&self) -> impl Iterator<Item = PoolEvent> + use<> {
+        let (events, now) = (std::mem::take(&mut *self.events.lock()), Instant::now());
+        events.into_iter().map(move |(mut item, posted)| {
+            if let PoolEvent::Ran(report) = &mut item {
                 report.waits.after = now - posted;
             }
             item

@@ -7,25 +7,29 @@ use anyhow::Result;
 use crate::cli::{Exit, disk};
 
 /// A file that a command writes unless `flag` names another. `mark` stands near its start.
-pub struct Usual {
+pub struct DefaultFile {
     name: &'static str,
     mark: &'static str,
     flag: &'static str,
 }
 
-pub const LOG: Usual = Usual { name: "events.jsonl", mark: r#"{"at":"#, flag: "--log" };
+pub const LOG: DefaultFile = DefaultFile { name: "events.jsonl", mark: r#"{"at":"#, flag: "--log" };
 
-pub const REPORT: Usual =
-    Usual { name: "compare.html", mark: "<title>Taskgrove policies", flag: "--output" };
+pub const REPORT: DefaultFile =
+    DefaultFile { name: "compare.html", mark: "<title>Taskgrove policies", flag: "--output" };
 
-pub struct Target {
+pub struct OutputFile {
     path: PathBuf,
     is_named: bool,
 }
 
-impl Target {
+impl OutputFile {
     /// Refuses a file that cannot be written, or should not be.
-    pub fn new(named: Option<&Path>, usual: Usual, scenario: Option<&Path>) -> Result<Self, Exit> {
+    pub fn new(
+        named: Option<&Path>,
+        usual: DefaultFile,
+        scenario: Option<&Path>,
+    ) -> Result<Self, Exit> {
         let path = named.unwrap_or(Path::new(usual.name)).to_owned();
         if scenario.is_some_and(|scenario| disk::is_same_file(scenario, &path)) {
             let path = path.display();
