@@ -2,8 +2,8 @@
 
 #![no_main]
 
-#[allow(dead_code, reason = "the binary has no library, so its file is borrowed whole")]
-#[path = "../../node/src/setup/peers.rs"]
+#[allow(dead_code, reason = "the file is borrowed whole, to spare building its crate")]
+#[path = "../../node/machine/src/peers.rs"]
 mod peers;
 
 use std::sync::LazyLock;

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use taskgrove_machine::text;
 use taskgrove_protocol::TimeAccount;
 
 use super::output::table;
-use crate::text;
 
 /// Below this much computing for each unit of transfer, further peers add little.
 const WORTHWHILE_RATIO: f64 = 3.0;

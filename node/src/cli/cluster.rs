@@ -3,16 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
+use taskgrove_client::{Client, Remote};
+use taskgrove_machine::profile::cores;
+use taskgrove_machine::{ClusterKey, PeerEntry, RunningNode, peers, text};
 use taskgrove_protocol::limits::THREADS;
 
 use super::output::notice;
 use super::{Exit, OrUsage};
-use crate::client::{Client, Remote};
-use crate::setup::ClusterKey;
-use crate::setup::folder::RunningNode;
-use crate::setup::peers::{self, PeerEntry};
-use crate::setup::profile::cores;
-use crate::text;
 
 const NO_CLUSTER: &str = "there is no IP.txt here and no node on this machine; give --peers FILE, or start `taskgrove node`";
 

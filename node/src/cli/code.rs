@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use taskgrove_client::Client;
+use taskgrove_jobs::{catalogue, input};
+use taskgrove_machine::{Blobs, builtin};
 use taskgrove_protocol::limits::{OUTPUT_CAP_BYTES, WASM_BYTES};
 use taskgrove_protocol::{Prototype, Version};
 
 use super::{Exit, OrUsage, disk};
-use crate::client::Client;
-use crate::store::Blobs;
-use crate::{builtin, catalogue, input};
 
 /// The prototype that `name` means, if that can be told without a cluster. Its blobs go in `blobs`.
 pub fn local(name: &str, blobs: &Blobs) -> Result<Option<Prototype>> {

@@ -6,14 +6,13 @@ use std::process::{Command, Stdio};
 
 use anyhow::Context;
 use serde_json::json;
+use taskgrove_client::Client;
 use taskgrove_protocol::api::Role;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
 use taskgrove_protocol::{Rights, Token, TokenLifetime};
 
 use super::output::notice;
 use super::{Exit, Printer};
-use crate::client::Client;
-use crate::web;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +29,7 @@ pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exi
     let nodes: Vec<_> = online.filter_map(|node| node.api).collect();
     let &(first, _) = nodes.first().context("no online node serves HTTP; their logs say why")?;
     let direct = args.url.or_else(|| nodes.iter().find_map(|&(address, _)| on_loopback(address)));
-    let direct = direct.or_else(|| nodes.into_iter().find_map(web::public_url));
+    let direct = direct.or_else(|| nodes.into_iter().find_map(taskgrove_http::public_url));
     let node = direct.clone().unwrap_or_else(|| through_tunnel(first));
 
     let name = Token::DASHBOARD.to_owned();

@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use taskgrove_client::Client;
+use taskgrove_jobs::data::{self, FileSearch, SkipReason};
+use taskgrove_jobs::input;
+use taskgrove_machine::text;
 use taskgrove_protocol::BlobId;
 use taskgrove_sdk::File;
 use taskgrove_sdk::mapreduce::MAX_PARTITIONS;
 
 use super::ClusterArgs;
 use super::output::notice;
-use crate::client::Client;
-use crate::data::{self, FileSearch, SkipReason};
-use crate::{input, text};
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use taskgrove_jobs::data::{self, FileSearch};
+use taskgrove_jobs::{catalogue, input};
+use taskgrove_machine::text;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{Category, Collection};
 
 use super::output::headed;
 use super::{ClusterArgs, Exit, OrUsage, Printer};
-use crate::data::{self, FileSearch};
-use crate::{catalogue, input, text, view};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -82,7 +83,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
 }
 
 fn entry(Collection { name, version, bytes, stored_ms, .. }: &Collection) -> Value {
-    let stored = view::timestamp(*stored_ms).to_string();
+    let stored = text::timestamp(*stored_ms).to_string();
     json!({ "name": name, "version": version, "bytes": bytes, "stored": stored })
 }
 

@@ -6,13 +6,12 @@ use anyhow::{Result, anyhow};
 use clap::Parser;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
+use taskgrove_machine::peers::{self, Login};
+use taskgrove_machine::{ClusterKey, text};
+use taskgrove_tools::deploy::{Bundle, Host, Outcome, Shell, Step};
 
 use super::output::{notice, table};
 use super::{Cli, ClusterArgs, Exit, OrUsage, Printer};
-use crate::deploy::{Bundle, Host, Outcome, Shell, Step};
-use crate::setup::ClusterKey;
-use crate::setup::peers::{self, Login};
-use crate::text;
 
 /// Machines that are spoken to at once. A jump host's `sshd` drops strangers past ten.
 const AT_ONCE: usize = 8;

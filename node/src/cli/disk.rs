@@ -6,12 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use taskgrove_machine::{ClusterKey, overwrite, text};
 use walkdir::{DirEntry, WalkDir};
 
 use super::output::notice;
 use super::{Exit, OrUsage};
-use crate::setup::ClusterKey;
-use crate::{overwrite, text};
 
 /// How far into a file [`check_ours`] looks.
 const HEAD_BYTES: u64 = 1024;

@@ -4,13 +4,12 @@ use std::net::SocketAddr;
 
 use anyhow::anyhow;
 use serde_json::json;
+use taskgrove_machine::{PeerEntry, text};
+use taskgrove_tools::doctor::{self, Finding};
 
 use super::node::listen;
 use super::output::table;
 use super::{ClusterArgs, Exit, Printer};
-use crate::doctor::{self, Finding};
-use crate::setup::peers::PeerEntry;
-use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {

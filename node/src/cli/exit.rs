@@ -2,10 +2,10 @@
 
 use std::process::ExitCode;
 
+use taskgrove_client::ClientError;
 use taskgrove_protocol::api::Refusal;
 
 use super::output::notice;
-use crate::client::ClientError;
 
 pub enum Exit {
     /// The job failed, or the cluster could not be reached.

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::json;
+use taskgrove_machine::{ClusterKey, peers};
 use taskgrove_protocol::DEFAULT_PORT;
 
 use super::{ClusterArgs, Exit, OrUsage, Printer};
-use crate::setup::{ClusterKey, peers};
 
 const STARTER: &str = "\
 # The machines of this cluster: one address or host name a line, with :PORT if it is not 6788.

@@ -5,6 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::{Value, json};
+use taskgrove_client::{Client, ClientError, Submission};
+use taskgrove_jobs::{describe, view};
+use taskgrove_machine::text;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
 use taskgrove_protocol::{JobId, Money, Spec, abi};
 
@@ -14,8 +17,6 @@ use super::output::{headed, notice, table};
 use super::scheduling::SchedulingArgs;
 use super::unfinished::RowDestination;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, sweep, watch};
-use crate::client::{Client, ClientError, Submission};
-use crate::{text, view};
 
 /// Hexadecimal ones, in a job's id.
 const ID_DIGITS: usize = 16;
@@ -192,7 +193,7 @@ async fn cancel(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit
     let job = client.show(id).await?.summary;
     let text = match job.phase {
         Phase::Cancelled => format!("Cancelled job {id}"),
-        _ => format!("Job {id} had already ended: {}", text::state(&job)),
+        _ => format!("Job {id} had already ended: {}", describe::state(&job)),
     };
     out.print(&text, &summary(&job))
 }
@@ -228,16 +229,16 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
         ("job", job.summary.id.to_string()),
         ("title", job.summary.title.clone()),
         ("submitted", text::local_time(job.summary.submitted_ms)),
-        ("state", text::state(&job.summary).to_owned()),
-        ("warning", text::doubt(&job.summary).unwrap_or_default()),
-        ("warning", text::unconfirmed(&job.summary).unwrap_or_default()),
-        ("progress", text::progress(&job.summary)),
-        ("waiting", text::waiting(&job.summary).unwrap_or_default()),
-        ("volunteers", text::how_to_admit(job.summary.strangers).unwrap_or_default()),
+        ("state", describe::state(&job.summary).to_owned()),
+        ("warning", describe::doubt(&job.summary).unwrap_or_default()),
+        ("warning", describe::unconfirmed(&job.summary).unwrap_or_default()),
+        ("progress", describe::progress(&job.summary)),
+        ("waiting", describe::waiting(&job.summary).unwrap_or_default()),
+        ("volunteers", describe::how_to_admit(job.summary.strangers).unwrap_or_default()),
         ("policy", job.spec.scheduling.policy.clone().unwrap_or_default()),
         ("cost", cost(job)),
         ("deadline", deadline(job).unwrap_or_default()),
-        ("peers", text::shares(&job.summary)),
+        ("peers", describe::shares(&job.summary)),
     ];
     let mut json = summary(&job.summary);
     json["input"] = json!(view::inline(&job.spec.input));
@@ -284,12 +285,12 @@ pub fn listing(jobs: &[JobSummary]) -> String {
     let row = |job: &JobSummary| {
         let doubt = if job.discredited.is_empty() { "" } else { ", in doubt" };
         let unconfirmed = if job.unconfirmed == 0 { "" } else { ", unconfirmed" };
-        let state = format!("{}{doubt}{unconfirmed}", text::state(job));
+        let state = format!("{}{doubt}{unconfirmed}", describe::state(job));
         [
             job.id.to_string(),
             text::local_time(job.submitted_ms),
             state,
-            text::progress(job),
+            describe::progress(job),
             job.title.clone(),
         ]
     };

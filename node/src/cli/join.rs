@@ -7,6 +7,8 @@ use axum::body::Body;
 use axum::http::{Request, Uri, header};
 use hyper_util::rt::TokioIo;
 use taskgrove_cluster::volunteer::{Config, State};
+use taskgrove_daemon::volunteer::{VolunteerDriver, VolunteerStatus};
+use taskgrove_machine::{folder, identity, profile, random, text};
 use taskgrove_protocol::limits::{BATCH_BYTES, VISITS, VISITS_PER_ADDRESS, VOLUNTEER_THREADS};
 use taskgrove_protocol::volunteer::{Gateway, Rejection};
 use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT, Kind, Profile};
@@ -16,9 +18,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::machine::MachineArgs;
 use super::output::notice;
 use super::{ClusterArgs, Exit, OrUsage};
-use crate::setup::{folder, identity, profile};
-use crate::volunteer::{VolunteerDriver, VolunteerStatus};
-use crate::{random, text, web};
 
 const FIRST_CONTACT: Duration = Duration::from_secs(5);
 
@@ -102,7 +101,8 @@ async fn gateways(page: &Uri) -> Result<Vec<Gateway>> {
     let (mut sender, connection) =
         hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
-    let request = Request::get(web::GATEWAYS_PATH).header(header::HOST, page.to_string());
+    let request =
+        Request::get(taskgrove_http::GATEWAYS_PATH).header(header::HOST, page.to_string());
     let response = sender.send_request(request.body(Body::empty())?).await?;
     let body = axum::body::to_bytes(Body::new(response.into_body()), BATCH_BYTES).await?;
     let gateways: Vec<Gateway> =

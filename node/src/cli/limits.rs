@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use taskgrove_jobs::input::{self, MOST_MEMORY_MIB};
 use taskgrove_protocol::Limits;
 use taskgrove_protocol::limits::{DATA_OUTPUT_BYTES, LOG_CAP_BYTES, OUTPUT_CAP_BYTES};
 
 use super::units::seconds;
-use crate::input::{self, MOST_MEMORY_MIB};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What each call of divide, compute or merge may use")]

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::{Value, json};
+use taskgrove_client::Client;
+use taskgrove_machine::text;
 use taskgrove_protocol::api::{Link, LinkChange, Request};
 
 use super::output::{headed, notice};
 use super::units::percent;
 use super::{Exit, OrUsage, Printer, widget};
-use crate::client::Client;
-use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {

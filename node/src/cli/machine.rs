@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use taskgrove_daemon::default_caps;
+use taskgrove_jobs::input::MOST_MEMORY_MIB;
+use taskgrove_machine::text;
 use taskgrove_protocol::limits::{MEMORY_CAP_BYTES, NAME_BYTES};
 use taskgrove_protocol::{Limits, Money};
 
 use super::units::{percent, seconds};
-use crate::compute::default_caps;
-use crate::input::MOST_MEMORY_MIB;
-use crate::text;
 
 #[derive(clap::Args)]
 pub struct MachineArgs {

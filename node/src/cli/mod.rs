@@ -1,4 +1,4 @@
-//! The command line: a thin face over the requests of [`crate::client`].
+//! The command line: a thin face over the requests of [`taskgrove_client`].
 
 mod bench;
 mod breakdown;
@@ -21,6 +21,7 @@ mod limits;
 mod link;
 mod machine;
 mod manual;
+mod method;
 mod node;
 mod output;
 mod prototype;

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use taskgrove_machine::text;
 
 use super::{Exit, disk};
-use crate::text;
 
 #[derive(Clone, Copy)]
 pub struct Printer {

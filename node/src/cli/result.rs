@@ -7,14 +7,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use serde_json::value::{RawValue, to_raw_value};
+use taskgrove_client::Client;
+use taskgrove_jobs::{describe, integration, trace, view};
+use taskgrove_machine::text;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{BlobId, CallKind, CallRecord, JobKind, Money, Payload};
 
 use super::integrate::report::{self, Extras, Report};
 use super::output::notice;
 use super::{Exit, Printer, rows, sweep};
-use crate::client::Client;
-use crate::{integration, text, trace, view};
 
 /// Of a job's log, and of a failed call's.
 const SHOWN_LOG_LINES: usize = 40;
@@ -115,12 +116,18 @@ pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
         bail!(failure(job, client.is_remote()).unwrap_or_else(cancelled));
     }
     if job.summary.tasks() > 0 {
-        notice(format_args!("{}: {}", text::progress(&job.summary), text::shares(&job.summary)));
+        notice(format_args!(
+            "{}: {}",
+            describe::progress(&job.summary),
+            describe::shares(&job.summary)
+        ));
     }
     if job.summary.cost > Money::ZERO {
         notice(format_args!("It cost {}", job.summary.cost));
     }
-    for warning in [text::doubt(&job.summary), text::unconfirmed(&job.summary)].iter().flatten() {
+    for warning in
+        [describe::doubt(&job.summary), describe::unconfirmed(&job.summary)].iter().flatten()
+    {
         notice(format_args!("warning: {warning}"));
     }
     Ok(())

@@ -6,6 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
+use taskgrove_client::Client;
+use taskgrove_jobs::sweep::{CommandTemplate, Vary};
+use taskgrove_jobs::table::{self, Header, Table};
+use taskgrove_jobs::{input, workflow};
+use taskgrove_machine::{Blobs, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::TABLE_BYTES;
 use taskgrove_protocol::{JobKind, Prototype, Spec};
@@ -14,11 +19,6 @@ use taskgrove_workflow::{Each, Json, Row, Workflow};
 use super::data::InputWithData;
 use super::output::notice;
 use super::{Exit, Printer, disk, result};
-use crate::client::Client;
-use crate::store::Blobs;
-use crate::sweep::{CommandTemplate, Vary};
-use crate::table::{self, Header, Table};
-use crate::{input, text, workflow};
 
 #[derive(clap::Args)]
 pub struct RowArgs {

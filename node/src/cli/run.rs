@@ -2,6 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use taskgrove_client::Client;
+use taskgrove_jobs::input;
+use taskgrove_jobs::table::Table;
+use taskgrove_machine::Blobs;
 use taskgrove_protocol::{Prototype, Spec};
 
 use super::code::{self, InputArgs};
@@ -11,10 +15,6 @@ use super::rows::RowArgs;
 use super::unfinished::RowDestination;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, workflow};
-use crate::client::Client;
-use crate::input;
-use crate::store::Blobs;
-use crate::table::Table;
 
 #[derive(clap::Args)]
 pub struct Args {

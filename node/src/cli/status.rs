@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Value, json};
+use taskgrove_client::{Client, ClientError};
+use taskgrove_jobs::{describe, view};
+use taskgrove_machine::text;
 use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Response, Role, Status};
 use taskgrove_protocol::{Money, PeerId, Size};
 
 use super::output::{headed, table};
 use super::{ClusterArgs, Exit, Printer, job};
-use crate::client::{Client, ClientError};
-use crate::{text, view};
 
 /// How long a node has to do as it is told.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -21,7 +22,7 @@ pub async fn status(mut client: Client, out: Printer) -> Result<(), Exit> {
     let last = status.last.iter().map(|job| job.summary.clone());
     let jobs: Vec<_> = last.chain(status.running.iter().cloned()).collect();
     let mut parts = vec![headline(&status), peers(&status.peers)];
-    parts.extend(text::how_to_admit(status.strangers().count() as u64));
+    parts.extend(describe::how_to_admit(status.strangers().count() as u64));
     let faults =
         status.peers.iter().filter_map(|p| Some(format!("{} {}", p.name, p.disk_fault.as_ref()?)));
     parts.extend(faults.map(|fault| text::line(&fault)));
@@ -72,15 +73,15 @@ fn row(peer: &PeerStatus) -> [String; 11] {
     let worked = Some(peer.contributed).filter(|time| !time.is_zero());
     [
         peer.name.clone(),
-        text::standing(peer).to_owned(),
+        describe::standing(peer).to_owned(),
         peer.address.map_or("-".to_owned(), |address| address.to_string()),
-        text::threads(peer),
-        text::speed(peer.tasks_per_second),
-        text::percent(peer.load_percent),
+        describe::threads(peer),
+        describe::speed(peer.tasks_per_second),
+        describe::percent(peer.load_percent),
         peer.tasks.to_string(),
         match peer.exclusion.as_ref().filter(|&why| *why != Exclusion::NoThreads) {
-            Some(why) => format!("{}, {why}", text::trust(peer.trust)),
-            None => text::trust(peer.trust),
+            Some(why) => format!("{}, {why}", describe::trust(peer.trust)),
+            None => describe::trust(peer.trust),
         },
         worked.map_or("-".to_owned(), text::duration),
         price(peer).map_or("-".to_owned(), |price| format!("{price}/min")),

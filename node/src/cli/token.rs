@@ -1,14 +1,15 @@
 //! `token`: who may use the HTTP API.
 
 use serde_json::json;
+use taskgrove_client::Client;
+use taskgrove_jobs::view;
+use taskgrove_machine::text;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
-use taskgrove_protocol::{Token, TokenLifetime};
+use taskgrove_protocol::{Rights, Token, TokenLifetime};
 
 use super::output::{headed, notice};
 use super::{Exit, Printer};
-use crate::client::Client;
-use crate::{text, view};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -17,8 +18,8 @@ pub enum Command {
         /// Its user. A later token of this name has the same jobs
         name: String,
         /// What it may do
-        #[arg(long, value_enum, default_value_t)]
-        role: view::Role,
+        #[arg(long, value_enum, default_value = "register")]
+        role: Role,
         /// How many of its jobs may run at once
         #[arg(long, value_name = "N", default_value_t = DEFAULT_TOKEN_JOBS)]
         max_jobs: u32,
@@ -32,11 +33,26 @@ pub enum Command {
     },
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Role {
+    /// Submit jobs, and read, cancel and delete its own
+    Submit,
+    /// Also register prototypes
+    Register,
+    /// Also manage every job, peer and token
+    Admin,
+}
+
 pub async fn run(command: Command, mut client: Client, out: Printer) -> Result<(), Exit> {
     match command {
         Command::Create { name, role, max_jobs } => {
+            let rights = match role {
+                Role::Submit => Rights::Submit,
+                Role::Register => Rights::Register,
+                Role::Admin => Rights::Admin,
+            };
             let (secret, token) =
-                client.issue(name, role.into(), max_jobs, TokenLifetime::Lasting).await?;
+                client.issue(name, rights, max_jobs, TokenLifetime::Lasting).await?;
             notice("Keep this token now: the cluster stores only its hash");
             let mut json = json!(view::Token::from(&token));
             json["token"] = secret.as_str().into();

@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 
 use serde_json::{Value, json};
+use taskgrove_client::Client;
+use taskgrove_daemon::dry_run::{DryRun, Subtree};
+use taskgrove_jobs::describe;
+use taskgrove_machine::{Blobs, text};
 use taskgrove_protocol::api::{Rated, Request, RequirementsChange, RulingChange};
 use taskgrove_protocol::{Criterion, PeerRequirements, Rating, Reference};
 
 use super::output::headed;
 use super::{ClusterArgs, Exit, OrUsage, Printer, code};
-use crate::client::Client;
-use crate::dry_run::{DryRun, Subtree};
-use crate::store::Blobs;
-use crate::text;
 
 /// What a new reference task is tried with.
 const TRIAL_SEED: &str = "123456789012345";
@@ -149,8 +149,8 @@ fn row(peer: &Rated) -> [String; 9] {
     [
         peer.name.clone(),
         peer.id.to_string(),
-        if peer.is_stranger { "stranger" } else { text::kind(peer.is_volunteer) }.to_owned(),
-        if peer.is_barred { "barred".to_owned() } else { text::trust(peer.trust) },
+        if peer.is_stranger { "stranger" } else { describe::kind(peer.is_volunteer) }.to_owned(),
+        if peer.is_barred { "barred".to_owned() } else { describe::trust(peer.trust) },
         peer.rating.points().to_string(),
         format!("{tasks_done} of {tasks}"),
         if peer.is_volunteer { checked.to_string() } else { "-".to_owned() },
@@ -162,7 +162,7 @@ fn row(peer: &Rated) -> [String; 9] {
 fn object(peer: &Rated) -> Value {
     let rating = &peer.rating;
     json!({
-        "name": peer.name, "id": hex::encode(peer.id.0), "kind": text::kind(peer.is_volunteer),
+        "name": peer.name, "id": hex::encode(peer.id.0), "kind": describe::kind(peer.is_volunteer),
         "admitted": !peer.is_stranger, "barred": peer.is_barred,
         "trust": peer.trust, "reliability": peer.reliability,
         "points": rating.points(), "tasks_checked": rating.checked,

@@ -6,7 +6,12 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use taskgrove_client::Client;
 use taskgrove_integral::{Answer, IntegralPrototype, Problem, Solution};
+use taskgrove_jobs::integration::{self, IntegralTable};
+use taskgrove_jobs::table::Table;
+use taskgrove_jobs::workflow;
+use taskgrove_machine::text;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{JobKind, Payload, Spec};
 use taskgrove_sdk::{Local, Prototype};
@@ -15,10 +20,6 @@ use taskgrove_workflow::{Json, Workflow};
 use super::integrate::report::{self, Extras};
 use super::output::notice;
 use super::{Exit, Printer, disk, rows, sweep};
-use crate::client::Client;
-use crate::integration::{self, IntegralTable};
-use crate::table::Table;
-use crate::{text, workflow};
 
 /// The output of each finished subtree, under the places of the children that lead there.
 type Outputs = BTreeMap<Vec<u32>, Json>;

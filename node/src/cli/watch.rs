@@ -7,6 +7,8 @@ use std::time::Duration;
 use anyhow::anyhow;
 use indicatif::ProgressBar;
 use serde_json::json;
+use taskgrove_client::{Client, ClientError, Submission};
+use taskgrove_jobs::describe;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
 use taskgrove_protocol::{JobId, Spec};
 use tokio::signal::ctrl_c;
@@ -18,8 +20,6 @@ use super::scheduling::SchedulingArgs;
 use super::unfinished::RowDestination;
 use super::units::seconds;
 use super::{Exit, Printer, disk, result};
-use crate::client::{Client, ClientError, Submission};
-use crate::text;
 
 /// How long Ctrl-C waits for the cluster to confirm, which covers a change of master.
 const CANCELLING: Duration = Duration::from_secs(5);
@@ -207,20 +207,20 @@ impl ProgressDisplay {
         if std::mem::take(&mut self.owes_id) {
             self.bar.suspend(|| notice(format_args!("Started job {}", job.id)));
         }
-        if let Some(reason) = text::waiting(job)
+        if let Some(reason) = describe::waiting(job)
             && self.waiting.as_ref() != Some(&reason)
         {
             self.bar.suspend(|| notice(format_args!("Waiting: {reason}")));
             self.waiting = Some(reason);
         }
         // A crowd that trickles in is told of only as it doubles.
-        if let Some(advice) = text::how_to_admit(job.strangers)
+        if let Some(advice) = describe::how_to_admit(job.strangers)
             && job.strangers >= 2 * self.strangers
         {
             self.bar.suspend(|| notice(advice));
             self.strangers = job.strangers;
         }
         self.bar.set_position((fraction * Self::STEPS as f64) as u64);
-        self.bar.set_message(text::progress(job));
+        self.bar.set_message(describe::progress(job));
     }
 }

@@ -5,29 +5,28 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
+use taskgrove_machine::text;
 use taskgrove_protocol::BlobId;
 use taskgrove_protocol::api::Link;
-
-use crate::{text, web};
 
 /// Holds the hash of each file that was written, by which the next run knows them.
 const MANIFEST: &str = "taskgrove-widget.txt";
 
-fn files() -> impl Iterator<Item = &'static web::File> + Clone {
+fn files() -> impl Iterator<Item = &'static taskgrove_http::File> + Clone {
     let is_of_page = |name: &str| name == "index.html" || name.starts_with("page.");
-    web::VOLUNTEER_FILES.iter().filter(move |file| !is_of_page(file.name))
+    taskgrove_http::VOLUNTEER_FILES.iter().filter(move |file| !is_of_page(file.name))
 }
 
 /// Refuses a folder in which the widget would replace anything but an earlier copy of itself.
 pub fn check(folder: &Path) -> Result<()> {
-    let is_taken = |file: &&web::File| folder.join(file.name).symlink_metadata().is_ok();
+    let is_taken = |file: &&taskgrove_http::File| folder.join(file.name).symlink_metadata().is_ok();
     let manifest = fs::read_to_string(folder.join(MANIFEST));
     // A copy may lack its manifest, and no site has all of these names by chance.
     if manifest.is_err() && files().all(|file| is_taken(&file)) {
         return Ok(());
     }
     let manifest = manifest.unwrap_or_default();
-    let is_ours = |file: &&web::File| {
+    let is_ours = |file: &&taskgrove_http::File| {
         fs::read(folder.join(file.name))
             .is_ok_and(|bytes| bytes == file.bytes || manifest.contains(&entry(file.name, &bytes)))
     };

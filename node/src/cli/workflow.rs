@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::value::RawValue;
+use taskgrove_client::Client;
+use taskgrove_jobs::data::{self, FileSearch};
+use taskgrove_jobs::workflow::{self, StepDefinition, WorkflowFile};
+use taskgrove_jobs::{catalogue, input};
 use taskgrove_protocol::Spec;
 use taskgrove_protocol::limits::WORKFLOW_BYTES;
 use taskgrove_workflow::{Chain, Json, Source, Step, Template, Workflow};
 
 use super::data::InputWithData;
 use super::{ClusterArgs, code, disk};
-use crate::client::Client;
-use crate::data::{self, FileSearch};
-use crate::workflow::{self, StepDefinition, WorkflowFile};
-use crate::{catalogue, input};
 
 /// The workflow in the file `name`, if that is what it is.
 pub fn read(name: &str) -> Result<Option<WorkflowFile>> {

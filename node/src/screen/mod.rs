@@ -12,18 +12,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use taskgrove_client::{Client, Submission};
 use taskgrove_cluster::{Input, LocalStatus};
+use taskgrove_daemon::Handle;
 use taskgrove_integral::Problem;
+use taskgrove_jobs::integration::SubrangeListing;
+use taskgrove_machine::text;
 use taskgrove_protocol::api::{Phase, Status};
 use taskgrove_protocol::{PeerId, Spec};
 use tokio::task::JoinHandle;
 use tracing::{info, warn};
 
 use self::terminal::{Key, Terminal};
-use crate::client::{Client, Submission};
-use crate::daemon::Handle;
-use crate::integration::SubrangeListing;
-use crate::text;
 
 /// Between two looks at the cluster. Each costs the master a little, for every screen in the lab.
 const REFRESH_BUSY: Duration = Duration::from_millis(250);

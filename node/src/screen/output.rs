@@ -5,9 +5,8 @@ use std::io::ErrorKind::AlreadyExists;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-
-use crate::integration::SubrangeListing;
-use crate::overwrite;
+use taskgrove_jobs::integration::SubrangeListing;
+use taskgrove_machine::overwrite;
 
 /// The file in the node's data folder that holds the hash of the last listing.
 const LAST_HASH: &str = "output.b3";

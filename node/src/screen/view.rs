@@ -1,17 +1,18 @@
 //! Lays the screen out. It uses the terminal's own colours, so it suits light and dark alike.
 
 use ratatui::Frame;
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Constraint::{self, Fill, Length};
+use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Padding, Paragraph, Row, Table, Wrap};
+use taskgrove_jobs::{describe, integration};
+use taskgrove_machine::text;
 use taskgrove_protocol::api::{
     Absent, Exclusion, JobDetails, JobSummary, PeerStatus, Phase, Role, Status,
 };
 
 use super::{Model, Screen};
-use crate::{integration, text};
 
 const SHOWN_JOBS: usize = 3;
 /// Enough for a link, and for its QR code.
@@ -27,7 +28,8 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
         model.local_status.as_ref().is_some_and(|local_status| local_status.master.is_some());
     let status = model.status.as_ref().filter(|_| has_master);
     let link = status.and_then(|status| Some(status.link.as_ref()?.to_string()));
-    let strangers = status.and_then(|status| text::strangers(status.strangers().count() as u64));
+    let strangers =
+        status.and_then(|status| describe::strangers(status.strangers().count() as u64));
     if let Some(link) = link.as_ref().filter(|_| model.is_code_large) {
         let admit = strangers.map(|strangers| format!("{strangers}: a admits all, and "));
         let hint = admit.unwrap_or_default() + "l goes back";
@@ -102,7 +104,7 @@ fn headline(screen: &Screen, model: &Model, status: Option<&Status>) -> Line<'st
     line += match local_status.role {
         None => " looking for a master ".yellow().reversed(),
         Some(Role::Master) => " master ".green().reversed(),
-        Some(role) => format!(" {} ", text::role(role)).reversed(),
+        Some(role) => format!(" {} ", describe::role(role)).reversed(),
     };
     line += Span::from(format!("  term {}", local_status.term));
     if let Some(status) = status.filter(|_| local_status.role != Some(Role::Master)) {
@@ -151,14 +153,14 @@ fn peer_row(peer: &PeerStatus, job: Option<&JobSummary>) -> Row<'static> {
     });
     Row::new([
         text::line(&peer.name),
-        text::standing(peer).to_owned(),
-        text::percent(share),
-        text::speed(peer.tasks_per_second),
-        text::percent(peer.load_percent),
-        text::threads(peer),
+        describe::standing(peer).to_owned(),
+        describe::percent(share),
+        describe::speed(peer.tasks_per_second),
+        describe::percent(peer.load_percent),
+        describe::threads(peer),
         match peer.exclusion {
             Some(Exclusion::Barred) => Exclusion::Barred.to_string(),
-            _ => text::trust(peer.trust),
+            _ => describe::trust(peer.trust),
         },
     ])
 }
@@ -185,8 +187,8 @@ fn job_lines(status: &Status) -> Vec<Line<'static>> {
 fn progress_line(job: &JobSummary) -> Line<'static> {
     let Phase::Running { fraction, .. } = job.phase else { return Line::default() };
     let full = ((fraction * BAR_CELLS as f64) as usize).min(BAR_CELLS);
-    let reason = text::waiting(job).map(|reason| format!(": {reason}")).unwrap_or_default();
-    let words = format!(" {}{reason}", text::progress(job));
+    let reason = describe::waiting(job).map(|reason| format!(": {reason}")).unwrap_or_default();
+    let words = format!(" {}{reason}", describe::progress(job));
     Line::from(vec!["━".repeat(full).green(), "─".repeat(BAR_CELLS - full).dim(), words.into()])
 }
 
@@ -201,7 +203,7 @@ fn result_line(job: &JobDetails) -> Line<'static> {
         (.., Some((failure, _))) => format!("failed: {}", text::line(&failure.message)).red(),
         (None, None, None) => "cancelled".yellow(),
     };
-    let effort = format!("  {}", text::progress(&job.summary));
+    let effort = format!("  {}", describe::progress(&job.summary));
     let doubt = if job.summary.unconfirmed > 0 { " unconfirmed" } else { "" };
     Line::from(vec!["Last result: ".into(), result, doubt.yellow(), effort.dim()])
 }

@@ -8,6 +8,11 @@ mod work;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use taskgrove_client::Client;
+use taskgrove_machine::{Blobs, text};
+use taskgrove_tools::bench::{
+    Bench, BenchPlan, FILES, LocalCluster, Measurement, Report, Step, Testbed,
+};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::peers::PeerArgs;
@@ -15,10 +20,6 @@ use self::progress::BenchProgress;
 use self::work::WorkArgs;
 use super::output::{notice, table};
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk};
-use crate::bench::{Bench, BenchPlan, FILES, LocalCluster, Measurement, Report, Step, Testbed};
-use crate::client::Client;
-use crate::store::Blobs;
-use crate::{setup, text};
 
 /// Every run's figures are kept until the report is made.
 const MOST_RUNS: i64 = 100_000;
@@ -89,7 +90,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 
 impl BenchCluster {
     async fn live(mut client: Client, who: &PeerArgs, cluster: &ClusterArgs) -> Result<Self, Exit> {
-        let listed = cluster.peers_file().map(|file| setup::peers::read(&file)).transpose()?;
+        let listed =
+            cluster.peers_file().map(|file| taskgrove_machine::peers::read(&file)).transpose()?;
         let mut testbed =
             Testbed::survey(&client.status().await?, &listed.unwrap_or_default()).await;
         let node_counts = who.live_counts(&testbed)?;

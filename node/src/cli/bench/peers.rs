@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use anyhow::anyhow;
+use taskgrove_machine::profile::cores;
+use taskgrove_machine::text;
 use taskgrove_protocol::limits::{NODES, UNPROVEN_PER_ADDRESS};
+use taskgrove_tools::bench::{Crowd, MOST_LOCAL_NODES, Testbed, fair_share};
 
 use super::list::{self, List};
-use crate::bench::{Crowd, MOST_LOCAL_NODES, Testbed, fair_share};
 use crate::cli::Exit;
 use crate::cli::output::notice;
 use crate::cli::units::{percent, seconds};
-use crate::setup::profile::cores;
-use crate::text;
 
 const DEFAULT_NODES: [usize; 6] = [1, 2, 3, 4, 6, 8];
 

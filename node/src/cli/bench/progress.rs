@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
+use taskgrove_machine::text;
+use taskgrove_tools::bench::{BenchPlan, Step};
 
-use crate::bench::{BenchPlan, Step};
 use crate::cli::output::{notice, progress_bar};
-use crate::text;
 
 pub struct BenchProgress {
     bar: ProgressBar,

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use taskgrove_client::Client;
 use taskgrove_integral::{BENCHMARK_FORMULA, Formula, Integral, MAX_DEPTH, Rule, constant};
+use taskgrove_machine::Blobs;
 use taskgrove_protocol::{Limits, Payload, Prototype};
+use taskgrove_tools::bench::Workload;
 
 use super::list::{self, List};
-use crate::bench::Workload;
 use crate::cli::limits::LimitArgs;
 use crate::cli::{Exit, OrUsage, code};
-use crate::client::Client;
-use crate::store::Blobs;
 
 #[derive(clap::Args)]
 pub struct WorkArgs {
@@ -96,11 +96,11 @@ impl IntegralArgs {
 
 impl PrototypeArgs {
     fn inputs(&self, blobs: &Blobs) -> anyhow::Result<Vec<Payload>> {
-        let typed = self.input.iter().map(|json| crate::input::payload(json, "--input", blobs));
-        let filed = self
-            .input_file
-            .iter()
-            .map(|path| crate::input::pack(code::input_file(path)?.into(), Vec::new(), blobs));
+        let typed =
+            self.input.iter().map(|json| taskgrove_jobs::input::payload(json, "--input", blobs));
+        let filed = self.input_file.iter().map(|path| {
+            taskgrove_jobs::input::pack(code::input_file(path)?.into(), Vec::new(), blobs)
+        });
         let inputs: Vec<_> = typed.chain(filed).collect::<anyhow::Result<_>>()?;
         anyhow::ensure!(!inputs.is_empty(), "give an input, as --input JSON or --input-file FILE");
         Ok(inputs)

@@ -5,16 +5,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::json;
+use taskgrove_client::Client;
+use taskgrove_jobs::experiment::{Experiment, ExperimentRecord};
+use taskgrove_jobs::workflow::{self, StepDefinition, WorkflowFile};
+use taskgrove_jobs::{data, input};
+use taskgrove_machine::{blobs, builtin, files};
 use taskgrove_sdk::wire::Code;
 use taskgrove_sdk::{Blob, File};
 use taskgrove_workflow::{Chain, Each, Workflow};
 
 use crate::cli::output::notice;
 use crate::cli::{Exit, OrUsage, Printer};
-use crate::client::Client;
-use crate::experiment::{Experiment, ExperimentRecord};
-use crate::workflow::{StepDefinition, WorkflowFile};
-use crate::{builtin, data, input, workflow};
 
 /// Holds the id of the experiment that a folder was cloned from.
 const PARENT_FILE: &str = ".taskgrove-parent";
@@ -96,7 +97,7 @@ impl Checkout<'_> {
     /// The name goes in a command for the user to paste, and so is made plain.
     async fn code(&mut self, code: &Code, within: &str) -> Result<String> {
         let mut built_in = builtin::PROTOTYPES.iter();
-        if let Some(built_in) = built_in.find(|module| module.hash() == data::id(code.module)) {
+        if let Some(built_in) = built_in.find(|module| module.hash() == blobs::to_id(code.module)) {
             return Ok(built_in.name.to_owned());
         }
         let is_plain = |name: &str| {
@@ -109,14 +110,14 @@ impl Checkout<'_> {
             Some((_, source)) => ("prototype.js", *source),
             None => ("prototype.wasm", code.module),
         };
-        let bytes = self.client.fetch(data::id(blob)).await?;
+        let bytes = self.client.fetch(blobs::to_id(blob)).await?;
         self.write(&format!("{within}{name}"), bytes)
     }
 
     async fn data(&mut self, files: Option<&[File]>, within: &str) -> Result<Option<String>> {
         let Some(files) = files else { return Ok(None) };
         let name = format!("{within}data");
-        anyhow::ensure!(data::stays_inside(&name), "{name:?} leads out of the folder");
+        anyhow::ensure!(files::stays_inside(&name), "{name:?} leads out of the folder");
         std::fs::create_dir_all(self.folder.join(&name))?;
         data::save(files, &self.folder.join(&name), &mut self.client).await?;
         Ok(Some(name + "/."))
@@ -129,6 +130,6 @@ impl Checkout<'_> {
 
     fn create(&self, name: &str) -> Result<std::fs::File> {
         let fault = || format!("cannot write {name:?} in {}", self.folder.display());
-        data::create(self.folder, name, false).with_context(fault)
+        files::create(self.folder, name, false).with_context(fault)
     }
 }

@@ -9,6 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
+use taskgrove_client::Client;
+use taskgrove_jobs::describe;
+use taskgrove_jobs::experiment::{self, Experiment, ExperimentRecord, archive};
+use taskgrove_machine::{Blobs, blobs, overwrite, text};
 use taskgrove_protocol::limits::TITLE_BYTES;
 use taskgrove_protocol::{Category, Collection};
 use taskgrove_sdk::Blob;
@@ -17,10 +21,6 @@ use super::output::{headed, notice};
 use super::unfinished::RowDestination;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, job, result};
-use crate::client::Client;
-use crate::experiment::{self, Experiment, ExperimentRecord, archive};
-use crate::store::Blobs;
-use crate::{data, overwrite, text, view, web};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -110,10 +110,10 @@ async fn publish(args: Publish, cluster: &ClusterArgs, out: Printer) -> Result<(
     let client = &mut cluster.connect().await?;
     let id = job::find(Some(&args.job), client).await?;
     let job = client.show(id).await?;
-    if let Some(doubt) = text::doubt(&job.summary) {
+    if let Some(doubt) = describe::doubt(&job.summary) {
         return Err(Exit::usage(doubt));
     }
-    if let Some(unconfirmed) = text::unconfirmed(&job.summary) {
+    if let Some(unconfirmed) = describe::unconfirmed(&job.summary) {
         let advice = "run it again without --open, and publish that";
         return Err(Exit::usage(format!("the result is {unconfirmed}; {advice}")));
     }
@@ -125,7 +125,7 @@ async fn publish(args: Publish, cluster: &ClusterArgs, out: Printer) -> Result<(
 
     let Experiment { id, record: ExperimentRecord { signer, parent, result, .. }, .. } =
         &experiment;
-    let page = web::experiment_url(*id, &client.status().await?);
+    let page = taskgrove_http::experiment_url(*id, &client.status().await?);
     notice(format_args!("Signed by {signer}"));
     if let Some(parent) = parent {
         notice(format_args!("Its parent is {parent:.12}"));
@@ -196,7 +196,7 @@ async fn verify(
     result::conclude(&client, &job)?;
     let (hash, _) = client.stream(result::output(&job)?, |_| Ok(())).await?;
     let claimed = record.result.hash;
-    let is_same = hash == data::id(claimed);
+    let is_same = hash == blobs::to_id(claimed);
     let json = json!({
         "id": id.to_string(), "verified": is_same, "hash": hash.to_string(), "published": claimed,
         "signer": record.signer, "parent": record.parent, "job": job.summary.id.to_string(),
@@ -247,7 +247,7 @@ async fn whole_id(digits: &str, client: &mut Client) -> Result<String, Exit> {
 }
 
 fn entry(kept: &Collection) -> Value {
-    let published = view::timestamp(kept.stored_ms).to_string();
+    let published = text::timestamp(kept.stored_ms).to_string();
     json!({ "id": kept.name, "title": kept.title, "published": published })
 }
 

@@ -6,17 +6,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use taskgrove_integral::{Axis, Problem};
+use taskgrove_jobs::input;
+use taskgrove_jobs::integration::{self, IntegralTable, IntegralText};
+use taskgrove_machine::Blobs;
 use taskgrove_protocol::Spec;
 use taskgrove_protocol::limits::TABLE_BYTES;
 
 use self::report::Extras;
+use super::method::MethodArgs;
 use super::output::notice;
 use super::unfinished::RowDestination;
 use super::watch::JobArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result};
-use crate::input;
-use crate::integration::{self, IntegralTable, IntegralText, MethodArgs};
-use crate::store::Blobs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,7 +61,8 @@ pub struct Args {
 
 /// An integral of x.
 pub fn problem(formula: &str, from: &str, to: &str, method: &MethodArgs) -> Result<Problem> {
-    IntegralText { formula, over: &[over_x(from, to)], breaks: &[], method }.problem()
+    IntegralText { formula, over: &[over_x(from, to)], breaks: &[], method: &method.options() }
+        .problem()
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
@@ -87,7 +89,7 @@ impl Args {
             formula: &self.formula,
             over,
             breaks: &self.breaks,
-            method: &self.method,
+            method: &self.method.options(),
         };
         let Some(file) = &self.each else {
             let problem = typed.problem()?;

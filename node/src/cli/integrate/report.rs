@@ -4,15 +4,16 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use serde_json::{Map, Value, json};
+use taskgrove_client::Client;
 use taskgrove_integral::{Answer, Problem, Solution};
+use taskgrove_jobs::integration::{self, IntegralTable, SubrangeListing, plot};
+use taskgrove_jobs::table::Table;
+use taskgrove_jobs::view;
+use taskgrove_machine::text;
 use taskgrove_protocol::api::JobDetails;
 
 use crate::cli::output::notice;
 use crate::cli::{Exit, Printer, disk, result};
-use crate::client::Client;
-use crate::integration::{self, IntegralTable, SubrangeListing, plot};
-use crate::table::Table;
-use crate::{text, view};
 
 /// Of the rows that did not converge.
 const SHOWN_ROWS: usize = 10;

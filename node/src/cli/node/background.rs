@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::json;
+use taskgrove_machine::files;
 use taskgrove_protocol::limits::LOG_BYTES;
 
 use crate::cli::output::notice;
 use crate::cli::{Exit, Printer};
-use crate::store;
 
 /// Set for the process that is the node.
 const MARKER: &str = "TASKGROVE_IN_BACKGROUND";
@@ -30,7 +30,7 @@ pub fn is_child() -> bool {
 pub fn spawn(folder: &Path, out: Printer) -> Result<(), Exit> {
     let path = folder.join("node.log");
     let open = || OpenOptions::new().create(true).append(true).open(&path);
-    let log = store::create_folder(folder).and_then(|()| open());
+    let log = files::create_folder(folder).and_then(|()| open());
     let log = log.with_context(|| format!("cannot write {}", path.display()))?;
     let mut written = File::open(&path)?;
     written.seek(io::SeekFrom::End(0))?;

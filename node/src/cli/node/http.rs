@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use axum::http::Uri;
 
-use crate::web;
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "The HTTP API and the dashboard")]
 pub struct HttpArgs {
@@ -28,11 +26,13 @@ pub struct HttpArgs {
 }
 
 impl HttpArgs {
-    pub fn settings(&self) -> Result<Option<web::Settings>> {
+    pub fn settings(&self) -> Result<Option<taskgrove_http::Settings>> {
         let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
-        let tls = files.map(|(certificate, key)| web::acceptor(certificate, key)).transpose()?;
+        let tls = files
+            .map(|(certificate, key)| taskgrove_http::acceptor(certificate, key))
+            .transpose()?;
         let (allows_plain, origins) = (self.allow_plain_http, self.allow_origin.clone());
-        Ok((!self.no_http).then_some(web::Settings { tls, allows_plain, origins }))
+        Ok((!self.no_http).then_some(taskgrove_http::Settings { tls, allows_plain, origins }))
     }
 }
 

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use taskgrove_machine::{ClusterKey, KeyError};
+
 use super::background;
 use crate::cli::output::notice;
-use crate::setup::{ClusterKey, KeyError};
 
 const POLL: Duration = Duration::from_millis(250);
 

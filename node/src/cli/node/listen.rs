@@ -2,10 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use taskgrove_machine::{PeerEntry, folder, peers};
 use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT};
-
-use crate::setup::folder;
-use crate::setup::peers::{self, PeerEntry};
 
 /// Several nodes on one machine get different names.
 pub fn default_name(listen: SocketAddr) -> String {

@@ -12,20 +12,18 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use anyhow::Context;
+use taskgrove_daemon::{Daemon, Settings, Shutdown, Store};
 use taskgrove_integral::BENCHMARK_FORMULA;
+use taskgrove_jobs::integration;
+use taskgrove_machine::{ClusterKey, RunningNode, folder, peers, text};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::info;
+use tracing::{info, warn};
 
 use self::http::HttpArgs;
 use super::machine::MachineArgs;
+use super::method::MethodArgs;
 use super::{ClusterArgs, Exit, OrUsage, Printer, integrate};
-use crate::daemon::{Daemon, Settings, Shutdown};
-use crate::integration::{self, MethodArgs};
 use crate::screen::{self, Log, Screen};
-use crate::setup::folder::{self, RunningNode};
-use crate::setup::{ClusterKey, peers};
-use crate::store::Store;
-use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -164,7 +162,6 @@ async fn start(
         name,
         listen,
         gateway_port,
-        http,
         peers,
         uses_mdns: args.mdns,
         key,
@@ -175,7 +172,13 @@ async fn start(
         take_over: args.master,
         allows_programs: args.allow_programs,
     };
-    let daemon = Daemon::member(settings, store)?;
+    let mut server = None;
+    let daemon = Daemon::member(settings, store, || {
+        let bound = taskgrove_http::Server::bind(listen, http?);
+        server = bound.inspect_err(|e| warn!("no join page and no API on TCP {listen}: {e}")).ok();
+        server.as_ref().map(taskgrove_http::Server::exposure)
+    })?;
+    server.map(|server| server.spawn(daemon.handle(), daemon.takes_volunteers())).transpose()?;
     let (address, key_file) = (listen::from_here(listen), std::path::absolute(key_file)?);
     let running = RunningNode { address, key_file, pid: std::process::id() };
     running.publish(folder).with_context(|| format!("cannot write in {}", folder.display()))?;

@@ -6,12 +6,12 @@ mod test;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use taskgrove_jobs::{catalogue, view};
+use taskgrove_machine::Blobs;
 use taskgrove_protocol::api::Request;
 
 use super::output::headed;
 use super::{ClusterArgs, Exit, OrUsage, Printer, code};
-use crate::store::Blobs;
-use crate::{catalogue, view};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -2,6 +2,10 @@
 
 use anyhow::anyhow;
 use serde_json::{Value, json};
+use taskgrove_client::Client;
+use taskgrove_daemon::dry_run::{CallTimes, DryRun, Subtree};
+use taskgrove_jobs::input;
+use taskgrove_machine::{Blobs, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{CallKind, Failure, JobKind, Path, Prototype};
 
@@ -10,10 +14,6 @@ use crate::cli::data::DataArgs;
 use crate::cli::limits::LimitArgs;
 use crate::cli::output::{headed, notice};
 use crate::cli::{ClusterArgs, Exit, OrUsage, Printer, job, result};
-use crate::client::Client;
-use crate::dry_run::{CallTimes, DryRun, Subtree};
-use crate::store::Blobs;
-use crate::{input, text};
 
 #[derive(clap::Args)]
 pub struct Args {

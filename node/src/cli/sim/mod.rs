@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
+use taskgrove_machine::text;
 use taskgrove_protocol::SchedulingOptions;
 use taskgrove_simulator::scenario::Scenario;
 use taskgrove_simulator::{Totals, Trial};
@@ -23,7 +24,6 @@ use self::ranges::RangeArgs;
 use super::output::{notice, table};
 use super::scheduling::{self, SharingArgs};
 use super::{ClusterArgs, Exit, OrUsage, Printer};
-use crate::text;
 
 const TICK_SECONDS: f64 = 60.0;
 

@@ -1,12 +1,12 @@
 //! Describes a live cluster as a scenario.
 
 use anyhow::{Context, Result};
+use taskgrove_client::Client;
 use taskgrove_protocol::api::{JobDetails, PeerStatus, Phase, Role};
 use taskgrove_simulator::scenario::{Prototype, Request, Scenario, Segment, Volunteers, Worker};
 
 use super::TICK_SECONDS;
 use crate::cli::job;
-use crate::client::Client;
 
 /// Only ratios of speeds are measured, and the master is said to have this one.
 const MASTER_MFLOPS: f64 = 10_000.0;

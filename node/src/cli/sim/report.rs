@@ -1,12 +1,12 @@
 //! A comparison as a page.
 
 use html_escape::encode_text;
+use taskgrove_machine::text;
 use taskgrove_simulator::Totals;
+use taskgrove_tools::chart::{Chart, Line, Pen, Point, Scale, page};
 
 use super::compare::{self, PolicyTrials};
 use super::{TICK_SECONDS, elapsed_ticks};
-use crate::chart::{Chart, Line, Pen, Point, Scale, page};
-use crate::text;
 
 pub fn render(title: &str, trials: &[PolicyTrials]) -> String {
     let seeds = text::count(trials[0].totals.len() as u64, "seed");

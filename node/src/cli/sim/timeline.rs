@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use html_escape::encode_text;
 use taskgrove_simulator::{Happening, Line};
+use taskgrove_tools::chart::Scale;
 
 use super::TICK_SECONDS;
-use crate::chart::Scale;
 
 /// Workers after these are not shown.
 const LANES: usize = 200;

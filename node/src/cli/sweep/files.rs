@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 
 use anyhow::{Result, ensure};
+use taskgrove_jobs::data::{self, FileSearch};
+use taskgrove_machine::Blobs;
+use taskgrove_machine::program::{ProgramRow, ProgramSettings};
 use taskgrove_protocol::limits::DATA_CHUNKS;
-
-use crate::data::{self, FileSearch};
-use crate::store::Blobs;
-use crate::sweep::{ProgramRow, ProgramSettings};
 
 /// Gives each run the files that it names, by way of `common` if all do. Returns their names.
 pub(super) fn attach(

@@ -10,6 +10,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::value::to_raw_value;
+use taskgrove_client::{Client, Submission};
+use taskgrove_jobs::data::{self, FileSearch};
+use taskgrove_jobs::sweep::CommandTemplate;
+use taskgrove_jobs::table::Table;
+use taskgrove_jobs::workflow;
+use taskgrove_machine::program::{ProgramResult, ProgramRow, ProgramSettings};
+use taskgrove_machine::{Blobs, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::DATA_OUTPUT_BYTES;
 use taskgrove_protocol::{Body, JobKind, Limits, SchedulingOptions, Spec};
@@ -22,12 +29,6 @@ use super::scheduling::SchedulingArgs;
 use super::unfinished::RowDestination;
 use super::units::seconds;
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, watch};
-use crate::client::{Client, Submission};
-use crate::data::{self, FileSearch};
-use crate::store::Blobs;
-use crate::sweep::{CommandTemplate, ProgramResult, ProgramRow, ProgramSettings};
-use crate::table::Table;
-use crate::{text, workflow};
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -2,16 +2,15 @@
 
 use anyhow::{Context, Result, ensure};
 use glob::Pattern;
-
-use crate::data;
-use crate::sweep::CommandTemplate;
+use taskgrove_jobs::sweep::CommandTemplate;
+use taskgrove_machine::files;
 
 /// A pattern as nodes take it, unless it could never match.
 pub(super) fn checked(text: &str) -> Result<String> {
     let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     let pattern = parts.join("/");
     ensure!(
-        !text.starts_with('/') && data::stays_inside(&pattern),
+        !text.starts_with('/') && files::stays_inside(&pattern),
         "only what is inside a run's folder can be collected; '*' is all of it"
     );
     Ok(Pattern::new(&pattern)?.to_string())

@@ -8,6 +8,11 @@ use anyhow::{Result, anyhow};
 use rustix::fs::{Access, access};
 use serde::Serialize;
 use serde_json::{Map, Value};
+use taskgrove_client::Client;
+use taskgrove_jobs::table::Table;
+use taskgrove_jobs::workflow;
+use taskgrove_machine::program::{ProgramResult, ProgramSettings};
+use taskgrove_machine::text;
 use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::SPARE_BYTES;
@@ -16,10 +21,6 @@ use taskgrove_workflow::Json;
 use super::row::{FinishedRun, UnpackOptions};
 use crate::cli::output::notice;
 use crate::cli::{Exit, Printer, result};
-use crate::client::Client;
-use crate::sweep::{ProgramResult, ProgramSettings};
-use crate::table::Table;
-use crate::{text, workflow};
 
 /// Where things go, if not where they usually do.
 pub struct Places<'a> {

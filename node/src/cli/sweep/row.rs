@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bytes::{Buf, Bytes};
 use serde::Serialize;
+use taskgrove_client::Client;
+use taskgrove_machine::program::ProgramResult;
+use taskgrove_machine::program::bundle::{STREAMS, Unpacker};
+use taskgrove_machine::text;
 use taskgrove_protocol::limits::SHOWN_STREAM_BYTES;
 use tokio::sync::mpsc;
-
-use crate::client::Client;
-use crate::sweep::ProgramResult;
-use crate::sweep::bundle::{STREAMS, Unpacker};
-use crate::text;
 
 /// What is shown of a stream that cannot be shown whole.
 const EXCERPT_BYTES: usize = 4096;

@@ -1,0 +1,118 @@
+//! A command's blobs: those that it brings to the cluster, and those that it reads from there.
+
+use std::io;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use taskgrove_cluster::Input;
+use taskgrove_machine::{Blobs, builtin};
+use taskgrove_protocol::api::{Request, Response};
+use taskgrove_protocol::{BlobId, Payload};
+
+use super::{Client, ClientError, Route};
+
+impl Client {
+    pub fn blobs(&self) -> &Blobs {
+        &self.blobs
+    }
+
+    /// Gives the cluster a blob that is `missing`, and whichever `others` of ours it lacks too.
+    /// Returns whether we had the first.
+    pub(super) async fn supply(
+        &mut self,
+        missing: BlobId,
+        mut others: Vec<BlobId>,
+    ) -> Result<bool, ClientError> {
+        if self.blobs.length(missing).is_none() {
+            let Some(bytes) = builtin::find(missing) else { return Ok(false) };
+            self.blobs.put_as(missing, bytes).map_err(|e| ClientError::Upload(e.into()))?;
+        }
+        others.retain(|&blob| blob != missing && self.blobs.length(blob).is_some());
+        if self.is_remote() && !others.is_empty() {
+            let Response::Blobs(lacking) = self.ask_once(Request::Missing(others)).await? else {
+                return Err(ClientError::Confused);
+            };
+            others = lacking;
+        }
+        others.push(missing);
+        others.sort_unstable();
+        others.dedup();
+        self.upload(&others).await.map(|()| true).map_err(ClientError::Upload)
+    }
+
+    async fn upload(&self, blobs: &[BlobId]) -> Result<()> {
+        let node = match &self.route {
+            Route::Remote(remote) => return remote.upload(&self.blobs, blobs).await,
+            Route::Own(node, _) => node,
+        };
+        for &blob in blobs {
+            node.blobs.adopt(&self.blobs, blob)?;
+            node.tell(Input::BlobStored(blob)).await;
+        }
+        Ok(())
+    }
+
+    /// Gets a blob into [`Client::blobs`].
+    pub async fn keep(&mut self, blob: BlobId) -> Result<()> {
+        if self.blobs.length(blob).is_none() {
+            let bytes = self.fetch(blob).await?;
+            self.blobs.put_as(blob, bytes)?;
+        }
+        Ok(())
+    }
+
+    pub async fn fetch(&mut self, blob: BlobId) -> Result<Bytes> {
+        if let Ok(bytes) = self.blobs.read(blob) {
+            return Ok(bytes);
+        }
+        match &self.route {
+            Route::Own(node, _) => {
+                let store = node.blobs.clone();
+                self.ask(Request::Fetch(blob)).await?;
+                Ok(tokio::task::spawn_blocking(move || store.read(blob)).await??)
+            }
+            Route::Remote(remote) => {
+                let store = Blobs::in_memory();
+                let fetched = remote.fetch(&store, blob).await;
+                fetched.with_context(|| format!("no online node has blob {blob:.12}"))?;
+                Ok(store.read(blob)?)
+            }
+        }
+    }
+
+    /// A payload's bytes, wherever they are kept.
+    pub async fn read(&mut self, payload: &Payload) -> Result<Bytes> {
+        if let [page] = payload.pages() {
+            return self.fetch(*page).await;
+        }
+        let mut whole = Vec::new();
+        self.stream(payload, |bytes| io::Write::write_all(&mut whole, bytes)).await?;
+        Ok(whole.into())
+    }
+
+    /// Hands a payload's bytes over a page at a time. Returns their hash and their number.
+    pub async fn stream(
+        &mut self,
+        payload: &Payload,
+        mut take: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> Result<(BlobId, u64)> {
+        let mut hasher = blake3::Hasher::new();
+        let mut write = |bytes: &[u8]| take(bytes).map(|()| _ = hasher.update(bytes));
+        if !payload.is_paged() {
+            write(&payload.bytes)?;
+        }
+        for &page in payload.pages() {
+            write(&self.fetch(page).await?)?;
+        }
+        Ok((BlobId(hasher.finalize().into()), hasher.count()))
+    }
+}
+
+/// The blobs that the cluster must hold before it grants `request`.
+pub(super) fn needed_by(request: &Request) -> Vec<BlobId> {
+    match request {
+        Request::Submit(_, spec) => spec.blobs().collect(),
+        Request::Collect(kept) => kept.contents.iter().flat_map(|c| c.blobs.clone()).collect(),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,128 @@
+//! Starts jobs, waits for them and lists them.
+
+use std::sync::Arc;
+
+use taskgrove_protocol::api::{
+    JobDetails, JobSummary, Phase, Refusal, Request, Response, Ticket, Waiting,
+};
+use taskgrove_protocol::{JobId, Limits, SchedulingOptions, Spec};
+
+use super::{Client, ClientError, ms_since_1970};
+
+/// A job to start. Starting it again makes no second job.
+#[derive(Clone)]
+pub struct Submission {
+    pub id: JobId,
+    request: Request,
+    /// Whether someone else chose the id, and may start it again after we have given up.
+    is_named: bool,
+}
+
+impl Submission {
+    pub fn new(spec: Spec) -> Self {
+        Self { is_named: false, ..Self::with_id(ticket().id, spec) }
+    }
+
+    pub fn with_id(id: JobId, spec: Spec) -> Self {
+        Self {
+            id,
+            request: Request::Submit(Ticket { id, ..ticket() }, Arc::new(spec)),
+            is_named: true,
+        }
+    }
+
+    pub fn retry(old: JobId, limits: Limits, scheduling: SchedulingOptions) -> Self {
+        let (ticket, changes) = (ticket(), Some((limits, scheduling).into()));
+        Self { id: ticket.id, request: Request::Retry(ticket, old, changes), is_named: false }
+    }
+}
+
+fn ticket() -> Ticket {
+    Ticket { id: JobId(taskgrove_machine::random::number()), submitted_ms: ms_since_1970() }
+}
+
+impl Client {
+    /// Returns once the job is safely stored. If it cannot be, it is cancelled, unless it is named.
+    pub async fn start(&mut self, submission: &Submission) -> Result<Response, ClientError> {
+        let started = self.ask(submission.request.clone()).await;
+        if let Err(ClientError::Refused(Refusal::NotSaved { .. })) = started
+            && !submission.is_named
+        {
+            self.ask(Request::Cancel(submission.id)).await.ok();
+        }
+        started
+    }
+
+    /// Starts a job and sees it to its end.
+    pub async fn run(
+        &mut self,
+        submission: &Submission,
+        mut on_progress: impl FnMut(&JobSummary),
+    ) -> Result<JobDetails, ClientError> {
+        if let Response::Job(ended) = self.start(submission).await? {
+            return Ok(*ended);
+        }
+        match self.wait(submission.id, &mut on_progress).await {
+            // Every node that stored it is out of reach, but we still know what it was.
+            Err(ClientError::Refused(Refusal::NoSuchJob(_))) => {
+                self.start(submission).await?;
+                self.wait(submission.id, on_progress).await
+            }
+            ended => ended,
+        }
+    }
+
+    pub async fn wait(
+        &mut self,
+        job: JobId,
+        mut on_progress: impl FnMut(&JobSummary),
+    ) -> Result<JobDetails, ClientError> {
+        loop {
+            let details = self.job(Request::Wait(job)).await?;
+            match details.summary.phase {
+                // No other peer will ever join a node that is embedded in a command.
+                Phase::Running { waiting: Some(few @ Waiting::TooFew(_)), .. }
+                    if !self.is_remote() =>
+                {
+                    return Err(ClientError::Alone(few.to_string()));
+                }
+                Phase::Running { waiting: Some(Waiting::Blob(blob)), .. } => {
+                    on_progress(&details.summary);
+                    self.supply(blob, details.spec.blobs().collect()).await.ok();
+                }
+                Phase::Running { .. } => on_progress(&details.summary),
+                _ => return Ok(details),
+            }
+        }
+    }
+
+    pub async fn show(&mut self, job: JobId) -> Result<JobDetails, ClientError> {
+        self.job(Request::Show(job)).await
+    }
+
+    /// Makes a request that is answered by one job.
+    pub async fn job(&mut self, request: Request) -> Result<JobDetails, ClientError> {
+        match self.ask(request).await? {
+            Response::Job(details) => Ok(*details),
+            _ => Err(ClientError::Confused),
+        }
+    }
+
+    /// The jobs with ids from `first` to `last`, oldest first.
+    pub async fn list(
+        &mut self,
+        first: JobId,
+        last: JobId,
+    ) -> Result<Vec<JobSummary>, ClientError> {
+        let (mut jobs, mut next) = (Vec::new(), Some(first));
+        while let Some(first) = next {
+            let Response::Jobs(page) = self.ask(Request::List(first, last)).await? else {
+                return Err(ClientError::Confused);
+            };
+            next = page.last().and_then(|job| job.id.0.checked_add(1)).map(JobId);
+            jobs.extend(page);
+        }
+        jobs.sort_by_key(|job| job.submitted_ms);
+        Ok(jobs)
+    }
+}

@@ -1,0 +1,157 @@
+//! The one way to make requests of a cluster, whether its node is in this process or elsewhere.
+
+#![allow(missing_docs, reason = "only the binary and its own crates use this one")]
+
+mod blobs;
+mod collections;
+mod guard;
+mod history;
+mod jobs;
+mod outputs;
+mod remote;
+mod tokens;
+mod volunteers;
+
+use std::time::SystemTime;
+
+use taskgrove_daemon::{Daemon, Handle};
+use taskgrove_machine::Blobs;
+use taskgrove_machine::key_search::HOLDS_KEY;
+use taskgrove_protocol::api::{Absent, Caller, Rated, Refusal, Request, Response, Status};
+use taskgrove_protocol::{PeerRequirements, Version};
+
+pub use self::history::Tracks;
+pub use self::jobs::Submission;
+pub use self::remote::Remote;
+
+/// How often a request is given its blobs. The node that takes them may die.
+const UPLOADS: usize = 8;
+
+pub struct Client {
+    route: Route,
+    /// Uploaded when the cluster turns out to lack one.
+    blobs: Blobs,
+}
+
+enum Route {
+    Own(Handle, Caller),
+    Remote(Box<Remote>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("cannot reach the cluster{}", list(.0))]
+    Unreachable(Vec<Absent>),
+    #[error("the cluster was stopped; its jobs resume when it is started again")]
+    Stopped,
+    #[error("cannot upload a blob: {0:#}")]
+    Upload(anyhow::Error),
+    #[error("{0} {HOLDS_KEY}; take the key out, or leave that out")]
+    HoldsKey(String),
+    #[error("with no cluster this machine is the only peer, and the job cannot run: {0}")]
+    Alone(String),
+    #[error("the node's answer does not fit the request")]
+    Confused,
+}
+
+fn list(absent: &[Absent]) -> String {
+    const SHOWN: usize = 10;
+    let lines = absent.iter().take(SHOWN).map(|a| format!("\n    {}: {}", a.entry, a.reason));
+    let more = absent.get(SHOWN).map(|_| format!("\n    and {} more", absent.len() - SHOWN));
+    lines.chain(more).collect()
+}
+
+pub fn ms_since_1970() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+}
+
+impl Client {
+    pub fn own(node: Handle) -> Self {
+        Self::on_behalf_of(Caller::Key, node)
+    }
+
+    /// The client of a cluster of one, which is started in this process.
+    pub fn alone(threads: u16) -> Self {
+        let daemon = Daemon::embedded(threads);
+        let client = Self::own(daemon.handle()).bringing(Blobs::temporary());
+        tokio::spawn(daemon.run());
+        client
+    }
+
+    pub fn on_behalf_of(caller: Caller, node: Handle) -> Self {
+        Self { route: Route::Own(node, caller), blobs: Blobs::in_memory() }
+    }
+
+    pub fn remote(remote: Remote) -> Self {
+        Self { route: Route::Remote(Box::new(remote)), blobs: Blobs::temporary() }
+    }
+
+    pub fn bringing(self, blobs: Blobs) -> Self {
+        Self { blobs, ..self }
+    }
+
+    /// Whether the cluster's jobs outlive this process.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.route, Route::Remote(_))
+    }
+
+    /// Uploads our blobs as the cluster asks for them, and then makes the request again.
+    pub async fn ask(&mut self, request: Request) -> Result<Response, ClientError> {
+        self.guard(&request).await?;
+        let mut uploads_left = UPLOADS;
+        loop {
+            let answer = self.ask_once(request.clone()).await;
+            let Err(ClientError::Refused(Refusal::MissingBlob(blob))) = answer else {
+                return answer;
+            };
+            uploads_left -= 1;
+            match self.supply(blob, blobs::needed_by(&request)).await {
+                Ok(true) | Err(ClientError::Upload(_)) if uploads_left > 0 => {}
+                supplied => return supplied.and(answer),
+            }
+        }
+    }
+
+    async fn ask_once(&mut self, request: Request) -> Result<Response, ClientError> {
+        match &mut self.route {
+            Route::Own(node, caller) => {
+                Ok(node.ask(*caller, request).await.ok_or(ClientError::Stopped)??)
+            }
+            Route::Remote(remote) => remote.ask(request).await,
+        }
+    }
+
+    pub async fn versions(&mut self) -> Result<Vec<Version>, ClientError> {
+        match self.ask(Request::Versions).await? {
+            Response::Versions(versions) => Ok(versions),
+            _ => Err(ClientError::Confused),
+        }
+    }
+
+    pub async fn ratings(&mut self) -> Result<Vec<Rated>, ClientError> {
+        let mut peers: Vec<Rated> = Vec::new();
+        loop {
+            match self.ask(Request::Ratings(peers.last().map(|peer| peer.id))).await? {
+                Response::Ratings(page) if page.is_empty() => return Ok(peers),
+                Response::Ratings(page) => peers.extend(page),
+                _ => return Err(ClientError::Confused),
+            }
+        }
+    }
+
+    pub async fn requirements(&mut self) -> Result<PeerRequirements, ClientError> {
+        match self.ask(Request::PeerRequirements).await? {
+            Response::PeerRequirements(requirements) => Ok(requirements),
+            _ => Err(ClientError::Confused),
+        }
+    }
+
+    pub async fn status(&mut self) -> Result<Status, ClientError> {
+        match self.ask(Request::Status).await? {
+            Response::Status(status) => Ok(*status),
+            _ => Err(ClientError::Confused),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Keeps all that a program prints to one of its streams: in memory, and on disk once that is much.
+
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
+
+use taskgrove_machine::text;
+use taskgrove_protocol::limits::STREAM_BYTES;
+use tempfile::SpooledTempFile;
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+/// What is held in memory.
+const MEMORY_BYTES: usize = 1 << 20;
+
+/// What a pipe holds on Linux.
+const PIPE_BYTES: usize = 64 << 10;
+
+pub(super) struct CapturedStream {
+    spool: SpooledTempFile,
+    length: u64,
+    /// Why the rest was not kept, if it was not.
+    pub cut: Option<String>,
+}
+
+impl CapturedStream {
+    /// What does not fit in memory goes in a file in `folder`, which has no name there.
+    pub fn new(folder: &Path) -> Self {
+        Self { spool: tempfile::spooled_tempfile_in(MEMORY_BYTES, folder), length: 0, cut: None }
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// Reads `pipe` to its end, even past what can be kept, or the program would stand still.
+    pub async fn fill(&mut self, pipe: Option<impl AsyncRead + Unpin>) -> io::Result<()> {
+        let mut pipe = pipe.ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut buffer = Vec::with_capacity(PIPE_BYTES);
+        while pipe.read_buf(&mut buffer).await? > 0 {
+            if self.cut.is_none() {
+                self.cut = self.keep(&buffer).err();
+            }
+            buffer.clear();
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, bytes: &[u8]) -> Result<(), String> {
+        let fitting = &bytes[..(STREAM_BYTES - self.length).min(bytes.len() as u64) as usize];
+        self.spool.write_all(fitting).map_err(|error| error.to_string())?;
+        self.length += fitting.len() as u64;
+        match fitting.len() == bytes.len() {
+            true => Ok(()),
+            false => {
+                Err(format!("the limit is {}; write a file instead", text::bytes(STREAM_BYTES)))
+            }
+        }
+    }
+
+    /// What has been kept, from the start.
+    pub fn bytes(&mut self) -> io::Result<impl Read> {
+        self.spool.rewind()?;
+        Ok((&mut self.spool).take(self.length))
+    }
+
+    /// What has been kept, if it is UTF-8 of at most `most_bytes`.
+    pub fn text(&mut self, most_bytes: u64) -> Option<String> {
+        (self.length <= most_bytes).then(|| io::read_to_string(self.bytes().ok()?).ok())?
+    }
+}

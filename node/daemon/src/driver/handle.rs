@@ -1,0 +1,67 @@
+//! How the rest of the process speaks to its node.
+
+use taskgrove_cluster::{Input, LocalStatus, Remote};
+use taskgrove_machine::{Blobs, KeySearch};
+use taskgrove_protocol::api::{Answer, Caller, Request};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::network::Channel;
+
+#[derive(Clone)]
+pub struct Handle {
+    pub(super) events: mpsc::Sender<Event>,
+    pub blobs: Blobs,
+    /// A node that is embedded in a command has no key.
+    pub key_search: Option<KeySearch>,
+}
+
+/// Why a node has ended.
+#[derive(PartialEq, Eq)]
+pub enum Shutdown {
+    /// It was told to.
+    Asked,
+    /// Another node has its identity.
+    DuplicateIdentity,
+}
+
+pub(super) enum Event {
+    Input(Input),
+    Linked(Channel, Remote),
+    Ask(Caller, Request, oneshot::Sender<Answer>),
+    LocalStatus(oneshot::Sender<LocalStatus>),
+    End(Shutdown),
+}
+
+impl Handle {
+    pub async fn tell(&self, input: Input) {
+        self.send(Event::Input(input)).await;
+    }
+
+    /// Makes a request as any client would. There is no answer if the node has ended.
+    pub async fn ask(&self, caller: Caller, request: Request) -> Option<Answer> {
+        let (sender, answer) = oneshot::channel();
+        self.send(Event::Ask(caller, request, sender)).await;
+        answer.await.ok()
+    }
+
+    pub async fn local_status(&self) -> Option<LocalStatus> {
+        let (sender, local_status) = oneshot::channel();
+        self.send(Event::LocalStatus(sender)).await;
+        local_status.await.ok()
+    }
+
+    /// Ends this node, and no other.
+    pub async fn quit(&self) {
+        self.send(Event::End(Shutdown::Asked)).await;
+    }
+
+    /// A node that has ended needs no news.
+    pub(super) async fn send(&self, event: Event) {
+        self.events.send(event).await.ok();
+    }
+
+    /// For threads outside the runtime. Returns whether the node is still there.
+    pub(super) fn tell_blocking(&self, input: Input) -> bool {
+        self.events.blocking_send(Event::Input(input)).is_ok()
+    }
+}

@@ -1,0 +1,122 @@
+//! Puts a node together: as a member of a cluster, or embedded in one command.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use anyhow::{Context, Result};
+use taskgrove_cluster::Config;
+use taskgrove_machine::builtin::{self, BuiltIn};
+use taskgrove_machine::{Blobs, ClusterKey, KeySearch, PeerEntry, folder, profile};
+use taskgrove_protocol::{Exposure, Kind, Limits, Money, PeerId, Profile};
+use tracing::warn;
+
+use super::disk::DiskWriter;
+use super::gateway::BoundSockets;
+use super::listener::Listener;
+use super::{Daemon, sensors};
+use crate::compute::{Pool, Runner, RunnerMode, default_caps};
+use crate::network::{Endpoint, Identity, MdnsPeers};
+use crate::store::Store;
+
+/// What a member of a cluster is started with.
+pub struct Settings {
+    pub name: String,
+    pub listen: SocketAddr,
+    /// The UDP port for volunteers, if it takes any. The system chooses for 0.
+    pub gateway_port: Option<u16>,
+    pub peers: Vec<PeerEntry>,
+    pub uses_mdns: bool,
+    pub key: ClusterKey,
+    pub threads: u16,
+    pub cpu_percent: u8,
+    pub price: Money,
+    pub caps: Limits,
+    pub take_over: bool,
+    pub allows_programs: bool,
+}
+
+impl Daemon {
+    /// `bind_http` is called once the node has its UDP port. It says who may send tokens to the TCP
+    /// port of the same number, if it has bound that.
+    pub fn member(
+        settings: Settings,
+        store: Store,
+        bind_http: impl FnOnce() -> Option<Exposure>,
+    ) -> Result<Self> {
+        let Settings { name, listen, peers, key, threads, price, allows_programs, .. } = settings;
+        let Store { database, blobs, secret, records, module_cache, certificate, .. } = store;
+        let identity = Identity::from_secret(secret);
+        let join_secret = blake3::derive_key("taskgrove join token", &key.0);
+        let endpoint = Endpoint::new(&identity, key.clone());
+        bind(&endpoint, listen)?;
+        let mdns = settings.uses_mdns.then(|| MdnsPeers::join(listen, &key)).transpose();
+        let mdns = mdns.context("cannot use mDNS")?;
+        let sockets = settings.gateway_port.and_then(|port| {
+            let sockets = BoundSockets::bind(listen, port, &certificate);
+            sockets.inspect_err(|error| warn!("this node takes no volunteers: {error:#}")).ok()
+        });
+        let exposure = bind_http();
+
+        let config = Config {
+            id: identity.id(),
+            name,
+            threads,
+            profile: Profile { price, ..profile::of_this_machine(Kind::Node) },
+            reference: Some(builtin::reference()),
+            address: Some(listen).filter(|address| !address.ip().is_unspecified()),
+            listed: peers.iter().map(sensors::listed).collect(),
+            take_over: settings.take_over,
+            records,
+            blobs: blobs.list().context("cannot list the stored blobs")?,
+            pinned: builtin::all().map(BuiltIn::hash).collect(),
+            gateway: sockets.as_ref().map(BoundSockets::gateway),
+            page_port: exposure.map(|_| listen.port()),
+            exposure: exposure.unwrap_or_default(),
+            allows_programs,
+            join_secret,
+            seed: taskgrove_machine::random::number(),
+        };
+        let runner =
+            Runner::new(RunnerMode::Node, blobs.clone(), Some(module_cache), settings.caps)
+                .allowing_programs(
+                    allows_programs.then(|| config.name.clone()),
+                    Some(KeySearch::new(&key)),
+                );
+        let mut daemon = Self::new(config, Pool::new(runner, threads, settings.cpu_percent), blobs);
+        daemon.handle.key_search = Some(KeySearch::new(&key));
+        let node = daemon.handle();
+        daemon.gateway = sockets.map(|sockets| sockets.open(node.clone()));
+
+        daemon.disk = Some(DiskWriter::spawn(database, node.clone()));
+        sensors::spawn(peers, mdns, &node);
+        tokio::spawn(crate::memory::keep_purging());
+        daemon.listener = Some(Listener::open(endpoint, identity.id(), listen.port(), node));
+        Ok(daemon)
+    }
+
+    /// A cluster of one, with no socket and no store.
+    pub fn embedded(threads: u16) -> Self {
+        let alone = Config::alone(PeerId([0; 32]), profile::of_this_machine(Kind::Node));
+        let config = Config { name: folder::host_name(), threads, allows_programs: true, ..alone };
+        let blobs = Blobs::temporary();
+        let runner =
+            Runner::new(RunnerMode::Node, blobs.clone(), folder::module_cache(), default_caps())
+                .allowing_programs(Some(config.name.clone()), None);
+        Self::new(config, Pool::new(runner, threads, 100), blobs)
+    }
+}
+
+/// A node that listens everywhere does so over IPv6 too, where the machine has it.
+fn bind(endpoint: &Endpoint, address: SocketAddr) -> Result<()> {
+    endpoint.listen(address).map_err(|error| {
+        let advice = match error.kind() {
+            io::ErrorKind::AddrInUse => "is a node running already? Give another --listen",
+            _ => "give --listen an address of this machine",
+        };
+        anyhow::anyhow!("cannot listen on UDP {address}: {error}; {advice}")
+    })?;
+    if address.ip() == Ipv4Addr::UNSPECIFIED {
+        endpoint.listen((Ipv6Addr::UNSPECIFIED, address.port()).into()).ok();
+    }
+    Ok(())
+}

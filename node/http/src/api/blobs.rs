@@ -1,0 +1,98 @@
+//! The routes that stream blobs to and from a node's disk.
+
+use std::io::Write;
+
+use axum::Json;
+use axum::body::{Body, HttpBody};
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use futures::{StreamExt, stream};
+use serde::Serialize;
+use taskgrove_client::{ClientError, ms_since_1970};
+use taskgrove_cluster::Input;
+use taskgrove_machine::key_search::Scan;
+use taskgrove_machine::{Blobs, KeySearch};
+use taskgrove_protocol::api::Request;
+use taskgrove_protocol::limits::{BATCH_BYTES, OUTPUT_CAP_BYTES};
+use taskgrove_protocol::{BlobId, Upload, abi};
+use tokio::task::spawn_blocking;
+use utoipa::ToSchema;
+
+use super::user::User;
+use super::{Api, Problem, ROOT};
+
+#[derive(Serialize, ToSchema)]
+struct Stored {
+    /// Its BLAKE3 hash, by which an input names it.
+    name: String,
+    bytes: u64,
+}
+
+/// Upload a blob of up to 1 GiB
+#[utoipa::path(
+    post, path = "/blobs", request_body(content((Option<String> = "application/octet-stream"))),
+    responses((status = CREATED, description = "It is on two nodes, if there are two", body = Stored)),
+)]
+pub(super) async fn upload(
+    mut user: User,
+    State(Api { node, .. }): State<Api>,
+    body: Body,
+) -> Result<impl IntoResponse, Problem> {
+    let (blob, bytes) =
+        store(body, node.blobs.clone(), node.key_search.as_ref().map(KeySearch::scan)).await?;
+    node.tell(Input::BlobStored(blob)).await;
+    let upload = Upload { uploaded_ms: ms_since_1970(), owner: user.token.name, blob, bytes };
+    user.client.ask(Request::Keep(upload)).await?;
+    let place = [(header::LOCATION, format!("{ROOT}/blobs/{blob}"))];
+    Ok((StatusCode::CREATED, place, Json(Stored { name: blob.to_string(), bytes })))
+}
+
+async fn store(body: Body, blobs: Blobs, mut scan: Option<Scan>) -> Result<(BlobId, u64), Problem> {
+    check_length(body.size_hint().lower())?;
+    let mut new = spawn_blocking(move || blobs.create()).await??;
+    let mut parts = body.into_data_stream();
+    while let Some(part) = parts.next().await {
+        let part = part.map_err(Problem::bad)?;
+        check_length(new.length() + part.len() as u64)?;
+        if scan.as_mut().is_some_and(|scan| scan.finds(&part)) {
+            return Err(ClientError::HoldsKey("the blob".into()).into());
+        }
+        new = spawn_blocking(move || new.write_all(&part).map(|()| new)).await??;
+    }
+    let stored = (new.id(), new.length());
+    spawn_blocking(|| new.commit()).await??;
+    Ok(stored)
+}
+
+fn check_length(bytes: u64) -> Result<(), Problem> {
+    if bytes > OUTPUT_CAP_BYTES {
+        let detail = format!("a blob may have {} MiB", OUTPUT_CAP_BYTES >> 20);
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+    }
+    Ok(())
+}
+
+/// Download a blob that you uploaded, or that a job of yours names
+#[utoipa::path(
+    get, path = "/blobs/{name}", params(("name" = String, Path, pattern = "^[0-9a-f]{64}$")),
+    responses((status = OK, description = "Its bytes", content_type = "application/octet-stream")),
+)]
+pub(super) async fn download(
+    mut user: User,
+    State(Api { node, .. }): State<Api>,
+    Path(name): Path<String>,
+) -> Result<impl IntoResponse, Problem> {
+    let unknown = || Problem::new(StatusCode::NOT_FOUND, "a blob's name has 64 hexadecimal digits");
+    let blob = abi::blob(name.as_bytes()).ok_or_else(unknown)?;
+    user.client.ask(Request::Fetch(blob)).await?;
+    let length = node.blobs.read_at(blob, 0, &mut [])?;
+    let parts = stream::iter((0..length).step_by(BATCH_BYTES)).then(move |offset| {
+        let blobs = node.blobs.clone();
+        async move {
+            anyhow::Ok(spawn_blocking(move || blobs.read_part(blob, offset, BATCH_BYTES)).await??.0)
+        }
+    });
+    let kind = [(header::CONTENT_TYPE, "application/octet-stream")];
+    Ok((kind, [(header::CONTENT_LENGTH, length)], Body::from_stream(parts)))
+}

@@ -1,0 +1,132 @@
+//! The routes about the cluster and its peers.
+
+use axum::Json;
+use axum::extract::Path;
+use axum::http::StatusCode;
+use qrcode::{Color, EcLevel, QrCode};
+use serde::{Deserialize, Serialize};
+use taskgrove_client::ClientError;
+use taskgrove_jobs::view;
+use taskgrove_protocol::Rights;
+use taskgrove_protocol::api::{self, Request, Response, Role, RulingChange};
+use utoipa::ToSchema;
+
+use super::Problem;
+use super::user::User;
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Cluster {
+    master: String,
+    term: u64,
+    /// Accepted results so far. Its growth is the cluster's throughput.
+    tasks_done: u64,
+    peers: Vec<view::Peer>,
+    absent: Vec<view::Absent>,
+    /// Your running jobs, the oldest first.
+    jobs: Vec<view::Job>,
+    /// The online nodes that take tokens, to turn to when one dies.
+    urls: Vec<String>,
+    you: view::Token,
+}
+
+/// Show the cluster
+#[utoipa::path(
+    get, path = "/cluster",
+    responses((status = OK, description = "As its master sees it", body = Cluster)),
+)]
+pub(super) async fn show_cluster(mut user: User) -> Result<Json<Cluster>, Problem> {
+    let status = user.client.status().await?;
+    let online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
+    Ok(Json(Cluster {
+        master: status.master,
+        term: status.term,
+        tasks_done: status.tasks_done,
+        peers: status.peers.iter().map(Into::into).collect(),
+        absent: status.absent.iter().map(Into::into).collect(),
+        jobs: status.running.iter().map(Into::into).collect(),
+        urls: online.filter_map(|peer| crate::public_url(peer.api?)).collect(),
+        you: (&user.token).into(),
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Link {
+    link: String,
+    /// The rows of its QR code, with `1` for a dark module.
+    qr: Vec<String>,
+}
+
+/// Show the link by which strangers join (admin)
+#[utoipa::path(
+    get, path = "/link",
+    responses((status = OK, description = "The link", body = Link)),
+)]
+pub(super) async fn link(mut user: User) -> Result<Json<Link>, Problem> {
+    user.needs(Rights::Admin)?;
+    let none = || Problem::new(StatusCode::NOT_FOUND, "no online node takes volunteers");
+    let link = user.client.status().await?.link.ok_or_else(none)?.to_string();
+    let code = QrCode::with_error_correction_level(&link, EcLevel::L)?;
+    let digit = |&module| if module == Color::Dark { '1' } else { '0' };
+    let qr =
+        code.to_colors().chunks(code.width()).map(|row| row.iter().map(digit).collect()).collect();
+    Ok(Json(Link { link, qr }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Sites {
+    sites: Vec<Site>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Site {
+    /// As its visitors' browsers report it.
+    name: String,
+    volunteers: u64,
+    tasks: u64,
+    points: u64,
+}
+
+/// Show the work that came from each site that embeds the widget (admin)
+#[utoipa::path(
+    get, path = "/sites",
+    responses((status = OK, description = "The best 100", body = Sites)),
+)]
+pub(super) async fn sites(mut user: User) -> Result<Json<Sites>, Problem> {
+    let Response::Sites(sites) = user.client.ask(Request::Sites).await? else {
+        return Err(ClientError::Confused.into());
+    };
+    let view =
+        |api::Site { name, volunteers, tasks, points }| Site { name, volunteers, tasks, points };
+    Ok(Json(Sites { sites: sites.into_iter().map(view).collect() }))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Action {
+    Admit,
+    Unadmit,
+    Bar,
+    Readmit,
+    MakeMaster,
+}
+
+/// Admit, unadmit, bar or readmit a peer, or make a node master (admin)
+#[utoipa::path(
+    post, path = "/peers/{peer}/{action}",
+    params(("peer" = String, Path, description = "Its name or id"), ("action" = inline(Action), Path)),
+    responses((status = NO_CONTENT, description = "It is done, or the node is taking over")),
+)]
+pub(super) async fn act(
+    mut user: User,
+    Path((peer, action)): Path<(String, Action)>,
+) -> Result<StatusCode, Problem> {
+    let request = match action {
+        Action::Admit => Request::Rule(vec![peer], RulingChange::Admit),
+        Action::Unadmit => Request::Rule(vec![peer], RulingChange::Unadmit),
+        Action::Bar => Request::Rule(vec![peer], RulingChange::Bar),
+        Action::Readmit => Request::Rule(vec![peer], RulingChange::Readmit),
+        Action::MakeMaster => Request::MakeMaster(peer),
+    };
+    user.client.ask(request).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

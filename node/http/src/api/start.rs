@@ -1,0 +1,63 @@
+//! Starts a submitted job, once however often its request is repeated.
+
+use std::convert::Infallible;
+
+use axum::Json;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use taskgrove_client::Submission;
+use taskgrove_protocol::{JobId, Spec, abi};
+use utoipa::{IntoParams, ToSchema};
+
+use super::user::User;
+use super::{Api, Problem, ROOT};
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+pub(super) struct Idempotency {
+    /// Any text. Sending the same job with it again, to any node, makes no second job.
+    #[param(rename = "Idempotency-Key", value_type = Option<String>, nullable = false)]
+    key: Option<HeaderValue>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Started {
+    id: String,
+}
+
+pub(super) async fn start(
+    mut user: User,
+    key: Idempotency,
+    spec: Spec,
+) -> Result<Started, Problem> {
+    let submission = key.submission(&user.token.name, spec);
+    user.client.start(&submission).await?;
+    Ok(Started { id: submission.id.to_string() })
+}
+
+impl Idempotency {
+    /// The job's id follows from the key, so there is nothing to store or to lose with a master.
+    fn submission(self, owner: &str, spec: Spec) -> Submission {
+        let Some(key) = self.key else { return Submission::new(spec) };
+        Submission::with_id(JobId(abi::seed(&[owner.as_bytes(), key.as_bytes()].join(&0), 0)), spec)
+    }
+}
+
+impl FromRequestParts<Api> for Idempotency {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, _: &Api) -> Result<Self, Infallible> {
+        let key = request.headers.get("idempotency-key").filter(|key| !key.is_empty());
+        Ok(Self { key: key.cloned() })
+    }
+}
+
+impl IntoResponse for Started {
+    fn into_response(self) -> Response {
+        let place = [(header::LOCATION, format!("{ROOT}/jobs/{}", self.id))];
+        (StatusCode::CREATED, place, Json(self)).into_response()
+    }
+}

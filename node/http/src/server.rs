@@ -1,0 +1,170 @@
+//! Accepts connections, plain or TLS, and decides how long each may keep its place.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::{HeaderValue, Request, header};
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use taskgrove_daemon::Handle;
+use taskgrove_protocol::Exposure;
+use taskgrove_protocol::limits::HTTP_CONNECTIONS;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use super::Settings;
+
+/// Long enough for the join page over bad Wi-Fi. Only a token or a download gets longer.
+const SHORT_LIFETIME: Duration = Duration::from_secs(20);
+
+/// The limit for those. It still frees the place of a client that has vanished.
+const LONG_LIFETIME: Duration = Duration::from_hours(1);
+
+/// How long a connection may wait for the head of its next request.
+const IDLE: Duration = Duration::from_secs(10);
+
+/// The pause after a connection could not be accepted, most likely for want of file descriptors.
+const AFTER_FAILURE: Duration = Duration::from_millis(200);
+
+/// The first byte of a TLS handshake, which begins no HTTP request.
+const HANDSHAKE: u8 = 22;
+
+pub struct Server {
+    listener: std::net::TcpListener,
+    settings: Settings,
+}
+
+/// What a request's handler knows of the connection that it came by.
+#[derive(Clone)]
+pub(super) struct Connection {
+    /// Whether a token may come by it.
+    pub is_private: bool,
+    has_token: Arc<AtomicBool>,
+    is_downloading: Arc<AtomicBool>,
+    places: Arc<Semaphore>,
+}
+
+impl Server {
+    pub fn bind(address: SocketAddr, settings: Settings) -> io::Result<Self> {
+        let listener = std::net::TcpListener::bind(address)?;
+        listener.set_nonblocking(true)?;
+        Ok(Self { listener, settings })
+    }
+
+    pub fn exposure(&self) -> Exposure {
+        match self.settings {
+            Settings { tls: Some(_), .. } => Exposure::Tls,
+            Settings { allows_plain: true, .. } => Exposure::Plain,
+            _ => Exposure::Loopback,
+        }
+    }
+
+    /// Serves on a thread of its own, so that no flood of requests costs a heartbeat.
+    pub fn spawn(self, node: Handle, takes_volunteers: bool) -> io::Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = {
+            let _inside = runtime.enter();
+            TcpListener::from_std(self.listener)?
+        };
+        let routes = super::routes(node, self.settings.origins.clone(), takes_volunteers);
+        std::thread::spawn(move || runtime.block_on(accept_all(listener, self.settings, routes)));
+        Ok(())
+    }
+}
+
+async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
+    let places = Arc::new(Semaphore::new(HTTP_CONNECTIONS));
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let Ok((stream, from)) = listener.accept().await else {
+            sleep(AFTER_FAILURE).await;
+            continue;
+        };
+        let is_private = settings.allows_plain || from.ip().to_canonical().is_loopback();
+        let (has_token, is_downloading) = Default::default();
+        let connection =
+            Connection { is_private, has_token, is_downloading, places: places.clone() };
+        let served = connection.clone().open(stream, settings.tls.clone(), routes.clone());
+        tokio::spawn(async move {
+            let mut served = std::pin::pin!(served);
+            if timeout(SHORT_LIFETIME, &mut served).await.is_err() && connection.has_long_lifetime()
+            {
+                timeout(LONG_LIFETIME, served).await.ok();
+            }
+            drop(place);
+        });
+    }
+}
+
+impl Connection {
+    pub fn on_valid_token(&self) {
+        self.has_token.store(true, Ordering::Relaxed);
+    }
+
+    /// The caller sees to it that few do this at once.
+    pub fn on_download(&self) {
+        self.is_downloading.store(true, Ordering::Relaxed);
+    }
+
+    fn has_long_lifetime(&self) -> bool {
+        self.has_token() || self.is_downloading.load(Ordering::Relaxed)
+    }
+
+    fn has_token(&self) -> bool {
+        self.has_token.load(Ordering::Relaxed)
+    }
+
+    /// Whether it is kept for another request. When places are few, everyone takes turns.
+    fn keeps_alive(&self) -> bool {
+        self.has_token() && self.places.available_permits() > HTTP_CONNECTIONS / 2
+    }
+
+    async fn open(
+        self,
+        stream: TcpStream,
+        tls: Option<TlsAcceptor>,
+        routes: Router,
+    ) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let mut first = [0];
+        timeout(IDLE, stream.peek(&mut first)).await??;
+        match tls.filter(|_| first == [HANDSHAKE]) {
+            Some(tls) => {
+                Self { is_private: true, ..self }.serve(tls.accept(stream).await?, routes).await
+            }
+            None => self.serve(stream, routes).await,
+        }
+    }
+
+    async fn serve(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        routes: Router,
+    ) -> io::Result<()> {
+        let routes = TowerToHyperService::new(routes);
+        let service = service_fn(|mut request: Request<_>| {
+            request.extensions_mut().insert(self.clone());
+            let (response, connection) = (routes.call(request), self.clone());
+            async move {
+                let mut response = response.await?;
+                if !connection.keeps_alive() {
+                    let close = HeaderValue::from_static("close");
+                    response.headers_mut().insert(header::CONNECTION, close);
+                }
+                Ok::<_, Infallible>(response)
+            }
+        });
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(IDLE);
+        http.serve_connection(TokioIo::new(stream), service).await.map_err(io::Error::other)
+    }
+}

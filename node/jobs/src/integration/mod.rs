@@ -1,0 +1,107 @@
+//! An integral as a job: its specification, and its result in words.
+
+mod digits;
+mod listing;
+mod method;
+pub mod plot;
+pub mod table;
+mod template;
+
+use anyhow::{Result, ensure};
+use taskgrove_integral::{Answer, Problem, Sampling, Solution};
+use taskgrove_machine::{builtin, text};
+use taskgrove_protocol::api::JobDetails;
+use taskgrove_protocol::limits::{LISTED_TASKS, TITLE_BYTES};
+use taskgrove_protocol::{JobKind, Payload, Spec};
+
+pub use self::digits::{error, value};
+pub use self::listing::SubrangeListing;
+pub use self::method::{EVALUATIONS, Method, MethodOptions};
+pub use self::template::{IntegralTable, IntegralText};
+
+/// The integral in words.
+pub fn describe(problem: &Problem) -> String {
+    let place = match problem {
+        Problem::Fixed(integral) => {
+            format!("from {} to {}", text::number(integral.from), text::number(integral.to))
+        }
+        Problem::Adaptive(integral) => format!("from {} to {}", integral.from, integral.to),
+        Problem::Cubature(integral) => {
+            let axes = integral.over.iter().map(|a| format!("{}={}..{}", a.name, a.from, a.to));
+            format!("over {}", axes.collect::<Vec<_>>().join(", "))
+        }
+        Problem::Each(many) => return text::count(many.len() as u64, "row"),
+        Problem::Part(_) | Problem::Draw(_) => String::new(),
+    };
+    text::line(&format!("{} {place}", formula(problem).unwrap_or_default()))
+}
+
+/// The function, if it is one integral.
+pub fn formula(problem: &Problem) -> Option<&str> {
+    match problem {
+        Problem::Fixed(integral) => Some(&integral.formula),
+        Problem::Adaptive(integral) => Some(&integral.formula),
+        Problem::Cubature(integral) => Some(&integral.formula),
+        _ => None,
+    }
+}
+
+/// How it is computed, in words.
+pub fn method(problem: &Problem) -> String {
+    match problem {
+        Problem::Fixed(integral) => {
+            let tasks = text::count(integral.task_count(), "task");
+            format!("{} rule, 2^{} points, {tasks}", integral.rule, integral.depth)
+        }
+        Problem::Adaptive(integral) => format!("adaptive, to {}", integral.tolerance),
+        Problem::Cubature(integral) => {
+            let points = match integral.sampling {
+                Sampling::Sobol => "Sobol points",
+                Sampling::MonteCarlo => "random points",
+            };
+            match integral.depth {
+                Some(depth) => format!("2^{depth} {points}, seed {}", integral.seed),
+                None => format!("{points}, seed {}, to {}", integral.seed, integral.tolerance),
+            }
+        }
+        Problem::Each(many) => many.first().map(method).unwrap_or_default(),
+        Problem::Part(_) | Problem::Draw(_) => String::new(),
+    }
+}
+
+/// With `listed`, the job keeps what a [`SubrangeListing`] needs.
+pub fn spec(problem: &Problem, listed: bool) -> Result<Spec> {
+    let tasks = match problem {
+        Problem::Fixed(integral) => integral.check().map(|()| integral.task_count())?,
+        Problem::Adaptive(integral) => integral.check().map(|_| integral.tasks)?,
+        _ if listed => anyhow::bail!("only one variable's subranges can be listed or plotted"),
+        _ => 0,
+    };
+    ensure!(
+        !listed || tasks <= LISTED_TASKS,
+        "at most {LISTED_TASKS} tasks can be listed in a file; ask for fewer --tasks"
+    );
+    Ok(Spec { history: listed, ..spec_of(problem, serde_json::to_vec(problem)?.into()) })
+}
+
+/// For an `input` that holds the problem, or the blob that does.
+pub fn spec_of(problem: &Problem, input: Payload) -> Spec {
+    let mut title = format!("integral of {}", describe(problem));
+    title.truncate(title.floor_char_boundary(TITLE_BYTES));
+    Spec { kind: JobKind::Integrate, ..Spec::new(title, builtin::INTEGRAL.hash().into(), input) }
+}
+
+pub fn is_integral(spec: &Spec) -> bool {
+    spec.kind == JobKind::Integrate
+}
+
+/// The problem and its answer, if `job` is one integral and is done.
+pub fn result(job: &JobDetails) -> Option<(Problem, Answer)> {
+    if !is_integral(&job.spec) {
+        return None;
+    }
+    let problem = serde_json::from_slice(&job.spec.input.bytes).ok()?;
+    let solution: Solution = serde_json::from_slice(&job.output.as_ref()?.bytes).ok()?;
+    formula(&problem)?;
+    Some((problem, solution.answers().pop()?))
+}

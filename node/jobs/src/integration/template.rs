@@ -1,0 +1,148 @@
+//! An integral as it was typed, which becomes a problem once its parameters have values.
+
+use anyhow::{Context, Result, ensure};
+use taskgrove_integral::{Axis, Formula, MAX_VARIABLES, Problem, constant, is_free_name};
+use taskgrove_machine::text;
+
+use super::method::MethodOptions;
+use super::table;
+use crate::table::{Header, Table};
+
+/// The words of the command line.
+pub struct IntegralText<'a> {
+    pub formula: &'a str,
+    pub over: &'a [Axis],
+    pub breaks: &'a [String],
+    pub method: &'a MethodOptions,
+}
+
+/// The same as formulas, each of some variables and then of all the parameters.
+struct ParsedIntegral {
+    formula: Formula,
+    bounds: Vec<[Formula; 2]>,
+    breaks: Vec<Formula>,
+}
+
+/// The integrals of a table.
+pub struct IntegralTable {
+    pub table: Table,
+    pub has_decimal_commas: bool,
+    /// With the parameters by name.
+    pub formula: String,
+}
+
+impl IntegralText<'_> {
+    pub fn problem(&self) -> Result<Problem> {
+        self.check()?;
+        self.fill(&self.read(&[])?, &[], 1)
+    }
+
+    /// One problem for each row of the CSV `text`. Unless it is to take `every_row`, it refuses one
+    /// that looks like units or a total.
+    pub fn problems(&self, text: &str, every_row: bool) -> Result<(Problem, IntegralTable)> {
+        self.check()?;
+        let (table, columns) = Table::read(text, Header::ByNames, |header| self.columns(header))?;
+        if !every_row {
+            table.check_rows()?;
+        }
+        let names: Vec<_> = columns.iter().map(|&column| table.header[column].as_str()).collect();
+        let (template, has_decimal_commas) =
+            (self.read(&names)?, table.has_decimal_commas(&columns));
+        let problems = table.rows.iter().map(|row| {
+            let values = columns.iter().zip(&names).map(|(&column, name)| {
+                let number = table::number(&row.cells[column], has_decimal_commas);
+                number.with_context(|| format!("line {}, column {name}", row.line))
+            });
+            let values = values.collect::<Result<Vec<_>>>()?;
+            self.fill(&template, &values, table.rows.len())
+                .with_context(|| format!("line {}", row.line))
+        });
+        let (problems, formula) = (problems.collect::<Result<_>>()?, template.formula.to_string());
+        Ok((Problem::Each(problems), IntegralTable { table, has_decimal_commas, formula }))
+    }
+
+    fn check(&self) -> Result<()> {
+        let variables = self.variables();
+        ensure!(
+            variables.len() <= MAX_VARIABLES,
+            "an integral has at most {MAX_VARIABLES} variables"
+        );
+        for (place, name) in variables.iter().enumerate() {
+            ensure!(
+                is_free_name(name),
+                "--over: {name:?} cannot name a variable; use a letter or word that means nothing else"
+            );
+            ensure!(!variables[..place].contains(name), "--over names {name} twice");
+        }
+        self.method.check(variables.len(), !self.breaks.is_empty())
+    }
+
+    fn variables(&self) -> Vec<&str> {
+        self.over.iter().map(|axis| axis.name.as_str()).collect()
+    }
+
+    /// The columns that the formulas name.
+    fn columns(&self, header: &[String]) -> Result<Vec<usize>> {
+        let variables = self.variables();
+        let is_parameter = |name: &str| is_free_name(name) && !variables.contains(&name);
+        let columns: Vec<_> = (0..header.len()).filter(|&at| is_parameter(&header[at])).collect();
+        let names: Vec<_> = columns.iter().map(|&column| header[column].as_str()).collect();
+        let listed = || format!("its columns are {}", text::excerpt(&header.join(", "), 200));
+        let ParsedIntegral { formula, bounds, breaks } = self.read(&names).with_context(listed)?;
+        let is_used = |parameter: usize| {
+            let in_bounds =
+                |(place, pair): (_, &[Formula; 2])| pair.iter().any(|b| b.uses(place + parameter));
+            formula.uses(variables.len() + parameter)
+                || (0..).zip(&bounds).any(in_bounds)
+                || breaks.iter().any(|point| point.uses(parameter))
+        };
+        let used: Vec<_> = (0..names.len()).filter(|&parameter| is_used(parameter)).collect();
+        ensure!(!used.is_empty(), "neither the formula nor a bound names a column; {}", listed());
+        for name in used.iter().map(|&parameter| names[parameter]) {
+            ensure!(
+                names.iter().filter(|&&other| other == name).count() == 1,
+                "two columns are called {name}"
+            );
+        }
+        Ok(used.into_iter().map(|parameter| columns[parameter]).collect())
+    }
+
+    fn read(&self, parameters: &[&str]) -> Result<ParsedIntegral> {
+        let variables = self.variables();
+        let of =
+            |count: usize, text| Formula::of(&[&variables[..count], parameters].concat(), text);
+        let formula = of(variables.len(), self.formula)?;
+        let bounds = self.over.iter().enumerate().map(|(place, Axis { name, from, to })| {
+            let bound = |flag: &str, text| match variables.len() {
+                1 => of(place, text).context(format!("--{flag}")),
+                _ => of(place, text).context(format!(
+                    "--over {name}, whose bounds may name only earlier variables"
+                )),
+            };
+            Ok([bound("from", from)?, bound("to", to)?])
+        });
+        let breaks = self.breaks.iter().map(|text| of(0, text).context("--breaks"));
+        Ok(ParsedIntegral {
+            formula,
+            bounds: bounds.collect::<Result<_>>()?,
+            breaks: breaks.collect::<Result<_>>()?,
+        })
+    }
+
+    fn fill(&self, template: &ParsedIntegral, values: &[f64], rows: usize) -> Result<Problem> {
+        let variables =
+            if self.method.needs_x(self.over.len()) { vec!["x"] } else { self.variables() };
+        let bind = |formula: &Formula, count| {
+            anyhow::Ok(formula.bind(&variables[..count], values)?.to_string())
+        };
+        let over = template.bounds.iter().enumerate().map(|(place, [from, to])| {
+            let name = variables[place].to_owned();
+            Ok(Axis { name, from: bind(from, place)?, to: bind(to, place)? })
+        });
+        let breaks = template.breaks.iter().map(|point| Ok(constant(&bind(point, 0)?)?));
+        let (over, mut breaks): (_, Vec<f64>) =
+            (over.collect::<Result<_>>()?, breaks.collect::<Result<_>>()?);
+        breaks.retain(|point| point.is_finite());
+        self.method.problem(bind(&template.formula, variables.len())?, over, breaks, rows)
+    }
+}

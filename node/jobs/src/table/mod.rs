@@ -1,0 +1,240 @@
+//! A table of parameters as a spreadsheet saved it, and the same table with results.
+
+mod header;
+pub mod json;
+mod numbers;
+mod reader;
+mod suspect_rows;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use taskgrove_machine::text;
+use taskgrove_protocol::limits::TABLE_ROWS;
+
+use self::header::FoundHeader;
+pub use self::header::Header;
+pub use self::numbers::{has_groups, is_number};
+use self::reader::{RawRow, Reader};
+
+#[derive(Serialize, Deserialize)]
+pub struct Table {
+    pub header: Vec<String>,
+    /// Each is as wide as the header.
+    pub rows: Vec<Row>,
+    delimiter: u8,
+    /// The columns whose numbers have decimal commas, in order. Where a stored table does not list them, they
+    /// are all its columns if it has semicolons.
+    decimal_columns: Option<Vec<usize>>,
+    /// Whether a file with semicolons has any number with a comma, and so may mark thousands with points.
+    #[serde(skip)]
+    has_comma_numbers: bool,
+    /// If so, quotes do not show that a cell is text.
+    #[serde(skip)]
+    quotes_every_cell: bool,
+    /// Where the header is in the file that was read.
+    #[serde(skip)]
+    pub header_line: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Row {
+    pub line: usize,
+    pub cells: Vec<String>,
+    /// Which cells had quotes in the file that was read.
+    #[serde(skip)]
+    quoted: Vec<bool>,
+}
+
+impl Row {
+    fn new(line: usize, cells: Vec<String>) -> Self {
+        Self { line, cells, quoted: Vec::new() }
+    }
+}
+
+impl Table {
+    /// One with commas.
+    pub fn new(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        Self {
+            header,
+            rows: (1..).zip(rows).map(|(line, cells)| Row::new(line, cells)).collect(),
+            delimiter: b',',
+            decimal_columns: Some(Vec::new()),
+            has_comma_numbers: false,
+            quotes_every_cell: false,
+            header_line: 0,
+        }
+    }
+
+    /// Reads CSV under a `header` that `accept` takes. Cells are kept as they are written.
+    pub fn read<T>(
+        text: &str,
+        header: Header,
+        accept: impl Fn(&[String]) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let FoundHeader { record, delimiter, accepted } = header.find(&text, accept)?;
+        let (header_line, names) = (record.row.line, record.filled().to_vec());
+        record.fault.map_or(Ok(()), Err)?;
+        let mut table = Self { delimiter, header_line, ..Self::new(names, []) };
+        let mut records = Reader::new(&text, delimiter).filter(|r| r.row.line > header_line);
+        records.try_for_each(|record| table.add(record))?;
+        ensure!(!table.rows.is_empty(), "it has no rows below its header");
+        ensure!(
+            header == Header::ByNames || !table.may_be_headed_by_title(&text),
+            "line 1 may be a title, or the heading of one column; put a blank line below a title, or \
+             quotes around each cell that holds a comma"
+        );
+        if table.header.len() == 1 {
+            ensure!(
+                record.row.quoted[0] || !table.has_aligned_columns(),
+                "its columns seem to be parted by spaces; use commas, or put quotes around the \
+                 heading on line {header_line} if it is one"
+            );
+            table.delimiter = b',';
+        }
+        let mut cells = table.rows.iter().flat_map(|row| &row.cells);
+        table.has_comma_numbers =
+            table.delimiter == b';' && cells.any(|cell| numbers::is_comma_number(cell));
+        table.quotes_every_cell = table.rows.iter().all(|row| !row.quoted.contains(&false));
+        Ok((table, accepted))
+    }
+
+    /// Whether the one word above its header in `text` could as well head a column of texts with commas.
+    fn may_be_headed_by_title(&self, text: &str) -> bool {
+        let is_word = |line: &str| line.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let mut cells = self.rows.iter().flat_map(|row| &row.cells);
+        (self.header_line, self.delimiter) == (2, b',')
+            && text.lines().next().is_some_and(|title| !title.is_empty() && is_word(title))
+            && !cells.any(|cell| is_number(cell))
+    }
+
+    /// Whether its only column is several in truth, with numbers among them.
+    fn has_aligned_columns(&self) -> bool {
+        fn words(text: &str) -> impl Iterator<Item = &str> {
+            text.split([' ', '|']).filter(|word| !word.is_empty())
+        }
+        let (count, mut cells) =
+            (words(&self.header[0]).count(), self.rows.iter().map(|r| &r.cells[0]));
+        count > 1 && cells.all(|cell| words(cell).count() == count && words(cell).any(is_number))
+    }
+
+    fn add(&mut self, record: RawRow) -> Result<()> {
+        let (filled, RawRow { mut row, fault, .. }) = (record.width(), record);
+        fault.map_or(Ok(()), Err)?;
+        let (line, columns, delimiter) = (row.line, self.header.len(), char::from(self.delimiter));
+        ensure!(
+            self.rows.len() < TABLE_ROWS,
+            "it has more than {TABLE_ROWS} rows; cut it in parts"
+        );
+        let miscount = |cells: usize| {
+            let [cells, headings] = [(cells, "cell"), (columns, "heading")]
+                .map(|(n, noun)| text::count(n as u64, noun));
+            format!("line {line} has {cells} under {headings}")
+        };
+        ensure!(
+            filled <= columns,
+            "{}; put quotes around a cell that holds {delimiter:?}, or mend the header on line {}",
+            miscount(filled),
+            self.header_line
+        );
+        ensure!(
+            row.cells.len() >= columns,
+            "{}; add what it lacks, with a {delimiter:?} for each empty cell, or delete the line",
+            miscount(row.cells.len())
+        );
+        row.cells.truncate(columns);
+        row.quoted.truncate(columns);
+        self.rows.push(row);
+        Ok(())
+    }
+
+    /// The table as CSV, in its own dialect, with more `columns` and the `cells` that fill them.
+    pub fn extended(
+        &self,
+        columns: &[&str],
+        cells: impl Iterator<Item = Vec<String>>,
+    ) -> Result<String> {
+        let lines =
+            cells.take(self.rows.len()).enumerate().map(|(row, added)| self.line(row, &added));
+        [self.heading(columns)].into_iter().chain(lines).collect()
+    }
+
+    /// The first line of that. An added column whose name is taken gets a number, as in `exit_2`.
+    pub fn heading(&self, columns: &[&str]) -> Result<String> {
+        let taken: HashSet<_> = self.header.iter().collect();
+        let unused = |column: &&str| {
+            let (mut name, mut number) = ((*column).to_owned(), 1);
+            while taken.contains(&name) {
+                number += 1;
+                name = format!("{column}_{number}");
+            }
+            name
+        };
+        let added: Vec<_> = columns.iter().map(unused).collect();
+        self.write(self.header.iter().chain(&added).map(String::as_str))
+    }
+
+    /// Any other line of it.
+    pub fn line(&self, row: usize, added: &[String]) -> Result<String> {
+        self.write(self.rows[row].cells.iter().chain(added).map(String::as_str))
+    }
+
+    fn write<'a>(&self, cells: impl Iterator<Item = &'a str>) -> Result<String> {
+        let mut csv = csv::WriterBuilder::new().delimiter(self.delimiter).from_writer(Vec::new());
+        csv.write_record(cells.map(text::cell))?;
+        Ok(String::from_utf8(csv.into_inner()?)?)
+    }
+
+    /// One that a job has kept.
+    pub fn from_json(json: &str) -> Result<Self> {
+        let table: Self = serde_json::from_str(json)?;
+        let is_even = table.rows.iter().all(|row| row.cells.len() == table.header.len());
+        is_even.then_some(table).context("its table is damaged")
+    }
+
+    /// One row and no columns, which [`Table::vary`] multiplies.
+    pub fn unit() -> Self {
+        Self::new(Vec::new(), [Vec::new()])
+    }
+
+    /// A table that only numbers its rows.
+    pub fn numbered(rows: usize) -> Self {
+        Self::new(vec!["row".into()], (1..=rows).map(|row| vec![row.to_string()]))
+    }
+
+    /// Adds a column, and repeats each row for each of its `values`.
+    pub fn vary(&mut self, name: &str, values: &[String]) -> Result<()> {
+        ensure!(!self.header.iter().any(|column| column == name), "{name} is given twice");
+        let count = self.rows.len() * values.len();
+        ensure!(count <= TABLE_ROWS, "that makes more than {TABLE_ROWS} rows; run them in parts");
+        self.header.push(name.to_owned());
+        let with = |row: &Row, value: &String| {
+            Row::new(row.line, row.cells.iter().chain([value]).cloned().collect())
+        };
+        let rows = self.rows.iter().flat_map(|row| values.iter().map(move |v| with(row, v)));
+        self.rows = rows.collect();
+        Ok(())
+    }
+
+    /// Each row's cells after their columns' names, with points for decimal commas.
+    pub fn records(&self) -> impl Iterator<Item = Vec<(&str, String)>> {
+        let is_decimal = |column| match &self.decimal_columns {
+            Some(listed) => listed.binary_search(&column).is_ok(),
+            None => self.delimiter == b';',
+        };
+        let is_decimal: Vec<_> = (0..self.header.len()).map(is_decimal).collect();
+        let plain = |(cell, &is_decimal): (&String, &bool)| match is_decimal && is_number(cell) {
+            true => cell.replace(',', "."),
+            false => cell.clone(),
+        };
+        self.rows.iter().map(move |row| {
+            let cells = row.cells.iter().zip(&is_decimal).map(plain);
+            let cells = self.header.iter().map(String::as_str).zip(cells);
+            cells.filter(|(name, _)| !name.is_empty()).collect()
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! Takes a step on the machine that a bundle was sent to. This process is that bundle's binary.
+
+use std::fs::File;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+use taskgrove_client::{Client, Remote};
+use taskgrove_machine::{ClusterKey, PeerEntry, RunningNode, files, folder, peers};
+use tokio::time::{Instant, sleep};
+
+use super::bundle::{BINARY, FLAGS};
+use super::{Outcome, Step};
+
+/// How long a node has to end, and a cluster to form.
+const TIMEOUT: Duration = Duration::from_secs(15);
+const POLL: Duration = Duration::from_millis(50);
+
+pub struct Host {
+    listen: SocketAddr,
+    bundle: PathBuf,
+    data: PathBuf,
+    /// A machine may be listed under two names, and be asked twice at once.
+    _turn: File,
+}
+
+impl Host {
+    pub fn new(listen: SocketAddr) -> Result<Self> {
+        let (mut bundle, data) = (std::env::current_exe()?, folder::of_node(listen)?);
+        bundle.pop();
+        let turn =
+            files::create_folder(&data).and_then(|()| File::create(data.join("deploy.lock")));
+        let turn = turn.with_context(|| format!("cannot write in {}", data.display()))?;
+        turn.lock()?;
+        Ok(Self { listen, bundle, data, _turn: turn })
+    }
+
+    pub async fn take(&self, step: Step) -> Result<Outcome> {
+        let is_ours = |node: &RunningNode| node.key_file.parent() == Some(&self.bundle);
+        match (step, self.running()) {
+            (Step::Survey, _) => self.survey().await.map(Outcome::Lacking),
+            (Step::Stop, None) => Ok(Outcome::Absent),
+            (Step::Stop, Some(node)) => self.stop(&node).await.map(|()| Outcome::Stopped),
+            (_, None) => self.start().await.map(|()| Outcome::Started),
+            (_, Some(node)) if is_ours(&node) => Ok(Outcome::Unchanged),
+            (Step::Start, Some(_)) => Ok(Outcome::Outdated),
+            (Step::Replace, Some(node)) => {
+                self.stop(&node).await?;
+                self.start().await?;
+                self.remove_bundles_but(node.key_file.parent());
+                Ok(Outcome::Upgraded)
+            }
+        }
+    }
+
+    fn running(&self) -> Option<RunningNode> {
+        RunningNode::find(Some(&self.data))
+    }
+
+    /// Returns once the node has a master.
+    async fn start(&self) -> Result<()> {
+        let flags: Vec<String> = serde_json::from_slice(&std::fs::read(self.bundle.join(FLAGS))?)?;
+        let mut node = Command::new(self.bundle.join(BINARY));
+        node.args(["node", "--background", "--listen", &self.listen.to_string(), "--peers"]);
+        node.arg(self.bundle.join(peers::FILE_NAME)).args(flags).stdin(Stdio::null());
+        let ended = node.current_dir(std::env::home_dir().unwrap_or_default()).output()?;
+        let said = String::from_utf8_lossy(&ended.stderr);
+        ensure!(ended.status.success(), "{}", said.trim().trim_start_matches("error: "));
+        self.connect().await.map(drop)
+    }
+
+    async fn connect(&self) -> Result<Client> {
+        let ended = || format!("its node has ended; see node.log in {}", self.data.display());
+        let node = self.running().with_context(ended)?;
+        let (entries, key) =
+            (vec![PeerEntry::Address(node.address)], ClusterKey::read(&node.key_file)?);
+        Ok(Client::remote(Remote::connect(entries, key, drop).await?))
+    }
+
+    async fn stop(&self, node: &RunningNode) -> Result<()> {
+        let pid = Pid::from_raw(node.pid as i32).context("its node names no process")?;
+        kill_process(pid, Signal::TERM)?;
+        let deadline = Instant::now() + TIMEOUT;
+        while self.running().is_some() {
+            ensure!(Instant::now() < deadline, "its node, process {}, does not end", node.pid);
+            sleep(POLL).await;
+        }
+        Ok(())
+    }
+
+    async fn survey(&self) -> Result<Vec<(String, String)>> {
+        let (mut client, deadline) = (self.connect().await?, Instant::now() + TIMEOUT);
+        loop {
+            let absent = client.status().await?.absent;
+            if absent.is_empty() || Instant::now() > deadline {
+                return Ok(absent
+                    .into_iter()
+                    .map(|it| (it.entry, it.reason.to_string()))
+                    .collect());
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// Machines that share this home may still run the `last` one.
+    fn remove_bundles_but(&self, last: Option<&Path>) {
+        let folders = self.bundle.parent().into_iter().flat_map(Path::read_dir).flatten().flatten();
+        for folder in folders.map(|folder| folder.path()) {
+            if folder != self.bundle && Some(&*folder) != last && folder.join(FLAGS).exists() {
+                std::fs::remove_dir_all(folder).ok();
+            }
+        }
+    }
+}

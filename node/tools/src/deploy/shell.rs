@@ -1,0 +1,111 @@
+//! Has a machine take a step: through the user's own `ssh`, or through `sh` if it is this one.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+use taskgrove_machine::PeerEntry;
+use taskgrove_machine::peers::Login;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use super::bundle::BINARY;
+use super::{Bundle, Outcome, Step};
+
+/// In the home folder. It holds a folder for each port, and that one for each bundle.
+const FOLDER: &str = ".taskgrove";
+
+/// Nobody could answer the prompts of many machines at once. Options of the user's come first, and win.
+const SSH_OPTIONS: [&str; 4] =
+    ["-T", "-oBatchMode=yes", "-oConnectTimeout=10", "-oServerAliveInterval=10"];
+
+/// The exit code of `ssh` itself.
+const SSH_FAILED: i32 = 255;
+
+pub struct Shell {
+    /// The program and its first arguments.
+    pub ssh: Vec<String>,
+    pub bundle: Bundle,
+}
+
+impl Shell {
+    /// Unpacks the bundle first, unless it is there. Machines that share a home may race to do so.
+    pub async fn take(&self, step: Step, login: &Login) -> Result<Outcome> {
+        let step = step.to_possible_value().expect("every step has a name");
+        let (step, listen) = (step.get_name(), listen(&login.entry));
+        let (parent, stamp) = (format!("{FOLDER}/{}", listen.port()), &self.bundle.stamp);
+        let script = format!(
+            "umask 077; cd; mkdir -p {parent}; cd {parent}; \
+             if test -d {stamp}; then :; else \
+                 new=$(mktemp -d .new.XXXXXX); trap \"rm -rf $new\" EXIT; tar -xmof - -C $new; \
+                 mv -T $new {stamp} 2>/dev/null || test -d {stamp}; \
+             fi; \
+             {stamp}/{BINARY} deployed {step} \"{listen}\" --json"
+        );
+        let printed = self.run(login, &script, &self.bundle.tar).await?;
+        serde_json::from_str(last_line(&printed)).context("its answer makes no sense")
+    }
+
+    pub async fn remove_bundles(&self, login: &Login) -> Result<()> {
+        let port = login.entry.port();
+        let script = format!("cd; rm -rf {FOLDER}/{port}; rmdir {FOLDER} 2>/dev/null || :");
+        self.run(login, &script, &[]).await.map(drop)
+    }
+
+    async fn run(&self, login: &Login, script: &str, input: &[u8]) -> Result<String> {
+        let mut command = self.command(login, script);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let started = command.kill_on_drop(true).spawn();
+        let mut child = started.with_context(|| format!("cannot run {}", self.ssh[0]))?;
+        let mut pipe = child.stdin.take().expect("it was asked for");
+        // A machine that has the bundle reads none of it.
+        let sending = async move { pipe.write_all(input).await.ok() };
+        let ended = tokio::join!(sending, child.wait_with_output()).1?;
+        let [printed, said] = [&ended.stdout, &ended.stderr].map(|it| String::from_utf8_lossy(it));
+        let said = last_line(&said).trim_start_matches("error: ").trim_end_matches('.');
+        match ended.status.code() {
+            Some(0) => Ok(printed.into_owned()),
+            Some(SSH_FAILED) => {
+                bail!("{said}; `ssh {}` must work without a prompt", destination(login))
+            }
+            _ if said.is_empty() => bail!("it ended with {}", ended.status),
+            _ => bail!("{said}"),
+        }
+    }
+
+    /// A script is one line, with no `'`, `\` or `!`, so that every login shell passes it on as it is.
+    fn command(&self, login: &Login, script: &str) -> Command {
+        let mut command;
+        if login.entry.is_loopback() && login.user.is_none() {
+            command = Command::new("sh");
+            command.args(["-ec", script]);
+        } else {
+            command = Command::new(&self.ssh[0]);
+            command.args(&self.ssh[1..]).args(SSH_OPTIONS).arg("--").arg(destination(login));
+            command.arg(format!("sh -ec '{script}'"));
+        }
+        command
+    }
+}
+
+fn destination(Login { user, entry }: &Login) -> String {
+    user.as_ref().map_or_else(|| entry.host(), |user| format!("{user}@{}", entry.host()))
+}
+
+/// A node listens everywhere, unless it is one of several that are told apart by loopback addresses.
+fn listen(entry: &PeerEntry) -> SocketAddr {
+    match entry {
+        PeerEntry::Address(address @ SocketAddr::V4(v4))
+            if v4.ip().is_loopback() && *v4.ip() != Ipv4Addr::LOCALHOST =>
+        {
+            *address
+        }
+        _ => SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), entry.port()),
+    }
+}
+
+/// Login scripts and banners may print before it.
+fn last_line(text: &str) -> &str {
+    text.trim().lines().next_back().unwrap_or_default()
+}
