@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+
+use crate::platform;
 
 /// Whether a file of this name lies inside the folder that it is put in.
 pub fn stays_inside(name: &str) -> bool {
@@ -17,8 +18,7 @@ pub fn create(folder: &Path, name: &str, executable: bool) -> io::Result<fs::Fil
     }
     let path = folder.join(name);
     fs::create_dir_all(path.parent().unwrap_or(folder))?;
-    let mode = if executable { 0o777 } else { 0o666 };
-    fs::File::options().write(true).create(true).truncate(true).mode(mode).open(path)
+    platform::create_file(&path, if executable { 0o777 } else { 0o666 })
 }
 
 /// Writes a file that only its owner may read, and of which nobody ever sees half.
@@ -27,12 +27,6 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     Ok(file.persist(path).map(drop)?)
-}
-
-/// The folder holds the node's secret and its users' data, so only its owner may look inside.
-pub fn create_folder(folder: &Path) -> io::Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use hex::FromHex;
 use taskgrove_protocol::limits::VISITS;
 
-use crate::{files, folder, random};
+use crate::{files, folder, platform, random};
 
 const SECRET: &str = "volunteer.key";
 const LOCK: &str = "volunteer.lock";
@@ -30,7 +30,8 @@ pub fn of_name(name: &str) -> Result<[u8; 32]> {
 /// Takes a folder's identity until the process ends, unless another process has it.
 fn claim(folder: &Path) -> Result<Option<[u8; 32]>> {
     let failed = || format!("cannot keep an identity in {}", folder.display());
-    let lock = files::create_folder(folder).and_then(|()| File::create(folder.join(LOCK)));
+    let lock =
+        platform::create_private_folder(folder).and_then(|()| File::create(folder.join(LOCK)));
     let lock = lock.with_context(failed)?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => return Ok(None),

@@ -12,6 +12,7 @@ mod key;
 pub mod key_search;
 pub mod overwrite;
 pub mod peers;
+pub mod platform;
 pub mod profile;
 pub mod program;
 pub mod random;

@@ -1,9 +1,10 @@
 //! Writes files under names that the user did not choose, without losing what has those names.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+use crate::platform;
 
 /// `report.2.html` for `report.html`.
 pub fn numbered(path: &Path, number: u64) -> PathBuf {
@@ -33,7 +34,7 @@ pub fn set_aside(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
 /// Writes a file of which nobody ever sees half. Anything else of its name is set aside first.
 /// Returns the new name of that.
 pub fn save(path: &Path, mode: u32, mut contents: impl Read) -> io::Result<Vec<PathBuf>> {
-    let permissions = Permissions::from_mode(mode);
+    let permissions = platform::permissions(mode);
     let mut new =
         tempfile::Builder::new().permissions(permissions).tempfile_in(path.with_file_name("."))?;
     io::copy(&mut contents, &mut new)?;

@@ -2,11 +2,10 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use taskgrove_machine::{ClusterKey, overwrite, text};
+use taskgrove_machine::{ClusterKey, overwrite, platform, text};
 use walkdir::{DirEntry, WalkDir};
 
 use super::output::notice;
@@ -104,7 +103,7 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
     let place =
         |path: &Path| Some(path.with_file_name(".").canonicalize().ok()?.join(path.file_name()?));
     match (a.metadata(), b.metadata()) {
-        (Ok(a), Ok(b)) => a.is_file() && (a.dev(), a.ino()) == (b.dev(), b.ino()),
+        (Ok(a), Ok(b)) => a.is_file() && platform::is_same_file(&a, &b),
         (Err(_), Err(_)) => place(a).is_some_and(|a| Some(a) == place(b)),
         _ => false,
     }
@@ -146,7 +145,7 @@ mod tests {
     fn a_link_to_a_file_that_is_yet_to_be_made_is_left_as_it_was() {
         let folder = tempfile::tempdir().unwrap();
         let [link, file] = ["latest.csv", "monday.csv"].map(|name| folder.path().join(name));
-        std::os::unix::fs::symlink(&file, &link).unwrap();
+        platform::symlink(&file, &link).unwrap();
         assert!(check_writable(Some(&link)).is_ok());
         assert!(link.is_symlink() && !file.exists());
     }

@@ -8,12 +8,11 @@ use axum::http::{Request, Uri, header};
 use hyper_util::rt::TokioIo;
 use taskgrove_cluster::volunteer::{Config, State};
 use taskgrove_daemon::volunteer::{VolunteerDriver, VolunteerStatus};
-use taskgrove_machine::{folder, identity, profile, random, text};
+use taskgrove_machine::{folder, identity, platform, profile, random, text};
 use taskgrove_protocol::limits::{BATCH_BYTES, VISITS, VISITS_PER_ADDRESS, VOLUNTEER_THREADS};
 use taskgrove_protocol::volunteer::{Gateway, Rejection};
 use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT, Kind, Profile};
 use tokio::net::TcpStream;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::machine::MachineArgs;
 use super::output::notice;
@@ -51,7 +50,7 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
         profile,
     };
     let mut driver = VolunteerDriver::new(config, machine.cpu, machine.caps());
-    let (mut terminate, mut said) = (signal(SignalKind::terminate())?, String::new());
+    let (mut terminate, mut said) = (platform::terminations()?, String::new());
     let show = |status: VolunteerStatus<'_>| {
         if let Some(line) = describe(&status).filter(|line| *line != said) {
             notice(&line);

@@ -11,7 +11,7 @@ use taskgrove_integral::{Answer, IntegralPrototype, Problem, Solution};
 use taskgrove_jobs::integration::{self, IntegralTable};
 use taskgrove_jobs::table::Table;
 use taskgrove_jobs::workflow;
-use taskgrove_machine::text;
+use taskgrove_machine::{platform, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{JobKind, Payload, Spec};
 use taskgrove_sdk::{Local, Prototype};
@@ -114,7 +114,7 @@ impl<'a> RowDestination<'a> {
 /// Whether what is printed will be seen. Ctrl-C ends the other commands of a pipeline too, and a
 /// terminal may have been closed.
 fn does_stdout_last() -> bool {
-    io::stdout().is_terminal() || Path::new("/dev/stdout").is_file()
+    io::stdout().is_terminal() || platform::is_stdout_a_file()
 }
 
 /// Rows and groups of rows are children of `divide`, so later rounds do not count. The job may have

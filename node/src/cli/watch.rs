@@ -9,10 +9,10 @@ use indicatif::ProgressBar;
 use serde_json::json;
 use taskgrove_client::{Client, ClientError, Submission};
 use taskgrove_jobs::describe;
+use taskgrove_machine::platform;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
 use taskgrove_protocol::{JobId, Spec};
 use tokio::signal::ctrl_c;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::checking::CheckingArgs;
 use super::output::{notice, progress_bar};
@@ -153,13 +153,13 @@ async fn cancel(client: &mut Client, id: JobId, rows: &mut RowDestination<'_>, o
 /// Waits for the signal with which `timeout` and batch systems end a command. They may send it
 /// twice, and a second one does nothing.
 async fn terminated() -> Option<()> {
-    signal(SignalKind::terminate()).ok()?.recv().await
+    platform::terminations().ok()?.recv().await
 }
 
 /// Waits for the terminal to be closed. Under `nohup` there is none, and its signal stays ignored.
 async fn hung_up() -> Option<()> {
     let has_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
-    has_terminal.then(|| signal(SignalKind::hangup()))?.ok()?.recv().await
+    has_terminal.then(platform::hangups)?.ok()?.recv().await
 }
 
 /// Once a process has listened for Ctrl-C, that no longer ends it by itself. Results that no

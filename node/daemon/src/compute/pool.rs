@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use taskgrove_machine::platform;
 use taskgrove_protocol::limits::PLANNER_THREADS;
 use taskgrove_protocol::{AttemptId, Outcome, Report, Task};
 
@@ -15,10 +16,6 @@ use crate::memory;
 
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(1);
-
-/// How far a thread that computes lowers its priority.
-#[cfg(target_os = "linux")]
-const NICENESS: i32 = 5;
 
 /// The calls that only a master makes have threads of their own, so they never wait behind a long `compute`.
 pub struct Pool {
@@ -140,7 +137,8 @@ impl ThreadGroup {
 impl Queue {
     fn work(&self) {
         if self.cpu_percent.is_some() {
-            lower_priority();
+            // Heartbeats and people's own programs come first.
+            platform::lower_thread_priority();
         }
         let slot = Arc::new(Slot::new(self.cpu_percent.unwrap_or(100), self.outbox.clone()));
         let mut unannounced = Duration::ZERO;
@@ -194,11 +192,4 @@ impl Queue {
 fn our_fault(attempt: AttemptId) -> Report {
     let outcome = Outcome::Exhausted("a bug in Taskgrove stopped this task".to_owned());
     Report::new(attempt, outcome, Duration::ZERO)
-}
-
-/// Lowers this thread's priority, so that heartbeats and people's programs come first. Only on
-/// Linux does a thread have a priority of its own.
-fn lower_priority() {
-    #[cfg(target_os = "linux")]
-    rustix::process::nice(NICENESS).ok();
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+use taskgrove_machine::platform;
 
 /// Shorter rests are saved up, since a sleep costs more than it would save.
 const SHORTEST_REST: Duration = Duration::from_millis(2);
@@ -21,14 +21,14 @@ pub(super) struct Throttle {
 impl Throttle {
     /// A throttle for the calling thread.
     pub fn new(percent: u8) -> Self {
-        Self { percent, used: cpu_time(), paid: Instant::now() }
+        Self { percent, used: platform::thread_cpu_time(), paid: Instant::now() }
     }
 
     /// Adds the work since the last call, and returns the rest that is owed.
     pub fn charge(&mut self) -> Duration {
         match self.percent {
             100.. => Duration::ZERO,
-            _ => self.charge_at(Instant::now(), cpu_time()),
+            _ => self.charge_at(Instant::now(), platform::thread_cpu_time()),
         }
     }
 
@@ -38,10 +38,6 @@ impl Throttle {
         self.paid = self.paid.max(earliest_start) + work * 100 / u32::from(self.percent);
         Some(self.paid - now).filter(|rest| *rest >= SHORTEST_REST).unwrap_or_default()
     }
-}
-
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
 use taskgrove_cluster::Input;
-use taskgrove_machine::PeerEntry;
+use taskgrove_machine::{PeerEntry, platform};
 use taskgrove_protocol::api::Listed;
 
 use super::Handle;
@@ -54,15 +53,14 @@ async fn watch_mdns(mdns: MdnsPeers, node: Handle) {
 
 /// Reports the machine's load less our own.
 async fn watch_load(node: Handle) {
-    let own_time =
-        || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
     let Ok(mut system) = sysinfo::System::new() else { return };
     system.refresh_cpu_usage();
     loop {
-        let (start, used) = (Instant::now(), own_time());
+        let (start, used) = (Instant::now(), platform::process_cpu_time());
         tokio::time::sleep(LOAD_SAMPLE).await;
         system.refresh_cpu_usage();
-        let own_cores = own_time().saturating_sub(used).div_duration_f32(start.elapsed());
+        let own_cores =
+            platform::process_cpu_time().saturating_sub(used).div_duration_f32(start.elapsed());
         let others = system.global_cpu_usage() - 100.0 * own_cores / system.cpus().len() as f32;
         node.tell(Input::Load(others.round() as u8)).await;
     }

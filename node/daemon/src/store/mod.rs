@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use taskgrove_cluster::Write;
-use taskgrove_machine::{Blobs, builtin, files};
+use taskgrove_machine::{Blobs, builtin, platform};
 use taskgrove_protocol::Record;
 
 pub use self::database::Database;
@@ -49,7 +49,7 @@ pub enum OpenError {
 impl Store {
     pub fn open(folder: &Path) -> Result<Self, OpenError> {
         let failed = |error| OpenError::Io(folder.into(), error);
-        files::create_folder(folder).map_err(failed)?;
+        platform::create_private_folder(folder).map_err(failed)?;
         let format = read_format(folder)?;
         let mut warnings = Vec::from_iter(nfs_warning(folder));
         let decode = if format == Some(FORMAT) { database::decode } else { migration::decode };
@@ -90,15 +90,9 @@ fn read_format(folder: &Path) -> Result<Option<u32>, OpenError> {
     }
 }
 
-#[cfg(target_os = "linux")]
 fn nfs_warning(folder: &Path) -> Option<String> {
-    (rustix::fs::statfs(folder).ok()?.f_type == rustix::fs::NFS_SUPER_MAGIC).then(|| {
+    platform::is_on_nfs(folder).then(|| {
         let folder = folder.display();
         format!("{folder} is on NFS, where all copies share one server; give a local --data-dir")
     })
-}
-
-#[cfg(not(target_os = "linux"))]
-fn nfs_warning(_: &Path) -> Option<String> {
-    None
 }

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::io::BufReader;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use taskgrove_machine::key_search::HOLDS_KEY;
-use taskgrove_machine::{Blobs, ClusterKey, KeySearch};
+use taskgrove_machine::{Blobs, ClusterKey, KeySearch, platform};
 use taskgrove_protocol::limits::{DATA_CHUNK_BYTES, DATA_CHUNKS, DATA_FILES};
 use taskgrove_sdk::File;
 use walkdir::WalkDir;
@@ -103,13 +102,12 @@ impl FileSearch {
             || metadata.len() <= KEY_FILE_BYTES && self.key.as_ref().is_some_and(holds)
     }
 
-    fn take(&mut self, name: &Path, path: &Path, metadata: Metadata) -> Result<()> {
+    fn take(&mut self, name: &Path, path: &Path, new: Metadata) -> Result<()> {
         let name = name.to_str().with_context(|| format!("{path:?} is not UTF-8; rename it"))?;
-        let identity = |file: &Metadata| (file.dev(), file.ino());
-        let new = identity(&metadata);
-        if let Some((other, old)) = self.found.insert(name.into(), (path.into(), metadata)) {
+        if let Some((other, old)) = self.found.insert(name.into(), (path.into(), new.clone())) {
+            let is_same = platform::is_same_file(&old, &new);
             let (other, path) = (other.display(), path.display());
-            ensure!(identity(&old) == new, "{other} and {path} would both be {name:?}; rename one");
+            ensure!(is_same, "{other} and {path} would both be {name:?}; rename one");
         }
         ensure!(self.found.len() <= DATA_FILES, super::too_many_files());
         Ok(())
@@ -128,7 +126,8 @@ impl FileSearch {
                 "{} {HOLDS_KEY}; pack it again without the key, or leave it out",
                 path.display()
             );
-            chunker.add(name, &path, metadata.mode() & 0o100 != 0).with_context(unreadable)?;
+            let is_executable = platform::mode(&metadata) & 0o100 != 0;
+            chunker.add(name, &path, is_executable).with_context(unreadable)?;
         }
         Ok(chunker.finish()?)
     }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 use taskgrove_protocol::BlobId;
+
+use crate::platform;
 
 pub struct TemporaryBlobs {
     pub(super) places: RwLock<HashMap<BlobId, BlobLocation>>,
@@ -137,11 +138,11 @@ impl Extent {
 impl Source {
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         match self {
-            Self::Open(file) => file.read_exact_at(buffer, offset),
+            Self::Open(file) => platform::read_exact_at(file, buffer, offset),
             Self::Named(path) => {
-                File::open(path).and_then(|file| file.read_exact_at(buffer, offset)).map_err(
-                    |error| io::Error::other(format!("{} has changed: {error}", path.display())),
-                )
+                let read =
+                    File::open(path).and_then(|it| platform::read_exact_at(&it, buffer, offset));
+                read.map_err(|e| io::Error::other(format!("{} has changed: {e}", path.display())))
             }
         }
     }

@@ -4,11 +4,8 @@
 //! last the spare files under `spare/`: those that `--collect` leaves out, in case it is mistyped.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,7 +13,7 @@ use tar::{EntryType, Header};
 use taskgrove_protocol::limits::SHOWN_STREAM_BYTES;
 use tempfile::SpooledTempFile;
 
-use crate::overwrite;
+use crate::{overwrite, platform};
 
 /// The names of a program's two streams.
 pub const STREAMS: [&str; 2] = ["stdout", "stderr"];
@@ -71,7 +68,7 @@ impl<W: Write> Packer<W> {
         match kind {
             ItemKind::File(length) => {
                 let file = File::open(path)?;
-                self.add_file(name, file.metadata()?.permissions().mode() & 0o777, *length, file)
+                self.add_file(name, platform::mode(&file.metadata()?), *length, file)
             }
             ItemKind::Folder => {
                 self.0.append_data(&mut header(EntryType::Directory, 0o777, 0), name, io::empty())
@@ -141,7 +138,7 @@ impl Unpacker {
         let mut written = Ok(());
         for entry in tar::Archive::new(bundle).entries()? {
             let entry = entry?;
-            let path = PathBuf::from(OsStr::from_bytes(&entry.path_bytes()));
+            let path = entry.path()?.into_owned();
             if let Some(stream) = STREAMS.iter().position(|name| path == Path::new(name)) {
                 let mut spool = SpooledTempFile::new(SHOWN_STREAM_BYTES as usize);
                 io::copy(&mut contents(entry), &mut spool)?;
@@ -178,7 +175,7 @@ impl Unpacker {
             return Ok(());
         }
         self.set_aside.extend(overwrite::set_aside(&[path.to_owned()])?);
-        symlink(target, path)
+        platform::symlink(target, path)
     }
 
     /// Makes the folders above `name`, and returns its path.

@@ -9,11 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use taskgrove_client::Client;
-use taskgrove_machine::{Blobs, text};
+use taskgrove_machine::{Blobs, platform, text};
 use taskgrove_tools::bench::{
     Bench, BenchPlan, FILES, LocalCluster, Measurement, Report, Step, Testbed,
 };
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::peers::PeerArgs;
 use self::progress::BenchProgress;
@@ -156,11 +155,11 @@ fn deliver(report: &Report, folder: &Path, out: Printer) -> Result<(), Exit> {
 }
 
 /// Ctrl-C, or the signal with which `timeout` and batch systems end a command.
-struct Interruption([Signal; 2]);
+struct Interruption([platform::SignalStream; 2]);
 
 impl Interruption {
     fn listen() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        Ok(Self([platform::interrupts()?, platform::terminations()?]))
     }
 
     async fn ends<T>(&mut self, work: impl Future<Output = Result<T, Exit>>) -> Result<T, Exit> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::json;
-use taskgrove_machine::files;
+use taskgrove_machine::platform;
 use taskgrove_protocol::limits::LOG_BYTES;
 
 use crate::cli::output::notice;
@@ -30,7 +30,7 @@ pub fn is_child() -> bool {
 pub fn spawn(folder: &Path, out: Printer) -> Result<(), Exit> {
     let path = folder.join("node.log");
     let open = || OpenOptions::new().create(true).append(true).open(&path);
-    let log = files::create_folder(folder).and_then(|()| open());
+    let log = platform::create_private_folder(folder).and_then(|()| open());
     let log = log.with_context(|| format!("cannot write {}", path.display()))?;
     let mut written = File::open(&path)?;
     written.seek(io::SeekFrom::End(0))?;
@@ -64,13 +64,10 @@ fn first_report(pipe: ChildStdout) -> Option<String> {
 
 /// Leaves the login's session, whose end would otherwise be ours, and keeps the log short.
 pub fn detach() {
-    rustix::process::setsid().ok();
+    platform::leave_session();
     tokio::spawn(async {
         loop {
-            let log = io::stderr();
-            if rustix::fs::fstat(&log).is_ok_and(|file| file.st_size as usize > LOG_BYTES) {
-                rustix::fs::ftruncate(&log, 0).ok();
-            }
+            platform::limit_stderr(LOG_BYTES);
             tokio::time::sleep(LOG_CHECK).await;
         }
     });

@@ -8,15 +8,13 @@ mod log;
 
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use anyhow::Context;
 use taskgrove_daemon::{Daemon, Settings, Shutdown, Store};
 use taskgrove_integral::BENCHMARK_FORMULA;
 use taskgrove_jobs::integration;
-use taskgrove_machine::{ClusterKey, RunningNode, folder, peers, text};
-use tokio::signal::unix::{SignalKind, signal};
+use taskgrove_machine::{ClusterKey, RunningNode, folder, peers, platform, text};
 use tracing::{info, warn};
 
 use self::http::HttpArgs;
@@ -77,7 +75,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         (true, true) => background::detach(),
         (false, _) => {}
     }
-    let screen_log = owns_terminal().then(Log::default);
+    let is_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+    let screen_log = (is_terminal && !platform::is_in_background()).then(Log::default);
     let flush_log = log::start(screen_log.clone());
 
     let name = args.machine.name.clone().unwrap_or_else(|| listen::default_name(args.listen));
@@ -109,7 +108,7 @@ async fn serve(daemon: Daemon, screen: Option<Screen>) -> Result<Shutdown, Exit>
             screen::Ending::Interrupted => Err(Exit::Interrupted),
         }
     };
-    let mut terminate = signal(SignalKind::terminate())?;
+    let mut terminate = platform::terminations()?;
     let mut running = tokio::spawn(daemon.run());
     let quit = tokio::select! {
         ended = &mut running => return Ok(ended?),
@@ -122,21 +121,13 @@ async fn serve(daemon: Daemon, screen: Option<Screen>) -> Result<Shutdown, Exit>
     quit.map(|()| ended)
 }
 
-/// A process that a shell started with `&` is stopped if it touches the terminal's modes.
-fn owns_terminal() -> bool {
-    let in_front = rustix::termios::tcgetpgrp(io::stdin()).ok();
-    io::stdin().is_terminal()
-        && io::stdout().is_terminal()
-        && in_front.is_none_or(|group| group == rustix::process::getpgrp())
-}
-
 /// A node whose folder was copied from another's has the same identity, and must take a new one.
 fn restart_as_another(folder: &Path) -> Result<(), Exit> {
     let store = Store::open(folder)?;
     store.database.forget_identity()?;
     std::fs::remove_file(store.certificate).ok();
     let mut again = std::process::Command::new(std::env::current_exe()?);
-    Err(again.args(std::env::args_os().skip(1)).exec().into())
+    Err(platform::exec(again.args(std::env::args_os().skip(1))).into())
 }
 
 async fn start(

@@ -5,14 +5,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use rustix::fs::{Access, access};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use taskgrove_client::Client;
 use taskgrove_jobs::table::Table;
 use taskgrove_jobs::workflow;
 use taskgrove_machine::program::{ProgramResult, ProgramSettings};
-use taskgrove_machine::text;
+use taskgrove_machine::{platform, text};
 use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::SPARE_BYTES;
@@ -92,9 +91,10 @@ fn unmatched(common: ProgramSettings, results: &[Option<ProgramResult>]) -> Vec<
 /// A sweep may be started in a folder that cannot be written, and its files must go somewhere.
 fn usual_folder(job: JobId) -> PathBuf {
     let name = format!("sweep-{job}");
-    match access(".", Access::WRITE_OK) {
-        Ok(()) => name.into(),
-        Err(_) => std::env::temp_dir().join(name),
+    if platform::is_writable(Path::new(".")) {
+        name.into()
+    } else {
+        std::env::temp_dir().join(name)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Brings one finished row back: its files into its folder, and what it printed as text to show.
 
 use std::io::{self, Read, Seek};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -180,5 +179,5 @@ fn escaped(bytes: &[u8]) -> String {
 }
 
 fn name(path: &Path) -> String {
-    escaped(path.as_os_str().as_bytes())
+    escaped(path.as_os_str().as_encoded_bytes())
 }

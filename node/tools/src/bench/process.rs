@@ -5,13 +5,12 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Seek};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, kill_process};
+use taskgrove_machine::platform;
 use tempfile::{NamedTempFile, TempDir};
 use tokio::time::{sleep, timeout};
 
@@ -51,7 +50,7 @@ impl Process {
         command.args(["--cpu", &cpu_percent.to_string()]).current_dir(folder).env(MARKER, folder);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log.reopen()?);
         // Ctrl-C is for the bench alone, which needs its nodes until it has cancelled their job.
-        let child = command.process_group(0).spawn();
+        let child = platform::in_own_group(&mut command).spawn();
         let child = child.with_context(|| format!("cannot start {name}"))?;
         Ok(Self { name: name.to_owned(), child, log })
     }
@@ -67,7 +66,7 @@ impl Process {
 
     /// Lets it tell the cluster that it is going, so that nobody waits for it.
     pub async fn dismiss(mut self) {
-        if self.is_running() && kill_process(Pid::from_child(&self.child), Signal::TERM).is_ok() {
+        if self.is_running() && platform::terminate(self.child.id()).is_ok() {
             let gone = async {
                 while self.is_running() {
                     sleep(POLL).await;

@@ -7,9 +7,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal, kill_process};
 use taskgrove_client::{Client, Remote};
-use taskgrove_machine::{ClusterKey, PeerEntry, RunningNode, files, folder, peers};
+use taskgrove_machine::{ClusterKey, PeerEntry, RunningNode, folder, peers, platform};
 use tokio::time::{Instant, sleep};
 
 use super::bundle::{BINARY, FLAGS};
@@ -31,8 +30,8 @@ impl Host {
     pub fn new(listen: SocketAddr) -> Result<Self> {
         let (mut bundle, data) = (std::env::current_exe()?, folder::of_node(listen)?);
         bundle.pop();
-        let turn =
-            files::create_folder(&data).and_then(|()| File::create(data.join("deploy.lock")));
+        let turn = platform::create_private_folder(&data)
+            .and_then(|()| File::create(data.join("deploy.lock")));
         let turn = turn.with_context(|| format!("cannot write in {}", data.display()))?;
         turn.lock()?;
         Ok(Self { listen, bundle, data, _turn: turn })
@@ -81,8 +80,7 @@ impl Host {
     }
 
     async fn stop(&self, node: &RunningNode) -> Result<()> {
-        let pid = Pid::from_raw(node.pid as i32).context("its node names no process")?;
-        kill_process(pid, Signal::TERM)?;
+        platform::terminate(node.pid)?;
         let deadline = Instant::now() + TIMEOUT;
         while self.running().is_some() {
             ensure!(Instant::now() < deadline, "its node, process {}, does not end", node.pid);

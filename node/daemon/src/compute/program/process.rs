@@ -2,14 +2,13 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
 use futures::future::{join, maybe_done};
-use rustix::process::{Pid, Signal, kill_process_group};
+use taskgrove_machine::platform;
 use taskgrove_sandbox::Stop;
 use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
@@ -21,7 +20,6 @@ use super::stream::CapturedStream;
 const TIMED_OUT: i32 = 124;
 const CANNOT_RUN: i32 = 126;
 const NOT_FOUND: i32 = 127;
-const SIGNALLED: i32 = 128;
 
 /// Between looks at the stop flag.
 const STOP_POLL: Duration = Duration::from_millis(20);
@@ -53,7 +51,8 @@ pub(super) fn run(
     let mut command =
         Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
     // A program that goes by `PWD` would otherwise write its files beside the node's.
-    command.args(arguments).current_dir(folder).env("PWD", folder).process_group(0);
+    command.args(arguments).current_dir(folder).env("PWD", folder);
+    platform::in_own_group(command.as_std_mut());
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     for variable in withheld {
         command.env_remove(variable);
@@ -94,7 +93,7 @@ async fn watch(
     stop: &Stop,
     reaper: &Reaper,
 ) -> io::Result<(i32, Option<String>)> {
-    let group = child.id().and_then(|id| Pid::from_raw(id as i32)).expect("it has just started");
+    let group = child.id().expect("it has just started");
     let guard = reaper.guard(group);
     let (out, err) = (child.stdout.take(), child.stderr.take());
     let mut reading = pin!(maybe_done(join(stdout.fill(out), stderr.fill(err))));
@@ -107,14 +106,14 @@ async fn watch(
         // so that a program that never stops printing cannot starve the others.
         _ = join(&mut reading, std::future::pending::<()>()) => false,
     };
-    kill_process_group(group, Signal::KILL).ok();
+    platform::kill_group(group).ok();
     timeout(DRAINING, reading).await.ok();
     let status = child.wait().await?;
     drop(guard);
     if is_late {
         return Ok((TIMED_OUT, Some(format!("timed out after {} s", time.as_secs_f64()))));
     }
-    Ok((status.code().unwrap_or(SIGNALLED + status.signal().unwrap_or(0)), None))
+    Ok((platform::exit_code(status), None))
 }
 
 async fn stopped(stop: &Stop) {

@@ -4,14 +4,11 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::signal::unix::{SignalKind, signal};
+use taskgrove_machine::platform;
 
 /// Set in the reaper's environment, to the folder that it is to remove.
 const MARKER: &str = "TASKGROVE_REAPER";
@@ -23,15 +20,15 @@ pub(super) struct Reaper {
 }
 
 /// The reaper minds a group until this is dropped.
-pub(super) struct Guard<'a>(&'a Reaper, Pid);
+pub(super) struct Guard<'a>(&'a Reaper, u32);
 
 impl Reaper {
     pub fn start() -> io::Result<Self> {
-        let private = std::fs::Permissions::from_mode(0o700);
+        let private = platform::permissions(0o700);
         let folder =
             tempfile::Builder::new().prefix(FOLDER_PREFIX).permissions(private).tempdir()?;
-        let mut command = Command::new(this_binary()?);
-        command.arg0("taskgrove-reaper").env(MARKER, folder.path()).process_group(0);
+        let mut command = platform::this_binary("taskgrove-reaper")?;
+        platform::in_own_group(&mut command).env(MARKER, folder.path());
         let process = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(Self { process: Mutex::new(process.spawn()?), folder: folder.keep() })
     }
@@ -45,8 +42,8 @@ impl Reaper {
         self.folder.is_dir() && matches!(self.process.lock().try_wait(), Ok(None))
     }
 
-    pub fn guard(&self, group: Pid) -> Guard<'_> {
-        self.tell(group.as_raw_pid());
+    pub fn guard(&self, group: u32) -> Guard<'_> {
+        self.tell(group.cast_signed());
         Guard(self, group)
     }
 
@@ -60,13 +57,8 @@ impl Reaper {
 
 impl Drop for Guard<'_> {
     fn drop(&mut self) {
-        self.0.tell(-self.1.as_raw_pid());
+        self.0.tell(-self.1.cast_signed());
     }
-}
-
-/// On Linux this still works once an upgrade has replaced the file.
-fn this_binary() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
 /// If this process is a reaper, does that job and exits.
@@ -74,8 +66,7 @@ pub fn reap_if_asked() {
     let Some(folder) = std::env::var_os(MARKER).map(PathBuf::from) else { return };
     // A signal to every process of ours must leave this one to tidy up.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
-    let _ignored =
-        runtime.as_ref().map(|on| on.block_on(async { signal(SignalKind::terminate()) }));
+    let _ignored = runtime.as_ref().map(|on| on.block_on(async { platform::terminations() }));
     let mut groups = HashSet::new();
     for group in io::stdin().lines().map_while(|line| line.ok()?.parse::<i32>().ok()) {
         // To signal group 1 would be to signal every process.
@@ -85,8 +76,8 @@ pub fn reap_if_asked() {
             groups.remove(&group.saturating_neg());
         }
     }
-    for group in groups.into_iter().filter_map(Pid::from_raw) {
-        kill_process_group(group, Signal::KILL).ok();
+    for group in groups {
+        platform::kill_group(group.cast_unsigned()).ok();
     }
     if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX)) {
         std::fs::remove_dir_all(folder).ok();

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use taskgrove_cluster::Invocation;
-use taskgrove_machine::{files, overwrite};
+use taskgrove_machine::{files, overwrite, platform};
 use taskgrove_protocol::Outcome;
 use taskgrove_protocol::limits::DATA_CHUNK_BYTES;
 use taskgrove_sdk::File;
@@ -70,9 +69,8 @@ impl Scratch {
     pub fn is_as_sent(&self, name: &Path, now: &Metadata) -> bool {
         let Some((then, hash)) = self.sent.get(name) else { return false };
         let outward = |file: &Metadata| (file.modified().ok(), file.len());
-        let inode = |file: &Metadata| (file.ino(), file.ctime(), file.ctime_nsec());
         // `cp -p` and `mv` change a file's bytes and keep its date, and `chmod` does the reverse.
-        let is_untouched = inode(then) == inode(now) && now.len() > QUICK_BYTES;
+        let is_untouched = platform::is_untouched(then, now) && now.len() > QUICK_BYTES;
         outward(then) == outward(now)
             && (is_untouched || overwrite::hash(&self.path.join(name)).is_ok_and(|it| it == *hash))
     }
