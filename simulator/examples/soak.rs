@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use taskgrove_simulator::ordeal;
+use taskgrove_simulator::run_seed;
 
 const USAGE: &str = "usage: cargo xtask soak [--seeds N] [--seed S]
   --seeds N   play N seeds (10000 unless --seed is given)
@@ -13,11 +13,11 @@ fn main() -> ExitCode {
         eprintln!("{USAGE}");
         return ExitCode::from(2);
     };
-    let narrate = match count {
+    let report_action = match count {
         1 => |at, fault: &str| println!("{at:>12.3?}  {fault}"),
         _ => |_, _: &str| (),
     };
-    let outcomes = (0..count).map(|offset| ordeal(first.wrapping_add(offset), narrate));
+    let outcomes = (0..count).map(|offset| run_seed(first.wrapping_add(offset), report_action));
     let violations = outcomes.filter_map(Result::err).inspect(|broken| eprintln!("{broken}\n"));
     let violations = violations.count();
     println!("seeds: {count}, violations: {violations}");

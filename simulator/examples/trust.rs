@@ -3,21 +3,22 @@
 use std::process::ExitCode;
 
 use taskgrove_protocol::Replicas;
-use taskgrove_simulator::studies::{self, Audience, Ending, Plot};
+use taskgrove_simulator::studies::{self, JobVerdict, LiarStrategy, VolunteerAccess};
 
-const ALWAYS: Plot = Plot { share: 1.0, colludes: false, earns_trust: false, returns: false };
-const TOGETHER: Plot = Plot { colludes: true, ..ALWAYS };
-const RARELY: Plot = Plot { share: 0.01, ..TOGETHER };
+const ALWAYS: LiarStrategy =
+    LiarStrategy { share: 1.0, colludes: false, earns_trust: false, returns: false };
+const TOGETHER: LiarStrategy = LiarStrategy { colludes: true, ..ALWAYS };
+const RARELY: LiarStrategy = LiarStrategy { share: 0.01, ..TOGETHER };
 
-const PLOTS: [(&str, Plot, Option<u8>); 8] = [
+const STRATEGIES: [(&str, LiarStrategy, Option<u8>); 8] = [
     ("lie always, each by itself", ALWAYS, None),
     ("lie always, all alike", TOGETHER, None),
-    ("earn trust, then lie always", Plot { earns_trust: true, ..TOGETHER }, None),
-    ("lie always, and come back under new keys", Plot { returns: true, ..TOGETHER }, None),
-    ("lie half of the time", Plot { share: 0.5, ..TOGETHER }, None),
+    ("earn trust, then lie always", LiarStrategy { earns_trust: true, ..TOGETHER }, None),
+    ("lie always, and come back under new keys", LiarStrategy { returns: true, ..TOGETHER }, None),
+    ("lie half of the time", LiarStrategy { share: 0.5, ..TOGETHER }, None),
     ("lie 1 time in 100", RARELY, None),
-    ("earn trust, then lie 1 time in 100", Plot { earns_trust: true, ..RARELY }, None),
-    ("the same, with `--check 100`", Plot { earns_trust: true, ..RARELY }, Some(100)),
+    ("earn trust, then lie 1 time in 100", LiarStrategy { earns_trust: true, ..RARELY }, None),
+    ("the same, with `--check 100`", LiarStrategy { earns_trust: true, ..RARELY }, Some(100)),
 ];
 
 /// The largest job takes about a second, so it is tried with this many times fewer seeds.
@@ -29,9 +30,9 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     };
     print_costs(seeds);
-    let strangers = print_lies(seeds, Audience::Strangers, "strangers, by default")
-        + print_lies(seeds, Audience::Public, "strangers, with `--open`");
-    print_lies(seeds, Audience::Admitted, "admitted volunteers");
+    let strangers = print_lies(seeds, VolunteerAccess::Strangers, "strangers, by default")
+        + print_lies(seeds, VolunteerAccess::Public, "strangers, with `--open`");
+    print_lies(seeds, VolunteerAccess::Admitted, "admitted volunteers");
     if strangers == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
@@ -45,21 +46,22 @@ fn print_costs(seeds: u64) {
     let voting = Some(Replicas { least: 3, most: 3 });
     let costs = each(2, |seed| studies::cost(seed, voting)[1]);
     spread("the same, with `--replicas 3`, over 2 seeds", costs);
-    spread("times sooner than dealing 10,000 in turn", each(seeds, studies::haste));
+    spread("times sooner than dealing 10,000 in turn", each(seeds, studies::speedup));
 }
 
 /// Returns the number of wrong results.
-fn print_lies(seeds: u64, audience: Audience, who: &str) -> usize {
+fn print_lies(seeds: u64, access: VolunteerAccess, who: &str) -> usize {
     let mut wrong = 0;
     println!("\n| wrong results from {who}, who | 1 task | 8 tasks | 1,000 tasks | 10,000 tasks |");
     println!("| --- | ---: | ---: | ---: | ---: |");
-    for (name, plot, check) in PLOTS {
+    for (name, strategy, check) in STRATEGIES {
         let cells = [1, 8, 1000, 10_000].map(|tasks| {
             let seeds = if tasks == 10_000 { seeds.div_ceil(FEWER) } else { seeds };
-            let endings = each(seeds, |seed| studies::deceive(seed, audience, plot, tasks, check));
-            let count = |ending| endings.iter().filter(|&&other| other == ending).count();
-            wrong += endings.len() - count(Ending::Right);
-            match (count(Ending::Marked), count(Ending::Wrong)) {
+            let verdicts =
+                each(seeds, |seed| studies::run_with_liars(seed, access, strategy, tasks, check));
+            let count = |verdict| verdicts.iter().filter(|&&other| other == verdict).count();
+            wrong += verdicts.len() - count(JobVerdict::Right);
+            match (count(JobVerdict::Marked), count(JobVerdict::Wrong)) {
                 (0, 0) => format!("0 of {seeds}"),
                 (marked, unmarked) => format!("{} of {seeds}, {marked} marked", marked + unmarked),
             }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use taskgrove_protocol::api::{JobDetails, Phase, Request, Waiting};
 use taskgrove_protocol::{JobId, JobState};
 
-use crate::lab::{FOREVER, visitor_name};
-use crate::{Disk, Event, Lab, Toy};
+use crate::lab::{FOREVER, volunteer_name};
+use crate::{Activity, Disk, Lab, Toy};
 
 /// An acknowledged job, and each of its blobs, has reached at least this many disks.
 pub(crate) fn is_stored(lab: &Lab, job: JobId, disks: usize) {
@@ -41,10 +41,10 @@ pub fn is_right(details: &JobDetails, toy: &Toy) {
 
 /// No volunteer is barred that has not lied, unless the operator has barred it.
 #[track_caller]
-pub fn blames_only_liars(lab: &mut Lab, banished: &[usize]) {
+pub fn blames_only_liars(lab: &mut Lab, barred: &[usize]) {
     let ratings = lab.ratings();
-    let is_innocent = |visitor: &usize| lab.lies(*visitor) == 0 && !banished.contains(visitor);
-    for name in lab.visitors().filter(is_innocent).map(visitor_name) {
+    let is_innocent = |volunteer: &usize| lab.lies(*volunteer) == 0 && !barred.contains(volunteer);
+    for name in lab.volunteers().filter(is_innocent).map(volunteer_name) {
         let is_barred = ratings.iter().any(|peer| peer.is_barred && peer.name == name);
         assert!(!is_barred, "{name} is barred, and never lied");
     }
@@ -54,15 +54,15 @@ pub fn blames_only_liars(lab: &mut Lab, banished: &[usize]) {
 #[track_caller]
 pub fn hides_from(lab: &Lab, strangers: &[usize], job: JobId) {
     for &stranger in strangers {
-        assert!(!lab.has_seen(stranger, job), "{} has seen job {job}", visitor_name(stranger));
+        assert!(!lab.has_seen(stranger, job), "{} has seen job {job}", volunteer_name(stranger));
     }
 }
 
 /// A healed cluster has one master, keeps it, and has every node working for it.
 pub fn has_one_master(lab: &mut Lab) {
-    let (master, claims) = (lab.master(), lab.count(Event::Claimed));
+    let (master, claims) = (lab.master(), lab.count(Activity::Claimed));
     lab.run_for(Duration::from_secs(4));
-    assert_eq!((lab.master(), lab.count(Event::Claimed)), (master, claims), "elections go on");
+    assert_eq!((lab.master(), lab.count(Activity::Claimed)), (master, claims), "elections go on");
     let status = lab.status();
     let online = status.peers.iter().filter(|peer| peer.load_percent.is_some());
     assert_eq!(online.count(), lab.running().count(), "the master does not count on every node");
@@ -89,7 +89,7 @@ pub(crate) fn ends(lab: &mut Lab, job: JobId) -> Option<JobDetails> {
 #[track_caller]
 pub fn has_one_job_list(lab: &mut Lab) {
     let is_tidy = |disk: &Disk| {
-        disk.steps() == 0 || disk.jobs().any(|job| !matches!(job.state, JobState::Done(_)))
+        disk.results() == 0 || disk.jobs().any(|job| !matches!(job.state, JobState::Done(_)))
     };
     lab.run_until("all disks hold the same jobs", |lab| {
         let mut disks = lab.machines().map(|machine| lab.disk(machine));

@@ -36,7 +36,7 @@ impl Disk {
     }
 
     /// How many accepted results of unfinished jobs are stored.
-    pub fn steps(&self) -> usize {
+    pub fn results(&self) -> usize {
         self.records().filter(|record| matches!(record, Record::Result(_))).count()
     }
 

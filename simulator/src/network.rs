@@ -14,7 +14,7 @@ const MOST_LOSSES: u32 = 8;
 
 /// How every link behaves.
 #[derive(Debug, Clone, Copy)]
-pub struct Weather {
+pub struct LinkQuality {
     /// The least time that a frame takes.
     pub latency: Duration,
     /// The most that is added to it at random.
@@ -23,9 +23,9 @@ pub struct Weather {
     pub loss: f64,
 }
 
-impl Weather {
+impl LinkQuality {
     /// A wired lab.
-    pub const FAIR: Self =
+    pub const WIRED: Self =
         Self { latency: Duration::from_micros(200), jitter: Duration::from_micros(100), loss: 0.0 };
 
     pub(crate) fn delay(&self, rng: &mut Rng) -> Duration {
@@ -53,7 +53,7 @@ struct Inbox {
 }
 
 pub(crate) struct Network {
-    pub weather: Weather,
+    pub quality: LinkQuality,
     /// The directions, from one machine to another, in which nothing passes.
     pub blocked: BTreeSet<(usize, usize)>,
     inboxes: BTreeMap<(End, LinkId), Inbox>,
@@ -63,7 +63,7 @@ pub(crate) struct Network {
 impl Network {
     pub fn new() -> Self {
         Self {
-            weather: Weather::FAIR,
+            quality: LinkQuality::WIRED,
             blocked: BTreeSet::new(),
             inboxes: BTreeMap::new(),
             opened: 0,

@@ -9,31 +9,31 @@ use taskgrove_protocol::api::{
 };
 use taskgrove_protocol::{JobId, Message, RequestId, Spec, TokenHash};
 
-use super::{Appointment, Lab};
+use super::{Lab, LabEvent};
 use crate::disk::Files;
 use crate::network::End;
 use crate::{Toy, checks};
 
 /// A command that was started.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Command(pub(super) usize);
+pub struct CommandId(pub(super) usize);
 
 #[derive(Default)]
 pub(super) struct Commands {
-    clients: Vec<Client>,
+    all: Vec<CommandState>,
     /// The only machine that new commands talk to.
-    entrance: Option<usize>,
+    contact: Option<usize>,
     /// The jobs that commands may submit, as opposed to forged messages.
     tickets: BTreeSet<JobId>,
     /// The submissions that each machine has been sent and has not answered.
     submissions: BTreeMap<(usize, LinkId, RequestId), JobId>,
 }
 
-struct Client {
+struct CommandState {
     caller: Caller,
     request: Request,
     uploads: Files,
-    entrance: Option<usize>,
+    contact: Option<usize>,
     /// Its link, and when it last heard anything there.
     link: Option<(LinkId, Duration)>,
     answer: Option<Answer>,
@@ -41,8 +41,8 @@ struct Client {
 
 impl Lab {
     /// Has later commands talk to this machine only, or to any.
-    pub fn enter_by(&mut self, machine: Option<usize>) {
-        self.commands.entrance = machine;
+    pub fn set_contact(&mut self, machine: Option<usize>) {
+        self.commands.contact = machine;
     }
 
     /// A new job's ticket.
@@ -53,16 +53,16 @@ impl Lab {
     }
 
     /// Starts a command.
-    pub fn begin(&mut self, request: Request) -> Command {
+    pub fn begin(&mut self, request: Request) -> CommandId {
         self.begin_with(request, Files::new())
     }
 
     /// Starts a command that uploads a job's blobs and submits it.
-    pub fn begin_submit(&mut self, ticket: Ticket, toy: &Toy) -> Command {
+    pub fn begin_submit(&mut self, ticket: Ticket, toy: &Toy) -> CommandId {
         self.begin_with(Request::Submit(ticket, toy.spec()), toy.files())
     }
 
-    pub(crate) fn begin_with(&mut self, request: Request, uploads: Files) -> Command {
+    pub(crate) fn begin_with(&mut self, request: Request, uploads: Files) -> CommandId {
         self.begin_as(Caller::Key, request, uploads)
     }
 
@@ -73,29 +73,29 @@ impl Lab {
         self.wait_for(command)
     }
 
-    fn begin_as(&mut self, caller: Caller, request: Request, uploads: Files) -> Command {
-        let Commands { clients, entrance, .. } = &mut self.commands;
-        let command = Command(clients.len());
-        clients.push(Client {
+    fn begin_as(&mut self, caller: Caller, request: Request, uploads: Files) -> CommandId {
+        let Commands { all, contact, .. } = &mut self.commands;
+        let command = CommandId(all.len());
+        all.push(CommandState {
             caller,
             request,
             uploads,
-            entrance: *entrance,
+            contact: *contact,
             link: None,
             answer: None,
         });
-        self.on_reminder(command);
+        self.on_command_timer(command);
         command
     }
 
     /// What a command was told, if it has ended.
-    pub fn answer(&self, command: Command) -> Option<&Answer> {
-        self.commands.clients[command.0].answer.as_ref()
+    pub fn answer(&self, command: CommandId) -> Option<&Answer> {
+        self.commands.all[command.0].answer.as_ref()
     }
 
     /// Waits for a command to end.
     #[track_caller]
-    pub fn wait_for(&mut self, command: Command) -> Answer {
+    pub fn wait_for(&mut self, command: CommandId) -> Answer {
         self.run_until("a command ends", |lab| lab.answer(command).is_some());
         self.answer(command).cloned().expect("it has ended")
     }
@@ -156,47 +156,47 @@ impl Lab {
         details(self.ask(Request::Wait(job)))
     }
 
-    pub(super) fn on_reminder(&mut self, command: Command) {
-        let client = &self.commands.clients[command.0];
+    pub(super) fn on_command_timer(&mut self, command: CommandId) {
+        let client = &self.commands.all[command.0];
         if client.answer.is_some() {
             return;
         }
         if client.link.is_none_or(|(_, heard)| self.now() - heard >= SILENCE) {
-            self.hang_up(command);
+            self.disconnect(command);
             self.connect(command);
         }
-        self.agenda.after(HEARTBEAT, Appointment::Reminder(command));
+        self.events.after(HEARTBEAT, LabEvent::CommandTimer(command));
     }
 
-    fn connect(&mut self, command: Command) {
-        let client = &self.commands.clients[command.0];
-        let open = self.running().filter(|&machine| client.entrance.is_none_or(|e| e == machine));
+    fn connect(&mut self, command: CommandId) {
+        let client = &self.commands.all[command.0];
+        let open = self.running().filter(|&machine| client.contact.is_none_or(|e| e == machine));
         let (open, uploads) = (open.collect::<Vec<_>>(), client.uploads.clone());
         let Some(machine) = self.rng.choice(open) else { return };
         let link = self.network.open(End::Command(command.0), End::Machine(machine));
-        self.commands.clients[command.0].link = Some((link, self.now()));
+        self.commands.all[command.0].link = Some((link, self.now()));
         self.feed(machine, Input::Connected(link, Remote::Client));
         self.store(machine, uploads);
         self.repeat(command, link);
     }
 
-    fn repeat(&mut self, command: Command, link: LinkId) {
-        let Client { caller, request, .. } = &self.commands.clients[command.0];
+    fn repeat(&mut self, command: CommandId, link: LinkId) {
+        let CommandState { caller, request, .. } = &self.commands.all[command.0];
         let ask = Message::Ask(RequestId(0), *caller, request.clone());
         self.send(End::Command(command.0), link, &ask);
     }
 
-    fn hang_up(&mut self, command: Command) {
-        if let Some((link, _)) = self.commands.clients[command.0].link.take() {
+    fn disconnect(&mut self, command: CommandId) {
+        if let Some((link, _)) = self.commands.all[command.0].link.take() {
             self.close(End::Command(command.0), link);
         }
     }
 
     /// A command asks again at once while its job runs, and at its next reminder if it is put off.
-    pub(super) fn on_word(&mut self, command: Command, message: Message) {
-        let client = &mut self.commands.clients[command.0];
+    pub(super) fn on_command_message(&mut self, command: CommandId, message: Message) {
+        let client = &mut self.commands.all[command.0];
         let Some((link, heard)) = &mut client.link else { return };
-        *heard = self.agenda.now();
+        *heard = self.events.now();
         let link = *link;
         let Message::Answer(_, answer) = message else { return };
         match (&client.request, &answer) {
@@ -208,10 +208,10 @@ impl Lab {
             (_, Err(Refusal::NoMaster | Refusal::Busy)) => {}
             _ => client.answer = Some(answer),
         }
-        self.hang_up(command);
+        self.disconnect(command);
     }
 
-    pub(super) fn overhear_request(&mut self, machine: usize, input: &Input) {
+    pub(super) fn observe_request(&mut self, machine: usize, input: &Input) {
         if let Input::Received(link, Message::Ask(id, _, Request::Submit(ticket, _))) = input
             && self.commands.tickets.contains(&ticket.id)
         {
@@ -220,7 +220,7 @@ impl Lab {
     }
 
     /// An acknowledgement is checked as it leaves the master, when its promise must already hold.
-    pub(super) fn overhear_answer(&mut self, machine: usize, link: LinkId, message: &Message) {
+    pub(super) fn observe_answer(&mut self, machine: usize, link: LinkId, message: &Message) {
         if let Message::Answer(id, answer) = message
             && let Some(job) = self.commands.submissions.remove(&(machine, link, *id))
             && let Some(workers) = self.machines[machine].process.as_ref().and_then(|p| p.workers)

@@ -7,16 +7,16 @@ use taskgrove_cluster::{Input, Instant, LinkId, Output, Write};
 use taskgrove_protocol::{AttemptId, BlobId, ElectionState, JobId, Message, Report, Task};
 
 use super::machine::Process;
-use super::{Appointment, Event, Lab};
+use super::{Activity, Lab, LabEvent};
 use crate::disk::Files;
 use crate::network::End;
 use crate::{Toy, toy};
 
 /// Between two tries at writing to a full disk.
-const REWRITE: Duration = Duration::from_millis(500);
+const WRITE_RETRY: Duration = Duration::from_millis(500);
 
 /// Something that a process has to attend to.
-pub(super) enum Chore {
+pub(super) enum NodeEvent {
     Wake,
     Input(Input),
     Read(LinkId),
@@ -27,30 +27,30 @@ pub(super) enum Chore {
 }
 
 impl Lab {
-    pub(super) fn schedule(&mut self, machine: usize, delay: Duration, chore: Chore) {
+    pub(super) fn schedule(&mut self, machine: usize, delay: Duration, event: NodeEvent) {
         let boot = self.machines[machine].boot;
-        self.agenda.after(delay, Appointment::Chore { machine, boot, chore });
+        self.events.after(delay, LabEvent::Node { machine, boot, event });
     }
 
-    pub(super) fn on_chore(&mut self, machine: usize, boot: u32, chore: Chore) {
+    pub(super) fn on_node_event(&mut self, machine: usize, boot: u32, event: NodeEvent) {
         let host = &mut self.machines[machine];
         let Some(process) = host.process.as_mut().filter(|_| host.boot == boot) else { return };
         if let Some(backlog) = &mut process.backlog {
-            return backlog.push(chore);
+            return backlog.push(event);
         }
-        match chore {
-            Chore::Wake => self.advance(machine),
-            Chore::Input(input) => self.feed(machine, input),
-            Chore::Read(link) => self.read(machine, link),
-            Chore::Dial(address) => self.dial(machine, address),
-            Chore::Fetch(blob, addresses) => self.fetch(machine, blob, &addresses),
-            Chore::Write(write) => self.write(machine, write),
-            Chore::Finish(attempt, took) => self.finish_call(machine, attempt, took),
+        match event {
+            NodeEvent::Wake => self.advance(machine),
+            NodeEvent::Input(input) => self.feed(machine, input),
+            NodeEvent::Read(link) => self.read(machine, link),
+            NodeEvent::Dial(address) => self.dial(machine, address),
+            NodeEvent::Fetch(blob, addresses) => self.fetch(machine, blob, &addresses),
+            NodeEvent::Write(write) => self.write(machine, write),
+            NodeEvent::Finish(attempt, took) => self.finish_call(machine, attempt, took),
         }
     }
 
     fn process(&mut self, machine: usize) -> &mut Process {
-        self.machines[machine].process.as_mut().expect("only a machine that is on has chores")
+        self.machines[machine].process.as_mut().expect("only a machine that is on has events")
     }
 
     /// Inputs of the same instant are answered together.
@@ -64,7 +64,7 @@ impl Lab {
     pub(super) fn wake_after(&mut self, machine: usize, delay: Duration) {
         let at = self.now() + delay;
         if self.process(machine).wake.replace(at) != Some(at) {
-            self.schedule(machine, delay, Chore::Wake);
+            self.schedule(machine, delay, NodeEvent::Wake);
         }
     }
 
@@ -80,32 +80,32 @@ impl Lab {
         let rest = process.node.poll_timeout() - now;
         assert!(!rest.is_zero(), "node {machine} spins: its timeout has passed already");
         self.wake_after(machine, rest);
-        outputs.iter().for_each(|output| self.overhear_pulse(machine, output));
+        outputs.iter().for_each(|output| self.observe_heartbeat(machine, output));
         outputs.into_iter().for_each(|output| self.carry_out(machine, output));
     }
 
-    fn overhear_pulse(&mut self, machine: usize, output: &Output) {
-        let Output::Send(_, Message::Heartbeat(pulse)) = output else { return };
-        let workers = match &pulse.election_state {
+    fn observe_heartbeat(&mut self, machine: usize, output: &Output) {
+        let Output::Send(_, Message::Heartbeat(heartbeat)) = output else { return };
+        let workers = match &heartbeat.election_state {
             ElectionState::Leading(claim) => Some(claim.workers),
             ElectionState::Seeking | ElectionState::Following { .. } => None,
         };
         let before = std::mem::replace(&mut self.process(machine).workers, workers);
         if before.is_none() && workers.is_some() {
-            self.note(machine, Event::Claimed);
+            self.record(machine, Activity::Claimed);
         }
     }
 
     fn carry_out(&mut self, machine: usize, output: Output) {
         match output {
             Output::Send(link, message) => {
-                self.overhear_answer(machine, link, &message);
+                self.observe_answer(machine, link, &message);
                 self.send(End::Machine(machine), link, &message);
             }
             Output::Close(link) => self.close(End::Machine(machine), link),
             Output::Dial(address) => {
-                self.note(machine, Event::Dialled);
-                self.after_round_trip(machine, Chore::Dial(address));
+                self.record(machine, Activity::Dialled);
+                self.after_round_trip(machine, NodeEvent::Dial(address));
             }
             Output::Run(tasks) => self.take(machine, tasks),
             Output::Abort(attempts) => {
@@ -118,21 +118,23 @@ impl Lab {
                 let was_writing = std::mem::replace(&mut self.process(machine).is_writing, true);
                 assert!(!was_writing, "node {machine} has two writes under way");
                 let delay = self.machines[machine].setup.write_time;
-                self.schedule(machine, delay, Chore::Write(write));
+                self.schedule(machine, delay, NodeEvent::Write(write));
             }
-            Output::Fetch(blob, from) => self.after_round_trip(machine, Chore::Fetch(blob, from)),
+            Output::Fetch(blob, from) => {
+                self.after_round_trip(machine, NodeEvent::Fetch(blob, from))
+            }
             Output::Discard(blobs) => {
                 self.machines[machine].disk.files.retain(|blob, _| !blobs.contains(blob));
             }
             Output::Store(blob, bytes) => self.store(machine, Files::from([(blob, bytes.into())])),
-            Output::Volunteer(visit, action) => self.on_visit_action(visit, action),
+            Output::Volunteer(link, action) => self.on_volunteer_action(link, action),
             Output::Exit => self.kill(machine),
         }
     }
 
     fn write(&mut self, machine: usize, write: Write) {
         if self.disk(machine).is_full {
-            self.schedule(machine, REWRITE, Chore::Write(write));
+            self.schedule(machine, WRITE_RETRY, NodeEvent::Write(write));
             let fault = "cannot write /data/store: no space left".to_owned();
             return self.feed(machine, Input::WriteFailed(fault));
         }
@@ -151,7 +153,7 @@ impl Lab {
     fn take(&mut self, machine: usize, tasks: Vec<Task>) {
         let computes = tasks.iter().filter(|task| is_work(task)).count();
         if computes > 0 {
-            self.note(machine, Event::Took(computes));
+            self.record(machine, Activity::Took(computes));
         }
         let Process { cores, planners, .. } = self.process(machine);
         for task in tasks {
@@ -167,7 +169,7 @@ impl Lab {
             let Some(task) = cores.start().or_else(|| planners.start()) else { return };
             let took =
                 toy::duration(&task.call) * if task.call.is_compute() { slowness } else { 1 };
-            let (finish, is_work) = (Chore::Finish(task.attempt, took), is_work(task));
+            let (finish, is_work) = (NodeEvent::Finish(task.attempt, took), is_work(task));
             self.computations += u64::from(is_work);
             self.schedule(machine, took, finish);
         }
@@ -188,8 +190,8 @@ impl Lab {
         }
         let mut made = Files::new();
         let outcome = toy::attempt(&task, &self.disk(machine).files, &mut made, machine);
-        let event = if task.call.is_compute() { Event::Computed } else { Event::Planned };
-        self.note(machine, event(task.job));
+        let activity = if task.call.is_compute() { Activity::Computed } else { Activity::Planned };
+        self.record(machine, activity(task.job));
         self.store(machine, made);
         self.feed(machine, Input::Ran(Report::new(attempt, outcome, took)));
         self.start_calls(machine);

@@ -5,10 +5,10 @@ use std::time::Duration;
 use taskgrove_cluster::Input;
 use taskgrove_protocol::Message;
 
-use super::driver::Chore;
+use super::driver::NodeEvent;
 use super::machine::Machine;
 use super::{Lab, Setup};
-use crate::Weather;
+use crate::LinkQuality;
 use crate::network::End;
 
 impl Lab {
@@ -34,7 +34,7 @@ impl Lab {
         self.kill(machine);
         let old = &mut self.machines[machine];
         let new = Machine { boot: old.boot, ..Machine::new(old.setup.clone(), &mut self.rng) };
-        self.scrapped.push(std::mem::replace(old, new).disk);
+        self.wiped_disks.push(std::mem::replace(old, new).disk);
     }
 
     /// Freezes a node while its clock runs on, as SIGSTOP does.
@@ -48,12 +48,12 @@ impl Lab {
     pub fn resume(&mut self, machine: usize) {
         let Machine { process, boot, .. } = &mut self.machines[machine];
         let (boot, backlog) = (*boot, process.as_mut().and_then(|process| process.backlog.take()));
-        backlog.into_iter().flatten().for_each(|chore| self.on_chore(machine, boot, chore));
+        backlog.into_iter().flatten().for_each(|event| self.on_node_event(machine, boot, event));
     }
 
     /// Presses `m`.
     pub fn press_m(&mut self, machine: usize) {
-        self.schedule(machine, Duration::ZERO, Chore::Input(Input::TakeOver));
+        self.schedule(machine, Duration::ZERO, NodeEvent::Input(Input::TakeOver));
     }
 
     /// Changes a machine. Its speeds change from the next task or write, the rest at its next start.
@@ -67,8 +67,8 @@ impl Lab {
     }
 
     /// Changes the delay and loss of every link.
-    pub fn set_weather(&mut self, weather: Weather) {
-        self.network.weather = weather;
+    pub fn set_link_quality(&mut self, quality: LinkQuality) {
+        self.network.quality = quality;
     }
 
     /// Lets nothing pass in one direction.
@@ -91,7 +91,7 @@ impl Lab {
         self.network.blocked.clear();
         for machine in self.machines() {
             for (link, _) in self.network.links(End::Machine(machine)) {
-                self.schedule(machine, Duration::ZERO, Chore::Read(link));
+                self.schedule(machine, Duration::ZERO, NodeEvent::Read(link));
             }
         }
     }
@@ -102,7 +102,11 @@ impl Lab {
             for (link, other) in self.network.links(End::Machine(here)) {
                 if other == End::Machine(there) {
                     self.network.abandon(End::Machine(here), link);
-                    self.schedule(here, Duration::ZERO, Chore::Input(Input::Disconnected(link)));
+                    self.schedule(
+                        here,
+                        Duration::ZERO,
+                        NodeEvent::Input(Input::Disconnected(link)),
+                    );
                 }
             }
         }

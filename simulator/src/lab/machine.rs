@@ -10,7 +10,7 @@ use taskgrove_protocol::limits::PLANNER_THREADS;
 use taskgrove_protocol::volunteer::Gateway;
 use taskgrove_protocol::{DEFAULT_PORT, Invitation, Kind, Money, PeerId, Profile, Record};
 
-use super::driver::Chore;
+use super::driver::NodeEvent;
 use crate::cores::Cores;
 use crate::{Disk, Toy, toy};
 
@@ -24,7 +24,7 @@ pub(super) fn invitation() -> Invitation {
     Invitation { name: INVITATION.to_owned(), generation: 0, is_revoked: false }
 }
 
-/// The name of the invitation by which visitors come, unless they are strangers.
+/// The name of the invitation by which volunteers come, unless they are strangers.
 pub const INVITATION: &str = "lab";
 
 /// What kind of machine it is.
@@ -81,7 +81,7 @@ pub(super) struct Process {
     /// How many workers it last said that it has, if it is master.
     pub workers: Option<u32>,
     /// What has piled up, while it is paused.
-    pub backlog: Option<Vec<Chore>>,
+    pub backlog: Option<Vec<NodeEvent>>,
 }
 
 impl Machine {

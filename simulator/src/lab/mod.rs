@@ -4,8 +4,8 @@ mod commands;
 mod driver;
 mod faults;
 mod machine;
-mod visitors;
-mod wires;
+mod transport;
+mod volunteers;
 
 use std::time::Duration;
 
@@ -14,16 +14,16 @@ use taskgrove_cluster::{LinkId, LocalStatus};
 use taskgrove_protocol::api::Role;
 use taskgrove_protocol::{AttemptId, JobId, PeerId};
 
-pub use self::commands::Command;
+pub use self::commands::CommandId;
 use self::commands::Commands;
-use self::driver::Chore;
+use self::driver::NodeEvent;
 use self::machine::Machine;
 pub use self::machine::{INVITATION, Setup};
-pub use self::visitors::Character;
-pub(crate) use self::visitors::visitor_name;
-use self::visitors::{Errand, Visitors};
+pub use self::volunteers::VolunteerSetup;
+pub(crate) use self::volunteers::volunteer_name;
+use self::volunteers::{PageEvent, Volunteers};
 use crate::Disk;
-use crate::agenda::Agenda;
+use crate::event_queue::EventQueue;
 use crate::network::{End, Network};
 
 /// Whatever has not happened within this time is taken never to happen.
@@ -33,50 +33,50 @@ pub(crate) const FOREVER: Duration = Duration::from_mins(5);
 ///
 /// Its methods panic when a node breaks a rule, or when what they wait for never happens.
 pub struct Lab {
-    agenda: Agenda<Appointment>,
+    events: EventQueue<LabEvent>,
     rng: Rng,
     network: Network,
     machines: Vec<Machine>,
     /// The disks that were wiped, as they were then.
-    scrapped: Vec<Disk>,
+    wiped_disks: Vec<Disk>,
     commands: Commands,
-    visitors: Visitors,
-    diary: Vec<Entry>,
+    volunteers: Volunteers,
+    history: Vec<HistoryEntry>,
     computations: u64,
 }
 
-enum Appointment {
+enum LabEvent {
     /// Something for a machine's process, if it is still the one of this boot.
-    Chore {
+    Node {
         machine: usize,
         boot: u32,
-        chore: Chore,
+        event: NodeEvent,
     },
-    /// Something for a visitor, if it is still on this stay.
-    Errand {
-        visitor: usize,
-        stay: u32,
-        errand: Errand,
+    /// Something for a volunteer, if it is still on this stay.
+    Page {
+        volunteer: usize,
+        page_loads: u32,
+        event: PageEvent,
     },
     Arrival(End, LinkId),
     /// A command checks that its node is alive.
-    Reminder(Command),
+    CommandTimer(CommandId),
 }
 
-/// A line of the lab's diary.
+/// A line of the lab's history.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Entry {
+pub struct HistoryEntry {
     /// When it happened.
     pub at: Duration,
     /// Where.
     pub machine: usize,
     /// What.
-    pub event: Event,
+    pub activity: Activity,
 }
 
 /// Something that a machine did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Event {
+pub enum Activity {
     /// It was handed this many calls of `compute` at once.
     Took(usize),
     /// It finished a call of `compute`.
@@ -95,14 +95,14 @@ impl Lab {
         let mut rng = Rng::with_seed(seed);
         let machines = setups.into_iter().map(|setup| Machine::new(setup, &mut rng)).collect();
         Self {
-            agenda: Agenda::new(),
+            events: EventQueue::new(),
             rng,
             network: Network::new(),
             machines,
-            scrapped: Vec::new(),
+            wiped_disks: Vec::new(),
             commands: Commands::default(),
-            visitors: Visitors::default(),
-            diary: Vec::new(),
+            volunteers: Volunteers::default(),
+            history: Vec::new(),
             computations: 0,
         }
     }
@@ -122,7 +122,7 @@ impl Lab {
 
     /// The time since the lab was made.
     pub(crate) fn now(&self) -> Duration {
-        self.agenda.now()
+        self.events.now()
     }
 
     /// Lets time pass.
@@ -149,15 +149,15 @@ impl Lab {
     }
 
     fn step(&mut self, limit: Duration) -> bool {
-        match self.agenda.next(limit) {
-            Some(Appointment::Chore { machine, boot, chore }) => {
-                self.on_chore(machine, boot, chore)
+        match self.events.next(limit) {
+            Some(LabEvent::Node { machine, boot, event }) => {
+                self.on_node_event(machine, boot, event)
             }
-            Some(Appointment::Errand { visitor, stay, errand }) => {
-                self.on_errand(visitor, stay, errand)
+            Some(LabEvent::Page { volunteer, page_loads, event }) => {
+                self.on_page_event(volunteer, page_loads, event)
             }
-            Some(Appointment::Arrival(end, link)) => self.on_arrival(end, link),
-            Some(Appointment::Reminder(command)) => self.on_reminder(command),
+            Some(LabEvent::Arrival(end, link)) => self.on_arrival(end, link),
+            Some(LabEvent::CommandTimer(command)) => self.on_command_timer(command),
             None => return false,
         }
         true
@@ -211,7 +211,7 @@ impl Lab {
 
     /// Every disk that the lab has had, wiped ones too.
     pub(crate) fn disks_ever(&self) -> impl Iterator<Item = &Disk> {
-        self.machines.iter().map(|machine| &machine.disk).chain(&self.scrapped)
+        self.machines.iter().map(|machine| &machine.disk).chain(&self.wiped_disks)
     }
 
     /// The calls of `compute` that a machine is running or has queued.
@@ -225,8 +225,8 @@ impl Lab {
     }
 
     /// All that has happened, in order.
-    pub fn diary(&self) -> &[Entry] {
-        &self.diary
+    pub fn history(&self) -> &[HistoryEntry] {
+        &self.history
     }
 
     /// How many calls of `compute` have been begun for jobs, by nodes and volunteers.
@@ -234,12 +234,12 @@ impl Lab {
         self.computations
     }
 
-    /// How often `event` has happened.
-    pub fn count(&self, event: Event) -> usize {
-        self.diary.iter().filter(|entry| entry.event == event).count()
+    /// How often `activity` has happened.
+    pub fn count(&self, activity: Activity) -> usize {
+        self.history.iter().filter(|entry| entry.activity == activity).count()
     }
 
-    fn note(&mut self, machine: usize, event: Event) {
-        self.diary.push(Entry { at: self.now(), machine, event });
+    fn record(&mut self, machine: usize, activity: Activity) {
+        self.history.push(HistoryEntry { at: self.now(), machine, activity });
     }
 }

@@ -12,9 +12,9 @@ use super::{Fault, Request, Scenario, Segment, Volunteers, Worker};
 /// What is wrong, and where.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Mistake(String);
+pub struct ScenarioError(String);
 
-type Checked = Result<(), Mistake>;
+type Checked = Result<(), ScenarioError>;
 type Names<'a> = BTreeSet<&'a str>;
 
 const RATE: RangeInclusive<f64> = 0.001..=1e9;
@@ -131,12 +131,12 @@ impl Fault {
 }
 
 fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Checked {
-    if holds { Ok(()) } else { Err(Mistake(otherwise())) }
+    if holds { Ok(()) } else { Err(ScenarioError(otherwise())) }
 }
 
 fn each<T>(what: &str, items: &[T], check: impl Fn(&T) -> Checked) -> Checked {
     (1..).zip(items).try_for_each(|(number, item): (usize, _)| {
-        check(item).map_err(|mistake| Mistake(format!("{what} {number}: {mistake}")))
+        check(item).map_err(|error| ScenarioError(format!("{what} {number}: {error}")))
     })
 }
 
@@ -153,10 +153,13 @@ fn within(
     })
 }
 
-fn names<'a>(what: &str, mut all: impl Iterator<Item = &'a String>) -> Result<Names<'a>, Mistake> {
+fn names<'a>(
+    what: &str,
+    mut all: impl Iterator<Item = &'a String>,
+) -> Result<Names<'a>, ScenarioError> {
     let mut names = Names::new();
     match all.find(|name| !names.insert(name)) {
-        Some(name) => Err(Mistake(format!("two {what} are called {name:?}"))),
+        Some(name) => Err(ScenarioError(format!("two {what} are called {name:?}"))),
         None => Ok(names),
     }
 }

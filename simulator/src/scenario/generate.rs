@@ -10,9 +10,9 @@ use super::{Dataset, Prototype, Request, Scenario, Segment, Worker};
 
 /// The least and the most, written `5..10`, or one number for both.
 #[derive(Debug, Clone, Copy)]
-pub struct Span(pub f64, pub f64);
+pub struct NumberRange(pub f64, pub f64);
 
-impl Span {
+impl NumberRange {
     /// To two decimals, so that the file is easy to edit.
     fn draw(self, rng: &mut Rng) -> f64 {
         (((self.0 + (self.1 - self.0) * rng.f64()) * 100.0).round() / 100.0).clamp(self.0, self.1)
@@ -27,7 +27,7 @@ impl Span {
     }
 }
 
-impl FromStr for Span {
+impl FromStr for NumberRange {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -41,7 +41,7 @@ impl FromStr for Span {
     }
 }
 
-impl fmt::Display for Span {
+impl fmt::Display for NumberRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.0 == self.1 { self.0.fmt(f) } else { write!(f, "{}..{}", self.0, self.1) }
     }
@@ -52,38 +52,38 @@ impl fmt::Display for Span {
 #[expect(missing_docs, reason = "each is named after the field that it fills")]
 pub struct Ranges {
     pub segments: u16,
-    pub inner_mbit: Span,
-    pub outer_mbit: Span,
+    pub inner_mbit: NumberRange,
+    pub outer_mbit: NumberRange,
     /// In each segment.
-    pub workers: Span,
-    pub mflops: Span,
-    pub disk_gb: Span,
-    pub price: Span,
+    pub workers: NumberRange,
+    pub mflops: NumberRange,
+    pub disk_gb: NumberRange,
+    pub price: NumberRange,
     pub datasets: u16,
-    pub gb: Span,
+    pub gb: NumberRange,
     pub prototypes: u16,
-    pub mflop_per_mb: Span,
+    pub mflop_per_mb: NumberRange,
     pub runs: u16,
     /// The ticks from one run to the next.
-    pub gap: Span,
+    pub gap: NumberRange,
 }
 
 impl Ranges {
     /// A rented grid, with links and machines like those of evergrid-go's sample.
     pub const USUAL: Self = Self {
         segments: 10,
-        inner_mbit: Span(100.0, 100.0),
-        outer_mbit: Span(50.0, 50.0),
-        workers: Span(5.0, 10.0),
-        mflops: Span(5000.0, 20_000.0),
-        disk_gb: Span(400.0, 2000.0),
-        price: Span(0.1, 1.5),
+        inner_mbit: NumberRange(100.0, 100.0),
+        outer_mbit: NumberRange(50.0, 50.0),
+        workers: NumberRange(5.0, 10.0),
+        mflops: NumberRange(5000.0, 20_000.0),
+        disk_gb: NumberRange(400.0, 2000.0),
+        price: NumberRange(0.1, 1.5),
         datasets: 20,
-        gb: Span(1.0, 20.0),
+        gb: NumberRange(1.0, 20.0),
         prototypes: 5,
-        mflop_per_mb: Span(5000.0, 15_000.0),
+        mflop_per_mb: NumberRange(5000.0, 15_000.0),
         runs: 100,
-        gap: Span(1.0, 3.0),
+        gap: NumberRange(1.0, 3.0),
     };
 
     /// The scenario of this seed. It has yet to be checked.
@@ -103,7 +103,7 @@ impl Ranges {
     fn segment(&self, number: u16, rng: &mut Rng) -> Segment {
         let count = self.workers.draw_whole(rng) as u16;
         let [inner_mbit, outer_mbit] =
-            [self.inner_mbit, self.outer_mbit].map(|span| [span.draw_whole(rng); 2]);
+            [self.inner_mbit, self.outer_mbit].map(|range| [range.draw_whole(rng); 2]);
         let worker = |place| Worker {
             name: format!("worker-{number}-{place}"),
             mflops: self.mflops.draw_whole(rng),

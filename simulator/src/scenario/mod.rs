@@ -6,8 +6,8 @@ mod generate;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::check::Mistake;
-pub use self::generate::{Ranges, Span};
+pub use self::check::ScenarioError;
+pub use self::generate::{NumberRange, Ranges};
 
 const MB_PER_GB: f64 = 1024.0;
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use taskgrove_protocol::{FromMaster, FromWorker};
 
-use super::machines::{MASTER, Place};
-use super::{Appointment, LATENCY, World, seconds};
+use super::machines::{Location, MASTER};
+use super::{LATENCY, TrialEvent, TrialState, seconds};
 
 /// The places in a segment's pairs of bandwidths.
 const IN: usize = 0;
@@ -46,7 +46,7 @@ impl Links {
     }
 }
 
-impl World<'_> {
+impl TrialState<'_> {
     /// A chunk gets an equal share of each link with those that are under way, and keeps that rate.
     pub(super) fn send_chunk(
         &mut self,
@@ -55,7 +55,7 @@ impl World<'_> {
         megabytes: f64,
     ) -> (Route, Duration) {
         let (mut route, mut mbit) = (Route::default(), f64::MAX);
-        for (bottleneck, whole) in self.way(from, to) {
+        for (bottleneck, whole) in self.bottlenecks(from, to) {
             let users = self.links.0.entry(bottleneck).or_default();
             *users += 1;
             mbit = mbit.min(whole / f64::from(*users));
@@ -65,9 +65,9 @@ impl World<'_> {
     }
 
     /// Each with its Mbit/s.
-    fn way(&self, from: usize, to: usize) -> Vec<(Bottleneck, f64)> {
+    fn bottlenecks(&self, from: usize, to: usize) -> Vec<(Bottleneck, f64)> {
         use Bottleneck::*;
-        let Place::Segment(here) = self.machine(from).place else {
+        let Location::Segment(here) = self.machine(from).place else {
             unreachable!("only nodes give chunks");
         };
         let source = &self.scenario.segments[here];
@@ -76,29 +76,30 @@ impl World<'_> {
             (FromSegment(here), source.outer_mbit[OUT]),
         );
         match self.machine(to).place {
-            Place::Segment(there) if there == here => {
+            Location::Segment(there) if there == here => {
                 vec![sending, (IntoMachine(to), source.inner_mbit[IN])]
             }
-            Place::Segment(there) => {
+            Location::Segment(there) => {
                 let target = &self.scenario.segments[there];
                 let entering = (IntoSegment(there), target.outer_mbit[IN]);
                 vec![sending, leaving, entering, (IntoMachine(to), target.inner_mbit[IN])]
             }
-            Place::Outside(group) => {
+            Location::Volunteer(group) => {
                 vec![sending, leaving, (IntoMachine(to), self.scenario.volunteers[group].mbit)]
             }
         }
     }
 
-    pub(super) fn tell_master(&mut self, machine: usize, word: FromWorker) {
-        if let Some((delay, stay)) = self.post(machine, Direction::ToMaster) {
-            self.agenda.after(delay, Appointment::Hear { machine, stay, word: Box::new(word) });
+    pub(super) fn send_to_master(&mut self, machine: usize, message: FromWorker) {
+        if let Some((delay, epoch)) = self.post(machine, Direction::ToMaster) {
+            self.events
+                .after(delay, TrialEvent::ToMaster { machine, epoch, message: Box::new(message) });
         }
     }
 
-    pub(super) fn order(&mut self, machine: usize, order: FromMaster) {
-        if let Some((delay, stay)) = self.post(machine, Direction::FromMaster) {
-            self.agenda.after(delay, Appointment::Obey { machine, stay, order });
+    pub(super) fn send_from_master(&mut self, machine: usize, message: FromMaster) {
+        if let Some((delay, epoch)) = self.post(machine, Direction::FromMaster) {
+            self.events.after(delay, TrialEvent::FromMaster { machine, epoch, message });
         }
     }
 
@@ -108,8 +109,8 @@ impl World<'_> {
             self.scenario.late.filter(|late| number != MASTER && self.rng.f64() < late.share);
         let delay = LATENCY + seconds(late.map_or(0.0, |late| late.seconds * self.rng.f64()));
         let machine = self.machines[number].as_mut().filter(|machine| machine.faults == 0)?;
-        let (now, last) = (self.agenda.now(), &mut machine.last_arrivals[direction as usize]);
+        let (now, last) = (self.events.now(), &mut machine.last_arrivals[direction as usize]);
         *last = (now + delay).max(*last);
-        Some((*last - now, machine.stay))
+        Some((*last - now, machine.epoch))
     }
 }

@@ -5,18 +5,18 @@ use std::time::Duration;
 use serde::Serialize;
 use taskgrove_protocol::Money;
 
-use super::{TICK, World};
+use super::{TICK, TrialState};
 
 /// Messages and exams take milliseconds, for which no further tick is counted.
 const GRACE: Duration = Duration::from_millis(500);
 
 /// One line of the event log.
 #[derive(Debug, Serialize)]
-pub struct Line<'a> {
+pub struct LogLine<'a> {
     /// In seconds since the first tick began. Work is told of when it ends.
     pub at: f64,
     /// What happened.
-    pub event: Happening,
+    pub event: LogEvent,
     /// Where.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<&'a str>,
@@ -37,7 +37,7 @@ pub struct Line<'a> {
 /// The kinds of line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Happening {
+pub enum LogEvent {
     /// A worker has fetched a chunk.
     Uploaded,
     /// It has prepared a prototype.
@@ -89,7 +89,7 @@ pub struct Totals {
 
 #[derive(Default)]
 pub(super) struct Meter {
-    /// Uploading, building and calculating, which are the first three of [`Happening`].
+    /// Uploading, building and calculating, which are the first three of [`LogEvent`].
     work: [Duration; 3],
     money: Money,
     elapsed: Duration,
@@ -98,8 +98,8 @@ pub(super) struct Meter {
 }
 
 /// A stretch of one thread's time.
-pub(super) struct Work<'a> {
-    pub kind: Happening,
+pub(super) struct ThreadTime<'a> {
+    pub kind: LogEvent,
     pub request: Option<usize>,
     pub name: Option<&'a str>,
     pub began: Duration,
@@ -137,27 +137,27 @@ impl Meter {
     }
 }
 
-impl World<'_> {
-    pub(super) fn note_run(&mut self, event: Happening, place: usize) {
+impl TrialState<'_> {
+    pub(super) fn note_run(&mut self, event: LogEvent, place: usize) {
         let name = self.scenario.requests[place].run.as_deref();
-        let line = Line { request: Some(place + 1), name, ..Line::new(self.clock(), event) };
+        let line = LogLine { request: Some(place + 1), name, ..LogLine::new(self.clock(), event) };
         (self.log)(&line);
     }
 
-    pub(super) fn note_presence(&mut self, event: Happening, number: usize) {
-        let line = Line::new(self.clock(), event);
+    pub(super) fn note_presence(&mut self, event: LogEvent, number: usize) {
+        let line = LogLine::new(self.clock(), event);
         let worker = self.machines[number].as_ref().map(|machine| machine.name.as_str());
-        (self.log)(&Line { worker, ..line });
+        (self.log)(&LogLine { worker, ..line });
     }
 
-    pub(super) fn note_work(&mut self, number: usize, work: Work) {
-        let (time, line) = (self.agenda.now() - work.began, Line::new(self.clock(), work.kind));
+    pub(super) fn note_work(&mut self, number: usize, work: ThreadTime) {
+        let (time, line) = (self.events.now() - work.began, LogLine::new(self.clock(), work.kind));
         let Some(machine) = &self.machines[number] else { return };
         self.meter.work[work.kind as usize] += time;
         self.meter.money += machine.price.for_thread(machine.threads.into(), time);
         self.meter.counts.computations +=
-            u64::from(work.kind == Happening::Calculated && work.is_whole);
-        (self.log)(&Line {
+            u64::from(work.kind == LogEvent::Calculated && work.is_whole);
+        (self.log)(&LogLine {
             worker: Some(&machine.name),
             request: work.request.map(|place| place + 1),
             name: work.name,
@@ -168,8 +168,8 @@ impl World<'_> {
     }
 }
 
-impl Line<'_> {
-    fn new(at: Duration, event: Happening) -> Self {
+impl LogLine<'_> {
+    fn new(at: Duration, event: LogEvent) -> Self {
         Self {
             at: in_seconds(at),
             event,

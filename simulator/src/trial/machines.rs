@@ -8,17 +8,17 @@ use taskgrove_protocol::limits::FETCHES;
 use taskgrove_protocol::{AttemptId, BlobId, FromMaster, FromWorker, Money, PeerId, Report, Task};
 
 use super::links::Route;
-use super::log::Work;
+use super::log::ThreadTime;
 use super::work;
-use super::{Appointment, Happening, World};
+use super::{LogEvent, TrialEvent, TrialState};
 
 /// These two hold all data from the start, and take no tasks. So nothing is copied only to be safe.
 pub(super) const MASTER: usize = 0;
 pub(super) const STORE: usize = 1;
 
-pub(super) struct Machine {
+pub(super) struct ModelledMachine {
     pub name: String,
-    pub place: Place,
+    pub place: Location,
     pub threads: u16,
     mflops: f64,
     pub price: Money,
@@ -41,16 +41,16 @@ pub(super) struct Machine {
     /// How many faults keep it from the master now.
     pub faults: u32,
     /// Grows whenever it is cut off or comes back.
-    pub stay: u32,
+    pub epoch: u32,
     /// When the last message in each [`Direction`](super::links::Direction) arrives.
     pub last_arrivals: [Duration; 2],
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum Location {
     Segment(usize),
     /// A volunteer of this group.
-    Outside(usize),
+    Volunteer(usize),
 }
 
 /// Ids are in the order of the numbers.
@@ -73,9 +73,9 @@ pub(super) fn has(disk: &BTreeMap<BlobId, Duration>, threads: u16) -> impl Fn(Bl
     move |blob| threads == 0 || blob == work::reference_module() || disk.contains_key(&blob)
 }
 
-impl Machine {
-    pub fn new(name: String, place: Place, threads: u16, mflops: f64, price: f64) -> Self {
-        let is_node = matches!(place, Place::Segment(_));
+impl ModelledMachine {
+    pub fn new(name: String, place: Location, threads: u16, mflops: f64, price: f64) -> Self {
+        let is_node = matches!(place, Location::Segment(_));
         Self {
             name,
             place,
@@ -98,13 +98,13 @@ impl Machine {
             busy: 0,
             wake: None,
             faults: 0,
-            stay: 0,
+            epoch: 0,
             last_arrivals: Default::default(),
         }
     }
 
     pub fn is_node(&self) -> bool {
-        matches!(self.place, Place::Segment(_))
+        matches!(self.place, Location::Segment(_))
     }
 
     pub fn has_free_thread(&self) -> bool {
@@ -118,21 +118,21 @@ impl Machine {
     }
 }
 
-impl World<'_> {
-    pub(super) fn machine(&self, number: usize) -> &Machine {
+impl TrialState<'_> {
+    pub(super) fn machine(&self, number: usize) -> &ModelledMachine {
         self.machines[number].as_ref().expect("it has not left")
     }
 
-    pub(super) fn machine_mut(&mut self, number: usize) -> &mut Machine {
+    pub(super) fn machine_mut(&mut self, number: usize) -> &mut ModelledMachine {
         self.machines[number].as_mut().expect("it has not left")
     }
 
-    pub(super) fn is_on(&self, number: usize, stay: u32) -> bool {
-        self.machines[number].as_ref().is_some_and(|machine| machine.stay == stay)
+    pub(super) fn is_on(&self, number: usize, epoch: u32) -> bool {
+        self.machines[number].as_ref().is_some_and(|machine| machine.epoch == epoch)
     }
 
-    pub(super) fn obey(&mut self, number: usize, order: FromMaster) {
-        match order {
+    pub(super) fn on_master_message(&mut self, number: usize, message: FromMaster) {
+        match message {
             FromMaster::Grant(tasks) => self.take(number, tasks),
             FromMaster::Revoke(attempts) => self.machine_mut(number).worker.on_revoke(attempts),
             FromMaster::Fetch { blob, holders } => {
@@ -145,7 +145,7 @@ impl World<'_> {
             }
             FromMaster::Title(_) | FromMaster::Score(_) | FromMaster::Admitted(_) => return,
         }
-        self.attend(number);
+        self.drive_worker(number);
     }
 
     /// The master hears of data that would not fit as it does of any fetch that has failed.
@@ -153,33 +153,33 @@ impl World<'_> {
         let (now, room) = (self.now(), self.machine(number).disk_megabytes);
         let size =
             |task: &Task| task.blobs().map(|blob| self.catalogue.megabytes(blob)).sum::<f64>();
-        let hopeless: Vec<_> = tasks.extract_if(.., |task| size(task) > room).collect();
-        let Machine { worker, disk, threads, .. } = self.machine_mut(number);
+        let too_large: Vec<_> = tasks.extract_if(.., |task| size(task) > room).collect();
+        let ModelledMachine { worker, disk, threads, .. } = self.machine_mut(number);
         for blob in tasks.iter().flat_map(Task::blobs) {
             disk.entry(blob).and_modify(|wanted| *wanted = now.0);
         }
         worker.on_grant(now, tasks, has(disk, *threads));
-        for task in hopeless {
+        for task in too_large {
             let disk = &self.machine(number).disk;
             let lacking = task.blobs().filter(|blob| !disk.contains_key(blob)).collect();
-            self.tell_master(number, FromWorker::Dropped(lacking));
+            self.send_to_master(number, FromWorker::Dropped(lacking));
         }
     }
 
     /// Does whatever the worker now wants.
-    pub(super) fn attend(&mut self, number: usize) {
+    pub(super) fn drive_worker(&mut self, number: usize) {
         let now = self.now();
         let Some(machine) = self.machines[number].as_mut() else { return };
         machine.worker.handle_timeout(now);
         let (aborts, tasks) = (machine.worker.poll_aborts(), machine.worker.poll_tasks());
-        let words = machine.worker.poll_messages(now);
+        let messages = machine.worker.poll_messages(now);
         let wake = machine.worker.poll_timeout().map(|wake| wake.0);
         if std::mem::replace(&mut machine.wake, wake) != wake
             && let Some(wake) = wake
         {
-            self.agenda.after(wake - now.0, Appointment::Wake(number));
+            self.events.after(wake - now.0, TrialEvent::Wake(number));
         }
-        words.into_iter().for_each(|word| self.tell_master(number, word));
+        messages.into_iter().for_each(|message| self.send_to_master(number, message));
         aborts.into_iter().flatten().for_each(|attempt| self.abort(number, attempt));
         for task in tasks.into_iter().flatten() {
             match needs_thread(&task) {
@@ -198,8 +198,8 @@ impl World<'_> {
 
     fn compute(&mut self, number: usize, task: Task) {
         let (now, took) =
-            (self.agenda.now(), self.catalogue.duration(&task, self.machine(number).mflops));
-        self.agenda.after(took, Appointment::Computed(number, task.attempt));
+            (self.events.now(), self.catalogue.duration(&task, self.machine(number).mflops));
+        self.events.after(took, TrialEvent::Computed(number, task.attempt));
         let machine = self.machine_mut(number);
         machine.busy += usize::from(needs_thread(&task));
         machine.running.insert(task.attempt, (task, now));
@@ -211,11 +211,11 @@ impl World<'_> {
         let is_lie = lies > 0.0 && needs_thread(&task) && self.rng.f64() < lies;
         let outcome = if is_lie { work::lie() } else { self.catalogue.outcome(&task) };
         if needs_thread(&task) {
-            self.fruitless = 0;
+            self.events_without_progress = 0;
         }
         let now = self.now();
         self.machine_mut(number).worker.on_ran(now, Report::new(attempt, outcome, now.0 - began));
-        self.attend(number);
+        self.drive_worker(number);
     }
 
     fn abort(&mut self, number: usize, attempt: AttemptId) {
@@ -233,8 +233,8 @@ impl World<'_> {
         let (task, began) = machine.running.remove(&attempt)?;
         if needs_thread(&task) {
             machine.busy -= 1;
-            let (kind, request) = (Happening::Calculated, work::request(task.job));
-            self.note_work(number, Work { kind, request, name: None, began, is_whole });
+            let (kind, request) = (LogEvent::Calculated, work::request(task.job));
+            self.note_work(number, ThreadTime { kind, request, name: None, began, is_whole });
         }
         Some((task, began))
     }

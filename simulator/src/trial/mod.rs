@@ -3,12 +3,12 @@
 //! A [`Lab`](crate::Lab) would spend all its time on the heartbeats of a scenario's days, and so
 //! those, elections and standbys are left out.
 
+mod fetching;
 mod links;
 mod log;
 mod machines;
-mod presence;
+mod membership;
 mod requests;
-mod supply;
 mod work;
 
 use std::collections::BTreeMap;
@@ -20,10 +20,10 @@ use taskgrove_protocol::{AttemptId, FromMaster, FromWorker, SchedulingOptions};
 
 use self::links::Links;
 use self::log::Meter;
-pub use self::log::{Happening, Line, Totals};
-use self::machines::{MASTER, Machine};
+pub use self::log::{LogEvent, LogLine, Totals};
+use self::machines::{MASTER, ModelledMachine};
 use self::work::Catalogue;
-use crate::agenda::Agenda;
+use crate::event_queue::EventQueue;
 use crate::scenario::Scenario;
 
 const TICK: Duration = Duration::from_mins(1);
@@ -35,16 +35,16 @@ const WARM_UP: Duration = Duration::from_secs(2);
 const LATENCY: Duration = Duration::from_micros(500);
 
 /// The master's heartbeats grow rarer as a trial goes on: the gap is the time so far, divided by this.
-const GLANCES: u32 = 500;
+const HEARTBEAT_DIVISOR: u32 = 500;
 
 /// A trial is given up after this long.
 const HORIZON: Duration = Duration::from_hours(10 * 365 * 24);
 
-/// It is also given up after this many appointments in which no task ended.
-const FRUITLESS: usize = 2_000_000;
+/// It is also given up after this many events in which no task ended.
+const STALL_EVENTS: usize = 2_000_000;
 
 /// Each peer allows this many more, since a crowd makes many only by coming and going.
-const FRUITLESS_PER_PEER: usize = 1000;
+const STALL_EVENTS_PER_PEER: usize = 1000;
 
 /// One way to run a scenario.
 #[derive(Debug, Default, Clone)]
@@ -57,65 +57,65 @@ pub struct Trial {
     pub seed: u64,
 }
 
-struct World<'a> {
+struct TrialState<'a> {
     scenario: &'a Scenario,
     trial: &'a Trial,
-    log: &'a mut dyn FnMut(&Line),
+    log: &'a mut dyn FnMut(&LogLine),
     catalogue: Catalogue,
-    agenda: Agenda<Appointment>,
+    events: EventQueue<TrialEvent>,
     rng: Rng,
     scheduler: Scheduler,
     is_scheduler_due: bool,
     /// By number. A volunteer that has left leaves a gap.
-    machines: Vec<Option<Box<Machine>>>,
+    machines: Vec<Option<Box<ModelledMachine>>>,
     links: Links,
     /// The requests that have yet to be made.
-    unasked: usize,
+    pending_requests: usize,
     /// The runs that have not ended, each with when it must.
     running: BTreeMap<usize, Option<Duration>>,
-    /// Appointments since a task last ended.
-    fruitless: usize,
+    /// Events since a task last ended.
+    events_without_progress: usize,
     meter: Meter,
 }
 
-/// A machine's messages count only on the `stay` in which they were sent.
-enum Appointment {
+/// A machine's messages count only on the `epoch` in which they were sent.
+enum TrialEvent {
     Request(usize),
     Advance,
-    Glance,
-    Hear { machine: usize, stay: u32, word: Box<FromWorker> },
-    Obey { machine: usize, stay: u32, order: FromMaster },
+    Heartbeat,
+    ToMaster { machine: usize, epoch: u32, message: Box<FromWorker> },
+    FromMaster { machine: usize, epoch: u32, message: FromMaster },
     Wake(usize),
     Computed(usize, AttemptId),
     Fetched { machine: usize, began: Duration },
-    Strike(usize),
-    Mend(usize),
-    Miss { machine: usize, stay: u32 },
+    FaultBegins(usize),
+    FaultEnds(usize),
+    SilenceNoticed { machine: usize, epoch: u32 },
     Leave(usize),
 }
 
 impl Trial {
     /// Plays a scenario that has passed its check, and tells `log` all that happens.
-    pub fn run(&self, scenario: &Scenario, log: &mut dyn FnMut(&Line)) -> Totals {
-        let mut world = World::new(scenario, self, log);
+    pub fn run(&self, scenario: &Scenario, log: &mut dyn FnMut(&LogLine)) -> Totals {
+        let mut world = TrialState::new(scenario, self, log);
         world.populate();
         world.schedule_requests();
-        world.agenda.after(HEARTBEAT, Appointment::Glance);
-        let patience = FRUITLESS + FRUITLESS_PER_PEER * world.machines.len();
+        world.events.after(HEARTBEAT, TrialEvent::Heartbeat);
+        let stall_limit = STALL_EVENTS + STALL_EVENTS_PER_PEER * world.machines.len();
         while world.unfinished() > 0
-            && world.fruitless < patience
-            && let Some(appointment) = world.agenda.next(HORIZON)
+            && world.events_without_progress < stall_limit
+            && let Some(event) = world.events.next(HORIZON)
         {
-            world.fruitless += 1;
-            world.keep(appointment);
+            world.events_without_progress += 1;
+            world.handle(event);
         }
         (0..world.machines.len()).for_each(|machine| world.interrupt(machine));
         world.meter.totals(world.unfinished())
     }
 }
 
-impl<'a> World<'a> {
-    fn new(scenario: &'a Scenario, trial: &'a Trial, log: &'a mut dyn FnMut(&Line)) -> Self {
+impl<'a> TrialState<'a> {
+    fn new(scenario: &'a Scenario, trial: &'a Trial, log: &'a mut dyn FnMut(&LogLine)) -> Self {
         let mut rng = Rng::with_seed(trial.seed);
         let (now, master) = (Instant::default(), machines::id(MASTER));
         Self {
@@ -123,75 +123,78 @@ impl<'a> World<'a> {
             trial,
             log,
             catalogue: Catalogue::new(scenario),
-            agenda: Agenda::new(),
+            events: EventQueue::new(),
             scheduler: Scheduler::new(now, master, work::reference(), rng.u64(..)),
             rng,
             is_scheduler_due: false,
             machines: Vec::new(),
             links: Links::default(),
-            unasked: scenario.requests.len(),
+            pending_requests: scenario.requests.len(),
             running: BTreeMap::new(),
-            fruitless: 0,
+            events_without_progress: 0,
             meter: Meter::default(),
         }
     }
 
     fn now(&self) -> Instant {
-        Instant(self.agenda.now())
+        Instant(self.events.now())
     }
 
     /// The time since the first tick began.
     fn clock(&self) -> Duration {
-        self.agenda.now().saturating_sub(WARM_UP)
+        self.events.now().saturating_sub(WARM_UP)
     }
 
     fn unfinished(&self) -> usize {
-        self.unasked + self.running.len()
+        self.pending_requests + self.running.len()
     }
 
-    fn at_tick(&mut self, tick: f64, appointment: Appointment) {
-        self.agenda.after(WARM_UP + ticks(tick - 1.0), appointment);
+    fn at_tick(&mut self, tick: f64, event: TrialEvent) {
+        self.events.after(WARM_UP + ticks(tick - 1.0), event);
     }
 
-    fn keep(&mut self, appointment: Appointment) {
-        match appointment {
-            Appointment::Request(request) => self.ask(request),
-            Appointment::Advance => self.advance(),
-            Appointment::Glance => {
+    fn handle(&mut self, event: TrialEvent) {
+        match event {
+            TrialEvent::Request(request) => self.ask(request),
+            TrialEvent::Advance => self.advance(),
+            TrialEvent::Heartbeat => {
                 self.scheduler.heartbeat(self.now());
-                self.nudge_scheduler();
-                self.agenda.after(HEARTBEAT.max(self.agenda.now() / GLANCES), Appointment::Glance);
+                self.schedule_advance();
+                self.events.after(
+                    HEARTBEAT.max(self.events.now() / HEARTBEAT_DIVISOR),
+                    TrialEvent::Heartbeat,
+                );
             }
-            Appointment::Hear { machine, stay, word } if self.is_on(machine, stay) => {
-                self.scheduler.handle(self.now(), machines::id(machine), *word);
-                self.nudge_scheduler();
+            TrialEvent::ToMaster { machine, epoch, message } if self.is_on(machine, epoch) => {
+                self.scheduler.handle(self.now(), machines::id(machine), *message);
+                self.schedule_advance();
             }
-            Appointment::Obey { machine, stay, order } if self.is_on(machine, stay) => {
-                self.obey(machine, order);
+            TrialEvent::FromMaster { machine, epoch, message } if self.is_on(machine, epoch) => {
+                self.on_master_message(machine, message);
             }
-            Appointment::Hear { .. } | Appointment::Obey { .. } => {}
-            Appointment::Wake(machine) => self.attend(machine),
-            Appointment::Computed(machine, attempt) => self.on_computed(machine, attempt),
-            Appointment::Fetched { machine, began } => self.on_fetched(machine, began),
-            Appointment::Strike(fault) => self.strike(fault),
-            Appointment::Mend(fault) => self.mend(fault),
-            Appointment::Miss { machine, stay } => self.miss(machine, stay),
-            Appointment::Leave(machine) => self.leave(machine),
+            TrialEvent::ToMaster { .. } | TrialEvent::FromMaster { .. } => {}
+            TrialEvent::Wake(machine) => self.drive_worker(machine),
+            TrialEvent::Computed(machine, attempt) => self.on_computed(machine, attempt),
+            TrialEvent::Fetched { machine, began } => self.on_fetched(machine, began),
+            TrialEvent::FaultBegins(fault) => self.begin_fault(fault),
+            TrialEvent::FaultEnds(fault) => self.end_fault(fault),
+            TrialEvent::SilenceNoticed { machine, epoch } => self.on_silence(machine, epoch),
+            TrialEvent::Leave(machine) => self.leave(machine),
         }
     }
 
-    fn nudge_scheduler(&mut self) {
+    fn schedule_advance(&mut self) {
         if !std::mem::replace(&mut self.is_scheduler_due, true) {
-            self.agenda.after(LATENCY, Appointment::Advance);
+            self.events.after(LATENCY, TrialEvent::Advance);
         }
     }
 
     fn advance(&mut self) {
         self.is_scheduler_due = false;
         self.scheduler.advance(self.now());
-        while let Some(word) = self.scheduler.poll_output() {
-            if let SchedulerOutput::Order(peer, order) = word {
-                self.order(machines::number(peer), order);
+        while let Some(output) = self.scheduler.poll_output() {
+            if let SchedulerOutput::Order(peer, message) = output {
+                self.send_from_master(machines::number(peer), message);
             }
         }
         self.note_ended_runs();

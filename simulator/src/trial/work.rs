@@ -19,9 +19,9 @@ const EXAM: Duration = Duration::from_millis(20);
 
 /// A scenario's blobs and requests, in the form that a trial looks them up in.
 pub(super) struct Catalogue {
-    items: BTreeMap<BlobId, Item>,
+    kinds: BTreeMap<BlobId, BlobKind>,
     /// One for each request.
-    pub orders: Vec<Order>,
+    pub requests: Vec<RequestWork>,
     /// The master is as fast as the fastest.
     pub best_mflops: f64,
     exam_mflop: f64,
@@ -29,13 +29,13 @@ pub(super) struct Catalogue {
 
 /// What a blob stands for, with its place in the scenario.
 #[derive(Clone, Copy)]
-pub(super) enum Item {
+pub(super) enum BlobKind {
     Chunk { dataset: usize, megabytes: f64 },
     Module { prototype: usize, build: Duration },
 }
 
 /// What one request asks for.
-pub(super) struct Order {
+pub(super) struct RequestWork {
     /// None for an upload.
     pub module: Option<BlobId>,
     /// Shared by all the requests of one dataset.
@@ -46,7 +46,7 @@ pub(super) struct Order {
 
 /// The input of a vertex: some of a request's tasks.
 #[derive(Serialize, Deserialize)]
-struct Part {
+struct TaskRange {
     first: u64,
     count: u64,
 }
@@ -71,63 +71,63 @@ pub(super) fn request(job: JobId) -> Option<usize> {
 
 impl Catalogue {
     pub fn new(scenario: &Scenario) -> Self {
-        let mut items = BTreeMap::new();
-        let mut add = |item| {
-            let blob = BlobId::of(&(items.len() as u64).to_le_bytes());
-            items.insert(blob, item);
+        let mut kinds = BTreeMap::new();
+        let mut add = |kind| {
+            let blob = BlobId::of(&(kinds.len() as u64).to_le_bytes());
+            kinds.insert(blob, kind);
             blob
         };
         let mut datasets = BTreeMap::new();
         for (place, dataset) in scenario.datasets.iter().enumerate() {
             let megabytes = dataset.megabytes() / f64::from(dataset.chunk_count());
-            let chunk = |_| add(Item::Chunk { dataset: place, megabytes });
+            let chunk = |_| add(BlobKind::Chunk { dataset: place, megabytes });
             let chunks: Rc<[_]> = (0..dataset.chunk_count()).map(chunk).collect();
             datasets.insert(&dataset.name, (chunks, dataset.megabytes()));
         }
         let mut prototypes = BTreeMap::new();
         for (place, code) in scenario.prototypes.iter().enumerate() {
-            let module = add(Item::Module { prototype: place, build: ticks(code.build_ticks) });
+            let module = add(BlobKind::Module { prototype: place, build: ticks(code.build_ticks) });
             prototypes.insert(&code.name, (module, code));
         }
-        let orders = scenario.requests.iter().map(|request| {
+        let requests = scenario.requests.iter().map(|request| {
             let dataset = request.upload.as_ref().or(request.dataset.as_ref());
             let (chunks, megabytes) =
                 dataset.map(|name| datasets[name].clone()).unwrap_or_default();
             let (module, code) = request.run.as_ref().map(|name| prototypes[name]).unzip();
             let mflop = code.map_or(0.0, |code| code.mflop + code.mflop_per_mb * megabytes);
-            Order { module, chunks, mflop, tasks: request.tasks.into() }
+            RequestWork { module, chunks, mflop, tasks: request.tasks.into() }
         });
         let volunteers = scenario.volunteers.iter().map(|group| group.mflops);
         let speeds: Vec<_> =
             scenario.workers().map(|worker| worker.mflops).chain(volunteers).collect();
         Self {
-            orders: orders.collect(),
-            items,
+            requests: requests.collect(),
+            kinds,
             best_mflops: speeds.iter().copied().fold(0.0, f64::max),
             exam_mflop: speeds.iter().copied().fold(f64::MAX, f64::min) * EXAM.as_secs_f64(),
         }
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        self.items.keys().copied()
+        self.kinds.keys().copied()
     }
 
-    pub fn item(&self, blob: BlobId) -> Item {
-        self.items[&blob]
+    pub fn kind_of(&self, blob: BlobId) -> BlobKind {
+        self.kinds[&blob]
     }
 
     pub fn megabytes(&self, blob: BlobId) -> f64 {
-        match self.items.get(&blob) {
-            Some(&Item::Chunk { megabytes, .. }) => megabytes,
+        match self.kinds.get(&blob) {
+            Some(&BlobKind::Chunk { megabytes, .. }) => megabytes,
             _ => 0.0,
         }
     }
 
     /// Dividing and merging take no time.
     pub fn duration(&self, task: &Task, mflops: f64) -> Duration {
-        let mflop = match request(task.job).map(|request| &self.orders[request]) {
+        let mflop = match request(task.job).map(|request| &self.requests[request]) {
             None => self.exam_mflop,
-            Some(order) if task.call.is_compute() => order.mflop / order.tasks as f64,
+            Some(asked) if task.call.is_compute() => asked.mflop / asked.tasks as f64,
             Some(_) => 0.0,
         };
         seconds(mflop / mflops)
@@ -135,12 +135,12 @@ impl Catalogue {
 
     /// Task `n` gives `n + 1`, and a merge the sum.
     pub fn outcome(&self, task: &Task) -> Outcome {
-        let Some(order) = request(task.job).map(|request| &self.orders[request]) else {
+        let Some(asked) = request(task.job).map(|request| &self.requests[request]) else {
             return Outcome::Output(Payload::default());
         };
         match &task.call {
-            Call::Divide(input) => order.divide(read(input)),
-            Call::Compute(input) => Outcome::Output(number(read::<Part>(input).first + 1)),
+            Call::Divide(input) => asked.divide(read(input)),
+            Call::Compute(input) => Outcome::Output(number(read::<TaskRange>(input).first + 1)),
             Call::Merge { outputs, .. } => {
                 Outcome::Output(number(outputs.iter().map(read::<u64>).sum()))
             }
@@ -149,7 +149,7 @@ impl Catalogue {
     }
 }
 
-impl Order {
+impl RequestWork {
     pub fn input(&self) -> Payload {
         self.part(0, self.tasks)
     }
@@ -164,10 +164,10 @@ impl Order {
         let chunks = self.chunks.len() as u64;
         let (from, to) = (first * chunks / self.tasks, (end * chunks).div_ceil(self.tasks));
         let blobs = self.chunks[from as usize..to as usize].to_vec();
-        Payload { blobs, ..frame::encode(&Part { first, count: end - first }).into() }
+        Payload { blobs, ..frame::encode(&TaskRange { first, count: end - first }).into() }
     }
 
-    fn divide(&self, Part { first, count }: Part) -> Outcome {
+    fn divide(&self, TaskRange { first, count }: TaskRange) -> Outcome {
         if count == 1 {
             return Outcome::Leaf;
         }
@@ -210,8 +210,8 @@ mod tests {
         let dataset = Dataset { name: "d".into(), gb: 1.0, chunks: Some(1000) };
         let requests = vec![Request { upload: Some("d".into()), ..Request::at(1.0) }; 2];
         let scenario = Scenario { datasets: vec![dataset], requests, ..Scenario::default() };
-        let orders = Catalogue::new(&scenario).orders;
-        assert_eq!(orders[0].chunks.len(), 1000);
-        assert!(Rc::ptr_eq(&orders[0].chunks, &orders[1].chunks));
+        let requests = Catalogue::new(&scenario).requests;
+        assert_eq!(requests[0].chunks.len(), 1000);
+        assert!(Rc::ptr_eq(&requests[0].chunks, &requests[1].chunks));
     }
 }

@@ -143,7 +143,7 @@ fn the_sketch_of_a_million_tasks_is_small_and_shows_how_far_they_are() {
 #[test]
 fn a_request_that_fits_no_frame_is_refused_where_it_arrives() {
     let mut lab = Lab::with_nodes(2);
-    lab.enter_by(Some(all_but(&lab, lab.master())[0]));
+    lab.set_contact(Some(all_but(&lab, lab.master())[0]));
     let refusal = lab.ask(Request::Revoke("x".repeat(2 << 20)));
     assert!(matches!(refusal, Err(Refusal::Oversized(_))));
 }

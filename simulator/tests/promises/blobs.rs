@@ -51,7 +51,7 @@ fn a_node_that_cannot_fetch_a_copy_is_passed_over() {
     let master = lab.master();
     let others = all_but(&lab, master);
     others[1..].iter().for_each(|&machine| lab.set_full(machine, true));
-    lab.enter_by(Some(master));
+    lab.set_contact(Some(master));
     for tasks in 1..5 {
         let toy = with_blobs(tasks);
         lab.submit(&toy);
@@ -64,7 +64,7 @@ fn a_job_whose_blob_cannot_be_copied_to_a_full_disk_is_refused() {
     let mut lab = Lab::with_nodes(2);
     let master = lab.master();
     lab.set_full(1 - master, true);
-    lab.enter_by(Some(master));
+    lab.set_contact(Some(master));
     let ticket = lab.ticket();
     let command = lab.begin_submit(ticket, &with_blobs(10));
     assert!(matches!(lab.wait_for(command), Err(Refusal::NotSaved { .. })));
@@ -76,7 +76,7 @@ fn a_task_whose_peer_cannot_fetch_its_blob_goes_to_another() {
         let mut lab = Lab::with_nodes(4);
         if full != lab.master() {
             lab.set_full(full, true);
-            lab.enter_by(Some(lab.master()));
+            lab.set_contact(Some(lab.master()));
         }
         assert!(run(&mut lab, &with_blobs(1)) < secs(10));
     }

@@ -1,7 +1,7 @@
 //! Tasks go where they are done soonest, and no peer holds up a job.
 
 use taskgrove_protocol::api::Role;
-use taskgrove_simulator::{Event, Lab, Setup, Toy};
+use taskgrove_simulator::{Activity, Lab, Setup, Toy};
 
 use crate::{all_but, begin, computed_by, ends_right, ms, run, secs};
 
@@ -27,11 +27,11 @@ fn every_thread_is_kept_busy() {
 fn jobs_share_the_threads_by_time_whatever_their_tasks_take() {
     let mut lab = Lab::with_nodes(4);
     let long = begin(&mut lab, &Toy::new(1 << 30, ms(100)), 400);
-    let head_start = lab.count(Event::Computed(long));
+    let head_start = lab.count(Activity::Computed(long));
     let short = lab.submit(&Toy::new(1 << 30, ms(5)));
     lab.run_for(secs(10));
-    let long_ms = 100 * (lab.count(Event::Computed(long)) - head_start);
-    let short_ms = 5 * lab.count(Event::Computed(short));
+    let long_ms = 100 * (lab.count(Activity::Computed(long)) - head_start);
+    let short_ms = 5 * lab.count(Activity::Computed(short));
     assert!(long_ms.abs_diff(short_ms) < 8000, "{long_ms} ms against {short_ms} ms");
 }
 
@@ -52,8 +52,8 @@ fn a_fast_peer_takes_more_and_in_larger_batches() {
     let job = lab.submit(&toy);
     ends_right(&mut lab, job, &toy);
     let [fast, slow] = [0, 1].map(|machine| {
-        let entries = lab.diary().iter().filter(|entry| entry.machine == machine);
-        let batches = entries.filter(|entry| matches!(entry.event, Event::Took(_))).count();
+        let entries = lab.history().iter().filter(|entry| entry.machine == machine);
+        let batches = entries.filter(|entry| matches!(entry.activity, Activity::Took(_))).count();
         let tasks = computed_by(&lab, job, machine);
         (tasks, tasks / batches)
     });
@@ -93,7 +93,7 @@ fn a_stuck_attempt_is_repeated_while_the_queue_is_still_full() {
     let job = lab.submit(&Toy { fan_out: 2, ..Toy::new(1 << 30, ms(100)) });
     lab.run_for(secs(20));
     let used = lab.show(job).summary.tasks();
-    assert!(used > 700 && lab.disk(lab.master()).steps() < 30, "{used} results were used");
+    assert!(used > 700 && lab.disk(lab.master()).results() < 30, "{used} results were used");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use taskgrove_protocol::api::{Refusal, Request, Response, Role};
-use taskgrove_simulator::{Event, Lab, Setup, Weather, checks};
+use taskgrove_simulator::{Activity, Lab, LinkQuality, Setup, checks};
 
 use crate::{all_but, ms, secs};
 
@@ -20,11 +20,11 @@ fn labs(nodes: usize) -> impl Iterator<Item = Lab> {
 /// After `trouble`, the same node is master, and nobody has so much as claimed.
 #[track_caller]
 fn unseats_nobody(mut lab: Lab, trouble: impl FnOnce(&mut Lab, usize)) {
-    let (master, claims) = (lab.master(), lab.count(Event::Claimed));
+    let (master, claims) = (lab.master(), lab.count(Activity::Claimed));
     trouble(&mut lab, master);
     lab.heal();
     lab.run_for(secs(5));
-    assert_eq!((lab.master(), lab.count(Event::Claimed)), (master, claims));
+    assert_eq!((lab.master(), lab.count(Activity::Claimed)), (master, claims));
 }
 
 #[test]
@@ -104,9 +104,9 @@ fn at_rest_the_cluster_is_a_star_and_nobody_dials() {
             let expected = if hubs.contains(&machine) { &all_but(&lab, machine) } else { &hubs };
             assert_eq!(&neighbours, expected);
         }
-        let dials = lab.count(Event::Dialled);
+        let dials = lab.count(Activity::Dialled);
         lab.run_for(secs(10));
-        assert_eq!(lab.count(Event::Dialled), dials);
+        assert_eq!(lab.count(Activity::Dialled), dials);
     }
 }
 
@@ -196,7 +196,7 @@ fn a_link_that_comes_and_goes_unseats_nobody() {
 fn packet_loss_unseats_nobody() {
     for lab in labs(5) {
         unseats_nobody(lab, |lab, _| {
-            lab.set_weather(Weather { loss: 0.05, ..Weather::FAIR });
+            lab.set_link_quality(LinkQuality { loss: 0.05, ..LinkQuality::WIRED });
             lab.run_for(Duration::from_mins(1));
         });
     }
@@ -208,9 +208,9 @@ fn a_master_that_hears_nobody_is_replaced_for_good() {
         let deaf = lab.master();
         all_but(&lab, deaf).into_iter().for_each(|other| lab.block(other, deaf));
         lab.run_for(secs(3));
-        let (masters, claims) = (lab.in_role(Role::Master), lab.count(Event::Claimed));
+        let (masters, claims) = (lab.in_role(Role::Master), lab.count(Activity::Claimed));
         lab.run_for(secs(30));
-        assert_eq!((masters.len(), lab.count(Event::Claimed)), (2, claims));
+        assert_eq!((masters.len(), lab.count(Activity::Claimed)), (2, claims));
     }
 }
 

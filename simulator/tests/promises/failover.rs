@@ -1,7 +1,7 @@
 //! No job is lost, whichever nodes are.
 
 use taskgrove_protocol::api::Role;
-use taskgrove_simulator::{Event, Lab, Setup, Toy, Weather, checks};
+use taskgrove_simulator::{Activity, Lab, LinkQuality, Setup, Toy, checks};
 
 use crate::{all_but, begin, computed_by, ends_right, ms, run, secs};
 
@@ -20,12 +20,12 @@ fn work_resumes_within_3_s_of_the_masters_death_and_little_is_done_twice() {
         let in_flight: usize = lab.machines().map(|machine| lab.held(machine)).sum();
         lab.kill(master);
         lab.run_for(ms(1000));
-        let stalled = lab.count(Event::Computed(job));
+        let stalled = lab.count(Activity::Computed(job));
         lab.run_for(ms(2000));
-        assert!(lab.count(Event::Computed(job)) > stalled, "seed {seed}");
+        assert!(lab.count(Activity::Computed(job)) > stalled, "seed {seed}");
         assert!(lab.show(job).summary.tasks() > used / 2);
         ends_right(&mut lab, job, &toy);
-        let (again, per_second) = (lab.count(Event::Computed(job)) - 2000, nodes * 2 * 20);
+        let (again, per_second) = (lab.count(Activity::Computed(job)) - 2000, nodes * 2 * 20);
         assert!(again <= per_second + in_flight, "seed {seed}: {again} were done twice");
     }
 }
@@ -40,7 +40,7 @@ fn a_job_outlives_every_node_but_the_last() {
         lab.kill(lab.master());
         lab.settle();
     }
-    assert!(lab.count(Event::Computed(job)) < 2000);
+    assert!(lab.count(Activity::Computed(job)) < 2000);
     ends_right(&mut lab, job, &toy);
 }
 
@@ -59,7 +59,7 @@ fn pressing_m_on_a_node_without_results_loses_none() {
     let job = begin(&mut lab, &long_job(), 1000);
     lab.press_m(lab.in_role(Role::Worker)[0]);
     ends_right(&mut lab, job, &long_job());
-    assert!(lab.count(Event::Computed(job)) <= 2020);
+    assert!(lab.count(Activity::Computed(job)) <= 2020);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn lost_standbys_are_replaced_by_ones_with_all_the_results() {
     assert_eq!(lab.in_role(Role::Standby).len(), 2);
     lab.kill(lab.master());
     ends_right(&mut lab, job, &long_job());
-    assert!(lab.count(Event::Computed(job)) < 2100);
+    assert!(lab.count(Activity::Computed(job)) < 2100);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_job_resumes_after_a_power_cut_in_any_start_order() {
             lab.start((first + step) % 4);
         }
         ends_right(&mut lab, job, &long_job());
-        assert!(lab.count(Event::Computed(job)) < 2100);
+        assert!(lab.count(Activity::Computed(job)) < 2100);
     }
 }
 
@@ -96,7 +96,7 @@ fn each_side_of_a_partition_carries_on_and_they_heal_to_one_job_list() {
     lab.partition(&[0, 1]);
     let toy = Toy::new(20, ms(10));
     let own = [0, 4].map(|side| {
-        lab.enter_by(Some(side));
+        lab.set_contact(Some(side));
         let job = lab.submit(&toy);
         ends_right(&mut lab, job, &toy);
         job
@@ -112,7 +112,7 @@ fn each_side_of_a_partition_carries_on_and_they_heal_to_one_job_list() {
 #[test]
 fn a_job_ends_through_heavy_packet_loss() {
     let mut lab = Lab::with_nodes(4);
-    lab.set_weather(Weather { loss: 0.2, ..Weather::FAIR });
+    lab.set_link_quality(LinkQuality { loss: 0.2, ..LinkQuality::WIRED });
     run(&mut lab, &long_job());
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use taskgrove_protocol::api::{Phase, Refusal, Request, Response, Role, Waiting};
 use taskgrove_protocol::limits::PAYLOAD_BYTES;
 use taskgrove_protocol::{JobId, JobState, Key, Record, Spec};
-use taskgrove_simulator::{Event, Lab, Setup, Toy, checks};
+use taskgrove_simulator::{Activity, Lab, Setup, Toy, checks};
 
 use crate::{all_but, begin, ends_right, ms, run, secs};
 
@@ -35,11 +35,11 @@ fn submitting_again_after_a_lost_acknowledgement_makes_one_job() {
     assert_eq!(lab.wait_for(command), Ok(Response::Done));
     ends_right(&mut lab, ticket.id, &toy);
 
-    let computed = lab.count(Event::Computed(ticket.id));
+    let computed = lab.count(Activity::Computed(ticket.id));
     assert_eq!(lab.ask(Request::Submit(ticket, toy.spec())), lab.ask(Request::Show(ticket.id)));
     lab.run_for(secs(1));
     assert_eq!(list(&mut lab), [ticket.id]);
-    assert_eq!(lab.count(Event::Computed(ticket.id)), computed);
+    assert_eq!(lab.count(Activity::Computed(ticket.id)), computed);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_worker_that_missed_a_cancel_stops_on_reconnecting() {
     let job = begin(&mut lab, &Toy::new(1000, secs(10)), 1);
     let (master, away) = (lab.master(), lab.in_role(Role::Standby)[0]);
     lab.partition(&[away]);
-    lab.enter_by(Some(master));
+    lab.set_contact(Some(master));
     assert_eq!(lab.ask(Request::Cancel(job)), Ok(Response::Done));
     lab.run_for(secs(5));
     assert!(lab.held(away) > 0);
@@ -95,7 +95,7 @@ fn a_node_that_was_off_does_not_bring_back_a_deleted_job() {
     lab.run_for(secs(3));
     assert_eq!((lab.master(), list(&mut lab)), (away, vec![]));
     assert_eq!(lab.disk(away).job(job).unwrap().state, JobState::Deleted);
-    assert_eq!(lab.disk(away).steps(), 0);
+    assert_eq!(lab.disk(away).results(), 0);
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_retry_inherits_the_results_even_under_another_master() {
     assert_eq!(lab.ask(Request::Retry(ticket, old, None)), Ok(Response::Done));
     ends_right(&mut lab, ticket.id, &toy);
     assert!(inherited > 580);
-    assert_eq!(lab.count(Event::Computed(ticket.id)), 1000 - inherited);
+    assert_eq!(lab.count(Activity::Computed(ticket.id)), 1000 - inherited);
 }
 
 #[test]

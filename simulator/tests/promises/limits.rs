@@ -4,9 +4,9 @@ use taskgrove_cluster::volunteer::State;
 use taskgrove_protocol::api::{Refusal, Request};
 use taskgrove_protocol::volunteer::{FromVolunteer, Rejection};
 use taskgrove_protocol::{Category, Collection, Payload, Rights, Token, TokenHash, TokenLifetime};
-use taskgrove_simulator::{Character, Conduct, Lab, Toy};
+use taskgrove_simulator::{Behaviour, Lab, Toy, VolunteerSetup};
 
-use crate::{idle_lab, ms, run, secs, with_visitors};
+use crate::{idle_lab, ms, run, secs, with_volunteers};
 
 #[track_caller]
 fn check(lab: &mut Lab, most: usize, request: impl Fn(usize) -> Request, refusal: Refusal) {
@@ -94,12 +94,12 @@ fn names_of_datasets() {
 /// The volunteer's own heartbeat is one more each second.
 #[test]
 fn messages_from_a_volunteer() {
-    let mut lab = with_visitors(1, [Conduct::Honest; 2]);
+    let mut lab = with_volunteers(1, [Behaviour::Honest; 2]);
     lab.run_for(secs(5));
     let mut chatter = |messages| {
-        (0..messages).for_each(|_| lab.forge_visitor(0, &FromVolunteer::Heartbeat));
+        (0..messages).for_each(|_| lab.forge_from_volunteer(0, &FromVolunteer::Heartbeat));
         lab.run_for(secs(1));
-        [0, 1].map(|visitor| lab.view(visitor).unwrap().state)
+        [0, 1].map(|volunteer| lab.view(volunteer).unwrap().state)
     };
     for _ in 0..5 {
         assert_eq!(chatter(19_999), [State::Idle, State::Idle]);
@@ -112,7 +112,7 @@ fn messages_from_a_volunteer() {
 #[test]
 fn the_largest_volunteer_does_not_say_too_much() {
     let mut lab = Lab::with_nodes(1);
-    lab.invite(Character { threads: 256, ..Conduct::Honest.into() });
+    lab.add_volunteer(VolunteerSetup { threads: 256, ..Behaviour::Honest.into() });
     lab.run_for(secs(1));
     let toy = Toy { fan_out: 256, ..Toy::new(256, ms(1)) };
     for _ in 0..250 {

@@ -24,7 +24,7 @@ use std::time::Duration;
 
 use taskgrove_protocol::api::{Phase, Rated};
 use taskgrove_protocol::{JobId, SchedulingOptions, Spec};
-use taskgrove_simulator::{Conduct, Event, Lab, Setup, Toy, checks};
+use taskgrove_simulator::{Activity, Behaviour, Lab, Setup, Toy, checks};
 
 const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
@@ -38,7 +38,7 @@ const fn secs(seconds: u64) -> Duration {
 #[track_caller]
 fn begin(lab: &mut Lab, toy: &Toy, tasks: usize) -> JobId {
     let job = lab.submit(toy);
-    lab.run_until("tasks are computed", |lab| lab.count(Event::Computed(job)) >= tasks);
+    lab.run_until("tasks are computed", |lab| lab.count(Activity::Computed(job)) >= tasks);
     job
 }
 
@@ -64,8 +64,8 @@ fn submit_on(lab: &mut Lab, toy: &Toy, scheduling: SchedulingOptions) -> JobId {
 
 /// How many of a job's tasks one machine has computed.
 fn computed_by(lab: &Lab, job: JobId, machine: usize) -> usize {
-    let entries = lab.diary().iter().filter(|entry| entry.machine == machine);
-    entries.filter(|entry| entry.event == Event::Computed(job)).count()
+    let entries = lab.history().iter().filter(|entry| entry.machine == machine);
+    entries.filter(|entry| entry.activity == Activity::Computed(job)).count()
 }
 
 /// Every machine but one.
@@ -79,10 +79,10 @@ fn idle_lab(nodes: usize) -> Lab {
 }
 
 /// A cluster whose volunteers have had time to join.
-fn with_visitors(nodes: usize, conducts: impl IntoIterator<Item = Conduct>) -> Lab {
+fn with_volunteers(nodes: usize, behaviours: impl IntoIterator<Item = Behaviour>) -> Lab {
     let mut lab = Lab::with_nodes(nodes);
-    for conduct in conducts {
-        lab.invite(conduct);
+    for behaviour in behaviours {
+        lab.add_volunteer(behaviour);
     }
     lab.run_for(secs(1));
     lab

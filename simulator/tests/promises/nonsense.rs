@@ -11,7 +11,7 @@ use taskgrove_simulator::{Lab, Setup, Toy};
 use crate::ms;
 
 /// Makes messages about the lab's real peers and jobs, since those reach the deepest.
-struct Babbler {
+struct MessageFuzzer {
     rng: Rng,
     peers: Vec<PeerId>,
     jobs: Vec<JobId>,
@@ -19,7 +19,7 @@ struct Babbler {
     attempts: Vec<AttemptId>,
 }
 
-impl Babbler {
+impl MessageFuzzer {
     fn number(&mut self) -> u64 {
         [0, 1, 2, 3, u64::MAX - 1, u64::MAX][self.rng.usize(..6)]
     }
@@ -49,7 +49,10 @@ impl Babbler {
     }
 
     fn path(&mut self) -> Path {
-        let edge = |b: &mut Self| Edge { round: b.rng.u32(..4) / 3, index: b.number() as u32 };
+        let edge = |fuzzer: &mut Self| Edge {
+            round: fuzzer.rng.u32(..4) / 3,
+            index: fuzzer.number() as u32,
+        };
         self.some(edge).into_iter().fold(Path::root(), |path, edge| path.child(edge))
     }
 
@@ -59,11 +62,11 @@ impl Babbler {
     }
 
     fn split(&mut self) -> Split {
-        let child = |b: &mut Self| Child {
-            input: b.payload(),
+        let child = |fuzzer: &mut Self| Child {
+            input: fuzzer.payload(),
             prototype: None,
             after: Vec::new(),
-            leaf: b.rng.bool(),
+            leaf: fuzzer.rng.bool(),
         };
         Split { state: self.payload(), children: self.some(child) }
     }
@@ -82,7 +85,7 @@ impl Babbler {
         })
     }
 
-    fn step(&mut self) -> TaskResult {
+    fn result(&mut self) -> TaskResult {
         let progress = match self.rng.u8(..3) {
             0 => TaskProgress::Done(self.payload()),
             1 => TaskProgress::Saved {
@@ -93,7 +96,8 @@ impl Babbler {
             _ => TaskProgress::Again { round: self.number() as u32, split: self.split().into() },
         };
         let tally = Tally::one(self.peer());
-        let attestations = self.some(|b| Attestation { peer: b.peer(), bars: b.number() as u32 });
+        let attestations =
+            self.some(|fuzzer| Attestation { peer: fuzzer.peer(), bars: fuzzer.number() as u32 });
         let [seconded, unconfirmed, failed_rows] = [(); 3].map(|()| self.number());
         let provenance = Provenance { attestations, seconded, unconfirmed, failed_rows };
         TaskResult {
@@ -155,7 +159,7 @@ impl Babbler {
                     ..Rating::default()
                 },
             ),
-            _ => Record::Result(self.step()),
+            _ => Record::Result(self.result()),
         }
     }
 
@@ -167,8 +171,8 @@ impl Babbler {
         }
     }
 
-    fn pulse(&mut self) -> Heartbeat {
-        let standing = match self.rng.u8(..3) {
+    fn heartbeat(&mut self) -> Heartbeat {
+        let election_state = match self.rng.u8(..3) {
             0 => ElectionState::Seeking,
             1 => {
                 ElectionState::Following { master: self.peer(), address: ([10, 0, 0, 1], 1).into() }
@@ -181,7 +185,7 @@ impl Babbler {
                 standbys: self.some(Self::peer),
             }),
         };
-        Heartbeat { election_state: standing, load_percent: u8::MAX, disk_fault: None, digest: 0 }
+        Heartbeat { election_state, load_percent: u8::MAX, disk_fault: None, digest: 0 }
     }
 
     fn request(&mut self) -> Request {
@@ -230,11 +234,11 @@ impl Babbler {
             1 => FromWorker::Returned(self.some(Self::attempt)),
             2 => FromWorker::Holding(self.some(Self::blob)),
             3 => FromWorker::Dropped(self.some(Self::blob)),
-            4 => FromWorker::Lacking(self.some(|b| (b.job(), b.blob()))),
-            5 => FromWorker::Notes(self.some(|b| Note {
-                attempt: b.attempt(),
-                percent: Some(b.rng.u8(..)),
-                checkpoint: b.rng.bool().then(|| b.payload()),
+            4 => FromWorker::Lacking(self.some(|fuzzer| (fuzzer.job(), fuzzer.blob()))),
+            5 => FromWorker::Notes(self.some(|fuzzer| Note {
+                attempt: fuzzer.attempt(),
+                percent: Some(fuzzer.rng.u8(..)),
+                checkpoint: fuzzer.rng.bool().then(|| fuzzer.payload()),
             })),
             _ => FromWorker::Reports(self.some(Self::report)),
         }
@@ -258,7 +262,7 @@ impl Babbler {
 
     fn message(&mut self) -> Message {
         match self.rng.u8(..24) {
-            0 => Message::Heartbeat(self.pulse()),
+            0 => Message::Heartbeat(self.heartbeat()),
             1 => Message::Yield { presses: self.number() },
             2 => Message::Concede { term: self.number() },
             3 => Message::Copied,
@@ -286,12 +290,13 @@ fn nodes_survive_nonsense_from_one_another() {
         let mut jobs: Vec<_> = (0..3).map(|_| lab.submit(&toy)).collect();
         jobs.extend((0..3).map(JobId));
         let peers = lab.machines().map(|machine| lab.id(machine)).collect();
-        let mut babbler = Babbler { rng: Rng::with_seed(seed), peers, jobs, attempts: Vec::new() };
+        let mut fuzzer =
+            MessageFuzzer { rng: Rng::with_seed(seed), peers, jobs, attempts: Vec::new() };
         for _ in 0..400 {
-            let (from, to) = (babbler.rng.usize(..3), babbler.rng.usize(..3));
-            babbler.attempts = lab.attempts(from).collect();
-            lab.forge(from, to, &babbler.message());
-            lab.run_for(ms(babbler.rng.u64(..10)));
+            let (from, to) = (fuzzer.rng.usize(..3), fuzzer.rng.usize(..3));
+            fuzzer.attempts = lab.attempts(from).collect();
+            lab.forge(from, to, &fuzzer.message());
+            lab.run_for(ms(fuzzer.rng.u64(..10)));
         }
         lab.run_for(ms(3000));
         assert!(lab.ask(Request::Status).is_ok(), "seed {seed}");

@@ -3,9 +3,9 @@
 use taskgrove_cluster::policy_names;
 use taskgrove_protocol::api::{Refusal, Request, Response};
 use taskgrove_protocol::{Batch, Precedence, SchedulingOptions, Size, Spec};
-use taskgrove_simulator::{Conduct, Event, Lab, Setup, Toy};
+use taskgrove_simulator::{Activity, Behaviour, Lab, Setup, Toy};
 
-use crate::{begin, computed_by, ends_right, ms, secs, submit_on, with_visitors};
+use crate::{begin, computed_by, ends_right, ms, secs, submit_on, with_volunteers};
 
 fn under(policy: &str) -> SchedulingOptions {
     SchedulingOptions { policy: Some(policy.to_owned()), ..SchedulingOptions::default() }
@@ -19,8 +19,8 @@ fn lab_of(slownesses: &[u32]) -> Lab {
 #[test]
 fn every_policy_gives_the_right_result_through_a_failover_and_past_a_liar() {
     for (seed, policy) in (0..).zip(policy_names().cycle().take(20)) {
-        let liar = Conduct::Lying { share: 1.0, colludes: false };
-        let mut lab = with_visitors(4, [Conduct::Honest, liar]);
+        let liar = Behaviour::Lying { share: 1.0, colludes: false };
+        let mut lab = with_volunteers(4, [Behaviour::Honest, liar]);
         let toy = Toy { seed, uneven: true, blobs: seed % 2 == 0, ..Toy::new(120, ms(100)) };
         let deadline = (seed >= 10).then_some(secs(20));
         let job = submit_on(&mut lab, &toy, SchedulingOptions { deadline, ..under(policy) });
@@ -106,5 +106,5 @@ fn a_node_is_paused_resized_and_resumed_in_the_middle_of_a_job() {
         }
     }
     ends_right(&mut lab, job, &toy);
-    assert_eq!(lab.count(Event::Claimed), 1);
+    assert_eq!(lab.count(Activity::Claimed), 1);
 }

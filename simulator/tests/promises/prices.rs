@@ -2,7 +2,7 @@
 
 use taskgrove_protocol::api::{Phase, Request};
 use taskgrove_protocol::{Kind, Money, Profile, SchedulingOptions, Spec};
-use taskgrove_simulator::{Character, Conduct, Event, Lab, Setup, Toy};
+use taskgrove_simulator::{Activity, Behaviour, Lab, Setup, Toy, VolunteerSetup};
 
 use crate::{computed_by, ends_right, secs, submit_on};
 
@@ -48,7 +48,7 @@ fn a_budget_outlives_the_master_and_a_retry_keeps_what_was_paid_for() {
     let ticket = lab.ticket();
     lab.ask(Request::Retry(ticket, job, None)).expect("it has ended");
     ends_right(&mut lab, ticket.id, &toy);
-    assert!(lab.count(Event::Computed(ticket.id)) as u64 <= 302 - stopped.tasks());
+    assert!(lab.count(Activity::Computed(ticket.id)) as u64 <= 302 - stopped.tasks());
 }
 
 #[test]
@@ -57,7 +57,12 @@ fn a_volunteers_price_cannot_drain_a_budget() {
         // On the node alone the job costs 10.
         let (mut lab, toy) = (lab_of(&[(1, 6.0)]), Toy::new(200, secs(1)));
         let profile = Profile { price: money(1e9), ..Profile::new(Kind::Native, 1) };
-        lab.invite(Character { profile, is_invited, slowness: 3, ..Conduct::Honest.into() });
+        lab.add_volunteer(VolunteerSetup {
+            profile,
+            is_invited,
+            slowness: 3,
+            ..Behaviour::Honest.into()
+        });
         let scheduling = SchedulingOptions {
             budget: has_budget.then(|| money(10.5)),
             ..SchedulingOptions::default()

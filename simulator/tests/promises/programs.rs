@@ -2,7 +2,7 @@
 
 use taskgrove_protocol::api::{Refusal, Request};
 use taskgrove_protocol::{Body, JobId, Spec};
-use taskgrove_simulator::{Conduct, Event, Lab, Setup, Toy};
+use taskgrove_simulator::{Activity, Behaviour, Lab, Setup, Toy};
 
 use crate::{computed_by, ends_right, ms, secs};
 
@@ -28,7 +28,7 @@ fn with_no_node_that_allows_them_the_job_is_refused() {
 #[test]
 fn no_other_peer_gets_one_even_while_the_only_such_node_is_away() {
     let mut lab = lab_of([false, false, true]);
-    lab.invite(Conduct::Honest);
+    lab.add_volunteer(Behaviour::Honest);
     let toy = Toy::new(200, ms(50));
     let job = sweep(&mut lab, &toy);
     lab.run_for(secs(1));
@@ -36,7 +36,7 @@ fn no_other_peer_gets_one_even_while_the_only_such_node_is_away() {
     lab.run_for(secs(60));
     lab.start(2);
     ends_right(&mut lab, job, &toy);
-    assert_eq!(computed_by(&lab, job, 2), lab.count(Event::Computed(job)));
+    assert_eq!(computed_by(&lab, job, 2), lab.count(Activity::Computed(job)));
 }
 
 #[test]
@@ -47,5 +47,5 @@ fn a_slow_program_is_not_started_a_second_time() {
     let toy = Toy { reassign_after: secs(1), ..Toy::new(30, ms(200)) };
     let job = sweep(&mut lab, &toy);
     assert!(ends_right(&mut lab, job, &toy) >= secs(10));
-    assert_eq!(lab.count(Event::Computed(job)), 30);
+    assert_eq!(lab.count(Activity::Computed(job)), 30);
 }

@@ -1,15 +1,15 @@
 //! Every checker holds, whatever faults a seed picks.
 
-use taskgrove_simulator::{Entry, Violation, ordeal};
+use taskgrove_simulator::{HistoryEntry, Violation, run_seed};
 
-fn play(seed: u64) -> Vec<Entry> {
-    ordeal(seed, |_, _| ()).unwrap_or_else(|violation| panic!("{violation}"))
+fn play(seed: u64) -> Vec<HistoryEntry> {
+    run_seed(seed, |_, _| ()).unwrap_or_else(|violation| panic!("{violation}"))
 }
 
 #[test]
 fn the_first_seeds_break_no_promise() {
-    let events: usize = (0..300).map(|seed| play(seed).len()).sum();
-    assert!(events > 100_000, "only {events} things happened");
+    let activities: usize = (0..300).map(|seed| play(seed).len()).sum();
+    assert!(activities > 100_000, "only {activities} things happened");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use taskgrove_protocol::api::{Exclusion, Phase, Request, Response, Shortfall, Waiting};
 use taskgrove_protocol::limits::TIMELINE_SPANS;
 use taskgrove_protocol::{CallKind, JobId, Span, Spec, TimeAccount};
-use taskgrove_simulator::{Lab, Setup, Toy, Weather};
+use taskgrove_simulator::{Lab, LinkQuality, Setup, Toy};
 
 use crate::{computed_by, ends_right, ms, secs};
 
@@ -13,7 +13,7 @@ use crate::{computed_by, ends_right, ms, secs};
 fn distant_worker() -> Lab {
     let master = Setup { threads: 0, take_over: true, ..Setup::default() };
     let mut lab = Lab::new(0, [master, Setup { threads: 1, ..Setup::default() }]).started();
-    lab.set_weather(Weather { latency: ms(3), jitter: Duration::ZERO, loss: 0.0 });
+    lab.set_link_quality(LinkQuality { latency: ms(3), jitter: Duration::ZERO, loss: 0.0 });
     lab
 }
 

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use taskgrove_protocol::limits::{FAN_OUT, PAYLOAD_BYTES, READY_TASKS};
-use taskgrove_simulator::{Event, Lab, Setup, Toy, Weather};
+use taskgrove_simulator::{Activity, Lab, LinkQuality, Setup, Toy};
 
 use crate::{ends_right, ms, run, secs};
 
@@ -24,7 +24,7 @@ proptest! {
     ) {
         let setup = |(threads, slowness)| Setup { threads, slowness, ..Setup::default() };
         let mut lab = Lab::new(seed, peers.into_iter().map(setup)).started();
-        lab.set_weather(Weather { jitter: ms(jitter_ms), ..Weather::FAIR });
+        lab.set_link_quality(LinkQuality { jitter: ms(jitter_ms), ..LinkQuality::WIRED });
         run(&mut lab, &Toy::random(&mut Rng::with_seed(seed)));
     }
 }
@@ -40,7 +40,7 @@ fn with_no_fault_each_task_is_computed_once() {
     let toy = Toy { uneven: true, ..Toy::new(2000, ms(2)) };
     let job = lab.submit(&toy);
     ends_right(&mut lab, job, &toy);
-    assert_eq!(lab.count(Event::Computed(job)), 2000);
+    assert_eq!(lab.count(Activity::Computed(job)), 2000);
 }
 
 #[test]
@@ -48,8 +48,8 @@ fn a_vast_tree_is_opened_only_as_fast_as_it_is_computed() {
     let mut lab = Lab::with_nodes(3);
     let job = lab.submit(&Toy::new(16u64.pow(10), secs(1)));
     lab.run_for(secs(10));
-    assert!(lab.count(Event::Computed(job)) > 50);
-    assert!(lab.count(Event::Planned(job)) < READY_TASKS / 8);
+    assert!(lab.count(Activity::Computed(job)) > 50);
+    assert!(lab.count(Activity::Planned(job)) < READY_TASKS / 8);
 }
 
 #[test]
@@ -58,9 +58,9 @@ fn finished_subtrees_collapse_on_every_disk() {
     let job = lab.submit(&Toy::new(16u64.pow(10), ms(2)));
     for _ in 0..20 {
         lab.run_for(ms(500));
-        assert!(lab.machines().all(|machine| (1..200).contains(&lab.disk(machine).steps())));
+        assert!(lab.machines().all(|machine| (1..200).contains(&lab.disk(machine).results())));
     }
-    assert!(lab.count(Event::Computed(job)) > 20_000);
+    assert!(lab.count(Activity::Computed(job)) > 20_000);
 }
 
 #[test]

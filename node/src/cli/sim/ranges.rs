@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use taskgrove_protocol::limits::SCENARIO_WORKERS;
-use taskgrove_simulator::scenario::{Ranges, Scenario, Span};
+use taskgrove_simulator::scenario::{NumberRange, Ranges, Scenario};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What is drawn, where a range is such as 5..10")]
@@ -12,40 +12,40 @@ pub struct RangeArgs {
     segments: u16,
     /// Mbit/s of each machine
     #[arg(long, value_name = "RANGE", default_value_t = Ranges::USUAL.inner_mbit)]
-    inner_mbit: Span,
+    inner_mbit: NumberRange,
     /// Mbit/s between a segment and the others
     #[arg(long, value_name = "RANGE", default_value_t = Ranges::USUAL.outer_mbit)]
-    outer_mbit: Span,
+    outer_mbit: NumberRange,
     /// Workers in each segment
     #[arg(long, value_name = "RANGE", default_value_t = Ranges::USUAL.workers)]
-    workers: Span,
+    workers: NumberRange,
     /// A worker's MFLOP a second
     #[arg(long, value_name = "RANGE", default_value_t = Ranges::USUAL.mflops)]
-    mflops: Span,
+    mflops: NumberRange,
     /// Its disk
     #[arg(long, value_name = "RANGE", default_value_t = Ranges::USUAL.disk_gb)]
-    disk_gb: Span,
+    disk_gb: NumberRange,
     /// Its price for a tick
     #[arg(long, value_name = "RANGE", default_value_t = Ranges::USUAL.price)]
-    price: Span,
+    price: NumberRange,
     /// Datasets
     #[arg(long, value_name = "N", default_value_t = Ranges::USUAL.datasets, value_parser = clap::value_parser!(u16).range(1..))]
     datasets: u16,
     /// The size of each
     #[arg(long, value_name = "RANGE", default_value_t = Ranges::USUAL.gb)]
-    gb: Span,
+    gb: NumberRange,
     /// Prototypes
     #[arg(long, value_name = "N", default_value_t = Ranges::USUAL.prototypes, value_parser = clap::value_parser!(u16).range(1..))]
     prototypes: u16,
     /// The work of each, for a MB of data
     #[arg(long, value_name = "RANGE", default_value_t = Ranges::USUAL.mflop_per_mb)]
-    mflop_per_mb: Span,
+    mflop_per_mb: NumberRange,
     /// Runs, each of any prototype on any dataset
     #[arg(long, value_name = "N", default_value_t = Ranges::USUAL.runs, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
     /// Ticks from one run to the next
     #[arg(long, value_name = "RANGE", default_value_t = Ranges::USUAL.gap)]
-    gap: Span,
+    gap: NumberRange,
 }
 
 impl RangeArgs {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use html_escape::encode_text;
-use taskgrove_simulator::{Happening, Line};
+use taskgrove_simulator::{LogEvent, LogLine};
 use taskgrove_tools::chart::Scale;
 
 use super::TICK_SECONDS;
@@ -19,10 +19,10 @@ const MARGIN: f64 = 16.0;
 const HEIGHT: f64 = 220.0;
 
 /// Each with its name and its colour.
-const KINDS: [(Happening, &str, usize); 3] = [
-    (Happening::Uploaded, "uploading", 1),
-    (Happening::Built, "building", 2),
-    (Happening::Calculated, "calculating", 0),
+const KINDS: [(LogEvent, &str, usize); 3] = [
+    (LogEvent::Uploaded, "uploading", 1),
+    (LogEvent::Built, "building", 2),
+    (LogEvent::Calculated, "calculating", 0),
 ];
 
 #[derive(Default)]
@@ -34,13 +34,13 @@ pub struct Timeline {
 
 /// In ticks.
 struct Bar {
-    kind: Happening,
+    kind: LogEvent,
     from: f64,
     to: f64,
 }
 
 impl Timeline {
-    pub fn add(&mut self, line: &Line) {
+    pub fn add(&mut self, line: &LogLine) {
         let Some(worker) = line.worker else { return };
         if self.lanes.len() < LANES && !self.places.contains_key(worker) {
             self.places.insert(worker.to_owned(), self.lanes.len());

@@ -7,7 +7,7 @@ use crate::toy;
 
 /// How honest a volunteer is. Only `Faulty` and `Replaying` get reference tasks wrong.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Conduct {
+pub enum Behaviour {
     /// It gives what it computes.
     Honest,
     /// It gives wrong outputs.
@@ -32,30 +32,30 @@ pub enum Conduct {
 }
 
 /// A conduct, and what it has led to so far.
-pub(crate) struct Conscience {
-    pub conduct: Conduct,
+pub(crate) struct Answerer {
+    pub behaviour: Behaviour,
     pub lies: u64,
     rng: Rng,
     first_exam: Option<Outcome>,
 }
 
-impl Conscience {
-    pub fn new(conduct: Conduct, rng: Rng) -> Self {
-        Self { conduct, lies: 0, rng, first_exam: None }
+impl Answerer {
+    pub fn new(behaviour: Behaviour, rng: Rng) -> Self {
+        Self { behaviour, lies: 0, rng, first_exam: None }
     }
 
     pub fn answer(&mut self, task: &Task, honest: Outcome) -> Outcome {
-        match (self.conduct, task.job) {
-            (Conduct::Faulty, _) => self.lie(false),
-            (Conduct::Replaying, JobId::NONE) => self.first_exam.get_or_insert(honest).clone(),
+        match (self.behaviour, task.job) {
+            (Behaviour::Faulty, _) => self.lie(false),
+            (Behaviour::Replaying, JobId::NONE) => self.first_exam.get_or_insert(honest).clone(),
             (_, JobId::NONE) => honest,
-            (Conduct::Garbling, _) => {
-                self.conduct = Conduct::Honest;
+            (Behaviour::Garbling, _) => {
+                self.behaviour = Behaviour::Honest;
                 self.lies += 1;
                 Outcome::Output(toy::GARBAGE.to_vec().into())
             }
-            (Conduct::Trapping, _) => Outcome::Failed("it trapped".to_owned()),
-            (Conduct::Lying { share, colludes }, _) if self.rng.f64() < share => {
+            (Behaviour::Trapping, _) => Outcome::Failed("it trapped".to_owned()),
+            (Behaviour::Lying { share, colludes }, _) if self.rng.f64() < share => {
                 self.lies += 1;
                 self.lie(colludes)
             }

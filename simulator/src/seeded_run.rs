@@ -7,8 +7,10 @@ use fastrand::Rng;
 use taskgrove_protocol::api::{Phase, Request, Response, Role, RulingChange};
 use taskgrove_protocol::{JobId, Replicas, Spec};
 
-use crate::lab::visitor_name;
-use crate::{Character, Command, Conduct, Entry, Lab, Setup, Toy, Weather, checks};
+use crate::lab::volunteer_name;
+use crate::{
+    Behaviour, CommandId, HistoryEntry, Lab, LinkQuality, Setup, Toy, VolunteerSetup, checks,
+};
 
 /// Long enough for every dial that began before the healing to have failed and been made again.
 const RECOVERY: Duration = Duration::from_secs(10);
@@ -23,32 +25,35 @@ pub struct Violation {
     pub message: String,
 }
 
-/// Plays out one seed, and returns the lab's diary. `narrate` is told of each fault.
-pub fn ordeal(seed: u64, narrate: fn(Duration, &str)) -> Result<Vec<Entry>, Violation> {
-    catch_unwind(|| Ordeal::new(seed, narrate).run()).map_err(|panic| {
+/// Plays out one seed, and returns the lab's history. `report_action` is told of each fault.
+pub fn run_seed(
+    seed: u64,
+    report_action: fn(Duration, &str),
+) -> Result<Vec<HistoryEntry>, Violation> {
+    catch_unwind(|| SeededRun::new(seed, report_action).run()).map_err(|panic| {
         let literal = panic.downcast_ref::<&str>().map(|message| message.to_string());
         let message = literal.or_else(|| panic.downcast_ref().cloned()).unwrap_or_default();
         Violation { seed, message }
     })
 }
 
-struct Ordeal {
+struct SeededRun {
     lab: Lab,
     rng: Rng,
-    narrate: fn(Duration, &str),
+    report_action: fn(Duration, &str),
     jobs: Vec<Submission>,
-    /// The visitors that the operator has barred.
-    banished: Vec<usize>,
-    /// The visitors that came by the plain link.
+    /// The volunteers that the operator has barred.
+    barred: Vec<usize>,
+    /// The volunteers that came by the plain link.
     strangers: Vec<usize>,
 }
 
 struct Submission {
     id: JobId,
     toy: Toy,
-    command: Command,
+    command: CommandId,
     /// Commands that wait for its result through the faults.
-    waits: Vec<Command>,
+    waits: Vec<CommandId>,
     is_open: bool,
     may_be_cancelled: bool,
     /// Whether the only disk that had it was wiped.
@@ -56,7 +61,7 @@ struct Submission {
 }
 
 #[derive(Debug)]
-enum Act {
+enum Action {
     Submit(Toy),
     Wait(usize),
     Cancel(usize),
@@ -72,18 +77,18 @@ enum Act {
     Reset(usize, usize),
     Partition(Vec<usize>),
     Heal,
-    Weather(Weather),
+    LinkQuality(LinkQuality),
     Full(usize, bool),
     Slow(usize, u32),
-    Invite(Conduct),
-    Stranger(Conduct),
+    Invite(Behaviour),
+    Stranger(Behaviour),
     Leave(usize),
-    ComeBack(usize),
+    Rejoin(usize),
     Bar(usize),
 }
 
-impl Ordeal {
-    fn new(seed: u64, narrate: fn(Duration, &str)) -> Self {
+impl SeededRun {
+    fn new(seed: u64, report_action: fn(Duration, &str)) -> Self {
         let mut rng = Rng::with_seed(seed);
         let setup = |_| Setup {
             threads: rng.u16(1..4),
@@ -94,111 +99,113 @@ impl Ordeal {
         Self {
             lab: Lab::new(rng.u64(..), setups),
             rng,
-            narrate,
+            report_action,
             jobs: Vec::new(),
-            banished: Vec::new(),
+            barred: Vec::new(),
             strangers: Vec::new(),
         }
     }
 
-    fn run(mut self) -> Vec<Entry> {
+    fn run(mut self) -> Vec<HistoryEntry> {
         self.lab.machines().for_each(|machine| self.lab.start(machine));
         for _ in 0..self.rng.u32(10..60) {
-            let act = self.pick();
-            (self.narrate)(self.lab.now(), &format!("{act:?}"));
-            self.perform(act);
+            let action = self.pick();
+            (self.report_action)(self.lab.now(), &format!("{action:?}"));
+            self.perform(action);
             // Some faults come within one round trip, and others once the cluster has recovered.
             let scale = 1 << self.rng.u32(9..23);
             self.lab.run_for(Duration::from_micros(self.rng.u64(..scale)));
         }
-        (self.narrate)(self.lab.now(), "everything is mended");
-        self.mend();
+        (self.report_action)(self.lab.now(), "everything is mended");
+        self.repair();
         self.check();
-        self.lab.diary().to_vec()
+        self.lab.history().to_vec()
     }
 
     /// An act is as likely as its arm is wide. One in five concerns a volunteer.
-    fn pick(&mut self) -> Act {
+    fn pick(&mut self) -> Action {
         let (rng, machines) = (&mut self.rng, self.lab.machines());
         let (any, other) = (rng.usize(machines.clone()), rng.usize(machines.clone()));
         // The master's faults matter most.
         let victim = rng.choice(self.lab.in_role(Role::Master)).filter(|_| rng.bool());
         let victim = victim.unwrap_or(any);
         if rng.u8(..5) == 0 {
-            return match (rng.u8(..12), rng.choice(self.lab.visitors())) {
-                (0, Some(visitor)) => Act::Leave(visitor),
-                (1, Some(visitor)) => Act::ComeBack(visitor),
-                (2, Some(visitor)) => Act::Bar(visitor),
-                (3 | 4, _) => Act::Invite(Conduct::Lying { share: 1.0, colludes: rng.bool() }),
-                (5, _) => Act::Invite(Conduct::Trapping),
+            return match (rng.u8(..12), rng.choice(self.lab.volunteers())) {
+                (0, Some(volunteer)) => Action::Leave(volunteer),
+                (1, Some(volunteer)) => Action::Rejoin(volunteer),
+                (2, Some(volunteer)) => Action::Bar(volunteer),
+                (3 | 4, _) => Action::Invite(Behaviour::Lying { share: 1.0, colludes: rng.bool() }),
+                (5, _) => Action::Invite(Behaviour::Trapping),
                 (6 | 7, _) => {
-                    Act::Stranger(Conduct::Lying { share: rng.f64() / 4.0, colludes: true })
+                    Action::Stranger(Behaviour::Lying { share: rng.f64() / 4.0, colludes: true })
                 }
-                (8, _) => Act::Stranger(Conduct::Honest),
-                _ => Act::Invite(Conduct::Honest),
+                (8, _) => Action::Stranger(Behaviour::Honest),
+                _ => Action::Invite(Behaviour::Honest),
             };
         }
         match (rng.u32(..36), rng.choice(0..self.jobs.len())) {
-            (0..2, Some(job)) => Act::Wait(job),
-            (2, Some(job)) => Act::Cancel(job),
-            (0..8, _) => Act::Submit(Toy::random(rng)),
-            (8..13, _) => Act::Start(any),
-            (13..15, _) => Act::Kill(victim),
-            (15..17, _) => Act::Restart(victim),
-            (17, _) if rng.bool() => Act::PowerCut,
-            (17, _) => Act::Wipe(victim),
-            (18, _) => Act::Pause(victim),
-            (19..21, _) => Act::Resume(any),
-            (21..24, _) => Act::PressM(any),
-            (24, _) => Act::Block(victim, other),
-            (25, _) => Act::Block(other, victim),
-            (26..28, _) => Act::Reset(victim, other),
-            (28..30, _) => Act::Partition(machines.filter(|_| rng.bool()).collect()),
-            (30..32, _) => Act::Heal,
-            (32..34, _) => Act::Weather(Weather {
+            (0..2, Some(job)) => Action::Wait(job),
+            (2, Some(job)) => Action::Cancel(job),
+            (0..8, _) => Action::Submit(Toy::random(rng)),
+            (8..13, _) => Action::Start(any),
+            (13..15, _) => Action::Kill(victim),
+            (15..17, _) => Action::Restart(victim),
+            (17, _) if rng.bool() => Action::PowerCut,
+            (17, _) => Action::Wipe(victim),
+            (18, _) => Action::Pause(victim),
+            (19..21, _) => Action::Resume(any),
+            (21..24, _) => Action::PressM(any),
+            (24, _) => Action::Block(victim, other),
+            (25, _) => Action::Block(other, victim),
+            (26..28, _) => Action::Reset(victim, other),
+            (28..30, _) => Action::Partition(machines.filter(|_| rng.bool()).collect()),
+            (30..32, _) => Action::Heal,
+            (32..34, _) => Action::LinkQuality(LinkQuality {
                 latency: Duration::from_micros(100 << rng.u32(..11)),
                 jitter: Duration::from_micros(100 << rng.u32(..12)),
                 loss: [0.0, 0.05, 0.3][rng.usize(..3)],
             }),
-            (34, _) => Act::Full(victim, rng.bool()),
-            _ => Act::Slow(any, 1 << rng.u32(..8)),
+            (34, _) => Action::Full(victim, rng.bool()),
+            _ => Action::Slow(any, 1 << rng.u32(..8)),
         }
     }
 
-    fn perform(&mut self, act: Act) {
+    fn perform(&mut self, action: Action) {
         let lab = &mut self.lab;
-        match act {
-            Act::Submit(toy) => self.submit(toy),
-            Act::Wait(job) => {
+        match action {
+            Action::Submit(toy) => self.submit(toy),
+            Action::Wait(job) => {
                 let wait = lab.begin(Request::Wait(self.jobs[job].id));
                 self.jobs[job].waits.push(wait);
             }
-            Act::Cancel(job) => {
+            Action::Cancel(job) => {
                 self.jobs[job].may_be_cancelled = true;
                 lab.begin(Request::Cancel(self.jobs[job].id));
             }
-            Act::Start(machine) => lab.start(machine),
-            Act::Kill(machine) => lab.kill(machine),
-            Act::Restart(machine) => restart(lab, machine),
-            Act::PowerCut => lab.machines().for_each(|machine| restart(lab, machine)),
-            Act::Wipe(machine) => self.wipe(machine),
-            Act::Pause(machine) => lab.pause(machine),
-            Act::Resume(machine) => lab.resume(machine),
-            Act::PressM(machine) => lab.press_m(machine),
-            Act::Block(from, to) => lab.block(from, to),
-            Act::Reset(a, b) => lab.reset(a, b),
-            Act::Partition(side) => lab.partition(&side),
-            Act::Heal => lab.heal(),
-            Act::Weather(weather) => lab.set_weather(weather),
-            Act::Full(machine, is_full) => lab.set_full(machine, is_full),
-            Act::Slow(machine, slowness) => lab.setup(machine).slowness = slowness,
-            Act::Invite(conduct) => _ = lab.invite(conduct),
-            Act::Stranger(conduct) => self.strangers.push(lab.invite(Character::stranger(conduct))),
-            Act::Leave(visitor) => lab.leave(visitor),
-            Act::ComeBack(visitor) => lab.come_back(visitor),
-            Act::Bar(visitor) => {
-                self.banished.push(visitor);
-                lab.begin(Request::Rule(vec![visitor_name(visitor)], RulingChange::Bar));
+            Action::Start(machine) => lab.start(machine),
+            Action::Kill(machine) => lab.kill(machine),
+            Action::Restart(machine) => restart(lab, machine),
+            Action::PowerCut => lab.machines().for_each(|machine| restart(lab, machine)),
+            Action::Wipe(machine) => self.wipe(machine),
+            Action::Pause(machine) => lab.pause(machine),
+            Action::Resume(machine) => lab.resume(machine),
+            Action::PressM(machine) => lab.press_m(machine),
+            Action::Block(from, to) => lab.block(from, to),
+            Action::Reset(a, b) => lab.reset(a, b),
+            Action::Partition(side) => lab.partition(&side),
+            Action::Heal => lab.heal(),
+            Action::LinkQuality(quality) => lab.set_link_quality(quality),
+            Action::Full(machine, is_full) => lab.set_full(machine, is_full),
+            Action::Slow(machine, slowness) => lab.setup(machine).slowness = slowness,
+            Action::Invite(behaviour) => _ = lab.add_volunteer(behaviour),
+            Action::Stranger(behaviour) => {
+                self.strangers.push(lab.add_volunteer(VolunteerSetup::stranger(behaviour)))
+            }
+            Action::Leave(volunteer) => lab.leave(volunteer),
+            Action::Rejoin(volunteer) => lab.rejoin(volunteer),
+            Action::Bar(volunteer) => {
+                self.barred.push(volunteer);
+                lab.begin(Request::Rule(vec![volunteer_name(volunteer)], RulingChange::Bar));
             }
         }
     }
@@ -231,10 +238,10 @@ impl Ordeal {
         lab.wipe(machine);
     }
 
-    fn mend(&mut self) {
+    fn repair(&mut self) {
         let lab = &mut self.lab;
         lab.heal();
-        lab.set_weather(Weather::FAIR);
+        lab.set_link_quality(LinkQuality::WIRED);
         for machine in lab.machines() {
             lab.set_full(machine, false);
             lab.setup(machine).slowness = 1;
@@ -250,7 +257,7 @@ impl Ordeal {
         for job in self.jobs.iter().filter(|job| !job.is_open) {
             checks::hides_from(&self.lab, &self.strangers, job.id);
         }
-        checks::blames_only_liars(&mut self.lab, &self.banished);
+        checks::blames_only_liars(&mut self.lab, &self.barred);
         checks::has_one_job_list(&mut self.lab);
     }
 }

@@ -8,9 +8,9 @@ use taskgrove_protocol::api::Absence;
 use taskgrove_protocol::limits::FRAME_BYTES;
 use taskgrove_protocol::{BlobId, Message, frame};
 
-use super::driver::Chore;
+use super::driver::NodeEvent;
 use super::machine::{address, number};
-use super::{Appointment, Command, Lab};
+use super::{CommandId, Lab, LabEvent};
 use crate::disk::Files;
 use crate::network::{End, Packet};
 
@@ -40,20 +40,20 @@ impl Lab {
     }
 
     fn post(&mut self, from: End, link: LinkId, packet: Packet) {
-        let due = self.now() + self.network.weather.delay(&mut self.rng);
+        let due = self.now() + self.network.quality.delay(&mut self.rng);
         if let Some((to, due)) = self.network.send(from, link, packet, due) {
-            self.agenda.after(due - self.now(), Appointment::Arrival(to, link));
+            self.events.after(due - self.now(), LabEvent::Arrival(to, link));
         }
     }
 
     pub(super) fn on_arrival(&mut self, end: End, link: LinkId) {
         match end {
             End::Machine(machine) => {
-                self.on_chore(machine, self.machines[machine].boot, Chore::Read(link));
+                self.on_node_event(machine, self.machines[machine].boot, NodeEvent::Read(link));
             }
             End::Command(command) => {
                 while let Some(Input::Received(_, message)) = self.receive(end, link) {
-                    self.on_word(Command(command), message);
+                    self.on_command_message(CommandId(command), message);
                 }
             }
         }
@@ -61,7 +61,7 @@ impl Lab {
 
     pub(super) fn read(&mut self, machine: usize, link: LinkId) {
         while let Some(input) = self.receive(End::Machine(machine), link) {
-            self.overhear_request(machine, &input);
+            self.observe_request(machine, &input);
             self.feed(machine, input);
         }
     }
@@ -78,22 +78,22 @@ impl Lab {
         })
     }
 
-    pub(super) fn after_round_trip(&mut self, machine: usize, chore: Chore) {
-        let delay = self.network.weather.delay(&mut self.rng) * 2;
-        self.schedule(machine, delay, chore);
+    pub(super) fn after_round_trip(&mut self, machine: usize, event: NodeEvent) {
+        let delay = self.network.quality.delay(&mut self.rng) * 2;
+        self.schedule(machine, delay, event);
     }
 
     /// The machine that answers when `machine` calls `address`.
-    fn answerer(&self, machine: usize, address: SocketAddr) -> Option<usize> {
+    fn machine_at(&self, machine: usize, address: SocketAddr) -> Option<usize> {
         let other = number(address)?;
         (self.machines.get(other)?.is_running() && self.network.joins(machine, other))
             .then_some(other)
     }
 
     pub(super) fn dial(&mut self, machine: usize, at: SocketAddr) {
-        let Some(other) = self.answerer(machine, at) else {
+        let Some(other) = self.machine_at(machine, at) else {
             let failure = Input::Dialled(at, Err(Absence::NoAnswer { port: at.port() }));
-            return self.schedule(machine, NO_ANSWER, Chore::Input(failure));
+            return self.schedule(machine, NO_ANSWER, NodeEvent::Input(failure));
         };
         if other != machine {
             let link = self.network.open(End::Machine(machine), End::Machine(other));
@@ -107,12 +107,12 @@ impl Lab {
     }
 
     pub(super) fn fetch(&mut self, machine: usize, blob: BlobId, addresses: &[SocketAddr]) {
-        let mut holders = addresses.iter().filter_map(|&address| self.answerer(machine, address));
+        let mut holders = addresses.iter().filter_map(|&address| self.machine_at(machine, address));
         match holders.find_map(|holder| self.disk(holder).files.get(&blob)) {
             Some(bytes) if !self.disk(machine).is_full => {
                 self.store(machine, Files::from([(blob, bytes.clone())]));
             }
-            _ => self.schedule(machine, NO_ANSWER, Chore::Input(Input::FetchFailed(blob))),
+            _ => self.schedule(machine, NO_ANSWER, NodeEvent::Input(Input::FetchFailed(blob))),
         }
     }
 }

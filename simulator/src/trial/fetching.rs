@@ -6,12 +6,12 @@ use taskgrove_protocol::limits::FETCHES;
 use taskgrove_protocol::{BlobId, FromWorker};
 
 use super::links::Route;
-use super::log::Work;
-use super::machines::{MASTER, Machine, has};
-use super::work::Item;
-use super::{Appointment, Happening, World};
+use super::log::ThreadTime;
+use super::machines::{MASTER, ModelledMachine, has};
+use super::work::BlobKind;
+use super::{LogEvent, TrialEvent, TrialState};
 
-impl World<'_> {
+impl TrialState<'_> {
     /// A volunteer gets its blobs from the master unasked.
     pub(super) fn ask_for_blobs(&mut self, number: usize) {
         let machine = self.machine_mut(number);
@@ -21,7 +21,7 @@ impl World<'_> {
         if !machine.is_node() {
             machine.wanted.extend(needs.iter().map(|&(_, blob)| (blob, MASTER)));
         } else if !needs.is_empty() {
-            self.tell_master(number, FromWorker::Lacking(needs));
+            self.send_to_master(number, FromWorker::Lacking(needs));
         }
     }
 
@@ -29,13 +29,13 @@ impl World<'_> {
         let machine = self.machine(number);
         let is_free = machine.fetching.is_none() && machine.has_free_thread();
         let Some(&(blob, source)) = machine.wanted.front().filter(|_| is_free) else { return };
-        let (route, time) = match self.catalogue.item(blob) {
-            Item::Chunk { megabytes, .. } => self.send_chunk(source, number, megabytes),
-            Item::Module { build, .. } => (Route::default(), build),
+        let (route, time) = match self.catalogue.kind_of(blob) {
+            BlobKind::Chunk { megabytes, .. } => self.send_chunk(source, number, megabytes),
+            BlobKind::Module { build, .. } => (Route::default(), build),
         };
-        let began = self.agenda.now();
+        let began = self.events.now();
         self.machine_mut(number).fetching = Some((began, route));
-        self.agenda.after(time, Appointment::Fetched { machine: number, began });
+        self.events.after(time, TrialEvent::Fetched { machine: number, began });
     }
 
     pub(super) fn on_fetched(&mut self, number: usize, began: Duration) {
@@ -43,15 +43,16 @@ impl World<'_> {
         let is_current = fetching.is_some_and(|&(since, _)| since == began);
         let Some(blob) = is_current.then(|| self.end_fetch(number, true)).flatten() else { return };
         let (now, megabytes) = (self.now(), self.catalogue.megabytes(blob));
-        let Machine { worker, disk, threads, used_megabytes, .. } = self.machine_mut(number);
+        let ModelledMachine { worker, disk, threads, used_megabytes, .. } =
+            self.machine_mut(number);
         disk.insert(blob, now.0);
         *used_megabytes += megabytes;
         worker.on_blob_stored(now, has(disk, *threads));
         if self.machine(number).is_node() {
-            self.tell_master(number, FromWorker::Holding(vec![blob]));
+            self.send_to_master(number, FromWorker::Holding(vec![blob]));
             self.make_room(number);
         }
-        self.attend(number);
+        self.drive_worker(number);
     }
 
     pub(super) fn end_fetch(&mut self, number: usize, is_whole: bool) -> Option<BlobId> {
@@ -59,13 +60,18 @@ impl World<'_> {
         let ((began, route), (blob, _)) = (machine.fetching.take()?, machine.wanted.pop_front()?);
         self.links.release(route);
         let scenario = self.scenario;
-        let (kind, name) = match self.catalogue.item(blob) {
-            Item::Chunk { dataset, .. } => (Happening::Uploaded, &scenario.datasets[dataset].name),
-            Item::Module { prototype, .. } => {
-                (Happening::Built, &scenario.prototypes[prototype].name)
+        let (kind, name) = match self.catalogue.kind_of(blob) {
+            BlobKind::Chunk { dataset, .. } => {
+                (LogEvent::Uploaded, &scenario.datasets[dataset].name)
+            }
+            BlobKind::Module { prototype, .. } => {
+                (LogEvent::Built, &scenario.prototypes[prototype].name)
             }
         };
-        self.note_work(number, Work { kind, request: None, name: Some(name), began, is_whole });
+        self.note_work(
+            number,
+            ThreadTime { kind, request: None, name: Some(name), began, is_whole },
+        );
         Some(blob)
     }
 
@@ -79,7 +85,7 @@ impl World<'_> {
             let Some((&oldest, _)) = chunks.min_by_key(|&(_, wanted)| wanted) else { return };
             self.machine_mut(number).used_megabytes -= self.catalogue.megabytes(oldest);
             self.machine_mut(number).disk.remove(&oldest);
-            self.tell_master(number, FromWorker::Dropped(vec![oldest]));
+            self.send_to_master(number, FromWorker::Dropped(vec![oldest]));
         }
     }
 }

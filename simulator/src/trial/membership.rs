@@ -5,16 +5,16 @@ use std::net::{Ipv4Addr, SocketAddr};
 use taskgrove_cluster::SILENCE;
 use taskgrove_protocol::{FromWorker, Kind, Profile, frame};
 
-use super::machines::{self, MASTER, Machine, Place, STORE};
-use super::{Appointment, Happening, World, seconds};
+use super::machines::{self, Location, MASTER, ModelledMachine, STORE};
+use super::{LogEvent, TrialEvent, TrialState, seconds};
 
-impl World<'_> {
+impl TrialState<'_> {
     pub(super) fn populate(&mut self) {
         let scenario = self.scenario;
         for name in ["master", "store"] {
-            self.add(Machine::new(
+            self.add(ModelledMachine::new(
                 name.into(),
-                Place::Segment(0),
+                Location::Segment(0),
                 0,
                 self.catalogue.best_mflops,
                 0.0,
@@ -22,49 +22,52 @@ impl World<'_> {
         }
         for (place, segment) in scenario.segments.iter().enumerate() {
             for worker in &segment.workers {
-                let (name, place) = (worker.name.clone(), Place::Segment(place));
+                let (name, place) = (worker.name.clone(), Location::Segment(place));
                 let mut machine =
-                    Machine::new(name, place, worker.threads, worker.mflops, worker.price);
+                    ModelledMachine::new(name, place, worker.threads, worker.mflops, worker.price);
                 machine.disk_megabytes = worker.disk_megabytes();
                 self.add(machine);
             }
         }
         for (group, volunteers) in scenario.volunteers.iter().enumerate() {
-            (0..volunteers.count).for_each(|_| self.welcome(group));
+            (0..volunteers.count).for_each(|_| self.add_volunteer(group));
         }
         for (place, fault) in scenario.faults.iter().enumerate() {
-            self.at_tick(fault.tick, Appointment::Strike(place));
+            self.at_tick(fault.tick, TrialEvent::FaultBegins(place));
             if let Some(ticks) = fault.ticks {
-                self.at_tick(fault.tick + ticks, Appointment::Mend(place));
+                self.at_tick(fault.tick + ticks, TrialEvent::FaultEnds(place));
             }
         }
     }
 
-    fn add(&mut self, machine: Machine) {
+    fn add(&mut self, machine: ModelledMachine) {
         self.machines.push(Some(Box::new(machine)));
         self.connect(self.machines.len() - 1);
     }
 
-    fn welcome(&mut self, group: usize) {
+    fn add_volunteer(&mut self, group: usize) {
         let (kind, number) = (&self.scenario.volunteers[group], self.machines.len());
         let name = format!("volunteer-{number}");
         let price = if kind.admitted { kind.price } else { 0.0 };
-        let mut machine = Machine::new(name, Place::Outside(group), 1, kind.mflops, price);
+        let mut machine =
+            ModelledMachine::new(name, Location::Volunteer(group), 1, kind.mflops, price);
         machine.lies = if self.rng.f64() < kind.liars { kind.lies } else { 0.0 };
         self.add(machine);
         if let Some(scale) = kind.stay_seconds {
             // Weibull's distribution. `libm` gives the same bits on every machine.
             let stay = scale * libm::pow(-libm::log(1.0 - self.rng.f64()), kind.stay_shape.recip());
-            self.agenda.after(seconds(stay), Appointment::Leave(number));
+            self.events.after(seconds(stay), TrialEvent::Leave(number));
         }
     }
 
     pub(super) fn leave(&mut self, number: usize) {
         self.interrupt(number);
-        self.note_presence(Happening::Left, number);
+        self.note_presence(LogEvent::Left, number);
         self.scheduler.remove(self.now(), machines::id(number));
-        if let Some(Place::Outside(group)) = self.machines[number].take().map(|gone| gone.place) {
-            self.welcome(group);
+        if let Some(Location::Volunteer(group)) =
+            self.machines[number].take().map(|gone| gone.place)
+        {
+            self.add_volunteer(group);
         }
     }
 
@@ -80,8 +83,8 @@ impl World<'_> {
         };
         match machine.place {
             _ if number == MASTER => {}
-            Place::Segment(_) => self.scheduler.add_node(now, id, address),
-            Place::Outside(group) => {
+            Location::Segment(_) => self.scheduler.add_node(now, id, address),
+            Location::Volunteer(group) => {
                 let is_invited = self.scenario.volunteers[group].admitted;
                 self.scheduler.add_volunteer(now, id, name, address, is_invited);
             }
@@ -90,9 +93,9 @@ impl World<'_> {
         for blobs in frame::batches(held) {
             self.scheduler.handle(now, id, FromWorker::Holding(blobs));
         }
-        self.nudge_scheduler();
+        self.schedule_advance();
         if number > STORE {
-            self.note_presence(Happening::Joined, number);
+            self.note_presence(LogEvent::Joined, number);
         }
     }
 
@@ -100,44 +103,44 @@ impl World<'_> {
     fn victims(&self, fault: usize) -> Vec<usize> {
         let (fault, segments) = (&self.scenario.faults[fault], &self.scenario.segments);
         let cut = segments.iter().position(|segment| Some(&segment.name) == fault.segment.as_ref());
-        let is_struck = |machine: &Machine| match (cut, machine.place) {
-            (_, Place::Outside(_)) => false,
+        let is_hit = |machine: &ModelledMachine| match (cut, machine.place) {
+            (_, Location::Volunteer(_)) => false,
             (None, _) => Some(&machine.name) == fault.worker.as_ref(),
-            (Some(0), Place::Segment(segment)) => segment != 0,
-            (Some(cut), Place::Segment(segment)) => segment == cut,
+            (Some(0), Location::Segment(segment)) => segment != 0,
+            (Some(cut), Location::Segment(segment)) => segment == cut,
         };
         let workers = STORE + 1..=STORE + self.scenario.workers().count();
-        workers.filter(|&number| is_struck(self.machine(number))).collect()
+        workers.filter(|&number| is_hit(self.machine(number))).collect()
     }
 
-    pub(super) fn strike(&mut self, fault: usize) {
+    pub(super) fn begin_fault(&mut self, fault: usize) {
         for number in self.victims(fault) {
             let machine = self.machine_mut(number);
             machine.faults += 1;
             if machine.faults == 1 {
-                machine.stay += 1;
-                let miss = Appointment::Miss { machine: number, stay: machine.stay };
-                self.agenda.after(SILENCE, miss);
+                machine.epoch += 1;
+                let noticed = TrialEvent::SilenceNoticed { machine: number, epoch: machine.epoch };
+                self.events.after(SILENCE, noticed);
                 self.interrupt(number);
-                self.note_presence(Happening::Left, number);
+                self.note_presence(LogEvent::Left, number);
             }
         }
     }
 
     /// The master notices a silence, unless that has ended.
-    pub(super) fn miss(&mut self, number: usize, stay: u32) {
-        if self.machine(number).stay == stay {
+    pub(super) fn on_silence(&mut self, number: usize, epoch: u32) {
+        if self.machine(number).epoch == epoch {
             self.scheduler.remove(self.now(), machines::id(number));
-            self.nudge_scheduler();
+            self.schedule_advance();
         }
     }
 
-    pub(super) fn mend(&mut self, fault: usize) {
+    pub(super) fn end_fault(&mut self, fault: usize) {
         for number in self.victims(fault) {
             let machine = self.machine_mut(number);
             machine.faults -= 1;
             if machine.faults == 0 {
-                machine.stay += 1;
+                machine.epoch += 1;
                 self.scheduler.remove(self.now(), machines::id(number));
                 self.connect(number);
             }
