@@ -1,4 +1,4 @@
-//! What a volunteer makes of the right answer.
+//! How a simulated volunteer turns the right answer into the one that it reports.
 
 use fastrand::Rng;
 use taskgrove_protocol::{JobId, Outcome, Task};
@@ -8,30 +8,30 @@ use crate::toy;
 /// How honest a volunteer is. Only `Faulty` and `Replaying` get reference tasks wrong.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Behaviour {
-    /// It gives what it computes.
+    /// Reports what it computes.
     Honest,
-    /// It gives wrong outputs.
+    /// Reports wrong outputs.
     Lying {
-        /// For this share of its tasks, from 0 to 1.
+        /// The share of its tasks that it lies about, from 0 to 1.
         share: f64,
-        /// Whether it gives the same wrong output as its kind, and not one of its own.
+        /// Whether it gives the same wrong output as other colluders, and not one of its own.
         colludes: bool,
     },
-    /// It says that every task has failed.
+    /// Says that every task has failed.
     Trapping,
-    /// Its next output is one that `merge` cannot read, and then it is honest.
+    /// Gives one output that `merge` cannot read, and is honest from then on.
     Garbling,
-    /// It answers reference tasks, and holds any other for ever.
+    /// Answers reference tasks, and holds any other for ever.
     Stalling,
-    /// It saves a false checkpoint as it begins each task.
+    /// Saves a false checkpoint as it begins each task.
     Misleading,
-    /// It gets everything wrong, reference tasks too.
+    /// Gets everything wrong, reference tasks too.
     Faulty,
-    /// It answers every reference task as it did its first.
+    /// Answers every reference task as it did its first.
     Replaying,
 }
 
-/// A conduct, and what it has led to so far.
+/// Gives a volunteer's answers according to its [`Behaviour`], and counts the lies.
 pub(crate) struct Answerer {
     pub behaviour: Behaviour,
     pub lies: u64,

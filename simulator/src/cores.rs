@@ -1,13 +1,15 @@
 //! A machine's threads, which take tasks in the order given.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use taskgrove_protocol::{AttemptId, Task};
 
 pub(crate) struct Cores {
     pub threads: usize,
     queued: VecDeque<Task>,
-    running: BTreeMap<AttemptId, Task>,
+    /// The tasks that have a thread, each with when it began.
+    running: BTreeMap<AttemptId, (Task, Duration)>,
 }
 
 impl Cores {
@@ -20,13 +22,13 @@ impl Cores {
     }
 
     /// Starts the next task, if a thread is free.
-    pub fn start(&mut self) -> Option<&Task> {
+    pub fn start(&mut self, now: Duration) -> Option<&Task> {
         let task = self.queued.pop_front_if(|_| self.running.len() < self.threads)?;
-        Some(self.running.entry(task.attempt).or_insert(task))
+        Some(&self.running.entry(task.attempt).or_insert((task, now)).0)
     }
 
-    /// Frees a task's thread, unless the task was aborted.
-    pub fn finish(&mut self, attempt: AttemptId) -> Option<Task> {
+    /// Frees a task's thread, and returns the task and when it began, unless it was aborted.
+    pub fn finish(&mut self, attempt: AttemptId) -> Option<(Task, Duration)> {
         self.running.remove(&attempt)
     }
 
@@ -35,7 +37,12 @@ impl Cores {
         self.running.retain(|attempt, _| !attempts.contains(attempt));
     }
 
+    /// How many threads have a task.
+    pub fn busy(&self) -> usize {
+        self.running.len()
+    }
+
     pub fn attempts(&self) -> impl Iterator<Item = AttemptId> {
-        self.running.values().chain(&self.queued).map(|task| task.attempt)
+        self.running.values().map(|(task, _)| task).chain(&self.queued).map(|task| task.attempt)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 pub(crate) struct EventQueue<T> {
     now: Duration,
-    /// Of two that are due together, the one that was made first goes first.
+    /// Of two events that are due together, the one that was scheduled first goes first.
     queue: BTreeMap<(Duration, u64), T>,
     scheduled: u64,
 }
@@ -29,5 +29,22 @@ impl<T> EventQueue<T> {
         let next = self.queue.first_entry().filter(|next| next.key().0 <= limit);
         self.now = next.as_ref().map_or(limit, |next| next.key().0);
         Some(next?.remove())
+    }
+}
+
+/// When a state machine next wants to be woken. An event cannot be taken out of the queue, so this
+/// tells the current wake-up from those that it has replaced.
+#[derive(Default)]
+pub(crate) struct Alarm(Option<Duration>);
+
+impl Alarm {
+    /// Returns whether the time has changed, and so needs an event of its own.
+    pub fn set(&mut self, at: Option<Duration>) -> bool {
+        std::mem::replace(&mut self.0, at) != at
+    }
+
+    /// Whether the alarm is due, which also clears it.
+    pub fn take_due(&mut self, now: Duration) -> bool {
+        self.0.take_if(|at| *at <= now).is_some()
     }
 }

@@ -12,12 +12,12 @@ const RETRANSMIT: Duration = Duration::from_millis(30);
 /// A packet that has been lost this often gets through.
 const MOST_LOSSES: u32 = 8;
 
-/// How every link behaves.
+/// The delay and loss of every link.
 #[derive(Debug, Clone, Copy)]
 pub struct LinkQuality {
     /// The least time that a frame takes.
     pub latency: Duration,
-    /// The most that is added to it at random.
+    /// The most that is added to the latency at random.
     pub jitter: Duration,
     /// The share of packets that are lost, from 0 to less than 1.
     pub loss: f64,
@@ -46,7 +46,7 @@ pub(crate) enum Packet {
     Close,
 }
 
-/// An open end, with what is on its way there.
+/// An open end of a link, with the packets that are on their way there.
 struct Inbox {
     from: End,
     packets: VecDeque<(Duration, Packet)>,

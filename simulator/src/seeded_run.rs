@@ -1,4 +1,4 @@
-//! A run in which a seed picks the lab, the jobs and the faults, and every checker has its say.
+//! A run whose lab, jobs and faults a seed picks, and which every checker then judges.
 
 use std::panic::catch_unwind;
 use std::time::Duration;
@@ -19,13 +19,13 @@ const RECOVERY: Duration = Duration::from_secs(10);
 #[derive(Debug, thiserror::Error)]
 #[error("seed {seed}: {message}\nreplay it with: cargo xtask soak --seed {seed}")]
 pub struct Violation {
-    /// The seed that breaks it.
+    /// The seed that breaks the promise.
     pub seed: u64,
     /// What the checker, or the node that panicked, had to say.
     pub message: String,
 }
 
-/// Plays out one seed, and returns the lab's history. `report_action` is told of each fault.
+/// Runs one seed, and returns the lab's history. `report_action` is told of each action.
 pub fn run_seed(
     seed: u64,
     report_action: fn(Duration, &str),
@@ -122,7 +122,7 @@ impl SeededRun {
         self.lab.history().to_vec()
     }
 
-    /// An act is as likely as its arm is wide. One in five concerns a volunteer.
+    /// An action is as likely as its range is wide. One in five concerns a volunteer.
     fn pick(&mut self) -> Action {
         let (rng, machines) = (&mut self.rng, self.lab.machines());
         let (any, other) = (rng.usize(machines.clone()), rng.usize(machines.clone()));

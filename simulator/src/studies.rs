@@ -1,4 +1,4 @@
-//! Trials of 100 volunteers on 3 nodes, which show what checking catches and what it costs.
+//! Studies of 100 volunteers on 3 nodes, which show what checking catches and what it costs.
 
 use std::time::Duration;
 
@@ -18,13 +18,13 @@ const LARGE: u64 = 10_000;
 /// Tasks of a job that takes every volunteer well past its probation.
 const WARM_UP_TASKS: u64 = 2000;
 
-/// Short enough for tasks to go in batches, which keeps a trial quick.
+/// What a task takes: little enough for tasks to go in batches, which keeps a study quick.
 const TASK: Duration = Duration::from_millis(2);
 
-/// Between two looks at a running job, after each of which volunteers may come and go.
+/// The time between two polls of a running job. Volunteers may come and go after each.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// A job that is still running after this many is taken never to end.
+/// A job that is still running after this many polls is taken never to end.
 const MOST_POLLS: u32 = 10_000;
 
 /// How many times longer a slow peer takes.
@@ -63,11 +63,11 @@ impl VolunteerAccess {
 /// How a job with liars ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum JobVerdict {
-    /// Its result is right.
+    /// The result is right.
     Right,
-    /// It is wrong, and the job is marked as resting on a liar by the end of another such job.
+    /// The result is wrong, and by the end of another such job it is marked as resting on a liar.
     Marked,
-    /// It is wrong, and nothing shows that.
+    /// The result is wrong, and nothing shows that.
     Wrong,
 }
 

@@ -100,7 +100,7 @@ impl Toy {
         MODULES.map(BlobId::of)
     }
 
-    /// What to submit.
+    /// The specification that submits this job.
     pub fn spec(&self) -> Arc<Spec> {
         let title = format!("{} toy tasks", self.tasks);
         let input = self.input(self.files().into_keys().collect());
@@ -118,7 +118,7 @@ impl Toy {
         files
     }
 
-    /// Its output or its failure, from one call after another with no cluster involved.
+    /// The job's output or failure, from one call after another with no cluster involved.
     pub(crate) fn in_sequence(&self) -> Result<Payload, String> {
         let spec = self.spec();
         evaluate(&spec.prototype, spec.input.clone(), &mut self.files())

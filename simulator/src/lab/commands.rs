@@ -14,7 +14,7 @@ use crate::disk::Files;
 use crate::network::End;
 use crate::{Toy, checks};
 
-/// A command that was started.
+/// Names a command that was started.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct CommandId(pub(super) usize);
 
@@ -34,7 +34,7 @@ struct CommandState {
     request: Request,
     uploads: Files,
     contact: Option<usize>,
-    /// Its link, and when it last heard anything there.
+    /// The command's link to a node, and when it last heard anything there.
     link: Option<(LinkId, Duration)>,
     answer: Option<Answer>,
 }
@@ -192,7 +192,7 @@ impl Lab {
         }
     }
 
-    /// A command asks again at once while its job runs, and at its next reminder if it is put off.
+    /// A command asks again at once while its job runs, and at its next timer if it is put off.
     pub(super) fn on_command_message(&mut self, command: CommandId, message: Message) {
         let client = &mut self.commands.all[command.0];
         let Some((link, heard)) = &mut client.link else { return };

@@ -12,10 +12,10 @@ use crate::disk::Files;
 use crate::network::End;
 use crate::{Toy, toy};
 
-/// Between two tries at writing to a full disk.
+/// The pause between two tries at writing to a full disk.
 const WRITE_RETRY: Duration = Duration::from_millis(500);
 
-/// Something that a process has to attend to.
+/// An event for one node's process.
 pub(super) enum NodeEvent {
     Wake,
     Input(Input),
@@ -63,7 +63,7 @@ impl Lab {
 
     pub(super) fn wake_after(&mut self, machine: usize, delay: Duration) {
         let at = self.now() + delay;
-        if self.process(machine).wake.replace(at) != Some(at) {
+        if self.process(machine).alarm.set(Some(at)) {
             self.schedule(machine, delay, NodeEvent::Wake);
         }
     }
@@ -71,7 +71,7 @@ impl Lab {
     fn advance(&mut self, machine: usize) {
         let now = self.now();
         let process = self.process(machine);
-        if process.wake.take_if(|wake| *wake <= now).is_none() {
+        if !process.alarm.take_due(now) {
             return;
         }
         let now = Instant(process.origin + now);
@@ -163,10 +163,10 @@ impl Lab {
     }
 
     fn start_calls(&mut self, machine: usize) {
-        let slowness = self.machines[machine].setup.slowness;
+        let (now, slowness) = (self.now(), self.machines[machine].setup.slowness);
         loop {
             let Process { cores, planners, .. } = self.process(machine);
-            let Some(task) = cores.start().or_else(|| planners.start()) else { return };
+            let Some(task) = cores.start(now).or_else(|| planners.start(now)) else { return };
             let took =
                 toy::duration(&task.call) * if task.call.is_compute() { slowness } else { 1 };
             let (finish, is_work) = (NodeEvent::Finish(task.attempt, took), is_work(task));
@@ -181,7 +181,9 @@ impl Lab {
 
     fn finish_call(&mut self, machine: usize, attempt: AttemptId, took: Duration) {
         let Process { cores, planners, .. } = self.process(machine);
-        let Some(task) = cores.finish(attempt).or_else(|| planners.finish(attempt)) else { return };
+        let Some((task, _)) = cores.finish(attempt).or_else(|| planners.finish(attempt)) else {
+            return;
+        };
         let lacking = task.blobs().find(|&blob| self.is_lacking(machine, blob));
         if let Some(blob) = lacking {
             self.feed(machine, Input::BlobLost(blob));

@@ -1,4 +1,4 @@
-//! What people and bad luck do to a lab.
+//! The faults that a test can inject into a lab.
 
 use std::time::Duration;
 

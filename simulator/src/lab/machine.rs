@@ -12,6 +12,7 @@ use taskgrove_protocol::{DEFAULT_PORT, Invitation, Kind, Money, PeerId, Profile,
 
 use super::driver::NodeEvent;
 use crate::cores::Cores;
+use crate::event_queue::Alarm;
 use crate::{Disk, Toy, toy};
 
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 1);
@@ -27,7 +28,7 @@ pub(super) fn invitation() -> Invitation {
 /// The name of the invitation by which volunteers come, unless they are strangers.
 pub const INVITATION: &str = "lab";
 
-/// What kind of machine it is.
+/// How a simulated machine is configured.
 #[derive(Debug, Clone)]
 pub struct Setup {
     /// How many tasks it computes at once.
@@ -64,7 +65,7 @@ pub(super) struct Machine {
     pub setup: Setup,
     pub id: PeerId,
     pub disk: Disk,
-    /// How often it has been started.
+    /// How often the machine has been started.
     pub boot: u32,
     pub process: Option<Process>,
 }
@@ -76,11 +77,11 @@ pub(super) struct Process {
     pub cores: Cores,
     pub planners: Cores,
     /// When the node is next advanced.
-    pub wake: Option<Duration>,
+    pub alarm: Alarm,
     pub is_writing: bool,
     /// How many workers it last said that it has, if it is master.
     pub workers: Option<u32>,
-    /// What has piled up, while it is paused.
+    /// The events that have piled up, while the process is paused.
     pub backlog: Option<Vec<NodeEvent>>,
 }
 
@@ -128,7 +129,7 @@ impl Machine {
             origin,
             cores: Cores::new(self.setup.threads.max(1).into()),
             planners: Cores::new(PLANNER_THREADS),
-            wake: None,
+            alarm: Alarm::default(),
             is_writing: false,
             workers: None,
             backlog: None,

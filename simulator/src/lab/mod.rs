@@ -1,4 +1,4 @@
-//! A room of machines, and the passing of time in it.
+//! Whole nodes on simulated machines, and the loop that passes virtual time for them.
 
 mod commands;
 mod driver;
@@ -46,13 +46,13 @@ pub struct Lab {
 }
 
 enum LabEvent {
-    /// Something for a machine's process, if it is still the one of this boot.
+    /// An event for a machine's process. It is dropped if the machine has restarted since `boot`.
     Node {
         machine: usize,
         boot: u32,
         event: NodeEvent,
     },
-    /// Something for a volunteer, if it is still on this stay.
+    /// An event for a volunteer's page. It is dropped if the page has been loaded again.
     Page {
         volunteer: usize,
         page_loads: u32,
@@ -63,29 +63,29 @@ enum LabEvent {
     CommandTimer(CommandId),
 }
 
-/// A line of the lab's history.
+/// What one machine did, and when.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct HistoryEntry {
-    /// When it happened.
+    /// The time since the lab was made.
     pub at: Duration,
-    /// Where.
+    /// The machine's number.
     pub machine: usize,
-    /// What.
+    /// What the machine did.
     pub activity: Activity,
 }
 
 /// Something that a machine did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
-    /// It was handed this many calls of `compute` at once.
+    /// The node was handed this many calls of `compute` at once.
     Took(usize),
-    /// It finished a call of `compute`.
+    /// The node finished a call of `compute`.
     Computed(JobId),
-    /// It finished any other call.
+    /// The node finished a call other than `compute`.
     Planned(JobId),
-    /// It told others that it has become master.
+    /// The node told others that it has become master.
     Claimed,
-    /// It dialled an address.
+    /// The node dialled an address.
     Dialled,
 }
 
@@ -219,7 +219,7 @@ impl Lab {
         self.machines[machine].process.iter().flat_map(|process| process.cores.attempts())
     }
 
-    /// How many those are.
+    /// How many calls of `compute` a machine is running or has queued.
     pub fn held(&self, machine: usize) -> usize {
         self.attempts(machine).count()
     }

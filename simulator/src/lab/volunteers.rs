@@ -19,6 +19,7 @@ use super::{Lab, LabEvent};
 use crate::behaviour::{Answerer, Behaviour};
 use crate::cores::Cores;
 use crate::disk::Files;
+use crate::event_queue::Alarm;
 use crate::toy;
 
 /// What a frame takes between a volunteer and its node.
@@ -29,7 +30,7 @@ const THREAD_START: Duration = Duration::from_micros(10);
 
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 128, 0, 1);
 
-/// What kind of volunteer it is.
+/// How a simulated volunteer is configured.
 #[derive(Debug, Clone)]
 pub struct VolunteerSetup {
     /// How honest it is.
@@ -38,7 +39,7 @@ pub struct VolunteerSetup {
     pub slowness: u32,
     /// How many tasks it computes at once.
     pub threads: u16,
-    /// What it says that it is.
+    /// The hardware and price that the volunteer declares.
     pub profile: Profile,
     /// The volunteer whose address it shares, if it has none of its own.
     pub shares_address_with: Option<usize>,
@@ -79,7 +80,7 @@ struct VolunteerState {
     setup: VolunteerSetup,
     secret: [u8; 32],
     answerer: Answerer,
-    /// How often it has come.
+    /// How often the volunteer has opened its page.
     page_loads: u32,
     /// The jobs of which it has been given a task.
     jobs_seen: BTreeSet<JobId>,
@@ -91,10 +92,10 @@ struct Page {
     cores: Cores,
     files: Files,
     link: Option<VolunteerLinkId>,
-    wake: Option<Duration>,
+    alarm: Alarm,
 }
 
-/// Something that a volunteer has to attend to.
+/// An event for one volunteer's page.
 pub(super) enum PageEvent {
     Wake,
     Receive(VolunteerLinkId, Input),
@@ -146,7 +147,8 @@ impl Lab {
         };
         let cores = Cores::new(setup.threads.into());
         let core = Volunteer::new(now, config);
-        *page = Some(Page { core, cores, files: Files::new(), link: None, wake: None });
+        *page =
+            Some(Page { core, cores, files: Files::new(), link: None, alarm: Alarm::default() });
         *page_loads += 1;
         self.wake_page(volunteer, Duration::ZERO);
     }
@@ -157,7 +159,7 @@ impl Lab {
         self.volunteers.all[volunteer].page = None;
     }
 
-    /// The numbers of all who have ever been invited.
+    /// The numbers of all volunteers that have ever been added.
     pub(crate) fn volunteers(&self) -> std::ops::Range<usize> {
         0..self.volunteers.all.len()
     }
@@ -220,15 +222,15 @@ impl Lab {
 
     fn wake_page(&mut self, volunteer: usize, delay: Duration) {
         let at = self.now() + delay;
-        if self.page(volunteer).wake.replace(at) != Some(at) {
+        if self.page(volunteer).alarm.set(Some(at)) {
             self.schedule_page(volunteer, delay, PageEvent::Wake);
         }
     }
 
     fn advance_page(&mut self, volunteer: usize) {
         let now = self.now();
-        let Page { core, wake, .. } = self.page(volunteer);
-        if wake.take_if(|wake| *wake <= now).is_none() {
+        let Page { core, alarm, .. } = self.page(volunteer);
+        if !alarm.take_due(now) {
             return;
         }
         core.advance(Instant(now));
@@ -238,7 +240,7 @@ impl Lab {
         }
         outputs.into_iter().for_each(|output| self.carry_out_for_page(volunteer, output));
         let mut delay = Duration::ZERO;
-        while let Some(task) = self.page(volunteer).cores.start().cloned() {
+        while let Some(task) = self.page(volunteer).cores.start(now).cloned() {
             self.start_task(volunteer, &task, delay);
             delay += THREAD_START;
         }
@@ -332,7 +334,7 @@ impl Lab {
         else {
             return;
         };
-        let Some(task) = page.cores.finish(attempt) else { return };
+        let Some((task, _)) = page.cores.finish(attempt) else { return };
         let mut made = Files::new();
         let honest = toy::attempt(&task, &page.files, &mut made, 0);
         let outcome = answerer.answer(&task, honest);

@@ -9,7 +9,7 @@ use taskgrove_protocol::limits::{
 
 use super::{Fault, Request, Scenario, Segment, Volunteers, Worker};
 
-/// What is wrong, and where.
+/// What is wrong with a scenario, and where.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ScenarioError(String);
@@ -21,7 +21,7 @@ const RATE: RangeInclusive<f64> = 0.001..=1e9;
 const AMOUNT: RangeInclusive<f64> = 0.0..=1e9;
 const WORK: RangeInclusive<f64> = 0.0..=1e15;
 const SHARE: RangeInclusive<f64> = 0.0..=1.0;
-/// About a year.
+/// Any time in a scenario, which is at most about a year.
 const TICKS: RangeInclusive<f64> = 0.0..=500_000.0;
 const TICK: RangeInclusive<f64> = 1.0..=*TICKS.end();
 

@@ -11,13 +11,13 @@ use super::{Dataset, Prototype, Request, Scenario, Segment, Worker};
 pub struct Index {
     #[serde(default)]
     name: String,
-    /// A file in `networks/` beside it.
+    /// A file in `networks/`, beside the index.
     pub network: String,
     /// A file in `workloads/`.
     pub workload: String,
 }
 
-/// The machines.
+/// The file that lists the machines.
 #[derive(Deserialize)]
 pub struct Network {
     segments: Vec<TheirSegment>,
@@ -26,7 +26,7 @@ pub struct Network {
 #[derive(Deserialize)]
 struct TheirSegment {
     name: String,
-    /// So spelled in their files.
+    /// Misspelt as in evergrid-go's files.
     inner_bandwith: [f64; 2],
     outer_bandwith: [f64; 2],
     nodes: Vec<Node>,
@@ -51,7 +51,7 @@ enum Agent {
     Core,
 }
 
-/// The requests.
+/// The file that lists the requests.
 #[derive(Deserialize)]
 pub struct Workload {
     /// A file in `workloads/data/`.
@@ -66,7 +66,7 @@ enum TheirRequest {
     RunExperiment { dataset: String, calculator: String },
 }
 
-/// What those name.
+/// The file of the datasets and calculators that requests name.
 #[derive(Deserialize)]
 pub struct Data {
     datasets: Vec<TheirDataset>,
@@ -85,7 +85,7 @@ struct Calculator {
     mflops_per_mb: f64,
 }
 
-/// The core becomes the master, and so its segment goes first.
+/// Converts the four files. The core becomes the master, and so its segment goes first.
 pub fn scenario(index: Index, mut network: Network, workload: Workload, data: Data) -> Scenario {
     network.segments.sort_by_key(|segment| !segment.has_core());
     let dataset = |TheirDataset { name, size }| Dataset { name, gb: size, chunks: None };

@@ -8,17 +8,17 @@ use fastrand::Rng;
 
 use super::{Dataset, Prototype, Request, Scenario, Segment, Worker};
 
-/// The least and the most, written `5..10`, or one number for both.
+/// The least and the most of a number, written `5..10`, or as one number for both.
 #[derive(Debug, Clone, Copy)]
 pub struct NumberRange(pub f64, pub f64);
 
 impl NumberRange {
-    /// To two decimals, so that the file is easy to edit.
+    /// Draws a number, rounded to two decimals so that the file is easy to edit.
     fn draw(self, rng: &mut Rng) -> f64 {
         (((self.0 + (self.1 - self.0) * rng.f64()) * 100.0).round() / 100.0).clamp(self.0, self.1)
     }
 
-    /// A whole number, if the ends are.
+    /// Draws a whole number if both ends are whole, and any number if not.
     fn draw_whole(self, rng: &mut Rng) -> f64 {
         match self.0.fract() == 0.0 && self.1.fract() == 0.0 {
             true => rng.u64(self.0 as u64..=self.1 as u64) as f64,
@@ -54,7 +54,7 @@ pub struct Ranges {
     pub segments: u16,
     pub inner_mbit: NumberRange,
     pub outer_mbit: NumberRange,
-    /// In each segment.
+    /// The number of workers in each segment.
     pub workers: NumberRange,
     pub mflops: NumberRange,
     pub disk_gb: NumberRange,

@@ -11,20 +11,20 @@ pub use self::generate::{NumberRange, Ranges};
 
 const MB_PER_GB: f64 = 1024.0;
 
-/// Users keep these, so a field is only ever added, with a default.
+/// A scenario file. Users keep these, so a field is only ever added, with a default.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scenario {
-    /// What reports call it.
+    /// What reports call the scenario.
     pub name: String,
-    /// The master and all the data start in the first.
+    /// The network's segments. The master and all the data start in the first.
     pub segments: Vec<Segment>,
     /// Groups of volunteers who come and go.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volunteers: Vec<Volunteers>,
-    /// What runs may read.
+    /// The datasets that runs may read.
     pub datasets: Vec<Dataset>,
-    /// What they may compute.
+    /// The prototypes that runs may compute.
     pub prototypes: Vec<Prototype>,
     /// What users ask for, in any order.
     pub requests: Vec<Request>,
@@ -40,13 +40,13 @@ pub struct Scenario {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Segment {
-    /// Unlike any other's.
+    /// Unique among the segments.
     pub name: String,
     /// What each machine can receive and send, in Mbit/s.
     pub inner_mbit: [f64; 2],
-    /// What all can together, from and to other segments.
+    /// What the whole segment can receive from other segments and send to them, in Mbit/s.
     pub outer_mbit: [f64; 2],
-    /// Its nodes.
+    /// The segment's nodes.
     #[serde(default)]
     pub workers: Vec<Worker>,
 }
@@ -55,22 +55,22 @@ pub struct Segment {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Worker {
-    /// Unlike any other's.
+    /// Unique among the workers.
     pub name: String,
     /// MFLOP a second, of each thread.
     pub mflops: f64,
     /// How many things it does at once.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub threads: u16,
-    /// In GB of 1024 MB. Without it, there is room for all.
+    /// The disk's size in GB of 1024 MB. Without it, there is room for all data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub disk_gb: Option<f64>,
-    /// For a tick of all its threads.
+    /// The price of a tick of all the worker's threads.
     #[serde(default)]
     pub price: f64,
 }
 
-/// Each has one thread. When one leaves, a newcomer takes its place.
+/// A group of volunteers with one thread each. When one leaves, a newcomer takes its place.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Volunteers {
@@ -82,14 +82,15 @@ pub struct Volunteers {
     pub mflops: f64,
     /// What each can receive, in Mbit/s.
     pub mbit: f64,
-    /// For a tick.
+    /// The price of a tick of one volunteer.
     pub price: f64,
-    /// The scale of the Weibull distribution of their stays. Without it, they never leave.
+    /// The scale of the Weibull distribution of volunteers' stays. Without it, they never leave.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stay_seconds: Option<f64>,
-    /// Its shape. Below 1, those who have stayed long are the least likely to leave.
+    /// The shape of the distribution of stays. Below 1, those who have stayed long are the least
+    /// likely to leave.
     pub stay_shape: f64,
-    /// The share of them that lie.
+    /// The share of the volunteers that lie.
     pub liars: f64,
     /// The share of a liar's results that are wrong.
     pub lies: f64,
@@ -115,9 +116,9 @@ impl Default for Volunteers {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Dataset {
-    /// Unlike any other's.
+    /// Unique among the datasets.
     pub name: String,
-    /// Of 1024 MB.
+    /// The dataset's size, in GB of 1024 MB.
     pub gb: f64,
     /// The equal pieces in which it travels. By default there is one for each GB.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -128,15 +129,15 @@ pub struct Dataset {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Prototype {
-    /// Unlike any other's.
+    /// Unique among the prototypes.
     pub name: String,
     /// A run's work for each MB of its dataset.
     #[serde(default)]
     pub mflop_per_mb: f64,
-    /// Its work besides.
+    /// A run's fixed work, whatever its dataset.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub mflop: f64,
-    /// What preparing it takes on each worker, the first time.
+    /// What preparing the prototype takes on each worker, the first time.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub build_ticks: f64,
 }
@@ -145,7 +146,7 @@ pub struct Prototype {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
-    /// When it is made. The first tick is 1.
+    /// When the request is made. The first tick is 1.
     #[serde(default = "one")]
     pub tick: f64,
     /// The dataset to place.
@@ -154,32 +155,32 @@ pub struct Request {
     /// The prototype to run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
-    /// What that reads.
+    /// The dataset that the run reads.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dataset: Option<String>,
-    /// The equal parts that it is divided into.
+    /// The number of equal parts that the run is divided into.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub tasks: u32,
-    /// Whether strangers may compute it.
+    /// Whether strangers may compute the run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub open: bool,
     /// The least percentage of volunteers' results that nodes compute again. With it, an open run
     /// takes strangers' word for the rest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<u8>,
-    /// What it may cost.
+    /// The most that the run may cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget: Option<f64>,
-    /// How many ticks after the request it must have begun.
+    /// How many ticks after the request the run must have begun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_by: Option<f64>,
-    /// And ended.
+    /// How many ticks after the request the run must have ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<f64>,
 }
 
 impl Request {
-    /// One that is yet to be told what it asks for.
+    /// A request at `tick` that asks for nothing yet.
     pub fn at(tick: f64) -> Self {
         Self {
             tick,
@@ -196,13 +197,13 @@ impl Request {
     }
 }
 
-/// Whoever it strikes loses the work under way, and keeps its disk.
+/// A crash or a cut link. The workers that it hits lose the work under way, and keep their disks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
-    /// When it begins.
+    /// When the fault begins.
     pub tick: f64,
-    /// How long it lasts, if not for good.
+    /// How long the fault lasts, if not for good.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ticks: Option<f64>,
     /// The worker that crashes.
@@ -213,18 +214,18 @@ pub struct Fault {
     pub segment: Option<String>,
 }
 
-/// A late message holds up those behind it.
+/// How messages are delayed. A late message holds up those behind it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Late {
     /// The share of messages that are late.
     pub share: f64,
-    /// By up to this long.
+    /// The longest delay of a late message.
     pub seconds: f64,
 }
 
 impl Scenario {
-    /// Those of all segments.
+    /// The workers of all segments.
     pub fn workers(&self) -> impl Iterator<Item = &Worker> {
         self.segments.iter().flat_map(|segment| &segment.workers)
     }

@@ -8,7 +8,7 @@ use taskgrove_protocol::{FromMaster, FromWorker};
 use super::machines::{Location, MASTER};
 use super::{LATENCY, TrialEvent, TrialState, seconds};
 
-/// The places in a segment's pairs of bandwidths.
+/// The index of the incoming bandwidth in a segment's pair. [`OUT`] is that of the outgoing one.
 const IN: usize = 0;
 const OUT: usize = 1;
 
@@ -28,7 +28,7 @@ enum Bottleneck {
 #[derive(Default)]
 pub(super) struct Route(Vec<Bottleneck>);
 
-/// Messages keep their order in each of these.
+/// The way that a message travels. Messages keep their order in each direction.
 pub(super) enum Direction {
     ToMaster,
     FromMaster,
@@ -64,7 +64,7 @@ impl TrialState<'_> {
         (route, seconds(megabytes * 8.0 / mbit))
     }
 
-    /// Each with its Mbit/s.
+    /// The bottlenecks between two machines, each with its Mbit/s.
     fn bottlenecks(&self, from: usize, to: usize) -> Vec<(Bottleneck, f64)> {
         use Bottleneck::*;
         let Location::Segment(here) = self.machine(from).place else {
@@ -103,7 +103,7 @@ impl TrialState<'_> {
         }
     }
 
-    /// How long the next message in one `direction` takes, and on which stay, unless it is lost.
+    /// How long the next message in one `direction` takes, and its epoch, unless it is lost.
     fn post(&mut self, number: usize, direction: Direction) -> Option<(Duration, u32)> {
         let late =
             self.scenario.late.filter(|late| number != MASTER && self.rng.f64() < late.share);

@@ -13,73 +13,73 @@ const GRACE: Duration = Duration::from_millis(500);
 /// One line of the event log.
 #[derive(Debug, Serialize)]
 pub struct LogLine<'a> {
-    /// In seconds since the first tick began. Work is told of when it ends.
+    /// The time in seconds since the first tick began. Work is logged when it ends.
     pub at: f64,
     /// What happened.
     pub event: LogEvent,
-    /// Where.
+    /// The peer where it happened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<&'a str>,
-    /// For which request, counting from 1.
+    /// The request that the event belongs to, counting from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<usize>,
-    /// The dataset or the prototype.
+    /// The name of the dataset or the prototype.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<&'a str>,
     /// How long the work took.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
-    /// Whether it was cut short.
+    /// Whether the work was cut short.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub abandoned: bool,
 }
 
-/// The kinds of line.
+/// What a line of the event log reports.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LogEvent {
     /// A worker has fetched a chunk.
     Uploaded,
-    /// It has prepared a prototype.
+    /// A worker has prepared a prototype.
     Built,
-    /// It has computed a task.
+    /// A worker has computed a task.
     Calculated,
     /// A run was asked for.
     Submitted,
-    /// It has a result.
+    /// A run has a result.
     Done,
-    /// Its budget ran out.
+    /// A run's budget ran out.
     Stopped,
     /// A peer has come, or is back.
     Joined,
-    /// It has left, crashed or been cut off.
+    /// A peer has left, crashed or been cut off.
     Left,
 }
 
 /// What a trial came to. Ticks of work are summed over threads, and then rounded up.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize)]
 pub struct Totals {
-    /// Of fetching data.
+    /// The ticks spent fetching data.
     pub uploading_ticks: u64,
-    /// Of preparing prototypes.
+    /// The ticks spent preparing prototypes.
     pub building_ticks: u64,
-    /// Of computing, with checks and abandoned attempts.
+    /// The ticks spent computing, with checks and abandoned attempts.
     pub calculating_ticks: u64,
-    /// For all three, to the exact time.
+    /// What uploading, building and calculating cost, billed to the exact time.
     pub money: f64,
-    /// Until the last run ended.
+    /// The ticks until the last run ended.
     pub elapsed_ticks: u64,
-    /// The same, unrounded.
+    /// The time until the last run ended, unrounded.
     pub elapsed_seconds: f64,
     /// The tasks that were computed to their end.
     pub computations: u64,
     /// The runs that have a result.
     pub done: u64,
-    /// Those of them that missed a deadline.
+    /// The runs that have a result, but missed a deadline.
     pub late: u64,
-    /// Those in which a lie has passed.
+    /// The runs whose result is wrong, because a lie has passed.
     pub wrong: u64,
-    /// Their tasks that rest on strangers' word alone.
+    /// The tasks of finished runs that rest on strangers' word alone.
     pub unconfirmed: u64,
     /// The runs whose budgets ran out.
     pub stopped: u64,
@@ -182,7 +182,7 @@ impl LogLine<'_> {
     }
 }
 
-/// To the microsecond.
+/// Converts a time, rounded down to the microsecond.
 fn in_seconds(time: Duration) -> f64 {
     time.as_micros() as f64 / 1e6
 }

@@ -11,8 +11,11 @@ use super::links::Route;
 use super::log::ThreadTime;
 use super::work;
 use super::{LogEvent, TrialEvent, TrialState};
+use crate::cores::Cores;
+use crate::event_queue::Alarm;
 
-/// These two hold all data from the start, and take no tasks. So nothing is copied only to be safe.
+/// The master and the [`STORE`] hold all data from the start, and take no tasks. So no blob is
+/// copied only for safety.
 pub(super) const MASTER: usize = 0;
 pub(super) const STORE: usize = 1;
 
@@ -25,22 +28,20 @@ pub(super) struct ModelledMachine {
     /// The share of its results that are wrong.
     pub lies: f64,
     pub worker: Worker,
-    /// Each blob with when it was last wanted.
+    /// The stored blobs, each with when it was last wanted.
     pub disk: BTreeMap<BlobId, Duration>,
     pub disk_megabytes: f64,
     pub used_megabytes: f64,
     /// The blobs that it has been told to get, each with from where. The first may be under way.
     pub wanted: VecDeque<(BlobId, usize)>,
     pub fetching: Option<(Duration, Route)>,
-    queued: VecDeque<Task>,
-    /// Each with when it began.
-    running: BTreeMap<AttemptId, (Task, Duration)>,
-    /// How many of those have a thread. Exams and the master's own calls need none.
-    busy: usize,
-    wake: Option<Duration>,
+    cores: Cores,
+    /// Runs exams and the master's own calls, which need no thread.
+    planners: Cores,
+    alarm: Alarm,
     /// How many faults keep it from the master now.
     pub faults: u32,
-    /// Grows whenever it is cut off or comes back.
+    /// Grows whenever the machine is cut off or comes back.
     pub epoch: u32,
     /// When the last message in each [`Direction`](super::links::Direction) arrives.
     pub last_arrivals: [Duration; 2],
@@ -53,7 +54,7 @@ pub(super) enum Location {
     Volunteer(usize),
 }
 
-/// Ids are in the order of the numbers.
+/// The identity of a machine. Ids are in the order of the machines' numbers.
 pub(super) fn id(number: usize) -> PeerId {
     let mut id = PeerId([0; 32]);
     id.0[..8].copy_from_slice(&(number as u64).to_be_bytes());
@@ -93,10 +94,9 @@ impl ModelledMachine {
             used_megabytes: 0.0,
             wanted: VecDeque::new(),
             fetching: None,
-            queued: VecDeque::new(),
-            running: BTreeMap::new(),
-            busy: 0,
-            wake: None,
+            cores: Cores::new(threads.max(1).into()),
+            planners: Cores::new(usize::MAX),
+            alarm: Alarm::default(),
             faults: 0,
             epoch: 0,
             last_arrivals: Default::default(),
@@ -108,7 +108,12 @@ impl ModelledMachine {
     }
 
     pub fn has_free_thread(&self) -> bool {
-        self.busy + usize::from(self.fetching.is_some()) < self.threads.max(1).into()
+        self.cores.busy() + usize::from(self.fetching.is_some()) < self.cores.threads
+    }
+
+    fn start_next(&mut self, now: Duration) -> Option<&Task> {
+        let has_free_thread = self.has_free_thread();
+        self.planners.start(now).or_else(|| has_free_thread.then(|| self.cores.start(now))?)
     }
 
     pub fn would_fetch(&self, blob: BlobId) -> bool {
@@ -174,35 +179,29 @@ impl TrialState<'_> {
         let (aborts, tasks) = (machine.worker.poll_aborts(), machine.worker.poll_tasks());
         let messages = machine.worker.poll_messages(now);
         let wake = machine.worker.poll_timeout().map(|wake| wake.0);
-        if std::mem::replace(&mut machine.wake, wake) != wake
+        if machine.alarm.set(wake)
             && let Some(wake) = wake
         {
             self.events.after(wake - now.0, TrialEvent::Wake(number));
         }
         messages.into_iter().for_each(|message| self.send_to_master(number, message));
         aborts.into_iter().flatten().for_each(|attempt| self.abort(number, attempt));
-        for task in tasks.into_iter().flatten() {
-            match needs_thread(&task) {
-                true => self.machine_mut(number).queued.push_back(task),
-                false => self.compute(number, task),
-            }
-        }
-        while self.machine(number).has_free_thread()
-            && let Some(task) = self.machine_mut(number).queued.pop_front()
-        {
-            self.compute(number, task);
-        }
+        self.start_tasks(number, tasks.into_iter().flatten());
         self.ask_for_blobs(number);
         self.fetch_next(number);
     }
 
-    fn compute(&mut self, number: usize, task: Task) {
-        let (now, took) =
-            (self.events.now(), self.catalogue.duration(&task, self.machine(number).mflops));
-        self.events.after(took, TrialEvent::Computed(number, task.attempt));
-        let machine = self.machine_mut(number);
-        machine.busy += usize::from(needs_thread(&task));
-        machine.running.insert(task.attempt, (task, now));
+    /// Queues `tasks`, and starts as many as the machine has threads for.
+    fn start_tasks(&mut self, number: usize, tasks: impl Iterator<Item = Task>) {
+        let Some(machine) = self.machines[number].as_deref_mut() else { return };
+        let (now, mflops) = (self.events.now(), machine.mflops);
+        for task in tasks {
+            if needs_thread(&task) { machine.cores.push(task) } else { machine.planners.push(task) }
+        }
+        while let Some(task) = machine.start_next(now) {
+            let took = self.catalogue.duration(task, mflops);
+            self.events.after(took, TrialEvent::Computed(number, task.attempt));
+        }
     }
 
     pub(super) fn on_computed(&mut self, number: usize, attempt: AttemptId) {
@@ -219,8 +218,9 @@ impl TrialState<'_> {
     }
 
     fn abort(&mut self, number: usize, attempt: AttemptId) {
-        self.machine_mut(number).queued.retain(|task| task.attempt != attempt);
-        self.stop(number, attempt, false);
+        if self.stop(number, attempt, false).is_none() {
+            self.machine_mut(number).cores.abort(&[attempt]);
+        }
     }
 
     fn stop(
@@ -230,9 +230,9 @@ impl TrialState<'_> {
         is_whole: bool,
     ) -> Option<(Task, Duration)> {
         let machine = self.machines[number].as_mut()?;
-        let (task, began) = machine.running.remove(&attempt)?;
+        let (task, began) =
+            machine.cores.finish(attempt).or_else(|| machine.planners.finish(attempt))?;
         if needs_thread(&task) {
-            machine.busy -= 1;
             let (kind, request) = (LogEvent::Calculated, work::request(task.job));
             self.note_work(number, ThreadTime { kind, request, name: None, began, is_whole });
         }

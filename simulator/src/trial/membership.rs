@@ -1,4 +1,4 @@
-//! Who is there: the nodes but for their faults, and volunteers for as long as they stay.
+//! Peers joining and leaving: nodes as faults begin and end, and volunteers as they come and go.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -99,7 +99,7 @@ impl TrialState<'_> {
         }
     }
 
-    /// When the master's own segment is cut off, all the others are.
+    /// The machines that a fault hits. A cut of the master's own segment hits all other segments.
     fn victims(&self, fault: usize) -> Vec<usize> {
         let (fault, segments) = (&self.scenario.faults[fault], &self.scenario.segments);
         let cut = segments.iter().position(|segment| Some(&segment.name) == fault.segment.as_ref());

@@ -40,16 +40,16 @@ const HEARTBEAT_DIVISOR: u32 = 500;
 /// A trial is given up after this long.
 const HORIZON: Duration = Duration::from_hours(10 * 365 * 24);
 
-/// It is also given up after this many events in which no task ended.
+/// A trial is given up after this many events in which no task ended.
 const STALL_EVENTS: usize = 2_000_000;
 
-/// Each peer allows this many more, since a crowd makes many only by coming and going.
+/// What each peer adds to [`STALL_EVENTS`], since a crowd makes many events by coming and going.
 const STALL_EVENTS_PER_PEER: usize = 1000;
 
 /// One way to run a scenario.
 #[derive(Debug, Default, Clone)]
 pub struct Trial {
-    /// Those of every run, but for what its request says.
+    /// The scheduling options of every run, but for those that its request sets.
     pub scheduling: SchedulingOptions,
     /// The tick by whose end every run is to be done.
     pub deadline: Option<f64>,
@@ -66,19 +66,19 @@ struct TrialState<'a> {
     rng: Rng,
     scheduler: Scheduler,
     is_scheduler_due: bool,
-    /// By number. A volunteer that has left leaves a gap.
+    /// The machines by number. A volunteer that has left leaves a gap.
     machines: Vec<Option<Box<ModelledMachine>>>,
     links: Links,
     /// The requests that have yet to be made.
     pending_requests: usize,
-    /// The runs that have not ended, each with when it must.
+    /// The runs that have not ended, each with its deadline.
     running: BTreeMap<usize, Option<Duration>>,
     /// Events since a task last ended.
     events_without_progress: usize,
     meter: Meter,
 }
 
-/// A machine's messages count only on the `epoch` in which they were sent.
+/// An event in a trial. A machine's messages count only in the `epoch` in which they were sent.
 enum TrialEvent {
     Request(usize),
     Advance,

@@ -20,9 +20,9 @@ const EXAM: Duration = Duration::from_millis(20);
 /// A scenario's blobs and requests, in the form that a trial looks them up in.
 pub(super) struct Catalogue {
     kinds: BTreeMap<BlobId, BlobKind>,
-    /// One for each request.
+    /// The work of each request, in the scenario's order.
     pub requests: Vec<RequestWork>,
-    /// The master is as fast as the fastest.
+    /// The speed of the fastest peer, which the master has too.
     pub best_mflops: f64,
     exam_mflop: f64,
 }
@@ -36,9 +36,9 @@ pub(super) enum BlobKind {
 
 /// What one request asks for.
 pub(super) struct RequestWork {
-    /// None for an upload.
+    /// The prototype to run. An upload has none.
     pub module: Option<BlobId>,
-    /// Shared by all the requests of one dataset.
+    /// The dataset's chunks. All requests of one dataset share the list.
     pub chunks: Rc<[BlobId]>,
     pub mflop: f64,
     tasks: u64,
@@ -64,7 +64,7 @@ pub(super) fn job(request: usize) -> JobId {
     JobId(request as u64 + 1)
 }
 
-/// None for a reference task.
+/// The request that a job stands for. A reference task has none.
 pub(super) fn request(job: JobId) -> Option<usize> {
     (job.0 as usize).checked_sub(1)
 }
@@ -123,7 +123,7 @@ impl Catalogue {
         }
     }
 
-    /// Dividing and merging take no time.
+    /// How long a task takes at this speed. Dividing and merging take no time.
     pub fn duration(&self, task: &Task, mflops: f64) -> Duration {
         let mflop = match request(task.job).map(|request| &self.requests[request]) {
             None => self.exam_mflop,
@@ -154,7 +154,7 @@ impl RequestWork {
         self.part(0, self.tasks)
     }
 
-    /// Any lie makes a result less than this.
+    /// The run's right result. Any lie makes a result smaller.
     pub fn right_result(&self) -> Payload {
         number(self.tasks * (self.tasks + 1) / 2)
     }
@@ -186,7 +186,7 @@ impl RequestWork {
     }
 }
 
-/// All liars tell the same.
+/// The wrong output that every liar gives.
 pub(super) fn lie() -> Outcome {
     Outcome::Output(number(0))
 }
@@ -204,7 +204,7 @@ mod tests {
     use super::*;
     use crate::scenario::{Dataset, Request};
 
-    /// A copy for each would let a file of a few MB ask for 100 GB.
+    /// A copy of the list for each request would let a file of a few MB ask for 100 GB.
     #[test]
     fn the_requests_of_a_dataset_share_its_list_of_chunks() {
         let dataset = Dataset { name: "d".into(), gb: 1.0, chunks: Some(1000) };
