@@ -14,7 +14,7 @@ use super::disk::DiskWriter;
 use super::gateway::BoundSockets;
 use super::listener::Listener;
 use super::{Daemon, sensors};
-use crate::compute::{Pool, Runner, RunnerMode, default_caps};
+use crate::compute::{Pool, ProgramLauncher, Runner, RunnerMode, default_caps};
 use crate::network::{Endpoint, Identity, MdnsPeers};
 use crate::store::Store;
 
@@ -76,12 +76,11 @@ impl Daemon {
             join_secret,
             seed: taskgrove_machine::random::number(),
         };
-        let runner =
-            Runner::new(RunnerMode::Node, blobs.clone(), Some(module_cache), settings.caps)
-                .allowing_programs(
-                    allows_programs.then(|| config.name.clone()),
-                    Some(KeySearch::new(&key)),
-                );
+        let mut runner =
+            Runner::new(RunnerMode::Node, blobs.clone(), Some(module_cache), settings.caps);
+        if allows_programs {
+            runner.programs = ProgramLauncher::allowing(&config.name, Some(KeySearch::new(&key)));
+        }
         let mut daemon = Self::new(config, Pool::new(runner, threads, settings.cpu_percent), blobs);
         daemon.handle.key_search = Some(KeySearch::new(&key));
         let node = daemon.handle();
@@ -99,9 +98,9 @@ impl Daemon {
         let alone = Config::alone(PeerId([0; 32]), profile::of_this_machine(Kind::Node));
         let config = Config { name: folder::host_name(), threads, allows_programs: true, ..alone };
         let blobs = Blobs::temporary();
-        let runner =
-            Runner::new(RunnerMode::Node, blobs.clone(), folder::module_cache(), default_caps())
-                .allowing_programs(Some(config.name.clone()), None);
+        let mut runner =
+            Runner::new(RunnerMode::Node, blobs.clone(), folder::module_cache(), default_caps());
+        runner.programs = ProgramLauncher::allowing(&config.name, None);
         Self::new(config, Pool::new(runner, threads, 100), blobs)
     }
 }

@@ -1,4 +1,4 @@
-//! Runs one row of a sweep: an ordinary program, in a scratch folder, with no sandbox.
+//! Launches an ordinary program for one row of a sweep, in a scratch folder, with no sandbox.
 
 mod collect;
 mod key_filter;
@@ -10,6 +10,7 @@ mod stream;
 
 use std::io;
 use std::sync::Arc;
+use std::time::Instant;
 
 use glob::Pattern;
 use parking_lot::Mutex;
@@ -18,7 +19,7 @@ use taskgrove_machine::program::bundle::{Packer, STREAMS};
 use taskgrove_machine::program::{ProgramResult, ProgramRow, ProgramSettings};
 use taskgrove_machine::{KeySearch, text};
 use taskgrove_protocol::limits::PRINTED_BYTES;
-use taskgrove_protocol::{Call, Outcome, Payload};
+use taskgrove_protocol::{Call, Outcome, Payload, Task};
 
 use self::collect::CollectedFiles;
 use self::key_filter::KeyFilter;
@@ -27,25 +28,34 @@ use self::process::ProcessExit;
 use self::reaper::Reaper;
 pub use self::reaper::reap_if_asked;
 use self::scratch::{OUTSIDE, Scratch};
-use super::imports::NodeHost;
+use super::host::{Ended, NodeHost};
 
-pub(super) struct ProgramLauncher {
-    peer: String,
+#[derive(Default)]
+pub struct ProgramLauncher {
+    /// This node's name, if it allows programs.
+    peer: Option<String>,
     key_filter: KeyFilter,
     reaper: Mutex<Option<Arc<Reaper>>>,
 }
 
 impl ProgramLauncher {
-    pub fn new(peer: String, key: Option<KeySearch>) -> Self {
-        Self {
-            peer,
-            key_filter: key.map(KeyFilter::new).unwrap_or_default(),
-            reaper: Mutex::default(),
-        }
+    /// Runs programs as the node called `name`, and keeps `key` out of their results.
+    pub fn allowing(name: &str, key: Option<KeySearch>) -> Self {
+        let key_filter = key.map(KeyFilter::new).unwrap_or_default();
+        Self { peer: Some(name.to_owned()), key_filter, reaper: Mutex::default() }
+    }
+
+    pub(super) fn launch(&self, task: &Task, mut invocation: Invocation<NodeHost>) -> Ended {
+        let start = Instant::now();
+        let (Ok(outcome) | Err(outcome)) = match self.peer {
+            Some(_) => self.run(&task.call, &mut invocation),
+            None => Err(Outcome::Exhausted("this peer runs no programs".to_owned())),
+        };
+        (invocation, outcome, start.elapsed())
     }
 
     /// A program that fails has a result like any other. Only this node's own faults are errors.
-    pub fn run(&self, call: &Call, on: &mut Invocation<NodeHost>) -> Result<Outcome, Outcome> {
+    fn run(&self, call: &Call, on: &mut Invocation<NodeHost>) -> Result<Outcome, Outcome> {
         let request = on.request(call)?;
         let common: ProgramSettings = serde_json::from_slice(&request).map_err(malformed)?;
         let run: ProgramRow = serde_json::from_slice(&request).map_err(malformed)?;
@@ -78,7 +88,7 @@ impl ProgramLauncher {
         patterns: Option<&[Pattern]>,
         node: &NodeHost,
     ) -> io::Result<ProgramResult> {
-        let mut result = ProgramResult::new(exit, self.peer.clone());
+        let mut result = ProgramResult::new(exit, self.peer.clone().unwrap_or_default());
         let (mut bundled, mut losses) = (Vec::new(), Vec::new());
         let mut room = PRINTED_BYTES;
         let inline = [&mut result.stdout, &mut result.stderr];

@@ -6,7 +6,7 @@ use taskgrove_machine::NewBlob;
 use taskgrove_protocol::BlobId;
 use taskgrove_protocol::limits::BUNDLE_PAGE_BYTES;
 
-use crate::compute::imports::NodeHost;
+use crate::compute::host::NodeHost;
 use crate::compute::slot::PoolEvent;
 
 pub(super) struct PageWriter<'a> {

@@ -13,7 +13,7 @@ use taskgrove_protocol::limits::DATA_CHUNK_BYTES;
 use taskgrove_sdk::File;
 use tempfile::TempDir;
 
-use crate::compute::imports::NodeHost;
+use crate::compute::host::NodeHost;
 
 /// How far back a sent file is dated, so that any write shows, however coarse the disk's clock.
 const BACKDATING: Duration = Duration::from_secs(60);

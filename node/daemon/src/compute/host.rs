@@ -1,8 +1,9 @@
-//! The ABI's imports on a node, for sandboxed and native code alike.
+//! What a running task may ask of this process: the ABI's imports, for sandboxed and native code alike.
 
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use taskgrove_cluster::{CallHost, Invocation};
@@ -10,8 +11,20 @@ use taskgrove_machine::Blobs;
 use taskgrove_protocol::{AttemptId, BlobId, Note, Outcome};
 use taskgrove_sdk::{BlobName, Halt, Host};
 
-use super::RunnerMode;
 use super::slot::{PoolEvent, Slot};
+
+/// Whom a runner works for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RunnerMode {
+    Node,
+    /// It sends the blobs that tasks make away, and keeps none.
+    Volunteer,
+    /// It is told of each call's first checkpoint only, which leaves the most to do on resuming.
+    DryRun,
+}
+
+/// What a launcher gives back: the call, what came of it, and how long it took.
+pub(super) type Ended = (Invocation<NodeHost>, Outcome, Duration);
 
 pub(super) struct Imports {
     pub invocation: Invocation<NodeHost>,
@@ -19,6 +32,7 @@ pub(super) struct Imports {
     pub halted: Option<Outcome>,
 }
 
+/// What one call may use of this process: its blobs, and its thread's slot.
 pub(super) struct NodeHost {
     attempt: AttemptId,
     mode: RunnerMode,

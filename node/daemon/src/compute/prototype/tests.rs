@@ -4,9 +4,10 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 use taskgrove_machine::builtin::INTEGRAL;
-use taskgrove_protocol::{AttemptId, JobId};
+use taskgrove_protocol::{AttemptId, Body, JobId, Limits};
 
 use super::*;
+use crate::compute::{Runner, RunnerMode, default_caps};
 
 const UNARY: [&str; 20] = [
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "ln", "log10",
@@ -54,8 +55,11 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
     let module = blobs.put(INTEGRAL.wasm()).unwrap();
     let [native, sandboxed] =
         [0; 2].map(|_| Runner::new(RunnerMode::Node, blobs.clone(), None, default_caps()));
-    assert!(native.is_native(module), "the integral has changed; run `cargo xtask assets`");
-    sandboxed.native.write().insert(module, false);
+    assert!(
+        native.prototypes.is_native(module, &blobs),
+        "the integral has changed; run `cargo xtask assets`"
+    );
+    sandboxed.prototypes.native.write().insert(module, false);
 
     let slot = Arc::new(Slot::new(100, Arc::default()));
     let with_value = std::cell::Cell::new(0);

@@ -1,0 +1,53 @@
+//! Runs one task, by the launcher of its [`Body`].
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use taskgrove_cluster::Invocation;
+use taskgrove_machine::Blobs;
+use taskgrove_protocol::limits::{LOG_CAP_BYTES, MEMORY_CAP_BYTES, OUTPUT_CAP_BYTES};
+use taskgrove_protocol::{BlobId, Body, Limits, Report, Task};
+
+use super::host::{NodeHost, RunnerMode};
+use super::program::ProgramLauncher;
+use super::prototype::PrototypeLauncher;
+use super::slot::Slot;
+
+pub struct Runner {
+    mode: RunnerMode,
+    blobs: Blobs,
+    /// The most that any job's calls may use here.
+    caps: Limits,
+    pub(super) prototypes: PrototypeLauncher,
+    /// Refuses every task, unless it is replaced by one that [allows](ProgramLauncher::allowing) them.
+    pub programs: ProgramLauncher,
+}
+
+pub fn default_caps() -> Limits {
+    Limits {
+        memory_bytes: MEMORY_CAP_BYTES,
+        time: Duration::MAX,
+        output_bytes: OUTPUT_CAP_BYTES,
+        log_bytes: LOG_CAP_BYTES,
+    }
+}
+
+impl Runner {
+    /// Compiled modules are kept in `cache`.
+    pub fn new(mode: RunnerMode, blobs: Blobs, cache: Option<PathBuf>, caps: Limits) -> Self {
+        let (prototypes, programs) = (PrototypeLauncher::new(cache), ProgramLauncher::default());
+        Self { mode, blobs, caps, prototypes, programs }
+    }
+
+    /// The error is a blob that must be fetched first.
+    pub(super) fn run(&self, task: &Task, slot: &Arc<Slot>) -> Result<Report, BlobId> {
+        let host = NodeHost::new(task.attempt, self.mode, self.blobs.clone(), slot.clone());
+        let invocation = Invocation::new(task, self.caps, host);
+        let (invocation, outcome, took) = match &task.body {
+            Body::Prototype(prototype) => self.prototypes.launch(prototype, task, invocation),
+            Body::Program => self.programs.launch(task, invocation),
+        };
+        invocation.host.lost.map_or_else(|| Ok(invocation.report(outcome, took)), Err)
+    }
+}
