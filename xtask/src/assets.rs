@@ -16,16 +16,17 @@ use crate::{
 /// `node/assets/NAME.wasm`, built from the library of the package `taskgrove-NAME`.
 struct Asset {
     name: &'static str,
-    /// For that library alone, so that all assets share their dependencies' builds.
+    /// Flags for this library alone, so that all assets share their dependencies' builds.
     rustc_flags: &'static [&'static str],
 }
 
-const ASSETS: [Asset; 7] = [
+const ASSETS: [Asset; 8] = [
     // Every visitor downloads this one, and it does none of the computing.
     Asset { name: "browser-peer", rustc_flags: &["-Copt-level=s"] },
     Asset { name: "integral", rustc_flags: &["-Ctarget-feature=+simd128"] },
     Asset { name: "determinant", rustc_flags: &[] },
     Asset { name: "pi", rustc_flags: &[] },
+    Asset { name: "rows", rustc_flags: &["-Copt-level=s"] },
     Asset { name: "wordcount", rustc_flags: &[] },
     Asset { name: "workflow", rustc_flags: &["-Copt-level=s"] },
     // QuickJS must reach its own limit on recursion well before the real stack ends.
@@ -36,12 +37,14 @@ const ASSETS: [Asset; 7] = [
 const PROGRAMS: [(&str, &str); 2] = [("clang-14", "clang-14"), ("llvm-ar-14", "llvm-14")];
 const C_FLAGS: &str = "-O2 -mbulk-memory -mnontrapping-fptoint -msign-ext";
 
-/// `cargo xtask assets [--check]`
+/// `cargo xtask assets [--check | NAME...]`
 pub fn run_command(args: &[String]) -> Result<()> {
     match args {
-        [] => Builder::new()?.write(),
         [flag] if flag == "--check" => Builder::new()?.check(),
-        _ => bail!("usage: cargo xtask assets [--check]"),
+        names if names.iter().all(|name| ASSETS.iter().any(|asset| asset.name == name)) => {
+            Builder::new()?.write(names)
+        }
+        _ => bail!("usage: cargo xtask assets [--check | NAME...]"),
     }
 }
 
@@ -79,8 +82,10 @@ impl Builder {
         run(self.cargo("clippy")?.args(packages).args(["--", "--deny", "warnings"]))
     }
 
-    fn write(&self) -> Result<()> {
-        for asset in &ASSETS {
+    /// Builds the assets of these `names`, or with none all of them.
+    fn write(&self, names: &[String]) -> Result<()> {
+        let is_named = |asset: &&Asset| names.is_empty() || names.iter().any(|it| it == asset.name);
+        for asset in ASSETS.iter().filter(is_named) {
             let (path, module) = (asset.path(), self.build(asset)?);
             // Even an identical rewrite would make cargo build the node again.
             if fs::read(&path).ok().as_ref() != Some(&module) {

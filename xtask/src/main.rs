@@ -24,7 +24,7 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test     install what the suite needs, then check formatting and lints, and run every test
-  assets   build the WebAssembly in node/assets, or compare it with its source: [--check]
+  assets   build the WebAssembly in node/assets, or compare it with its source: [--check | NAME...]
   dist     make a tarball and a Debian package, in target/dist
   kernel   time the integral against C, NumPy and Numba
   compare  measure Taskgrove beside its rivals:

@@ -52,11 +52,13 @@ impl Client {
         Ok(())
     }
 
-    /// Gets a blob into [`Client::blobs`].
-    pub async fn keep(&mut self, blob: BlobId) -> Result<()> {
-        if self.blobs.length(blob).is_none() {
-            let bytes = self.fetch(blob).await?;
-            self.blobs.put_as(blob, bytes)?;
+    /// Gets these blobs into [`Client::blobs`].
+    pub async fn keep(&mut self, blobs: impl IntoIterator<Item = BlobId>) -> Result<()> {
+        for blob in blobs {
+            if self.blobs.length(blob).is_none() {
+                let bytes = self.fetch(blob).await?;
+                self.blobs.put_as(blob, bytes)?;
+            }
         }
         Ok(())
     }

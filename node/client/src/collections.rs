@@ -1,9 +1,9 @@
 //! Keeps datasets and experiments in a cluster, and finds them again.
 
-use taskgrove_protocol::api::{Request, Response};
+use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{Category, Collection, Payload};
 
-use super::{Client, ClientError, ms_since_1970};
+use super::{Client, ClientError, ask, ms_since_1970};
 
 impl Client {
     /// Makes `contents` the latest version of `name`.
@@ -30,8 +30,7 @@ impl Client {
         category: Category,
         name: &str,
     ) -> Result<(Collection, Payload), ClientError> {
-        let found =
-            self.ask_for_collections(Request::Collection(category, name.into())).await?.pop();
+        let found = ask!(self, Request::Collection(category, name.into()) => Collections)?.pop();
         let whole = found.and_then(|mut found| found.contents.take().map(|all| (found, all)));
         whole.ok_or(ClientError::Confused)
     }
@@ -41,16 +40,6 @@ impl Client {
         &mut self,
         category: Category,
     ) -> Result<Vec<Collection>, ClientError> {
-        self.ask_for_collections(Request::Collections(category)).await
-    }
-
-    async fn ask_for_collections(
-        &mut self,
-        request: Request,
-    ) -> Result<Vec<Collection>, ClientError> {
-        match self.ask(request).await? {
-            Response::Collections(found) => Ok(found),
-            _ => Err(ClientError::Confused),
-        }
+        ask!(self, Request::Collections(category) => Collections)
     }
 }

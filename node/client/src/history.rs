@@ -1,19 +1,21 @@
-//! Reads a job's history, log and timeline, which the master gives a page at a time.
+//! Reads a job's history, log, timeline and outputs so far, which the master gives a page at a time.
 
 use std::collections::BTreeMap;
 
-use taskgrove_protocol::api::{Request, Response};
-use taskgrove_protocol::{CallRecord, JobId, PeerId, Span};
+use taskgrove_protocol::api::Request;
+use taskgrove_protocol::{CallRecord, JobId, Path, Payload, PeerId, Span};
 
-use super::{Client, ClientError};
+use super::{Client, ClientError, ask};
 
+/// Records of calls, each with its peer's name.
+pub type Calls = Vec<(CallRecord, String)>;
 /// Each peer's name and calls.
 pub type Tracks = BTreeMap<PeerId, (String, Vec<Span>)>;
 
 impl Client {
-    /// What is kept of a job's history, each row with its peer's name.
-    pub async fn history(&mut self, job: JobId) -> Result<Vec<(CallRecord, String)>, ClientError> {
-        let mut rows: Vec<(CallRecord, String)> = Vec::new();
+    /// What is kept of a job's history.
+    pub async fn history(&mut self, job: JobId) -> Result<Calls, ClientError> {
+        let mut rows: Calls = Vec::new();
         loop {
             match self.history_page(job, rows.last().map(|(row, _)| row)).await? {
                 page if page.is_empty() => return Ok(rows),
@@ -22,12 +24,8 @@ impl Client {
         }
     }
 
-    /// The first rows of the history that have a log.
-    pub async fn log(
-        &mut self,
-        job: JobId,
-        most: usize,
-    ) -> Result<Vec<(CallRecord, String)>, ClientError> {
+    /// The first calls of a job that have logged anything.
+    pub async fn log(&mut self, job: JobId, most: usize) -> Result<Calls, ClientError> {
         let (mut rows, mut last) = (Vec::new(), None);
         loop {
             let page = self.history_page(job, last.as_ref()).await?;
@@ -43,15 +41,23 @@ impl Client {
     /// What is kept of a job's timeline.
     pub async fn timeline(&mut self, job: JobId) -> Result<Tracks, ClientError> {
         let (mut tracks, mut last) = (Tracks::new(), None);
-        loop {
-            let (stretch, names) = match self.ask(Request::Timeline(job, last)).await? {
-                Response::Timeline(Some(page)) => page,
-                Response::Timeline(None) => return Ok(tracks),
-                _ => return Err(ClientError::Confused),
-            };
+        while let Some((stretch, names)) = ask!(self, Request::Timeline(job, last) => Timeline)? {
             last = Some(stretch.until);
             for ((peer, spans), name) in stretch.spans.into_iter().zip(names) {
                 tracks.entry(peer).or_insert((name, Vec::new())).1.extend(spans);
+            }
+        }
+        Ok(tracks)
+    }
+
+    /// The output of each finished subtree of a job that has no result.
+    pub async fn outputs(&mut self, job: JobId) -> Result<BTreeMap<Path, Payload>, ClientError> {
+        let mut outputs = BTreeMap::new();
+        loop {
+            let last = outputs.keys().next_back().cloned();
+            match ask!(self, Request::Outputs(job, last) => Outputs)? {
+                page if page.is_empty() => return Ok(outputs),
+                page => outputs.extend(page),
             }
         }
     }
@@ -60,11 +66,7 @@ impl Client {
         &mut self,
         job: JobId,
         after: Option<&CallRecord>,
-    ) -> Result<Vec<(CallRecord, String)>, ClientError> {
-        let after = after.map(|row| (row.path.clone(), row.call));
-        match self.ask(Request::History(job, after)).await? {
-            Response::History(page) => Ok(page),
-            _ => Err(ClientError::Confused),
-        }
+    ) -> Result<Calls, ClientError> {
+        ask!(self, Request::History(job, after.map(|it| (it.path.clone(), it.call))) => History)
     }
 }

@@ -1,13 +1,11 @@
 //! Starts jobs, waits for them and lists them.
 
-use std::sync::Arc;
-
 use taskgrove_protocol::api::{
     JobDetails, JobSummary, Phase, Refusal, Request, Response, Ticket, Waiting,
 };
 use taskgrove_protocol::{JobId, Limits, SchedulingOptions, Spec};
 
-use super::{Client, ClientError, ms_since_1970};
+use super::{Client, ClientError, ask, ms_since_1970};
 
 /// A job to start. Starting it again makes no second job.
 #[derive(Clone)]
@@ -24,11 +22,8 @@ impl Submission {
     }
 
     pub fn with_id(id: JobId, spec: Spec) -> Self {
-        Self {
-            id,
-            request: Request::Submit(Ticket { id, ..ticket() }, Arc::new(spec)),
-            is_named: true,
-        }
+        let request = Request::Submit(Ticket { id, ..ticket() }, spec.into());
+        Self { id, request, is_named: true }
     }
 
     pub fn retry(old: JobId, limits: Limits, scheduling: SchedulingOptions) -> Self {
@@ -102,10 +97,7 @@ impl Client {
 
     /// Makes a request that is answered by one job.
     pub async fn job(&mut self, request: Request) -> Result<JobDetails, ClientError> {
-        match self.ask(request).await? {
-            Response::Job(details) => Ok(*details),
-            _ => Err(ClientError::Confused),
-        }
+        ask!(self, request => Job).map(|details| *details)
     }
 
     /// The jobs with ids from `first` to `last`, oldest first.
@@ -116,9 +108,7 @@ impl Client {
     ) -> Result<Vec<JobSummary>, ClientError> {
         let (mut jobs, mut next) = (Vec::new(), Some(first));
         while let Some(first) = next {
-            let Response::Jobs(page) = self.ask(Request::List(first, last)).await? else {
-                return Err(ClientError::Confused);
-            };
+            let page = ask!(self, Request::List(first, last) => Jobs)?;
             next = page.last().and_then(|job| job.id.0.checked_add(1)).map(JobId);
             jobs.extend(page);
         }

@@ -7,7 +7,6 @@ mod collections;
 mod guard;
 mod history;
 mod jobs;
-mod outputs;
 mod remote;
 mod tokens;
 mod volunteers;
@@ -20,17 +19,30 @@ use taskgrove_machine::key_search::HOLDS_KEY;
 use taskgrove_protocol::api::{Absent, Caller, Rated, Refusal, Request, Response, Status};
 use taskgrove_protocol::{PeerRequirements, Version};
 
-pub use self::history::Tracks;
+pub use self::history::{Calls, Tracks};
 pub use self::jobs::Submission;
 pub use self::remote::Remote;
 
 /// How often a request is given its blobs. The node that takes them may die.
 const UPLOADS: usize = 8;
 
+/// Makes a request, and gives what the one kind of response that fits it holds.
+#[macro_export]
+macro_rules! ask {
+    ($client:expr, $request:expr => $response:ident) => {
+        $client.ask($request).await.and_then(|response| match response {
+            taskgrove_protocol::api::Response::$response(held) => Ok(held),
+            _ => Err($crate::ClientError::Confused),
+        })
+    };
+}
+
 pub struct Client {
     route: Route,
     /// Uploaded when the cluster turns out to lack one.
     blobs: Blobs,
+    /// Tells the user what is being done on their behalf.
+    notice: fn(String),
 }
 
 enum Route {
@@ -73,23 +85,31 @@ impl Client {
     }
 
     /// The client of a cluster of one, which is started in this process.
-    pub fn alone(threads: u16) -> Self {
+    pub fn alone(threads: u16, notice: fn(String)) -> Self {
         let daemon = Daemon::embedded(threads);
-        let client = Self::own(daemon.handle()).bringing(Blobs::temporary());
+        let client = Self { blobs: Blobs::temporary(), notice, ..Self::own(daemon.handle()) };
         tokio::spawn(daemon.run());
         client
     }
 
     pub fn on_behalf_of(caller: Caller, node: Handle) -> Self {
-        Self { route: Route::Own(node, caller), blobs: Blobs::in_memory() }
+        Self { route: Route::Own(node, caller), blobs: Blobs::in_memory(), notice: drop }
     }
 
     pub fn remote(remote: Remote) -> Self {
-        Self { route: Route::Remote(Box::new(remote)), blobs: Blobs::temporary() }
+        Self {
+            notice: remote.notice,
+            route: Route::Remote(remote.into()),
+            blobs: Blobs::temporary(),
+        }
     }
 
     pub fn bringing(self, blobs: Blobs) -> Self {
         Self { blobs, ..self }
+    }
+
+    pub fn notify(&self, message: String) {
+        (self.notice)(message);
     }
 
     /// Whether the cluster's jobs outlive this process.
@@ -124,34 +144,24 @@ impl Client {
     }
 
     pub async fn versions(&mut self) -> Result<Vec<Version>, ClientError> {
-        match self.ask(Request::Versions).await? {
-            Response::Versions(versions) => Ok(versions),
-            _ => Err(ClientError::Confused),
-        }
+        ask!(self, Request::Versions => Versions)
     }
 
     pub async fn ratings(&mut self) -> Result<Vec<Rated>, ClientError> {
         let mut peers: Vec<Rated> = Vec::new();
         loop {
-            match self.ask(Request::Ratings(peers.last().map(|peer| peer.id))).await? {
-                Response::Ratings(page) if page.is_empty() => return Ok(peers),
-                Response::Ratings(page) => peers.extend(page),
-                _ => return Err(ClientError::Confused),
+            match ask!(self, Request::Ratings(peers.last().map(|peer| peer.id)) => Ratings)? {
+                page if page.is_empty() => return Ok(peers),
+                page => peers.extend(page),
             }
         }
     }
 
     pub async fn requirements(&mut self) -> Result<PeerRequirements, ClientError> {
-        match self.ask(Request::PeerRequirements).await? {
-            Response::PeerRequirements(requirements) => Ok(requirements),
-            _ => Err(ClientError::Confused),
-        }
+        ask!(self, Request::PeerRequirements => PeerRequirements)
     }
 
     pub async fn status(&mut self) -> Result<Status, ClientError> {
-        match self.ask(Request::Status).await? {
-            Response::Status(status) => Ok(*status),
-            _ => Err(ClientError::Confused),
-        }
+        ask!(self, Request::Status => Status).map(|status| *status)
     }
 }

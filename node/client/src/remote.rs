@@ -43,7 +43,7 @@ pub struct Remote {
     channel: Option<(Channel, SocketAddr)>,
     serial: u64,
     /// Tells the user of a wait.
-    notice: fn(String),
+    pub(super) notice: fn(String),
 }
 
 impl Remote {

@@ -1,10 +1,10 @@
 //! Makes tokens. A secret stays with whoever asked for it, and the cluster is told only its hash.
 
 use taskgrove_machine::random;
-use taskgrove_protocol::api::{Request, Response};
+use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{Rights, Token, TokenHash, TokenLifetime};
 
-use super::{Client, ClientError, ms_since_1970};
+use super::{Client, ClientError, ask, ms_since_1970};
 
 impl Client {
     /// Returns the secret, and what it stands for.
@@ -30,21 +30,14 @@ impl Client {
 
     /// The token that this client acts for.
     pub async fn identify(&mut self) -> Result<Token, ClientError> {
-        self.ask_for_tokens(Request::Identify).await?.pop().ok_or(ClientError::Confused)
+        ask!(self, Request::Identify => Tokens)?.pop().ok_or(ClientError::Confused)
     }
 
     /// All that are in use, the oldest first.
     pub async fn tokens(&mut self) -> Result<Vec<Token>, ClientError> {
-        let mut tokens = self.ask_for_tokens(Request::Tokens).await?;
+        let mut tokens = ask!(self, Request::Tokens => Tokens)?;
         tokens.sort_by_key(|token| token.created_ms);
         Ok(tokens)
-    }
-
-    async fn ask_for_tokens(&mut self, request: Request) -> Result<Vec<Token>, ClientError> {
-        match self.ask(request).await? {
-            Response::Tokens(tokens) => Ok(tokens),
-            _ => Err(ClientError::Confused),
-        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! The requests about who may volunteer.
 
-use taskgrove_protocol::api::{Link, PeerStatus, Request, Response, RulingChange};
+use taskgrove_protocol::api::{Link, PeerStatus, Request, RulingChange};
 
-use super::{Client, ClientError};
+use super::{Client, ClientError, ask};
 
 impl Client {
     /// Admits these very peers, and none that has come since or taken one of their names.
@@ -16,13 +16,8 @@ impl Client {
 
     /// The invitations that stand, by name, each as a link to the page of the `plain` one.
     pub async fn invitations(&mut self, plain: &Link) -> Result<Vec<(String, Link)>, ClientError> {
-        let Response::Invitations(tokens) = self.ask(Request::Invitations).await? else {
-            return Err(ClientError::Confused);
-        };
-        Ok(tokens
-            .into_iter()
-            .map(|(name, token)| (name, Link { token, ..plain.clone() }))
-            .collect())
+        let tokens = ask!(self, Request::Invitations => Invitations)?.into_iter();
+        Ok(tokens.map(|(name, token)| (name, Link { token, ..plain.clone() })).collect())
     }
 
     /// The link of the invitation of this name, which is made unless it stands.

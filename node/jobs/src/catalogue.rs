@@ -1,12 +1,15 @@
-//! The prototypes that can be run by name: those built in, and those that a cluster keeps.
+//! Finds prototypes: those built in, those in files, and those that a cluster keeps by name.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
-use taskgrove_machine::{Blobs, builtin};
-use taskgrove_protocol::limits::NAME_BYTES;
+use taskgrove_client::Client;
+use taskgrove_machine::{Blobs, blobs, builtin, files};
+use taskgrove_protocol::limits::{NAME_BYTES, WASM_BYTES};
 use taskgrove_protocol::{Prototype, Script, Version};
+use taskgrove_sdk::wire::Code;
 
 pub struct NamedPrototype {
     pub name: String,
@@ -53,6 +56,44 @@ pub fn find(name: &str, kept: Vec<Version>) -> Option<NamedPrototype> {
     list(kept).into_iter().find(is_meant)
 }
 
+/// The prototype that a user's `name` means, if it is built in or a file. Its blobs go in `blobs`.
+pub fn local(name: &str, blobs: &Blobs) -> Result<Option<Prototype>> {
+    if let Some(built_in) = builtin::PROTOTYPES.iter().find(|module| module.name == name) {
+        blobs.put_as(built_in.hash(), built_in.wasm())?;
+        return Ok(Some(built_in.hash().into()));
+    }
+    (!is_name(name)).then(|| from_file(Path::new(name), blobs)).transpose()
+}
+
+/// The prototype that a user's `name` means: a [`local`] one, or else one that the cluster keeps.
+pub async fn resolve(name: &str, client: &mut Client) -> Result<Prototype> {
+    if let Some(prototype) = local(name, client.blobs())? {
+        return Ok(prototype);
+    }
+    let advice = "give a .js or .wasm file, or see `taskgrove prototype list`";
+    let missing = || format!("there is no prototype called {name:?}; {advice}");
+    Ok(find(name, client.versions().await?).with_context(missing)?.prototype)
+}
+
+pub fn from_file(path: &Path, blobs: &Blobs) -> Result<Prototype> {
+    let shown = path.display();
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match &*extension {
+        "wasm" => {
+            let wasm = files::read(path, WASM_BYTES as u64)?;
+            taskgrove_sandbox::validate(&wasm).with_context(|| format!("{shown} is refused"))?;
+            Ok(blobs.put(wasm.into())?.into())
+        }
+        "js" | "mjs" => {
+            let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            script(file, files::read_text(path, WASM_BYTES as u64)?.into(), blobs)
+        }
+        _ => bail!(
+            "{shown} is neither .js nor .wasm; `taskgrove prototype new` shows how to build other languages"
+        ),
+    }
+}
+
 /// Whether this can be the name of a prototype, with or without `@VERSION`, and so is no path.
 pub fn is_name(text: &str) -> bool {
     let is_allowed = |c: char| c.is_alphanumeric() || "-_@".contains(c);
@@ -75,4 +116,17 @@ pub fn script(mut file: String, text: Bytes, blobs: &Blobs) -> Result<Prototype>
     file.truncate(file.floor_char_boundary(NAME_BYTES));
     let (module, source) = (blobs.put(builtin::JAVASCRIPT.wasm())?, blobs.put(text)?);
     Ok(Prototype { module, script: Some(Arc::new(Script { file, source })) })
+}
+
+/// A prototype as other prototypes name it.
+pub fn to_code(prototype: &Prototype) -> Code {
+    let script = prototype.script.as_ref().map(|s| (s.file.clone(), blobs::to_name(s.source)));
+    Code { module: blobs::to_name(prototype.module), script }
+}
+
+/// The prototype that `code` names.
+pub fn from_code(code: &Code) -> Prototype {
+    let script =
+        code.script.clone().map(|(file, text)| Script { file, source: blobs::to_id(text) });
+    Prototype { module: blobs::to_id(code.module), script: script.map(Into::into) }
 }

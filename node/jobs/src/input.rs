@@ -1,28 +1,55 @@
 //! Makes a user's JSON into the input of a job.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::value::RawValue;
+use taskgrove_client::Client;
 use taskgrove_javascript::numbers::{self, Rounded};
-use taskgrove_machine::{Blobs, text};
-use taskgrove_protocol::limits::INLINE_BYTES;
-use taskgrove_protocol::{BlobId, Limits, Payload, Prototype, Spec};
+use taskgrove_machine::{Blobs, files, text};
+use taskgrove_protocol::limits::{INLINE_BYTES, OUTPUT_CAP_BYTES};
+use taskgrove_protocol::{BlobId, Payload, Prototype};
 use taskgrove_sdk::File;
 
-/// Users' code may loop for ever, so it has a limit where the integral has none.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+use crate::{FileSearch, data};
 
-/// A 32-bit module can address no more.
-pub const MOST_MEMORY_MIB: u64 = 4096;
+/// A job's input, and the files that are to be added to it.
+#[derive(Default)]
+pub struct JobInput {
+    /// JSON that is [`compact`].
+    pub json: String,
+    /// The blobs that it names.
+    pub blobs: Vec<BlobId>,
+    /// Files, folders, or `@` and a dataset's name.
+    pub data: Vec<PathBuf>,
+    pub partitions: Option<u64>,
+    pub checkpoint: Option<u64>,
+}
 
-/// A job that runs the prototype of this name or path on `input`.
-pub fn job(name: &str, prototype: Prototype, input: Payload) -> Spec {
-    let title = title(name, &text::payload(&input, 60));
-    Spec { limits: usual_limits(), ..Spec::new(title, prototype, input) }
+impl JobInput {
+    /// Adds the files of `data` to the JSON. Returns the input in words, for a title.
+    pub(crate) async fn add_data(
+        &mut self,
+        search: &FileSearch,
+        client: &mut Client,
+    ) -> Result<String> {
+        let summary = text::excerpt(&self.json, 60);
+        if self.data.is_empty() {
+            return Ok(summary);
+        }
+        for (key, value) in [("partitions", self.partitions), ("checkpoint", self.checkpoint)] {
+            if let Some(value) = value {
+                self.json = with_member(&self.json, key, &value)?;
+            }
+        }
+        let files = data::gather(&self.data, search.clone(), client).await?;
+        self.json = with_member(&self.json, "data", &files)?;
+        self.blobs.extend(data::blobs(&files));
+        Ok(format!("{summary} on {}", data::describe(&files)).trim_start_matches("{} ").to_owned())
+    }
 }
 
 pub fn title(name: &str, input: &str) -> String {
@@ -34,8 +61,9 @@ pub fn short_name(name: &str) -> String {
     text::excerpt(name.rsplit('/').next().unwrap_or(name), 30)
 }
 
-pub fn usual_limits() -> Limits {
-    Limits { time: DEFAULT_TIMEOUT, ..Limits::default() }
+/// Reads a file of JSON, and makes it [`compact`].
+pub fn read(path: &Path) -> Result<String> {
+    compact(&files::read_text(path, OUTPUT_CAP_BYTES)?, &path.display().to_string())
 }
 
 pub fn payload(json: &str, source: &str, blobs: &Blobs) -> Result<Payload> {
@@ -55,7 +83,7 @@ pub fn check_numbers(json: &str, prototype: &Prototype) -> Result<(), Rounded> {
     if prototype.script.is_some() { numbers::check(json.as_bytes()) } else { Ok(()) }
 }
 
-/// The same for a whole input, with advice.
+/// Refuses an input with a number that `prototype` would read as another, and says what to do.
 pub fn check_input(json: &str, prototype: &Prototype) -> Result<()> {
     check_numbers(json, prototype).map_err(|rounded| {
         anyhow!("in the input, {rounded}; put it in quotes, and read it with BigInt()")
@@ -83,7 +111,7 @@ pub fn with_member(object: &str, key: &str, value: &impl Serialize) -> Result<St
     let members = members.with_context(|| format!("with --{key}, the input must be an object"))?;
     ensure!(!members.contains_key(key), "the input has {key:?} already; leave --{key} out");
     let added = format!(r#"{{"{key}":{}}}"#, serde_json::to_string(value)?);
-    taskgrove_workflow::join(object, &added).map_err(|error| anyhow!("{error}"))
+    taskgrove_rows::join(object, &added).map_err(|error| anyhow!("{error}"))
 }
 
 /// Takes the files out of an input that `--data` has added them to.

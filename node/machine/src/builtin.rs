@@ -23,7 +23,9 @@ static DETERMINANT: BuiltIn = built_in!("determinant");
 static PI: BuiltIn = built_in!("pi");
 static WORDCOUNT: BuiltIn = built_in!("wordcount");
 
-/// The root of every job that is made of others.
+/// The root of a job that runs something for each row of a table.
+pub static ROWS: BuiltIn = built_in!("rows");
+/// The root of a job that is made of steps.
 pub static WORKFLOW: BuiltIn = built_in!("workflow");
 
 /// The interpreter of JavaScript prototypes.
@@ -33,7 +35,7 @@ pub static JAVASCRIPT: BuiltIn = built_in!("javascript");
 pub static PROTOTYPES: [&BuiltIn; 4] = [&INTEGRAL, &DETERMINANT, &PI, &WORDCOUNT];
 
 pub fn all() -> impl Iterator<Item = &'static BuiltIn> {
-    PROTOTYPES.into_iter().chain([&JAVASCRIPT, &WORKFLOW])
+    PROTOTYPES.into_iter().chain([&JAVASCRIPT, &ROWS, &WORKFLOW])
 }
 
 /// A millisecond or two of arithmetic, in which any wrong bit reaches the output.

@@ -1,10 +1,35 @@
-//! Makes files and folders that are private, or whose names someone else chose.
+//! Reads users' files within a limit, and makes files that are private or that someone else named.
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
+use anyhow::{Context, Result, ensure};
+
 use crate::platform;
+
+/// Reads a file of up to `most_bytes`. The path `-` stands for standard input.
+pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
+    let (shown, mut bytes) = (path.display(), Vec::new());
+    let too_large = || format!("{shown} is over the limit of {} MiB", most_bytes >> 20);
+    ensure!(!path.metadata().is_ok_and(|file| file.len() > most_bytes), too_large());
+    let read = if path == Path::new("-") {
+        io::stdin().take(most_bytes + 1).read_to_end(&mut bytes)
+    } else {
+        File::open(path).and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes))
+    };
+    let length = read.with_context(|| format!("cannot read {shown}"))?;
+    ensure!(length as u64 <= most_bytes, too_large());
+    Ok(bytes)
+}
+
+/// Reads a file of up to `most_bytes` as UTF-8, or as UTF-16 if a byte order mark says so.
+pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
+    let bytes = read(path, most_bytes)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "{} is not UTF-8; save it as that", path.display());
+    Ok(text.into_owned())
+}
 
 /// Whether a file of this name lies inside the folder that it is put in.
 pub fn stays_inside(name: &str) -> bool {
@@ -12,7 +37,7 @@ pub fn stays_inside(name: &str) -> bool {
 }
 
 /// Makes an empty file in `folder`, under a name that someone else chose.
-pub fn create(folder: &Path, name: &str, executable: bool) -> io::Result<fs::File> {
+pub fn create(folder: &Path, name: &str, executable: bool) -> io::Result<File> {
     if !stays_inside(name) {
         return Err(io::Error::other("its name leads out of the folder"));
     }

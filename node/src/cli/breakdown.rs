@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use taskgrove_machine::text;
 use taskgrove_protocol::TimeAccount;
 
-use super::output::table;
+use super::table;
 
 /// Below this much computing for each unit of transfer, further peers add little.
 const WORTHWHILE_RATIO: f64 = 3.0;

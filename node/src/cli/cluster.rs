@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use taskgrove_client::{Client, Remote};
+use taskgrove_jobs::FileSearch;
 use taskgrove_machine::profile::cores;
 use taskgrove_machine::{ClusterKey, PeerEntry, RunningNode, peers, text};
 use taskgrove_protocol::limits::THREADS;
 
-use super::output::notice;
-use super::{Exit, OrUsage};
+use super::{Exit, OrUsage, notice};
 
 const NO_CLUSTER: &str = "there is no IP.txt here and no node on this machine; give --peers FILE, or start `taskgrove node`";
 
@@ -67,6 +67,11 @@ impl ClusterArgs {
         ClusterKey::read(&named.or(self.key_file.clone()).or_else(of_node)?).ok()
     }
 
+    /// A search for a job's files, which leaves the cluster's key out.
+    pub fn file_search(&self) -> FileSearch {
+        FileSearch::new(self.key())
+    }
+
     /// For a command that makes no sense without a cluster.
     pub async fn connect(&self) -> Result<Client, Exit> {
         match self.find().await? {
@@ -100,7 +105,7 @@ impl ClusterArgs {
                     "Running locally, on {}",
                     text::count(threads.into(), "thread")
                 ));
-                Ok(Client::alone(threads))
+                Ok(Client::alone(threads, notice))
             }
         }
     }

@@ -11,8 +11,7 @@ use taskgrove_protocol::api::Role;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
 use taskgrove_protocol::{Rights, Token, TokenLifetime};
 
-use super::output::notice;
-use super::{Exit, Printer};
+use super::{Exit, Printer, notice};
 
 #[derive(clap::Args)]
 pub struct Args {

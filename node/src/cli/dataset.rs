@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use taskgrove_jobs::data::{self, FileSearch};
-use taskgrove_jobs::{catalogue, input};
+use taskgrove_jobs::{catalogue, data, input};
 use taskgrove_machine::text;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{Category, Collection};
 
-use super::output::headed;
-use super::{ClusterArgs, Exit, OrUsage, Printer};
+use super::{ClusterArgs, Exit, OrUsage, Printer, headed};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,7 +20,7 @@ pub enum Command {
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<PathBuf>,
         /// Send it now to the nodes where this policy will run its jobs
-        #[arg(long, value_name = "NAME", value_parser = super::scheduling::policy())]
+        #[arg(long, value_name = "NAME", value_parser = super::options::policy())]
         policy: Option<String>,
     },
     /// List the datasets
@@ -47,8 +45,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
                     "{name:?} is not made of letters, digits, - and _"
                 )));
             }
-            let files = super::data::gather(&paths, FileSearch::new(cluster.key()), client).await;
-            let files = files.or_usage()?;
+            let files = data::gather(&paths, cluster.file_search(), client).await.or_usage()?;
             let listed = serde_json::to_vec(&files)?.into();
             let contents = input::pack(listed, data::blobs(&files), client.blobs())?;
             let (title, bytes) = (text::count(files.len() as u64, "file"), data::size(&files));

@@ -10,8 +10,7 @@ use taskgrove_machine::peers::{self, Login};
 use taskgrove_machine::{ClusterKey, text};
 use taskgrove_tools::deploy::{Bundle, Host, Outcome, Shell, Step};
 
-use super::output::{notice, table};
-use super::{Cli, ClusterArgs, Exit, OrUsage, Printer};
+use super::{Cli, ClusterArgs, Exit, OrUsage, Printer, notice, table};
 
 /// Machines that are spoken to at once. A jump host's `sshd` drops strangers past ten.
 const AT_ONCE: usize = 8;

@@ -1,41 +1,17 @@
-//! The files that a command names: those to read have a limit, and those to write are tried first.
+//! The files that a command is to write, which are tried before any work is done.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use taskgrove_machine::{ClusterKey, overwrite, platform, text};
 use walkdir::{DirEntry, WalkDir};
 
-use super::output::notice;
-use super::{Exit, OrUsage};
+use super::{Exit, OrUsage, notice};
 
 /// How far into a file [`check_ours`] looks.
 const HEAD_BYTES: u64 = 1024;
-
-/// `-` stands for standard input.
-pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
-    let (shown, mut bytes) = (path.display(), Vec::new());
-    let too_large = || format!("{shown} is over the limit of {} MiB", most_bytes >> 20);
-    ensure!(!path.metadata().is_ok_and(|file| file.len() > most_bytes), too_large());
-    let read = if path == Path::new("-") {
-        io::stdin().take(most_bytes + 1).read_to_end(&mut bytes)
-    } else {
-        File::open(path).and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes))
-    };
-    let length = read.with_context(|| format!("cannot read {shown}"))?;
-    ensure!(length as u64 <= most_bytes, too_large());
-    Ok(bytes)
-}
-
-/// The text is UTF-8, unless a byte order mark says that it is UTF-16.
-pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
-    let bytes = read(path, most_bytes)?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "{} is not UTF-8; save it as that", path.display());
-    Ok(text.into_owned())
-}
 
 pub fn write(path: &Path, text: &str) -> Result<()> {
     std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
@@ -67,14 +43,11 @@ pub fn check_writable(path: Option<&Path>) -> Result<(), Exit> {
 
 /// Like [`check_writable`] for the files of these flags, which must differ from each other, and from
 /// all that the job reads: its `sources`, and what lies in those that are folders.
-pub fn check_outputs<'a>(
-    outputs: &[(&str, Option<&Path>)],
-    sources: impl Iterator<Item = &'a Path> + Clone,
-) -> Result<(), Exit> {
+pub fn check_outputs(outputs: &[(&str, Option<&Path>)], sources: &[PathBuf]) -> Result<(), Exit> {
     let outputs: Vec<_> = outputs.iter().filter_map(|&(flag, path)| Some((flag, path?))).collect();
     for (place, &(flag, path)) in outputs.iter().enumerate() {
         check_writable(Some(path))?;
-        if let Some(source) = sources.clone().find(|source| holds(source, path)) {
+        if let Some(source) = sources.iter().find(|source| holds(source, path)) {
             let source = source.display();
             return Err(Exit::usage(format!(
                 "{flag} would replace a file that the job reads, from {source}; name a file elsewhere"

@@ -8,8 +8,7 @@ use taskgrove_machine::{PeerEntry, text};
 use taskgrove_tools::doctor::{self, Finding};
 
 use super::node::listen;
-use super::output::table;
-use super::{ClusterArgs, Exit, Printer};
+use super::{ClusterArgs, Exit, Printer, table};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use taskgrove_client::ClientError;
 use taskgrove_protocol::api::Refusal;
 
-use super::output::notice;
+use super::notice;
 
 pub enum Exit {
     /// The job failed, or the cluster could not be reached.
@@ -71,13 +71,15 @@ impl Exit {
     }
 }
 
-/// Marks an error as the fault of the user's input.
+/// Marks an error as the fault of the user's input, unless it is the cluster's.
 pub trait OrUsage<T> {
     fn or_usage(self) -> Result<T, Exit>;
 }
 
 impl<T, E: Into<anyhow::Error>> OrUsage<T> for Result<T, E> {
     fn or_usage(self) -> Result<T, Exit> {
-        self.map_err(|error| Exit::Usage(error.into()))
+        self.map_err(Into::into).map_err(|error| {
+            if error.is::<ClientError>() { error.into() } else { Exit::Usage(error) }
+        })
     }
 }

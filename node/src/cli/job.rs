@@ -5,18 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use taskgrove_client::{Client, ClientError, Submission};
-use taskgrove_jobs::{describe, view};
+use taskgrove_client::{Client, ClientError};
+use taskgrove_jobs::{describe, retry, view};
 use taskgrove_machine::text;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
-use taskgrove_protocol::{JobId, Money, Spec, abi};
+use taskgrove_protocol::{JobId, Money, abi};
 
 use super::breakdown::Breakdown;
-use super::limits::LimitArgs;
-use super::output::{headed, notice, table};
-use super::scheduling::SchedulingArgs;
-use super::unfinished::RowDestination;
-use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, sweep, watch};
+use super::options::{LimitArgs, SchedulingArgs};
+use super::result::{self, Destination};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, headed, notice, table, watch};
 
 /// Hexadecimal ones, in a job's id.
 const ID_DIGITS: usize = 16;
@@ -102,9 +100,9 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         Command::Wait { which, output } => {
             disk::check_writable(output.as_deref())?;
             let id = which.find(client).await?;
-            let job =
-                watch::wait(client, id, &mut RowDestination::to(output.as_deref()), out).await?;
-            result::deliver(client, &job, output.as_deref(), out).await
+            let to = Destination { out, output, ..Destination::default() };
+            let job = watch::wait(client, id, &to).await?;
+            to.deliver(client, &job).await
         }
         Command::Log(which) => log(which.find(client).await?, client, out).await,
         Command::Cancel { id: None } => cancel(only_running(client).await?, client, out).await,
@@ -117,18 +115,12 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         Command::Retry { which, detach, limits, scheduling } => {
             let id = which.find(client).await?;
             let old = client.show(id).await?;
-            let (limits, scheduling) =
-                (limits.or(old.spec.limits), scheduling.or(old.spec.scheduling.clone()));
-            let submission = match sweep::again(&old, client).await? {
-                Some(spec) => Submission::new(Spec { limits, scheduling, ..spec }),
-                None => Submission::retry(id, limits, scheduling),
+            let submission = retry(&old, limits.with(scheduling.options()), client).await?;
+            let to = Destination { out, ..Destination::default() };
+            let Some(job) = watch::start(client, &submission, detach, &to).await? else {
+                return Ok(());
             };
-            match watch::start(client, &submission, detach, &mut RowDestination::default(), out)
-                .await?
-            {
-                Some(job) => result::deliver(client, &job, None, out).await,
-                None => Ok(()),
-            }
+            to.deliver(client, &job).await
         }
     }
 }

@@ -15,8 +15,7 @@ use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT, Kind, Profile};
 use tokio::net::TcpStream;
 
 use super::machine::MachineArgs;
-use super::output::notice;
-use super::{ClusterArgs, Exit, OrUsage};
+use super::{ClusterArgs, Exit, OrUsage, notice};
 
 const FIRST_CONTACT: Duration = Duration::from_secs(5);
 

@@ -8,9 +8,8 @@ use taskgrove_client::Client;
 use taskgrove_machine::text;
 use taskgrove_protocol::api::{Link, LinkChange, Request};
 
-use super::output::{headed, notice};
 use super::units::percent;
-use super::{Exit, OrUsage, Printer, widget};
+use super::{Exit, OrUsage, Printer, headed, notice, widget};
 
 #[derive(clap::Args)]
 pub struct Args {

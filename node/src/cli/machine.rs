@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use taskgrove_daemon::default_caps;
-use taskgrove_jobs::input::MOST_MEMORY_MIB;
+use taskgrove_jobs::MOST_MEMORY_MIB;
 use taskgrove_machine::text;
 use taskgrove_protocol::limits::{MEMORY_CAP_BYTES, NAME_BYTES};
 use taskgrove_protocol::{Limits, Money};

@@ -2,11 +2,8 @@
 
 mod bench;
 mod breakdown;
-mod checking;
 mod cluster;
-mod code;
 mod dashboard;
-mod data;
 mod dataset;
 mod deploy;
 mod disk;
@@ -14,31 +11,28 @@ mod doctor;
 mod exit;
 mod experiment;
 mod init;
+mod input;
 mod integrate;
 mod job;
 mod join;
-mod limits;
 mod link;
 mod machine;
 mod manual;
 mod method;
 mod node;
+mod options;
 mod output;
 mod prototype;
 mod result;
-mod rows;
 mod run;
-mod scheduling;
 mod sim;
 mod status;
 mod sweep;
 mod token;
 mod trust;
-mod unfinished;
 mod units;
 mod watch;
 mod widget;
-mod workflow;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -49,7 +43,7 @@ use taskgrove_protocol::limits::THREADS;
 
 use self::cluster::ClusterArgs;
 use self::exit::{Exit, OrUsage};
-use self::output::Printer;
+use self::output::{Printer, headed, notice, table};
 
 /// Turns a lab's machines into one computer
 #[derive(Parser)]

@@ -9,7 +9,7 @@ use taskgrove_machine::text;
 
 use super::{Exit, disk};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Printer {
     pub json: bool,
 }

@@ -1,20 +1,15 @@
 //! `run`: a prototype or a workflow, on one input or for each row of a table.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use taskgrove_client::Client;
-use taskgrove_jobs::input;
-use taskgrove_jobs::table::Table;
+use taskgrove_jobs::workflow::{self, Workflow};
+use taskgrove_jobs::{JobOptions, JobRequest, Run, Table, Work, catalogue};
 use taskgrove_machine::Blobs;
-use taskgrove_protocol::{Prototype, Spec};
 
-use super::code::{self, InputArgs};
-use super::data::{DataArgs, InputWithData};
-use super::limits::LimitArgs;
-use super::rows::RowArgs;
-use super::unfinished::RowDestination;
-use super::watch::JobArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result, workflow};
+use super::input::{DataArgs, InputArgs, RowArgs};
+use super::options::{JobArgs, LimitArgs};
+use super::result::Destination;
+use super::{ClusterArgs, Exit, OrUsage, Printer, notice, watch};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,58 +37,24 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let (name, blobs) = (args.prototype.as_str(), Blobs::temporary());
-    let plan = workflow::read(name).or_usage()?;
-    if plan.is_some() && !args.rows.is_empty() {
-        return Err(Exit::usage("--each and --vary take a prototype, and not a workflow"));
-    }
-    let local = if plan.is_some() { None } else { code::local(name, &blobs).or_usage()? };
-    let has_other_input = plan.is_some() || !args.data.is_empty() || !args.rows.is_empty();
-    let json = args.input.read(has_other_input).or_usage()?;
-    let table = (!args.rows.is_empty()).then(|| args.rows.table(None));
-    let table = table.transpose().or_usage()?;
-    let sources = [Some(Path::new(name)), args.input.file(), args.rows.each.as_deref()];
-    let of_steps: Vec<_> = plan.iter().flat_map(|plan| workflow::sources(name, plan)).collect();
-    let sources = sources.into_iter().flatten().chain(args.data.data.iter().map(AsRef::as_ref));
-    let sources = sources.chain(of_steps.iter().map(AsRef::as_ref));
-    disk::check_outputs(&[("--output", args.output.as_deref()), args.job.trace()], sources)?;
-
-    let client = &mut cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
-    let input = args.data.add_to(json, cluster, client).await.or_usage()?;
-    let has_data = !input.blobs.is_empty() || plan.iter().any(|plan| plan.has_data());
-    let spec = match &plan {
-        Some(plan) => workflow::job(name, plan, input, cluster, client).await.or_usage()?,
-        None => job(name, local, input, &args.rows, table, client).await?,
+    let (name, blobs) = (args.prototype, Blobs::temporary());
+    let files = [args.input.input_file.clone(), args.rows.each.clone()];
+    let input = |is_optional| args.input.read(&args.data, is_optional).or_usage();
+    let work = match (workflow::read(&name).or_usage()?, args.rows.source()) {
+        (Some(file), None) => Work::Workflow(Workflow { name, file, input: input(true)? }),
+        (Some(_), Some(_)) => {
+            return Err(Exit::usage("--each and --vary take a prototype, and not a workflow"));
+        }
+        (None, source) => {
+            let prototype = catalogue::local(&name, &blobs).or_usage()?;
+            let input = input(source.is_some())?;
+            let table = source.as_ref().map(|source| source.table(None)).transpose().or_usage()?;
+            table.iter().map(Table::describe).for_each(notice);
+            Work::Run(Run { name, prototype, input, rows: table.zip(source) })
+        }
     };
-    let spec = Spec {
-        limits: args.limits.limits_for(has_data),
-        keep_going: args.keep_going,
-        seed: Some(args.seed),
-        ..spec
-    };
-    match args.job.start(client, spec, &mut RowDestination::to(args.output.as_deref()), out).await?
-    {
-        Some(job) => result::deliver(client, &job, args.output.as_deref(), out).await,
-        None => Ok(()),
-    }
-}
-
-async fn job(
-    name: &str,
-    local: Option<Prototype>,
-    input: InputWithData,
-    rows: &RowArgs,
-    table: Option<Table>,
-    client: &mut Client,
-) -> Result<Spec, Exit> {
-    let prototype = match local {
-        Some(prototype) => prototype,
-        None => code::kept(name, client).await?,
-    };
-    input::check_input(&input.json, &prototype).or_usage()?;
-    if let Some(table) = table {
-        return rows.job(name, &prototype, input, &table, client.blobs()).or_usage();
-    }
-    let payload = input::pack(input.json.into(), input.blobs, client.blobs())?;
-    Ok(Spec { title: input::title(name, &input.summary), ..input::job(name, prototype, payload) })
+    let (keep_going, seed) = (args.keep_going, Some(args.seed));
+    let options = args.limits.with(JobOptions { keep_going, seed, ..args.job.options() });
+    let to = Destination { out, output: args.output, trace: args.job.trace, ..Default::default() };
+    watch::submit(JobRequest { work, options }, (blobs, &files), args.job.detach, to, cluster).await
 }

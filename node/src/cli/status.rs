@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use taskgrove_client::{Client, ClientError};
+use taskgrove_client::{Client, ClientError, ask};
 use taskgrove_jobs::{describe, view};
 use taskgrove_machine::text;
-use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Response, Role, Status};
+use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Role, Status};
 use taskgrove_protocol::{Money, PeerId, Size};
 
-use super::output::{headed, table};
-use super::{ClusterArgs, Exit, Printer, job};
+use super::{ClusterArgs, Exit, Printer, headed, job, table};
 
 /// How long a node has to do as it is told.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -50,22 +49,10 @@ fn headline(status: &Status) -> String {
 
 /// The columns about money are left out where there is none.
 fn peers(peers: &[PeerStatus]) -> String {
-    let mut head = vec![
-        "PEER",
-        "ROLE",
-        "ADDRESS",
-        "THREADS",
-        "SPEED",
-        "OTHER LOAD",
-        "TASKS",
-        "TRUST",
-        "WORKED",
-    ];
-    if peers.iter().any(|peer| price(peer).unwrap_or_default() + peer.earned > Money::ZERO) {
-        head.extend(["PRICE", "EARNED"]);
-    }
-    let head: Vec<_> = head.into_iter().map(String::from).collect();
-    let shown = head.len();
+    let head = "PEER,ROLE,ADDRESS,THREADS,SPEED,OTHER LOAD,TASKS,TRUST,WORKED,PRICE,EARNED";
+    let has_money = peers.iter().any(|it| price(it).unwrap_or_default() + it.earned > Money::ZERO);
+    let shown = if has_money { 11 } else { 9 };
+    let head = head.split(',').take(shown).map(String::from).collect();
     table([head].into_iter().chain(peers.iter().map(|peer| row(peer)[..shown].to_vec())))
 }
 
@@ -95,7 +82,7 @@ fn price(peer: &PeerStatus) -> Option<Money> {
 
 /// Returns once the node has taken over.
 pub async fn master(mut client: Client, name: String, out: Printer) -> Result<(), Exit> {
-    let chosen = choose(&mut client, Request::MakeMaster(name.clone())).await?;
+    let chosen = ask!(client, Request::MakeMaster(name.clone()) => Chosen)?;
     let status = once(&mut client, chosen, |peer| peer.role == Role::Master).await?;
     let (status, _) =
         status.with_context(|| format!("{name} did not take over; see `taskgrove status`"))?;
@@ -111,7 +98,7 @@ pub async fn resize(
 ) -> Result<(), Exit> {
     let mut client =
         if name.is_some() { cluster.connect().await? } else { cluster.connect_here().await? };
-    let chosen = choose(&mut client, Request::Resize(name, size)).await?;
+    let chosen = ask!(client, Request::Resize(name, size) => Chosen)?;
     let has_size = |peer: &PeerStatus| match size {
         Size::Paused => peer.is_paused,
         Size::Resumed => !peer.is_paused,
@@ -126,13 +113,6 @@ pub async fn resize(
         }
     };
     out.print(&text, &json!(view::Peer::from(&peer)))
-}
-
-async fn choose(client: &mut Client, request: Request) -> Result<PeerId, ClientError> {
-    match client.ask(request).await? {
-        Response::Chosen(chosen) => Ok(chosen),
-        _ => Err(ClientError::Confused),
-    }
 }
 
 /// The cluster and one of its nodes, once that is as it should be, unless that takes too long.

@@ -8,8 +8,7 @@ use taskgrove_protocol::api::Request;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
 use taskgrove_protocol::{Rights, Token, TokenLifetime};
 
-use super::output::{headed, notice};
-use super::{Exit, Printer};
+use super::{Exit, Printer, headed, notice};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

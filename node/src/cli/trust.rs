@@ -5,13 +5,12 @@ use std::cmp::Reverse;
 use serde_json::{Value, json};
 use taskgrove_client::Client;
 use taskgrove_daemon::dry_run::{DryRun, Subtree};
-use taskgrove_jobs::describe;
-use taskgrove_machine::{Blobs, text};
+use taskgrove_jobs::{catalogue, describe};
+use taskgrove_machine::text;
 use taskgrove_protocol::api::{Rated, Request, RequirementsChange, RulingChange};
 use taskgrove_protocol::{Criterion, PeerRequirements, Rating, Reference};
 
-use super::output::headed;
-use super::{ClusterArgs, Exit, OrUsage, Printer, code};
+use super::{ClusterArgs, Exit, OrUsage, Printer, headed};
 
 /// What a new reference task is tried with.
 const TRIAL_SEED: &str = "123456789012345";
@@ -93,14 +92,13 @@ pub enum ReferenceCommand {
 }
 
 pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let blobs = Blobs::in_memory();
-    let client = &mut cluster.connect().await?.bringing(blobs.clone());
+    let client = &mut cluster.connect().await?;
     let (peer, ruling, done) = match command {
         Command::List => return list(client, out).await,
         Command::Require { criteria, nothing } => {
             return require(client, criteria, nothing, out).await;
         }
-        Command::Reference(command) => return reference(command, client, blobs, out).await,
+        Command::Reference(command) => return reference(command, client, out).await,
         Command::Admit(strangers) => return admit(strangers, client, out).await,
         Command::Unadmit { names } => {
             client.ask(Request::Rule(names.clone(), RulingChange::Unadmit)).await?;
@@ -190,7 +188,6 @@ async fn require(
 async fn reference(
     command: ReferenceCommand,
     client: &mut Client,
-    blobs: Blobs,
     out: Printer,
 ) -> Result<(), Exit> {
     let PeerRequirements { references, .. } = client.requirements().await?;
@@ -209,7 +206,7 @@ async fn reference(
         }
         ReferenceCommand::Remove { name } => Some(RequirementsChange::Remove(name)),
         ReferenceCommand::Add { name, prototype, input } => {
-            Some(tried_out(name, &prototype, input, client, blobs).await?)
+            Some(tried_out(name, &prototype, input, client).await?)
         }
     };
     if let Some(change) = change {
@@ -224,18 +221,12 @@ async fn tried_out(
     prototype: &str,
     input: String,
     client: &mut Client,
-    blobs: Blobs,
 ) -> Result<RequirementsChange, Exit> {
-    let prototype = match code::local(prototype, &blobs).or_usage()? {
-        Some(prototype) => prototype,
-        None => code::kept(prototype, client).await?,
-    };
-    for blob in prototype.blobs() {
-        client.keep(blob).await?;
-    }
+    let prototype = catalogue::resolve(prototype, client).await.or_usage()?;
+    client.keep(prototype.blobs()).await?;
     let sample = input.replace(Reference::SEED, TRIAL_SEED).into_bytes().into();
     let start = Subtree { is_leaf: true, ..Subtree::whole(prototype.clone(), sample) };
-    let mut dry_run = DryRun::new(blobs, Reference::limits(), |_| {});
+    let mut dry_run = DryRun::new(client.blobs().clone(), Reference::limits(), |_| {});
     dry_run.run(start).await.map_err(Exit::usage)?;
     Ok(RequirementsChange::Add { name, prototype, input })
 }

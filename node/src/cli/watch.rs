@@ -1,87 +1,56 @@
-//! Sees a job to its end, showing its progress and minding Ctrl-C.
+//! Starts a job and sees it to its end, showing its progress and minding Ctrl-C.
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::anyhow;
 use indicatif::ProgressBar;
 use serde_json::json;
 use taskgrove_client::{Client, ClientError, Submission};
-use taskgrove_jobs::describe;
-use taskgrove_machine::platform;
+use taskgrove_jobs::{JobRequest, describe};
+use taskgrove_machine::{Blobs, platform};
+use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
-use taskgrove_protocol::{JobId, Spec};
 use tokio::signal::ctrl_c;
 
-use super::checking::CheckingArgs;
-use super::output::{notice, progress_bar};
-use super::scheduling::SchedulingArgs;
-use super::unfinished::RowDestination;
-use super::units::seconds;
-use super::{Exit, Printer, disk, result};
+use super::output::progress_bar;
+use super::result::{self, Destination};
+use super::{ClusterArgs, Exit, OrUsage, notice};
 
 /// How long Ctrl-C waits for the cluster to confirm, which covers a change of master.
 const CANCELLING: Duration = Duration::from_secs(5);
 
-/// What every command that makes a job takes.
-#[derive(clap::Args)]
-pub struct JobArgs {
-    /// Print the job's id and return; `taskgrove job wait ID` gives the result
-    #[arg(long)]
-    pub detach: bool,
-    /// Give a task to a second peer as well once the first has had it this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    #[arg(default_value = Spec::REASSIGN_AFTER.as_secs().to_string())]
-    reassign_after: Duration,
-    /// Write a timeline of every call, which ui.perfetto.dev opens
-    #[arg(long, value_name = "FILE", conflicts_with = "detach")]
-    trace: Option<PathBuf>,
-    #[command(flatten)]
-    checking: CheckingArgs,
-    #[command(flatten)]
-    scheduling: SchedulingArgs,
-}
-
-impl JobArgs {
-    /// The file that these options write, with its flag.
-    pub fn trace(&self) -> (&'static str, Option<&Path>) {
-        ("--trace", self.trace.as_deref())
-    }
-
-    /// Starts a job with these options, and returns it when it has ended, unless it is detached.
-    pub async fn start(
-        &self,
-        client: &mut Client,
-        spec: Spec,
-        rows: &mut RowDestination<'_>,
-        out: Printer,
-    ) -> Result<Option<JobDetails>, Exit> {
-        disk::check_writable(self.trace.as_deref())?;
-        let (reassign_after, trace) = (self.reassign_after, self.trace.is_some());
-        let scheduling = self.scheduling.or(spec.scheduling.clone());
-        let spec = self.checking.apply(Spec { reassign_after, trace, scheduling, ..spec });
-        let ended = start(client, &Submission::new(spec), self.detach, rows, out).await?;
-        if let (Some(job), Some(file)) = (&ended, &self.trace) {
-            result::save_trace(client, job, file).await?;
-        }
-        Ok(ended)
-    }
+/// Makes the job that `request` describes, and hands its result over unless it is to `detach`. `blobs`
+/// holds what has been read for it so far, from these `files`.
+pub async fn submit(
+    request: JobRequest,
+    (blobs, files): (Blobs, &[Option<PathBuf>]),
+    detach: bool,
+    to: Destination,
+    cluster: &ClusterArgs,
+) -> Result<(), Exit> {
+    to.check(&Vec::from_iter(files.iter().flatten().cloned().chain(request.sources())))?;
+    let client = &mut cluster.connect_or_embed(detach).await?.bringing(blobs);
+    let spec = request.spec(&cluster.file_search(), client).await.or_usage()?;
+    let Some(job) = start(client, &Submission::new(spec), detach, &to).await? else {
+        return Ok(());
+    };
+    to.deliver(client, &job).await
 }
 
 /// Starts a job, and either prints its id or returns it when it has ended. Ctrl-C cancels it. If it
-/// ends without a result, the `rows` that it has finished are handed over.
+/// ends without a result, the rows that it has finished are handed over.
 pub async fn start(
     client: &mut Client,
     submission: &Submission,
     detach: bool,
-    rows: &mut RowDestination<'_>,
-    out: Printer,
+    to: &Destination,
 ) -> Result<Option<JobDetails>, Exit> {
     let (id, is_remote) = (submission.id, client.is_remote());
     if detach {
         client.start(submission).await?;
-        return out.print(&id.to_string(), &json!({ "job": id.to_string() })).map(|()| None);
+        return to.out.print(&id.to_string(), &json!({ "job": id.to_string() })).map(|()| None);
     }
     let mut progress = ProgressDisplay::new(is_remote);
     let ended = tokio::select! {
@@ -94,24 +63,15 @@ pub async fn start(
     };
     drop(progress);
     exit_on_ctrl_c(is_remote);
-    match ended {
-        Some(ended) => {
-            Ok(Some(with_finished_rows(client, ended_or_lost(ended, id)?, rows, out).await))
-        }
-        None => {
-            cancel(client, id, rows, out).await;
-            Err(Exit::Interrupted)
-        }
-    }
+    let Some(ended) = ended else {
+        cancel(client, id, to).await;
+        return Err(Exit::Interrupted);
+    };
+    on_end(client, id, ended, to).await.map(Some)
 }
 
 /// Waits for a job that another command started, and so leaves it running on Ctrl-C.
-pub async fn wait(
-    client: &mut Client,
-    id: JobId,
-    rows: &mut RowDestination<'_>,
-    out: Printer,
-) -> Result<JobDetails, Exit> {
+pub async fn wait(client: &mut Client, id: JobId, to: &Destination) -> Result<JobDetails, Exit> {
     let mut progress = ProgressDisplay::new(false);
     let ended = tokio::select! {
         biased;
@@ -120,23 +80,30 @@ pub async fn wait(
     };
     drop(progress);
     exit_on_ctrl_c(client.is_remote());
-    Ok(with_finished_rows(client, ended_or_lost(ended, id)?, rows, out).await)
+    on_end(client, id, ended, to).await
 }
 
-/// Returns `job`, once its finished rows are handed over if it has no result.
-async fn with_finished_rows(
+/// Returns the job, once its timeline is saved, and its finished rows too if it has no result.
+async fn on_end(
     client: &mut Client,
-    job: JobDetails,
-    rows: &mut RowDestination<'_>,
-    out: Printer,
-) -> JobDetails {
-    if job.output.is_none() {
-        rows.deliver(client, &job, out).await;
+    id: JobId,
+    ended: Result<JobDetails, ClientError>,
+    to: &Destination,
+) -> Result<JobDetails, Exit> {
+    if let Err(lost @ (ClientError::Unreachable(_) | ClientError::Stopped)) = ended {
+        return Err(anyhow!("{lost}\nOnce the cluster is back: `taskgrove job wait {id}`").into());
     }
-    job
+    let job = ended?;
+    if job.output.is_none() {
+        to.deliver_finished_rows(client, &job).await;
+    }
+    if let Some(file) = &to.trace {
+        result::save_trace(client, &job, file).await?;
+    }
+    Ok(job)
 }
 
-async fn cancel(client: &mut Client, id: JobId, rows: &mut RowDestination<'_>, out: Printer) {
+async fn cancel(client: &mut Client, id: JobId, to: &Destination) {
     let cancelled = async {
         client.ask(Request::Cancel(id)).await?;
         client.show(id).await
@@ -144,7 +111,7 @@ async fn cancel(client: &mut Client, id: JobId, rows: &mut RowDestination<'_>, o
     match tokio::time::timeout(CANCELLING, cancelled).await {
         Ok(Ok(job)) => {
             notice(format_args!("Cancelled job {id}"));
-            rows.deliver(client, &job, out).await;
+            to.deliver_finished_rows(client, &job).await;
         }
         _ => notice(format_args!("The job may still be running: `taskgrove job cancel {id}`")),
     }
@@ -173,15 +140,6 @@ fn exit_on_ctrl_c(are_kept: bool) {
         ctrl_c().await.ok();
         std::process::exit(Exit::INTERRUPTED.into());
     });
-}
-
-fn ended_or_lost(ended: Result<JobDetails, ClientError>, id: JobId) -> Result<JobDetails, Exit> {
-    match ended {
-        Err(lost @ (ClientError::Unreachable(_) | ClientError::Stopped)) => {
-            Err(anyhow!("{lost}\nOnce the cluster is back: `taskgrove job wait {id}`").into())
-        }
-        ended => Ok(ended?),
-    }
 }
 
 /// A bar on a terminal, and a line wherever the job is held up.

@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 use taskgrove_sdk::wire::{self, Code};
 use taskgrove_sdk::{Child, Error, File, Result};
 
-use crate::{Json, Source, State, Template, join};
+use crate::{Json, Source, State, Template};
 
 /// The result is that of the last step.
 #[derive(Serialize, Deserialize)]
 pub struct Chain {
-    /// Each names only earlier ones.
+    /// The steps, of which each names only earlier ones.
     pub steps: Vec<Step>,
     /// What [`Source::Input`] stands for.
     pub input: Json,
@@ -18,13 +18,13 @@ pub struct Chain {
 /// One job of a [`Chain`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Step {
-    /// What people call it.
+    /// The name by which later steps refer to its result.
     pub name: String,
-    /// What it runs.
+    /// The prototype that the step runs.
     pub code: Code,
-    /// What it is given.
+    /// The step's input, with gaps for earlier results.
     pub input: Template,
-    /// What is added to that as `data`.
+    /// The files that are added to the step's input as `data`.
     pub data: Option<Vec<File>>,
 }
 
@@ -91,11 +91,10 @@ impl PendingStep {
 impl Step {
     fn fill<'a>(&self, find: &impl Fn(Source) -> Option<&'a Json>) -> Result<String> {
         let input = self.input.fill(find)?;
-        match &self.data {
-            Some(files) => {
-                join(&input, &format!(r#"{{"data":{}}}"#, serde_json::to_string(files)?))
-            }
-            None => Ok(input),
-        }
+        let Some(files) = &self.data else { return Ok(input) };
+        let members = input.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+        let members = members.ok_or_else(|| Error::new("the input must be a JSON object"))?;
+        let comma = if members.trim().is_empty() { "" } else { "," };
+        Ok(format!(r#"{{{members}{comma}"data":{}}}"#, serde_json::to_string(files)?))
     }
 }

@@ -1,7 +1,6 @@
 //! Runs several jobs as one. Its children are the roots of other prototypes' trees.
 
 mod chain;
-mod each;
 mod template;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +9,6 @@ use taskgrove_sdk::wire::{Reply, Request};
 use taskgrove_sdk::{Error, Function, Host, Result};
 
 pub use self::chain::{Chain, Step};
-pub use self::each::{Each, Row};
 pub use self::template::{Source, Template};
 
 /// JSON that is passed on as it came, so that no number in it is rounded.
@@ -18,12 +16,9 @@ pub type Json = Box<RawValue>;
 
 /// The input of a job.
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Workflow {
+pub struct Workflow {
     /// Steps that take earlier ones' results.
-    Chain(Chain),
-    /// One job for each row.
-    Each(Each),
+    pub chain: Chain,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,7 +27,6 @@ enum State {
     Step(Box<chain::PendingStep>),
     /// The last output is the result.
     Last,
-    Each(each::Progress),
 }
 
 /// Calls one of the ABI's functions.
@@ -49,10 +43,7 @@ pub fn serve(function: Function, request: &[u8], _: u64, _: &mut dyn Host) -> Ve
 taskgrove_sdk::export!(@server serve);
 
 fn divide(input: &[u8]) -> Result<Vec<u8>> {
-    match serde_json::from_slice(input)? {
-        Workflow::Chain(chain) => chain.begin(),
-        Workflow::Each(each) => each.begin(),
-    }
+    serde_json::from_slice::<Workflow>(input)?.chain.begin()
 }
 
 fn merge(mut request: Request) -> Result<Vec<u8>> {
@@ -65,31 +56,6 @@ fn merge(mut request: Request) -> Result<Vec<u8>> {
         State::Last => {
             let result = outputs.last().ok_or(Error::new("a workflow needs a step"))?;
             Ok(Reply::Output(result.get().into()).encode())
-        }
-        State::Each(progress) => progress.finish(outputs),
-    }
-}
-
-/// One object with the members of two. They are kept in order, so the second's come last.
-pub fn join(first: &str, second: &str) -> Result<String> {
-    fn members(object: &str) -> Option<&str> {
-        object.strip_prefix('{')?.strip_suffix('}')
-    }
-    let both = members(first).zip(members(second));
-    let (first, second) = both.ok_or_else(|| Error::new("the input must be a JSON object"))?;
-    let comma = if first.trim().is_empty() || second.trim().is_empty() { "" } else { "," };
-    Ok(format!("{{{first}{comma}{second}}}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    #[test]
-    fn an_empty_object_may_hold_white_space() {
-        for (first, second) in [("{ }", r#"{"a":1}"#), (r#"{"a":1}"#, "{\n}")] {
-            let joined = super::join(first, second).unwrap();
-            assert_eq!(serde_json::from_str::<Value>(&joined).unwrap(), json!({"a": 1}));
         }
     }
 }

@@ -15,13 +15,13 @@ const SHOWN_CHARS: usize = 200;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Template {
-    /// It stands for itself.
+    /// JSON with no gap in it.
     Value(serde_json::Value),
     /// What is reached from a source by these keys and indices.
     Gap(Source, Vec<String>),
-    /// An array.
+    /// An array whose items may have gaps.
     Array(Vec<Self>),
-    /// An object.
+    /// An object whose members may have gaps.
     Object(Vec<(String, Self)>),
 }
 
@@ -36,7 +36,7 @@ pub enum Source {
 }
 
 impl Template {
-    /// What fills its gaps.
+    /// The sources that the template's gaps name.
     pub(crate) fn sources(&self) -> BTreeSet<Source> {
         match self {
             Self::Value(_) => BTreeSet::new(),

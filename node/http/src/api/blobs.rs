@@ -19,8 +19,7 @@ use taskgrove_protocol::{BlobId, Upload, abi};
 use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
-use super::user::User;
-use super::{Api, Problem, ROOT};
+use super::{Api, Problem, ROOT, User};
 
 #[derive(Serialize, ToSchema)]
 struct Stored {

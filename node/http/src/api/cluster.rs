@@ -5,14 +5,13 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use qrcode::{Color, EcLevel, QrCode};
 use serde::{Deserialize, Serialize};
-use taskgrove_client::ClientError;
+use taskgrove_client::ask;
 use taskgrove_jobs::view;
 use taskgrove_protocol::Rights;
-use taskgrove_protocol::api::{self, Request, Response, Role, RulingChange};
+use taskgrove_protocol::api::{self, Request, Role, RulingChange};
 use utoipa::ToSchema;
 
-use super::Problem;
-use super::user::User;
+use super::{Problem, User};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Cluster {
@@ -92,9 +91,7 @@ struct Site {
     responses((status = OK, description = "The best 100", body = Sites)),
 )]
 pub(super) async fn sites(mut user: User) -> Result<Json<Sites>, Problem> {
-    let Response::Sites(sites) = user.client.ask(Request::Sites).await? else {
-        return Err(ClientError::Confused.into());
-    };
+    let sites = ask!(user.client, Request::Sites => Sites)?;
     let view =
         |api::Site { name, volunteers, tasks, points }| Site { name, volunteers, tasks, points };
     Ok(Json(Sites { sites: sites.into_iter().map(view).collect() }))

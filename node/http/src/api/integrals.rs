@@ -4,15 +4,14 @@ use axum::http::StatusCode;
 use bytes::Bytes;
 use serde::Deserialize;
 use taskgrove_integral::Axis;
-use taskgrove_jobs::integration::{self, IntegralText, Method, MethodOptions};
-use taskgrove_protocol::Spec;
+use taskgrove_jobs::integration::{IntegralText, Method, MethodOptions};
+use taskgrove_jobs::{JobOptions, JobRequest, Work};
 use taskgrove_protocol::limits::INLINE_BYTES;
 use utoipa::ToSchema;
 
-use super::scheduling::{Scheduling, Votes, check_percent};
+use super::options::{Scheduling, Votes};
 use super::start::{Idempotency, Started, start};
-use super::user::User;
-use super::{Problem, parse};
+use super::{Problem, User, parse};
 
 /// The options are those of `taskgrove integrate`.
 #[derive(Deserialize, ToSchema)]
@@ -80,11 +79,11 @@ pub(super) async fn integrate(
         let detail = format!("an integral may have {} KiB", INLINE_BYTES >> 10);
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
     }
-    start(user, key, parse::<NewIntegral>(&body)?.spec()?).await
+    start(user, key, parse::<NewIntegral>(&body)?.request()?).await
 }
 
 impl NewIntegral {
-    fn spec(self) -> Result<Spec, Problem> {
+    fn request(self) -> Result<JobRequest, Problem> {
         let Self { tol, abs_tol, max_evaluations, depth, tasks, rule, seed, .. } = self;
         let method = &MethodOptions { tol, abs_tol, max_evaluations, depth, tasks, rule, seed };
         let over = match (self.from, self.to, self.over) {
@@ -98,18 +97,11 @@ impl NewIntegral {
         let over: &Vec<_> = &over.into_iter().map(axis).collect();
         let breaks: &Vec<_> = &self.breaks.into_iter().map(String::from).collect();
         let problem = IntegralText { formula: &self.formula, over, breaks, method }.problem();
-        let spec = problem.and_then(|problem| integration::spec(&problem, self.plot));
-        let (replicas, nodes_only) = (Votes::replicas(self.replicas)?, self.nodes_only);
-        let (is_open, check_percent) = (self.open, check_percent(self.check)?);
-        let scheduling = self.scheduling.scheduling()?;
-        Ok(Spec {
-            replicas,
-            nodes_only,
-            is_open,
-            check_percent,
-            scheduling,
-            ..spec.map_err(Problem::bad)?
-        })
+        let work =
+            Work::Integrate { problem: problem.map_err(Problem::bad)?, is_listed: self.plot };
+        let options = self.scheduling.options(self.replicas, self.check)?;
+        let options = JobOptions { nodes_only: self.nodes_only, is_open: self.open, ..options };
+        Ok(JobRequest { work, options })
     }
 }
 

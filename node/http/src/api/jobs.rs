@@ -10,15 +10,14 @@ use axum::response::sse::{Event, Sse};
 use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use taskgrove_client::{Client, ClientError};
+use taskgrove_client::{Client, ClientError, ask};
 use taskgrove_jobs::{describe, integration, view};
 use taskgrove_protocol::JobId;
-use taskgrove_protocol::api::{JobDetails, Phase, Request, Response};
+use taskgrove_protocol::api::{JobDetails, Phase, Request};
 use taskgrove_protocol::limits::{PAGE_JOBS, SKETCH_COLUMNS};
 use utoipa::{IntoParams, ToSchema};
 
-use super::user::User;
-use super::{Api, Problem};
+use super::{Api, Problem, User};
 
 /// The job that a route is about.
 #[derive(IntoParams)]
@@ -64,10 +63,8 @@ pub(super) async fn list_jobs(
 ) -> Result<Json<Jobs>, Problem> {
     let (skip, limit) =
         (page.skip.unwrap_or(0).into(), page.limit.unwrap_or(PAGE_JOBS as u16).into());
-    match user.client.ask(Request::Newest { skip, limit }).await? {
-        Response::Jobs(jobs) => Ok(Json(Jobs { jobs: jobs.iter().map(view::Job::from).collect() })),
-        _ => Err(ClientError::Confused.into()),
-    }
+    let jobs = ask!(user.client, Request::Newest { skip, limit } => Jobs)?;
+    Ok(Json(Jobs { jobs: jobs.iter().map(view::Job::from).collect() }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -205,9 +202,7 @@ struct Patch {
 pub(super) async fn tree(mut user: User, Id(id): Id) -> Result<Json<Tree>, Problem> {
     // The sketch of an unknown job is blank, so only this gives 404.
     user.client.show(id).await?;
-    let Response::Sketch(sketch) = user.client.ask(Request::Sketch(id)).await? else {
-        return Err(ClientError::Confused.into());
-    };
+    let sketch = ask!(user.client, Request::Sketch(id) => Sketch)?;
     let patches = sketch.patches.into_iter().map(|patch| Patch {
         level: patch.level,
         from: patch.columns.start,

@@ -6,11 +6,11 @@ mod blobs;
 mod cluster;
 mod integrals;
 mod jobs;
+mod options;
 mod origin;
 mod problem;
 mod prototypes;
 mod results;
-mod scheduling;
 mod start;
 mod submit;
 mod tokens;
@@ -33,6 +33,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use self::problem::Problem;
+use self::user::User;
 
 pub(super) const ROOT: &str = "/api/v1";
 

@@ -18,8 +18,7 @@ use taskgrove_protocol::limits::WASM_BYTES;
 use taskgrove_protocol::{Limits, Prototype, Rights};
 use utoipa::{IntoParams, ToSchema};
 
-use super::user::User;
-use super::{Api, Problem};
+use super::{Api, Problem, User};
 
 /// How long a script's top level may run while it is being checked.
 const LOADING: Duration = Duration::from_secs(5);

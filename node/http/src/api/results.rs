@@ -14,9 +14,8 @@ use taskgrove_protocol::Payload;
 use taskgrove_protocol::api::{JobDetails, Phase};
 use utoipa::IntoParams;
 
-use super::Problem;
 use super::jobs::Id;
-use super::user::User;
+use super::{Problem, User};
 
 #[derive(Serialize)]
 struct Integral<'a> {

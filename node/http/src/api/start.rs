@@ -9,11 +9,11 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use taskgrove_client::Submission;
-use taskgrove_protocol::{JobId, Spec, abi};
+use taskgrove_jobs::{FileSearch, JobRequest};
+use taskgrove_protocol::{JobId, abi};
 use utoipa::{IntoParams, ToSchema};
 
-use super::user::User;
-use super::{Api, Problem, ROOT};
+use super::{Api, Problem, ROOT, User};
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header)]
@@ -30,20 +30,18 @@ pub(super) struct Started {
 
 pub(super) async fn start(
     mut user: User,
-    key: Idempotency,
-    spec: Spec,
+    Idempotency { key }: Idempotency,
+    request: JobRequest,
 ) -> Result<Started, Problem> {
-    let submission = key.submission(&user.token.name, spec);
+    let spec =
+        request.spec(&FileSearch::default(), &mut user.client).await.map_err(Problem::bad)?;
+    // The job's id follows from the key, so there is nothing to store or to lose with a master.
+    let submission = match key.map(|key| [user.token.name.as_bytes(), key.as_bytes()].join(&0)) {
+        Some(key) => Submission::with_id(JobId(abi::seed(&key, 0)), spec),
+        None => Submission::new(spec),
+    };
     user.client.start(&submission).await?;
     Ok(Started { id: submission.id.to_string() })
-}
-
-impl Idempotency {
-    /// The job's id follows from the key, so there is nothing to store or to lose with a master.
-    fn submission(self, owner: &str, spec: Spec) -> Submission {
-        let Some(key) = self.key else { return Submission::new(spec) };
-        Submission::with_id(JobId(abi::seed(&[owner.as_bytes(), key.as_bytes()].join(&0), 0)), spec)
-    }
 }
 
 impl FromRequestParts<Api> for Idempotency {

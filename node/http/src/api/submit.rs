@@ -5,18 +5,16 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use taskgrove_client::{Client, ClientError};
-use taskgrove_jobs::input::{self, MOST_MEMORY_MIB};
-use taskgrove_machine::Blobs;
-use taskgrove_protocol::api::{Request, Response};
+use taskgrove_client::{Client, ask};
+use taskgrove_jobs::{JobInput, JobOptions, JobRequest, MOST_MEMORY_MIB, Run, Work, input};
+use taskgrove_protocol::api::Request;
 use taskgrove_protocol::limits::NAMED_BLOBS;
-use taskgrove_protocol::{BlobId, Limits, Spec, abi};
+use taskgrove_protocol::{BlobId, abi};
 use utoipa::ToSchema;
 
-use super::scheduling::{Scheduling, Votes, check_percent};
+use super::options::{Scheduling, Votes};
 use super::start::{Idempotency, Started, start};
-use super::user::User;
-use super::{Problem, parse, prototypes};
+use super::{Problem, User, parse, prototypes};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -55,49 +53,44 @@ struct NewJob {
     post, path = "/jobs", request_body = NewJob, params(Idempotency),
     responses((status = CREATED, description = "It is on two disks, if there are two", body = Started)),
 )]
-pub(super) async fn submit(user: User, key: Idempotency, body: Bytes) -> Result<Started, Problem> {
-    let (job, blobs): (NewJob, _) = (parse(&body)?, Blobs::in_memory());
-    let mut user = User { client: user.client.bringing(blobs.clone()), ..user };
-    let prototype = prototypes::find(&job.prototype, &mut user.client).await?.prototype;
-    input::check_input(job.input.get(), &prototype).map_err(Problem::bad)?;
-    let mut input = input::payload(job.input.get(), "the input", &blobs)?;
-    input.blobs.extend(blobs_named(job.input.get(), &mut user.client).await?);
-    let spec = Spec {
-        limits: job.limits()?,
-        replicas: Votes::replicas(job.replicas)?,
+pub(super) async fn submit(
+    mut user: User,
+    key: Idempotency,
+    body: Bytes,
+) -> Result<Started, Problem> {
+    let job: NewJob = parse(&body)?;
+    // The name is looked up here and now, so that it is never taken for a file of this machine.
+    let prototype = Some(prototypes::find(&job.prototype, &mut user.client).await?.prototype);
+    let json = input::compact(job.input.get(), "the input")?;
+    let blobs = blobs_named(&json, &mut user.client).await?;
+    let options = JobOptions {
+        time: job.timeout.map(time).transpose()?,
+        memory_bytes: job.memory.map(memory_bytes).transpose()?,
         nodes_only: job.nodes_only,
         is_open: job.open,
         seed: Some(job.seed),
-        check_percent: check_percent(job.check)?,
-        scheduling: job.scheduling.scheduling()?,
-        ..input::job(&job.prototype, prototype, input)
+        ..job.scheduling.options(job.replicas, job.check)?
     };
-    start(user, key, spec).await
+    let input = JobInput { json, blobs, ..JobInput::default() };
+    let work = Work::Run(Run { name: job.prototype, prototype, input, rows: None });
+    start(user, key, JobRequest { work, options }).await
 }
 
 /// Those of the user's blobs whose names stand in `json`. Any other such digits are just text.
 async fn blobs_named(json: &str, client: &mut Client) -> Result<Vec<BlobId>, Problem> {
     let (names, mut blobs) = (Vec::from_iter(abi::names(json.as_bytes())), Vec::new());
     for names in names.chunks(NAMED_BLOBS) {
-        let Response::Blobs(own) = client.ask(Request::Readable(names.into())).await? else {
-            return Err(ClientError::Confused.into());
-        };
-        blobs.extend(own);
+        blobs.extend(ask!(client, Request::Readable(names.into()) => Blobs)?);
     }
     Ok(blobs)
 }
 
-impl NewJob {
-    fn limits(&self) -> Result<Limits, Problem> {
-        let usual = input::usual_limits();
-        let time = self.timeout.map_or(Ok(usual.time), Duration::try_from_secs_f64).ok();
-        let time = time.filter(|time| time.as_millis() > 0);
-        let time = time.ok_or_else(|| {
-            Problem::bad("timeout must be a positive number of seconds, 0.001 at least")
-        })?;
-        match self.memory.unwrap_or(usual.memory_bytes >> 20) {
-            mib @ 1..=MOST_MEMORY_MIB => Ok(Limits { time, memory_bytes: mib << 20, ..usual }),
-            _ => Err(Problem::bad(format_args!("memory must be from 1 to {MOST_MEMORY_MIB} MiB"))),
-        }
-    }
+fn time(seconds: f64) -> Result<Duration, Problem> {
+    let time = Duration::try_from_secs_f64(seconds).ok().filter(|time| time.as_millis() > 0);
+    time.ok_or_else(|| Problem::bad("timeout must be a positive number of seconds, 0.001 at least"))
+}
+
+fn memory_bytes(mib: u64) -> Result<u64, Problem> {
+    let refusal = || Problem::bad(format_args!("memory must be from 1 to {MOST_MEMORY_MIB} MiB"));
+    (1..=MOST_MEMORY_MIB).contains(&mib).then_some(mib << 20).ok_or_else(refusal)
 }

@@ -11,8 +11,8 @@ use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
 use taskgrove_protocol::{Rights, TokenLifetime};
 use utoipa::ToSchema;
 
-use super::user::{Bearer, User};
-use super::{Api, Problem, parse};
+use super::user::Bearer;
+use super::{Api, Problem, User, parse};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Tokens {

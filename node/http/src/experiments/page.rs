@@ -3,13 +3,12 @@
 use anyhow::Result;
 use html_escape::encode_text;
 use taskgrove_client::Client;
-use taskgrove_jobs::experiment::{Document, Experiment};
+use taskgrove_jobs::experiment::{Document, Experiment, Structure};
 use taskgrove_jobs::{data, input};
 use taskgrove_machine::{blobs, builtin, text};
 use taskgrove_protocol::Collection;
 use taskgrove_sdk::wire::Code;
 use taskgrove_sdk::{Blob, File};
-use taskgrove_workflow::Workflow;
 
 use super::ROOT;
 
@@ -59,21 +58,21 @@ pub(super) async fn experiment(experiment: &Experiment, client: &mut Client) -> 
     body += &card(&format!("Result, {}", text::bytes(record.result.bytes)), &result);
     let whole = start(&record.input, client).await?;
     let (mut codes, mut files) = (Vec::new(), Vec::new());
-    let input = match serde_json::from_str(&whole).ok().filter(|_| record.has_stages()) {
-        Some(Workflow::Chain(chain)) => {
+    let input = match record.structure(&whole) {
+        Structure::Steps(chain) => {
             for step in chain.steps {
                 codes.push((format!("Step {}", step.name), step.code));
                 files.extend(step.data.into_iter().flatten());
             }
             chain.input.to_string()
         }
-        Some(Workflow::Each(each)) => {
+        Structure::Rows(each) => {
             let rows: Vec<_> = each.rows.iter().map(|row| row.input.get()).collect();
             body += &card("Rows", &rows.join("\n"));
             codes.extend(each.code.map(|code| ("Prototype".to_owned(), code)));
             each.common.to_string()
         }
-        None => {
+        Structure::Prototype => {
             codes.push(("Prototype".to_owned(), record.prototype.clone()));
             whole
         }

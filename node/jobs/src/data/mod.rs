@@ -4,7 +4,7 @@ mod chunks;
 mod search;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
@@ -14,16 +14,16 @@ use taskgrove_protocol::limits::{DATA_CHUNKS, DATA_FILES};
 use taskgrove_protocol::{BlobId, Category};
 use taskgrove_sdk::{Blob, File};
 
-pub use self::search::{FileSearch, SkipReason};
+pub use self::search::FileSearch;
 
 /// The files that `sources` stand for, by name. Each is a path, or `@` and the name of a dataset.
 pub async fn gather(
-    sources: &[impl AsRef<Path>],
-    search: &mut FileSearch,
+    sources: &[PathBuf],
+    mut search: FileSearch,
     client: &mut Client,
 ) -> Result<Vec<File>> {
     let mut files = Vec::new();
-    for source in sources.iter().map(AsRef::as_ref) {
+    for source in sources {
         match dataset_name(source) {
             Some(name) => files.extend(dataset(name, client).await?),
             None => search.add(source)?,
@@ -36,6 +36,11 @@ pub async fn gather(
     }
     ensure!(files.len() <= DATA_FILES, too_many_files());
     ensure!(blobs(&files).len() <= DATA_CHUNKS, too_many_chunks());
+    for (reason, paths) in search.left_out {
+        let paths = text::some(paths.iter().map(|path| path.to_string_lossy()));
+        client.notify(format!("Left out as {reason}: {paths}"));
+    }
+    client.notify(format!("Data: {}", describe(&files)));
     Ok(files)
 }
 

@@ -19,26 +19,30 @@ use super::chunks::Chunker;
 /// is data that the job would miss, and the client refuses to send it.
 const KEY_FILE_BYTES: u64 = 4096;
 
+#[derive(Clone, Default)]
 pub struct FileSearch {
     /// What paths are relative to.
     base: PathBuf,
     /// What was found in a folder and is not sent, by the reason.
-    pub left_out: BTreeMap<SkipReason, Vec<PathBuf>>,
+    pub(super) left_out: BTreeMap<SkipReason, Vec<PathBuf>>,
     key: Option<KeySearch>,
     found: BTreeMap<String, (Arc<Path>, Metadata)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SkipReason {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, thiserror::Error)]
+pub(super) enum SkipReason {
+    #[error("hidden")]
     Hidden,
+    #[error("neither files nor folders")]
     Special,
+    #[error("copies of the cluster key")]
     Key,
 }
 
 impl FileSearch {
+    /// A search that keeps the cluster's `key` out of what it finds.
     pub fn new(key: Option<ClusterKey>) -> Self {
-        let key = key.as_ref().map(KeySearch::new);
-        Self { base: PathBuf::new(), left_out: BTreeMap::new(), key, found: BTreeMap::new() }
+        Self { key: key.as_ref().map(KeySearch::new), ..Self::default() }
     }
 
     pub fn relative_to(self, base: &Path) -> Self {

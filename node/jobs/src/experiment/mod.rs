@@ -14,7 +14,7 @@ use taskgrove_client::Client;
 use taskgrove_machine::ClusterKey;
 use taskgrove_protocol::{BlobId, Category, Payload};
 
-pub use self::record::{Document, ExperimentRecord};
+pub use self::record::{Document, ExperimentRecord, Structure};
 
 /// A record whose signature holds.
 pub struct Experiment {

@@ -9,10 +9,12 @@ use taskgrove_machine::{blobs, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::EXPERIMENT_BYTES;
 use taskgrove_protocol::{BlobId, JobKind, Limits, Payload, Prototype, Spec};
+use taskgrove_rows::{Input, Rows};
 use taskgrove_sdk::Blob;
 use taskgrove_sdk::wire::Code;
+use taskgrove_workflow::{Chain, Workflow};
 
-use crate::{input, workflow};
+use crate::{catalogue, input};
 
 const FORMAT: u32 = 2;
 
@@ -43,6 +45,13 @@ pub struct ExperimentRecord {
     pub result: Document,
 }
 
+pub enum Structure {
+    /// One prototype, on the input as it is.
+    Prototype,
+    Steps(Chain),
+    Rows(Rows),
+}
+
 /// An input or a result.
 #[derive(Serialize, Deserialize)]
 pub struct Document {
@@ -71,8 +80,8 @@ impl ExperimentRecord {
             signer: String::new(),
             parent: None,
             kind: spec.kind,
-            prototype: workflow::code(&spec.prototype),
-            stages: spec.stages.iter().map(workflow::code).collect(),
+            prototype: catalogue::to_code(&spec.prototype),
+            stages: spec.stages.iter().map(catalogue::to_code).collect(),
             seed: spec.seed.unwrap_or(0),
             memory_bytes: spec.limits.memory_bytes,
             output_bytes: spec.limits.output_bytes,
@@ -100,19 +109,23 @@ impl ExperimentRecord {
         Ok(record)
     }
 
-    /// Whether it is a workflow, or has rows.
-    pub fn has_stages(&self) -> bool {
-        !self.stages.is_empty()
+    /// What its job is made of, given the text of its `input`.
+    pub fn structure(&self, input: &str) -> Structure {
+        let chain =
+            || serde_json::from_str(input).map(|Workflow { chain }| Structure::Steps(chain));
+        let rows = || serde_json::from_str(input).map(|Input { rows }| Structure::Rows(rows));
+        let staged = (!self.stages.is_empty()).then(|| chain().or_else(|_| rows()).ok());
+        staged.flatten().unwrap_or(Structure::Prototype)
     }
 
-    /// As in [`Spec`].
+    /// The job's seed. A job of the first format has none, and its calls no salts.
     pub fn seed(&self) -> Option<u64> {
         (self.format > UNSALTED_FORMAT).then_some(self.seed)
     }
 
     /// All that it names, each once.
     pub fn blobs(&self) -> Vec<BlobId> {
-        let codes = self.stages.iter().chain([&self.prototype]).map(workflow::prototype);
+        let codes = self.stages.iter().chain([&self.prototype]).map(catalogue::from_code);
         let mut blobs: Vec<_> = codes.flat_map(|code| Vec::from_iter(code.blobs())).collect();
         for Document { pages, names, .. } in [&self.input, &self.result] {
             blobs.extend(pages.iter().chain(names).copied().map(blobs::to_id));
@@ -133,8 +146,8 @@ impl ExperimentRecord {
             time: time.unwrap_or(Duration::MAX),
             ..Limits::default()
         };
-        let stages: Vec<Prototype> = self.stages.iter().map(workflow::prototype).collect();
-        let spec = Spec::new(self.title.clone(), workflow::prototype(&self.prototype), input);
+        let stages: Vec<Prototype> = self.stages.iter().map(catalogue::from_code).collect();
+        let spec = Spec::new(self.title.clone(), catalogue::from_code(&self.prototype), input);
         let (kind, seed) = (self.kind, self.seed());
         Ok(Spec { kind, limits, stages, seed, ..spec })
     }

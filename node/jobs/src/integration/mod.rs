@@ -4,20 +4,23 @@ mod digits;
 mod listing;
 mod method;
 pub mod plot;
-pub mod table;
+mod report;
+mod table;
 mod template;
 
 use anyhow::{Result, ensure};
 use taskgrove_integral::{Answer, Problem, Sampling, Solution};
-use taskgrove_machine::{builtin, text};
+use taskgrove_machine::{Blobs, builtin, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::{LISTED_TASKS, TITLE_BYTES};
-use taskgrove_protocol::{JobKind, Payload, Spec};
+use taskgrove_protocol::{JobKind, Spec};
 
 pub use self::digits::{error, value};
 pub use self::listing::SubrangeListing;
 pub use self::method::{EVALUATIONS, Method, MethodOptions};
+pub use self::report::{Report, Verdict};
 pub use self::template::{IntegralTable, IntegralText};
+use crate::input;
 
 /// The integral in words.
 pub fn describe(problem: &Problem) -> String {
@@ -69,8 +72,8 @@ pub fn method(problem: &Problem) -> String {
     }
 }
 
-/// With `listed`, the job keeps what a [`SubrangeListing`] needs.
-pub fn spec(problem: &Problem, listed: bool) -> Result<Spec> {
+/// Refuses a problem that cannot be computed, or that is to be `listed` and cannot be.
+pub fn check(problem: &Problem, listed: bool) -> Result<()> {
     let tasks = match problem {
         Problem::Fixed(integral) => integral.check().map(|()| integral.task_count())?,
         Problem::Adaptive(integral) => integral.check().map(|_| integral.tasks)?,
@@ -81,14 +84,21 @@ pub fn spec(problem: &Problem, listed: bool) -> Result<Spec> {
         !listed || tasks <= LISTED_TASKS,
         "at most {LISTED_TASKS} tasks can be listed in a file; ask for fewer --tasks"
     );
-    Ok(Spec { history: listed, ..spec_of(problem, serde_json::to_vec(problem)?.into()) })
+    Ok(())
 }
 
-/// For an `input` that holds the problem, or the blob that does.
-pub fn spec_of(problem: &Problem, input: Payload) -> Spec {
+/// With `listed`, the job keeps what a [`SubrangeListing`] needs. A table's integrals may go in `blobs`.
+pub fn spec(problem: &Problem, listed: bool, blobs: &Blobs) -> Result<Spec> {
+    check(problem, listed)?;
+    let json = serde_json::to_vec(problem)?;
+    let input = match problem {
+        Problem::Each(_) => input::pack(json.into(), Vec::new(), blobs)?,
+        _ => json.into(),
+    };
     let mut title = format!("integral of {}", describe(problem));
     title.truncate(title.floor_char_boundary(TITLE_BYTES));
-    Spec { kind: JobKind::Integrate, ..Spec::new(title, builtin::INTEGRAL.hash().into(), input) }
+    let spec = Spec::new(title, builtin::INTEGRAL.hash().into(), input);
+    Ok(Spec { kind: JobKind::Integrate, history: listed, ..spec })
 }
 
 pub fn is_integral(spec: &Spec) -> bool {

@@ -3,10 +3,11 @@
 use anyhow::{Result, bail};
 use taskgrove_integral::{Answer, constant};
 
-use crate::table::{Table, has_groups, is_number};
+use crate::rows::RowResults;
+use crate::table::{has_groups, is_number};
 
 /// The table as CSV, with each row's value and error added.
-pub fn with_answers(table: &Table, answers: &[Answer], has_decimal_commas: bool) -> Result<String> {
+pub fn with_answers(rows: &RowResults<Answer>, has_decimal_commas: bool) -> Result<String> {
     let mark = if has_decimal_commas { "," } else { "." };
     let cells = |answer: &Answer| {
         // A spreadsheet would add up the value of a divergent row with the rest.
@@ -14,7 +15,7 @@ pub fn with_answers(table: &Table, answers: &[Answer], has_decimal_commas: bool)
         let value = if is_void { String::new() } else { super::value(answer) };
         [value, super::error(answer)].map(|number| number.replace('.', mark)).into()
     };
-    table.extended(&["value", "error"], answers.iter().map(cells))
+    rows.csv(&["value", "error"], cells)
 }
 
 /// The value of a cell: a number, or a constant formula such as `pi/2`.

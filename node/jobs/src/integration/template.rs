@@ -1,14 +1,17 @@
 //! An integral as it was typed, which becomes a problem once its parameters have values.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use taskgrove_integral::{Axis, Formula, MAX_VARIABLES, Problem, constant, is_free_name};
 use taskgrove_machine::text;
+use taskgrove_protocol::limits::TABLE_BYTES;
 
 use super::method::MethodOptions;
 use super::table;
 use crate::table::{Header, Table};
 
-/// The words of the command line.
+/// An integral as the user wrote it.
 pub struct IntegralText<'a> {
     pub formula: &'a str,
     pub over: &'a [Axis],
@@ -16,7 +19,7 @@ pub struct IntegralText<'a> {
     pub method: &'a MethodOptions,
 }
 
-/// The same as formulas, each of some variables and then of all the parameters.
+/// An integral's formulas, each of some variables and then of all the parameters.
 struct ParsedIntegral {
     formula: Formula,
     bounds: Vec<[Formula; 2]>,
@@ -27,7 +30,7 @@ struct ParsedIntegral {
 pub struct IntegralTable {
     pub table: Table,
     pub has_decimal_commas: bool,
-    /// With the parameters by name.
+    /// The integrand, with the parameters by name.
     pub formula: String,
 }
 
@@ -37,14 +40,23 @@ impl IntegralText<'_> {
         self.fill(&self.read(&[])?, &[], 1)
     }
 
-    /// One problem for each row of the CSV `text`. Unless it is to take `every_row`, it refuses one
-    /// that looks like units or a total.
-    pub fn problems(&self, text: &str, every_row: bool) -> Result<(Problem, IntegralTable)> {
+    /// One problem for each row of a CSV file. Unless it is to take `every_row`, it refuses one that
+    /// looks like units or a total.
+    pub fn problems(&self, path: &Path, every_row: bool) -> Result<(Problem, IntegralTable)> {
         self.check()?;
-        let (table, columns) = Table::read(text, Header::ByNames, |header| self.columns(header))?;
-        if !every_row {
-            table.check_rows()?;
-        }
+        let accept = |header: &[String]| self.columns(header);
+        let (table, columns) = Table::read_file(path, every_row, Header::ByNames, accept)?;
+        let (problem, table) =
+            self.fill_rows(table, columns).with_context(|| path.display().to_string())?;
+        let (bytes, most) = (serde_json::to_vec(&problem)?.len(), TABLE_BYTES >> 20);
+        ensure!(
+            bytes <= TABLE_BYTES,
+            "the rows' formulas are over {most} MiB; cut the table in parts"
+        );
+        Ok((problem, table))
+    }
+
+    fn fill_rows(&self, table: Table, columns: Vec<usize>) -> Result<(Problem, IntegralTable)> {
         let names: Vec<_> = columns.iter().map(|&column| table.header[column].as_str()).collect();
         let (template, has_decimal_commas) =
             (self.read(&names)?, table.has_decimal_commas(&columns));

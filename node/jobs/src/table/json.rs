@@ -2,7 +2,7 @@
 
 use serde_json::value::{RawValue, to_raw_value};
 use taskgrove_machine::text;
-use taskgrove_workflow::Json;
+use taskgrove_rows::Json;
 
 use crate::input;
 

@@ -9,18 +9,19 @@ mod suspect_rows;
 mod tests;
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use taskgrove_machine::text;
-use taskgrove_protocol::limits::TABLE_ROWS;
+use taskgrove_machine::{files, text};
+use taskgrove_protocol::limits::{TABLE_BYTES, TABLE_ROWS};
 
 use self::header::FoundHeader;
 pub use self::header::Header;
 pub use self::numbers::{has_groups, is_number};
 use self::reader::{RawRow, Reader};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Table {
     pub header: Vec<String>,
     /// Each is as wide as the header.
@@ -32,7 +33,7 @@ pub struct Table {
     /// Whether a file with semicolons has any number with a comma, and so may mark thousands with points.
     #[serde(skip)]
     has_comma_numbers: bool,
-    /// If so, quotes do not show that a cell is text.
+    /// Whether every cell has quotes, which then do not show that a cell is text.
     #[serde(skip)]
     quotes_every_cell: bool,
     /// Where the header is in the file that was read.
@@ -40,7 +41,7 @@ pub struct Table {
     pub header_line: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Row {
     pub line: usize,
     pub cells: Vec<String>,
@@ -56,7 +57,7 @@ impl Row {
 }
 
 impl Table {
-    /// One with commas.
+    /// A table whose delimiter is the comma.
     pub fn new(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> Self {
         Self {
             header,
@@ -69,8 +70,25 @@ impl Table {
         }
     }
 
+    /// Reads a file of CSV under a `header` that `accept` takes. Unless it is to take `every_row`,
+    /// it refuses one that looks like units or a total.
+    pub(crate) fn read_file<T>(
+        path: &Path,
+        every_row: bool,
+        header: Header,
+        accept: impl Fn(&[String]) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        let (text, name) =
+            (files::read_text(path, TABLE_BYTES as u64)?, || path.display().to_string());
+        let (table, accepted) = Self::read(&text, header, accept).with_context(name)?;
+        if !every_row {
+            table.check_rows().with_context(name)?;
+        }
+        Ok((table, accepted))
+    }
+
     /// Reads CSV under a `header` that `accept` takes. Cells are kept as they are written.
-    pub fn read<T>(
+    fn read<T>(
         text: &str,
         header: Header,
         accept: impl Fn(&[String]) -> Result<T>,
@@ -152,18 +170,19 @@ impl Table {
         Ok(())
     }
 
-    /// The table as CSV, in its own dialect, with more `columns` and the `cells` that fill them.
+    /// The table as CSV, in its own dialect, with more `columns`. Only those rows are in it for which
+    /// there are `cells` to fill these.
     pub fn extended(
         &self,
         columns: &[&str],
-        cells: impl Iterator<Item = Vec<String>>,
+        cells: impl Iterator<Item = Option<Vec<String>>>,
     ) -> Result<String> {
-        let lines =
-            cells.take(self.rows.len()).enumerate().map(|(row, added)| self.line(row, &added));
+        let rows = (0..self.rows.len()).zip(cells);
+        let lines = rows.filter_map(|(row, added)| Some(self.line(row, &added?)));
         [self.heading(columns)].into_iter().chain(lines).collect()
     }
 
-    /// The first line of that. An added column whose name is taken gets a number, as in `exit_2`.
+    /// The header as CSV, with more `columns`. One whose name is taken gets a number, as in `exit_2`.
     pub fn heading(&self, columns: &[&str]) -> Result<String> {
         let taken: HashSet<_> = self.header.iter().collect();
         let unused = |column: &&str| {
@@ -178,7 +197,7 @@ impl Table {
         self.write(self.header.iter().chain(&added).map(String::as_str))
     }
 
-    /// Any other line of it.
+    /// A row as CSV, with the `added` cells.
     pub fn line(&self, row: usize, added: &[String]) -> Result<String> {
         self.write(self.rows[row].cells.iter().chain(added).map(String::as_str))
     }
@@ -189,7 +208,7 @@ impl Table {
         Ok(String::from_utf8(csv.into_inner()?)?)
     }
 
-    /// One that a job has kept.
+    /// Reads a table that a job has kept.
     pub fn from_json(json: &str) -> Result<Self> {
         let table: Self = serde_json::from_str(json)?;
         let is_even = table.rows.iter().all(|row| row.cells.len() == table.header.len());
@@ -218,6 +237,16 @@ impl Table {
         let rows = self.rows.iter().flat_map(|row| values.iter().map(move |v| with(row, v)));
         self.rows = rows.collect();
         Ok(())
+    }
+
+    /// How many rows it has, and which columns.
+    pub fn describe(&self) -> String {
+        let (rows, columns) =
+            (text::count(self.rows.len() as u64, "row"), text::some(self.header.iter()));
+        match self.header_line {
+            ..=1 => format!("{rows} of {columns}"),
+            line => format!("{rows} of {columns}, from below line {line}"),
+        }
     }
 
     /// Each row's cells after their columns' names, with points for decimal commas.

@@ -1,5 +1,7 @@
 //! The TOML file in which a user chains jobs.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::limits::WORKFLOW_STEPS;
@@ -22,16 +24,16 @@ pub struct StepDefinition {
     pub name: String,
     pub run: String,
     #[serde(default, deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
-    pub data: Vec<String>,
+    pub data: Vec<PathBuf>,
     pub input: Option<Value>,
 }
 
-fn one_or_more<'a, D: serde::Deserializer<'a>>(paths: D) -> Result<Vec<String>, D::Error> {
+fn one_or_more<'a, D: serde::Deserializer<'a>>(paths: D) -> Result<Vec<PathBuf>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a path in quotes, or a list of them")]
     enum Paths {
-        One(String),
-        More(Vec<String>),
+        One(PathBuf),
+        More(Vec<PathBuf>),
     }
     Ok(match Paths::deserialize(paths)? {
         Paths::One(path) => vec![path],
@@ -54,10 +56,6 @@ impl WorkflowFile {
             ensure!(plan.source(name, place).is_none(), "the name {name:?} is taken; give another");
         }
         Ok(plan)
-    }
-
-    pub fn has_data(&self) -> bool {
-        self.steps.iter().any(|step| !step.data.is_empty())
     }
 
     /// What the step at `place` is given. Unless it says, that is what comes before it.

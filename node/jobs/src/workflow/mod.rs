@@ -1,65 +1,106 @@
-//! Jobs that are made of other jobs. The built-in `workflow` module is the root of each.
+//! A workflow's file as a job, whose root is the built-in `workflow` module.
 
 mod file;
 
-use anyhow::{Context, Result, bail};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::value::RawValue;
 use taskgrove_client::Client;
-use taskgrove_machine::{Blobs, blobs, builtin};
-use taskgrove_protocol::{BlobId, Prototype, Script, Spec};
-use taskgrove_sdk::wire::Code;
-use taskgrove_workflow::{Each, Row, Workflow};
+use taskgrove_machine::{builtin, files};
+use taskgrove_protocol::limits::WORKFLOW_BYTES;
+use taskgrove_protocol::{Prototype, Spec};
+use taskgrove_workflow::{Chain, Json, Source, Step, Template};
 
 pub use self::file::{StepDefinition, WorkflowFile};
-use crate::input;
-use crate::table::{self, Table};
+use crate::{FileSearch, JobInput, catalogue, data, input, usual_limits};
 
-/// The job that runs `workflow`, which may read the blobs that are `named`.
-pub fn job(title: String, workflow: &Workflow, named: Vec<BlobId>, blobs: &Blobs) -> Result<Spec> {
-    let codes: Vec<_> = match workflow {
-        Workflow::Chain(chain) => chain.steps.iter().map(|step| &step.code).collect(),
-        Workflow::Each(each) => each.code.iter().collect(),
+pub struct Workflow {
+    /// The path of its file, which the paths in its steps are relative to.
+    pub name: String,
+    pub file: WorkflowFile,
+    pub input: JobInput,
+}
+
+/// The workflow in the file `name`, if that is what it is.
+pub fn read(name: &str) -> Result<Option<WorkflowFile>> {
+    let path = Path::new(name);
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        return Ok(None);
+    }
+    let text = files::read_text(path, WORKFLOW_BYTES as u64)?;
+    WorkflowFile::read(&text).with_context(|| name.to_owned()).map(Some)
+}
+
+impl Workflow {
+    pub(crate) fn sources(&self) -> Vec<PathBuf> {
+        let mut paths = [&[PathBuf::from(&self.name)], &self.input.data[..]].concat();
+        for StepDefinition { run, data, .. } in &self.file.steps {
+            paths.extend(data.iter().chain([&run.into()]).map(|path| self.folder().join(path)));
+        }
+        paths
+    }
+
+    pub(crate) async fn spec(mut self, search: &FileSearch, client: &mut Client) -> Result<Spec> {
+        let title = input::title(&self.name, &self.input.add_data(search, client).await?);
+        let given = RawValue::from_string(self.input.json.clone())?;
+        let (mut steps, mut named) = (Vec::new(), self.input.blobs.clone());
+        for (place, StepDefinition { name, .. }) in self.file.steps.iter().enumerate() {
+            let step = self.step(place, search, client).await;
+            let step = step.and_then(|step| check_input(&step, &given).map(|()| step));
+            let step = step.with_context(|| format!("{}, step {name}", self.name))?;
+            named.extend(data::blobs(step.data.iter().flatten()));
+            steps.push(step);
+        }
+        let mut stages: Vec<_> =
+            steps.iter().map(|step| catalogue::from_code(&step.code)).collect();
+        stages.sort_by_key(Prototype::hash);
+        stages.dedup();
+        let limits = usual_limits(!named.is_empty());
+        let workflow = taskgrove_workflow::Workflow { chain: Chain { steps, input: given } };
+        let input = input::pack(serde_json::to_vec(&workflow)?.into(), named, client.blobs())?;
+        let title = title.trim_end_matches(" {}").to_owned();
+        Ok(Spec { stages, limits, ..Spec::new(title, builtin::WORKFLOW.hash().into(), input) })
+    }
+
+    async fn step(&self, place: usize, search: &FileSearch, client: &mut Client) -> Result<Step> {
+        let StepDefinition { name, run, data, .. } = &self.file.steps[place];
+        let input = self.file.input(place)?;
+        let prototype = match catalogue::is_name(run) {
+            true => catalogue::resolve(run, client).await?,
+            false => catalogue::from_file(&self.folder().join(run), client.blobs())?,
+        };
+        let search = search.clone().relative_to(self.folder());
+        let data =
+            if data.is_empty() { None } else { Some(data::gather(data, search, client).await?) };
+        Ok(Step { name: name.clone(), code: catalogue::to_code(&prototype), input, data })
+    }
+
+    fn folder(&self) -> &Path {
+        Path::new(&self.name).parent().unwrap_or(Path::new(""))
+    }
+}
+
+/// Checks as much of a step's input as is known from what the job is `given`.
+fn check_input(step: &Step, given: &Json) -> Result<()> {
+    let fill = |part: &Template| part.fill(&|from| matches!(from, Source::Input).then_some(given));
+    let has_data = match &step.input {
+        Template::Object(members) => members.iter().any(|(key, _)| key == "data"),
+        whole => fill(whole).is_ok_and(|json| {
+            input::members(&json).is_ok_and(|members| members.contains_key("data"))
+        }),
     };
-    let mut stages: Vec<_> = codes.into_iter().map(prototype).collect();
-    stages.sort_by_key(Prototype::hash);
-    stages.dedup();
-    let input = input::pack(serde_json::to_vec(workflow)?.into(), named, blobs)?;
-    Ok(Spec { title, stages, ..input::job("", builtin::WORKFLOW.hash().into(), input) })
-}
-
-/// The rows of a job that has them, and the table that they were made from.
-pub async fn rows(spec: &Spec, client: &mut Client) -> Result<(Each, Table)> {
-    let Workflow::Each(each) = serde_json::from_slice(&client.read(&spec.input).await?)? else {
-        bail!("the job has no rows");
-    };
-    table(&each).map(|table| (each, table))
-}
-
-pub fn table(each: &Each) -> Result<Table> {
-    Table::from_json(each.table.as_ref().context("the job has no table")?.get())
-}
-
-/// A table whose rows read as the inputs of those of `each`, however they were first written.
-pub fn table_of_inputs(each: &Each) -> Result<Table> {
-    let mut header = table(each)?.header;
-    header.retain(|name| !name.is_empty());
-    let cells = |row: &Row| {
-        let members = input::members(row.input.get())?;
-        let cell = |name| members.get(name).map(|json| table::json::cell(json));
-        header.iter().map(cell).collect::<Option<_>>().context("its table is damaged")
-    };
-    let rows = each.rows.iter().map(cells).collect::<Result<Vec<_>>>()?;
-    Ok(Table::new(header, rows))
-}
-
-/// A prototype as other prototypes name it.
-pub fn code(prototype: &Prototype) -> Code {
-    let script = prototype.script.as_ref().map(|s| (s.file.clone(), blobs::to_name(s.source)));
-    Code { module: blobs::to_name(prototype.module), script }
-}
-
-/// The reverse of [`code`].
-pub fn prototype(code: &Code) -> Prototype {
-    let script =
-        code.script.clone().map(|(file, text)| Script { file, source: blobs::to_id(text) });
-    Prototype { module: blobs::to_id(code.module), script: script.map(Into::into) }
+    ensure!(
+        !has_data || step.data.is_none(),
+        "its input has \"data\" already, which its own would replace; give one of them"
+    );
+    let (prototype, mut parts) = (catalogue::from_code(&step.code), vec![&step.input]);
+    while let Some(part) = parts.pop() {
+        match part {
+            Template::Array(items) => parts.extend(items),
+            Template::Object(members) => parts.extend(members.iter().map(|(_, member)| member)),
+            _ => input::check_input(&fill(part).unwrap_or_default(), &prototype)?,
+        }
+    }
+    Ok(())
 }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use anyhow::Context;
 use taskgrove_client::Client;
 use taskgrove_integral::{BENCHMARK_FORMULA, Formula, Integral, MAX_DEPTH, Rule, constant};
+use taskgrove_jobs::{catalogue, usual_limits};
 use taskgrove_machine::Blobs;
 use taskgrove_protocol::{Limits, Payload, Prototype};
 use taskgrove_tools::bench::Workload;
 
 use super::list::{self, List};
-use crate::cli::limits::LimitArgs;
-use crate::cli::{Exit, OrUsage, code};
+use crate::cli::options::LimitArgs;
+use crate::cli::{Exit, OrUsage};
 
 #[derive(clap::Args)]
 pub struct WorkArgs {
@@ -75,7 +76,7 @@ impl WorkArgs {
         };
         let inputs = self.prototype.inputs(blobs).or_usage()?;
         let code = find(name, cluster, blobs).await?;
-        Ok(Workload::prototype(name, &code, inputs, self.limits.limits()))
+        Ok(Workload::prototype(name, &code, inputs, self.limits.or(usual_limits(false))))
     }
 }
 
@@ -99,7 +100,11 @@ impl PrototypeArgs {
         let typed =
             self.input.iter().map(|json| taskgrove_jobs::input::payload(json, "--input", blobs));
         let filed = self.input_file.iter().map(|path| {
-            taskgrove_jobs::input::pack(code::input_file(path)?.into(), Vec::new(), blobs)
+            taskgrove_jobs::input::pack(
+                taskgrove_jobs::input::read(path)?.into(),
+                Vec::new(),
+                blobs,
+            )
         });
         let inputs: Vec<_> = typed.chain(filed).collect::<anyhow::Result<_>>()?;
         anyhow::ensure!(!inputs.is_empty(), "give an input, as --input JSON or --input-file FILE");
@@ -108,14 +113,14 @@ impl PrototypeArgs {
 }
 
 async fn find(name: &str, cluster: Option<&mut Client>, blobs: &Blobs) -> Result<Prototype, Exit> {
-    if let Some(prototype) = code::local(name, blobs).or_usage()? {
+    if let Some(prototype) = catalogue::local(name, blobs).or_usage()? {
         return Ok(prototype);
     }
     let advice = "with no cluster, give a built-in one, or a .js or .wasm file";
     let client =
         cluster.with_context(|| format!("there is no prototype called {name:?}; {advice}"));
     let client = client.or_usage()?;
-    let prototype = code::kept(name, client).await?;
+    let prototype = catalogue::resolve(name, client).await.or_usage()?;
     for blob in prototype.blobs() {
         blobs.put(client.fetch(blob).await?)?;
     }

@@ -6,16 +6,16 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::json;
 use taskgrove_client::Client;
-use taskgrove_jobs::experiment::{Experiment, ExperimentRecord};
-use taskgrove_jobs::workflow::{self, StepDefinition, WorkflowFile};
+use taskgrove_jobs::experiment::{Experiment, ExperimentRecord, Structure};
+use taskgrove_jobs::rows::{self, Rows};
+use taskgrove_jobs::workflow::{StepDefinition, WorkflowFile};
 use taskgrove_jobs::{data, input};
 use taskgrove_machine::{blobs, builtin, files};
 use taskgrove_sdk::wire::Code;
 use taskgrove_sdk::{Blob, File};
-use taskgrove_workflow::{Chain, Each, Workflow};
+use taskgrove_workflow::Chain;
 
-use crate::cli::output::notice;
-use crate::cli::{Exit, OrUsage, Printer};
+use crate::cli::{Exit, OrUsage, Printer, notice};
 
 /// Holds the id of the experiment that a folder was cloned from.
 const PARENT_FILE: &str = ".taskgrove-parent";
@@ -61,10 +61,10 @@ impl Checkout<'_> {
     async fn job(&mut self, record: &ExperimentRecord) -> Result<String> {
         let bytes = self.client.read(&record.input.payload()).await?;
         let text = String::from_utf8_lossy(&bytes);
-        let (what, input) = match serde_json::from_str(&text).ok().filter(|_| record.has_stages()) {
-            Some(Workflow::Chain(chain)) => (self.chain(&chain).await?, chain.input.to_string()),
-            Some(Workflow::Each(each)) => (self.each(&each).await?, each.common.to_string()),
-            None => (self.code(&record.prototype, "").await?, text.into_owned()),
+        let (what, input) = match record.structure(&text) {
+            Structure::Steps(chain) => (self.chain(&chain).await?, chain.input.to_string()),
+            Structure::Rows(each) => (self.each(&each).await?, each.common.to_string()),
+            Structure::Prototype => (self.code(&record.prototype, "").await?, text.into_owned()),
         };
         let (input, files) = input::split_data(&input);
         self.write("input.json", input + "\n")?;
@@ -76,20 +76,22 @@ impl Checkout<'_> {
         let mut plan = WorkflowFile { steps: Vec::new() };
         for step in &chain.steps {
             let within = format!("{}/", step.name);
+            let data = self.data(step.data.as_deref(), &within).await?;
             plan.steps.push(StepDefinition {
                 name: step.name.clone(),
                 run: self.code(&step.code, &within).await?,
-                data: Vec::from_iter(self.data(step.data.as_deref(), &within).await?),
+                data: Vec::from_iter(data.map(Into::into)),
                 input: Some(plan.written(&step.input)?),
             });
         }
         self.write("workflow.toml", toml::to_string(&plan)?)
     }
 
-    async fn each(&mut self, each: &Each) -> Result<String> {
-        let table = workflow::table_of_inputs(each)?;
+    async fn each(&mut self, each: &Rows) -> Result<String> {
+        let table = rows::table_of_inputs(each)?;
         let flag = if table.check_rows().is_ok() { "" } else { " --every-row" };
-        let rows = self.write("rows.csv", table.extended(&[], std::iter::repeat(Vec::new()))?)?;
+        let rows =
+            self.write("rows.csv", table.extended(&[], std::iter::repeat(Some(Vec::new())))?)?;
         let code = self.code(each.code.as_ref().context("its rows have no code")?, "").await?;
         Ok(format!("{code} --each {rows}{flag}"))
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
-use taskgrove_client::Client;
+use taskgrove_client::{Client, Submission};
 use taskgrove_jobs::describe;
 use taskgrove_jobs::experiment::{self, Experiment, ExperimentRecord, archive};
 use taskgrove_machine::{Blobs, blobs, overwrite, text};
@@ -17,10 +17,9 @@ use taskgrove_protocol::limits::TITLE_BYTES;
 use taskgrove_protocol::{Category, Collection};
 use taskgrove_sdk::Blob;
 
-use super::output::{headed, notice};
-use super::unfinished::RowDestination;
-use super::watch::JobArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer, disk, job, result};
+use super::options::JobArgs;
+use super::result::{self, Destination};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, headed, job, notice, watch};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -178,7 +177,8 @@ async fn verify(
     if job.detach {
         return Err(Exit::usage("verify must see the result; leave --detach out"));
     }
-    disk::check_outputs(&[job.trace()], [Path::new(name)].into_iter())?;
+    let to = Destination { out, trace: job.trace.clone(), ..Destination::default() };
+    to.check(&[name.into()])?;
     let (Experiment { id, record, .. }, mut client) = open(name, cluster, false).await?;
     if signer.is_some_and(|signer| !signer.trim().eq_ignore_ascii_case(&record.signer)) {
         return Err(anyhow!("{name} is refused: it is signed by {}", record.signer).into());
@@ -190,8 +190,8 @@ async fn verify(
     let whose = if is_ours { "this cluster" } else { "another cluster" };
     notice(format_args!("{}\nSigned by {whose}: {}", text::line(&record.title), record.signer));
 
-    let spec = record.job(&mut client).await?;
-    let job = job.start(&mut client, spec, &mut RowDestination::default(), out).await?;
+    let submission = Submission::new(job.options().apply(record.job(&mut client).await?));
+    let job = watch::start(&mut client, &submission, false, &to).await?;
     let job = job.context("the job was detached")?;
     result::conclude(&client, &job)?;
     let (hash, _) = client.stream(result::output(&job)?, |_| Ok(())).await?;
@@ -225,8 +225,11 @@ async fn open(
     path.metadata().with_context(|| format!("cannot read {name}")).or_usage()?;
     let blobs = Blobs::temporary();
     let experiment = archive::read(path, &blobs).with_context(|| format!("{name} is refused"))?;
-    let client =
-        if is_only_read { Client::alone(1) } else { cluster.connect_or_embed(false).await? };
+    let client = if is_only_read {
+        Client::alone(1, notice)
+    } else {
+        cluster.connect_or_embed(false).await?
+    };
     Ok((experiment, client.bringing(blobs)))
 }
 

@@ -11,8 +11,7 @@ use serde_json::json;
 use taskgrove_machine::platform;
 use taskgrove_protocol::limits::LOG_BYTES;
 
-use crate::cli::output::notice;
-use crate::cli::{Exit, Printer};
+use crate::cli::{Exit, Printer, notice};
 
 /// Set for the process that is the node.
 const MARKER: &str = "TASKGROVE_IN_BACKGROUND";

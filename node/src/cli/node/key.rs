@@ -6,7 +6,7 @@ use std::time::Duration;
 use taskgrove_machine::{ClusterKey, KeyError};
 
 use super::background;
-use crate::cli::output::notice;
+use crate::cli::notice;
 
 const POLL: Duration = Duration::from_millis(250);
 

@@ -14,7 +14,7 @@ use anyhow::Context;
 use taskgrove_daemon::{Daemon, Settings, Shutdown, Store};
 use taskgrove_integral::BENCHMARK_FORMULA;
 use taskgrove_jobs::integration;
-use taskgrove_machine::{ClusterKey, RunningNode, folder, peers, platform, text};
+use taskgrove_machine::{Blobs, ClusterKey, RunningNode, folder, peers, platform, text};
 use tracing::{info, warn};
 
 use self::http::HttpArgs;
@@ -68,7 +68,7 @@ const S_KEY: &str = "The integral that the s key starts";
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let integral =
         integrate::problem(&args.formula, &args.from, &args.to, &args.method).or_usage()?;
-    let spec = integration::spec(&integral, true).or_usage()?;
+    let spec = integration::spec(&integral, true, &Blobs::in_memory()).or_usage()?;
     let folder = cluster.data_dir.clone().map_or_else(|| folder::of_node(args.listen), Ok)?;
     match (args.background, background::is_child()) {
         (true, false) => return background::spawn(&folder, out),

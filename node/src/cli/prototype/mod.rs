@@ -10,8 +10,7 @@ use taskgrove_jobs::{catalogue, view};
 use taskgrove_machine::Blobs;
 use taskgrove_protocol::api::Request;
 
-use super::output::headed;
-use super::{ClusterArgs, Exit, OrUsage, Printer, code};
+use super::{ClusterArgs, Exit, OrUsage, Printer, headed};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -51,7 +50,7 @@ async fn add(
     out: Printer,
 ) -> Result<(), Exit> {
     let blobs = Blobs::in_memory();
-    let prototype = code::from_file(file, &blobs).or_usage()?;
+    let prototype = catalogue::from_file(file, &blobs).or_usage()?;
     let name =
         name.unwrap_or_else(|| file.file_stem().unwrap_or_default().to_string_lossy().into());
     catalogue::check_name(&name, "--name").or_usage()?;

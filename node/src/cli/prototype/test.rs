@@ -4,16 +4,14 @@ use anyhow::anyhow;
 use serde_json::{Value, json};
 use taskgrove_client::Client;
 use taskgrove_daemon::dry_run::{CallTimes, DryRun, Subtree};
-use taskgrove_jobs::input;
+use taskgrove_jobs::{Run, catalogue, data, usual_limits};
 use taskgrove_machine::{Blobs, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{CallKind, Failure, JobKind, Path, Prototype};
 
-use crate::cli::code::{self, InputArgs};
-use crate::cli::data::DataArgs;
-use crate::cli::limits::LimitArgs;
-use crate::cli::output::{headed, notice};
-use crate::cli::{ClusterArgs, Exit, OrUsage, Printer, job, result};
+use crate::cli::input::{DataArgs, InputArgs};
+use crate::cli::options::LimitArgs;
+use crate::cli::{ClusterArgs, Exit, OrUsage, Printer, headed, job, notice, result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +36,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let blobs = Blobs::temporary();
     let start = find_start(&args, cluster, &blobs).await?;
     let has_data = start.input.blobs.len() > start.input.pages().len();
-    let limits = args.limits.limits_for(has_data);
+    let limits = args.limits.or(usual_limits(has_data));
     let on_log = |row: &_| result::log_lines(row).for_each(notice);
     let mut dry_run = DryRun::new(blobs.clone(), limits, on_log);
     let ended = dry_run.run(start).await;
@@ -77,35 +75,30 @@ fn object((function, total): &(&str, CallTimes)) -> Value {
 
 async fn find_start(args: &Args, cluster: &ClusterArgs, blobs: &Blobs) -> Result<Subtree, Exit> {
     let name = args.prototype.as_deref();
-    let local = name.map(|name| code::local(name, blobs)).transpose().or_usage()?.flatten();
-    let json = args.job.is_none().then(|| args.input.read(!args.data.is_empty()));
-    let json = json.transpose().or_usage()?;
-    let needs_cluster = local.is_none() || json.is_none() || args.data.names_dataset();
-    let client =
-        if needs_cluster { cluster.connect_or_embed(false).await? } else { Client::alone(1) };
-    let mut client = client.bringing(blobs.clone());
+    let local = name.map(|name| catalogue::local(name, blobs)).transpose().or_usage()?.flatten();
+    let input = args.job.is_none().then(|| args.input.read(&args.data, false));
+    let input = input.transpose().or_usage()?;
+    let names_dataset = args.data.data.iter().any(|path| data::dataset_name(path).is_some());
+    let client = match local.is_none() || input.is_none() || names_dataset {
+        true => cluster.connect_or_embed(false).await?,
+        false => Client::alone(1, notice),
+    };
+    let client = &mut client.bringing(blobs.clone());
     let prototype = match (local, name) {
-        (None, Some(name)) => Some(code::kept(name, &mut client).await?),
+        (None, Some(name)) => Some(catalogue::resolve(name, client).await.or_usage()?),
         (local, _) => local,
     };
-    let start = match (json, prototype) {
-        (Some(json), Some(prototype)) => {
-            input::check_input(&json, &prototype).or_usage()?;
-            let input = args.data.add_to(json, cluster, &mut client).await.or_usage()?;
-            Subtree::whole(prototype, input::pack(input.json.into(), input.blobs, blobs)?)
-        }
-        (_, prototype) => {
-            let id = job::find(args.job.as_deref(), &mut client).await?;
-            let job = client.show(id).await?;
-            for blob in job.spec.prototypes().flat_map(Prototype::blobs) {
-                client.keep(blob).await?;
-            }
-            replay(&job, prototype, args.task.clone())?
-        }
+    let start = if let Some(input) = input {
+        let run = Run { name: String::new(), prototype, input, rows: None };
+        let spec = run.spec(&cluster.file_search(), client).await.or_usage()?;
+        Subtree::whole(spec.prototype, spec.input)
+    } else {
+        let id = job::find(args.job.as_deref(), client).await?;
+        let job = client.show(id).await?;
+        client.keep(job.spec.prototypes().flat_map(Prototype::blobs)).await?;
+        replay(&job, prototype, args.task.clone())?
     };
-    for blob in start.prototype.blobs().chain(start.input.blobs.clone()) {
-        client.keep(blob).await?;
-    }
+    client.keep(start.prototype.blobs().chain(start.input.blobs.clone())).await?;
     Ok(start)
 }
 

@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 use taskgrove_cluster::policy_names;
-use taskgrove_protocol::SchedulingOptions;
+use taskgrove_jobs::JobOptions;
 use taskgrove_simulator::scenario::Ranges;
 use taskgrove_simulator::{Totals, Trial};
 
 use super::output_file::{self, OutputFile};
 use super::timeline::Timeline;
 use super::{elapsed_ticks, file, report};
-use crate::cli::output::{notice, table};
-use crate::cli::scheduling::SharingArgs;
-use crate::cli::{Exit, OrUsage, Printer, disk};
+use crate::cli::options::SharingArgs;
+use crate::cli::{Exit, OrUsage, Printer, disk, notice, table};
 
 /// The last contender is the default policy, with the time that this one took as its deadline.
 const DEADLINE_POLICY: &str = "fastest";
@@ -55,10 +54,8 @@ pub fn run(args: &Args, out: Printer) -> Result<(), Exit> {
         let scenario = given.clone().unwrap_or_else(|| Ranges::USUAL.generate(seed));
         let mut pace = None;
         for PolicyTrials { policy, has_deadline, totals, timeline } in &mut trials {
-            let scheduling = args.sharing.or(SchedulingOptions {
-                policy: Some((*policy).into()),
-                ..SchedulingOptions::default()
-            });
+            let options = JobOptions { policy: Some((*policy).into()), ..args.sharing.options() };
+            let scheduling = options.scheduling(Default::default());
             let trial = Trial { scheduling, deadline: pace.filter(|_| *has_deadline), seed };
             let total = trial.run(&scenario, &mut |line| {
                 if seed == 1 {

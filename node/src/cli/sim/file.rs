@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use taskgrove_machine::files;
 use taskgrove_protocol::limits::SCENARIO_BYTES;
 use taskgrove_simulator::scenario::{Scenario, evergrid};
 
-use crate::cli::disk;
-use crate::cli::output::notice;
+use crate::cli::notice;
 
 /// Only evergrid-go's files name a workload.
 #[derive(Deserialize)]
@@ -45,7 +45,7 @@ fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 fn text(path: &Path) -> Result<String> {
-    disk::read_text(path, SCENARIO_BYTES as u64)
+    files::read_text(path, SCENARIO_BYTES as u64)
 }
 
 fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {

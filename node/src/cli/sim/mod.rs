@@ -14,16 +14,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
+use taskgrove_jobs::JobOptions;
 use taskgrove_machine::text;
-use taskgrove_protocol::SchedulingOptions;
 use taskgrove_simulator::scenario::Scenario;
 use taskgrove_simulator::{Totals, Trial};
 
 use self::output_file::OutputFile;
 use self::ranges::RangeArgs;
-use super::output::{notice, table};
-use super::scheduling::{self, SharingArgs};
-use super::{ClusterArgs, Exit, OrUsage, Printer};
+use super::options::{self, SharingArgs};
+use super::{ClusterArgs, Exit, OrUsage, Printer, notice, table};
 
 const TICK_SECONDS: f64 = 60.0;
 
@@ -59,7 +58,7 @@ pub struct RunArgs {
     /// A YAML file, of Taskgrove's or of evergrid-go's
     scenario: PathBuf,
     /// What chooses the workers
-    #[arg(long, value_name = "NAME", value_parser = scheduling::policy(), default_value = "balanced")]
+    #[arg(long, value_name = "NAME", value_parser = options::policy(), default_value = "balanced")]
     policy: String,
     /// The source of all chance
     #[arg(long, default_value_t = 1)]
@@ -94,9 +93,8 @@ impl RunArgs {
         let scenario = file::read(&self.scenario).or_usage()?;
         let log = OutputFile::new(self.log.as_deref(), output_file::LOG, Some(&self.scenario))?
             .make_room()?;
-        let scheduling = self
-            .sharing
-            .or(SchedulingOptions { policy: Some(self.policy), ..SchedulingOptions::default() });
+        let options = JobOptions { policy: Some(self.policy), ..self.sharing.options() };
+        let scheduling = options.scheduling(Default::default());
         let trial = Trial { scheduling, deadline: self.deadline.map(f64::from), seed: self.seed };
         let totals = run_logged(&trial, &scenario, &log);
         let totals = totals.with_context(|| format!("cannot write {}", log.display()))?;

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::Result;
 use taskgrove_integral::{Integral, Problem};
 use taskgrove_jobs::integration;
-use taskgrove_machine::text;
+use taskgrove_machine::{Blobs, text};
 use taskgrove_protocol::{Limits, Payload, Prototype, Spec};
 
 /// One computation at several sizes.
@@ -44,8 +44,10 @@ impl Workload {
         // A shallow integral has fewer points than the tasks that were asked for.
         integrals.dedup_by_key(|integral| (integral.depth, integral.task_count()));
         let case = |integral: Integral| {
-            let spec =
-                Spec { limits, ..integration::spec(&Problem::Fixed(integral.clone()), false)? };
+            let spec = Spec {
+                limits,
+                ..integration::spec(&Problem::Fixed(integral.clone()), false, &Blobs::in_memory())?
+            };
             Ok(Case { size: Size::Depth(integral.depth), spec, integral: Some(integral) })
         };
         let cases = integrals.into_iter().map(case).collect::<Result<_>>()?;

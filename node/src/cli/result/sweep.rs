@@ -8,61 +8,41 @@ use anyhow::{Result, anyhow};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use taskgrove_client::Client;
-use taskgrove_jobs::table::Table;
-use taskgrove_jobs::workflow;
+use taskgrove_jobs::Table;
+use taskgrove_jobs::rows::{self, RowResults};
+use taskgrove_jobs::sweep::{FinishedRun, UnpackOptions};
 use taskgrove_machine::program::{ProgramResult, ProgramSettings};
 use taskgrove_machine::{platform, text};
 use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::SPARE_BYTES;
-use taskgrove_workflow::Json;
 
-use super::row::{FinishedRun, UnpackOptions};
-use crate::cli::output::notice;
-use crate::cli::{Exit, Printer, result};
+use crate::cli::{Exit, Printer, notice};
 
-/// Where things go, if not where they usually do.
-pub struct Places<'a> {
-    pub table: Option<&'a Path>,
-    pub files: Option<PathBuf>,
-}
-
-/// Hands over a sweep that is done.
-pub async fn deliver(
+/// Writes the table to `file` or prints it, and puts each row's files in `folder` or in the usual one.
+/// What the rows have printed may be more than fits in memory, so each goes out by itself.
+pub(super) async fn write(
     client: &mut Client,
     job: &JobDetails,
-    places: Places<'_>,
+    file: Option<&Path>,
+    folder: Option<PathBuf>,
     out: Printer,
 ) -> Result<(), Exit> {
-    result::conclude(client, job)?;
-    let results = serde_json::from_slice(&client.read(result::output(job)?).await?)?;
-    deliver_rows(client, job, results, places, out).await
-}
-
-/// Hands over those rows that have a result. What they have printed may be more than fits in
-/// memory, so each goes out by itself.
-pub async fn deliver_rows(
-    client: &mut Client,
-    job: &JobDetails,
-    results: Vec<Option<Json>>,
-    places: Places<'_>,
-    out: Printer,
-) -> Result<(), Exit> {
-    let (id, (each, table)) = (job.summary.id, workflow::rows(&job.spec, client).await?);
-    let results = results.iter().map(|it| it.as_ref().map(|json| serde_json::from_str(json.get())));
-    let results =
-        results.map(Option::transpose).collect::<Result<Vec<Option<ProgramResult>>, _>>()?;
-    let unmatched = unmatched(serde_json::from_str(each.common.get())?, &results);
+    let Some((rows, done)) = rows::results::<ProgramResult>(job, client).await? else {
+        return Ok(());
+    };
+    let (id, RowResults { table, results }) = (job.summary.id, done);
+    let unmatched = unmatched(serde_json::from_str(rows.common.get())?, &results);
     let options =
-        UnpackOptions { spare: !unmatched.is_empty(), table: !out.json || places.table.is_some() };
-    let folder = places.files.unwrap_or_else(|| usual_folder(id));
+        UnpackOptions { spare: !unmatched.is_empty(), table: !out.json || file.is_some() };
+    let folder = folder.unwrap_or_else(|| usual_folder(id));
 
     let unfinished = results.iter().filter(|result| result.is_none()).count();
-    let mut listing = TableWriter::begin(id, &table, unfinished, places.table, out)?;
+    let mut listing = TableWriter::begin(id, &table, unfinished, file, out)?;
     let mut summary = Summary::default();
     for (place, (record, result)) in table.records().zip(results).enumerate() {
         let (Some(result), number) = (result, (place + 1).to_string()) else { continue };
-        let row = FinishedRun::bring(result, folder.join(&number), options, client).await?;
+        let row = FinishedRun::fetch(result, folder.join(&number), options, client).await?;
         listing.add(place, record, &row)?;
         summary.add(number, row);
     }
@@ -90,12 +70,8 @@ fn unmatched(common: ProgramSettings, results: &[Option<ProgramResult>]) -> Vec<
 
 /// A sweep may be started in a folder that cannot be written, and its files must go somewhere.
 fn usual_folder(job: JobId) -> PathBuf {
-    let name = format!("sweep-{job}");
-    if platform::is_writable(Path::new(".")) {
-        name.into()
-    } else {
-        std::env::temp_dir().join(name)
-    }
+    let parent = (!platform::is_writable(Path::new("."))).then(std::env::temp_dir);
+    parent.unwrap_or_default().join(format!("sweep-{job}"))
 }
 
 /// The table or the JSON, as it goes out. Files are still to be saved if this cannot be written, so

@@ -1,23 +1,17 @@
 //! `integrate`: one integral, or one for each row of a table.
 
-pub mod report;
-
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use taskgrove_integral::{Axis, Problem};
-use taskgrove_jobs::input;
 use taskgrove_jobs::integration::{self, IntegralTable, IntegralText};
+use taskgrove_jobs::{JobRequest, Work};
 use taskgrove_machine::Blobs;
-use taskgrove_protocol::Spec;
-use taskgrove_protocol::limits::TABLE_BYTES;
 
-use self::report::Extras;
 use super::method::MethodArgs;
-use super::output::notice;
-use super::unfinished::RowDestination;
-use super::watch::JobArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer, disk, result};
+use super::options::JobArgs;
+use super::result::Destination;
+use super::{ClusterArgs, Exit, OrUsage, Printer, notice, watch};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -66,53 +60,34 @@ pub fn problem(formula: &str, from: &str, to: &str, method: &MethodArgs) -> Resu
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let blobs = Blobs::in_memory();
-    let (spec, batch) = args.prepare(&blobs).or_usage()?;
-    let (output, plot) = (args.output.as_deref(), args.plot.as_deref());
-    let outputs = [("--output", output), ("--plot", plot), args.job.trace()];
-    disk::check_outputs(&outputs, args.each.as_deref().into_iter())?;
-    let mut client = cluster.connect_or_embed(args.job.detach).await?.bringing(blobs);
-    let mut rows = RowDestination { batch, ..RowDestination::to(output) };
-    let Some(job) = args.job.start(&mut client, spec, &mut rows, out).await? else { return Ok(()) };
-    result::conclude(&client, &job)?;
-    report::deliver(&mut client, &job, Extras { output, plot, batch: rows.batch }, out).await
+    let is_listed = args.each.is_none() && (args.output.is_some() || args.plot.is_some());
+    let (problem, integrals) = args.read().or_usage()?;
+    integration::check(&problem, is_listed).or_usage()?;
+    let formula = integrals.as_ref().map(|it| format!("{} for ", it.formula)).unwrap_or_default();
+    let (what, how) = (integration::describe(&problem), integration::method(&problem));
+    notice(format_args!("Integrating {formula}{what} ({how})"));
+    let Args { output, plot, each, job, .. } = args;
+    let request =
+        JobRequest { work: Work::Integrate { problem, is_listed }, options: job.options() };
+    let to = Destination { out, output, plot, trace: job.trace, folder: None, integrals };
+    watch::submit(request, (Blobs::in_memory(), &[each]), job.detach, to, cluster).await
 }
 
 impl Args {
-    /// Checks everything, and says what was understood.
-    fn prepare(&self, blobs: &Blobs) -> Result<(Spec, Option<IntegralTable>)> {
+    fn read(&self) -> Result<(Problem, Option<IntegralTable>)> {
         // A table may give the bounds in columns of these names.
         let x =
             [over_x(self.from.as_deref().unwrap_or("from"), self.to.as_deref().unwrap_or("to"))];
         let over = if self.over.is_empty() { &x[..] } else { &self.over };
-        let typed = IntegralText {
-            formula: &self.formula,
-            over,
-            breaks: &self.breaks,
-            method: &self.method.options(),
-        };
-        let Some(file) = &self.each else {
-            let problem = typed.problem()?;
-            let spec = integration::spec(&problem, self.output.is_some() || self.plot.is_some())?;
-            announce(&integration::describe(&problem), &problem);
-            return Ok((spec, None));
-        };
-        let text = disk::read_text(file, TABLE_BYTES as u64)?;
-        let (problem, batch) =
-            typed.problems(&text, self.every_row).with_context(|| file.display().to_string())?;
-        let json = serde_json::to_string(&problem)?;
-        ensure!(
-            json.len() <= TABLE_BYTES,
-            "the rows' formulas are over {} MiB; cut the table in parts",
-            TABLE_BYTES >> 20
-        );
-        announce(&format!("{} for {}", batch.formula, integration::describe(&problem)), &problem);
-        Ok((integration::spec_of(&problem, input::payload(&json, "--each", blobs)?), Some(batch)))
+        let (formula, method) = (&self.formula, &self.method.options());
+        let text = IntegralText { formula, over, breaks: &self.breaks, method };
+        match &self.each {
+            Some(file) => {
+                text.problems(file, self.every_row).map(|(all, table)| (all, Some(table)))
+            }
+            None => Ok((text.problem()?, None)),
+        }
     }
-}
-
-fn announce(what: &str, problem: &Problem) {
-    notice(format_args!("Integrating {what} ({})", integration::method(problem)));
 }
 
 fn over_x(from: &str, to: &str) -> Axis {

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 
 use anyhow::{Result, ensure};
-use taskgrove_jobs::data::{self, FileSearch};
 use taskgrove_machine::Blobs;
 use taskgrove_machine::program::{ProgramRow, ProgramSettings};
 use taskgrove_protocol::limits::DATA_CHUNKS;
+
+use crate::data::{self, FileSearch};
 
 /// Gives each run the files that it names, by way of `common` if all do. Returns their names.
 pub(super) fn attach(
@@ -81,10 +82,10 @@ mod tests {
     /// Cargo runs tests in the package's folder.
     #[test]
     fn a_folder_that_only_an_argument_names_is_pointed_out() {
-        let command = ["ls", "./src", "--in=assets", "Cargo.toml", ".", "..", "/", "no-such"];
+        let command = ["ls", "./src", "--in=src/table", "Cargo.toml", ".", "..", "/", "no-such"];
         let runs =
             [ProgramRow { command: command.map(String::from).into(), ..ProgramRow::default() }];
-        assert_eq!(unsent_folders(&runs, std::iter::empty()), ["assets", "src"]);
-        assert_eq!(unsent_folders(&runs, ["src/cli/mod.rs"].into_iter()), ["assets"]);
+        assert_eq!(unsent_folders(&runs, std::iter::empty()), ["src", "src/table"]);
+        assert_eq!(unsent_folders(&runs, ["src/rows/mod.rs"].into_iter()), ["src/table"]);
     }
 }

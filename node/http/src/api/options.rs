@@ -1,12 +1,12 @@
 //! How a submission says that its job is to be scheduled and checked.
 
 use std::fmt::Display;
-use std::str::FromStr;
 use std::time::Duration;
 
 use serde::Deserialize;
+use taskgrove_jobs::JobOptions;
 use taskgrove_protocol::limits::REPLICAS;
-use taskgrove_protocol::{Money, Replicas, SchedulingOptions};
+use taskgrove_protocol::{Money, Replicas};
 use utoipa::ToSchema;
 
 use super::Problem;
@@ -23,24 +23,6 @@ pub(super) enum Votes {
 #[serde(rename_all = "lowercase")]
 pub(super) enum Auto {
     Auto,
-}
-
-impl Votes {
-    pub fn replicas(votes: Option<Self>) -> Result<Option<Replicas>, Problem> {
-        match votes {
-            None | Some(Self::Auto(Auto::Auto)) => Ok(None),
-            Some(Self::Count(count @ 1..=REPLICAS)) => Ok(Some(Replicas::at_least(count))),
-            Some(_) => Err(Problem::bad(format_args!("replicas must be from 1 to {REPLICAS}"))),
-        }
-    }
-}
-
-/// Refuses a `check` that is no percentage.
-pub(super) fn check_percent(check: Option<u8>) -> Result<Option<u8>, Problem> {
-    match check {
-        None | Some(1..=100) => Ok(check),
-        Some(_) => Err(Problem::bad("check must be a percentage from 1 to 100")),
-    }
 }
 
 /// The flags of these names, as `taskgrove run` takes them. Times are in seconds.
@@ -64,25 +46,29 @@ pub(super) struct Scheduling {
 }
 
 impl Scheduling {
-    /// It is the master that knows the policies.
-    pub fn scheduling(self) -> Result<SchedulingOptions, Problem> {
-        Ok(SchedulingOptions {
+    /// These options, with those that say how results are checked. It is the master that knows the policies.
+    pub fn options(self, votes: Option<Votes>, check: Option<u8>) -> Result<JobOptions, Problem> {
+        if check.is_some_and(|percent| !(1..=100).contains(&percent)) {
+            return Err(Problem::bad("check must be a percentage from 1 to 100"));
+        }
+        let replicas = match votes {
+            None | Some(Votes::Auto(Auto::Auto)) => None,
+            Some(Votes::Count(count @ 1..=REPLICAS)) => Some(Replicas::at_least(count)),
+            Some(_) => return Err(Problem::bad(format!("replicas must be from 1 to {REPLICAS}"))),
+        };
+        Ok(JobOptions {
+            replicas,
+            check_percent: check,
             policy: self.policy,
-            precedence: choice("order", self.order)?,
-            batch: choice("batch", self.batch)?,
+            precedence: field("order", self.order.map(|text| text.parse()))?,
+            batch: field("batch", self.batch.map(|text| text.parse()))?,
             budget: field("budget", self.budget.map(Money::try_from))?,
             deadline: time("deadline", self.deadline)?,
             start_by: time("start_by", self.start_by)?,
             estimate: time("estimate", self.estimate)?,
+            ..JobOptions::default()
         })
     }
-}
-
-fn choice<T>(name: &str, text: Option<String>) -> Result<T, Problem>
-where
-    T: FromStr<Err: Display> + Default,
-{
-    Ok(field(name, text.map(|text| text.parse::<T>()))?.unwrap_or_default())
 }
 
 fn time(name: &str, seconds: Option<f64>) -> Result<Option<Duration>, Problem> {

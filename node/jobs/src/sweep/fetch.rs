@@ -18,7 +18,7 @@ const EXCERPT_BYTES: usize = 4096;
 
 /// How the rows of one sweep are brought back.
 #[derive(Clone, Copy)]
-pub(super) struct UnpackOptions {
+pub struct UnpackOptions {
     /// Whether the files that `--collect` leaves out are to be written too.
     pub spare: bool,
     /// Whether the streams go in a table, which shows control characters as escapes.
@@ -26,8 +26,8 @@ pub(super) struct UnpackOptions {
 }
 
 /// A finished row, as `--json` shows it.
-#[derive(Serialize)]
-pub(super) struct FinishedRun {
+#[derive(Default, Serialize)]
+pub struct FinishedRun {
     pub exit: i32,
     pub stdout: String,
     pub stderr: String,
@@ -50,7 +50,7 @@ pub(super) struct FinishedRun {
 
 impl FinishedRun {
     /// What cannot be fetched or written fails this row, and no other.
-    pub async fn bring(
+    pub async fn fetch(
         mut result: ProgramResult,
         folder: PathBuf,
         options: UnpackOptions,
@@ -59,27 +59,16 @@ impl FinishedRun {
         let (mut unpacker, unpacked) = unpack(&result, folder, options.spare, client).await?;
         let inline = [&mut result.stdout, &mut result.stderr].map(std::mem::take);
         let mut faults = Vec::from_iter(unpacked.err());
-        let [(stdout, stdout_file), (stderr, stderr_file)] = [0, 1].map(|stream| {
+        let [stdout, stderr] = [0, 1].map(|stream| {
             let shown = show(stream, &inline[stream], &mut unpacker, options.table);
             shown.map_err(|fault| faults.push(fault)).unwrap_or((inline[stream].clone(), None))
         });
-        result.stderr = stderr;
+        let mut run = Self { is_delivered: faults.is_empty(), ..Self::default() };
+        ((run.stdout, run.stdout_file), (result.stderr, run.stderr_file)) = (stdout, stderr);
         faults.iter().for_each(|fault| result.lose(format_args!("{fault:#}")));
-        let [files, set_aside] = [unpacker.files, unpacker.set_aside]
+        [run.files, run.set_aside] = [unpacker.files, unpacker.set_aside]
             .map(|paths| paths.iter().map(|path| name(path)).collect());
-        let ProgramResult { exit, stderr, peer, .. } = result;
-        let is_delivered = faults.is_empty();
-        Ok(Self {
-            exit,
-            stdout,
-            stderr,
-            peer,
-            files,
-            stdout_file,
-            stderr_file,
-            set_aside,
-            is_delivered,
-        })
+        Ok(Self { exit: result.exit, stderr: result.stderr, peer: result.peer, ..run })
     }
 
     /// What it adds to its line of the table.

@@ -1,12 +1,11 @@
-//! One job, or one run of a program, for each row of a table.
+//! Runs a prototype, or an ordinary program, once for each row of a table.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use taskgrove_sdk::wire::{self, Code, Reply};
-use taskgrove_sdk::{Child, Error, Result};
-
-use crate::{Json, State, Workflow, join};
+use serde_json::value::RawValue;
+use taskgrove_sdk::wire::{self, Code, Reply, Request};
+use taskgrove_sdk::{Child, Error, Function, Host, Result};
 
 /// What the inputs of one split's children may add up to.
 const SPLIT_BYTES: usize = 2 << 20;
@@ -17,37 +16,72 @@ const ROWS: (usize, usize) = (4, 1024);
 /// Children of a vertex that has too many rows to start them itself.
 const GROUPS: usize = 32;
 
-/// The result is the array of the rows' results.
+/// JSON that is passed on as it came, so that no number in it is rounded.
+pub type Json = Box<RawValue>;
+
+/// The input of a job, whose result is the array of its rows' results.
+#[derive(Serialize, Deserialize)]
+pub struct Input {
+    /// The rows to run.
+    #[serde(rename = "each")]
+    pub rows: Rows,
+}
+
+/// All the rows of a job, or one group of them.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Each {
-    /// What each row runs. With none, it is a leaf: an ordinary program.
+pub struct Rows {
+    /// The prototype that each row runs. With none, each row is a leaf, which the job's body computes.
     pub code: Option<Code>,
-    /// An object, to which each row adds its members.
+    /// The object to which each row adds its members, to make its input.
     pub common: Json,
-    /// In order.
-    pub rows: Vec<Row>,
-    /// What the rows were made from. It is only for showing the result.
+    /// The rows, in the order of their results.
+    pub rows: Vec<RowInput>,
+    /// The table that the rows were made from. It is only for showing the result.
     pub table: Option<Json>,
 }
 
-/// One row of an [`Each`].
+/// What one of the [`Rows`] has of its own.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Row {
-    /// An object.
+pub struct RowInput {
+    /// The object whose members are added to [`Rows::common`].
     pub input: Json,
-    /// Its result, if an earlier job has that.
+    /// The row's result, if an earlier job has computed it.
     pub kept: Option<Json>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Progress {
+struct MergeState {
     kept: Vec<Option<Json>>,
     /// Whether each child gives an array of results.
     has_groups: bool,
 }
 
-impl Each {
-    pub(crate) fn begin(mut self) -> Result<Vec<u8>> {
+/// Calls one of the ABI's functions.
+pub fn serve(function: Function, request: &[u8], _: u64, _: &mut dyn Host) -> Vec<u8> {
+    let reply = match function {
+        Function::Divide => divide(request),
+        Function::Compute => Err(Error::new("a row needs a prototype or a program")),
+        Function::Merge => merge(Request(request)),
+        Function::Validate => Ok(Reply::Leaf.encode()),
+    };
+    reply.unwrap_or_else(|error| Reply::Error(error).encode())
+}
+
+taskgrove_sdk::export!(@server serve);
+
+fn divide(input: &[u8]) -> Result<Vec<u8>> {
+    serde_json::from_slice::<Input>(input)?.rows.split()
+}
+
+fn merge(mut request: Request) -> Result<Vec<u8>> {
+    let state: MergeState = serde_json::from_slice(request.bytes()?)?;
+    let outputs = request.list()?.into_iter().map(serde_json::from_slice);
+    let outputs = outputs.collect::<Result<_, _>>();
+    state.finish(outputs.map_err(|e| Error::new(format_args!("a result is not JSON: {e}")))?)
+}
+
+impl Rows {
+    fn split(mut self) -> Result<Vec<u8>> {
         let kept = self.take_kept();
         let groups = self.groups();
         let has_groups = groups.is_some();
@@ -56,7 +90,7 @@ impl Each {
             None => self.jobs()?,
         };
         let code = self.code.as_ref().filter(|_| !has_groups);
-        let state = serde_json::to_vec(&State::Each(Progress { kept, has_groups }))?;
+        let state = serde_json::to_vec(&MergeState { kept, has_groups })?;
         Ok(wire::split(&state, children.iter().map(|child| (child, code, &[][..]))))
     }
 
@@ -97,18 +131,18 @@ impl Each {
     }
 
     fn jobs(&self) -> Result<Vec<Child<Vec<u8>>>> {
-        let job = |row: &Row| {
+        let job = |row: &RowInput| {
             let input = join(self.common.get(), row.input.get())?.into();
             Ok(Child { input, is_leaf: self.code.is_none() })
         };
         self.rows.iter().map(job).collect()
     }
 
-    /// Its rows in groups, if it has too many to start them itself.
+    /// The rows in groups, if they are too many for one split.
     fn groups(&self) -> Option<Vec<Self>> {
         let longest = self.rows.iter().map(|row| row.input.get().len()).max().unwrap_or(0);
         let most = (SPLIT_BYTES / (self.common.get().len() + longest)).clamp(ROWS.0, ROWS.1);
-        let group = |rows: &[Row]| {
+        let group = |rows: &[RowInput]| {
             let (code, common) = (self.code.clone(), self.common.clone());
             Self { code, common, rows: rows.to_vec(), table: None }
         };
@@ -118,12 +152,12 @@ impl Each {
     }
 
     fn into_child(self) -> Result<Child<Vec<u8>>> {
-        Ok(Child { input: serde_json::to_vec(&Workflow::Each(self))?, is_leaf: false })
+        Ok(Child { input: serde_json::to_vec(&Input { rows: self })?, is_leaf: false })
     }
 }
 
-impl Progress {
-    pub(crate) fn finish(self, mut outputs: Vec<Json>) -> Result<Vec<u8>> {
+impl MergeState {
+    fn finish(self, mut outputs: Vec<Json>) -> Result<Vec<u8>> {
         if self.has_groups {
             let groups = outputs.iter().map(|group| serde_json::from_str::<Vec<_>>(group.get()));
             outputs = groups.collect::<Result<Vec<_>, _>>()?.concat();
@@ -133,5 +167,29 @@ impl Progress {
         let results: Vec<_> =
             results.collect::<Option<_>>().ok_or(Error::new("a row is missing"))?;
         Ok(Reply::Output(serde_json::to_vec(&results)?).encode())
+    }
+}
+
+/// One object with the members of two. They are kept in order, so the second's come last.
+pub fn join(first: &str, second: &str) -> Result<String> {
+    fn members(object: &str) -> Option<&str> {
+        object.strip_prefix('{')?.strip_suffix('}')
+    }
+    let both = members(first).zip(members(second));
+    let (first, second) = both.ok_or_else(|| Error::new("the input must be a JSON object"))?;
+    let comma = if first.trim().is_empty() || second.trim().is_empty() { "" } else { "," };
+    Ok(format!("{{{first}{comma}{second}}}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    #[test]
+    fn an_empty_object_may_hold_white_space() {
+        for (first, second) in [("{ }", r#"{"a":1}"#), (r#"{"a":1}"#, "{\n}")] {
+            let joined = super::join(first, second).unwrap();
+            assert_eq!(serde_json::from_str::<Value>(&joined).unwrap(), json!({"a": 1}));
+        }
     }
 }

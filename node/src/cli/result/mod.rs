@@ -1,45 +1,129 @@
-//! Hands an ended job over: its log, and then its result or why it has none.
+//! Hands an ended job over: its log, and then its result, or its finished rows and why it has no more.
+
+mod sweep;
 
 use std::fs::File;
 use std::io::ErrorKind::BrokenPipe;
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::value::{RawValue, to_raw_value};
 use taskgrove_client::Client;
-use taskgrove_jobs::{describe, integration, trace, view};
-use taskgrove_machine::text;
+use taskgrove_jobs::integration::{self, IntegralTable, Report, SubrangeListing, Verdict, plot};
+use taskgrove_jobs::{describe, row_report, trace, view};
+use taskgrove_machine::{platform, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{BlobId, CallKind, CallRecord, JobKind, Money, Payload};
 
-use super::integrate::report::{self, Extras, Report};
-use super::output::notice;
-use super::{Exit, Printer, rows, sweep};
+use super::{Exit, Printer, disk, notice};
 
-/// Of a job's log, and of a failed call's.
+/// How much is shown of a job's log, and of a failed call's.
 const SHOWN_LOG_LINES: usize = 40;
 
-/// Ends as the command that started `job` does. A job without a result is the command's failure.
-pub async fn deliver(
+/// Where a command puts what comes of its job. What it names no place for is printed, or left out.
+#[derive(Default)]
+pub struct Destination {
+    pub out: Printer,
+    /// The file for the result, or for one integral's subranges.
+    pub output: Option<PathBuf>,
+    pub plot: Option<PathBuf>,
+    pub trace: Option<PathBuf>,
+    /// The folder for a sweep's files.
+    pub folder: Option<PathBuf>,
+    /// The table that the job's integrals were made from.
+    pub integrals: Option<IntegralTable>,
+}
+
+impl Destination {
+    /// Refuses files that cannot be written, or that would replace one of the job's `sources`.
+    pub fn check(&self, sources: &[PathBuf]) -> Result<(), Exit> {
+        let files = [("--output", &self.output), ("--plot", &self.plot), ("--trace", &self.trace)];
+        disk::check_outputs(&files.map(|(flag, path)| (flag, path.as_deref())), sources)
+    }
+
+    /// Ends as the command that started `job` does. A job without a result is the command's failure.
+    pub async fn deliver(&self, client: &mut Client, job: &JobDetails) -> Result<(), Exit> {
+        if matches!(job.spec.kind, JobKind::Run | JobKind::RunEach) {
+            show_log(client, job).await?;
+        }
+        conclude(client, job)?;
+        self.write(client, job, self.output.as_deref()).await
+    }
+
+    /// Hands over the finished rows of a job that was stopped or has failed. The command is about to
+    /// fail for that reason, so what goes wrong here is only told.
+    pub async fn deliver_finished_rows(&self, client: &mut Client, job: &JobDetails) {
+        if job.spec.kind == JobKind::Run || integration::result(job).is_some() {
+            return;
+        }
+        // Ctrl-C ends the other commands of a pipeline too, and a terminal may have been closed.
+        let is_seen = io::stdout().is_terminal() || platform::is_stdout_a_file();
+        let needs_copy = self.output.is_none() && !client.is_remote() && !is_seen;
+        let copy = needs_copy.then(|| PathBuf::from(format!("rows-{}.csv", job.summary.id)));
+        let copy = copy.filter(|copy| disk::check_writable(Some(copy)).is_ok());
+        let written = self.write(client, job, copy.as_deref().or(self.output.as_deref())).await;
+        if let Some((path, Ok(mut table))) = copy.as_ref().map(|path| (path, File::open(path))) {
+            if !self.out.json {
+                io::copy(&mut table, &mut io::stdout()).ok();
+            }
+            notice(format_args!("The table is also in {}", path.display()));
+        }
+        written.map_err(Exit::report).ok();
+    }
+
+    async fn write(
+        &self,
+        client: &mut Client,
+        job: &JobDetails,
+        file: Option<&Path>,
+    ) -> Result<(), Exit> {
+        match job.spec.kind {
+            JobKind::Run => write_value(client, job, file, self.out).await,
+            JobKind::RunEach => match row_report(job, client).await? {
+                Some((csv, json)) => self.out.print_or_save(&csv, &json, file),
+                None => Ok(()),
+            },
+            JobKind::Integrate => self.write_integral(client, job, file).await,
+            JobKind::Sweep => sweep::write(client, job, file, self.folder.clone(), self.out).await,
+        }
+    }
+
+    async fn write_integral(
+        &self,
+        client: &mut Client,
+        job: &JobDetails,
+        file: Option<&Path>,
+    ) -> Result<(), Exit> {
+        let Some(report) = Report::of(job, self.integrals.as_ref(), client).await? else {
+            return Ok(());
+        };
+        let (table_file, list_file) = if report.is_table { (file, None) } else { (None, file) };
+        self.out.print_or_save(&report.text, &report.json, table_file)?;
+        let ending = match report.verdict {
+            Verdict::Sound(remark) => Ok(remark),
+            Verdict::Inexact(reason) => Err(Exit::Inexact(reason)),
+            Verdict::Undefined(reason) => return Err(anyhow!(reason).into()),
+        };
+        if list_file.is_some() || self.plot.is_some() {
+            let listing = SubrangeListing::of(client, job).await?;
+            if let Some(file) = list_file {
+                listing.write(file).await?;
+            }
+            if let Some(file) = &self.plot {
+                disk::write(file, &plot::draw(&listing)?)?;
+            }
+        }
+        ending.map(|remark| remark.into_iter().for_each(notice))
+    }
+}
+
+async fn write_value(
     client: &mut Client,
     job: &JobDetails,
     file: Option<&Path>,
     out: Printer,
 ) -> Result<(), Exit> {
-    if integration::is_integral(&job.spec) {
-        conclude(client, job)?;
-        return report::deliver(client, job, Extras { output: file, ..Extras::default() }, out)
-            .await;
-    }
-    if job.spec.kind == JobKind::Sweep {
-        return sweep::deliver(client, job, sweep::Places { table: file, files: None }, out).await;
-    }
-    show_log(client, job).await?;
-    conclude(client, job)?;
-    if job.spec.kind == JobKind::RunEach {
-        return rows::deliver(client, job, file, out).await;
-    }
     let output = output(job)?;
     if is_long(output) {
         return match stream(client, job, output, file, out).await {
@@ -71,7 +155,7 @@ fn is_long(output: &Payload) -> bool {
     output.pages().len() > 1
 }
 
-/// Hands such a result over a page at a time. In a file, it is left out of what `--json` prints.
+/// Hands a long result over a page at a time. In a file, it is left out of what `--json` prints.
 async fn stream(
     client: &mut Client,
     job: &JobDetails,
@@ -169,8 +253,9 @@ pub async fn result(
     job: &JobDetails,
 ) -> Result<Option<(String, Box<RawValue>)>> {
     let Some(output) = &job.output else { return Ok(None) };
-    if integration::is_integral(&job.spec) {
-        let Report { text, json, .. } = Report::of(client, job, None).await?;
+    if integration::is_integral(&job.spec)
+        && let Some(Report { text, json, .. }) = Report::of(job, None, client).await?
+    {
         return Ok(Some((text, to_raw_value(&json)?)));
     }
     if is_long(output) {

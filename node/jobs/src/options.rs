@@ -1,0 +1,91 @@
+//! What a job may be told besides its work. The command line and HTTP fill the same options.
+
+use std::time::Duration;
+
+use taskgrove_protocol::limits::DATA_OUTPUT_BYTES;
+use taskgrove_protocol::{
+    Batch, Choice, Criterion, Limits, Money, Precedence, Replicas, SchedulingOptions, Spec,
+};
+
+/// Users' code may loop for ever, so it has a limit where the integral has none.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+/// A 32-bit module can address no more.
+pub const MOST_MEMORY_MIB: u64 = 4096;
+
+/// Each sets the field of the same name in a job's [`Spec`], which stays as it is if none is given.
+#[derive(Default)]
+pub struct JobOptions {
+    pub time: Option<Duration>,
+    pub memory_bytes: Option<u64>,
+    pub output_bytes: Option<u64>,
+    pub log_bytes: Option<u64>,
+
+    pub replicas: Option<Replicas>,
+    pub check_percent: Option<u8>,
+    pub nodes_only: bool,
+    pub is_open: bool,
+    pub require: Vec<Criterion>,
+    pub choice: Option<Choice>,
+
+    pub policy: Option<String>,
+    pub precedence: Option<Precedence>,
+    pub batch: Option<Batch>,
+    pub budget: Option<Money>,
+    pub deadline: Option<Duration>,
+    pub start_by: Option<Duration>,
+    pub estimate: Option<Duration>,
+
+    pub reassign_after: Option<Duration>,
+    pub trace: bool,
+    pub keep_going: bool,
+    pub seed: Option<u64>,
+}
+
+impl JobOptions {
+    pub fn apply(self, spec: Spec) -> Spec {
+        Spec {
+            limits: self.limits(spec.limits),
+            scheduling: self.scheduling(spec.scheduling),
+            replicas: self.replicas.or(spec.replicas),
+            check_percent: self.check_percent.or(spec.check_percent),
+            nodes_only: self.nodes_only || spec.nodes_only,
+            is_open: self.is_open || spec.is_open,
+            require: [spec.require, self.require].concat(),
+            choice: self.choice.or(spec.choice),
+            reassign_after: self.reassign_after.unwrap_or(spec.reassign_after),
+            trace: self.trace || spec.trace,
+            keep_going: self.keep_going || spec.keep_going,
+            seed: self.seed.or(spec.seed),
+            ..spec
+        }
+    }
+
+    /// The limits that were given, and for the rest the `others`.
+    pub fn limits(&self, others: Limits) -> Limits {
+        Limits {
+            time: self.time.unwrap_or(others.time),
+            memory_bytes: self.memory_bytes.unwrap_or(others.memory_bytes),
+            output_bytes: self.output_bytes.unwrap_or(others.output_bytes),
+            log_bytes: self.log_bytes.unwrap_or(others.log_bytes),
+        }
+    }
+
+    /// The scheduling options that were given, and for the rest the `others`.
+    pub fn scheduling(&self, others: SchedulingOptions) -> SchedulingOptions {
+        SchedulingOptions {
+            policy: self.policy.clone().or(others.policy),
+            precedence: self.precedence.unwrap_or(others.precedence),
+            batch: self.batch.unwrap_or(others.batch),
+            budget: self.budget.or(others.budget),
+            deadline: self.deadline.or(others.deadline),
+            start_by: self.start_by.or(others.start_by),
+            estimate: self.estimate.or(others.estimate),
+        }
+    }
+}
+
+/// The limits of users' code. The calls of a job that `has_data` write about as much as they read.
+pub fn usual_limits(has_data: bool) -> Limits {
+    let usual = Limits { time: DEFAULT_TIMEOUT, ..Limits::default() };
+    if has_data { Limits { output_bytes: DATA_OUTPUT_BYTES, ..usual } } else { usual }
+}

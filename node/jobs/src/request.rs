@@ -1,0 +1,70 @@
+//! A job as a user asks for it, by whichever face, and the job that tries an ended one again.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use taskgrove_client::{Client, Submission};
+use taskgrove_integral::Problem;
+use taskgrove_protocol::Spec;
+use taskgrove_protocol::api::JobDetails;
+
+use crate::sweep::{self, Sweep};
+use crate::workflow::Workflow;
+use crate::{FileSearch, JobOptions, Run, integration};
+
+pub struct JobRequest {
+    pub work: Work,
+    pub options: JobOptions,
+}
+
+pub enum Work {
+    Run(Run),
+    Workflow(Workflow),
+    /// With `is_listed`, the job keeps each task's subrange and peer.
+    Integrate {
+        problem: Problem,
+        is_listed: bool,
+    },
+    Sweep(Sweep),
+}
+
+impl JobRequest {
+    /// The files and folders of this machine that the job is made from, besides a table or an input.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        match &self.work {
+            Work::Run(run) => [&[PathBuf::from(&run.name)], &run.input.data[..]].concat(),
+            Work::Workflow(workflow) => workflow.sources(),
+            Work::Integrate { .. } => Vec::new(),
+            Work::Sweep(sweep) => sweep.sources(),
+        }
+    }
+
+    /// Makes the job. `search` finds its files, whose blobs go in the client's.
+    pub async fn spec(self, search: &FileSearch, client: &mut Client) -> Result<Spec> {
+        Ok(self.options.apply(match self.work {
+            Work::Run(run) => run.spec(search, client).await?,
+            Work::Workflow(workflow) => workflow.spec(search, client).await?,
+            Work::Integrate { problem, is_listed } => {
+                integration::spec(&problem, is_listed, client.blobs())?
+            }
+            Work::Sweep(sweep) => sweep.spec(search, client).await?,
+        }))
+    }
+}
+
+/// The job that computes what `old` lacks, with the limits and the scheduling that `options` change.
+/// The master hands results on, but a failed row is a result too, and so needs a job with another input.
+pub async fn retry(
+    old: &JobDetails,
+    options: JobOptions,
+    client: &mut Client,
+) -> Result<Submission> {
+    let limits = options.limits(old.spec.limits);
+    let scheduling = options.scheduling(old.spec.scheduling.clone());
+    Ok(match sweep::failed_rows(old, client).await? {
+        Some(input) => {
+            Submission::new(Spec { input, limits, scheduling, ..Spec::clone(&old.spec) })
+        }
+        None => Submission::retry(old.summary.id, limits, scheduling),
+    })
+}
