@@ -22,7 +22,7 @@ const SEARCHES: usize = 8;
 const OVERLAP_BYTES: usize = 128;
 
 impl Client {
-    /// There is none for a cluster that is embedded in a command, from which nothing leaves.
+    /// The search for the key. A cluster that is embedded in a command has none, as nothing leaves it.
     fn key_search(&self) -> Option<&KeySearch> {
         match &self.route {
             Route::Own(node, _) => node.key_search.as_ref(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{CallRecord, JobId, Path, Payload, PeerId, Span};
 
-use super::{Client, ClientError, ask};
+use super::{Client, Result, ask};
 
 /// Records of calls, each with its peer's name.
 pub type Calls = Vec<(CallRecord, String)>;
@@ -13,8 +13,7 @@ pub type Calls = Vec<(CallRecord, String)>;
 pub type Tracks = BTreeMap<PeerId, (String, Vec<Span>)>;
 
 impl Client {
-    /// What is kept of a job's history.
-    pub async fn history(&mut self, job: JobId) -> Result<Calls, ClientError> {
+    pub async fn history(&mut self, job: JobId) -> Result<Calls> {
         let mut rows: Calls = Vec::new();
         loop {
             match self.history_page(job, rows.last().map(|(row, _)| row)).await? {
@@ -25,7 +24,7 @@ impl Client {
     }
 
     /// The first calls of a job that have logged anything.
-    pub async fn log(&mut self, job: JobId, most: usize) -> Result<Calls, ClientError> {
+    pub async fn log(&mut self, job: JobId, most: usize) -> Result<Calls> {
         let (mut rows, mut last) = (Vec::new(), None);
         loop {
             let page = self.history_page(job, last.as_ref()).await?;
@@ -38,8 +37,7 @@ impl Client {
         }
     }
 
-    /// What is kept of a job's timeline.
-    pub async fn timeline(&mut self, job: JobId) -> Result<Tracks, ClientError> {
+    pub async fn timeline(&mut self, job: JobId) -> Result<Tracks> {
         let (mut tracks, mut last) = (Tracks::new(), None);
         while let Some((stretch, names)) = ask!(self, Request::Timeline(job, last) => Timeline)? {
             last = Some(stretch.until);
@@ -51,7 +49,7 @@ impl Client {
     }
 
     /// The output of each finished subtree of a job that has no result.
-    pub async fn outputs(&mut self, job: JobId) -> Result<BTreeMap<Path, Payload>, ClientError> {
+    pub async fn outputs(&mut self, job: JobId) -> Result<BTreeMap<Path, Payload>> {
         let mut outputs = BTreeMap::new();
         loop {
             let last = outputs.keys().next_back().cloned();
@@ -62,11 +60,7 @@ impl Client {
         }
     }
 
-    pub async fn history_page(
-        &mut self,
-        job: JobId,
-        after: Option<&CallRecord>,
-    ) -> Result<Calls, ClientError> {
+    pub async fn history_page(&mut self, job: JobId, after: Option<&CallRecord>) -> Result<Calls> {
         ask!(self, Request::History(job, after.map(|it| (it.path.clone(), it.call))) => History)
     }
 }

@@ -5,7 +5,7 @@ use taskgrove_protocol::api::{
 };
 use taskgrove_protocol::{JobId, Limits, SchedulingOptions, Spec};
 
-use super::{Client, ClientError, ask, ms_since_1970};
+use super::{Client, ClientError, Result, ask, ms_since_1970};
 
 /// A job to start. Starting it again makes no second job.
 #[derive(Clone)]
@@ -38,7 +38,7 @@ fn ticket() -> Ticket {
 
 impl Client {
     /// Returns once the job is safely stored. If it cannot be, it is cancelled, unless it is named.
-    pub async fn start(&mut self, submission: &Submission) -> Result<Response, ClientError> {
+    pub async fn start(&mut self, submission: &Submission) -> Result<Response> {
         let started = self.ask(submission.request.clone()).await;
         if let Err(ClientError::Refused(Refusal::NotSaved { .. })) = started
             && !submission.is_named
@@ -53,7 +53,7 @@ impl Client {
         &mut self,
         submission: &Submission,
         mut on_progress: impl FnMut(&JobSummary),
-    ) -> Result<JobDetails, ClientError> {
+    ) -> Result<JobDetails> {
         if let Response::Job(ended) = self.start(submission).await? {
             return Ok(*ended);
         }
@@ -71,7 +71,7 @@ impl Client {
         &mut self,
         job: JobId,
         mut on_progress: impl FnMut(&JobSummary),
-    ) -> Result<JobDetails, ClientError> {
+    ) -> Result<JobDetails> {
         loop {
             let details = self.job(Request::Wait(job)).await?;
             match details.summary.phase {
@@ -91,21 +91,17 @@ impl Client {
         }
     }
 
-    pub async fn show(&mut self, job: JobId) -> Result<JobDetails, ClientError> {
+    pub async fn show(&mut self, job: JobId) -> Result<JobDetails> {
         self.job(Request::Show(job)).await
     }
 
     /// Makes a request that is answered by one job.
-    pub async fn job(&mut self, request: Request) -> Result<JobDetails, ClientError> {
+    pub async fn job(&mut self, request: Request) -> Result<JobDetails> {
         ask!(self, request => Job).map(|details| *details)
     }
 
     /// The jobs with ids from `first` to `last`, oldest first.
-    pub async fn list(
-        &mut self,
-        first: JobId,
-        last: JobId,
-    ) -> Result<Vec<JobSummary>, ClientError> {
+    pub async fn list(&mut self, first: JobId, last: JobId) -> Result<Vec<JobSummary>> {
         let (mut jobs, mut next) = (Vec::new(), Some(first));
         while let Some(first) = next {
             let page = ask!(self, Request::List(first, last) => Jobs)?;

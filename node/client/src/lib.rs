@@ -50,6 +50,8 @@ enum Route {
     Remote(Box<Remote>),
 }
 
+type Result<T, E = ClientError> = std::result::Result<T, E>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
     #[error(transparent)]
@@ -118,7 +120,7 @@ impl Client {
     }
 
     /// Uploads our blobs as the cluster asks for them, and then makes the request again.
-    pub async fn ask(&mut self, request: Request) -> Result<Response, ClientError> {
+    pub async fn ask(&mut self, request: Request) -> Result<Response> {
         self.guard(&request).await?;
         let mut uploads_left = UPLOADS;
         loop {
@@ -134,7 +136,7 @@ impl Client {
         }
     }
 
-    async fn ask_once(&mut self, request: Request) -> Result<Response, ClientError> {
+    async fn ask_once(&mut self, request: Request) -> Result<Response> {
         match &mut self.route {
             Route::Own(node, caller) => {
                 Ok(node.ask(*caller, request).await.ok_or(ClientError::Stopped)??)
@@ -143,11 +145,11 @@ impl Client {
         }
     }
 
-    pub async fn versions(&mut self) -> Result<Vec<Version>, ClientError> {
+    pub async fn versions(&mut self) -> Result<Vec<Version>> {
         ask!(self, Request::Versions => Versions)
     }
 
-    pub async fn ratings(&mut self) -> Result<Vec<Rated>, ClientError> {
+    pub async fn ratings(&mut self) -> Result<Vec<Rated>> {
         let mut peers: Vec<Rated> = Vec::new();
         loop {
             match ask!(self, Request::Ratings(peers.last().map(|peer| peer.id)) => Ratings)? {
@@ -157,11 +159,11 @@ impl Client {
         }
     }
 
-    pub async fn requirements(&mut self) -> Result<PeerRequirements, ClientError> {
+    pub async fn requirements(&mut self) -> Result<PeerRequirements> {
         ask!(self, Request::PeerRequirements => PeerRequirements)
     }
 
-    pub async fn status(&mut self) -> Result<Status, ClientError> {
+    pub async fn status(&mut self) -> Result<Status> {
         ask!(self, Request::Status => Status).map(|status| *status)
     }
 }

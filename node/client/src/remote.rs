@@ -13,12 +13,12 @@ use taskgrove_protocol::api::{Absence, Absent, Caller, Refusal, Request, Respons
 use taskgrove_protocol::{BlobId, Message, RequestId};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::ClientError;
+use super::{ClientError, Result};
 
 /// Each node is tried this long after the one before, so a healthy lab is not dialled whole.
 const STAGGER: Duration = Duration::from_millis(5);
 
-/// The same for a blob, where a second transfer costs more than a second handshake.
+/// Each node is asked for a blob this long after the one before, since a second transfer is costly.
 const FETCH_STAGGER: Duration = Duration::from_millis(50);
 
 /// Uploads that are under way at once.
@@ -33,7 +33,7 @@ const LOOKUP: Duration = Duration::from_secs(5);
 /// How long a cluster that has answered before may be gone, as when every node restarts.
 const OUTAGE: Duration = Duration::from_secs(30);
 
-/// Between rounds of dialling during an outage.
+/// The pause between rounds of dialling during an outage.
 const PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Remote {
@@ -52,7 +52,7 @@ impl Remote {
         entries: Vec<PeerEntry>,
         key: ClusterKey,
         notice: fn(String),
-    ) -> Result<Self, ClientError> {
+    ) -> Result<Self> {
         let key_search = KeySearch::new(&key);
         let endpoint = Endpoint::new(&Identity::random(), key);
         let mut remote = Self { endpoint, key_search, entries, channel: None, serial: 0, notice };
@@ -66,7 +66,7 @@ impl Remote {
         Ok(remote)
     }
 
-    pub(super) async fn ask(&mut self, request: Request) -> Result<Response, ClientError> {
+    pub(super) async fn ask(&mut self, request: Request) -> Result<Response> {
         let mut failures = 0;
         let mut deadline = None;
         loop {
@@ -89,7 +89,7 @@ impl Remote {
         }
     }
 
-    async fn try_ask(&mut self, request: &Request) -> Result<Response, ClientError> {
+    async fn try_ask(&mut self, request: &Request) -> Result<Response> {
         let (channel, _) = match &mut self.channel {
             Some(channel) => channel,
             None => self.channel.insert(self.dial_any().await?),
@@ -146,7 +146,7 @@ impl Remote {
         Some(())
     }
 
-    async fn dial_any(&self) -> Result<(Channel, SocketAddr), ClientError> {
+    async fn dial_any(&self) -> Result<(Channel, SocketAddr)> {
         let dial = async |(place, entry): (u32, &PeerEntry)| {
             if place > 0 {
                 sleep(STAGGER * place).await;

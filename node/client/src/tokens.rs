@@ -4,7 +4,7 @@ use taskgrove_machine::random;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{Rights, Token, TokenHash, TokenLifetime};
 
-use super::{Client, ClientError, ask, ms_since_1970};
+use super::{Client, ClientError, Result, ask, ms_since_1970};
 
 impl Client {
     /// Returns the secret, and what it stands for.
@@ -14,7 +14,7 @@ impl Client {
         rights: Rights,
         most_jobs: u32,
         life: TokenLifetime,
-    ) -> Result<(String, Token), ClientError> {
+    ) -> Result<(String, Token)> {
         let (secret, hash) = new_secret();
         let created_ms = ms_since_1970();
         let token = Token { is_revoked: false, hash, name, rights, most_jobs, life, created_ms };
@@ -23,18 +23,18 @@ impl Client {
     }
 
     /// Gives up the login that this client acts for, and returns the secret of a session.
-    pub async fn redeem(&mut self) -> Result<String, ClientError> {
+    pub async fn redeem(&mut self) -> Result<String> {
         let (secret, hash) = new_secret();
         self.ask(Request::Redeem(hash)).await.map(|_| secret)
     }
 
     /// The token that this client acts for.
-    pub async fn identify(&mut self) -> Result<Token, ClientError> {
+    pub async fn identify(&mut self) -> Result<Token> {
         ask!(self, Request::Identify => Tokens)?.pop().ok_or(ClientError::Confused)
     }
 
-    /// All that are in use, the oldest first.
-    pub async fn tokens(&mut self) -> Result<Vec<Token>, ClientError> {
+    /// The tokens that are in use, the oldest first.
+    pub async fn tokens(&mut self) -> Result<Vec<Token>> {
         let mut tokens = ask!(self, Request::Tokens => Tokens)?;
         tokens.sort_by_key(|token| token.created_ms);
         Ok(tokens)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Between two purges.
+/// The time between two purges of free memory.
 pub const PURGE: Duration = Duration::from_secs(3);
 
 /// Unlike the system's, it can give back memory that lies between live allocations.

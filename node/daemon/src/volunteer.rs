@@ -22,7 +22,6 @@ pub struct VolunteerDriver {
     blobs: Blobs,
 }
 
-/// What there is to tell the user.
 pub struct VolunteerStatus<'a> {
     pub view: &'a View,
     /// Whether a node has had no room for it since it was last connected.

@@ -29,7 +29,7 @@ pub static VOLUNTEER_FILES: [File; 14] = files! {
     "../../assets/": "browser-peer.wasm";
 };
 
-/// Named by their paths in the repository, so that their imports hold in both places.
+/// These are named by their paths in the repository, so that their imports hold there and when served.
 pub static DASHBOARD_FILES: [File; 17] = files! {
     "../../":
         "dashboard/index.html", "dashboard/dashboard.css", "dashboard/main.js", "dashboard/dom.js",

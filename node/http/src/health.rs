@@ -59,12 +59,8 @@ async fn measure(node: Handle) -> String {
     let role = node.local_status().await.and_then(|local_status| local_status.role);
     let mut registry = Registry::with_prefix("taskgrove");
     gauge(&mut registry, "has_master", "Whether this node hears a master", role.is_some().into());
-    gauge(
-        &mut registry,
-        "is_master",
-        "Whether it is the master",
-        (role == Some(Role::Master)).into(),
-    );
+    let is_master = role == Some(Role::Master);
+    gauge(&mut registry, "is_master", "Whether it is the master", is_master.into());
     if role.is_some()
         && let Ok(status) = Client::own(node).status().await
     {

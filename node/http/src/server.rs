@@ -24,10 +24,10 @@ use tokio_rustls::TlsAcceptor;
 
 use super::Settings;
 
-/// Long enough for the join page over bad Wi-Fi. Only a token or a download gets longer.
+/// The limit for any other connection. It is long enough for the join page over bad Wi-Fi.
 const SHORT_LIFETIME: Duration = Duration::from_secs(20);
 
-/// The limit for those. It still frees the place of a client that has vanished.
+/// The limit for a connection with a token or a download, whose client may have vanished.
 const LONG_LIFETIME: Duration = Duration::from_hours(1);
 
 /// How long a connection may wait for the head of its next request.
@@ -47,7 +47,7 @@ pub struct Server {
 /// What a request's handler knows of the connection that it came by.
 #[derive(Clone)]
 pub(super) struct Connection {
-    /// Whether a token may come by it.
+    /// Whether a token may come by this connection.
     pub is_private: bool,
     has_token: Arc<AtomicBool>,
     is_downloading: Arc<AtomicBool>,
@@ -110,7 +110,7 @@ impl Connection {
         self.has_token.store(true, Ordering::Relaxed);
     }
 
-    /// The caller sees to it that few do this at once.
+    /// Gives the connection the long lifetime. The caller sees to it that few download at once.
     pub fn on_download(&self) {
         self.is_downloading.store(true, Ordering::Relaxed);
     }
@@ -123,7 +123,7 @@ impl Connection {
         self.has_token.load(Ordering::Relaxed)
     }
 
-    /// Whether it is kept for another request. When places are few, everyone takes turns.
+    /// Whether the connection is kept for another request. When places are few, everyone takes turns.
     fn keeps_alive(&self) -> bool {
         self.has_token() && self.places.available_permits() > HTTP_CONNECTIONS / 2
     }

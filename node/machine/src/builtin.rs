@@ -31,7 +31,7 @@ pub static WORKFLOW: BuiltIn = built_in!("workflow");
 /// The interpreter of JavaScript prototypes.
 pub static JAVASCRIPT: BuiltIn = built_in!("javascript");
 
-/// Those that can be run by name.
+/// The built-in modules that can be run by name.
 pub static PROTOTYPES: [&BuiltIn; 4] = [&INTEGRAL, &DETERMINANT, &PI, &WORDCOUNT];
 
 pub fn all() -> impl Iterator<Item = &'static BuiltIn> {

@@ -47,7 +47,6 @@ pub fn save(path: &Path, mode: u32, mut contents: impl Read) -> io::Result<Vec<P
     Ok(aside)
 }
 
-/// The hash of a file's bytes.
 pub fn hash(path: &Path) -> io::Result<blake3::Hash> {
     Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize())
 }

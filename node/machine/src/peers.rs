@@ -66,7 +66,7 @@ pub fn read(path: &Path) -> Result<Vec<PeerEntry>, PeersError> {
     Ok(read_logins(path)?.into_iter().map(|login| login.entry).collect())
 }
 
-/// The same, for SSH.
+/// The entries of the file at `path`, each with the user that SSH is to log in as.
 pub fn read_logins(path: &Path) -> Result<Vec<Login>, PeersError> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)

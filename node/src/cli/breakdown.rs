@@ -12,7 +12,7 @@ use super::table;
 /// Below this much computing for each unit of transfer, further peers add little.
 const WORTHWHILE_RATIO: f64 = 3.0;
 
-/// Peers in the table. The others share one row.
+/// The most peers in the table. The others share one row.
 const SHOWN: usize = 20;
 
 const STAGES: [&str; 5] = ["dividing", "queueing", "transfer", "computing", "merging"];

@@ -42,7 +42,7 @@ impl ClusterArgs {
         self.peers.clone().or_else(|| named().map(PathBuf::from)).or_else(here)
     }
 
-    /// The same, whether or not this folder has one.
+    /// The peers file that was named, or else the path that one would have in this folder.
     pub fn expected_peers_file(&self) -> PathBuf {
         self.peers_file().unwrap_or_else(|| peers::FILE_NAME.into())
     }
@@ -72,7 +72,7 @@ impl ClusterArgs {
         FileSearch::new(self.key())
     }
 
-    /// For a command that makes no sense without a cluster.
+    /// Connects for a command that makes no sense without a cluster.
     pub async fn connect(&self) -> Result<Client, Exit> {
         match self.find().await? {
             Some(client) => Ok(client),
@@ -83,13 +83,13 @@ impl ClusterArgs {
         }
     }
 
-    /// For a command about the node on this machine.
+    /// Connects to the node on this machine.
     pub async fn connect_here(&self) -> Result<Client, Exit> {
         let missing = || Exit::usage("no node of yours runs on this machine; give a node's name");
         self.dial_node(self.node_here().ok_or_else(missing)?).await
     }
 
-    /// For a command that starts a job. One that is to `detach` cannot be computed by the command.
+    /// Connects to the cluster, or else starts a node in this process, unless the job is to `detach`.
     pub async fn connect_or_embed(&self, detach: bool) -> Result<Client, Exit> {
         match (self.find().await?, self.threads()) {
             (Some(client), _) => Ok(client),
@@ -101,16 +101,14 @@ impl ClusterArgs {
             }
             (None, 0) => Err(Exit::usage("with no cluster, --threads must be 1 or more")),
             (None, threads) => {
-                notice(format_args!(
-                    "Running locally, on {}",
-                    text::count(threads.into(), "thread")
-                ));
+                let count = text::count(threads.into(), "thread");
+                notice(format_args!("Running locally, on {count}"));
                 Ok(Client::alone(threads, notice))
             }
         }
     }
 
-    /// The cluster, if there is one.
+    /// Connects to the cluster, if there is one.
     pub async fn find(&self) -> Result<Option<Client>, Exit> {
         if self.local {
             return Ok(None);

@@ -62,7 +62,7 @@ fn through_tunnel(node: SocketAddr) -> String {
     format!("http://127.0.0.1:{port}")
 }
 
-/// By way of a private file, since every user of this machine can read a program's arguments.
+/// Opens `link` by way of a private file, since every user of this machine can read a program's arguments.
 fn open(link: &str) -> anyhow::Result<()> {
     let (mut file, path) = tempfile::Builder::new().suffix(".html").tempfile()?.keep()?;
     let link = html_escape::encode_double_quoted_attribute(link);

@@ -8,7 +8,7 @@ use taskgrove_machine::text;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::{Category, Collection};
 
-use super::{ClusterArgs, Exit, OrUsage, Printer, headed};
+use super::{ClusterArgs, Exit, OrUsage, Printer, listing};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -58,7 +58,8 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         }
         Command::List => {
             let all = client.collections(Category::Dataset).await?;
-            let text = if all.is_empty() { "No datasets".to_owned() } else { listing(&all) };
+            let head = ["NAME", "VERSION", "STORED", "SIZE", "HOLDS"];
+            let text = listing("datasets", head, all.iter().map(row).collect());
             out.print(&text, &json!({ "datasets": all.iter().map(entry).collect::<Value>() }))
         }
         Command::Get { name, folder } => {
@@ -84,11 +85,7 @@ fn entry(Collection { name, version, bytes, stored_ms, .. }: &Collection) -> Val
     json!({ "name": name, "version": version, "bytes": bytes, "stored": stored })
 }
 
-fn listing(datasets: &[Collection]) -> String {
-    let head = ["NAME", "VERSION", "STORED", "SIZE", "HOLDS"];
-    let row = |kept: &Collection| {
-        let (stored, size) = (text::local_time(kept.stored_ms), text::bytes(kept.bytes));
-        [kept.name.clone(), kept.version.to_string(), stored, size, kept.title.clone()]
-    };
-    headed(head, datasets.iter().map(row))
+fn row(kept: &Collection) -> [String; 5] {
+    let (stored, size) = (text::local_time(kept.stored_ms), text::bytes(kept.bytes));
+    [kept.name.clone(), kept.version.to_string(), stored, size, kept.title.clone()]
 }

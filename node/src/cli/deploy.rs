@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use anyhow::{Result, anyhow};
 use clap::Parser;
 use futures::{StreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::json;
 use taskgrove_machine::peers::{self, Login};
 use taskgrove_machine::{ClusterKey, text};
 use taskgrove_tools::deploy::{Bundle, Host, Outcome, Shell, Step};
@@ -131,18 +131,15 @@ async fn on_all(shell: &Shell, step: Step, logins: Vec<Login>) -> Vec<Machine> {
 }
 
 fn report(machines: &[Machine], out: Printer) -> Result<(), Exit> {
-    let row = |Machine { login, outcome }: &Machine| match outcome {
-        Ok(outcome) => (login.entry.to_string(), json!(outcome), None),
-        Err(error) => (login.entry.to_string(), json!("failed"), Some(format!("{error:#}"))),
-    };
-    let rows: Vec<_> = machines.iter().map(row).collect();
-    let lines = rows.iter().cloned().map(|(host, state, error)| {
-        [host, state.as_str().unwrap_or_default().to_owned(), error.unwrap_or_default()]
-    });
-    let hosts = rows
-        .iter()
-        .map(|(host, state, error)| json!({"host": host, "state": state, "error": error}));
-    out.print(&table(lines), &json!({ "hosts": hosts.collect::<Value>() }))?;
+    let (mut rows, mut hosts) = (Vec::new(), Vec::new());
+    for Machine { login, outcome } in machines {
+        let (host, error) =
+            (login.entry.to_string(), outcome.as_ref().err().map(|e| format!("{e:#}")));
+        let state = outcome.as_ref().map_or(json!("failed"), |outcome| json!(outcome));
+        hosts.push(json!({ "host": host, "state": state, "error": error }));
+        rows.push([host, state.as_str().unwrap_or_default().to_owned(), error.unwrap_or_default()]);
+    }
+    out.print(&table(&rows), &json!({ "hosts": hosts }))?;
     match machines.iter().filter(|machine| machine.outcome.is_err()).count() {
         0 => Ok(()),
         failed => {

@@ -14,7 +14,6 @@ pub enum Exit {
     Usage(anyhow::Error),
     /// An integral missed its tolerance or diverges, for this reason.
     Inexact(String),
-    /// Ctrl-C.
     Interrupted,
 }
 

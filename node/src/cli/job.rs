@@ -14,9 +14,8 @@ use taskgrove_protocol::{JobId, Money, abi};
 use super::breakdown::Breakdown;
 use super::options::{LimitArgs, SchedulingArgs};
 use super::result::{self, Destination};
-use super::{ClusterArgs, Exit, OrUsage, Printer, disk, headed, notice, table, watch};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, listing, notice, table, watch};
 
-/// Hexadecimal ones, in a job's id.
 const ID_DIGITS: usize = 16;
 
 #[derive(clap::Subcommand)]
@@ -85,8 +84,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
     match command {
         Command::List => {
             let jobs = all(client).await?;
-            let text = if jobs.is_empty() { "No jobs".to_owned() } else { listing(&jobs) };
-            out.print(&text, &json!({ "jobs": jobs.iter().map(summary).collect::<Value>() }))
+            out.print(&list(&jobs), &json!({ "jobs": jobs.iter().map(summary).collect::<Value>() }))
         }
         Command::Show { which, trace } => {
             disk::check_writable(trace.as_deref())?;
@@ -131,7 +129,7 @@ impl JobArg {
     }
 }
 
-/// Oldest first.
+/// All the cluster's jobs, the oldest first.
 pub async fn all(client: &mut Client) -> Result<Vec<JobSummary>, ClientError> {
     client.list(JobId(0), JobId(u64::MAX)).await
 }
@@ -196,13 +194,9 @@ async fn delete(
     client: &mut Client,
     out: Printer,
 ) -> Result<(), Exit> {
-    let mut jobs = Vec::new();
-    if all {
-        let listed = self::all(client).await?.into_iter();
-        jobs.extend(
-            listed.filter(|job| !matches!(job.phase, Phase::Running { .. })).map(|job| job.id),
-        );
-    }
+    let listed = if all { self::all(client).await? } else { Vec::new() };
+    let ended = listed.iter().filter(|job| !matches!(job.phase, Phase::Running { .. }));
+    let mut jobs: Vec<_> = ended.map(|job| job.id).collect();
     for id in ids {
         jobs.push(find(Some(&id), client).await?);
     }
@@ -210,10 +204,8 @@ async fn delete(
         client.ask(Request::Delete(job)).await?;
     }
     let ids: Vec<_> = jobs.iter().map(JobId::to_string).collect();
-    out.print(
-        &format!("Deleted {}", text::count(ids.len() as u64, "job")),
-        &json!({ "deleted": ids }),
-    )
+    let text = format!("Deleted {}", text::count(ids.len() as u64, "job"));
+    out.print(&text, &json!({ "deleted": ids }))
 }
 
 async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(), Exit> {
@@ -272,21 +264,16 @@ fn deadline(JobDetails { summary, spec, .. }: &JobDetails) -> Option<String> {
     Some(format!("{} after it was submitted{missed}", text::duration(deadline)))
 }
 
-pub fn listing(jobs: &[JobSummary]) -> String {
+pub fn list(jobs: &[JobSummary]) -> String {
     let head = ["JOB", "SUBMITTED", "STATE", "PROGRESS", "TITLE"];
     let row = |job: &JobSummary| {
         let doubt = if job.discredited.is_empty() { "" } else { ", in doubt" };
         let unconfirmed = if job.unconfirmed == 0 { "" } else { ", unconfirmed" };
         let state = format!("{}{doubt}{unconfirmed}", describe::state(job));
-        [
-            job.id.to_string(),
-            text::local_time(job.submitted_ms),
-            state,
-            describe::progress(job),
-            job.title.clone(),
-        ]
+        let submitted = text::local_time(job.submitted_ms);
+        [job.id.to_string(), submitted, state, describe::progress(job), job.title.clone()]
     };
-    headed(head, jobs.iter().map(row))
+    listing("jobs", head, jobs.iter().map(row).collect())
 }
 
 /// Commands call a job's id `job`.

@@ -9,7 +9,7 @@ use taskgrove_machine::text;
 use taskgrove_protocol::api::{Link, LinkChange, Request};
 
 use super::units::percent;
-use super::{Exit, OrUsage, Printer, headed, notice, widget};
+use super::{Exit, OrUsage, Printer, listing, notice, widget};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -99,9 +99,6 @@ async fn plain_link(client: &mut Client) -> Result<Link, Exit> {
 fn list(invitations: &[(String, Link)], out: Printer) -> Result<(), Exit> {
     let rows = invitations.iter().map(|(name, link)| [name.clone(), link.to_string()]);
     let objects = rows.clone().map(|[name, link]| json!({ "name": name, "link": link }));
-    let text = match invitations {
-        [] => "No invitations".to_owned(),
-        _ => headed(["INVITATION", "LINK"], rows),
-    };
+    let text = listing("invitations", ["INVITATION", "LINK"], rows.collect());
     out.print(&text, &json!({ "invitations": objects.collect::<Value>() }))
 }

@@ -18,7 +18,6 @@ mod join;
 mod link;
 mod machine;
 mod manual;
-mod method;
 mod node;
 mod options;
 mod output;
@@ -43,7 +42,7 @@ use taskgrove_protocol::limits::THREADS;
 
 use self::cluster::ClusterArgs;
 use self::exit::{Exit, OrUsage};
-use self::output::{Printer, headed, notice, table};
+use self::output::{Printer, headed, listing, notice, table};
 
 /// Turns a lab's machines into one computer
 #[derive(Parser)]

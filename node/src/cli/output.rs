@@ -65,6 +65,11 @@ pub fn progress_bar(steps: u64, label: &str) -> ProgressBar {
     ProgressBar::new(steps).with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
+/// A [`table`] with headings, or else a line that says that there are no such `things`.
+pub fn listing<const N: usize>(things: &str, head: [&str; N], rows: Vec<[String; N]>) -> String {
+    if rows.is_empty() { format!("No {things}") } else { headed(head, rows) }
+}
+
 /// A [`table`] with headings.
 pub fn headed<const N: usize>(
     head: [&str; N],

@@ -31,7 +31,7 @@ pub async fn status(mut client: Client, out: Printer) -> Result<(), Exit> {
         parts.push(headed(["ABSENT", "WHY"], rows));
     }
     if !jobs.is_empty() {
-        parts.push(job::listing(&jobs));
+        parts.push(job::list(&jobs));
     }
     let json = json!({
         "master": status.master,

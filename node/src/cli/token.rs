@@ -1,14 +1,15 @@
 //! `token`: who may use the HTTP API.
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 use taskgrove_client::Client;
 use taskgrove_jobs::view;
 use taskgrove_machine::text;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
-use taskgrove_protocol::{Rights, Token, TokenLifetime};
+use taskgrove_protocol::{Token, TokenLifetime};
 
-use super::{Exit, Printer, headed, notice};
+use super::{Exit, Printer, listing, notice};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -17,8 +18,8 @@ pub enum Command {
         /// Its user. A later token of this name has the same jobs
         name: String,
         /// What it may do
-        #[arg(long, value_enum, default_value = "register")]
-        role: Role,
+        #[arg(long, value_parser = role(), default_value = "register")]
+        role: view::Role,
         /// How many of its jobs may run at once
         #[arg(long, value_name = "N", default_value_t = DEFAULT_TOKEN_JOBS)]
         max_jobs: u32,
@@ -32,26 +33,20 @@ pub enum Command {
     },
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Role {
-    /// Submit jobs, and read, cancel and delete its own
-    Submit,
-    /// Also register prototypes
-    Register,
-    /// Also manage every job, peer and token
-    Admin,
+fn role() -> impl TypedValueParser<Value = view::Role> {
+    let roles = [
+        PossibleValue::new("submit").help("Submit jobs, and read, cancel and delete its own"),
+        PossibleValue::new("register").help("Also register prototypes"),
+        PossibleValue::new("admin").help("Also manage every job, peer and token"),
+    ];
+    PossibleValuesParser::new(roles).try_map(|name| serde_json::from_value(name.into()))
 }
 
 pub async fn run(command: Command, mut client: Client, out: Printer) -> Result<(), Exit> {
     match command {
         Command::Create { name, role, max_jobs } => {
-            let rights = match role {
-                Role::Submit => Rights::Submit,
-                Role::Register => Rights::Register,
-                Role::Admin => Rights::Admin,
-            };
             let (secret, token) =
-                client.issue(name, rights, max_jobs, TokenLifetime::Lasting).await?;
+                client.issue(name, role.into(), max_jobs, TokenLifetime::Lasting).await?;
             notice("Keep this token now: the cluster stores only its hash");
             let mut json = json!(view::Token::from(&token));
             json["token"] = secret.as_str().into();
@@ -60,7 +55,8 @@ pub async fn run(command: Command, mut client: Client, out: Printer) -> Result<(
         Command::List => {
             let tokens = client.tokens().await?;
             let views: Vec<_> = tokens.iter().map(view::Token::from).collect();
-            let text = if tokens.is_empty() { "No tokens".to_owned() } else { listing(&tokens) };
+            let head = ["NAME", "ROLE", "MAX JOBS", "CREATED"];
+            let text = listing("tokens", head, tokens.iter().map(row).collect());
             out.print(&text, &json!({ "tokens": views }))
         }
         Command::Revoke { name } => {
@@ -70,10 +66,6 @@ pub async fn run(command: Command, mut client: Client, out: Printer) -> Result<(
     }
 }
 
-fn listing(tokens: &[Token]) -> String {
-    let head = ["NAME", "ROLE", "MAX JOBS", "CREATED"];
-    let rows = tokens.iter().map(|Token { name, rights, most_jobs, created_ms, .. }| {
-        [name.clone(), rights.to_string(), most_jobs.to_string(), text::local_time(*created_ms)]
-    });
-    headed(head, rows)
+fn row(Token { name, rights, most_jobs, created_ms, .. }: &Token) -> [String; 4] {
+    [name.clone(), rights.to_string(), most_jobs.to_string(), text::local_time(*created_ms)]
 }

@@ -233,12 +233,8 @@ async fn tried_out(
 
 fn list_references(references: &[Reference], out: Printer) -> Result<(), Exit> {
     let rows = references.iter().map(|Reference { name, version, prototype, input }| {
-        [
-            name.clone(),
-            version.to_string(),
-            format!("{:.12}", prototype.hash()),
-            text::excerpt(input, 60),
-        ]
+        let hash = format!("{:.12}", prototype.hash());
+        [name.clone(), version.to_string(), hash, text::excerpt(input, 60)]
     });
     let objects = references.iter().map(|Reference { name, version, prototype, input }| {
         json!({ "name": name, "version": version, "prototype": prototype.hash().to_string(), "input": input })

@@ -25,7 +25,7 @@ use tracing::{info, warn};
 
 use self::terminal::{Key, Terminal};
 
-/// Between two looks at the cluster. Each costs the master a little, for every screen in the lab.
+/// The time between two looks at the cluster. Each costs the master a little, for every screen in the lab.
 const REFRESH_BUSY: Duration = Duration::from_millis(250);
 const REFRESH_IDLE: Duration = Duration::from_millis(500);
 
@@ -45,7 +45,6 @@ pub enum Ending {
     Interrupted,
 }
 
-/// What changes on the screen.
 #[derive(Default, Clone, PartialEq)]
 struct Model {
     local_status: Option<LocalStatus>,
@@ -73,11 +72,8 @@ impl Screen {
                         info!("the integral that was started here is still running");
                     }
                     Key::Start => {
-                        integrating = Some(tokio::spawn(integrate(
-                            node.clone(),
-                            spec.clone(),
-                            folder.clone(),
-                        )))
+                        let job = integrate(node.clone(), spec.clone(), folder.clone());
+                        integrating = Some(tokio::spawn(job));
                     }
                     Key::ToggleCode => model.lock().is_code_large ^= true,
                     Key::Admit => {

@@ -68,7 +68,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &
     frame.render_widget(key_line(keys.width), keys);
 }
 
-/// From top to bottom. On a small screen the jobs come first, and the log gets what is left.
+/// The sections' heights, from the top. On a small screen the jobs come first, and the log gets the rest.
 fn heights(area: Rect, jobs: usize, absent: usize, peers: usize) -> [Constraint; 7] {
     // The headline and the link have a line each.
     let all = usize::from(area.height).saturating_sub(2);

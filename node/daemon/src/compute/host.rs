@@ -13,13 +13,13 @@ use taskgrove_sdk::{BlobName, Halt, Host};
 
 use super::slot::{PoolEvent, Slot};
 
-/// Whom a runner works for.
+/// What kind of peer a runner is part of.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RunnerMode {
     Node,
-    /// It sends the blobs that tasks make away, and keeps none.
+    /// A volunteer sends the blobs that tasks make away, and keeps none.
     Volunteer,
-    /// It is told of each call's first checkpoint only, which leaves the most to do on resuming.
+    /// A dry run is told of each call's first checkpoint only, which leaves the most to do on resuming.
     DryRun,
 }
 
@@ -44,7 +44,7 @@ pub(super) struct NodeHost {
     has_checkpoint: bool,
     /// The blobs that this call has found to be whole.
     checked: HashSet<BlobId>,
-    /// One that it cannot go on without, and that another node must supply.
+    /// A blob that this call cannot go on without, and that another node must supply.
     pub lost: Option<BlobId>,
 }
 

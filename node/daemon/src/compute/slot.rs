@@ -22,7 +22,7 @@ pub(super) struct Slot {
     throttle: Mutex<Throttle>,
 }
 
-/// What a thread has to tell.
+/// What a thread of the pool has to tell.
 pub enum PoolEvent {
     Noted(Note),
     /// A node's task has put a blob in the store.
@@ -34,7 +34,7 @@ pub enum PoolEvent {
     Starved(Box<Task>, BlobId),
 }
 
-/// The threads' news, in order, each item with its time.
+/// The threads' events, in order, each with its time.
 #[derive(Default)]
 pub(super) struct Outbox {
     pub events: Mutex<Vec<(PoolEvent, Instant)>>,
@@ -42,7 +42,7 @@ pub(super) struct Outbox {
 }
 
 impl Slot {
-    /// The slot of the calling thread.
+    /// Makes the slot of the calling thread.
     pub fn new(cpu_percent: u8, outbox: Arc<Outbox>) -> Self {
         let throttle = Mutex::new(Throttle::new(cpu_percent));
         Self { stop: Stop::default(), outbox, deadline: Mutex::default(), throttle }
@@ -77,7 +77,7 @@ impl Slot {
 }
 
 impl Outbox {
-    /// News that is not urgent is picked up within a heartbeat, and only its latest is kept.
+    /// Posts an event that is not urgent, and is picked up within a heartbeat. A call's notes are merged.
     pub fn post(&self, item: PoolEvent) {
         let mut events = self.events.lock();
         if let PoolEvent::Noted(later) = &item

@@ -9,7 +9,7 @@ use super::Handle;
 use crate::store::Database;
 
 pub(super) struct DiskWriter {
-    /// It needs no limit, since the core has one write under way at a time.
+    /// The queue needs no limit, since the core has one write under way at a time.
     writes: Sender<Write>,
     thread: JoinHandle<()>,
 }

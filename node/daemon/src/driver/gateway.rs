@@ -1,4 +1,4 @@
-//! Where volunteers come in: the WebRTC sockets.
+//! The WebRTC sockets, by which volunteers connect.
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;

@@ -18,7 +18,6 @@ pub struct Handle {
 /// Why a node has ended.
 #[derive(PartialEq, Eq)]
 pub enum Shutdown {
-    /// It was told to.
     Asked,
     /// Another node has its identity.
     DuplicateIdentity,
@@ -55,12 +54,12 @@ impl Handle {
         self.send(Event::End(Shutdown::Asked)).await;
     }
 
-    /// A node that has ended needs no news.
+    /// Sends an event, which is dropped if the node has ended.
     pub(super) async fn send(&self, event: Event) {
         self.events.send(event).await.ok();
     }
 
-    /// For threads outside the runtime. Returns whether the node is still there.
+    /// Passes an input on from a thread outside the runtime. Returns whether the node is still there.
     pub(super) fn tell_blocking(&self, input: Input) -> bool {
         self.events.blocking_send(Event::Input(input)).is_ok()
     }

@@ -33,14 +33,13 @@ pub struct Subtree {
     /// Whether the first vertex is known to be a leaf.
     pub is_leaf: bool,
     pub target: Path,
-    /// As in [`Spec`](taskgrove_protocol::Spec).
+    /// The job's seed, which salts its calls.
     pub seed: Option<u64>,
 }
 
 pub struct DryRun {
     /// The top of the target's tree.
     pub outline: Vec<String>,
-    /// By function.
     pub totals: [(&'static str, CallTimes); 3],
     pool: Pool,
     limits: Limits,
@@ -78,16 +77,7 @@ impl DryRun {
 
     /// Says what is wrong with a script that does not even load. None of its functions is called.
     pub async fn load(&mut self, prototype: &Prototype) -> Result<(), String> {
-        let call = Call::Validate { input: Payload::default(), output: Payload::default() };
-        match self
-            .once(self.task(prototype, &Path::root(), CallKind::Compute, call))
-            .await
-            .0
-            .outcome
-        {
-            Outcome::Failed(message) | Outcome::Exhausted(message) => Err(message),
-            _ => Ok(()),
-        }
+        self.validate(prototype, &Path::root(), Default::default()).await
     }
 
     async fn visit(
@@ -111,7 +101,15 @@ impl DryRun {
                     return Err(self.no_such_task());
                 }
                 Outcome::Output(output) if kind == CallKind::Compute => {
-                    return self.validate(prototype, path, input, output).await;
+                    let [from, to] =
+                        [&input, &output].map(|it| text::payload(it, QUOTED_CHARACTERS));
+                    let place =
+                        format!("    in validate at {path}\n    input: {from}\n    output: {to}");
+                    // A refusal of what `compute` gives would send every task back to the nodes.
+                    let checked = self.validate(prototype, path, [input, output.clone()]).await;
+                    return checked
+                        .map(|()| output)
+                        .map_err(|why| format!("{}\n{place}", why.trim_end()));
                 }
                 Outcome::Output(output) if kind != CallKind::Divide => return Ok(output),
                 _ => return Err(format!("{kind} may not give that reply\n    at {path}")),
@@ -197,25 +195,16 @@ impl DryRun {
         Ok(outcome)
     }
 
-    /// A `validate` that refuses what `compute` gives would send every task back to the nodes.
     async fn validate(
         &mut self,
-        prototype: &Prototype,
+        code: &Prototype,
         path: &Path,
-        input: Payload,
-        output: Payload,
-    ) -> Result<Payload, String> {
-        let shown = format!(
-            "input: {}\n    output: {}",
-            text::payload(&input, QUOTED_CHARACTERS),
-            text::payload(&output, QUOTED_CHARACTERS)
-        );
-        let call = Call::Validate { input, output: output.clone() };
-        match self.once(self.task(prototype, path, CallKind::Compute, call)).await.0.outcome {
-            Outcome::Failed(message) | Outcome::Exhausted(message) => {
-                Err(format!("{}\n    in validate at {path}\n    {shown}", message.trim_end()))
-            }
-            _ => Ok(output),
+        [input, output]: [Payload; 2],
+    ) -> Result<(), String> {
+        let task = self.task(code, path, CallKind::Compute, Call::Validate { input, output });
+        match self.once(task).await.0.outcome {
+            Outcome::Failed(message) | Outcome::Exhausted(message) => Err(message),
+            _ => Ok(()),
         }
     }
 

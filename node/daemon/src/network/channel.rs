@@ -61,7 +61,7 @@ impl Channel {
         Ok(frame::decode(&self.0.try_next().await?.ok_or(ChannelError::Lost)?)?)
     }
 
-    /// For writing encoded frames and reading at the same time.
+    /// Two halves, for writing encoded frames and reading at the same time.
     pub fn split<T: DeserializeOwned>(
         &mut self,
     ) -> (impl Sink<Bytes, Error = io::Error>, impl Stream<Item = Result<T, ChannelError>>) {

@@ -23,9 +23,9 @@ use taskgrove_protocol::handshake::Side;
 use tokio::time::timeout;
 
 use super::Channel;
-use super::handshake::{Authenticated, Handshake, Purpose};
+use super::handshake::{Attempt, Handshake, Purpose};
 
-/// For QUIC's handshake and ours together. QUIC repeats a lost first packet after a second.
+/// The time for QUIC's handshake and ours together. QUIC repeats a lost first packet after a second.
 const HANDSHAKE: Duration = Duration::from_millis(2500);
 
 /// The core notices a silent node long before. This clears away clients that were killed.
@@ -54,7 +54,7 @@ impl Identity {
         Self(Keypair::ed25519_from_bytes(secret).expect("any 32 bytes are an ed25519 secret"))
     }
 
-    /// For a client, whom nobody needs to know again.
+    /// An identity for a client, whom nobody needs to know again.
     pub fn random() -> Self {
         Self::from_secret(taskgrove_machine::random::bytes())
     }
@@ -93,20 +93,12 @@ impl Endpoint {
         }
     }
 
-    pub async fn accept(
-        &self,
-        incoming: Incoming,
-        purpose: Purpose,
-    ) -> Result<Authenticated, Absence> {
+    pub async fn accept(&self, incoming: Incoming, purpose: Purpose) -> Attempt {
         let connecting = async { incoming.connecting.await.ok() };
         self.establish(connecting, incoming.address, Side::Listener, purpose).await
     }
 
-    pub async fn dial(
-        &self,
-        address: SocketAddr,
-        purpose: Purpose,
-    ) -> Result<Authenticated, Absence> {
+    pub async fn dial(&self, address: SocketAddr, purpose: Purpose) -> Attempt {
         let options = DialOpts { role: libp2p_core::Endpoint::Dialer, port_use: PortUse::Reuse };
         let dial = self.0.transport.lock().dial(multiaddr(address), options);
         self.establish(async { dial.ok()?.await.ok() }, address, Side::Dialer, purpose).await
@@ -118,7 +110,7 @@ impl Endpoint {
         address: SocketAddr,
         side: Side,
         purpose: Purpose,
-    ) -> Result<Authenticated, Absence> {
+    ) -> Attempt {
         let silence = || Absence::NoAnswer { port: address.port() };
         let established = async {
             let (peer, mut connection) = connecting.await.ok_or_else(silence)?;

@@ -28,6 +28,9 @@ pub struct Authenticated {
     pub introduction: Introduction,
 }
 
+/// What comes of an attempt to connect.
+pub(super) type Attempt = Result<Authenticated, Absence>;
+
 pub(super) struct Handshake<'a> {
     pub key: &'a ClusterKey,
     pub me: PeerId,
@@ -37,11 +40,7 @@ pub(super) struct Handshake<'a> {
 }
 
 impl Handshake<'_> {
-    pub async fn run(
-        self,
-        mut channel: Channel,
-        purpose: Purpose,
-    ) -> Result<Authenticated, Absence> {
+    pub async fn run(self, mut channel: Channel, purpose: Purpose) -> Attempt {
         match self.exchange(&mut channel, purpose).await {
             Ok(introduction) => Ok(Authenticated { channel, peer: self.peer, introduction }),
             Err(reason) => {

@@ -13,7 +13,7 @@ const SERVICE: &str = "_taskgrove._udp.local.";
 const CLUSTER: &str = "cluster";
 
 pub struct MdnsPeers {
-    /// It answers queries on a thread of its own.
+    /// Answers queries, on a thread of its own.
     _responder: ServiceDaemon,
     events: Receiver<ServiceEvent>,
     own_name: String,

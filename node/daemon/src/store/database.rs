@@ -17,7 +17,7 @@ use super::OpenError;
 const IDENTITY: TableDefinition<(), [u8; 32]> = TableDefinition::new("identity");
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 
-/// Between tries at a write that fails.
+/// The pause between tries at a write that fails.
 const RETRY: Duration = Duration::from_millis(500);
 
 /// Reads one stored record, of the format that the folder has.

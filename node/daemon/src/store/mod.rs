@@ -17,7 +17,7 @@ pub use self::database::Database;
 const FORMAT: u32 = 2;
 const FORMAT_FILE: &str = "format";
 
-/// What a node finds when it starts.
+/// What a node finds in its data folder when it starts.
 pub struct Store {
     pub database: Database,
     pub blobs: Blobs,
@@ -28,7 +28,6 @@ pub struct Store {
     pub module_cache: PathBuf,
     /// Where the gateway's certificate is kept.
     pub certificate: PathBuf,
-    /// What the user should know of it.
     pub warnings: Vec<String>,
 }
 

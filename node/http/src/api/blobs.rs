@@ -19,7 +19,7 @@ use taskgrove_protocol::{BlobId, Upload, abi};
 use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
-use super::{Api, Problem, ROOT, User};
+use super::{Api, Problem, ROOT, Result, User};
 
 #[derive(Serialize, ToSchema)]
 struct Stored {
@@ -37,7 +37,7 @@ pub(super) async fn upload(
     mut user: User,
     State(Api { node, .. }): State<Api>,
     body: Body,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<impl IntoResponse> {
     let (blob, bytes) =
         store(body, node.blobs.clone(), node.key_search.as_ref().map(KeySearch::scan)).await?;
     node.tell(Input::BlobStored(blob)).await;
@@ -47,7 +47,7 @@ pub(super) async fn upload(
     Ok((StatusCode::CREATED, place, Json(Stored { name: blob.to_string(), bytes })))
 }
 
-async fn store(body: Body, blobs: Blobs, mut scan: Option<Scan>) -> Result<(BlobId, u64), Problem> {
+async fn store(body: Body, blobs: Blobs, mut scan: Option<Scan>) -> Result<(BlobId, u64)> {
     check_length(body.size_hint().lower())?;
     let mut new = spawn_blocking(move || blobs.create()).await??;
     let mut parts = body.into_data_stream();
@@ -64,7 +64,7 @@ async fn store(body: Body, blobs: Blobs, mut scan: Option<Scan>) -> Result<(Blob
     Ok(stored)
 }
 
-fn check_length(bytes: u64) -> Result<(), Problem> {
+fn check_length(bytes: u64) -> Result<()> {
     if bytes > OUTPUT_CAP_BYTES {
         let detail = format!("a blob may have {} MiB", OUTPUT_CAP_BYTES >> 20);
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
@@ -81,7 +81,7 @@ pub(super) async fn download(
     mut user: User,
     State(Api { node, .. }): State<Api>,
     Path(name): Path<String>,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<impl IntoResponse> {
     let unknown = || Problem::new(StatusCode::NOT_FOUND, "a blob's name has 64 hexadecimal digits");
     let blob = abi::blob(name.as_bytes()).ok_or_else(unknown)?;
     user.client.ask(Request::Fetch(blob)).await?;

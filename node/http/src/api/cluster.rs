@@ -11,7 +11,7 @@ use taskgrove_protocol::Rights;
 use taskgrove_protocol::api::{self, Request, Role, RulingChange};
 use utoipa::ToSchema;
 
-use super::{Problem, User};
+use super::{Problem, Result, User};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Cluster {
@@ -33,7 +33,7 @@ pub(super) struct Cluster {
     get, path = "/cluster",
     responses((status = OK, description = "As its master sees it", body = Cluster)),
 )]
-pub(super) async fn show_cluster(mut user: User) -> Result<Json<Cluster>, Problem> {
+pub(super) async fn show_cluster(mut user: User) -> Result<Json<Cluster>> {
     let status = user.client.status().await?;
     let online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
     Ok(Json(Cluster {
@@ -60,7 +60,7 @@ pub(super) struct Link {
     get, path = "/link",
     responses((status = OK, description = "The link", body = Link)),
 )]
-pub(super) async fn link(mut user: User) -> Result<Json<Link>, Problem> {
+pub(super) async fn link(mut user: User) -> Result<Json<Link>> {
     user.needs(Rights::Admin)?;
     let none = || Problem::new(StatusCode::NOT_FOUND, "no online node takes volunteers");
     let link = user.client.status().await?.link.ok_or_else(none)?.to_string();
@@ -78,7 +78,7 @@ pub(super) struct Sites {
 
 #[derive(Serialize, ToSchema)]
 struct Site {
-    /// As its visitors' browsers report it.
+    /// The site's name, as its visitors' browsers report it.
     name: String,
     volunteers: u64,
     tasks: u64,
@@ -90,7 +90,7 @@ struct Site {
     get, path = "/sites",
     responses((status = OK, description = "The best 100", body = Sites)),
 )]
-pub(super) async fn sites(mut user: User) -> Result<Json<Sites>, Problem> {
+pub(super) async fn sites(mut user: User) -> Result<Json<Sites>> {
     let sites = ask!(user.client, Request::Sites => Sites)?;
     let view =
         |api::Site { name, volunteers, tasks, points }| Site { name, volunteers, tasks, points };
@@ -116,7 +116,7 @@ pub(super) enum Action {
 pub(super) async fn act(
     mut user: User,
     Path((peer, action)): Path<(String, Action)>,
-) -> Result<StatusCode, Problem> {
+) -> Result<StatusCode> {
     let request = match action {
         Action::Admit => Request::Rule(vec![peer], RulingChange::Admit),
         Action::Unadmit => Request::Rule(vec![peer], RulingChange::Unadmit),

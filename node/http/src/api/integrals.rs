@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::options::{Scheduling, Votes};
 use super::start::{Idempotency, Started, start};
-use super::{Problem, User, parse};
+use super::{Problem, Result, User, parse};
 
 /// The options are those of `taskgrove integrate`.
 #[derive(Deserialize, ToSchema)]
@@ -70,11 +70,7 @@ struct Variable {
     post, path = "/integrals", request_body = NewIntegral, params(Idempotency),
     responses((status = CREATED, description = "It is a job like any other", body = Started)),
 )]
-pub(super) async fn integrate(
-    user: User,
-    key: Idempotency,
-    body: Bytes,
-) -> Result<Started, Problem> {
+pub(super) async fn integrate(user: User, key: Idempotency, body: Bytes) -> Result<Started> {
     if body.len() > INLINE_BYTES {
         let detail = format!("an integral may have {} KiB", INLINE_BYTES >> 10);
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
@@ -83,7 +79,7 @@ pub(super) async fn integrate(
 }
 
 impl NewIntegral {
-    fn request(self) -> Result<JobRequest, Problem> {
+    fn request(self) -> Result<JobRequest> {
         let Self { tol, abs_tol, max_evaluations, depth, tasks, rule, seed, .. } = self;
         let method = &MethodOptions { tol, abs_tol, max_evaluations, depth, tasks, rule, seed };
         let over = match (self.from, self.to, self.over) {

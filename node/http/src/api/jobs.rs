@@ -17,7 +17,7 @@ use taskgrove_protocol::api::{JobDetails, Phase, Request};
 use taskgrove_protocol::limits::{PAGE_JOBS, SKETCH_COLUMNS};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Api, Problem, User};
+use super::{Api, Problem, Result, User};
 
 /// The job that a route is about.
 #[derive(IntoParams)]
@@ -27,7 +27,7 @@ pub(super) struct Id(#[param(value_type = String, pattern = "^[0-9a-f]{16}$")] p
 impl FromRequestParts<Api> for Id {
     type Rejection = Problem;
 
-    async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self, Problem> {
+    async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self> {
         let digits = Path::<String>::from_request_parts(request, api).await.ok();
         let id = digits.and_then(|Path(digits)| hex::FromHex::from_hex(digits).ok());
         let unknown =
@@ -57,10 +57,7 @@ pub(super) struct Jobs {
     get, path = "/jobs", params(Page),
     responses((status = OK, description = "Up to 256", body = Jobs)),
 )]
-pub(super) async fn list_jobs(
-    mut user: User,
-    Query(page): Query<Page>,
-) -> Result<Json<Jobs>, Problem> {
+pub(super) async fn list_jobs(mut user: User, Query(page): Query<Page>) -> Result<Json<Jobs>> {
     let (skip, limit) =
         (page.skip.unwrap_or(0).into(), page.limit.unwrap_or(PAGE_JOBS as u16).into());
     let jobs = ask!(user.client, Request::Newest { skip, limit } => Jobs)?;
@@ -110,7 +107,7 @@ pub(super) async fn show_job(
     mut user: User,
     Id(id): Id,
     Query(WaitOption { wait }): Query<WaitOption>,
-) -> Result<Json<JobInFull>, Problem> {
+) -> Result<Json<JobInFull>> {
     let job = user.client.job(if wait { Request::Wait(id) } else { Request::Show(id) }).await?;
     Ok(Json((&job).into()))
 }
@@ -120,7 +117,7 @@ pub(super) async fn show_job(
     post, path = "/jobs/{id}/cancel", params(Id),
     responses((status = OK, description = "It has ended", body = JobInFull)),
 )]
-pub(super) async fn cancel(mut user: User, Id(id): Id) -> Result<Json<JobInFull>, Problem> {
+pub(super) async fn cancel(mut user: User, Id(id): Id) -> Result<Json<JobInFull>> {
     user.client.ask(Request::Cancel(id)).await?;
     Ok(Json((&user.client.show(id).await?).into()))
 }
@@ -130,7 +127,7 @@ pub(super) async fn cancel(mut user: User, Id(id): Id) -> Result<Json<JobInFull>
     delete, path = "/jobs/{id}", params(Id),
     responses((status = NO_CONTENT, description = "It is gone")),
 )]
-pub(super) async fn delete(mut user: User, Id(id): Id) -> Result<StatusCode, Problem> {
+pub(super) async fn delete(mut user: User, Id(id): Id) -> Result<StatusCode> {
     // Deleting may be repeated, so only this gives 404 for a job that is gone.
     user.client.show(id).await?;
     user.client.ask(Request::Delete(id)).await?;
@@ -148,7 +145,7 @@ pub(super) async fn delete(mut user: User, Id(id): Id) -> Result<StatusCode, Pro
 pub(super) async fn events(
     mut user: User,
     Id(id): Id,
-) -> Result<Sse<impl Stream<Item = Result<Event, Infallible>>>, Problem> {
+) -> Result<Sse<impl Stream<Item = Result<Event, Infallible>>>> {
     let job = user.client.show(id).await?;
     let (first, client) = report(Ok(job), user.client);
     let rest = stream::unfold(client, move |client| async move {
@@ -187,7 +184,7 @@ struct Patch {
     level: u8,
     /// Its first column.
     from: u16,
-    /// The one after its last.
+    /// The column after its last.
     to: u16,
     /// Who has computed it or is doing so, by place in `peers`.
     peer: Option<u32>,
@@ -199,7 +196,7 @@ struct Patch {
     get, path = "/jobs/{id}/tree", params(Id),
     responses((status = OK, description = "Blank unless it is running", body = Tree)),
 )]
-pub(super) async fn tree(mut user: User, Id(id): Id) -> Result<Json<Tree>, Problem> {
+pub(super) async fn tree(mut user: User, Id(id): Id) -> Result<Json<Tree>> {
     // The sketch of an unknown job is blank, so only this gives 404.
     user.client.show(id).await?;
     let sketch = ask!(user.client, Request::Sketch(id) => Sketch)?;

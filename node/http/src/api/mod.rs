@@ -32,7 +32,7 @@ use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use self::problem::Problem;
+use self::problem::{Problem, Result};
 use self::user::User;
 
 pub(super) const ROOT: &str = "/api/v1";
@@ -111,7 +111,7 @@ fn complete(document: &mut openapi::OpenApi) {
 }
 
 /// A request's JSON, whatever its media type. No form can send a token, so none needs refusing.
-fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(body)
         .map_err(|e| Problem::bad(format_args!("the body does not fit: {e}")))
 }

@@ -9,7 +9,7 @@ use taskgrove_protocol::limits::REPLICAS;
 use taskgrove_protocol::{Money, Replicas};
 use utoipa::ToSchema;
 
-use super::Problem;
+use super::{Problem, Result};
 
 /// How many different peers vote on each task. `auto` checks only what volunteers give.
 #[derive(Deserialize, ToSchema)]
@@ -47,7 +47,7 @@ pub(super) struct Scheduling {
 
 impl Scheduling {
     /// These options, with those that say how results are checked. It is the master that knows the policies.
-    pub fn options(self, votes: Option<Votes>, check: Option<u8>) -> Result<JobOptions, Problem> {
+    pub fn options(self, votes: Option<Votes>, check: Option<u8>) -> Result<JobOptions> {
         if check.is_some_and(|percent| !(1..=100).contains(&percent)) {
             return Err(Problem::bad("check must be a percentage from 1 to 100"));
         }
@@ -71,11 +71,11 @@ impl Scheduling {
     }
 }
 
-fn time(name: &str, seconds: Option<f64>) -> Result<Option<Duration>, Problem> {
+fn time(name: &str, seconds: Option<f64>) -> Result<Option<Duration>> {
     let time = |seconds| Duration::try_from_secs_f64(seconds).or(Err("expected seconds from now"));
     field(name, seconds.map(time))
 }
 
-fn field<T>(name: &str, given: Option<Result<T, impl Display>>) -> Result<Option<T>, Problem> {
+fn field<T>(name: &str, given: Option<Result<T, impl Display>>) -> Result<Option<T>> {
     given.transpose().map_err(|error| Problem::bad(format_args!("{name}: {error}")))
 }

@@ -26,7 +26,7 @@ pub(super) const MEANINGS: [(StatusCode, &str); 9] = [
     (StatusCode::SERVICE_UNAVAILABLE, "Try again, or at another node"),
 ];
 
-/// Of the text in which axum refuses a request.
+/// The most that is read of the text in which axum refuses a request.
 const REJECTION_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, ToSchema)]
@@ -39,6 +39,8 @@ pub(super) struct Problem {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Box<view::Failure>>,
 }
+
+pub(super) type Result<T, E = Problem> = std::result::Result<T, E>;
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Display) -> Self {

@@ -18,7 +18,7 @@ use taskgrove_protocol::limits::WASM_BYTES;
 use taskgrove_protocol::{Limits, Prototype, Rights};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Api, Problem, User};
+use super::{Api, Problem, Result, User};
 
 /// How long a script's top level may run while it is being checked.
 const LOADING: Duration = Duration::from_secs(5);
@@ -58,7 +58,7 @@ pub(super) enum SortOrder {
 #[derive(Serialize, ToSchema)]
 pub(super) struct Prototypes {
     prototypes: Vec<view::Prototype>,
-    /// Before `limit` and `skip`.
+    /// How many prototypes there are, before `limit` and `skip`.
     total: usize,
 }
 
@@ -70,7 +70,7 @@ pub(super) struct Prototypes {
 pub(super) async fn list_prototypes(
     mut user: User,
     Query(selection): Query<Selection>,
-) -> Result<Json<Prototypes>, Problem> {
+) -> Result<Json<Prototypes>> {
     let entries = catalogue::list(user.client.versions().await?);
     let mut all: Vec<_> = entries.into_iter().map(view::Prototype::from).collect();
     all.sort_by(|a, b| match selection.sort.unwrap_or(SortOrder::Name) {
@@ -93,11 +93,11 @@ pub(super) async fn list_prototypes(
 pub(super) async fn show_prototype(
     mut user: User,
     Path(name): Path<String>,
-) -> Result<Json<view::Prototype>, Problem> {
+) -> Result<Json<view::Prototype>> {
     Ok(Json(find(&name, &mut user.client).await?.into()))
 }
 
-pub(super) async fn find(name: &str, client: &mut Client) -> Result<NamedPrototype, Problem> {
+pub(super) async fn find(name: &str, client: &mut Client) -> Result<NamedPrototype> {
     catalogue::find(name, client.versions().await?).ok_or_else(|| unknown(name))
 }
 
@@ -128,7 +128,7 @@ pub(super) async fn register(
     State(api): State<Api>,
     Query(Naming { name }): Query<Naming>,
     request: extract::Request,
-) -> Result<(StatusCode, Json<view::Prototype>), Problem> {
+) -> Result<(StatusCode, Json<view::Prototype>)> {
     user.needs(Rights::Register)?;
     catalogue::check_name(&name, "name").map_err(Problem::bad)?;
     let file = Bytes::from_request(request, &()).await.map_err(|refusal| {

@@ -15,7 +15,7 @@ use taskgrove_protocol::api::{JobDetails, Phase};
 use utoipa::IntoParams;
 
 use super::jobs::Id;
-use super::{Problem, User};
+use super::{Problem, Result, User};
 
 #[derive(Serialize)]
 struct Integral<'a> {
@@ -37,13 +37,13 @@ struct Integral<'a> {
         (status = NO_CONTENT, description = "The job is running"),
     ),
 )]
-pub(super) async fn result(mut user: User, Id(id): Id) -> Result<Response, Problem> {
+pub(super) async fn result(mut user: User, Id(id): Id) -> Result<Response> {
     let job = user.client.show(id).await?;
     let unconfirmed = [("taskgrove-unconfirmed", job.summary.unconfirmed)];
     Ok((unconfirmed, result_of(&job, user).await?).into_response())
 }
 
-async fn result_of(job: &JobDetails, mut user: User) -> Result<Response, Problem> {
+async fn result_of(job: &JobDetails, mut user: User) -> Result<Response> {
     if let Some((problem, answer)) = integration::result(job) {
         let integral = Integral {
             formula: integration::formula(&problem),
@@ -105,7 +105,7 @@ pub(super) async fn log(
     mut user: User,
     Id(id): Id,
     Query(Length { limit }): Query<Length>,
-) -> Result<Json<view::Log>, Problem> {
+) -> Result<Json<view::Log>> {
     Ok(Json(view::Log::of(user.client.log(id, limit.map_or(usize::MAX, usize::from)).await?)))
 }
 
@@ -114,7 +114,7 @@ pub(super) async fn log(
     get, path = "/jobs/{id}/plot", params(Id),
     responses((status = OK, description = "The plot", content_type = "image/svg+xml", body = String)),
 )]
-pub(super) async fn plot(mut user: User, Id(id): Id) -> Result<impl IntoResponse, Problem> {
+pub(super) async fn plot(mut user: User, Id(id): Id) -> Result<impl IntoResponse> {
     let job = user.client.show(id).await?;
     let unfit = |error| Problem::new(StatusCode::CONFLICT, error);
     let listing = SubrangeListing::of(&mut user.client, &job).await.map_err(unfit)?;

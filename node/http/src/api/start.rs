@@ -13,7 +13,7 @@ use taskgrove_jobs::{FileSearch, JobRequest};
 use taskgrove_protocol::{JobId, abi};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Api, Problem, ROOT, User};
+use super::{Api, Problem, ROOT, Result, User};
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header)]
@@ -32,7 +32,7 @@ pub(super) async fn start(
     mut user: User,
     Idempotency { key }: Idempotency,
     request: JobRequest,
-) -> Result<Started, Problem> {
+) -> Result<Started> {
     let spec =
         request.spec(&FileSearch::default(), &mut user.client).await.map_err(Problem::bad)?;
     // The job's id follows from the key, so there is nothing to store or to lose with a master.

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use super::options::{Scheduling, Votes};
 use super::start::{Idempotency, Started, start};
-use super::{Problem, User, parse, prototypes};
+use super::{Problem, Result, User, parse, prototypes};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,7 +32,7 @@ struct NewJob {
     /// MiB that each call may use. The default is 512.
     #[schema(minimum = 1, maximum = 4096)]
     memory: Option<u64>,
-    /// With another, it draws other random numbers.
+    /// With another seed, the job draws other random numbers.
     #[serde(default)]
     seed: u64,
     /// Whether to keep the job from volunteers.
@@ -53,11 +53,7 @@ struct NewJob {
     post, path = "/jobs", request_body = NewJob, params(Idempotency),
     responses((status = CREATED, description = "It is on two disks, if there are two", body = Started)),
 )]
-pub(super) async fn submit(
-    mut user: User,
-    key: Idempotency,
-    body: Bytes,
-) -> Result<Started, Problem> {
+pub(super) async fn submit(mut user: User, key: Idempotency, body: Bytes) -> Result<Started> {
     let job: NewJob = parse(&body)?;
     // The name is looked up here and now, so that it is never taken for a file of this machine.
     let prototype = Some(prototypes::find(&job.prototype, &mut user.client).await?.prototype);
@@ -77,7 +73,7 @@ pub(super) async fn submit(
 }
 
 /// Those of the user's blobs whose names stand in `json`. Any other such digits are just text.
-async fn blobs_named(json: &str, client: &mut Client) -> Result<Vec<BlobId>, Problem> {
+async fn blobs_named(json: &str, client: &mut Client) -> Result<Vec<BlobId>> {
     let (names, mut blobs) = (Vec::from_iter(abi::names(json.as_bytes())), Vec::new());
     for names in names.chunks(NAMED_BLOBS) {
         blobs.extend(ask!(client, Request::Readable(names.into()) => Blobs)?);
@@ -85,12 +81,12 @@ async fn blobs_named(json: &str, client: &mut Client) -> Result<Vec<BlobId>, Pro
     Ok(blobs)
 }
 
-fn time(seconds: f64) -> Result<Duration, Problem> {
+fn time(seconds: f64) -> Result<Duration> {
     let time = Duration::try_from_secs_f64(seconds).ok().filter(|time| time.as_millis() > 0);
     time.ok_or_else(|| Problem::bad("timeout must be a positive number of seconds, 0.001 at least"))
 }
 
-fn memory_bytes(mib: u64) -> Result<u64, Problem> {
+fn memory_bytes(mib: u64) -> Result<u64> {
     let refusal = || Problem::bad(format_args!("memory must be from 1 to {MOST_MEMORY_MIB} MiB"));
     (1..=MOST_MEMORY_MIB).contains(&mib).then_some(mib << 20).ok_or_else(refusal)
 }

@@ -12,7 +12,7 @@ use taskgrove_protocol::{Rights, TokenLifetime};
 use utoipa::ToSchema;
 
 use super::user::Bearer;
-use super::{Api, Problem, User, parse};
+use super::{Api, Result, User, parse};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Tokens {
@@ -32,7 +32,7 @@ struct NewToken {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Secret {
-    /// It is never shown again.
+    /// The token's secret, which is never shown again.
     token: String,
 }
 
@@ -41,7 +41,7 @@ pub(super) struct Secret {
     get, path = "/tokens",
     responses((status = OK, description = "The oldest first", body = Tokens)),
 )]
-pub(super) async fn list_tokens(mut user: User) -> Result<Json<Tokens>, Problem> {
+pub(super) async fn list_tokens(mut user: User) -> Result<Json<Tokens>> {
     Ok(Json(Tokens { tokens: user.client.tokens().await?.iter().map(Into::into).collect() }))
 }
 
@@ -50,10 +50,7 @@ pub(super) async fn list_tokens(mut user: User) -> Result<Json<Tokens>, Problem>
     post, path = "/tokens", request_body = NewToken,
     responses((status = CREATED, description = "It is valid on every node", body = Secret)),
 )]
-pub(super) async fn create(
-    mut user: User,
-    body: Bytes,
-) -> Result<(StatusCode, Json<Secret>), Problem> {
+pub(super) async fn create(mut user: User, body: Bytes) -> Result<(StatusCode, Json<Secret>)> {
     user.needs(Rights::Admin)?;
     let NewToken { name, role, max_jobs } = parse(&body)?;
     let most_jobs = max_jobs.unwrap_or(DEFAULT_TOKEN_JOBS);
@@ -67,10 +64,7 @@ pub(super) async fn create(
     delete, path = "/tokens/{name}", params(("name" = String, Path)),
     responses((status = NO_CONTENT, description = "It is over")),
 )]
-pub(super) async fn revoke(
-    mut user: User,
-    Path(name): Path<String>,
-) -> Result<StatusCode, Problem> {
+pub(super) async fn revoke(mut user: User, Path(name): Path<String>) -> Result<StatusCode> {
     user.client.ask(Request::Revoke(name)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -83,7 +77,7 @@ pub(super) async fn revoke(
 pub(super) async fn log_in(
     Bearer(mut client): Bearer,
     State(api): State<Api>,
-) -> Result<(StatusCode, Json<Secret>), Problem> {
+) -> Result<(StatusCode, Json<Secret>)> {
     let token = api.look_up(client.redeem()).await?;
     Ok((StatusCode::CREATED, Json(Secret { token })))
 }

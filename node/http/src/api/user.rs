@@ -11,7 +11,7 @@ use taskgrove_client::{Client, ClientError};
 use taskgrove_protocol::api::{Caller, Refusal};
 use taskgrove_protocol::{Rights, Token, TokenHash};
 
-use super::{Api, Problem};
+use super::{Api, Problem, Result};
 use crate::server::Connection;
 
 /// A lookup that does not succeed keeps its turn this long, which bounds what a flood costs the master.
@@ -20,7 +20,7 @@ const PENALTY: Duration = Duration::from_millis(10);
 /// A client that acts for whatever secret the request bears.
 pub(super) struct Bearer(pub Client);
 
-/// The same, once the master has vouched for it.
+/// A client that acts for a token which the master has vouched for.
 pub(super) struct User {
     pub client: Client,
     pub token: Token,
@@ -29,7 +29,7 @@ pub(super) struct User {
 impl FromRequestParts<Api> for Bearer {
     type Rejection = Problem;
 
-    async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self, Problem> {
+    async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self> {
         let secret = secret(request).ok_or_else(|| {
             let detail = "send Authorization: Bearer TOKEN; `taskgrove token create` makes one";
             Problem::new(StatusCode::UNAUTHORIZED, detail)
@@ -46,7 +46,7 @@ impl FromRequestParts<Api> for Bearer {
 impl FromRequestParts<Api> for User {
     type Rejection = Problem;
 
-    async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self, Problem> {
+    async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self> {
         let Bearer(mut client) = Bearer::from_request_parts(request, api).await?;
         let token = api.look_up(client.identify()).await?;
         request.extensions.get().into_iter().for_each(Connection::on_valid_token);
@@ -66,7 +66,7 @@ impl Api {
     pub(super) async fn look_up<T>(
         &self,
         request: impl Future<Output = Result<T, ClientError>>,
-    ) -> Result<T, Problem> {
+    ) -> Result<T> {
         let turn = Arc::new(self.lookups.clone().acquire_owned().await?);
         // A task of its own shares the turn, so that hanging up does not escape the penalty.
         let held = turn.clone();

@@ -12,7 +12,7 @@ use taskgrove_sdk::{Blob, File};
 
 use super::ROOT;
 
-/// Of an input, a script or a result.
+/// How much is shown of an input, a script or a result.
 const SHOWN_CHARACTERS: usize = 8000;
 const SHOWN_FILES: usize = 50;
 

@@ -26,24 +26,24 @@ pub(super) struct Chunker<'a> {
     shared: Chunk,
 }
 
-/// One that is being filled.
+/// A chunk that is being filled.
 #[derive(Default)]
 struct Chunk {
     bytes: Vec<u8>,
     extents: Vec<Extent>,
-    /// One for each of those.
+    /// The file that each extent belongs to.
     owners: Vec<Owner>,
 }
 
 /// The file that has the next `length` bytes of a chunk.
 struct Owner {
-    /// In [`Chunker::files`].
+    /// The file's place in [`Chunker::files`].
     place: usize,
     length: usize,
 }
 
 impl<'a> Chunker<'a> {
-    /// For files of `total` bytes in all.
+    /// A chunker for files of `total` bytes in all.
     pub fn new(blobs: &'a Blobs, total: u64) -> Self {
         let part_bytes = (total / PARTS).clamp(LEAST_PART_BYTES, DATA_CHUNK_BYTES as u64) as usize;
         Self { blobs, part_bytes, files: Vec::new(), shared: Chunk::default() }

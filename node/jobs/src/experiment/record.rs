@@ -18,7 +18,7 @@ use crate::{catalogue, input};
 
 const FORMAT: u32 = 2;
 
-/// It differs only in that the job's seeds have no salt.
+/// The first format, whose jobs' seeds have no salt.
 const UNSALTED_FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -55,12 +55,11 @@ pub enum Structure {
 /// An input or a result.
 #[derive(Serialize, Deserialize)]
 pub struct Document {
-    /// Of its bytes.
     pub hash: Blob,
     pub bytes: u64,
-    /// The blobs that hold those, in order.
+    /// The blobs that hold the document's bytes, in order.
     pages: Vec<Blob>,
-    /// The blobs that they name: for an input, the data.
+    /// The blobs that the document names: for an input, the data.
     names: Vec<Blob>,
 }
 
@@ -123,7 +122,7 @@ impl ExperimentRecord {
         (self.format > UNSALTED_FORMAT).then_some(self.seed)
     }
 
-    /// All that it names, each once.
+    /// All the blobs that the record names, each once.
     pub fn blobs(&self) -> Vec<BlobId> {
         let codes = self.stages.iter().chain([&self.prototype]).map(catalogue::from_code);
         let mut blobs: Vec<_> = codes.flat_map(|code| Vec::from_iter(code.blobs())).collect();
@@ -165,7 +164,6 @@ impl Document {
         Ok(Self { hash: blobs::to_name(hash), bytes, pages, names })
     }
 
-    /// Its bytes, to be read.
     pub fn payload(&self) -> Payload {
         Payload::paged(self.pages.iter().copied().map(blobs::to_id).collect())
     }

@@ -28,12 +28,12 @@ pub fn error(answer: &Answer) -> String {
     }
 }
 
-/// With this many digits after the first.
+/// `value`, rounded to this many digits after the first.
 pub fn rounded(value: f64, decimals: usize) -> f64 {
     format!("{value:.decimals$e}").parse().unwrap_or(value)
 }
 
-/// With the fewest digits that move it by a sixteenth of its error, or by a few floats within that error.
+/// `value`, with the fewest digits that move it by a sixteenth of its error, or by a few floats within that.
 fn shortened(value: f64, error: f64) -> f64 {
     let most = (error / 16.0 + 4.0 * f64::EPSILON * value.abs()).min(error / 2.0);
     let mut candidates = (0..ALL_DECIMALS).map(|decimals| rounded(value, decimals));

@@ -12,7 +12,7 @@ use taskgrove_protocol::api::JobDetails;
 pub struct SubrangeListing {
     pub problem: Problem,
     pub answer: Answer,
-    /// From the first bound to the second, each with its peer's name.
+    /// The subranges from the first bound to the second, each with its peer's name.
     pub subranges: Vec<(Subrange, String)>,
 }
 
@@ -47,7 +47,7 @@ impl SubrangeListing {
         Ok(Self { problem, answer, subranges })
     }
 
-    /// As CSV in a `.csv` file, else with tabs under a line that gives the total.
+    /// Writes CSV to a `.csv` file, and to any other tabs under a line that gives the total.
     pub async fn write(&self, path: &Path) -> Result<()> {
         let is_csv =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));

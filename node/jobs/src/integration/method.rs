@@ -63,7 +63,7 @@ impl MethodOptions {
         !matches!(self.method(variables), Method::Sobol | Method::MonteCarlo)
     }
 
-    /// One of `rows` integrals, which share the usual number of tasks.
+    /// The problem for one of `rows` integrals, which share the usual number of tasks.
     pub(super) fn problem(
         &self,
         formula: String,

@@ -39,7 +39,7 @@ pub fn describe(problem: &Problem) -> String {
     text::line(&format!("{} {place}", formula(problem).unwrap_or_default()))
 }
 
-/// The function, if it is one integral.
+/// The function that `problem` integrates, if it is one integral.
 pub fn formula(problem: &Problem) -> Option<&str> {
     match problem {
         Problem::Fixed(integral) => Some(&integral.formula),
@@ -49,7 +49,7 @@ pub fn formula(problem: &Problem) -> Option<&str> {
     }
 }
 
-/// How it is computed, in words.
+/// How an integral is computed, in words.
 pub fn method(problem: &Problem) -> String {
     match problem {
         Problem::Fixed(integral) => {

@@ -27,6 +27,7 @@ struct ParsedIntegral {
 }
 
 /// The integrals of a table.
+#[derive(Clone)]
 pub struct IntegralTable {
     pub table: Table,
     pub has_decimal_commas: bool,

@@ -20,7 +20,7 @@ pub(super) struct Range<'a> {
 }
 
 impl<'a> Range<'a> {
-    /// If `text` is two or three numbers with two dots between them. `0...5` could be either of two.
+    /// Reads two or three numbers with two dots between them. `0...5` is ambiguous, and so no range.
     pub fn of(text: &'a str) -> Option<Self> {
         let parts: Vec<_> = text.split("..").map(str::trim).collect();
         let is_range = parts.iter().all(|part| is_numeral(part)) && !text.contains("...");

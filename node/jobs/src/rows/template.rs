@@ -6,7 +6,7 @@ use taskgrove_machine::text;
 /// What GNU parallel replaces besides `{}`, after the number of a column if there is one.
 const PARALLEL_MODIFIERS: [&str; 7] = ["", ".", "/", "//", "/.", "#", "%"];
 
-/// Each argument's pieces.
+/// A command line, as the segments of each argument.
 pub struct CommandTemplate<'a>(Vec<Vec<Segment<'a>>>);
 
 #[derive(Clone, Copy)]

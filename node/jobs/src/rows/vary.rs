@@ -13,7 +13,7 @@ const RANGE_FUNCTIONS: [&str; 6] = ["range", "arange", "linspace", "logspace", "
 #[derive(Clone)]
 pub struct Vary {
     pub name: String,
-    /// One that was in quotes still is, and so reads as a JSON string.
+    /// The values as they were typed. One in quotes keeps them, and so reads as a JSON string.
     pub values: Vec<String>,
 }
 
@@ -134,7 +134,7 @@ fn is_foreign_list(item: &str) -> bool {
     item.contains(',') && (is_set || item.starts_with("c("))
 }
 
-/// `1..n`, `1...5`, `a..e` and `run1..run5` have, and `../x` and `main..dev` have not.
+/// True for `1..n`, `1...5`, `a..e` and `run1..run5`, and false for `../x` and `main..dev`.
 fn has_dots(item: &str) -> bool {
     let halves = ["..", "…", " to "].iter().find_map(|mark| item.split_once(mark));
     let Some((first, last)) = halves.map(|(a, b)| (a.trim(), b.trim())) else { return false };
@@ -146,13 +146,13 @@ fn has_dots(item: &str) -> bool {
         || first != last && letters(first) == letters(last)
 }
 
-/// `0:0.25:1` has. A time such as `08:30` shows itself by its zeros.
+/// True for `0:0.25:1`. A time such as `08:30` shows itself by its zeros.
 fn has_colons(item: &str) -> bool {
     let parts: Vec<_> = item.split(':').map(str::trim).collect();
     (2..=3).contains(&parts.len()) && parts.iter().all(|part| is_numeral(part) && !is_padded(part))
 }
 
-/// `1-10` and Slurm's `1-10:2` have. `2024-01` and `1e-3` have not.
+/// True for `1-10` and Slurm's `1-10:2`, and false for `2024-01` and `1e-3`.
 fn has_dash(item: &str) -> bool {
     let range = item.split_once(':').filter(|(_, step)| is_numeral(step)).map_or(item, |(a, _)| a);
     let number = |end: &str| end.trim().parse::<f64>().ok().filter(|_| is_numeral(end.trim()));
@@ -161,7 +161,7 @@ fn has_dash(item: &str) -> bool {
     })
 }
 
-/// The `000` of `1,000` is, and the `05` of `0,05`. The `01` of `12,01` is not.
+/// True for the `000` of `1,000` and the `05` of `0,05`, and false for the `01` of `12,01`.
 fn is_tail_of_number(before: &str, item: &str) -> bool {
     let are_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     are_digits(before)

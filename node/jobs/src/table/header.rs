@@ -10,7 +10,7 @@ use super::reader::{RawRow, Reader};
 /// Titles and notes may take this many rows above the header.
 const PREAMBLE_ROWS: usize = 20;
 
-/// Of two that cut a header into as many cells, the first is taken. A lone column may hold commas.
+/// Of two delimiters that give a header as many cells, the first is taken. A lone column may hold commas.
 const DELIMITERS: [u8; 3] = [b';', b'\t', b','];
 
 /// How a header is told from the rows above it.
@@ -126,7 +126,7 @@ fn is_uncut(header: &RawRow) -> bool {
     matches!(header.filled(), [name] if !header.row.quoted[0] && has_delimiter(name))
 }
 
-/// Excel takes a first line such as `sep=;` for that.
+/// The delimiter that a first line such as `sep=;` declares, as it does for Excel.
 fn declared_delimiter(text: &str) -> Option<u8> {
     match text.strip_prefix("sep=")?.as_bytes() {
         [delimiter, b'\n', ..] if DELIMITERS.contains(delimiter) => Some(*delimiter),

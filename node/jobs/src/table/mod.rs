@@ -24,7 +24,7 @@ use self::reader::{RawRow, Reader};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Table {
     pub header: Vec<String>,
-    /// Each is as wide as the header.
+    /// The rows, each as wide as the header.
     pub rows: Vec<Row>,
     delimiter: u8,
     /// The columns whose numbers have decimal commas, in order. Where a stored table does not list them, they

@@ -119,7 +119,7 @@ fn is_grouped(cell: &str, mark: char) -> bool {
             && (mark, groups.len()) != ('.', 4))
 }
 
-/// `15,000` is, and `64,128` may be a list.
+/// True for `15,000`, and false for `64,128`, which may be a list.
 fn is_thousands(cell: &str) -> bool {
     is_grouped(cell, ',') && cell.contains(",0")
 }

@@ -36,7 +36,7 @@ pub struct Peer {
     other_load_percent: Option<u8>,
     disk_fault: Option<String>,
     paused: bool,
-    /// For a minute of all its threads, if it is online.
+    /// The price of a minute of all its threads, if it is online.
     price: Option<f64>,
     /// The thread time of its accepted results.
     contributed_seconds: f64,

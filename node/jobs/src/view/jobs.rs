@@ -19,13 +19,13 @@ pub struct Job {
     submitted: String,
     /// `running`, `done`, `failed` or `cancelled`. A sweep with a failed row ends as `failed`.
     state: &'static str,
-    /// From 0 to 1, if it is running or done.
+    /// How far the job has come, from 0 to 1, if it is running or done.
     progress: Option<f64>,
     /// Why none of its tasks is being computed, if none is.
     waiting: Option<String>,
-    /// Those that are finished.
+    /// The tasks that are finished.
     tasks: u64,
-    /// Those of them that rest on strangers' word alone.
+    /// The finished tasks that rest on strangers' word alone.
     unconfirmed: u64,
     /// The rows of a sweep whose programs have failed.
     failed_rows: u64,
@@ -125,7 +125,7 @@ pub fn inline(payload: &Payload) -> Option<Box<RawValue>> {
 
 #[derive(Serialize, ToSchema)]
 pub struct Log {
-    /// Those that logged anything, in the tree's order.
+    /// The calls that logged anything, in the tree's order.
     calls: Vec<LoggedCall>,
 }
 

@@ -58,7 +58,7 @@ impl Blobs {
         Self::Temporary(Arc::new(TemporaryBlobs::new(u64::MAX)))
     }
 
-    /// For a command, whose blobs may be more than fits in memory.
+    /// A store for a command, whose blobs may be more than fits in memory.
     pub fn temporary() -> Self {
         Self::Temporary(Arc::new(TemporaryBlobs::new(COMMAND_BLOB_BYTES)))
     }
@@ -157,7 +157,7 @@ impl Blobs {
         self.put_as(blob, bytes).map(|()| blob)
     }
 
-    /// The same, for bytes whose name is known.
+    /// Stores `bytes` whose name is known, unless they are there already.
     pub fn put_as(&self, blob: BlobId, bytes: Bytes) -> io::Result<()> {
         match self {
             Self::Temporary(temporary) => temporary.put(blob, bytes),

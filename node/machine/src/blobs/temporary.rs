@@ -21,7 +21,7 @@ pub struct TemporaryBlobs {
 #[derive(Clone)]
 pub(super) enum BlobLocation {
     Memory(Bytes),
-    /// In these, one after another.
+    /// In these stretches of files, one after another.
     Files(Arc<[Extent]>),
 }
 
@@ -33,7 +33,7 @@ pub struct Extent {
 }
 
 enum Source {
-    /// A user's. There may be more than a process can keep open.
+    /// A user's file. There may be more of them than a process can keep open.
     Named(Arc<Path>),
     Open(Arc<File>),
 }

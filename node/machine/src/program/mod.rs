@@ -10,19 +10,19 @@ use taskgrove_sdk::{Blob, File};
 
 use crate::blobs;
 
-/// What is the same for every row.
+/// What is the same for every row of a sweep.
 #[derive(Serialize, Deserialize)]
 pub struct ProgramSettings {
     /// What the scratch folder holds.
     pub data: Vec<File>,
-    /// Patterns of the files to bring back from it. With none, all that are new or changed come.
+    /// Patterns of the files to bring back. With none, all that are new or changed come.
     pub collect: Vec<String>,
     /// Whether no file is to come back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_collect: bool,
 }
 
-/// What each row adds to that.
+/// What one row of a sweep adds to its [`ProgramSettings`].
 #[derive(Default, Serialize, Deserialize)]
 pub struct ProgramRow {
     /// The program and its arguments.
@@ -38,9 +38,9 @@ pub struct ProgramRow {
 #[derive(Default, Serialize, Deserialize)]
 pub struct ProgramResult {
     pub exit: i32,
-    /// It follows whatever the bundle has of this stream.
+    /// The standard output that follows whatever the bundle has of it.
     pub stdout: String,
-    /// It follows whatever the bundle has of this stream, and ends with Taskgrove's own remarks.
+    /// The error output that follows whatever the bundle has of it, and then Taskgrove's own remarks.
     pub stderr: String,
     pub peer: String,
     /// The first page of the run's [`bundle`], if it has one.

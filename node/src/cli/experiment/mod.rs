@@ -19,7 +19,7 @@ use taskgrove_sdk::Blob;
 
 use super::options::JobArgs;
 use super::result::{self, Destination};
-use super::{ClusterArgs, Exit, OrUsage, Printer, disk, headed, job, notice, watch};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, job, listing, notice, watch};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -80,8 +80,8 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
         Command::Publish(args) => publish(args, cluster, out).await,
         Command::List => {
             let all = cluster.connect().await?.collections(Category::Experiment).await?;
-            let text = if all.is_empty() { "No experiments".to_owned() } else { listing(&all) };
-            out.print(&text, &json!({ "experiments": all.iter().map(entry).collect::<Value>() }))
+            let entries: Value = all.iter().map(entry).collect();
+            out.print(&list(&all), &json!({ "experiments": entries }))
         }
         Command::Export { id, output } => export(&id, output, cluster, out).await,
         Command::Verify { experiment, signer, job } => {
@@ -254,12 +254,11 @@ fn entry(kept: &Collection) -> Value {
     json!({ "id": kept.name, "title": kept.title, "published": published })
 }
 
-fn listing(experiments: &[Collection]) -> String {
-    let head = ["EXPERIMENT", "PUBLISHED", "TITLE"];
+fn list(experiments: &[Collection]) -> String {
     let row = |kept: &Collection| {
         [format!("{:.12}", kept.name), text::local_time(kept.stored_ms), kept.title.clone()]
     };
     let mut rows: Vec<_> = experiments.iter().map(row).collect();
     rows.sort_by(|a, b| a[1].cmp(&b[1]));
-    headed(head, rows)
+    listing("experiments", ["EXPERIMENT", "PUBLISHED", "TITLE"], rows)
 }

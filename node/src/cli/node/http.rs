@@ -36,7 +36,7 @@ impl HttpArgs {
     }
 }
 
-/// As a browser writes it: in lower case, with no path and no default port.
+/// A site's origin as a browser writes it: in lower case, with no path and no default port.
 fn origin(text: &str) -> Result<String, &'static str> {
     let url = text.to_lowercase().parse::<Uri>().unwrap_or_default();
     match (url.scheme_str(), url.host(), url.port_u16()) {

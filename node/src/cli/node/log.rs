@@ -24,7 +24,7 @@ pub fn start(screen: Option<Log>) -> WorkerGuard {
     guard
 }
 
-/// The local time, in this format.
+/// Writes the local time, in this format.
 struct Clock(&'static str);
 
 impl tracing_subscriber::fmt::time::FormatTime for Clock {

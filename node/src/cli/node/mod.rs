@@ -18,9 +18,9 @@ use taskgrove_machine::{Blobs, ClusterKey, RunningNode, folder, peers, platform,
 use tracing::{info, warn};
 
 use self::http::HttpArgs;
+use super::integrate::{self, MethodArgs};
 use super::machine::MachineArgs;
-use super::method::MethodArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer, integrate};
+use super::{ClusterArgs, Exit, OrUsage, Printer};
 use crate::screen::{self, Log, Screen};
 
 #[derive(clap::Args)]

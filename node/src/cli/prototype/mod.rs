@@ -69,13 +69,8 @@ async fn list(cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let all: Vec<_> = catalogue::list(kept).into_iter().map(view::Prototype::from).collect();
     let rows = all.iter().map(|view::Prototype { name, hash, kind, version, owner }| {
         let version = json!(version).as_str().unwrap_or_default().to_owned();
-        [
-            name.clone(),
-            format!("{hash:.12}"),
-            (*kind).to_owned(),
-            version,
-            owner.clone().unwrap_or("-".into()),
-        ]
+        let owner = owner.clone().unwrap_or("-".into());
+        [name.clone(), format!("{hash:.12}"), (*kind).to_owned(), version, owner]
     });
     let text = headed(["NAME", "HASH", "KIND", "VERSION", "TOKEN"], rows);
     out.print(&text, &json!({ "prototypes": all }))

@@ -30,11 +30,12 @@ enum Language {
     C,
 }
 
-/// Each file's name in the starter, with its text from `prototypes/`.
+/// Each file's name in the starter, with its text from `prototypes/`. The SDK's sources keep their names.
 macro_rules! files {
-    ($($name:literal = $source:literal,)*) => {
-        &[$(($name, include_str!(concat!("../../../../prototypes/", $source))),)*]
-    };
+    ($($name:literal = $source:literal),*; $($sdk:literal),*) => {&[
+        $(($name, include_str!(concat!("../../../../prototypes/", $source))),)*
+        $((concat!("sdk/src/", $sdk), include_str!(concat!("../../../../prototypes/sdk/src/", $sdk))),)*
+    ]};
 }
 
 const JAVASCRIPT: &str = include_str!("../../../../prototypes/starters/javascript/prototype.js");
@@ -43,31 +44,17 @@ const JAVASCRIPT: &str = include_str!("../../../../prototypes/starters/javascrip
 const RUST: &[(&str, &str)] = files! {
     "Cargo.toml" = "starters/rust/Cargo.toml.template",
     "src/lib.rs" = "starters/rust/lib.rs",
-    "sdk/Cargo.toml" = "starters/rust/sdk.toml.template",
-    "sdk/src/context.rs" = "sdk/src/context.rs",
-    "sdk/src/data.rs" = "sdk/src/data.rs",
-    "sdk/src/error.rs" = "sdk/src/error.rs",
-    "sdk/src/finite.rs" = "sdk/src/finite.rs",
-    "sdk/src/host.rs" = "sdk/src/host.rs",
-    "sdk/src/lib.rs" = "sdk/src/lib.rs",
-    "sdk/src/local.rs" = "sdk/src/local.rs",
-    "sdk/src/mapreduce/emitter.rs" = "sdk/src/mapreduce/emitter.rs",
-    "sdk/src/mapreduce/mapper.rs" = "sdk/src/mapreduce/mapper.rs",
-    "sdk/src/mapreduce/merge.rs" = "sdk/src/mapreduce/merge.rs",
-    "sdk/src/mapreduce/mod.rs" = "sdk/src/mapreduce/mod.rs",
-    "sdk/src/mapreduce/plan.rs" = "sdk/src/mapreduce/plan.rs",
-    "sdk/src/mapreduce/run.rs" = "sdk/src/mapreduce/run.rs",
-    "sdk/src/mapreduce/tree.rs" = "sdk/src/mapreduce/tree.rs",
-    "sdk/src/prototype.rs" = "sdk/src/prototype.rs",
-    "sdk/src/serve.rs" = "sdk/src/serve.rs",
-    "sdk/src/wasm.rs" = "sdk/src/wasm.rs",
-    "sdk/src/wire.rs" = "sdk/src/wire.rs",
+    "sdk/Cargo.toml" = "starters/rust/sdk.toml.template";
+    "context.rs", "data.rs", "error.rs", "finite.rs", "host.rs", "lib.rs", "local.rs",
+    "mapreduce/emitter.rs", "mapreduce/mapper.rs", "mapreduce/merge.rs", "mapreduce/mod.rs",
+    "mapreduce/plan.rs", "mapreduce/run.rs", "mapreduce/tree.rs", "prototype.rs", "serve.rs",
+    "wasm.rs", "wire.rs"
 };
 
 const C: &[(&str, &str)] = files! {
     "Makefile" = "starters/c/Makefile",
     "prototype.c" = "starters/c/prototype.c",
-    "taskgrove.h" = "c/taskgrove.h",
+    "taskgrove.h" = "c/taskgrove.h";
 };
 
 /// Never replaces a file.

@@ -22,7 +22,7 @@ use super::{Exit, Printer, disk, notice};
 const SHOWN_LOG_LINES: usize = 40;
 
 /// Where a command puts what comes of its job. What it names no place for is printed, or left out.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Destination {
     pub out: Printer,
     /// The file for the result, or for one integral's subranges.
@@ -48,7 +48,7 @@ impl Destination {
             show_log(client, job).await?;
         }
         conclude(client, job)?;
-        self.write(client, job, self.output.as_deref()).await
+        self.write(client, job).await
     }
 
     /// Hands over the finished rows of a job that was stopped or has failed. The command is about to
@@ -62,7 +62,8 @@ impl Destination {
         let needs_copy = self.output.is_none() && !client.is_remote() && !is_seen;
         let copy = needs_copy.then(|| PathBuf::from(format!("rows-{}.csv", job.summary.id)));
         let copy = copy.filter(|copy| disk::check_writable(Some(copy)).is_ok());
-        let written = self.write(client, job, copy.as_deref().or(self.output.as_deref())).await;
+        let to = Self { output: copy.clone().or(self.output.clone()), ..self.clone() };
+        let written = to.write(client, job).await;
         if let Some((path, Ok(mut table))) = copy.as_ref().map(|path| (path, File::open(path))) {
             if !self.out.json {
                 io::copy(&mut table, &mut io::stdout()).ok();
@@ -72,29 +73,20 @@ impl Destination {
         written.map_err(Exit::report).ok();
     }
 
-    async fn write(
-        &self,
-        client: &mut Client,
-        job: &JobDetails,
-        file: Option<&Path>,
-    ) -> Result<(), Exit> {
+    async fn write(&self, client: &mut Client, job: &JobDetails) -> Result<(), Exit> {
         match job.spec.kind {
-            JobKind::Run => write_value(client, job, file, self.out).await,
+            JobKind::Run => self.write_value(client, job).await,
             JobKind::RunEach => match row_report(job, client).await? {
-                Some((csv, json)) => self.out.print_or_save(&csv, &json, file),
+                Some((csv, json)) => self.out.print_or_save(&csv, &json, self.output.as_deref()),
                 None => Ok(()),
             },
-            JobKind::Integrate => self.write_integral(client, job, file).await,
-            JobKind::Sweep => sweep::write(client, job, file, self.folder.clone(), self.out).await,
+            JobKind::Integrate => self.write_integral(client, job).await,
+            JobKind::Sweep => sweep::write(client, job, self).await,
         }
     }
 
-    async fn write_integral(
-        &self,
-        client: &mut Client,
-        job: &JobDetails,
-        file: Option<&Path>,
-    ) -> Result<(), Exit> {
+    async fn write_integral(&self, client: &mut Client, job: &JobDetails) -> Result<(), Exit> {
+        let file = self.output.as_deref();
         let Some(report) = Report::of(job, self.integrals.as_ref(), client).await? else {
             return Ok(());
         };
@@ -116,34 +108,57 @@ impl Destination {
         }
         ending.map(|remark| remark.into_iter().for_each(notice))
     }
-}
 
-async fn write_value(
-    client: &mut Client,
-    job: &JobDetails,
-    file: Option<&Path>,
-    out: Printer,
-) -> Result<(), Exit> {
-    let output = output(job)?;
-    if is_long(output) {
-        return match stream(client, job, output, file, out).await {
-            // Whoever reads, `head` for one, has seen enough.
-            Err(e) if e.downcast_ref().is_some_and(|e: &io::Error| e.kind() == BrokenPipe) => {
-                Ok(())
-            }
-            streamed => Ok(streamed?),
+    async fn write_value(&self, client: &mut Client, job: &JobDetails) -> Result<(), Exit> {
+        let (output, file, out) = (output(job)?, self.output.as_deref(), self.out);
+        if is_long(output) {
+            // Whoever reads, `head` for one, may have seen enough.
+            let is_closed = |e: &io::Error| e.kind() == BrokenPipe;
+            return match self.stream(client, job).await {
+                Err(error) if error.downcast_ref().is_some_and(is_closed) => Ok(()),
+                streamed => Ok(streamed?),
+            };
+        }
+        if let Some(file) = file
+            && let bytes = client.read(output).await?
+            && str::from_utf8(&bytes).is_err()
+        {
+            std::fs::write(file, &bytes)
+                .with_context(|| format!("cannot write {}", file.display()))?;
+            return out
+                .print("", &to_raw_value(&RunResult::new(job, None, Some(BlobId::of(&bytes))))?);
+        }
+        let (text, json) = result(client, job).await?.context("the job has no result")?;
+        let text = if file.is_some() { text } else { text::json(&text) };
+        out.print_or_save(&text, &json, file)
+    }
+
+    /// Hands a long result over a page at a time. In a file, it is left out of what `--json` prints.
+    async fn stream(&self, client: &mut Client, job: &JobDetails) -> Result<()> {
+        let (output, file, out) = (output(job)?, self.output.as_deref(), self.out);
+        let is_wrapped = out.json && file.is_none();
+        let is_shown = file.is_none() && io::stdout().is_terminal();
+        let mut to: Box<dyn Write> = match file {
+            Some(file) => Box::new(File::create(file)?),
+            None => Box::new(io::stdout()),
         };
+        to.write_all(if is_wrapped { br#"{"result":"# } else { b"" })?;
+        let write = |page: &[u8]| match is_shown {
+            true => to.write_all(text::json(&String::from_utf8_lossy(page)).as_bytes()),
+            false => to.write_all(page),
+        };
+        let (hash, _) = client.stream(output, write).await?;
+        let rest = text::json(&serde_json::to_string(&RunResult::new(job, None, Some(hash)))?);
+        match is_wrapped {
+            // The other members go on in the object that was begun above.
+            true => writeln!(to, "{}", rest.replacen('{', ",", 1))?,
+            false => writeln!(to)?,
+        }
+        if out.json && !is_wrapped {
+            writeln!(io::stdout(), "{rest}")?;
+        }
+        Ok(())
     }
-    if let Some(file) = file
-        && let bytes = client.read(output).await?
-        && str::from_utf8(&bytes).is_err()
-    {
-        std::fs::write(file, &bytes).with_context(|| format!("cannot write {}", file.display()))?;
-        return out.print("", &to_raw_value(&RunResult::new(job, None, Some(BlobId::of(&bytes))))?);
-    }
-    let (text, json) = result(client, job).await?.context("the job has no result")?;
-    let text = if file.is_some() { text } else { text::json(&text) };
-    out.print_or_save(&text, &json, file)
 }
 
 pub fn output(job: &JobDetails) -> Result<&Payload> {
@@ -155,41 +170,9 @@ fn is_long(output: &Payload) -> bool {
     output.pages().len() > 1
 }
 
-/// Hands a long result over a page at a time. In a file, it is left out of what `--json` prints.
-async fn stream(
-    client: &mut Client,
-    job: &JobDetails,
-    output: &Payload,
-    file: Option<&Path>,
-    out: Printer,
-) -> Result<()> {
-    let is_wrapped = out.json && file.is_none();
-    let is_shown = file.is_none() && io::stdout().is_terminal();
-    let mut to: Box<dyn Write> = match file {
-        Some(file) => Box::new(File::create(file)?),
-        None => Box::new(io::stdout()),
-    };
-    to.write_all(if is_wrapped { br#"{"result":"# } else { b"" })?;
-    let write = |page: &[u8]| match is_shown {
-        true => to.write_all(text::json(&String::from_utf8_lossy(page)).as_bytes()),
-        false => to.write_all(page),
-    };
-    let (hash, _) = client.stream(output, write).await?;
-    let rest = text::json(&serde_json::to_string(&RunResult::new(job, None, Some(hash)))?);
-    match is_wrapped {
-        // The other members go on in the object that was begun above.
-        true => writeln!(to, "{}", rest.replacen('{', ",", 1))?,
-        false => writeln!(to)?,
-    }
-    if out.json && !is_wrapped {
-        writeln!(io::stdout(), "{rest}")?;
-    }
-    Ok(())
-}
-
 /// Says who did an ended job's work, or else why it has no result.
 pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
-    let id = job.summary.id;
+    let (id, summary) = (job.summary.id, &job.summary);
     if job.output.is_none() {
         let cancelled = || match job.spec.scheduling.budget.filter(|_| job.summary.is_over_budget) {
             Some(budget) => format!(
@@ -199,19 +182,13 @@ pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
         };
         bail!(failure(job, client.is_remote()).unwrap_or_else(cancelled));
     }
-    if job.summary.tasks() > 0 {
-        notice(format_args!(
-            "{}: {}",
-            describe::progress(&job.summary),
-            describe::shares(&job.summary)
-        ));
+    if summary.tasks() > 0 {
+        notice(format_args!("{}: {}", describe::progress(summary), describe::shares(summary)));
     }
-    if job.summary.cost > Money::ZERO {
-        notice(format_args!("It cost {}", job.summary.cost));
+    if summary.cost > Money::ZERO {
+        notice(format_args!("It cost {}", summary.cost));
     }
-    for warning in
-        [describe::doubt(&job.summary), describe::unconfirmed(&job.summary)].iter().flatten()
-    {
+    for warning in [describe::doubt(summary), describe::unconfirmed(summary)].iter().flatten() {
         notice(format_args!("warning: {warning}"));
     }
     Ok(())

@@ -17,28 +17,26 @@ use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::SPARE_BYTES;
 
+use super::Destination;
 use crate::cli::{Exit, Printer, notice};
 
-/// Writes the table to `file` or prints it, and puts each row's files in `folder` or in the usual one.
 /// What the rows have printed may be more than fits in memory, so each goes out by itself.
 pub(super) async fn write(
     client: &mut Client,
     job: &JobDetails,
-    file: Option<&Path>,
-    folder: Option<PathBuf>,
-    out: Printer,
+    to: &Destination,
 ) -> Result<(), Exit> {
     let Some((rows, done)) = rows::results::<ProgramResult>(job, client).await? else {
         return Ok(());
     };
     let (id, RowResults { table, results }) = (job.summary.id, done);
     let unmatched = unmatched(serde_json::from_str(rows.common.get())?, &results);
-    let options =
-        UnpackOptions { spare: !unmatched.is_empty(), table: !out.json || file.is_some() };
-    let folder = folder.unwrap_or_else(|| usual_folder(id));
+    let has_table = !to.out.json || to.output.is_some();
+    let options = UnpackOptions { spare: !unmatched.is_empty(), table: has_table };
+    let folder = to.folder.clone().unwrap_or_else(|| usual_folder(id));
 
     let unfinished = results.iter().filter(|result| result.is_none()).count();
-    let mut listing = TableWriter::begin(id, &table, unfinished, file, out)?;
+    let mut listing = TableWriter::begin(id, &table, unfinished, to)?;
     let mut summary = Summary::default();
     for (place, (record, result)) in table.records().zip(results).enumerate() {
         let (Some(result), number) = (result, (place + 1).to_string()) else { continue };
@@ -90,25 +88,19 @@ struct TableWriter<'a> {
 struct RunJson<'a> {
     input: Map<String, Value>,
     #[serde(flatten)]
-    outcome: &'a FinishedRun,
+    run: &'a FinishedRun,
     #[serde(skip_serializing_if = "Option::is_none")]
     row: Option<usize>,
 }
 
 impl<'a> TableWriter<'a> {
-    fn begin(
-        job: JobId,
-        table: &'a Table,
-        unfinished: usize,
-        path: Option<&Path>,
-        out: Printer,
-    ) -> Result<Self> {
-        let (file, written) = match path.map(File::create).transpose() {
+    fn begin(job: JobId, table: &'a Table, unfinished: usize, to: &Destination) -> Result<Self> {
+        let (file, written) = match to.output.as_ref().map(File::create).transpose() {
             Ok(file) => (file, Ok(())),
             Err(error) => (None, Err(error)),
         };
         let is_numbered = unfinished > 0;
-        let mut listing = Self { table, is_numbered, is_empty: true, file, out, written };
+        let mut listing = Self { table, is_numbered, is_empty: true, file, out: to.out, written };
         let mut columns = vec!["exit", "stdout", "stderr", "peer"];
         columns.extend(is_numbered.then_some("row"));
         let gaps =
@@ -117,17 +109,12 @@ impl<'a> TableWriter<'a> {
         Ok(listing)
     }
 
-    fn add(
-        &mut self,
-        place: usize,
-        record: Vec<(&str, String)>,
-        outcome: &FinishedRun,
-    ) -> Result<()> {
+    fn add(&mut self, place: usize, record: Vec<(&str, String)>, run: &FinishedRun) -> Result<()> {
         let row = self.is_numbered.then_some(place + 1);
-        let mut cells = outcome.cells();
+        let mut cells = run.cells();
         cells.extend(row.map(|number| number.to_string()));
         let input = record.into_iter().map(|(name, cell)| (name.into(), cell.into())).collect();
-        let json = serde_json::to_string(&RunJson { input, outcome, row })?;
+        let json = serde_json::to_string(&RunJson { input, run, row })?;
         let comma = if std::mem::take(&mut self.is_empty) { "" } else { "," };
         self.emit(&self.table.line(place, &cells)?, &format!("{comma}{json}"));
         Ok(())

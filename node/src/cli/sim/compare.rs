@@ -36,9 +36,9 @@ pub struct Args {
 pub struct PolicyTrials {
     policy: &'static str,
     has_deadline: bool,
-    /// One for each seed.
+    /// The totals of each seed's trial.
     pub totals: Vec<Totals>,
-    /// Of the first.
+    /// The timeline of the first seed's trial.
     pub timeline: Timeline,
 }
 

@@ -8,7 +8,7 @@ use taskgrove_tools::chart::Scale;
 
 use super::TICK_SECONDS;
 
-/// Workers after these are not shown.
+/// The most workers that are shown.
 const LANES: usize = 200;
 
 /// Work that follows other work of its kind so closely, by this part of the time, joins that bar.
@@ -18,7 +18,7 @@ const WIDTH: f64 = 480.0;
 const MARGIN: f64 = 16.0;
 const HEIGHT: f64 = 220.0;
 
-/// Each with its name and its colour.
+/// The kinds of work that are drawn, each with its name and its colour.
 const KINDS: [(LogEvent, &str, usize); 3] = [
     (LogEvent::Uploaded, "uploading", 1),
     (LogEvent::Built, "building", 2),
@@ -27,12 +27,12 @@ const KINDS: [(LogEvent, &str, usize); 3] = [
 
 #[derive(Default)]
 pub struct Timeline {
-    /// In the order of their joining.
+    /// Each worker's name and bars, in the order in which the workers joined.
     lanes: Vec<(String, Vec<Bar>)>,
     places: HashMap<String, usize>,
 }
 
-/// In ticks.
+/// A stretch of one kind of work, in ticks.
 struct Bar {
     kind: LogEvent,
     from: f64,

@@ -41,11 +41,11 @@ pub struct Line {
 pub enum Pen {
     /// Measurements, in the colour of this number.
     Data(usize),
-    /// Likewise, with nothing between them.
+    /// Measurements with no line between them, in the colour of this number.
     Dots(usize),
-    /// What they are compared with.
+    /// What the measurements are compared with.
     Guide,
-    /// A model of them.
+    /// A model of the measurements.
     Fit,
 }
 

@@ -4,20 +4,20 @@
 const STEPS: f64 = 5.0;
 
 pub struct Scale {
-    /// Ascending, with their labels. The first and the last are the axis's ends.
+    /// The marks, ascending, with their labels. The first and the last are the axis's ends.
     pub ticks: Vec<(f64, String)>,
     is_logarithmic: bool,
 }
 
 impl Scale {
-    /// From zero to a round number at or past `most`.
+    /// An axis from zero to a round number at or past `most`.
     pub fn from_zero(most: f64, label: impl Fn(f64) -> String) -> Self {
         let step = round_numbers(most / STEPS).find(|&step| step >= most / STEPS).unwrap_or(1.0);
         let ticks = (0..=(most / step).ceil() as u32).map(|n| f64::from(n) * step);
         Self { ticks: ticks.map(|tick| (tick, label(tick))).collect(), is_logarithmic: false }
     }
 
-    /// Between round numbers that enclose `least` and `most`, which are positive.
+    /// An axis between round numbers that enclose `least` and `most`, which are positive.
     pub fn logarithmic(least: f64, most: f64, label: impl Fn(f64) -> String) -> Self {
         let stride = if most / least > 100.0 { 3 } else { 1 };
         let mut ticks: Vec<f64> = Vec::new();
@@ -34,13 +34,13 @@ impl Scale {
         Self { ticks, is_logarithmic: true }
     }
 
-    /// With a mark at each of these ascending whole numbers.
+    /// An axis with a mark at each of these ascending whole numbers.
     pub fn at(numbers: impl IntoIterator<Item = u64>, is_logarithmic: bool) -> Self {
         let ticks = numbers.into_iter().map(|number| (number as f64, number.to_string()));
         Self { ticks: ticks.collect(), is_logarithmic }
     }
 
-    /// From 0 at the first mark to 1 at the last. A lone mark is in the middle.
+    /// Where `value` lies, from 0 at the first mark to 1 at the last. A lone mark is in the middle.
     pub fn place(&self, value: f64) -> f64 {
         let [(first, _), .., (last, _)] = self.ticks[..] else { return 0.5 };
         match self.is_logarithmic {

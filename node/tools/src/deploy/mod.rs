@@ -30,11 +30,11 @@ pub enum Outcome {
     Started,
     /// A node of this bundle was running.
     Unchanged,
-    /// One of another is.
+    /// A node of another bundle is running.
     Outdated,
     Upgraded,
     Stopped,
-    /// There was none to stop.
+    /// There was no node to stop.
     Absent,
     /// Entries of the peers file, each with why it is not in the cluster.
     Lacking(Vec<(String, String)>),

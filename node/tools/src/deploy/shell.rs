@@ -13,7 +13,7 @@ use tokio::process::Command;
 use super::bundle::BINARY;
 use super::{Bundle, Outcome, Step};
 
-/// In the home folder. It holds a folder for each port, and that one for each bundle.
+/// Where bundles go in the home folder: in a folder for each port, and in that, one for each bundle.
 const FOLDER: &str = ".taskgrove";
 
 /// Nobody could answer the prompts of many machines at once. Options of the user's come first, and win.
@@ -105,7 +105,7 @@ fn listen(entry: &PeerEntry) -> SocketAddr {
     }
 }
 
-/// Login scripts and banners may print before it.
+/// A command's own last line. Login scripts and banners may print before it.
 fn last_line(text: &str) -> &str {
     text.trim().lines().next_back().unwrap_or_default()
 }

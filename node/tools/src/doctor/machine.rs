@@ -25,7 +25,7 @@ pub fn key_file(path: &Path) -> (Finding, Option<ClusterKey>) {
     (Finding::new(path.display(), found), key.ok())
 }
 
-/// It takes none to reach the machine itself.
+/// Checks for a LAN address, which is not needed if `entries` name only this machine.
 pub fn lan_address(entries: &[PeerEntry]) -> Finding {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
     let usable = interfaces.iter().filter(|interface| {

@@ -42,8 +42,10 @@ enum Omission {
     OverLimit,
 }
 
+/// A value, unless its file cannot come back.
+type Collectable<T> = Result<T, Omission>;
 /// Something new or changed, with what it is or why it cannot come back.
-type FoundFile = (PathBuf, Result<ItemKind, Omission>);
+type FoundFile = (PathBuf, Collectable<ItemKind>);
 
 /// What may still be added to a bundle.
 struct Quota {
@@ -52,18 +54,17 @@ struct Quota {
 }
 
 impl CollectedFiles {
-    /// With no `patterns`, everything that is new or changed.
-    pub fn of(scratch: &Scratch, patterns: &[Pattern], key_filter: &KeyFilter) -> Self {
+    /// The files that match `patterns`, or with none, everything that is new or changed.
+    pub fn of(scratch: &Scratch, patterns: &[Pattern], filter: &KeyFilter) -> Self {
         let found = find(scratch, patterns);
         let is_met = |pattern| found.iter().any(|(name, _)| matches(pattern, name));
         let unmatched: Vec<_> = (0..patterns.len()).filter(|&at| !is_met(&patterns[at])).collect();
         let (wanted, others) = partition(scratch.path(), found, patterns);
 
         let room = Quota { items: COLLECTED_FILES, bytes: COLLECTED_BYTES };
-        let (collected, omitted) = room.fill(wanted, scratch.path(), key_filter);
+        let (collected, omitted) = room.fill(wanted, scratch.path(), filter);
         let items = if unmatched.is_empty() { 0 } else { COLLECTED_FILES };
-        let (spare, _) =
-            Quota { items, bytes: SPARE_BYTES }.fill(others, scratch.path(), key_filter);
+        let (spare, _) = Quota { items, bytes: SPARE_BYTES }.fill(others, scratch.path(), filter);
         Self { collected, spare, unmatched, omitted }
     }
 
@@ -123,12 +124,8 @@ fn find(scratch: &Scratch, patterns: &[Pattern]) -> Vec<FoundFile> {
     found.collect()
 }
 
-/// None for a file that is as it was sent, and for a folder that holds anything.
-fn classify(
-    scratch: &Scratch,
-    name: &Path,
-    entry: &DirEntry,
-) -> Result<Option<ItemKind>, Omission> {
+/// What an entry is. None for a file that is as it was sent, and for a folder that holds anything.
+fn classify(scratch: &Scratch, name: &Path, entry: &DirEntry) -> Collectable<Option<ItemKind>> {
     let metadata = entry.metadata().map_err(|_| Omission::Unreadable)?;
     if metadata.is_symlink() {
         let target = resolve(scratch.path(), name).ok_or(Omission::StrayLink)?;
@@ -187,12 +184,12 @@ impl Quota {
         mut self,
         mut found: Vec<FoundFile>,
         root: &Path,
-        key_filter: &KeyFilter,
+        filter: &KeyFilter,
     ) -> (Vec<BundleItem>, BTreeMap<Omission, Vec<String>>) {
         found.sort_by_cached_key(|(name, kind)| (kind.as_ref().map_or(0, size), name.clone()));
         let (mut items, mut omitted) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for (name, kind) in found {
-            match kind.and_then(|kind| self.take(kind, &root.join(&name), key_filter)) {
+            match kind.and_then(|kind| self.take(kind, &root.join(&name), filter)) {
                 Ok(kind) => items.push(BundleItem { name, kind }),
                 Err(why) => {
                     let name = text::excerpt(&name.to_string_lossy(), QUOTED_CHARACTERS);
@@ -204,17 +201,12 @@ impl Quota {
         (items, omitted)
     }
 
-    fn take(
-        &mut self,
-        kind: ItemKind,
-        path: &Path,
-        key_filter: &KeyFilter,
-    ) -> Result<ItemKind, Omission> {
+    fn take(&mut self, kind: ItemKind, path: &Path, filter: &KeyFilter) -> Collectable<ItemKind> {
         if self.items == 0 || size(&kind) > self.bytes {
             return Err(Omission::OverLimit);
         }
         if let ItemKind::File(_) = kind {
-            let holds_key = File::open(path).and_then(|file| key_filter.is_in(file));
+            let holds_key = File::open(path).and_then(|file| filter.is_in(file));
             if holds_key.map_err(|_| Omission::Unreadable)? {
                 return Err(Omission::HoldsKey);
             }

@@ -21,7 +21,6 @@ const TIMED_OUT: i32 = 124;
 const CANNOT_RUN: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
-/// Between looks at the stop flag.
 const STOP_POLL: Duration = Duration::from_millis(20);
 
 /// How long a process that has left the group may keep the pipes open.
@@ -32,7 +31,7 @@ const STARTS: usize = 50;
 
 pub(super) struct ProcessExit {
     pub exit: i32,
-    /// Its standard output, and its error output.
+    /// The program's standard output, and its error output.
     pub streams: [CapturedStream; 2],
     /// What Taskgrove has to add to the exit code.
     pub remark: Option<String>,

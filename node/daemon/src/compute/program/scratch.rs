@@ -24,13 +24,13 @@ const QUICK_BYTES: u64 = 16 << 20;
 /// Where what a program wrote to `..` is moved, within its folder.
 pub(super) const OUTSIDE: &str = "parent-folder";
 
-/// It is removed when this is dropped.
+/// A program's folder, which is removed when this is dropped.
 pub(super) struct Scratch {
     /// Holds nothing but the folder, so that what a program writes to `..` can be found.
     parent: TempDir,
     path: PathBuf,
     date: SystemTime,
-    /// By name, as each was when it had been written.
+    /// The files that the program was given, by name, as each was when it had been written.
     sent: HashMap<PathBuf, (Metadata, blake3::Hash)>,
 }
 
@@ -43,7 +43,7 @@ impl Scratch {
         Ok(Self { parent, path, date: SystemTime::now() - BACKDATING, sent: HashMap::new() })
     }
 
-    /// It has no link in it.
+    /// The folder's path, which has no link in it.
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -8,7 +8,7 @@ use taskgrove_protocol::limits::STREAM_BYTES;
 use tempfile::SpooledTempFile;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-/// What is held in memory.
+/// How much of a stream is held in memory.
 const MEMORY_BYTES: usize = 1 << 20;
 
 /// What a pipe holds on Linux.

@@ -28,7 +28,7 @@ pub(super) struct PrototypeLauncher {
 
 /// What a call is made with.
 struct PreparedCall {
-    /// None for the native integral.
+    /// The compiled module, or none for the native integral.
     module: Option<Arc<Module>>,
     script: Option<Vec<u8>>,
     request: Vec<u8>,
