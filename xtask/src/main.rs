@@ -25,6 +25,7 @@ usage: cargo xtask COMMAND
 
   test     install what the suite needs, then check formatting and lints, and run every test
   assets   build the WebAssembly in node/assets, or compare it with its source: [--check | NAME...]
+  imports  check that crates and modules import only what they may
   dist     make a tarball and a Debian package, in target/dist
   kernel   time the integral against C, NumPy and Numba
   compare  measure Taskgrove beside its rivals:
@@ -44,6 +45,7 @@ fn main() -> Result<()> {
     match args.next().as_deref() {
         Some("test") => suite::run_all(),
         Some("assets") => assets::run_command(&args.collect::<Vec<_>>()),
+        Some("imports") => imports::check(),
         Some("dist") => dist::run(),
         Some("fuzz") => fuzz::run_command(args.next()),
         Some("kernel") => kernel::run(),
