@@ -2,14 +2,13 @@
 
 #![allow(missing_docs, reason = "only the binary and its own crates use this one")]
 
+mod access;
 mod blobs;
 mod collections;
 mod guard;
 mod history;
 mod jobs;
 mod remote;
-mod tokens;
-mod volunteers;
 
 use std::time::SystemTime;
 
@@ -99,11 +98,8 @@ impl Client {
     }
 
     pub fn remote(remote: Remote) -> Self {
-        Self {
-            notice: remote.notice,
-            route: Route::Remote(remote.into()),
-            blobs: Blobs::temporary(),
-        }
+        let (notice, route) = (remote.notice, Route::Remote(remote.into()));
+        Self { route, blobs: Blobs::temporary(), notice }
     }
 
     pub fn bringing(self, blobs: Blobs) -> Self {

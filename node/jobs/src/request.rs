@@ -17,14 +17,11 @@ pub struct JobRequest {
     pub options: JobOptions,
 }
 
+/// What a job computes. An integral that `is_listed` keeps each task's subrange and peer.
 pub enum Work {
     Run(Run),
     Workflow(Workflow),
-    /// With `is_listed`, the job keeps each task's subrange and peer.
-    Integrate {
-        problem: Problem,
-        is_listed: bool,
-    },
+    Integrate { problem: Problem, is_listed: bool },
     Sweep(Sweep),
 }
 

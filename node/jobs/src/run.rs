@@ -35,22 +35,15 @@ impl Run {
         input::check_input(&json, &prototype)?;
         let limits = usual_limits(!data.is_empty());
         let Some((table, source)) = self.rows else {
-            return Ok(Spec {
-                limits,
-                ..Spec::new(title, prototype, input::pack(json.into(), named, blobs)?)
-            });
+            let input = input::pack(json.into(), named, blobs)?;
+            return Ok(Spec { limits, ..Spec::new(title, prototype, input) });
         };
-        let rows = table.rows.iter().zip(table.records());
+        let (common, rows) =
+            (shared(&json, &table.header)?, table.rows.iter().zip(table.records()));
         let inputs = rows.map(|(row, record)| row_input(record, row.line, &source, &prototype));
-        let inputs = (shared(&json, &table.header)?, inputs.collect::<Result<_>>()?);
-        let spec = rows::spec(
-            title.trim_end_matches(" {}"),
-            Some(prototype),
-            inputs,
-            &table,
-            named,
-            blobs,
-        )?;
+        let mut rows = rows::new(&table, common, inputs.collect::<Result<_>>()?)?;
+        rows.code = Some(catalogue::to_code(&prototype));
+        let spec = rows::spec(title.trim_end_matches(" {}"), rows, named, blobs)?;
         Ok(Spec { kind: JobKind::RunEach, limits, ..spec })
     }
 }

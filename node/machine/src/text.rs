@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
-use taskgrove_protocol::Payload;
+use taskgrove_protocol::{CallKind, Path, Payload};
 
 /// `text` as one line that cannot steer a terminal, whoever wrote it.
 pub fn line(text: &str) -> String {
@@ -80,6 +80,11 @@ pub fn payload(payload: &Payload, width: usize) -> String {
         [blob] => format!("(large; in blob {blob:.12})"),
         pages => format!("(large; in {} blobs)", pages.len()),
     }
+}
+
+/// A call's log, each line after the call's place.
+pub fn log_lines(call: CallKind, path: &Path, log: &str) -> impl Iterator<Item = String> {
+    log.lines().map(move |text| format!("[{call} {path}] {}", line(text)))
 }
 
 /// A size, to the precision that a person cares for.

@@ -1,19 +1,14 @@
-//! `deploy`: starts all machines at once, upgrades them one at a time, and says how each stands.
+//! `deploy`: puts a node on every machine, and says how each stands.
 
 use std::net::SocketAddr;
 
 use anyhow::{Result, anyhow};
 use clap::Parser;
-use futures::{StreamExt, stream};
 use serde_json::json;
-use taskgrove_machine::peers::{self, Login};
-use taskgrove_machine::{ClusterKey, text};
-use taskgrove_tools::deploy::{Bundle, Host, Outcome, Shell, Step};
+use taskgrove_machine::{ClusterKey, peers, text};
+use taskgrove_tools::deploy::{self, Bundle, Host, Machine, Shell, Step};
 
 use super::{Cli, ClusterArgs, Exit, OrUsage, Printer, notice, table};
-
-/// Machines that are spoken to at once. A jump host's `sshd` drops strangers past ten.
-const AT_ONCE: usize = 8;
 
 /// The flags of a node that `deploy` gives itself, or relies on.
 const RESERVED: [&str; 6] =
@@ -38,11 +33,6 @@ pub struct HostArgs {
     listen: SocketAddr,
 }
 
-struct Machine {
-    login: Login,
-    outcome: Result<Outcome>,
-}
-
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let file = cluster.expected_peers_file();
     let logins = peers::read_logins(&file).or_usage()?;
@@ -55,8 +45,11 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let shell = Shell { ssh, bundle: Bundle::new(&file, &key, &node_flags(args.flags, cluster)?)? };
     let count = text::count(logins.len() as u64, "machine");
     notice(format_args!("{} {count}", if args.stop { "Stopping" } else { "Deploying to" }));
-    let machines =
-        if args.stop { undo(&shell, logins).await } else { deploy(&shell, logins).await };
+    let machines = if args.stop {
+        deploy::stop(&shell, logins).await
+    } else {
+        deploy::start(&shell, logins, notice).await
+    };
     report(&machines, out)
 }
 
@@ -76,58 +69,6 @@ fn node_flags(mut flags: Vec<String>, cluster: &ClusterArgs) -> Result<Vec<Strin
         error.exit();
     }
     Ok(flags)
-}
-
-async fn deploy(shell: &Shell, logins: Vec<Login>) -> Vec<Machine> {
-    let mut machines = on_all(shell, Step::Start, logins).await;
-    for Machine { login, outcome } in &mut machines {
-        if matches!(outcome, Ok(Outcome::Outdated)) {
-            notice(format_args!("Upgrading {}", login.entry));
-            *outcome = shell.take(Step::Replace, login).await;
-            // What has ended one node would end the others too.
-            if outcome.is_err() {
-                return machines;
-            }
-        }
-    }
-    survey(shell, &mut machines).await;
-    machines
-}
-
-/// A node may run and still be cut off from the others.
-async fn survey(shell: &Shell, machines: &mut [Machine]) {
-    let Some(first) = machines.iter_mut().find(|machine| machine.outcome.is_ok()) else { return };
-    let lacking = match shell.take(Step::Survey, &first.login).await {
-        Ok(Outcome::Lacking(lacking)) => lacking,
-        other => {
-            first.outcome = other;
-            return;
-        }
-    };
-    for Machine { login, outcome } in machines.iter_mut().filter(|it| it.outcome.is_ok()) {
-        if let Some((_, why)) = lacking.iter().find(|(entry, _)| *entry == login.entry.to_string())
-        {
-            *outcome = Err(anyhow!("its node runs, but the master says: {why}"));
-        }
-    }
-}
-
-/// Machines may share a home, so no file goes until all have stopped.
-async fn undo(shell: &Shell, logins: Vec<Login>) -> Vec<Machine> {
-    let machines = stream::iter(on_all(shell, Step::Stop, logins).await);
-    let tidy = async |Machine { login, outcome }| {
-        let outcome = match outcome {
-            Ok(outcome) => shell.remove_bundles(&login).await.map(|()| outcome),
-            failed => failed,
-        };
-        Machine { login, outcome }
-    };
-    machines.map(tidy).buffered(AT_ONCE).collect().await
-}
-
-async fn on_all(shell: &Shell, step: Step, logins: Vec<Login>) -> Vec<Machine> {
-    let take = async |login| Machine { outcome: shell.take(step, &login).await, login };
-    stream::iter(logins).map(take).buffered(AT_ONCE).collect().await
 }
 
 fn report(machines: &[Machine], out: Printer) -> Result<(), Exit> {

@@ -174,7 +174,8 @@ async fn only_running(client: &mut Client) -> Result<JobId, Exit> {
 
 async fn log(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
     let rows = client.log(id, usize::MAX).await?;
-    let lines: Vec<_> = rows.iter().flat_map(|(row, _)| result::log_lines(row)).collect();
+    let lines: Vec<_> =
+        rows.iter().flat_map(|(it, _)| text::log_lines(it.call, &it.path, &it.log)).collect();
     out.print(&lines.join("\n"), &json!(view::Log::of(rows)))
 }
 

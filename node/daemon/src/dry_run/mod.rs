@@ -11,8 +11,8 @@ use taskgrove_cluster::HEARTBEAT;
 use taskgrove_machine::{Blobs, folder, text};
 use taskgrove_protocol::limits::TREE_DEPTH;
 use taskgrove_protocol::{
-    AttemptId, Call, CallKind, CallRecord, Child, Edge, JobId, Limits, Outcome, Path, Payload,
-    Prototype, Report, Split, Task, abi,
+    AttemptId, Call, CallKind, Child, Edge, JobId, Limits, Outcome, Path, Payload, Prototype,
+    Report, Split, Task, abi,
 };
 
 pub use self::outline::CallTimes;
@@ -45,7 +45,7 @@ pub struct DryRun {
     limits: Limits,
     target: Path,
     seed: Option<u64>,
-    on_log: fn(&CallRecord),
+    on_log: fn(String),
 }
 
 impl Subtree {
@@ -56,7 +56,7 @@ impl Subtree {
 }
 
 impl DryRun {
-    pub fn new(blobs: Blobs, limits: Limits, on_log: fn(&CallRecord)) -> Self {
+    pub fn new(blobs: Blobs, limits: Limits, on_log: fn(String)) -> Self {
         let runner = Runner::new(RunnerMode::DryRun, blobs, folder::module_cache(), default_caps());
         Self {
             outline: Vec::new(),

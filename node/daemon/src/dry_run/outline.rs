@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use taskgrove_machine::text;
-use taskgrove_protocol::{
-    Call, CallKind, CallRecord, Edge, JobId, Outcome, Path, PeerId, Report, Split,
-};
+use taskgrove_protocol::{Call, CallKind, Edge, Outcome, Path, Report, Split};
 
 use super::DryRun;
 
@@ -38,15 +36,7 @@ impl DryRun {
             return;
         }
         let Report { took, outcome, log, .. } = report;
-        (self.on_log)(&CallRecord {
-            job: JobId::NONE,
-            path: path.clone(),
-            call: kind,
-            peer: PeerId([0; 32]),
-            took: *took,
-            output: None,
-            log: log.clone(),
-        });
+        text::log_lines(kind, path, log).for_each(self.on_log);
         if let Some((_, total)) = self.totals.iter_mut().find(|total| total.0 == kind.to_string()) {
             total.add(*took);
         }

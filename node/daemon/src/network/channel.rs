@@ -40,11 +40,8 @@ impl From<io::Error> for ChannelError {
 impl Channel {
     /// A channel to a peer that has yet to prove the key, and so may send only small frames.
     pub(super) fn new(stream: libp2p_quic::Stream) -> Self {
-        Self(
-            LengthDelimitedCodec::builder()
-                .max_frame_length(GREETING_BYTES)
-                .new_framed(stream.compat()),
-        )
+        let mut codec = LengthDelimitedCodec::builder();
+        Self(codec.max_frame_length(GREETING_BYTES).new_framed(stream.compat()))
     }
 
     /// The other end has proved the key.

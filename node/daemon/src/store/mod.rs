@@ -64,15 +64,8 @@ impl Store {
                 .map_err(failed)?;
             fs::write(folder.join(FORMAT_FILE), format!("{FORMAT}\n")).map_err(failed)?;
         }
-        Ok(Self {
-            database,
-            blobs,
-            secret,
-            records,
-            module_cache: folder.join("modules"),
-            certificate: folder.join("gateway.pem"),
-            warnings,
-        })
+        let [module_cache, certificate] = ["modules", "gateway.pem"].map(|name| folder.join(name));
+        Ok(Self { database, blobs, secret, records, module_cache, certificate, warnings })
     }
 }
 

@@ -11,10 +11,10 @@ use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use taskgrove_client::{Client, ClientError, ask};
-use taskgrove_jobs::{describe, integration, view};
-use taskgrove_protocol::JobId;
+use taskgrove_jobs::{describe, view};
 use taskgrove_protocol::api::{JobDetails, Phase, Request};
 use taskgrove_protocol::limits::{PAGE_JOBS, SKETCH_COLUMNS};
+use taskgrove_protocol::{JobId, JobKind};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Api, Problem, Result, User};
@@ -84,7 +84,7 @@ impl From<&JobDetails> for JobInFull {
             job: (&job.summary).into(),
             input: view::inline(&job.spec.input),
             failure: view::Failure::of(job),
-            has_plot: integration::is_integral(&job.spec) && job.spec.history,
+            has_plot: job.spec.kind == JobKind::Integrate && job.spec.history,
             has_large_result: job.output.as_ref().is_some_and(|output| output.is_paged()),
         }
     }

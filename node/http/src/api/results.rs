@@ -77,13 +77,9 @@ fn stream(output: &Payload, client: Client) -> Response {
 
 fn no_result(job: &JobDetails) -> Problem {
     let (id, failure) = (job.summary.id, view::Failure::of(job));
-    let mut problem = Problem::new(
-        StatusCode::CONFLICT,
-        match &failure {
-            Some(failure) => format!("job {id} failed: {}", failure.message.trim_end()),
-            None => format!("job {id} was cancelled"),
-        },
-    );
+    let why = failure.as_ref().map(|failure| format!("failed: {}", failure.message.trim_end()));
+    let why = why.unwrap_or("was cancelled".into());
+    let mut problem = Problem::new(StatusCode::CONFLICT, format!("job {id} {why}"));
     problem.failure = failure.map(Box::new);
     problem
 }

@@ -4,6 +4,7 @@
 //! hash is the experiment's id.
 
 pub mod archive;
+pub mod checkout;
 mod record;
 
 use anyhow::{Context, Result, anyhow, ensure};

@@ -95,11 +95,8 @@ impl ExperimentRecord {
         struct Head {
             format: u32,
         }
-        ensure!(
-            text.len() <= EXPERIMENT_BYTES,
-            "its record is over {} MiB",
-            EXPERIMENT_BYTES >> 20
-        );
+        let most = EXPERIMENT_BYTES >> 20;
+        ensure!(text.len() <= EXPERIMENT_BYTES, "its record is over {most} MiB");
         let Head { format } = serde_json::from_slice(text).context("its record is damaged")?;
         ensure!(format <= FORMAT, "it is of format {format}, and needs a newer Taskgrove");
         let record: Self = serde_json::from_slice(text).context("its record is damaged")?;

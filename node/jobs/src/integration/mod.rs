@@ -5,7 +5,6 @@ mod listing;
 mod method;
 pub mod plot;
 mod report;
-mod table;
 mod template;
 
 use anyhow::{Result, ensure};
@@ -101,13 +100,9 @@ pub fn spec(problem: &Problem, listed: bool, blobs: &Blobs) -> Result<Spec> {
     Ok(Spec { kind: JobKind::Integrate, history: listed, ..spec })
 }
 
-pub fn is_integral(spec: &Spec) -> bool {
-    spec.kind == JobKind::Integrate
-}
-
 /// The problem and its answer, if `job` is one integral and is done.
 pub fn result(job: &JobDetails) -> Option<(Problem, Answer)> {
-    if !is_integral(&job.spec) {
+    if job.spec.kind != JobKind::Integrate {
         return None;
     }
     let problem = serde_json::from_slice(&job.spec.input.bytes).ok()?;

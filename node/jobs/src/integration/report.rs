@@ -99,8 +99,10 @@ impl Report {
         let converged = rows.filter_map(|(_, answer)| answer.converged).min();
         let formula = made_from.map(|it| &it.formula);
         let json = json!({ "formula": formula, "rows": Value::from_iter(json_rows), "converged": converged });
-        let text =
-            super::table::with_answers(done, made_from.is_some_and(|it| it.has_decimal_commas))?;
+        let mark = if made_from.is_some_and(|it| it.has_decimal_commas) { "," } else { "." };
+        let text = done.csv(&["value", "error"], |answer| {
+            [super::value(answer), super::error(answer)].map(|it| it.replace('.', mark)).into()
+        })?;
         Ok(Self { text, json, verdict, is_table: true })
     }
 }

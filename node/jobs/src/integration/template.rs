@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use taskgrove_integral::{Axis, Formula, MAX_VARIABLES, Problem, constant, is_free_name};
 use taskgrove_machine::text;
 use taskgrove_protocol::limits::TABLE_BYTES;
 
 use super::method::MethodOptions;
-use super::table;
-use crate::table::{Header, Table};
+use crate::table::{Header, Table, has_groups, is_number};
 
 /// An integral as the user wrote it.
 pub struct IntegralText<'a> {
@@ -63,7 +62,7 @@ impl IntegralText<'_> {
             (self.read(&names)?, table.has_decimal_commas(&columns));
         let problems = table.rows.iter().map(|row| {
             let values = columns.iter().zip(&names).map(|(&column, name)| {
-                let number = table::number(&row.cells[column], has_decimal_commas);
+                let number = number(&row.cells[column], has_decimal_commas);
                 number.with_context(|| format!("line {}, column {name}", row.line))
             });
             let values = values.collect::<Result<Vec<_>>>()?;
@@ -157,5 +156,30 @@ impl IntegralText<'_> {
             (over.collect::<Result<_>>()?, breaks.collect::<Result<_>>()?);
         breaks.retain(|point| point.is_finite());
         self.method.problem(bind(&template.formula, variables.len())?, over, breaks, rows)
+    }
+}
+
+/// The value of a cell: a number, or a constant formula such as `pi/2`.
+fn number(cell: &str, has_decimal_commas: bool) -> Result<f64> {
+    let is_date = |mark| cell.split(mark).filter(|part| part.parse::<u32>().is_ok()).count() > 2;
+    if cell.is_empty() {
+        bail!("the cell is empty");
+    } else if ['-', '/', '.'].into_iter().any(is_date) || has_groups(cell) {
+        bail!("{cell:?} looks like a date, or has its thousands marked; write a plain number");
+    } else if cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).is_some_and(is_number)
+    {
+        bail!(
+            "{cell:?} is negative in accounts and positive in formulas; write it without brackets"
+        );
+    } else if has_decimal_commas && cell.contains('.') {
+        bail!("{cell:?} has a point, where other cells have decimal commas; use one kind");
+    }
+    match (constant(cell), has_decimal_commas.then(|| constant(&cell.replace(',', ".")))) {
+        (Ok(written), Some(Ok(decimal))) if written != decimal => bail!(
+            "the comma in {cell:?} may be a decimal or part arguments; put a space after it for \
+             arguments, or use decimal points in the table"
+        ),
+        (_, Some(Ok(decimal))) => Ok(decimal),
+        (written, _) => Ok(written?),
     }
 }

@@ -14,7 +14,7 @@ use serde_json::value::to_raw_value;
 use taskgrove_client::Client;
 use taskgrove_machine::{Blobs, builtin, text};
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{BlobId, Payload, Prototype, Spec};
+use taskgrove_protocol::{BlobId, Payload, Spec};
 pub use taskgrove_rows::Rows;
 use taskgrove_rows::{Input, Json, RowInput};
 
@@ -56,22 +56,17 @@ impl<T> RowResults<T> {
     }
 }
 
-/// The job that runs `prototype`, or else its leaves' body, on `common` with each of the `inputs` added.
-/// It may read the blobs that are `named`.
-pub(crate) fn spec(
-    title: &str,
-    prototype: Option<Prototype>,
-    (common, inputs): (Json, Vec<Json>),
-    table: &Table,
-    named: Vec<BlobId>,
-    blobs: &Blobs,
-) -> Result<Spec> {
-    let title = format!("{title} for {}", text::count(inputs.len() as u64, "row"));
+/// Rows that each run on `common` with one of the `inputs` added. They have no code yet.
+pub(crate) fn new(table: &Table, common: Json, inputs: Vec<Json>) -> Result<Rows> {
     let rows = inputs.into_iter().map(|input| RowInput { input, kept: None }).collect();
-    let (code, table) = (prototype.as_ref().map(catalogue::to_code), Some(to_raw_value(table)?));
-    let input = pack(Rows { code, common, rows, table }, named, blobs)?;
-    let stages = Vec::from_iter(prototype);
-    Ok(Spec { stages, ..Spec::new(title, builtin::ROWS.hash().into(), input) })
+    Ok(Rows { code: None, common, rows, table: Some(to_raw_value(table)?) })
+}
+
+/// The job that runs `rows`, which may read the blobs that are `named`.
+pub(crate) fn spec(title: &str, rows: Rows, named: Vec<BlobId>, blobs: &Blobs) -> Result<Spec> {
+    let title = format!("{title} for {}", text::count(rows.rows.len() as u64, "row"));
+    let stages = rows.code.iter().map(catalogue::from_code).collect();
+    Ok(Spec { stages, ..Spec::new(title, builtin::ROWS.hash().into(), pack(rows, named, blobs)?) })
 }
 
 pub(crate) fn pack(rows: Rows, named: Vec<BlobId>, blobs: &Blobs) -> Result<Payload> {

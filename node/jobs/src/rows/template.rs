@@ -159,17 +159,8 @@ fn is_format(text: &str) -> bool {
 
 /// Where `text` has `column` as the shell or another tool would mark it, or after a brace that is never closed.
 fn half_written(text: &str, column: &str) -> Option<String> {
-    let marks = [
-        ("${", "}"),
-        ("$(", ")"),
-        ("%(", ")"),
-        ("%", "%"),
-        ("@", "@"),
-        ("<", ">"),
-        ("$", ""),
-        ("{", ""),
-    ];
-    let forms = marks.map(|(before, after)| format!("{before}{column}{after}"));
+    let forms = ["${_}", "$(_)", "%(_)", "%_%", "@_@", "<_>", "$_", "{_"];
+    let forms = forms.map(|form| form.replace('_', column));
     let is_in_text = |form: &String| {
         let mut rests = text.split(form.as_str()).skip(1);
         rests.any(|rest| !form.ends_with(column) || !rest.starts_with(is_in_name))

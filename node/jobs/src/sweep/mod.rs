@@ -14,13 +14,12 @@ use taskgrove_machine::files::stays_inside;
 use taskgrove_machine::program::{ProgramResult, ProgramRow, ProgramSettings};
 use taskgrove_machine::text;
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::limits::DATA_OUTPUT_BYTES;
 use taskgrove_protocol::{Body, JobKind, Limits, Payload, Spec};
 use taskgrove_rows::Json;
 
 pub use self::fetch::{FinishedRun, UnpackOptions};
 use crate::rows::{self, CommandTemplate, RowSource};
-use crate::{FileSearch, Table, data};
+use crate::{FileSearch, Table, data, usual_limits};
 
 pub struct Sweep {
     title: String,
@@ -76,19 +75,12 @@ impl Sweep {
             // Each run would otherwise read the user's own files, which may be edited meanwhile.
             named.iter().try_for_each(|&blob| client.blobs().copy_in(blob))?;
         }
-        let inputs =
-            (to_raw_value(&settings)?, runs.iter().map(to_raw_value).collect::<Result<_, _>>()?);
-        Ok(Spec {
-            kind: JobKind::Sweep,
-            limits: Limits {
-                time: Duration::MAX,
-                output_bytes: DATA_OUTPUT_BYTES,
-                ..Limits::default()
-            },
-            leaf_body: Some(Body::Program),
-            nodes_only: true,
-            ..rows::spec(&title, None, inputs, &table, named, client.blobs())?
-        })
+        let inputs = runs.iter().map(to_raw_value).collect::<Result<_, _>>()?;
+        let rows = rows::new(&table, to_raw_value(&settings)?, inputs)?;
+        let spec = rows::spec(&title, rows, named, client.blobs())?;
+        let limits = Limits { time: Duration::MAX, ..usual_limits(true) };
+        let (kind, leaf_body) = (JobKind::Sweep, Some(Body::Program));
+        Ok(Spec { kind, leaf_body, limits, nodes_only: true, ..spec })
     }
 }
 

@@ -21,7 +21,7 @@ pub use self::header::Header;
 pub use self::numbers::{has_groups, is_number};
 use self::reader::{RawRow, Reader};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Table {
     pub header: Vec<String>,
     /// The rows, each as wide as the header.
@@ -59,15 +59,8 @@ impl Row {
 impl Table {
     /// A table whose delimiter is the comma.
     pub fn new(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        Self {
-            header,
-            rows: (1..).zip(rows).map(|(line, cells)| Row::new(line, cells)).collect(),
-            delimiter: b',',
-            decimal_columns: Some(Vec::new()),
-            has_comma_numbers: false,
-            quotes_every_cell: false,
-            header_line: 0,
-        }
+        let rows = (1..).zip(rows).map(|(line, cells)| Row::new(line, cells)).collect();
+        Self { header, rows, delimiter: b',', decimal_columns: Some(Vec::new()), ..Self::default() }
     }
 
     /// Reads a file of CSV under a `header` that `accept` takes. Unless it is to take `every_row`,

@@ -1,7 +1,5 @@
 //! `experiment`: finished jobs, published for anyone to read, verify and build on.
 
-mod clone;
-
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -10,8 +8,8 @@ use anyhow::{Context, Result, anyhow};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
 use taskgrove_client::{Client, Submission};
-use taskgrove_jobs::describe;
-use taskgrove_jobs::experiment::{self, Experiment, ExperimentRecord, archive};
+use taskgrove_jobs::experiment::{self, Experiment, ExperimentRecord, archive, checkout};
+use taskgrove_jobs::{data, describe};
 use taskgrove_machine::{Blobs, blobs, overwrite, text};
 use taskgrove_protocol::limits::TITLE_BYTES;
 use taskgrove_protocol::{Category, Collection};
@@ -91,7 +89,13 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             let (experiment, client) = open(&experiment, cluster, true).await?;
             let folder =
                 folder.unwrap_or_else(|| format!("experiment-{:.12}", experiment.id).into());
-            clone::run(&experiment, &folder, client, out).await
+            data::check_unused(&folder).or_usage()?;
+            let command = checkout::write(&experiment, &folder, client).await?;
+            let (id, folder) = (experiment.id, folder.display().to_string());
+            let text = format!(
+                "Cloned {id:.12} into {folder}. There, run it and publish what comes of it:\n  {command}\n  taskgrove experiment publish JOB"
+            );
+            out.print(&text, &json!({ "id": id.to_string(), "folder": folder, "command": command }))
         }
         Command::Withdraw { id } => {
             let client = &mut cluster.connect().await?;
@@ -118,7 +122,7 @@ async fn publish(args: Publish, cluster: &ClusterArgs, out: Printer) -> Result<(
     }
     let mut record = ExperimentRecord::of(&job, client).await.or_usage()?;
     record.title = args.title.unwrap_or(record.title);
-    record.parent = args.parent.or_else(clone::parent);
+    record.parent = args.parent.or_else(checkout::parent);
     let experiment = Experiment::sign(record, &cluster.key().context("cannot read the key")?)?;
     experiment.publish(client).await?;
 
@@ -130,7 +134,7 @@ async fn publish(args: Publish, cluster: &ClusterArgs, out: Printer) -> Result<(
         notice(format_args!("Its parent is {parent:.12}"));
     }
     if let Some(page) = &page {
-        notice(format_args!("Guests can now see it at {page}"));
+        notice(format_args!("Visitors can now see it at {page}"));
     }
     let id = id.to_string();
     let json =

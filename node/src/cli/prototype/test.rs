@@ -37,8 +37,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let start = find_start(&args, cluster, &blobs).await?;
     let has_data = start.input.blobs.len() > start.input.pages().len();
     let limits = args.limits.or(usual_limits(has_data));
-    let on_log = |row: &_| result::log_lines(row).for_each(notice);
-    let mut dry_run = DryRun::new(blobs.clone(), limits, on_log);
+    let mut dry_run = DryRun::new(blobs.clone(), limits, notice);
     let ended = dry_run.run(start).await;
 
     let totals = dry_run.totals.iter().filter(|(_, total)| total.calls > 0);

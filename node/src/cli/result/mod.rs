@@ -14,7 +14,7 @@ use taskgrove_jobs::integration::{self, IntegralTable, Report, SubrangeListing, 
 use taskgrove_jobs::{describe, row_report, trace, view};
 use taskgrove_machine::{platform, text};
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{BlobId, CallKind, CallRecord, JobKind, Money, Payload};
+use taskgrove_protocol::{BlobId, CallKind, JobKind, Money, Payload};
 
 use super::{Exit, Printer, disk, notice};
 
@@ -209,7 +209,7 @@ pub async fn save_trace(client: &mut Client, job: &JobDetails, file: &Path) -> R
 async fn show_log(client: &mut Client, job: &JobDetails) -> Result<()> {
     let id = job.summary.id;
     let rows = client.history_page(id, None).await?;
-    let mut lines = rows.iter().flat_map(|(row, _)| log_lines(row));
+    let mut lines = rows.iter().flat_map(|(it, _)| text::log_lines(it.call, &it.path, &it.log));
     lines.by_ref().take(SHOWN_LOG_LINES).for_each(notice);
     if lines.next().is_some() {
         let command =
@@ -219,18 +219,13 @@ async fn show_log(client: &mut Client, job: &JobDetails) -> Result<()> {
     Ok(())
 }
 
-/// A call's log, each line after the call's place.
-pub fn log_lines(row: &CallRecord) -> impl Iterator<Item = String> {
-    row.log.lines().map(|line| format!("[{} {}] {}", row.call, row.path, text::line(line)))
-}
-
 /// A finished job's result, as text and as JSON.
 pub async fn result(
     client: &mut Client,
     job: &JobDetails,
 ) -> Result<Option<(String, Box<RawValue>)>> {
     let Some(output) = &job.output else { return Ok(None) };
-    if integration::is_integral(&job.spec)
+    if job.spec.kind == JobKind::Integrate
         && let Some(Report { text, json, .. }) = Report::of(job, None, client).await?
     {
         return Ok(Some((text, to_raw_value(&json)?)));
@@ -294,7 +289,7 @@ pub fn failure(job: &JobDetails, is_kept: bool) -> Option<String> {
     let (id, call) = (job.summary.id, failure.call);
     let path = text::excerpt(&failure.path.to_string(), 60);
     let mut lines = vec![format!("in {call} at {path} of job {id}, on {}", text::line(peer))];
-    if !integration::is_integral(&job.spec) {
+    if job.spec.kind != JobKind::Integrate {
         lines.extend(
             failure.input.iter().map(|input| format!("input: {}", text::payload(input, 500))),
         );

@@ -4,51 +4,44 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde_json::json;
 use taskgrove_client::Client;
-use taskgrove_jobs::experiment::{Experiment, ExperimentRecord, Structure};
-use taskgrove_jobs::rows::{self, Rows};
-use taskgrove_jobs::workflow::{StepDefinition, WorkflowFile};
-use taskgrove_jobs::{data, input};
 use taskgrove_machine::{blobs, builtin, files};
 use taskgrove_sdk::wire::Code;
 use taskgrove_sdk::{Blob, File};
 use taskgrove_workflow::Chain;
 
-use crate::cli::{Exit, OrUsage, Printer, notice};
+use super::{Experiment, ExperimentRecord, Structure};
+use crate::rows::{self, Rows};
+use crate::workflow::{StepDefinition, WorkflowFile};
+use crate::{data, input};
 
 /// Holds the id of the experiment that a folder was cloned from.
 const PARENT_FILE: &str = ".taskgrove-parent";
+const UNSALTED: &str =
+    "It is of format 1: if it draws random numbers, only `verify` draws the same ones";
 
 /// The experiment that this folder was cloned from.
-pub(super) fn parent() -> Option<Blob> {
+pub fn parent() -> Option<Blob> {
     std::fs::read_to_string(PARENT_FILE).ok()?.trim().parse().ok()
 }
 
-pub(super) async fn run(
+/// Writes the files into `folder`, and returns the command that runs the experiment there.
+pub async fn write(
     Experiment { id, record, .. }: &Experiment,
     folder: &Path,
     client: Client,
-    out: Printer,
-) -> Result<(), Exit> {
-    data::check_unused(folder).or_usage()?;
+) -> Result<String> {
     let mut checkout = Checkout { folder, client };
     let mut command = format!("taskgrove run {}", checkout.job(record).await?);
     let mut result = checkout.create("result.json")?;
     checkout.client.stream(&record.result.payload(), |page| result.write_all(page)).await?;
     checkout.write(PARENT_FILE, format!("{id}\n"))?;
     match record.seed() {
-        None => notice(
-            "It is of format 1: if it draws random numbers, only `verify` draws the same ones",
-        ),
+        None => checkout.client.notify(UNSALTED.into()),
         Some(0) => {}
         Some(seed) => command += &format!(" --seed {seed}"),
     }
-    let folder = folder.display().to_string();
-    let text = format!(
-        "Cloned {id:.12} into {folder}. There, run it and publish what comes of it:\n  {command}\n  taskgrove experiment publish JOB"
-    );
-    out.print(&text, &json!({ "id": id.to_string(), "folder": folder, "command": command }))
+    Ok(command)
 }
 
 /// Each method writes one part of a job, and returns the words by which a command names that.
