@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use taskgrove_protocol::volunteer::{FromVolunteer, ToVolunteer};
 use taskgrove_protocol::{BlobId, FromMaster, JobId};
 
-use crate::lab::{Lab, Terminal, Visitor, contributors, integrate, volunteers};
+use crate::lab::{Lab, ScriptedVolunteer, Terminal, contributors, integrate, volunteers};
 
 const NINE: &str = "integrate 2x --from 0 --to 3 --depth 20 --tasks 1024";
 
@@ -22,7 +22,7 @@ fn a_strangers_connection_receives_no_byte_of_a_closed_job() {
     lab.run(r#"trust reference add r confidential.js --input "confidential{seed}""#).success();
     lab.run(r#"run confidential.js --input "confidential" --detach"#).success();
 
-    let mut stranger = Visitor::enlisted_by(lab.token_of("link"), &lab, 1, "lab-11");
+    let mut stranger = ScriptedVolunteer::registered_by(lab.token_of("link"), &lab, 1, "lab-11");
     let exam = stranger.task();
     assert_eq!(exam.job, JobId::NONE);
     stranger.report(&exam, integrate(&exam));
@@ -37,7 +37,8 @@ fn a_strangers_connection_receives_no_byte_of_a_closed_job() {
     let task = stranger.task();
     assert_eq!(task.body, exam.body);
     stranger.report(&task, integrate(&task));
-    let has_leaked = |it: &Visitor| String::from_utf8_lossy(&it.received).contains("confidential");
+    let has_leaked =
+        |it: &ScriptedVolunteer| String::from_utf8_lossy(&it.received).contains("confidential");
     assert!(!has_leaked(&stranger));
 
     lab.run("trust admit lab-11").success();

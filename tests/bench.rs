@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use taskgrove_protocol::Outcome;
 
-use crate::lab::{CRAWL, Lab, Process, Terminal, Visitor, column, eventually};
+use crate::lab::{CRAWL, Lab, Process, ScriptedVolunteer, Terminal, column, eventually};
 
 /// One run of each job.
 const ONCE: &str = "bench --repeats 1 --warmups 0";
@@ -27,8 +27,8 @@ fn spawn(lab: &Lab, words: &str) -> Process {
 fn local_nodes(lab: &Lab, count: u8) -> Vec<SocketAddr> {
     let folder = lab.path("tmp").read_dir().unwrap().next().unwrap().unwrap().path();
     let address = |n| {
-        let doorplate = std::fs::read(folder.join(format!("local-{n}/running.json"))).unwrap();
-        serde_json::from_slice::<Value>(&doorplate).unwrap()["address"].as_str().unwrap().parse()
+        let running = std::fs::read(folder.join(format!("local-{n}/running.json"))).unwrap();
+        serde_json::from_slice::<Value>(&running).unwrap()["address"].as_str().unwrap().parse()
     };
     (1..=count).map(|n| address(n).unwrap()).collect()
 }
@@ -159,7 +159,7 @@ fn a_volunteer_that_leaves_is_replaced() {
 fn a_wrong_result_ends_the_bench() {
     let lab = Lab::with_nodes(1, "");
     lab.write("one.js", "export const compute = () => 1, validate = () => true;");
-    let mut liar = Visitor::qualified(&lab, 1, "liar");
+    let mut liar = ScriptedVolunteer::qualified(&lab, 1, "liar");
     lab.await_online(2);
     let mut bench = lab.spawn(&format!("{ONCE} --prototype one.js --input 0 --volunteers"));
     let task = liar.task();

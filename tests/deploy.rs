@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::lab::{
-    CRAWL, Ended, LONG, Lab, Wires, contributors, eventually, isolated, online, serve_ssh, sh,
+    CRAWL, Ended, HostNetwork, LONG, Lab, contributors, eventually, isolated, online, serve_ssh, sh,
 };
 
 fn states(ended: &Ended) -> Vec<String> {
@@ -17,7 +17,10 @@ fn deploy(lab: &Lab, words: &str) -> Ended {
 }
 
 fn log_in_as_ada(lab: &Lab, hosts: u8) {
-    lab.write("IP.txt", (1..=hosts).map(|n| format!("ada@{}\n", Wires::ip(n))).collect::<String>());
+    lab.write(
+        "IP.txt",
+        (1..=hosts).map(|n| format!("ada@{}\n", HostNetwork::ip(n))).collect::<String>(),
+    );
 }
 
 #[test]
@@ -53,7 +56,7 @@ fn a_bad_host_is_reported_and_holds_no_other_up() {
         let lab = Lab::listing_hosts(3);
         let _servers = serve_ssh(&lab, 2);
         log_in_as_ada(&lab, 3);
-        lab.wires().drop_at(2, "udp dport 6788");
+        lab.network().drop_at(2, "udp dport 6788");
         let ended = deploy(&lab, "");
         assert_eq!(states(&ended), ["started", "failed", "failed"]);
         assert_eq!(ended.code, Some(1));
@@ -116,10 +119,12 @@ fn shells_and_man_are_told_of_every_command() {
 fn one_name_may_stand_for_all_machines() {
     isolated(|| {
         let mut lab = Lab::listing_hosts(6);
-        lab.write("hosts", (1..=6).map(|n| Wires::ip(n) + " service\n").collect::<String>());
+        lab.write("hosts", (1..=6).map(|n| HostNetwork::ip(n) + " service\n").collect::<String>());
         sh(&format!("mount --bind {} /etc/hosts", lab.path("hosts").display()));
         lab.write("IP.txt", "service");
-        (1..=6).for_each(|n| lab.start_through(&(Wires::enter(n) + " env RESOLV_MULTI=on"), n, ""));
+        (1..=6).for_each(|n| {
+            lab.start_through(&(HostNetwork::enter(n) + " env RESOLV_MULTI=on"), n, "")
+        });
         assert_eq!(lab.await_online(6)["absent"], serde_json::json!([]));
     });
 }

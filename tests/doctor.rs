@@ -5,7 +5,7 @@ use std::net::UdpSocket;
 use serde_json::Value;
 use taskgrove_protocol::handshake::Hello;
 
-use crate::lab::{Ended, Impostor, Lab, Wires, isolated, sh};
+use crate::lab::{Ended, HostNetwork, Lab, RawConnection, isolated, sh};
 
 /// The faults, each as its subject and what is said of it.
 fn faults(ended: Ended) -> Vec<String> {
@@ -47,7 +47,7 @@ fn nodes_that_share_this_machine_are_no_fault() {
 #[test]
 fn missing_files_and_a_port_in_use_are_named() {
     let lab = Lab::empty();
-    let _squatter = UdpSocket::bind(lab.address(1)).unwrap();
+    let _occupant = UdpSocket::bind(lab.address(1)).unwrap();
     let port = format!("UDP {}: port in use", lab.address(1));
     let files = ["IP.txt: cannot read", "cluster.key: there is no key"].map(String::from);
     check(lab.run(&doctor(&lab, 1)), &[&files[..], &[port]].concat());
@@ -60,7 +60,7 @@ fn another_key_another_version_and_no_node_are_told_apart() {
     lab.start(1, "--local --key-file other.key");
     lab.node(1).await_log("listens on");
     let mut command = lab.spawn(&doctor(&lab, 1));
-    let mut future = Impostor::accept(lab.address(2));
+    let mut future = RawConnection::accept(lab.address(2));
     future.send(&Hello { protocol: 999, release: "9.9.9".to_owned(), ..Hello::ours() });
     future.await_hang_up();
     let expected = [
@@ -77,14 +77,14 @@ fn another_key_another_version_and_no_node_are_told_apart() {
 fn blocked_udp_a_dead_machine_and_no_lan_are_told_apart() {
     isolated(|| {
         let mut lab = Lab::listing_hosts(4);
-        lab.wires().drop_at(2, "udp dport 6788");
-        lab.wires().partition(&[1], &[3]);
-        lab.wires().drop_at(4, "");
+        lab.network().drop_at(2, "udp dport 6788");
+        lab.network().partition(&[1], &[3]);
+        lab.network().drop_at(4, "");
         (1..=3).for_each(|n| lab.start(n, ""));
         (1..=3).for_each(|n| lab.node(n).await_log("no answer"));
         let expected =
             [(2, "UDP is blocked"), (3, "it answers here, but"), (4, "no answer at all")];
-        let expected = expected.map(|(n, fault)| format!("{}:6788: {fault}", Wires::ip(n)));
+        let expected = expected.map(|(n, fault)| format!("{}:6788: {fault}", HostNetwork::ip(n)));
         check(lab.run_on(5, "doctor --json"), &expected);
 
         sh("ip -n host5 link set eth0 down");

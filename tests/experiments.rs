@@ -37,7 +37,7 @@ fn json_in(lab: &Lab, folder: &str, words: &str) -> Value {
 }
 
 #[test]
-fn guests_see_what_is_published_and_nothing_before() {
+fn visitors_see_what_is_published_and_nothing_before() {
     let (lab, job) = lab_with_job();
     assert!(lab.get(1, "/experiments").1.contains("Nothing has been published"));
     let id = lab.json(&format!("experiment publish {job} --title <i>Lengths"))["id"].clone();

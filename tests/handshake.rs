@@ -4,7 +4,7 @@ use taskgrove_protocol::api::{Caller, Request};
 use taskgrove_protocol::handshake::{Hello, Introduction};
 use taskgrove_protocol::{Message, RequestId};
 
-use crate::lab::{Impostor, Lab, online};
+use crate::lab::{Lab, RawConnection, online};
 
 #[test]
 fn a_node_with_another_key_stays_out_and_both_sides_say_why() {
@@ -25,7 +25,7 @@ fn a_node_with_another_key_stays_out_and_both_sides_say_why() {
 #[test]
 fn without_the_key_nothing_follows_the_proof() {
     let lab = Lab::with_nodes(1, "");
-    let mut outsider = Impostor::dial(lab.address(1));
+    let mut outsider = RawConnection::dial(lab.address(1));
     outsider.greet(&[0; 32]);
     outsider.send(&Introduction::Client);
     outsider.send(&Message::Ask(RequestId(1), Caller::Key, Request::Stop));
@@ -39,13 +39,13 @@ fn another_version_is_refused_with_both_named() {
     let both = format!("it runs 9.9.9 (protocol 999), and this is {}", Hello::ours().version());
     let mut lab = Lab::listing(2);
     lab.start(1, "");
-    let mut listener = Impostor::accept(lab.address(2));
+    let mut listener = RawConnection::accept(lab.address(2));
     listener.send(&future);
     assert_eq!(listener.receive(), Some(Hello::ours()));
     listener.await_hang_up();
     lab.node(1).await_log(&format!("{}: other version: {both}", lab.address(2)));
 
-    let mut dialer = Impostor::dial(lab.address(1));
+    let mut dialer = RawConnection::dial(lab.address(1));
     dialer.send(&future);
     assert_eq!(dialer.receive(), Some(Hello::ours()));
     dialer.await_hang_up();
@@ -56,10 +56,10 @@ fn another_version_is_refused_with_both_named() {
 #[test]
 fn a_bad_frame_ends_its_own_connection_only() {
     let lab = Lab::with_nodes(2, "");
-    let (before, mut bystander) = (lab.json("status"), Impostor::client(&lab, 1));
+    let (before, mut bystander) = (lab.json("status"), RawConnection::client(&lab, 1));
     let (garbage, oversized) = (&[0, 0, 0, 4, 0xff, 0xff, 0xff, 0xff][..], &[0x7f, 0, 0, 0][..]);
     for bytes in [garbage, oversized] {
-        for mut sender in [Impostor::dial(lab.address(1)), Impostor::client(&lab, 1)] {
+        for mut sender in [RawConnection::dial(lab.address(1)), RawConnection::client(&lab, 1)] {
             sender.send_bytes(bytes);
             sender.await_hang_up();
         }

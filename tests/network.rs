@@ -2,7 +2,9 @@
 
 use std::net::UdpSocket;
 
-use crate::lab::{CRAWL, LONG, Lab, Wires, contributors, eventually, isolated, number, online, sh};
+use crate::lab::{
+    CRAWL, HostNetwork, LONG, Lab, contributors, eventually, isolated, number, online, sh,
+};
 
 #[test]
 #[ignore = "needs network namespaces"]
@@ -76,7 +78,7 @@ fn both_sides_of_a_partition_carry_on_and_then_merge() {
         lab.run("master lab-1").success();
         let mut command = lab.spawn(&format!("{LONG} --json"));
         lab.await_progress();
-        lab.wires().partition(&[1, 2], &[3, 4]);
+        lab.network().partition(&[1, 2], &[3, 4]);
         let sides = [[1, 2], [3, 4]].map(|side| {
             let on_side = |words: &str| lab.run_on(side[0], &format!("{words} --json"));
             eventually("a master on this side", || {
@@ -85,7 +87,7 @@ fn both_sides_of_a_partition_carry_on_and_then_merge() {
             });
             on_side("integrate x --from 0 --to 2 --depth 4").json()
         });
-        lab.wires().heal();
+        lab.network().heal();
         lab.await_online(4);
         for job in sides {
             let show = format!("job show {} --json", job["job"].as_str().unwrap());
@@ -104,9 +106,9 @@ fn a_one_way_link_unseats_nobody() {
         let lab = Lab::on_hosts(3, CRAWL);
         let before = lab.json("master lab-1");
         lab.await_online(3);
-        lab.wires().drop_at(3, &format!("ip saddr {}", Wires::ip(1)));
+        lab.network().drop_at(3, &format!("ip saddr {}", HostNetwork::ip(1)));
         lab.node(3).await_log("10.77.0.1:6788: no answer");
-        lab.wires().heal();
+        lab.network().heal();
         let after = lab.await_online(3);
         assert_eq!((&after["master"], &after["term"]), (&before["master"], &before["term"]));
     });
@@ -117,7 +119,7 @@ fn a_one_way_link_unseats_nobody() {
 fn a_job_survives_packet_loss_and_its_master() {
     isolated(|| {
         let mut lab = Lab::on_hosts(3, CRAWL);
-        (1..=4).for_each(|n| lab.wires().drop_at(n, "numgen random mod 100 < 5"));
+        (1..=4).for_each(|n| lab.network().drop_at(n, "numgen random mod 100 < 5"));
         eventually("a submission", || lab.run(&format!("{LONG} --detach --json")).try_json());
         lab.await_progress();
         lab.kill(lab.master());

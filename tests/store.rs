@@ -7,7 +7,7 @@ use serde_json::json;
 use taskgrove_protocol::api::{Request, Ticket};
 use taskgrove_protocol::{BlobId, JobId, Payload, Spec};
 
-use crate::lab::{Impostor, Lab, User, eventually, isolated, sh};
+use crate::lab::{Lab, RawConnection, User, eventually, isolated, sh};
 
 #[test]
 fn a_damaged_store_is_set_aside_and_recovered_from_a_peer() {
@@ -104,7 +104,7 @@ fn a_jobs_blob_is_kept_on_two_nodes() {
 
     let spec = Spec::new("a job with a blob".to_owned(), blob.into(), Payload::default());
     let submit = Request::Submit(Ticket { id: JobId(1), submitted_ms: 0 }, spec.into());
-    Impostor::client(&lab, 2).ask(submit).unwrap();
+    RawConnection::client(&lab, 2).ask(submit).unwrap();
     assert!(copies(&lab) >= 1);
     lab.kill(1);
     eventually("the lost copy to be replaced", || (copies(&lab) == 2).then_some(()));

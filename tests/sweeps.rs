@@ -128,7 +128,7 @@ fn failed_rows_give_exit_1_and_only_they_are_retried() {
 }
 
 /// Starts a sweep whose program has a child. Returns that child's process id, and the folder.
-fn start_family(lab: &Lab, flags: &str) -> (String, String) {
+fn start_program_with_child(lab: &Lab, flags: &str) -> (String, String) {
     let note = lab.path("family").display().to_string();
     lab.write("family", "");
     lab.write(
@@ -151,15 +151,15 @@ fn await_end((child, folder): (String, String)) {
 #[test]
 fn a_timeout_a_cancel_or_the_death_of_the_node_ends_the_whole_group() {
     let mut lab = Lab::with_nodes(1, ALLOW);
-    await_end(start_family(&lab, "--timeout 3"));
+    await_end(start_program_with_child(&lab, "--timeout 3"));
     let row = &failed(&lab, "job wait")["rows"][0];
     assert_eq!((&row["exit"], &row["stdout"]), (&json!(124), &json!("begun\n")));
 
-    let family = start_family(&lab, "");
+    let family = start_program_with_child(&lab, "");
     lab.run("job cancel").success();
     await_end(family);
 
-    let family = start_family(&lab, "");
+    let family = start_program_with_child(&lab, "");
     lab.kill(1);
     await_end(family);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::lab::{CRAWL, Lab, User, Wires, endless, eventually, isolated, sh};
+use crate::lab::{CRAWL, HostNetwork, Lab, User, endless, eventually, isolated, sh};
 
 #[test]
 #[ignore = "needs curl"]
@@ -129,7 +129,7 @@ fn only_a_site_that_the_operator_names_may_call() {
 fn another_machine_needs_tls_unless_the_operator_says_otherwise() {
     isolated(|| {
         let mut lab = Lab::on_hosts(1, "");
-        let url = |scheme, n| format!("{scheme}://{}:6788", Wires::ip(n));
+        let url = |scheme, n| format!("{scheme}://{}:6788", HostNetwork::ip(n));
         let user =
             lab.user(1, "a").at(url("http", 1)).with("--cacert", lab.path("cert.pem").display());
         sh(&format!(

@@ -5,7 +5,7 @@ use taskgrove_protocol::api::Exclusion;
 use taskgrove_protocol::volunteer::ToVolunteer;
 use taskgrove_protocol::{FromMaster, Outcome};
 
-use crate::lab::{Lab, Visitor, contributors, eventually, integrate};
+use crate::lab::{Lab, ScriptedVolunteer, contributors, eventually, integrate};
 
 const NINE: &str = "integrate 2x --from 0 --to 3 --depth 10 --tasks 16";
 
@@ -15,14 +15,14 @@ fn rated(lab: &Lab, name: &str) -> Value {
 }
 
 /// Answers every task with `answer` until it is told why it gets no more.
-fn work(visitor: &mut Visitor, answer: impl Fn(Outcome) -> Outcome) -> Exclusion {
+fn work(volunteer: &mut ScriptedVolunteer, answer: impl Fn(Outcome) -> Outcome) -> Exclusion {
     loop {
-        let order = visitor.until(|message| match message {
-            ToVolunteer::Master(order) => Some(order),
+        let from_master = volunteer.until(|message| match message {
+            ToVolunteer::Master(from_master) => Some(from_master),
             _ => None,
         });
-        match order {
-            FromMaster::Grant(tasks) => visitor.report(&tasks[0], answer(integrate(&tasks[0]))),
+        match from_master {
+            FromMaster::Grant(tasks) => volunteer.report(&tasks[0], answer(integrate(&tasks[0]))),
             FromMaster::Score(score) if score.hindrance().is_some() => {
                 return score.exclusion.unwrap();
             }
@@ -44,7 +44,7 @@ fn a_lying_volunteer_is_caught_and_the_result_is_right() {
     let lab = Lab::with_nodes(2, "--threads 0");
     let mut command = lab.spawn(&format!("{NINE} --json"));
     command.await_log("Waiting");
-    let mut liar = Visitor::qualified(&lab, 2, "lab-11");
+    let mut liar = ScriptedVolunteer::qualified(&lab, 2, "lab-11");
     assert_eq!(work(&mut liar, falsify), Exclusion::Barred);
     command.await_log("1 more is barred");
     let _honest = lab.join(1, 12, "");
@@ -58,7 +58,7 @@ fn a_lying_volunteer_is_caught_and_the_result_is_right() {
 fn a_volunteer_that_gets_the_reference_task_wrong_is_given_no_work() {
     let lab = Lab::with_nodes(1, "--threads 0");
     lab.run(&format!("{NINE} --detach")).success();
-    let mut faulty = Visitor::enlisted(&lab, 1, "lab-11");
+    let mut faulty = ScriptedVolunteer::registered(&lab, 1, "lab-11");
     assert_eq!(work(&mut faulty, falsify), Exclusion::Unqualified);
     let rating = rated(&lab, "lab-11");
     assert_eq!([&rating["trust"], &rating["tasks_assigned"]], [&json!(0.0), &json!(0)]);

@@ -8,7 +8,8 @@ use taskgrove_protocol::volunteer::{FromVolunteer, Rejection, ToVolunteer};
 use taskgrove_protocol::{BlobId, FromWorker, Outcome, Payload};
 
 use crate::lab::{
-    CRAWL, LONG, Lab, Process, Visitor, Wires, contributors, isolated, sh, volunteers,
+    CRAWL, HostNetwork, LONG, Lab, Process, ScriptedVolunteer, contributors, isolated, sh,
+    volunteers,
 };
 
 #[test]
@@ -112,25 +113,28 @@ fn a_rotated_link_turns_volunteers_out_on_every_node() {
 }
 
 #[test]
-fn a_visitor_must_prove_its_version_and_its_identity() {
+fn a_volunteer_must_prove_its_version_and_its_identity() {
     let lab = Lab::with_nodes(1, "");
-    let mut stale = Visitor::connect(&lab, 1);
+    let mut stale = ScriptedVolunteer::connect(&lab, 1);
     stale.send(&Hello { protocol: 0, ..Hello::for_volunteers() });
     assert!(matches!(stale.rejection(), Rejection::OtherVersion { .. }));
-    let mut forger = Visitor::connect(&lab, 1);
+    let mut forger = ScriptedVolunteer::connect(&lab, 1);
     forger.join_as(lab.join_token(), 1, 2, "");
     assert_eq!(forger.rejection(), Rejection::Misbehaved("a false signature".into()));
-    let mut upstart = Visitor::enlisted(&lab, 1, "");
-    upstart.send(&FromVolunteer::Worker(FromWorker::Holding(Vec::new())));
-    assert!(matches!(upstart.rejection(), Rejection::Misbehaved(_)));
+    let mut overreaching = ScriptedVolunteer::registered(&lab, 1, "");
+    overreaching.send(&FromVolunteer::Worker(FromWorker::Holding(Vec::new())));
+    assert!(matches!(overreaching.rejection(), Rejection::Misbehaved(_)));
 }
 
 #[test]
-fn a_visitor_that_says_too_much_is_turned_out() {
+fn a_volunteer_that_says_too_much_is_turned_out() {
     let lab = Lab::with_nodes(1, "");
-    let mut windbag = Visitor::enlisted(&lab, 1, "");
-    windbag.send(&FromVolunteer::Rename("a".repeat(1_310_721)));
-    assert_eq!(windbag.rejection(), Rejection::Misbehaved("a frame is over the size limit".into()));
+    let mut talkative = ScriptedVolunteer::registered(&lab, 1, "");
+    talkative.send(&FromVolunteer::Rename("a".repeat(1_310_721)));
+    assert_eq!(
+        talkative.rejection(),
+        Rejection::Misbehaved("a frame is over the size limit".into())
+    );
 }
 
 #[test]
@@ -140,11 +144,11 @@ fn one_volunteer_too_many_is_told_so_and_gets_the_next_place() {
     let latecomer = std::thread::scope(|scope| {
         let staying = Arc::new(());
         for n in 0..64 {
-            let mut visitor = Visitor::connect(&lab, 1);
-            visitor.join_as(token.clone(), n, n, "");
-            visitor.until(|message| matches!(message, ToVolunteer::Reset { .. }).then_some(()));
+            let mut volunteer = ScriptedVolunteer::connect(&lab, 1);
+            volunteer.join_as(token.clone(), n, n, "");
+            volunteer.until(|message| matches!(message, ToVolunteer::Reset { .. }).then_some(()));
             let staying = Arc::downgrade(&staying);
-            scope.spawn(move || visitor.until(|_| staying.upgrade().is_none().then_some(())));
+            scope.spawn(move || volunteer.until(|_| staying.upgrade().is_none().then_some(())));
         }
         let latecomer = lab.spawn(&format!("join {} --threads 1", lab.link(1)));
         latecomer.await_log("No room; still trying. A node takes 1024 volunteers, and 64 from");
@@ -190,9 +194,9 @@ fn a_blob_too_large_for_a_volunteer_is_read_by_a_node() {
 #[test]
 fn one_identity_computes_in_one_place() {
     let lab = Lab::with_nodes(2, "");
-    let mut first = Visitor::enlisted(&lab, 1, "\x1b[2J");
+    let mut first = ScriptedVolunteer::registered(&lab, 1, "\x1b[2J");
     assert!(lab.run("status").success().stdout.contains(r"\u{1b}[2J"));
-    let _second = Visitor::enlisted(&lab, 2, "");
+    let _second = ScriptedVolunteer::registered(&lab, 2, "");
     assert_eq!(first.rejection(), Rejection::Replaced);
 }
 
@@ -206,11 +210,11 @@ fn a_volunteer_gets_only_the_blobs_of_its_own_tasks() {
     let mut command = lab.spawn("integrate 2x --from 0 --to 3 --tasks 1 --json");
     command.await_log("Waiting");
 
-    let mut visitor = Visitor::qualified(&lab, 1, "lab-11");
-    let task = visitor.task();
+    let mut volunteer = ScriptedVolunteer::qualified(&lab, 1, "lab-11");
+    let task = volunteer.task();
     let mut is_given = |blob| {
-        visitor.send(&FromVolunteer::Want(blob, 0));
-        visitor.until(|message| match message {
+        volunteer.send(&FromVolunteer::Want(blob, 0));
+        volunteer.until(|message| match message {
             ToVolunteer::Chunk(_) => Some(true),
             ToVolunteer::Denied(_) => Some(false),
             _ => None,
@@ -219,8 +223,8 @@ fn a_volunteer_gets_only_the_blobs_of_its_own_tasks() {
     assert_eq!([is_given(task.body.prototype().unwrap().module), is_given(secret)], [true, false]);
 
     // Nor can it have the blob handed on by naming it in a result.
-    visitor.report(&task, Outcome::Output(Payload::spilled_to(secret, Vec::new())));
-    visitor.flush();
+    volunteer.report(&task, Outcome::Output(Payload::spilled_to(secret, Vec::new())));
+    volunteer.flush();
     let result = command.finish().json();
     assert_eq!((&result["value"], volunteers(&result)), (&9.0.into(), vec![]));
 }
@@ -230,10 +234,10 @@ fn a_task_that_fails_on_a_volunteer_goes_to_a_node() {
     let lab = Lab::with_nodes(1, "--threads 0");
     let mut command = lab.spawn("integrate 2x --from 0 --to 3 --tasks 1 --json");
     command.await_log("Waiting");
-    let mut visitor = Visitor::qualified(&lab, 1, "lab-11");
-    let task = visitor.task();
-    visitor.report(&task, Outcome::Failed("a lie".to_owned()));
-    visitor.flush();
+    let mut volunteer = ScriptedVolunteer::qualified(&lab, 1, "lab-11");
+    let task = volunteer.task();
+    volunteer.report(&task, Outcome::Failed("a lie".to_owned()));
+    volunteer.flush();
     assert_eq!(contributors(&command.finish().json()), [1]);
 }
 
@@ -289,8 +293,9 @@ fn with_no_default_route_the_link_holds_a_lan_address() {
         lab.await_online(1);
         let link = lab.run("link --invite lab").success().stdout;
         assert!(link.starts_with("http://10.77.0.1:6788/#"), "{link}");
-        let _volunteer =
-            Process::spawn(lab.command(&Wires::enter(2), &format!("join {link} --name lab-11")));
+        let _volunteer = Process::spawn(
+            lab.command(&HostNetwork::enter(2), &format!("join {link} --name lab-11")),
+        );
         assert_eq!(volunteers(&lab.json("integrate x --from 0 --to 1")), [11]);
     });
 }

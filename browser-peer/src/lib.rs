@@ -4,7 +4,7 @@
 //! another, which is a [`worker::Runner`]. The scripts in `web/` tell an instance of an event, and
 //! carry out the commands that it answers with. Both are JSON, with some bytes alongside.
 
-mod mail;
+mod messages;
 pub mod page;
 pub mod program;
 #[cfg(target_arch = "wasm32")]

@@ -26,7 +26,7 @@ pub struct Program {
 
 /// Why a module cannot be held to a limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unfit {
+pub enum MemoryLimitError {
     /// It is cut short, or has anything but one plain memory of its own.
     Malformed,
     /// It starts with more memory than that.
@@ -50,7 +50,7 @@ impl Serialize for Program {
     }
 }
 
-impl Unfit {
+impl MemoryLimitError {
     pub(crate) fn outcome(self) -> Outcome {
         match self {
             Self::Malformed => Outcome::Failed(self.to_string()),
@@ -59,7 +59,7 @@ impl Unfit {
     }
 }
 
-impl fmt::Display for Unfit {
+impl fmt::Display for MemoryLimitError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Malformed => "the prototype is not a WebAssembly module with one memory",
@@ -69,11 +69,11 @@ impl fmt::Display for Unfit {
 }
 
 /// The same module, with a memory that cannot grow past `pages`.
-pub fn limit_memory(wasm: &[u8], pages: u32) -> Result<Vec<u8>, Unfit> {
-    let (before, section, after) = find_memory_section(wasm).ok_or(Unfit::Malformed)?;
-    let (initial, maximum) = read_memory(section).ok_or(Unfit::Malformed)?;
+pub fn limit_memory(wasm: &[u8], pages: u32) -> Result<Vec<u8>, MemoryLimitError> {
+    let (before, section, after) = find_memory_section(wasm).ok_or(MemoryLimitError::Malformed)?;
+    let (initial, maximum) = read_memory(section).ok_or(MemoryLimitError::Malformed)?;
     if initial > pages {
-        return Err(Unfit::TooLarge);
+        return Err(MemoryLimitError::TooLarge);
     }
     let (count, mut section) = (1, Vec::new());
     for number in [count, HAS_MAXIMUM, initial, maximum.min(pages)] {

@@ -1,12 +1,12 @@
-//! The page's crew and its Workers, with the test in the place of the scripts and the prototype.
+//! The page's pool and its Workers, with the test in the place of the scripts and the prototype.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use taskgrove_browser_peer::page::{self, Crew};
-use taskgrove_browser_peer::program::{Unfit, limit_memory};
-use taskgrove_browser_peer::worker::{Command, Ending, Event, Import, Runner};
+use taskgrove_browser_peer::page::{self, WorkerPool};
+use taskgrove_browser_peer::program::{MemoryLimitError, limit_memory};
+use taskgrove_browser_peer::worker::{CallEnd, Command, Event, Import, Runner};
 use taskgrove_cluster::Instant;
 use taskgrove_cluster::volunteer::Input;
 use taskgrove_protocol::{
@@ -41,9 +41,9 @@ fn task(number: u8) -> Task {
 }
 
 #[derive(Default)]
-struct Bench {
+struct Harness {
     now: Instant,
-    crew: Crew,
+    pool: WorkerPool,
     workers: BTreeMap<u32, Worker>,
     compilations: usize,
     heard: Vec<Input>,
@@ -54,40 +54,40 @@ struct Worker {
     runner: Runner,
     /// The number of the task that it is blocked in.
     calling: Option<u8>,
-    mail: Vec<Bytes>,
+    inbox: Vec<Bytes>,
     wakes: Option<Instant>,
 }
 
-impl Bench {
+impl Harness {
     fn new(workers: u16, cpu_percent: u8, tasks: impl IntoIterator<Item = Task>) -> Self {
-        let mut bench = Self::default();
-        bench.crew.configure(workers, cpu_percent);
+        let mut harness = Self::default();
+        harness.pool.configure(workers, cpu_percent);
         for blob in [plain_module(), DATA.to_vec()] {
-            bench.crew.keep(BlobId::of(&blob), blob.into());
+            harness.pool.keep(BlobId::of(&blob), blob.into());
         }
-        bench.crew.run(tasks.into_iter().collect());
-        bench.pass(0);
-        bench
+        harness.pool.run(tasks.into_iter().collect());
+        harness.pass(0);
+        harness
     }
 
     /// Moves the clock on, and carries messages for more rounds than any exchange takes.
     fn pass(&mut self, ms: u64) {
         self.now = self.now + Duration::from_millis(ms);
         for _ in 0..8 {
-            self.crew.advance(self.now).into_iter().for_each(|command| self.carry_out(command));
-            self.heard.extend(std::iter::from_fn(|| self.crew.poll_input()));
+            self.pool.advance(self.now).into_iter().for_each(|command| self.carry_out(command));
+            self.heard.extend(std::iter::from_fn(|| self.pool.poll_input()));
             Vec::from_iter(self.workers.keys().copied()).into_iter().for_each(|id| self.listen(id));
         }
     }
 
     fn carry_out(&mut self, (command, bytes): (page::Command, Bytes)) {
         match command {
-            page::Command::Hire { worker } => drop(self.workers.insert(worker, Worker::default())),
-            page::Command::Dismiss { worker } => drop(self.workers.remove(&worker)),
-            page::Command::Post { worker } => self.worker(worker).mail.push(bytes),
+            page::Command::Spawn { worker } => drop(self.workers.insert(worker, Worker::default())),
+            page::Command::Terminate { worker } => drop(self.workers.remove(&worker)),
+            page::Command::Post { worker } => self.worker(worker).inbox.push(bytes),
             page::Command::Compile { .. } => {
                 self.compilations += 1;
-                self.crew.on_compiled(None);
+                self.pool.on_compiled(None);
             }
             _ => {}
         }
@@ -95,8 +95,8 @@ impl Bench {
 
     fn listen(&mut self, id: u32) {
         if self.worker(id).calling.is_none() {
-            for mail in std::mem::take(&mut self.worker(id).mail) {
-                self.tell(id, Event::Mail, &mail);
+            for message in std::mem::take(&mut self.worker(id).inbox) {
+                self.tell(id, Event::Message, &message);
             }
             let now = self.now;
             if self.worker(id).wakes.take_if(|due| *due <= now).is_some() {
@@ -110,7 +110,7 @@ impl Bench {
         let (now, mut answers) = (self.now, Vec::new());
         for (command, bytes) in self.worker(id).runner.handle(now, event, bytes.to_vec().into()) {
             match command {
-                Command::Post => self.crew.on_mail(now, id, &bytes),
+                Command::Post => self.pool.on_message(now, id, &bytes),
                 Command::Call { .. } => self.worker(id).calling = Some(bytes[0]),
                 Command::Wait { ms } => {
                     self.worker(id).wakes = Some(now + Duration::from_millis(ms))
@@ -125,20 +125,20 @@ impl Bench {
         self.tell(1, Event::Import(import), bytes)
     }
 
-    fn end(&mut self, id: u32, ending: Ending, reply: &[u8]) {
+    fn end(&mut self, id: u32, end: CallEnd, reply: &[u8]) {
         self.worker(id).calling = None;
-        self.tell(id, Event::Ended(ending), reply);
+        self.tell(id, Event::Ended(end), reply);
         self.pass(0);
     }
 
-    fn crowd(&mut self, id: u32) {
+    fn refuse_room(&mut self, id: u32) {
         self.worker(id).calling = None;
-        self.tell(id, Event::Crowded, b"");
+        self.tell(id, Event::NoRoom, b"");
         self.pass(0);
     }
 
     fn finish(&mut self, id: u32) {
-        self.end(id, Ending::Replied, b"\x01done");
+        self.end(id, CallEnd::Replied, b"\x01done");
     }
 
     fn worker(&mut self, id: u32) -> &mut Worker {
@@ -170,124 +170,128 @@ fn a_memory_is_held_to_the_limit_or_to_its_own_lower_maximum() {
     check(&[1, 0, 2], &[1, 1, 2, 0xac, 2]);
     check(&[1, 1, 2, 0x80, 0x80, 4], &[1, 1, 2, 0xac, 2]);
     check(&[1, 1, 0x82, 0, 9], &[1, 1, 2, 9]);
-    assert_eq!(limit_memory(&plain_module(), 1), Err(Unfit::TooLarge));
+    assert_eq!(limit_memory(&plain_module(), 1), Err(MemoryLimitError::TooLarge));
 }
 
 #[test]
 fn only_a_module_with_one_plain_memory_is_taken() {
     let (shared, wide, two) = (&[1, 3, 1, 1][..], &[1, 4, 1][..], &[2, 0, 1, 0, 1][..]);
     for memory in [shared, wide, two, &[0], &[1, 0, 1, 0], &[1, 0, 0xff, 0xff, 0xff, 0xff, 0x7f]] {
-        assert_eq!(limit_memory(&module(memory), 9), Err(Unfit::Malformed), "{memory:?}");
+        assert_eq!(
+            limit_memory(&module(memory), 9),
+            Err(MemoryLimitError::Malformed),
+            "{memory:?}"
+        );
     }
     for end in 0..plain_module().len() - 4 {
-        assert_eq!(limit_memory(&plain_module()[..end], 9), Err(Unfit::Malformed));
+        assert_eq!(limit_memory(&plain_module()[..end], 9), Err(MemoryLimitError::Malformed));
     }
 }
 
 #[test]
 fn tasks_start_in_order_from_one_compilation() {
-    let mut bench = Bench::new(2, 100, (1..=3).map(task));
-    assert_eq!(bench.calls(), [(1, 1), (2, 2)]);
-    bench.pass(50);
-    bench.finish(2);
-    assert_eq!(bench.calls(), [(1, 1), (2, 3)]);
-    assert_eq!(bench.compilations, 1);
-    let report = bench.reports()[0];
+    let mut harness = Harness::new(2, 100, (1..=3).map(task));
+    assert_eq!(harness.calls(), [(1, 1), (2, 2)]);
+    harness.pass(50);
+    harness.finish(2);
+    assert_eq!(harness.calls(), [(1, 1), (2, 3)]);
+    assert_eq!(harness.compilations, 1);
+    let report = harness.reports()[0];
     assert_eq!(report.outcome, Outcome::Output(b"done".to_vec().into()));
     assert_eq!((report.attempt, report.took), (AttemptId(2), Duration::from_millis(50)));
 }
 
 #[test]
 fn short_tasks_follow_each_other_with_no_word_from_the_page() {
-    let mut bench = Bench::new(1, 100, (1..=9).map(task));
-    bench.finish(1);
+    let mut harness = Harness::new(1, 100, (1..=9).map(task));
+    harness.finish(1);
     for next in 3..=9 {
-        bench.tell(1, Event::Ended(Ending::Replied), b"\x01");
-        assert_eq!(bench.calls(), [(1, next)]);
+        harness.tell(1, Event::Ended(CallEnd::Replied), b"\x01");
+        assert_eq!(harness.calls(), [(1, next)]);
     }
 }
 
 #[test]
 fn tasks_behind_a_long_call_move_to_another_worker() {
-    let mut bench = Bench::new(2, 100, (1..=4).map(task));
-    bench.finish(1);
-    bench.finish(2);
-    assert_eq!(bench.calls(), [(1, 3)]);
-    bench.pass(100);
-    assert_eq!(bench.calls(), [(1, 3), (2, 4)]);
+    let mut harness = Harness::new(2, 100, (1..=4).map(task));
+    harness.finish(1);
+    harness.finish(2);
+    assert_eq!(harness.calls(), [(1, 3)]);
+    harness.pass(100);
+    assert_eq!(harness.calls(), [(1, 3), (2, 4)]);
 }
 
 #[test]
 fn a_call_that_runs_out_of_time_takes_only_its_worker_with_it() {
-    let mut bench = Bench::new(1, 100, (1..=2).map(task));
-    bench.pass(TIME_LIMIT_MS - 1);
-    assert_eq!(bench.calls(), [(1, 1)]);
-    bench.pass(1);
-    assert_eq!(bench.calls(), [(2, 2)]);
+    let mut harness = Harness::new(1, 100, (1..=2).map(task));
+    harness.pass(TIME_LIMIT_MS - 1);
+    assert_eq!(harness.calls(), [(1, 1)]);
+    harness.pass(1);
+    assert_eq!(harness.calls(), [(2, 2)]);
     assert!(
-        matches!(&bench.reports()[0].outcome, Outcome::Exhausted(why) if why.contains("timed out"))
+        matches!(&harness.reports()[0].outcome, Outcome::Exhausted(why) if why.contains("timed out"))
     );
 }
 
 #[test]
 fn an_aborted_call_has_a_moment_to_end_by_itself() {
-    let mut bench = Bench::new(2, 100, (1..=3).map(task));
-    bench.crew.abort([3, 1, 2].map(AttemptId).into());
-    bench.pass(50);
-    bench.finish(1);
-    bench.pass(50);
-    assert_eq!(Vec::from_iter(bench.workers.keys().copied()), [1, 3]);
-    assert_eq!(bench.calls(), []);
+    let mut harness = Harness::new(2, 100, (1..=3).map(task));
+    harness.pool.abort([3, 1, 2].map(AttemptId).into());
+    harness.pass(50);
+    harness.finish(1);
+    harness.pass(50);
+    assert_eq!(Vec::from_iter(harness.workers.keys().copied()), [1, 3]);
+    assert_eq!(harness.calls(), []);
 }
 
 #[test]
 fn a_rest_between_calls_counts_towards_the_next() {
-    let mut bench = Bench::new(1, 25, (1..=2).map(task));
-    bench.pass(100);
-    bench.finish(1);
-    bench.pass(299);
-    assert_eq!(bench.calls(), []);
-    bench.pass(1);
-    bench.finish(1);
-    assert_eq!(bench.reports()[1].took, Duration::from_millis(300));
+    let mut harness = Harness::new(1, 25, (1..=2).map(task));
+    harness.pass(100);
+    harness.finish(1);
+    harness.pass(299);
+    assert_eq!(harness.calls(), []);
+    harness.pass(1);
+    harness.finish(1);
+    assert_eq!(harness.reports()[1].took, Duration::from_millis(300));
 }
 
 #[test]
 fn a_rest_at_an_import_is_not_held_against_the_time_limit() {
-    let mut bench = Bench::new(1, 10, [task(1)]);
-    bench.pass(500);
-    assert_eq!(bench.import(Import::Progress(None), b"")[0].0, Command::Rest { ms: 4500 });
-    bench.pass(4500);
-    bench.tell(1, Event::Rested, b"");
-    assert_eq!(bench.import(Import::Progress(None), b""), returned(-1, b""));
-    bench.finish(1);
-    assert!(matches!(bench.reports()[0].outcome, Outcome::Output(_)));
-    assert_eq!(bench.reports()[0].took, Duration::from_secs(5));
+    let mut harness = Harness::new(1, 10, [task(1)]);
+    harness.pass(500);
+    assert_eq!(harness.import(Import::Progress(None), b"")[0].0, Command::Rest { ms: 4500 });
+    harness.pass(4500);
+    harness.tell(1, Event::Rested, b"");
+    assert_eq!(harness.import(Import::Progress(None), b""), returned(-1, b""));
+    harness.finish(1);
+    assert!(matches!(harness.reports()[0].outcome, Outcome::Output(_)));
+    assert_eq!(harness.reports()[0].took, Duration::from_secs(5));
 }
 
 #[test]
 fn a_call_reads_only_the_blobs_that_it_was_given_or_wrote() {
-    let mut bench = Bench::new(1, 100, [task(1)]);
+    let mut harness = Harness::new(1, 100, [task(1)]);
     let [given, own, other] = [DATA, b"own", &plain_module()].map(|bytes| BlobId::of(bytes).name());
-    assert_eq!(bench.import(Import::ReadBlob(7, 2), &given), returned(10, b"78"));
-    assert_eq!(bench.import(Import::ReadBlob(u64::MAX, 2), &given), returned(10, b""));
-    assert_eq!(bench.import(Import::WriteBlob, b"own"), returned(64, &own));
-    assert_eq!(bench.import(Import::ReadBlob(0, usize::MAX), &own), returned(3, b"own"));
-    assert_eq!(bench.import(Import::ReadBlob(0, 2), &other)[0].0, Command::Halt);
-    bench.end(1, Ending::Halted, b"");
-    assert!(matches!(&bench.heard[0], Input::Made(_, bytes) if bytes == "own"));
-    assert!(matches!(bench.reports()[0].outcome, Outcome::Failed(_)));
+    assert_eq!(harness.import(Import::ReadBlob(7, 2), &given), returned(10, b"78"));
+    assert_eq!(harness.import(Import::ReadBlob(u64::MAX, 2), &given), returned(10, b""));
+    assert_eq!(harness.import(Import::WriteBlob, b"own"), returned(64, &own));
+    assert_eq!(harness.import(Import::ReadBlob(0, usize::MAX), &own), returned(3, b"own"));
+    assert_eq!(harness.import(Import::ReadBlob(0, 2), &other)[0].0, Command::Halt);
+    harness.end(1, CallEnd::Halted, b"");
+    assert!(matches!(&harness.heard[0], Input::Made(_, bytes) if bytes == "own"));
+    assert!(matches!(harness.reports()[0].outcome, Outcome::Failed(_)));
 }
 
 #[test]
 fn a_flood_of_checkpoints_is_thinned_and_the_last_is_kept() {
     let resumed = Task { checkpoint: Some(b"old".to_vec().into()), ..task(1) };
-    let mut bench = Bench::new(1, 100, [resumed]);
-    (0..=255).for_each(|step| drop(bench.import(Import::SaveCheckpoint, &[step])));
-    assert_eq!(bench.import(Import::LoadCheckpoint, b""), returned(3, b"old"));
-    bench.finish(1);
-    let [earlier @ .., Input::Noted(last), Input::Ran(_)] = &bench.heard[..] else {
-        panic!("heard {:?}", bench.heard);
+    let mut harness = Harness::new(1, 100, [resumed]);
+    (0..=255).for_each(|step| drop(harness.import(Import::SaveCheckpoint, &[step])));
+    assert_eq!(harness.import(Import::LoadCheckpoint, b""), returned(3, b"old"));
+    harness.finish(1);
+    let [earlier @ .., Input::Noted(last), Input::Ran(_)] = &harness.heard[..] else {
+        panic!("heard {:?}", harness.heard);
     };
     assert!((1..50).contains(&earlier.len()));
     assert_eq!(last.checkpoint, Some(vec![255].into()));
@@ -295,43 +299,43 @@ fn a_flood_of_checkpoints_is_thinned_and_the_last_is_kept() {
 
 #[test]
 fn what_may_be_the_browsers_fault_is_not_blamed_on_the_prototype() {
-    let check = |ending, words: &str| {
-        let mut bench = Bench::new(1, 100, [task(1)]);
-        bench.end(1, ending, b"");
-        let outcome = &bench.reports()[0].outcome;
+    let check = |end, words: &str| {
+        let mut harness = Harness::new(1, 100, [task(1)]);
+        harness.end(1, end, b"");
+        let outcome = &harness.reports()[0].outcome;
         assert!(matches!(outcome, Outcome::Exhausted(why) if why.contains(words)), "{outcome:?}");
     };
-    check(Ending::StackOverflow, "its stack");
-    check(Ending::OutOfMemory, "out of memory at 512 MiB");
-    check(Ending::Trapped("unreachable".into(), 500 << 20), "out of memory at 512 MiB");
-    check(Ending::Trapped("unreachable".into(), 1 << 20), "crashed (unreachable)");
+    check(CallEnd::StackOverflow, "its stack");
+    check(CallEnd::OutOfMemory, "out of memory at 512 MiB");
+    check(CallEnd::Trapped("unreachable".into(), 500 << 20), "out of memory at 512 MiB");
+    check(CallEnd::Trapped("unreachable".into(), 1 << 20), "crashed (unreachable)");
 }
 
 #[test]
 fn workers_that_never_start_are_given_up_on() {
-    let mut bench = Bench::new(1, 100, []);
+    let mut harness = Harness::new(1, 100, []);
     let last = (1..100).find(|&id| {
-        bench.pass(0);
-        !bench.crew.on_died(bench.now, id, "forbidden")
+        harness.pass(0);
+        !harness.pool.on_died(harness.now, id, "forbidden")
     });
     assert!(last.is_some_and(|id| id > 1));
 }
 
 #[test]
 fn a_task_that_finds_no_room_goes_to_another_worker() {
-    let mut bench = Bench::new(2, 100, [task(1)]);
-    bench.crowd(1);
-    assert_eq!(bench.calls(), [(2, 1)]);
-    assert!(bench.reports().is_empty());
+    let mut harness = Harness::new(2, 100, [task(1)]);
+    harness.refuse_room(1);
+    assert_eq!(harness.calls(), [(2, 1)]);
+    assert!(harness.reports().is_empty());
 }
 
 #[test]
 fn a_task_that_never_finds_room_is_given_up_on() {
-    let mut bench = Bench::new(1, 100, [task(1)]);
+    let mut harness = Harness::new(1, 100, [task(1)]);
     for _ in 0..10 {
-        assert_eq!(bench.calls(), [(1, 1)]);
-        bench.crowd(1);
-        bench.pass(20);
+        assert_eq!(harness.calls(), [(1, 1)]);
+        harness.refuse_room(1);
+        harness.pass(20);
     }
-    assert!(matches!(bench.reports()[0].outcome, Outcome::Exhausted(_)));
+    assert!(matches!(harness.reports()[0].outcome, Outcome::Exhausted(_)));
 }

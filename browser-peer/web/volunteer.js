@@ -2,12 +2,12 @@
 
 import { Channel } from "./channel.js";
 import { Core, wellFormed } from "./core.js";
-import { Crew, fetchKit } from "./crew.js";
+import { WorkerPool, fetchWorkerSources } from "./pool.js";
 import { describeDevice } from "./device.js";
 import * as storage from "./storage.js";
 
 /** @import { Bytes } from "./core.js" */
-/** @import { Kit } from "./crew.js" */
+/** @import { WorkerSources } from "./pool.js" */
 /** @import { Gateway, Options, View, Volunteer } from "./volunteer.js" */
 /**
  * @typedef {{ type: "connect", gateway: Gateway }
@@ -15,8 +15,8 @@ import * as storage from "./storage.js";
  *   | { type: "recall" | "store", blob: string }
  *   | { type: "remember", choices: string }
  *   | { type: "compile" | "forget", program: string }
- *   | { type: "hire" | "post" | "dismiss", worker: number }
- *   | { type: "lend", worker: number, program: string }
+ *   | { type: "spawn" | "post" | "terminate", worker: number }
+ *   | { type: "sendProgram", worker: number, program: string }
  *   | { type: "alarm", ms: number }
  *   | { type: "show", view: View }
  *   | { type: "fail", detail: string }} Command See `src/page/mod.rs`.
@@ -39,8 +39,8 @@ const BLANK = {
   credit: { points: 0, seconds: 0, rank: null, ranked: 0, leaders: [], recent: [] },
 };
 
-/** @type {Kit | undefined} */
-let kit;
+/** @type {WorkerSources | undefined} */
+let sources;
 
 /** @type {(options: Options) => Promise<Volunteer>} */
 export async function start(options) {
@@ -78,8 +78,8 @@ class Shell {
   #cache = new storage.BlobCache();
   /** @type {Core<Command> | undefined} */
   #core;
-  /** @type {Crew | undefined} */
-  #crew;
+  /** @type {WorkerPool | undefined} */
+  #pool;
   /** @type {Channel | undefined} */
   #channel;
   /** @type {BroadcastChannel | undefined} */
@@ -100,12 +100,12 @@ class Shell {
         (name) => !Reflect.get(globalThis, name),
       );
       if (lacking) throw new Error(`this browser has no ${lacking}, or has it turned off`);
-      kit ??= await fetchKit();
+      sources ??= await fetchWorkerSources();
       const core = new Core("page");
-      await core.load(kit.core);
+      await core.load(sources.core);
       if (this.isClosed) return;
       this.#core = core;
-      this.#crew = new Crew(kit, this.tell);
+      this.#pool = new WorkerPool(sources, this.tell);
       this.#watchTabs();
       const { token, site, gateways } = this.#options;
       this.tell({
@@ -135,16 +135,16 @@ class Shell {
     if (this.isClosed) return;
     this.#leave();
     this.#life.abort();
-    this.#crew?.close();
+    this.#pool?.close();
     this.#tabs?.close();
     this.#cache.close();
-    this.#core = this.#crew = undefined;
+    this.#core = this.#pool = undefined;
   }
 
   /** @param {Command & { bytes: Bytes }} command */
   #carryOut(command) {
-    const crew = this.#crew;
-    if (!crew) return;
+    const pool = this.#pool;
+    if (!pool) return;
     switch (command.type) {
       case "connect":
         return void (this.#channel = new Channel(command.gateway, this.tell));
@@ -161,19 +161,19 @@ class Shell {
       case "remember":
         return storage.remember(command.choices);
       case "compile":
-        return crew.compile(command.program, command.bytes);
+        return pool.compile(command.program, command.bytes);
       case "forget":
-        return crew.forget(command.program);
-      case "hire":
-        return crew.hire(command.worker);
-      case "lend":
-        return crew.lend(command.worker, command.program);
+        return pool.forget(command.program);
+      case "spawn":
+        return pool.spawn(command.worker);
+      case "sendProgram":
+        return pool.sendProgram(command.worker, command.program);
       case "post":
-        return crew.post(command.worker, command.bytes);
-      case "dismiss":
-        return crew.dismiss(command.worker);
+        return pool.post(command.worker, command.bytes);
+      case "terminate":
+        return pool.terminate(command.worker);
       case "alarm":
-        return crew.setAlarm(command.ms);
+        return pool.setAlarm(command.ms);
       case "show":
         return this.#show(command.view);
       case "fail":
@@ -187,7 +187,7 @@ class Shell {
     addEventListener("pagehide", () => this.#leave(), { signal });
     addEventListener("pageshow", ({ persisted }) => persisted && this.tell("closed"), { signal });
     this.#tabs = new BroadcastChannel("taskgrove");
-    this.#tabs.onmessage = () => this.tell("vacated");
+    this.#tabs.onmessage = () => this.tell("otherTabStopped");
   }
 
   /** The node hears of a closed channel within milliseconds, and of silence only after seconds. */

@@ -9,7 +9,7 @@ import { Core, NO_BYTES, wellFormed } from "./core.js";
  *   | { type: "post" | "halt" }
  *   | { type: "wait" | "rest", ms: number }
  *   | { type: "return", length: number }} Command See `src/worker/mod.rs`.
- * @typedef {{ program?: string, module?: WebAssembly.Module, mail?: Bytes }} Message
+ * @typedef {{ program?: string, module?: WebAssembly.Module, batch?: Bytes }} Message
  */
 
 const NAME_BYTES = 64;
@@ -22,14 +22,14 @@ const core = new Core("worker");
 /** @type {Map<string, WebAssembly.Module>} */
 const programs = new Map();
 /** @type {Int32Array | undefined} What a rest blocks on. */
-let bed;
+let sleepCell;
 let canBlock = true;
 
 /** Unlike a timer, a message to oneself comes with no delay. */
 const loop = new MessageChannel();
 let timer = 0;
 
-/** Ends a call, with one of the core's `Ending`s, or with "crowded". */
+/** Ends a call, with one of the core's `CallEnd`s, or with "noRoom". */
 class Stop {
   /** @param {string | object} ending */
   constructor(ending) {
@@ -38,7 +38,7 @@ class Stop {
 }
 
 /** One instance of a prototype. */
-class Guest {
+class PrototypeInstance {
   /** @type {WebAssembly.Exports} */
   #exports = {};
   /** Whether an error came from the core, as when the stack ends inside an import. */
@@ -69,7 +69,7 @@ class Guest {
     try {
       this.#exports = new WebAssembly.Instance(module, imports).exports;
     } catch (error) {
-      if (/out of memory/i.test(String(error))) throw new Stop("crowded");
+      if (/out of memory/i.test(String(error))) throw new Stop("noRoom");
       throw new Stop({ trapped: [wellFormed(error), 0] });
     }
   }
@@ -117,7 +117,7 @@ class Guest {
    */
   #ask(what, bytes = NO_BYTES, place = NO_BYTES) {
     this.#isInCore = true;
-    const answer = drive(canBlock ? { import: what } : { restlessImport: what }, bytes);
+    const answer = drive(canBlock ? { import: what } : { nonBlockingImport: what }, bytes);
     this.#isInCore = false;
     if (answer?.type !== "return") throw new Stop("halted");
     place.set(answer.bytes.subarray(0, place.length));
@@ -194,8 +194,8 @@ function wait(ms) {
  */
 function rest(ms) {
   try {
-    bed ??= new Int32Array(new WebAssembly.Memory({ initial: 1, maximum: 1, shared: true }).buffer);
-    Atomics.wait(bed, 0, 0, ms);
+    sleepCell ??= new Int32Array(new WebAssembly.Memory({ initial: 1, maximum: 1, shared: true }).buffer);
+    Atomics.wait(sleepCell, 0, 0, ms);
   } catch {
     canBlock = false;
   }
@@ -205,14 +205,14 @@ function rest(ms) {
 function work() {
   let command = drive("woke");
   while (command?.type === "call") {
-    const [ended, reply] = new Guest().run(command);
-    command = drive(ended === "crowded" ? ended : { ended }, reply);
+    const [ended, reply] = new PrototypeInstance().run(command);
+    command = drive(ended === "noRoom" ? ended : { ended }, reply);
   }
 }
 
 /** @param {Message} message */
-function receive({ program, module, mail }) {
-  if (mail) drive("mail", mail);
+function receive({ program, module, batch }) {
+  if (batch) drive("message", batch);
   else if (program && module) programs.set(program, module);
   else if (program) programs.delete(program);
 }

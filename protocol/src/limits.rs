@@ -253,11 +253,11 @@ pub const RECENT_JOBS: usize = 5;
 // The gateway
 
 /// WebRTC connections to one node.
-pub const VISITS: usize = 1024;
+pub const GATEWAY_CONNECTIONS: usize = 1024;
 /// Those from one IP address.
-pub const VISITS_PER_ADDRESS: usize = 64;
+pub const CONNECTIONS_PER_ADDRESS: usize = 64;
 /// WebRTC connections to one node that have not yet authenticated.
-pub const UNPROVEN_VISITS: usize = 256;
+pub const UNPROVEN_CONNECTIONS: usize = 256;
 /// Those from one IP address. A whole classroom may be behind it.
 pub const UNPROVEN_PER_ADDRESS: usize = 48;
 /// How long a connection has to authenticate.
@@ -265,11 +265,11 @@ pub const UNPROVEN_SECONDS: u64 = 10;
 /// What a connection may send in a second until then. Further packets are dropped.
 pub const UNPROVEN_BYTES_PER_SECOND: usize = 64 * KIB;
 /// What it may send in a second afterwards.
-pub const VISIT_BYTES_PER_SECOND: usize = 16 * MIB;
+pub const CONNECTION_BYTES_PER_SECOND: usize = 16 * MIB;
 /// How long a connection may be silent. An idle browser sends a check about every five seconds.
-pub const VISIT_SILENCE_SECONDS: u64 = 16;
+pub const CONNECTION_SILENCE_SECONDS: u64 = 16;
 /// Pairs of addresses that one connection uses. Past this, the longest unchecked is forgotten.
-pub const VISIT_PATHS: usize = 16;
+pub const CONNECTION_PATHS: usize = 16;
 /// A message on a data channel.
 pub const CHANNEL_MESSAGE_BYTES: usize = 16 * KIB;
 /// What the other end may have under way on a data channel.

@@ -1,16 +1,16 @@
 //! A folder with an `IP.txt` and a key, and the nodes and commands that a test runs in it.
 
 mod corpus;
+mod hosts;
 mod http;
-mod impostor;
 mod long;
-mod patience;
 mod process;
+mod raw_connection;
 mod reports;
 mod sshd;
 mod terminal;
-mod visitor;
-mod wires;
+mod volunteer;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -22,16 +22,16 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use self::corpus::{count_words, prose};
+pub use self::hosts::{HostNetwork, isolated, sh};
 pub use self::http::{Reply, User, endless};
-pub use self::impostor::Impostor;
 pub use self::long::{CRAWL, LONG, LONG_VALUE};
-pub use self::patience::eventually;
 pub use self::process::{Ended, Process};
+pub use self::raw_connection::RawConnection;
 pub use self::reports::{column, contributors, number, online, volunteers};
 pub use self::sshd::serve_ssh;
 pub use self::terminal::Terminal;
-pub use self::visitor::{Visitor, integrate};
-pub use self::wires::{Wires, isolated, sh};
+pub use self::volunteer::{ScriptedVolunteer, integrate};
+pub use self::waiting::eventually;
 
 pub struct Lab {
     /// By number, from 1. Node `n` is called `lab-n`.
@@ -39,7 +39,7 @@ pub struct Lab {
     folder: TempDir,
     subnet: [u8; 3],
     /// Set when each node has a network namespace of its own.
-    wires: Option<Wires>,
+    network: Option<HostNetwork>,
 }
 
 impl Lab {
@@ -51,7 +51,7 @@ impl Lab {
         static LABS: AtomicU8 = AtomicU8::new(0);
         let subnet =
             [127, 1 + (std::process::id() % 250) as u8, LABS.fetch_add(1, Ordering::Relaxed)];
-        Self { nodes: BTreeMap::new(), folder: TempDir::new().unwrap(), subnet, wires: None }
+        Self { nodes: BTreeMap::new(), folder: TempDir::new().unwrap(), subnet, network: None }
     }
 
     /// A key and a list of `count` machines, with no node started.
@@ -79,8 +79,8 @@ impl Lab {
     pub fn listing_hosts(count: u8) -> Self {
         let mut lab = Self::empty();
         lab.run("init").success();
-        lab.write("IP.txt", (1..=count).map(|n| Wires::ip(n) + "\n").collect::<String>());
-        lab.wires = Some(Wires::new(count + 1));
+        lab.write("IP.txt", (1..=count).map(|n| HostNetwork::ip(n) + "\n").collect::<String>());
+        lab.network = Some(HostNetwork::new(count + 1));
         lab
     }
 
@@ -90,8 +90,8 @@ impl Lab {
         self
     }
 
-    pub fn wires(&self) -> &Wires {
-        self.wires.as_ref().unwrap()
+    pub fn network(&self) -> &HostNetwork {
+        self.network.as_ref().unwrap()
     }
 
     pub fn address(&self, n: u8) -> SocketAddr {
@@ -140,7 +140,7 @@ impl Lab {
 
     /// Runs a command on node `n`'s host.
     pub fn run_on(&self, n: u8, words: &str) -> Ended {
-        Process::spawn(self.command(&Wires::enter(n), words)).finish()
+        Process::spawn(self.command(&HostNetwork::enter(n), words)).finish()
     }
 
     pub fn json(&self, words: &str) -> Value {
@@ -149,14 +149,16 @@ impl Lab {
 
     /// The words that start node `n`.
     pub fn node_words(&self, n: u8, flags: &str) -> String {
-        let listen =
-            self.wires.as_ref().map_or(format!("--listen {}", self.address(n)), |_| String::new());
+        let listen = self
+            .network
+            .as_ref()
+            .map_or(format!("--listen {}", self.address(n)), |_| String::new());
         let threads = if flags.contains("--threads") { "" } else { "--threads 1" };
         format!("node --name lab-{n} --data-dir lab-{n} {listen} {threads} {flags}")
     }
 
     pub fn start(&mut self, n: u8, flags: &str) {
-        let wrapper = self.wires.as_ref().map_or(String::new(), |_| Wires::enter(n));
+        let wrapper = self.network.as_ref().map_or(String::new(), |_| HostNetwork::enter(n));
         self.start_through(&wrapper, n, flags);
     }
 

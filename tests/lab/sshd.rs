@@ -3,7 +3,7 @@
 use std::net::TcpStream;
 use std::process::Command;
 
-use super::{Lab, Process, Wires, eventually, sh};
+use super::{HostNetwork, Lab, Process, eventually, sh};
 
 /// `ada` logs in to `home` with `--ssh ./ssh`. All that she starts ends with these processes.
 pub fn serve_ssh(lab: &Lab, hosts: u8) -> Vec<Process> {
@@ -37,9 +37,9 @@ fn serve(n: u8, folder: &str) -> Process {
     command.arg("-ec").arg(format!(
         "exec {} unshare --uts --pid --kill-child sh -ec 'hostname lab-{n}
          exec unshare --map-user=1000 --map-group=1000 {sshd} -De -f {folder}sshd.conf'",
-        Wires::enter(n)
+        HostNetwork::enter(n)
     ));
     let server = Process::spawn(command);
-    eventually("sshd", || TcpStream::connect((Wires::ip(n), 2222)).ok());
+    eventually("sshd", || TcpStream::connect((HostNetwork::ip(n), 2222)).ok());
     server
 }

@@ -1,8 +1,8 @@
-//! What the page does: it drives a [`Volunteer`], and has a [`Crew`] of Workers run its tasks.
+//! What the page does: it drives a [`Volunteer`], and has a [`WorkerPool`] of Workers run its tasks.
 
-mod crew;
-mod hand;
+mod pool;
 mod view;
+mod worker_state;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -11,8 +11,8 @@ use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
 use taskgrove_protocol::volunteer::{Gateway, LinkSettings, Rejection};
 use taskgrove_protocol::{Kind, Profile, abi};
 
-pub use self::crew::Crew;
-use self::view::Screen;
+pub use self::pool::WorkerPool;
+use self::view::ViewPacer;
 pub use self::view::{Credit, View};
 use crate::Commands;
 use crate::program::Program;
@@ -68,13 +68,13 @@ pub enum Event {
     /// A [`Command::Compile`] is over, perhaps with an error.
     Compiled(Option<String>),
     /// The bytes are a message from this Worker.
-    Mail(u32),
+    Message(u32),
     /// This Worker has thrown this error.
     Died(u32, String),
     /// The time of the last [`Command::Alarm`] has come.
     Alarm,
     /// Another tab has stopped computing.
-    Vacated,
+    OtherTabStopped,
     /// The visitor has chosen a name.
     Rename(String),
     /// The visitor has chosen a number of cores.
@@ -109,13 +109,13 @@ pub enum Command {
     /// Drop a compiled program, here and in every Worker.
     Forget { program: Program },
     /// Start a Worker.
-    Hire { worker: u32 },
+    Spawn { worker: u32 },
     /// Give it a compiled program.
-    Lend { worker: u32, program: Program },
+    SendProgram { worker: u32, program: Program },
     /// Post the bytes to it.
     Post { worker: u32 },
     /// End it.
-    Dismiss { worker: u32 },
+    Terminate { worker: u32 },
     /// Set the alarm, in place of any earlier one.
     Alarm { ms: u64 },
     /// Show this.
@@ -127,8 +127,8 @@ pub enum Command {
 /// The state of the page.
 pub struct Peer {
     volunteer: Volunteer,
-    crew: Crew,
-    screen: Screen,
+    pool: WorkerPool,
+    pacer: ViewPacer,
     choices: Choices,
     link: LinkSettings,
     max_cores: u16,
@@ -151,8 +151,8 @@ impl Peer {
         let config = Config { secret, token, gateways, name, site, threads: 0, profile };
         Self {
             volunteer: Volunteer::new(now, config),
-            crew: Crew::default(),
-            screen: Screen::default(),
+            pool: WorkerPool::default(),
+            pacer: ViewPacer::default(),
             choices,
             link: LinkSettings::default(),
             max_cores: max_cores.clamp(1, WORKERS),
@@ -173,16 +173,16 @@ impl Peer {
                 let blob = abi::blob(name.as_bytes()).expect("the name is one that we asked for");
                 self.volunteer.handle(now, Input::Recalled(blob, Some(bytes)));
             }
-            Event::Compiled(error) => self.crew.on_compiled(error),
-            Event::Mail(worker) => self.crew.on_mail(now, worker, &bytes),
+            Event::Compiled(error) => self.pool.on_compiled(error),
+            Event::Message(worker) => self.pool.on_message(now, worker, &bytes),
             Event::Died(worker, error) => {
-                if !self.crew.on_died(now, worker, &error) {
+                if !self.pool.on_died(now, worker, &error) {
                     let detail = format!("its Web Workers do not start: {error}");
                     return vec![(Command::Fail { detail }, Bytes::new())];
                 }
             }
             Event::Alarm => self.alarm = None,
-            Event::Vacated => {
+            Event::OtherTabStopped => {
                 if self.volunteer.view().state == State::Refused(Rejection::Replaced) {
                     self.volunteer.handle(now, Input::Rejoin);
                 }
@@ -208,8 +208,8 @@ impl Peer {
     pub fn advance(&mut self, now: Instant) -> Commands<Command> {
         self.configure(now);
         self.drive(now);
-        if self.screen.is_due(now)
-            && let Some(view) = self.screen.refresh(now, self.view())
+        if self.pacer.is_due(now)
+            && let Some(view) = self.pacer.refresh(now, self.view())
         {
             self.command(Command::Show { view });
         }
@@ -241,21 +241,21 @@ impl Peer {
         if std::mem::replace(&mut self.threads, threads) != threads {
             self.volunteer.handle(now, Input::Threads(threads));
         }
-        self.crew.configure(threads, self.cpu_percent());
+        self.pool.configure(threads, self.cpu_percent());
     }
 
-    /// Lets the volunteer and the crew answer each other until neither has more to say.
+    /// Lets the volunteer and the pool answer each other until neither has more to say.
     fn drive(&mut self, now: Instant) {
         loop {
-            while let Some(input) = self.crew.poll_input() {
+            while let Some(input) = self.pool.poll_input() {
                 self.volunteer.handle(now, input);
             }
             self.volunteer.advance(now);
             while let Some(output) = self.volunteer.poll_output() {
                 self.carry_out(output);
             }
-            self.commands.extend(self.crew.advance(now));
-            let Some(input) = self.crew.poll_input() else { return };
+            self.commands.extend(self.pool.advance(now));
+            let Some(input) = self.pool.poll_input() else { return };
             self.volunteer.handle(now, input);
         }
     }
@@ -265,14 +265,14 @@ impl Peer {
             Output::Connect(gateway) => self.command(Command::Connect { gateway }),
             Output::Send(bytes) => self.commands.push((Command::Send, bytes)),
             Output::Close => self.command(Command::Close),
-            Output::Run(tasks) => self.crew.run(tasks),
-            Output::Abort(attempts) => self.crew.abort(attempts),
+            Output::Run(tasks) => self.pool.run(tasks),
+            Output::Abort(attempts) => self.pool.abort(attempts),
             Output::Recall(blob) => self.command(Command::Recall { blob: blob.to_string() }),
             Output::Keep(blob, bytes) => {
-                self.crew.keep(blob, bytes.clone());
+                self.pool.keep(blob, bytes.clone());
                 self.commands.push((Command::Store { blob: blob.to_string() }, bytes));
             }
-            Output::Discard(blob) => self.crew.discard(blob),
+            Output::Discard(blob) => self.pool.discard(blob),
         }
     }
 
@@ -297,7 +297,7 @@ impl Peer {
     /// An alarm that rings too early does no harm, and saves setting it again for every task.
     fn set_alarm(&mut self, now: Instant) {
         let dues =
-            [self.volunteer.poll_timeout(), self.crew.poll_timeout(), self.screen.poll_timeout()];
+            [self.volunteer.poll_timeout(), self.pool.poll_timeout(), self.pacer.poll_timeout()];
         if let Some(due) = dues.into_iter().flatten().min()
             && self.alarm.is_none_or(|alarm| due < alarm)
         {

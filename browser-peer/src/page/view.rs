@@ -71,7 +71,7 @@ pub fn describe(view: &volunteer::View, is_paused: bool) -> (&'static str, Strin
 }
 
 #[derive(Default)]
-pub struct Screen {
+pub struct ViewPacer {
     shown: Option<View>,
     next_frame: Instant,
     /// Whether the next frame may differ even if nothing more happens.
@@ -80,7 +80,7 @@ pub struct Screen {
     counts: VecDeque<(Instant, u64)>,
 }
 
-impl Screen {
+impl ViewPacer {
     /// Notes that the view may have changed, and tells whether it is time for a frame.
     pub fn is_due(&mut self, now: Instant) -> bool {
         self.is_stale = true;

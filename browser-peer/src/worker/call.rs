@@ -12,7 +12,7 @@ use taskgrove_protocol::limits::{
 use taskgrove_protocol::{AttemptId, BlobId, Limits, Note, Outcome, Task, abi};
 
 use super::Command;
-use crate::mail::News;
+use crate::messages::FromWorker;
 use crate::program::{MEMORY_CAP_BYTES, Program};
 
 const CAPS: Limits = Limits {
@@ -48,7 +48,7 @@ pub enum Import {
 /// How a call ended.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Ending {
+pub enum CallEnd {
     /// The event's bytes are its reply.
     Replied,
     /// An import was answered with [`Command::Halt`].
@@ -63,8 +63,8 @@ pub enum Ending {
     Trapped(String, u64),
 }
 
-pub struct Call {
-    invocation: Invocation<InWorker>,
+pub struct RunningCall {
+    invocation: Invocation<WorkerHost>,
     /// Why an import ended the call.
     halted: Option<Outcome>,
     /// The start of the rest that came before it, if one did.
@@ -72,20 +72,25 @@ pub struct Call {
     notes_posted: u32,
 }
 
-struct InWorker {
+struct WorkerHost {
     attempt: AttemptId,
     blobs: BTreeMap<BlobId, Bytes>,
-    made: Vec<News>,
+    made: Vec<FromWorker>,
     note: Option<Note>,
     percent: Option<u8>,
 }
 
-impl Call {
+impl RunningCall {
     pub fn new(since: Instant, task: &Task, held: &BTreeMap<BlobId, Bytes>) -> Self {
         let blobs =
             task.blobs().filter_map(|blob| Some((blob, held.get(&blob)?.clone()))).collect();
-        let worker =
-            InWorker { attempt: task.attempt, blobs, made: Vec::new(), note: None, percent: None };
+        let worker = WorkerHost {
+            attempt: task.attempt,
+            blobs,
+            made: Vec::new(),
+            note: None,
+            percent: None,
+        };
         Self {
             invocation: Invocation::new(task, CAPS, worker),
             halted: None,
@@ -155,51 +160,51 @@ impl Call {
     }
 
     /// Blobs go first, since a checkpoint may name them.
-    pub fn tell(&mut self, now: Instant, news: &mut Vec<News>) {
+    pub fn drain_messages(&mut self, now: Instant, outbox: &mut Vec<FromWorker>) {
         let worker = &mut self.invocation.host;
-        news.append(&mut worker.made);
+        outbox.append(&mut worker.made);
         let is_allowed =
             NOTE_INTERVAL * self.notes_posted.saturating_sub(NOTE_BURST) <= now - self.since;
         if let Some(note) = worker.note.take_if(|_| is_allowed) {
             self.notes_posted += 1;
-            news.push(News::Noted(note));
+            outbox.push(FromWorker::Noted(note));
         }
     }
 
-    pub fn outcome(&mut self, ending: Ending, reply: &[u8]) -> Outcome {
+    pub fn outcome(&mut self, end: CallEnd, reply: &[u8]) -> Outcome {
         let invocation = &mut self.invocation;
-        self.halted.take().unwrap_or_else(|| match ending {
-            Ending::Replied if reply.len() as u64 <= invocation.reply_bytes() => {
+        self.halted.take().unwrap_or_else(|| match end {
+            CallEnd::Replied if reply.len() as u64 <= invocation.reply_bytes() => {
                 invocation.outcome(reply).unwrap_or_else(|outcome| outcome)
             }
-            Ending::Replied => invocation.too_much_output(),
-            Ending::Halted => unreachable!("a halt leaves its reason"),
-            Ending::OutOfMemory => invocation.out_of_memory(),
-            Ending::StackOverflow => Outcome::Exhausted(
+            CallEnd::Replied => invocation.too_much_output(),
+            CallEnd::Halted => unreachable!("a halt leaves its reason"),
+            CallEnd::OutOfMemory => invocation.out_of_memory(),
+            CallEnd::StackOverflow => Outcome::Exhausted(
                 "the prototype overflowed its stack; look for a recursion that never ends"
                     .to_owned(),
             ),
-            Ending::Violated(how) => Outcome::Failed(format!("the prototype crashed: {how}")),
+            CallEnd::Violated(how) => Outcome::Failed(format!("the prototype crashed: {how}")),
             // A browser does not tell whether it refused more memory, so no trap is certain to
             // happen on other peers too.
-            Ending::Trapped(_, bytes) if bytes > invocation.limits.memory_bytes / 2 => {
+            CallEnd::Trapped(_, bytes) if bytes > invocation.limits.memory_bytes / 2 => {
                 invocation.out_of_memory()
             }
-            Ending::Trapped(how, _) => Outcome::Exhausted(format!(
+            CallEnd::Trapped(how, _) => Outcome::Exhausted(format!(
                 "the prototype crashed ({how}), or ran out of memory; see --memory"
             )),
         })
     }
 
-    pub fn end(mut self, now: Instant, outcome: Outcome, news: &mut Vec<News>) {
+    pub fn end(mut self, now: Instant, outcome: Outcome, outbox: &mut Vec<FromWorker>) {
         let worker = &mut self.invocation.host;
-        news.append(&mut worker.made);
-        news.extend(worker.note.take().map(News::Noted));
-        news.push(News::Ran(self.invocation.report(outcome, now - self.since)));
+        outbox.append(&mut worker.made);
+        outbox.extend(worker.note.take().map(FromWorker::Noted));
+        outbox.push(FromWorker::Ran(self.invocation.report(outcome, now - self.since)));
     }
 }
 
-impl CallHost for InWorker {
+impl CallHost for WorkerHost {
     fn read_blob(&mut self, blob: BlobId, offset: u64, buffer: &mut [u8]) -> Result<u64, String> {
         let bytes =
             self.blobs.get(&blob).ok_or_else(|| format!("blob {blob:.12} is not at hand"))?;
@@ -218,7 +223,7 @@ impl CallHost for InWorker {
         }
         let (blob, bytes) = (BlobId::of(bytes), Bytes::copy_from_slice(bytes));
         if self.blobs.insert(blob, bytes.clone()).is_none() {
-            self.made.push(News::Made(self.attempt, bytes));
+            self.made.push(FromWorker::Made(self.attempt, bytes));
         }
         Ok(blob)
     }

@@ -11,34 +11,34 @@ use serde::{Deserialize, Serialize};
 use taskgrove_cluster::Instant;
 use taskgrove_protocol::{BlobId, Task};
 
-pub(crate) use self::call::Call;
-pub use self::call::{Ending, Import};
+pub(crate) use self::call::RunningCall;
+pub use self::call::{CallEnd, Import};
 use self::throttle::Throttle;
 use crate::Commands;
-use crate::mail::{self, News, Order};
+use crate::messages::{self, FromWorker, ToWorker};
 use crate::program::Program;
 
-/// How long it goes on from call to call before it listens for orders.
-const STRETCH: Duration = Duration::from_millis(5);
+/// How long it goes on from call to call before it listens for messages.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// Something that happened in the Worker.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Event {
     /// The bytes are a message from the page.
-    Mail,
+    Message,
     /// A [`Command::Wait`] is over.
     Woke,
     /// The module has called an import.
     Import(Import),
     /// The same, in a browser that cannot block, and so rests only between calls.
-    RestlessImport(Import),
+    NonBlockingImport(Import),
     /// A [`Command::Rest`] is over. It may have overrun, and that was no work.
     Rested,
     /// A [`Command::Call`] is over.
-    Ended(Ending),
+    Ended(CallEnd),
     /// It could not start, since the browser has no room for another memory.
-    Crowded,
+    NoRoom,
 }
 
 /// Something for `web/worker.js` to do.
@@ -56,7 +56,7 @@ pub enum Command {
         /// In decimal digits, since a JavaScript number cannot hold it.
         seed: String,
     },
-    /// Listen for orders, in place of any earlier wait.
+    /// Listen for messages, in place of any earlier wait.
     Wait {
         /// For how long.
         ms: u64,
@@ -80,24 +80,26 @@ pub enum Command {
 pub struct Runner {
     blobs: BTreeMap<BlobId, Bytes>,
     queue: VecDeque<Task>,
-    call: Option<Call>,
+    call: Option<RunningCall>,
     throttle: Throttle,
     /// The time up to which work has been charged to the throttle.
     charged: Instant,
-    /// When it last listened for orders.
+    /// When it last listened for messages.
     listened: Instant,
     /// Since when the next task has waited for a rest to end.
     held_up: Option<Instant>,
-    news: Vec<News>,
+    outbox: Vec<FromWorker>,
 }
 
 impl Runner {
     /// Acts on an event. What there is to post comes first, since a call blocks.
     pub fn handle(&mut self, now: Instant, event: Event, bytes: Bytes) -> Commands<Command> {
         let commands = match event {
-            Event::Mail => {
-                mail::open(&bytes).into_iter().for_each(|order| self.obey(order));
-                // More orders may be waiting behind these.
+            Event::Message => {
+                messages::decode_batch(&bytes)
+                    .into_iter()
+                    .for_each(|message| self.on_message(message));
+                // More messages may be waiting behind these.
                 vec![(Command::Wait { ms: 0 }, Bytes::new())]
             }
             Event::Woke => {
@@ -108,35 +110,35 @@ impl Runner {
                 let answer = self.on_import(now, import, &bytes);
                 self.rest(now).into_iter().chain([answer]).collect()
             }
-            Event::RestlessImport(import) => vec![self.on_import(now, import, &bytes)],
+            Event::NonBlockingImport(import) => vec![self.on_import(now, import, &bytes)],
             Event::Rested => {
                 self.charged = now;
                 Vec::new()
             }
-            Event::Crowded => {
+            Event::NoRoom => {
                 self.call = None;
                 self.queue.clear();
-                self.news.push(News::Crowded);
+                self.outbox.push(FromWorker::NoRoom);
                 Vec::new()
             }
-            Event::Ended(ending) => {
-                self.on_ended(now, ending, &bytes);
+            Event::Ended(end) => {
+                self.on_ended(now, end, &bytes);
                 Vec::from_iter(self.next(now))
             }
         };
-        let post = mail::seal(&mut self.news).map(|message| (Command::Post, message));
+        let post = messages::encode_batch(&mut self.outbox).map(|message| (Command::Post, message));
         post.into_iter().chain(commands).collect()
     }
 
-    fn obey(&mut self, order: Order) {
-        match order {
-            Order::Keep(blob, bytes) => drop(self.blobs.insert(blob, bytes)),
-            Order::Discard(blob) => drop(self.blobs.remove(&blob)),
-            Order::Run(task) => self.queue.push_back(*task),
-            Order::Withdraw(attempts) => {
+    fn on_message(&mut self, message: ToWorker) {
+        match message {
+            ToWorker::Keep(blob, bytes) => drop(self.blobs.insert(blob, bytes)),
+            ToWorker::Discard(blob) => drop(self.blobs.remove(&blob)),
+            ToWorker::Run(task) => self.queue.push_back(*task),
+            ToWorker::Withdraw(attempts) => {
                 self.queue.retain(|task| !attempts.contains(&task.attempt))
             }
-            Order::Throttle(percent) => self.throttle = Throttle::new(percent),
+            ToWorker::Throttle(percent) => self.throttle = Throttle::new(percent),
         }
     }
 
@@ -144,7 +146,7 @@ impl Runner {
     fn next(&mut self, now: Instant) -> Option<(Command, Bytes)> {
         let since = self.held_up.take().unwrap_or(now);
         let rest = self.throttle.owed(now);
-        let must_listen = now - self.listened >= STRETCH;
+        let must_listen = now - self.listened >= POLL_INTERVAL;
         if !self.queue.is_empty() && (rest.is_some() || must_listen) {
             self.held_up = Some(since);
             let ms = rest.unwrap_or_default().as_millis() as u64;
@@ -152,14 +154,14 @@ impl Runner {
         }
         loop {
             let task = self.queue.pop_front()?;
-            let mut call = Call::new(since, &task, &self.blobs);
+            let mut call = RunningCall::new(since, &task, &self.blobs);
             match call.begin(&task) {
                 Ok(command) => {
-                    self.news.push(News::Started(task.attempt));
+                    self.outbox.push(FromWorker::Started(task.attempt));
                     (self.call, self.charged) = (Some(call), now);
                     return Some(command);
                 }
-                Err(outcome) => call.end(now, outcome, &mut self.news),
+                Err(outcome) => call.end(now, outcome, &mut self.outbox),
             }
         }
     }
@@ -167,22 +169,22 @@ impl Runner {
     fn on_import(&mut self, now: Instant, import: Import, bytes: &[u8]) -> (Command, Bytes) {
         let call = self.call.as_mut().expect("only a call has imports");
         let answer = call.import(import, bytes);
-        call.tell(now, &mut self.news);
+        call.drain_messages(now, &mut self.outbox);
         answer
     }
 
     fn rest(&mut self, now: Instant) -> Option<(Command, Bytes)> {
         self.charge(now);
         let rest = self.throttle.owed(now)?;
-        self.news.push(News::Resting(rest));
+        self.outbox.push(FromWorker::Resting(rest));
         Some((Command::Rest { ms: rest.as_millis() as u64 }, Bytes::new()))
     }
 
-    fn on_ended(&mut self, now: Instant, ending: Ending, reply: &[u8]) {
+    fn on_ended(&mut self, now: Instant, end: CallEnd, reply: &[u8]) {
         self.charge(now);
         let mut call = self.call.take().expect("only a call ends");
-        let outcome = call.outcome(ending, reply);
-        call.end(now, outcome, &mut self.news);
+        let outcome = call.outcome(end, reply);
+        call.end(now, outcome, &mut self.outbox);
     }
 
     fn charge(&mut self, now: Instant) {

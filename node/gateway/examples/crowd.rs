@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use taskgrove_cluster::Instant;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
 use taskgrove_gateway::Client;
-use taskgrove_protocol::limits::VISITS_PER_ADDRESS;
+use taskgrove_protocol::limits::CONNECTIONS_PER_ADDRESS;
 use taskgrove_protocol::volunteer::Gateway;
 use taskgrove_protocol::{Kind, Profile};
 use tokio::sync::watch;
@@ -30,12 +30,13 @@ async fn main() -> Result<()> {
     for n in 0..count.parse()? {
         let mut secret = [0; 32];
         getrandom::fill(&mut secret).ok().context("no randomness")?;
-        let (token, gateways, name) = (token.to_owned(), gateways.clone(), format!("guest {n}"));
+        let (token, gateways, name) =
+            (token.to_owned(), gateways.clone(), format!("volunteer {n}"));
         let profile = Profile::new(Kind::Browser, 1);
         let config =
             Config { site: String::new(), secret, token, gateways, name, threads: 1, profile };
-        let from = Ipv4Addr::new(127, 0, 0, u8::try_from(2 + n / VISITS_PER_ADDRESS)?);
-        crowd.spawn(Guest::join(config, from.into()).await?.stay(leaving.clone()));
+        let from = Ipv4Addr::new(127, 0, 0, u8::try_from(2 + n / CONNECTIONS_PER_ADDRESS)?);
+        crowd.spawn(IdleVolunteer::join(config, from.into()).await?.stay(leaving.clone()));
     }
     println!("joined");
     tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await??;
@@ -51,25 +52,25 @@ fn gateways(page: &str) -> Result<Vec<Gateway>> {
     Ok(serde_json::from_str(response.split_once("\r\n\r\n").context("no body")?.1)?)
 }
 
-struct Guest {
+struct IdleVolunteer {
     volunteer: Volunteer,
     client: Client,
     origin: tokio::time::Instant,
 }
 
-impl Guest {
+impl IdleVolunteer {
     async fn join(config: Config, from: IpAddr) -> Result<Self> {
         let origin = tokio::time::Instant::now();
         let mut volunteer = Volunteer::new(Instant::default(), config);
         volunteer.advance(Instant::default());
         let Some(Output::Connect(gateway)) = volunteer.poll_output() else { bail!("no gateway") };
-        let mut guest =
+        let mut idle =
             Self { volunteer, client: Client::connect(&gateway, Some(from)).await?, origin };
-        guest.volunteer.handle(guest.now(), Input::Opened);
-        while guest.volunteer.view().state != State::Idle {
-            guest.step().await?;
+        idle.volunteer.handle(idle.now(), Input::Opened);
+        while idle.volunteer.view().state != State::Idle {
+            idle.step().await?;
         }
-        Ok(guest)
+        Ok(idle)
     }
 
     async fn stay(mut self, mut leaving: watch::Receiver<()>) -> Result<()> {

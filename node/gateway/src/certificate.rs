@@ -1,4 +1,4 @@
-//! The certificate by which visitors recognise a node.
+//! The certificate by which clients recognise a node.
 
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use rtc::peer_connection::transport::RTCDtlsRole;
-use taskgrove_protocol::limits::{CHANNEL_UNREAD_BYTES, VISIT_SILENCE_SECONDS};
+use taskgrove_protocol::limits::{CHANNEL_UNREAD_BYTES, CONNECTION_SILENCE_SECONDS};
 use taskgrove_protocol::volunteer::Gateway;
 use tokio::net::UdpSocket;
 use tokio::sync::mpsc;
@@ -21,19 +21,19 @@ use crate::socket::{self, DATAGRAM_BYTES};
 use crate::stun::{Password, Signed};
 
 /// How long a server has to answer a check, and then again to shake hands.
-const PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How soon an unanswered check is repeated.
 const RETRY: Duration = Duration::from_millis(250);
 /// How often an open connection shows that it is alive, and asks the server to.
 const KEEP_ALIVE: Duration = Duration::from_secs(4);
 /// Sends that are taken in at once, so that they share packets.
 const BATCH: usize = 32;
-const SILENCE: Duration = Duration::from_secs(VISIT_SILENCE_SECONDS);
+const SILENCE: Duration = Duration::from_secs(CONNECTION_SILENCE_SECONDS);
 
 /// A connection to a [`Server`](crate::Server). Dropping it closes the connection at once.
 #[derive(Debug)]
 pub struct Client {
-    requests: mpsc::UnboundedSender<Request>,
+    commands: mpsc::UnboundedSender<ClientCommand>,
     inbox: mpsc::Receiver<Bytes>,
     driver: JoinHandle<()>,
 }
@@ -59,7 +59,7 @@ pub enum ConnectError {
 }
 
 #[derive(Debug)]
-enum Request {
+enum ClientCommand {
     Send(Bytes),
     Finish,
 }
@@ -68,23 +68,26 @@ impl Client {
     /// Tries all the gateway's addresses at once, from the local address `from` if there is one.
     pub async fn connect(gateway: &Gateway, from: Option<IpAddr>) -> Result<Self, ConnectError> {
         let username = format!("{:016x}:{:016x}", random()?, random()?);
-        let found = timeout(PATIENCE, find_path(gateway, from, &username)).await;
+        let found = timeout(CONNECT_TIMEOUT, find_path(gateway, from, &username)).await;
         let socket = found.map_err(|_| ConnectError::Unreachable)??;
 
-        let mut driver = Box::new(Driver::new(socket, Password::new(&gateway.password), username)?);
-        timeout(PATIENCE, driver.shake_hands()).await.map_err(|_| ConnectError::Handshake)??;
+        let mut driver =
+            Box::new(ClientDriver::new(socket, Password::new(&gateway.password), username)?);
+        timeout(CONNECT_TIMEOUT, driver.shake_hands())
+            .await
+            .map_err(|_| ConnectError::Handshake)??;
         driver.authenticate(&gateway.fingerprint).await?;
 
-        let (requests, requested) = mpsc::unbounded_channel();
+        let (commands, pending) = mpsc::unbounded_channel();
         let (delivered, inbox) = mpsc::channel(1);
-        let driver = tokio::spawn(async move { driver.run(requested, delivered).await });
-        Ok(Self { requests, inbox, driver })
+        let driver = tokio::spawn(async move { driver.run(pending, delivered).await });
+        Ok(Self { commands, inbox, driver })
     }
 
     /// Sends bytes. If too many pile up, the connection is closed.
     pub fn send(&self, bytes: Bytes) {
         // That the connection has ended is for `receive` to say.
-        let _ = self.requests.send(Request::Send(bytes));
+        let _ = self.commands.send(ClientCommand::Send(bytes));
     }
 
     /// The next bytes from the server, until the connection is closed. It is safe to cancel.
@@ -94,9 +97,9 @@ impl Client {
 
     /// Waits briefly for what was sent to arrive, and then tells the server that this is the end.
     pub async fn close(self) {
-        let Self { requests, inbox, driver } = self;
+        let Self { commands, inbox, driver } = self;
         drop(inbox);
-        let _ = requests.send(Request::Finish);
+        let _ = commands.send(ClientCommand::Finish);
         let _ = driver.await;
     }
 }
@@ -157,7 +160,7 @@ async fn check_path(
     }
 }
 
-struct Driver {
+struct ClientDriver {
     socket: UdpSocket,
     channel: Channel,
     password: Password,
@@ -166,7 +169,7 @@ struct Driver {
     probed: Instant,
 }
 
-impl Driver {
+impl ClientDriver {
     fn new(socket: UdpSocket, password: Password, username: String) -> Result<Self, ConnectError> {
         let now = Instant::now();
         let session = Session::new(now, RTCDtlsRole::Client, &Certificate::generate());
@@ -197,7 +200,7 @@ impl Driver {
 
     async fn run(
         &mut self,
-        mut requests: mpsc::UnboundedReceiver<Request>,
+        mut commands: mpsc::UnboundedReceiver<ClientCommand>,
         inbox: mpsc::Sender<Bytes>,
     ) {
         let mut unread = Backlog::default();
@@ -213,9 +216,9 @@ impl Driver {
             }
             tokio::select! {
                 () = self.wait(unread.len() < CHANNEL_UNREAD_BYTES) => {}
-                count = requests.recv_many(&mut batch, BATCH) => match count {
+                count = commands.recv_many(&mut batch, BATCH) => match count {
                     0 => self.channel.abort(),
-                    _ => batch.drain(..).for_each(|request| self.handle_request(request)),
+                    _ => batch.drain(..).for_each(|command| self.handle_command(command)),
                 },
                 permit = inbox.reserve(), if !unread.is_empty() => {
                     let message = unread.pop_message().freeze();
@@ -225,14 +228,14 @@ impl Driver {
                 }
             }
         }
-        drop(requests);
+        drop(commands);
         while !unread.is_empty() && inbox.send(unread.pop_message().freeze()).await.is_ok() {}
     }
 
-    fn handle_request(&mut self, request: Request) {
-        match request {
-            Request::Send(bytes) => self.channel.send(bytes),
-            Request::Finish => self.channel.finish(Instant::now()),
+    fn handle_command(&mut self, command: ClientCommand) {
+        match command {
+            ClientCommand::Send(bytes) => self.channel.send(bytes),
+            ClientCommand::Finish => self.channel.finish(Instant::now()),
         }
     }
 

@@ -3,20 +3,20 @@
 //! A connection is a bounded pipe of bytes: one reliable, ordered data channel, negotiated in
 //! advance as stream 0. Whoever knows a node's [`Gateway`](taskgrove_protocol::volunteer::Gateway)
 //! can write the node's half of the session description, so nothing is exchanged beforehand. The
-//! visitor authenticates the node by its fingerprint. The node learns nothing of the visitor, who
+//! client authenticates the node by its fingerprint. The node learns nothing of the client, who
 //! must prove itself on the channel.
 
 mod backlog;
 mod certificate;
 mod channel;
 mod client;
+mod connection;
+mod endpoint;
 mod limits;
 mod server;
 mod session;
 mod socket;
 mod stun;
-mod switchboard;
-mod visit;
 
 use std::net::SocketAddr;
 
@@ -25,19 +25,19 @@ use bytes::Bytes;
 pub use certificate::{Certificate, CertificateError};
 pub use client::{Client, ConnectError};
 pub use limits::Limits;
-pub use server::{Remote, Server};
+pub use server::{Server, ServerHandle};
 
 /// One connection to a [`Server`], which never uses the number again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct VisitId(pub u64);
+pub struct ConnectionId(pub u64);
 
 /// What happens at a [`Server`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
     /// Someone at this address has connected.
-    Opened(VisitId, SocketAddr),
+    Opened(ConnectionId, SocketAddr),
     /// The next bytes that it has sent.
-    Data(VisitId, Bytes),
+    Data(ConnectionId, Bytes),
     /// It has left, fallen silent or broken a limit.
-    Closed(VisitId),
+    Closed(ConnectionId),
 }

@@ -10,12 +10,12 @@ use tokio::runtime::{self, Runtime};
 use tokio::sync::mpsc;
 use tokio::time::sleep_until;
 
+use crate::connection::NetworkPath;
+use crate::endpoint::{Endpoint, ServerCommand};
 use crate::socket::{self, DATAGRAM_BYTES, Sockets};
-use crate::switchboard::{Order, Switchboard};
-use crate::visit::Path;
-use crate::{Certificate, Event, Limits, VisitId};
+use crate::{Certificate, ConnectionId, Event, Limits};
 
-/// Datagrams or orders that are taken in at once, so that they share their answers' packets.
+/// Datagrams or commands that are taken in at once, so that they share their answers' packets.
 const BATCH: usize = 32;
 
 /// Sockets that are bound, and not yet served.
@@ -24,7 +24,7 @@ pub struct Server {
     addresses: Vec<SocketAddr>,
     certificate: Certificate,
     limits: Limits,
-    runtime: Unstarted,
+    runtime: DroppableRuntime,
 }
 
 impl Server {
@@ -50,7 +50,7 @@ impl Server {
         if sockets.is_empty() {
             return Err(failure.unwrap_or_else(|| io::ErrorKind::AddrNotAvailable.into()));
         }
-        let runtime = Unstarted::new()?;
+        let runtime = DroppableRuntime::new()?;
         let sockets = Sockets::new(runtime.get(), sockets)?;
         Ok(Self { sockets, addresses, certificate, limits: Limits::default(), runtime })
     }
@@ -60,7 +60,7 @@ impl Server {
         Self { limits, ..self }
     }
 
-    /// All that a visitor needs in order to connect.
+    /// All that a client needs in order to connect.
     pub fn gateway(&self) -> Gateway {
         Gateway {
             addresses: self.addresses.clone(),
@@ -70,51 +70,51 @@ impl Server {
     }
 
     /// Serves on a thread of its own, so that handshakes never delay the caller. While `events` is
-    /// full, the sockets are not read. Once it or every [`Remote`] is dropped, all visits end.
-    pub fn spawn(self, events: mpsc::Sender<Event>) -> Remote {
-        let (remote, orders) = mpsc::unbounded_channel();
+    /// full, the sockets are not read. Once it or every [`ServerHandle`] is dropped, all connections end.
+    pub fn spawn(self, events: mpsc::Sender<Event>) -> ServerHandle {
+        let (handle, commands) = mpsc::unbounded_channel();
         let Self { sockets, certificate, limits, runtime, .. } = self;
         let run = move || {
-            let switchboard = Switchboard::new(certificate, limits);
-            runtime.get().block_on(Driver { sockets, switchboard }.run(orders, events));
+            let endpoint = Endpoint::new(certificate, limits);
+            runtime.get().block_on(ServerDriver { sockets, endpoint }.run(commands, events));
         };
         thread::Builder::new().name("gateway".into()).spawn(run).expect("a thread can be started");
-        Remote(remote)
+        ServerHandle(handle)
     }
 }
 
-/// Controls a running [`Server`] and never blocks. Orders for a visit that has ended are ignored.
+/// Controls a running [`Server`] and never blocks. Commands for a connection that has ended are ignored.
 // The queue needs no limit of its own, since the server empties it even while it is pushed back.
 #[derive(Debug, Clone)]
-pub struct Remote(mpsc::UnboundedSender<(VisitId, Order)>);
+pub struct ServerHandle(mpsc::UnboundedSender<(ConnectionId, ServerCommand)>);
 
-impl Remote {
-    /// Sends bytes. A visit that lets too many pile up is closed.
-    pub fn send(&self, id: VisitId, bytes: Bytes) {
-        self.order(id, Order::Send(bytes));
+impl ServerHandle {
+    /// Sends bytes. A connection that lets too many pile up is closed.
+    pub fn send(&self, id: ConnectionId, bytes: Bytes) {
+        self.command(id, ServerCommand::Send(bytes));
     }
 
-    /// Frees a visit that has authenticated from the limits on unproven ones.
-    pub fn trust(&self, id: VisitId) {
-        self.order(id, Order::Trust);
+    /// Frees a connection that has authenticated from the limits on unproven ones.
+    pub fn trust(&self, id: ConnectionId) {
+        self.command(id, ServerCommand::Trust);
     }
 
-    /// Ends a visit, after a brief wait for what was sent to arrive. No [`Event::Closed`] follows,
+    /// Ends a connection, after a brief wait for what was sent to arrive. No [`Event::Closed`] follows,
     /// unless it was already under way.
-    pub fn close(&self, id: VisitId) {
-        self.order(id, Order::Close);
+    pub fn close(&self, id: ConnectionId) {
+        self.command(id, ServerCommand::Close);
     }
 
-    fn order(&self, id: VisitId, order: Order) {
-        // A server that has stopped has no visits left.
-        let _ = self.0.send((id, order));
+    fn command(&self, id: ConnectionId, command: ServerCommand) {
+        // A server that has stopped has no connections left.
+        let _ = self.0.send((id, command));
     }
 }
 
 /// The server's runtime, which unlike a bare one may be dropped inside another.
-struct Unstarted(Option<Runtime>);
+struct DroppableRuntime(Option<Runtime>);
 
-impl Unstarted {
+impl DroppableRuntime {
     fn new() -> io::Result<Self> {
         Ok(Self(Some(runtime::Builder::new_current_thread().enable_all().build()?)))
     }
@@ -124,7 +124,7 @@ impl Unstarted {
     }
 }
 
-impl Drop for Unstarted {
+impl Drop for DroppableRuntime {
     fn drop(&mut self) {
         if let Some(runtime) = self.0.take() {
             runtime.shutdown_background();
@@ -132,57 +132,57 @@ impl Drop for Unstarted {
     }
 }
 
-struct Driver {
+struct ServerDriver {
     sockets: Sockets,
-    switchboard: Switchboard,
+    endpoint: Endpoint,
 }
 
-impl Driver {
+impl ServerDriver {
     async fn run(
         mut self,
-        mut orders: mpsc::UnboundedReceiver<(VisitId, Order)>,
+        mut commands: mpsc::UnboundedReceiver<(ConnectionId, ServerCommand)>,
         events: mpsc::Sender<Event>,
     ) {
         let mut buffer = [0; DATAGRAM_BYTES];
         loop {
-            let has_events = self.switchboard.has_events();
-            let due = self.switchboard.poll_timeout();
+            let has_events = self.endpoint.has_events();
+            let due = self.endpoint.poll_timeout();
             tokio::select! {
                 first = self.sockets.receive(&mut buffer), if !has_events => {
                     self.handle_datagrams(first, &mut buffer);
                 }
-                first = orders.recv() => {
+                first = commands.recv() => {
                     let Some(first) = first else { break };
-                    let rest = iter::from_fn(|| orders.try_recv().ok());
-                    for (id, order) in iter::once(first).chain(rest).take(BATCH) {
-                        self.switchboard.handle_order(Instant::now(), id, order);
+                    let rest = iter::from_fn(|| commands.try_recv().ok());
+                    for (id, command) in iter::once(first).chain(rest).take(BATCH) {
+                        self.endpoint.handle_command(Instant::now(), id, command);
                     }
                 }
                 Ok(permit) = events.reserve(), if has_events => {
-                    permit.send(self.switchboard.poll_event().expect("there are events"));
+                    permit.send(self.endpoint.poll_event().expect("there are events"));
                 }
                 () = sleep_until(due.unwrap_or_else(Instant::now).into()), if due.is_some() => {
-                    self.switchboard.handle_timeout(Instant::now());
+                    self.endpoint.handle_timeout(Instant::now());
                 }
                 () = events.closed() => break,
             }
             self.flush();
         }
-        self.switchboard.abort_all();
+        self.endpoint.abort_all();
         self.flush();
     }
 
-    fn handle_datagrams(&mut self, (path, length): (Path, usize), buffer: &mut [u8]) {
-        self.switchboard.handle_datagram(Instant::now(), path, &buffer[..length]);
+    fn handle_datagrams(&mut self, (path, length): (NetworkPath, usize), buffer: &mut [u8]) {
+        self.endpoint.handle_datagram(Instant::now(), path, &buffer[..length]);
         for _ in 1..BATCH {
             let Some((path, length)) = self.sockets.try_receive(path.socket, buffer) else { break };
-            self.switchboard.handle_datagram(Instant::now(), path, &buffer[..length]);
+            self.endpoint.handle_datagram(Instant::now(), path, &buffer[..length]);
         }
     }
 
     fn flush(&mut self) {
-        self.switchboard.flush(Instant::now());
-        while let Some((path, datagram)) = self.switchboard.poll_datagram() {
+        self.endpoint.flush(Instant::now());
+        while let Some((path, datagram)) = self.endpoint.poll_datagram() {
             self.sockets.send(path, &datagram);
         }
     }

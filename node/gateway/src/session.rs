@@ -1,6 +1,6 @@
 //! Sets up an `rtc` peer connection that does DTLS and SCTP, and leaves ICE to its owner.
 //!
-//! Even as ICE-lite, `rtc` sends checks of its own, which would need a password that the visitor
+//! Even as ICE-lite, `rtc` sends checks of its own, which would need a password that the client
 //! never tells. It also keeps to the first path that is nominated, although browsers move on. So it
 //! is given an invented offer and shown one imaginary path that never fails.
 

@@ -10,7 +10,7 @@ use tokio::io::ReadBuf;
 use tokio::net::UdpSocket;
 use tokio::runtime::Runtime;
 
-use crate::visit::Path;
+use crate::connection::NetworkPath;
 
 /// More than any WebRTC stack puts in a datagram.
 pub(crate) const DATAGRAM_BYTES: usize = 2048;
@@ -41,29 +41,33 @@ impl Sockets {
     }
 
     /// A datagram that cannot go at once is lost, as it might be further on. To wait would let one
-    /// unreachable visitor hold up the rest.
-    pub fn send(&self, path: Path, datagram: &[u8]) {
+    /// unreachable client hold up the rest.
+    pub fn send(&self, path: NetworkPath, datagram: &[u8]) {
         let _ = SockRef::from(&self.sockets[path.socket]).send_to(datagram, &path.remote.into());
     }
 
     /// The next datagram's path and length.
-    pub async fn receive(&mut self, buffer: &mut [u8]) -> (Path, usize) {
+    pub async fn receive(&mut self, buffer: &mut [u8]) -> (NetworkPath, usize) {
         poll_fn(|context| self.poll_receive(context, buffer)).await
     }
 
     /// The same, if one is waiting.
-    pub fn try_receive(&self, socket: usize, buffer: &mut [u8]) -> Option<(Path, usize)> {
+    pub fn try_receive(&self, socket: usize, buffer: &mut [u8]) -> Option<(NetworkPath, usize)> {
         let (length, remote) = self.sockets[socket].try_recv_from(buffer).ok()?;
-        Some((Path { socket, remote }, length))
+        Some((NetworkPath { socket, remote }, length))
     }
 
-    fn poll_receive(&mut self, context: &mut Context, buffer: &mut [u8]) -> Poll<(Path, usize)> {
+    fn poll_receive(
+        &mut self,
+        context: &mut Context,
+        buffer: &mut [u8],
+    ) -> Poll<(NetworkPath, usize)> {
         for _ in 0..self.sockets.len() {
             self.turn = (self.turn + 1) % self.sockets.len();
             let mut buffer = ReadBuf::new(buffer);
             match self.sockets[self.turn].poll_recv_from(context, &mut buffer) {
                 Poll::Ready(Ok(remote)) => {
-                    let path = Path { socket: self.turn, remote };
+                    let path = NetworkPath { socket: self.turn, remote };
                     return Poll::Ready((path, buffer.filled().len()));
                 }
                 // An error is about one earlier datagram, and others may be waiting behind it.

@@ -25,7 +25,7 @@ macro_rules! files {
 pub static VOLUNTEER_FILES: [File; 14] = files! {
     "../../../browser-peer/web/":
         "index.html", "page.css", "page.theme.css", "page.js", "page.credit.js", "embed.js",
-        "device.js", "volunteer.js", "core.js", "channel.js", "storage.js", "crew.js", "worker.js";
+        "device.js", "volunteer.js", "core.js", "channel.js", "storage.js", "pool.js", "worker.js";
     "../../assets/": "browser-peer.wasm";
 };
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use hex::FromHex;
-use taskgrove_protocol::limits::VISITS;
+use taskgrove_protocol::limits::GATEWAY_CONNECTIONS;
 
 use crate::{files, folder, platform, random};
 
@@ -23,7 +23,8 @@ pub fn in_folder(folder: &Path) -> Result<[u8; 32]> {
 
 /// The secret of the volunteer of this name. Of several that run at once, each has its own.
 pub fn of_name(name: &str) -> Result<[u8; 32]> {
-    let mut claims = (1..=VISITS).map(|number| claim(&folder::of_volunteer(name, number)?));
+    let mut claims =
+        (1..=GATEWAY_CONNECTIONS).map(|number| claim(&folder::of_volunteer(name, number)?));
     claims.find_map(Result::transpose).context("too many volunteers have this name")?
 }
 

@@ -9,7 +9,9 @@ use hyper_util::rt::TokioIo;
 use taskgrove_cluster::volunteer::{Config, State};
 use taskgrove_daemon::volunteer::{VolunteerDriver, VolunteerStatus};
 use taskgrove_machine::{folder, identity, platform, profile, random, text};
-use taskgrove_protocol::limits::{BATCH_BYTES, VISITS, VISITS_PER_ADDRESS, VOLUNTEER_THREADS};
+use taskgrove_protocol::limits::{
+    BATCH_BYTES, CONNECTIONS_PER_ADDRESS, GATEWAY_CONNECTIONS, VOLUNTEER_THREADS,
+};
 use taskgrove_protocol::volunteer::{Gateway, Rejection};
 use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT, Kind, Profile};
 use tokio::net::TcpStream;
@@ -117,7 +119,7 @@ fn describe(&VolunteerStatus { view, is_crowded_out }: &VolunteerStatus<'_>) -> 
     Some(match view.state {
         State::Connecting => "Connecting".to_owned(),
         State::Unreachable if is_crowded_out => format!(
-            "No room; still trying. A node takes {VISITS} volunteers, and {VISITS_PER_ADDRESS} \
+            "No room; still trying. A node takes {GATEWAY_CONNECTIONS} volunteers, and {CONNECTIONS_PER_ADDRESS} \
              from one address"
         ),
         State::Unreachable => {

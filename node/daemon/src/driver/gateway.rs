@@ -20,7 +20,7 @@ const VIRTUAL: [&str; 9] =
 pub(super) struct BoundSockets(gateway::Server);
 
 pub(super) struct GatewaySockets {
-    gateway: gateway::Remote,
+    gateway: gateway::ServerHandle,
     blobs: Blobs,
 }
 
@@ -40,7 +40,7 @@ impl BoundSockets {
         let sockets = GatewaySockets { gateway: self.0.spawn(sender), blobs: node.blobs.clone() };
         tokio::spawn(async move {
             while let Some(event) = events.recv().await {
-                let (gateway::VisitId(id), event) = match event {
+                let (gateway::ConnectionId(id), event) = match event {
                     gateway::Event::Opened(id, address) => (id, VolunteerEvent::Opened(address)),
                     gateway::Event::Data(id, bytes) => (id, VolunteerEvent::Data(bytes)),
                     gateway::Event::Closed(id) => (id, VolunteerEvent::Closed),
@@ -54,7 +54,7 @@ impl BoundSockets {
 
 impl GatewaySockets {
     pub fn act(&self, VolunteerLinkId(id): VolunteerLinkId, action: VolunteerAction) {
-        let id = gateway::VisitId(id);
+        let id = gateway::ConnectionId(id);
         match action {
             VolunteerAction::Send(bytes) => self.gateway.send(id, bytes),
             VolunteerAction::Trust => self.gateway.trust(id),

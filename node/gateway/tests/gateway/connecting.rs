@@ -91,7 +91,7 @@ async fn a_wrong_password_gets_no_answer() {
 #[tokio::test]
 async fn garbage_is_ignored() {
     let mut host = Host::new();
-    let (mut client, id) = host.friend(2).await;
+    let (mut client, id) = host.trusted(2).await;
     let check = genuine_check(&host.gateway).await;
     let socket = UdpSocket::bind((ip(3), 0)).unwrap();
     socket.connect(host.gateway.addresses[0]).unwrap();

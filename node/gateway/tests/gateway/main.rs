@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use taskgrove_gateway::{
-    Certificate, Client, ConnectError, Event, Limits, Remote, Server, VisitId,
+    Certificate, Client, ConnectError, ConnectionId, Event, Limits, Server, ServerHandle,
 };
 use taskgrove_protocol::volunteer::Gateway;
 use tokio::sync::mpsc;
@@ -19,7 +19,7 @@ use tokio::sync::mpsc;
 /// A running server, as its owner sees it.
 struct Host {
     gateway: Gateway,
-    remote: Remote,
+    handle: ServerHandle,
     events: mpsc::Receiver<Event>,
 }
 
@@ -34,30 +34,30 @@ impl Host {
 
     fn serve(server: Server) -> Self {
         let (sender, events) = mpsc::channel(4);
-        Self { gateway: server.gateway(), remote: server.spawn(sender), events }
+        Self { gateway: server.gateway(), handle: server.spawn(sender), events }
     }
 
     async fn event(&mut self) -> Event {
         soon(self.events.recv()).await.expect("the server runs")
     }
 
-    async fn opened(&mut self) -> VisitId {
+    async fn opened(&mut self) -> ConnectionId {
         match self.event().await {
             Event::Opened(id, _) => id,
-            other => panic!("expected a new visit, not {other:?}"),
+            other => panic!("expected a new connection, not {other:?}"),
         }
     }
 
-    async fn unproven(&mut self, from: u8) -> (Client, VisitId) {
+    async fn unproven(&mut self, from: u8) -> (Client, ConnectionId) {
         let client = Client::connect(&self.gateway, Some(ip(from))).await.expect("it connects");
         (client, self.opened().await)
     }
 
     /// Returns once the server has acted on the trust.
-    async fn friend(&mut self, from: u8) -> (Client, VisitId) {
+    async fn trusted(&mut self, from: u8) -> (Client, ConnectionId) {
         let (mut client, id) = self.unproven(from).await;
-        self.remote.trust(id);
-        self.remote.send(id, "welcome".into());
+        self.handle.trust(id);
+        self.handle.send(id, "welcome".into());
         assert_eq!(read(&mut client, 7).await, b"welcome");
         (client, id)
     }
@@ -66,7 +66,7 @@ impl Host {
         matches!(Client::connect(&self.gateway, Some(ip(from))).await, Err(ConnectError::Full))
     }
 
-    async fn read(&mut self, from: VisitId, length: usize) -> Vec<u8> {
+    async fn read(&mut self, from: ConnectionId, length: usize) -> Vec<u8> {
         let mut read = Vec::new();
         while read.len() < length {
             match self.event().await {
@@ -77,10 +77,10 @@ impl Host {
         read
     }
 
-    async fn assert_talks_with(&mut self, client: &mut Client, id: VisitId) {
+    async fn assert_talks_with(&mut self, client: &mut Client, id: ConnectionId) {
         client.send("ping".into());
         assert_eq!(self.read(id, 4).await, b"ping");
-        self.remote.send(id, "pong".into());
+        self.handle.send(id, "pong".into());
         assert_eq!(read(client, 4).await, b"pong");
     }
 }

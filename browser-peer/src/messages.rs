@@ -9,7 +9,7 @@ use taskgrove_protocol::{AttemptId, BlobId, Note, Report, Task, frame};
 
 /// From the page.
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum ToWorker {
     Keep(BlobId, Bytes),
     Discard(BlobId),
     /// Queues a task. Its blobs and its program came before.
@@ -22,7 +22,7 @@ pub enum Order {
 
 /// From a Worker.
 #[derive(Serialize, Deserialize)]
-pub enum News {
+pub enum FromWorker {
     /// The Worker hears nothing until this call ends.
     Started(AttemptId),
     /// The call is about to rest, which is not held against its time limit.
@@ -31,14 +31,14 @@ pub enum News {
     Made(AttemptId, Bytes),
     Ran(Report),
     /// The call could not start, for want of room, and the Worker has dropped its queue.
-    Crowded,
+    NoRoom,
 }
 
 /// Empties `batch` into one message, unless there is nothing to say.
-pub fn seal<T: Serialize>(batch: &mut Vec<T>) -> Option<Bytes> {
+pub fn encode_batch<T: Serialize>(batch: &mut Vec<T>) -> Option<Bytes> {
     (!batch.is_empty()).then(|| frame::encode(&std::mem::take(batch)).into())
 }
 
-pub fn open<T: DeserializeOwned>(message: &[u8]) -> Vec<T> {
+pub fn decode_batch<T: DeserializeOwned>(message: &[u8]) -> Vec<T> {
     frame::decode(message).expect("both ends are instances of one module")
 }

@@ -17,15 +17,15 @@ use taskgrove_protocol::{Message, PeerId, RequestId, frame};
 use tokio::runtime::Runtime;
 
 use super::Lab;
-use super::patience::{patiently, runtime};
+use super::waiting::{block_on_with_timeout, runtime};
 
-pub struct Impostor {
+pub struct RawConnection {
     stream: libp2p_quic::Stream,
     peer: PeerId,
     runtime: Runtime,
 }
 
-impl Impostor {
+impl RawConnection {
     pub fn dial(address: SocketAddr) -> Self {
         Self::connect(async |mut transport| {
             let options = DialOpts { role: Endpoint::Dialer, port_use: PortUse::New };
@@ -66,7 +66,7 @@ impl Impostor {
     ) -> Self {
         let runtime = runtime();
         let transport = libp2p_quic::tokio::Transport::new(libp2p_quic::Config::new(&keypair()));
-        let (peer, stream) = patiently(&runtime, open(transport));
+        let (peer, stream) = block_on_with_timeout(&runtime, open(transport));
         let peer = id(PublicKey::try_decode_protobuf(peer.as_ref().digest()).unwrap());
         Self { stream, peer, runtime }
     }
@@ -94,20 +94,20 @@ impl Impostor {
     }
 
     pub fn send_bytes(&mut self, bytes: &[u8]) {
-        patiently(&self.runtime, self.stream.write_all(bytes)).unwrap();
+        block_on_with_timeout(&self.runtime, self.stream.write_all(bytes)).unwrap();
     }
 
     /// The next frame, unless the other end has hung up.
     pub fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
         let mut length = [0; 4];
-        patiently(&self.runtime, self.stream.read_exact(&mut length)).ok()?;
+        block_on_with_timeout(&self.runtime, self.stream.read_exact(&mut length)).ok()?;
         let mut body = vec![0; u32::from_be_bytes(length) as usize];
-        patiently(&self.runtime, self.stream.read_exact(&mut body)).ok()?;
+        block_on_with_timeout(&self.runtime, self.stream.read_exact(&mut body)).ok()?;
         Some(frame::decode(&body).unwrap())
     }
 
     pub fn await_hang_up(&mut self) {
-        patiently(&self.runtime, self.stream.read_to_end(&mut Vec::new())).ok();
+        block_on_with_timeout(&self.runtime, self.stream.read_to_end(&mut Vec::new())).ok();
     }
 }
 

@@ -10,49 +10,51 @@ use taskgrove_protocol::limits::LOADED_MODULES;
 use taskgrove_protocol::{AttemptId, BlobId, Outcome, Report, Task};
 
 use super::Command;
-use super::hand::{Hand, Remedy};
+use super::worker_state::{TimeoutAction, WorkerState};
 use crate::Commands;
-use crate::mail::{self, News, Order};
-use crate::program::{Program, Unfit, limit_memory};
-use crate::worker::Call;
+use crate::messages::{self, FromWorker, ToWorker};
+use crate::program::{MemoryLimitError, Program, limit_memory};
+use crate::worker::RunningCall;
 
 /// Failures in a row, beyond one for each Worker, after which the browser is taken to be unable.
 const RETRIES: u32 = 8;
 
 /// The page's Workers, and the tasks that wait for them.
 #[derive(Default)]
-pub struct Crew {
-    hands: Vec<Hand>,
+pub struct WorkerPool {
+    workers: Vec<WorkerState>,
     size: usize,
     cpu_percent: u8,
-    hired: u32,
+    spawned: u32,
     /// Workers that have died since any was heard from.
-    stillbirths: u32,
+    failed_spawns: u32,
     /// Calls that found no room, with no other running, since one ended.
-    false_starts: u32,
+    failed_instantiations: u32,
     queue: VecDeque<Task>,
     blobs: BTreeMap<BlobId, Bytes>,
-    programs: BTreeMap<Program, Build>,
+    programs: BTreeMap<Program, Compilation>,
     inputs: VecDeque<Input>,
     commands: Commands<Command>,
 }
 
-enum Build {
+enum Compilation {
     Compiling,
     Ready,
     /// How its tasks end.
     Failed(Outcome),
 }
 
-impl Crew {
+impl WorkerPool {
     /// Sets the number of Workers, and the share of the time that they work.
     pub fn configure(&mut self, size: u16, cpu_percent: u8) {
         self.size = size.into();
-        while self.hands.len() > self.size {
-            self.dismiss(self.hands.len() - 1);
+        while self.workers.len() > self.size {
+            self.terminate(self.workers.len() - 1);
         }
         if std::mem::replace(&mut self.cpu_percent, cpu_percent) != cpu_percent {
-            self.hands.iter_mut().for_each(|hand| hand.orders.push(Order::Throttle(cpu_percent)));
+            self.workers
+                .iter_mut()
+                .for_each(|state| state.outbox.push(ToWorker::Throttle(cpu_percent)));
         }
     }
 
@@ -64,7 +66,7 @@ impl Crew {
     /// Drops a blob, here and in the Workers.
     pub fn discard(&mut self, blob: BlobId) {
         self.blobs.remove(&blob);
-        self.hands.iter_mut().for_each(|hand| hand.discard(blob));
+        self.workers.iter_mut().for_each(|state| state.discard(blob));
     }
 
     /// Queues tasks whose blobs are at hand.
@@ -75,45 +77,51 @@ impl Crew {
     /// Stops tasks, started or not.
     pub fn abort(&mut self, mut attempts: Vec<AttemptId>) {
         attempts.sort_unstable();
-        let is_meant = |attempt| attempts.binary_search(&attempt).is_ok();
-        self.queue.retain(|task| !is_meant(task.attempt));
-        self.hands.iter_mut().for_each(|hand| drop(hand.withdraw(is_meant)));
+        let is_chosen = |attempt| attempts.binary_search(&attempt).is_ok();
+        self.queue.retain(|task| !is_chosen(task.attempt));
+        self.workers.iter_mut().for_each(|state| drop(state.withdraw(is_chosen)));
     }
 
     /// Takes the answer to a [`Command::Compile`].
     pub fn on_compiled(&mut self, error: Option<String>) {
-        let mut builds = self.programs.values_mut();
-        let Some(build) = builds.find(|build| matches!(build, Build::Compiling)) else { return };
+        let mut compilations = self.programs.values_mut();
+        let Some(compilation) =
+            compilations.find(|compilation| matches!(compilation, Compilation::Compiling))
+        else {
+            return;
+        };
         // Nodes have compiled it, so the fault is this browser's.
         let failure = |error| Outcome::Exhausted(format!("a browser cannot compile it: {error}"));
-        *build = error.map(failure).map_or(Build::Ready, Build::Failed);
+        *compilation = error.map(failure).map_or(Compilation::Ready, Compilation::Failed);
     }
 
     /// Takes a Worker's message.
-    pub fn on_mail(&mut self, now: Instant, worker: u32, message: &[u8]) {
-        let Some(at) = self.hands.iter().position(|hand| hand.id == worker) else { return };
-        self.stillbirths = 0;
-        for news in mail::open(message) {
-            self.hands[at].hear(now, &news);
-            match news {
-                News::Noted(note) => self.inputs.push_back(Input::Noted(note)),
-                News::Made(attempt, bytes) => self.inputs.push_back(Input::Made(attempt, bytes)),
-                News::Ran(report) => {
-                    self.false_starts = 0;
+    pub fn on_message(&mut self, now: Instant, worker: u32, batch: &[u8]) {
+        let Some(at) = self.workers.iter().position(|state| state.id == worker) else { return };
+        self.failed_spawns = 0;
+        for message in messages::decode_batch(batch) {
+            self.workers[at].on_message(now, &message);
+            match message {
+                FromWorker::Noted(note) => self.inputs.push_back(Input::Noted(note)),
+                FromWorker::Made(attempt, bytes) => {
+                    self.inputs.push_back(Input::Made(attempt, bytes))
+                }
+                FromWorker::Ran(report) => {
+                    self.failed_instantiations = 0;
                     self.inputs.push_back(Input::Ran(report));
                 }
-                News::Crowded => self.on_crowded(at),
-                News::Started(_) | News::Resting(_) => {}
+                FromWorker::NoRoom => self.on_no_room(at),
+                FromWorker::Started(_) | FromWorker::Resting(_) => {}
             }
         }
     }
 
     /// Chromium has addresses for about 128 memories, and a dead instance keeps its own until its
     /// Worker collects it. A Worker does so when it finds no room, so the tasks go to another.
-    fn on_crowded(&mut self, at: usize) {
-        requeue(&mut self.queue, self.hands[at].relieve());
-        self.false_starts += u32::from(self.hands.iter().all(Hand::is_idle));
-        if self.false_starts > RETRIES + self.size as u32
+    fn on_no_room(&mut self, at: usize) {
+        requeue(&mut self.queue, self.workers[at].take_back_queued());
+        self.failed_instantiations += u32::from(self.workers.iter().all(WorkerState::is_idle));
+        if self.failed_instantiations > RETRIES + self.size as u32
             && let Some(task) = self.queue.pop_front()
         {
             let outcome = Outcome::Exhausted("the browser ran out of memory".to_owned());
@@ -123,37 +131,41 @@ impl Crew {
 
     /// Replaces a Worker that has thrown an error. Returns whether there is hope for the next.
     pub fn on_died(&mut self, now: Instant, worker: u32, error: &str) -> bool {
-        if let Some(at) = self.hands.iter().position(|hand| hand.id == worker) {
-            self.stillbirths += 1;
+        if let Some(at) = self.workers.iter().position(|state| state.id == worker) {
+            self.failed_spawns += 1;
             self.replace(now, at, |_| Outcome::Exhausted(format!("its Web Worker died: {error}")));
             // It may have found no room to start, and an idle Worker never gives any up.
-            let is_hoarding = |hand: &Hand| hand.is_idle() && hand.is_used();
-            while let Some(at) = self.hands.iter().position(is_hoarding) {
-                self.dismiss(at);
+            let holds_memory = |state: &WorkerState| state.is_idle() && state.is_used();
+            while let Some(at) = self.workers.iter().position(holds_memory) {
+                self.terminate(at);
             }
         }
-        self.stillbirths < RETRIES + self.size as u32
+        self.failed_spawns < RETRIES + self.size as u32
     }
 
     /// Acts on the inputs so far, and on the time.
     pub fn advance(&mut self, now: Instant) -> Commands<Command> {
-        for at in (0..self.hands.len()).rev() {
-            match self.hands[at].deadline().filter(|&(due, _)| due <= now) {
-                Some((_, Remedy::Replace)) => self.replace(now, at, Call::out_of_time),
-                Some((_, Remedy::Relieve)) => requeue(&mut self.queue, self.hands[at].relieve()),
-                Some((_, Remedy::Reinstate)) => self.hands[at].reinstate(),
+        for at in (0..self.workers.len()).rev() {
+            match self.workers[at].deadline().filter(|&(due, _)| due <= now) {
+                Some((_, TimeoutAction::Replace)) => {
+                    self.replace(now, at, RunningCall::out_of_time)
+                }
+                Some((_, TimeoutAction::TakeBackQueued)) => {
+                    requeue(&mut self.queue, self.workers[at].take_back_queued())
+                }
+                Some((_, TimeoutAction::Resume)) => self.workers[at].resume(),
                 None => {}
             }
         }
-        while self.hands.len() < self.size {
-            self.hired += 1;
-            self.hands.push(Hand::new(self.hired, self.cpu_percent));
-            self.command(Command::Hire { worker: self.hired });
+        while self.workers.len() < self.size {
+            self.spawned += 1;
+            self.workers.push(WorkerState::new(self.spawned, self.cpu_percent));
+            self.command(Command::Spawn { worker: self.spawned });
         }
-        while self.deal().is_some() {}
-        for hand in &mut self.hands {
-            let post = |message| (Command::Post { worker: hand.id }, message);
-            self.commands.extend(mail::seal(&mut hand.orders).map(post));
+        while self.dispatch_next().is_some() {}
+        for state in &mut self.workers {
+            let post = |message| (Command::Post { worker: state.id }, message);
+            self.commands.extend(messages::encode_batch(&mut state.outbox).map(post));
         }
         std::mem::take(&mut self.commands)
     }
@@ -163,13 +175,13 @@ impl Crew {
         self.inputs.pop_front()
     }
 
-    /// When [`Crew::advance`] is next needed, if nothing happens before.
+    /// When [`WorkerPool::advance`] is next needed, if nothing happens before.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.hands.iter().filter_map(Hand::deadline).map(|(due, _)| due).min()
+        self.workers.iter().filter_map(WorkerState::deadline).map(|(due, _)| due).min()
     }
 
     /// Moves the first task on. Gives `None` if there is none, or if it has to wait.
-    fn deal(&mut self) -> Option<()> {
+    fn dispatch_next(&mut self) -> Option<()> {
         let task = self.queue.front()?;
         let program = match Program::of(task) {
             Ok(program) => program,
@@ -178,14 +190,15 @@ impl Crew {
         match self.programs.get(&program) {
             None if self.is_compiling() => return None,
             None => self.compile(program),
-            Some(Build::Compiling) => return None,
-            Some(Build::Failed(outcome)) => return self.fail_first(outcome.clone()),
-            Some(Build::Ready) => {
-                let willing = self.hands.iter_mut().filter(|hand| hand.has_room_for(task));
-                let hand = willing.min_by_key(|hand| hand.tasks.len())?;
-                hand.give(self.queue.pop_front()?, &self.blobs);
-                if hand.programs.insert(program) {
-                    self.commands.push((Command::Lend { worker: hand.id, program }, Bytes::new()));
+            Some(Compilation::Compiling) => return None,
+            Some(Compilation::Failed(outcome)) => return self.fail_first(outcome.clone()),
+            Some(Compilation::Ready) => {
+                let available = self.workers.iter_mut().filter(|state| state.has_room_for(task));
+                let state = available.min_by_key(|state| state.tasks.len())?;
+                state.give(self.queue.pop_front()?, &self.blobs);
+                if state.programs.insert(program) {
+                    self.commands
+                        .push((Command::SendProgram { worker: state.id, program }, Bytes::new()));
                 }
             }
         }
@@ -200,48 +213,48 @@ impl Crew {
 
     /// Programs are compiled one at a time, so the answer need not say which it was.
     fn is_compiling(&self) -> bool {
-        self.programs.values().any(|build| matches!(build, Build::Compiling))
+        self.programs.values().any(|compilation| matches!(compilation, Compilation::Compiling))
     }
 
     fn compile(&mut self, program: Program) {
         if self.programs.len() >= LOADED_MODULES {
             self.forget_unused_programs();
         }
-        let wasm = self.blobs.get(&program.module).ok_or(Unfit::Malformed);
-        let build = match wasm.and_then(|wasm| limit_memory(wasm, program.pages)) {
+        let wasm = self.blobs.get(&program.module).ok_or(MemoryLimitError::Malformed);
+        let compilation = match wasm.and_then(|wasm| limit_memory(wasm, program.pages)) {
             Ok(wasm) => {
                 self.commands.push((Command::Compile { program }, wasm.into()));
-                Build::Compiling
+                Compilation::Compiling
             }
-            Err(unfit) => Build::Failed(unfit.outcome()),
+            Err(error) => Compilation::Failed(error.outcome()),
         };
-        self.programs.insert(program, build);
+        self.programs.insert(program, compilation);
     }
 
     fn forget_unused_programs(&mut self) {
-        let tasks = self.hands.iter().flat_map(|hand| &hand.tasks).chain(&self.queue);
+        let tasks = self.workers.iter().flat_map(|state| &state.tasks).chain(&self.queue);
         let mut used = BTreeSet::new();
         used.extend(tasks.flat_map(Program::of));
         for (program, _) in self.programs.extract_if(.., |program, _| !used.contains(program)) {
             self.commands.push((Command::Forget { program }, Bytes::new()));
         }
-        for hand in &mut self.hands {
-            hand.programs.retain(|program| used.contains(program));
+        for state in &mut self.workers {
+            state.programs.retain(|program| used.contains(program));
         }
     }
 
-    /// Ends a Worker, and its running task with `outcome`. The next advance hires another.
+    /// Ends a Worker, and its running task with `outcome`. The next advance spawns another.
     fn replace(&mut self, now: Instant, at: usize, outcome: impl FnOnce(&Task) -> Outcome) {
-        if let Some((task, took)) = self.hands[at].take_running(now) {
+        if let Some((task, took)) = self.workers[at].take_running(now) {
             self.report(&task, outcome(&task), took);
         }
-        self.dismiss(at);
+        self.terminate(at);
     }
 
-    fn dismiss(&mut self, at: usize) {
-        let hand = self.hands.remove(at);
-        self.command(Command::Dismiss { worker: hand.id });
-        requeue(&mut self.queue, hand.tasks);
+    fn terminate(&mut self, at: usize) {
+        let state = self.workers.remove(at);
+        self.command(Command::Terminate { worker: state.id });
+        requeue(&mut self.queue, state.tasks);
     }
 
     fn report(&mut self, task: &Task, outcome: Outcome, took: Duration) {

@@ -8,9 +8,9 @@ const FUNCTIONS: [&str; 3] = ["divide", "compute", "merge"];
 const ONE_LEAF: &str = "(i64.const 0x00000010_0000000e)";
 const SEVEN: &str = "(i64.const 0x00000020_00000002)";
 
-/// A prototype of one task, whose `function` does `mischief`.
-fn script(function: &str, mischief: &str) -> String {
-    let body = |name, otherwise| if name == function { mischief } else { otherwise };
+/// A prototype of one task, whose `function` does `fault`.
+fn script(function: &str, fault: &str) -> String {
+    let body = |name, otherwise| if name == function { fault } else { otherwise };
     format!(
         "export function divide(input) {{ {} }}\n\
          export function compute(input) {{ {} }}\n\
@@ -22,9 +22,9 @@ fn script(function: &str, mischief: &str) -> String {
 }
 
 /// The same in WebAssembly.
-fn module(function: &str, mischief: &str) -> Vec<u8> {
+fn module(function: &str, fault: &str) -> Vec<u8> {
     let export = |name, otherwise| {
-        let body = if name == function { mischief } else { otherwise };
+        let body = if name == function { fault } else { otherwise };
         format!(
             r#"(func ${name} (export "taskgrove_v1_{name}") (param i32 i32 i64) (result i64) {body})"#
         )
@@ -43,13 +43,13 @@ fn module(function: &str, mischief: &str) -> Vec<u8> {
     wat::parse_str(text).unwrap()
 }
 
-/// Tries each mischief in each function, and a well-behaved job after it.
+/// Tries each fault in each function, and a well-behaved job after it.
 fn check_all(file: &str, make: impl Fn(&str, &str) -> Vec<u8>, cases: &[(&str, &str, &str)]) {
     let lab = Lab::with_nodes(2, "");
     lab.write(&format!("good-{file}"), make("", ""));
     for function in FUNCTIONS {
-        for (mischief, flags, message) in cases {
-            lab.write(file, make(function, mischief));
+        for (fault, flags, message) in cases {
+            lab.write(file, make(function, fault));
             let ended = lab.run(&format!("run {file} --input 7 {flags}"));
             ended.fails(1, message);
             ended.fails(1, &format!("in {function} at /"));
@@ -74,7 +74,7 @@ fn javascript_is_held_to_its_limits() {
         ("for (;;) taskgrove.writeBlob('');", "--max-output 1", "over the limit of 1 MiB"),
         ("taskgrove.readBlob('0'.repeat(64));", "", "which it was not given"),
     ];
-    check_all("job.js", |function, mischief| script(function, mischief).into(), &cases);
+    check_all("job.js", |function, fault| script(function, fault).into(), &cases);
 }
 
 #[test]

@@ -35,11 +35,11 @@ pub fn sh(script: &str) {
 }
 
 /// The test itself is on the bridge too, and no fault applies to it.
-pub struct Wires {
+pub struct HostNetwork {
     hosts: u8,
 }
 
-impl Wires {
+impl HostNetwork {
     pub(super) fn new(hosts: u8) -> Self {
         sh("ip link add lan type bridge; ip addr add 10.77.0.254/24 dev lan; ip link set lan up");
         for n in 1..=hosts {

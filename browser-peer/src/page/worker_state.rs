@@ -7,7 +7,7 @@ use bytes::Bytes;
 use taskgrove_cluster::Instant;
 use taskgrove_protocol::{AttemptId, BlobId, JobId, Task};
 
-use crate::mail::{News, Order};
+use crate::messages::{FromWorker, ToWorker};
 use crate::program::Program;
 
 /// How much work a Worker is given in advance, so that it does not wait for the page.
@@ -17,21 +17,21 @@ const AHEAD_TASKS: u128 = 128;
 
 /// A call that has run for this long is not about to end. Those behind it are better off elsewhere,
 /// and if it is unwanted, a new Worker costs less than waiting.
-const LONG: Duration = Duration::from_millis(100);
+const LONG_CALL: Duration = Duration::from_millis(100);
 
 /// How long a Worker that found no room for an instance is given nothing.
-const BENCHED: Duration = Duration::from_millis(20);
+const BACKOFF: Duration = Duration::from_millis(20);
 
-pub struct Hand {
+pub struct WorkerState {
     /// No later Worker has the same, so the last words of an ended one reach nobody.
     pub id: u32,
     /// What it has been given and is still wanted, running or not.
     pub tasks: VecDeque<Task>,
     pub programs: BTreeSet<Program>,
-    pub orders: Vec<Order>,
+    pub outbox: Vec<ToWorker>,
     blobs: BTreeSet<BlobId>,
     running: Option<Running>,
-    benched_until: Option<Instant>,
+    backoff_until: Option<Instant>,
     /// The job of its latest call, and how long that took.
     pace: Option<(JobId, Duration)>,
 }
@@ -44,25 +44,25 @@ struct Running {
 
 /// What is to be done about a Worker when a time has passed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Remedy {
+pub enum TimeoutAction {
     /// Take back the tasks behind its call.
-    Relieve,
+    TakeBackQueued,
     /// End the Worker, since nothing else stops a call.
     Replace,
     /// Give it tasks again.
-    Reinstate,
+    Resume,
 }
 
-impl Hand {
+impl WorkerState {
     pub fn new(id: u32, cpu_percent: u8) -> Self {
         Self {
             id,
             tasks: VecDeque::new(),
             programs: BTreeSet::new(),
-            orders: vec![Order::Throttle(cpu_percent)],
+            outbox: vec![ToWorker::Throttle(cpu_percent)],
             blobs: BTreeSet::new(),
             running: None,
-            benched_until: None,
+            backoff_until: None,
             pace: None,
         }
     }
@@ -76,17 +76,17 @@ impl Hand {
         !self.programs.is_empty()
     }
 
-    pub fn reinstate(&mut self) {
-        self.benched_until = None;
+    pub fn resume(&mut self) {
+        self.backoff_until = None;
     }
 
     /// It is topped up only when half empty, so that one message carries many tasks.
     pub fn has_room_for(&self, task: &Task) -> bool {
         let Some((_, took)) = self.pace.filter(|&(job, _)| job == task.job) else {
-            return self.is_idle() && self.benched_until.is_none();
+            return self.is_idle() && self.backoff_until.is_none();
         };
         let ahead = (AHEAD.as_micros() / took.as_micros().max(1)).min(AHEAD_TASKS) as usize;
-        let is_being_topped_up = !self.orders.is_empty();
+        let is_being_topped_up = !self.outbox.is_empty();
         self.tasks.len() <= if is_being_topped_up { ahead } else { ahead.div_ceil(2) }
     }
 
@@ -97,48 +97,48 @@ impl Hand {
             if let Some(bytes) = held.get(&blob)
                 && self.blobs.insert(blob)
             {
-                self.orders.push(Order::Keep(blob, bytes.clone()));
+                self.outbox.push(ToWorker::Keep(blob, bytes.clone()));
             }
         }
-        self.orders.push(Order::Run(Box::new(task.clone())));
+        self.outbox.push(ToWorker::Run(Box::new(task.clone())));
         self.tasks.push_back(task);
     }
 
     pub fn discard(&mut self, blob: BlobId) {
         if self.blobs.remove(&blob) {
-            self.orders.push(Order::Discard(blob));
+            self.outbox.push(ToWorker::Discard(blob));
         }
     }
 
-    pub fn withdraw(&mut self, is_meant: impl Fn(AttemptId) -> bool) -> VecDeque<Task> {
+    pub fn withdraw(&mut self, is_chosen: impl Fn(AttemptId) -> bool) -> VecDeque<Task> {
         let (gone, kept): (VecDeque<_>, _) =
-            self.tasks.drain(..).partition(|task| is_meant(task.attempt));
+            self.tasks.drain(..).partition(|task| is_chosen(task.attempt));
         self.tasks = kept;
         if !gone.is_empty() {
-            self.orders.push(Order::Withdraw(gone.iter().map(|task| task.attempt).collect()));
+            self.outbox.push(ToWorker::Withdraw(gone.iter().map(|task| task.attempt).collect()));
             self.pace = None;
         }
         gone
     }
 
     /// Takes back all but the running task.
-    pub fn relieve(&mut self) -> VecDeque<Task> {
+    pub fn take_back_queued(&mut self) -> VecDeque<Task> {
         let running = self.running.as_ref().map(|running| running.attempt);
         self.withdraw(|attempt| Some(attempt) != running)
     }
 
-    pub fn hear(&mut self, now: Instant, news: &News) {
-        match (news, &mut self.running) {
-            (&News::Started(attempt), running) => {
+    pub fn on_message(&mut self, now: Instant, message: &FromWorker) {
+        match (message, &mut self.running) {
+            (&FromWorker::Started(attempt), running) => {
                 *running = Some(Running { attempt, since: now, rested: Duration::ZERO });
             }
-            (&News::Resting(rest), Some(running)) => running.rested += rest,
-            (News::Ran(report), _) => {
+            (&FromWorker::Resting(rest), Some(running)) => running.rested += rest,
+            (FromWorker::Ran(report), _) => {
                 self.running = None;
                 self.pace = self.take(report.attempt).map(|task| (task.job, report.took));
             }
-            (News::Crowded, _) => {
-                (self.running, self.pace, self.benched_until) = (None, None, Some(now + BENCHED));
+            (FromWorker::NoRoom, _) => {
+                (self.running, self.pace, self.backoff_until) = (None, None, Some(now + BACKOFF));
             }
             _ => {}
         }
@@ -151,16 +151,16 @@ impl Hand {
     }
 
     /// What is to be done next if no news comes, and when.
-    pub fn deadline(&self) -> Option<(Instant, Remedy)> {
+    pub fn deadline(&self) -> Option<(Instant, TimeoutAction)> {
         let Some(Running { attempt, since, rested }) = self.running else {
-            return Some((self.benched_until?, Remedy::Reinstate));
+            return Some((self.backoff_until?, TimeoutAction::Resume));
         };
         let Some(task) = self.tasks.iter().find(|task| task.attempt == attempt) else {
-            return Some((since + LONG, Remedy::Replace));
+            return Some((since + LONG_CALL, TimeoutAction::Replace));
         };
-        let timeout = (since + rested + task.limits.time, Remedy::Replace);
+        let timeout = (since + rested + task.limits.time, TimeoutAction::Replace);
         Some(if self.tasks.len() > 1 {
-            timeout.min((since + LONG, Remedy::Relieve))
+            timeout.min((since + LONG_CALL, TimeoutAction::TakeBackQueued))
         } else {
             timeout
         })

@@ -1,10 +1,10 @@
-// The page's Web Workers, and the compiled programs that it lends them.
+// The page's Web Workers, and the compiled programs that it sends them.
 
 import { wellFormed } from "./core.js";
 
 /** @import { Bytes } from "./core.js" */
 /** @typedef {(event: string | object, bytes?: Bytes) => void} Listener */
-/** @typedef {{ core: WebAssembly.Module, worker: string, clock: string }} Kit */
+/** @typedef {{ core: WebAssembly.Module, worker: string, clock: string }} WorkerSources */
 
 /** A hidden tab's timers are slowed to one a second or less, and a Worker's are not. */
 const CLOCK = `let timer;
@@ -17,9 +17,9 @@ onmessage = ({ data }) => {
  * Fetches all that a Worker is made from. It starts from a `blob:` URL, since it cannot start from
  * another origin, and since the node that served the page may be gone when the next is needed.
  *
- * @returns {Promise<Kit>}
+ * @returns {Promise<WorkerSources>}
  */
-export async function fetchKit() {
+export async function fetchWorkerSources() {
   const [core, coreScript, workerScript] = await Promise.all([
     // Compiling from a stream would need the right media type of every site that hosts the widget.
     download("browser-peer.wasm").then(async (file) =>
@@ -44,8 +44,8 @@ function scriptUrl(script) {
   return URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
 }
 
-export class Crew {
-  #kit;
+export class WorkerPool {
+  #sources;
   #tell;
   #clock;
   /** @type {Map<number, Worker>} */
@@ -54,13 +54,13 @@ export class Crew {
   #programs = new Map();
 
   /**
-   * @param {Kit} kit
+   * @param {WorkerSources} sources
    * @param {Listener} tell
    */
-  constructor(kit, tell) {
-    this.#kit = kit;
+  constructor(sources, tell) {
+    this.#sources = sources;
     this.#tell = tell;
-    this.#clock = new Worker(kit.clock);
+    this.#clock = new Worker(sources.clock);
     this.#clock.onmessage = () => tell("alarm");
   }
 
@@ -86,35 +86,35 @@ export class Crew {
   }
 
   /** @param {number} id */
-  hire(id) {
-    const worker = new Worker(this.#kit.worker, { type: "module" });
-    worker.onmessage = ({ data }) => this.#tell({ mail: id }, data);
+  spawn(id) {
+    const worker = new Worker(this.#sources.worker, { type: "module" });
+    worker.onmessage = ({ data }) => this.#tell({ message: id }, data);
     worker.onerror = (event) => {
       event.preventDefault();
       this.#tell({ died: [id, wellFormed(event.message ?? "the site's policy may forbid them")] });
     };
-    worker.postMessage({ core: this.#kit.core });
+    worker.postMessage({ core: this.#sources.core });
     this.#workers.set(id, worker);
   }
 
   /** @type {(id: number, program: string) => void} */
-  lend(id, program) {
+  sendProgram(id, program) {
     this.#workers.get(id)?.postMessage({ program, module: this.#programs.get(program) });
   }
 
-  /** @type {(id: number, mail: Bytes) => void} */
-  post(id, mail) {
-    this.#workers.get(id)?.postMessage({ mail }, [mail.buffer]);
+  /** @type {(id: number, batch: Bytes) => void} */
+  post(id, batch) {
+    this.#workers.get(id)?.postMessage({ batch }, [batch.buffer]);
   }
 
   /** @param {number} id */
-  dismiss(id) {
+  terminate(id) {
     this.#workers.get(id)?.terminate();
     this.#workers.delete(id);
   }
 
   close() {
     this.#clock.terminate();
-    for (const id of this.#workers.keys()) this.dismiss(id);
+    for (const id of this.#workers.keys()) this.terminate(id);
   }
 }

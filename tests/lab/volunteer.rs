@@ -18,10 +18,10 @@ use taskgrove_protocol::{
 use taskgrove_sdk::{Function, Local, serve};
 use tokio::runtime::Runtime;
 
-use super::patience::{patiently, runtime};
+use super::waiting::{block_on_with_timeout, runtime};
 use super::{Lab, Process};
 
-pub struct Visitor {
+pub struct ScriptedVolunteer {
     client: Client,
     frames: Frames,
     /// Every byte that the node has sent.
@@ -68,18 +68,18 @@ impl Lab {
     }
 }
 
-impl Visitor {
+impl ScriptedVolunteer {
     /// Connects to node `n`, and reads its `Hello`.
     pub fn connect(lab: &Lab, n: u8) -> Self {
         let gateway = serde_json::from_str::<Vec<Gateway>>(&lab.get(n, "/gateways.json").1)
             .unwrap()
             .remove(0);
         let runtime = runtime();
-        let client = patiently(&runtime, Client::connect(&gateway, None)).unwrap();
-        let mut visitor =
+        let client = block_on_with_timeout(&runtime, Client::connect(&gateway, None)).unwrap();
+        let mut volunteer =
             Self { client, frames: Frames::default(), received: Vec::new(), gateway, runtime };
-        assert_eq!(visitor.receive(), Some(Hello::for_volunteers()));
-        visitor
+        assert_eq!(volunteer.receive(), Some(Hello::for_volunteers()));
+        volunteer
     }
 
     /// Claims the identity of secret `claimed`, and signs with `secret`.
@@ -96,33 +96,34 @@ impl Visitor {
     }
 
     /// A volunteer of node `n` with one thread.
-    pub fn enlisted(lab: &Lab, n: u8, name: &str) -> Self {
-        Self::enlisted_by(lab.join_token(), lab, n, name)
+    pub fn registered(lab: &Lab, n: u8, name: &str) -> Self {
+        Self::registered_by(lab.join_token(), lab, n, name)
     }
 
     /// The same, by the link of this token.
-    pub fn enlisted_by(token: String, lab: &Lab, n: u8, name: &str) -> Self {
-        let mut visitor = Self::connect(lab, n);
-        visitor.join_as(token, 1, 1, name);
-        visitor.until(|message| (message == ToVolunteer::Reset { has_master: true }).then_some(()));
+    pub fn registered_by(token: String, lab: &Lab, n: u8, name: &str) -> Self {
+        let mut volunteer = Self::connect(lab, n);
+        volunteer.join_as(token, 1, 1, name);
+        volunteer
+            .until(|message| (message == ToVolunteer::Reset { has_master: true }).then_some(()));
         let profile = Profile::new(Kind::Native, 1);
-        visitor.send(&FromVolunteer::Worker(FromWorker::Register {
+        volunteer.send(&FromVolunteer::Worker(FromWorker::Register {
             threads: 1,
             credit: 1,
             profile,
         }));
-        visitor
+        volunteer
     }
 
     /// One that has passed its reference task too.
     pub fn qualified(lab: &Lab, n: u8, name: &str) -> Self {
-        let mut visitor = Self::enlisted(lab, n, name);
-        let exam = visitor.task();
-        visitor.report(&exam, integrate(&exam));
-        visitor
+        let mut volunteer = Self::registered(lab, n, name);
+        let exam = volunteer.task();
+        volunteer.report(&exam, integrate(&exam));
+        volunteer
     }
 
-    /// The report goes out when the visitor next listens.
+    /// The report goes out when the volunteer next listens.
     pub fn report(&mut self, task: &Task, outcome: Outcome) {
         let report = Report::new(task.attempt, outcome, Duration::ZERO);
         self.send(&FromVolunteer::Worker(FromWorker::Reports(vec![report])));
@@ -169,7 +170,7 @@ impl Visitor {
             if let Some(body) = self.frames.take(usize::MAX).unwrap() {
                 return Some(frame::decode(&body).unwrap());
             }
-            let bytes = patiently(&self.runtime, self.client.receive())?;
+            let bytes = block_on_with_timeout(&self.runtime, self.client.receive())?;
             self.received.extend(&bytes);
             self.frames.extend(&bytes);
         }

@@ -1,41 +1,47 @@
-//! One visitor's channel, and how long and how fast it may go on.
+//! One client's channel, and how long and how fast it may go on.
 
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
-use taskgrove_protocol::limits::VISIT_PATHS;
+use taskgrove_protocol::limits::CONNECTION_PATHS;
 
 use crate::channel::{Channel, ChannelEvent};
-use crate::{Event, Limits, VisitId};
+use crate::{ConnectionId, Event, Limits};
 
 /// The two ends between which a datagram travels.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Path {
+pub(crate) struct NetworkPath {
     /// Which of the server's sockets.
     pub socket: usize,
     pub remote: SocketAddr,
 }
 
-pub(crate) struct Visit {
-    id: VisitId,
+pub(crate) struct Connection {
+    id: ConnectionId,
     pub channel: Channel,
     /// The address against whose limits it counts.
     pub origin: IpAddr,
-    /// The path that the visitor last used, and so the one to answer on.
-    pub path: Path,
+    /// The path that the client last used, and so the one to answer on.
+    pub path: NetworkPath,
     /// The paths that it has checked, the latest last.
-    pub paths: VecDeque<Path>,
+    pub paths: VecDeque<NetworkPath>,
     /// Whether the server's owner knows of it, and so is owed its data and its end.
     announced: bool,
     /// By when it must be trusted, unless it is.
     unproven_until: Option<Instant>,
     heard: Instant,
-    allowance: Allowance,
+    rate_limit: RateLimit,
 }
 
-impl Visit {
-    pub fn new(now: Instant, id: VisitId, channel: Channel, path: Path, limits: &Limits) -> Self {
+impl Connection {
+    pub fn new(
+        now: Instant,
+        id: ConnectionId,
+        channel: Channel,
+        path: NetworkPath,
+        limits: &Limits,
+    ) -> Self {
         Self {
             id,
             channel,
@@ -45,7 +51,7 @@ impl Visit {
             announced: false,
             unproven_until: Some(now + limits.unproven_time),
             heard: now,
-            allowance: Allowance::new(now, limits.unproven_bytes_per_second),
+            rate_limit: RateLimit::new(now, limits.unproven_bytes_per_second),
         }
     }
 
@@ -55,7 +61,7 @@ impl Visit {
 
     pub fn trust(&mut self, now: Instant, limits: &Limits) {
         if self.unproven_until.take().is_some() {
-            self.allowance = Allowance::new(now, limits.bytes_per_second);
+            self.rate_limit = RateLimit::new(now, limits.bytes_per_second);
         }
     }
 
@@ -65,17 +71,17 @@ impl Visit {
     }
 
     /// Returns the path that is forgotten to make room for this one, if any.
-    pub fn handle_check(&mut self, now: Instant, path: Path) -> Option<Path> {
+    pub fn handle_check(&mut self, now: Instant, path: NetworkPath) -> Option<NetworkPath> {
         self.heard = now;
         self.paths.retain(|&known| known != path);
         self.paths.push_back(path);
-        if self.paths.len() > VISIT_PATHS { self.paths.pop_front() } else { None }
+        if self.paths.len() > CONNECTION_PATHS { self.paths.pop_front() } else { None }
     }
 
-    /// A datagram beyond the allowance is dropped, which SCTP takes as a reason to slow down.
-    pub fn handle_datagram(&mut self, now: Instant, path: Path, datagram: &[u8]) {
+    /// A datagram beyond the rate limit is dropped, which SCTP takes as a reason to slow down.
+    pub fn handle_datagram(&mut self, now: Instant, path: NetworkPath, datagram: &[u8]) {
         self.heard = now;
-        if self.allowance.spend(now, datagram.len()) {
+        if self.rate_limit.spend(now, datagram.len()) {
             self.path = path;
             self.channel.handle_datagram(now, datagram);
         }
@@ -123,13 +129,13 @@ impl Visit {
 }
 
 /// A rate, of which a second's worth may be spent at once.
-struct Allowance {
+struct RateLimit {
     bytes_per_second: usize,
     /// When all that was spent will have been earned.
     settled: Instant,
 }
 
-impl Allowance {
+impl RateLimit {
     fn new(now: Instant, bytes_per_second: usize) -> Self {
         Self { bytes_per_second: bytes_per_second.max(1), settled: now }
     }
