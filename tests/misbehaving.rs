@@ -21,7 +21,7 @@ fn script(function: &str, fault: &str) -> String {
     )
 }
 
-/// The same in WebAssembly.
+/// A WebAssembly prototype of one task, whose `function` does `fault`.
 fn module(function: &str, fault: &str) -> Vec<u8> {
     let export = |name, otherwise| {
         let body = if name == function { fault } else { otherwise };

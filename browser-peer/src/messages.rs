@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::{AttemptId, BlobId, Note, Report, Task, frame};
 
-/// From the page.
+/// A message from the page to a Worker.
 #[derive(Serialize, Deserialize)]
 pub enum ToWorker {
     Keep(BlobId, Bytes),
@@ -20,10 +20,10 @@ pub enum ToWorker {
     Throttle(u8),
 }
 
-/// From a Worker.
+/// A message from a Worker to the page.
 #[derive(Serialize, Deserialize)]
 pub enum FromWorker {
-    /// The Worker hears nothing until this call ends.
+    /// A call has begun. The Worker hears nothing until it ends.
     Started(AttemptId),
     /// The call is about to rest, which is not held against its time limit.
     Resting(Duration),

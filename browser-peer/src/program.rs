@@ -27,14 +27,14 @@ pub struct Program {
 /// Why a module cannot be held to a limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MemoryLimitError {
-    /// It is cut short, or has anything but one plain memory of its own.
+    /// The module is cut short, or has anything but one plain memory of its own.
     Malformed,
-    /// It starts with more memory than that.
+    /// The module starts with more memory than the limit.
     TooLarge,
 }
 
 impl Program {
-    /// The one that runs `task`, unless that has no prototype.
+    /// The program that runs `task`, unless that has no prototype.
     pub(crate) fn of(task: &Task) -> Result<Self, Outcome> {
         let refusal = || Outcome::Exhausted("a browser runs only prototypes".to_owned());
         let module = task.body.prototype().ok_or_else(refusal)?.module;
@@ -44,7 +44,7 @@ impl Program {
 }
 
 impl Serialize for Program {
-    /// The scripts use it as a key.
+    /// The scripts use this text as a key.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&format_args!("{}/{}", self.module, self.pages))
     }

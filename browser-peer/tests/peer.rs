@@ -26,7 +26,7 @@ fn plain_module() -> Vec<u8> {
     module(&[1, 0, 2])
 }
 
-/// Its input is its number, and it may read [`DATA`].
+/// A task whose input is its number, and which may read [`DATA`].
 fn task(number: u8) -> Task {
     Task {
         attempt: AttemptId(number.into()),

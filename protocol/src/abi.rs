@@ -13,9 +13,9 @@ pub const NAME_DIGITS: usize = 64;
 pub enum Reply<'a> {
     /// The input is small enough to compute.
     Leaf,
-    /// The output.
+    /// The function's output.
     Output(&'a [u8]),
-    /// The state, and the children.
+    /// The state that is kept for `merge`, and the children.
     Split(&'a [u8], Vec<Child<'a>>),
     /// A message for the user.
     Error(&'a [u8]),
@@ -26,13 +26,13 @@ pub enum Reply<'a> {
 /// One child in a [`Reply::Split`].
 #[derive(Debug, PartialEq, Eq)]
 pub struct Child<'a> {
-    /// What it works on.
+    /// What the child works on.
     pub input: &'a [u8],
-    /// Whether it needs no `divide`.
+    /// Whether the child needs no `divide`.
     pub leaf: bool,
-    /// Its code, if that is not its parent's.
+    /// The child's code, if that is not its parent's.
     pub prototype: Option<Prototype>,
-    /// The places of the earlier siblings that it waits for.
+    /// The places of the earlier siblings that the child waits for.
     pub after: Vec<u32>,
 }
 
@@ -41,7 +41,7 @@ const OTHER_PROTOTYPE: u8 = 2;
 const WAITS: u8 = 4;
 
 impl<'a> Reply<'a> {
-    /// Reads a reply, unless it is malformed. It stops after `most_children` and one.
+    /// Reads a reply, unless it is malformed. It stops after one child more than `most_children`.
     pub fn decode(reply: &'a [u8], most_children: usize) -> Option<Self> {
         match reply.split_first()? {
             (0, []) => Some(Self::Leaf),
@@ -151,7 +151,7 @@ pub fn blob(name: &[u8]) -> Option<BlobId> {
     hex::FromHex::from_hex(name).ok().map(BlobId)
 }
 
-/// Those of the `known` blobs whose names stand in `bytes`.
+/// The `known` blobs whose names stand in `bytes`.
 pub fn blobs_named(bytes: &[u8], known: &BTreeSet<BlobId>) -> Vec<BlobId> {
     if known.is_empty() {
         return Vec::new();

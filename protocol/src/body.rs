@@ -23,7 +23,7 @@ impl Body {
         }
     }
 
-    /// Whether it runs outside the sandbox, which a node's owner must allow.
+    /// Whether the body runs outside the sandbox, which a node's owner must allow.
     pub fn is_native(&self) -> bool {
         match self {
             Self::Prototype(_) => false,
@@ -31,7 +31,7 @@ impl Body {
         }
     }
 
-    /// Its prototype, if it has one.
+    /// The body's prototype, if it has one.
     pub fn prototype(&self) -> Option<&Prototype> {
         match self {
             Self::Prototype(prototype) => Some(prototype),
@@ -39,7 +39,7 @@ impl Body {
         }
     }
 
-    /// The blobs that it cannot run without.
+    /// The blobs that the body cannot run without.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
         self.prototype().into_iter().flat_map(Prototype::blobs)
     }
@@ -60,7 +60,7 @@ pub struct Needs {
     pub audience: Audience,
     /// What the peer's machine must be.
     pub criteria: Vec<Criterion>,
-    /// The only nodes that may compute the tasks, unless it is empty.
+    /// The only nodes that may compute the tasks. If it is empty, any may.
     pub nodes: Vec<PeerId>,
 }
 
@@ -71,6 +71,6 @@ pub enum Audience {
     Nodes,
     /// Nodes and admitted volunteers.
     Admitted,
-    /// Strangers too.
+    /// Nodes and all volunteers, strangers too.
     Anyone,
 }

@@ -27,7 +27,7 @@ impl Hello {
         Self { magic: Self::MAGIC, protocol: crate::VERSION, release }
     }
 
-    /// Its greeting to a volunteer, or as one.
+    /// This build's greeting to a volunteer, or as one.
     pub fn for_volunteers() -> Self {
         Self { protocol: crate::VOLUNTEER_VERSION, ..Self::ours() }
     }

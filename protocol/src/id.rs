@@ -60,7 +60,7 @@ impl BlobId {
         Self(blake3::hash(bytes).into())
     }
 
-    /// What prototypes call it.
+    /// What prototypes call the blob: its hash in hexadecimal digits.
     pub fn name(self) -> [u8; crate::abi::NAME_DIGITS] {
         let mut name = [0; crate::abi::NAME_DIGITS];
         name.copy_from_slice(blake3::Hash::from(self.0).to_hex().as_bytes());

@@ -41,7 +41,8 @@ pub use task::{
 /// The version of the conversation between holders of the key. Different ones refuse each other.
 pub const VERSION: u32 = 6;
 
-/// The same for volunteers. Web sites host copies of the widget, so this changes only if it must.
+/// The version of the conversation with volunteers. Web sites host copies of the widget, so this
+/// changes only if it must.
 pub const VOLUNTEER_VERSION: u32 = 3;
 
 /// The UDP port on which a node on the default port takes volunteers.

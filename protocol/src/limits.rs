@@ -7,7 +7,7 @@ const MIB: usize = 1024 * KIB;
 
 /// A frame from someone who has not proved the cluster key.
 pub const GREETING_BYTES: usize = KIB;
-/// Any other frame. It holds a full batch and one largest record.
+/// A frame from a holder of the cluster key. It holds a full batch and one largest record.
 pub const FRAME_BYTES: usize = BATCH_BYTES + SPLIT_BYTES + MIB;
 /// A batch of tasks, results or records is closed once it passes this size.
 pub const BATCH_BYTES: usize = 256 * KIB;
@@ -60,7 +60,7 @@ pub const THREADS: u16 = 1024;
 
 /// An input, output or state that is larger than this travels as a blob.
 pub const INLINE_BYTES: usize = 64 * KIB;
-/// One with its list of blobs, or a checkpoint.
+/// An input, output or state with its list of blobs, or a checkpoint.
 pub const PAYLOAD_BYTES: usize = 512 * KIB;
 /// Children of one split.
 pub const FAN_OUT: usize = 65_536;
@@ -80,14 +80,14 @@ pub const OPEN_CALLS: usize = 8;
 pub const PLANNER_THREADS: usize = 4;
 /// Tasks that one worker holds.
 pub const CREDIT_TASKS: u32 = 4096;
-/// Those for each of its threads, unless the job asks for more. The more are in flight, the more
-/// results are copied and written before they can collapse.
+/// Tasks that a worker holds for each of its threads, unless the job asks for more. The more are in
+/// flight, the more results are copied and written before they can collapse.
 pub const LOOKAHEAD_TASKS: usize = 1024;
 /// Inputs and expected outputs of the tasks that one worker holds.
 pub const CREDIT_BYTES: usize = 16 * MIB;
 /// Ready tasks among which a node is given the one whose blobs it best holds.
 pub const NEARBY_TASKS: usize = 64;
-/// Blobs of each that count for that.
+/// Blobs of one ready task that are looked at, in choosing among [`NEARBY_TASKS`].
 pub const NEARBY_BLOBS: usize = 8;
 /// Tasks of one job that its policy has chosen peers for, and that those have yet to be given.
 pub const BOOKED_TASKS: usize = 256;
@@ -110,7 +110,7 @@ pub const COLLECTIONS: usize = 4096;
 pub const COMMAND_BLOB_BYTES: u64 = 32 << 20;
 /// Steps of a workflow.
 pub const WORKFLOW_STEPS: usize = 256;
-/// Its file.
+/// A workflow's file.
 pub const WORKFLOW_BYTES: usize = MIB;
 /// What a program prints. More than this, or any file that is collected, goes in a bundle.
 pub const PRINTED_BYTES: u64 = 1024;
@@ -128,7 +128,7 @@ pub const SPARE_BYTES: u64 = 1 << 30;
 pub const BUNDLE_PAGE_BYTES: u64 = 256 << 20;
 /// The record of an experiment.
 pub const EXPERIMENT_BYTES: usize = 4 * MIB;
-/// Experiments that one node is sending to volunteers at once.
+/// Experiments that one node is sending to visitors at once.
 pub const DOWNLOADS: usize = 8;
 
 // Calls
@@ -139,13 +139,13 @@ pub const DEFAULT_MEMORY_BYTES: u64 = 512 << 20;
 pub const MEMORY_CAP_BYTES: u64 = 2048 << 20;
 /// A call's reply and blobs, unless its job says otherwise.
 pub const DEFAULT_OUTPUT_BYTES: u64 = 16 << 20;
-/// The same, whatever its job says. Also a job's input, and any other blob.
+/// A call's reply and blobs, whatever its job says. Also a job's input, and any other blob.
 pub const OUTPUT_CAP_BYTES: u64 = 1024 << 20;
-/// The least that a blob counts for in that, since each costs a file and a round trip.
+/// The least that a blob counts for in a call's output, since each costs a file and a round trip.
 pub const LEAST_BLOB_BYTES: u64 = 4 << 10;
 /// A call's log, unless its job says otherwise.
 pub const DEFAULT_LOG_BYTES: u64 = 16 << 10;
-/// The same, whatever its job says.
+/// A call's log, whatever its job says.
 pub const LOG_CAP_BYTES: u64 = 256 << 10;
 /// Peers on which a task may run out of time or memory before it fails.
 pub const EXHAUSTED_ATTEMPTS: usize = 2;
@@ -168,7 +168,7 @@ pub const HISTORY_BYTES: usize = 64 * MIB;
 pub const LISTED_TASKS: u64 = 100_000;
 /// Rows of a table of parameters.
 pub const TABLE_ROWS: usize = 10_000;
-/// The file that holds them, and the formulas of them all.
+/// The file of a table of parameters, and the formulas of all its rows.
 pub const TABLE_BYTES: usize = 3 * MIB;
 /// Calls in one stretch of a timeline. A job that is not traced keeps only its first stretch.
 pub const TIMELINE_SPANS: usize = 512;
@@ -195,7 +195,8 @@ pub const WASM_LINE_BYTES: usize = 64 * KIB;
 pub const COMPILER_THREADS: usize = 4;
 /// Compiled modules kept in memory.
 pub const LOADED_MODULES: usize = 32;
-/// Their size in all. Past this, those unused for longest are dropped.
+/// The total size of the compiled modules in memory. Past this, those unused for longest are
+/// dropped.
 pub const LOADED_MODULE_BYTES: usize = 128 * MIB;
 /// Compiled modules kept on disk. Past this, those unused for longest are deleted.
 pub const STORED_MODULE_BYTES: usize = 512 * MIB;
@@ -212,7 +213,7 @@ pub const VOLUNTEER_THREADS: u16 = 256;
 pub const VOLUNTEER_CREDIT_BYTES: usize = 512 * KIB;
 /// A blob goes to and from a volunteer in parts of this size.
 pub const CHUNK_BYTES: usize = 32 * KIB;
-/// Parts that are under way at once.
+/// Parts of a blob that are under way to or from a volunteer at once.
 pub const CHUNK_WINDOW: usize = 8;
 /// A blob that a volunteer makes.
 pub const VOLUNTEER_UPLOAD_BYTES: u64 = 16 << 20;
@@ -239,11 +240,11 @@ pub const CRITERIA_BYTES: usize = 2 * KIB;
 pub const FEATURES: usize = 32;
 /// Reference tasks that an operator adds.
 pub const REFERENCES: usize = 16;
-/// The input of one.
+/// The input of one reference task.
 pub const REFERENCE_BYTES: usize = 16 * KIB;
 /// Peers whose ratings a cluster remembers. Past this, those idle for longest are forgotten.
 pub const RATINGS: usize = KNOWN_VOLUNTEERS + NODES;
-/// Peers whose bars it remembers, likewise.
+/// Peers whose rulings a cluster remembers. Past this, those idle for longest are forgotten.
 pub const RULINGS: usize = 65_536;
 /// Volunteers on the leaderboard.
 pub const LEADERS: usize = 10;
@@ -254,17 +255,17 @@ pub const RECENT_JOBS: usize = 5;
 
 /// WebRTC connections to one node.
 pub const GATEWAY_CONNECTIONS: usize = 1024;
-/// Those from one IP address.
+/// WebRTC connections to one node from one IP address.
 pub const CONNECTIONS_PER_ADDRESS: usize = 64;
 /// WebRTC connections to one node that have not yet authenticated.
 pub const UNPROVEN_CONNECTIONS: usize = 256;
-/// Those from one IP address. A whole classroom may be behind it.
+/// Unauthenticated WebRTC connections from one IP address. A whole classroom may be behind it.
 pub const UNPROVEN_PER_ADDRESS: usize = 48;
 /// How long a connection has to authenticate.
 pub const UNPROVEN_SECONDS: u64 = 10;
-/// What a connection may send in a second until then. Further packets are dropped.
+/// What a connection may send in a second until it has authenticated. Further packets are dropped.
 pub const UNPROVEN_BYTES_PER_SECOND: usize = 64 * KIB;
-/// What it may send in a second afterwards.
+/// What an authenticated connection may send in a second.
 pub const CONNECTION_BYTES_PER_SECOND: usize = 16 * MIB;
 /// How long a connection may be silent. An idle browser sends a check about every five seconds.
 pub const CONNECTION_SILENCE_SECONDS: u64 = 16;
@@ -274,8 +275,8 @@ pub const CONNECTION_PATHS: usize = 16;
 pub const CHANNEL_MESSAGE_BYTES: usize = 16 * KIB;
 /// What the other end may have under way on a data channel.
 pub const CHANNEL_WINDOW_BYTES: usize = 128 * KIB;
-/// What we have under way on one. Chromium's socket holds about 55 packets, and a burst that
-/// overflows it can stall SCTP for a second.
+/// What we have under way on a data channel. Chromium's socket holds about 55 packets, and a burst
+/// that overflows it can stall SCTP for a second.
 pub const CHANNEL_FLIGHT_BYTES: usize = 48 * KIB;
 /// What waits to be sent on a data channel. One that lets more pile up is closed.
 pub const CHANNEL_BACKLOG_BYTES: usize = 4 * MIB;
@@ -284,7 +285,7 @@ pub const CHANNEL_UNREAD_BYTES: usize = MIB;
 
 // HTTP
 
-/// Connections to one node at once.
+/// HTTP connections to one node at once.
 pub const HTTP_CONNECTIONS: usize = 256;
 /// Tokens that one node is looking up at once.
 pub const TOKEN_LOOKUPS: usize = 16;
@@ -294,17 +295,18 @@ pub const REQUEST_BYTES: usize = 16 * MIB;
 pub const NAMED_BLOBS: usize = 4096;
 /// Tokens that are not revoked, with the dashboard's.
 pub const TOKENS: usize = 4096;
-/// Revoked ones that are remembered, so that a returning node cannot bring them back.
+/// Revoked tokens that are remembered, so that a returning node cannot bring them back.
 pub const REVOKED_TOKENS: usize = 20_000;
 /// A token's running jobs, unless it says otherwise.
 pub const DEFAULT_TOKEN_JOBS: u32 = 64;
 /// One user's uploads. Past this, the oldest are kept only while a job names them.
 pub const UPLOADS: usize = 1024;
-/// Their size in all, likewise.
+/// The total size of one user's uploads. Past this, the oldest are kept only while a job names
+/// them.
 pub const UPLOADS_BYTES: u64 = 4096 << 20;
 /// Columns of the sketch of a job's tree.
 pub const SKETCH_COLUMNS: u16 = 1024;
-/// Its levels. Deeper ones are drawn on the last.
+/// Levels of the sketch of a job's tree. Deeper ones are drawn on the last.
 pub const SKETCH_LEVELS: u8 = 8;
 /// Embedding sites that are listed.
 pub const SITES: usize = 100;
@@ -313,11 +315,11 @@ pub const SITES: usize = 100;
 
 /// One file of a scenario.
 pub const SCENARIO_BYTES: usize = 8 * MIB;
-/// Its workers. Two further nodes are the master, and the home of its data.
+/// A scenario's workers. Two further nodes are the master, and the home of its data.
 pub const SCENARIO_WORKERS: u64 = NODES as u64 - 2;
-/// Volunteers that are there at once.
+/// A scenario's volunteers that are there at once.
 pub const SCENARIO_VOLUNTEERS: u64 = 100_000;
-/// Tasks of all its runs.
+/// Tasks of all a scenario's runs.
 pub const SCENARIO_TASKS: u64 = 100_000_000;
-/// Chunks of all its datasets.
+/// Chunks of all a scenario's datasets.
 pub const SCENARIO_CHUNKS: u64 = 100_000;

@@ -11,7 +11,7 @@ use crate::{AttemptId, BlobId, JobId, Note, PeerId, Profile, Record, Report, Req
 /// One frame on a link. Frames arrive in order, or the link is lost.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Message {
-    /// The heartbeat, sent also whenever the sender's standing changes.
+    /// The heartbeat, sent also whenever the sender's election state changes.
     Heartbeat(Heartbeat),
     /// From one master to another: step down.
     Yield {
@@ -43,20 +43,21 @@ pub enum Message {
     Answer(RequestId, Answer),
     /// The worker's side of the conversation about tasks.
     Worker(FromWorker),
-    /// The master's side of it.
+    /// The master's side of the conversation about tasks.
     Master(FromMaster),
-    /// Either side of it, for a volunteer that has joined through the sender or the receiver.
+    /// Either side of the conversation about tasks, for a volunteer that has joined through the
+    /// sender or the receiver.
     Relay(PeerId, Relayed),
 }
 
 /// What an owner can ask of a running node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Size {
-    /// It gives its tasks back, and takes no more.
+    /// The node gives its tasks back, and takes no more.
     Paused,
-    /// It has the threads that it had before.
+    /// The node has the threads that it had before.
     Resumed,
-    /// It has this many.
+    /// The node has this many threads.
     Threads(u16),
 }
 
@@ -67,44 +68,44 @@ pub struct Revision(pub u64);
 /// What a node tells each neighbour about itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Heartbeat {
-    /// Who it takes to be master.
+    /// Who the sender takes to be master.
     pub election_state: ElectionState,
-    /// The share of its machine that other programs use.
+    /// The share of the sender's machine that other programs use.
     pub load_percent: u8,
-    /// Why it cannot write to its disk, if it cannot.
+    /// Why the sender cannot write to its disk, if it cannot.
     pub disk_fault: Option<String>,
-    /// A hash of all its job records. Nodes with the same need not exchange them.
+    /// A hash of all the sender's job records. Nodes with the same hash need not exchange them.
     pub digest: u128,
 }
 
 /// Who a node takes to be master.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ElectionState {
-    /// It hears none.
+    /// The node hears no master.
     Seeking,
-    /// It hears one, on a link of its own.
+    /// The node hears a master, on a link of its own.
     Following {
-        /// The master.
+        /// The master's id.
         master: PeerId,
-        /// Where it reaches the master.
+        /// Where the node reaches the master.
         address: SocketAddr,
     },
-    /// It is master.
+    /// The node is master.
     Leading(MasterClaim),
 }
 
 /// A master's claim.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MasterClaim {
-    /// Its term.
+    /// The master's term.
     pub term: u64,
-    /// The number of the press of `m` that chose it, or 0 if it was elected.
+    /// The number of the press of `m` that chose the master, or 0 if it was elected.
     pub press: u64,
-    /// How many presses of `m` it knows of.
+    /// How many presses of `m` the master knows of.
     pub presses: u64,
-    /// How many other nodes work for it.
+    /// How many other nodes work for the master.
     pub workers: u32,
-    /// Its standbys, in the order in which they would take over.
+    /// The master's standbys, in the order in which they would take over.
     pub standbys: Vec<PeerId>,
 }
 
@@ -113,28 +114,28 @@ pub struct MasterClaim {
 pub enum FromWorker {
     /// Begins the conversation. Any earlier lease of this peer is void.
     Register {
-        /// How many tasks it computes at once.
+        /// How many tasks the worker computes at once.
         threads: u16,
-        /// How many tasks it is willing to hold.
+        /// How many tasks the worker is willing to hold.
         credit: u32,
-        /// What it is.
+        /// What the worker says of its machine.
         profile: Profile,
     },
-    /// Entries of its peers file, for the master to keep trying.
+    /// Entries of the worker's peers file, for the master to keep trying.
     Listed(Vec<Listed>),
     /// Attempts that have ended.
     Reports(Vec<Report>),
     /// News of attempts that are running.
     Notes(Vec<Note>),
-    /// Attempts that it gives back unstarted, since earlier ones take longer than expected.
+    /// Attempts that the worker gives back unstarted, since earlier ones take longer than expected.
     Returned(Vec<AttemptId>),
-    /// Blobs that it has.
+    /// Blobs that the worker has.
     Holding(Vec<BlobId>),
-    /// Blobs that it has no more.
+    /// Blobs that the worker has no more.
     Dropped(Vec<BlobId>),
     /// Blobs that tasks of these jobs are waiting for.
     Lacking(Vec<(JobId, BlobId)>),
-    /// How many tasks it computes at once from now on. Its leases stand.
+    /// How many tasks the worker computes at once from now on. Its leases stand.
     Resized(u16),
 }
 
@@ -147,13 +148,13 @@ pub enum FromMaster {
     Revoke(Vec<AttemptId>),
     /// The title of the job that a volunteer is about to work on.
     Title(String),
-    /// How a volunteer stands.
+    /// A volunteer's points and rank.
     Score(Box<Score>),
     /// A blob to get.
     Fetch {
-        /// The blob.
+        /// The blob to get.
         blob: BlobId,
-        /// Nodes that have it.
+        /// Nodes that have the blob.
         holders: Vec<PeerId>,
     },
     /// Whether a volunteer is admitted. It is told on arriving, and at every change.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// In billionths, so that a task of some microseconds still costs something.
+/// An amount in billionths, so that a task of some microseconds still costs something.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Money(u64);
 
@@ -22,7 +22,7 @@ impl Money {
     /// Nothing.
     pub const ZERO: Self = Self(0);
 
-    /// In whole units.
+    /// The amount in whole units.
     pub fn amount(self) -> f64 {
         self.0 as f64 / UNIT
     }

@@ -11,17 +11,17 @@ use crate::limits::{FEATURES, NAME_BYTES};
 /// A peer's configuration, on its own word.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Profile {
-    /// What runs its tasks.
+    /// What runs the peer's tasks.
     pub kind: Kind,
-    /// Its machine's cores.
+    /// The number of the machine's cores.
     pub cores: u16,
-    /// Its machine's memory, or 0 if it cannot tell.
+    /// The machine's memory, or 0 if the peer cannot tell.
     pub memory_bytes: u64,
-    /// Its operating system, in lower case.
+    /// The peer's operating system, in lower case.
     pub system: String,
-    /// The WebAssembly proposals that it runs.
+    /// The WebAssembly proposals that the peer runs.
     pub features: Vec<String>,
-    /// What a minute of all its threads costs.
+    /// What a minute of all the peer's threads costs.
     pub price: Money,
 }
 
@@ -35,7 +35,7 @@ impl Profile {
         Self { kind, cores, memory_bytes: 0, system: String::new(), features, price: Money::ZERO }
     }
 
-    /// Whether it is small enough to keep.
+    /// Whether the profile is small enough to keep.
     pub fn is_within_limits(&self) -> bool {
         let mut names = self.features.iter().chain([&self.system]);
         self.features.len() <= FEATURES && names.all(|name| name.len() <= NAME_BYTES)
@@ -68,13 +68,13 @@ impl fmt::Display for Kind {
 pub enum Criterion {
     /// At least this many cores.
     Cores(u16),
-    /// At least this many MiB.
+    /// At least this many MiB of memory.
     Memory(u64),
-    /// Any of these kinds.
+    /// Any of these kinds of peer.
     Kind(Vec<Kind>),
-    /// Any of these systems.
+    /// Any of these operating systems.
     System(Vec<String>),
-    /// This proposal.
+    /// Support for this WebAssembly proposal.
     Feature(String),
 }
 
@@ -100,21 +100,21 @@ impl fmt::Display for Criterion {
 /// Text that is no [`Criterion`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum BadCriterion {
-    /// It names nothing that a peer reports.
+    /// The text names nothing that a peer reports.
     #[error(
         "write 'cores>=4', 'memory>=8G', kind=node, system=linux or feature=simd, and quote any >"
     )]
     Unknown,
-    /// The number is missing or too large.
+    /// The number of cores is missing or too large.
     #[error("cores are a whole number, as in 'cores>=4'")]
     Cores,
-    /// The number or its unit is wrong.
+    /// The amount of memory or its unit is wrong.
     #[error("memory needs a unit, as in 'memory>=512M' or 'memory>=1.5G'")]
     Memory,
-    /// There is no such kind.
+    /// There is no such kind of peer.
     #[error("the kinds are node, native, browser and volunteer; allow several as in node/native")]
     Kind,
-    /// There is no such proposal.
+    /// There is no such WebAssembly proposal.
     #[error("the features are {}", Profile::FEATURES.join(", "))]
     Feature,
 }

@@ -12,7 +12,7 @@ use crate::limits::{DEFAULT_LOG_BYTES, DEFAULT_MEMORY_BYTES, DEFAULT_OUTPUT_BYTE
 /// the same bits whichever releases its peers run.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Prototype {
-    /// The module.
+    /// The hash of the WebAssembly module.
     pub module: BlobId,
     /// What the module is to run, if it is an interpreter.
     pub script: Option<Arc<Script>>,
@@ -21,24 +21,24 @@ pub struct Prototype {
 /// A file for an interpreter.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Script {
-    /// What error messages call it.
+    /// What error messages call the script.
     pub file: String,
-    /// Its text, in UTF-8.
+    /// The script's text, in UTF-8.
     pub source: BlobId,
 }
 
 impl Prototype {
-    /// The hash of what its author made.
+    /// The hash of what the prototype's author made.
     pub fn hash(&self) -> BlobId {
         self.script.as_ref().map_or(self.module, |script| script.source)
     }
 
-    /// The blobs that it cannot run without.
+    /// The blobs that the prototype cannot run without.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> + use<> {
         std::iter::once(self.module).chain(self.script.as_ref().map(|script| script.source))
     }
 
-    /// Whether it is small enough to go with every task.
+    /// Whether the prototype is small enough to go with every task.
     pub fn is_within_limits(&self) -> bool {
         self.script.as_ref().is_none_or(|script| script.file.len() <= NAME_BYTES)
     }
@@ -53,13 +53,13 @@ impl From<BlobId> for Prototype {
 /// A prototype that the cluster keeps under a name. The greater record wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Version {
-    /// What people call it.
+    /// What people call the prototype.
     pub name: String,
-    /// The name alone means the version with the greatest.
+    /// Counts the versions of the name. The name alone means the version with the greatest number.
     pub number: u64,
-    /// The code.
+    /// This version's code.
     pub prototype: Prototype,
-    /// The name of the token that it belongs to. Without one it belongs to the key's holders.
+    /// The token that the prototype's name belongs to. Without one it belongs to the key's holders.
     #[serde(default)]
     pub owner: Option<String>,
 }
@@ -67,13 +67,13 @@ pub struct Version {
 /// What one call may use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
-    /// Its memory.
+    /// The call's memory.
     pub memory_bytes: u64,
-    /// Its time, not counting a throttled peer's rests.
+    /// The call's time, not counting a throttled peer's rests.
     pub time: Duration,
-    /// Its reply and the blobs that it writes, together.
+    /// The call's reply and the blobs that it writes, together.
     pub output_bytes: u64,
-    /// Its log. The rest is dropped.
+    /// The call's log. The rest is dropped.
     pub log_bytes: u64,
 }
 

@@ -11,11 +11,11 @@ use crate::{AttemptId, BlobId, Body, JobId, Limits, Prototype, frame};
 /// An input, output or state: a few bytes, and the blobs that they speak of.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Payload {
-    /// Only the prototype knows what these mean.
+    /// The payload's own bytes. Only the prototype knows what they mean.
     pub bytes: Bytes,
     /// The blobs that whoever is given this payload may read.
     pub blobs: Vec<BlobId>,
-    /// How many of the first `blobs` hold its bytes, if those were too many for `bytes`.
+    /// How many of the first `blobs` hold the payload's bytes, if those were too many for `bytes`.
     pub page_count: u32,
 }
 
@@ -30,22 +30,22 @@ impl Payload {
         Self { bytes: Bytes::new(), page_count: pages.len() as u32, blobs: pages }
     }
 
-    /// Whether its bytes are in blobs.
+    /// Whether the payload's bytes are in blobs.
     pub fn is_paged(&self) -> bool {
         self.page_count > 0
     }
 
-    /// The blobs that hold its bytes, in order. There are none if it holds them itself.
+    /// The blobs that hold the payload's bytes, in order. There are none if it holds them itself.
     pub fn pages(&self) -> &[BlobId] {
         self.blobs.get(..self.page_count as usize).unwrap_or(&self.blobs)
     }
 
-    /// The blobs that its bytes speak of.
+    /// The blobs that the payload's bytes speak of.
     pub fn named_blobs(&self) -> &[BlobId] {
         &self.blobs[self.pages().len()..]
     }
 
-    /// The bytes that it takes up, not counting the contents of its blobs.
+    /// The bytes that the payload takes up, not counting the contents of its blobs.
     pub fn size(&self) -> usize {
         self.bytes.len() + size_of_val(self.blobs.as_slice())
     }
@@ -68,9 +68,9 @@ impl From<Vec<u8>> for Payload {
 /// A vertex cut into smaller ones.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Split {
-    /// Kept for `merge`. It never leaves the nodes.
+    /// What is kept for `merge`. It never leaves the nodes.
     pub state: Payload,
-    /// `merge` is given their outputs in this order.
+    /// The children. `merge` is given their outputs in this order.
     pub children: Vec<Child>,
 }
 
@@ -80,7 +80,7 @@ impl Split {
         self.children.iter().map(|child| &child.input).chain([&self.state])
     }
 
-    /// The blobs that its payloads and its children's prototypes need.
+    /// The blobs that the split's payloads and its children's prototypes need.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
         let prototypes = self.children.iter().flat_map(|child| &child.prototype);
         let data = self.payloads().flat_map(|payload| &payload.blobs).copied();
@@ -102,14 +102,14 @@ impl Split {
 /// One part of a [`Split`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Child {
-    /// What it works on.
+    /// What the child works on.
     pub input: Payload,
-    /// Its code, if that is not its parent's.
+    /// The child's code, if that is not its parent's.
     pub prototype: Option<Prototype>,
-    /// Whether it is known to be a leaf, which saves a call of `divide`.
+    /// Whether the child is known to be a leaf, which saves a call of `divide`.
     pub leaf: bool,
-    /// The places of the earlier siblings that it waits for. With any, it begins with a `merge` of
-    /// their outputs, whose state is its input.
+    /// The places of the earlier siblings that the child waits for. With any, it begins with a
+    /// `merge` of their outputs, whose state is its input.
     #[serde(default)]
     pub after: Vec<u32>,
 }
@@ -133,7 +133,7 @@ pub enum Call {
     Validate {
         /// A task's input.
         input: Payload,
-        /// What a volunteer made of it.
+        /// The output that a volunteer gave for the task.
         output: Payload,
     },
     /// The master's own `compute` of a reference task, which does not wait for a free thread.
@@ -160,9 +160,9 @@ impl Call {
 /// Which of the calls at one vertex is meant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum CallKind {
-    /// Its `divide`.
+    /// The vertex's `divide`.
     Divide,
-    /// Its `compute`.
+    /// The vertex's `compute`.
     Compute,
     /// The `merge` of this round's children.
     Merge(u32),
@@ -183,25 +183,25 @@ impl std::fmt::Display for CallKind {
 pub struct Task {
     /// The lease.
     pub attempt: AttemptId,
-    /// The job that it serves.
+    /// The job that the task serves.
     pub job: JobId,
     /// The code to run.
     pub body: Body,
     /// The function to call.
     pub call: Call,
-    /// What its place in the tree adds to its [seed](crate::abi::seed).
+    /// What the task's place in the tree adds to its [seed](crate::abi::seed).
     pub salt: u64,
-    /// What it may use.
+    /// What the task may use.
     pub limits: Limits,
     /// What an earlier attempt saved.
     pub checkpoint: Option<Payload>,
-    /// Whether the peer is to keep it, however long it must wait for a thread.
+    /// Whether the peer is to keep the task, however long it must wait for a thread.
     pub is_batched: bool,
 }
 
 impl Task {
-    /// The blobs that it cannot begin without. A call of the master's often only passes the names
-    /// of its data on, so that is not fetched unless it is read.
+    /// The blobs that the task cannot begin without. A call of the master's often only passes the
+    /// names of its data on, so that is not fetched unless it is read.
     pub fn first_blobs(&self) -> impl Iterator<Item = BlobId> {
         let is_lazy = matches!(self.call, Call::Divide(_) | Call::Merge { .. });
         let payloads = self.call.payloads().chain(&self.checkpoint);
@@ -209,7 +209,7 @@ impl Task {
         self.body.blobs().chain(data.copied())
     }
 
-    /// The blobs that it may read.
+    /// The blobs that the task may read.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
         let payloads = self.call.payloads().chain(&self.checkpoint);
         self.body.blobs().chain(payloads.flat_map(|payload| &payload.blobs).copied())
@@ -227,7 +227,7 @@ pub enum Outcome {
     Output(Payload),
     /// The prototype reported an error, which it would do anywhere.
     Failed(String),
-    /// It ran out of time, memory, stack or disk, which it might not on another peer.
+    /// The call ran out of time, memory, stack or disk, which it might not on another peer.
     Exhausted(String),
     /// A program has failed. Its row is finished all the same, with this output.
     FailedRow(Payload),
@@ -249,13 +249,13 @@ impl Outcome {
 pub struct Report {
     /// The lease.
     pub attempt: AttemptId,
-    /// What came of it.
+    /// What came of the attempt.
     pub outcome: Outcome,
-    /// How long it kept a thread, rests included.
+    /// How long the call kept a thread, rests included.
     pub took: Duration,
-    /// How long it lay idle on the peer.
+    /// How long the call lay idle on the peer.
     pub waits: Waits,
-    /// What it logged.
+    /// What the call logged.
     pub log: String,
 }
 
@@ -266,13 +266,13 @@ impl Report {
     }
 }
 
-/// With these the master tells a round trip's time on the network from its time on the peer, and
-/// needs no common clock.
+/// How long a call lay idle on its peer. With that the master tells a round trip's time on the
+/// network from its time on the peer, and needs no common clock.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waits {
-    /// From having the call and its blobs to starting it.
+    /// The time from having the call and its blobs to starting it.
     pub before: Duration,
-    /// From its end to sending the report.
+    /// The time from the call's end to sending the report.
     pub after: Duration,
 }
 
@@ -281,7 +281,7 @@ pub struct Waits {
 pub struct Note {
     /// The lease.
     pub attempt: AttemptId,
-    /// How far it has come.
+    /// How far the attempt has come.
     pub percent: Option<u8>,
     /// What a later attempt can resume from.
     pub checkpoint: Option<Payload>,
@@ -298,13 +298,13 @@ impl Note {
 /// Something that a prototype made is past a limit.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Oversized {
-    /// An input, output or state.
+    /// An input, output or state has this many bytes.
     #[error("{0} bytes are over the limit of {PAYLOAD_BYTES} for one message")]
     Payload(usize),
-    /// The number of children.
+    /// A split has too many children.
     #[error("a split has more than {FAN_OUT} children; divide in several levels")]
     FanOut,
-    /// A split as a whole.
+    /// A split as a whole has this many bytes.
     #[error("a split has {0} bytes, and the limit is {SPLIT_BYTES}; divide in several levels")]
     Split(usize),
 }

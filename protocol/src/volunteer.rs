@@ -13,11 +13,11 @@ use crate::{AttemptId, BlobId, FromMaster, FromWorker, Invitation, PeerId, frame
 /// Where a node takes WebRTC connections.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Gateway {
-    /// Its UDP sockets, the likeliest to be reached first.
+    /// The gateway's UDP sockets, the likeliest to be reached first.
     pub addresses: Vec<SocketAddr>,
-    /// The SHA-256 hash of its certificate, in hexadecimal digits.
+    /// The SHA-256 hash of the gateway's certificate, in hexadecimal digits.
     pub fingerprint: String,
-    /// Its ICE password. It only keeps stray packets out, and is no secret.
+    /// The gateway's ICE password. It only keeps stray packets out, and is no secret.
     pub password: String,
 }
 
@@ -32,7 +32,7 @@ pub struct LinkSettings {
     pub host: String,
     /// How many cores a volunteer uses until it chooses otherwise; without it, all but one.
     pub cores: Option<u16>,
-    /// The share of the time that they work, likewise.
+    /// The share of the time that a volunteer's cores work, until it chooses otherwise.
     pub cpu_percent: u8,
 }
 
@@ -45,16 +45,16 @@ impl Default for LinkSettings {
 /// A volunteer's name, kept for the jobs that it has a share in. The greater record wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct KnownVolunteer {
-    /// Its identity.
+    /// The volunteer's identity.
     pub id: PeerId,
     /// Grows whenever the rest changes.
     pub version: u64,
-    /// What it calls itself.
+    /// What the volunteer calls itself.
     pub name: String,
-    /// The site whose widget it runs, by its own account, or nothing.
+    /// The site whose widget the volunteer runs, by its own account, or nothing.
     #[serde(default)]
     pub site: String,
-    /// The invitation that it last came by. It is admitted for as long as that stands.
+    /// The invitation that the volunteer last came by. It is admitted for as long as that stands.
     #[serde(default)]
     pub invitation: Option<Invitation>,
 }
@@ -64,26 +64,26 @@ pub struct KnownVolunteer {
 pub enum FromVolunteer {
     /// The answer to [`ToVolunteer::Challenge`].
     Join {
-        /// From the link.
+        /// The token from the link.
         token: String,
-        /// Its identity.
+        /// The volunteer's identity.
         id: PeerId,
-        /// Its ed25519 signature of [`challenge_text`].
+        /// The volunteer's ed25519 signature of [`challenge_text`].
         signature: Bytes,
-        /// What it calls itself.
+        /// What the volunteer calls itself.
         name: String,
     },
-    /// What it calls itself from now on.
+    /// What the volunteer calls itself from now on.
     Rename(String),
     /// The answer to [`ToVolunteer::Heartbeat`]. A hidden tab's timers are too slow to send its own.
     Heartbeat,
-    /// For the master.
+    /// A message for the master.
     Worker(FromWorker),
-    /// Asks for the chunk at this offset of a blob that one of its leases names.
+    /// Asks for the chunk at this offset of a blob that one of the volunteer's leases names.
     Want(BlobId, u64),
-    /// The next part of a blob that one of its tasks has made.
+    /// The next part of a blob that one of the volunteer's tasks has made.
     Put(AttemptId, Chunk),
-    /// The site whose widget it runs.
+    /// The site whose widget the volunteer runs.
     Site(String),
 }
 
@@ -94,16 +94,16 @@ pub enum ToVolunteer {
     Challenge([u8; 32]),
     /// The last frame before the connection is closed.
     Refused(Rejection),
-    /// What it should know of the cluster, sent again when that changes.
+    /// What the volunteer should know of the cluster, sent again when that changes.
     ClusterInfo(LinkSettings, Vec<Gateway>),
     /// Any leases are void. If there is a master, the volunteer is to register.
     Reset {
-        /// Whether there is one.
+        /// Whether the node has a master.
         has_master: bool,
     },
     /// The heartbeat.
     Heartbeat,
-    /// From the master.
+    /// A message from the master.
     Master(FromMaster),
     /// The answer to [`FromVolunteer::Want`].
     Chunk(Chunk),
@@ -119,13 +119,13 @@ pub enum ToVolunteer {
 /// A part of a blob.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Chunk {
-    /// The blob.
+    /// The blob that this is a part of.
     pub blob: BlobId,
-    /// Its whole length.
+    /// The length of the whole blob.
     pub length: u64,
-    /// Where the bytes belong.
+    /// Where in the blob the bytes belong.
     pub offset: u64,
-    /// [`CHUNK_BYTES`](crate::limits::CHUNK_BYTES) of them, or all that are left.
+    /// [`CHUNK_BYTES`](crate::limits::CHUNK_BYTES) of the blob, or all that is left of it.
     pub bytes: Bytes,
 }
 
@@ -138,15 +138,15 @@ pub enum Rejection {
     /// The same identity has joined again.
     #[error("this volunteer is now computing in another tab or program")]
     Replaced,
-    /// It broke the protocol or a limit.
+    /// The volunteer broke the protocol or a limit.
     #[error("the node closed the connection: {0}")]
     Misbehaved(String),
     /// The two ends speak different versions.
     #[error("the cluster runs {theirs}, and this is {ours}")]
     OtherVersion {
-        /// The node's.
+        /// The node's version.
         theirs: String,
-        /// The volunteer's.
+        /// The volunteer's version.
         ours: String,
     },
 }
@@ -154,24 +154,24 @@ pub enum Rejection {
 /// What passes between the master and a volunteer's node, about that volunteer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Relayed {
-    /// It has joined, or changed its name.
+    /// The volunteer has joined, or changed its name.
     Arrived {
-        /// What it calls itself.
+        /// What the volunteer calls itself.
         name: String,
         /// See [`KnownVolunteer::site`].
         site: String,
-        /// Where it is.
+        /// Where the volunteer is.
         address: SocketAddr,
-        /// What let it in, unless that was the plain link.
+        /// What let the volunteer in, unless that was the plain link.
         invitation: Option<Invitation>,
     },
-    /// Its words to the master.
+    /// The volunteer's message to the master.
     Worker(FromWorker),
-    /// It is gone.
+    /// The volunteer is gone.
     Left,
-    /// The master's words to it.
+    /// The master's message to the volunteer.
     Master(FromMaster),
-    /// It has joined through another node.
+    /// The volunteer has joined through another node.
     Replaced,
 }
 

@@ -15,13 +15,13 @@ declare namespace taskgrove {
     name: string;
     size: number;
     executable?: boolean;
-    /** Its bytes, in order. A part that is `cut` ends inside a line. */
+    /** The file's bytes, in order. A part that is `cut` ends inside a line. */
     parts: { blob: string; offset: number; length: number; cut?: boolean }[];
   }
 
   /**
    * A whole number below 2^53, derived from the call's input and its place in the job's tree.
-   * `Math.random` is seeded likewise.
+   * `Math.random` is seeded from the same two.
    */
   const seed: number;
 
@@ -46,7 +46,7 @@ declare namespace taskgrove {
   /** A blob's bytes, or up to `length` of them from `offset` on. */
   function readBlob(name: string, offset?: number, length?: number): Uint8Array<ArrayBuffer>;
 
-  /** The same bytes, decoded as UTF-8. It throws if they are not whole characters of that. */
+  /** Like `readBlob`, but decodes UTF-8. It throws if the bytes are not whole characters. */
   function readText(name: string, offset?: number, length?: number): string;
 
   /** A blob's length in bytes. */
@@ -55,7 +55,7 @@ declare namespace taskgrove {
   /** A file's bytes. */
   function readFile(file: File): Uint8Array<ArrayBuffer>;
 
-  /** The same as UTF-8, without a byte order mark. */
+  /** A file's text in UTF-8, without a byte order mark. */
   function readFileText(file: File): string;
 }
 

@@ -34,7 +34,7 @@ pub fn sh(script: &str) {
     assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
 }
 
-/// The test itself is on the bridge too, and no fault applies to it.
+/// The hosts' network. The test itself is on the bridge too, and no fault applies to it.
 pub struct HostNetwork {
     hosts: u8,
 }

@@ -11,17 +11,17 @@ use super::{Lab, eventually};
 
 #[derive(Clone)]
 pub struct User {
-    /// Of a node.
+    /// The URL of the node that the user talks to.
     pub url: String,
     pub token: String,
-    /// For curl.
+    /// Further options for curl.
     pub options: Vec<String>,
 }
 
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
-    /// In lower case.
+    /// The status line and the headers, in lower case.
     pub head: String,
     pub body: Vec<u8>,
 }

@@ -34,7 +34,7 @@ pub use self::volunteer::{ScriptedVolunteer, integrate};
 pub use self::waiting::eventually;
 
 pub struct Lab {
-    /// By number, from 1. Node `n` is called `lab-n`.
+    /// The running nodes by number, from 1. Node `n` is called `lab-n`.
     nodes: BTreeMap<u8, Process>,
     folder: TempDir,
     subnet: [u8; 3],
@@ -70,12 +70,14 @@ impl Lab {
         Self::listing(count).started(count, flags)
     }
 
-    /// The same, with each node on a host of its own and the default port. Needs [`isolated`].
+    /// A cluster of `count` nodes, each on a host of its own and the default port. Needs
+    /// [`isolated`].
     pub fn on_hosts(count: u8, flags: &str) -> Self {
         Self::listing_hosts(count).started(count, flags)
     }
 
-    /// Those hosts and a spare one, with no node started.
+    /// A key and a list of `count` hosts, with a spare host and no node started. Needs
+    /// [`isolated`].
     pub fn listing_hosts(count: u8) -> Self {
         let mut lab = Self::empty();
         lab.run("init").success();
@@ -175,7 +177,7 @@ impl Lab {
         self.nodes.remove(&n).unwrap().finish()
     }
 
-    /// Like pulling its plug.
+    /// Kills node `n`, as pulling its plug would.
     pub fn kill(&mut self, n: u8) {
         self.nodes.remove(&n).unwrap();
     }

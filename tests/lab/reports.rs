@@ -16,7 +16,7 @@ pub fn contributors(job: &Value) -> Vec<u8> {
     job["peers"].as_array().unwrap().iter().map(|peer| number(&peer["name"])).collect()
 }
 
-/// Those of them that are volunteers.
+/// The numbers of the volunteers that have a share in a job.
 pub fn volunteers(job: &Value) -> Vec<u8> {
     let peers = job["peers"].as_array().unwrap().iter().filter(|peer| peer["kind"] == "volunteer");
     peers.map(|peer| number(&peer["name"])).collect()

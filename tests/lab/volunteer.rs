@@ -100,7 +100,7 @@ impl ScriptedVolunteer {
         Self::registered_by(lab.join_token(), lab, n, name)
     }
 
-    /// The same, by the link of this token.
+    /// A volunteer of node `n` with one thread, which comes by the link of this token.
     pub fn registered_by(token: String, lab: &Lab, n: u8, name: &str) -> Self {
         let mut volunteer = Self::connect(lab, n);
         volunteer.join_as(token, 1, 1, name);
@@ -115,7 +115,7 @@ impl ScriptedVolunteer {
         volunteer
     }
 
-    /// One that has passed its reference task too.
+    /// A volunteer of node `n` with one thread, which has passed its reference task.
     pub fn qualified(lab: &Lab, n: u8, name: &str) -> Self {
         let mut volunteer = Self::registered(lab, n, name);
         let exam = volunteer.task();

@@ -24,20 +24,20 @@ const WORKERS: u16 = 32;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Settings {
-    /// Its ed25519 secret.
+    /// The volunteer's ed25519 secret.
     pub secret: [u8; 32],
-    /// From the link.
+    /// The token from the link.
     pub token: String,
-    /// The site whose widget it is, or nothing.
+    /// The site whose widget this is, or nothing.
     #[serde(default)]
     pub site: String,
     /// The nodes to try first.
     pub gateways: Vec<Gateway>,
     /// How many cores the device has.
     pub max_cores: u16,
-    /// Its memory, or 0 if the browser does not tell.
+    /// The device's memory, or 0 if the browser does not tell.
     pub memory_bytes: u64,
-    /// Its operating system, in lower case.
+    /// The device's operating system, in lower case.
     pub system: String,
     /// The WebAssembly proposals that the browser runs.
     pub features: Vec<String>,
@@ -59,9 +59,9 @@ struct Choices {
 pub enum Event {
     /// The data channel is open.
     Opened,
-    /// The bytes arrived on it.
+    /// The bytes arrived on the data channel.
     Data,
-    /// It failed, or is lost.
+    /// The data channel failed, or is lost.
     Closed,
     /// The bytes are what is stored under this blob's name, if anything is.
     Recalled(String),
@@ -94,9 +94,9 @@ pub enum Event {
 pub enum Command {
     /// Open a data channel. There is one at a time.
     Connect { gateway: Gateway },
-    /// Send the bytes on it.
+    /// Send the bytes on the data channel.
     Send,
-    /// Close it, and tell of it no more.
+    /// Close the data channel, and tell of it no more.
     Close,
     /// Look for a blob from an earlier visit.
     Recall { blob: String },
@@ -110,15 +110,15 @@ pub enum Command {
     Forget { program: Program },
     /// Start a Worker.
     Spawn { worker: u32 },
-    /// Give it a compiled program.
+    /// Give a Worker a compiled program.
     SendProgram { worker: u32, program: Program },
-    /// Post the bytes to it.
+    /// Post the bytes to a Worker.
     Post { worker: u32 },
-    /// End it.
+    /// End a Worker.
     Terminate { worker: u32 },
     /// Set the alarm, in place of any earlier one.
     Alarm { ms: u64 },
-    /// Show this.
+    /// Show this view.
     Show { view: View },
     /// Give up, for this reason.
     Fail { detail: String },
@@ -132,7 +132,7 @@ pub struct Peer {
     choices: Choices,
     link: LinkSettings,
     max_cores: u16,
-    /// As the volunteer was last told.
+    /// The number of threads that the volunteer was last told of.
     threads: u16,
     is_paused: bool,
     alarm: Option<Instant>,

@@ -40,7 +40,7 @@ pub struct WorkerPool {
 enum Compilation {
     Compiling,
     Ready,
-    /// How its tasks end.
+    /// The program cannot be compiled, and its tasks end with this outcome.
     Failed(Outcome),
 }
 

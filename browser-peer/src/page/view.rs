@@ -32,7 +32,7 @@ pub struct View {
     pub credit: Credit,
 }
 
-/// `Credit`, likewise.
+/// `Credit` in `web/volunteer.d.ts`, which explains the fields.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[expect(missing_docs)]
 pub struct Credit {

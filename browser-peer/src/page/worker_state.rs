@@ -12,7 +12,7 @@ use crate::program::Program;
 
 /// How much work a Worker is given in advance, so that it does not wait for the page.
 const AHEAD: Duration = Duration::from_millis(20);
-/// The most tasks that this may come to.
+/// The most tasks that a Worker is given in advance.
 const AHEAD_TASKS: u128 = 128;
 
 /// A call that has run for this long is not about to end. Those behind it are better off elsewhere,
@@ -23,16 +23,16 @@ const LONG_CALL: Duration = Duration::from_millis(100);
 const BACKOFF: Duration = Duration::from_millis(20);
 
 pub struct WorkerState {
-    /// No later Worker has the same, so the last words of an ended one reach nobody.
+    /// No later Worker has the same id, so the last messages of an ended one reach nobody.
     pub id: u32,
-    /// What it has been given and is still wanted, running or not.
+    /// What the Worker has been given and is still wanted, running or not.
     pub tasks: VecDeque<Task>,
     pub programs: BTreeSet<Program>,
     pub outbox: Vec<ToWorker>,
     blobs: BTreeSet<BlobId>,
     running: Option<Running>,
     backoff_until: Option<Instant>,
-    /// The job of its latest call, and how long that took.
+    /// The job of the Worker's latest call, and how long that took.
     pace: Option<(JobId, Duration)>,
 }
 
@@ -45,11 +45,11 @@ struct Running {
 /// What is to be done about a Worker when a time has passed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TimeoutAction {
-    /// Take back the tasks behind its call.
+    /// Take back the tasks that wait behind the Worker's call.
     TakeBackQueued,
     /// End the Worker, since nothing else stops a call.
     Replace,
-    /// Give it tasks again.
+    /// Give the Worker tasks again.
     Resume,
 }
 
@@ -71,7 +71,7 @@ impl WorkerState {
         self.tasks.is_empty() && self.running.is_none()
     }
 
-    /// Whether it has had instances, which it may not have collected yet.
+    /// Whether the Worker has had instances, which it may not have collected yet.
     pub fn is_used(&self) -> bool {
         !self.programs.is_empty()
     }
@@ -80,7 +80,7 @@ impl WorkerState {
         self.backoff_until = None;
     }
 
-    /// It is topped up only when half empty, so that one message carries many tasks.
+    /// A Worker is topped up only when half empty, so that one message carries many tasks.
     pub fn has_room_for(&self, task: &Task) -> bool {
         let Some((_, took)) = self.pace.filter(|&(job, _)| job == task.job) else {
             return self.is_idle() && self.backoff_until.is_none();
@@ -144,7 +144,7 @@ impl WorkerState {
         }
     }
 
-    /// The running task, if it is still wanted, and for how long it has run.
+    /// The running task, if the Worker is still wanted, and for how long it has run.
     pub fn take_running(&mut self, now: Instant) -> Option<(Task, Duration)> {
         let running = self.running.take()?;
         Some((self.take(running.attempt)?, now - running.since))

@@ -49,25 +49,25 @@ pub enum Import {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum CallEnd {
-    /// The event's bytes are its reply.
+    /// The call replied, and the event's bytes are the reply.
     Replied,
     /// An import was answered with [`Command::Halt`].
     Halted,
-    /// Its request did not fit.
+    /// The call's request did not fit.
     OutOfMemory,
-    /// Its calls nested too deeply.
+    /// The prototype's functions nested too deeply.
     StackOverflow,
-    /// It broke the ABI in this way.
+    /// The call broke the ABI in this way.
     Violated(String),
-    /// It trapped with this message, when its memory had this many bytes.
+    /// The call trapped with this message, when its memory had this many bytes.
     Trapped(String, u64),
 }
 
 pub struct RunningCall {
     invocation: Invocation<WorkerHost>,
-    /// Why an import ended the call.
+    /// Why an import ended the call, if one did.
     halted: Option<Outcome>,
-    /// The start of the rest that came before it, if one did.
+    /// When the call began, or the rest that came before it.
     since: Instant,
     notes_posted: u32,
 }

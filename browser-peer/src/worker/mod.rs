@@ -18,7 +18,7 @@ use crate::Commands;
 use crate::messages::{self, FromWorker, ToWorker};
 use crate::program::Program;
 
-/// How long it goes on from call to call before it listens for messages.
+/// How long a Worker goes on from call to call before it listens for messages.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// Something that happened in the Worker.
@@ -31,13 +31,14 @@ pub enum Event {
     Woke,
     /// The module has called an import.
     Import(Import),
-    /// The same, in a browser that cannot block, and so rests only between calls.
+    /// The module has called an import, in a browser that cannot block, and so rests only between
+    /// calls.
     NonBlockingImport(Import),
     /// A [`Command::Rest`] is over. It may have overrun, and that was no work.
     Rested,
     /// A [`Command::Call`] is over.
     Ended(CallEnd),
-    /// It could not start, since the browser has no room for another memory.
+    /// A call could not start, since the browser has no room for another memory.
     NoRoom,
 }
 
@@ -51,19 +52,19 @@ pub enum Command {
     Call {
         /// What to make an instance of.
         program: Program,
-        /// The length of the first request, for an interpreter.
+        /// The length of the script's request, for an interpreter.
         script_bytes: Option<usize>,
-        /// In decimal digits, since a JavaScript number cannot hold it.
+        /// The call's seed in decimal digits, since a JavaScript number cannot hold it.
         seed: String,
     },
     /// Listen for messages, in place of any earlier wait.
     Wait {
-        /// For how long.
+        /// How long to wait.
         ms: u64,
     },
     /// Block inside the import.
     Rest {
-        /// For how long.
+        /// How long to block.
         ms: u64,
     },
     /// Return from the import, copying what fits of the bytes to its buffer.
@@ -84,7 +85,7 @@ pub struct Runner {
     throttle: Throttle,
     /// The time up to which work has been charged to the throttle.
     charged: Instant,
-    /// When it last listened for messages.
+    /// When the Worker last listened for messages.
     listened: Instant,
     /// Since when the next task has waited for a rest to end.
     held_up: Option<Instant>,

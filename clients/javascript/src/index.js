@@ -48,7 +48,7 @@ export class Cluster {
     }));
     const request = { formula, from: bound(from), to: bound(to), over: variables, ...options };
     const job = await this.#start("/integrals", request, signal);
-    const integral = { job, ...(await this.#seeThrough(job, { onProgress, signal })) };
+    const integral = { job, ...(await this.#awaitResult(job, { onProgress, signal })) };
     if (integral.converged === false) throw new NotConverged(integral);
     return integral;
   }
@@ -56,7 +56,7 @@ export class Cluster {
   /** @type {Calls["run"]} */
   async run(prototype, input = null, { onProgress, signal, ...options } = {}) {
     const job = await this.#start("/jobs", { prototype, input, ...options }, signal);
-    return this.#seeThrough(job, { onProgress, signal });
+    return this.#awaitResult(job, { onProgress, signal });
   }
 
   /** @type {Calls["submit"]} */
@@ -82,7 +82,7 @@ export class Cluster {
         seen.set(text, repeats + 1);
         const seed = (options.seed ?? 0) + repeats * REPEAT_STRIDE;
         const job = await this.#start("/jobs", { prototype, input, ...options, seed }, signal);
-        results[place] = await this.#seeThrough(job, { signal });
+        results[place] = await this.#awaitResult(job, { signal });
         if (!keep) await this.#discard(job);
         onProgress?.(++done, all.length);
       }
@@ -206,7 +206,7 @@ export class Cluster {
   }
 
   /** @type {(id: string, watching: Watching) => Promise<any>} */
-  async #seeThrough(id, watching) {
+  async #awaitResult(id, watching) {
     try {
       return await this.result(id, watching);
     } catch (error) {

@@ -44,7 +44,7 @@ export interface JobOptions {
   timeout?: number;
   /** MiB that each call may use. */
   memory?: number;
-  /** With another, it draws other random numbers. */
+  /** With another seed, the job draws other random numbers. */
   seed?: number;
   nodes_only?: boolean;
   /** Whether strangers may see and compute it. With `check` or `replicas`, they are believed. */
@@ -65,7 +65,7 @@ export interface Scheduling {
   estimate?: number;
 }
 
-/** Those of `taskgrove integrate`. */
+/** The options of `taskgrove integrate`. */
 export interface IntegralOptions extends Omit<JobOptions, "timeout" | "memory" | "seed"> {
   over?: Record<string, [Bound, Bound]>;
   breaks?: Bound[];

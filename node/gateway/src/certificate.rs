@@ -22,7 +22,7 @@ pub struct Certificate(dtls::crypto::Certificate);
 pub struct CertificateError;
 
 impl Certificate {
-    /// Makes a new one, valid until the year 4096.
+    /// Makes a new certificate, valid until the year 4096.
     pub fn generate() -> Self {
         let scheme = SignatureScheme::EcdsaP256Sha256;
         let made = RTCCertificate::generate(crypto(), scheme, CertificateParams::default());
@@ -40,7 +40,7 @@ impl Certificate {
         self.0.serialize_pem().expect("ring's keys can be exported")
     }
 
-    /// Its SHA-256 hash, in lower-case hexadecimal digits.
+    /// The certificate's SHA-256 hash, in lower-case hexadecimal digits.
     pub fn fingerprint(&self) -> String {
         sha256(&self.0.certificate[0])
     }

@@ -31,7 +31,7 @@ pub(crate) enum ChannelEvent {
 enum State {
     Connecting,
     Open,
-    /// It closes once all is acknowledged, or at this time.
+    /// The channel closes once all is acknowledged, or at this time.
     Lingering(Instant),
     Closed,
 }

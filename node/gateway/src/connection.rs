@@ -20,15 +20,15 @@ pub(crate) struct NetworkPath {
 pub(crate) struct Connection {
     id: ConnectionId,
     pub channel: Channel,
-    /// The address against whose limits it counts.
+    /// The address against whose limits the connection counts.
     pub origin: IpAddr,
     /// The path that the client last used, and so the one to answer on.
     pub path: NetworkPath,
-    /// The paths that it has checked, the latest last.
+    /// The paths that the connection has checked, the latest last.
     pub paths: VecDeque<NetworkPath>,
-    /// Whether the server's owner knows of it, and so is owed its data and its end.
+    /// Whether the server's owner knows of the connection, and so is owed its data and its end.
     announced: bool,
-    /// By when it must be trusted, unless it is.
+    /// By when the connection must be trusted, unless it is already.
     unproven_until: Option<Instant>,
     heard: Instant,
     rate_limit: RateLimit,

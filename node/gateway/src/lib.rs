@@ -36,8 +36,8 @@ pub struct ConnectionId(pub u64);
 pub enum Event {
     /// Someone at this address has connected.
     Opened(ConnectionId, SocketAddr),
-    /// The next bytes that it has sent.
+    /// The next bytes that the client has sent.
     Data(ConnectionId, Bytes),
-    /// It has left, fallen silent or broken a limit.
+    /// The client has left, fallen silent or broken a limit.
     Closed(ConnectionId),
 }

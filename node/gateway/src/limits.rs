@@ -15,13 +15,13 @@ pub struct Limits {
     pub unproven: usize,
     /// Unproven connections from one IP address.
     pub unproven_per_address: usize,
-    /// How long one may remain unproven.
+    /// How long a connection may remain unproven.
     pub unproven_time: Duration,
     /// What an unproven connection may send in a second, packet headers included.
     pub unproven_bytes_per_second: usize,
-    /// The same for a trusted connection.
+    /// What a trusted connection may send in a second, packet headers included.
     pub bytes_per_second: usize,
-    /// One incoming message.
+    /// The longest incoming message.
     pub message_bytes: usize,
     /// How long a connection may send nothing at all.
     pub silence: Duration,

@@ -54,7 +54,7 @@ impl Session {
         Ok(session)
     }
 
-    /// That of the certificate whose key the other end has proved to hold.
+    /// The fingerprint of the certificate whose key the other end has proved to hold.
     ///
     /// `rtc` could compare it, but reports no failed handshake: a mismatch would look like silence.
     pub fn remote_fingerprint(&self) -> Option<String> {

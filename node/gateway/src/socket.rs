@@ -29,7 +29,7 @@ pub(crate) fn bind(address: SocketAddr) -> io::Result<std::net::UdpSocket> {
 
 pub(crate) struct Sockets {
     sockets: Vec<UdpSocket>,
-    /// The one that was read last. They take turns, so that a flood on one starves no other.
+    /// The socket that was read last. They take turns, so that a flood on one starves no other.
     turn: usize,
 }
 
@@ -51,7 +51,7 @@ impl Sockets {
         poll_fn(|context| self.poll_receive(context, buffer)).await
     }
 
-    /// The same, if one is waiting.
+    /// The next datagram's path and length, if one is waiting at this socket.
     pub fn try_receive(&self, socket: usize, buffer: &mut [u8]) -> Option<(NetworkPath, usize)> {
         let (length, remote) = self.sockets[socket].try_recv_from(buffer).ok()?;
         Some((NetworkPath { socket, remote }, length))

@@ -24,16 +24,16 @@ use crate::certificate::crypto;
 const HEADER_BYTES: usize = 20;
 const ATTRIBUTE_HEADER_BYTES: usize = 4;
 const SIGNATURE_BYTES: usize = 20;
-/// That of a peer-reflexive candidate, by the formula of RFC 8445, section 5.1.2.1.
+/// The priority of a peer-reflexive candidate, by the formula of RFC 8445, section 5.1.2.1.
 const PRIORITY: u32 = (110 << 24) + (65_535 << 8) + 255;
 
 /// A message that was signed with the password.
 pub(crate) enum Signed<'a> {
     /// Asks whether a path works. The username is the same on every path of a connection.
     Check { transaction: TransactionId, username: &'a str },
-    /// It works.
+    /// The path works.
     Success,
-    /// It works, but there is no room.
+    /// The path works, but the server has no room.
     Refusal,
 }
 

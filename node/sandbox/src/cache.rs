@@ -24,16 +24,16 @@ pub struct Sandbox {
 /// Why a module could not be loaded.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum LoadError {
-    /// Its bytes could not be had.
+    /// The module's bytes could not be had.
     #[error("cannot read the module: {0}")]
     Unreadable(Arc<io::Error>),
     /// The bytes are not those of this blob.
     #[error("the copy of module {0:.8} is damaged: it does not match its hash")]
     WrongHash(BlobId),
-    /// It is no prototype.
+    /// The module is no prototype.
     #[error(transparent)]
     Invalid(#[from] Invalid),
-    /// It is valid, but wasmer could not compile it on this machine.
+    /// The module is valid, but wasmer could not compile it on this machine.
     #[error("cannot compile the module: {0}")]
     Compiler(String),
 }

@@ -88,7 +88,7 @@ impl Stored {
     }
 }
 
-/// It covers the key, so that a file under another module's name counts as damaged.
+/// The checksum covers the key, so that a file under another module's name counts as damaged.
 fn checksum(key: &Hash, code: &[u8]) -> Hash {
     blake3::keyed_hash(key.as_bytes(), code)
 }

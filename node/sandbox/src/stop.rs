@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 /// It cannot end a method of the host, so one that waits must also watch for the stop itself.
 #[derive(Debug, Default)]
 pub struct Stop {
-    /// It changes only under the lock, so that a call that is just starting cannot miss it.
+    /// Changes only under the lock, so that a call that is just starting cannot miss it.
     stopped: AtomicBool,
     running: Mutex<Vec<Flag>>,
 }

@@ -12,25 +12,25 @@ const SHOWN_FRAMES: usize = 12;
 /// Why a call gave no reply.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Trap {
-    /// Its [`Stop`](crate::Stop) ended it.
+    /// The call's [`Stop`](crate::Stop) ended it.
     #[error("the call was stopped")]
     Stopped,
-    /// A method of its host returned [`Halt`].
+    /// A method of the call's host returned [`Halt`].
     #[error("the host ended the call")]
     Halted,
-    /// The module or the request did not fit, or it crashed after it was refused more memory.
+    /// The module or the request did not fit, or the call crashed after it was refused more memory.
     #[error("the prototype ran out of memory")]
     OutOfMemory,
-    /// Its calls nested too deeply.
+    /// The prototype's functions nested too deeply.
     #[error("the prototype overflowed its stack; look for a recursion that never ends")]
     StackOverflow,
-    /// Its reply had this many bytes.
+    /// The call's reply had this many bytes.
     #[error("the prototype's reply of {0} bytes is too large; pass large data as a blob")]
     ReplyTooLarge(u64),
-    /// It needs this export.
+    /// The call needs this export.
     #[error("the prototype does not export `{0}`, which this job needs")]
     MissingExport(&'static str),
-    /// It did what WebAssembly or the ABI forbids.
+    /// The call did what WebAssembly or the ABI forbids.
     #[error("the prototype crashed: {0}")]
     Crashed(String),
 }

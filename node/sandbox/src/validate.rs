@@ -11,7 +11,7 @@ const MAGIC: &[u8] = b"\0asm";
 /// WebAssembly 2.0 is just what the ABI allows. Every browser runs it, and with the same results.
 const ALLOWED: WasmFeatures = WasmFeatures::WASM2;
 
-/// What to call the features beyond that. One that builds on another comes before it.
+/// What to call the features beyond [`ALLOWED`]. One that builds on another comes before it.
 const REFUSED: [(WasmFeatures, &str); 12] = [
     (WasmFeatures::THREADS, "threads (atomics or shared memory)"),
     (WasmFeatures::RELAXED_SIMD, "relaxed SIMD"),
@@ -30,28 +30,28 @@ const REFUSED: [(WasmFeatures, &str); 12] = [
 /// Why a module is no prototype.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Invalid {
-    /// It has this many bytes.
+    /// The module has this many bytes.
     #[error(
         "the module has {0} bytes, and the limit is {WASM_BYTES}; \
          strip its debug information, and pass data as blobs"
     )]
     TooLarge(usize),
-    /// It does not begin as WebAssembly does.
+    /// The module does not begin as WebAssembly does.
     #[error("this is not a WebAssembly module; build one for wasm32 and give the .wasm file")]
     NotWasm,
-    /// It ends too early.
+    /// The module ends too early.
     #[error("the module is truncated; copy or build it again")]
     Truncated,
-    /// It breaks the rules of WebAssembly itself.
+    /// The module breaks the rules of WebAssembly itself.
     #[error("the module is not valid WebAssembly: {0}; build it again")]
     Malformed(String),
-    /// It uses this feature.
+    /// The module uses this feature.
     #[error("the module uses {0}, which a prototype may not; build it without that feature")]
     Feature(&'static str),
-    /// It has a start section.
+    /// The module has a start section.
     #[error("the module has a start section; export that function as `_initialize` instead")]
     Start,
-    /// Its tables pass the limits.
+    /// The module's tables pass the limits.
     #[error(
         "the module's tables are too large; \
          keep to {WASM_TABLES} tables of {WASM_TABLE_ELEMENTS} elements each"
@@ -66,16 +66,16 @@ pub enum Invalid {
     Version {
         /// The import or export.
         name: String,
-        /// Its version.
+        /// The version of the ABI that the import or export belongs to.
         version: u32,
     },
-    /// It has this import from WASI.
+    /// The module has this import from WASI.
     #[error(
         "the module imports `{0}`, but a prototype has no WASI: no files, clock, network or \
          entropy; build it for wasm32-unknown-unknown, or remove what calls that function"
     )]
     Wasi(String),
-    /// It has this import, which the ABI lacks.
+    /// The module has this import, which the ABI lacks.
     #[error(
         "the module imports `{0}`, which Taskgrove does not provide; define it in the module. \
          The only imports are log, progress, checkpoint_save, checkpoint_load, blob_write and \
@@ -83,7 +83,7 @@ pub enum Invalid {
         module = abi::IMPORT_MODULE
     )]
     Import(String),
-    /// It lacks this export.
+    /// The module lacks this export.
     #[error(
         "the module does not export `{0}`, as every prototype must; \
          `taskgrove prototype new` writes one that does"
@@ -94,9 +94,9 @@ pub enum Invalid {
     Signature {
         /// The import or export.
         name: String,
-        /// What it is.
+        /// The type that the import or export has.
         found: String,
-        /// What the ABI says.
+        /// The type that the ABI gives the import or export.
         expected: String,
     },
 }

@@ -12,44 +12,44 @@ use crate::{BlobId, JobId, Money, Payload, PeerId, Spec, TimeAccount};
 /// A job's line in a listing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct JobSummary {
-    /// Its name.
+    /// The job's id.
     pub id: JobId,
-    /// One line for people.
+    /// One line that describes the job to people.
     pub title: String,
-    /// The name of the token that submitted it, if one did.
+    /// The name of the token that submitted the job, if one did.
     pub owner: Option<String>,
-    /// Milliseconds since 1970 on its client's clock.
+    /// When the job was submitted, in milliseconds since 1970 on its client's clock.
     pub submitted_ms: u64,
-    /// How it stands.
+    /// How the job stands.
     pub phase: Phase,
-    /// How long it has run, if it is running or done.
+    /// How long the job has run, if it is running or done.
     pub elapsed: Option<Duration>,
-    /// Its used results so far, by peer.
+    /// The job's used results so far, by peer.
     pub shares: Vec<Share>,
-    /// Those of them that only seconded another.
+    /// How many of the results in [`Self::shares`] only seconded another.
     pub seconded: u64,
     /// The finished tasks that rest on strangers' word alone.
     pub unconfirmed: u64,
     /// The finished rows of a sweep whose programs failed.
     pub failed_rows: u64,
-    /// The online strangers that could help with it if they were admitted.
+    /// The online strangers that could help with the job if they were admitted.
     pub strangers: u64,
-    /// The volunteers on whose word its result rests, and who have since been barred.
+    /// The volunteers on whose word the job's result rests, and who have since been barred.
     pub discredited: Vec<String>,
-    /// What its peers' time has cost.
+    /// What the peers' time on the job has cost.
     pub cost: Money,
-    /// Whether it was cancelled because that reached its budget.
+    /// Whether the job was cancelled because its cost reached its budget.
     pub is_over_budget: bool,
 }
 
 impl JobSummary {
-    /// Its finished tasks.
+    /// The job's finished tasks.
     pub fn tasks(&self) -> u64 {
         let results = self.shares.iter().fold(0u64, |sum, share| sum.saturating_add(share.tasks));
         results.saturating_sub(self.seconded)
     }
 
-    /// How much longer it will run at its pace so far.
+    /// How much longer the job will run at its pace so far.
     pub fn time_left(&self) -> Option<Duration> {
         let Phase::Running { fraction, waiting: None } = self.phase else { return None };
         let seconds = self.elapsed?.as_secs_f64() * (1.0 - fraction) / fraction;
@@ -60,18 +60,18 @@ impl JobSummary {
 /// How a job stands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Phase {
-    /// It has not ended.
+    /// The job has not ended.
     Running {
-        /// The finished part of its tree, from 0 to 1.
+        /// The finished part of the job's tree, from 0 to 1.
         fraction: f64,
-        /// Why none of its tasks is being computed, if none is.
+        /// Why none of the job's tasks is being computed, if none is.
         waiting: Option<Waiting>,
     },
-    /// Its prototype reported an error.
+    /// The job's prototype reported an error.
     Failed,
-    /// Someone stopped it.
+    /// Someone stopped the job.
     Cancelled,
-    /// It has a result.
+    /// The job has a result.
     Done,
 }
 
@@ -88,7 +88,7 @@ pub enum Waiting {
         "it is --nodes-only, and no online node has a thread; resume one, or start one with --threads 1 or more"
     )]
     NoNodeThreads,
-    /// Too few peers may take its tasks.
+    /// Too few peers may take the job's tasks.
     #[error("{0}")]
     TooFew(Shortfall),
     /// Other jobs have every thread.
@@ -102,28 +102,29 @@ pub enum Waiting {
 /// One peer's part in a job.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Share {
-    /// The peer.
+    /// The peer's id.
     pub peer: PeerId,
-    /// What people call it.
+    /// What people call the peer.
     pub name: String,
-    /// Whether it holds no key.
+    /// Whether the peer holds no key.
     pub is_volunteer: bool,
-    /// Its results that were used, votes included.
+    /// The peer's results that were used, votes included.
     pub tasks: u64,
 }
 
 /// One job in full.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct JobDetails {
-    /// How it stands.
+    /// How the job stands.
     pub summary: JobSummary,
-    /// What it was to do.
+    /// What the job was to do.
     pub spec: Arc<Spec>,
-    /// Its result, if it is done.
+    /// The job's result, if it is done.
     pub output: Option<Payload>,
-    /// What went wrong, if it failed, with the name of the peer where it did.
+    /// What went wrong, if the job failed, with the name of the peer where it did.
     pub failure: Option<(crate::Failure, String)>,
-    /// Where its time has gone under its last master, by peer's name, if it is running or done.
+    /// Where the job's time has gone under its last master, by peer's name, if it is running or
+    /// done.
     pub accounts: Vec<(String, TimeAccount)>,
 }
 
@@ -137,21 +138,21 @@ impl JobDetails {
 /// A job's tree from the root down, in so few columns that its size does not depend on the job's.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sketch {
-    /// The names of the peers in it.
+    /// The names of the peers that appear in the sketch.
     pub peers: Vec<String>,
-    /// What has not been opened has none.
+    /// The vertices that have been opened, and the finished subtrees.
     pub patches: Vec<Patch>,
 }
 
 /// A vertex, or one peer's part of a finished subtree.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Patch {
-    /// 0 for the root.
+    /// The depth in the tree, which is 0 for the root.
     pub level: u8,
-    /// Among [`SKETCH_COLUMNS`](crate::limits::SKETCH_COLUMNS).
+    /// The columns that the patch covers, of [`SKETCH_COLUMNS`](crate::limits::SKETCH_COLUMNS).
     pub columns: Range<u16>,
-    /// Who has computed it or is doing so, by place in [`Sketch::peers`].
+    /// Who has computed the vertex or is doing so, by place in [`Sketch::peers`].
     pub peer: Option<u32>,
-    /// Whether it has its output.
+    /// Whether the vertex has its output.
     pub is_done: bool,
 }

@@ -24,9 +24,9 @@ use crate::{
 /// On whose authority a request is made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Caller {
-    /// That of the cluster key, which every link has proved.
+    /// A holder of the cluster key, which every link has proved.
     Key,
-    /// That of a token, which a node passes on.
+    /// The holder of a token, whose hash a node passes on.
     Token(TokenHash),
 }
 
@@ -57,9 +57,9 @@ pub enum Request {
     Timeline(JobId, Option<Duration>),
     /// Keeps a prototype as the latest version of a name that is free or the caller's.
     Register {
-        /// What to call it.
+        /// What to call the prototype.
         name: String,
-        /// The code.
+        /// The code to keep.
         prototype: Prototype,
         /// The token that the name is to belong to, whoever has it now. This takes the key.
         owner: Option<String>,
@@ -80,18 +80,18 @@ pub enum Request {
     ChangeRequirements(RequirementsChange),
     /// Answered by [`Response::Jobs`]: a page of the jobs, the newest first, after skipping some.
     Newest {
-        /// How many to skip.
+        /// How many jobs to skip.
         skip: u64,
-        /// The most that are wanted.
+        /// The most jobs that are wanted.
         limit: u64,
     },
     /// Answered by [`Response::Sketch`].
     Sketch(JobId),
     /// Answered by [`Response::Sites`].
     Sites,
-    /// Answered by [`Response::Tokens`] with the caller's own.
+    /// Answered by [`Response::Tokens`] with the caller's own token.
     Identify,
-    /// Answered by [`Response::Tokens`] with all that are not revoked.
+    /// Answered by [`Response::Tokens`] with all tokens that are not revoked.
     Tokens,
     /// Makes a token.
     Issue(Token),
@@ -101,19 +101,19 @@ pub enum Request {
     Redeem(TokenHash),
     /// Keeps a blob for its user. It is acknowledged once it is on two nodes, if there are two.
     Keep(Upload),
-    /// Answered by [`Response::Blobs`]: those of these that the caller may read.
+    /// Answered by [`Response::Blobs`]: which of these blobs the caller may read.
     Readable(Vec<BlobId>),
     /// Answered once the node that was asked holds this blob.
     Fetch(BlobId),
-    /// Answered by [`Response::Blobs`]: those of these that no online node has. The node that was
+    /// Answered by [`Response::Blobs`]: which of these blobs no online node has. The node that was
     /// asked discards no new blob until this client leaves, however long its uploads take.
     Missing(Vec<BlobId>),
-    /// Makes this the next version of its name, unless it holds what the last does. With no
-    /// contents, it deletes.
+    /// Makes this collection the next version of its name, unless it holds what the last does. With
+    /// no contents, it deletes.
     Collect(Box<Collection>),
-    /// Answered by [`Response::Collections`] with this one.
+    /// Answered by [`Response::Collections`] with the collection of this name.
     Collection(Category, String),
-    /// Answered by [`Response::Collections`] with all that are not deleted.
+    /// Answered by [`Response::Collections`] with all of this category that are not deleted.
     Collections(Category),
     /// Sends these chunks of data wherever the policy of this name will want them.
     Place(String, Vec<BlobId>),
@@ -134,9 +134,9 @@ pub enum Request {
 /// What a client chooses for a new job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
-    /// Drawn at random.
+    /// The job's id, drawn at random.
     pub id: JobId,
-    /// Milliseconds since 1970.
+    /// When the job is submitted, in milliseconds since 1970.
     pub submitted_ms: u64,
 }
 
@@ -147,9 +147,9 @@ pub struct LinkChange {
     pub rotate: bool,
     /// Whom the page says that it computes for.
     pub host: Option<String>,
-    /// A browser's cores, where 0 stands for all but one.
+    /// How many cores a browser uses by default, where 0 stands for all but one.
     pub cores: Option<u16>,
-    /// The share of the time that they work.
+    /// The share of the time that a browser's cores work by default.
     pub cpu_percent: Option<u8>,
 }
 
@@ -219,7 +219,7 @@ pub enum Refusal {
     /// No known peer has the name.
     #[error("no peer is called \"{0}\"; `taskgrove trust list` shows the names")]
     NoSuchPeer(String),
-    /// Several have.
+    /// Several known peers have the name.
     #[error("several peers are called \"{0}\"; give an id from `taskgrove trust list`")]
     AmbiguousPeer(String),
     /// The request contradicts itself.
@@ -267,7 +267,7 @@ pub enum Refusal {
     /// No token has the name.
     #[error("no token is called \"{0}\"; `taskgrove token list` shows the names")]
     NoSuchToken(String),
-    /// One has.
+    /// A token has the name already.
     #[error("a token is called \"{0}\" already; revoke it, or choose another name")]
     NameTaken(String),
     /// Too many tokens are in use.
@@ -276,7 +276,7 @@ pub enum Refusal {
     /// Nothing is kept under the name.
     #[error("there is no {0} {1:?}; `taskgrove {0} list` shows them")]
     NoSuchCollection(Category, String),
-    /// Too many names have been used.
+    /// Too many names have been used for datasets and experiments.
     #[error("datasets and experiments have had {COLLECTIONS} names already; use one again")]
     TooManyCollections,
     /// The job runs programs, and no online node does.
@@ -287,13 +287,13 @@ pub enum Refusal {
     NotSaved {
         /// The node's name.
         node: String,
-        /// What it cannot write, and why.
+        /// What the node cannot write, and why.
         fault: String,
     },
     /// No invitation has had the name.
     #[error("no invitation is called {0:?}; `taskgrove link --invitations` shows the names")]
     NoSuchInvitation(String),
-    /// Too many names have been used.
+    /// Too many names have been used for invitations.
     #[error("invitations have had {INVITATIONS} names already; use one again")]
     TooManyInvitations,
     /// Someone else has registered a prototype under the name.
@@ -301,7 +301,7 @@ pub enum Refusal {
     NotYourName {
         /// The prototype's name.
         name: String,
-        /// Whose it is, in words.
+        /// Whom the name belongs to, in words.
         owner: String,
     },
 }

@@ -14,7 +14,7 @@ use crate::{Exposure, Money, PeerId, Profile};
 pub struct Status {
     /// The master's name.
     pub master: String,
-    /// Its term.
+    /// The master's term.
     pub term: u64,
     /// The accepted results of all peers that the cluster remembers.
     pub tasks_done: u64,
@@ -42,60 +42,60 @@ impl Status {
 /// One peer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PeerStatus {
-    /// Its identity.
+    /// The peer's identity.
     pub id: PeerId,
-    /// What people call it.
+    /// What people call the peer.
     pub name: String,
-    /// What it does now.
+    /// What the peer does now.
     pub role: Role,
-    /// Where it is, or was last seen.
+    /// Where the peer is, or was last seen.
     pub address: Option<SocketAddr>,
-    /// Where it serves the API, if it does, and how that takes tokens.
+    /// Where the peer serves the API, if it does, and how that takes tokens.
     pub api: Option<(SocketAddr, Exposure)>,
-    /// How many tasks it computes at once.
+    /// How many tasks the peer computes at once.
     pub threads: u16,
-    /// Its speed on the tasks that it computed last.
+    /// The peer's speed on the tasks that it computed last.
     pub tasks_per_second: Option<f64>,
-    /// The share of its machine that other programs use.
+    /// The share of the peer's machine that other programs use.
     pub load_percent: Option<u8>,
-    /// Its used results in all finished jobs that are still stored.
+    /// The peer's used results in all finished jobs that are still stored.
     pub tasks: u64,
-    /// Why it cannot write to its disk, if it cannot.
+    /// Why the peer cannot write to its disk, if it cannot.
     pub disk_fault: Option<String>,
-    /// Its rating, from 0 to 1.
+    /// The peer's rating, from 0 to 1.
     pub trust: f64,
-    /// Its credit.
+    /// The points that the peer has earned.
     pub points: u64,
-    /// What it says that it is, if it is online.
+    /// What the peer says that it is, if it is online.
     pub profile: Option<Profile>,
-    /// The round trips of its last qualification, if it passed.
+    /// The round trips of the peer's last qualification, if it passed.
     pub reference_time: Option<Duration>,
-    /// Whether it is a volunteer that has not been admitted.
+    /// Whether the peer is a volunteer that has not been admitted.
     pub is_stranger: bool,
-    /// Why it is given no tasks, if it is given none.
+    /// Why the peer is given no tasks, if it is given none.
     pub exclusion: Option<Exclusion>,
-    /// Whether its owner has paused it.
+    /// Whether the peer's owner has paused it.
     pub is_paused: bool,
-    /// How many times longer than the master it took over its last qualification.
+    /// How many times longer the peer took over its last qualification than the master did.
     pub slowness: Option<f64>,
-    /// The thread time of its accepted results.
+    /// The thread time of the peer's accepted results.
     pub contributed: Duration,
-    /// What jobs have been charged for its time.
+    /// What jobs have been charged for the peer's time.
     pub earned: Money,
 }
 
 /// What a peer does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
-    /// It schedules, and computes too.
+    /// The node that schedules. It computes too.
     Master,
-    /// It computes, and keeps a copy of accepted results.
+    /// A node that computes, and keeps a copy of accepted results.
     Standby,
-    /// It computes.
+    /// A node that only computes.
     Worker,
-    /// It computes, and holds no key.
+    /// A peer that computes, and holds no key.
     Volunteer,
-    /// The master does not hear it.
+    /// A node that the master does not hear.
     Offline,
 }
 
@@ -104,7 +104,7 @@ pub enum Role {
 pub struct Listed {
     /// The host and port, as understood.
     pub entry: String,
-    /// What it resolves to: nothing, while it does not.
+    /// What the entry resolves to: nothing, while it does not.
     pub addresses: Vec<SocketAddr>,
 }
 
@@ -113,34 +113,34 @@ pub struct Listed {
 pub struct Absent {
     /// The host and port, as understood.
     pub entry: String,
-    /// Why not.
+    /// Why the entry is not part of the cluster.
     pub reason: Absence,
 }
 
 /// Why an address gives no link.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Absence {
-    /// Nothing is known yet.
+    /// The address is being dialled, and nothing is known yet.
     #[error("connecting")]
     Connecting,
     /// The host name has no address.
     #[error("the name does not resolve")]
     Unresolved,
-    /// A firewall looks the same as a machine that is off.
+    /// Nothing answers. A firewall looks the same as a machine that is off.
     #[error("no answer: start a node there, or open UDP port {port}")]
     NoAnswer {
         /// The port that was tried.
         port: u16,
     },
-    /// It belongs to another cluster.
+    /// The node there belongs to another cluster.
     #[error("other key: copy one cluster.key to every machine, and restart the node")]
     OtherKey,
-    /// It speaks another version of the protocol.
+    /// The node there speaks another version of the protocol.
     #[error("other version: it runs {theirs}, and this is {ours}")]
     OtherVersion {
-        /// Its version.
+        /// The version of the node that answered.
         theirs: String,
-        /// The version of whoever tried it.
+        /// The version of the node that dialled.
         ours: String,
     },
     /// Something answers, but makes no sense.
@@ -155,9 +155,9 @@ pub struct Link {
     pub page: SocketAddr,
     /// What lets a volunteer in.
     pub token: String,
-    /// What it is then told.
+    /// What a volunteer is told once it has joined.
     pub settings: LinkSettings,
-    /// Where it can connect.
+    /// Where a volunteer can connect.
     pub gateways: Vec<Gateway>,
 }
 

@@ -12,34 +12,34 @@ use crate::{Criterion, PeerId, Prototype, Rating};
     Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
 )]
 pub enum Exclusion {
-    /// It was caught lying, or the operator said so.
+    /// The peer was caught lying, or the operator said so.
     #[error("barred")]
     Barred,
-    /// It computes nothing.
+    /// The peer computes nothing.
     #[error("without a thread")]
     NoThreads,
-    /// The cluster or the job asks for more.
+    /// The peer misses this criterion of the cluster or the job.
     #[error("excluded by {0}")]
     Unmet(Criterion),
-    /// It got a reference task wrong.
+    /// The peer got a reference task wrong.
     #[error("not qualified")]
     Unqualified,
-    /// It has yet to answer a reference task.
+    /// The peer has yet to answer a reference task.
     #[error("still qualifying")]
     Qualifying,
-    /// It is a volunteer, and the job is kept from those.
+    /// The peer is a volunteer, and the job is kept from volunteers.
     #[error("excluded by --nodes-only")]
     NodesOnly,
     /// The job names other nodes.
     #[error("not named by the job")]
     NotNamed,
-    /// The job runs programs, and it does not.
+    /// The job runs programs, and the peer does not.
     #[error("started without --allow-programs")]
     NoPrograms,
-    /// Its owner has paused it. Only a [`Shortfall`] tells this from [`Self::NoThreads`].
+    /// The peer's owner has paused it. Only a [`Shortfall`] tells this from [`Self::NoThreads`].
     #[error("paused")]
     Paused,
-    /// It is a stranger, and the job is not open.
+    /// The peer is a stranger, and the job is not open.
     #[error("not admitted")]
     Stranger,
 }
@@ -47,11 +47,11 @@ pub enum Exclusion {
 /// A job needs more peers than may take its tasks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shortfall {
-    /// How many it needs.
+    /// How many peers the job needs.
     pub needed: usize,
-    /// How many may.
+    /// How many peers may take the job's tasks.
     pub able: usize,
-    /// How many others are online, for each reason.
+    /// How many other peers are online, for each reason that excludes them.
     pub excluded: Vec<(Exclusion, usize)>,
 }
 
@@ -69,50 +69,51 @@ impl fmt::Display for Shortfall {
 /// A peer that the cluster has rated or ruled on, online or not.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rated {
-    /// Its identity.
+    /// The peer's identity.
     pub id: PeerId,
-    /// What people call it.
+    /// What people call the peer.
     pub name: String,
-    /// Whether it holds no key.
+    /// Whether the peer holds no key.
     pub is_volunteer: bool,
-    /// Whether it is a volunteer that has not been admitted.
+    /// Whether the peer is a volunteer that has not been admitted.
     pub is_stranger: bool,
-    /// Whether it is barred.
+    /// Whether the peer is barred.
     pub is_barred: bool,
-    /// What has been seen of it.
+    /// What has been seen of the peer.
     pub rating: Rating,
-    /// Its hardware's reliability, from 0 to 1.
+    /// The reliability of the peer's hardware, from 0 to 1.
     pub reliability: f64,
-    /// What the two come to, from 0 to 1.
+    /// What the rating and the reliability come to, from 0 to 1.
     pub trust: f64,
 }
 
 /// What the visitors of one embedding site have done.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Site {
-    /// Its host name, as they report it.
+    /// The site's host name, as its volunteers report it.
     pub name: String,
-    /// How many they are.
+    /// How many volunteers have come by the site.
     pub volunteers: u64,
-    /// Their accepted results.
+    /// The accepted results of the site's volunteers.
     pub tasks: u64,
-    /// Their credit.
+    /// The points that the site's volunteers have earned.
     pub points: u64,
 }
 
 /// The operator's word on one peer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RulingChange {
-    /// It gets no more tasks, and what rests on its word is void.
+    /// The peer gets no more tasks, and what rests on its word is void.
     Bar,
-    /// It gets tasks again, as a newcomer.
+    /// The peer gets tasks again, as a newcomer.
     Readmit,
-    /// Its hardware's reliability is this many thousandths, or else the share of its
-    /// qualifications that it passed.
+    /// Sets the reliability of the peer's hardware, in thousandths. Without a number it is the
+    /// share of its qualifications that the peer passed.
     Reliability(Option<u16>),
-    /// It is no stranger: it may see any job that is not kept from volunteers, and is believed.
+    /// The peer is no stranger: it may see any job that is not kept from volunteers, and is
+    /// believed.
     Admit,
-    /// It is a stranger again. Its accepted results stand.
+    /// The peer is a stranger again. Its accepted results stand.
     Unadmit,
 }
 
@@ -123,9 +124,9 @@ pub enum RequirementsChange {
     Require(Vec<Criterion>),
     /// Adds a reference task, or a new version of one.
     Add {
-        /// What people call it.
+        /// What people call the reference task.
         name: String,
-        /// Its code.
+        /// The reference task's code.
         prototype: Prototype,
         /// See [`Reference::input`](crate::Reference::input).
         input: String,
@@ -137,21 +138,22 @@ pub enum RequirementsChange {
 /// What a volunteer is told of its own work. Nothing in it shows which results were checked.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Score {
-    /// Why it is given no tasks, if it is given none.
+    /// Why the volunteer is given no tasks, if it is given none.
     pub exclusion: Option<Exclusion>,
-    /// Its points.
+    /// The volunteer's points.
     pub points: u64,
-    /// Its accepted results.
+    /// The volunteer's accepted results.
     pub tasks: u64,
-    /// The time that they took it.
+    /// The time that the volunteer spent on its accepted results.
     pub time: Duration,
-    /// Its place, from 1, if it has points.
+    /// The volunteer's place on the leaderboard, from 1, if it has points.
     pub rank: Option<u32>,
     /// How many volunteers have points.
     pub ranked: u32,
-    /// The names and points of the best.
+    /// The names and points of the best volunteers.
     pub leaders: Vec<(String, u64)>,
-    /// Its accepted results in this visit's last jobs, the latest first: title, tasks and points.
+    /// The volunteer's accepted results in its last jobs since it connected, the latest first:
+    /// title, tasks and points.
     pub recent: Vec<(String, u64, u64)>,
 }
 

@@ -20,20 +20,20 @@ impl TokenHash {
 /// What the holder of a secret may do. The greater record wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Token {
-    /// It comes first, so that no copy can undo it.
+    /// Whether the token is revoked. This field comes first, so that no copy can undo a revocation.
     pub is_revoked: bool,
-    /// Of its secret.
+    /// The hash of the token's secret.
     pub hash: TokenHash,
-    /// Its user. Jobs belong to the name, and so pass to a later token of that name.
+    /// The token's user. Jobs belong to the name, and so pass to a later token of that name.
     pub name: String,
-    /// What it may do.
+    /// What the token may do.
     pub rights: Rights,
-    /// How many of its jobs may run at once.
+    /// How many of the token's jobs may run at once.
     pub most_jobs: u32,
-    /// How long it lasts.
+    /// How long the token lasts.
     pub life: TokenLifetime,
-    /// Milliseconds since 1970 on its maker's clock. It only orders listings and
-    /// tombstones, and a revocation raises it above those of the earlier ones.
+    /// When the token was made, in milliseconds since 1970 on its maker's clock. This only orders
+    /// listings and tombstones, and a revocation raises it above those of the earlier ones.
     pub created_ms: u64,
 }
 
@@ -42,7 +42,7 @@ impl Token {
     pub const DASHBOARD: &str = "dashboard";
 }
 
-/// Each includes those before it.
+/// What a token may do. Each variant includes those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rights {
     /// To submit jobs, and read, cancel and delete one's own.
@@ -66,35 +66,36 @@ impl fmt::Display for Rights {
 /// How long a token lasts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum TokenLifetime {
-    /// Until it is revoked.
+    /// The token lasts until it is revoked.
     Lasting,
-    /// For minutes, and it is good for nothing but one exchange for a session.
+    /// The token lasts for minutes, and is good for nothing but one exchange for a session.
     Login,
-    /// For hours.
+    /// The token lasts for hours.
     Session,
 }
 
 /// A blob that a user has brought, and may therefore read and name. The greater record wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Upload {
-    /// Milliseconds since 1970. It only decides which of a user's uploads are forgotten first.
+    /// When the blob came, in milliseconds since 1970. This only decides which of a user's uploads
+    /// are forgotten first.
     pub uploaded_ms: u64,
     /// The name of the user's token.
     pub owner: String,
-    /// The blob.
+    /// The blob that was uploaded.
     pub blob: BlobId,
-    /// Its length.
+    /// The blob's length.
     pub bytes: u64,
 }
 
 /// How a node takes tokens from other machines.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Exposure {
-    /// It does not.
+    /// The node takes tokens only from its own machine.
     #[default]
     Loopback,
-    /// Over HTTPS.
+    /// The node takes tokens over HTTPS.
     Tls,
-    /// Over plain HTTP.
+    /// The node takes tokens over plain HTTP.
     Plain,
 }

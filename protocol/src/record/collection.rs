@@ -9,19 +9,20 @@ use crate::Payload;
 /// A dataset or a published experiment. The greater record wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Collection {
-    /// Which of those.
+    /// Whether this is a dataset or an experiment.
     pub category: Category,
     /// A dataset's name, or an experiment's id.
     pub name: String,
     /// Grows whenever the contents change or are deleted.
     pub version: u64,
-    /// Milliseconds since 1970 on its client's clock. It is only shown.
+    /// When the collection was stored, in milliseconds since 1970 on its client's clock. This is
+    /// only shown.
     pub stored_ms: u64,
-    /// One line for people.
+    /// One line that describes the collection to people.
     pub title: String,
     /// The size of a dataset's files, or of an experiment's result.
     pub bytes: u64,
-    /// What it holds. A deleted one has none, and so has each in a listing.
+    /// What the collection holds. A deleted one has none, and so has each in a listing.
     pub contents: Option<Payload>,
 }
 

@@ -14,24 +14,25 @@ use crate::{
 /// A job and how it stands.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
-    /// Its name.
+    /// The job's id.
     pub id: JobId,
-    /// Milliseconds since 1970 on the client's clock. It only orders listings and tombstones.
+    /// When the job was submitted, in milliseconds since 1970 on the client's clock. This only
+    /// orders listings and tombstones.
     pub submitted_ms: u64,
     /// What to do. A deleted job has none.
     pub spec: Option<Arc<Spec>>,
-    /// How it stands.
+    /// How the job stands.
     pub state: JobState,
-    /// What volunteers have done to it.
+    /// The results that the job has had to give up, because of volunteers.
     #[serde(default, rename = "misgivings")]
     pub invalidations: Invalidations,
-    /// What it has cost. While it runs, this is some seconds behind.
+    /// What the job has cost. While it runs, this is some seconds behind.
     #[serde(default)]
     pub spent: Money,
 }
 
 impl Job {
-    /// One that nothing has happened to yet.
+    /// A job that nothing has happened to yet.
     pub fn new(id: JobId, submitted_ms: u64, spec: Option<Arc<Spec>>, state: JobState) -> Self {
         Self {
             id,
@@ -43,7 +44,7 @@ impl Job {
         }
     }
 
-    /// The blobs of its specification and its result.
+    /// The blobs of the job's specification and its result.
     pub fn blobs(&self) -> Vec<BlobId> {
         let mut blobs: Vec<_> = self.spec.iter().flat_map(|spec| spec.blobs()).collect();
         if let JobState::Done(finished) = &self.state {
@@ -56,9 +57,9 @@ impl Job {
 /// What a job is to do. It never changes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spec {
-    /// One line for people.
+    /// One line that describes the job to people.
     pub title: String,
-    /// How its input and its result are to be read.
+    /// How the job's input and its result are to be read.
     #[serde(rename = "command")]
     pub kind: JobKind,
     /// The root's code.
@@ -71,17 +72,18 @@ pub struct Spec {
     pub history: bool,
     /// Whether the other tasks are to finish before a failure ends the job.
     pub keep_going: bool,
-    /// Whether it is kept from volunteers, who would see its code and their tasks' inputs.
+    /// Whether the job is kept from volunteers, who would see its code and their tasks' inputs.
     pub nodes_only: bool,
-    /// Whether strangers may see and compute it too.
+    /// Whether strangers may see and compute the job too.
     #[serde(default)]
     pub is_open: bool,
     /// An attempt that takes longer than this is also given to another peer.
     pub reassign_after: Duration,
-    /// The only nodes that may compute its tasks, unless it is empty.
+    /// The only nodes that may compute the job's tasks. If it is empty, any may.
     #[serde(default)]
     pub peers: Vec<PeerId>,
-    /// Whether to keep the [`Timeline`](crate::Timeline) of all its calls, and not only the first.
+    /// Whether to keep the [`Timeline`](crate::Timeline) of all the job's calls, and not only the
+    /// first.
     #[serde(default)]
     pub trace: bool,
     /// Whether each task is put to a vote.
@@ -90,26 +92,26 @@ pub struct Spec {
     /// The least share of volunteers' results that nodes compute again, if not the usual.
     #[serde(default)]
     pub check_percent: Option<u8>,
-    /// A peer that misses one gets none of its tasks.
+    /// The criteria that a peer must meet to get the job's tasks.
     #[serde(default)]
     pub require: Vec<Criterion>,
-    /// Whether it runs on only some of the peers that could take it.
+    /// Whether the job runs on only some of the peers that could take it.
     #[serde(default)]
     pub choice: Option<Choice>,
-    /// The name of the token that submitted it, if one did.
+    /// The name of the token that submitted the job, if one did.
     #[serde(default)]
     pub owner: Option<String>,
-    /// The other prototypes that its children may be given.
+    /// The other prototypes that the job's children may be given.
     #[serde(default)]
     pub stages: Vec<Prototype>,
-    /// What the [salts](crate::abi::salt) of its calls' seeds start from. A job of format 1 has
-    /// none and no salts, so that it goes on giving the same result.
+    /// What the [salts](crate::abi::salt) of the job's seeds start from. A job of format 1 has none
+    /// and no salts, so that it goes on giving the same result.
     #[serde(default)]
     pub seed: Option<u64>,
-    /// What computes its leaves, if not their own prototypes. No prototype can ask for this.
+    /// What computes the job's leaves, if not their own prototypes. No prototype can ask for this.
     #[serde(default)]
     pub leaf_body: Option<Body>,
-    /// How it is to be scheduled.
+    /// How the job is to be scheduled.
     #[serde(default, rename = "terms")]
     pub scheduling: SchedulingOptions,
 }
@@ -131,14 +133,14 @@ pub enum JobKind {
 /// How many different peers compute each task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Replicas {
-    /// At first.
+    /// How many peers compute a task at first.
     pub least: u8,
-    /// With those that are added for want of a majority.
+    /// How many may compute it in all, with those that are added for want of a majority.
     pub most: u8,
 }
 
 impl Replicas {
-    /// This many at first, and up to four more.
+    /// `least` peers at first, and up to four more.
     pub fn at_least(least: u8) -> Self {
         Self { least, most: REPLICAS.min(least.saturating_add(4)) }
     }
@@ -147,16 +149,16 @@ impl Replicas {
 /// Which peers a job runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Choice {
-    /// How many.
+    /// How many peers the job runs on.
     pub count: u16,
-    /// By which rule.
+    /// The rule that chooses the peers.
     pub select: Select,
 }
 
 /// A rule for choosing peers by their ratings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Select {
-    /// The highest rated.
+    /// The highest rated peers.
     Best,
     /// Peers of like rating.
     Band,
@@ -199,12 +201,12 @@ impl Spec {
         self.is_open && (self.check_percent.is_some() || self.replicas.is_some())
     }
 
-    /// Whether its leaves are [pure](Body::is_pure).
+    /// Whether the job's leaves are [pure](Body::is_pure).
     pub fn is_pure(&self) -> bool {
         self.leaf_body.as_ref().is_none_or(Body::is_pure)
     }
 
-    /// What its leaves need of a peer.
+    /// What the job's leaves need of a peer.
     pub fn needs(&self) -> Needs {
         Needs {
             runs_programs: self.leaf_body.as_ref().is_some_and(Body::is_native),
@@ -225,7 +227,7 @@ impl Spec {
             .chain(self.input.blobs.iter().copied())
     }
 
-    /// All the code that it may run.
+    /// All the code that the job may run.
     pub fn prototypes(&self) -> impl Iterator<Item = &Prototype> {
         std::iter::once(&self.prototype).chain(&self.stages)
     }
@@ -234,15 +236,15 @@ impl Spec {
 /// How a job stands. Of two states the greater wins, so the order of the variants is a rule.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum JobState {
-    /// It has not ended. It may be waiting for a peer or a blob.
+    /// The job has not ended. It may be waiting for a peer or a blob.
     Running,
-    /// Its prototype reported an error.
+    /// The job's prototype reported an error.
     Failed(Box<Failure>),
-    /// Someone stopped it.
+    /// Someone stopped the job.
     Cancelled,
-    /// It has a result.
+    /// The job has a result.
     Done(Box<Finished>),
-    /// Only its id is remembered.
+    /// Only the job's id is remembered.
     Deleted,
 }
 
@@ -255,11 +257,11 @@ pub struct Failure {
     pub path: Path,
     /// The function at fault.
     pub call: CallKind,
-    /// Its input, unless it was merging.
+    /// The failed call's input, unless it was merging.
     pub input: Option<Payload>,
-    /// Who ran it.
+    /// Who ran the call.
     pub peer: PeerId,
-    /// What it logged.
+    /// What the call logged.
     pub log: String,
     /// How many calls failed, this one included.
     pub count: u32,
@@ -272,12 +274,12 @@ pub struct Finished {
     pub took: Duration,
     /// The root's output.
     pub output: Payload,
-    /// Whose results it rests on.
+    /// Whose results the output rests on.
     pub tally: Tally,
-    /// How far they were checked.
+    /// How far the results behind the output were checked.
     #[serde(default, rename = "grounds")]
     pub provenance: Provenance,
-    /// Where its time went under its last master.
+    /// Where the job's time went under its last master.
     #[serde(default)]
     pub accounts: Vec<(PeerId, TimeAccount)>,
 }

@@ -56,14 +56,14 @@ pub enum Record {
     Timeline(Timeline),
     /// What has been seen of a peer.
     Rating(PeerId, Rating),
-    /// What has been decided about one.
+    /// What has been decided about a peer.
     Ruling(PeerId, Ruling),
     /// What the operator asks of every peer.
     #[serde(rename = "Entrance")]
     PeerRequirements(PeerRequirements),
     /// A token of the HTTP API.
     Token(Token),
-    /// A blob that came by that.
+    /// A blob that came by the HTTP API.
     Upload(Upload),
     /// A dataset or an experiment.
     Collection(Collection),
@@ -110,7 +110,7 @@ pub enum Key {
 }
 
 impl Record {
-    /// What it is about.
+    /// What the record is about.
     pub fn key(&self) -> Key {
         match self {
             Self::ElectionCounters(_) => Key::ElectionCounters,
@@ -169,27 +169,27 @@ pub struct ElectionCounters {
 /// A node, as it describes itself. The greater record wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Member {
-    /// Its identity.
+    /// The node's identity.
     pub id: PeerId,
-    /// Grows whenever the rest changes.
+    /// Grows whenever the rest of the record changes.
     pub version: u64,
-    /// What people call it.
+    /// What people call the node.
     pub name: String,
-    /// How many tasks it computes at once.
+    /// How many tasks the node computes at once.
     pub threads: u16,
     /// Where other nodes have seen it.
     pub addresses: Vec<SocketAddr>,
-    /// Where volunteers can join through it.
+    /// Where volunteers can join through the node.
     pub gateway: Option<Gateway>,
-    /// The TCP port of its join page and its API.
+    /// The TCP port of the node's join page and its API.
     pub page_port: Option<u16>,
-    /// How that takes tokens.
+    /// How the node's API takes tokens.
     #[serde(default)]
     pub exposure: Exposure,
-    /// Whether it runs ordinary programs for holders of the key.
+    /// Whether the node runs ordinary programs for holders of the key.
     #[serde(default)]
     pub allows_programs: bool,
-    /// Whether it has no threads only until its owner resumes it.
+    /// Whether the node has no threads only until its owner resumes it.
     #[serde(default)]
     pub is_paused: bool,
 }

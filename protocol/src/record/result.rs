@@ -10,15 +10,15 @@ use crate::{BlobId, CallKind, JobId, Path, Payload, PeerId, Provenance, Split};
 /// An accepted result. It stands for everything that was computed below it on the way there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskResult {
-    /// Its job.
+    /// The job that the result belongs to.
     pub job: JobId,
-    /// Its vertex.
+    /// The vertex that the result belongs to.
     pub path: Path,
     /// How far the vertex has come.
     pub progress: TaskProgress,
-    /// Whose results it rests on.
+    /// Whose results this one rests on.
     pub tally: Tally,
-    /// How far they were checked, and those that its input was made from.
+    /// How far the results behind this one were checked, and those that its input was made from.
     #[serde(default, rename = "grounds")]
     pub provenance: Provenance,
     /// How long the job had run by then, which lets a later master go on counting.
@@ -26,7 +26,7 @@ pub struct TaskResult {
 }
 
 impl TaskResult {
-    /// The blobs that it speaks of.
+    /// The blobs that the result speaks of.
     pub fn blobs(&self) -> Vec<BlobId> {
         match &self.progress {
             TaskProgress::Again { split, .. } => split.blobs().collect(),
@@ -40,29 +40,30 @@ impl TaskResult {
 /// How far a vertex has come.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TaskProgress {
-    /// Its `compute` has saved a checkpoint.
+    /// The vertex's `compute` has saved a checkpoint.
     Saved {
-        /// Grows with each.
+        /// Grows with each checkpoint.
         serial: u64,
         /// What a later attempt resumes from.
         checkpoint: Payload,
-        /// The only peer that may, if its word does not stand alone.
+        /// The only peer that may resume from the checkpoint, if that peer's word does not stand
+        /// alone.
         #[serde(default)]
         owner: Option<PeerId>,
     },
-    /// `merge` split it again.
+    /// `merge` split the vertex again.
     Again {
         /// The round of these children.
         round: u32,
-        /// The children.
+        /// The new children, and the state for their `merge`.
         split: Arc<Split>,
     },
-    /// It has its output.
+    /// The vertex has its output.
     Done(Payload),
 }
 
 impl TaskProgress {
-    /// Of two steps at one vertex, the one of greater rank has come further.
+    /// Of two results at one vertex, the one of greater rank has come further.
     pub fn rank(&self) -> (u8, u64) {
         match *self {
             Self::Saved { serial, .. } => (0, serial),
@@ -71,7 +72,7 @@ impl TaskProgress {
         }
     }
 
-    /// Whether the work of the vertex's `round` lies behind it.
+    /// Whether the vertex is past the work of this `round`.
     pub fn is_past(&self, round: u32) -> bool {
         match self {
             Self::Saved { .. } => false,
@@ -84,19 +85,19 @@ impl TaskProgress {
 /// What became of one call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CallRecord {
-    /// Its job.
+    /// The job that the call belongs to.
     pub job: JobId,
-    /// Its vertex.
+    /// The vertex at which the call was made.
     pub path: Path,
-    /// Its function.
+    /// The function that was called.
     pub call: CallKind,
-    /// Who ran it.
+    /// Who ran the call.
     pub peer: PeerId,
-    /// How long that took.
+    /// How long the call took.
     pub took: Duration,
-    /// Its output, if it is a task of a job that keeps its history.
+    /// The call's output, if it is a task of a job that keeps its history.
     pub output: Option<Payload>,
-    /// What it logged.
+    /// What the call logged.
     pub log: String,
 }
 

@@ -7,33 +7,33 @@ use serde::{Deserialize, Serialize};
 
 use crate::Money;
 
-/// None of these changes a job's result. Times count from its acceptance.
+/// How a job is scheduled. No option changes its result. Times count from the job's acceptance.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SchedulingOptions {
-    /// The name of what chooses its peers, if that is not the default.
+    /// The name of the policy that chooses the job's peers, if that is not the default.
     pub policy: Option<String>,
-    /// How it shares them with other jobs.
+    /// How the job shares peers with other jobs.
     pub precedence: Precedence,
-    /// How many of its tasks a peer is given at once.
+    /// How many of the job's tasks a peer is given at once.
     pub batch: Batch,
-    /// It is cancelled when it has cost this much.
+    /// The job is cancelled when it has cost this much.
     pub budget: Option<Money>,
-    /// From then on it no longer waits for a cheap peer, or for older jobs, to begin.
+    /// From this time on, the job no longer waits for a cheap peer, or for older jobs, to begin.
     pub start_by: Option<Duration>,
-    /// It is to end by then, as cheaply as it can.
+    /// The job is to end by this time, as cheaply as it can.
     pub deadline: Option<Duration>,
-    /// How long all its tasks would take one thread of the master.
+    /// How long all the job's tasks would take one thread of the master.
     pub estimate: Option<Duration>,
 }
 
 /// How a job shares peers with others.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Precedence {
-    /// It gets as much thread time as they do.
+    /// The job gets as much thread time as each other job.
     #[default]
     Fair,
-    /// It gets only what older jobs cannot use.
+    /// The job gets only what older jobs cannot use.
     Oldest,
 }
 
@@ -52,18 +52,18 @@ impl FromStr for Precedence {
 /// How many tasks each of a peer's threads may hold.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Batch {
-    /// What covers a round trip.
+    /// As many tasks as cover a round trip.
     #[default]
     Auto,
-    /// This many.
+    /// This many tasks.
     Count(u32),
-    /// What fits this many bytes, for all its threads.
+    /// As many tasks as fit this many bytes, for all the peer's threads together.
     Bytes(u32),
-    /// One more for each second of a volunteer's stay, up to this many.
+    /// One more task for each second of a volunteer's stay, up to this many.
     Linear(u32),
-    /// Twice as many every five seconds, likewise.
+    /// Twice as many tasks for every five seconds of a volunteer's stay, up to this many.
     Exponential(u32),
-    /// Half of this many after ten seconds, and ever nearer to all.
+    /// Half of this many tasks after ten seconds of a volunteer's stay, and ever nearer to all.
     Saturating(u32),
 }
 

@@ -9,17 +9,17 @@ use crate::{CallKind, JobId, Path, PeerId};
 /// Where a job's time went on one peer. Waits that overlap count once.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TimeAccount {
-    /// The calls of `compute` that it was given.
+    /// The calls of `compute` that the peer was given.
     pub attempts: u64,
-    /// In `divide`, over all threads.
+    /// The time in `divide`, over all threads.
     pub dividing: Duration,
-    /// While a call was ready, and the peer ran none of the job's.
+    /// The time in which a call was ready, and the peer ran none of the job's.
     pub queueing: Duration,
-    /// While calls, their blobs or their results were on the way.
+    /// The time in which calls, their blobs or their results were on the way.
     pub transfer: Duration,
-    /// In `compute`, over all threads.
+    /// The time in `compute`, over all threads.
     pub computing: Duration,
-    /// In `merge`, over all threads.
+    /// The time in `merge`, over all threads.
     pub merging: Duration,
 }
 
@@ -39,27 +39,27 @@ impl std::iter::Sum for TimeAccount {
 /// A stretch of a job's timeline.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Timeline {
-    /// Its job.
+    /// The job that the timeline belongs to.
     pub job: JobId,
     /// The job's age when the stretch was closed, which tells it from the others.
     pub until: Duration,
-    /// The calls that each peer answered in it.
+    /// The calls that each peer answered in the stretch.
     pub spans: Vec<(PeerId, Vec<Span>)>,
 }
 
 /// One answered call. Times are on the master's clock, from the job's start.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
-    /// Its vertex.
+    /// The vertex at which the call was made.
     pub path: Path,
-    /// Its function.
+    /// The function that was called.
     pub call: CallKind,
-    /// When it began, taking the ways there and back to be equally long.
+    /// When the call began, taking the ways there and back to be equally long.
     pub began: Duration,
-    /// How long it ran.
+    /// How long the call ran.
     pub took: Duration,
-    /// How long it had waited on the peer.
+    /// How long the call had waited on the peer.
     pub queued: Duration,
-    /// How long it and its result were on the way.
+    /// How long the call and its result were on the way.
     pub transfer: Duration,
 }

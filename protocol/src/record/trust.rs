@@ -11,25 +11,25 @@ use crate::{Criterion, Limits, Money, Path, PeerId, Prototype};
 pub struct Rating {
     /// Grows whenever the rest changes.
     pub version: u64,
-    /// The qualifications that it has taken.
+    /// The qualifications that the peer has taken.
     pub exams: u64,
-    /// Those that it passed.
+    /// The qualifications that the peer passed.
     pub exams_passed: u64,
-    /// The tasks that it was assigned, and has answered or abandoned.
+    /// The tasks that the peer was assigned, and has answered or abandoned.
     pub tasks: u64,
-    /// Those that it completed correctly.
+    /// The tasks that the peer completed correctly.
     pub tasks_done: u64,
-    /// The time of the tasks that it answered, and the estimate for those that it abandoned.
+    /// The time of the tasks that the peer answered, and the estimate for those that it abandoned.
     pub time: Duration,
-    /// The time of those that it completed correctly.
+    /// The time of the tasks that the peer completed correctly.
     pub time_done: Duration,
-    /// Its results that anyone else has borne out.
+    /// The peer's results that anyone else has borne out.
     pub confirmed: u64,
-    /// Those of them that a node computed too.
+    /// The peer's confirmed results that a node computed too.
     pub checked: u64,
-    /// What its accepted results would have cost the nodes.
+    /// What the peer's accepted results would have cost the nodes.
     pub worth: Duration,
-    /// What jobs have been charged for its time.
+    /// What jobs have been charged for the peer's time.
     #[serde(default)]
     pub earned: Money,
 }
@@ -38,7 +38,7 @@ impl Rating {
     /// The time of a node that earns a point.
     pub const POINT: Duration = Duration::from_millis(10);
 
-    /// What it has earned.
+    /// What the peer has earned.
     pub fn points(&self) -> u64 {
         u64::try_from(self.worth.as_millis() / Self::POINT.as_millis()).unwrap_or(u64::MAX)
     }
@@ -47,15 +47,15 @@ impl Rating {
 /// What has been decided about a peer. The greater record wins.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Ruling {
-    /// How often it has been barred.
+    /// How often the peer has been barred.
     pub bars: u32,
     /// Grows whenever the rest changes.
     pub version: u64,
-    /// Whether it is barred now.
+    /// Whether the peer is barred now.
     pub is_barred: bool,
-    /// Its hardware's reliability in thousandths, if the operator has set that.
+    /// The reliability of the peer's hardware in thousandths, if the operator has set that.
     pub reliability: Option<u16>,
-    /// Whether the operator has admitted it. An [`Invitation`] admits without this.
+    /// Whether the operator has admitted the peer. An [`Invitation`] admits without this.
     #[serde(default)]
     pub is_admitted: bool,
 }
@@ -63,7 +63,7 @@ pub struct Ruling {
 /// A link whose holders are admitted as they arrive. The greater record wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Invitation {
-    /// What the operator calls it.
+    /// What the operator calls the invitation.
     pub name: String,
     /// Grows when a revoked name is used again, so that the revoked link stays void.
     pub generation: u64,
@@ -74,9 +74,9 @@ pub struct Invitation {
 /// A volunteer's word. It is void from the volunteer's next bar on, even after a readmission.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Attestation {
-    /// The volunteer.
+    /// The volunteer that gave the result.
     pub peer: PeerId,
-    /// Its [`Ruling::bars`] at the time.
+    /// The volunteer's [`Ruling::bars`] at the time.
     pub bars: u32,
 }
 
@@ -86,7 +86,7 @@ pub struct Provenance {
     /// The volunteers whose word was taken unchecked, in order.
     #[serde(rename = "witnesses")]
     pub attestations: Vec<Attestation>,
-    /// The results in its [`Tally`](crate::Tally) that only seconded another.
+    /// The results in the [`Tally`](crate::Tally) that only seconded another.
     pub seconded: u64,
     /// The tasks that rest on strangers' word alone.
     #[serde(default)]
@@ -104,7 +104,7 @@ impl Provenance {
         self.attestations.dedup();
     }
 
-    /// Adds the counts of `part`, and none of its witnesses.
+    /// Adds the counts of `part`, and none of its attestations.
     pub fn count(self, part: &Self) -> Self {
         Self {
             seconded: self.seconded.saturating_add(part.seconded),
@@ -130,7 +130,7 @@ impl<'a> std::iter::Sum<&'a Self> for Provenance {
 /// What a running job has had to give up. Of two, the greater has given up more.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Invalidations {
-    /// How many of its voters have been barred. They are not waited for.
+    /// How many of the job's voters have been barred. They are not waited for.
     pub caught: u32,
     /// Subtrees in which a call failed on volunteers' word. No result there may rest on it again.
     pub doubted: Vec<Path>,
@@ -148,7 +148,7 @@ impl Invalidations {
 pub struct PeerRequirements {
     /// Grows whenever the rest changes.
     pub version: u64,
-    /// A peer that misses one gets no tasks.
+    /// The criteria that a peer must meet to get tasks.
     pub require: Vec<Criterion>,
     /// The operator's own reference tasks, by name.
     pub references: Vec<Reference>,
@@ -157,7 +157,7 @@ pub struct PeerRequirements {
 /// A task that a peer must get right before it is given others.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Reference {
-    /// What people call it.
+    /// What people call the task.
     pub name: String,
     /// Grows whenever the rest changes.
     pub version: u64,
@@ -171,7 +171,7 @@ impl Reference {
     /// Stands for a whole number below 10^15 that is new each time, so that no old answer passes.
     pub const SEED: &str = "{seed}";
 
-    /// What its `compute` may use.
+    /// What the task's `compute` may use.
     pub fn limits() -> Limits {
         Limits { time: Duration::from_secs(60), ..Limits::default() }
     }

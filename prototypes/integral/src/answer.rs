@@ -18,9 +18,9 @@ pub(crate) const TOO_SMALL: &str = "the integral is too small for floats";
 pub struct Tolerance {
     /// An error of this part of the value is small enough.
     pub relative: f64,
-    /// So is this error, whatever the value.
+    /// An error of this size is small enough, whatever the value.
     pub absolute: f64,
-    /// It gives up after about this many evaluations of the formula.
+    /// The integration gives up after about this many evaluations of the formula.
     pub evaluations: u64,
 }
 
@@ -53,9 +53,10 @@ impl fmt::Display for Tolerance {
 pub struct Answer {
     /// The best value. None for a miss whose error has no bound, as where the integral diverges.
     pub value: Option<f64>,
-    /// How far out it may be. None for a fixed rule, and where nothing bounds that.
+    /// How far out the value may be. None for a fixed rule, and where nothing bounds that.
     pub error: Option<f64>,
-    /// Of a sampled value. Where such a value is stored without one, `error` is its standard error.
+    /// The standard error of a sampled value. Where such a value is stored without one, `error` is
+    /// its standard error.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub standard_error: Option<f64>,
     /// Whether the tolerance was met, if there was one.
@@ -69,11 +70,11 @@ pub struct Answer {
 /// One task's share of an integral over one variable.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Subrange {
-    /// Where it starts.
+    /// Where the subrange starts.
     pub from: f64,
-    /// Where it ends.
+    /// Where the subrange ends.
     pub to: f64,
-    /// Its integral.
+    /// The integral over the subrange.
     pub value: f64,
 }
 

@@ -62,15 +62,15 @@ deserialize_by_first_key!(Problem {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Solution {
-    /// Of an adaptive integral or a cubature.
+    /// The answer of an adaptive integral or a cubature.
     Answer(Answer),
-    /// Of many integrals, in their order.
+    /// The answers of many integrals, in their order.
     Answers(Vec<Answer>),
-    /// Of a part.
+    /// What was found in one part of an adaptive integral.
     Findings(Findings),
-    /// Of a draw.
+    /// What one draw of a cubature's points adds up to.
     Tally(Box<Tally>),
-    /// Of a fixed rule.
+    /// The sum of a fixed rule.
     #[serde(untagged)]
     Sum(Sum),
 }

@@ -11,9 +11,9 @@ use crate::{Error, maths::BLOCK};
 pub struct Sum {
     /// Where the subrange starts.
     pub from: f64,
-    /// Where it ends.
+    /// Where the subrange ends.
     pub to: f64,
-    /// Its integral.
+    /// The integral over the subrange.
     pub value: f64,
     /// What rounding left out of `value`.
     #[serde(default)]

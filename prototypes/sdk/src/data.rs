@@ -9,23 +9,23 @@ use crate::{Blob, Context, Error, Result};
 pub struct File {
     /// A relative path, with `/` between folders.
     pub name: String,
-    /// In bytes.
+    /// The file's size in bytes.
     pub size: u64,
-    /// Whether it may be run.
+    /// Whether the file may be run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub executable: bool,
-    /// Its bytes, in order.
+    /// The parts that hold the file's bytes, in order.
     pub parts: Vec<Part>,
 }
 
 /// A stretch of a blob.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Part {
-    /// Where it is.
+    /// The blob that holds the part.
     pub blob: Blob,
-    /// Its first byte there.
+    /// Where in the blob the part begins.
     pub offset: u64,
-    /// In bytes.
+    /// The part's length in bytes.
     pub length: u64,
     /// Whether it ends inside a line, which goes on in the next part.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -40,7 +40,7 @@ impl File {
         Ok(bytes)
     }
 
-    /// The same as UTF-8, without a byte order mark.
+    /// Reads the file as UTF-8, without a byte order mark.
     pub fn read_text(&self, context: &mut Context) -> Result<String> {
         self.decode(&self.read(context)?, 0).map(str::to_owned)
     }

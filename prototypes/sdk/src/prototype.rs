@@ -45,7 +45,7 @@ pub trait Prototype {
 
 /// The children of a task, and what to remember until all are done.
 pub struct Split<P: Prototype + ?Sized> {
-    /// In the order in which `merge` gets their outputs.
+    /// The children, in the order in which `merge` gets their outputs.
     pub children: Vec<Child<P::Input>>,
     /// Handed to `merge`.
     pub state: P::State,

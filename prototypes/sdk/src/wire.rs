@@ -22,7 +22,7 @@ pub enum Reply {
     Split {
         /// Handed to `merge`.
         state: Vec<u8>,
-        /// In order.
+        /// The children, in the order in which `merge` gets their outputs.
         children: Vec<Child<Vec<u8>>>,
     },
     /// The task fails.
@@ -54,7 +54,7 @@ impl Reply {
 /// Another of the job's prototypes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Code {
-    /// Its WebAssembly.
+    /// The prototype's WebAssembly module.
     pub module: Blob,
     /// The name and the text of the file that this runs, if it is an interpreter.
     pub script: Option<(String, Blob)>,

@@ -67,7 +67,7 @@ export class Cluster {
     return this.plainLink("--invite", "class", ...flags);
   }
 
-  /** The link by which strangers come, likewise. */
+  /** The link by which strangers come, after `taskgrove link` with these flags. */
   async plainLink(...flags) {
     return (await this.run("link", ...flags)).match(/http:\/\/\S+/)[0];
   }

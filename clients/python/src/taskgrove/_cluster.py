@@ -87,7 +87,7 @@ class Cluster:
             for name, (start, end) in (over or {}).items()
         ]
         job = self._start("/integrals", request)
-        integral = Integral._of(job, self._see_through(job))
+        integral = Integral._of(job, self._await_with_bar(job))
         if integral.converged is False:
             raise NotConverged(integral)
         return integral
@@ -98,7 +98,7 @@ class Cluster:
         The options are `replicas`, `timeout`, `memory`, `seed`, `nodes_only`, `open`, `check`
         and `scheduling`. Ctrl-C cancels the job.
         """
-        return self._see_through(self._start_job(self._name(prototype), input, options))
+        return self._await_with_bar(self._start_job(self._name(prototype), input, options))
 
     def submit(self, prototype: File, input: Any = None, **options: Any) -> JobFuture:
         """Like `run`, but returns as soon as the cluster has stored the job."""
@@ -238,7 +238,7 @@ class Cluster:
                     raise
             time.sleep(PAUSE_SECONDS)
 
-    def _see_through(self, id: str) -> Any:
+    def _await_with_bar(self, id: str) -> Any:
         with _progress.bar_of_job(self._shows_progress) as bar:
             return self._await_or_cancel(id, lambda job: _progress.show(bar, job))
 
@@ -251,11 +251,11 @@ class Cluster:
             raise
 
     def _await(self, id: str, on_progress: Callable[[Job], None]) -> Any:
-        while (outcome := self._look(id, on_progress)) is None:
+        while (outcome := self._poll(id, on_progress)) is None:
             pass
         return outcome[0]
 
-    def _look(self, id: str, on_progress: Callable[[Job], None]) -> tuple[Any] | None:
+    def _poll(self, id: str, on_progress: Callable[[Job], None]) -> tuple[Any] | None:
         """Waits a moment, and gives any result in a tuple, since it may itself be None."""
         job: JobInFull = self._http.json("GET", f"/jobs/{escape(id)}?wait=true")
         if job["failure"] is not None:

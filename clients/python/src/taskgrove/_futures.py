@@ -28,9 +28,9 @@ class JobFuture(Future[Any]):
             self._settle(None, JobCancelled())
         return self.cancelled()
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         try:
-            if outcome := self._cluster._look(self.id, lambda _: None):
+            if outcome := self._cluster._poll(self.id, lambda _: None):
                 self._settle(outcome[0], None)
         except Exception as error:  # noqa: BLE001 - the future raises it
             self._settle(None, error)
@@ -67,7 +67,7 @@ class Watchers:
     def _watch(self) -> None:
         future = None
         while future := self._next_after(future):
-            future._look()
+            future._poll()
 
     def _next_after(self, last: JobFuture | None) -> JobFuture | None:
         with self._lock:

@@ -31,14 +31,14 @@ pub(super) struct Estimate {
 /// Why the work on a piece ended, the gravest last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Stop {
-    /// It is as good as was asked.
+    /// The estimate is as good as was asked.
     #[default]
     Satisfied,
-    /// More work would not make it better.
+    /// More work would not make the estimate better.
     Stuck,
-    /// It has used its evaluations.
+    /// The piece has used its evaluations.
     Spent,
-    /// It has used its evaluations, and has shown no sign of a limit.
+    /// The piece has used its evaluations, and has shown no sign of a limit.
     Unsettled,
     /// The formula's expansion shows that it has no integral.
     Diverges,
@@ -68,7 +68,7 @@ impl Estimate {
         Self::void(stop, place)
     }
 
-    /// With this much more error.
+    /// The same estimate, with this much more error.
     pub(super) fn widened(self, error: f64) -> Self {
         let error = self.error + error;
         Self { error: if error < UNBOUNDED { error } else { UNBOUNDED }, ..self }

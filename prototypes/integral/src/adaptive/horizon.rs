@@ -10,13 +10,14 @@ use crate::bounds::{Interval, greater};
 /// The octaves that are looked at, which make a factor of 1e99.
 pub(super) const DEPTH: u32 = 328;
 
-/// Those that are looked at one by one. Past them, every sixteenth is.
+/// The octaves that are looked at one by one. Past them, every sixteenth is.
 const NEAR: u32 = 40;
 
-/// Those that are enough to extrapolate from, if rounding alone ends the way.
+/// The octaves that are enough to extrapolate from, if rounding alone ends the way.
 const DEEP: f64 = 24.0;
 
-/// Those before a hazy horizon that an extrapolation fades over, and two to compare them with.
+/// The octaves before a hazy horizon that an extrapolation fades over, and two to compare them
+/// with.
 const LOOK_BACK: f64 = 8.0;
 
 /// An octave that needs more panels than this oscillates too fast to follow further.
@@ -51,13 +52,13 @@ impl Way {
 pub(super) enum Horizon {
     /// All that is past this distance adds up to less than this error.
     Negligible { distance: f64, error: f64 },
-    /// It is smooth and accurate up to this distance, where floats or the search give out.
+    /// The formula is smooth and accurate up to this distance, where floats or the search give out.
     Clear { distance: f64, is_restless: bool },
     /// Rounding or oscillation sets in at this distance. It is regular from `settled` on.
     Hazy { distance: f64, settled: f64 },
     /// The formula has no value at this point.
     Undefined(f64),
-    /// It grows until a step of it overflows at this point, and may shrink again.
+    /// The formula grows until a step of it overflows at this point, and may shrink again.
     Overflows(f64),
 }
 

@@ -24,9 +24,9 @@ pub(super) struct Piece {
 pub(super) enum Shape {
     /// A finite range, to be cut into this many equal tasks.
     Span { from: f64, to: f64, tasks: u64 },
-    /// From here in to the origin.
+    /// The range from this point in to the origin.
     Inward(f64),
-    /// From here out to infinity.
+    /// The range from this point out to infinity.
     Outward(f64),
 }
 

@@ -19,7 +19,7 @@ use crate::{
 /// One step of the formula, which equals `base + change`.
 #[derive(Clone, Copy)]
 struct Term {
-    /// Its value at the origin, or 0 if it has none there.
+    /// The step's value at the origin, or 0 if it has none there.
     base: f64,
     /// Where the base may truly lie, since the origin may stand for π/2 or √2.
     blur: Interval,
@@ -156,7 +156,7 @@ impl Shifter<'_> {
         self.add_multiple(first, q * at_base(g), square)
     }
 
-    /// The same power, made of steps that have identities.
+    /// `a` to the power `b`, made of steps that have identities.
     fn power(&mut self, a: Term, b: Term) -> Option<Term> {
         match self.graph.number(b.value) {
             Some(whole) if whole.fract() == 0.0 && whole.abs() <= MAX_WHOLE_EXPONENT => {
@@ -201,7 +201,7 @@ impl Shifter<'_> {
 }
 
 impl Term {
-    /// One that is all change.
+    /// A term that is all change.
     fn sudden(value: Id) -> Self {
         Self { base: 0.0, blur: Interval::point(0.0), change: value, value }
     }

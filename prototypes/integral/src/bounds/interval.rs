@@ -27,12 +27,12 @@ impl Interval {
         Self::new(x, x)
     }
 
-    /// From one to the other, in either order.
+    /// The interval between two numbers, given in either order.
     pub(crate) fn between(a: f64, b: f64) -> Self {
         Self::new(lesser(a, b), greater(a, b))
     }
 
-    /// With this many more floats at each end.
+    /// The same interval, with this many more floats at each end.
     pub(crate) fn padded(self, floats: usize) -> Self {
         (0..floats).fold(self, |a, _| Self { low: a.low.next_down(), high: a.high.next_up(), ..a })
     }

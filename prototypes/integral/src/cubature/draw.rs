@@ -30,7 +30,7 @@ pub struct Draw {
 /// What some points add up to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
-    /// Of each series.
+    /// The sum of each series.
     pub(super) sums: [f64; SERIES],
     /// The greatest size of a sample in each.
     pub(super) highest: [f64; SERIES],

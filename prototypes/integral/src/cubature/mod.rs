@@ -46,7 +46,7 @@ pub struct Cubature {
     /// How points are chosen.
     #[serde(default)]
     pub sampling: Sampling,
-    /// Which points those are.
+    /// The seed from which the points are drawn.
     #[serde(default)]
     pub seed: u64,
     /// When it is done.
@@ -64,7 +64,7 @@ pub struct Cubature {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Axis {
-    /// One that passes [`is_free_name`].
+    /// The variable's name, which must pass [`is_free_name`].
     pub name: String,
     /// Where it starts.
     pub from: String,
@@ -76,7 +76,7 @@ pub struct Axis {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Samples {
     integral: Cubature,
-    /// Of each series, once the round is in.
+    /// The number of points of each series, once the round is in.
     points: u64,
     tally: Tally,
 }

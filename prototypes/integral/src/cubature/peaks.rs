@@ -15,7 +15,7 @@ use crate::{
 struct Cell {
     sides: Vec<Interval>,
     volume: f64,
-    /// By how much they do.
+    /// By how much the bounds reach above the samples.
     excess: f64,
 }
 

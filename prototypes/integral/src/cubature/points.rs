@@ -43,7 +43,7 @@ pub enum Sampling {
 /// One coordinate of one series of points.
 pub(super) struct Coordinate {
     key: u64,
-    /// None for random points.
+    /// The direction numbers of the sequence. Random points have none.
     directions: Option<Vec<u64>>,
 }
 

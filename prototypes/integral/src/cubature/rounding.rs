@@ -19,7 +19,7 @@ pub(super) struct Rounding {
 }
 
 impl Rounding {
-    /// For an integral of this `value`.
+    /// The rounding in an integral of this `value`.
     pub(super) fn of(cube: &Cube, value: f64) -> Self {
         let coordinate = |point, side| Interval::point(unit(random(point, side as u64)));
         let point = |point| (0..cube.dimensions()).map(|side| coordinate(point, side)).collect();
@@ -46,7 +46,7 @@ impl Rounding {
     }
 }
 
-/// Of the widths and of the sizes of the values that are bounded.
+/// The sums of the widths and of the sizes of the values that are bounded.
 fn sums(values: impl Iterator<Item = Interval>) -> (f64, f64) {
     let bounded = values.filter(|values| values.is_bounded());
     bounded.fold((0.0, 0.0), |(width, size), values| {

@@ -34,7 +34,7 @@ pub(super) enum Clue {
 /// A box that is still suspect.
 struct Suspect {
     sides: Vec<Interval>,
-    /// Of all the boxes that it stands for.
+    /// The volume of all the boxes that this one stands for.
     volume: f64,
 }
 
@@ -171,7 +171,7 @@ impl Sampler {
         if size.is_nan() { 0.0 } else { size }
     }
 
-    /// From 0 to 1.
+    /// A random number from 0 to 1.
     fn draw(&mut self) -> f64 {
         self.draws += 1;
         unit(random(0, self.draws))

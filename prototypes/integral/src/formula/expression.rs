@@ -9,7 +9,7 @@ pub(crate) type Id = usize;
 pub(crate) enum Node {
     /// Never negative or NaN.
     Number(f64),
-    /// By its place among the formula's names.
+    /// A variable, by its place among the formula's names.
     Variable(usize),
     /// A function of fewer than three arguments has its first repeated in the spare places.
     Call(Function, [Id; 3]),

@@ -21,7 +21,7 @@ pub(super) enum Kind {
     Number(f64),
     /// A number that has a name.
     Constant(f64),
-    /// By its place among the formula's names.
+    /// A variable, by its place among the formula's names.
     Variable(usize),
     Function(Callee),
     /// √ or ∛.

@@ -142,7 +142,8 @@ pub(super) fn list(variables: &[&str]) -> String {
     }
 }
 
-/// None of these may subtract numbers that are nearly equal, as `1 - erf(x)` would.
+/// The formula that stands in for a function. None may subtract numbers that are nearly equal, as
+/// `1 - erf(x)` would.
 fn substitute(name: &str) -> Option<&'static str> {
     Some(match name {
         "asinh" | "arcsinh" | "arsinh" => "sign(x)*log1p(abs(x) + x^2/(1 + sqrt(1 + x^2)))",

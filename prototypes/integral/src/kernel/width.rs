@@ -17,7 +17,7 @@ enum Instructions {
 }
 
 impl VectorWidth {
-    /// Those of this CPU, narrowest first.
+    /// The widths that this CPU has, narrowest first.
     pub fn available() -> impl Iterator<Item = Self> {
         [
             (Instructions::Baseline, true),

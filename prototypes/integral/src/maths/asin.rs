@@ -75,7 +75,7 @@ fn try_from_one_start(xs: &[f64], out: &mut [f64], start: Start) -> bool {
 struct Start {
     quarter_turns: f64,
     direction: f64,
-    /// Of the whole angle.
+    /// The sign of the whole angle.
     sign: f64,
 }
 

@@ -8,7 +8,8 @@ use super::{
     lanes::{Check, polynomial},
 };
 
-/// Its arctangent is just over 1/2, where the ULP doubles and so can absorb the reduction's errors.
+/// The arctangent of this limit is just over 1/2, where the ULP doubles and so can absorb the
+/// reduction's errors.
 const POLYNOMIAL_LIMIT: f64 = 0.55;
 
 /// (atan(t)/t - 1)/z, where z = t², for |t| ≤ 0.55.

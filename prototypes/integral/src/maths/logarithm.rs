@@ -22,7 +22,8 @@ const LN: [f64; 7] = [
     0.1461646748191311,
 ];
 
-/// The same with one more term, since a power multiplies the error by its exponent.
+/// The logarithm's polynomial with one more term, since a power multiplies the error by its
+/// exponent.
 const PRECISE_LN: [f64; 8] = [
     0.6666666666666666,
     0.4000000000000088,

@@ -60,7 +60,7 @@ impl<V: Serialize> Emitter<V> {
         self.bytes.len() + PLACE_BYTES * self.pairs.len()
     }
 
-    /// By partition, then by key, and then as they were emitted.
+    /// Sorts the pairs by partition, then by key, and then as they were emitted.
     pub(super) fn sort(&mut self) {
         let rest = |place: &Place| (&self.bytes[place.key..place.value], place.key);
         self.pairs.sort_unstable_by(|a, b| {

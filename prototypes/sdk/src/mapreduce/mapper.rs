@@ -26,7 +26,7 @@ const MERGES: usize = 16;
 #[derive(Default, Serialize, Deserialize)]
 struct Progress {
     records: u64,
-    /// Each has a run for each partition.
+    /// What has been written so far. Each spill has a run for each partition.
     spills: Vec<Vec<Run>>,
 }
 

@@ -21,7 +21,7 @@ const TASK_BYTES: (u64, u64) = (64 << 10, 8 << 20);
 /// What a file counts for beyond its size, so that no task has a great many.
 const FILE_BYTES: u64 = 1 << 10;
 
-/// Of input, for each partition that a job has unless it says otherwise.
+/// A job has a partition for each this many bytes of input, unless it says otherwise.
 const PARTITION_BYTES: u64 = 32 << 20;
 
 /// The most children of a vertex, and the most if their inputs are large.

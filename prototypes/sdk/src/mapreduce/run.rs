@@ -19,7 +19,7 @@ const SHARED_BYTES: usize = 256 << 10;
 /// What is read of a run at once.
 const WINDOW_BYTES: u64 = 32 << 10;
 
-/// Of [`Piece::first`].
+/// The most characters of [`Piece::first`].
 const FIRST_CHARS: usize = 32;
 
 pub(super) type Run = Vec<Piece>;

@@ -18,9 +18,9 @@ const SMALL_BYTES: usize = 64 << 10;
 /// Any vertex but the root. Its output is a list of runs.
 #[derive(Serialize, Deserialize)]
 enum Task {
-    /// These map tasks, for a run in each partition.
+    /// Several map tasks, which together give a run for each partition.
     Share(Vec<Vec<Span>>),
-    /// Likewise one.
+    /// One map task, which gives a run for each partition.
     Map(Vec<Span>),
     Combine(Vec<Run>),
     Reduce(Vec<Run>),

@@ -37,7 +37,7 @@ impl Growth {
         is_plain.then(|| Rate { power: self.factor(LOG), logs: self.factor(LOG_LOG) })
     }
 
-    /// Its rates and their factors, unless ln(ln(t)) is among them.
+    /// The growth's rates and their factors, unless ln(ln(t)) is among them.
     pub(super) fn parts(&self) -> Option<&[(Rate, f64)]> {
         (self.factor(LOG_LOG) == 0.0).then_some(&self.0)
     }
@@ -66,7 +66,7 @@ impl Growth {
         Self(parts.filter(|part| part.1 != 0.0).collect())
     }
 
-    /// Which is greater in the end.
+    /// Which of two growths is greater in the end.
     pub(super) fn compare(&self, other: &Self) -> Ordering {
         let mut orders = self.paired(other).map(|(_, a, b)| a.total_cmp(&b));
         orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)

@@ -13,7 +13,7 @@ pub(super) const CANCELLED: f64 = 1e-9;
 /// `factor·exp(size + i·phase)`.
 #[derive(Clone, Debug)]
 pub(super) struct Term {
-    /// Its real and imaginary parts.
+    /// The factor's real and imaginary parts.
     pub(super) factor: [f64; 2],
     pub(super) size: Growth,
     pub(super) phase: Growth,
@@ -82,7 +82,7 @@ impl Series {
         Self::steady(value, Growth::NONE)
     }
 
-    /// Of which nothing is known but that it is bounded.
+    /// A series of which nothing is known but that it is bounded.
     pub(super) fn bounded() -> Self {
         Self { terms: Vec::new(), remainder: Some(Growth::NONE) }
     }
@@ -129,14 +129,14 @@ impl Series {
         }
     }
 
-    /// It is `lead·(1 + small)`, where `small` goes to 0.
+    /// Writes the series as `lead·(1 + small)`, where `small` goes to 0.
     pub(super) fn factored(&self) -> Option<(&Term, Self)> {
         let lead = self.lead()?;
         let others = Self { terms: self.terms[1..].to_vec(), remainder: self.remainder.clone() };
         Some((lead, others.times(&Self::steady(1.0 / lead.factor[0], lead.size.times(-1.0))?)?))
     }
 
-    /// It is `growth + constant + small`, where `small` goes to 0.
+    /// Writes the series as `growth + constant + small`, where `small` goes to 0.
     pub(super) fn split(&self) -> Option<(Growth, f64, Self)> {
         let (mut growth, mut constant) = (Growth::NONE, 0.0);
         let mut small = Self { terms: Vec::new(), remainder: self.remainder.clone() };
@@ -152,7 +152,7 @@ impl Series {
         vanishes.then_some((growth, constant, small))
     }
 
-    /// None if it is 0.
+    /// How the series grows, or none if it is 0.
     fn size(&self) -> Option<&Growth> {
         self.terms.first().map(|term| &term.size).or(self.remainder.as_ref())
     }
