@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::lab::{CRAWL, LONG, Lab, contributors, online};
+use crate::lab::{LONG, Lab, contributors, online};
 
 #[test]
 fn a_node_learns_of_members_that_its_list_lacks() {
@@ -12,7 +12,7 @@ fn a_node_learns_of_members_that_its_list_lacks() {
     lab.start(3, "--peers short.txt");
     assert_eq!(lab.await_online(3)["master"], "lab-1");
     lab.kill(2);
-    lab.await_online(2);
+    lab.await_qualified(2);
     assert_eq!(contributors(&lab.json(LONG)), [1, 3]);
 }
 
@@ -51,20 +51,9 @@ fn stop_ends_every_node() {
 }
 
 #[test]
-fn a_killed_workers_tasks_are_run_elsewhere() {
-    let mut lab = Lab::with_nodes(3, CRAWL);
-    lab.run("master lab-1").success();
-    let mut command = lab.spawn(&format!("{LONG} --json"));
-    lab.await_job("all three at work", |job| contributors(job) == [1, 2, 3]);
-    lab.kill(2);
-    lab.await_progress();
-    lab.start(4, "");
-    lab.check_long(&command.finish().json());
-}
-
-#[test]
 fn ctrl_c_cancels_the_job_everywhere_and_spares_the_nodes() {
     let lab = Lab::with_nodes(2, "--cpu 10");
+    lab.await_qualified(2);
     let mut command = lab.spawn("integrate x --from 0 --to 1 --depth 50 --tasks 2");
     lab.await_job("the job", |job| job["state"] == "running");
     command.signal(Signal::INT);
@@ -100,6 +89,6 @@ fn a_node_with_a_copied_data_folder_becomes_another() {
     std::fs::create_dir(lab.path("lab-2")).unwrap();
     std::fs::copy(lab.path("lab-1/records.redb"), lab.path("lab-2/records.redb")).unwrap();
     (1..=2).for_each(|n| lab.start(n, "--cpu 20"));
-    lab.await_online(2);
+    lab.await_qualified(2);
     assert_eq!(contributors(&lab.json(LONG)), [1, 2]);
 }

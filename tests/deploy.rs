@@ -94,7 +94,7 @@ fn nodes_with_one_key_find_each_other_only_if_asked_to() {
         let status = |n| lab.run_on(n, &format!("status --json --data-dir lab-{n}")).try_json();
         let found = eventually("three nodes", || status(1).filter(|status| online(status) == 3));
         assert_eq!(found["absent"], serde_json::json!([]));
-        assert_eq!([4, 5].map(|n| online(&status(n).unwrap())), [1, 1]);
+        assert_eq!([4, 5].map(|n| online(&eventually("a status", || status(n)))), [1, 1]);
         assert!(!lab.node(4).log().contains("other key"));
     });
 }

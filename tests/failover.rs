@@ -55,7 +55,7 @@ fn a_master_that_wakes_steps_down_and_works() {
     lab.node(1).signal(Signal::STOP);
     lab.await_status("a successor", |status| status["master"] == "lab-2");
     lab.node(1).signal(Signal::CONT);
-    assert_eq!(lab.await_online(2)["master"], "lab-2");
+    assert_eq!(lab.await_qualified(2)["master"], "lab-2");
     assert_eq!(contributors(&lab.json(LONG)), [1, 2]);
 }
 
@@ -69,7 +69,7 @@ fn a_worker_that_missed_a_cancel_stops_on_waking() {
     lab.await_online(1);
     lab.run("job cancel").success();
     lab.node(2).signal(Signal::CONT);
-    lab.await_online(2);
+    lab.await_qualified(2);
     assert_eq!(contributors(&lab.json("integrate sin(x) --from 0 --to 1 --depth 26")), [1, 2]);
 }
 

@@ -139,7 +139,7 @@ fn a_nodes_cap_holds_and_another_node_takes_the_task() {
     lab.write("job.wasm", module("compute", &format!("{takes_40_mib} {SEVEN}")));
     lab.run("run job.wasm --input 7 --memory 100").fails(1, "ran out of memory at 16 MiB");
     lab.start(2, "");
-    lab.await_online(2);
+    lab.await_qualified(2);
     for file in ["job.js --input 40", "job.wasm --input 7"] {
         assert_eq!(contributors(&lab.json(&format!("run {file} --memory 100"))), [2]);
     }
@@ -189,6 +189,7 @@ fn a_retry_runs_only_the_tasks_that_failed() {
          export function compute(n) { if (n) new Uint8Array(n << 20); return n; }",
     );
     lab.run("run job.js --input [0,40,0,0] --keep-going --memory 16").fails(1, "raise --memory");
+    lab.await_saved();
     lab.kill(1);
     lab.start(1, "--threads 0");
     lab.start(2, "");

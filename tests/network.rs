@@ -42,6 +42,7 @@ fn a_node_that_finds_itself_under_any_name_counts_once() {
             lab.await_status("nobody absent", |s| online(s) == 2 && s["absent"][0].is_null());
         let addresses = status["peers"].as_array().unwrap().iter().map(|peer| &peer["address"]);
         assert_eq!(addresses.collect::<Vec<_>>(), ["10.77.0.1:6788", "10.77.0.2:6788"]);
+        lab.await_qualified(2);
         assert_eq!(contributors(&lab.json(LONG)), [1, 2]);
     });
 }

@@ -116,6 +116,7 @@ fn the_sample_of_evergrid_loads_as_it_is() {
 #[test]
 fn a_live_cluster_is_recorded() {
     let lab = Lab::with_nodes(2, "--price 3");
+    lab.await_qualified(2);
     lab.json("integrate x --from 0 --to 1 --depth 20 --tasks 32");
     let scenario = lab.json("sim record -o s.yaml");
     let workers = &scenario["segments"][0]["workers"];

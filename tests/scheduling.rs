@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{CRAWL, LONG, Lab, eventually};
+use crate::lab::{CRAWL, LONG, Lab};
 
 const SHORT: &str = "integrate sin(x) --from 0 --to 1 --depth 20 --tasks 64";
 
@@ -13,6 +13,11 @@ fn tasks(job: &Value) -> Value {
         .iter()
         .map(|peer| (peer["name"].as_str().unwrap(), peer["tasks"].clone()))
         .collect()
+}
+
+/// `pause` returns once the node has been told, which is before the master hears that it has.
+fn await_pause(lab: &Lab, n: usize) {
+    lab.await_status("the pause", |status| status["peers"][n - 1]["threads"] == 0);
 }
 
 #[test]
@@ -42,6 +47,7 @@ fn a_job_stops_at_its_budget_and_goes_on_with_more() {
     let mut lab = Lab::with_nodes(1, &format!("{CRAWL} --price 60"));
     lab.run(&format!("{LONG} --budget 1")).fails(1, "has spent its budget of 1.00");
     assert_eq!(lab.json("job show")["over_budget"], true);
+    lab.await_saved();
     lab.kill(1);
     lab.start(1, "--price 60");
     lab.await_online(1);
@@ -52,8 +58,10 @@ fn a_job_stops_at_its_budget_and_goes_on_with_more() {
 fn an_owner_pauses_resizes_and_resumes_a_node() {
     let lab = Lab::with_nodes(2, "");
     assert_eq!(lab.json("pause lab-1")["paused"], true);
+    await_pause(&lab, 1);
     assert_eq!(tasks(&lab.json(SHORT)), json!({"lab-2": 64}));
     assert_eq!(lab.json("pause --data-dir lab-2")["name"], "lab-2");
+    await_pause(&lab, 2);
     let job = lab.run(&format!("{SHORT} --detach")).success().stdout;
     lab.await_job("the job to wait", |job| job["waiting"].is_string());
     assert_eq!(lab.json("resize 3 lab-1")["threads"], 3);
@@ -69,7 +77,7 @@ fn a_sweep_says_that_its_only_node_is_paused() {
     lab.start(2, "");
     lab.await_online(2);
     lab.run("pause lab-1").success();
-    eventually("the pause", || (lab.json("status")["peers"][0]["threads"] == 0).then_some(()));
+    await_pause(&lab, 1);
     lab.run("sweep --vary n=1 --detach -- echo {n}").success();
     let reason = "1 more is started without --allow-programs; 1 more is paused";
     lab.await_job("a reason", |job| {

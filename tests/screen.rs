@@ -16,6 +16,7 @@ fn three_nodes_share_an_integral_after_m_is_pressed() {
     });
     screen.await_text("lab-3  master   term");
 
+    lab.await_qualified(3);
     let result = lab.json(LONG);
     lab.check_long(&result);
     assert_eq!(contributors(&result), [1, 2, 3]);

@@ -16,6 +16,7 @@ use crate::lab::{
 fn volunteers_alone_give_the_bits_of_a_node() {
     let lab = Lab::with_nodes(2, "--threads 0");
     let _volunteers = [lab.join(1, 11, "--cpu 30"), lab.join(2, 12, "--cpu 30")];
+    lab.await_qualified(4);
     let result = lab.json(LONG);
     lab.check_long(&result);
     assert_eq!(volunteers(&result), [11, 12]);

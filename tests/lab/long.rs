@@ -1,5 +1,7 @@
 //! A job that lasts long enough for a test to act in its middle, and its right result.
 
+use std::sync::OnceLock;
+
 use serde_json::Value;
 
 use super::Lab;
@@ -18,7 +20,9 @@ impl Lab {
     /// Checks a run of [`LONG`] against the closed form, and against the bits of a run alone.
     pub fn check_long(&self, result: &Value) {
         assert!((result["value"].as_f64().unwrap() - LONG_VALUE).abs() < 1e-11, "{result}");
-        assert_eq!(result["bits"], self.json(&format!("{LONG} --local"))["bits"]);
+        static ALONE: OnceLock<Value> = OnceLock::new();
+        let alone = ALONE.get_or_init(|| self.json(&format!("{LONG} --local")));
+        assert_eq!(result["bits"], alone["bits"]);
         let shares = result["peers"].as_array().unwrap();
         let results: u64 = shares.iter().map(|peer| peer["tasks"].as_u64().unwrap()).sum();
         // Checks of volunteers count for the nodes that made them.

@@ -193,6 +193,22 @@ impl Lab {
         })
     }
 
+    /// Waits until `count` peers are online and none is still qualifying, so that even a short job
+    /// finds them all.
+    pub fn await_qualified(&self, count: u8) -> Value {
+        self.await_status(&format!("{count} qualified peers"), |status| {
+            let mut peers = status["peers"].as_array().unwrap().iter();
+            online(status) == usize::from(count)
+                && peers.all(|peer| peer["excluded"] != "still qualifying")
+        })
+    }
+
+    /// Waits until the end of the latest job is on the disk. A command that waits for a job is
+    /// answered before that, and a cancellation only afterwards, even if it changes nothing.
+    pub fn await_saved(&self) {
+        self.run("job cancel").success();
+    }
+
     pub fn master(&self) -> u8 {
         number(&self.await_status("a master", |_| true)["master"])
     }

@@ -7,15 +7,21 @@ use tokio::runtime::{Builder, Runtime};
 /// Only a test that has failed waits this long.
 const TIMEOUT: Duration = Duration::from_secs(90);
 
+const SHORTEST_PAUSE: Duration = Duration::from_millis(3);
+const LONGEST_PAUSE: Duration = Duration::from_millis(150);
+
+/// Repeats `check` until it finds something.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + TIMEOUT;
     loop {
+        let began = Instant::now();
         if let Some(found) = check() {
             return found;
         }
         assert!(Instant::now() < deadline, "waited in vain for {what}");
-        std::thread::sleep(Duration::from_millis(40));
+        // A check that starts a process is made seldom, and a cheap one often.
+        std::thread::sleep((3 * began.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
 }
 
