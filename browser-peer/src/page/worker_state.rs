@@ -144,7 +144,7 @@ impl WorkerState {
         }
     }
 
-    /// The running task, if the Worker is still wanted, and for how long it has run.
+    /// The running task, if it is still wanted, and for how long it has run.
     pub fn take_running(&mut self, now: Instant) -> Option<(Task, Duration)> {
         let running = self.running.take()?;
         Some((self.take(running.attempt)?, now - running.since))
