@@ -6,9 +6,10 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use taskgrove_harness::LocalCluster;
 
 use crate::cargo;
-use crate::nodes::{self, Nodes};
+use crate::nodes::{self, cpu_percent, megabytes};
 
 const VOLUNTEERS: u32 = 500;
 /// As many as a node takes.
@@ -20,21 +21,19 @@ const SETTLE: Duration = Duration::from_secs(10);
 
 /// Prints a Markdown table.
 pub fn run() -> Result<()> {
-    let nodes = Nodes::start(&nodes::build()?, 1, "--threads 0")?;
+    let nodes = nodes::start(&nodes::build()?, 1, "--threads 0")?;
     let link = nodes.json("link --invite crowd")?;
     let link = link["link"].as_str().context("no link")?;
-    let alone = nodes.megabytes(0, "VmRSS")?;
+    let alone = megabytes(nodes.node(0), "VmRSS")?;
     println!("| what | measured |\n| --- | --- |\n| a node with no volunteers | {alone:.0} MB |");
     for round in 1..=ROUNDS {
         let mut crowd = gather(link, VOLUNTEERS)?;
-        let before = nodes.cpu_time(0)?;
-        sleep(STAY);
-        let percent = 100.0 * (nodes.cpu_time(0)? - before).div_duration_f64(STAY);
-        let crowded = nodes.megabytes(0, "VmRSS")?;
+        let percent = cpu_percent(nodes.node(0), STAY)?;
+        let crowded = megabytes(nodes.node(0), "VmRSS")?;
         // Waiting closes the crowd's input, which sends it away.
         ensure!(crowd.wait()?.success(), "the node did not hold every volunteer");
         sleep(SETTLE);
-        let after = nodes.megabytes(0, "VmRSS")?;
+        let after = megabytes(nodes.node(0), "VmRSS")?;
         let each = 1e3 * (crowded - alone) / f64::from(VOLUNTEERS);
         println!(
             "| with {VOLUNTEERS} idle volunteers, round {round} | {crowded:.0} MB, {each:.0} KB each, \
@@ -46,10 +45,10 @@ pub fn run() -> Result<()> {
 }
 
 /// Fills the node, and times what one more volunteer is told.
-fn overfill(nodes: &Nodes, link: &str) -> Result<()> {
+fn overfill(nodes: &LocalCluster, link: &str) -> Result<()> {
     let mut crowd = gather(link, MOST_VOLUNTEERS)?;
     sleep(STAY);
-    let (full, start) = (nodes.megabytes(0, "VmRSS")?, Instant::now());
+    let (full, start) = (megabytes(nodes.node(0), "VmRSS")?, Instant::now());
     let mut latecomer = nodes.command(&format!("join {link}")).stderr(Stdio::piped()).spawn()?;
     let lines = BufReader::new(latecomer.stderr.take().context("no output")?).lines();
     let told = lines.map_while(Result::ok).find(|line| line != "Connecting").unwrap_or_default();

@@ -12,9 +12,10 @@ use crate::{cargo, output};
 
 /// Which of our packages each may import, all without their `taskgrove-`. The binary may import any,
 /// and a package that is not listed only the SDK.
-const LAYERS: [(&str, &str); 15] = [
+const LAYERS: [(&str, &str); 16] = [
     ("protocol", ""),
     ("sdk", ""),
+    ("harness", ""),
     ("cluster", "protocol"),
     ("simulator", "protocol cluster"),
     ("browser-peer", "protocol cluster"),
@@ -25,9 +26,9 @@ const LAYERS: [(&str, &str); 15] = [
     ("client", "protocol machine cluster daemon"),
     ("jobs", "protocol sdk machine client sandbox integral javascript rows workflow"),
     ("http", "protocol sdk machine cluster daemon client jobs sandbox integral"),
-    ("tools", "protocol machine daemon client jobs integral"),
+    ("tools", "protocol machine daemon client jobs integral harness"),
     ("fuzz", "protocol integral"),
-    ("xtask", ""),
+    ("xtask", "harness"),
 ];
 
 /// Libraries that belong to one face, each with the only packages that may import it.

@@ -6,11 +6,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use taskgrove_harness::{medians, time};
 use tempfile::TempDir;
 
 use super::row::{Row, Target, Unit};
-use super::timing::{medians, time};
-use crate::nodes::{Nodes, ON_DISK};
+use crate::nodes::{self, ON_DISK, megabytes};
 
 const FILES: usize = 400;
 const VOCABULARY: f64 = 100_000.0;
@@ -83,15 +83,15 @@ impl Corpus {
 
     /// Gives the seconds, the most memory of any node, and the megabytes of a second submission.
     fn count_on_nodes(&self, binary: &Path) -> Result<[f64; 3]> {
-        let nodes = Nodes::start(binary, 3, "--threads 1")?;
+        let nodes = nodes::start(binary, 3, "--threads 1")?;
         let run = |flags: &str| {
             time(nodes.command(&format!("run wordcount {flags} --data")).arg(self.path("texts")))
         };
         let seconds = run("--output ours.json")?;
         let (ours, theirs) = (nodes.path("ours.json"), self.path("theirs.json"));
         ensure!(read_json(&ours)? == read_json(&theirs)?, "the counts differ from Python's");
-        let memory =
-            (0..3).try_fold(0.0, |most, n| anyhow::Ok(nodes.megabytes(n, "VmHWM")?.max(most)))?;
+        let memory = (0..3)
+            .try_fold(0.0, |most, n| anyhow::Ok(megabytes(nodes.node(n), "VmHWM")?.max(most)))?;
         let before = loopback_megabytes()?;
         run("--detach")?;
         Ok([seconds, memory, loopback_megabytes()? - before])

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use taskgrove_harness::{LocalCluster, medians, time};
 
 use super::INTEGRATE;
 use super::rivals::{Rival, baseline};
 use super::row::{Row, Target, Unit};
-use super::timing::{medians, time};
-use crate::nodes::{Nodes, number};
+use crate::nodes::{self, number};
 use crate::{run, suite};
 
 const ROUNDS: usize = 5;
@@ -68,12 +68,12 @@ pub fn round_trip(binary: &Path) -> Result<Vec<Row>> {
 }
 
 /// The master computes nothing, as the rivals' do not.
-fn cluster(binary: &Path) -> Result<Nodes> {
-    Nodes::start_each(binary, &["--threads 0", "--threads 1", "--threads 1"])
+fn cluster(binary: &Path) -> Result<LocalCluster> {
+    nodes::start_each(binary, &["--threads 0", "--threads 1", "--threads 1"])
 }
 
 /// Tasks a second, counting the client's whole process, and neither divides nor merges as tasks.
-fn our_rate(nodes: &Nodes, job: &str, tasks: u32) -> Result<f64> {
+fn our_rate(nodes: &LocalCluster, job: &str, tasks: u32) -> Result<f64> {
     let done = number(&nodes.json(job)?, "tasks")?;
     ensure!(done >= f64::from(tasks), "the warm-up ran {done} tasks, not {tasks}");
     let [seconds] = medians(ROUNDS, || Ok([time(&mut nodes.command(job))?]))?;
@@ -85,7 +85,7 @@ fn their_rate(rival: &Rival, tasks: u32) -> Result<f64> {
 }
 
 /// Only `bench` keeps its connection from one job to the next, as Ray's client does.
-fn our_round_trip(nodes: &Nodes) -> Result<f64> {
+fn our_round_trip(nodes: &LocalCluster) -> Result<f64> {
     let bench = format!("bench --nodes 2 --depths 0 --tasks 1 --repeats {TRIPS} --out bench");
     let trips = || number(&nodes.json(&bench)?["rows"][0], "client_seconds");
     let _warm_up = trips()?;

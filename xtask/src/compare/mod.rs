@@ -9,7 +9,6 @@ mod row;
 mod scaling;
 mod start;
 mod sweep;
-mod timing;
 
 use std::path::Path;
 

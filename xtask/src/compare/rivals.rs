@@ -4,9 +4,9 @@ use std::path::{self, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use taskgrove_harness::Spread;
 
 use super::isolation::Isolation;
-use super::timing::median;
 use crate::{python, suite};
 
 const RAY: &str = "2.60.0";
@@ -60,7 +60,7 @@ impl Rival {
         let seconds: Vec<_> =
             lines.lines().skip(warm_ups).map(str::parse).collect::<Result<_, _>>()?;
         ensure!(seconds.len() == rounds, "{} did not time every batch", self.name);
-        Ok(median(seconds))
+        Ok(Spread::of(seconds).median)
     }
 }
 

@@ -5,11 +5,11 @@ use std::process::Command;
 use std::thread;
 
 use anyhow::Result;
+use taskgrove_harness::{LocalCluster, medians, time};
 
 use super::INTEGRATE;
 use super::row::{Row, Target, Unit};
-use super::timing::{medians, time};
-use crate::nodes::Nodes;
+use crate::nodes;
 
 const ROUNDS: usize = 3;
 
@@ -80,7 +80,7 @@ pub fn uneven(binary: &Path) -> Result<Vec<Row>> {
 }
 
 /// The sum of the clusters' speeds, when each works at a job of its own at the same time.
-fn speed_side_by_side<const N: usize>(clusters: &[Nodes], depths: [u32; N]) -> Result<f64> {
+fn speed_side_by_side<const N: usize>(clusters: &[LocalCluster], depths: [u32; N]) -> Result<f64> {
     thread::scope(|scope| {
         let start = |(nodes, depth)| scope.spawn(move || speed(nodes, depth));
         let runs: Vec<_> = clusters.iter().zip(depths).map(start).collect();
@@ -89,24 +89,24 @@ fn speed_side_by_side<const N: usize>(clusters: &[Nodes], depths: [u32; N]) -> R
 }
 
 /// Points a second.
-fn speed(nodes: &Nodes, depth: u32) -> Result<f64> {
+fn speed(nodes: &LocalCluster, depth: u32) -> Result<f64> {
     Ok(points(depth) / integrate(nodes, depth)?)
 }
 
-fn clusters_of_one(binary: &Path, shares: &[u32]) -> Result<Vec<Nodes>> {
+fn clusters_of_one(binary: &Path, shares: &[u32]) -> Result<Vec<LocalCluster>> {
     shares.iter().map(|&share| cluster(binary, &[share])).collect()
 }
 
 /// A warm cluster, with a one-thread node for each share of a core.
-fn cluster(binary: &Path, shares: &[u32]) -> Result<Nodes> {
+fn cluster(binary: &Path, shares: &[u32]) -> Result<LocalCluster> {
     let flags: Vec<_> = shares.iter().map(|share| format!("--threads 1 --cpu {share}")).collect();
-    let nodes = Nodes::start_each(binary, &flags)?;
+    let nodes = nodes::start_each(binary, &flags)?;
     integrate(&nodes, 24)?;
     Ok(nodes)
 }
 
 /// A depth at which a job takes these nodes at least so many seconds.
-fn depth_lasting(nodes: &Nodes, seconds: f64) -> Result<u32> {
+fn depth_lasting(nodes: &LocalCluster, seconds: f64) -> Result<u32> {
     let mut depth = 24;
     loop {
         let taken = integrate(nodes, depth)?;
@@ -121,7 +121,7 @@ fn points(depth: u32) -> f64 {
     f64::from(depth).exp2()
 }
 
-fn integrate(nodes: &Nodes, depth: u32) -> Result<f64> {
+fn integrate(nodes: &LocalCluster, depth: u32) -> Result<f64> {
     time(&mut nodes.command(&format!("{INTEGRATE} --depth {depth}")))
 }
 

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use taskgrove_harness::{medians, time};
 
 use super::INTEGRATE;
 use super::row::{Row, Target, Unit};
-use super::timing::{medians, time};
 use crate::python;
 
 const SCIPY: &str = "1.17.1";

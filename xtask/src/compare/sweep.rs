@@ -4,17 +4,17 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use taskgrove_harness::{medians, time};
 
 use super::row::{Row, Target, Unit};
-use super::timing::{medians, time};
-use crate::nodes::Nodes;
+use crate::nodes;
 
 const ROWS: usize = 5000;
 const SLOTS: usize = 2;
 const ROUNDS: usize = 5;
 
 pub fn empty_programs(binary: &Path) -> Result<Vec<Row>> {
-    let nodes = Nodes::start(binary, 1, &format!("--allow-programs --threads {SLOTS}"))?;
+    let nodes = nodes::start(binary, 1, &format!("--allow-programs --threads {SLOTS}"))?;
     nodes.write("rows", &(1..=ROWS).map(|n| format!("{n}\n")).collect::<String>())?;
     let mut sweep = nodes.command(&format!("sweep --vary n=1..{ROWS} -- /bin/true {{n}}"));
     let mut xargs = Command::new("xargs");

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use taskgrove_harness::Spread;
 
 use crate::output;
 
@@ -17,16 +18,20 @@ const TOLERANCE: f64 = 1e-10;
 
 pub struct Contender {
     pub name: String,
-    pub best_seconds: f64,
     pub value: f64,
     command: Command,
-    total_seconds: f64,
+    /// The CPU time of each turn so far.
+    seconds: Vec<f64>,
 }
 
 impl Contender {
     pub fn new(name: &str, command: Command) -> Self {
         let name = name.to_owned();
-        Self { name, best_seconds: f64::INFINITY, value: f64::NAN, command, total_seconds: 0.0 }
+        Self { name, value: f64::NAN, command, seconds: Vec::new() }
+    }
+
+    pub fn best_seconds(&self) -> f64 {
+        Spread::of(self.seconds.iter().copied()).min
     }
 
     fn take_turn(&mut self) -> Result<()> {
@@ -35,8 +40,7 @@ impl Contender {
             format!("{} printed {printed:?}, not a value and a time", self.name)
         })?;
         self.value = value;
-        self.best_seconds = self.best_seconds.min(seconds);
-        self.total_seconds += seconds;
+        self.seconds.push(seconds);
         Ok(())
     }
 }
@@ -45,7 +49,7 @@ impl Contender {
 pub fn race(rivals: &mut [Contender], ours: &mut [Contender]) -> Result<()> {
     for _ in 0..ROUNDS {
         let all = rivals.iter_mut().chain(ours.iter_mut());
-        all.filter(|contender| contender.total_seconds < ENOUGH_SECONDS)
+        all.filter(|contender| contender.seconds.iter().sum::<f64>() < ENOUGH_SECONDS)
             .try_for_each(Contender::take_turn)?;
     }
     let expected = ours.first().context("Taskgrove is not in the race")?.value;

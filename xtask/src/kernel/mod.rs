@@ -40,8 +40,9 @@ fn time_benchmark(programs: &Programs) -> Result<()> {
 
     println!("| build | seconds | speed against `gcc -O2` | against libmvec | value |");
     println!("| --- | ---: | ---: | ---: | --- |");
-    for Contender { name, best_seconds, value, .. } in rivals.iter().chain(&widths) {
-        let [plain, libmvec] = [0, 1].map(|rival| rivals[rival].best_seconds / best_seconds);
+    for contender @ Contender { name, value, .. } in rivals.iter().chain(&widths) {
+        let best_seconds = contender.best_seconds();
+        let [plain, libmvec] = [0, 1].map(|rival| rivals[rival].best_seconds() / best_seconds);
         println!("| {name} | {best_seconds:.3} | {plain:.2} | {libmvec:.2} | {value} |");
     }
     Ok(())
@@ -68,5 +69,5 @@ fn time_one(programs: &Programs, function: &str, formula: &str) -> Result<[f64; 
     let mut rival = [Contender::new(function, programs.c(function, LIBMVEC_FLAGS)?)];
     let mut ours = [Contender::new(formula, programs.ours(programs.widest(), Some(formula)))];
     contender::race(&mut rival, &mut ours)?;
-    Ok([rival[0].best_seconds, ours[0].best_seconds])
+    Ok([rival[0].best_seconds(), ours[0].best_seconds()])
 }

@@ -11,7 +11,7 @@ use anyhow::Context;
 use taskgrove_client::Client;
 use taskgrove_machine::{Blobs, platform, text};
 use taskgrove_tools::bench::{
-    Bench, BenchPlan, FILES, LocalCluster, Measurement, Report, Step, Testbed,
+    Bench, BenchPlan, FILES, LocalCluster, Measurement, Report, Step, Testbed, start_local,
 };
 
 use self::peers::PeerArgs;
@@ -102,7 +102,7 @@ impl BenchCluster {
         let (node_counts, shares) = who.local_counts()?;
         let nodes = text::count(shares.len() as u64, "node");
         notice(format_args!("Starting {nodes} on this machine"));
-        let (local, client, testbed) = LocalCluster::start(&shares, notice).await?;
+        let (local, client, testbed) = start_local(&shares, notice).await?;
         Ok(Self { client, testbed, node_counts, local: Some(local) })
     }
 }

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use taskgrove_client::Client;
+use taskgrove_harness::Spread;
 use taskgrove_machine::{Blobs, text};
 use taskgrove_protocol::Spec;
 
 use super::case::Size;
 use super::reference::{Reference, SequentialRunner};
-use super::statistics::Spread;
 use super::stopwatch::{Sample, Stopwatch};
 use super::volunteers::{self, Help, Volunteers};
 use super::{Case, Crowd, Testbed, Workload};

@@ -11,9 +11,11 @@ mod stopwatch;
 mod testbed;
 mod volunteers;
 
+pub use taskgrove_harness::LocalCluster;
+
 pub use self::case::{Case, Workload};
 pub use self::grid::{Bench, BenchPlan, Measurement, Step};
-pub use self::local::{LocalCluster, MOST_LOCAL_NODES, fair_share};
+pub use self::local::{MOST_LOCAL_NODES, fair_share, start_local};
 pub use self::process::follow_parent;
 pub use self::report::{FILES, Report};
 pub use self::testbed::Testbed;

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use taskgrove_daemon::dry_run::{CallTimes, DryRun, Subtree};
+use taskgrove_harness::Spread;
 use taskgrove_integral::{Integral, Sum};
 use taskgrove_jobs::integration;
 use taskgrove_machine::Blobs;
@@ -12,7 +13,6 @@ use taskgrove_protocol::{BlobId, Limits, Payload, Spec};
 use tokio::sync::oneshot;
 
 use super::Case;
-use super::statistics::Spread;
 
 /// A case is timed this often, unless that takes longer than [`ENOUGH`].
 const TIMINGS: usize = 5;

@@ -1,34 +1,7 @@
-//! Medians, and what a set of speed-ups says about a job.
+//! What a set of speed-ups says about a job.
 
 /// Times differ by about this much from run to run, so a smaller gain is not one.
 pub const WORTHWHILE_SPEEDUP: f64 = 1.1;
-
-/// The five-number summary of a sample.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Spread {
-    pub min: f64,
-    pub q1: f64,
-    pub median: f64,
-    pub q3: f64,
-    pub max: f64,
-}
-
-impl Spread {
-    /// Interpolates between neighbours, as R and NumPy do. An empty sample gives NaN.
-    pub fn of(sample: impl IntoIterator<Item = f64>) -> Self {
-        let mut sorted: Vec<_> = sample.into_iter().collect();
-        sorted.sort_by(f64::total_cmp);
-        let [min, q1, median, q3, max] = [0.0, 0.25, 0.5, 0.75, 1.0].map(|q| quantile(&sorted, q));
-        Self { min, q1, median, q3, max }
-    }
-}
-
-fn quantile(sorted: &[f64], q: f64) -> f64 {
-    let Some(last) = sorted.len().checked_sub(1) else { return f64::NAN };
-    let place = q * last as f64;
-    let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
-    below + (above - below) * place.fract()
-}
 
 /// Amdahl's law: the speed-up on `ideal` times the power, when a fraction `serial` cannot use it.
 pub fn amdahl(serial: f64, ideal: f64) -> f64 {
@@ -63,15 +36,6 @@ mod tests {
     fn check_fit(speedups: &[(f64, f64)], expected: f64) {
         let fitted = serial_fraction(speedups.iter().copied()).unwrap();
         assert!((fitted - expected).abs() < 1e-12, "{fitted} is not {expected}");
-    }
-
-    #[test]
-    fn quartiles_lie_between_neighbours() {
-        let numbers = |s: Spread| [s.min, s.q1, s.median, s.q3, s.max];
-        assert_eq!(numbers(Spread::of([7.0])), [7.0; 5]);
-        assert_eq!(numbers(Spread::of([4.0, 1.0, 3.0, 2.0])), [1.0, 1.75, 2.5, 3.25, 4.0]);
-        assert_eq!(numbers(Spread::of([900.0, 2.0, 5.0, 1.0, 3.0])), [1.0, 2.0, 3.0, 5.0, 900.0]);
-        assert!(Spread::of([]).median.is_nan());
     }
 
     #[test]

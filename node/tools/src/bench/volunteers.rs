@@ -1,11 +1,13 @@
 //! Native volunteers that come and go, as visitors to the join page do.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use taskgrove_client::Client;
+use taskgrove_harness::{POLL, Process, STARTING};
 use taskgrove_machine::text;
 use taskgrove_protocol::GATEWAY_PORT;
 use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Role, Status};
@@ -14,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::process::{self, POLL, Process, STARTING};
+use super::process;
 
 /// Between two looks at whether a volunteer's process still runs.
 const WATCH: Duration = Duration::from_millis(200);
@@ -147,6 +149,14 @@ pub fn online(status: &Status) -> impl Iterator<Item = &PeerStatus> {
 }
 
 impl VolunteerSlot {
+    fn spawn(&self, identity: &Path) -> Result<Process> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["join", &self.link, "--name", &self.name, "--threads", "1"]);
+        command.args(["--cpu", &self.cpu_percent.to_string(), "--data-dir"]).arg(identity);
+        process::tie_to_bench(command.current_dir(&self.folder), &self.folder);
+        Process::spawn(&self.name, &mut command, &self.folder)
+    }
+
     async fn keep_filled(
         self,
         mut stay: Duration,
@@ -156,15 +166,13 @@ impl VolunteerSlot {
         while !closing.is_cancelled() {
             // Each is a newcomer, with an identity of its own.
             let identity = tempfile::tempdir_in(&self.folder)?;
-            let arguments = ["join", &self.link, "--data-dir", &identity.path().to_string_lossy()];
-            let mut process =
-                Process::spawn(&self.name, self.cpu_percent, &arguments, &self.folder)?;
+            let mut child = self.spawn(identity.path())?;
             tokio::select! {
                 () = sleep(stay) => {}
                 () = closing.cancelled() => {}
-                ended = watch(&mut process) => return ended,
+                ended = watch(&mut child) => return ended,
             }
-            process.dismiss().await;
+            process::terminate(child).await;
             stay = later_stays;
         }
         Ok(())
