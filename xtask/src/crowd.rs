@@ -12,7 +12,7 @@ use crate::cargo;
 use crate::nodes::{self, cpu_percent, megabytes};
 
 const VOLUNTEERS: u32 = 500;
-/// As many as a node takes.
+/// The most volunteers that a node takes.
 const MOST_VOLUNTEERS: u32 = 1024;
 /// A leak would add up from one round to the next.
 const ROUNDS: usize = 3;

@@ -35,7 +35,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// As it is to lie under `/usr` or `~/.local`.
+/// Lays the files out in `tree`, as they are to lie under `/usr` or `~/.local`.
 fn lay_out(binary: &Path, tree: &Path) -> Result<()> {
     let (installed, man) = (tree.join("bin/taskgrove"), tree.join("share/man/man1"));
     run_command(Command::new("install").arg("-Ds").arg(binary).arg(installed))?;

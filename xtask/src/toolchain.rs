@@ -35,7 +35,7 @@ impl Toolchain {
         self.root.join("bin")
     }
 
-    /// Its cargo, with these words as its arguments, and nothing inherited that changes a build.
+    /// The toolchain's cargo with these arguments, and nothing inherited that changes a build.
     pub fn cargo(&self, words: &str) -> Result<Command> {
         let path = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths([self.programs()].into_iter().chain(env::split_paths(&path)))?;

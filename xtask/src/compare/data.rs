@@ -9,7 +9,7 @@ use serde_json::Value;
 use taskgrove_harness::{medians, time};
 use tempfile::TempDir;
 
-use super::row::{Row, Target, Unit};
+use super::comparison::{Comparison, Target, Unit};
 use crate::nodes::{self, ON_DISK, megabytes};
 
 const FILES: usize = 400;
@@ -23,7 +23,7 @@ for file in pathlib.Path('texts').iterdir():
     counts.update(file.read_text().split())
 pathlib.Path('theirs.json').write_text(json.dumps(counts))";
 
-pub fn word_count(binary: &Path) -> Result<Vec<Row>> {
+pub fn word_count(binary: &Path) -> Result<Vec<Comparison>> {
     let (small, large) = (Corpus::new(100)?, Corpus::new(1000)?);
     small.count_in_python()?;
     let [ours, python] =
@@ -31,7 +31,7 @@ pub fn word_count(binary: &Path) -> Result<Vec<Row>> {
     let [small_time, small_memory, _] = medians(ROUNDS, || small.count_on_nodes(binary))?;
     let [time, memory, resent] = medians(ROUNDS, || large.count_on_nodes(binary))?;
 
-    let row = |what: &str, unit, ours, rival: &str, theirs, most| Row {
+    let row = |what: &str, unit, ours, rival: &str, theirs, most| Comparison {
         what: what.into(),
         unit,
         ours,

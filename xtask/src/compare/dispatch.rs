@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use taskgrove_harness::{LocalCluster, medians, time};
 
 use super::INTEGRATE;
+use super::comparison::{Comparison, Target, Unit};
 use super::rivals::{Rival, baseline};
-use super::row::{Row, Target, Unit};
 use crate::nodes::{self, number};
 use crate::{run, suite};
 
@@ -21,11 +21,11 @@ const EMPTY_TASKS: u32 = 256 * 256;
 /// Ray and Dask take seconds over this many, and would take minutes over as many as ours.
 const PYTHON_TASKS: u32 = 2000;
 
-pub fn tiny_tasks(binary: &Path) -> Result<Vec<Row>> {
+pub fn tiny_tasks(binary: &Path) -> Result<Vec<Comparison>> {
     let mpi = Rival::open_mpi()?;
     let job = format!("{INTEGRATE} --depth 20 --tasks {TINY_TASKS}");
     let ours = our_rate(&cluster(binary)?, &job, TINY_TASKS)?;
-    Ok(vec![Row {
+    Ok(vec![Comparison {
         what: "tiny integral tasks".into(),
         unit: Unit::PerSecond,
         ours,
@@ -35,14 +35,14 @@ pub fn tiny_tasks(binary: &Path) -> Result<Vec<Row>> {
     }])
 }
 
-pub fn empty_tasks(binary: &Path) -> Result<Vec<Row>> {
+pub fn empty_tasks(binary: &Path) -> Result<Vec<Comparison>> {
     let rivals = [Rival::ray()?, Rival::dask()?];
     let nodes = cluster(binary)?;
     build_empty_prototype(&nodes.path("empty.wasm"))?;
     let ours = our_rate(&nodes, "run empty.wasm --input 2", EMPTY_TASKS)?;
     drop(nodes);
     let row = |rival: Rival| {
-        Ok(Row {
+        Ok(Comparison {
             what: "empty WebAssembly tasks".into(),
             unit: Unit::PerSecond,
             ours,
@@ -54,10 +54,10 @@ pub fn empty_tasks(binary: &Path) -> Result<Vec<Row>> {
     rivals.into_iter().map(row).collect()
 }
 
-pub fn round_trip(binary: &Path) -> Result<Vec<Row>> {
+pub fn round_trip(binary: &Path) -> Result<Vec<Comparison>> {
     let ray = Rival::ray()?;
     let ours = our_round_trip(&cluster(binary)?)?;
-    Ok(vec![Row {
+    Ok(vec![Comparison {
         what: "a one-task job, at a connected client".into(),
         unit: Unit::Seconds,
         ours,

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use taskgrove_harness::{LocalCluster, medians, time};
 
-use super::row::{Row, Target, Unit};
+use super::comparison::{Comparison, Target, Unit};
 use crate::nodes;
 
 const ROUNDS: usize = 3;
@@ -33,9 +33,9 @@ const LIMITS: [(usize, &str, Prepare); 13] = [
     (1000, "collected files", collected),
 ];
 
-pub fn up_to_limits(binary: &Path) -> Result<Vec<Row>> {
+pub fn up_to_limits(binary: &Path) -> Result<Vec<Comparison>> {
     let row = |(limit, what, prepare): (usize, &str, Prepare)| {
-        Ok(Row {
+        Ok(Comparison {
             what: format!("{limit} {what}"),
             unit: Unit::Seconds,
             ours: seconds(binary, prepare, limit)?,

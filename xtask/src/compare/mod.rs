@@ -1,11 +1,11 @@
 //! Measures Taskgrove beside its rivals, and prints the table of `docs/performance.md`.
 
+mod comparison;
 mod data;
 mod dispatch;
 mod growth;
 mod isolation;
 mod rivals;
-mod row;
 mod scaling;
 mod start;
 mod sweep;
@@ -14,7 +14,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use self::row::Row;
+use self::comparison::Comparison;
 use crate::{kernel, nodes};
 
 /// The benchmark integral.
@@ -25,7 +25,7 @@ const INTEGRATE: &str =
 const KERNEL: &str = "kernel";
 
 /// Measures the binary at this path.
-type Measure = fn(&Path) -> Result<Vec<Row>>;
+type Measure = fn(&Path) -> Result<Vec<Comparison>>;
 
 const PARTS: [(&str, Measure); 10] = [
     ("dispatch/tiny", dispatch::tiny_tasks),
@@ -76,7 +76,7 @@ fn print_table(parts: &[(&str, Measure)], binary: &Path) -> Result<()> {
         rows.extend(measure(binary).with_context(|| format!("cannot measure {name}"))?);
         Ok(())
     });
-    println!("{}", Row::HEADING);
+    println!("{}", Comparison::HEADING);
     rows.iter().for_each(|row| println!("{row}"));
     outcome
 }

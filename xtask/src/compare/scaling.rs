@@ -8,7 +8,7 @@ use anyhow::Result;
 use taskgrove_harness::{LocalCluster, medians, time};
 
 use super::INTEGRATE;
-use super::row::{Row, Target, Unit};
+use super::comparison::{Comparison, Target, Unit};
 use crate::nodes;
 
 const ROUNDS: usize = 3;
@@ -23,14 +23,14 @@ const CALIBRATION_SECONDS: f64 = 0.5;
 const MARGIN: f64 = 1.1;
 
 /// Two cores seldom give twice the speed of one, so plain processes show what there is to get.
-pub fn pair(binary: &Path) -> Result<Vec<Row>> {
+pub fn pair(binary: &Path) -> Result<Vec<Comparison>> {
     let (one, two) = (cluster(binary, &[100])?, cluster(binary, &[100; 2])?);
     let depth = depth_lasting(&one, 10.0)?;
     let [on_one, on_two, alone, side_by_side] = medians(ROUNDS, || {
         let (on_one, on_two) = (integrate(&one, depth)?, integrate(&two, depth)?);
         Ok([on_one, on_two, time(&mut local(binary, depth))?, local_halves(binary, depth)?])
     })?;
-    Ok(vec![Row {
+    Ok(vec![Comparison {
         what: format!("2 one-thread nodes against 1, which takes {on_one:.1} s"),
         unit: Unit::Times,
         ours: on_one / on_two,
@@ -42,7 +42,7 @@ pub fn pair(binary: &Path) -> Result<Vec<Row>> {
 
 /// A machine that is mostly idle may compute more slowly, which flatters the eight. So one node is
 /// also timed while seven others keep the machine as busy.
-pub fn capped(binary: &Path) -> Result<Vec<Row>> {
+pub fn capped(binary: &Path) -> Result<Vec<Comparison>> {
     let (apart, eight) = (clusters_of_one(binary, &[SHARE; 8])?, cluster(binary, &[SHARE; 8])?);
     let depth = depth_lasting(&eight, 5.0)?;
     let [ours, alone, all_apart] = medians(ROUNDS, || {
@@ -50,7 +50,7 @@ pub fn capped(binary: &Path) -> Result<Vec<Row>> {
         Ok([ours, alone, speed_side_by_side(&apart, [depth - 3; 8])?])
     })?;
     let seconds = points(depth) / ours;
-    let row = |(rival, theirs): (&str, f64)| Row {
+    let row = |(rival, theirs): (&str, f64)| Comparison {
         what: format!("points on 8 nodes of {SHARE}% of a core, in a job of {seconds:.1} s"),
         unit: Unit::PerSecond,
         ours,
@@ -61,7 +61,7 @@ pub fn capped(binary: &Path) -> Result<Vec<Row>> {
     Ok([("1 such node", alone), ("1 beside 7 that work apart", all_apart / 8.0)].map(row).into())
 }
 
-pub fn uneven(binary: &Path) -> Result<Vec<Row>> {
+pub fn uneven(binary: &Path) -> Result<Vec<Comparison>> {
     let shares = [SHARE, 2 * SHARE, 4 * SHARE];
     let (apart, together) = (clusters_of_one(binary, &shares)?, cluster(binary, &shares)?);
     let depth = depth_lasting(&together, 5.0)?;
@@ -69,7 +69,7 @@ pub fn uneven(binary: &Path) -> Result<Vec<Row>> {
         let depths = [depth - 3, depth - 2, depth - 1];
         Ok([integrate(&together, depth)?, speed_side_by_side(&apart, depths)?])
     })?;
-    Ok(vec![Row {
+    Ok(vec![Comparison {
         what: "3 nodes of speeds 1 : 2 : 4".into(),
         unit: Unit::Seconds,
         ours,

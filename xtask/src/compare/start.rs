@@ -7,14 +7,14 @@ use anyhow::Result;
 use taskgrove_harness::{medians, time};
 
 use super::INTEGRATE;
-use super::row::{Row, Target, Unit};
+use super::comparison::{Comparison, Target, Unit};
 use crate::python;
 
 const SCIPY: &str = "1.17.1";
 const IMPORT: &str = "import scipy.integrate";
 const ROUNDS: usize = 15;
 
-pub fn whole_process(binary: &Path) -> Result<Vec<Row>> {
+pub fn whole_process(binary: &Path) -> Result<Vec<Comparison>> {
     let mut python = Command::new(python::environment(&[&format!("scipy=={SCIPY}")])?);
     python.args(["-c", IMPORT]);
     let mut taskgrove = Command::new(binary);
@@ -23,7 +23,7 @@ pub fn whole_process(binary: &Path) -> Result<Vec<Row>> {
     let mut round = || Ok([time(&mut taskgrove)?, time(&mut python)?]);
     let _warm_up = round()?;
     let [ours, theirs] = medians(ROUNDS, round)?;
-    Ok(vec![Row {
+    Ok(vec![Comparison {
         what: "`integrate --local --depth 10`, whole process".into(),
         unit: Unit::Seconds,
         ours,

@@ -6,14 +6,14 @@ use std::process::Command;
 use anyhow::Result;
 use taskgrove_harness::{medians, time};
 
-use super::row::{Row, Target, Unit};
+use super::comparison::{Comparison, Target, Unit};
 use crate::nodes;
 
 const ROWS: usize = 5000;
 const SLOTS: usize = 2;
 const ROUNDS: usize = 5;
 
-pub fn empty_programs(binary: &Path) -> Result<Vec<Row>> {
+pub fn empty_programs(binary: &Path) -> Result<Vec<Comparison>> {
     let nodes = nodes::start(binary, 1, &format!("--allow-programs --threads {SLOTS}"))?;
     nodes.write("rows", &(1..=ROWS).map(|n| format!("{n}\n")).collect::<String>())?;
     let mut sweep = nodes.command(&format!("sweep --vary n=1..{ROWS} -- /bin/true {{n}}"));
@@ -23,7 +23,7 @@ pub fn empty_programs(binary: &Path) -> Result<Vec<Row>> {
     let mut round = || Ok([time(&mut sweep)?, time(&mut xargs)?]);
     let _warm_up = round()?;
     let [ours, theirs] = medians(ROUNDS, round)?.map(|seconds| ROWS as f64 / seconds);
-    Ok(vec![Row {
+    Ok(vec![Comparison {
         what: "a sweep of `/bin/true`".into(),
         unit: Unit::PerSecond,
         ours,

@@ -18,7 +18,7 @@ const PYTHON_PACKAGES: [&str; 2] = ["numba==0.68.1", "numpy==2.4.6"];
 pub struct Programs {
     /// The integral's `speed` example.
     example: PathBuf,
-    /// One a line, narrowest first.
+    /// The CPU's vector widths, one a line, narrowest first.
     widths: String,
     python: PathBuf,
     folder: TempDir,

@@ -9,14 +9,14 @@ use taskgrove_protocol::Spec;
 use super::case::Size;
 use super::reference::{Reference, SequentialRunner};
 use super::stopwatch::{Sample, Stopwatch};
-use super::volunteers::{self, Help, Volunteers};
+use super::volunteers::{self, VolunteerSet, Volunteers};
 use super::{Case, Crowd, Testbed, Workload};
 
 /// What is to be measured, and on what.
 pub struct BenchPlan {
     pub workload: Workload,
     pub testbed: Testbed,
-    /// Ascending.
+    /// The numbers of nodes to run each case on, ascending.
     pub node_counts: Vec<usize>,
     pub crowds: Vec<Crowd>,
     pub warmups: u32,
@@ -25,32 +25,33 @@ pub struct BenchPlan {
 
 /// One cell of the grid.
 pub struct Measurement {
-    /// Its place in the workload.
+    /// The case's place in the workload.
     pub(super) case: usize,
     pub(super) size: Size,
     pub(super) nodes: usize,
-    pub(super) help: Option<Help>,
+    pub(super) help: Option<VolunteerSet>,
     pub(super) reference: Reference,
     pub(super) samples: Vec<Sample>,
 }
 
 /// How the bench is getting on.
 pub enum Step<'a> {
-    /// It turns to this.
+    /// The bench turns to what this text describes.
     Began(&'a str),
     /// One of [`BenchPlan::jobs`] is done.
     Ran,
-    /// The cell that it last began took these seconds.
+    /// The cell that the bench last began took these seconds.
     Measured(f64),
 }
 
-/// It keeps what it has measured, and what it must clear away, when [`Self::run`] is cut short.
+/// A bench in progress. It keeps what it has measured, and what it must clear away, when
+/// [`Self::run`] is cut short.
 pub struct Bench<'a> {
     plan: &'a BenchPlan,
     on_step: &'a dyn Fn(Step),
     stopwatch: Stopwatch,
     sequential: SequentialRunner,
-    /// By case. They are made as the first pass comes to them.
+    /// The sequential reference of each case. They are made as the first pass comes to them.
     references: Vec<Reference>,
     volunteers: Option<Volunteers>,
     measured: Vec<Measurement>,
@@ -103,7 +104,7 @@ impl<'a> Bench<'a> {
         (self.measured, cleared.and(dismissed))
     }
 
-    /// Finds out now, and not after the first pass.
+    /// Fails now, and not after the first pass, if there will be no volunteers to measure.
     async fn check_volunteers(&mut self) -> Result<()> {
         let Some(crowd) = self.plan.crowds.first() else { return Ok(()) };
         let status = self.stopwatch.client.status().await?;
@@ -115,7 +116,7 @@ impl<'a> Bench<'a> {
         Ok(())
     }
 
-    async fn gather(&mut self, crowd: Crowd) -> Result<Help> {
+    async fn gather(&mut self, crowd: Crowd) -> Result<VolunteerSet> {
         (self.on_step)(Step::Began("waiting for volunteers"));
         self.dismiss_volunteers().await?;
         let client = &mut self.stopwatch.client;
@@ -130,7 +131,7 @@ impl<'a> Bench<'a> {
         }
     }
 
-    async fn pass(&mut self, help: Option<Help>) -> Result<()> {
+    async fn pass(&mut self, help: Option<VolunteerSet>) -> Result<()> {
         for (place, case) in self.plan.workload.cases.iter().enumerate() {
             let reference = self.reference(place, case).await?;
             for &nodes in &self.plan.node_counts {
@@ -160,11 +161,11 @@ impl<'a> Bench<'a> {
         &mut self,
         case: &Case,
         nodes: usize,
-        has_help: bool,
+        has_volunteers: bool,
         reference: &Reference,
     ) -> Result<Vec<Sample>> {
         let peers = self.plan.testbed.nodes[..nodes].iter().map(|node| node.id).collect();
-        let spec = Spec { peers, nodes_only: !has_help, ..case.spec.clone() };
+        let spec = Spec { peers, nodes_only: !has_volunteers, ..case.spec.clone() };
         let mut samples = Vec::new();
         self.check_peers(nodes).await?;
         for _ in 0..self.plan.warmups + self.plan.repeats {
@@ -192,7 +193,7 @@ impl Measurement {
     }
 }
 
-fn describe(case: &Case, nodes: usize, help: Option<Help>) -> String {
+fn describe(case: &Case, nodes: usize, help: Option<VolunteerSet>) -> String {
     let mut parts = vec![case.size.to_string()];
     parts.extend(case.integral.iter().map(|integral| text::count(integral.task_count(), "task")));
     parts.push(text::count(nodes as u64, "node"));

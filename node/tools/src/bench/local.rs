@@ -8,7 +8,8 @@ use taskgrove_machine::{ClusterKey, PeerEntry};
 use super::process;
 use super::testbed::Testbed;
 
-/// Past this, heartbeats and idle threads are much of what one machine would measure.
+/// Past this many local nodes, heartbeats and idle threads are much of what one machine would
+/// measure.
 pub const MOST_LOCAL_NODES: usize = 64;
 
 /// The part of the cores that capped threads share. Network threads and disks need the rest.

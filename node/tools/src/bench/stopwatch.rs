@@ -25,13 +25,13 @@ pub struct Stopwatch {
 
 /// One run of a job.
 pub struct Sample {
-    /// From the master's accepting the job to its last merge.
+    /// The time from the master's accepting the job to its last merge.
     pub seconds: f64,
-    /// From submitting it to having its result.
+    /// The time from submitting the job to having its result.
     pub client_seconds: f64,
     pub tasks: u64,
     pub attempts: u64,
-    /// Of the results that were used, checks included.
+    /// The volunteers' share of the results that were used, checks included.
     pub volunteer_share: f64,
 }
 
@@ -61,7 +61,8 @@ impl Stopwatch {
         })
     }
 
-    /// Any other job would wait for its nodes to come back, but then its time would mean nothing.
+    /// Runs a job, and fails if its nodes go offline. Any other job would wait for them to come
+    /// back, but then its time would mean nothing.
     async fn run(&mut self, submission: &Submission) -> Result<JobDetails> {
         let stranded = Notify::new();
         let on_progress = |job: &JobSummary| {

@@ -73,7 +73,7 @@ impl Testbed {
     }
 
     /// The nodes' names, in order.
-    pub fn roll(&self) -> String {
+    pub fn names(&self) -> String {
         self.nodes.iter().map(|node| text::line(&node.name)).collect::<Vec<_>>().join(", ")
     }
 }

@@ -18,10 +18,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::process;
 
-/// Between two looks at whether a volunteer's process still runs.
+/// The pause between two looks at whether a volunteer's process still runs.
 const WATCH: Duration = Duration::from_millis(200);
 
-/// The name of the invitation by which they come. It stands only while they are there.
+/// The name of the invitation by which the bench's volunteers come. It stands only while they are
+/// there.
 const INVITATION: &str = "taskgrove bench";
 
 /// The volunteers that the bench starts for one pass over the grid.
@@ -29,13 +30,13 @@ const INVITATION: &str = "taskgrove bench";
 pub struct Crowd {
     pub count: usize,
     pub cpu_percent: u8,
-    /// After this, each leaves and a newcomer takes its slot.
+    /// After this time, each volunteer leaves and a newcomer takes its slot.
     pub stay: Option<Duration>,
 }
 
 /// Who could help the nodes with a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Help {
+pub struct VolunteerSet {
     pub crowd: Crowd,
     /// The volunteers that were online already, and their threads in all.
     pub others: usize,
@@ -45,7 +46,7 @@ pub struct Help {
 /// A crowd at work.
 pub struct Volunteers {
     crowd: Crowd,
-    /// Begins their names, and no other volunteer's.
+    /// What the names of this crowd's volunteers begin with, and no other volunteer's.
     prefix: String,
     slots: JoinSet<Result<()>>,
     closing: CancellationToken,
@@ -61,14 +62,15 @@ struct VolunteerSlot {
 }
 
 impl Crowd {
-    /// What they can do, in cores.
+    /// What the crowd can do, in cores.
     pub fn power(&self) -> f64 {
         self.count as f64 * f64::from(self.cpu_percent) / 100.0
     }
 }
 
-impl Help {
-    /// The same with the others, whose throttles are not known.
+impl VolunteerSet {
+    /// What the crowd and the other volunteers can do, in cores. The others' throttles are not
+    /// known.
     pub fn power(&self) -> f64 {
         self.crowd.power() + self.other_threads as f64
     }
@@ -107,7 +109,7 @@ impl Volunteers {
     }
 
     /// Returns once the master has seen someone in every slot.
-    pub async fn await_online(&mut self, client: &mut Client) -> Result<Help> {
+    pub async fn await_online(&mut self, client: &mut Client) -> Result<VolunteerSet> {
         let (deadline, mut seen) = (Instant::now() + STARTING, HashSet::new());
         loop {
             let status = client.status().await?;
@@ -118,7 +120,7 @@ impl Volunteers {
             seen.extend(qualified.map(|peer| peer.name.clone()));
             if seen.len() >= self.crowd.count {
                 let other_threads = others.iter().map(|peer| usize::from(peer.threads)).sum();
-                return Ok(Help { crowd: self.crowd, others: others.len(), other_threads });
+                return Ok(VolunteerSet { crowd: self.crowd, others: others.len(), other_threads });
             }
             self.check()?;
             ensure!(

@@ -56,7 +56,7 @@ impl<'a> Findings<'a> {
         self.peak()?.serial_fraction
     }
 
-    /// For each number of nodes above one.
+    /// The size from which each number of nodes above one pays.
     pub fn break_even(&self) -> Vec<BreakEven<'a>> {
         let counts = self.largest().unwrap_or_default().iter().enumerate();
         let of_count = |(place, row): (usize, &ReportRow)| {

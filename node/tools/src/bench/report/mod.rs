@@ -45,7 +45,7 @@ impl<'a> Report<'a> {
         })
     }
 
-    /// For a terminal, where `align` lays a table out.
+    /// The report for a terminal, where `align` lays a table out.
     pub fn text(&self, align: impl Fn(Vec<Vec<String>>) -> String) -> String {
         let mut parts = vec![self.plan.workload.title.clone()];
         let tables = tables::digest(self).into_iter();

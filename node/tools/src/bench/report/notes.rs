@@ -29,9 +29,9 @@ impl BenchPlan {
     pub fn setting(&self) -> Vec<String> {
         let testbed = &self.testbed;
         let Some(cores) = testbed.shared_cores else {
-            let (roll, master) = (testbed.roll(), text::line(&testbed.master));
+            let (names, master) = (testbed.names(), text::line(&testbed.master));
             return vec![format!(
-                "A row of k nodes uses the first k of {roll}. The master is {master}."
+                "A row of k nodes uses the first k of {names}. The master is {master}."
             )];
         };
         let machine = text::count(cores as u64, "core");
@@ -64,7 +64,7 @@ impl BenchPlan {
 impl Report<'_> {
     pub(super) fn notes(&self) -> Vec<String> {
         let on_caps = [self.scaling(), self.bursts(), self.excess()];
-        let others = on_caps.into_iter().chain([self.company(), self.shortfall(), build()]);
+        let others = on_caps.into_iter().chain([self.other_jobs_note(), self.shortfall(), build()]);
         self.plan.setting().into_iter().chain(others.flatten()).collect()
     }
 
@@ -101,7 +101,7 @@ impl Report<'_> {
         })
     }
 
-    fn company(&self) -> Option<String> {
+    fn other_jobs_note(&self) -> Option<String> {
         let jobs = Some(self.plan.testbed.other_jobs).filter(|&jobs| jobs > 0)?;
         Some(format!("The cluster was also running {}.", text::count(jobs as u64, "other job")))
     }

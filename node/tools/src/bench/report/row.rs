@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::bench::case::Size;
 use crate::bench::statistics::serial_fraction;
-use crate::bench::volunteers::Help;
+use crate::bench::volunteers::VolunteerSet;
 use crate::bench::{BenchPlan, Measurement};
 
 /// The fields that are serialised are the JSON's keys and the CSV's columns.
@@ -22,15 +22,15 @@ pub struct ReportRow {
     pub client_seconds: f64,
     pub client_seconds_q1: f64,
     pub client_seconds_q3: f64,
-    /// Scaled to the first node's share of a core.
+    /// The sequential time, scaled to the first node's share of a core.
     pub sequential_seconds: f64,
-    /// Over [`BenchPlan::baseline`].
+    /// The speed-up over [`BenchPlan::baseline`].
     pub speedup: f64,
     pub speedup_over_sequential: f64,
     /// The speed-up if every thread were as fast as the baseline's, and never waited.
     pub ideal_speedup: f64,
     pub efficiency: f64,
-    /// Fitted to this job on every number of nodes.
+    /// Amdahl's serial fraction, fitted to this job on every number of nodes.
     pub serial_fraction: Option<f64>,
     pub attempts_per_task: f64,
     pub volunteers: usize,
@@ -44,7 +44,7 @@ pub struct ReportRow {
     #[serde(skip)]
     pub size: Size,
     #[serde(skip)]
-    pub help: Option<Help>,
+    pub help: Option<VolunteerSet>,
 }
 
 pub fn rows(plan: &BenchPlan, measured: &[Measurement]) -> Vec<ReportRow> {

@@ -9,7 +9,7 @@ use crate::bench::case::Size;
 use crate::bench::reference::Reference;
 use crate::bench::stopwatch::Sample;
 use crate::bench::testbed::Node;
-use crate::bench::volunteers::Help;
+use crate::bench::volunteers::VolunteerSet;
 use crate::bench::{Crowd, Testbed, Workload};
 
 fn plan(shares: &[u8], node_counts: &[usize]) -> BenchPlan {
@@ -77,7 +77,7 @@ fn without_a_row_of_one_node_the_reference_is_the_baseline() {
 #[test]
 fn volunteers_count_towards_the_ideal() {
     let crowd = Crowd { count: 4, cpu_percent: 25, stay: Some(Duration::from_secs(3)) };
-    let help = Some(Help { crowd, others: 0, other_threads: 0 });
+    let help = Some(VolunteerSet { crowd, others: 0, other_threads: 0 });
     let cells = [cell(20, 8, 1, 12.0), Measurement { help, ..cell(20, 8, 1, 5.0) }];
     check(&plan(&[50], &[1]), &cells, &[("speedup", 2.4), ("efficiency", 0.8)]);
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-pub struct Row {
+pub struct Comparison {
     pub what: String,
     pub unit: Unit,
     pub ours: f64,
@@ -11,13 +11,13 @@ pub struct Row {
     pub target: Target,
 }
 
-impl Row {
+impl Comparison {
     pub const HEADING: &str = "\
         | what | Taskgrove | against | its figure | ratio | target | met |\n\
         | --- | ---: | --- | ---: | ---: | --- | --- |";
 }
 
-impl Display for Row {
+impl Display for Comparison {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { what, unit, rival, target, .. } = self;
         let [ours, theirs] = [self.ours, self.theirs].map(|figure| unit.show(figure));
@@ -86,7 +86,7 @@ mod tests {
     use super::*;
 
     fn row(unit: Unit, ours: f64, theirs: f64, target: Target) -> String {
-        Row { what: "a".into(), unit, ours, rival: "b".into(), theirs, target }.to_string()
+        Comparison { what: "a".into(), unit, ours, rival: "b".into(), theirs, target }.to_string()
     }
 
     #[test]
