@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
-    run, suite,
+    install, run,
     toolchain::{TARGET, Toolchain},
 };
 
@@ -57,7 +57,7 @@ pub struct Builder {
 
 impl Builder {
     pub fn new() -> Result<Self> {
-        suite::install(&PROGRAMS)?;
+        install::programs(&PROGRAMS)?;
         let toolchain = Toolchain::find_or_install()?;
         run(&mut toolchain.cargo(&format!("fetch --locked --target {TARGET}"))?)?;
         let main_folder = env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());

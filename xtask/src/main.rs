@@ -6,11 +6,13 @@ mod crowd;
 mod dist;
 mod fuzz;
 mod imports;
+mod install;
 mod kernel;
 mod measure;
 mod nodes;
 mod python;
 mod sshd;
+mod steps;
 mod suite;
 mod toolchain;
 
@@ -86,7 +88,7 @@ fn cache_folder() -> Option<PathBuf> {
 fn run(command: &mut Command) -> Result<()> {
     let words = [command.get_program()].into_iter().chain(command.get_args());
     let words = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-    eprintln!("$ {words}");
+    steps::announce(&format!("$ {words}"), command)?;
     let status = command.status().with_context(|| format!("cannot run `{words}`"))?;
     ensure!(status.success(), "`{words}` failed");
     Ok(())

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{cache_folder, run, suite};
+use crate::{cache_folder, install, run};
 
 /// The `python` of a virtual environment that has these packages, each given as `NAME==VERSION`.
 pub fn environment(packages: &[&str]) -> Result<PathBuf> {
@@ -32,7 +32,7 @@ fn create(root: &Path) -> Result<()> {
     // Debian's Python comes without the module that puts pip into an environment.
     let probe = Command::new("python3").args(["-c", "import ensurepip"]).output();
     if !probe.is_ok_and(|probe| probe.status.success()) {
-        suite::install_packages(&["python3-venv"])?;
+        install::packages(&["python3-venv"])?;
     }
     run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(root))
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{cache_folder, output, run, suite};
+use crate::{cache_folder, install, output, run};
 
 const INSTALLED: &str = "/usr/sbin/sshd";
 
@@ -29,7 +29,7 @@ pub fn find_or_unpack() -> Result<String> {
 
 fn unpack(root: &Path) -> Result<()> {
     let downloads = tempfile::tempdir()?;
-    run(suite::apt_get().arg("update"))?;
+    run(install::apt_get().arg("update"))?;
     let words = ["download", "libwrap0", "openssh-server"];
     run(Command::new("apt-get").args(words).current_dir(&downloads))?;
     std::fs::create_dir_all(root)?;

@@ -1,11 +1,18 @@
-//! The whole test suite, and the installing of what it needs.
+//! The whole test suite: what it needs, its steps, and which of them run side by side.
+//!
+//! Whatever compiles runs in the foreground, so only one cargo compiles at a time, and none while
+//! tests with timeouts are running.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
-use crate::{assets::Builder, cargo, imports, python, run, sshd};
+use crate::assets::Builder;
+use crate::steps::{Step, Summary};
+use crate::{cargo, imports, install, python, run, sshd};
 
 /// The programs that tests call, each with the Debian package that has it.
 const PROGRAMS: [(&str, &str); 16] = [
@@ -27,87 +34,123 @@ const PROGRAMS: [(&str, &str); 16] = [
     ("wasm-ld-14", "lld-14"),
 ];
 
-/// With what gives the Python client's dependencies their types.
+/// The checkers of Python, and the packages that give the client's dependencies their types.
 const PYTHON_CHECKERS: [&str; 4] =
     ["mypy==2.4.1", "ruff==0.17.5", "types-tqdm==4.70.0.20261217", "urllib3==2.8.1"];
 
+/// The suite that runs real nodes. Its tests mostly wait, so two share each core. With many more,
+/// nodes miss their heartbeats.
+const PROCESS_SUITE: &str = "processes";
+const PROCESS_TESTS_PER_CORE: usize = 2;
+
+/// A test program that cargo has built.
+struct RustSuite {
+    name: String,
+    program: PathBuf,
+    /// The folder of its package, in which cargo would run it.
+    folder: PathBuf,
+}
+
+/// `cargo xtask test`
 pub fn run_all() -> Result<()> {
-    install(&PROGRAMS)?;
-    let assets = Builder::new()?;
-    run(&mut cargo("fmt --all --check"))?;
-    imports::check()?;
-    check_python()?;
-    check_javascript()?;
-    assets.check()?;
-    assets.clippy()?;
-    run(&mut cargo("clippy --locked --workspace --all-targets -- --deny warnings"))?;
-    run(cargo("test --locked --workspace --no-fail-fast -- --include-ignored")
-        .env("TASKGROVE_SSHD", sshd::find_or_unpack()?)
-        .env("TASKGROVE_WASM_TOOLCHAIN", assets.toolchain.programs()))?;
-    test_in_browsers()
-}
-
-/// Uses the binary that `cargo test` has just built.
-fn test_in_browsers() -> Result<()> {
-    let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
-    let binary = Path::new(&target).join("debug/taskgrove");
-    run(Command::new("npm").args(["run", "test:browser"]).env("TASKGROVE_BINARY", binary))
-}
-
-/// `pyproject.toml` has the settings.
-fn check_python() -> Result<()> {
+    // Installing may ask for a password, so it comes first and has the terminal to itself.
+    install::programs(&PROGRAMS)?;
+    let (assets, sshd) = (Builder::new()?, sshd::find_or_unpack()?);
     let python = python::environment(&PYTHON_CHECKERS)?;
-    let module = |words: &str| run(Command::new(&python).arg("-m").args(words.split_whitespace()));
-    module("ruff check")?;
-    module("ruff format --check")?;
-    module("mypy")
-}
-
-fn check_javascript() -> Result<()> {
     eprintln!("JavaScript is checked by the packages in package.json, which npm will now install.");
-    let npm = |words: &str| run(Command::new("npm").args(words.split_whitespace()));
-    npm("ci --prefer-offline --ignore-scripts --no-audit --no-fund")?;
-    npm("run check")?;
-    npm("test")
-}
+    run(&mut npm("ci --prefer-offline --ignore-scripts --no-audit --no-fund"))?;
 
-/// Installs the packages of those programs that are missing.
-pub fn install(programs: &[(&str, &str)]) -> Result<()> {
-    let missing = programs.iter().filter(|(program, _)| !is_installed(program));
-    let packages: Vec<_> = missing.map(|(_, package)| *package).collect();
-    if packages.is_empty() {
-        return Ok(());
+    let (mut summary, mut suites) = (Summary::default(), Vec::new());
+    summary.run(compiling_steps(&assets, &mut suites), script_steps(&python));
+    // With no suite built, the binary that the browsers would test is stale or missing.
+    if !suites.is_empty() {
+        let toolchain = assets.toolchain.programs();
+        let steps = suites.iter().map(|suite| suite.step(&sshd, &toolchain)).collect();
+        summary.run(steps, vec![browser_step()]);
     }
-    install_packages(&packages)
+    summary.finish()
 }
 
-pub fn install_packages(packages: &[&str]) -> Result<()> {
-    let names = packages.join(", ");
-    eprintln!("This needs {names}, which will now be installed with apt-get.");
-    run(apt_get().arg("update"))
-        .and_then(|()| {
-            run(apt_get().args(["install", "-y", "--no-install-recommends"]).args(packages))
+/// The steps that compile. Building the tests fills `suites`.
+fn compiling_steps<'a>(assets: &'a Builder, suites: &'a mut Vec<RustSuite>) -> Vec<Step<'a>> {
+    vec![
+        Step::new("WebAssembly modules", || assets.check()),
+        Step::new("clippy for WebAssembly", || assets.clippy()),
+        step("clippy", cargo("clippy --locked --workspace --all-targets -- --deny warnings")),
+        Step::new("building the tests", || build_suites().map(|built| *suites = built)),
+        step("examples in Rust docs", cargo("test --locked --workspace --no-fail-fast --doc")),
+    ]
+}
+
+/// The checks that compile no Rust. `pyproject.toml` has the settings of Python's.
+fn script_steps(python: &Path) -> Vec<Step<'static>> {
+    let module = |words: &str| {
+        let mut command = Command::new(python);
+        command.arg("-m").args(words.split_whitespace());
+        step(words, command)
+    };
+    vec![
+        step("rustfmt", cargo("fmt --all --check")),
+        Step::new("imports", imports::check),
+        module("ruff check"),
+        module("ruff format --check"),
+        module("mypy"),
+        step("eslint and tsc", npm("run check")),
+        step("prototypes in Node.js", npm("test")),
+    ]
+}
+
+/// Tests the binary that was built with the suites.
+fn browser_step() -> Step<'static> {
+    let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    let mut command = npm("run test:browser");
+    command.env("TASKGROVE_BINARY", Path::new(&target).join("debug/taskgrove"));
+    step("browsers", command)
+}
+
+/// Builds every test program, and lists them with [`PROCESS_SUITE`] last, so that it shares the
+/// cores with the browsers as little as it can.
+fn build_suites() -> Result<Vec<RustSuite>> {
+    let mut build = cargo("test --locked --workspace --no-run");
+    build.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit());
+    let output = build.output().context("cannot run cargo")?;
+    ensure!(output.status.success(), "the tests do not compile, so none was run");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter().flatten();
+    let mut suites: Vec<_> = messages.filter_map(RustSuite::from_message).collect();
+    ensure!(!suites.is_empty(), "cargo named no test program");
+    suites.sort_by_key(|suite| (suite.name == PROCESS_SUITE, suite.name.clone()));
+    Ok(suites)
+}
+
+impl RustSuite {
+    /// The suite that one of cargo's JSON messages announces, if it announces one.
+    fn from_message(message: Value) -> Option<Self> {
+        let program = message["executable"].as_str().filter(|_| message["profile"]["test"] == true);
+        Some(Self {
+            name: message["target"]["name"].as_str()?.to_owned(),
+            program: program?.into(),
+            folder: Path::new(message["manifest_path"].as_str()?).parent()?.to_owned(),
         })
-        .with_context(|| format!("install {names} by hand, and run this again"))
+    }
+
+    fn step(&self, sshd: &str, wasm_toolchain: &Path) -> Step<'static> {
+        let mut command = Command::new(&self.program);
+        command.current_dir(&self.folder).arg("--include-ignored");
+        command.env("TASKGROVE_SSHD", sshd).env("TASKGROVE_WASM_TOOLCHAIN", wasm_toolchain);
+        if self.name == PROCESS_SUITE && std::env::var_os("RUST_TEST_THREADS").is_none() {
+            let cores = thread::available_parallelism().map_or(1, usize::from);
+            command.arg(format!("--test-threads={}", PROCESS_TESTS_PER_CORE * cores));
+        }
+        step(&format!("tests of {}", self.name), command)
+    }
 }
 
-fn is_installed(program: &str) -> bool {
-    std::env::split_paths(&search_path()).any(|folder| folder.join(program).is_file())
+fn step(name: &str, mut command: Command) -> Step<'static> {
+    Step::new(name, move || run(&mut command))
 }
 
-/// Network tools live in `sbin`, which is not on every user's path.
-pub fn search_path() -> String {
-    std::env::var("PATH").unwrap_or_default() + ":/usr/sbin:/sbin"
-}
-
-pub fn is_root() -> bool {
-    let user = Command::new("id").arg("-u").stderr(Stdio::null()).output();
-    user.is_ok_and(|user| user.stdout == b"0\n")
-}
-
-/// Its chatter is kept out of the tables that the benchmarks print.
-pub fn apt_get() -> Command {
-    let mut command = Command::new(if is_root() { "env" } else { "sudo" });
-    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]).stdout(std::io::stderr());
+fn npm(words: &str) -> Command {
+    let mut command = Command::new("npm");
+    command.args(words.split_whitespace());
     command
 }

@@ -10,7 +10,7 @@ use super::INTEGRATE;
 use super::comparison::{Comparison, Target, Unit};
 use super::rivals::{Rival, baseline};
 use crate::nodes::{self, number};
-use crate::{run, suite};
+use crate::{install, run};
 
 const ROUNDS: usize = 5;
 const TRIPS: usize = 200;
@@ -93,7 +93,7 @@ fn our_round_trip(nodes: &LocalCluster) -> Result<f64> {
 }
 
 fn build_empty_prototype(module: &Path) -> Result<()> {
-    suite::install(&[("clang-14", "clang-14"), ("wasm-ld-14", "lld-14")])?;
+    install::programs(&[("clang-14", "clang-14"), ("wasm-ld-14", "lld-14")])?;
     let flags = "-O2 --target=wasm32 -nostdlib -Wl,--no-entry,--strip-all -o";
     let source = baseline("empty_prototype.c")?;
     run(Command::new("clang-14").arg(source).args(flags.split(' ')).arg(module))

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use crate::suite;
+use crate::install;
 
 const PROGRAMS: [(&str, &str); 4] =
     [("hostname", "hostname"), ("ip", "iproute2"), ("mount", "mount"), ("unshare", "util-linux")];
@@ -33,7 +33,7 @@ pub struct Isolation {
 
 impl Isolation {
     pub fn new() -> Result<Self> {
-        suite::install(&PROGRAMS)?;
+        install::programs(&PROGRAMS)?;
         Ok(Self { folder: TempDir::new()? })
     }
 
@@ -55,7 +55,7 @@ impl Isolation {
     fn confine(&self, rival: &Command) -> Command {
         let mut command = Command::new("unshare");
         command.args(NAMESPACES.split(' '));
-        command.args((!suite::is_root()).then_some("--map-root-user"));
+        command.args((!install::is_root()).then_some("--map-root-user"));
         command.args(DEADLINE.split(' ')).args(["sh", "-c", PRELUDE, "sh"]);
         command.arg(rival.get_program()).args(rival.get_args());
 
@@ -70,7 +70,7 @@ impl Isolation {
 /// The programs beside a Python are those of its environment.
 fn search_path(program: &Path) -> String {
     match program.parent().filter(|_| program.is_absolute()) {
-        Some(folder) => format!("{}:{}", folder.display(), suite::search_path()),
-        None => suite::search_path(),
+        Some(folder) => format!("{}:{}", folder.display(), install::search_path()),
+        None => install::search_path(),
     }
 }

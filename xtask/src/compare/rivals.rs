@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use taskgrove_harness::Spread;
 
 use super::isolation::Isolation;
-use crate::{python, suite};
+use crate::{install, python};
 
 const RAY: &str = "2.60.0";
 const DASK: &str = "2026.8.0";
@@ -26,7 +26,7 @@ pub struct Rival {
 
 impl Rival {
     pub fn open_mpi() -> Result<Self> {
-        suite::install(&[("gcc", "gcc"), ("mpirun", "openmpi-bin")])?;
+        install::programs(&[("gcc", "gcc"), ("mpirun", "openmpi-bin")])?;
         let isolation = Isolation::new()?;
         compile_with_mpi(&isolation)?;
         let about = isolation.run(Command::new("mpirun").arg("--version"))?;
@@ -69,7 +69,7 @@ fn compile_with_mpi(isolation: &Isolation) -> Result<()> {
     let mut compile = Command::new("mpicc");
     compile.args(["-O2", "-o", "tasks"]).arg(baseline("tasks_mpi.c")?);
     if isolation.run(&compile).is_err() {
-        suite::install_packages(&["libopenmpi-dev"])?;
+        install::packages(&["libopenmpi-dev"])?;
         isolation.run(&compile)?;
     }
     Ok(())
