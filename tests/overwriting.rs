@@ -22,7 +22,7 @@ fn a_second_bench_keeps_the_first_report() {
 #[test]
 fn a_simulation_keeps_whatever_has_its_usual_name() {
     let lab = Lab::empty();
-    lab.write("s.yaml", include_str!("../simulator/scenarios/lab.yaml"));
+    lab.run("sim generate --segments 1 --workers 2 --datasets 1 --runs 2 -o s.yaml").success();
     for (words, flag, name, earlier) in [
         ("sim run s.yaml", "--log", "events.jsonl", "events.1.jsonl"),
         ("sim compare s.yaml --seeds 1", "--output", "compare.html", "compare.1.html"),

@@ -60,6 +60,7 @@ fn a_mistake_in_a_scenario_is_named() {
         lab.run("sim run s.yaml").fails(2, complaint);
     }
     lab.write("s.yaml", EXAMPLE);
+    lab.run("sim run s.yaml").success();
     lab.run("sim run s.yaml --log s.yaml").fails(2, "is the scenario");
     lab.run("sim generate --mflops 0").fails(2, "mflops is 0");
 }

@@ -14,7 +14,7 @@ mod waiting;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU8, Ordering};
 
@@ -165,8 +165,21 @@ impl Lab {
     }
 
     pub fn start_through(&mut self, wrapper: &str, n: u8, flags: &str) {
+        self.share_compiled_modules(n);
         let node = Process::spawn(self.command(wrapper, &self.node_words(n, flags)));
         self.nodes.insert(n, node);
+    }
+
+    /// Gives node `n` the cache that all tests' commands use. Otherwise each node would compile the
+    /// JavaScript interpreter anew, which takes a debug build longer than most tests.
+    fn share_compiled_modules(&self, n: u8) {
+        let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("taskgrove/modules");
+        let own = self.path(&format!("lab-{n}/modules"));
+        if !own.exists() {
+            std::fs::create_dir_all(&shared).unwrap();
+            std::fs::create_dir_all(own.parent().unwrap()).unwrap();
+            std::os::unix::fs::symlink(shared, own).unwrap();
+        }
     }
 
     pub fn node(&self, n: u8) -> &Process {
@@ -206,7 +219,8 @@ impl Lab {
     /// Waits until the end of the latest job is on the disk. A command that waits for a job is
     /// answered before that, and a cancellation only afterwards, even if it changes nothing.
     pub fn await_saved(&self) {
-        self.run("job cancel").success();
+        let job = self.json("job show");
+        self.run(&format!("job cancel {}", job["job"].as_str().unwrap())).success();
     }
 
     pub fn master(&self) -> u8 {
