@@ -15,6 +15,7 @@ fn follow(lab: &Lab, page: &str) -> String {
     shell.args(["--pid", "--kill-child", "sh", "-ec", &script]).current_dir(lab.path(""));
     shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
     shell.env("HOME", lab.path("")).env_remove("XDG_DATA_HOME").env_remove("TASKGROVE_PEERS");
+    shell.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     Process::spawn(shell).finish().success().stdout
 }
 

@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Once;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use serde_json::Value;
@@ -48,6 +49,17 @@ impl Lab {
 
     /// An empty folder, with loopback addresses that no other test uses.
     pub fn empty() -> Self {
+        // Tests that start together on a cold cache would each compile the interpreter.
+        static COMPILED: Once = Once::new();
+        COMPILED.call_once_force(|_| {
+            let lab = Self::new();
+            lab.write("empty.js", "export const compute = n => n");
+            lab.run("run empty.js --input 0").success();
+        });
+        Self::new()
+    }
+
+    fn new() -> Self {
         static LABS: AtomicU8 = AtomicU8::new(0);
         let subnet =
             [127, 1 + (std::process::id() % 250) as u8, LABS.fetch_add(1, Ordering::Relaxed)];
