@@ -45,7 +45,7 @@ pub(super) struct Selection {
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-#[schema(as = Submission)]
+#[schema(as = Order)]
 pub(super) enum SortOrder {
     Name,
     #[serde(rename = "-name")]
