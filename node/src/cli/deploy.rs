@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use clap::Parser;
 use serde_json::json;
 use taskgrove_machine::{ClusterKey, peers, text};
-use taskgrove_tools::deploy::{self, Bundle, Host, Machine, Shell, Step};
+use taskgrove_tools::deploy::{self, Bundle, Host, HostStep, Machine, Shell};
 
 use super::{Cli, ClusterArgs, Exit, OrUsage, Printer, notice, table};
 
@@ -29,7 +29,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct HostArgs {
-    step: Step,
+    step: HostStep,
     listen: SocketAddr,
 }
 

@@ -28,7 +28,7 @@ use self::handle::Event;
 pub use self::handle::{Handle, Shutdown};
 use self::link::{BacklogFull, Link};
 use self::listener::Listener;
-pub use self::start::Settings;
+pub use self::start::NodeSettings;
 use crate::compute::{Pool, PoolEvent};
 
 /// The link by which this process is a client of its own node.

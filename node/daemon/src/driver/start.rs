@@ -19,7 +19,7 @@ use crate::network::{Endpoint, Identity, MdnsPeers};
 use crate::store::Store;
 
 /// What a member of a cluster is started with.
-pub struct Settings {
+pub struct NodeSettings {
     pub name: String,
     pub listen: SocketAddr,
     /// The UDP port for volunteers, if it takes any. The system chooses for 0.
@@ -39,11 +39,12 @@ impl Daemon {
     /// `bind_http` is called once the node has its UDP port. It says who may send tokens to the TCP
     /// port of the same number, if it has bound that.
     pub fn member(
-        settings: Settings,
+        settings: NodeSettings,
         store: Store,
         bind_http: impl FnOnce() -> Option<Exposure>,
     ) -> Result<Self> {
-        let Settings { name, listen, peers, key, threads, price, allows_programs, .. } = settings;
+        let NodeSettings { name, listen, peers, key, threads, price, allows_programs, .. } =
+            settings;
         let Store { database, blobs, secret, records, module_cache, certificate, .. } = store;
         let identity = Identity::from_secret(secret);
         let join_secret = blake3::derive_key("taskgrove join token", &key.0);

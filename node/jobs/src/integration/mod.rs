@@ -17,7 +17,7 @@ use taskgrove_protocol::{JobKind, Spec};
 pub use self::digits::{error, value};
 pub use self::listing::SubrangeListing;
 pub use self::method::{EVALUATIONS, Method, MethodOptions};
-pub use self::report::{Report, Verdict};
+pub use self::report::{IntegralReport, Verdict};
 pub use self::template::{IntegralTable, IntegralText};
 use crate::input;
 

@@ -15,7 +15,7 @@ use crate::{Table, view};
 /// How many of the rows that did not converge are named.
 const SHOWN_ROWS: usize = 10;
 
-pub struct Report {
+pub struct IntegralReport {
     pub text: String,
     pub json: Value,
     pub verdict: Verdict,
@@ -31,7 +31,7 @@ pub enum Verdict {
     Undefined(String),
 }
 
-impl Report {
+impl IntegralReport {
     /// None if nothing has finished. Without the table that the job was `made_from`, rows are numbered.
     pub async fn of(
         job: &JobDetails,

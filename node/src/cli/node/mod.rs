@@ -11,7 +11,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use anyhow::Context;
-use taskgrove_daemon::{Daemon, Settings, Shutdown, Store};
+use taskgrove_daemon::{Daemon, NodeSettings, Shutdown, Store};
 use taskgrove_integral::BENCHMARK_FORMULA;
 use taskgrove_jobs::integration;
 use taskgrove_machine::{Blobs, ClusterKey, RunningNode, folder, peers, platform, text};
@@ -149,7 +149,7 @@ async fn start(
         format!("{name} listens on UDP {listen}, with {}", text::count(threads.into(), "thread"));
     let gateway_port = args.gateway_port.unwrap_or_else(|| listen::gateway_port(listen, &peers));
     let (gateway_port, caps) = ((!args.no_volunteers).then_some(gateway_port), args.machine.caps());
-    let settings = Settings {
+    let settings = NodeSettings {
         name,
         listen,
         gateway_port,

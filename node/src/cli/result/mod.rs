@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::value::{RawValue, to_raw_value};
 use taskgrove_client::Client;
-use taskgrove_jobs::integration::{self, IntegralTable, Report, SubrangeListing, Verdict, plot};
+use taskgrove_jobs::integration::{
+    self, IntegralReport, IntegralTable, SubrangeListing, Verdict, plot,
+};
 use taskgrove_jobs::{describe, row_report, trace, view};
 use taskgrove_machine::{platform, text};
 use taskgrove_protocol::api::JobDetails;
@@ -87,7 +89,7 @@ impl Destination {
 
     async fn write_integral(&self, client: &mut Client, job: &JobDetails) -> Result<(), Exit> {
         let file = self.output.as_deref();
-        let Some(report) = Report::of(job, self.integrals.as_ref(), client).await? else {
+        let Some(report) = IntegralReport::of(job, self.integrals.as_ref(), client).await? else {
             return Ok(());
         };
         let (table_file, list_file) = if report.is_table { (file, None) } else { (None, file) };
@@ -226,7 +228,8 @@ pub async fn result(
 ) -> Result<Option<(String, Box<RawValue>)>> {
     let Some(output) = &job.output else { return Ok(None) };
     if job.spec.kind == JobKind::Integrate
-        && let Some(Report { text, json, .. }) = Report::of(job, None, client).await?
+        && let Some(IntegralReport { text, json, .. }) =
+            IntegralReport::of(job, None, client).await?
     {
         return Ok(Some((text, to_raw_value(&json)?)));
     }

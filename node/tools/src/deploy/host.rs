@@ -12,7 +12,7 @@ use taskgrove_machine::{ClusterKey, PeerEntry, RunningNode, folder, peers, platf
 use tokio::time::{Instant, sleep};
 
 use super::bundle::{BINARY, FLAGS};
-use super::{Outcome, Step};
+use super::{HostOutcome, HostStep};
 
 /// How long a node has to end, and a cluster to form.
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -37,20 +37,20 @@ impl Host {
         Ok(Self { listen, bundle, data, _turn: turn })
     }
 
-    pub async fn take(&self, step: Step) -> Result<Outcome> {
+    pub async fn take(&self, step: HostStep) -> Result<HostOutcome> {
         let is_ours = |node: &RunningNode| node.key_file.parent() == Some(&self.bundle);
         match (step, self.running()) {
-            (Step::Survey, _) => self.survey().await.map(Outcome::Lacking),
-            (Step::Stop, None) => Ok(Outcome::Absent),
-            (Step::Stop, Some(node)) => self.stop(&node).await.map(|()| Outcome::Stopped),
-            (_, None) => self.start().await.map(|()| Outcome::Started),
-            (_, Some(node)) if is_ours(&node) => Ok(Outcome::Unchanged),
-            (Step::Start, Some(_)) => Ok(Outcome::Outdated),
-            (Step::Replace, Some(node)) => {
+            (HostStep::Survey, _) => self.survey().await.map(HostOutcome::Lacking),
+            (HostStep::Stop, None) => Ok(HostOutcome::Absent),
+            (HostStep::Stop, Some(node)) => self.stop(&node).await.map(|()| HostOutcome::Stopped),
+            (_, None) => self.start().await.map(|()| HostOutcome::Started),
+            (_, Some(node)) if is_ours(&node) => Ok(HostOutcome::Unchanged),
+            (HostStep::Start, Some(_)) => Ok(HostOutcome::Outdated),
+            (HostStep::Replace, Some(node)) => {
                 self.stop(&node).await?;
                 self.start().await?;
                 self.remove_bundles_but(node.key_file.parent());
-                Ok(Outcome::Upgraded)
+                Ok(HostOutcome::Upgraded)
             }
         }
     }

@@ -18,7 +18,7 @@ const AT_ONCE: usize = 8;
 
 /// What a machine is asked to do.
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Step {
+pub enum HostStep {
     /// Start a node, unless one runs
     Start,
     /// Put a node of this bundle in the place of any other
@@ -32,7 +32,7 @@ pub enum Step {
 /// What came of a step.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum HostOutcome {
     Started,
     /// A node of this bundle was running.
     Unchanged,
@@ -48,16 +48,16 @@ pub enum Outcome {
 
 pub struct Machine {
     pub login: Login,
-    pub outcome: Result<Outcome>,
+    pub outcome: Result<HostOutcome>,
 }
 
 /// Starts a node on each machine that has none, and upgrades the others one at a time.
 pub async fn start(shell: &Shell, logins: Vec<Login>, notice: fn(String)) -> Vec<Machine> {
-    let mut machines = on_all(shell, Step::Start, logins).await;
+    let mut machines = on_all(shell, HostStep::Start, logins).await;
     for Machine { login, outcome } in &mut machines {
-        if matches!(outcome, Ok(Outcome::Outdated)) {
+        if matches!(outcome, Ok(HostOutcome::Outdated)) {
             notice(format!("Upgrading {}", login.entry));
-            *outcome = shell.take(Step::Replace, login).await;
+            *outcome = shell.take(HostStep::Replace, login).await;
             // What has ended one node would end the others too.
             if outcome.is_err() {
                 return machines;
@@ -71,8 +71,8 @@ pub async fn start(shell: &Shell, logins: Vec<Login>, notice: fn(String)) -> Vec
 /// A node may run and still be cut off from the others.
 async fn survey(shell: &Shell, machines: &mut [Machine]) {
     let Some(first) = machines.iter_mut().find(|machine| machine.outcome.is_ok()) else { return };
-    let lacking = match shell.take(Step::Survey, &first.login).await {
-        Ok(Outcome::Lacking(lacking)) => lacking,
+    let lacking = match shell.take(HostStep::Survey, &first.login).await {
+        Ok(HostOutcome::Lacking(lacking)) => lacking,
         other => {
             first.outcome = other;
             return;
@@ -88,7 +88,7 @@ async fn survey(shell: &Shell, machines: &mut [Machine]) {
 
 /// Machines may share a home, so no file goes until all have stopped.
 pub async fn stop(shell: &Shell, logins: Vec<Login>) -> Vec<Machine> {
-    let machines = stream::iter(on_all(shell, Step::Stop, logins).await);
+    let machines = stream::iter(on_all(shell, HostStep::Stop, logins).await);
     let tidy = async |Machine { login, outcome }| {
         let outcome = match outcome {
             Ok(outcome) => shell.remove_bundles(&login).await.map(|()| outcome),
@@ -99,7 +99,7 @@ pub async fn stop(shell: &Shell, logins: Vec<Login>) -> Vec<Machine> {
     machines.map(tidy).buffered(AT_ONCE).collect().await
 }
 
-async fn on_all(shell: &Shell, step: Step, logins: Vec<Login>) -> Vec<Machine> {
+async fn on_all(shell: &Shell, step: HostStep, logins: Vec<Login>) -> Vec<Machine> {
     let take = async |login| Machine { outcome: shell.take(step, &login).await, login };
     stream::iter(logins).map(take).buffered(AT_ONCE).collect().await
 }

@@ -11,7 +11,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::bundle::BINARY;
-use super::{Bundle, Outcome, Step};
+use super::{Bundle, HostOutcome, HostStep};
 
 /// Where bundles go in the home folder: in a folder for each port, and in that, one for each bundle.
 const FOLDER: &str = ".taskgrove";
@@ -31,7 +31,7 @@ pub struct Shell {
 
 impl Shell {
     /// Unpacks the bundle first, unless it is there. Machines that share a home may race to do so.
-    pub async fn take(&self, step: Step, login: &Login) -> Result<Outcome> {
+    pub async fn take(&self, step: HostStep, login: &Login) -> Result<HostOutcome> {
         let step = step.to_possible_value().expect("every step has a name");
         let (step, listen) = (step.get_name(), listen(&login.entry));
         let (parent, stamp) = (format!("{FOLDER}/{}", listen.port()), &self.bundle.stamp);
