@@ -119,10 +119,8 @@ impl Remote {
         }
         let uploads = futures::stream::iter(blobs.iter().copied()).map(Ok);
         let upload = |blob| self.endpoint.upload(*address, store, blob);
-        uploads
-            .try_for_each_concurrent(TRANSFERS, upload)
-            .await
-            .with_context(|| address.to_string())
+        let uploaded = uploads.try_for_each_concurrent(TRANSFERS, upload).await;
+        uploaded.with_context(|| address.to_string())
     }
 
     /// Gets a blob from whichever node has it. While one sends it, no other is asked.
@@ -172,10 +170,8 @@ impl Remote {
         &self,
         addresses: Vec<SocketAddr>,
     ) -> Result<(Channel, SocketAddr), Absence> {
-        let dials = addresses
-            .into_iter()
-            .map(async |at| Ok((self.endpoint.dial(at, Purpose::Client).await?.channel, at)));
-        let mut dials: FuturesUnordered<_> = dials.collect();
+        let dial = async |at| Ok((self.endpoint.dial(at, Purpose::Client).await?.channel, at));
+        let mut dials: FuturesUnordered<_> = addresses.into_iter().map(dial).collect();
         let mut first_refusal = None;
         while let Some(dialled) = dials.next().await {
             match dialled {

@@ -8,7 +8,6 @@ mod files;
 mod health;
 mod pages;
 mod server;
-mod tls;
 
 use std::net::SocketAddr;
 
@@ -20,8 +19,7 @@ use tokio_rustls::TlsAcceptor;
 pub use self::experiments::url as experiment_url;
 pub use self::files::{File, VOLUNTEER_FILES};
 pub use self::pages::GATEWAYS_PATH;
-pub use self::server::Server;
-pub use self::tls::acceptor;
+pub use self::server::{Server, acceptor};
 
 /// Who may send tokens, and how.
 pub struct Settings {

@@ -41,9 +41,8 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
     match command {
         Command::Add { name, paths, policy } => {
             if !catalogue::is_name(&name) || name.contains('@') {
-                return Err(Exit::usage(format!(
-                    "{name:?} is not made of letters, digits, - and _"
-                )));
+                let complaint = format!("{name:?} is not made of letters, digits, - and _");
+                return Err(Exit::usage(complaint));
             }
             let files = data::gather(&paths, cluster.file_search(), client).await.or_usage()?;
             let listed = serde_json::to_vec(&files)?.into();

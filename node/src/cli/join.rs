@@ -41,15 +41,8 @@ pub async fn run(Args { link, machine }: Args, cluster: &ClusterArgs) -> Result<
 
     let name = machine.name.clone().unwrap_or_else(folder::host_name);
     let profile = Profile { price: machine.price, ..profile::of_this_machine(Kind::Native) };
-    let config = Config {
-        secret: secret(&name, cluster).or_usage()?,
-        token,
-        gateways,
-        name,
-        site: String::new(),
-        threads,
-        profile,
-    };
+    let secret = secret(&name, cluster).or_usage()?;
+    let config = Config { secret, token, gateways, name, site: String::new(), threads, profile };
     let mut driver = VolunteerDriver::new(config, machine.cpu, machine.caps());
     let (mut terminate, mut said) = (platform::terminations()?, String::new());
     let show = |status: VolunteerStatus<'_>| {

@@ -229,15 +229,10 @@ fn admission_line(strangers: String) -> Line<'static> {
 }
 
 fn key_line(width: u16) -> Line<'static> {
-    let keys = match width {
-        ..76 => [("m", "master"), ("s", "start"), ("l", "link"), ("q", "quit")],
-        _ => [
-            ("m", "take over as master"),
-            ("s", "start the integral"),
-            ("l", "QR code"),
-            ("q", "quit"),
-        ],
+    let actions = match width {
+        ..76 => ["master", "start", "link", "quit"],
+        _ => ["take over as master", "start the integral", "QR code", "quit"],
     };
     let spans = |(key, action)| [format!(" {key} ").reversed(), format!(" {action}  ").into()];
-    keys.into_iter().flat_map(spans).collect()
+    "mslq".chars().zip(actions).flat_map(spans).collect()
 }

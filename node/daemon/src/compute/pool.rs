@@ -58,11 +58,8 @@ impl Pool {
             let queue = Arc::new(Queue { state, filled, runner, outbox, cpu_percent });
             ThreadGroup { queue, started: 0 }
         };
-        Self {
-            compute: group(threads.max(1).into(), Some(cpu_percent)),
-            plan: group(PLANNER_THREADS, None),
-            outbox,
-        }
+        let compute = group(threads.max(1).into(), Some(cpu_percent));
+        Self { compute, plan: group(PLANNER_THREADS, None), outbox }
     }
 
     pub fn run(&mut self, tasks: Vec<Task>) {

@@ -64,15 +64,9 @@ pub(super) fn add_counts(records: &mut [Record], blobs: &Blobs) {
             Record::Job(Job { id, state: JobState::Done(done), .. }) => {
                 (*id, Some(&done.output), &done.tally, &mut done.provenance)
             }
-            Record::Result(TaskResult {
-                job,
-                progress: TaskProgress::Done(output),
-                tally,
-                provenance,
-                ..
-            }) => (*job, Some(&*output), &*tally, provenance),
-            Record::Result(TaskResult { job, tally, provenance, .. }) => {
-                (*job, None, &*tally, provenance)
+            Record::Result(TaskResult { job, progress, tally, provenance, .. }) => {
+                let output = if let TaskProgress::Done(it) = &*progress { Some(it) } else { None };
+                (*job, output, &*tally, provenance)
             }
             _ => continue,
         };

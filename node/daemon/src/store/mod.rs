@@ -58,10 +58,8 @@ impl Store {
         builtin::all().try_for_each(|module| blobs.put(module.wasm()).map(drop)).map_err(failed)?;
         if format != Some(FORMAT) {
             migration::add_counts(&mut records, &blobs);
-            database
-                .write(&Write { put: records.clone(), remove: Vec::new() })
-                .map_err(io::Error::other)
-                .map_err(failed)?;
+            let all = Write { put: records.clone(), remove: Vec::new() };
+            database.write(&all).map_err(io::Error::other).map_err(failed)?;
             fs::write(folder.join(FORMAT_FILE), format!("{FORMAT}\n")).map_err(failed)?;
         }
         let [module_cache, certificate] = ["modules", "gateway.pem"].map(|name| folder.join(name));

@@ -183,12 +183,8 @@ fn peers(svg: &mut String, listing: &SubrangeListing, x: &Axis) -> Result<f64> {
             r#"<rect x="{left:.1}" y="{STRIP}" width="{width:.1}" height="18" fill="{colour}"/>"#
         )?;
     }
-    writeln!(
-        svg,
-        r#"<text x="{}" y="{}" text-anchor="end">tasks</text>"#,
-        LEFT - 8.0,
-        STRIP + 13.0
-    )?;
+    let (left, top) = (LEFT - 8.0, STRIP + 13.0);
+    writeln!(svg, r#"<text x="{left}" y="{top}" text-anchor="end">tasks</text>"#)?;
     key(svg, &counts)
 }
 

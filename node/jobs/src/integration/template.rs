@@ -134,11 +134,8 @@ impl IntegralText<'_> {
             Ok([bound("from", from)?, bound("to", to)?])
         });
         let breaks = self.breaks.iter().map(|text| of(0, text).context("--breaks"));
-        Ok(ParsedIntegral {
-            formula,
-            bounds: bounds.collect::<Result<_>>()?,
-            breaks: breaks.collect::<Result<_>>()?,
-        })
+        let bounds = bounds.collect::<Result<_>>()?;
+        Ok(ParsedIntegral { formula, bounds, breaks: breaks.collect::<Result<_>>()? })
     }
 
     fn fill(&self, template: &ParsedIntegral, values: &[f64], rows: usize) -> Result<Problem> {

@@ -57,10 +57,6 @@ impl ProgramResult {
     /// The exit code of a run that succeeded, but of whose output something could not be kept.
     const INCOMPLETE: i32 = 125;
 
-    pub fn new(exit: i32, peer: String) -> Self {
-        Self { exit, peer, ..Self::default() }
-    }
-
     /// The blobs that hold its bundle, in order.
     pub fn pages(&self) -> impl Iterator<Item = BlobId> {
         self.bundle.iter().chain(&self.later_pages).copied().map(blobs::to_id)

@@ -81,14 +81,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 
     let name = args.machine.name.clone().unwrap_or_else(|| listen::default_name(args.listen));
     let daemon = start(&args, name.clone(), cluster, &folder).await?;
-    let screen = screen_log.map(|log| Screen {
-        id: daemon.id,
-        name,
-        integral,
-        spec,
-        log,
-        folder: folder.clone(),
-    });
+    let (id, data) = (daemon.id, folder.clone());
+    let screen = screen_log.map(|log| Screen { id, name, integral, spec, log, folder: data });
     match serve(daemon, screen).await? {
         Shutdown::Asked => Ok(()),
         Shutdown::DuplicateIdentity => {

@@ -293,9 +293,8 @@ pub fn failure(job: &JobDetails, is_kept: bool) -> Option<String> {
     let path = text::excerpt(&failure.path.to_string(), 60);
     let mut lines = vec![format!("in {call} at {path} of job {id}, on {}", text::line(peer))];
     if job.spec.kind != JobKind::Integrate {
-        lines.extend(
-            failure.input.iter().map(|input| format!("input: {}", text::payload(input, 500))),
-        );
+        let input = failure.input.as_ref().map(|input| text::payload(input, 500));
+        lines.extend(input.map(|input| format!("input: {input}")));
         let log: Vec<_> = failure.log.lines().collect();
         let tail = &log[log.len().saturating_sub(SHOWN_LOG_LINES)..];
         lines.extend(tail.iter().map(|line| format!("log: {line}")));

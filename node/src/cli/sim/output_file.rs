@@ -6,17 +6,10 @@ use anyhow::Result;
 
 use crate::cli::{Exit, disk};
 
-/// A file that a command writes unless `flag` names another. `mark` stands near its start.
-pub struct DefaultFile {
-    name: &'static str,
-    mark: &'static str,
-    flag: &'static str,
-}
-
-pub const LOG: DefaultFile = DefaultFile { name: "events.jsonl", mark: r#"{"at":"#, flag: "--log" };
-
-pub const REPORT: DefaultFile =
-    DefaultFile { name: "compare.html", mark: "<title>Taskgrove policies", flag: "--output" };
+/// A file's usual name, a mark that stands near its start, and the flag that names another.
+type Usual = [&'static str; 3];
+pub const LOG: Usual = ["events.jsonl", r#"{"at":"#, "--log"];
+pub const REPORT: Usual = ["compare.html", "<title>Taskgrove policies", "--output"];
 
 pub struct OutputFile {
     path: PathBuf,
@@ -25,19 +18,16 @@ pub struct OutputFile {
 
 impl OutputFile {
     /// Refuses a file that cannot be written, or should not be.
-    pub fn new(
-        named: Option<&Path>,
-        usual: DefaultFile,
-        scenario: Option<&Path>,
-    ) -> Result<Self, Exit> {
-        let path = named.unwrap_or(Path::new(usual.name)).to_owned();
+    pub fn new(named: Option<&Path>, usual: Usual, scenario: Option<&Path>) -> Result<Self, Exit> {
+        let [name, mark, flag] = usual;
+        let path = named.unwrap_or(Path::new(name)).to_owned();
         if scenario.is_some_and(|scenario| disk::is_same_file(scenario, &path)) {
             let path = path.display();
             return Err(Exit::usage(format!("{path} is the scenario; name another file")));
         }
         match named {
             Some(_) => disk::check_writable(named)?,
-            None => disk::check_ours(&path, usual.mark, usual.flag)?,
+            None => disk::check_ours(&path, mark, flag)?,
         }
         Ok(Self { path, is_named: named.is_some() })
     }

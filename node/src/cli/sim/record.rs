@@ -35,13 +35,8 @@ pub async fn scenario(mut client: Client) -> Result<Scenario> {
         let details = client.show(job.id).await?;
         let (open, check) = (details.spec.is_open, details.spec.check_percent);
         let mflop = work(&details, &status.peers);
-        scenario.requests.push(Request {
-            run: Some(name.clone()),
-            tasks,
-            open,
-            check,
-            ..Request::at(tick)
-        });
+        let run = Some(name.clone());
+        scenario.requests.push(Request { run, tasks, open, check, ..Request::at(tick) });
         scenario.prototypes.push(Prototype { name, mflop_per_mb: 0.0, mflop, build_ticks: 0.0 });
     }
     scenario.check().context("this cluster makes no scenario")?;
@@ -60,13 +55,8 @@ fn worker(node: &PeerStatus, peers: &[PeerStatus]) -> Worker {
 /// A simulated volunteer has one thread.
 fn group(peer: &PeerStatus) -> Volunteers {
     let (count, price) = (peer.threads.into(), price(peer) / f64::from(peer.threads));
-    Volunteers {
-        count,
-        admitted: !peer.is_stranger,
-        mflops: mflops(peer),
-        price,
-        ..Volunteers::default()
-    }
+    let admitted = !peer.is_stranger;
+    Volunteers { count, admitted, mflops: mflops(peer), price, ..Volunteers::default() }
 }
 
 fn mflops(peer: &PeerStatus) -> f64 {

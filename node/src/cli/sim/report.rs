@@ -26,16 +26,10 @@ pub fn render(title: &str, trials: &[PolicyTrials]) -> String {
 fn cost_against_time(trials: &[PolicyTrials]) -> Chart {
     let all = || trials.iter().flat_map(|one| &one.totals);
     let line = |(colour, one): (usize, &PolicyTrials)| {
-        let point = |(seed, totals): (u64, &Totals)| Point {
-            x: ticks(totals),
-            y: totals.money,
-            range: None,
-            tip: format!(
-                "{}, seed {seed}: {:.2} in {} ticks",
-                one.name(),
-                totals.money,
-                totals.elapsed_ticks
-            ),
+        let point = |(seed, totals): (u64, &Totals)| {
+            let Totals { money, elapsed_ticks, .. } = *totals;
+            let tip = format!("{}, seed {seed}: {money:.2} in {elapsed_ticks} ticks", one.name());
+            Point { x: ticks(totals), y: money, range: None, tip }
         };
         let ended = (1..).zip(&one.totals).filter(|(_, totals)| elapsed_ticks(totals).is_some());
         Line { name: one.name(), pen: Pen::Dots(colour), points: ended.map(point).collect() }

@@ -88,7 +88,8 @@ impl ProgramLauncher {
         patterns: Option<&[Pattern]>,
         node: &NodeHost,
     ) -> io::Result<ProgramResult> {
-        let mut result = ProgramResult::new(exit, self.peer.clone().unwrap_or_default());
+        let mut result = ProgramResult::default();
+        (result.exit, result.peer) = (exit, self.peer.clone().unwrap_or_default());
         let (mut bundled, mut losses) = (Vec::new(), Vec::new());
         let mut room = PRINTED_BYTES;
         let inline = [&mut result.stdout, &mut result.stderr];
