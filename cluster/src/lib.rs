@@ -4,6 +4,7 @@
 //! It has no socket, clock, thread or disk, and it knows no prototype, so a real process and the
 //! simulator run the same code.
 
+mod host;
 mod invocation;
 mod io;
 mod ledger;
@@ -14,12 +15,13 @@ mod time;
 pub mod volunteer;
 mod worker;
 
+pub use host::{invitation_token, join_token};
 pub use invocation::{CallHost, Invocation};
 pub use io::{
     Config, Input, LinkId, LocalStatus, Output, Remote, VolunteerAction, VolunteerEvent,
     VolunteerLinkId, Write,
 };
-pub use node::{Node, Scheduler, SchedulerOutput, invitation_token, join_token};
+pub use node::{Node, Scheduler, SchedulerOutput};
 pub use policy::policy_names;
 pub use time::{HEARTBEAT, Instant, SILENCE};
 pub use worker::Worker;

@@ -23,6 +23,36 @@ impl Sub for Instant {
     }
 }
 
+/// When a chore is next due.
+#[derive(Default)]
+pub(crate) struct Interval(Instant);
+
+impl Interval {
+    /// Returns whether the chore is due. It is then next due after `period`.
+    pub fn tick(&mut self, now: Instant, period: Duration) -> bool {
+        let is_due = self.0 <= now;
+        if is_due {
+            self.0 = now + period;
+        }
+        is_due
+    }
+
+    pub fn next(&self) -> Instant {
+        self.0
+    }
+}
+
+/// A moving average in which the last few times count most.
+pub(crate) fn smooth(average: Option<Duration>, took: Duration) -> Duration {
+    average.map_or(bounded(took), |average| (average * 3 + bounded(took)) / 4)
+}
+
+/// Times come from peers and users, and are held between a microsecond and a year so that sums and
+/// ratios of them stay in range.
+pub(crate) fn bounded(time: Duration) -> Duration {
+    time.clamp(Duration::from_micros(1), Duration::from_hours(365 * 24))
+}
+
 const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
 }

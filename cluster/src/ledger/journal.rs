@@ -21,6 +21,11 @@ impl Journal {
         Self { saved: ledger.head, writing: None, results_due: now, fault: None }
     }
 
+    /// The last change that is on disk.
+    pub fn saved(&self) -> Revision {
+        self.saved
+    }
+
     pub fn has_saved(&self, revision: Revision) -> bool {
         self.saved >= revision
     }

@@ -8,11 +8,13 @@ use taskgrove_protocol::{BlobId, Job, JobId, JobState, PeerId, Record, TokenHash
 #[derive(Default)]
 pub(crate) struct Totals {
     pub running: BTreeSet<JobId>,
+    /// How many running jobs each token has submitted, by its name.
+    pub running_by_owner: BTreeMap<String, u64>,
     /// Deleted jobs, by when they were submitted.
     pub tombstones: BTreeSet<(u64, JobId)>,
     /// The tokens that are not revoked.
     pub tokens: BTreeSet<TokenHash>,
-    /// The others, by when they were made.
+    /// The revoked tokens, by when they were made.
     pub revoked: BTreeSet<(u64, TokenHash)>,
     /// Each peer's used results in finished jobs.
     pub tasks: BTreeMap<PeerId, u64>,
@@ -67,7 +69,12 @@ impl Totals {
         blake3::Hasher::new().update(&frame::encode(job)).finalize_xof().fill(&mut hash);
         self.digest ^= u128::from_le_bytes(hash);
         match &job.state {
-            JobState::Running => toggle(&mut self.running, job.id),
+            JobState::Running => {
+                toggle(&mut self.running, job.id);
+                if let Some(owner) = job.spec.as_ref().and_then(|spec| spec.owner.clone()) {
+                    adjust(&mut self.running_by_owner, owner, 1, sign);
+                }
+            }
             JobState::Deleted => toggle(&mut self.tombstones, (job.submitted_ms, job.id)),
             JobState::Done(finished) => {
                 for (peer, tasks) in finished.tally.iter() {
@@ -87,8 +94,8 @@ fn toggle<T: Ord>(set: &mut BTreeSet<T>, value: T) {
 }
 
 /// Adds or subtracts `amount`, and keeps no zero.
-fn adjust<K: Ord + Copy>(counts: &mut BTreeMap<K, u64>, key: K, amount: u64, sign: i8) {
-    let count = counts.entry(key).or_default();
+fn adjust<K: Ord + Clone>(counts: &mut BTreeMap<K, u64>, key: K, amount: u64, sign: i8) {
+    let count = counts.entry(key.clone()).or_default();
     *count = if sign > 0 { count.wrapping_add(amount) } else { count.wrapping_sub(amount) };
     if *count == 0 {
         counts.remove(&key);

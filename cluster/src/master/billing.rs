@@ -5,18 +5,18 @@ use std::time::Duration;
 use taskgrove_protocol::{Job, JobId, JobState, Money, Path, PeerId, Record};
 
 use super::Master;
-use super::trust::TrustEvent;
+use super::parts::ratings::TrustEvent;
 use crate::Instant;
-use crate::node::Host;
-use crate::time::BILL;
+use crate::host::Host;
 
 impl Master {
-    /// One thread of `peer` has served `job` for `time`.
-    pub(super) fn charge(&mut self, host: &Host, job: JobId, peer: PeerId, time: Duration) {
-        let cost = self.cost_of(job, peer, time);
-        if let Some(run) = self.jobs.get_mut(&job).filter(|_| cost > Money::ZERO) {
-            run.spent += cost;
-            self.ratings.note(&host.ledger, peer, TrustEvent::Paid(cost));
+    /// One thread of `peer` has served a job for `time`.
+    pub(super) fn charge(&mut self, host: &Host, id: JobId, peer: PeerId, time: Duration) {
+        let cost = self.cost_of(id, peer, time);
+        if cost > Money::ZERO {
+            self.jobs[id].spent += cost;
+            self.charged.insert(id);
+            self.ratings.add(&host.ledger, peer, TrustEvent::Paid(cost));
         }
     }
 
@@ -29,10 +29,11 @@ impl Master {
 
     /// A volunteer names its own price and sets its own pace, so a job with a budget pays it nothing.
     fn cost_of(&self, job: JobId, peer: PeerId, time: Duration) -> Money {
-        let has_budget =
-            || self.jobs.get(&job).is_some_and(|run| run.spec.scheduling.budget.is_some());
-        let paid = self.workers.get(&peer).filter(|worker| worker.visit.is_none() || !has_budget());
-        paid.map_or(Money::ZERO, |worker| worker.price().for_thread(worker.threads, time))
+        let worker = &self.workers[peer];
+        match worker.volunteer.is_some() && self.jobs[job].spec.scheduling.budget.is_some() {
+            true => Money::ZERO,
+            false => worker.price().for_thread(worker.threads, time),
+        }
     }
 
     /// The attempts that have a thread of a peer with a price, and for how long they have had it.
@@ -44,41 +45,40 @@ impl Master {
     ) -> impl Iterator<Item = (PeerId, Duration)> {
         self.leases.below(job, top).filter_map(move |attempt| {
             let lease = &self.leases[attempt];
-            let worker =
-                self.workers.get(&lease.peer).filter(|worker| worker.price() > Money::ZERO)?;
-            let mut seated = self.leases.holding(lease.peer).attempts.iter().take(worker.threads);
-            seated.any(|&other| other == attempt).then(|| (lease.peer, self.age(now, lease)))
+            let worker = self.workers.get(lease.peer).filter(|it| it.price() > Money::ZERO)?;
+            let is_running = self.leases.running(worker.id, worker.threads).any(|it| it == attempt);
+            is_running.then(|| (lease.peer, self.age(now, lease)))
         })
     }
 
     /// What a job has cost until now.
-    pub(super) fn cost(&self, now: Instant, job: &Job) -> Money {
-        let spent = self.jobs.get(&job.id).map_or(job.spent, |run| run.spent);
+    pub(super) fn cost(&self, now: Instant, record: &Job) -> Money {
+        let spent = self.jobs.get(record.id).map_or(record.spent, |job| job.spent);
         let root = Path::root();
-        self.unbilled(now, job.id, &root)
-            .fold(spent, |sum, (peer, time)| sum + self.cost_of(job.id, peer, time))
+        self.unbilled(now, record.id, &root)
+            .fold(spent, |sum, (peer, time)| sum + self.cost_of(record.id, peer, time))
     }
 
     /// A job that is cancelled keeps its results for a retry.
     pub(super) fn enforce_budgets(&mut self, host: &mut Host) {
-        let spent_out = self.jobs.iter().filter_map(|(&id, run)| {
-            let budget = run.spec.scheduling.budget?;
-            (self.cost(host.now, host.ledger.job(id)?) > budget).then_some(id)
-        });
-        for job in spent_out.collect::<Vec<_>>() {
-            self.end(host, job, JobState::Cancelled);
+        let mut spending = std::mem::take(&mut self.charged);
+        spending
+            .extend(self.running_attempts().into_iter().map(|attempt| self.leases[attempt].job));
+        for id in spending {
+            if let Some(budget) = self.jobs.get(id).and_then(|job| job.spec.scheduling.budget)
+                && host.ledger.job(id).is_some_and(|record| self.cost(host.now, record) > budget)
+            {
+                self.end(host, id, JobState::Cancelled);
+            }
         }
     }
 
     /// Lets the next master know what has been spent.
-    pub(super) fn record_costs(&mut self, host: &mut Host) {
-        if host.now < self.next_bill {
-            return;
-        }
-        self.next_bill = host.now + BILL;
-        for (&id, run) in &self.jobs {
-            if let Some(job) = host.ledger.job(id).filter(|job| job.spent < run.spent) {
-                host.record(Record::Job(Job { spent: run.spent, ..job.clone() }));
+    pub(super) fn record_costs(&self, host: &mut Host) {
+        for job in self.jobs.iter() {
+            if let Some(record) = host.ledger.job(job.id).filter(|record| record.spent < job.spent)
+            {
+                host.record(Record::Job(Job { spent: job.spent, ..record.clone() }));
             }
         }
     }

@@ -1,19 +1,18 @@
-//! Decides which peer gets which task next.
+//! Decides which peer gets which ready task next.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
-use std::time::Duration;
 
 use taskgrove_protocol::limits::{NEARBY_BLOBS, NEARBY_TASKS};
-use taskgrove_protocol::{JobId, Path, PeerId, Precedence, Spec};
+use taskgrove_protocol::{JobId, Path, PeerId};
 
 use super::Master;
-use super::batch::Allowance;
-use super::leases::Cost;
-use super::run::ActiveJob;
-use super::trust::{Ballot, Roster, Whom};
-use super::worker::Delay;
-use crate::node::Host;
+use super::parts::jobs::ActiveJob;
+use super::parts::leases::Cost;
+use super::parts::ready::QueueId;
+use super::parts::verifier::Context;
+use super::parts::workers::{Allowance, Delay};
+use crate::host::Host;
 
 /// Volunteers that are dealt to in one round.
 const ROUND: usize = 64;
@@ -21,21 +20,21 @@ const ROUND: usize = 64;
 /// How far each peer has come in the queue of a job that votes, where a task stays for the others.
 type Passed = BTreeMap<(PeerId, JobId), Path>;
 
+/// A task that a peer may take.
+struct Offer<'a> {
+    job: &'a ActiveJob,
+    path: &'a Path,
+    /// How many tasks of that queue the peer may hold in advance.
+    share: usize,
+}
+
 impl Master {
     /// Deals the ready tasks to the nodes, and to as many volunteers as it takes.
     pub(super) fn dispatch(&mut self, host: &mut Host) {
-        for run in self.jobs.values_mut() {
-            let has_work = !run.tree.ready().is_empty() || run.polls.has_queued();
-            run.ready_since = has_work.then_some(run.ready_since.unwrap_or(host.now));
-        }
-        self.consult(host);
-        if self.jobs.values().all(|run| run.ready_since.is_none()) {
-            return;
-        }
         let (mut peers, mut passed, mut last) = (self.first_takers(), Passed::new(), None);
         loop {
             let wanted = if self.has_work_for_volunteers() { ROUND } else { 0 };
-            let volunteers: Vec<_> = self.attention.vacancies(last).take(wanted).collect();
+            let volunteers: Vec<_> = self.workers.vacancies(last).take(wanted).collect();
             last = volunteers.get(ROUND - 1).copied();
             peers.extend(volunteers);
             self.deal(host, std::mem::take(&mut peers), &mut passed);
@@ -45,23 +44,20 @@ impl Master {
         }
     }
 
-    /// The peers that tasks are booked for, and the nodes if there are any others.
+    /// The peers that tasks are booked for, and the nodes if any other task is ready.
     fn first_takers(&self) -> BTreeSet<(Delay, PeerId)> {
-        let has_others = self
-            .jobs
-            .values()
-            .any(|run| run.ready_since.is_some() && run.plan.is_shared() || run.polls.has_queued());
-        let booked = self.jobs.values().flat_map(|run| run.plan.booked.values());
-        let nodes = self.nodes.iter().copied().filter(|_| has_others);
-        let peers = booked.map(|booking| booking.peer).chain(nodes);
-        peers.filter_map(|peer| Some((self.workers.get(&peer)?.delay(), peer))).collect()
+        let has_others = self.ready.common().next().is_some();
+        let nodes = self.workers.nodes().take_while(|_| has_others);
+        let booked = self.ready.booked_peers().filter_map(|peer| self.workers.get(peer));
+        booked.chain(nodes).map(|worker| (worker.delay(), worker.id)).collect()
     }
 
     fn has_work_for_volunteers(&self) -> bool {
-        self.jobs.values().any(|ActiveJob { tree, plan, polls, spec, missing, .. }| {
-            let has_work =
-                !tree.ready().is_empty() && plan.is_shared() || !polls.confirmations.is_empty();
-            has_work && !spec.nodes_only && missing.is_none()
+        self.ready.common().any(|queue| match queue {
+            QueueId::Shared(roster) | QueueId::Confirm(roster) => {
+                self.rosters[roster].has_volunteers()
+            }
+            QueueId::Check(_) | QueueId::Booked(_) => false,
         })
     }
 
@@ -84,119 +80,96 @@ impl Master {
 
     /// Gives `peer` a task of the job whose turn it is, if it has room for that one.
     fn offer(&mut self, host: &mut Host, peer: PeerId, passed: &mut Passed) -> bool {
-        let Some((run, (path, share))) = self.next_job(host, peer, passed) else {
-            if !self.jobs.values().any(|run| self.is_wanted(peer, run)) {
-                self.attention.rest(peer);
+        let task_of = |job| self.next_task(peer, self.context(job), passed.get(&(peer, job)));
+        let Some(Offer { job, path, share }) =
+            self.ready.next(peer, |it| self.serves(peer, it), task_of)
+        else {
+            let is_wanted = |job| self.is_wanted(peer, self.context(job));
+            if self.workers.is_volunteer(peer) && !self.rosters.jobs_for(peer).any(is_wanted) {
+                self.workers.mark_unwanted(peer);
             }
             return false;
         };
-        let (job, cost, path) = (run.tree.job, run.cost(path, peer), path.clone());
-        if !self.has_room(host, peer, run, cost, share) {
-            self.attention.rest(peer);
+        let (id, cost, path) = (job.id, job.cost(path, peer), path.clone());
+        if !self.has_room(host, peer, job, cost, share) {
+            self.workers.mark_full(peer);
             return false;
         }
-        if run.replicas() > 1 && !run.polls.checks.contains(&path) {
-            passed.insert((peer, job), path.clone());
+        if job.replicas() > 1 && !job.tree.ready().checks.contains(&path) {
+            passed.insert((peer, id), path.clone());
         }
-        self.grant_task(host, peer, job, path, cost);
+        self.grant_task(host, peer, id, path, cost);
         true
     }
 
-    /// Of the jobs that have a task for `peer` and do not wait for an older one, that which has had
-    /// the least.
-    fn next_job(
-        &self,
-        host: &Host,
-        peer: PeerId,
-        passed: &Passed,
-    ) -> Option<(&ActiveJob, (&Path, usize))> {
-        let jobs =
-            self.jobs.iter().filter(|(_, run)| run.missing.is_none() && run.ready_since.is_some());
-        let candidates = jobs.filter_map(|(&job, run)| {
-            Some((run, self.next_task(peer, run, passed.get(&(peer, job)))?))
-        });
-        let (mut oldest, mut neediest) = (None::<(&ActiveJob, _)>, None::<(&ActiveJob, _)>);
-        for candidate @ (run, _) in candidates {
-            let is_patient = run.spec.scheduling.precedence == Precedence::Oldest
-                && run.must_start_in(host.now) != Some(Duration::ZERO);
-            if oldest.is_none_or(|(other, _)| run.seniority < other.seniority) {
-                oldest = Some(candidate);
-            }
-            if !is_patient && neediest.is_none_or(|(other, _)| claim(run) < claim(other)) {
-                neediest = Some(candidate);
-            }
+    /// Whether `peer` meets the needs of the jobs in `queue`.
+    fn serves(&self, peer: PeerId, queue: QueueId) -> bool {
+        let is_able = |roster| self.rosters[roster].able().contains(&peer);
+        let is_checker = |roster| self.rosters[roster].checkers().contains(&peer);
+        match queue {
+            QueueId::Shared(roster) => is_able(roster),
+            QueueId::Check(roster) => is_checker(roster),
+            QueueId::Confirm(roster) => is_checker(roster) || is_able(roster),
+            QueueId::Booked(owner) => owner == peer,
         }
-        oldest.into_iter().chain(neediest).min_by_key(|(run, _)| claim(run))
     }
 
-    /// The most urgent task that `peer` may take, and its share of that task's queue. Checks go
-    /// first, since they hold results up.
+    /// A job's most urgent task that `peer` may take. Checks go first, since they hold results up.
     fn next_task<'a>(
         &self,
         peer: PeerId,
-        run: &'a ActiveJob,
+        cx: Context<'a>,
         passed: Option<&Path>,
-    ) -> Option<(&'a Path, usize)> {
-        let ActiveJob { tree, polls, roster: Roster { able, checkers }, plan, .. } = run;
+    ) -> Option<Offer<'a>> {
+        let (job, tasks, checkers) = (cx.job, cx.job.tree.ready(), cx.roster.checkers());
+        let next_in = |queue: &'a BTreeSet<Path>, takers: usize, passed: Option<&Path>| {
+            let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
+            let path =
+                self.nearest(peer, job, rest.filter(|path| self.may_take(peer, cx, path)))?;
+            Some(Offer { job, path, share: queue.len().div_ceil(takers.max(1)) })
+        };
         let check = || {
             let queue =
-                Some(&polls.checks).filter(|it| !it.is_empty() && checkers.contains(&peer))?;
-            self.next_in(queue, checkers.len(), peer, run, None)
+                Some(&tasks.checks).filter(|it| !it.is_empty() && checkers.contains(&peer))?;
+            next_in(queue, checkers.len(), None)
         };
         let confirmation = || {
-            let queue = Some(&polls.confirmations)
-                .filter(|it| !it.is_empty() && self.may_confirm(peer, run))?;
-            self.next_in(queue, checkers.len(), peer, run, None)
+            let queue =
+                Some(&tasks.confirmations).filter(|it| !it.is_empty() && cx.may_confirm(peer))?;
+            next_in(queue, checkers.len(), None)
         };
-        let booked = || Some((plan.booked_for(peer).next()?, usize::MAX));
+        let booked =
+            || Some(Offer { job, path: tasks.booked.get(&peer)?.0.first()?, share: usize::MAX });
         let shared = || {
             let queue =
-                Some(tree.ready()).filter(|it| !it.is_empty() && self.is_wanted(peer, run))?;
-            self.next_in(queue, able.len(), peer, run, passed)
+                Some(&tasks.shared).filter(|it| !it.is_empty() && self.is_wanted(peer, cx))?;
+            next_in(queue, cx.roster.able().len(), passed)
         };
         check().or_else(confirmation).or_else(booked).or_else(shared)
     }
 
-    /// Whether `peer` may help itself to a job's ready tasks. One that is not believed only ever
-    /// opens ballots, and so must wait while it has too many.
-    fn is_wanted(&self, peer: PeerId, run: &ActiveJob) -> bool {
-        run.plan.hires(peer)
-            && run.roster.able.contains(&peer)
-            && (self.is_believed(peer, &run.spec) || !run.polls.is_full(peer, run.output_bytes))
-    }
-
-    /// Whether `peer` may compute again what only strangers have.
-    fn may_confirm(&self, peer: PeerId, ActiveJob { roster, .. }: &ActiveJob) -> bool {
-        roster.checkers.contains(&peer) || roster.able.contains(&peer) && !self.is_stranger(peer)
-    }
-
-    /// The most urgent task of `queue` that `peer` may take, and its share as one of so many `takers`.
-    fn next_in<'a>(
-        &self,
-        queue: &'a BTreeSet<Path>,
-        takers: usize,
-        peer: PeerId,
-        run: &ActiveJob,
-        passed: Option<&Path>,
-    ) -> Option<(&'a Path, usize)> {
-        let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
-        let allowed = rest.filter(|path| self.may_take(peer, run.tree.job, path));
-        Some((self.nearest(peer, run, allowed)?, queue.len().div_ceil(takers.max(1))))
+    /// Whether `peer` may help itself to a job's shared tasks. The results of one that is not
+    /// believed always wait to be verified, so it must pause while too many do.
+    fn is_wanted(&self, peer: PeerId, Context { job, roster, workers }: Context) -> bool {
+        job.plan.hires(peer)
+            && roster.able().contains(&peer)
+            && (!self.verifier.is_full(job, peer) || workers[peer].is_believed(&job.spec))
     }
 
     /// Of the first few `tasks`, the one for which `peer` has the least to fetch.
     fn nearest<'a>(
         &self,
         peer: PeerId,
-        run: &ActiveJob,
+        job: &ActiveJob,
         mut tasks: impl Iterator<Item = &'a Path>,
     ) -> Option<&'a Path> {
         let first = tasks.next()?;
-        if run.spec.input.blobs.is_empty() || run.replicas() > 1 || self.is_volunteer(peer) {
+        if job.spec.input.blobs.is_empty() || job.replicas() > 1 || self.workers.is_volunteer(peer)
+        {
             return Some(first);
         }
         let lacking = |path| {
-            let blobs = run.tree.input(path).into_iter().flat_map(|input| &input.blobs);
+            let blobs = job.tree.input(path).into_iter().flat_map(|input| &input.blobs);
             blobs.take(NEARBY_BLOBS).filter(|&&blob| !self.blobs.is_on(blob, peer)).count()
         };
         let mut best = (lacking(first), first);
@@ -210,42 +183,9 @@ impl Master {
     }
 
     /// The one rule on who may compute what.
-    pub(super) fn may_take(&self, peer: PeerId, job: JobId, path: &Path) -> bool {
-        let run @ ActiveJob { polls, roster, output_bytes, spec, .. } = &self.jobs[&job];
-        let is_welcome = match polls.get(path).map(|ballot| (ballot, ballot.wants)) {
-            None => {
-                roster.able.contains(&peer)
-                    && !(polls.is_full(peer, *output_bytes) && self.is_volunteer(peer))
-            }
-            Some((_, (_, 0))) => false,
-            // A node has a second go only where there is no other.
-            Some((ballot, (Whom::Node, _))) => {
-                roster.checkers.contains(&peer)
-                    && (!ballot.has_tried(peer)
-                        || roster.checkers.iter().all(|&node| ballot.has_tried(node)))
-            }
-            Some((ballot, (Whom::Believed, _))) => {
-                !ballot.has_tried(peer) && self.may_confirm(peer, run)
-            }
-            Some((ballot, (whom, _))) => {
-                !ballot.has_tried(peer)
-                    && roster.able.contains(&peer)
-                    && self.is_of(peer, whom, ballot, spec)
-            }
-        };
-        is_welcome && self.leases.on(job, path).all(|lease| lease.peer != peer)
-    }
-
-    pub(super) fn is_of(&self, peer: PeerId, whom: Whom, ballot: &Ballot, job: &Spec) -> bool {
-        self.visit(peer).is_none_or(|visit| match whom {
-            Whom::Anyone => true,
-            Whom::Elsewhere => {
-                self.is_believed(peer, job)
-                    && !ballot.has_address(visit.address.ip().to_canonical())
-            }
-            Whom::Believed => visit.is_admitted,
-            Whom::Node => false,
-        })
+    pub(super) fn may_take(&self, peer: PeerId, cx: Context, path: &Path) -> bool {
+        self.verifier.allows(cx, peer, path)
+            && self.leases.on(cx.job.id, path).all(|it| it.peer != peer)
     }
 
     /// An idle thread takes anything. Beyond that a peer queues only its allowance, and no more than
@@ -254,26 +194,20 @@ impl Master {
         &self,
         host: &Host,
         peer: PeerId,
-        run: &ActiveJob,
+        job: &ActiveJob,
         cost: Cost,
         share: usize,
     ) -> bool {
-        let (worker, holding) = (&self.workers[&peer], self.leases.holding(peer));
-        let (held, batch) = (holding.attempts.len(), run.spec.scheduling.batch);
-        let most = Allowance::new(host.now, batch, worker);
+        let (worker, holding) = (&self.workers[peer], self.leases.holding(peer));
+        let most = Allowance::new(host.now, job.spec.scheduling.batch, worker);
+        let held = holding.attempts.len();
         if held >= most.tasks
             || (held > 0 && holding.cost.bytes + cost.bytes > most.bytes)
-            || (worker.qualification.is_awaited(host.now)
-                && self.exclusion(host, peer, None).is_none())
+            || (worker.qualification.is_awaited(host.now) && worker.exclusion(host, None).is_none())
         {
             return false;
         }
         let Some(queued) = held.checked_sub(worker.threads.max(1)) else { return true };
         holding.cost.time + cost.time <= most.time && queued < share
     }
-}
-
-/// The least is served first.
-fn claim(run: &ActiveJob) -> (Duration, u64) {
-    (run.served, run.seniority)
 }

@@ -1,12 +1,14 @@
 //! Decides when a call that went wrong is tried again, and when it fails its job.
 
-use taskgrove_protocol::limits::{EXHAUSTED_ATTEMPTS, FAILED_TASKS};
-use taskgrove_protocol::{CallRecord, Failure, JobId, JobState, Outcome, Path, PeerId, Record};
+use taskgrove_protocol::limits::{DOUBTS, EXHAUSTED_ATTEMPTS, FAILED_TASKS};
+use taskgrove_protocol::{
+    CallRecord, Failure, Invalidations, JobId, JobState, Outcome, Path, Record, TaskResult,
+};
 
 use super::Master;
-use super::tree::Overgrown;
-use super::trust::{Ballot, TrustEvent};
-use crate::node::Host;
+use super::parts::jobs::Overgrown;
+use super::parts::ratings::TrustEvent;
+use crate::host::Host;
 
 impl Master {
     /// A task gave no result. Returns whether a node is to try it: always after a volunteer, and
@@ -14,78 +16,81 @@ impl Master {
     pub(super) fn try_elsewhere(
         &mut self,
         host: &mut Host,
-        row: &CallRecord,
+        call: &CallRecord,
         mishap: &Outcome,
     ) -> bool {
-        let is_volunteer = self.is_volunteer(row.peer);
+        let is_volunteer = self.workers.is_volunteer(call.peer);
         if !is_volunteer && !matches!(mishap, Outcome::Exhausted(_)) {
             return false;
         }
-        self.ratings.note(&host.ledger, row.peer, TrustEvent::Failed(row.took));
-        let excused = self.excuse(host, row.job, &row.path, row.peer).excused.clone();
+        self.ratings.add(&host.ledger, call.peer, TrustEvent::Failed(call.took));
+        self.await_decision(call.job, &call.path);
+        let job = &self.jobs[call.job];
+        let excused = self.verifier.excuse(host, job, &call.path, call.peer);
         let nodes = excused.iter().filter(|&&peer| host.ledger.member(peer).is_some()).count();
-        let mut checkers = self.jobs[&row.job].roster.checkers.iter();
+        let mut checkers = self.rosters[job.roster].checkers().iter();
         is_volunteer || (nodes < EXHAUSTED_ATTEMPTS && checkers.any(|node| !excused.contains(node)))
     }
 
-    /// Expects no result of `peer`, and leaves the task to the nodes.
-    pub(super) fn excuse(
-        &mut self,
-        host: &mut Host,
-        job: JobId,
-        path: &Path,
-        peer: PeerId,
-    ) -> &Ballot {
-        let ballot = self.ballot(host, job, path);
-        ballot.is_for_nodes = true;
-        ballot.excused.push(peer);
-        ballot
-    }
-
-    /// A call has failed for good. Its `row` keeps the message when the job names another first.
-    pub(super) fn on_failure(&mut self, host: &mut Host, mut row: CallRecord, message: String) {
-        if self.doubt(host, row.job, &row.path) {
+    /// A call has failed for good. Its record keeps the message when the job names another first.
+    pub(super) fn on_failure(&mut self, host: &mut Host, mut call: CallRecord, message: String) {
+        if self.doubt(host, call.job, &call.path) {
             return;
         }
-        let Some(run) = self.jobs.get_mut(&row.job) else { return };
-        let (job, path) = (row.job, row.path.clone());
-        let input = run.tree.input(&path).cloned();
-        let failure = run.failure.get_or_insert_with(|| Failure {
+        let job = &mut self.jobs[call.job];
+        let failure = job.failure.get_or_insert_with(|| Failure {
             message: message.clone(),
-            path: path.clone(),
-            call: row.call,
-            input,
-            peer: row.peer,
-            log: row.log.clone(),
+            path: call.path.clone(),
+            call: call.call,
+            input: job.tree.input(&call.path).cloned(),
+            peer: call.peer,
+            log: call.log.clone(),
             count: 0,
         });
         failure.count += 1;
-        if !run.spec.keep_going || failure.count >= FAILED_TASKS {
-            return self.fail(host, job);
+        if !job.spec.keep_going || failure.count >= FAILED_TASKS {
+            return self.fail(host, call.job);
         }
-        run.tree.abandon(&path);
-        run.polls.close_below(&path);
-        self.revoke_below(job, &path);
-        row.log += &format!("failed: {message}\n");
-        host.record(Record::Call(row));
+        job.tree.abandon(&call.path);
+        self.verifier.abandon(call.job, &call.path);
+        self.revoke_below(call.job, &call.path);
+        call.log += &format!("failed: {message}\n");
+        host.record(Record::Call(call));
     }
 
-    pub(super) fn on_overgrown(&mut self, host: &mut Host, job: JobId, overgrown: Overgrown) {
-        let Overgrown(path, call, message) = overgrown;
-        if self.doubt(host, job, &path) {
-            return;
-        }
-        if let Some(run) = self.jobs.get_mut(&job) {
+    pub(super) fn on_overgrown(
+        &mut self,
+        host: &mut Host,
+        id: JobId,
+        Overgrown(path, call, message): Overgrown,
+    ) {
+        if !self.doubt(host, id, &path) {
             let (peer, log) = (host.me, String::new());
-            run.failure = Some(Failure { message, path, call, input: None, peer, log, count: 1 });
+            self.jobs[id].failure =
+                Some(Failure { message, path, call, input: None, peer, log, count: 1 });
+            self.fail(host, id);
         }
-        self.fail(host, job);
+    }
+
+    /// A call at `path` has failed. If what it was given rests on volunteers, the fault may be
+    /// theirs: nodes then compute all of that again, and this returns true.
+    fn doubt(&mut self, host: &mut Host, id: JobId, path: &Path) -> bool {
+        let path = self.jobs[id].tree.with_sources(path);
+        let is_attested = |result: &&TaskResult| !result.provenance.attestations.is_empty();
+        let above = path.ancestors().filter_map(|(above, _)| host.ledger.result(id, &above));
+        let highest = above.filter(is_attested).map(|result| &result.path).min();
+        let below = host.ledger.results(id, &path).find(is_attested).map(|_| &path);
+        let Some(top) = highest.or(below).cloned() else { return false };
+        self.invalidate(host, id, |Invalidations { doubted, .. }| {
+            doubted.push(if doubted.len() < DOUBTS { top } else { Path::root() });
+        });
+        true
     }
 
     /// Ends a job, if anything in it has failed.
-    pub(super) fn fail(&mut self, host: &mut Host, job: JobId) {
-        if let Some(failure) = self.jobs.get_mut(&job).and_then(|run| run.failure.take()) {
-            self.end(host, job, JobState::Failed(Box::new(failure)));
+    pub(super) fn fail(&mut self, host: &mut Host, id: JobId) {
+        if let Some(failure) = self.jobs[id].failure.take() {
+            self.end(host, id, JobState::Failed(Box::new(failure)));
         }
     }
 }

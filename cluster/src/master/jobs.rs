@@ -1,75 +1,128 @@
-//! Takes up jobs, grows their trees, and ends them.
+//! Starts jobs, acts on what has changed in them, and ends them.
 
-use taskgrove_protocol::{Finished, Job, JobId, JobState, Key, Path, Record, TaskProgress};
+use std::collections::BTreeSet;
+
+use taskgrove_protocol::{Finished, Job, JobId, JobState, Path, Record, TaskProgress};
 use tracing::info;
 
 use super::Master;
-use super::run::ActiveJob;
-use super::tree::Overgrown;
-use crate::node::Host;
+use super::parts::jobs::{ActiveJob, Backlog};
+use super::parts::ready::QueueId;
+use super::parts::requests::Awaited;
+use super::parts::rosters::RosterChange;
+use super::parts::verifier::SMALL_ROSTER;
+use crate::Instant;
+use crate::host::Host;
 
 impl Master {
     /// Takes up the running jobs that are new to this master, whoever accepted them.
-    pub(super) fn start_runs(&mut self, host: &mut Host) {
-        let running = &host.ledger.totals().running;
-        if running.len() == self.jobs.len() {
-            return;
-        }
-        let new = running.iter().filter(|id| !self.jobs.contains_key(id));
-        let mut new: Vec<_> = new.map(|&id| (host.ledger.learned(&Key::Job(id)), id)).collect();
-        new.sort_by_key(|&(learned, id)| {
-            (learned, host.ledger.job(id).map(|job| job.submitted_ms))
-        });
-        for (_, id) in new {
-            let spec = host.ledger.job(id).and_then(|job| job.spec.clone());
-            let spec = spec.expect("the ledger takes no running job without a specification");
-            self.taken_up += 1;
-            self.jobs.insert(id, ActiveJob::new(host.now, id, spec, self.taken_up, &host.ledger));
-            self.are_rosters_stale = true;
+    pub(super) fn start_jobs(&mut self, host: &mut Host) {
+        for id in self.jobs.take_arrived(&host.ledger) {
+            let Some(record @ Job { spec: Some(spec), .. }) = host.ledger.job(id) else { continue };
+            let roster = self.rosters.join(id, spec, record.invalidations.caught);
+            self.jobs.insert(ActiveJob::new(host.now, record, roster, &host.ledger));
+            self.ready.insert(id);
+            host.ledger.results(id, &Path::root()).for_each(|it| self.verifier.on_accepted(it));
             self.finish_if_done(host, id);
         }
     }
 
-    /// Expands each tree, and has our own worker divide and merge.
-    pub(super) fn grow_trees(&mut self, host: &mut Host) {
-        let able = self.jobs.iter().filter(|(_, run)| run.missing.is_none());
-        for job in able.map(|(&job, _)| job).collect::<Vec<_>>() {
-            match self.grow_tree(host, job) {
-                Err(overgrown) => self.on_overgrown(host, job, overgrown),
-                // Only failed calls leave a job with nothing to do.
-                Ok(()) if self.jobs[&job].tree.is_idle() => self.fail(host, job),
-                Ok(()) => {}
+    /// Brings every job that has changed up to date: its verdicts, its tree, its plan and its queues.
+    pub(super) fn update_jobs(&mut self, host: &mut Host) {
+        let mut changed = BTreeSet::new();
+        while let Some(id) = self.next_changed_job(host) {
+            self.carry_out_decisions(host, id);
+            self.grow_tree(host, id);
+            self.jobs.mark_clean(id);
+            changed.insert((self.ready.seniority(id), id));
+        }
+        // The oldest job has the first pick of the peers.
+        for (_, id) in changed {
+            let Some(job) = self.jobs.get_mut(id) else { continue };
+            job.ready_since =
+                job.tree.ready().has_leaves().then(|| job.ready_since.unwrap_or(host.now));
+            self.plan(host, id);
+            self.enqueue(host.now, id);
+            self.jobs.set_alarm(id, self.jobs[id].next_change(host.now));
+            self.jobs.mark_clean(id);
+        }
+    }
+
+    fn next_changed_job(&mut self, host: &Host) -> Option<JobId> {
+        self.update_rosters(host);
+        while let Some(id) = self.verifier.poll_changed() {
+            self.jobs.mark_dirty(id);
+        }
+        self.jobs.first_dirty(host.now)
+    }
+
+    /// One volunteer more or less in a large roster changes no job's plan.
+    pub(super) fn update_rosters(&mut self, host: &Host) {
+        let changes = self.workers.take_changes();
+        for (id, change) in self.rosters.update(host, &self.workers, changes) {
+            let roster = &self.rosters[id];
+            for job in self.verifier.jobs().into_iter().filter(|&job| self.jobs[job].roster == id) {
+                self.verifier.on_roster_changed(job, change, roster.able().len());
+            }
+            if change == RosterChange::Any {
+                roster.jobs().for_each(|job| self.jobs[job].plan.reconsider());
+                self.workers.mark_all_dirty();
+            } else if roster.able().len() <= SMALL_ROSTER {
+                roster.jobs().for_each(|job| self.jobs.mark_dirty(job));
             }
         }
     }
 
-    fn grow_tree(&mut self, host: &Host, job: JobId) -> Result<(), Overgrown> {
-        while let Some(run) = self.jobs.get_mut(&job) {
-            run.tree.expand(&host.ledger)?;
-            let Some(path) = run.tree.poll_call()? else { break };
-            self.grant_own_call(host, job, path);
+    /// Expands a job's tree, and has our own worker divide and merge.
+    fn grow_tree(&mut self, host: &mut Host, id: JobId) {
+        while let Some(job) = self.jobs.get_mut(id).filter(|job| job.missing.is_none()) {
+            match job.tree.expand(&host.ledger).and_then(|()| job.tree.next_call()) {
+                Ok(Some(path)) => self.grant_own_call(host, id, path),
+                // Only failed calls leave a job with nothing to do.
+                Ok(None) if job.tree.is_idle() => return self.fail(host, id),
+                Ok(None) => return,
+                Err(overgrown) => self.on_overgrown(host, id, overgrown),
+            }
         }
-        Ok(())
     }
 
-    pub(super) fn finish_if_done(&mut self, host: &mut Host, job: JobId) {
-        if let Some(run) = self.jobs.get(&job)
-            && let Some(result) = host.ledger.result(job, &Path::root())
+    /// Puts a job in the ready queues that it has tasks for.
+    pub(super) fn enqueue(&mut self, now: Instant, id: JobId) {
+        let job = &self.jobs[id];
+        self.ready.update(id, job.yields_to_older(now), Self::queues_for(job));
+    }
+
+    pub(super) fn queues_for(job: &ActiveJob) -> impl Iterator<Item = (QueueId, Backlog)> + Clone {
+        let tasks = job.tree.ready();
+        let common = [
+            (!tasks.shared.is_empty() && job.plan.is_shared())
+                .then_some(QueueId::Shared(job.roster)),
+            (!tasks.checks.is_empty()).then_some(QueueId::Check(job.roster)),
+            (!tasks.confirmations.is_empty()).then_some(QueueId::Confirm(job.roster)),
+        ];
+        let common = common.into_iter().flatten().map(|queue| (queue, Backlog::default()));
+        let booked = job.backlogs().map(|(peer, backlog)| (QueueId::Booked(peer), backlog));
+        common.chain(booked).filter(|_| job.missing.is_none())
+    }
+
+    pub(super) fn finish_if_done(&mut self, host: &mut Host, id: JobId) {
+        if let Some(job) = self.jobs.get(id)
+            && let Some(result) = host.ledger.result(id, &Path::root())
             && let TaskProgress::Done(output) = &result.progress
         {
-            let (took, tally) = (run.elapsed(host.now), result.tally.clone());
-            let (provenance, accounts) = (result.provenance.clone(), run.stopwatch.accounts());
+            let (took, tally) = (job.elapsed(host.now), result.tally.clone());
+            let (provenance, accounts) = (result.provenance.clone(), job.stopwatch.accounts());
             let finished = Finished { took, output: output.clone(), tally, provenance, accounts };
-            self.end(host, job, JobState::Done(Box::new(finished)));
+            self.end(host, id, JobState::Done(Box::new(finished)));
         }
     }
 
     pub(super) fn end(&mut self, host: &mut Host, id: JobId, state: JobState) {
         self.charge_unfinished(host, id, &Path::root());
-        if let Some(run) = self.jobs.get_mut(&id) {
-            run.keep_timeline(host);
+        if let Some(job) = self.jobs.get_mut(id) {
+            job.keep_timeline(host);
         }
-        let Some(job) = host.ledger.job(id) else { return };
+        let Some(record) = host.ledger.job(id) else { return };
         let verb = match state {
             JobState::Running => unreachable!("running is no end"),
             JobState::Failed(_) => "failed",
@@ -78,9 +131,20 @@ impl Master {
             JobState::Deleted => "was deleted",
         };
         info!("job {id} {verb}");
-        let spec = job.spec.clone().filter(|_| state != JobState::Deleted);
-        let spent = self.jobs.get(&id).map_or(job.spent, |run| run.spent);
-        let job = Job { spec, state, spent, ..job.clone() };
-        self.record(host, Record::Job(job));
+        let spec = record.spec.clone().filter(|_| state != JobState::Deleted);
+        let spent = self.jobs.get(id).map_or(record.spent, |job| job.spent);
+        let record = Job { spec, state, spent, ..record.clone() };
+        self.record(host, Record::Job(record));
+    }
+
+    /// The ledger says that a job is not running.
+    pub(super) fn on_job_ended(&mut self, id: JobId) {
+        self.requests.wake(Awaited::Job(id));
+        let Some(job) = self.jobs.remove(id) else { return };
+        self.ready.remove(id);
+        self.verifier.remove(id);
+        self.rosters.leave(id, job.roster);
+        job.missing.into_iter().for_each(|blob| self.blobs.unblock(id, blob));
+        self.revoke_below(id, &Path::root());
     }
 }

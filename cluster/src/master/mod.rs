@@ -1,54 +1,44 @@
-//! The master: its workers, and the jobs that it runs on them.
+//! The master: it takes each event to the [`parts`] that it concerns, and then schedules.
 //!
-//! Nothing here outlives a reign. Whatever must is in the ledger.
+//! Nothing here outlives this master. Whatever must is in the ledger.
 
-mod access;
-mod attention;
-mod batch;
 mod billing;
-mod blobs;
-mod collections;
 mod commands;
+mod consistency;
 mod dispatch;
 mod failures;
-mod grant;
 mod jobs;
-mod leases;
-mod links;
-mod placements;
-mod plan;
-mod requests;
-mod requeue;
+mod parts;
+mod peers;
+mod planning;
+mod qualification;
+mod records;
+mod replication;
+mod reports;
 mod rescue;
-mod results;
-mod routes;
-mod run;
-mod stopwatch;
-mod tokens;
-mod tree;
-mod trust;
-mod versions;
+mod transitions;
 mod views;
-mod volunteers;
-mod worker;
-mod workers;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use taskgrove_protocol::{AttemptId, FromWorker, JobId, MasterClaim, PeerId};
+use taskgrove_protocol::{AttemptId, JobId, MasterClaim, PeerId};
 
-use self::attention::Attention;
-use self::blobs::Blobs;
-use self::leases::Leases;
-use self::placements::Placements;
-use self::requests::Pending;
-use self::run::ActiveJob;
-use self::trust::{Exams, Ratings};
-use self::worker::WorkerState;
-use crate::node::Host;
-use crate::time::{GATHER, HEARTBEAT};
-use crate::{Instant, LinkId};
+use self::parts::blobs::BlobIndex;
+use self::parts::exams::Exams;
+use self::parts::jobs::Jobs;
+use self::parts::leases::Leases;
+use self::parts::placements::Placements;
+use self::parts::ratings::Ratings;
+use self::parts::ready::ReadyQueues;
+use self::parts::replicas::Replicas;
+use self::parts::requests::Requests;
+use self::parts::rosters::Rosters;
+use self::parts::scores::Scores;
+use self::parts::verifier::{Context, Verifier};
+use self::parts::workers::Workers;
+use crate::Instant;
+use crate::host::Host;
+use crate::time::{BILL, GATHER, HEARTBEAT, Interval, REVIEW};
 
 pub(crate) struct Master {
     pub term: u64,
@@ -56,37 +46,32 @@ pub(crate) struct Master {
     pub press: u64,
     /// Until then it only collects records.
     gathering: Option<Instant>,
-    /// The online peers, itself among them.
-    workers: BTreeMap<PeerId, WorkerState>,
-    /// Those of them that are nodes.
-    nodes: BTreeSet<PeerId>,
-    /// The online volunteers that are neither admitted nor barred.
-    strangers: BTreeSet<PeerId>,
-    attention: Attention,
-    standbys: Vec<PeerId>,
-    jobs: BTreeMap<JobId, ActiveJob>,
+
+    jobs: Jobs,
+    workers: Workers,
+    rosters: Rosters,
+    ready: ReadyQueues,
     leases: Leases,
-    blobs: Blobs,
+    verifier: Verifier,
+    blobs: BlobIndex,
+    requests: Requests,
+    replicas: Replicas,
     placements: Placements,
-    /// The peer that each policy last assigned a task to.
-    turns: BTreeMap<&'static str, PeerId>,
-    /// How many jobs it has taken up.
-    taken_up: u64,
-    pending: Vec<Pending>,
     exams: Exams,
     ratings: Ratings,
-    /// How often each peer had been barred when the runs last heard of it.
+    scores: Scores,
+
+    /// The peer that each policy last assigned a task to.
+    last_assigned: BTreeMap<&'static str, PeerId>,
+    /// How often each peer had been barred when the jobs last heard of it.
     bars: BTreeMap<PeerId, u32>,
-    /// Whether a node or a job has come, gone or changed since the rosters were called.
-    are_rosters_stale: bool,
-    /// The service of the job that went last. No job may fall behind this and then crowd out the rest.
-    service_floor: Duration,
-    next_review: Instant,
-    next_scores: Instant,
-    next_worker_review: Instant,
-    /// Whether any task has ended since the last census.
+    /// The jobs that have been charged since their budgets were last looked at.
+    charged: BTreeSet<JobId>,
+    /// Whether any task has ended since the workers were last reviewed.
     has_ended_tasks: bool,
-    next_bill: Instant,
+    attempt_review: Interval,
+    worker_review: Interval,
+    billing: Interval,
 }
 
 impl Master {
@@ -95,28 +80,26 @@ impl Master {
             term,
             press,
             gathering: Some(if host.is_alone() { host.now } else { host.now + GATHER }),
-            workers: BTreeMap::new(),
-            nodes: BTreeSet::new(),
-            strangers: BTreeSet::new(),
-            attention: Attention::default(),
-            standbys: Vec::new(),
-            jobs: BTreeMap::new(),
+            jobs: Jobs::new(&host.ledger),
+            workers: Workers::default(),
+            rosters: Rosters::default(),
+            ready: ReadyQueues::default(),
             leases: Leases::new(AttemptId(host.rng.u64(..1 << 48))),
-            blobs: Blobs::default(),
+            verifier: Verifier::default(),
+            blobs: BlobIndex::default(),
+            requests: Requests::default(),
+            replicas: Replicas::default(),
             placements: Placements::default(),
-            turns: BTreeMap::new(),
-            taken_up: 0,
-            pending: Vec::new(),
             exams: Exams::default(),
             ratings: Ratings::default(),
+            scores: Scores::default(),
+            last_assigned: BTreeMap::new(),
             bars: host.ledger.ruled().map(|peer| (peer, host.ledger.ruling(peer).bars)).collect(),
-            are_rosters_stale: false,
-            service_floor: Duration::ZERO,
-            next_review: host.now,
-            next_scores: host.now,
-            next_worker_review: host.now,
+            charged: BTreeSet::new(),
             has_ended_tasks: false,
-            next_bill: host.now,
+            attempt_review: Interval::default(),
+            worker_review: Interval::default(),
+            billing: Interval::default(),
         }
     }
 
@@ -125,126 +108,72 @@ impl Master {
             term: self.term,
             press: self.press,
             presses: host.ledger.election_counters().presses,
-            workers: self.replicas().count() as u32,
-            standbys: self.standbys.clone(),
+            workers: self.replicas.nodes().len() as u32,
+            standbys: self.replicas.standbys().to_vec(),
         }
     }
 
-    /// Returns a link to close, if the peer registers by another. Words on two links keep no order,
-    /// so the peer may take the first for the one in use, and would wait on it for ever.
-    #[must_use]
-    pub fn on_worker(
-        &mut self,
-        host: &mut Host,
-        link: LinkId,
-        message: FromWorker,
-    ) -> Option<LinkId> {
-        let peer = host.peer(link)?;
-        match message {
-            FromWorker::Register { threads, credit, profile } => {
-                let replaced = self.workers.get(&peer).map(|worker| worker.link);
-                self.register(host, link, peer);
-                self.equip(host, peer, threads, credit, profile);
-                return replaced.filter(|&old| old != link);
-            }
-            message if self.is_registered(peer, link) => {
-                self.on_worker_message(host, peer, message)
-            }
-            _ => {}
+    /// Acts on everything that has happened since the last call.
+    pub fn advance(&mut self, host: &mut Host) {
+        self.replicas.appoint_standbys(host.now);
+        self.gathering.take_if(|until| *until <= host.now);
+        if self.gathering.is_none() {
+            self.release_replicated(host);
+            self.serve_requests(host);
         }
-        None
+        self.begin_exams(host);
+        if self.gathering.is_none() {
+            self.start_jobs(host);
+            self.schedule(host);
+            if !self.jobs.is_empty()
+                && self.attempt_review.tick(host.now, self.workers.spaced(REVIEW))
+            {
+                self.review_attempts(host);
+            }
+            self.serve_requests(host);
+        }
+        self.workers.flush(host);
+        self.replicas.flush(host, self.requests.awaited_revision());
     }
 
-    fn on_worker_message(&mut self, host: &mut Host, peer: PeerId, message: FromWorker) {
-        match message {
-            FromWorker::Register { .. } => {}
-            FromWorker::Listed(listed) => {
-                listed.into_iter().for_each(|l| host.address_book.list(l))
-            }
-            FromWorker::Reports(reports) => {
-                reports.into_iter().for_each(|report| self.on_report(host, peer, report));
-            }
-            FromWorker::Notes(notes) => notes.into_iter().for_each(|n| self.on_note(host, peer, n)),
-            FromWorker::Returned(attempts) => self.on_returned(peer, attempts),
-            FromWorker::Holding(blobs) => self.on_holding(host, peer, blobs),
-            FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
-            FromWorker::Lacking(needs) => self.on_lacking(host, peer, needs),
-            FromWorker::Resized(threads) => {
-                self.workers
-                    .entry(peer)
-                    .and_modify(|worker| worker.resize(threads, worker.credit as u32));
-                self.on_changed(peer);
-            }
-        }
-        self.mark_dirty(peer);
-    }
-
-    fn run_mut(&mut self, job: JobId) -> &mut ActiveJob {
-        self.jobs.get_mut(&job).expect("the job is running")
+    fn schedule(&mut self, host: &mut Host) {
+        self.update_jobs(host);
+        self.dispatch(host);
     }
 
     /// Does what is done once a heartbeat.
     pub fn on_heartbeat(&mut self, host: &mut Host) {
-        self.replace_copies(host);
-        self.order_fetches(host);
-        self.upload_all(host);
-        self.record_costs(host);
-        tokens::expire(host);
-        if self.next_worker_review <= host.now {
-            self.next_worker_review = host.now + self.spaced(HEARTBEAT);
+        self.repeat_blob_orders(host);
+        commands::expire_tokens(host);
+        if self.billing.tick(host.now, BILL) {
+            self.record_costs(host);
+        }
+        if self.worker_review.tick(host.now, self.workers.spaced(HEARTBEAT)) {
             self.review_workers(host);
         }
     }
 
     /// Does what looks at every peer.
     fn review_workers(&mut self, host: &mut Host) {
-        self.post_scores(host);
-        self.suspend_stalled_workers(host.now);
-        self.jobs.values_mut().for_each(|run| run.polls.catch_up());
+        self.ratings.record(host);
+        self.workers.ids().into_iter().for_each(|peer| self.update_trust(host, peer));
+        self.scores.post(host, &self.workers);
+        self.exams.stalled(host.now).for_each(|peer| self.workers.suspend(peer));
+        self.verifier.catch_up();
         if std::mem::take(&mut self.has_ended_tasks) {
-            self.jobs.values_mut().for_each(|run| run.plan.revise());
+            self.revise_bookings();
         }
-        self.mark_all_dirty();
-    }
-
-    /// Acts on everything that has happened since the last call.
-    pub fn advance(&mut self, host: &mut Host) {
-        self.appoint_standbys(host);
-        self.gathering.take_if(|until| *until <= host.now);
-        if self.gathering.is_none() {
-            self.apply_requests(host);
-        }
-        self.examine(host);
-        if self.gathering.is_none() {
-            self.start_runs(host);
-            self.call_rosters(host);
-            self.release_parked(host);
-            self.settle(host);
-            self.grow_trees(host);
-            self.dispatch(host);
-            self.review(host);
-            self.answer_requests(host);
-        }
-        self.flush(host);
+        self.workers.mark_all_dirty();
     }
 
     pub fn poll_timeout(&self, host: &Host) -> Option<Instant> {
-        let feeds = self.replicas().filter_map(|(.., copy)| copy.feed.poll_timeout(&host.ledger));
-        let own = self.gathering.or_else(|| {
-            let review = (!self.jobs.is_empty()).then_some(self.next_review);
-            self.pending.iter().filter_map(Pending::deadline).chain(review).min()
-        });
-        feeds.chain(own).min()
+        let review = (!self.jobs.is_empty()).then_some(self.attempt_review.next());
+        let own = self.gathering.or(self.requests.poll_timeout().into_iter().chain(review).min());
+        self.replicas.poll_timeout(host).into_iter().chain(own).min()
     }
 
-    /// Sends each worker what has piled up for it.
-    fn flush(&mut self, host: &mut Host) {
-        let awaited = self.pending.iter().filter_map(Pending::awaited_revision).max();
-        let owed = std::mem::take(&mut self.attention.owed);
-        for &peer in self.nodes.iter().chain(&owed) {
-            let Some(worker) = self.workers.get_mut(&peer) else { continue };
-            worker.flush_tasks(host, peer);
-            worker.flush_records(host, awaited);
-        }
+    /// A running job, with the peers that may compute it.
+    fn context(&self, job: JobId) -> Context<'_> {
+        Context::new(&self.jobs[job], &self.rosters, &self.workers)
     }
 }

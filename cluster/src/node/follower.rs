@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 
 use taskgrove_protocol::{Message, PeerId, Revision};
 
-use super::Host;
 use crate::LinkId;
+use crate::host::Host;
 use crate::ledger::Feed;
 
 pub(super) struct Follower {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use taskgrove_protocol::limits::FETCHES;
 use taskgrove_protocol::{BlobId, JobId, Key, PeerId};
 
-use super::Host;
+use crate::host::Host;
 use crate::time::{BLOB_GRACE, SWEEP};
 use crate::{Config, Instant, Output};
 

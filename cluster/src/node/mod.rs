@@ -1,11 +1,8 @@
 //! One node: its parts, and the order in which they get their turns.
 
-mod address_book;
 mod election;
 mod follower;
-mod host;
 mod inbox;
-mod links;
 mod local_blobs;
 mod requests;
 mod scheduler;
@@ -18,12 +15,11 @@ use taskgrove_protocol::{ElectionState, FromWorker, Heartbeat, Message, Size, ap
 
 use self::election::Seeker;
 use self::follower::Follower;
-pub(crate) use self::host::Host;
-pub use self::host::{invitation_token, join_token};
 use self::local_blobs::LocalBlobs;
 use self::requests::RequestRelay;
 pub use self::scheduler::{Scheduler, SchedulerOutput};
 use self::volunteer_relay::VolunteerRelay;
+use crate::host::Host;
 use crate::master::Master;
 use crate::time::{HEARTBEAT, SILENCE};
 use crate::worker::Worker;
@@ -154,6 +150,13 @@ impl Node {
         let timeouts =
             [role, silence, self.worker.poll_timeout(), self.host.journal.poll_timeout(ledger)];
         timeouts.into_iter().flatten().fold(self.next_heartbeat, Instant::min)
+    }
+
+    /// Panics unless the state of its master's parts is consistent. This is slow, and is for tests.
+    pub fn check_consistency(&self) {
+        if let Role::Leading(master) = &self.role {
+            master.check_consistency(&self.host);
+        }
     }
 
     /// What this node knows of itself.

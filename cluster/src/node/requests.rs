@@ -6,7 +6,7 @@ use taskgrove_protocol::api::{Answer, Caller, Refusal, Request};
 use taskgrove_protocol::limits::{ASKING_BYTES, OPEN_REQUESTS};
 use taskgrove_protocol::{Message, RequestId, frame};
 
-use super::Host;
+use crate::host::Host;
 use crate::time::REQUEST;
 use crate::{Instant, LinkId};
 
@@ -14,6 +14,8 @@ use crate::{Instant, LinkId};
 pub(super) struct RequestRelay {
     next: u64,
     open: BTreeMap<RequestId, Open>,
+    /// The open requests that wait for a master, and since when.
+    held: BTreeMap<RequestId, Instant>,
     /// When each client that brings data began to.
     uploads: BTreeMap<LinkId, Instant>,
 }
@@ -24,8 +26,6 @@ struct Open {
     id: RequestId,
     caller: Caller,
     request: Request,
-    /// Since when it has waited for a master, while it does.
-    held: Option<Instant>,
 }
 
 impl RequestRelay {
@@ -49,10 +49,8 @@ impl RequestRelay {
             self.uploads.entry(client).or_insert(host.now);
         }
         self.next += 1;
-        self.open.insert(
-            RequestId(self.next),
-            Open { client, id, caller, request, held: Some(host.now) },
-        );
+        self.open.insert(RequestId(self.next), Open { client, id, caller, request });
+        self.held.insert(RequestId(self.next), host.now);
     }
 
     pub fn on_answer(&mut self, host: &mut Host, id: RequestId, answer: Answer) {
@@ -72,12 +70,12 @@ impl RequestRelay {
 
     /// Any request may be repeated, so the next master is simply asked again.
     pub fn on_master_lost(&mut self, now: Instant) {
-        self.open.values_mut().for_each(|open| open.held = Some(now));
+        self.held = self.open.keys().map(|&id| (id, now)).collect();
     }
 
     pub fn forward(&mut self, host: &mut Host, master: LinkId) {
-        for (&id, open) in &mut self.open {
-            if open.held.take().is_some() {
+        while let Some((id, _)) = self.held.pop_first() {
+            if let Some(open) = self.open.get(&id) {
                 host.send(master, Message::Ask(id, open.caller, open.request.clone()));
             }
         }
@@ -85,9 +83,8 @@ impl RequestRelay {
 
     pub fn refuse_stale(&mut self, host: &mut Host) {
         let now = host.now;
-        let is_stale =
-            |_: &_, open: &mut Open| open.held.is_some_and(|since| now - since > REQUEST);
-        for (_, open) in self.open.extract_if(.., is_stale) {
+        let stale = self.held.extract_if(.., |_, since| now - *since > REQUEST);
+        for open in stale.filter_map(|(id, _)| self.open.remove(&id)) {
             host.send(open.client, Message::Answer(open.id, Err(Refusal::NoMaster)));
         }
     }

@@ -10,7 +10,7 @@ use taskgrove_protocol::{
     Reference, RequestId,
 };
 
-use super::Host;
+use crate::host::Host;
 use crate::master::Master;
 use crate::{Config, Instant, LinkId, Output};
 

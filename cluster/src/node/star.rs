@@ -9,8 +9,8 @@ use std::net::SocketAddr;
 use taskgrove_protocol::PeerId;
 
 use super::follower::Follower;
-use super::links::Reach;
 use super::{Node, Role};
+use crate::host::Reach;
 use crate::time::{LINGER, SILENCE};
 use crate::{LinkId, Output};
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use taskgrove_protocol::{Money, PeerId, SchedulingOptions};
+use taskgrove_protocol::{Money, PeerId};
 
-use super::{Assignment, Demand, Policy, Worker};
+use super::{Assignment, Candidate, Demand, Policy};
 
 /// Of a deadline, one part in this many is kept in hand. As much may go on timing the first tasks.
 const MARGIN: u32 = 10;
@@ -18,7 +18,10 @@ pub(super) struct Balanced;
 
 impl Policy for Balanced {
     /// Many tasks need no forecast: whoever is quick, and has the data, is soon free for another.
-    fn assign(&self, job: &Demand, workers: &[Worker], _: &mut Rng) -> Assignment {
+    fn assign(&self, job: &Demand, workers: &[Candidate], _: &mut Rng) -> Assignment {
+        if job.scheduling.deadline.is_none() && job.scheduling.estimate.is_none() {
+            return Assignment::AnyoneFromNowOn;
+        }
         let hired = job.scheduling.deadline.and_then(|deadline| hire(job, deadline, workers));
         match (hired, workers.iter().min_by_key(|worker| finish(worker))) {
             (Some(hired), _) if job.tasks <= 1.0 => Assignment::To(hired[0]),
@@ -28,18 +31,14 @@ impl Policy for Balanced {
         }
     }
 
-    fn has_opinions(&self, scheduling: &SchedulingOptions) -> bool {
-        scheduling.deadline.is_some() || scheduling.estimate.is_some()
-    }
-
     fn revises(&self) -> bool {
         true
     }
 }
 
 /// The cheapest workers that can finish the job in time, if any can. Free ones are always taken.
-fn hire(job: &Demand, deadline: Duration, workers: &[Worker]) -> Option<Vec<PeerId>> {
-    let is_prompt = |worker: &&Worker| job.must_start_in.is_none_or(|time| worker.wait < time);
+fn hire(job: &Demand, deadline: Duration, workers: &[Candidate]) -> Option<Vec<PeerId>> {
+    let is_prompt = |worker: &&Candidate| job.must_start_in.is_none_or(|time| worker.wait < time);
     let mut workers: Vec<_> = workers.iter().filter(is_prompt).collect();
     workers.sort_by_key(|worker| (cost(worker), finish(worker)));
     if !job.is_timed {
@@ -60,19 +59,19 @@ fn hire(job: &Demand, deadline: Duration, workers: &[Worker]) -> Option<Vec<Peer
 }
 
 /// A task that comes to nothing is done again, but elsewhere. So one crash shuts no worker out for good.
-fn task_time(worker: &Worker) -> Duration {
+fn task_time(worker: &Candidate) -> Duration {
     (worker.fetch + worker.compute).mul_f64(2.0 - worker.trust)
 }
 
 /// What workers are ranked by.
-fn burden(worker: &Worker) -> Duration {
+fn burden(worker: &Candidate) -> Duration {
     task_time(worker) + worker.fetch * BYSTANDERS
 }
 
-fn finish(worker: &Worker) -> Duration {
+fn finish(worker: &Candidate) -> Duration {
     worker.wait + burden(worker)
 }
 
-fn cost(worker: &Worker) -> Money {
+fn cost(worker: &Candidate) -> Money {
     worker.price.for_thread(worker.threads, burden(worker))
 }

@@ -30,19 +30,14 @@ pub(crate) fn find(name: Option<&str>) -> (&'static str, &'static dyn Policy) {
     *POLICIES.iter().find(|&&(known, _)| Some(known) == name).unwrap_or(&POLICIES[0])
 }
 
-/// There is always at least one worker.
+/// Decides where a job's data and tasks go. It is always shown at least one worker.
 pub(crate) trait Policy: Sync {
     /// Who is to compute a job's next task.
-    fn assign(&self, job: &Demand, workers: &[Worker], rng: &mut Rng) -> Assignment;
+    fn assign(&self, job: &Demand, workers: &[Candidate], rng: &mut Rng) -> Assignment;
 
     /// The nodes that a dataset is sent to. Otherwise its chunks go where tasks need them.
-    fn place(&self, _nodes: &[Worker], _rng: &mut Rng) -> Vec<PeerId> {
+    fn place(&self, _nodes: &[Candidate], _rng: &mut Rng) -> Vec<PeerId> {
         Vec::new()
-    }
-
-    /// Whether it can have anything but [`Assignment::Anyone`] to say of such a job.
-    fn has_opinions(&self, _terms: &SchedulingOptions) -> bool {
-        true
     }
 
     /// Whether it is asked again about the tasks in workers' queues, as others end.
@@ -56,8 +51,10 @@ pub(crate) enum Assignment {
     To(PeerId),
     /// These take the job's tasks as they become free. The policy is asked again soon.
     Among(Vec<PeerId>),
-    /// Likewise all.
+    /// Every worker takes the job's tasks as it becomes free. The policy is asked again soon.
     Anyone,
+    /// Every worker takes the job's tasks as it becomes free, and the policy is not asked again.
+    AnyoneFromNowOn,
 }
 
 /// What a job has yet to get.
@@ -77,7 +74,7 @@ pub(crate) struct Demand<'a> {
 
 /// A peer as it bears on one task. Workers come in the order of their ids.
 #[derive(Clone)]
-pub(crate) struct Worker {
+pub(crate) struct Candidate {
     pub id: PeerId,
     pub threads: usize,
     /// For a minute of all its threads.

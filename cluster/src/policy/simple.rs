@@ -3,12 +3,12 @@
 use fastrand::Rng;
 use taskgrove_protocol::PeerId;
 
-use super::{Assignment, Demand, Policy, Worker};
+use super::{Assignment, Candidate, Demand, Policy};
 
 pub(super) struct RoundRobin;
 
 impl Policy for RoundRobin {
-    fn assign(&self, job: &Demand, workers: &[Worker], _: &mut Rng) -> Assignment {
+    fn assign(&self, job: &Demand, workers: &[Candidate], _: &mut Rng) -> Assignment {
         let next = workers.iter().find(|worker| Some(worker.id) > job.last);
         Assignment::To(next.unwrap_or(&workers[0]).id)
     }
@@ -18,31 +18,31 @@ impl Policy for RoundRobin {
 pub(super) struct Random;
 
 impl Policy for Random {
-    fn assign(&self, _: &Demand, workers: &[Worker], rng: &mut Rng) -> Assignment {
+    fn assign(&self, _: &Demand, workers: &[Candidate], rng: &mut Rng) -> Assignment {
         let holders = holders(workers);
         Assignment::To(holders[rng.usize(..holders.len())].id)
     }
 
-    fn place(&self, nodes: &[Worker], rng: &mut Rng) -> Vec<PeerId> {
+    fn place(&self, nodes: &[Candidate], rng: &mut Rng) -> Vec<PeerId> {
         vec![nodes[rng.usize(..nodes.len())].id]
     }
 }
 
 /// Data and tasks go to the workers with the least of this measure, unless their queues are long.
-pub(super) struct Best(pub fn(&Worker) -> f64);
+pub(super) struct Best(pub fn(&Candidate) -> f64);
 
 const COPIES: usize = 3;
 const LONG_QUEUE: usize = 5;
 
 impl Policy for Best {
-    fn assign(&self, _: &Demand, workers: &[Worker], _: &mut Rng) -> Assignment {
+    fn assign(&self, _: &Demand, workers: &[Candidate], _: &mut Rng) -> Assignment {
         let holders = self.ranked(holders(workers));
         let roomy = holders.iter().find(|worker| worker.queued < LONG_QUEUE);
         let chosen = roomy.or_else(|| holders.iter().min_by_key(|worker| worker.queued));
         Assignment::To(chosen.expect("there is always a worker").id)
     }
 
-    fn place(&self, nodes: &[Worker], _: &mut Rng) -> Vec<PeerId> {
+    fn place(&self, nodes: &[Candidate], _: &mut Rng) -> Vec<PeerId> {
         let roomy = some_or_all(nodes, |node| node.queued < LONG_QUEUE);
         self.ranked(roomy).iter().take(COPIES).map(|node| node.id).collect()
     }
@@ -50,18 +50,18 @@ impl Policy for Best {
 
 impl Best {
     /// Of equals, the less busy comes first.
-    fn ranked<'a>(&self, mut workers: Vec<&'a Worker>) -> Vec<&'a Worker> {
+    fn ranked<'a>(&self, mut workers: Vec<&'a Candidate>) -> Vec<&'a Candidate> {
         workers.sort_by(|a, b| self.0(a).total_cmp(&self.0(b)).then(a.queued.cmp(&b.queued)));
         workers
     }
 }
 
 /// A job without data may run anywhere.
-fn holders(workers: &[Worker]) -> Vec<&Worker> {
+fn holders(workers: &[Candidate]) -> Vec<&Candidate> {
     some_or_all(workers, |worker| worker.holds)
 }
 
-fn some_or_all(workers: &[Worker], fits: impl Fn(&Worker) -> bool) -> Vec<&Worker> {
+fn some_or_all(workers: &[Candidate], fits: impl Fn(&Candidate) -> bool) -> Vec<&Candidate> {
     let has_any = workers.iter().any(&fits);
     workers.iter().filter(|worker| !has_any || fits(worker)).collect()
 }
@@ -76,8 +76,8 @@ mod tests {
     use crate::policy::find;
 
     /// The later, the slower. Those with an odd number hold the data.
-    fn workers(queues: &[usize]) -> Vec<Worker> {
-        let worker = |(n, &queued): (u8, _)| Worker {
+    fn workers(queues: &[usize]) -> Vec<Candidate> {
+        let worker = |(n, &queued): (u8, _)| Candidate {
             id: PeerId([n; 32]),
             threads: 1,
             price: Money::ZERO,

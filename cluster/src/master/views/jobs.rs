@@ -1,18 +1,19 @@
 //! Describes jobs to clients.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use taskgrove_protocol::api::{
-    Answer, JobDetails, JobSummary, Phase, Refusal, Response, Share, Waiting,
+    Answer, Exclusion, JobDetails, JobSummary, Phase, Refusal, Response, Share, Shortfall, Waiting,
 };
 use taskgrove_protocol::limits::PAGE_JOBS;
 use taskgrove_protocol::{CallKind, Job, JobId, JobState, Path, Provenance, Tally, frame};
 
+use crate::host::Host;
 use crate::master::Master;
-use crate::master::access::User;
-use crate::master::run::ActiveJob;
-use crate::node::Host;
+use crate::master::commands::User;
+use crate::master::parts::jobs::ActiveJob;
 
 impl Master {
     pub(in crate::master) fn list(
@@ -59,7 +60,8 @@ impl Master {
     ) -> Answer {
         let ledger = &host.ledger;
         ledger.job(id).filter(|job| job.spec.is_some()).ok_or(Refusal::NoSuchJob(id))?;
-        let mut history = ledger.history(id, last).map(|row| (row.clone(), ledger.name(row.peer)));
+        let mut history =
+            ledger.history(id, last).map(|call| (call.clone(), ledger.name(call.peer)));
         Ok(Response::History(frame::batch(&mut history)))
     }
 
@@ -70,8 +72,8 @@ impl Master {
         id: JobId,
         last: Option<Duration>,
     ) -> Response {
-        let run = self.jobs.get(&id).filter(|_| last != Some(Duration::MAX));
-        let open = || run?.stopwatch.stretch(id, Duration::MAX);
+        let active = self.jobs.get(id).filter(|_| last != Some(Duration::MAX));
+        let open = || active?.stopwatch.stretch(id, Duration::MAX);
         let stretch = host.ledger.timeline(id, last).next().cloned().or_else(open);
         Response::Timeline(stretch.map(|stretch| {
             let names = stretch.spans.iter().map(|&(peer, _)| host.ledger.name(peer)).collect();
@@ -90,7 +92,9 @@ impl Master {
         let summary = self.summary(host, job)?;
         let accounts = match &job.state {
             JobState::Done(finished) => finished.accounts.clone(),
-            _ => self.jobs.get(&job.id).map(|run| run.stopwatch.accounts()).unwrap_or_default(),
+            _ => {
+                self.jobs.get(job.id).map(|active| active.stopwatch.accounts()).unwrap_or_default()
+            }
         };
         let named = accounts.into_iter().map(|(peer, account)| (host.ledger.name(peer), account));
         let mut accounts: Vec<_> = named.collect();
@@ -105,12 +109,15 @@ impl Master {
         let mut counts =
             results().fold(Provenance::default(), |sum, result| sum.count(&result.provenance));
         let (cost, mut discredited) = (self.cost(host.now, job), Vec::new());
-        let run = self.jobs.get(&job.id);
+        let active = self.jobs.get(job.id);
         let (phase, elapsed) = match &job.state {
             JobState::Running => {
-                let fraction = run.map_or(0.0, |run| run.tree.fraction());
-                let waiting = run.and_then(|run| self.waiting(host, job.id, run));
-                (Phase::Running { fraction, waiting }, run.map(|run| run.elapsed(host.now)))
+                let fraction = active.map_or(0.0, |active| active.tree.fraction());
+                let waiting = active.and_then(|active| self.waiting(host, active));
+                (
+                    Phase::Running { fraction, waiting },
+                    active.map(|active| active.elapsed(host.now)),
+                )
             }
             JobState::Done(finished) => {
                 (tally, counts) = (finished.tally.clone(), counts.count(&finished.provenance));
@@ -131,7 +138,7 @@ impl Master {
         let mut shares: Vec<_> = tally.iter().map(share).collect();
         shares.sort_by(|a, b| a.name.cmp(&b.name));
         let spec = job.spec.as_ref()?;
-        let lacks_strangers = run.is_some() && !spec.is_open && !spec.nodes_only;
+        let lacks_strangers = active.is_some() && !spec.is_open && !spec.nodes_only;
         Some(JobSummary {
             id: job.id,
             title: spec.title.clone(),
@@ -143,7 +150,7 @@ impl Master {
             seconded: counts.seconded,
             unconfirmed: counts.unconfirmed,
             failed_rows: counts.failed_rows,
-            strangers: if lacks_strangers { self.strangers.len() as u64 } else { 0 },
+            strangers: if lacks_strangers { self.workers.stranger_count() as u64 } else { 0 },
             discredited,
             cost,
             is_over_budget: job.state == JobState::Cancelled
@@ -151,14 +158,41 @@ impl Master {
         })
     }
 
-    fn waiting(&self, host: &Host, job: JobId, run: &ActiveJob) -> Option<Waiting> {
-        let is_queued = !run.tree.ready().is_empty() || run.polls.has_queued();
-        if let Some(blob) = run.missing {
-            Some(Waiting::Blob(blob))
-        } else if is_queued && self.leases.on(job, &Path::root()).next().is_none() {
-            self.shortfall(host, run).or(Some(Waiting::Turn))
-        } else {
-            None
+    fn waiting(&self, host: &Host, job: &ActiveJob) -> Option<Waiting> {
+        if let Some(blob) = job.missing {
+            return Some(Waiting::Blob(blob));
         }
+        let is_stuck =
+            job.tree.ready().has_leaves() && self.leases.on(job.id, &Path::root()).next().is_none();
+        is_stuck.then(|| self.shortfall(host, job).unwrap_or(Waiting::Turn))
+    }
+
+    /// Why a job has too few peers, if it has.
+    fn shortfall(&self, host: &Host, job: &ActiveJob) -> Option<Waiting> {
+        let roster = &self.rosters[job.roster];
+        let quorum =
+            Some(job.quorum(roster.able().len())).filter(|&it| roster.able().len() < it)?;
+        let (mut able, mut excluded) = (0, BTreeMap::new());
+        for worker in self.workers.iter() {
+            match worker.exclusion(host, Some(roster.needs())) {
+                None => able += 1,
+                Some(Exclusion::NoThreads) => {}
+                Some(reason) => *excluded.entry(reason).or_default() += 1,
+            }
+        }
+        let nodes = self.workers.nodes().filter_map(|node| host.ledger.member(node.id));
+        let paused = nodes.filter(|node| node.is_paused).count();
+        let needed = job.spec.choice.map_or(quorum, |choice| choice.count.into());
+        Some(match excluded.keys().collect::<Vec<_>>()[..] {
+            [] | [Exclusion::NodesOnly] if able == 0 && job.spec.nodes_only => {
+                Waiting::NoNodeThreads
+            }
+            [] if able == 0 => Waiting::NoThreads,
+            _ => {
+                let paused = (paused > 0).then_some((Exclusion::Paused, paused));
+                let excluded = excluded.into_iter().chain(paused).collect();
+                Waiting::TooFew(Shortfall { needed, able, excluded })
+            }
+        })
     }
 }

@@ -2,5 +2,6 @@
 
 mod jobs;
 mod outputs;
+mod peers;
 mod sketch;
 mod status;

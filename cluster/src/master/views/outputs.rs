@@ -3,8 +3,8 @@
 use taskgrove_protocol::api::Response;
 use taskgrove_protocol::{JobId, Path, TaskProgress, frame};
 
+use crate::host::Host;
 use crate::master::Master;
-use crate::node::Host;
 
 impl Master {
     /// A page of the outputs of the job's finished subtrees, after the one at `last`.

@@ -7,8 +7,8 @@ use taskgrove_protocol::api::{Patch, Sketch};
 use taskgrove_protocol::limits::{SKETCH_COLUMNS, SKETCH_LEVELS};
 use taskgrove_protocol::{JobId, Path, PeerId, Tally, TaskProgress};
 
+use crate::host::Host;
 use crate::master::Master;
-use crate::node::Host;
 
 #[derive(Default)]
 struct Canvas {
@@ -19,23 +19,25 @@ struct Canvas {
 
 impl Master {
     pub(in crate::master) fn sketch(&self, host: &Host, job: JobId) -> Sketch {
-        let Some(tree) = self.jobs.get(&job).map(|run| &run.tree) else { return Sketch::default() };
+        let Some(tree) = self.jobs.get(job).map(|active| &active.tree) else {
+            return Sketch::default();
+        };
         let mut canvas = Canvas::default();
-        for (path, is_branch) in tree.open_vertices() {
+        for (path, _, is_branch) in tree.tasks() {
             let is_shown = !is_branch || path.edges().len() + 1 < SKETCH_LEVELS.into();
             let lease = (!is_branch).then(|| self.leases.on(job, path).next()).flatten();
-            if let Some(stretch) = tree.stretch(path).filter(|_| is_shown) {
-                canvas.paint(path, stretch, lease.map(|lease| lease.peer), false);
+            if let Some(extent) = tree.extent(path).filter(|_| is_shown) {
+                canvas.paint(path, extent, lease.map(|lease| lease.peer), false);
             }
         }
         for result in host.ledger.results(job, &Path::root()) {
-            if let (TaskProgress::Done(_), Some(stretch)) =
-                (&result.progress, tree.stretch(&result.path))
+            if let (TaskProgress::Done(_), Some(extent)) =
+                (&result.progress, tree.extent(&result.path))
             {
-                canvas.paint_shares(&result.path, stretch, &result.tally);
+                canvas.paint_shares(&result.path, extent, &result.tally);
             }
         }
-        let peers = canvas.peers.into_iter().map(|peer| self.name(host, peer)).collect();
+        let peers = canvas.peers.into_iter().map(|peer| self.workers.name(host, peer)).collect();
         Sketch { peers, patches: canvas.patches }
     }
 }
@@ -52,9 +54,9 @@ impl Canvas {
     }
 
     /// A patch gets the columns whose middles it covers, so a level never has more than those.
-    fn paint(&mut self, path: &Path, stretch: Range<f64>, peer: Option<PeerId>, is_done: bool) {
+    fn paint(&mut self, path: &Path, extent: Range<f64>, peer: Option<PeerId>, is_done: bool) {
         let column = |share: f64| (share * f64::from(SKETCH_COLUMNS)).round() as u16;
-        let columns = column(stretch.start)..column(stretch.end);
+        let columns = column(extent.start)..column(extent.end);
         if !columns.is_empty() {
             let level = path.edges().len().min(usize::from(SKETCH_LEVELS) - 1) as u8;
             let peer = peer.map(|peer| self.place(peer));

@@ -6,26 +6,25 @@ use taskgrove_protocol::api::{PeerStatus, Response, Role, Status};
 use taskgrove_protocol::{JobState, Member, PeerId};
 
 use crate::LinkId;
+use crate::host::Host;
 use crate::master::Master;
-use crate::master::access::User;
-use crate::master::volunteers::VolunteerState;
-use crate::master::worker::WorkerState;
-use crate::node::Host;
+use crate::master::commands::User;
+use crate::master::parts::workers::{VolunteerState, WorkerState};
 
 impl Master {
     pub(in crate::master) fn status(&self, host: &Host, user: &User) -> Response {
         let ledger = &host.ledger;
         let members = ledger.members().filter(|member| !self.is_ghost(host, member));
         let mut peers: Vec<_> = members.map(|member| self.node_status(host, member)).collect();
-        peers.extend(self.workers.iter().filter_map(|(&peer, worker)| {
-            let VolunteerState { name, address, .. } = worker.visit.as_ref()?;
-            let status = self.peer_status(host, peer, name.clone());
+        peers.extend(self.workers.iter().filter_map(|worker| {
+            let VolunteerState { name, address, .. } = worker.volunteer.as_ref()?;
+            let status = self.peer_status(host, worker.id, name.clone());
             Some(PeerStatus { address: user.is_admin().then_some(*address), ..status })
         }));
         peers.sort_by(|a, b| {
             (a.role == Role::Volunteer, &a.name).cmp(&(b.role == Role::Volunteer, &b.name))
         });
-        let mut running: Vec<_> = self.jobs.keys().filter_map(|&id| ledger.job(id)).collect();
+        let mut running: Vec<_> = self.jobs.iter().filter_map(|job| ledger.job(job.id)).collect();
         running.retain(|job| user.sees(job));
         running.sort_by_key(|job| job.submitted_ms);
         let mut ended =
@@ -47,22 +46,26 @@ impl Master {
     /// A node that lost its store comes back under a new identity. Its old one is not shown.
     fn is_ghost(&self, host: &Host, member: &Member) -> bool {
         let is_successor = |other: &Member| {
-            self.workers.contains_key(&other.id)
+            self.workers.get(other.id).is_some()
                 && other.name == member.name
                 && (member.addresses.is_empty()
                     || other.addresses.iter().any(|address| member.addresses.contains(address)))
         };
-        !self.workers.contains_key(&member.id) && host.ledger.members().any(is_successor)
+        self.workers.get(member.id).is_none() && host.ledger.members().any(is_successor)
     }
 
     fn node_status(&self, host: &Host, member: &Member) -> PeerStatus {
-        let worker = self.workers.get(&member.id);
+        let worker = self.workers.get(member.id);
         let neighbour = worker.and_then(|worker| host.links.get(worker.link));
         let (role, load_percent) = match worker.map(|worker| worker.link) {
             None => (Role::Offline, None),
             Some(LinkId::HERE) => (Role::Master, Some(host.load_percent)),
             Some(link) => (
-                if self.standbys.contains(&member.id) { Role::Standby } else { Role::Worker },
+                if self.replicas.standbys().contains(&member.id) {
+                    Role::Standby
+                } else {
+                    Role::Worker
+                },
                 host.links.heartbeat(link).map(|heartbeat| heartbeat.load_percent),
             ),
         };
@@ -77,17 +80,16 @@ impl Master {
             threads: member.threads,
             is_paused: member.is_paused,
             load_percent,
-            disk_fault: self.disk_fault(host, member.id).cloned(),
+            disk_fault: worker.and_then(|worker| worker.disk_fault(host)).cloned(),
             ..self.peer_status(host, member.id, member.name.clone())
         }
     }
 
     /// What nodes and volunteers have in common.
     fn peer_status(&self, host: &Host, id: PeerId, name: String) -> PeerStatus {
-        let (worker, ledger) = (self.workers.get(&id), &host.ledger);
+        let (worker, ledger) = (self.workers.get(id), &host.ledger);
         let rating = self.ratings.get(ledger, id);
-        let qualification =
-            worker.map(|worker| &worker.qualification).filter(|exam| exam.time.is_some());
+        let exam = worker.and_then(|worker| worker.qualification.speed);
         PeerStatus {
             id,
             name,
@@ -102,11 +104,11 @@ impl Master {
             trust: self.ratings.trust(ledger, id),
             points: rating.points(),
             profile: worker.and_then(|worker| worker.profile.clone()),
-            reference_time: qualification.and_then(|exam| exam.time),
-            is_stranger: self.is_stranger(id),
-            exclusion: worker.and_then(|_| self.exclusion(host, id, None)),
+            reference_time: exam.map(|exam| exam.time),
+            is_stranger: self.workers.is_stranger(id),
+            exclusion: worker.and_then(|worker| worker.exclusion(host, None)),
             is_paused: false,
-            slowness: qualification.map(|exam| exam.slowness),
+            slowness: exam.map(|exam| exam.slowness),
             contributed: rating.time_done,
             earned: rating.earned,
         }

@@ -14,7 +14,7 @@ use taskgrove_protocol::volunteer::{
 use taskgrove_protocol::{Invitation, PeerId, frame};
 
 use super::volunteer::Volunteer;
-use crate::node::Host;
+use crate::host::Host;
 use crate::{Instant, VolunteerLinkId};
 
 pub(super) struct Connection {

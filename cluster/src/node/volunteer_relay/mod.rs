@@ -14,7 +14,8 @@ use taskgrove_protocol::{BlobId, JobId, Message, PeerId, frame};
 
 use self::connection::{Connection, misbehaved, out_of_turn};
 use self::volunteer::Volunteer;
-use super::{Host, LocalBlobs};
+use super::LocalBlobs;
+use crate::host::Host;
 use crate::time::{VOLUNTEER_HEARTBEAT, VOLUNTEER_SILENCE};
 use crate::{Instant, LinkId, Output, VolunteerAction, VolunteerEvent, VolunteerLinkId};
 

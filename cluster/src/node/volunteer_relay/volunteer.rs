@@ -12,7 +12,8 @@ use taskgrove_protocol::{
     Outcome, Payload, PeerId, Report,
 };
 
-use crate::node::{Host, LocalBlobs};
+use crate::host::Host;
+use crate::node::LocalBlobs;
 use crate::{Instant, Output, VolunteerAction, VolunteerLinkId};
 
 /// What a cut log ends with is not counted against its limit.

@@ -1,0 +1,143 @@
+//! Decides what a token may ask for, and what it may see.
+
+use std::collections::BTreeSet;
+
+use taskgrove_protocol::api::{Caller, Refusal, Request, Ticket};
+use taskgrove_protocol::{BlobId, Job, JobId, Rights, Spec, Token, TokenLifetime};
+
+use crate::ledger::Ledger;
+
+/// Whoever makes a request: a holder of the key, or else of this token.
+pub struct User(Option<Token>);
+
+impl User {
+    /// Refuses a request that is not the caller's to make.
+    pub fn of(ledger: &Ledger, caller: Caller, request: &Request) -> Result<Self, Refusal> {
+        let Caller::Token(hash) = caller else { return Ok(Self(None)) };
+        let token = ledger.token(hash).filter(|token| is_good_for(ledger, token, request));
+        let token = token.ok_or(Refusal::UnknownToken)?;
+        let needed = rights_for(request).ok_or(Refusal::NeedsKey)?;
+        if token.rights < needed {
+            return Err(Refusal::NeedsRights(needed));
+        }
+        let user = Self(Some(token.clone()));
+        match job_of(request).and_then(|id| ledger.job(id)) {
+            Some(job) if job.spec.is_some() && !user.sees(job) => Err(Refusal::NotYours(job.id)),
+            _ => Ok(user),
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.0.as_ref().map(|token| token.name.as_str())
+    }
+
+    pub fn into_token(self) -> Result<Token, Refusal> {
+        self.0.ok_or(Refusal::UnknownToken)
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.0.as_ref().is_none_or(|token| token.rights == Rights::Admin)
+    }
+
+    pub fn sees(&self, job: &Job) -> bool {
+        self.is_admin() || self.owns(job)
+    }
+
+    fn owns(&self, job: &Job) -> bool {
+        job.spec.as_ref().is_some_and(|spec| spec.owner.as_deref() == self.name())
+    }
+
+    /// Knowing a blob's name grants nothing.
+    pub fn readable(&self, ledger: &Ledger, blobs: &[BlobId]) -> Vec<BlobId> {
+        let Some(name) = self.name().filter(|_| !self.is_admin()) else { return blobs.to_vec() };
+        let of_jobs = ledger.jobs(JobId::NONE).filter(|job| self.owns(job)).flat_map(Job::blobs);
+        let own = ledger.uploads(name).map(|upload| upload.blob).chain(of_jobs);
+        let wanted = BTreeSet::from_iter(blobs);
+        own.filter(|blob| wanted.contains(blob)).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// A token's ticket may come from an idempotency key, and so be used again by mistake.
+    pub fn may_submit(&self, ledger: &Ledger, ticket: Ticket, spec: &Spec) -> Result<(), Refusal> {
+        let Some(token) = &self.0 else { return Ok(()) };
+        if let Some(job) = ledger.job(ticket.id) {
+            // A name may have come to mean a later version in between.
+            let is_same = |old: &Spec| {
+                let (prototype, seed) = (old.prototype.clone(), old.seed.and(spec.seed));
+                Spec { prototype, seed, ..spec.clone() } == *old
+            };
+            let is_repeat = job.spec.as_deref().is_some_and(is_same);
+            return is_repeat.then_some(()).ok_or(Refusal::TicketUsed);
+        }
+        let running = ledger.totals().running_by_owner.get(&token.name).map_or(0, |&count| count);
+        (running < token.most_jobs.into()).then_some(()).ok_or(Refusal::AtCap(token.most_jobs))
+    }
+}
+
+/// A login that has been redeemed may ask for the same again, as any request may be repeated.
+fn is_good_for(ledger: &Ledger, token: &Token, request: &Request) -> bool {
+    match (token.life, request) {
+        (TokenLifetime::Login, Request::Redeem(session)) => {
+            !token.is_revoked || ledger.token(*session).is_some()
+        }
+        (TokenLifetime::Login, _) | (_, Request::Redeem(_)) => false,
+        _ => !token.is_revoked,
+    }
+}
+
+/// None if no token is enough.
+fn rights_for(request: &Request) -> Option<Rights> {
+    use Request::*;
+    match request {
+        Submit(_, spec) if spec.leaf_body.is_some() || !spec.stages.is_empty() => None,
+        Register { owner: Some(_), .. } => None,
+        Status
+        | Identify
+        | Redeem(_)
+        | Versions
+        | Submit(..)
+        | List(..)
+        | Newest { .. }
+        | Show(_)
+        | Wait(_)
+        | Cancel(_)
+        | Delete(_)
+        | History(..)
+        | Outputs(..)
+        | Timeline(..)
+        | Sketch(_)
+        | Keep(_)
+        | Readable(_)
+        | Fetch(_) => Some(Rights::Submit),
+        Register { .. } => Some(Rights::Register),
+        MakeMaster(_) | Resize(..) | Rule(..) | Ratings(_) | Sites | Tokens | Issue(_)
+        | Revoke(_) => Some(Rights::Admin),
+        Retry(..)
+        | ChangeLink(_)
+        | Invite(_)
+        | RevokeInvitation(_)
+        | Invitations
+        | PeerRequirements
+        | ChangeRequirements(_)
+        | Missing(_)
+        | Collect(_)
+        | Collection(..)
+        | Collections(_)
+        | Place(..)
+        | Stop => None,
+    }
+}
+
+fn job_of(request: &Request) -> Option<JobId> {
+    use Request::*;
+    match *request {
+        Show(job)
+        | Wait(job)
+        | Cancel(job)
+        | Delete(job)
+        | History(job, _)
+        | Outputs(job, _)
+        | Timeline(job, _)
+        | Sketch(job) => Some(job),
+        _ => None,
+    }
+}

@@ -1,0 +1,203 @@
+//! Which node has which blob, and what waits for which blob.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use taskgrove_protocol::limits::{ADDRESSES, BLOB_COPIES};
+use taskgrove_protocol::{BlobId, CallRecord, FromMaster, JobId, PeerId, TaskResult};
+
+use super::workers::Workers;
+use crate::host::Host;
+
+#[derive(Default)]
+pub struct BlobIndex {
+    /// Every blob that an online node has.
+    places: BTreeMap<BlobId, Places>,
+    /// Jobs that cannot go on until some node has the blob.
+    blocked: BTreeSet<(BlobId, JobId)>,
+    /// Accepted results whose blobs are not yet on enough nodes.
+    unreplicated: Vec<NewResult>,
+    /// Blobs whose copies are ordered one by one as others arrive, the most urgent last.
+    backlog: Vec<BlobId>,
+    has_changed: bool,
+}
+
+#[derive(Default)]
+struct Places {
+    holders: BTreeSet<PeerId>,
+    /// How often each node has failed to fetch the blob, since it was last stored anywhere.
+    failures: BTreeMap<PeerId, u64>,
+}
+
+/// A result on its way into the ledger, with its line for the job's history.
+pub struct NewResult {
+    pub result: TaskResult,
+    pub call: Option<CallRecord>,
+}
+
+impl BlobIndex {
+    /// Returns the jobs that were blocked on these blobs.
+    pub fn on_holding(&mut self, node: PeerId, blobs: Vec<BlobId>) -> Vec<JobId> {
+        self.has_changed = true;
+        let mut unblocked = Vec::new();
+        for blob in blobs {
+            let places = self.places.entry(blob).or_default();
+            places.holders.insert(node);
+            places.failures.clear();
+            let jobs = (blob, JobId(0))..=(blob, JobId(u64::MAX));
+            unblocked.extend(self.blocked.extract_if(jobs, |_| true).map(|(_, job)| job));
+        }
+        unblocked
+    }
+
+    /// A node that drops a blob which it never had has failed to fetch it.
+    pub fn on_dropped(&mut self, node: PeerId, blobs: Vec<BlobId>) {
+        self.has_changed = true;
+        for blob in blobs {
+            let Some(places) = self.places.get_mut(&blob) else { continue };
+            if !places.holders.remove(&node) {
+                *places.failures.entry(node).or_default() += 1;
+            } else if places.holders.is_empty() {
+                self.places.remove(&blob);
+            }
+        }
+    }
+
+    pub fn on_left(&mut self, node: PeerId) {
+        self.has_changed = true;
+        self.places.retain(|_, places| {
+            places.holders.remove(&node);
+            places.failures.remove(&node);
+            !places.holders.is_empty()
+        });
+    }
+
+    /// Has whatever waits for copies looked at again, though no blob has moved.
+    pub fn mark_changed(&mut self) {
+        self.has_changed = true;
+    }
+
+    pub fn take_changed(&mut self) -> bool {
+        std::mem::take(&mut self.has_changed)
+    }
+
+    pub fn block(&mut self, job: JobId, blob: BlobId) {
+        self.blocked.insert((blob, job));
+    }
+
+    pub fn unblock(&mut self, job: JobId, blob: BlobId) {
+        self.blocked.remove(&(blob, job));
+    }
+
+    pub fn hold(&mut self, result: NewResult) {
+        self.unreplicated.push(result);
+    }
+
+    pub fn held(&self) -> impl DoubleEndedIterator<Item = &TaskResult> {
+        self.unreplicated.iter().map(|new| &new.result)
+    }
+
+    pub fn take_held(&mut self) -> Vec<NewResult> {
+        std::mem::take(&mut self.unreplicated)
+    }
+
+    pub fn copies(&self, blob: BlobId) -> usize {
+        self.places.get(&blob).map_or(0, |places| places.holders.len())
+    }
+
+    /// How often `node` has failed to fetch a blob, since that was last stored anywhere.
+    pub fn failures(&self, blob: BlobId, node: PeerId) -> u64 {
+        self.places.get(&blob).and_then(|places| places.failures.get(&node)).map_or(0, |&n| n)
+    }
+
+    pub fn is_on(&self, blob: BlobId, node: PeerId) -> bool {
+        self.places.get(&blob).is_some_and(|places| places.holders.contains(&node))
+    }
+
+    /// Whether a blob is on two nodes, if there are two.
+    pub fn is_safe(&self, blob: BlobId, workers: &Workers) -> bool {
+        self.copies(blob) >= BLOB_COPIES.min(workers.nodes().len())
+    }
+
+    fn can_mend(&self, blob: BlobId, workers: &Workers) -> bool {
+        self.copies(blob) > 0 && !self.is_safe(blob, workers)
+    }
+
+    /// Starts a new backlog, of the `wanted` blobs that need another copy. The most urgent is first.
+    pub fn set_backlog(
+        &mut self,
+        workers: &Workers,
+        wanted: impl DoubleEndedIterator<Item = BlobId>,
+    ) {
+        self.backlog = wanted.filter(|&blob| self.can_mend(blob, workers)).rev().collect();
+    }
+
+    pub fn order_backlog(&mut self, host: &mut Host, workers: &Workers, count: usize) {
+        let next = self.backlog.split_off(self.backlog.len().saturating_sub(count));
+        self.order_copies(host, workers, next.into_iter().rev());
+    }
+
+    /// Has another node fetch each of `blobs` that needs a further copy.
+    pub fn order_copies(
+        &self,
+        host: &mut Host,
+        workers: &Workers,
+        blobs: impl IntoIterator<Item = BlobId>,
+    ) {
+        for blob in blobs.into_iter().filter(|&blob| self.can_mend(blob, workers)) {
+            if let Some(keeper) = self.next_keeper(host, workers, blob) {
+                self.order_fetch(host, workers, keeper, blob);
+            }
+        }
+    }
+
+    /// Who is to keep another copy. The blob's hash ranks the nodes, which spreads copies and
+    /// repeats the same choice until it fails.
+    pub fn next_keeper(&self, host: &Host, workers: &Workers, blob: BlobId) -> Option<PeerId> {
+        let keeper = workers.nodes().filter(|node| !self.is_on(blob, node.id)).min_by_key(|node| {
+            let is_full = node.disk_fault(host).is_some();
+            (self.failures(blob, node.id), is_full, BlobId::of(&[blob.0, node.id.0].concat()))
+        });
+        Some(keeper?.id)
+    }
+
+    pub fn order_fetch(&self, host: &mut Host, workers: &Workers, node: PeerId, blob: BlobId) {
+        let holders = self.places.get(&blob).into_iter().flat_map(|places| &places.holders);
+        let mut holders: Vec<_> = holders.copied().collect();
+        host.rng.shuffle(&mut holders);
+        holders.truncate(ADDRESSES);
+        workers[node].tell(host, FromMaster::Fetch { blob, holders });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::master::parts::testing::{JOB, host, peer, workers};
+
+    const BLOB: BlobId = BlobId([1; 32]);
+
+    #[test]
+    fn a_blob_frees_its_jobs_once_and_is_safe_on_two_nodes() {
+        let (mut blobs, workers) = (BlobIndex::default(), workers(&host(), "NNN"));
+        blobs.block(JOB, BLOB);
+        blobs.block(JobId(2), BlobId([2; 32]));
+        assert_eq!(blobs.on_holding(peer(0), vec![BLOB]), [JOB]);
+        assert!(!blobs.is_safe(BLOB, &workers));
+        assert_eq!(blobs.on_holding(peer(1), vec![BLOB]), []);
+        assert!(blobs.is_safe(BLOB, &workers));
+        blobs.on_left(peer(0));
+        assert!(!blobs.is_safe(BLOB, &workers));
+    }
+
+    #[test]
+    fn a_node_that_failed_to_fetch_is_passed_over() {
+        let (host, mut blobs) = (host(), BlobIndex::default());
+        let workers = workers(&host, "NNN");
+        blobs.on_holding(peer(0), vec![BLOB]);
+        for (failed, next) in [(1, 2), (2, 1)].map(|(a, b)| (peer(a), peer(b))) {
+            blobs.on_holding(peer(0), vec![BLOB]);
+            blobs.on_dropped(failed, vec![BLOB]);
+            assert_eq!(blobs.next_keeper(&host, &workers, BLOB), Some(next));
+        }
+    }
+}

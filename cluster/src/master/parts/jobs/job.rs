@@ -1,0 +1,164 @@
+//! What the master knows of one running job.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use taskgrove_protocol::{
+    BlobId, Failure, Invalidations, Job, JobId, Key, Money, Path, PeerId, Precedence, Provenance,
+    Record, Spec, Tally, TaskProgress, TaskResult,
+};
+
+use super::estimates::Estimates;
+use super::plan::Plan;
+use super::state::{Backlog, Queue, TaskState};
+use super::stopwatch::Stopwatch;
+use super::tree::Tree;
+use crate::Instant;
+use crate::host::Host;
+use crate::ledger::Ledger;
+use crate::master::parts::leases::Cost;
+use crate::master::parts::rosters::RosterId;
+use crate::time::{LOOKAHEAD, bounded};
+
+pub struct ActiveJob {
+    pub id: JobId,
+    pub spec: Arc<Spec>,
+    /// Names the peers that meet its needs.
+    pub roster: RosterId,
+    pub tree: Tree,
+    pub plan: Plan,
+    pub estimates: Estimates,
+    pub stopwatch: Stopwatch,
+    /// Whether any of its leaves has been leased.
+    pub has_started: bool,
+    /// The cost of its attempts that have ended.
+    pub spent: Money,
+    /// A blob that it needs and that no online node has. None of its tasks runs meanwhile.
+    pub missing: Option<BlobId>,
+    /// As the ledger has them.
+    pub invalidations: Invalidations,
+    /// The first call that failed, while the others keep going.
+    pub failure: Option<Failure>,
+    /// Since when it has had tasks that need a peer, without a break.
+    pub ready_since: Option<Instant>,
+    pub(super) alarm: Option<Instant>,
+    /// When this master took it up.
+    taken_up: Instant,
+    /// How long it had run when this master took it up.
+    head_start: Duration,
+}
+
+impl ActiveJob {
+    pub fn new(now: Instant, record: &Job, roster: RosterId, ledger: &Ledger) -> Self {
+        let spec = record.spec.clone().expect("the ledger takes no running job without one");
+        // Under an earlier master the job may be older than our record of it.
+        let since = |key| ledger.learned(&key).map_or(Duration::ZERO, |learned| now - learned);
+        let (id, root) = (record.id, Path::root());
+        let age = |it: &TaskResult| it.age.saturating_add(since(Key::Result(id, it.path.clone())));
+        Self {
+            id,
+            roster,
+            tree: Tree::new(id, &spec, ledger),
+            plan: Plan::new(&spec),
+            estimates: Estimates::default(),
+            stopwatch: Stopwatch::new(spec.trace),
+            spec,
+            has_started: ledger.results(id, &root).next().is_some(),
+            spent: record.spent,
+            missing: None,
+            invalidations: record.invalidations.clone(),
+            failure: None,
+            ready_since: None,
+            alarm: None,
+            taken_up: now,
+            head_start: ledger.results(id, &root).map(age).fold(since(Key::Job(id)), Duration::max),
+        }
+    }
+
+    /// The time since the job was accepted, less any while every node was off.
+    pub fn elapsed(&self, now: Instant) -> Duration {
+        self.head_start.saturating_add(now - self.taken_up)
+    }
+
+    /// How soon it must begin, unless it has or need not.
+    pub fn must_start_in(&self, now: Instant) -> Option<Duration> {
+        let start_by = self.spec.scheduling.start_by.filter(|_| !self.has_started)?;
+        Some(start_by.saturating_sub(self.elapsed(now)))
+    }
+
+    /// Whether it gets only what older jobs cannot use.
+    pub fn yields_to_older(&self, now: Instant) -> bool {
+        self.spec.scheduling.precedence == Precedence::Oldest
+            && self.must_start_in(now) != Some(Duration::ZERO)
+    }
+
+    /// When time alone will next change how it is scheduled.
+    pub fn next_change(&self, now: Instant) -> Option<Instant> {
+        let start_by = self.must_start_in(now).map(|time| now + time);
+        start_by.into_iter().chain(self.plan.due()).filter(|&time| time > now).min()
+    }
+
+    /// How many peers each task is given to at first.
+    pub fn replicas(&self) -> usize {
+        self.spec.replicas.map_or(1, |replicas| replicas.least.max(1).into())
+    }
+
+    /// How many peers must have tried a task, if this many are `able` to. A job is not left waiting
+    /// for the liars that it has lost.
+    pub fn quorum(&self, able: usize) -> usize {
+        let fewest = self.replicas().saturating_sub(self.invalidations.caught as usize);
+        self.replicas().min(able).max(fewest).max(1)
+    }
+
+    /// What is booked for each peer.
+    pub fn backlogs(&self) -> impl Iterator<Item = (PeerId, Backlog)> + Clone {
+        let booked = self.tree.ready().booked.iter();
+        booked.map(|(&peer, (tasks, time))| (peer, Backlog { tasks: tasks.len(), time: *time }))
+    }
+
+    /// The record of a result. Its input may come from a `merge`, and so rest on volunteers too.
+    pub fn result(
+        &self,
+        host: &Host,
+        path: Path,
+        progress: TaskProgress,
+        (tally, mut provenance): (Tally, Provenance),
+    ) -> TaskResult {
+        if path.edges().iter().any(|edge| edge.round > 0) {
+            let above = path.ancestors().filter_map(|(it, _)| host.ledger.result(self.id, &it));
+            above.for_each(|result| provenance.cite(&result.provenance.attestations));
+        }
+        TaskResult { job: self.id, path, progress, tally, provenance, age: self.elapsed(host.now) }
+    }
+
+    /// Closes the open stretch of its timeline, and records it.
+    pub fn keep_timeline(&mut self, host: &mut Host) {
+        if let Some(stretch) = self.stopwatch.close_stretch(self.id, self.elapsed(host.now)) {
+            host.record(Record::Timeline(stretch));
+        }
+    }
+
+    /// What the task at `path` would take on `peer`. An untried one takes the whole lookahead.
+    pub fn cost(&self, path: &Path, peer: PeerId) -> Cost {
+        let booked = self.tree.ready().booked.contains_key(&peer).then(|| self.tree.state(path));
+        let time = match booked.flatten() {
+            Some(TaskState::Ready(Queue::Booked(booking))) => booking.compute,
+            _ => self.estimates.pace(peer).unwrap_or(LOOKAHEAD),
+        };
+        let input_bytes = self.tree.input(path).map_or(0, |input| input.size());
+        Cost { time, bytes: input_bytes + self.estimates.output_bytes() }
+    }
+
+    /// The blobs that a peer needs for the task at `path`.
+    pub fn blobs_for(&self, path: &Path) -> Vec<BlobId> {
+        let Some(input) = self.tree.input(path) else { return Vec::new() };
+        input.blobs.iter().copied().chain(self.tree.prototype(path).blobs()).collect()
+    }
+
+    /// How long the task at `path` would take the master, if anything is known of that.
+    pub fn time_on_master(&self, path: &Path) -> Option<Duration> {
+        let estimate =
+            || Some(bounded(self.spec.scheduling.estimate?).mul_f64(self.tree.share(path)));
+        self.estimates.on_master().or_else(estimate)
+    }
+}

@@ -1,0 +1,248 @@
+//! The jobs that have ready tasks, by what those need and then by whose turn it is.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use taskgrove_protocol::{JobId, PeerId};
+
+use super::jobs::Backlog;
+use super::rosters::RosterId;
+
+/// Says which peers a queue is for. A roster stands for the needs that its jobs share.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum QueueId {
+    Shared(RosterId),
+    Check(RosterId),
+    Confirm(RosterId),
+    Booked(PeerId),
+}
+
+const FIRST_BOOKED: QueueId = QueueId::Booked(PeerId([0; 32]));
+
+#[derive(Default)]
+pub struct ReadyQueues {
+    /// None is empty.
+    queues: BTreeMap<QueueId, JobQueue>,
+    jobs: BTreeMap<JobId, Entry>,
+    /// How many jobs there have been.
+    count: u64,
+    /// The service of the job that went last. No job may fall behind this and then crowd out the rest.
+    floor: Duration,
+}
+
+#[derive(Default)]
+struct JobQueue {
+    by_age: BTreeSet<(u64, JobId)>,
+    /// Without the jobs that yield to older ones.
+    by_claim: BTreeSet<(Claim, JobId)>,
+    backlog: Backlog,
+}
+
+/// The job with the least goes next.
+#[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    /// The thread time that the job has been given.
+    served: Duration,
+    /// The oldest job has the least.
+    seniority: u64,
+}
+
+struct Entry {
+    claim: Claim,
+    yields_to_older: bool,
+    queues: Vec<(QueueId, Backlog)>,
+}
+
+impl ReadyQueues {
+    /// Adds a job that is younger than all the others, and in no queue yet.
+    pub fn insert(&mut self, job: JobId) {
+        self.count += 1;
+        let claim = Claim { served: Duration::ZERO, seniority: self.count };
+        self.jobs.insert(job, Entry { claim, yields_to_older: false, queues: Vec::new() });
+    }
+
+    pub fn remove(&mut self, job: JobId) {
+        self.update(job, false, std::iter::empty());
+        self.jobs.remove(&job);
+    }
+
+    /// The oldest job has the least.
+    pub fn seniority(&self, job: JobId) -> Option<u64> {
+        Some(self.jobs.get(&job)?.claim.seniority)
+    }
+
+    /// Puts a job in these queues, and in no others.
+    pub fn update(
+        &mut self,
+        job: JobId,
+        yields_to_older: bool,
+        queues: impl Iterator<Item = (QueueId, Backlog)> + Clone,
+    ) {
+        let Some(entry) = self.jobs.get_mut(&job) else { return };
+        if entry.yields_to_older == yields_to_older
+            && queues.clone().eq(entry.queues.iter().copied())
+        {
+            return;
+        }
+        for (id, backlog) in entry.queues.drain(..) {
+            let queue = self.queues.get_mut(&id).expect("a queue with a job exists");
+            queue.by_age.remove(&(entry.claim.seniority, job));
+            queue.by_claim.remove(&(entry.claim, job));
+            queue.backlog.tasks -= backlog.tasks;
+            queue.backlog.time -= backlog.time;
+            if queue.by_age.is_empty() {
+                self.queues.remove(&id);
+            }
+        }
+        entry.yields_to_older = yields_to_older;
+        entry.queues.extend(queues);
+        for &(id, backlog) in &entry.queues {
+            let queue = self.queues.entry(id).or_default();
+            queue.by_age.insert((entry.claim.seniority, job));
+            queue.by_claim.extend((!yields_to_older).then_some((entry.claim, job)));
+            queue.backlog.tasks += backlog.tasks;
+            queue.backlog.time += backlog.time;
+        }
+    }
+
+    /// The queues that a job is in.
+    pub fn queues_of(&self, job: JobId) -> &[(QueueId, Backlog)] {
+        self.jobs.get(&job).map_or(&[], |entry| &entry.queues)
+    }
+
+    /// A task of `job` has been leased, and is expected to take `time`.
+    pub fn charge(&mut self, job: JobId, time: Duration) {
+        self.floor = self.jobs.get(&job).map_or(self.floor, |it| it.claim.served.max(self.floor));
+        let served = self.floor.saturating_add(time);
+        self.change_service(job, |_| served);
+    }
+
+    /// A task that was `expected` to take one time `took` another.
+    pub fn correct(&mut self, job: JobId, expected: Duration, took: Duration) {
+        self.change_service(job, |served| served.saturating_add(took).saturating_sub(expected));
+    }
+
+    fn change_service(&mut self, job: JobId, change: impl FnOnce(Duration) -> Duration) {
+        let Some(Entry { claim, queues, .. }) = self.jobs.get_mut(&job) else { return };
+        let old = *claim;
+        claim.served = change(old.served);
+        for (id, _) in queues {
+            let queue = self.queues.get_mut(id).expect("a queue with a job exists");
+            if queue.by_claim.remove(&(old, job)) {
+                queue.by_claim.insert((*claim, job));
+            }
+        }
+    }
+
+    /// The queues that have jobs and are not one peer's own.
+    pub fn common(&self) -> impl Iterator<Item = QueueId> {
+        self.queues.range(..FIRST_BOOKED).map(|(&id, _)| id)
+    }
+
+    /// The peers that tasks are booked for.
+    pub fn booked_peers(&self) -> impl Iterator<Item = PeerId> {
+        self.queues.range(FIRST_BOOKED..).filter_map(|(id, _)| match *id {
+            QueueId::Booked(peer) => Some(peer),
+            _ => None,
+        })
+    }
+
+    /// The jobs that have booked tasks.
+    pub fn booked_jobs(&self) -> BTreeSet<JobId> {
+        let queues = self.queues.range(FIRST_BOOKED..);
+        queues.flat_map(|(_, queue)| &queue.by_age).map(|&(_, job)| job).collect()
+    }
+
+    /// What all jobs together have booked for `peer`.
+    pub fn backlog(&self, peer: PeerId) -> Backlog {
+        self.queues.get(&QueueId::Booked(peer)).map(|queue| queue.backlog).unwrap_or_default()
+    }
+
+    /// The task of the job whose turn it is on `peer`, which takes from its own queue and from
+    /// those that it `serves`. Of the jobs for which `task_of` finds one, that is the one that has
+    /// been served least. A job that yields to older ones competes only while it is the oldest.
+    pub fn next<T>(
+        &self,
+        peer: PeerId,
+        serves: impl Fn(QueueId) -> bool,
+        task_of: impl Fn(JobId) -> Option<T>,
+    ) -> Option<T> {
+        let common = self.queues.range(..FIRST_BOOKED).filter(|(id, _)| serves(**id));
+        let queues = common.map(|(_, queue)| queue).chain(self.queues.get(&QueueId::Booked(peer)));
+        let (mut neediest, mut has_yielding) = (None::<(Claim, T)>, false);
+        for queue in queues.clone() {
+            has_yielding |= queue.by_claim.len() < queue.by_age.len();
+            let is_better = |it: &&(Claim, _)| neediest.as_ref().is_none_or(|best| it.0 < best.0);
+            let mut better = queue.by_claim.iter().take_while(is_better);
+            neediest = better.find_map(|&(claim, job)| Some((claim, task_of(job)?))).or(neediest);
+        }
+        let oldest_in = |queue: &JobQueue| {
+            queue.by_age.iter().find_map(|(_, job)| Some((self.jobs[job].claim, task_of(*job)?)))
+        };
+        let oldest =
+            has_yielding.then(|| queues.filter_map(oldest_in).min_by_key(|it| it.0.seniority));
+        Some(oldest.flatten().into_iter().chain(neediest).min_by_key(|it| it.0)?.1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    const PEER: PeerId = PeerId([7; 32]);
+    const OURS: QueueId = QueueId::Shared(RosterId(1));
+    const THEIRS: QueueId = QueueId::Shared(RosterId(2));
+
+    /// The jobs are numbered from 1, each with its queue and whether it yields to older ones.
+    fn queues(jobs: impl IntoIterator<Item = (QueueId, bool)>) -> ReadyQueues {
+        let mut ready = ReadyQueues::default();
+        for (job, (queue, yields)) in (1..).map(JobId).zip(jobs) {
+            ready.insert(job);
+            ready.update(job, yields, [(queue, Backlog::default())].into_iter());
+        }
+        ready
+    }
+
+    /// Which jobs get the next tasks, if a task of job `n` takes `n` seconds.
+    fn turns(ready: &mut ReadyQueues, count: usize) -> Vec<u64> {
+        let turn = |_| {
+            let job = ready.next(PEER, |queue| queue == OURS, Some).unwrap();
+            ready.charge(job, Duration::from_secs(job.0));
+            job.0
+        };
+        (0..count).map(turn).collect()
+    }
+
+    #[test]
+    fn jobs_get_equal_time_from_the_peers_that_serve_them() {
+        let mut ready = queues([(OURS, false), (THEIRS, false), (OURS, false)]);
+        assert_eq!(turns(&mut ready, 8), [1, 3, 1, 1, 1, 3, 1, 1]);
+    }
+
+    #[test]
+    fn a_job_that_yields_runs_only_once_it_is_the_oldest() {
+        let mut ready = queues([(OURS, false), (QueueId::Booked(PEER), true), (OURS, false)]);
+        assert_eq!(turns(&mut ready, 3), [1, 3, 1]);
+        ready.remove(JobId(1));
+        assert_eq!(turns(&mut ready, 3), [2, 2, 3]);
+    }
+
+    #[test]
+    fn a_late_job_does_not_make_up_for_the_time_before_it() {
+        let mut ready = queues([(OURS, false)]);
+        turns(&mut ready, 100);
+        ready.insert(JobId(2));
+        ready.update(JobId(2), false, [(OURS, Backlog::default())].into_iter());
+        assert_eq!(turns(&mut ready, 4), [2, 1, 1, 2]);
+    }
+
+    #[test]
+    fn only_one_of_a_thousand_jobs_is_looked_at() {
+        let ready = queues([(OURS, false), (THEIRS, false)].repeat(500));
+        let looks = Cell::new(0);
+        ready.next(PEER, |queue| queue == OURS, |_| Some(looks.replace(looks.get() + 1)));
+        assert_eq!(looks.get(), 1);
+    }
+}

@@ -1,0 +1,101 @@
+//! The other nodes' copies of the ledger, and which of those nodes are standbys.
+
+use std::collections::BTreeMap;
+
+use taskgrove_protocol::limits::STANDBYS;
+use taskgrove_protocol::{Message, PeerId, Revision};
+
+use crate::host::Host;
+use crate::ledger::Feed;
+use crate::{Instant, LinkId};
+
+#[derive(Default)]
+pub struct Replicas {
+    replicas: BTreeMap<PeerId, Replica>,
+    /// The nodes that are sent results too, in the order in which they would take over.
+    standbys: Vec<PeerId>,
+}
+
+struct Replica {
+    link: LinkId,
+    feed: Feed,
+    /// How far it has been asked to save.
+    asked: Revision,
+    saved: Revision,
+}
+
+impl Replicas {
+    /// Adds the node at `link`, unless that is the master itself.
+    pub fn insert(&mut self, host: &Host, node: PeerId, link: LinkId) {
+        let Some(heartbeat) = host.links.heartbeat(link) else { return };
+        let feed = Feed::new(link, &host.ledger, heartbeat.digest);
+        let (asked, saved) = Default::default();
+        self.replicas.insert(node, Replica { link, feed, asked, saved });
+    }
+
+    pub fn remove(&mut self, node: PeerId) {
+        self.replicas.remove(&node);
+        self.standbys.retain(|&standby| standby != node);
+    }
+
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = PeerId> {
+        self.replicas.keys().copied()
+    }
+
+    pub fn standbys(&self) -> &[PeerId] {
+        &self.standbys
+    }
+
+    /// A standby keeps its place for as long as it is online, since a new one needs a whole copy.
+    pub fn appoint_standbys(&mut self, now: Instant) {
+        for (&node, replica) in &mut self.replicas {
+            if self.standbys.len() == STANDBYS {
+                break;
+            }
+            if !self.standbys.contains(&node) {
+                replica.feed.include_results(now);
+                self.standbys.push(node);
+            }
+        }
+    }
+
+    pub fn on_copied(&mut self, host: &Host, link: LinkId) {
+        if let Some(replica) = self.at(host, link) {
+            replica.feed.on_copied();
+        }
+    }
+
+    pub fn on_saved(&mut self, host: &Host, link: LinkId, revision: Revision) {
+        if let Some(replica) = self.at(host, link) {
+            replica.saved = replica.saved.max(revision);
+        }
+    }
+
+    fn at(&mut self, host: &Host, link: LinkId) -> Option<&mut Replica> {
+        self.replicas.get_mut(&host.peer(link)?).filter(|replica| replica.link == link)
+    }
+
+    /// The last revision that is on our disk and on one other, if there is another.
+    pub fn saved(&self, host: &Host) -> Revision {
+        let elsewhere = self.replicas.values().map(|replica| replica.saved).max();
+        elsewhere.into_iter().fold(host.journal.saved(), Revision::min)
+    }
+
+    /// Sends the next records, and then asks to hear when the `awaited` ones are saved.
+    pub fn flush(&mut self, host: &mut Host, awaited: Option<Revision>) {
+        for Replica { link, feed, asked, .. } in self.replicas.values_mut() {
+            if let Some(records) = feed.poll_batch(host.now, &host.ledger) {
+                host.send(*link, Message::Copy(records));
+            }
+            if let Some(revision) = awaited.filter(|it| it > asked && feed.is_current(&host.ledger))
+            {
+                *asked = revision;
+                host.send(*link, Message::Save(revision));
+            }
+        }
+    }
+
+    pub fn poll_timeout(&self, host: &Host) -> Option<Instant> {
+        self.replicas.values().filter_map(|replica| replica.feed.poll_timeout(&host.ledger)).min()
+    }
+}

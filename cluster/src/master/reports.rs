@@ -1,0 +1,232 @@
+//! Turns what peers report of their attempts into results.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use taskgrove_protocol::api::RulingChange;
+use taskgrove_protocol::limits::LOG_CAP_BYTES;
+use taskgrove_protocol::{
+    AttemptId, CallKind, CallRecord, JobId, Note, Outcome, Path, Payload, PeerId, Record, Report,
+    Spec, Split, TaskProgress,
+};
+use tracing::warn;
+
+use super::Master;
+use super::parts::blobs::NewResult;
+use super::parts::leases::Lease;
+use super::parts::verifier::{Accepted, Context, Decision, LeafResult};
+use crate::host::Host;
+
+impl Master {
+    pub(super) fn on_report(&mut self, host: &mut Host, peer: PeerId, report: Report) {
+        let Some(lease) = self.leases.take(report.attempt, peer) else {
+            return self.on_exam_report(host, peer, report);
+        };
+        let call = self.jobs[lease.job].tree.kind(&lease.path);
+        self.measure(host, &lease, call, &report);
+        self.remember_volunteer(host, peer);
+        let (Report { outcome, took, mut log, .. }, Lease { job, path, cost, .. }) =
+            (report, lease);
+        log.truncate(log.floor_char_boundary(2 * LOG_CAP_BYTES as usize));
+        let record = CallRecord { job, path, call, peer, took, output: None, log };
+        match (call, outcome) {
+            (CallKind::Compute, outcome) if cost.is_none() => self.on_validated(&record, outcome),
+            (CallKind::Compute, Outcome::Output(output)) => {
+                self.on_computed(host, record, output, false)
+            }
+            (CallKind::Compute, Outcome::FailedRow(output)) => {
+                self.on_computed(host, record, output, true)
+            }
+            (CallKind::Compute, mishap) if self.try_elsewhere(host, &record, &mishap) => {}
+            (_, Outcome::Exhausted(message) | Outcome::Failed(message)) => {
+                self.on_failure(host, record, message)
+            }
+            (_, outcome) => self.on_divided_or_merged(host, record, outcome),
+        }
+    }
+
+    /// Learns from how long an attempt took, and charges its job for that.
+    fn measure(&mut self, host: &mut Host, lease: &Lease, call: CallKind, report: &Report) {
+        let job = &mut self.jobs[lease.job];
+        let billed = job.stopwatch.on_report(host.now, job.elapsed(host.now), lease, call, report);
+        if job.stopwatch.is_stretch_full() {
+            job.keep_timeline(host);
+        }
+        let Some(cost) = lease.cost else { return };
+        if job.estimates.on_master().is_none() {
+            job.plan.reconsider();
+        }
+        let slowness = self.workers[lease.peer].qualification.slowness();
+        let pace = job.estimates.on_computed(lease.peer, slowness, report.took);
+        self.workers.on_reported(host.now, lease.peer, pace);
+        self.ready.correct(lease.job, cost.time, report.took);
+        self.has_ended_tasks = true;
+        self.charge(host, lease.job, lease.peer, billed);
+    }
+
+    fn on_computed(
+        &mut self,
+        host: &mut Host,
+        record: CallRecord,
+        output: Payload,
+        is_failed_row: bool,
+    ) {
+        let CallRecord { job: id, path, peer, took, log, .. } = record;
+        let node_time = (!self.workers.is_volunteer(peer)).then_some(took);
+        let job = &mut self.jobs[id];
+        job.estimates.on_result(output.size() + log.len(), node_time);
+        let cx = Context::new(job, &self.rosters, &self.workers);
+        let result = LeafResult { peer, output, is_failed_row, took, log };
+        match self.verifier.on_result((host, &mut self.ratings), cx, &path, result) {
+            Some(accepted) => self.on_verified(host, id, path, accepted),
+            None => self.await_decision(id, &path),
+        }
+    }
+
+    fn on_validated(&mut self, record: &CallRecord, outcome: Outcome) {
+        let job = &mut self.jobs[record.job];
+        job.estimates.on_validated(record.took);
+        self.verifier.on_validated(job, &record.path, outcome);
+    }
+
+    /// Does what the verifier decides about each of a job's tasks that has changed.
+    pub(super) fn carry_out_decisions(&mut self, host: &mut Host, id: JobId) {
+        while let Some(job) = self.jobs.get(id).filter(|job| job.missing.is_none())
+            && let cx = Context::new(job, &self.rosters, &self.workers)
+            && let Some((path, decision)) = self.verifier.poll_decision(host, &mut self.ratings, cx)
+        {
+            match decision {
+                Decision::Validate if self.leases.on(id, &path).all(|it| it.cost.is_some()) => {
+                    self.grant_own_call(host, id, path);
+                }
+                Decision::Validate | Decision::Undecided => self.update_state(id, &path),
+                Decision::Accept(accepted) => self.on_verified(host, id, path, accepted),
+                Decision::Nondeterministic(nodes) => {
+                    self.on_nondeterministic(host, id, path, nodes)
+                }
+            }
+            self.update_rosters(host);
+        }
+    }
+
+    fn on_verified(&mut self, host: &mut Host, id: JobId, path: Path, accepted: Accepted) {
+        let Accepted {
+            result: LeafResult { peer, output, took, log, .. },
+            tally,
+            provenance,
+            liars,
+        } = accepted;
+        let job = &self.jobs[id];
+        for (volunteer, _) in tally.iter().filter(|&(peer, _)| self.workers.is_volunteer(peer)) {
+            self.scores.add(volunteer, id, &job.spec.title, job.estimates.worth());
+        }
+        let kept = job.spec.history.then(|| output.clone());
+        let result =
+            job.result(host, path.clone(), TaskProgress::Done(output), (tally, provenance));
+        let call =
+            CallRecord { job: id, path, call: CallKind::Compute, peer, took, output: kept, log };
+        self.accept_when_safe(host, NewResult { result, call: worth_keeping(call) });
+        for liar in liars {
+            warn!(
+                "{:?} gave a wrong result in job {id}, and is barred",
+                self.workers.name(host, liar)
+            );
+            self.change_ruling(host, liar, RulingChange::Bar);
+        }
+    }
+
+    fn on_nondeterministic(&mut self, host: &mut Host, job: JobId, path: Path, nodes: Vec<PeerId>) {
+        let names: Vec<_> = nodes.into_iter().map(|node| host.ledger.name(node)).collect();
+        let message = format!(
+            "the prototype is nondeterministic: this input gave different outputs on {}; do the bits of a NaN reach its output?",
+            names.join(", ")
+        );
+        let (call, took, log) = (CallKind::Compute, Duration::ZERO, String::new());
+        self.on_failure(
+            host,
+            CallRecord { job, path, call, peer: host.me, took, output: None, log },
+            message,
+        );
+    }
+
+    fn on_divided_or_merged(&mut self, host: &mut Host, record: CallRecord, outcome: Outcome) {
+        let job = &self.jobs[record.job];
+        let progress = match (record.call, outcome) {
+            (_, Outcome::Split(split)) if !stays_within(&job.spec, &split) => {
+                let message = "a child may only be given one of its job's prototypes";
+                return self.on_failure(host, record, message.to_owned());
+            }
+            (CallKind::Divide, Outcome::Leaf) => return self.on_divided(host, record, None),
+            (CallKind::Divide, Outcome::Split(split)) => {
+                return self.on_divided(host, record, Some(split));
+            }
+            (CallKind::Merge(_), Outcome::Output(output)) => TaskProgress::Done(output),
+            (CallKind::Merge(round), Outcome::Split(split)) if round < u32::MAX => {
+                TaskProgress::Again { round: round + 1, split: Arc::new(split) }
+            }
+            (call, _) => {
+                return self.on_failure(host, record, format!("{call} may not give that reply"));
+            }
+        };
+        let sources = job.tree.tally(&record.path, &host.ledger);
+        let result = job.result(host, record.path.clone(), progress, sources);
+        self.accept_when_safe(host, NewResult { result, call: worth_keeping(record) });
+    }
+
+    /// A division is no record, since the next master can make it again.
+    fn on_divided(&mut self, host: &mut Host, record: CallRecord, split: Option<Split>) {
+        self.jobs[record.job].tree.on_divided(&record.path, split);
+        if let Some(record) = worth_keeping(record) {
+            host.record(Record::Call(record));
+        }
+    }
+
+    /// Of several attempts at a task only the latest is heard, so that checkpoints do not go back.
+    pub(super) fn on_note(&mut self, host: &mut Host, peer: PeerId, note: Note) {
+        let Some(lease) = self.leases.held(note.attempt, peer).filter(|it| it.cost.is_some())
+        else {
+            return;
+        };
+        if self.leases.on(lease.job, &lease.path).any(|other| other.granted > lease.granted) {
+            return;
+        }
+        let (job, path) = (&mut self.jobs[lease.job], lease.path.clone());
+        if let Some(percent) = note.percent {
+            job.tree.on_progress(&path, percent);
+        }
+        let owner = (self.workers.is_volunteer(peer) || job.replicas() > 1).then_some(peer);
+        let earlier = host.ledger.result(job.id, &path).map(|result| &result.progress);
+        // A checkpoint that anyone may use is not given up for one that only its owner may.
+        let is_kept =
+            owner.is_none() || !matches!(earlier, Some(TaskProgress::Saved { owner: None, .. }));
+        if let Some(checkpoint) = note.checkpoint.filter(|saved| is_kept && saved.check().is_ok()) {
+            let serial = earlier.map_or(0, |progress| progress.rank().1).saturating_add(1);
+            let progress = TaskProgress::Saved { serial, checkpoint, owner };
+            let result = job.result(host, path, progress, Default::default());
+            self.accept_when_safe(host, NewResult { result, call: None });
+        }
+    }
+
+    /// A worker gives tasks back when our estimate was far off, so it gets one at a time again.
+    pub(super) fn on_returned(&mut self, peer: PeerId, attempt: AttemptId) {
+        if self.exams.has(attempt) {
+            self.exams.cancel(&mut self.workers, peer);
+        }
+        let Some(lease) = self.leases.take(attempt, peer) else { return };
+        if let Some(cost) = lease.cost {
+            self.jobs[lease.job].estimates.forget_pace(peer);
+            self.ready.correct(lease.job, cost.time, Duration::ZERO);
+        }
+        self.requeue(lease.job, &lease.path);
+    }
+}
+
+/// Whoever submitted the job has checked its modules, and no others.
+fn stays_within(spec: &Spec, split: &Split) -> bool {
+    let mut named = split.children.iter().flat_map(|child| &child.prototype);
+    named.all(|prototype| spec.prototypes().any(|allowed| allowed == prototype))
+}
+
+fn worth_keeping(record: CallRecord) -> Option<CallRecord> {
+    (record.output.is_some() || !record.log.is_empty()).then_some(record)
+}
