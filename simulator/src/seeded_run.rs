@@ -97,7 +97,7 @@ impl SeededRun {
         };
         let setups: Vec<_> = (0..1 + seed % 7).map(setup).collect();
         Self {
-            lab: Lab::new(rng.u64(..), setups),
+            lab: Lab::new(rng.u64(..), setups).checking_every_step(),
             rng,
             report_action,
             jobs: Vec::new(),

@@ -1,5 +1,6 @@
 //! Two prototypes that only hash, so that any slip in order, count or code changes the result.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub struct Toy {
     pub task_time: Duration,
     /// Whether it has parts of any size, empty ones, several rounds and both prototypes.
     pub uneven: bool,
+    /// Whether some of its parts wait for the outputs of earlier siblings.
+    pub chained: bool,
     /// Whether its input is a blob, and some of its parts' inputs and outputs are too.
     pub blobs: bool,
     /// Bytes added to each task's output.
@@ -72,6 +75,7 @@ impl Toy {
             fan_out: 16,
             task_time,
             uneven: false,
+            chained: false,
             blobs: false,
             padding: 0,
             failing: None,
@@ -88,6 +92,7 @@ impl Toy {
             seed: rng.u64(..),
             fan_out: rng.u64(2..12),
             uneven: rng.u8(..4) > 0,
+            chained: rng.u8(..3) == 0,
             blobs: rng.u8(..3) == 0,
             validates: rng.u8(..4) == 0,
             failing: (rng.u8(..8) == 0).then(|| rng.u64(..=tasks)),
@@ -121,7 +126,7 @@ impl Toy {
     /// The job's output or failure, from one call after another with no cluster involved.
     pub(crate) fn in_sequence(&self) -> Result<Payload, String> {
         let spec = self.spec();
-        evaluate(&spec.prototype, spec.input.clone(), &mut self.files())
+        evaluate(&spec.prototype, Call::Divide(spec.input.clone()), &mut self.files())
     }
 
     fn input(&self, blobs: Vec<BlobId>) -> Payload {
@@ -140,7 +145,11 @@ impl Toy {
         let mut rng = self.rng();
         let cuts = self.cuts(&mut rng);
         let parts = cuts.windows(2).map(|cut| self.part(cut[0], cut[1]));
-        let children = parts.map(|part| part.child(&mut rng, blobs, files)).collect();
+        let child = |(place, part): (u32, Self)| match self.chained && place > 0 && rng.bool() {
+            true => part.waiting_child(&mut rng, place),
+            false => part.child(&mut rng, blobs, files),
+        };
+        let children = (0..).zip(parts).map(child).collect();
         let rest = self.part(cuts[cuts.len() - 1], self.tasks);
         let state = frame::encode(&State { hash, rest }).into();
         Outcome::Split(Split { state, children })
@@ -171,6 +180,13 @@ impl Toy {
             after: Vec::new(),
             leaf: self.tasks == 1 && (!self.uneven || rng.bool()),
         }
+    }
+
+    /// The child at `place` among its siblings, which waits for one or two of those before it.
+    fn waiting_child(self, rng: &mut Rng, place: u32) -> Child {
+        let after = Vec::from_iter(BTreeSet::from([rng.u32(..place), rng.u32(..place)]));
+        let input = frame::encode(&State { hash: 0, rest: self }).into();
+        Child { input, prototype: None, leaf: false, after }
     }
 
     fn output(&self, hash: u64, padding: usize, files: &mut Files) -> Outcome {
@@ -270,8 +286,8 @@ fn try_run(
     })
 }
 
-fn evaluate(prototype: &Prototype, input: Payload, files: &mut Files) -> Result<Payload, String> {
-    let mut call = Call::Divide(input.clone());
+fn evaluate(prototype: &Prototype, mut call: Call, files: &mut Files) -> Result<Payload, String> {
+    let input = call.payloads().next().cloned().unwrap_or_default();
     loop {
         let mut made = Files::new();
         let outcome = run(prototype, &call, files, &mut made);
@@ -282,10 +298,16 @@ fn evaluate(prototype: &Prototype, input: Payload, files: &mut Files) -> Result<
             Outcome::Failed(message) | Outcome::Exhausted(message) => return Err(message),
             Outcome::Leaf => Call::Compute(input.clone()),
             Outcome::Split(Split { state, children }) => {
-                let outputs = children.into_iter().map(|child| {
-                    evaluate(child.prototype.as_ref().unwrap_or(prototype), child.input, files)
-                });
-                Call::Merge { state, outputs: outputs.collect::<Result<_, _>>()? }
+                let mut outputs: Vec<Payload> = Vec::new();
+                for Child { input, prototype: own, after, .. } in children {
+                    let awaited = after.iter().map(|&place| outputs[place as usize].clone());
+                    let first = match after.is_empty() {
+                        true => Call::Divide(input),
+                        false => Call::Merge { state: input, outputs: awaited.collect() },
+                    };
+                    outputs.push(evaluate(own.as_ref().unwrap_or(prototype), first, files)?);
+                }
+                Call::Merge { state, outputs }
             }
         };
     }

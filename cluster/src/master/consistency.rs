@@ -7,8 +7,8 @@ use super::parts::jobs::{ActiveJob, Queue, TaskState};
 use crate::host::Host;
 
 impl Master {
-    /// Panics if they do not. It looks at everything, and so is only for the simulator.
-    pub fn check_consistency(&self, host: &Host) {
+    /// Panics unless the parts agree. Returns how many tasks and peers it has looked at.
+    pub fn check_consistency(&self, host: &Host) -> usize {
         if self.gathering.is_none() {
             let active = self.jobs.iter().map(|job| &job.id);
             assert!(active.eq(&host.ledger.totals().running), "the ledger has other running jobs");
@@ -22,6 +22,7 @@ impl Master {
             assert!(is_open, "{path} of job {job} has a lease, and is {state:?}");
             assert!(self.workers.get(lease.peer).is_some(), "{path} is leased to a peer that left");
         }
+        self.jobs.iter().flat_map(|job| job.tree.tasks()).count() + self.workers.iter().count()
     }
 
     fn check_job(&self, host: &Host, job: &ActiveJob) {

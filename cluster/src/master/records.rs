@@ -123,6 +123,7 @@ impl Master {
         let job = &mut self.jobs[id];
         self.verifier.on_rebuilding(job);
         (job.tree, job.failure) = (Tree::new(id, &job.spec, &host.ledger), None);
+        host.ledger.results(id, &Path::root()).for_each(|it| self.verifier.on_accepted(it));
         self.revoke_below(id, &Path::root());
     }
 }

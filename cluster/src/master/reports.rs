@@ -100,7 +100,7 @@ impl Master {
                     self.grant_own_call(host, id, path);
                 }
                 Decision::Validate | Decision::Undecided => self.update_state(id, &path),
-                Decision::Accept(accepted) => self.on_verified(host, id, path, accepted),
+                Decision::Accept(accepted) => self.on_verified(host, id, path, *accepted),
                 Decision::Nondeterministic(nodes) => {
                     self.on_nondeterministic(host, id, path, nodes)
                 }

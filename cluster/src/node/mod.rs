@@ -152,11 +152,11 @@ impl Node {
         timeouts.into_iter().flatten().fold(self.next_heartbeat, Instant::min)
     }
 
-    /// Panics unless the state of its master's parts is consistent. This is slow, and is for tests.
-    pub fn check_consistency(&self) {
-        if let Role::Leading(master) = &self.role {
-            master.check_consistency(&self.host);
-        }
+    /// Panics if this node is master, and its state is inconsistent. This is for the simulator, and
+    /// takes time in step with the number that it returns.
+    pub fn check_consistency(&self) -> usize {
+        let Role::Leading(master) = &self.role else { return 0 };
+        master.check_consistency(&self.host)
     }
 
     /// What this node knows of itself.

@@ -15,6 +15,10 @@ use crate::{Toy, toy};
 /// The pause between two tries at writing to a full disk.
 const WRITE_RETRY: Duration = Duration::from_millis(500);
 
+/// A large job makes the check of a master's whole state slow. So the check is spaced out, to look
+/// at this many tasks a step on average.
+const CHECKED_PER_STEP: usize = 8;
+
 /// An event for one node's process.
 pub(super) enum NodeEvent {
     Wake,
@@ -70,12 +74,16 @@ impl Lab {
 
     fn advance(&mut self, machine: usize) {
         let now = self.now();
-        let process = self.process(machine);
+        let (checks_every_step, process) = (self.checks_every_step, self.process(machine));
         if !process.alarm.take_due(now) {
             return;
         }
         let now = Instant(process.origin + now);
         process.node.advance(now);
+        process.unchecked_steps = match process.unchecked_steps.checked_sub(1) {
+            Some(left) if !checks_every_step => left,
+            _ => process.node.check_consistency() / CHECKED_PER_STEP,
+        };
         let outputs: Vec<_> = std::iter::from_fn(|| process.node.poll_output()).collect();
         let rest = process.node.poll_timeout() - now;
         assert!(!rest.is_zero(), "node {machine} spins: its timeout has passed already");

@@ -79,6 +79,8 @@ pub(super) struct Process {
     /// When the node is next advanced.
     pub alarm: Alarm,
     pub is_writing: bool,
+    /// How many more steps the node may take before its state is checked.
+    pub unchecked_steps: usize,
     /// How many workers it last said that it has, if it is master.
     pub workers: Option<u32>,
     /// The events that have piled up, while the process is paused.
@@ -131,6 +133,7 @@ impl Machine {
             planners: Cores::new(PLANNER_THREADS),
             alarm: Alarm::default(),
             is_writing: false,
+            unchecked_steps: 0,
             workers: None,
             backlog: None,
         });

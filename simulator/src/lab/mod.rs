@@ -43,6 +43,7 @@ pub struct Lab {
     volunteers: Volunteers,
     history: Vec<HistoryEntry>,
     computations: u64,
+    checks_every_step: bool,
 }
 
 enum LabEvent {
@@ -104,6 +105,7 @@ impl Lab {
             volunteers: Volunteers::default(),
             history: Vec::new(),
             computations: 0,
+            checks_every_step: false,
         }
     }
 
@@ -118,6 +120,11 @@ impl Lab {
         self.settle();
         self.run_for(Duration::from_secs(1));
         self
+    }
+
+    /// Has each master's whole state checked after every step, however large that state is.
+    pub(crate) fn checking_every_step(self) -> Self {
+        Self { checks_every_step: true, ..self }
     }
 
     /// The time since the lab was made.

@@ -44,6 +44,13 @@ fn nodes_that_start_in_any_order_elect_one_master() {
 }
 
 #[test]
+fn a_node_that_lists_itself_is_never_absent() {
+    let mut lab = Lab::new(0, [Setup::default()]);
+    lab.start(0);
+    assert_eq!(lab.local_status(0).unwrap().absent, []);
+}
+
+#[test]
 fn one_listed_address_is_enough_to_join_and_to_outlive_it() {
     let setup = Setup { peers: Some(vec![0]), ..Setup::default() };
     let mut lab = Lab::new(0, vec![setup; 6]).started();

@@ -185,7 +185,8 @@ fn liars_who_outnumber_the_honest_win_no_vote() {
 fn garbage_that_no_check_met_fails_no_job() {
     for seed in 0..20 {
         let mut lab = with_volunteers(2, [Behaviour::Honest; 4]);
-        let toy = Toy { seed, uneven: true, fan_out: 4, ..Toy::new(2000, ms(10)) };
+        let chained = seed % 4 > 1;
+        let toy = Toy { seed, chained, uneven: true, fan_out: 4, ..Toy::new(2000, ms(10)) };
         let job = lab.submit(&toy);
         lab.run_for(ms(1500));
         lab.set_behaviour(0, Behaviour::Garbling);

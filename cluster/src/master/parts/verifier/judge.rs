@@ -34,7 +34,7 @@ pub enum Decision {
     Undecided,
     /// The prototype's `validate` is to be asked.
     Validate,
-    Accept(Accepted),
+    Accept(Box<Accepted>),
     /// These nodes disagree, so the prototype has no one answer.
     Nondeterministic(Vec<PeerId>),
 }
@@ -98,7 +98,9 @@ impl<'a> Context<'a> {
             Verdict::Validate => ((Whom::Node, 0), Decision::Validate),
             Verdict::Accept(place) => {
                 let ballot = close();
-                return Decision::Accept(self.accept(host, ratings, Some(ballots), ballot, place));
+                return Decision::Accept(
+                    self.accept(host, ratings, Some(ballots), ballot, place).into(),
+                );
             }
             Verdict::Nondeterministic => {
                 let ballot = close();

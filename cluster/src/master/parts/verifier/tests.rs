@@ -30,7 +30,7 @@ fn verify(results: &[(u8, u8)]) -> Result<(u8, Vec<PeerId>), Queue> {
         while let Some((_, decision)) = verifier.poll_decision(host, ratings, cx) {
             match decision {
                 Decision::Validate => verifier.on_validated(&job, path, Outcome::Leaf),
-                Decision::Accept(result) => accepted = Some(result),
+                Decision::Accept(result) => accepted = Some(*result),
                 Decision::Undecided | Decision::Nondeterministic(_) => {}
             }
         }
