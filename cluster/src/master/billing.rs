@@ -62,8 +62,7 @@ impl Master {
     /// A job that is cancelled keeps its results for a retry.
     pub(super) fn enforce_budgets(&mut self, host: &mut Host) {
         let mut spending = std::mem::take(&mut self.charged);
-        spending
-            .extend(self.running_attempts().into_iter().map(|attempt| self.leases[attempt].job));
+        spending.extend(self.leases.jobs());
         for id in spending {
             if let Some(budget) = self.jobs.get(id).and_then(|job| job.spec.scheduling.budget)
                 && host.ledger.job(id).is_some_and(|record| self.cost(host.now, record) > budget)

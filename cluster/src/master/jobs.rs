@@ -56,9 +56,11 @@ impl Master {
         self.jobs.first_dirty(host.now)
     }
 
-    /// One volunteer more or less in a large roster changes no job's plan.
+    /// One volunteer more or less in a large roster changes only the plans that booked it.
     pub(super) fn update_rosters(&mut self, host: &Host) {
         let changes = self.workers.take_changes();
+        let booked = changes.volunteers.iter().flat_map(|&peer| self.ready.booked_for(peer));
+        booked.for_each(|job| self.jobs.mark_dirty(job));
         for (id, change) in self.rosters.update(host, &self.workers, changes) {
             let roster = &self.rosters[id];
             for job in self.verifier.jobs().into_iter().filter(|&job| self.jobs[job].roster == id) {

@@ -1,7 +1,5 @@
 //! What a peer goes through before it is given tasks: admission, and exams.
 
-use std::collections::BTreeSet;
-
 use taskgrove_protocol::api::Exclusion;
 use taskgrove_protocol::{FromMaster, PeerId, Reference, Report};
 
@@ -14,7 +12,7 @@ use crate::host::Host;
 impl Master {
     /// Begins the exams that are due, of peers that have a thread free for one.
     pub(super) fn begin_exams(&mut self, host: &mut Host) {
-        let mut examinees: BTreeSet<_> = self.workers.take_examinees().collect();
+        let mut examinees = self.workers.take_examinees();
         examinees
             .retain(|&peer| self.workers.get(peer).is_some_and(|it| self.can_sit_exam(host, it)));
         for peer in examinees {

@@ -8,6 +8,7 @@ use taskgrove_protocol::{AttemptId, PeerId};
 use super::Master;
 use super::parts::jobs::TaskState;
 use super::parts::leases::Lease;
+use super::parts::workers::WorkerState;
 use crate::Instant;
 use crate::host::Host;
 use crate::time::{LOOKAHEAD, PATIENCE};
@@ -28,11 +29,13 @@ impl Master {
         }
         self.verifier.audit(host, &self.jobs);
         self.schedule(host);
-        let mut idle = self.workers.ids();
-        idle.retain(|&peer| self.is_idle(peer));
+        let idle: Vec<_> =
+            self.workers.iter().filter(|it| self.is_idle(it)).map(|it| it.id).collect();
         let mut stragglers = if idle.is_empty() { Vec::new() } else { self.stragglers(host.now) };
         for peer in idle {
-            while self.is_idle(peer) && self.race_slowest(host, peer, &mut stragglers) {}
+            while self.is_idle(&self.workers[peer])
+                && self.race_slowest(host, peer, &mut stragglers)
+            {}
         }
     }
 
@@ -43,7 +46,7 @@ impl Master {
     }
 
     /// A worker itself gives back what it cannot start, so only these can be stuck.
-    pub(super) fn running_attempts(&self) -> Vec<AttemptId> {
+    fn running_attempts(&self) -> Vec<AttemptId> {
         self.workers.iter().flat_map(|it| self.leases.running(it.id, it.threads.max(1))).collect()
     }
 
@@ -90,8 +93,8 @@ impl Master {
     }
 
     /// Dispatch has just left this peer a free thread, so the queues have nothing for it.
-    fn is_idle(&self, peer: PeerId) -> bool {
-        self.leases.holding(peer).attempts.len() < self.workers[peer].threads
+    fn is_idle(&self, worker: &WorkerState) -> bool {
+        self.leases.holding(worker.id).attempts.len() < worker.threads
     }
 
     /// The attempts that are worth a second, with the one that has the longest to go last.

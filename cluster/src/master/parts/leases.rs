@@ -125,6 +125,15 @@ impl Leases {
         from_top.take_while(move |task| task.0 == job && top.contains(&task.1)).map(|task| task.2)
     }
 
+    /// The jobs that have leases.
+    pub fn jobs(&self) -> impl Iterator<Item = JobId> {
+        let after = |job: &JobId| {
+            let next = (JobId(job.0.checked_add(1)?), Path::root(), AttemptId(0));
+            Some(self.by_task.range(next..).next()?.0)
+        };
+        std::iter::successors(self.by_task.first().map(|task| task.0), after)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Lease> {
         self.leases.values().map(Box::as_ref)
     }

@@ -153,6 +153,11 @@ impl ReadyQueues {
         queues.flat_map(|(_, queue)| &queue.by_age).map(|&(_, job)| job).collect()
     }
 
+    /// The jobs that have booked tasks for `peer`.
+    pub fn booked_for(&self, peer: PeerId) -> impl Iterator<Item = JobId> {
+        self.queues.get(&QueueId::Booked(peer)).into_iter().flat_map(|it| &it.by_age).map(|it| it.1)
+    }
+
     /// What all jobs together have booked for `peer`.
     pub fn backlog(&self, peer: PeerId) -> Backlog {
         self.queues.get(&QueueId::Booked(peer)).map(|queue| queue.backlog).unwrap_or_default()

@@ -31,9 +31,9 @@ pub struct Workers {
     /// The online volunteers that are neither admitted nor barred.
     strangers: BTreeSet<PeerId>,
     vacancies: Vacancies,
-    /// Volunteers that may be ready for an exam.
+    /// Peers that may be ready for an exam.
     examinees: BTreeSet<PeerId>,
-    /// Volunteers for which messages are waiting to be sent.
+    /// Peers for which messages are waiting to be sent.
     unflushed: BTreeSet<PeerId>,
     changes: Changes,
     /// How long nodes have lately waited for each blob.
@@ -229,14 +229,18 @@ impl Workers {
 
     /// Something has happened after which `peer` may have room for a task or an exam.
     pub fn mark_dirty(&mut self, peer: PeerId) {
-        if let Some(worker) = self.online.get(&peer).filter(|it| it.volunteer.is_some()) {
+        let Some(worker) = self.online.get(&peer) else { return };
+        if worker.volunteer.is_some() {
             self.vacancies.insert(peer, worker.delay());
-            self.examinees.insert(peer);
         }
+        self.examinees.insert(peer);
     }
 
     pub fn mark_all_dirty(&mut self) {
-        self.ids().into_iter().for_each(|peer| self.mark_dirty(peer));
+        for worker in self.online.values().filter(|it| it.volunteer.is_some()) {
+            self.vacancies.insert(worker.id, worker.delay());
+        }
+        self.examinees.extend(self.online.keys());
     }
 
     /// What `peer` may compute has changed, or is about to.
@@ -261,9 +265,9 @@ impl Workers {
         std::mem::take(&mut self.changes)
     }
 
-    /// The nodes, and the volunteers that have been dirty since the last call.
-    pub fn take_examinees(&mut self) -> impl Iterator<Item = PeerId> {
-        std::mem::take(&mut self.examinees).into_iter().chain(self.nodes.iter().copied())
+    /// The peers that have been dirty since the last call.
+    pub fn take_examinees(&mut self) -> BTreeSet<PeerId> {
+        std::mem::take(&mut self.examinees)
     }
 
     /// The volunteers after `last` that may have room for a task, the best first.

@@ -17,9 +17,11 @@ pub(super) struct Vacancies {
 
 impl Vacancies {
     pub fn insert(&mut self, peer: PeerId, delay: Delay) {
-        self.remove(peer);
-        self.delays.insert(peer, delay);
-        self.by_delay.insert((delay, peer));
+        if self.delays.get(&peer) != Some(&delay) {
+            self.remove(peer);
+            self.delays.insert(peer, delay);
+            self.by_delay.insert((delay, peer));
+        }
     }
 
     pub fn remove(&mut self, peer: PeerId) {
