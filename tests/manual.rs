@@ -16,7 +16,8 @@ fn follow(lab: &Lab, page: &str) -> String {
     shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
     shell.env("HOME", lab.path("")).env_remove("XDG_DATA_HOME").env_remove("TASKGROVE_PEERS");
     shell.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
-    Process::spawn(shell).finish().success().stdout
+    let commands = script.lines().filter(|line| line.contains("taskgrove")).count();
+    Process::spawn(shell).finish_commands(commands as u32).success().stdout
 }
 
 /// (ln 1000 - Ci 2000 + Ci 2) / 2

@@ -6,7 +6,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::eventually;
+use super::waiting::{TIMEOUT, eventually, within};
 
 pub struct Process {
     child: Child,
@@ -50,7 +50,14 @@ impl Process {
 
     #[track_caller]
     pub fn finish(&mut self) -> Ended {
-        let code = eventually("the process to end", || self.child.try_wait().unwrap()).code();
+        self.finish_commands(1)
+    }
+
+    /// Waits for a script that runs `count` commands, each of which has the usual time.
+    #[track_caller]
+    pub fn finish_commands(&mut self, count: u32) -> Ended {
+        let code =
+            within(TIMEOUT * count, "the process to end", || self.child.try_wait().unwrap()).code();
         Ended { code, stdout: std::fs::read_to_string(&self.stdout).unwrap(), stderr: self.log() }
     }
 }

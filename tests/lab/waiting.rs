@@ -5,15 +5,21 @@ use std::time::{Duration, Instant};
 use tokio::runtime::{Builder, Runtime};
 
 /// Only a test that has failed waits this long.
-const TIMEOUT: Duration = Duration::from_secs(90);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(90);
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(150);
 
 /// Repeats `check` until it finds something.
 #[track_caller]
-pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + TIMEOUT;
+pub fn eventually<T>(what: &str, check: impl FnMut() -> Option<T>) -> T {
+    within(TIMEOUT, what, check)
+}
+
+/// Repeats `check` until it finds something, for no longer than `timeout`.
+#[track_caller]
+pub(super) fn within<T>(timeout: Duration, what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + timeout;
     loop {
         let began = Instant::now();
         if let Some(found) = check() {

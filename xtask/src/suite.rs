@@ -38,9 +38,11 @@ const PROGRAMS: [(&str, &str); 16] = [
 const PYTHON_CHECKERS: [&str; 4] =
     ["mypy==2.4.1", "ruff==0.17.5", "types-tqdm==4.70.0.20261217", "urllib3==2.8.1"];
 
-/// The suite that runs real nodes. Its tests mostly wait, so two share each core. With many more,
-/// nodes miss their heartbeats.
+/// The suite that runs real nodes.
 const PROCESS_SUITE: &str = "processes";
+
+/// A test of real nodes waits for about half of its time, so two keep a core busy. More would only
+/// bring each test nearer to its timeouts.
 const PROCESS_TESTS_PER_CORE: usize = 2;
 
 /// A test program that cargo has built.
@@ -78,7 +80,10 @@ fn compiling_steps<'a>(assets: &'a Builder, suites: &'a mut Vec<RustSuite>) -> V
         Step::new("clippy for WebAssembly", || assets.clippy()),
         step("clippy", cargo("clippy --locked --workspace --all-targets -- --deny warnings")),
         Step::new("building the tests", || build_suites().map(|built| *suites = built)),
-        step("examples in Rust docs", cargo("test --locked --workspace --no-fail-fast --doc")),
+        step(
+            "examples in Rust docs",
+            cargo("test --locked --workspace --no-fail-fast --doc -- --include-ignored"),
+        ),
     ]
 }
 
