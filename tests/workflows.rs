@@ -36,6 +36,23 @@ fn steps_take_the_results_of_earlier_ones() {
 }
 
 #[test]
+fn a_step_starts_while_an_unrelated_one_still_runs() {
+    let lab = Lab::with_nodes(1, "--threads 2");
+    lab.write("endless.js", "export function compute() { for (;;); }");
+    lab.write("echo.js", ECHO);
+    let flow = r#"step = [
+        { name = "slow", run = "endless.js" },
+        { name = "first", run = "echo.js", input = 1 },
+        { name = "second", run = "echo.js", input = "$first" },
+        { name = "both", run = "echo.js", input = ["$slow", "$second"] },
+    ]"#;
+    lab.write("flow.toml", flow);
+    lab.run("run flow.toml --detach").success();
+    lab.await_job("the first and the second step", |job| job["tasks"] == 2);
+    assert_eq!(lab.json("job show")["state"], "running");
+}
+
+#[test]
 fn a_mistake_in_a_workflow_is_named_before_any_work() {
     let lab = Lab::empty();
     let step = "[[step]]\nname = 'a'\nrun = 'pi'\n";
