@@ -31,12 +31,12 @@ pub struct Invocation<S> {
     pub host: S,
     /// The job's limits, held to the peer's.
     pub limits: Limits,
-    /// The job's own.
+    /// The limits that the job asked for.
     asked: Limits,
     attempt: AttemptId,
     is_compute: bool,
     checkpoint: Option<Payload>,
-    /// The blobs that it was given or has written.
+    /// The blobs that the call was given or has written.
     readable: BTreeSet<BlobId>,
     written_bytes: u64,
     log: String,

@@ -3,49 +3,48 @@
 use std::net::SocketAddr;
 
 use bytes::Bytes;
-use taskgrove_protocol::api::{Absence, Absent, Listed, Role};
-use taskgrove_protocol::volunteer::Gateway;
+use taskgrove_protocol::api::{Absence, Absent, Listed, Role, Size};
 use taskgrove_protocol::{
-    AttemptId, BlobId, Exposure, Key, Message, Note, PeerId, Profile, Record, Reference, Report,
-    Size, Task,
+    AttemptId, BlobId, Exposure, Gateway, Key, Message, Note, PeerId, Profile, Record, Reference,
+    Report, Task,
 };
 
 /// What a node starts from.
 #[derive(Debug, Clone)]
 pub struct Config {
-    /// Its identity.
+    /// The node's identity.
     pub id: PeerId,
-    /// What people call it.
+    /// What people call the node.
     pub name: String,
-    /// How many tasks it computes at once.
+    /// How many tasks the peer computes at once.
     pub threads: u16,
-    /// What its machine is.
+    /// What the node's machine is.
     pub profile: Profile,
     /// The built-in reference task. A node that no peer can join needs none.
     pub reference: Option<Reference>,
-    /// Where it listens, if that is a single address.
+    /// Where the node listens, if that is a single address.
     pub address: Option<SocketAddr>,
-    /// The entries of its peers file.
+    /// The entries of the node's peers file.
     pub listed: Vec<Listed>,
-    /// Whether to press `m` once it has found the cluster.
+    /// Whether to press `m` once the node has found the cluster.
     pub take_over: bool,
-    /// What its store held.
+    /// The records that the node's store held.
     pub records: Vec<Record>,
-    /// The blobs that its store held.
+    /// The blobs that the node's store held.
     pub blobs: Vec<BlobId>,
-    /// Those of them that it keeps for good: the built-in prototypes.
+    /// The blobs that are never discarded: the built-in prototypes.
     pub pinned: Vec<BlobId>,
-    /// Where it takes volunteers, if it does.
+    /// Where the node takes volunteers, if it does.
     pub gateway: Option<Gateway>,
-    /// The TCP port of its join page, if it serves one.
+    /// The TCP port of the node's join page, if it serves one.
     pub page_port: Option<u16>,
-    /// How that port takes tokens.
+    /// How the node's API takes tokens.
     pub exposure: Exposure,
-    /// Whether it runs ordinary programs.
+    /// Whether the node runs ordinary programs.
     pub allows_programs: bool,
     /// Join tokens are derived from this, which is the same on every node.
     pub join_secret: [u8; 32],
-    /// The source of all its randomness.
+    /// The source of all the node's randomness.
     pub seed: u64,
 }
 
@@ -88,11 +87,11 @@ impl LinkId {
 pub enum Remote {
     /// A member of the cluster.
     Node {
-        /// Its identity.
+        /// The node's identity.
         id: PeerId,
         /// The address that was dialled, or else where it can be.
         address: SocketAddr,
-        /// Where it sees this node.
+        /// Where the other node sees this one.
         sees_us_at: SocketAddr,
     },
     /// Someone with requests.
@@ -106,11 +105,11 @@ pub struct VolunteerLinkId(pub u64);
 /// Something that happened on a connection to the gateway.
 #[derive(Debug)]
 pub enum VolunteerEvent {
-    /// It is open, to someone at this address.
+    /// The connection is open, to someone at this address.
     Opened(SocketAddr),
     /// Bytes arrived.
     Data(Bytes),
-    /// It is lost.
+    /// The connection is lost.
     Closed,
 }
 
@@ -121,9 +120,9 @@ pub enum VolunteerAction {
     Send(Bytes),
     /// Read the chunk at this offset of a blob, and send it as a frame, or else a denial.
     SendChunk(BlobId, u64),
-    /// Count it no longer among those that have not shown a token.
+    /// Count the connection no longer among those that have not shown a token.
     Trust,
-    /// Deliver what was sent, and close it.
+    /// Deliver what was sent, and close the connection.
     Close,
 }
 
@@ -144,9 +143,9 @@ pub enum Input {
     Resolved(Listed),
     /// A task of an [`Output::Run`] ended.
     Ran(Report),
-    /// One read a blob that is not here, and is to run again once all its blobs are.
+    /// A task read a blob that is not here, and is to run again once all its blobs are.
     Starved(Box<Task>),
-    /// One has news.
+    /// A running task has news.
     Noted(Note),
     /// The last [`Output::Write`] is on disk.
     Written,
@@ -162,7 +161,7 @@ pub enum Input {
     Load(u8),
     /// Someone pressed `m`.
     TakeOver,
-    /// Its owner has paused, resumed or resized it.
+    /// The node's owner has paused, resumed or resized it.
     Resize(Size),
 }
 
@@ -175,10 +174,10 @@ pub enum Output {
     Close(LinkId),
     /// Connect to an address, and tell the outcome by [`Input::Dialled`].
     Dial(SocketAddr),
-    /// Run these in order: `compute` on the configured threads or else on one, and the other calls
+    /// Run these tasks in order: `compute` on the configured threads or else on one, and the other calls
     /// beside them.
     Run(Vec<Task>),
-    /// Stop these, started or not. No [`Input::Ran`] is needed.
+    /// Stop these attempts, started or not. No [`Input::Ran`] is needed.
     Abort(Vec<AttemptId>),
     /// Run `compute` on this many threads from now on, or else on one.
     Resize(u16),
@@ -208,13 +207,13 @@ pub struct Write {
 /// What a node knows of itself without asking its master.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LocalStatus {
-    /// What it does, unless it hears no master.
+    /// The node's role, unless it hears no master.
     pub role: Option<Role>,
-    /// Whom it takes to be master.
+    /// Whom the node takes to be master.
     pub master: Option<PeerId>,
-    /// The latest term that it knows of.
+    /// The latest term that the node knows of.
     pub term: u64,
-    /// The listed addresses that it has tried in vain.
+    /// The listed addresses that the node has tried in vain.
     pub absent: Vec<Absent>,
     /// Where volunteers can join, this node first.
     pub gateways: Vec<Gateway>,

@@ -59,7 +59,7 @@ const fn ms(milliseconds: u64) -> Duration {
 
 // Links
 
-/// Between heartbeats.
+/// The time between a node's heartbeats.
 pub const HEARTBEAT: Duration = ms(250);
 /// A link that is silent for this long is taken for dead.
 pub const SILENCE: Duration = ms(1500);
@@ -67,7 +67,7 @@ pub const SILENCE: Duration = ms(1500);
 pub(crate) const LINGER: Duration = ms(3000);
 /// The least pause before an address is dialled again.
 pub(crate) const REDIAL: Duration = ms(500);
-/// The pause grows by this for each address that fails, which bounds the dials per second.
+/// The pause before a dial grows by this for each address that fails, which bounds the dials per second.
 pub(crate) const REDIAL_EACH: Duration = ms(100);
 
 // Elections
@@ -85,15 +85,15 @@ pub(crate) const GATHER: Duration = ms(500);
 
 // Records
 
-/// Between batches of results to a standby, and to the disk. Most results collapse into their
+/// The time between batches of results to a standby, and to the disk. Most results collapse into their
 /// parent's before they are due.
 pub(crate) const BATCH: Duration = ms(200);
 /// How long the record of a finished job may wait for the disk.
 pub(crate) const ENDED: Duration = ms(3);
 /// How long a blob that nothing speaks of is kept, since a job that does may be on its way.
 pub(crate) const BLOB_GRACE: Duration = Duration::from_mins(10);
-/// Between two searches for such blobs.
-pub(crate) const SWEEP: Duration = Duration::from_secs(30);
+/// The time between two searches for blobs that nothing speaks of.
+pub(crate) const BLOB_COLLECTION: Duration = Duration::from_secs(30);
 
 // Dispatch
 
@@ -105,22 +105,22 @@ pub(crate) const REPORT: Duration = ms(10);
 pub(crate) const NOTE: Duration = ms(200);
 /// A worker gives back a task that it could not start within this time.
 pub(crate) const QUEUED: Duration = ms(150);
-/// Between two looks at the running attempts for slow ones.
+/// The time between two looks at the running attempts for slow ones.
 pub(crate) const REVIEW: Duration = ms(20);
 /// No attempt is overdue before this, however short its job's other tasks are.
 pub(crate) const PATIENCE: Duration = ms(1000);
-/// Between two records of what a running job has cost.
+/// The time between two records of what a running job has cost.
 pub(crate) const BILL: Duration = Duration::from_secs(5);
 
 // Volunteers
 
-/// Between a node's heartbeats to a volunteer, each of which it answers.
+/// The time between a node's heartbeats to a volunteer, each of which it answers.
 pub(crate) const VOLUNTEER_HEARTBEAT: Duration = ms(1000);
 /// A volunteer that is silent for this long loses its tasks. SCTP repeats a lost packet after a second.
 pub(crate) const VOLUNTEER_SILENCE: Duration = ms(4000);
 /// A volunteer moves on from a node that is silent for this long, or takes this long to connect.
 pub(crate) const GATEWAY_SILENCE: Duration = ms(3500);
-/// Between a volunteer's tries once it has tried every node.
+/// The time between a volunteer's tries once it has tried every node.
 pub(crate) const REJOIN: Duration = ms(1000);
 /// What [`LOOKAHEAD`] grows to over a volunteer's stay.
 pub(crate) const VOLUNTEER_LOOKAHEAD: Duration = ms(200);
@@ -135,9 +135,9 @@ pub(crate) const HOLD: Duration = ms(1000);
 pub(crate) const REQUALIFY: Duration = Duration::from_mins(10);
 /// How long a peer that qualifies again still counts as qualified.
 pub(crate) const EXAM: Duration = Duration::from_secs(10);
-/// How long after failing one a peer may try again.
+/// How long after failing an exam a peer may try again.
 pub(crate) const RESIT: Duration = Duration::from_mins(1);
-/// Between two words to a volunteer of its score.
+/// The time between two messages that tell a volunteer its score.
 pub(crate) const SCORE: Duration = ms(1000);
 
 // Requests
@@ -150,5 +150,5 @@ pub(crate) const REQUEST: Duration = ms(5000);
 /// How long a dashboard's login link is good for.
 pub(crate) const LOGIN: Duration = Duration::from_mins(10);
 
-/// How long the session that it opens lasts.
+/// How long a dashboard's session lasts.
 pub(crate) const SESSION: Duration = Duration::from_hours(12);

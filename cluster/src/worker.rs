@@ -13,21 +13,21 @@ use crate::time::{NOTE, QUEUED, REPORT, VOLUNTEER_QUEUED};
 
 /// Holds one peer's leases. Nodes and volunteers have one each, and a simulation may drive one itself.
 pub struct Worker {
-    /// What it offers. A node that offers none still has one for checking volunteers' results.
+    /// The threads that the peer offers. A node that offers none still has one for checking volunteers' results.
     threads: u16,
-    /// A task that it cannot start within this time is given back.
+    /// A task that cannot start within this time is given back.
     patience: Duration,
-    /// Unless the last that it was given came in a batch.
+    /// Whether the last task came in a batch. Nothing is then given back for waiting.
     is_batching: bool,
     blocked: Vec<Blocked>,
     /// Calls of `compute` with the driver, and since when. It takes them in order, so the first
     /// `threads` are running.
     computing: VecDeque<(AttemptId, Instant)>,
-    /// The other calls with the driver, likewise.
+    /// Calls of the master's own that are with the driver, and since when.
     planning: Vec<(AttemptId, Instant)>,
-    /// Each with when it was handed in.
+    /// Reports that have yet to be sent, each with when its call ended.
     finished: Vec<(Report, Instant)>,
-    /// When the finished ones must be on their way.
+    /// When the reports in `finished` must be sent.
     report_due: Option<Instant>,
     notes: BTreeMap<AttemptId, Note>,
     notes_due: Option<Instant>,
@@ -44,12 +44,12 @@ struct Blocked {
 }
 
 impl Worker {
-    /// A node's.
+    /// The worker of a node.
     pub fn for_node(threads: u16) -> Self {
         Self::new(threads, QUEUED)
     }
 
-    /// A volunteer's.
+    /// The worker of a volunteer.
     pub fn for_volunteer(threads: u16) -> Self {
         Self::new(threads, VOLUNTEER_QUEUED)
     }
@@ -103,7 +103,7 @@ impl Worker {
             .min()
     }
 
-    /// The first words to a new master.
+    /// The first message to a new master.
     pub fn register(&self, profile: Profile) -> FromWorker {
         FromWorker::Register { threads: self.threads, credit: CREDIT_TASKS, profile }
     }
@@ -191,7 +191,7 @@ impl Worker {
         needs.filter(|&(blob, _)| !has(blob)).collect()
     }
 
-    /// The master wants these no more.
+    /// The master wants these attempts no more.
     pub fn on_revoke(&mut self, mut attempts: Vec<AttemptId>) {
         attempts.sort_unstable();
         let keep = |attempt: &AttemptId| attempts.binary_search(attempt).is_err();

@@ -17,7 +17,7 @@ let samples = [];
 /** @param {Status} status */
 export function showOverview({ master, term, peers, jobs, tasks_done }) {
   const online = peers.filter((peer) => peer.online);
-  setText(element("#reign"), `${master} is master, in term ${term}`);
+  setText(element("#master-term"), `${master} is master, in term ${term}`);
   setText(element("#peer-count"), number(online.length));
   setText(element("#thread-count"), number(online.reduce((sum, peer) => sum + peer.threads, 0)));
   setText(element("#job-count"), number(jobs.length));

@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use crate::id::NAME_DIGITS;
 use crate::{BlobId, CallKind, Path, Prototype, Script};
-
-/// The length of a blob's name.
-pub const NAME_DIGITS: usize = 64;
 
 /// What a function answered.
 #[derive(Debug, PartialEq, Eq)]

@@ -50,6 +50,9 @@ impl fmt::Debug for PeerId {
     }
 }
 
+/// The length of a blob's name.
+pub const NAME_DIGITS: usize = 64;
+
 /// The BLAKE3 hash of a blob's bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BlobId(pub [u8; 32]);
@@ -61,8 +64,8 @@ impl BlobId {
     }
 
     /// What prototypes call the blob: its hash in hexadecimal digits.
-    pub fn name(self) -> [u8; crate::abi::NAME_DIGITS] {
-        let mut name = [0; crate::abi::NAME_DIGITS];
+    pub fn name(self) -> [u8; NAME_DIGITS] {
+        let mut name = [0; NAME_DIGITS];
         name.copy_from_slice(blake3::Hash::from(self.0).to_hex().as_bytes());
         name
     }

@@ -17,26 +17,26 @@ mod prototype;
 mod record;
 mod task;
 pub mod volunteer;
+mod work;
 
 pub use body::{Audience, Body, Needs};
 pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
-pub use message::{
-    ElectionState, FromMaster, FromWorker, Heartbeat, MasterClaim, Message, Revision, Size,
-};
+pub use message::{ElectionState, Heartbeat, MasterClaim, Message, Revision};
 pub use money::{BadAmount, Money};
 pub use path::{Edge, Path};
 pub use profile::{BadCriterion, Criterion, Kind, Profile};
 pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
     Attestation, Batch, CallRecord, Category, Choice, Collection, ElectionCounters, Exposure,
-    Failure, Finished, Invalidations, Invitation, Job, JobKind, JobState, Key, Member,
-    PeerRequirements, Precedence, Provenance, Rating, Record, Reference, Replicas, Rights, Ruling,
-    SchedulingOptions, Select, Span, Spec, Tally, TaskProgress, TaskResult, TimeAccount, Timeline,
-    Token, TokenHash, TokenLifetime, Upload,
+    Failure, Finished, Gateway, Invalidations, Invitation, Job, JobKind, JobState, Key,
+    KnownVolunteer, LinkSettings, Member, PeerRequirements, Precedence, Provenance, Rating, Record,
+    Reference, Replicas, Rights, Ruling, SchedulingOptions, Select, Span, Spec, Tally,
+    TaskProgress, TaskResult, TimeAccount, Timeline, Token, TokenHash, TokenLifetime, Upload,
 };
 pub use task::{
     Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task, Waits,
 };
+pub use work::{FromMaster, FromWorker};
 
 /// The version of the conversation between holders of the key. Different ones refuse each other.
 pub const VERSION: u32 = 6;

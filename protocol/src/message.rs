@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Answer, Caller, Listed, Request, Score};
+use crate::api::{Answer, Caller, Request, Size};
 use crate::volunteer::Relayed;
-use crate::{AttemptId, BlobId, JobId, Note, PeerId, Profile, Record, Report, RequestId, Task};
+use crate::{FromMaster, FromWorker, PeerId, Record, RequestId};
 
 /// One frame on a link. Frames arrive in order, or the link is lost.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,17 +48,6 @@ pub enum Message {
     /// Either side of the conversation about tasks, for a volunteer that has joined through the
     /// sender or the receiver.
     Relay(PeerId, Relayed),
-}
-
-/// What an owner can ask of a running node.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Size {
-    /// The node gives its tasks back, and takes no more.
-    Paused,
-    /// The node has the threads that it had before.
-    Resumed,
-    /// The node has this many threads.
-    Threads(u16),
 }
 
 /// A point in the sequence of changes to one node's records. Only that node can read it.
@@ -107,56 +96,4 @@ pub struct MasterClaim {
     pub workers: u32,
     /// The master's standbys, in the order in which they would take over.
     pub standbys: Vec<PeerId>,
-}
-
-/// What a worker tells its master.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum FromWorker {
-    /// Begins the conversation. Any earlier lease of this peer is void.
-    Register {
-        /// How many tasks the worker computes at once.
-        threads: u16,
-        /// How many tasks the worker is willing to hold.
-        credit: u32,
-        /// What the worker says of its machine.
-        profile: Profile,
-    },
-    /// Entries of the worker's peers file, for the master to keep trying.
-    Listed(Vec<Listed>),
-    /// Attempts that have ended.
-    Reports(Vec<Report>),
-    /// News of attempts that are running.
-    Notes(Vec<Note>),
-    /// Attempts that the worker gives back unstarted, since earlier ones take longer than expected.
-    Returned(Vec<AttemptId>),
-    /// Blobs that the worker has.
-    Holding(Vec<BlobId>),
-    /// Blobs that the worker has no more.
-    Dropped(Vec<BlobId>),
-    /// Blobs that tasks of these jobs are waiting for.
-    Lacking(Vec<(JobId, BlobId)>),
-    /// How many tasks the worker computes at once from now on. Its leases stand.
-    Resized(u16),
-}
-
-/// What a master tells a worker.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum FromMaster {
-    /// Tasks to run, in this order.
-    Grant(Vec<Task>),
-    /// Attempts that are no longer wanted.
-    Revoke(Vec<AttemptId>),
-    /// The title of the job that a volunteer is about to work on.
-    Title(String),
-    /// A volunteer's points and rank.
-    Score(Box<Score>),
-    /// A blob to get.
-    Fetch {
-        /// The blob to get.
-        blob: BlobId,
-        /// Nodes that have the blob.
-        holders: Vec<PeerId>,
-    },
-    /// Whether a volunteer is admitted. It is told on arriving, and at every change.
-    Admitted(bool),
 }

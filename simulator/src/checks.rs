@@ -8,17 +8,6 @@ use taskgrove_protocol::{JobId, JobState};
 use crate::lab::{FOREVER, volunteer_name};
 use crate::{Activity, Disk, Lab, Toy};
 
-/// An acknowledged job, and each of its blobs, has reached at least this many disks.
-pub(crate) fn is_stored(lab: &Lab, job: JobId, disks: usize) {
-    let copies: Vec<_> = lab.disks_ever().filter_map(|disk| disk.job(job)).collect();
-    assert!(copies.len() >= disks, "job {job} was acknowledged on {} disks", copies.len());
-    for blob in copies.iter().flat_map(|job| &job.spec).flat_map(|spec| spec.blobs()) {
-        let is_built_in = Toy::modules().contains(&blob);
-        let copies = lab.disks_ever().filter(|disk| is_built_in || disk.has(blob)).count();
-        assert!(copies >= disks, "job {job} was acknowledged with a blob on {copies} disks");
-    }
-}
-
 /// The master knows a job that was acknowledged.
 pub(crate) fn is_not_lost(lab: &mut Lab, job: JobId) {
     let answer = lab.ask(Request::Show(job));

@@ -141,7 +141,7 @@ test("a button makes another node master, and the page outlives that one", async
   scene.defer(() => lab.stop());
   const tab = await openDashboard(scene, "Chromium", await loginLink(lab));
   await press(tab, "#peers", "lab-7", "Make master");
-  await awaitText(tab, "#reign", /lab-7 is master/);
+  await awaitText(tab, "#master-term", /lab-7 is master/);
   await lab.kill(7);
   await awaitText(tab, "#peers", /lab-6\s+master[^]*lab-7\s+offline/);
 });

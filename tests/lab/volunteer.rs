@@ -10,10 +10,10 @@ use taskgrove_gateway::Client;
 use taskgrove_integral::IntegralPrototype;
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::volunteer::{
-    Frames, FromVolunteer, Gateway, Rejection, ToVolunteer, challenge_text, framed,
+    Frames, FromVolunteer, Rejection, ToVolunteer, challenge_text, framed,
 };
 use taskgrove_protocol::{
-    FromMaster, FromWorker, Kind, Outcome, PeerId, Profile, Report, Task, frame,
+    FromMaster, FromWorker, Gateway, Kind, Outcome, PeerId, Profile, Report, Task, frame,
 };
 use taskgrove_sdk::{Function, Local, serve};
 use tokio::runtime::Runtime;

@@ -35,18 +35,6 @@ const LAYERS: [(&str, &str); 16] = [
 const FACES: [(&str, &str); 3] =
     [("clap", "taskgrove tools"), ("axum", "taskgrove http"), ("ratatui", "taskgrove")];
 
-/// The pairs of modules that are still allowed to import each other. No pair is to be added.
-const TANGLED: [(&str, [&str; 2]); 8] = [
-    ("protocol", ["abi", "id"]),
-    ("protocol", ["api", "message"]),
-    ("protocol", ["message", "volunteer"]),
-    ("protocol", ["record", "volunteer"]),
-    ("sdk", ["context", "serve"]),
-    ("sandbox", ["cache", "compile"]),
-    ("javascript", ["call", "mapreduce"]),
-    ("simulator", ["checks", "lab"]),
-];
-
 /// What no source of the core may name.
 const IMPURE: &str =
     r"tokio|std::(fs|env|process|thread)|(Tcp|Udp)[A-Z]|(Instant|SystemTime)::now|Hash(Map|Set)";
@@ -70,7 +58,6 @@ pub fn check() -> Result<()> {
         let folder = Path::new(package["manifest_path"].as_str().unwrap_or_default());
         let sources = read_sources(&folder.with_file_name("src"), "")?;
         let pairs = mutual_imports(&sources).into_iter();
-        let pairs = pairs.filter(|&pair| !TANGLED.contains(&(name, pair)));
         faults.extend(pairs.map(|[a, b]| format!("in {name}, {a} and {b} import each other")));
     }
     let impure = grep(IMPURE, &["protocol/src", "cluster/src"])?;

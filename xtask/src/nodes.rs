@@ -53,7 +53,7 @@ pub fn cpu_percent(node: &Process, time: Duration) -> Result<f64> {
 }
 
 /// The CPU time of a node's threads so far.
-fn cpu_time(node: &Process) -> Result<Duration> {
+pub fn cpu_time(node: &Process) -> Result<Duration> {
     let mut nanoseconds = 0;
     for thread in std::fs::read_dir(format!("/proc/{}/task", node.id()))? {
         let statistics = std::fs::read_to_string(thread?.path().join("schedstat"))?;

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use taskgrove_cluster::Instant;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
-use taskgrove_protocol::volunteer::{Gateway, LinkSettings, Rejection};
-use taskgrove_protocol::{Kind, Profile, abi};
+use taskgrove_protocol::volunteer::Rejection;
+use taskgrove_protocol::{Gateway, Kind, LinkSettings, Profile, abi};
 
 pub use self::pool::WorkerPool;
 use self::view::ViewPacer;

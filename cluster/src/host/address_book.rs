@@ -21,7 +21,7 @@ pub(crate) struct AddressBook {
 struct Dial {
     /// What came of the last try.
     outcome: Result<PeerId, Absence>,
-    /// None while a try is under way.
+    /// When the address may be tried again. There is no such time while a try is under way.
     again: Option<Instant>,
 }
 

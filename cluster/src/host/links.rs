@@ -21,7 +21,7 @@ pub(crate) struct Neighbour {
     pub opened: Instant,
     pub heard: Instant,
     pub heartbeat: Option<Heartbeat>,
-    /// The presses of `m` that it knew of when it was told to yield, until it does.
+    /// While this master has yet to yield as it was told: the presses of `m` that it knew of then.
     pub told_to_yield: Option<u64>,
 }
 
@@ -100,7 +100,7 @@ impl Neighbour {
         Some(&self.heartbeat.as_ref()?.election_state)
     }
 
-    /// Its claim, if it says that it is master.
+    /// The neighbour's claim, if it says that it is master.
     pub fn claim(&self) -> Option<&MasterClaim> {
         match self.election_state()? {
             ElectionState::Leading(claim) => Some(claim),

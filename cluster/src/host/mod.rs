@@ -9,8 +9,10 @@ use std::net::SocketAddr;
 use fastrand::Rng;
 use taskgrove_protocol::api::Absent;
 use taskgrove_protocol::limits::{ADDRESSES, KNOWN_GATEWAYS};
-use taskgrove_protocol::volunteer::{Gateway, ToVolunteer, framed};
-use taskgrove_protocol::{Invitation, Member, Message, PeerId, Profile, Record, Reference};
+use taskgrove_protocol::volunteer::{ToVolunteer, framed};
+use taskgrove_protocol::{
+    Gateway, Invitation, Member, Message, PeerId, Profile, Record, Reference,
+};
 
 use self::address_book::AddressBook;
 use self::links::Links;

@@ -3,11 +3,10 @@
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::time::Duration;
 
-use taskgrove_protocol::volunteer::{KnownVolunteer, LinkSettings};
 use taskgrove_protocol::{
     BlobId, CallKind, CallRecord, Category, Collection, ElectionCounters, Invitation, Job, JobId,
-    Key, Member, Path, PeerId, PeerRequirements, Provenance, Rating, Record, Ruling, TaskResult,
-    Timeline, Token, TokenHash, Upload, Version,
+    Key, KnownVolunteer, LinkSettings, Member, Path, PeerId, PeerRequirements, Provenance, Rating,
+    Record, Ruling, TaskResult, Timeline, Token, TokenHash, Upload, Version,
 };
 
 use super::{Lane, Ledger};

@@ -20,15 +20,17 @@ use crate::{Instant, LinkId};
 impl Ledger {
     /// Merges a record that came by `source`. Returns whether it was news.
     pub fn merge(&mut self, now: Instant, mut record: Record, source: LinkId) -> bool {
-        // An era is widened as it merges, and may then be news to its sender too.
+        // Each counter takes the greater value, so the merged record may be news to its sender too.
         let source =
             if matches!(record, Record::ElectionCounters(_)) { LinkId::HERE } else { source };
         let is_news = match &mut record {
-            Record::ElectionCounters(election_counters) => self.widen_counters(election_counters),
+            Record::ElectionCounters(counters) => self.widen_counters(counters),
             Record::Member(member) => self.is_newer_member(member),
             Record::Job(job) => self.is_newer_job(job),
             Record::Result(result) => self.is_further_result(result),
-            Record::Call(row) if self.is_barred(row.peer) && self.is_unfinished(row.job) => false,
+            Record::Call(call) if self.is_barred(call.peer) && self.is_unfinished(call.job) => {
+                false
+            }
             &mut (Record::Call(CallRecord { job, .. })
             | Record::Timeline(Timeline { job, .. })) => self.is_new_history(job, &record.key()),
             Record::Rating(peer, rating) => *rating > self.rating(*peer),
@@ -54,13 +56,13 @@ impl Ledger {
         is_news
     }
 
-    fn widen_counters(&self, election_counters: &mut ElectionCounters) -> bool {
+    fn widen_counters(&self, counters: &mut ElectionCounters) -> bool {
         let known = self.election_counters();
-        *election_counters = ElectionCounters {
-            term: election_counters.term.max(known.term),
-            presses: election_counters.presses.max(known.presses),
+        *counters = ElectionCounters {
+            term: counters.term.max(known.term),
+            presses: counters.presses.max(known.presses),
         };
-        *election_counters != known
+        *counters != known
     }
 
     fn is_newer_member(&self, member: &Member) -> bool {
@@ -190,7 +192,9 @@ impl Ledger {
         for result in results {
             let before = (result.path.clone(), CallKind::Divide);
             let history = self.history(result.job, Some(before));
-            keys.extend(history.take_while(|row| result.path.contains(&row.path)).map(history_key));
+            keys.extend(
+                history.take_while(|call| result.path.contains(&call.path)).map(history_key),
+            );
             keys.push(result_key(result));
         }
         keys
@@ -240,6 +244,6 @@ fn result_key(result: &TaskResult) -> Key {
     Key::Result(result.job, result.path.clone())
 }
 
-fn history_key(row: &CallRecord) -> Key {
-    Key::Call(row.job, row.path.clone(), row.call)
+fn history_key(call: &CallRecord) -> Key {
+    Key::Call(call.job, call.path.clone(), call.call)
 }

@@ -38,7 +38,7 @@ pub(crate) struct Ledger {
 struct Entry {
     record: Record,
     revision: Revision,
-    /// The link that it came by, and so need not be sent on.
+    /// The link that the record came by, and so need not be sent on.
     source: LinkId,
     /// When this node first had a record of this key.
     learned: Instant,

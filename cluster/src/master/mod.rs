@@ -44,7 +44,7 @@ pub(crate) struct Master {
     pub term: u64,
     /// The number of the press of `m` that chose it, or 0.
     pub press: u64,
-    /// Until then it only collects records.
+    /// Until this time a new master only collects records.
     gathering: Option<Instant>,
 
     jobs: Jobs,

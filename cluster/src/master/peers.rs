@@ -1,7 +1,7 @@
 //! Takes what nodes and volunteers say, and acts on their coming and going.
 
-use taskgrove_protocol::volunteer::{KnownVolunteer, Relayed};
-use taskgrove_protocol::{FromWorker, Message, PeerId, Profile, Record, Revision};
+use taskgrove_protocol::volunteer::Relayed;
+use taskgrove_protocol::{FromWorker, KnownVolunteer, Message, PeerId, Profile, Record, Revision};
 use tracing::info;
 
 use super::Master;

@@ -17,13 +17,13 @@ use crate::{Instant, LinkId};
 
 /// A node that hears no master.
 pub(super) struct Seeker {
-    /// When it, or any neighbour, last heard one.
+    /// When this node, or any neighbour, last heard a master.
     pub heard: Instant,
-    /// How long after that it claims.
+    /// How long after `heard` the node claims to be master.
     pub patience: Duration,
-    /// From when it dials every address that it knows.
+    /// From when the node dials every address that it knows.
     pub search: Instant,
-    /// The master that it had. Perhaps only the link broke, so that one is dialled at once.
+    /// The master that the node had. Perhaps only the link broke, so that one is dialled at once.
     pub lost: Option<PeerId>,
 }
 
@@ -42,7 +42,7 @@ impl Node {
     /// while. So one bad link unseats nobody.
     pub(super) fn elect(&mut self) {
         if let Role::Leading(master) = &mut self.role {
-            // A worker may bring word of a later term from the other side of a partition.
+            // A worker may bring news of a later term from the other side of a partition.
             let known = self.host.ledger.election_counters().term;
             if known > master.term {
                 self.rise_above(known);

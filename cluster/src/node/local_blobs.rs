@@ -6,22 +6,22 @@ use taskgrove_protocol::limits::FETCHES;
 use taskgrove_protocol::{BlobId, JobId, Key, PeerId};
 
 use crate::host::Host;
-use crate::time::{BLOB_GRACE, SWEEP};
+use crate::time::{BLOB_COLLECTION, BLOB_GRACE};
 use crate::{Config, Instant, Output};
 
 pub(super) struct LocalBlobs {
-    /// Each with when it was last stored.
+    /// The blobs on disk, each with when it was last stored.
     held: BTreeMap<BlobId, Instant>,
     pinned: Vec<BlobId>,
     fetching: BTreeSet<BlobId>,
-    next_sweep: Instant,
+    next_collection: Instant,
 }
 
 impl LocalBlobs {
     pub fn new(now: Instant, config: &Config) -> Self {
         let held = config.blobs.iter().chain(&config.pinned).map(|&blob| (blob, now)).collect();
         let pinned = config.pinned.clone();
-        Self { held, pinned, fetching: BTreeSet::new(), next_sweep: now + SWEEP }
+        Self { held, pinned, fetching: BTreeSet::new(), next_collection: now + BLOB_COLLECTION }
     }
 
     pub fn has(&self, blob: BlobId) -> bool {
@@ -73,11 +73,11 @@ impl LocalBlobs {
 
     /// Removes the blobs that no record speaks of, and that no running job can have made. Nor may
     /// they belong to the `upload` that is still under way.
-    pub fn sweep(&mut self, host: &Host, upload: Option<Instant>) -> Vec<BlobId> {
-        if host.now < self.next_sweep {
+    pub fn collect_garbage(&mut self, host: &Host, upload: Option<Instant>) -> Vec<BlobId> {
+        if host.now < self.next_collection {
             return Vec::new();
         }
-        self.next_sweep = host.now + SWEEP;
+        self.next_collection = host.now + BLOB_COLLECTION;
         let totals = host.ledger.totals();
         let starts = totals.running.iter().filter_map(|&job| host.ledger.learned(&Key::Job(job)));
         let horizon = starts.chain(upload).fold(host.now, Instant::min);

@@ -10,8 +10,9 @@ mod star;
 mod supply;
 mod volunteer_relay;
 
+use taskgrove_protocol::api::Size;
 use taskgrove_protocol::limits::THREADS;
-use taskgrove_protocol::{ElectionState, FromWorker, Heartbeat, Message, Size, api, frame};
+use taskgrove_protocol::{ElectionState, FromWorker, Heartbeat, Message, api, frame};
 
 use self::election::Seeker;
 use self::follower::Follower;
@@ -34,7 +35,7 @@ pub struct Node {
     host: Host,
     role: Role,
     worker: Worker,
-    /// What it has whenever it is not paused.
+    /// The node's threads whenever it is not paused.
     threads: u16,
     requests: RequestRelay,
     volunteer_relay: VolunteerRelay,

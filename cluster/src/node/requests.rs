@@ -22,7 +22,7 @@ pub(super) struct RequestRelay {
 
 struct Open {
     client: LinkId,
-    /// What the client calls it.
+    /// What the client calls the request.
     id: RequestId,
     caller: Caller,
     request: Request,

@@ -73,7 +73,7 @@ impl Scheduler {
         self.master.on_left(&self.host, link, peer);
     }
 
-    /// Takes a peer's word.
+    /// Takes a peer's message.
     pub fn handle(&mut self, now: Instant, peer: PeerId, message: FromWorker) {
         self.host.now = now;
         match self.links.get(&peer) {

@@ -12,7 +12,7 @@ const MARGIN: u32 = 10;
 
 /// Links are shared, so a fetch is taken to hold up this many others. On generated scenarios anything
 /// from 3 to 8 does about as well, and 0 makes them a fifth slower.
-const BYSTANDERS: u32 = 4;
+const FETCHES_DELAYED: u32 = 4;
 
 pub(super) struct Balanced;
 
@@ -65,7 +65,7 @@ fn task_time(worker: &Candidate) -> Duration {
 
 /// What workers are ranked by.
 fn burden(worker: &Candidate) -> Duration {
-    task_time(worker) + worker.fetch * BYSTANDERS
+    task_time(worker) + worker.fetch * FETCHES_DELAYED
 }
 
 fn finish(worker: &Candidate) -> Duration {

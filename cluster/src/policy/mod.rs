@@ -11,7 +11,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use taskgrove_protocol::{Money, PeerId, SchedulingOptions};
 
-/// The first is the default.
+/// The policies by name. The first is the default.
 const POLICIES: &[(&str, &dyn Policy)] = &[
     ("balanced", &balanced::Balanced),
     ("round-robin", &simple::RoundRobin),
@@ -40,7 +40,7 @@ pub(crate) trait Policy: Sync {
         Vec::new()
     }
 
-    /// Whether it is asked again about the tasks in workers' queues, as others end.
+    /// Whether the policy is asked again about the tasks in workers' queues, as others end.
     fn revises(&self) -> bool {
         false
     }
@@ -49,7 +49,7 @@ pub(crate) trait Policy: Sync {
 pub(crate) enum Assignment {
     /// The task joins this worker's queue.
     To(PeerId),
-    /// These take the job's tasks as they become free. The policy is asked again soon.
+    /// These workers take the job's tasks as they become free. The policy is asked again soon.
     Among(Vec<PeerId>),
     /// Every worker takes the job's tasks as it becomes free. The policy is asked again soon.
     Anyone,
@@ -60,13 +60,13 @@ pub(crate) enum Assignment {
 /// What a job has yet to get.
 pub(crate) struct Demand<'a> {
     pub scheduling: &'a SchedulingOptions,
-    /// The time since it was accepted.
+    /// The time since the job was accepted.
     pub age: Duration,
-    /// How soon it must begin, unless it has or need not.
+    /// How soon the job must begin, unless it has or need not.
     pub must_start_in: Option<Duration>,
-    /// Its unfinished tasks, taking siblings to be of equal size.
+    /// The job's unfinished tasks, taking siblings to be of equal size.
     pub tasks: f64,
-    /// Whether anything is known of how long they take. If not, times only rank the workers.
+    /// Whether anything is known of how long the tasks take. If not, times only rank the workers.
     pub is_timed: bool,
     /// The worker that this policy last assigned a task to, in any job.
     pub last: Option<PeerId>,
@@ -77,18 +77,18 @@ pub(crate) struct Demand<'a> {
 pub(crate) struct Candidate {
     pub id: PeerId,
     pub threads: usize,
-    /// For a minute of all its threads.
+    /// The price of a minute of all the peer's threads.
     pub price: Money,
-    /// From 0 to 1.
+    /// The peer's rating, from 0 to 1.
     pub trust: f64,
     /// Whether the job's data has been placed there, even if it has yet to arrive.
     pub holds: bool,
-    /// Its uploads, and the tasks that each thread has, running ones included.
+    /// The peer's uploads, and the tasks that each thread has, running ones included.
     pub queued: usize,
     /// How long it will be until a thread is free.
     pub wait: Duration,
-    /// How long it would take to get what it lacks for the task.
+    /// How long the peer would take to get what it lacks for the task.
     pub fetch: Duration,
-    /// How long it would take to compute it.
+    /// How long the peer would take to compute the task.
     pub compute: Duration,
 }

@@ -7,9 +7,9 @@ use ed25519_dalek::{Signer, SigningKey};
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::limits::{FRAME_BYTES, KNOWN_GATEWAYS, NAME_BYTES};
 use taskgrove_protocol::volunteer::{
-    Frames, FromVolunteer, Gateway, Rejection, ToVolunteer, challenge_text, framed,
+    Frames, FromVolunteer, Rejection, ToVolunteer, challenge_text, framed,
 };
-use taskgrove_protocol::{PeerId, frame};
+use taskgrove_protocol::{Gateway, PeerId, frame};
 
 use super::{Config, Output, State};
 use crate::Instant;
@@ -20,13 +20,13 @@ pub(super) struct Connection {
     token: String,
     name: String,
     site: String,
-    /// The one in use comes first.
+    /// The gateways to try. The one in use comes first.
     gateways: VecDeque<Gateway>,
     stage: Stage,
     /// When to connect, or else when to give the connection up.
     deadline: Instant,
     frames: Frames,
-    /// Tries since it last joined.
+    /// Tries since the volunteer last joined.
     failures: usize,
     is_lost: bool,
 }
@@ -34,7 +34,7 @@ pub(super) struct Connection {
 #[derive(PartialEq)]
 enum Stage {
     Closed,
-    /// Until the node's `Hello`.
+    /// The node has yet to send its `Hello`.
     Opening,
     Joining,
     Joined,
@@ -64,7 +64,7 @@ impl Connection {
         PeerId(self.key.verifying_key().to_bytes())
     }
 
-    /// How it stands, unless it has joined.
+    /// How the volunteer stands, unless it has joined.
     pub fn trouble(&self) -> Option<State> {
         match &self.stage {
             Stage::Joined => None,
@@ -194,7 +194,7 @@ impl Connection {
         std::mem::take(&mut self.is_lost)
     }
 
-    /// The address by which it reached its own node is the one that is known to work.
+    /// Takes a new list of gateways. The address by which the volunteer reached its node is the one that is known to work.
     pub fn learn(&mut self, gateways: Vec<Gateway>) {
         self.gateways.truncate(1);
         let own = self.gateways.front().map(|gateway| gateway.fingerprint.clone());

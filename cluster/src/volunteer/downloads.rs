@@ -16,13 +16,13 @@ const CHUNK: u64 = CHUNK_BYTES as u64;
 pub(super) struct Downloads {
     /// The blobs at hand, each with when a task last named it, and its length.
     held: BTreeMap<BlobId, (Instant, u64)>,
-    /// One at a time.
+    /// The one download that is under way.
     current: Option<Download>,
 }
 
 struct Download {
     blob: BlobId,
-    /// None while the driver looks for it.
+    /// The chunks so far, by offset. There are none while the driver looks for a stored copy.
     chunks: Option<BTreeMap<u64, Bytes>>,
     /// The offset up to which chunks have been asked for.
     asked: u64,

@@ -13,9 +13,10 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use taskgrove_protocol::api::Score;
 use taskgrove_protocol::limits::VOLUNTEER_THREADS;
-use taskgrove_protocol::volunteer::{FromVolunteer, Gateway, LinkSettings, Rejection, ToVolunteer};
+use taskgrove_protocol::volunteer::{FromVolunteer, Rejection, ToVolunteer};
 use taskgrove_protocol::{
-    AttemptId, BlobId, FromMaster, JobId, Note, Outcome, PeerId, Profile, Report, Task,
+    AttemptId, BlobId, FromMaster, Gateway, JobId, LinkSettings, Note, Outcome, PeerId, Profile,
+    Report, Task,
 };
 
 use self::connection::Connection;
@@ -27,19 +28,19 @@ use crate::worker::Worker;
 
 /// What a volunteer starts from.
 pub struct Config {
-    /// Its ed25519 secret.
+    /// The volunteer's ed25519 secret.
     pub secret: [u8; 32],
-    /// From the link.
+    /// The token from the link.
     pub token: String,
     /// The nodes to try first.
     pub gateways: Vec<Gateway>,
-    /// What it calls itself. If this is empty, the cluster makes a name up.
+    /// What the volunteer calls itself. If this is empty, the cluster makes a name up.
     pub name: String,
-    /// The site whose widget it is, or nothing.
+    /// The site whose widget the volunteer runs, or nothing.
     pub site: String,
-    /// How many tasks it computes at once.
+    /// How many tasks the peer computes at once.
     pub threads: u16,
-    /// What it is.
+    /// What the volunteer's machine is.
     pub profile: Profile,
 }
 
@@ -48,23 +49,23 @@ pub struct Config {
 pub enum Input {
     /// The connection of the last [`Output::Connect`] is open.
     Opened,
-    /// Bytes arrived on it.
+    /// Bytes arrived on the connection.
     Data(Bytes),
-    /// It failed, or is lost.
+    /// The connection failed, or is lost.
     Closed,
     /// A task of an [`Output::Run`] ended.
     Ran(Report),
-    /// One has news.
+    /// A running task has news.
     Noted(Note),
-    /// One has made a blob.
+    /// A running task has made a blob.
     Made(AttemptId, Bytes),
     /// The answer to [`Output::Recall`]. It is checked against its hash.
     Recalled(BlobId, Option<Bytes>),
-    /// Its name is changed.
+    /// The volunteer has a new name.
     Rename(String),
-    /// Its number of threads is changed, and its tasks go back. With none it is paused.
+    /// The volunteer has this many threads now, and its tasks go back. With none it is paused.
     Threads(u16),
-    /// It is to try again after a refusal.
+    /// The volunteer is to try again after a refusal.
     Rejoin,
 }
 
@@ -73,53 +74,53 @@ pub enum Input {
 pub enum Output {
     /// Open a data channel. There is one at a time.
     Connect(Gateway),
-    /// Send bytes on it.
+    /// Send bytes on the data channel.
     Send(Bytes),
-    /// Close it, open or not, and tell of it no more.
+    /// Close the data channel, open or not, and tell of it no more.
     Close,
-    /// Run these in order, on the configured threads. Their blobs have been given by `Keep`.
+    /// Run these tasks in order, on the configured threads. Their blobs have been given by `Keep`.
     Run(Vec<Task>),
-    /// Stop these, started or not.
+    /// Stop these attempts, started or not.
     Abort(Vec<AttemptId>),
     /// Look for a blob from an earlier visit, and answer by [`Input::Recalled`].
     Recall(BlobId),
     /// Have a blob at hand for tasks.
     Keep(BlobId, Bytes),
-    /// That blob need not be at hand any more.
+    /// No task needs this blob any more.
     Discard(BlobId),
 }
 
 /// How a volunteer stands.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum State {
-    /// It is looking for a node.
+    /// The volunteer is looking for a node.
     Connecting,
-    /// It has tried every node that it knows, and keeps trying.
+    /// The volunteer has tried every node that it knows, and keeps trying.
     Unreachable,
-    /// It has joined, and has no task.
+    /// The volunteer has joined, and has no task.
     Idle,
-    /// It has tasks.
+    /// The volunteer has tasks.
     Working,
-    /// It has given up, until [`Input::Rejoin`].
+    /// The volunteer has given up, until [`Input::Rejoin`].
     Refused(Rejection),
 }
 
 /// What there is to show.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct View {
-    /// How it stands.
+    /// How the volunteer stands.
     pub state: State,
-    /// The job of its latest task.
+    /// The title of the latest task's job.
     pub title: String,
-    /// The operator's word, once it has joined.
+    /// The operator's settings, once the volunteer has joined.
     pub settings: Option<LinkSettings>,
-    /// How many tasks it has computed.
+    /// How many tasks the volunteer has computed.
     pub tasks_done: u64,
-    /// What the master last said of its work.
+    /// What the master last said of the volunteer's work.
     pub score: Score,
-    /// Whether the master has said that it is not admitted.
+    /// Whether the master has said that the volunteer is not admitted.
     pub is_stranger: bool,
-    /// Its identity, by which an operator can admit it.
+    /// The volunteer's identity, by which an operator can admit it.
     pub id: PeerId,
 }
 
@@ -138,7 +139,7 @@ pub struct Volunteer {
     profile: Profile,
     score: Score,
     is_stranger: bool,
-    /// The reference task that it was last given.
+    /// The reference task that the volunteer was last given.
     exam: Option<AttemptId>,
 }
 
@@ -200,7 +201,7 @@ impl Volunteer {
         self.connection.advance(now, &mut self.outputs);
         self.notice_loss();
         self.worker.handle_timeout(now);
-        for word in self.pace.speak(now, || self.worker.poll_messages(now)) {
+        for word in self.pace.poll(now, || self.worker.poll_messages(now)) {
             self.uploads.push_word(word);
         }
         self.download();

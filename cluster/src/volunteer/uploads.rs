@@ -1,4 +1,4 @@
-//! Sends what a volunteer's worker has to say, each word behind the blobs that were made before it.
+//! Sends what a volunteer's worker has to say, each message behind the blobs that were made before it.
 
 use std::collections::VecDeque;
 
@@ -70,7 +70,7 @@ impl Uploads {
 }
 
 impl Sending {
-    /// Even an empty blob has one.
+    /// The next chunk to send. Even an empty blob has one.
     fn next_chunk(&mut self) -> Option<Chunk> {
         let mut rest = self.rest.take()?;
         let offset = self.length - rest.len() as u64;

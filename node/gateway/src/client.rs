@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use rtc::peer_connection::transport::RTCDtlsRole;
+use taskgrove_protocol::Gateway;
 use taskgrove_protocol::limits::{CHANNEL_UNREAD_BYTES, CONNECTION_SILENCE_SECONDS};
-use taskgrove_protocol::volunteer::Gateway;
 use tokio::net::UdpSocket;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};

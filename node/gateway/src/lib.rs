@@ -1,7 +1,7 @@
 //! WebRTC data channels with no signalling server.
 //!
 //! A connection is a bounded pipe of bytes: one reliable, ordered data channel, negotiated in
-//! advance as stream 0. Whoever knows a node's [`Gateway`](taskgrove_protocol::volunteer::Gateway)
+//! advance as stream 0. Whoever knows a node's [`Gateway`](taskgrove_protocol::Gateway)
 //! can write the node's half of the session description, so nothing is exchanged beforehand. The
 //! client authenticates the node by its fingerprint. The node learns nothing of the client, who
 //! must prove itself on the channel.

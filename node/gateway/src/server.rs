@@ -5,7 +5,7 @@ use std::time::Instant;
 use std::{io, iter, thread};
 
 use bytes::Bytes;
-use taskgrove_protocol::volunteer::Gateway;
+use taskgrove_protocol::Gateway;
 use tokio::runtime::{self, Runtime};
 use tokio::sync::mpsc;
 use tokio::time::sleep_until;

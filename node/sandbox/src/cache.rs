@@ -1,6 +1,5 @@
 //! Loads each module once, and keeps those that were used last.
 
-use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -11,37 +10,13 @@ use taskgrove_protocol::limits::{LOADED_MODULE_BYTES, LOADED_MODULES};
 
 use crate::compile::{self, compile};
 use crate::disk::Disk;
-use crate::validate::printable;
-use crate::{Invalid, Module, validate};
+use crate::{LoadError, Module, validate};
 
 /// Compiles modules, and caches them in memory and on disk.
 #[derive(Debug)]
 pub struct Sandbox {
     disk: Option<Disk>,
     recent: Mutex<Recent>,
-}
-
-/// Why a module could not be loaded.
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum LoadError {
-    /// The module's bytes could not be had.
-    #[error("cannot read the module: {0}")]
-    Unreadable(Arc<io::Error>),
-    /// The bytes are not those of this blob.
-    #[error("the copy of module {0:.8} is damaged: it does not match its hash")]
-    WrongHash(BlobId),
-    /// The module is no prototype.
-    #[error(transparent)]
-    Invalid(#[from] Invalid),
-    /// The module is valid, but wasmer could not compile it on this machine.
-    #[error("cannot compile the module: {0}")]
-    Compiler(String),
-}
-
-impl LoadError {
-    pub(crate) fn compiler(cause: impl Display) -> Self {
-        Self::Compiler(printable(&cause.to_string()))
-    }
 }
 
 impl Sandbox {

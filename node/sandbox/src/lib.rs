@@ -10,12 +10,14 @@ mod compile;
 mod disk;
 mod imports;
 mod instrument;
+mod load_error;
 mod module;
 mod stop;
 mod trap;
 mod validate;
 
-pub use cache::{LoadError, Sandbox};
+pub use cache::Sandbox;
+pub use load_error::LoadError;
 pub use module::{Call, Module};
 pub use stop::Stop;
 pub use trap::Trap;

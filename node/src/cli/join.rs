@@ -12,8 +12,8 @@ use taskgrove_machine::{folder, identity, platform, profile, random, text};
 use taskgrove_protocol::limits::{
     BATCH_BYTES, CONNECTIONS_PER_ADDRESS, GATEWAY_CONNECTIONS, VOLUNTEER_THREADS,
 };
-use taskgrove_protocol::volunteer::{Gateway, Rejection};
-use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT, Kind, Profile};
+use taskgrove_protocol::volunteer::Rejection;
+use taskgrove_protocol::{DEFAULT_PORT, GATEWAY_PORT, Gateway, Kind, Profile};
 use tokio::net::TcpStream;
 
 use super::machine::MachineArgs;

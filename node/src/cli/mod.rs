@@ -37,7 +37,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use taskgrove_protocol::Size;
+use taskgrove_protocol::api::Size;
 use taskgrove_protocol::limits::THREADS;
 
 use self::cluster::ClusterArgs;

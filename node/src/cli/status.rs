@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use taskgrove_client::{Client, ClientError, ask};
 use taskgrove_jobs::{describe, view};
 use taskgrove_machine::text;
-use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Role, Status};
-use taskgrove_protocol::{Money, PeerId, Size};
+use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Role, Size, Status};
+use taskgrove_protocol::{Money, PeerId};
 
 use super::{ClusterArgs, Exit, Printer, headed, job, table};
 

@@ -17,7 +17,7 @@ pub use self::trust::{Exclusion, Rated, RequirementsChange, RulingChange, Score,
 use crate::limits::{COLLECTIONS, INVITATIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
     BlobId, CallKind, CallRecord, Category, Collection, JobId, Limits, Path, Payload, PeerId,
-    PeerRequirements, Prototype, Rights, SchedulingOptions, Size, Spec, Timeline, Token, TokenHash,
+    PeerRequirements, Prototype, Rights, SchedulingOptions, Spec, Timeline, Token, TokenHash,
     Upload, Version,
 };
 
@@ -131,6 +131,17 @@ pub enum Request {
     Outputs(JobId, Option<Path>),
 }
 
+/// What an owner can ask of a running node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Size {
+    /// The node gives its tasks back, and takes no more.
+    Paused,
+    /// The node has the threads that it had before.
+    Resumed,
+    /// The node has this many threads.
+    Threads(u16),
+}
+
 /// What a client chooses for a new job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
@@ -140,7 +151,7 @@ pub struct Ticket {
     pub submitted_ms: u64,
 }
 
-/// Changes to the [`LinkSettings`](crate::volunteer::LinkSettings). What is not given stays.
+/// Changes to the [`LinkSettings`](crate::LinkSettings). What is not given stays.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LinkChange {
     /// Whether to make a new plain link, and disconnect those who came by the old one.

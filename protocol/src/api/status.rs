@@ -6,8 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Exclusion, JobDetails, JobSummary};
-use crate::volunteer::{Gateway, LinkSettings};
-use crate::{Exposure, Money, PeerId, Profile};
+use crate::{Exposure, Gateway, LinkSettings, Money, PeerId, Profile};
 
 /// The cluster as its master sees it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ mod result;
 mod scheduling;
 mod timing;
 mod trust;
+mod volunteer;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -25,7 +26,7 @@ pub use self::timing::{Span, TimeAccount, Timeline};
 pub use self::trust::{
     Attestation, Invalidations, Invitation, PeerRequirements, Provenance, Rating, Reference, Ruling,
 };
-use crate::volunteer::{Gateway, KnownVolunteer, LinkSettings};
+pub use self::volunteer::{Gateway, KnownVolunteer, LinkSettings};
 use crate::{BlobId, CallKind, JobId, Path, PeerId, Version};
 
 /// One fact. Two records with the same [`Key`] merge without conflict.
@@ -126,7 +127,7 @@ impl Record {
             Self::Member(member) => Key::Member(member.id),
             Self::Job(job) => Key::Job(job.id),
             Self::Result(result) => Key::Result(result.job, result.path.clone()),
-            Self::Call(row) => Key::Call(row.job, row.path.clone(), row.call),
+            Self::Call(call) => Key::Call(call.job, call.path.clone(), call.call),
             Self::Timeline(timeline) => Key::Timeline(timeline.job, timeline.until),
             Self::Version(version) => Key::Version(version.name.clone(), version.prototype.hash()),
         }

@@ -2,10 +2,7 @@
 
 use std::{hint, mem};
 
-use rquickjs::{
-    Array, Context, Ctx, Module, Object, Runtime, Value, allocator::RustAllocator,
-    function::IntoArgs, promise::MaybePromise,
-};
+use rquickjs::{Array, Context, Ctx, Module, Object, Runtime, Value, allocator::RustAllocator};
 use taskgrove_sdk::{
     Child, Function, Host,
     wasm::Imports,
@@ -13,6 +10,7 @@ use taskgrove_sdk::{
 };
 
 use crate::{
+    exports::{call, export},
     failure::{Failure, Result},
     globals, json, mapreduce, tag,
 };
@@ -65,7 +63,7 @@ impl Call<'_> {
         let Some(compute) = export(&exports, "compute")? else {
             check_spelling(&exports, &["read", "map", "combine", "reduce"])?;
             let map = export(&exports, "map")?.ok_or_else(|| Failure::mistake(NO_COMPUTE))?;
-            return mapreduce::serve(&exports, map, self);
+            return mapreduce::serve(&exports, map, self.function, self.request, self.seed);
         };
         let reply = match self.function {
             Function::Divide => divide(&exports, self.request),
@@ -140,23 +138,6 @@ fn validate(exports: &Object, mut request: Request) -> Result<Reply> {
     let result = call(&validate, (json::read(ctx, input)?, json::read(ctx, output)?))?;
     let mistake = || Failure::mistake("validate must return true or false");
     result.as_bool().map(Reply::verdict).ok_or_else(mistake)
-}
-
-pub(crate) fn export<'js>(
-    exports: &Object<'js>,
-    name: &str,
-) -> Result<Option<rquickjs::Function<'js>>> {
-    let value: Option<Value> = exports.get(name)?;
-    let mistake = || Failure::mistake(format!("the export named {name} must be a function"));
-    value.map(|value| value.into_function().ok_or_else(mistake)).transpose()
-}
-
-/// Calls a function, and waits for it if it is async.
-pub(crate) fn call<'js>(
-    function: &rquickjs::Function<'js>,
-    args: impl IntoArgs<'js>,
-) -> Result<Value<'js>> {
-    Ok(function.call::<_, MaybePromise>(args)?.finish()?)
 }
 
 fn output_reply(output: Value, what: &'static str) -> Result<Reply> {

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use taskgrove_sdk::mapreduce::{self, Emitter, MapReduce, Records};
 use taskgrove_sdk::{self as sdk, Context, File};
 
-use crate::call::{Call, call, export};
+use crate::exports::{call, export};
 use crate::failure::{Failure, Result};
 use crate::{json, random};
 
@@ -41,7 +41,9 @@ impl From<String> for Record<'_> {
 pub(crate) fn serve<'js>(
     exports: &Object<'js>,
     map: Function<'js>,
-    call: &Call,
+    function: sdk::Function,
+    request: &[u8],
+    seed: u64,
 ) -> Result<Vec<u8>> {
     let ctx = exports.ctx();
     let job = Job {
@@ -58,8 +60,8 @@ pub(crate) fn serve<'js>(
         Ok(Job { input: job.explained(|| json::read(ctx, input.as_bytes()))?, ..job.clone() })
     };
     let mut host = random::WithGenerator;
-    let context = &mut Context::new(&mut host, call.seed);
-    Ok(mapreduce::serve_with(make_job, call.function, call.request, context))
+    let context = &mut Context::new(&mut host, seed);
+    Ok(mapreduce::serve_with(make_job, function, request, context))
 }
 
 impl<'js> MapReduce for Job<'js> {

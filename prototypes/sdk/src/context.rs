@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{
     BlobName, Error, Host, Result,
-    serve::{from_json, to_json},
+    json::{from_json, to_json},
 };
 
 /// All that a call can reach outside itself. Pass its errors on with `?`: they end the call.

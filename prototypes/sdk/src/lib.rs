@@ -33,6 +33,7 @@ mod data;
 mod error;
 mod finite;
 mod host;
+mod json;
 mod local;
 pub mod mapreduce;
 mod prototype;

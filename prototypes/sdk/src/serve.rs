@@ -1,9 +1,8 @@
 //! Answers one request of the ABI with a typed prototype, by way of JSON.
 
-use serde::{Serialize, de::DeserializeOwned};
-
 use crate::{
-    Child, Context, Error, Function, Host, Merged, Prototype, Result, Split, finite,
+    Child, Context, Function, Host, Merged, Prototype, Result, Split,
+    json::{from_json, to_json},
     wire::{Reply, Request},
 };
 
@@ -56,20 +55,4 @@ fn split_reply<P: Prototype>(split: Split<P>) -> Result<Reply> {
     });
     let children = children.collect::<Result<_>>()?;
     Ok(Reply::Split { state: to_json(&split.state, "the state")?, children })
-}
-
-pub(crate) fn from_json<T: DeserializeOwned>(json: &[u8], what: &str) -> Result<T> {
-    serde_json::from_slice(json)
-        .map_err(|error| Error::new(format_args!("{what} does not fit this prototype: {error}")))
-}
-
-pub(crate) fn to_json(value: &impl Serialize, what: &str) -> Result<Vec<u8>> {
-    let mut json = Vec::new();
-    write_json(&mut json, value, what).map(|()| json)
-}
-
-pub(crate) fn write_json(json: &mut Vec<u8>, value: &impl Serialize, what: &str) -> Result<()> {
-    finite::check(value)
-        .and_then(|()| serde_json::to_writer(json, value))
-        .map_err(|error| Error::new(format_args!("{what} cannot be written as JSON: {error}")))
 }

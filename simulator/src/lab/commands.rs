@@ -10,9 +10,9 @@ use taskgrove_protocol::api::{
 use taskgrove_protocol::{JobId, Message, RequestId, Spec, TokenHash};
 
 use super::{Lab, LabEvent};
+use crate::Toy;
 use crate::disk::Files;
 use crate::network::End;
-use crate::{Toy, checks};
 
 /// Names a command that was started.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -228,7 +228,7 @@ impl Lab {
         {
             // A node with no link has had nobody to tell that its workers have left.
             let is_alone = workers == 0 || self.neighbours(machine).is_empty();
-            checks::is_stored(self, job, if is_alone { 1 } else { 2 });
+            assert_stored(self, job, if is_alone { 1 } else { 2 });
         }
     }
 }
@@ -238,5 +238,16 @@ fn details(answer: Answer) -> JobDetails {
     match answer {
         Ok(Response::Job(details)) => *details,
         other => panic!("expected a job, and got {other:?}"),
+    }
+}
+
+/// Panics unless an acknowledged job, and each of its blobs, has reached at least this many disks.
+fn assert_stored(lab: &Lab, job: JobId, disks: usize) {
+    let copies: Vec<_> = lab.disks_ever().filter_map(|disk| disk.job(job)).collect();
+    assert!(copies.len() >= disks, "job {job} was acknowledged on {} disks", copies.len());
+    for blob in copies.iter().flat_map(|job| &job.spec).flat_map(|spec| spec.blobs()) {
+        let is_built_in = Toy::modules().contains(&blob);
+        let copies = lab.disks_ever().filter(|disk| is_built_in || disk.has(blob)).count();
+        assert!(copies >= disks, "job {job} was acknowledged with a blob on {copies} disks");
     }
 }

@@ -7,8 +7,7 @@ use fastrand::Rng;
 use taskgrove_cluster::{Config, Instant, Node};
 use taskgrove_protocol::api::Listed;
 use taskgrove_protocol::limits::PLANNER_THREADS;
-use taskgrove_protocol::volunteer::Gateway;
-use taskgrove_protocol::{DEFAULT_PORT, Invitation, Kind, Money, PeerId, Profile, Record};
+use taskgrove_protocol::{DEFAULT_PORT, Gateway, Invitation, Kind, Money, PeerId, Profile, Record};
 
 use super::driver::NodeEvent;
 use crate::cores::Cores;

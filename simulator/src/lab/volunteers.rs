@@ -10,8 +10,8 @@ use taskgrove_cluster::{
     self as cluster, Instant, VolunteerAction, VolunteerEvent, VolunteerLinkId,
 };
 use taskgrove_protocol::limits::CHUNK_BYTES;
-use taskgrove_protocol::volunteer::{Chunk, FromVolunteer, Gateway, ToVolunteer, framed};
-use taskgrove_protocol::{AttemptId, BlobId, JobId, Kind, Note, Profile, Report, Task};
+use taskgrove_protocol::volunteer::{Chunk, FromVolunteer, ToVolunteer, framed};
+use taskgrove_protocol::{AttemptId, BlobId, Gateway, JobId, Kind, Note, Profile, Report, Task};
 
 use super::driver::NodeEvent;
 use super::machine::{JOIN_SECRET, gateway, invitation, number};

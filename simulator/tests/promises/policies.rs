@@ -1,8 +1,8 @@
 //! A policy chooses who computes and in what order, and never what comes of it.
 
 use taskgrove_cluster::policy_names;
-use taskgrove_protocol::api::{Refusal, Request, Response};
-use taskgrove_protocol::{Batch, Precedence, SchedulingOptions, Size, Spec};
+use taskgrove_protocol::api::{Refusal, Request, Response, Size};
+use taskgrove_protocol::{Batch, Precedence, SchedulingOptions, Spec};
 use taskgrove_simulator::{Activity, Behaviour, Lab, Setup, Toy};
 
 use crate::{begin, computed_by, ends_right, ms, secs, submit_on, with_volunteers};

@@ -9,6 +9,7 @@ mod rivals;
 mod scaling;
 mod start;
 mod sweep;
+mod waiting;
 
 use std::path::Path;
 
@@ -27,7 +28,7 @@ const KERNEL: &str = "kernel";
 /// Measures the binary at this path.
 type Measure = fn(&Path) -> Result<Vec<Comparison>>;
 
-const PARTS: [(&str, Measure); 10] = [
+const PARTS: [(&str, Measure); 11] = [
     ("dispatch/tiny", dispatch::tiny_tasks),
     ("dispatch/wasm", dispatch::empty_tasks),
     ("dispatch/trip", dispatch::round_trip),
@@ -37,6 +38,7 @@ const PARTS: [(&str, Measure); 10] = [
     ("scaling/uneven", scaling::uneven),
     ("data", data::word_count),
     ("sweep", sweep::empty_programs),
+    ("waiting", waiting::beside_waiting_jobs),
     ("growth", growth::up_to_limits),
 ];
 

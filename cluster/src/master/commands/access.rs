@@ -84,7 +84,7 @@ fn is_good_for(ledger: &Ledger, token: &Token, request: &Request) -> bool {
     }
 }
 
-/// None if no token is enough.
+/// The rights that a request takes. There are none that do if it needs the key.
 fn rights_for(request: &Request) -> Option<Rights> {
     use Request::*;
     match request {

@@ -31,7 +31,7 @@ pub(super) fn find(ledger: &Ledger, category: Category, name: String) -> Answer 
     Ok(Response::Collections(vec![found.clone()]))
 }
 
-/// Without their contents, all fit one frame.
+/// Lists collections without their contents, so that all fit one frame.
 pub(super) fn list(ledger: &Ledger, category: Category) -> Response {
     let kept = ledger.collections(category).filter(|kept| kept.contents.is_some());
     let outline = |kept: &Collection| Collection {

@@ -4,8 +4,7 @@ use std::net::SocketAddr;
 
 use taskgrove_protocol::api::{Link, LinkChange, Refusal, Response};
 use taskgrove_protocol::limits::NAME_BYTES;
-use taskgrove_protocol::volunteer::LinkSettings;
-use taskgrove_protocol::{Invitation, Record};
+use taskgrove_protocol::{Invitation, LinkSettings, Record};
 
 use crate::host::Host;
 use crate::master::Master;

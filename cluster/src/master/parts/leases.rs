@@ -21,11 +21,11 @@ pub struct Lease {
     /// Since when the peer could have been running it.
     pub ready: Instant,
     pub granted: Instant,
-    /// What it takes from the peer's credit. Only `compute` takes any.
+    /// What the attempt takes from the peer's credit. Only `compute` takes any.
     pub cost: Option<Cost>,
-    /// Whether it was found overdue, and its task was put back for another peer.
+    /// Whether the attempt was found overdue, and its task was put back for another peer.
     pub overdue: bool,
-    /// Whether it may wait for a thread however long.
+    /// Whether the attempt may wait for a thread however long.
     pub is_batched: bool,
 }
 
@@ -39,7 +39,7 @@ pub struct Cost {
 /// The calls of `compute` that one peer holds.
 #[derive(Default)]
 pub struct Holding {
-    /// In the order in which the peer runs them.
+    /// The attempts, in the order in which the peer runs them.
     pub attempts: BTreeSet<AttemptId>,
     pub cost: Cost,
 }
@@ -48,7 +48,7 @@ static NOTHING: Holding =
     Holding { attempts: BTreeSet::new(), cost: Cost { time: Duration::ZERO, bytes: 0 } };
 
 impl Leases {
-    /// `first` is random, so that a late word about another master's lease fits none of ours.
+    /// `first` is random, so that a late message about another master's lease fits none of ours.
     pub fn new(first: AttemptId) -> Self {
         Self {
             next: first,

@@ -21,7 +21,7 @@ const FIRST_BOOKED: QueueId = QueueId::Booked(PeerId([0; 32]));
 
 #[derive(Default)]
 pub struct ReadyQueues {
-    /// None is empty.
+    /// The queues that have a job in them.
     queues: BTreeMap<QueueId, JobQueue>,
     jobs: BTreeMap<JobId, Entry>,
     /// How many jobs there have been.
@@ -33,7 +33,7 @@ pub struct ReadyQueues {
 #[derive(Default)]
 struct JobQueue {
     by_age: BTreeSet<(u64, JobId)>,
-    /// Without the jobs that yield to older ones.
+    /// The jobs that do not yield to older ones, by whose turn it is.
     by_claim: BTreeSet<(Claim, JobId)>,
     backlog: Backlog,
 }

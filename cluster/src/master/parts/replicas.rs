@@ -19,7 +19,7 @@ pub struct Replicas {
 struct Replica {
     link: LinkId,
     feed: Feed,
-    /// How far it has been asked to save.
+    /// How far the node has been asked to save.
     asked: Revision,
     saved: Revision,
 }

@@ -14,7 +14,7 @@ use crate::master::parts::workers::{VolunteerState, WorkerState};
 impl Master {
     pub(in crate::master) fn status(&self, host: &Host, user: &User) -> Response {
         let ledger = &host.ledger;
-        let members = ledger.members().filter(|member| !self.is_ghost(host, member));
+        let members = ledger.members().filter(|member| !self.is_replaced(host, member));
         let mut peers: Vec<_> = members.map(|member| self.node_status(host, member)).collect();
         peers.extend(self.workers.iter().filter_map(|worker| {
             let VolunteerState { name, address, .. } = worker.volunteer.as_ref()?;
@@ -44,7 +44,7 @@ impl Master {
     }
 
     /// A node that lost its store comes back under a new identity. Its old one is not shown.
-    fn is_ghost(&self, host: &Host, member: &Member) -> bool {
+    fn is_replaced(&self, host: &Host, member: &Member) -> bool {
         let is_successor = |other: &Member| {
             self.workers.get(other.id).is_some()
                 && other.name == member.name

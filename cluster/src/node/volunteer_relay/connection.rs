@@ -21,11 +21,11 @@ pub(super) struct Connection {
     pub address: SocketAddr,
     pub heard: Instant,
     pub frames: Frames,
-    /// Since the last heartbeat.
+    /// The number of frames since the last heartbeat.
     pub frame_count: u32,
-    /// What it was asked to sign, once it has said hello.
+    /// What the newcomer was asked to sign, once it has said hello.
     challenge: Option<[u8; 32]>,
-    /// Who it is, once it has joined.
+    /// Who is at the other end, once it has joined.
     pub volunteer: Option<Volunteer>,
 }
 

@@ -7,10 +7,8 @@ use std::collections::BTreeMap;
 
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::limits::NAME_BYTES;
-use taskgrove_protocol::volunteer::{
-    FromVolunteer, Gateway, LinkSettings, Rejection, Relayed, ToVolunteer, framed,
-};
-use taskgrove_protocol::{BlobId, JobId, Message, PeerId, frame};
+use taskgrove_protocol::volunteer::{FromVolunteer, Rejection, Relayed, ToVolunteer, framed};
+use taskgrove_protocol::{BlobId, Gateway, JobId, LinkSettings, Message, PeerId, frame};
 
 use self::connection::{Connection, misbehaved, out_of_turn};
 use self::volunteer::Volunteer;

@@ -23,7 +23,7 @@ pub(super) struct Volunteer {
     pub id: PeerId,
     pub name: String,
     pub site: String,
-    /// What let it in, unless that was the plain link.
+    /// What let the volunteer in, unless that was the plain link.
     pub invitation: Option<Invitation>,
     leases: BTreeMap<AttemptId, Lease>,
     /// Chunks of a blob that this node has yet to fetch.
@@ -34,9 +34,9 @@ pub(super) struct Volunteer {
 struct Lease {
     job: JobId,
     granted: Instant,
-    /// Those that the task was given or has sent. Knowing another's hash grants nothing.
+    /// The blobs that the task was given or has sent. Knowing another's hash grants nothing.
     blobs: BTreeSet<BlobId>,
-    /// With the output that is left.
+    /// The task's limits, less the output that it has sent.
     limits: Limits,
 }
 

@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use taskgrove_cluster::{Input, VolunteerAction, VolunteerEvent, VolunteerLinkId};
 use taskgrove_gateway as gateway;
 use taskgrove_machine::{Blobs, files};
+use taskgrove_protocol::Gateway;
 use taskgrove_protocol::limits::{ADDRESSES, CHUNK_BYTES, EVENT_QUEUE};
-use taskgrove_protocol::volunteer::{Chunk, Gateway, ToVolunteer, framed};
+use taskgrove_protocol::volunteer::{Chunk, ToVolunteer, framed};
 
 use super::Handle;
 

@@ -196,9 +196,9 @@ impl Daemon {
                     node.tell_blocking(stored.map_or(Input::FetchFailed(blob), Input::BlobStored))
                 });
             }
-            Output::Volunteer(visit, action) => {
+            Output::Volunteer(link, action) => {
                 if let Some(gateway) = &self.gateway {
-                    gateway.act(visit, action);
+                    gateway.act(link, action);
                 }
             }
             Output::Discard(blobs) => {

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::net::{SocketAddr, UdpSocket};
 
 use taskgrove_gateway::{Certificate, Client, ConnectError, Event, Server};
-use taskgrove_protocol::volunteer::Gateway;
+use taskgrove_protocol::Gateway;
 use tokio::task::JoinSet;
 
 use crate::{Host, bind, ip, pattern, soon};

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use taskgrove_gateway::{
     Certificate, Client, ConnectError, ConnectionId, Event, Limits, Server, ServerHandle,
 };
-use taskgrove_protocol::volunteer::Gateway;
+use taskgrove_protocol::Gateway;
 use tokio::sync::mpsc;
 
 /// A running server, as its owner sees it.

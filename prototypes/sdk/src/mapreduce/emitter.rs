@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 
-use crate::{Result, serve::write_json};
+use crate::{Result, json::write_json};
 
 /// What a [`Place`] counts for. It is not `size_of`, which differs between targets.
 const PLACE_BYTES: usize = 32;

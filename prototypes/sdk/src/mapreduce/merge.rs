@@ -6,7 +6,7 @@ use std::collections::binary_heap::PeekMut;
 
 use super::MapReduce;
 use super::run::{Reader, Run, Writer};
-use crate::serve::{from_json, write_json};
+use crate::json::{from_json, write_json};
 use crate::{Context, Result};
 
 /// One key's values, gathered from several places.

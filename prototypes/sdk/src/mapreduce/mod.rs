@@ -38,7 +38,7 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use self::emitter::Emitter;
 pub use self::plan::MAX_PARTITIONS;
 pub use self::tree::serve_with;
-use crate::{Context, File, Function, Host, Result, serve::from_json};
+use crate::{Context, File, Function, Host, Result, json::from_json};
 
 /// A job that turns records into pairs of a key and a value, and each key's values into one.
 ///

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::run::Run;
 use super::{MapReduce, Records};
-use crate::serve::from_json;
+use crate::json::from_json;
 use crate::{Error, File, Result};
 
 /// The most that a job may ask for.

@@ -7,7 +7,7 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 
-use crate::serve::write_json;
+use crate::json::write_json;
 use crate::{Blob, Context, Error, Part, Result};
 
 /// A blob is closed once it has this much.

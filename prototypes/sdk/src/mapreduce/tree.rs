@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::plan::{self, Range, Settings, Span};
 use super::run::{self, Run, Writer};
 use super::{MapReduce, mapper, merge};
-use crate::serve::{from_json, to_json};
+use crate::json::{from_json, to_json};
 use crate::wire::{self, Reply, Request};
 use crate::{Child, Context, Error, Function, Result};
 

@@ -31,20 +31,20 @@ pub struct ActiveJob {
     pub stopwatch: Stopwatch,
     /// Whether any of its leaves has been leased.
     pub has_started: bool,
-    /// The cost of its attempts that have ended.
+    /// The cost of the job's attempts that have ended.
     pub spent: Money,
-    /// A blob that it needs and that no online node has. None of its tasks runs meanwhile.
+    /// A blob that the job needs and that no online node has. None of its tasks runs meanwhile.
     pub missing: Option<BlobId>,
-    /// As the ledger has them.
+    /// The job's invalidations, as the ledger has them.
     pub invalidations: Invalidations,
     /// The first call that failed, while the others keep going.
     pub failure: Option<Failure>,
-    /// Since when it has had tasks that need a peer, without a break.
+    /// Since when the job has had tasks that need a peer, without a break.
     pub ready_since: Option<Instant>,
     pub(super) alarm: Option<Instant>,
-    /// When this master took it up.
+    /// When this master took the job up.
     taken_up: Instant,
-    /// How long it had run when this master took it up.
+    /// How long the job had run when this master took it up.
     head_start: Duration,
 }
 
@@ -80,7 +80,7 @@ impl ActiveJob {
         self.head_start.saturating_add(now - self.taken_up)
     }
 
-    /// How soon it must begin, unless it has or need not.
+    /// How soon the job must begin, unless it has or need not.
     pub fn must_start_in(&self, now: Instant) -> Option<Duration> {
         let start_by = self.spec.scheduling.start_by.filter(|_| !self.has_started)?;
         Some(start_by.saturating_sub(self.elapsed(now)))

@@ -49,7 +49,7 @@ pub struct Booking {
     pub peer: PeerId,
     /// How long the peer is expected to take to get the task's blobs.
     pub fetch: Duration,
-    /// How long it is expected to take to compute.
+    /// How long the peer is expected to take to compute the task.
     pub compute: Duration,
 }
 

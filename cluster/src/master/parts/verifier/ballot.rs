@@ -21,7 +21,7 @@ pub(super) struct Ballot {
 
 pub(super) struct Vote {
     pub result: LeafResult,
-    /// None for a node.
+    /// What is known of a volunteer. A node has none.
     pub volunteer: Option<Voter>,
 }
 

@@ -23,34 +23,34 @@ pub struct WorkerState {
     pub link: LinkId,
     pub since: Instant,
     pub threads: usize,
-    /// How many tasks it is willing to hold.
+    /// How many tasks the peer is willing to hold.
     pub credit: usize,
-    /// What it says that it is, once it has registered.
+    /// What the peer says of its machine, once it has registered.
     pub profile: Option<Profile>,
     pub qualification: Qualification,
-    /// Its rating, as of the last heartbeat.
+    /// The peer's rating, as of the last heartbeat.
     pub trust: f64,
-    /// How long its latest tasks took.
+    /// How long the peer's latest tasks took.
     pub pace: Option<Duration>,
-    /// When it last answered a lease.
+    /// When the peer last answered a lease.
     pub reported: Instant,
-    /// Since when it has been waiting for its next blob.
+    /// Since when the peer has been waiting for its next blob.
     pub fetching: Option<Instant>,
-    /// When it last got a blob that it had waited for.
+    /// When the peer last got a blob that it had waited for.
     pub supplied: Instant,
-    /// How long it has lately waited for each blob.
+    /// How long the peer has lately waited for each blob.
     pub blob_time: Option<Duration>,
-    /// None for a node.
+    /// What is known of a volunteer. A node has none.
     pub volunteer: Option<VolunteerState>,
     pub(super) outbox: Outbox,
 }
 
 pub struct VolunteerState {
     pub name: String,
-    /// The site whose widget it runs, or nothing.
+    /// The site whose widget the volunteer runs, or nothing.
     pub site: String,
     pub address: SocketAddr,
-    /// The invitation that it last came by, on this connection or an earlier one.
+    /// The invitation that the volunteer last came by, on this connection or an earlier one.
     pub invitation: Option<Invitation>,
     pub is_admitted: bool,
 }
@@ -69,18 +69,18 @@ pub(super) struct Outbox {
 pub struct Delay {
     /// A stranger's result may have to be computed again, so it comes after all others.
     pub is_stranger: bool,
-    /// By its latest tasks, if it has had any.
+    /// The delay by the peer's latest tasks, if it has had any.
     pub pace: Option<Duration>,
-    /// By the reference tasks.
+    /// The delay by the reference tasks.
     pub reference: Option<Duration>,
 }
 
 /// How a peer has done in its exams since it connected.
 #[derive(Default)]
 pub struct Qualification {
-    /// Whether it passed its last exam.
+    /// Whether the peer passed its last exam.
     pub(super) has_passed: Option<bool>,
-    /// How fast it was in its last exam, if it passed that.
+    /// How fast the peer was in its last exam, if it passed that.
     pub speed: Option<Speed>,
     /// When the next exam is due. From then on it gets no tasks until it has passed.
     pub(super) due: Instant,
@@ -95,7 +95,7 @@ pub struct Speed {
 }
 
 impl Qualification {
-    /// That of a peer that has just passed at this `speed`, or else failed.
+    /// The qualification of a peer that has just passed at this `speed`, or else failed.
     pub(super) fn new(now: Instant, speed: Option<Speed>) -> Self {
         let due = now + if speed.is_some() { REQUALIFY } else { RESIT };
         Self { has_passed: Some(speed.is_some()), speed, due }
