@@ -9,12 +9,15 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PeerId(pub [u8; 32]);
 
-/// The order of the bytes. Nearly every comparison ends at the first word, with no call of `memcmp`.
+/// The order of the bytes. Nearly every comparison ends at the first four, with no call of `memcmp`.
 impl Ord for PeerId {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let [ours, theirs] = [self, other].map(|id| id.0.as_chunks().0.iter().copied());
-        ours.map(u64::from_be_bytes).cmp(theirs.map(u64::from_be_bytes))
+        let head = |&Self([a, b, c, d, ..])| u32::from_be_bytes([a, b, c, d]);
+        match head(self).cmp(&head(other)) {
+            Ordering::Equal if self != other => self.0.cmp(&other.0),
+            order => order,
+        }
     }
 }
 
