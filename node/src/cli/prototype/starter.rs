@@ -45,7 +45,7 @@ const RUST: &[(&str, &str)] = files! {
     "Cargo.toml" = "starters/rust/Cargo.toml.template",
     "src/lib.rs" = "starters/rust/lib.rs",
     "sdk/Cargo.toml" = "starters/rust/sdk.toml.template";
-    "context.rs", "data.rs", "error.rs", "finite.rs", "host.rs", "lib.rs", "local.rs",
+    "context.rs", "data.rs", "error.rs", "finite.rs", "host.rs", "lib.rs", "json.rs", "local.rs",
     "mapreduce/emitter.rs", "mapreduce/mapper.rs", "mapreduce/merge.rs", "mapreduce/mod.rs",
     "mapreduce/plan.rs", "mapreduce/run.rs", "mapreduce/tree.rs", "prototype.rs", "serve.rs",
     "wasm.rs", "wire.rs"
