@@ -23,7 +23,7 @@ taskgrove init >/dev/null
 srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
   --overlap --no-kill --kill-on-bad-exit=0 bash -c '
     data=$(mktemp -d) && trap "rm -rf $data" EXIT
-    taskgrove node --name "$SLURMD_NODENAME" --listen "0.0.0.0:$0" --data-dir "$data" ${TASKGROVE_FLAGS:-}
+    taskgrove node --no-drain --name "$SLURMD_NODENAME" --listen "0.0.0.0:$0" --data-dir "$data" ${TASKGROVE_FLAGS:-}
   ' "$port" >&2 &
 nodes=$!
 
@@ -35,7 +35,7 @@ is_whole || taskgrove doctor --listen "0.0.0.0:$port" >&2 || :
 if (($#)); then
   status=0
   "$@" || status=$?
-  taskgrove stop >&2 && wait "$nodes"
+  taskgrove stop --now >&2 && wait "$nodes"
   exit "$status"
 fi
 echo "The cluster is up: export TASKGROVE_PEERS=$TASKGROVE_PEERS"

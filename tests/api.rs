@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 use taskgrove_protocol::BlobId;
+use taskgrove_protocol::limits::{HTTP_CONNECTIONS, OPEN_FILES};
 
 use crate::lab::{CRAWL, LONG, Lab, Reply, User, endless, eventually};
 
@@ -78,10 +79,11 @@ fn more_clients_than_places_take_turns() {
         let length = stream.read(&mut head).unwrap();
         (stream, String::from_utf8_lossy(&head[..length]).contains("connection: close"))
     };
+    taskgrove_machine::platform::allow_open_files(OPEN_FILES);
     // Each stream is held, so that it keeps its place.
-    let clients: Vec<_> = (0..300).map(ask).collect();
+    let clients: Vec<_> = (0..HTTP_CONNECTIONS + 50).map(ask).collect();
     let kept = clients.iter().filter(|(_, is_closed)| !is_closed).count();
-    assert!((1..256).contains(&kept), "{kept}");
+    assert!((1..HTTP_CONNECTIONS).contains(&kept), "{kept}");
 }
 
 #[test]

@@ -155,7 +155,12 @@ fn output_that_a_table_escapes_is_kept_as_it_was_printed() {
 
     lab.write("p.tsv", "a\tb\n1\t2\n");
     let table = lab.run(r"sweep --each p.tsv -- printf {a}\t{b}").success().stdout;
-    assert!(table.starts_with("a\tb\texit\tstdout\tstderr\tpeer\n1\t2\t0\t\"1\t2\"\t"), "{table}");
+    assert!(
+        table.starts_with(
+            "a\tb\texit\tstdout\tstderr\tpeer\tseconds\tpeak_memory_mb\n1\t2\t0\t\"1\t2\"\t"
+        ),
+        "{table}"
+    );
 }
 
 #[test]

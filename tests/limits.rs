@@ -1,8 +1,12 @@
 //! Past each limit there is a clear refusal, which needs far less memory than the input would.
 
 use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::net::TcpStream;
 
 use crate::lab::{Lab, Process};
+
+use taskgrove_protocol::limits::{HTTP_CONNECTIONS, OPEN_FILES};
 
 /// The allocator and each thread reserve address space that they never touch.
 const CAPPED: &str = "prlimit --data=3000000000";
@@ -53,7 +57,7 @@ fn one_too_many_is_refused() {
         (format!("integrate 1 {}", many(17, |n| format!("--over a{n}=0..1 "))), "16 variables"),
         ("run steps.toml".to_owned(), "1 to 256 steps"),
         ("run wordcount --data rows.csv --partitions 1025".to_owned(), "1..=1024"),
-        ("run pi --vary a=1..99999999999".to_owned(), "more than 10000 values"),
+        ("run pi --vary a=1..99999999999".to_owned(), "more than 1000000 values"),
         ("run pi --vary a=1..9999 --vary b=1..9999 --vary c=1..9999".to_owned(), "10000 rows"),
         ("sim generate --workers 99999999".to_owned(), "the limit is 4094"),
     ] {
@@ -72,4 +76,25 @@ fn a_tree_that_outgrows_its_limits_fails_its_job() {
         lab.write("tree.js", format!("export const divide = (n) => {divide}, compute = () => 1"));
         check(&lab, "run tree.js --input 0", 1, text);
     }
+}
+
+#[test]
+fn idle_and_stalled_connections_lock_no_client_out() {
+    let lab = Lab::with_nodes(1, "");
+    taskgrove_machine::platform::allow_open_files(OPEN_FILES);
+    let connect = |request: &str| {
+        let mut connection = TcpStream::connect(lab.address(1)).unwrap();
+        connection.write_all(request.as_bytes()).unwrap();
+        connection
+    };
+    let stalled = (0..HTTP_CONNECTIONS + 50).map(|n| connect(["", "GET / HT"][n % 2]));
+    let mut stalled: Vec<_> = stalled.collect();
+    let mut answer = String::new();
+    connect("GET / HTTP/1.1\r\nHost: lab\r\n\r\n").read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
+
+    // The answer did not have to wait for the others to time out.
+    let latest = stalled.last_mut().unwrap();
+    latest.set_nonblocking(true).unwrap();
+    assert_eq!(latest.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
 }

@@ -6,9 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, column, eventually};
-
-const ALLOW: &str = "--allow-programs";
+use crate::lab::{ALLOW, Lab, column, eventually};
 
 /// The table of a sweep in which some row has failed.
 fn failed(lab: &Lab, words: &str) -> Value {
@@ -29,7 +27,9 @@ fn programs_run_only_on_nodes_that_allow_them() {
     assert_eq!(column(&sweep, "peer"), json!(vec!["lab-2"; 40]));
     let row =
         json!({"input": {"n": "1"}, "exit": 0, "stdout": "1\n", "stderr": "", "peer": "lab-2"});
-    assert_eq!(sweep["rows"][0], row);
+    let mut first = sweep["rows"][0].as_object().unwrap().clone();
+    assert!(["seconds", "peak_memory_mb"].iter().all(|usage| first.remove(*usage).is_some()));
+    assert_eq!(json!(first), row);
 }
 
 #[test]
@@ -44,11 +44,11 @@ fn a_value_is_one_argument_and_never_a_formula() {
     assert_eq!(column(&ended.json(), "stdout"), json!(values.map(|value| format!("{value}|1"))));
 
     let table = lab.run("sweep --each p.csv -- echo {v}").success().stdout;
-    let lines: Vec<_> = table.lines().map(|line| line.rsplit_once(',').unwrap().0).collect();
+    let lines: Vec<_> = table.lines().map(|line| line.rsplitn(4, ',').last().unwrap()).collect();
     assert_eq!(lines[0], "v,note,exit,stdout,stderr");
     assert_eq!(lines[2..4], ["'=1+1,x,0,'=1+1,", "-2,x,0,-2,"]);
     lab.run("sweep --each p.csv -- echo {w}").fails(2, "it has no column w, only v, note");
-    lab.run("sweep --vary a=1..200 --vary b=1..200 -- true").fails(2, "more than 10000 rows");
+    lab.run("sweep --vary a=1..2000 --vary b=1..2000 -- true").fails(2, "more than 1000000 rows");
 }
 
 #[test]

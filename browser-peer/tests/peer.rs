@@ -10,7 +10,8 @@ use taskgrove_browser_peer::worker::{CallEnd, Command, Event, Import, Runner};
 use taskgrove_cluster::Instant;
 use taskgrove_cluster::volunteer::Input;
 use taskgrove_protocol::{
-    AttemptId, BlobId, Call, JobId, Limits, Outcome, Payload, Prototype, Report, Task,
+    AttemptId, BlobId, Call, JobId, Limits, Outcome, Path, Payload, Prototype, Report, Resources,
+    Task,
 };
 
 const DATA: &[u8] = b"0123456789";
@@ -37,6 +38,10 @@ fn task(number: u8) -> Task {
         checkpoint: None,
         salt: 0,
         is_batched: false,
+        path: Path::root(),
+        resources: Resources::one_core(),
+        is_alone: false,
+        is_part: false,
     }
 }
 

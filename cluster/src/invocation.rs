@@ -35,6 +35,8 @@ pub struct Invocation<S> {
     asked: Limits,
     attempt: AttemptId,
     is_compute: bool,
+    /// See [`Task::is_part`].
+    is_part: bool,
     checkpoint: Option<Payload>,
     /// The blobs that the call was given or has written.
     readable: BTreeSet<BlobId>,
@@ -53,6 +55,7 @@ impl<S: CallHost> Invocation<S> {
             asked: task.limits,
             attempt: task.attempt,
             is_compute: task.call.is_compute(),
+            is_part: task.is_part,
             checkpoint: task.checkpoint.clone(),
             readable: given.flat_map(|payload| &payload.blobs).copied().collect(),
             written_bytes: 0,
@@ -64,7 +67,10 @@ impl<S: CallHost> Invocation<S> {
     /// What the function is to be given.
     pub fn request(&mut self, call: &Call) -> Result<Vec<u8>, Outcome> {
         let (state, outputs) = match call {
-            Call::Divide(input) | Call::Compute(input) | Call::Solve(input) => {
+            Call::Divide(input)
+            | Call::Compute(input)
+            | Call::Solve(input)
+            | Call::GiveUp(input) => {
                 return self.unpack(input);
             }
             Call::Validate { input, output } => {
@@ -168,6 +174,7 @@ impl<S: CallHost> Invocation<S> {
         let malformed = || Outcome::Failed("its reply does not follow the ABI".to_owned());
         Ok(match Reply::decode(reply, FAN_OUT).ok_or_else(malformed)? {
             Reply::Leaf => Outcome::Leaf,
+            Reply::Output(output) if self.is_part => Outcome::Output(self.spill(output)?),
             Reply::Output(output) => Outcome::Output(self.pack(output)?),
             Reply::Pages(pages) if pages.iter().all(|page| self.readable.contains(page)) => {
                 Outcome::Output(Payload::paged(pages))
@@ -216,10 +223,14 @@ impl<S: CallHost> Invocation<S> {
 
     /// Large bytes travel as a blob, and the prototype never knows.
     fn pack(&mut self, bytes: &[u8]) -> Result<Payload, Outcome> {
-        let blobs = abi::blobs_named(bytes, &self.readable);
-        if bytes.len() <= INLINE_BYTES {
-            return Ok(Payload { blobs, ..bytes.to_vec().into() });
+        if bytes.len() > INLINE_BYTES {
+            return self.spill(bytes);
         }
+        Ok(Payload { blobs: abi::blobs_named(bytes, &self.readable), ..bytes.to_vec().into() })
+    }
+
+    fn spill(&mut self, bytes: &[u8]) -> Result<Payload, Outcome> {
+        let blobs = abi::blobs_named(bytes, &self.readable);
         let blob = self.host.write_blob(bytes).map_err(Outcome::Exhausted)?;
         Ok(Payload::spilled_to(blob, blobs))
     }

@@ -163,6 +163,14 @@ pub enum Input {
     TakeOver,
     /// The node's owner has paused, resumed or resized it.
     Resize(Size),
+    /// Whether the disk has too little room for more blobs.
+    DiskFull(bool),
+    /// Whether the machine's owner is using it, on a node that is to yield then.
+    InUse(bool),
+    /// The node is to take no more tasks, and to end once those that it has are safely done.
+    Drain,
+    /// The node is to give its tasks back and end.
+    Quit,
 }
 
 /// Something to do.
@@ -215,6 +223,8 @@ pub struct LocalStatus {
     pub term: u64,
     /// The listed addresses that the node has tried in vain.
     pub absent: Vec<Absent>,
+    /// How many tasks the node has yet to finish, or to hand over safely.
+    pub unfinished: usize,
     /// Where volunteers can join, this node first.
     pub gateways: Vec<Gateway>,
 }

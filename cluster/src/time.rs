@@ -92,6 +92,8 @@ pub(crate) const BATCH: Duration = ms(200);
 pub(crate) const ENDED: Duration = ms(3);
 /// How long a blob that nothing speaks of is kept, since a job that does may be on its way.
 pub(crate) const BLOB_GRACE: Duration = Duration::from_mins(10);
+/// How long a job waits for the nodes that hold a result's blobs, before it computes that again.
+pub(crate) const LOST: Duration = Duration::from_secs(15);
 /// The time between two searches for blobs that nothing speaks of.
 pub(crate) const BLOB_COLLECTION: Duration = Duration::from_secs(30);
 
@@ -111,6 +113,10 @@ pub(crate) const REVIEW: Duration = ms(20);
 pub(crate) const PATIENCE: Duration = ms(1000);
 /// The time between two records of what a running job has cost.
 pub(crate) const BILL: Duration = Duration::from_secs(5);
+
+/// An impure task on a silent node starts elsewhere after as long as it had run, within these bounds.
+/// A new master waits the shorter time for nodes that may be starting such tasks without it.
+pub(crate) const GRACE: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(60)];
 
 // Volunteers
 

@@ -44,7 +44,7 @@ function cells(session, job, choose) {
   const cancel = { label: "Cancel", act: () => session.act("POST", `/jobs/${job.id}/cancel`) };
   return [
     { kind: "wide", action: { label: job.title, act: () => choose(job.id) } },
-    { text: job.owner ?? "–" },
+    { text: job.user ?? "–" },
     state(job),
     { kind: "figure", text: number(job.tasks) },
     { kind: "figure", text: time(job) },

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, Criterion, PeerId, Prototype};
+use crate::{BlobId, Criterion, PeerId, Prototype, Resources};
 
 /// What a task runs. A worker has one launcher for each, and the master never tells them apart.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +58,8 @@ pub struct Needs {
     pub runs_programs: bool,
     /// Who may see the tasks.
     pub audience: Audience,
+    /// What each task takes while it runs.
+    pub resources: Resources,
     /// What the peer's machine must be.
     pub criteria: Vec<Criterion>,
     /// The only nodes that may compute the tasks. If it is empty, any may.

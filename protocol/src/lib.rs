@@ -15,6 +15,7 @@ mod path;
 mod profile;
 mod prototype;
 mod record;
+mod resources;
 mod task;
 pub mod volunteer;
 mod work;
@@ -24,19 +25,20 @@ pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
 pub use message::{ElectionState, Heartbeat, MasterClaim, Message, Revision};
 pub use money::{BadAmount, Money};
 pub use path::{Edge, Path};
-pub use profile::{BadCriterion, Criterion, Kind, Profile};
+pub use profile::{BadCriterion, Criterion, Kind, Profile, mebibytes};
 pub use prototype::{Limits, Prototype, Script, Version};
 pub use record::{
-    Attestation, Batch, CallRecord, Category, Choice, Collection, ElectionCounters, Exposure,
-    Failure, Finished, Gateway, Invalidations, Invitation, Job, JobKind, JobState, Key,
-    KnownVolunteer, LinkSettings, Member, PeerRequirements, Precedence, Provenance, Rating, Record,
-    Reference, Replicas, Rights, Ruling, SchedulingOptions, Select, Span, Spec, Tally,
+    Attempts, Attestation, Batch, CallRecord, Category, Choice, Collection, ElectionCounters,
+    Exposure, Failure, Finished, Gateway, Invalidations, Invitation, Job, JobKind, JobState, Key,
+    KnownVolunteer, LinkSettings, Member, Part, PeerRequirements, Precedence, Provenance, Rating,
+    Record, Reference, Replicas, Rights, Ruling, SchedulingOptions, Select, Span, Spec, Tally,
     TaskProgress, TaskResult, TimeAccount, Timeline, Token, TokenHash, TokenLifetime, Upload,
 };
+pub use resources::Resources;
 pub use task::{
     Call, CallKind, Child, Note, Outcome, Oversized, Payload, Report, Split, Task, Waits,
 };
-pub use work::{FromMaster, FromWorker};
+pub use work::{FromMaster, FromWorker, HeldAttempt, Registration};
 
 /// The version of the conversation between holders of the key. Different ones refuse each other.
 pub const VERSION: u32 = 6;

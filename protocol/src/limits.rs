@@ -53,6 +53,8 @@ pub const STANDBYS: usize = 2;
 pub const BLOB_COPIES: usize = 2;
 /// Blobs that one node fetches at once.
 pub const FETCHES: usize = 4;
+/// The open files that a node asks to be allowed. Each running program takes about seven.
+pub const OPEN_FILES: u64 = 16 * THREADS as u64;
 /// Compute threads of one node.
 pub const THREADS: u16 = 1024;
 
@@ -113,7 +115,19 @@ pub const WORKFLOW_STEPS: usize = 256;
 /// A workflow's file.
 pub const WORKFLOW_BYTES: usize = MIB;
 /// What a program prints. More than this, or any file that is collected, goes in a bundle.
-pub const PRINTED_BYTES: u64 = 1024;
+pub const PRINTED_BYTES: u64 = 4096;
+/// A bundle that can be compressed to this size travels in its row, and needs no blob.
+pub const INLINE_BUNDLE_BYTES: usize = 3 * KIB;
+/// Rows of a sweep.
+pub const SWEEP_ROWS: usize = 1_000_000;
+/// Rows of one part of a sweep. No process holds more than a few parts at once.
+pub const PART_ROWS: usize = 1024;
+/// The inputs of the rows of one part of a sweep.
+pub const PART_BYTES: usize = 2 * MIB;
+/// Blobs that the parts of one job's result speak of. Their list must fit [`SPLIT_BYTES`].
+pub const PART_BLOBS: usize = 100_000;
+/// The free space that a node leaves on its disk, or a twentieth of a smaller disk.
+pub const FREE_DISK_BYTES: u64 = 1 << 30;
 /// What a table shows of a program's stream. A longer one goes in the row's folder.
 pub const SHOWN_STREAM_BYTES: u64 = 16 << 20;
 /// What is kept of each of a program's two streams. Past this its row fails.
@@ -149,8 +163,14 @@ pub const DEFAULT_LOG_BYTES: u64 = 16 << 10;
 pub const LOG_CAP_BYTES: u64 = 256 << 10;
 /// Peers on which a task may run out of time or memory before it fails.
 pub const EXHAUSTED_ATTEMPTS: usize = 2;
+/// Nodes that may die while they hold one row, before that row fails.
+pub const ROW_DEATHS: u8 = 3;
+/// The line that says why a row failed. A longer one is cut.
+pub const REASON_BYTES: usize = 300;
 /// Subtrees of one job that are doubted apart. The next doubt is of the whole tree.
 pub const DOUBTS: usize = 64;
+/// Results of one job that are given up as lost at once.
+pub const LOST_RESULTS: usize = 4096;
 /// Failed tasks after which even a job that is to keep going ends.
 pub const FAILED_TASKS: u32 = 1000;
 
@@ -285,8 +305,8 @@ pub const CHANNEL_UNREAD_BYTES: usize = MIB;
 
 // HTTP
 
-/// HTTP connections to one node at once.
-pub const HTTP_CONNECTIONS: usize = 256;
+/// HTTP connections to one node at once. A further one ends the oldest that has shown no token.
+pub const HTTP_CONNECTIONS: usize = 1024;
 /// Tokens that one node is looking up at once.
 pub const TOKEN_LOOKUPS: usize = 16;
 /// A request's JSON. Larger data goes as blobs.

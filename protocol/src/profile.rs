@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Money;
 use crate::limits::{FEATURES, NAME_BYTES};
+use crate::{Money, Resources};
 
 /// A peer's configuration, on its own word.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub struct Profile {
     pub cores: u16,
     /// The machine's memory, or 0 if the peer cannot tell.
     pub memory_bytes: u64,
+    /// The number of GPUs that the peer offers.
+    pub gpus: u16,
     /// The peer's operating system, in lower case.
     pub system: String,
     /// The WebAssembly proposals that the peer runs.
@@ -32,7 +34,15 @@ impl Profile {
     /// A machine of which nothing else is known, and which runs any prototype.
     pub fn new(kind: Kind, cores: u16) -> Self {
         let features = Self::FEATURES.map(String::from).into();
-        Self { kind, cores, memory_bytes: 0, system: String::new(), features, price: Money::ZERO }
+        let (memory_bytes, gpus, system, price) = Default::default();
+        Self { kind, cores, memory_bytes, gpus, system, features, price }
+    }
+
+    /// What the peer's tasks may take together, if it has this many `threads`. One that offers none
+    /// still has a core for checking results.
+    pub fn capacity(&self, threads: u16) -> Resources {
+        let memory_bytes = if self.memory_bytes == 0 { u64::MAX } else { self.memory_bytes };
+        Resources { cores: threads.max(1).into(), memory_bytes, gpus: self.gpus.into() }
     }
 
     /// Whether the profile is small enough to keep.
@@ -150,11 +160,13 @@ fn kinds(name: &str) -> Result<&'static [Kind], BadCriterion> {
     }
 }
 
-fn mebibytes(text: &str) -> Option<u64> {
+/// Reads an amount of memory that has a unit and is in lower case, such as `1.5g`.
+pub fn mebibytes(text: &str) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
     let scale = match unit {
         "m" | "mb" | "mib" => 1.0,
         "g" | "gb" | "gib" => 1024.0,
+        "t" | "tb" | "tib" => 1024.0 * 1024.0,
         _ => return None,
     };
     number.parse().ok().filter(|&number: &f64| number >= 0.0).map(|n| (n * scale).ceil() as u64)

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{FAN_OUT, PAYLOAD_BYTES, SPLIT_BYTES};
-use crate::{AttemptId, BlobId, Body, JobId, Limits, Prototype, frame};
+use crate::{AttemptId, BlobId, Body, JobId, Limits, Path, Prototype, Resources, frame};
 
 /// An input, output or state: a few bytes, and the blobs that they speak of.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -138,6 +138,9 @@ pub enum Call {
     },
     /// The master's own `compute` of a reference task, which does not wait for a free thread.
     Solve(Payload),
+    /// Runs on the master, and gives the [`Outcome::FailedRow`] of a task that is not to be tried
+    /// again. The payload is the reason, as text.
+    GiveUp(Payload),
 }
 
 impl Call {
@@ -149,7 +152,10 @@ impl Call {
     /// The arguments.
     pub fn payloads(&self) -> impl Iterator<Item = &Payload> {
         let (first, rest) = match self {
-            Self::Divide(input) | Self::Compute(input) | Self::Solve(input) => (input, &[][..]),
+            Self::Divide(input)
+            | Self::Compute(input)
+            | Self::Solve(input)
+            | Self::GiveUp(input) => (input, &[][..]),
             Self::Validate { input, output } => (input, std::slice::from_ref(output)),
             Self::Merge { state, outputs } => (state, &outputs[..]),
         };
@@ -185,6 +191,8 @@ pub struct Task {
     pub attempt: AttemptId,
     /// The job that the task serves.
     pub job: JobId,
+    /// The task's place in the job's tree.
+    pub path: Path,
     /// The code to run.
     pub body: Body,
     /// The function to call.
@@ -193,6 +201,12 @@ pub struct Task {
     pub salt: u64,
     /// What the task may use.
     pub limits: Limits,
+    /// What is set aside for the task while it runs.
+    pub resources: Resources,
+    /// Whether nothing else may run on the peer meanwhile.
+    pub is_alone: bool,
+    /// Whether the output is to be a blob however small, since it will be kept with its job.
+    pub is_part: bool,
     /// What an earlier attempt saved.
     pub checkpoint: Option<Payload>,
     /// Whether the peer is to keep the task, however long it must wait for a thread.
@@ -200,6 +214,24 @@ pub struct Task {
 }
 
 impl Task {
+    /// A call that serves no job and takes one core, under the default limits.
+    pub fn new(attempt: AttemptId, body: Body, call: Call) -> Self {
+        Self {
+            attempt,
+            job: JobId::NONE,
+            path: Path::root(),
+            body,
+            call,
+            salt: 0,
+            limits: Limits::default(),
+            resources: Resources::one_core(),
+            is_alone: false,
+            is_part: false,
+            checkpoint: None,
+            is_batched: false,
+        }
+    }
+
     /// The blobs that the task cannot begin without. A call of the master's often only passes the
     /// names of its data on, so that is not fetched unless it is read.
     pub fn first_blobs(&self) -> impl Iterator<Item = BlobId> {
@@ -229,17 +261,26 @@ pub enum Outcome {
     Failed(String),
     /// The call ran out of time, memory, stack or disk, which it might not on another peer.
     Exhausted(String),
-    /// A program has failed. Its row is finished all the same, with this output.
-    FailedRow(Payload),
+    /// A program has failed. Its row has this output all the same, and the line says what went wrong.
+    FailedRow(Payload, String),
 }
 
 impl Outcome {
+    /// The blobs that the outcome speaks of.
+    pub fn blobs(&self) -> Vec<BlobId> {
+        match self {
+            Self::Leaf | Self::Failed(_) | Self::Exhausted(_) => Vec::new(),
+            Self::Split(split) => split.blobs().collect(),
+            Self::Output(output) | Self::FailedRow(output, _) => output.blobs.clone(),
+        }
+    }
+
     /// Refuses an outcome that is too large to send or keep.
     pub fn check(&self) -> Result<(), Oversized> {
         match self {
             Self::Leaf | Self::Failed(_) | Self::Exhausted(_) => Ok(()),
             Self::Split(split) => split.check(),
-            Self::Output(output) | Self::FailedRow(output) => output.check(),
+            Self::Output(output) | Self::FailedRow(output, _) => output.check(),
         }
     }
 }
@@ -260,6 +301,12 @@ pub struct Report {
 }
 
 impl Report {
+    /// Whether a node keeps this report until its master lets it go, in case that master dies. A
+    /// quick call that `is_pure` is cheaper to make again.
+    pub fn is_worth_keeping(&self, is_pure: bool) -> bool {
+        !is_pure || self.took >= Duration::from_secs(1)
+    }
+
     /// The report of a call that logged nothing and did not wait.
     pub fn new(attempt: AttemptId, outcome: Outcome, took: Duration) -> Self {
         Self { attempt, outcome, took, waits: Waits::default(), log: String::new() }

@@ -3,20 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Listed, Score};
-use crate::{AttemptId, BlobId, JobId, Note, PeerId, Profile, Report, Task};
+use crate::{
+    AttemptId, BlobId, Body, Call, JobId, Note, Path, PeerId, Profile, Report, Resources, Task,
+    frame,
+};
 
 /// What a worker tells its master.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FromWorker {
-    /// Begins the conversation. Any earlier lease of this peer is void.
-    Register {
-        /// How many tasks the worker computes at once.
-        threads: u16,
-        /// How many tasks the worker is willing to hold.
-        credit: u32,
-        /// What the worker says of its machine.
-        profile: Profile,
-    },
+    /// Begins the conversation.
+    Register(Box<Registration>),
     /// Entries of the worker's peers file, for the master to keep trying.
     Listed(Vec<Listed>),
     /// Attempts that have ended.
@@ -35,12 +31,59 @@ pub enum FromWorker {
     Resized(u16),
 }
 
+/// What a worker tells a master that is new to it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Registration {
+    /// How many tasks the worker computes at once.
+    pub threads: u16,
+    /// How many tasks the worker is willing to hold.
+    pub credit: u32,
+    /// What the worker says of its machine.
+    pub profile: Profile,
+    /// A number that a node draws when it starts. Only a worker that has one keeps its reports.
+    pub boot: Option<u64>,
+    /// What the worker still has from earlier masters. Any other lease of this peer is void.
+    pub held: Vec<HeldAttempt>,
+}
+
+/// An attempt that is running, or whose report is about to follow. The master adopts or revokes it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeldAttempt {
+    /// The lease that an earlier master gave.
+    pub attempt: AttemptId,
+    /// The job that the task serves.
+    pub job: JobId,
+    /// The task's place in the job's tree.
+    pub path: Path,
+    /// See [`Self::digest`].
+    pub digest: BlobId,
+    /// What is set aside for the task while it runs.
+    pub resources: Resources,
+    /// Whether the attempt has ended without an output that would stand.
+    pub has_failed: bool,
+}
+
+impl HeldAttempt {
+    /// Describes the attempt at `task`, as one that has not failed.
+    pub fn of(task: &Task) -> Self {
+        let Task { attempt, job, resources, .. } = *task;
+        let digest = Self::digest(&task.body, &task.call);
+        Self { attempt, job, path: task.path.clone(), digest, resources, has_failed: false }
+    }
+
+    /// A hash of what a task computes. Its path does not tell that, once results that its input was
+    /// made from have been dropped.
+    pub fn digest(body: &Body, call: &Call) -> BlobId {
+        BlobId::of(&frame::encode(&(body, call)))
+    }
+}
+
 /// What a master tells a worker.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FromMaster {
     /// Tasks to run, in this order.
     Grant(Vec<Task>),
-    /// Attempts that are no longer wanted.
+    /// Attempts that are no longer wanted, or whose reports need be kept no longer.
     Revoke(Vec<AttemptId>),
     /// The title of the job that a volunteer is about to work on.
     Title(String),
@@ -55,4 +98,6 @@ pub enum FromMaster {
     },
     /// Whether a volunteer is admitted. It is told on arriving, and at every change.
     Admitted(bool),
+    /// Blobs of a deleted job. The node removes those that it has no other use for.
+    Discard(Vec<BlobId>),
 }

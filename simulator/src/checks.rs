@@ -1,5 +1,6 @@
 //! One checker for each promise of the cluster. Each panics when its promise is broken.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use taskgrove_protocol::api::{JobDetails, Phase, Request, Waiting};
@@ -25,6 +26,28 @@ pub fn is_right(details: &JobDetails, toy: &Toy) {
         assert_eq!(details.summary.tasks(), toy.tasks, "job {job} has a wrong tally");
         let is_confirmed = details.summary.unconfirmed == 0 || details.spec.believes_strangers();
         assert!(is_confirmed, "job {job} rests on strangers' word");
+    }
+}
+
+/// A program is started again only if its node has died or is broken. That is promised for as long
+/// as no node is silent for longer than the shortest grace.
+#[track_caller]
+pub fn starts_programs_once(lab: &Lab) {
+    let mut latest = BTreeMap::new();
+    for start in lab.starts() {
+        let Some(earlier) = latest.insert((start.job, &start.path), start) else { continue };
+        let mut deaths = lab.history().iter().filter(|it| it.activity == Activity::Died);
+        let has_died = deaths
+            .any(|it| it.machine == earlier.machine && (earlier.at..=start.at).contains(&it.at));
+        assert!(
+            has_died || lab.is_broken(earlier.machine),
+            "{} began on healthy node {} at {:?}, and again on node {} at {:?}",
+            start.path,
+            earlier.machine,
+            earlier.at,
+            start.machine,
+            start.at,
+        );
     }
 }
 

@@ -37,6 +37,10 @@ impl Cores {
         self.running.retain(|attempt, _| !attempts.contains(attempt));
     }
 
+    pub fn running(&self) -> impl Iterator<Item = &Task> + Clone {
+        self.running.values().map(|(task, _)| task)
+    }
+
     /// How many threads have a task.
     pub fn busy(&self) -> usize {
         self.running.len()

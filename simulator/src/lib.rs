@@ -14,6 +14,7 @@ mod lab;
 mod network;
 pub mod scenario;
 mod seeded_run;
+mod seeded_sweep;
 pub mod studies;
 mod toy;
 mod trial;

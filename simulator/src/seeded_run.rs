@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use taskgrove_protocol::api::{Phase, Request, Response, Role, RulingChange};
-use taskgrove_protocol::{JobId, Replicas, Spec};
+use taskgrove_protocol::limits::ROW_DEATHS;
+use taskgrove_protocol::{JobId, Replicas, Resources, Spec};
 
 use crate::lab::volunteer_name;
 use crate::{
-    Behaviour, CommandId, HistoryEntry, Lab, LinkQuality, Setup, Toy, VolunteerSetup, checks,
+    Activity, Behaviour, CommandId, HistoryEntry, Lab, LinkQuality, Setup, Toy, VolunteerSetup,
+    checks, seeded_sweep,
 };
 
 /// Long enough for every dial that began before the healing to have failed and been made again.
@@ -30,7 +32,11 @@ pub fn run_seed(
     seed: u64,
     report_action: fn(Duration, &str),
 ) -> Result<Vec<HistoryEntry>, Violation> {
-    catch_unwind(|| SeededRun::new(seed, report_action).run()).map_err(|panic| {
+    let run = || {
+        seeded_sweep::run(seed, report_action);
+        SeededRun::new(seed, report_action).run()
+    };
+    catch_unwind(run).map_err(|panic| {
         let literal = panic.downcast_ref::<&str>().map(|message| message.to_string());
         let message = literal.or_else(|| panic.downcast_ref().cloned()).unwrap_or_default();
         Violation { seed, message }
@@ -92,6 +98,7 @@ impl SeededRun {
         let mut rng = Rng::with_seed(seed);
         let setup = |_| Setup {
             threads: rng.u16(1..4),
+            allows_programs: true,
             write_time: Duration::from_millis(1 << rng.u32(..9)),
             ..Setup::default()
         };
@@ -146,7 +153,10 @@ impl SeededRun {
         match (rng.u32(..36), rng.choice(0..self.jobs.len())) {
             (0..2, Some(job)) => Action::Wait(job),
             (2, Some(job)) => Action::Cancel(job),
-            (0..8, _) => Action::Submit(Toy::random(rng)),
+            (7, _) => {
+                Action::Submit(Toy { program: Some(Resources::one_core()), ..Toy::random(rng) })
+            }
+            (0..7, _) => Action::Submit(Toy::random(rng)),
             (8..13, _) => Action::Start(any),
             (13..15, _) => Action::Kill(victim),
             (15..17, _) => Action::Restart(victim),
@@ -213,9 +223,10 @@ impl SeededRun {
     fn submit(&mut self, toy: Toy) {
         let ticket = self.lab.ticket();
         let least = self.rng.u8(1..=3).min(self.lab.machines().len() as u8);
-        let replicas = (self.rng.u8(..4) == 0).then_some(Replicas { least, most: 5 });
+        let replicas =
+            (toy.program.is_none() && self.rng.u8(..4) == 0).then_some(Replicas { least, most: 5 });
         // With a vote, an open job would take strangers' word.
-        let is_open = replicas.is_none() && self.rng.bool();
+        let is_open = replicas.is_none() && toy.program.is_none() && self.rng.bool();
         let spec = Spec { replicas, is_open, ..Spec::clone(&toy.spec()) };
         let command = self.lab.begin_with(Request::Submit(ticket, spec.into()), toy.files());
         self.jobs.push(Submission {
@@ -275,7 +286,11 @@ impl Submission {
             _ => None,
         });
         for details in earlier.chain(&last) {
-            if !(self.may_be_cancelled && details.summary.phase == Phase::Cancelled) {
+            // A program is given up if nodes have died under it three times, for whatever reason.
+            let is_given_up =
+                details.summary.failed_rows > 0 && lab.count(Activity::Died) >= ROW_DEATHS.into();
+            if !(is_given_up || self.may_be_cancelled && details.summary.phase == Phase::Cancelled)
+            {
                 checks::is_right(details, &self.toy);
             }
         }

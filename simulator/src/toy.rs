@@ -7,7 +7,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::{
-    BlobId, Call, Child, Outcome, Payload, Prototype, Reference, Spec, Split, Task, frame,
+    BlobId, Body, Call, Child, Outcome, Payload, Prototype, Reference, Resources, Spec, Split,
+    Task, frame,
 };
 
 use crate::disk::Files;
@@ -49,6 +50,10 @@ pub struct Toy {
     pub padding: usize,
     /// The task that fails.
     pub failing: Option<u64>,
+    /// What each task takes, if the tasks are programs. One that fails is then only a failed row.
+    pub program: Option<Resources>,
+    /// The program that kills its node halfway.
+    pub deadly: Option<u64>,
     /// Whether it has a `validate`.
     pub validates: bool,
     /// Whether its tasks give another output on every machine.
@@ -79,10 +84,17 @@ impl Toy {
             blobs: false,
             padding: 0,
             failing: None,
+            program: None,
+            deadly: None,
             validates: false,
             varies: false,
             reassign_after: Duration::from_mins(10),
         }
+    }
+
+    /// An even tree of programs that take one core each.
+    pub fn sweep(tasks: u64, task_time: Duration) -> Self {
+        Self { program: Some(Resources::one_core()), ..Self::new(tasks, task_time) }
     }
 
     /// A small job of any shape.
@@ -111,7 +123,9 @@ impl Toy {
         let input = self.input(self.files().into_keys().collect());
         let spec = Spec::new(title, Self::modules()[0].into(), input);
         let stages = if self.uneven { vec![Self::modules()[1].into()] } else { Vec::new() };
-        Arc::new(Spec { reassign_after: self.reassign_after, stages, ..spec })
+        let (leaf_body, resources) =
+            (self.program.map(|_| Body::Program), self.program.unwrap_or(spec.resources));
+        Arc::new(Spec { reassign_after: self.reassign_after, stages, leaf_body, resources, ..spec })
     }
 
     /// The blobs that a client uploads with it.
@@ -238,6 +252,16 @@ pub(crate) fn attempt(task: &Task, files: &Files, made: &mut Files, machine: usi
     }
 }
 
+/// What a program that fails gives.
+pub(crate) fn failed_row(reason: &str) -> Outcome {
+    Outcome::FailedRow(b"failed".to_vec().into(), reason.to_owned())
+}
+
+/// Whether a task kills its node.
+pub(crate) fn is_deadly(task: &Task) -> bool {
+    matches!(&task.call, Call::Compute(it) if read(it).is_ok_and(|toy: Toy| toy.deadly == Some(toy.first)))
+}
+
 fn run(prototype: &Prototype, call: &Call, files: &Files, made: &mut Files) -> Outcome {
     try_run(prototype, call, files, made).unwrap_or_else(Outcome::Failed)
 }
@@ -248,7 +272,10 @@ fn try_run(
     files: &Files,
     made: &mut Files,
 ) -> Result<Outcome, String> {
-    let mut hash = absorb(0, &frame::encode(code));
+    // A program is the same whichever prototype has asked for it.
+    let is_program =
+        matches!(call, Call::Compute(it) if read(it).is_ok_and(|toy: Toy| toy.program.is_some()));
+    let mut hash = if is_program { 0 } else { absorb(0, &frame::encode(code)) };
     for payload in call.payloads() {
         hash = absorb(hash, &payload.bytes);
         for blob in &payload.blobs {
@@ -263,6 +290,7 @@ fn try_run(
         Call::Compute(input) | Call::Solve(input) if is_reference(input) => {
             Outcome::Output(hash.to_le_bytes().to_vec().into())
         }
+        Call::GiveUp(_) => failed_row("it was given up"),
         Call::Validate { input, .. } if !read::<Toy>(input)?.validates => Outcome::Leaf,
         Call::Validate { input, output } => {
             match try_run(code, &Call::Compute(input.clone()), files, &mut Files::new())? {
@@ -271,6 +299,11 @@ fn try_run(
             }
         }
         Call::Compute(input) | Call::Solve(input) => match read::<Toy>(input)? {
+            toy if toy.program.is_some()
+                && [toy.failing, toy.deadly].contains(&Some(toy.first)) =>
+            {
+                failed_row("exit 1")
+            }
             toy if toy.failing == Some(toy.first) => {
                 return Err(format!("task {} fails", toy.first));
             }
@@ -293,8 +326,7 @@ fn evaluate(prototype: &Prototype, mut call: Call, files: &mut Files) -> Result<
         let outcome = run(prototype, &call, files, &mut made);
         files.extend(made);
         call = match outcome {
-            Outcome::Output(output) => return Ok(output),
-            Outcome::FailedRow(_) => unreachable!("a toy is no program"),
+            Outcome::Output(output) | Outcome::FailedRow(output, _) => return Ok(output),
             Outcome::Failed(message) | Outcome::Exhausted(message) => return Err(message),
             Outcome::Leaf => Call::Compute(input.clone()),
             Outcome::Split(Split { state, children }) => {

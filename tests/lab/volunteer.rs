@@ -13,7 +13,8 @@ use taskgrove_protocol::volunteer::{
     Frames, FromVolunteer, Rejection, ToVolunteer, challenge_text, framed,
 };
 use taskgrove_protocol::{
-    FromMaster, FromWorker, Gateway, Kind, Outcome, PeerId, Profile, Report, Task, frame,
+    FromMaster, FromWorker, Gateway, Kind, Outcome, PeerId, Profile, Registration, Report, Task,
+    frame,
 };
 use taskgrove_sdk::{Function, Local, serve};
 use tokio::runtime::Runtime;
@@ -107,11 +108,9 @@ impl ScriptedVolunteer {
         volunteer
             .until(|message| (message == ToVolunteer::Reset { has_master: true }).then_some(()));
         let profile = Profile::new(Kind::Native, 1);
-        volunteer.send(&FromVolunteer::Worker(FromWorker::Register {
-            threads: 1,
-            credit: 1,
-            profile,
-        }));
+        let registration =
+            Registration { threads: 1, credit: 1, profile, boot: None, held: Vec::new() };
+        volunteer.send(&FromVolunteer::Worker(FromWorker::Register(registration.into())));
         volunteer
     }
 

@@ -31,7 +31,7 @@ usage: cargo xtask COMMAND
   dist     make a tarball and a Debian package, in target/dist
   kernel   time the integral against C, NumPy and Numba
   compare  measure Taskgrove beside its rivals:
-           [kernel] [dispatch] [start] [scaling] [data] [sweep] [waiting] [growth]
+           [kernel] [dispatch] [start] [scaling] [data] [sweep] [large] [waiting] [growth]
   measure  measure a cluster at rest, on a million tasks, and through a failover
   crowd    measure a node that holds 500 volunteers, and a full one
   fuzz     feed the parsers with what libFuzzer makes up: [SECONDS for each]

@@ -62,6 +62,7 @@ export interface Scheduling {
   budget?: number;
   deadline?: number;
   start_by?: number;
+  priority?: number;
   estimate?: number;
 }
 
@@ -106,6 +107,9 @@ export interface Job {
   id: string;
   title: string;
   owner: string | null;
+  user: string | null;
+  priority: number;
+  avoided: { node: string; reason: string }[];
   submitted: string;
   state: "running" | "done" | "failed" | "cancelled";
   progress: number | null;

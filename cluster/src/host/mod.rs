@@ -55,6 +55,7 @@ impl Host {
             exposure: config.exposure,
             allows_programs: config.allows_programs,
             is_paused: false,
+            is_full: false,
         };
         let mut host = Self {
             me: config.id,
@@ -173,15 +174,17 @@ impl Host {
     }
 
     /// Only a node knows itself, so it overrules whatever else the cluster remembers of it.
-    pub fn describe_self(&mut self) {
+    /// Returns whether its record has changed.
+    pub fn describe_self(&mut self) -> bool {
         let known = self.ledger.member(self.me);
         if let Some(known) = known {
             self.description.version = known.version;
         }
-        if known != Some(&self.description) {
-            self.description.version = self.description.version.saturating_add(1);
-            self.record(Record::Member(self.description.clone()));
+        if known == Some(&self.description) {
+            return false;
         }
+        self.description.version = self.description.version.saturating_add(1);
+        self.record(Record::Member(self.description.clone()))
     }
 }
 

@@ -16,6 +16,10 @@ pub(crate) struct Feed {
     /// When results are next due, if this link gets them.
     results_due: Option<Instant>,
     in_flight: bool,
+    /// The ledger's head when everything had last been sent.
+    complete: Revision,
+    /// The other node has everything that the ledger had at this revision.
+    copied: Revision,
 }
 
 impl Feed {
@@ -25,7 +29,8 @@ impl Feed {
         if digest == ledger.totals.digest {
             sent[Lane::Jobs as usize] = ledger.head;
         }
-        Self { link, sent, results_due: None, in_flight: false }
+        let (complete, copied) = Default::default();
+        Self { link, sent, results_due: None, in_flight: false, complete, copied }
     }
 
     /// From now on, and back to the first, the link gets results too.
@@ -34,7 +39,17 @@ impl Feed {
     }
 
     pub fn on_copied(&mut self) {
-        self.in_flight = false;
+        (self.in_flight, self.copied) = (false, self.complete);
+    }
+
+    /// The other node has everything that the ledger had at this revision, results included.
+    pub fn copied(&self) -> Revision {
+        self.copied
+    }
+
+    /// Has the latest results sent now, and not with the next batch.
+    pub fn hurry(&mut self, now: Instant) {
+        self.results_due = self.results_due.and(Some(now));
     }
 
     /// Whether everything but results has been sent.
@@ -63,7 +78,13 @@ impl Feed {
         if results && !self.lags_in_results(ledger) {
             self.results_due = Some(now + BATCH);
         }
+        if Lane::ALL.into_iter().all(|lane| !self.lags(lane, ledger)) {
+            self.complete = ledger.head;
+        }
         self.in_flight = !batch.is_empty();
+        if !self.in_flight {
+            self.copied = self.complete;
+        }
         self.in_flight.then_some(batch)
     }
 

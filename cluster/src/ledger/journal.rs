@@ -50,6 +50,11 @@ impl Journal {
         Some(ledger.take_write())
     }
 
+    /// Has the latest results written now, and not with the next batch.
+    pub fn hurry(&mut self, now: Instant) {
+        self.results_due = now;
+    }
+
     pub fn poll_timeout(&self, ledger: &Ledger) -> Option<Instant> {
         (self.writing.is_none() && ledger.is_dirty()).then_some(self.results_due)
     }

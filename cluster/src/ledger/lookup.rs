@@ -4,9 +4,10 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    BlobId, CallKind, CallRecord, Category, Collection, ElectionCounters, Invitation, Job, JobId,
-    Key, KnownVolunteer, LinkSettings, Member, Path, PeerId, PeerRequirements, Provenance, Rating,
-    Record, Ruling, TaskResult, Timeline, Token, TokenHash, Upload, Version,
+    BlobId, CallKind, CallRecord, Category, Collection, Edge, ElectionCounters, Invitation, Job,
+    JobId, JobState, Key, KnownVolunteer, LinkSettings, Member, Part, Path, PeerId,
+    PeerRequirements, Provenance, Rating, Record, Ruling, TaskResult, Timeline, Token, TokenHash,
+    Upload, Version,
 };
 
 use super::{Lane, Ledger};
@@ -208,8 +209,17 @@ impl Ledger {
         self.is_past(row.job, &row.path, round) || self.is_superseded(row.job, &row.path)
     }
 
+    /// The parts of a finished job's result, each with its vertex.
+    pub fn parts(&self, job: JobId) -> impl Iterator<Item = (Path, &Part)> {
+        let parts = match self.job(job).map(|job| &job.state) {
+            Some(JobState::Done(finished)) => &finished.parts[..],
+            _ => &[],
+        };
+        (0..).map(|index| Path::root().child(Edge { round: 0, index })).zip(parts)
+    }
+
     /// Whether a vertex above `path` has no more use for it.
-    pub(super) fn is_superseded(&self, job: JobId, path: &Path) -> bool {
+    pub fn is_superseded(&self, job: JobId, path: &Path) -> bool {
         path.ancestors().any(|(above, edge)| self.is_past(job, &above, edge.round))
     }
 

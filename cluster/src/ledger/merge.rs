@@ -116,8 +116,13 @@ impl Ledger {
         let well_formed = job.spec.is_none() == (job.state == JobState::Deleted);
         well_formed
             && self.job(job.id).is_none_or(|known| {
-                (&job.state, &job.invalidations, job.spent)
-                    > (&known.state, &known.invalidations, known.spent)
+                (&job.state, &job.invalidations, (job.avoided.len(), &job.avoided), job.spent)
+                    > (
+                        &known.state,
+                        &known.invalidations,
+                        (known.avoided.len(), &known.avoided),
+                        known.spent,
+                    )
             })
     }
 
@@ -126,7 +131,7 @@ impl Ledger {
         !matches!(result.progress, TaskProgress::Again { round: 0, .. })
             && self
                 .job(result.job)
-                .is_some_and(|job| keeps_results(&job.state) && !is_doubted(job, result))
+                .is_some_and(|job| keeps_results(&job.state) && !is_void(job, result))
             && self.discredited(&result.provenance).next().is_none()
             && Some(result.progress.rank()) > known
             && !self.is_superseded(result.job, &result.path)
@@ -175,10 +180,12 @@ impl Ledger {
                 let surplus = self.surplus_uploads(upload).into_iter();
                 keys.extend(surplus.map(|blob| Key::Upload(upload.owner.clone(), blob)));
             }
-            Record::Job(job) if !job.invalidations.doubted.is_empty() => {
+            Record::Job(job)
+                if !job.invalidations.doubted.is_empty() || !job.invalidations.lost.is_empty() =>
+            {
                 let root = Path::root();
                 keys = self.with_history(
-                    self.results(job.id, &root).filter(|result| is_doubted(job, result)),
+                    self.results(job.id, &root).filter(|result| is_void(job, result)),
                 );
             }
             _ => {}
@@ -236,8 +243,9 @@ fn keeps_results(state: &JobState) -> bool {
     !matches!(state, JobState::Done(_) | JobState::Deleted)
 }
 
-fn is_doubted(job: &Job, result: &TaskResult) -> bool {
+fn is_void(job: &Job, result: &TaskResult) -> bool {
     !result.provenance.attestations.is_empty() && job.invalidations.doubts(&result.path)
+        || job.invalidations.has_lost(&result.path, result.age)
 }
 
 fn result_key(result: &TaskResult) -> Key {

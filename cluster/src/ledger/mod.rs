@@ -171,6 +171,10 @@ impl Ledger {
         }
     }
 
+    pub fn head(&self) -> Revision {
+        self.head
+    }
+
     pub fn urgent_head(&self) -> Revision {
         self.urgent
     }

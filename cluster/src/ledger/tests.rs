@@ -30,6 +30,7 @@ fn state() -> impl Strategy<Value = JobState> {
             tally,
             provenance: Provenance::default(),
             accounts: Vec::new(),
+            parts: Vec::new(),
         }))
     };
     prop_oneof![Just(JobState::Cancelled), (0..3u64).prop_map(done), Just(JobState::Deleted)]
@@ -75,6 +76,7 @@ fn member((id, version, threads): (u8, u64, u16)) -> Record {
         page_port: None,
         allows_programs: false,
         is_paused: false,
+        is_full: false,
         exposure: Default::default(),
     })
 }

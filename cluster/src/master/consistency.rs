@@ -37,7 +37,9 @@ impl Master {
     /// Whether the other parts hold what a task in this state needs in order to go on.
     fn is_in(&self, job: &ActiveJob, path: &Path, state: TaskState) -> bool {
         match state {
-            TaskState::Waiting { .. } | TaskState::Ready(Queue::Shared) => true,
+            TaskState::Waiting { .. } | TaskState::Ready(Queue::Shared) | TaskState::Orphaned => {
+                true
+            }
             TaskState::Ready(Queue::Booked(booking)) => {
                 self.workers.has_changes()
                     || self.rosters[job.roster].able().contains(&booking.peer)
@@ -45,6 +47,7 @@ impl Master {
             TaskState::Ready(Queue::Master) => job.missing.is_some() || self.jobs.is_dirty(job.id),
             TaskState::Ready(Queue::Check | Queue::Confirm) | TaskState::Verifying => {
                 self.verifier.is_verifying(job.id, path)
+                    || job.failed_rows.held().any(|row| row.call.path == *path)
             }
             TaskState::Leased => self.leases.on(job.id, path).any(|lease| !lease.overdue),
             TaskState::Done => {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
 use taskgrove_protocol::limits::{NEARBY_BLOBS, NEARBY_TASKS};
-use taskgrove_protocol::{JobId, Path, PeerId};
+use taskgrove_protocol::{JobId, Path, PeerId, Resources};
 
 use super::Master;
 use super::parts::jobs::ActiveJob;
@@ -24,6 +24,7 @@ type Passed = BTreeMap<(PeerId, JobId), Path>;
 struct Offer<'a> {
     job: &'a ActiveJob,
     path: &'a Path,
+    cost: Cost,
     /// How many tasks of that queue the peer may hold in advance.
     share: usize,
 }
@@ -78,28 +79,53 @@ impl Master {
         }
     }
 
-    /// Gives `peer` a task of the job whose turn it is, if it has room for that one.
+    /// Gives `peer` a task of the job whose turn it is, if it has room for that one. If that is a
+    /// large task, the peer keeps room for it, and takes only what fits beside it.
     fn offer(&mut self, host: &mut Host, peer: PeerId, passed: &mut Passed) -> bool {
-        let task_of = |job| self.next_task(peer, self.context(job), passed.get(&(peer, job)));
-        let Some(Offer { job, path, share }) =
-            self.ready.next(peer, |it| self.serves(peer, it), task_of)
-        else {
+        self.reservations.remove(peer);
+        let task_of = |job| self.next_task(host, peer, self.context(job), passed.get(&(peer, job)));
+        let serves = |queue| self.serves(peer, queue);
+        let Some(first) = self.ready.next(peer, serves, task_of) else {
             let is_wanted = |job| self.is_wanted(peer, self.context(job));
             if self.workers.is_volunteer(peer) && !self.rosters.jobs_for(peer).any(is_wanted) {
                 self.workers.mark_unwanted(peer);
             }
             return false;
         };
-        let (id, cost, path) = (job.id, job.cost(path, peer), path.clone());
-        if !self.has_room(host, peer, job, cost, share) {
+        let has_room = |it: &Offer| self.has_room(host, peer, it.job, it.cost, it.share);
+        let is_large = !first.cost.resources.is_small_for(self.workers[peer].capacity());
+        let (chosen, reserved) = if has_room(&first) {
+            (Some(first), None)
+        } else if is_large && !self.workers.is_volunteer(peer) {
+            let rest = self.free(peer) - first.cost.resources;
+            let beside =
+                |job| task_of(job).filter(|it| it.cost.resources.fits_in(rest) && has_room(it));
+            let other = (rest.cores > 0).then(|| self.ready.next(peer, serves, beside)).flatten();
+            (other, Some((first.job.id, first.path.clone())))
+        } else {
+            (None, None)
+        };
+        let chosen = chosen.map(|Offer { job, path, cost, .. }| {
+            let is_vote = job.replicas() > 1 && !job.tree.ready().checks.contains(path);
+            (job.id, path.clone(), cost, is_vote)
+        });
+        reserved.into_iter().for_each(|(job, path)| self.reservations.insert(peer, job, path));
+        let Some((id, path, cost, is_vote)) = chosen else {
             self.workers.mark_full(peer);
             return false;
-        }
-        if job.replicas() > 1 && !job.tree.ready().checks.contains(&path) {
-            passed.insert((peer, id), path.clone());
-        }
+        };
+        passed.extend(is_vote.then(|| ((peer, id), path.clone())));
         self.grant_task(host, peer, id, path, cost);
         true
+    }
+
+    /// What the attempts that `peer` holds take together, queued ones included.
+    pub(super) fn used(&self, peer: PeerId) -> Resources {
+        self.leases.holding(peer).cost.resources + self.adoptions.resources(peer)
+    }
+
+    fn free(&self, peer: PeerId) -> Resources {
+        self.workers[peer].capacity() - self.used(peer)
     }
 
     /// Whether `peer` meets the needs of the jobs in `queue`.
@@ -117,16 +143,26 @@ impl Master {
     /// A job's most urgent task that `peer` may take. Checks go first, since they hold results up.
     fn next_task<'a>(
         &self,
+        host: &Host,
         peer: PeerId,
         cx: Context<'a>,
         passed: Option<&Path>,
     ) -> Option<Offer<'a>> {
         let (job, tasks, checkers) = (cx.job, cx.job.tree.ready(), cx.roster.checkers());
+        let cost = |path| job.cost(&host.ledger, path, &self.workers[peer]);
+        // A large task that another node is making room for is left to that, unless it fits here now.
+        let is_free = |path| {
+            !self.reservations.contains(job.id, path)
+                || cost(path).resources.fits_in(self.free(peer))
+        };
         let next_in = |queue: &'a BTreeSet<Path>, takers: usize, passed: Option<&Path>| {
             let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
-            let path =
-                self.nearest(peer, job, rest.filter(|path| self.may_take(peer, cx, path)))?;
-            Some(Offer { job, path, share: queue.len().div_ceil(takers.max(1)) })
+            let path = self.nearest(
+                peer,
+                job,
+                rest.filter(|&path| self.may_take(peer, cx, path) && is_free(path)),
+            )?;
+            Some(Offer { job, path, cost: cost(path), share: queue.len().div_ceil(takers.max(1)) })
         };
         let check = || {
             let queue =
@@ -138,8 +174,10 @@ impl Master {
                 Some(&tasks.confirmations).filter(|it| !it.is_empty() && cx.may_confirm(peer))?;
             next_in(queue, checkers.len(), None)
         };
-        let booked =
-            || Some(Offer { job, path: tasks.booked.get(&peer)?.0.first()?, share: usize::MAX });
+        let booked = || {
+            let path = tasks.booked.get(&peer)?.0.first()?;
+            Some(Offer { job, path, cost: cost(path), share: usize::MAX })
+        };
         let shared = || {
             let queue =
                 Some(&tasks.shared).filter(|it| !it.is_empty() && self.is_wanted(peer, cx))?;
@@ -153,6 +191,7 @@ impl Master {
     fn is_wanted(&self, peer: PeerId, Context { job, roster, workers }: Context) -> bool {
         job.plan.hires(peer)
             && roster.able().contains(&peer)
+            && !self.keeps_off(job, peer)
             && (!self.verifier.is_full(job, peer) || workers[peer].is_believed(&job.spec))
     }
 
@@ -186,10 +225,12 @@ impl Master {
     pub(super) fn may_take(&self, peer: PeerId, cx: Context, path: &Path) -> bool {
         self.verifier.allows(cx, peer, path)
             && self.leases.on(cx.job.id, path).all(|it| it.peer != peer)
+            && !self.keeps_off(cx.job, peer)
+            && !self.is_for_others(cx.job, path, peer)
     }
 
-    /// An idle thread takes anything. Beyond that a peer queues only its allowance, and no more than
-    /// its `share` of the ready tasks, so that a job's last ones stay spread out.
+    /// A peer takes whatever it can start at once. Beyond that it queues only small tasks: its
+    /// allowance, and no more than its `share` of the ready tasks, so that a job's last ones stay spread out.
     pub(super) fn has_room(
         &self,
         host: &Host,
@@ -207,7 +248,13 @@ impl Master {
         {
             return false;
         }
-        let Some(queued) = held.checked_sub(worker.threads.max(1)) else { return true };
-        holding.cost.time + cost.time <= most.time && queued < share
+        let (used, capacity) = (self.used(peer), worker.capacity());
+        let Some(queued) = used.cores.checked_sub(capacity.cores) else {
+            return used == Resources::NONE || (used + cost.resources).fits_in(capacity);
+        };
+        cost.resources.is_small_for(capacity)
+            && job.failed_rows.streak(peer) == 0
+            && holding.cost.time + cost.time <= most.time
+            && (queued as usize) < share
     }
 }

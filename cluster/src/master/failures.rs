@@ -74,7 +74,7 @@ impl Master {
 
     /// A call at `path` has failed. If what it was given rests on volunteers, the fault may be
     /// theirs: nodes then compute all of that again, and this returns true.
-    fn doubt(&mut self, host: &mut Host, id: JobId, path: &Path) -> bool {
+    pub(super) fn doubt(&mut self, host: &mut Host, id: JobId, path: &Path) -> bool {
         let path = self.jobs[id].tree.with_sources(path);
         let is_attested = |result: &&TaskResult| !result.provenance.attestations.is_empty();
         let above = path.ancestors().filter_map(|(above, _)| host.ledger.result(id, &above));

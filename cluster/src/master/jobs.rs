@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use taskgrove_protocol::{Finished, Job, JobId, JobState, Path, Record, TaskProgress};
+use taskgrove_protocol::limits::PART_BLOBS;
+use taskgrove_protocol::{
+    CallKind, Finished, Job, JobId, JobState, Part, Path, Payload, Record, TaskProgress, TaskResult,
+};
 use tracing::info;
 
 use super::Master;
-use super::parts::jobs::{ActiveJob, Backlog};
+use super::parts::jobs::{ActiveJob, Backlog, Overgrown};
 use super::parts::ready::QueueId;
 use super::parts::requests::Awaited;
 use super::parts::rosters::RosterChange;
@@ -21,9 +24,19 @@ impl Master {
             let Some(record @ Job { spec: Some(spec), .. }) = host.ledger.job(id) else { continue };
             let roster = self.rosters.join(id, spec, record.invalidations.caught);
             self.jobs.insert(ActiveJob::new(host.now, record, roster, &host.ledger));
-            self.ready.insert(id);
+            self.ready.insert(id, spec);
             host.ledger.results(id, &Path::root()).for_each(|it| self.verifier.on_accepted(it));
             self.finish_if_done(host, id);
+        }
+    }
+
+    /// Takes up the jobs that earlier masters were running.
+    pub(super) fn inherit_jobs(&mut self, host: &mut Host) {
+        self.start_jobs(host);
+        let has_heard_all = self.has_heard_all_nodes(host);
+        for id in self.jobs.iter().map(|job| job.id).collect::<Vec<_>>() {
+            let job = &mut self.jobs[id];
+            (job.is_inherited, job.awaits_nodes) = (true, !has_heard_all && !job.spec.is_pure());
         }
     }
 
@@ -34,6 +47,9 @@ impl Master {
             self.carry_out_decisions(host, id);
             self.grow_tree(host, id);
             self.jobs.mark_clean(id);
+            // These two leave the job dirty if they change it.
+            self.adopt_attempts(host, id);
+            self.decide_failed_rows(host, id);
             changed.insert((self.ready.seniority(id), id));
         }
         // The oldest job has the first pick of the peers.
@@ -79,6 +95,13 @@ impl Master {
     fn grow_tree(&mut self, host: &mut Host, id: JobId) {
         while let Some(job) = self.jobs.get_mut(id).filter(|job| job.missing.is_none()) {
             match job.tree.expand(&host.ledger).and_then(|()| job.tree.next_call()) {
+                Ok(Some(path))
+                    if job.spec.is_in_parts
+                        && path == Path::root()
+                        && job.tree.kind(&path) != CallKind::Divide =>
+                {
+                    self.finish_in_parts(host, id)
+                }
                 Ok(Some(path)) => self.grant_own_call(host, id, path),
                 // Only failed calls leave a job with nothing to do.
                 Ok(None) if job.tree.is_idle() => return self.fail(host, id),
@@ -104,7 +127,7 @@ impl Master {
         ];
         let common = common.into_iter().flatten().map(|queue| (queue, Backlog::default()));
         let booked = job.backlogs().map(|(peer, backlog)| (QueueId::Booked(peer), backlog));
-        common.chain(booked).filter(|_| job.missing.is_none())
+        common.chain(booked).filter(|_| job.missing.is_none() && !job.awaits_nodes)
     }
 
     pub(super) fn finish_if_done(&mut self, host: &mut Host, id: JobId) {
@@ -114,12 +137,49 @@ impl Master {
         {
             let (took, tally) = (job.elapsed(host.now), result.tally.clone());
             let (provenance, accounts) = (result.provenance.clone(), job.stopwatch.accounts());
-            let finished = Finished { took, output: output.clone(), tally, provenance, accounts };
+            let finished = Finished {
+                took,
+                output: output.clone(),
+                tally,
+                provenance,
+                accounts,
+                parts: Vec::new(),
+            };
             self.end(host, id, JobState::Done(Box::new(finished)));
         }
     }
 
+    /// Ends a job whose root has all its children's outputs, and is not to merge them.
+    fn finish_in_parts(&mut self, host: &mut Host, id: JobId) {
+        let (job, root) = (&self.jobs[id], Path::root());
+        let part = |result: &TaskResult| match &result.progress {
+            TaskProgress::Done(output) if result.path.edges().len() == 1 => {
+                Some(Part { output: output.clone(), failed_rows: result.provenance.failed_rows })
+            }
+            _ => None,
+        };
+        let parts: Vec<_> = host.ledger.results(id, &root).filter_map(part).collect();
+        let blobs = || parts.iter().flat_map(|part| &part.output.blobs).copied();
+        if let Some(lost) = blobs().find(|&blob| self.blobs.copies(blob) == 0) {
+            return self.wait_for_blob(host, id, lost);
+        }
+        if parts.iter().map(|part| part.output.named_blobs().len()).sum::<usize>() > PART_BLOBS {
+            let message = format!(
+                "every row has run, but over {PART_BLOBS} have left large files or output, which is more than a finished job can keep"
+            );
+            return self.on_overgrown(host, id, Overgrown(root, CallKind::Merge(0), message));
+        }
+        let ((tally, provenance), accounts) =
+            (job.tree.tally(&root, &host.ledger), job.stopwatch.accounts());
+        let (took, output) = (job.elapsed(host.now), Payload::default());
+        let finished = Finished { took, output, tally, provenance, accounts, parts };
+        self.end(host, id, JobState::Done(Box::new(finished)));
+    }
+
     pub(super) fn end(&mut self, host: &mut Host, id: JobId, state: JobState) {
+        if state == JobState::Cancelled {
+            self.accept_held_failures(host, id);
+        }
         self.charge_unfinished(host, id, &Path::root());
         if let Some(job) = self.jobs.get_mut(id) {
             job.keep_timeline(host);
@@ -146,7 +206,7 @@ impl Master {
         self.ready.remove(id);
         self.verifier.remove(id);
         self.rosters.leave(id, job.roster);
-        job.missing.into_iter().for_each(|blob| self.blobs.unblock(id, blob));
+        job.missing.into_iter().for_each(|(blob, _)| self.blobs.unblock(id, blob));
         self.revoke_below(id, &Path::root());
     }
 }

@@ -2,12 +2,15 @@
 //!
 //! Nothing here outlives this master. Whatever must is in the ledger.
 
+mod adoption;
 mod billing;
 mod commands;
 mod consistency;
 mod dispatch;
 mod failures;
 mod jobs;
+mod losses;
+mod orphans;
 mod parts;
 mod peers;
 mod planning;
@@ -16,13 +19,15 @@ mod records;
 mod replication;
 mod reports;
 mod rescue;
+mod rows;
 mod transitions;
 mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use taskgrove_protocol::{AttemptId, JobId, MasterClaim, PeerId};
+use taskgrove_protocol::{AttemptId, JobId, MasterClaim, PeerId, Revision};
 
+use self::parts::adoptions::Adoptions;
 use self::parts::blobs::BlobIndex;
 use self::parts::exams::Exams;
 use self::parts::jobs::Jobs;
@@ -30,8 +35,10 @@ use self::parts::leases::Leases;
 use self::parts::placements::Placements;
 use self::parts::ratings::Ratings;
 use self::parts::ready::ReadyQueues;
+use self::parts::receipts::Receipts;
 use self::parts::replicas::Replicas;
 use self::parts::requests::Requests;
+use self::parts::reservations::Reservations;
 use self::parts::rosters::Rosters;
 use self::parts::scores::Scores;
 use self::parts::verifier::{Context, Verifier};
@@ -46,12 +53,20 @@ pub(crate) struct Master {
     pub press: u64,
     /// Until this time a new master only collects records.
     gathering: Option<Instant>,
+    /// When this node became master.
+    since: Instant,
+    /// Our own worker is sent nothing until the ledger is safe up to here. A row that kills this node
+    /// must be known to the next master.
+    own_start: Revision,
 
     jobs: Jobs,
     workers: Workers,
     rosters: Rosters,
     ready: ReadyQueues,
+    reservations: Reservations,
     leases: Leases,
+    adoptions: Adoptions,
+    receipts: Receipts,
     verifier: Verifier,
     blobs: BlobIndex,
     requests: Requests,
@@ -80,11 +95,16 @@ impl Master {
             term,
             press,
             gathering: Some(if host.is_alone() { host.now } else { host.now + GATHER }),
+            since: host.now,
+            own_start: Revision::default(),
             jobs: Jobs::new(&host.ledger),
             workers: Workers::default(),
             rosters: Rosters::default(),
             ready: ReadyQueues::default(),
             leases: Leases::new(AttemptId(host.rng.u64(..1 << 48))),
+            reservations: Reservations::default(),
+            adoptions: Adoptions::default(),
+            receipts: Receipts::default(),
             verifier: Verifier::default(),
             blobs: BlobIndex::default(),
             requests: Requests::default(),
@@ -116,7 +136,9 @@ impl Master {
     /// Acts on everything that has happened since the last call.
     pub fn advance(&mut self, host: &mut Host) {
         self.replicas.appoint_standbys(host.now);
-        self.gathering.take_if(|until| *until <= host.now);
+        if self.gathering.take_if(|until| *until <= host.now).is_some() {
+            self.inherit_jobs(host);
+        }
         if self.gathering.is_none() {
             self.release_replicated(host);
             self.serve_requests(host);
@@ -132,7 +154,14 @@ impl Master {
             }
             self.serve_requests(host);
         }
-        self.workers.flush(host);
+        let is_start_safe =
+            self.replicas.safe(host) >= self.own_start || host.journal.fault().is_some();
+        if is_start_safe {
+            self.own_start = Revision::default();
+        } else {
+            self.replicas.hurry(host);
+        }
+        self.workers.flush(host, (!is_start_safe).then_some(host.me));
         self.replicas.flush(host, self.requests.awaited_revision());
     }
 
@@ -144,6 +173,12 @@ impl Master {
     /// Does what is done once a heartbeat.
     pub fn on_heartbeat(&mut self, host: &mut Host) {
         self.repeat_blob_orders(host);
+        self.release_reports(host);
+        if self.gathering.is_none() {
+            self.revoke_needless_attempts(host);
+            self.review_orphans(host);
+            self.give_up_lost_results(host);
+        }
         commands::expire_tokens(host);
         if self.billing.tick(host.now, BILL) {
             self.record_costs(host);

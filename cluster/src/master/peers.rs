@@ -1,7 +1,9 @@
 //! Takes what nodes and volunteers say, and acts on their coming and going.
 
 use taskgrove_protocol::volunteer::Relayed;
-use taskgrove_protocol::{FromWorker, KnownVolunteer, Message, PeerId, Profile, Record, Revision};
+use taskgrove_protocol::{
+    FromWorker, KnownVolunteer, Message, PeerId, Record, Registration, Revision,
+};
 use tracing::info;
 
 use super::Master;
@@ -22,10 +24,10 @@ impl Master {
     ) -> Option<LinkId> {
         let node = host.peer(link)?;
         match message {
-            FromWorker::Register { threads, credit, profile } => {
+            FromWorker::Register(registration) => {
                 let replaced = self.workers.get(node).map(|worker| worker.link);
                 self.add_node(host, link, node);
-                self.equip(host, node, threads, credit, profile);
+                self.equip(host, node, *registration);
                 return replaced.filter(|&old| old != link);
             }
             _ if self.workers.is_registered(node, link) => self.on_message(host, node, message),
@@ -51,12 +53,12 @@ impl Master {
             }
             _ if !self.workers.is_registered(peer, link) => {}
             Relayed::Left => self.remove_worker(host, peer),
-            Relayed::Worker(FromWorker::Register { threads, credit, profile }) => {
+            Relayed::Worker(FromWorker::Register(registration)) => {
                 // Some of its leases may have crossed this message, and would keep its threads.
                 let held = self.leases.holding(peer).attempts.clone();
                 self.take_back(host, peer);
                 held.into_iter().for_each(|attempt| self.workers.revoke(peer, attempt));
-                self.equip(host, peer, threads, credit, profile);
+                self.equip(host, peer, *registration);
             }
             Relayed::Worker(message) => self.on_message(host, peer, message),
             Relayed::Master(_) | Relayed::Replaced => {}
@@ -65,7 +67,7 @@ impl Master {
 
     fn on_message(&mut self, host: &mut Host, peer: PeerId, message: FromWorker) {
         match message {
-            FromWorker::Register { .. } => {}
+            FromWorker::Register(_) => {}
             FromWorker::Listed(entries) => {
                 entries.into_iter().for_each(|it| host.address_book.list(it))
             }
@@ -76,7 +78,7 @@ impl Master {
                 notes.into_iter().for_each(|it| self.on_note(host, peer, it))
             }
             FromWorker::Returned(attempts) => {
-                attempts.into_iter().for_each(|it| self.on_returned(peer, it))
+                attempts.into_iter().for_each(|it| self.on_returned(host, peer, it))
             }
             FromWorker::Holding(blobs) => self.on_holding(host, peer, blobs),
             FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
@@ -135,9 +137,10 @@ impl Master {
         self.tell_admission(host, peer);
     }
 
-    fn equip(&mut self, host: &Host, peer: PeerId, threads: u16, credit: u32, profile: Profile) {
+    fn equip(&mut self, host: &Host, peer: PeerId, mut registration: Registration) {
+        self.on_held(host, peer, std::mem::take(&mut registration.held));
         self.update_trust(host, peer);
-        self.workers.equip(peer, threads, credit, profile);
+        self.workers.equip(peer, registration);
     }
 
     pub(super) fn update_trust(&mut self, host: &Host, peer: PeerId) {
@@ -146,7 +149,7 @@ impl Master {
 
     /// A node takes the volunteers that it relays for with it.
     fn remove_worker(&mut self, host: &Host, peer: PeerId) {
-        let Some(worker) = self.workers.remove(peer) else { return };
+        let Some(worker) = self.workers.remove(host.now, peer) else { return };
         self.scores.on_left(peer);
         self.take_back(host, peer);
         if worker.volunteer.is_none() {
@@ -161,8 +164,12 @@ impl Master {
         }
     }
 
-    /// A peer that leaves gives its tasks back, and they count against it.
+    /// A peer that leaves gives its pure tasks back, and they count against it. An impure one may
+    /// still be running there.
     fn take_back(&mut self, host: &Host, peer: PeerId) {
+        self.adoptions.on_left(peer);
+        self.receipts.on_left(peer);
+        self.reservations.remove(peer);
         self.exams.cancel(&mut self.workers, peer);
         for (_, lease) in self.leases.take_all(peer) {
             let estimates = &self.jobs[lease.job].estimates;
@@ -170,6 +177,8 @@ impl Master {
                 estimates.pace(peer).or(estimates.typical()).unwrap_or(host.now - lease.granted);
             self.ratings.add(&host.ledger, peer, TrustEvent::Failed(time));
             self.requeue(lease.job, &lease.path);
+            let attempts = self.jobs[lease.job].attempts(&host.ledger, &lease.path);
+            self.on_tried(lease.job, &lease.path, attempts);
         }
     }
 

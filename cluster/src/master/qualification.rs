@@ -26,7 +26,7 @@ impl Master {
 
     fn can_sit_exam(&self, host: &Host, worker: &WorkerState) -> bool {
         worker.qualification.is_due(host.now)
-            && self.leases.holding(worker.id).attempts.len() < worker.threads
+            && (self.used(worker.id).cores as usize) < worker.threads
             && !self.exams.is_examining(worker.id)
             && matches!(
                 worker.exclusion(host, None),

@@ -34,8 +34,10 @@ impl Master {
     /// A result makes whatever is under way at and below its task needless.
     fn on_accepted(&mut self, host: &mut Host, id: JobId, path: &Path) {
         let Some(result) = host.ledger.result(id, path) else { return };
-        if matches!(result.progress, TaskProgress::Saved { .. }) {
-            return;
+        match result.progress {
+            TaskProgress::Saved { .. } => return,
+            TaskProgress::Tried(attempts) => return self.on_tried(id, path, attempts),
+            TaskProgress::Again { .. } | TaskProgress::Done(_) => {}
         }
         if self.leases.below(id, path).next().is_some() {
             self.cancel_overtaken(host, id, path);
@@ -112,14 +114,21 @@ impl Master {
     fn on_invalidations(&mut self, host: &Host, id: JobId) {
         let (job, Some(record)) = (&mut self.jobs[id], host.ledger.job(id)) else { return };
         let old = std::mem::replace(&mut job.invalidations, record.invalidations.clone());
+        job.avoided = record.avoided.iter().map(|it| it.0).collect();
         self.rosters.set_caught(job.roster, job.invalidations.caught);
-        if old.doubted != job.invalidations.doubted {
+        let has_lost_more =
+            (old.lost_at, &old.lost) != (job.invalidations.lost_at, &job.invalidations.lost);
+        if let Some((blob, _)) = job.missing.take_if(|_| has_lost_more) {
+            self.blobs.unblock(id, blob);
+        }
+        if has_lost_more || old.doubted != job.invalidations.doubted {
             self.rebuild(host, id);
         }
     }
 
     /// Opens a job's tree afresh, from the results that still stand.
     fn rebuild(&mut self, host: &Host, id: JobId) {
+        self.disown_programs(host, id);
         let job = &mut self.jobs[id];
         self.verifier.on_rebuilding(job);
         (job.tree, job.failure) = (Tree::new(id, &job.spec, &host.ledger), None);

@@ -1,7 +1,10 @@
 //! Keeps every blob that matters on two nodes, and supplies the workers with those that they lack.
 
-use taskgrove_protocol::limits::FETCHES;
-use taskgrove_protocol::{BlobId, JobId, Path, PeerId, Record, TaskProgress, TaskResult};
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+
+use taskgrove_protocol::limits::{BLOB_COPIES, FETCHES};
+use taskgrove_protocol::{BlobId, FromMaster, JobId, PeerId, Record, TaskResult, frame};
 
 use super::Master;
 use super::parts::blobs::NewResult;
@@ -19,7 +22,7 @@ impl Master {
         self.placements.upload(host, &self.workers, &self.blobs, node);
     }
 
-    /// A job whose blob is nowhere waits, and meanwhile holds no peer's threads.
+    /// A node's tasks wait for these blobs.
     pub(super) fn on_lacking(
         &mut self,
         host: &mut Host,
@@ -32,22 +35,9 @@ impl Master {
                 self.blobs.order_fetch(host, &self.workers, node, blob);
                 self.workers.on_fetching(host.now, node);
             } else if !remade.contains(&blob) {
-                remade.extend(self.on_blob_lost(job, blob));
+                remade.extend(self.on_blob_lost(host, job, blob));
             }
         }
-    }
-
-    /// A blob that only undecided results speak of can be made again. Returns those results' blobs.
-    fn on_blob_lost(&mut self, id: JobId, blob: BlobId) -> Vec<BlobId> {
-        let Some(job) = self.jobs.get_mut(id) else { return Vec::new() };
-        let (undecided, remade) = self.verifier.on_blob_lost(id, blob);
-        if undecided.is_empty() {
-            self.blobs.block(id, *job.missing.get_or_insert(blob));
-        }
-        for path in self.revoke_below(id, &Path::root()).into_iter().chain(undecided) {
-            self.requeue(id, &path);
-        }
-        remade
     }
 
     /// Records a result once its blobs are on enough nodes.
@@ -55,7 +45,7 @@ impl Master {
         if self.is_replicated(&new.result) {
             return self.accept(host, new);
         }
-        if !matches!(new.result.progress, TaskProgress::Saved { .. }) {
+        if !new.result.progress.is_interim() {
             self.jobs[new.result.job].tree.set_state(&new.result.path, TaskState::Done);
         }
         self.blobs.order_copies(host, &self.workers, new.result.blobs());
@@ -67,6 +57,13 @@ impl Master {
     }
 
     fn accept(&mut self, host: &mut Host, NewResult { result, call }: NewResult) {
+        // Within a doubted subtree, a result is void if it rests on a volunteer's from further up.
+        if !result.provenance.attestations.is_empty()
+            && self.jobs[result.job].invalidations.doubts(&result.path)
+            && self.doubt(host, result.job, &result.path)
+        {
+            return;
+        }
         if let Some(call) = call {
             host.record(Record::Call(call));
         }
@@ -83,13 +80,21 @@ impl Master {
         for new in self.blobs.take_held() {
             let TaskResult { job: id, ref path, ref provenance, .. } = new.result;
             let Some(job) = self.jobs.get_mut(id) else { continue };
-            if new.result.blobs().into_iter().any(|blob| self.blobs.copies(blob) == 0)
-                || host.ledger.discredited(provenance).next().is_some()
-            {
+            let lost = new.result.blobs().into_iter().find(|&blob| self.blobs.copies(blob) == 0);
+            if lost.is_some() || host.ledger.discredited(provenance).next().is_some() {
                 if job.tree.state(path) == Some(TaskState::Done) {
                     job.tree.set_state(path, TaskState::Leased);
                 }
+                let attempts = job.attempts(&host.ledger, path);
                 self.requeue(id, path);
+                // A row's node may come back with its result.
+                self.on_tried(id, path, attempts);
+                // A merge that only passes the blob's name on would give the same result again.
+                if let Some(blob) = lost.filter(|blob| {
+                    host.ledger.totals().blobs.contains_key(blob) && attempts.serial == 0
+                }) {
+                    self.wait_for_blob(host, id, blob);
+                }
             } else if self.is_replicated(&new.result) {
                 self.accept(host, new);
             } else {
@@ -113,5 +118,28 @@ impl Master {
         }
         self.placements.upload_all(host, &self.workers, &self.blobs);
         self.blobs.mark_changed();
+    }
+
+    /// Has the nodes remove those of a deleted job's `blobs` that nothing else speaks of.
+    pub(super) fn discard_blobs(&self, host: &mut Host, mut blobs: BTreeSet<BlobId>) {
+        let submitted = self.requests.iter().flat_map(|request| request.blobs.iter().copied());
+        submitted
+            .chain(self.blobs.held().flat_map(TaskResult::blobs))
+            .for_each(|it| _ = blobs.remove(&it));
+        blobs.retain(|blob| !host.ledger.totals().blobs.contains_key(blob));
+        for node in self.workers.nodes() {
+            let held = blobs.iter().copied().filter(|&blob| self.blobs.is_on(blob, node.id));
+            frame::batches(held).for_each(|blobs| node.tell(host, FromMaster::Discard(blobs)));
+        }
+    }
+
+    /// Where some of the nodes that hold a blob can be reached, unless none does.
+    pub(super) fn holders(&self, host: &Host, blob: BlobId) -> Option<Vec<SocketAddr>> {
+        let address = |node| {
+            let linked = host.links.get(self.workers.get(node)?.link).map(|it| it.address);
+            linked.or_else(|| host.ledger.member(node)?.addresses.first().copied())
+        };
+        let addresses = self.blobs.holders(blob).filter_map(address).take(BLOB_COPIES);
+        (self.blobs.copies(blob) > 0).then(|| addresses.collect())
     }
 }

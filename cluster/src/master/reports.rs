@@ -20,24 +20,40 @@ use crate::host::Host;
 impl Master {
     pub(super) fn on_report(&mut self, host: &mut Host, peer: PeerId, report: Report) {
         let Some(lease) = self.leases.take(report.attempt, peer) else {
-            return self.on_exam_report(host, peer, report);
+            let unknown = self.adoptions.on_report(peer, report);
+            return unknown.into_iter().for_each(|it| self.on_exam_report(host, peer, it));
         };
+        self.acknowledge_later(&lease, &report);
+        self.blobs.on_named(lease.job, report.outcome.blobs());
+        let is_row = !self.jobs[lease.job].spec.is_pure();
         let call = self.jobs[lease.job].tree.kind(&lease.path);
         self.measure(host, &lease, call, &report);
         self.remember_volunteer(host, peer);
-        let (Report { outcome, took, mut log, .. }, Lease { job, path, cost, .. }) =
+        let (Report { attempt, outcome, took, mut log, .. }, Lease { job, path, cost, .. }) =
             (report, lease);
         log.truncate(log.floor_char_boundary(2 * LOG_CAP_BYTES as usize));
         let record = CallRecord { job, path, call, peer, took, output: None, log };
         match (call, outcome) {
-            (CallKind::Compute, outcome) if cost.is_none() => self.on_validated(&record, outcome),
-            (CallKind::Compute, Outcome::Output(output)) => {
-                self.on_computed(host, record, output, false)
-            }
-            (CallKind::Compute, Outcome::FailedRow(output)) => {
+            (CallKind::Compute, Outcome::FailedRow(output, _)) if cost.is_none() || !is_row => {
                 self.on_computed(host, record, output, true)
             }
-            (CallKind::Compute, mishap) if self.try_elsewhere(host, &record, &mishap) => {}
+            (CallKind::Compute, outcome) if cost.is_none() && !is_row => {
+                self.on_validated(&record, outcome)
+            }
+            (CallKind::Compute, Outcome::Output(output)) => {
+                if is_row {
+                    self.on_row_completed(host, &record);
+                }
+                self.on_computed(host, record, output, false)
+            }
+            (CallKind::Compute, Outcome::FailedRow(output, reason)) => {
+                self.on_row_failed(host, (attempt, record), Some(output), reason)
+            }
+            (CallKind::Compute, Outcome::Exhausted(reason)) if is_row && cost.is_some() => {
+                self.on_row_failed(host, (attempt, record), None, reason)
+            }
+            (CallKind::Compute, mishap)
+                if !is_row && self.try_elsewhere(host, &record, &mishap) => {}
             (_, Outcome::Exhausted(message) | Outcome::Failed(message)) => {
                 self.on_failure(host, record, message)
             }
@@ -59,12 +75,12 @@ impl Master {
         let slowness = self.workers[lease.peer].qualification.slowness();
         let pace = job.estimates.on_computed(lease.peer, slowness, report.took);
         self.workers.on_reported(host.now, lease.peer, pace);
-        self.ready.correct(lease.job, cost.time, report.took);
+        self.ready.correct(lease.job, cost.time, job.core_time(report.took));
         self.has_ended_tasks = true;
         self.charge(host, lease.job, lease.peer, billed);
     }
 
-    fn on_computed(
+    pub(super) fn on_computed(
         &mut self,
         host: &mut Host,
         record: CallRecord,
@@ -175,7 +191,7 @@ impl Master {
 
     /// A division is no record, since the next master can make it again.
     fn on_divided(&mut self, host: &mut Host, record: CallRecord, split: Option<Split>) {
-        self.jobs[record.job].tree.on_divided(&record.path, split);
+        self.jobs[record.job].tree.on_divided(&record.path, split, &host.ledger);
         if let Some(record) = worth_keeping(record) {
             host.record(Record::Call(record));
         }
@@ -208,7 +224,8 @@ impl Master {
     }
 
     /// A worker gives tasks back when our estimate was far off, so it gets one at a time again.
-    pub(super) fn on_returned(&mut self, peer: PeerId, attempt: AttemptId) {
+    pub(super) fn on_returned(&mut self, host: &mut Host, peer: PeerId, attempt: AttemptId) {
+        self.adoptions.on_returned(peer, attempt);
         if self.exams.has(attempt) {
             self.exams.cancel(&mut self.workers, peer);
         }
@@ -217,6 +234,7 @@ impl Master {
             self.jobs[lease.job].estimates.forget_pace(peer);
             self.ready.correct(lease.job, cost.time, Duration::ZERO);
         }
+        self.record_attempts(host, lease.job, &lease.path, |it| it.running_on = None);
         self.requeue(lease.job, &lease.path);
     }
 }

@@ -59,6 +59,9 @@ impl Master {
             return;
         }
         let (id, path, peer) = (lease.job, lease.path.clone(), lease.peer);
+        if !self.jobs[id].spec.is_pure() {
+            return self.move_starved_row(host, id, &path, peer);
+        }
         self.leases.mark_overdue(attempt);
         self.requeue(id, &path);
         // Where the rules let no other peer relieve a volunteer, it could hold the job for ever.
@@ -94,7 +97,7 @@ impl Master {
 
     /// Dispatch has just left this peer a free thread, so the queues have nothing for it.
     fn is_idle(&self, worker: &WorkerState) -> bool {
-        self.leases.holding(worker.id).attempts.len() < worker.threads
+        (self.used(worker.id).cores as usize) < worker.threads
     }
 
     /// The attempts that are worth a second, with the one that has the longest to go last.
@@ -135,7 +138,7 @@ impl Master {
         let Some((_, place)) = places.filter_map(gain).max() else { return false };
         let lease = &self.leases[stragglers[place]];
         let job = &self.jobs[lease.job];
-        let cost = job.cost(&lease.path, peer);
+        let cost = job.cost(&host.ledger, &lease.path, &self.workers[peer]);
         let has_room = self.has_room(host, peer, job, cost, 0);
         if has_room {
             self.grant_task(host, peer, lease.job, lease.path.clone(), cost);

@@ -20,49 +20,94 @@ impl Master {
         path: Path,
         cost: Cost,
     ) {
-        let job = &mut self.jobs[id];
-        job.has_started = true;
-        job.stopwatch.on_attempt(peer);
-        self.verifier.on_granting(host, job, &path);
-        self.ready.charge(id, cost.time);
-        self.grant(host, peer, id, path, Some(cost));
+        self.on_starting(host, peer, id, &path, cost);
+        let call = self.call(host, id, &path, true);
+        self.grant(host, self.lease(host, peer, id, path, Some(cost)), call);
         self.enqueue(host.now, id);
     }
 
-    /// Has our own worker divide, merge or validate, which takes none of its credit.
-    pub(super) fn grant_own_call(&mut self, host: &Host, job: JobId, path: Path) {
-        self.grant(host, host.me, job, path, None);
+    /// `peer` is about to hold an attempt at a leaf, whether that is granted or adopted.
+    pub(super) fn on_starting(
+        &mut self,
+        host: &mut Host,
+        peer: PeerId,
+        id: JobId,
+        path: &Path,
+        cost: Cost,
+    ) {
+        let job = &mut self.jobs[id];
+        job.has_started = true;
+        job.stopwatch.on_attempt(peer);
+        self.verifier.on_granting(host, job, path);
+        self.ready.charge(id, cost.time);
+        // Waiting for the disk would slow every quick row, so a lone node does so only after a restart.
+        let is_worth_waiting = job.is_inherited || !self.replicas.standbys().is_empty();
+        let is_own_row = peer == host.me && !job.spec.is_pure();
+        let boot = self.workers[peer].boot.unwrap_or_default();
+        self.record_attempts(host, id, path, |it| it.running_on = Some((peer, boot)));
+        if is_own_row && is_worth_waiting {
+            self.own_start = host.ledger.head();
+        }
     }
 
-    fn grant(&mut self, host: &Host, peer: PeerId, id: JobId, path: Path, cost: Option<Cost>) {
-        let (job, (body, call)) = (&self.jobs[id], self.call(host, id, &path, cost.is_some()));
-        let salt = job.spec.seed.map_or(0, |seed| abi::salt(seed, &path, job.tree.kind(&path)));
-        let checkpoint = self.checkpoint(host, id, &path, peer).filter(|_| call.is_compute());
-        let (limits, is_batched) = (job.spec.limits, job.spec.scheduling.batch != Batch::Auto);
+    /// Has our own worker divide, merge or validate, which takes none of its credit.
+    pub(super) fn grant_own_call(&mut self, host: &Host, id: JobId, path: Path) {
+        let call = self.call(host, id, &path, false);
+        self.grant(host, self.lease(host, host.me, id, path, None), call);
+    }
+
+    /// Has our own worker make another `call` for a leaf than the one that computes it.
+    pub(super) fn grant_call(&mut self, host: &Host, id: JobId, path: Path, call: Call) {
+        let (body, _) = self.call(host, id, &path, true);
+        self.grant(host, self.lease(host, host.me, id, path, None), (body, call));
+    }
+
+    pub(super) fn lease(
+        &self,
+        host: &Host,
+        peer: PeerId,
+        id: JobId,
+        path: Path,
+        cost: Option<Cost>,
+    ) -> Lease {
+        let job = &self.jobs[id];
         let ready = cost.and(job.ready_since).unwrap_or(host.now).max(self.workers[peer].since);
-        let lease = Lease {
+        let is_batched = job.spec.scheduling.batch != Batch::Auto;
+        Lease { job: id, path, peer, ready, granted: host.now, cost, overdue: false, is_batched }
+    }
+
+    fn grant(&mut self, host: &Host, lease: Lease, (body, call): (Body, Call)) {
+        let Lease { job: id, peer, is_batched, .. } = lease;
+        let (job, path) = (&self.jobs[id], lease.path.clone());
+        let task = Task {
+            attempt: self.leases.grant(lease),
             job: id,
-            path: path.clone(),
-            peer,
-            ready,
-            granted: host.now,
-            cost,
-            overdue: false,
+            salt: job.spec.seed.map_or(0, |seed| abi::salt(seed, &path, job.tree.kind(&path))),
+            limits: job.spec.limits,
+            resources: job.spec.resources,
+            is_alone: job.attempts(&host.ledger, &path).is_suspect,
+            checkpoint: self.checkpoint(host, id, &path, peer).filter(|_| call.is_compute()),
+            is_part: job.spec.is_in_parts && path.edges().len() == 1,
             is_batched,
+            path,
+            body,
+            call,
         };
-        let attempt = self.leases.grant(lease);
-        let task = Task { attempt, job: id, body, call, salt, limits, checkpoint, is_batched };
+        self.mark_leased(id, &task.path);
         self.workers.send_task(peer, task);
-        if self.verifier.is_verifying(id, &path) {
-            self.jobs[id].tree.unbook(&path);
-            self.update_state(id, &path);
+    }
+
+    pub(super) fn mark_leased(&mut self, id: JobId, path: &Path) {
+        if self.verifier.is_verifying(id, path) {
+            self.jobs[id].tree.unbook(path);
+            self.update_state(id, path);
         } else {
-            self.jobs[id].tree.set_state(&path, TaskState::Leased);
+            self.jobs[id].tree.set_state(path, TaskState::Leased);
         }
     }
 
     /// A leaf that is not given out as a task is given to have a result validated.
-    fn call(&self, host: &Host, id: JobId, path: &Path, is_task: bool) -> (Body, Call) {
+    pub(super) fn call(&self, host: &Host, id: JobId, path: &Path, is_task: bool) -> (Body, Call) {
         let job = &self.jobs[id];
         let (prototype, call) = job.tree.call(path, &host.ledger);
         let call = match (call, self.verifier.output_to_validate(id, path)) {
@@ -111,7 +156,7 @@ impl Master {
         let is_timely = |it: &&Lease| !it.overdue && self.verifier.counts(self.context(id), it);
         let is_short = self.leases.on(id, path).filter(is_timely).count() < attempts;
         let state = match (old, queue) {
-            (TaskState::Done, _) => old,
+            (TaskState::Done | TaskState::Orphaned, _) => old,
             (TaskState::Ready(Queue::Booked(_)), Queue::Shared) if is_short => old,
             _ if is_short => TaskState::Ready(queue),
             _ if attempts == 0 => TaskState::Verifying,

@@ -130,6 +130,7 @@ impl Node {
             }
             FromMaster::Revoke(attempts) => self.worker.on_revoke(attempts),
             FromMaster::Title(_) | FromMaster::Score(_) | FromMaster::Admitted(_) => {}
+            FromMaster::Discard(blobs) => self.local_blobs.mark_unwanted(blobs),
             FromMaster::Fetch { blob, holders } => {
                 self.local_blobs.fetch(&mut self.host, blob, &holders)
             }
@@ -137,7 +138,8 @@ impl Node {
     }
 
     fn stop(&mut self) {
-        if !std::mem::replace(&mut self.stopping, true) {
+        if !self.stopping {
+            self.quit();
             info!("stopping, as asked");
             self.host.broadcast(&Message::Stop);
         }

@@ -14,6 +14,8 @@ pub(super) struct LocalBlobs {
     held: BTreeMap<BlobId, Instant>,
     pinned: Vec<BlobId>,
     fetching: BTreeSet<BlobId>,
+    /// Blobs of deleted jobs, which need not wait for the next collection.
+    unwanted: BTreeSet<BlobId>,
     next_collection: Instant,
 }
 
@@ -21,7 +23,13 @@ impl LocalBlobs {
     pub fn new(now: Instant, config: &Config) -> Self {
         let held = config.blobs.iter().chain(&config.pinned).map(|&blob| (blob, now)).collect();
         let pinned = config.pinned.clone();
-        Self { held, pinned, fetching: BTreeSet::new(), next_collection: now + BLOB_COLLECTION }
+        Self {
+            held,
+            pinned,
+            fetching: BTreeSet::new(),
+            unwanted: BTreeSet::new(),
+            next_collection: now + BLOB_COLLECTION,
+        }
     }
 
     pub fn has(&self, blob: BlobId) -> bool {
@@ -59,6 +67,7 @@ impl LocalBlobs {
 
     pub fn on_stored(&mut self, now: Instant, blob: BlobId) {
         self.fetching.remove(&blob);
+        self.unwanted.remove(&blob);
         self.held.insert(blob, now);
     }
 
@@ -71,6 +80,25 @@ impl LocalBlobs {
         self.fetching.remove(&blob);
     }
 
+    pub fn mark_unwanted(&mut self, blobs: Vec<BlobId>) {
+        self.unwanted.extend(blobs.into_iter().filter(|blob| !self.pinned.contains(blob)));
+    }
+
+    /// Removes the blobs of deleted jobs, unless they are `in_use` or a record still speaks of them.
+    pub fn collect_unwanted(
+        &mut self,
+        host: &Host,
+        in_use: impl Iterator<Item = BlobId>,
+    ) -> Vec<BlobId> {
+        if self.unwanted.is_empty() {
+            return Vec::new();
+        }
+        in_use.for_each(|blob| _ = self.unwanted.remove(&blob));
+        let unused =
+            self.unwanted.extract_if(.., |blob| !host.ledger.totals().blobs.contains_key(blob));
+        unused.filter(|blob| self.held.remove(blob).is_some()).collect()
+    }
+
     /// Removes the blobs that no record speaks of, and that no running job can have made. Nor may
     /// they belong to the `upload` that is still under way.
     pub fn collect_garbage(&mut self, host: &Host, upload: Option<Instant>) -> Vec<BlobId> {
@@ -78,6 +106,7 @@ impl LocalBlobs {
             return Vec::new();
         }
         self.next_collection = host.now + BLOB_COLLECTION;
+        self.unwanted.clear();
         let totals = host.ledger.totals();
         let starts = totals.running.iter().filter_map(|&job| host.ledger.learned(&Key::Job(job)));
         let horizon = starts.chain(upload).fold(host.now, Instant::min);

@@ -12,7 +12,7 @@ mod volunteer_relay;
 
 use taskgrove_protocol::api::Size;
 use taskgrove_protocol::limits::THREADS;
-use taskgrove_protocol::{ElectionState, FromWorker, Heartbeat, Message, api, frame};
+use taskgrove_protocol::{ElectionState, FromWorker, Heartbeat, Key, Message, Task, api, frame};
 
 use self::election::Seeker;
 use self::follower::Follower;
@@ -37,6 +37,9 @@ pub struct Node {
     worker: Worker,
     /// The node's threads whenever it is not paused.
     threads: u16,
+    is_paused: bool,
+    /// Whether the node computes nothing because its machine's owner is using that.
+    is_yielding: bool,
     requests: RequestRelay,
     volunteer_relay: VolunteerRelay,
     local_blobs: LocalBlobs,
@@ -45,6 +48,8 @@ pub struct Node {
     next_heartbeat: Instant,
     /// What the neighbours were last told of who is master.
     announced: ElectionState,
+    /// Whether the node is to end once its worker has nothing unfinished.
+    is_draining: bool,
     stopping: bool,
 }
 
@@ -57,10 +62,11 @@ enum Role {
 impl Node {
     /// A node that has just started.
     pub fn new(now: Instant, config: Config) -> Self {
-        let (worker, local_blobs) =
-            (Worker::for_node(config.threads), LocalBlobs::new(now, &config));
+        let local_blobs = LocalBlobs::new(now, &config);
         let Config { take_over, threads, .. } = config;
         let mut host = Host::new(now, config);
+        let boot = host.rng.u64(..);
+        let worker = Worker::for_node(threads, &host.profile, Some(boot));
         let patience = match host.is_alone() {
             true => Default::default(),
             false => election::ordinary_patience(&mut host.rng),
@@ -70,12 +76,15 @@ impl Node {
             role: Role::Seeking(Seeker { heard: now, patience, search: now, lost: None }),
             worker,
             threads,
+            is_paused: false,
+            is_yielding: false,
             requests: RequestRelay::default(),
             volunteer_relay: VolunteerRelay::default(),
             local_blobs,
             take_over,
             next_heartbeat: now,
             announced: ElectionState::Seeking,
+            is_draining: false,
             stopping: false,
         }
     }
@@ -106,6 +115,16 @@ impl Node {
             Input::Load(percent) => self.host.load_percent = percent,
             Input::TakeOver => self.take_over(),
             Input::Resize(size) => self.resize(size),
+            Input::DiskFull(is_full) => self.host.description.is_full = is_full,
+            Input::InUse(is_in_use) => {
+                self.is_yielding = is_in_use;
+                self.offer_threads(|task| task.body.is_pure());
+            }
+            Input::Drain => {
+                self.resize(Size::Draining);
+                self.is_draining = true;
+            }
+            Input::Quit => self.quit(),
         }
     }
 
@@ -114,7 +133,12 @@ impl Node {
         self.set_time(now);
         self.close_silent_links();
         self.worker.handle_timeout(now);
-        self.host.describe_self();
+        if self.host.describe_self()
+            && let Role::Leading(master) = &mut self.role
+        {
+            let key = Key::Member(self.host.me);
+            master.on_record(&mut self.host, &key);
+        }
         self.elect();
         if !matches!(self.role, Role::Seeking(_)) && std::mem::take(&mut self.take_over) {
             self.take_over();
@@ -125,6 +149,10 @@ impl Node {
         self.exchange_messages();
         if self.election_state() != self.announced {
             self.announce();
+        }
+        self.stopping |= self.is_draining && self.worker.unfinished() == 0;
+        if self.stopping {
+            self.host.journal.hurry(now);
         }
         if let Some(write) = self.host.journal.poll_write(now, &mut self.host.ledger) {
             self.host.outputs.push_back(Output::Write(write));
@@ -148,8 +176,8 @@ impl Node {
             Role::Leading(master) => master.poll_timeout(&self.host),
         };
         let silence = self.host.links.neighbours().map(|(_, other)| other.heard + SILENCE).min();
-        let timeouts =
-            [role, silence, self.worker.poll_timeout(), self.host.journal.poll_timeout(ledger)];
+        let worker = self.master_link().and(self.worker.poll_timeout());
+        let timeouts = [role, silence, worker, self.host.journal.poll_timeout(ledger)];
         timeouts.into_iter().flatten().fold(self.next_heartbeat, Instant::min)
     }
 
@@ -176,20 +204,41 @@ impl Node {
             master,
             term: self.host.ledger.election_counters().term,
             absent: self.host.absent(),
+            unfinished: self.worker.unfinished(),
             gateways: self.host.gateways(),
         }
     }
 
     fn resize(&mut self, size: Size) {
+        if self.is_draining && size != Size::Paused {
+            return;
+        }
         if let Size::Threads(threads) = size {
             self.threads = threads.min(THREADS);
         }
-        let is_paused = size == Size::Paused;
+        self.is_paused = matches!(size, Size::Paused | Size::Draining);
+        self.offer_threads(|task| match size {
+            Size::Paused => true,
+            Size::Draining => false,
+            Size::Resumed | Size::Threads(_) => task.body.is_pure(),
+        });
+    }
+
+    /// Tells everyone how many threads the node has now. Running tasks that it has no thread for are
+    /// given back if they `may_end`.
+    fn offer_threads(&mut self, may_end: impl Fn(&Task) -> bool) {
+        let is_paused = self.is_paused || self.is_yielding;
         let threads = if is_paused { 0 } else { self.threads };
         self.host.describe_size(threads, is_paused);
         self.host.outputs.push_back(Output::Resize(threads));
         self.tell_master(FromWorker::Resized(threads));
-        self.worker.resize(threads);
+        self.worker.resize(threads, may_end);
+    }
+
+    /// Tasks that are given back are not taken to have killed the node.
+    fn quit(&mut self) {
+        self.resize(Size::Paused);
+        self.stopping = true;
     }
 
     fn set_time(&mut self, now: Instant) {
@@ -203,7 +252,7 @@ impl Node {
     fn assume(&mut self, role: Role) {
         self.role = role;
         self.host.local.retain(|message| *message == Message::Stop);
-        self.worker.on_master_lost();
+        self.worker.on_master_lost(self.host.now);
         self.requests.on_master_lost(self.host.now);
         self.announce();
         self.tell_master(self.worker.register(self.host.profile.clone()));
@@ -235,10 +284,10 @@ impl Node {
     /// Lets the master, the worker and the request relay answer one another until all is said.
     fn exchange_messages(&mut self) {
         loop {
-            for message in self.worker.poll_messages(self.host.now) {
-                self.tell_master(message);
-            }
             if let Some(link) = self.master_link() {
+                for message in self.worker.poll_messages(self.host.now) {
+                    self.host.send(link, Message::Worker(message));
+                }
                 self.requests.forward(&mut self.host, link);
             }
             self.deliver_local_messages();

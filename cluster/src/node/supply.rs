@@ -47,9 +47,10 @@ impl Node {
     /// Without a master our records may be behind, and so cannot say what is garbage.
     pub(super) fn discard_blobs(&mut self) {
         if self.master_link().is_some() {
-            for blobs in frame::batches(
-                self.local_blobs.collect_garbage(&self.host, self.requests.first_upload()),
-            ) {
+            let mut garbage = self.local_blobs.collect_unwanted(&self.host, self.worker.blobs());
+            garbage
+                .extend(self.local_blobs.collect_garbage(&self.host, self.requests.first_upload()));
+            for blobs in frame::batches(garbage) {
                 self.tell_master(FromWorker::Dropped(blobs.clone()));
                 self.host.outputs.push_back(Output::Discard(blobs));
             }

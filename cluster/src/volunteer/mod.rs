@@ -188,7 +188,7 @@ impl Volunteer {
             Input::Recalled(blob, bytes) => self.on_recalled(now, blob, bytes),
             Input::Rename(name) => self.connection.rename(name, &mut self.outputs),
             Input::Threads(threads) => {
-                self.worker.resize(threads.min(VOLUNTEER_THREADS));
+                self.worker.resize(threads.min(VOLUNTEER_THREADS), |_| true);
                 self.reset(self.has_master);
             }
             Input::Rejoin => self.connection.rejoin(now),
@@ -201,8 +201,8 @@ impl Volunteer {
         self.connection.advance(now, &mut self.outputs);
         self.notice_loss();
         self.worker.handle_timeout(now);
-        for word in self.pace.poll(now, || self.worker.poll_messages(now)) {
-            self.uploads.push_word(word);
+        for message in self.pace.poll(now, || self.worker.poll_messages(now)) {
+            self.uploads.push_message(message);
         }
         self.download();
         while let Some(message) = self.uploads.poll() {
@@ -265,7 +265,7 @@ impl Volunteer {
             ToVolunteer::Chunk(chunk) => self.on_chunk(now, &chunk),
             ToVolunteer::Denied(blob) => self.give_up_on(now, blob),
             ToVolunteer::Took { is_wanted } => self.uploads.on_took(is_wanted),
-            ToVolunteer::Master(FromMaster::Fetch { .. })
+            ToVolunteer::Master(FromMaster::Fetch { .. } | FromMaster::Discard(_))
             | ToVolunteer::Challenge(_)
             | ToVolunteer::Refused(_) => {}
         }
@@ -279,13 +279,13 @@ impl Volunteer {
         }
     }
 
-    /// Leases end with the master that granted them.
+    /// Leases end with the connection that they came by.
     fn reset(&mut self, has_master: bool) {
         self.has_master = has_master;
-        self.worker.on_master_lost();
+        self.worker.clear();
         self.uploads.abandon(|_| true);
         if has_master {
-            self.uploads.push_word(self.worker.register(self.profile.clone()));
+            self.uploads.push_message(self.worker.register(self.profile.clone()));
         }
     }
 

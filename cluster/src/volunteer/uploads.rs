@@ -34,8 +34,8 @@ impl Uploads {
         self.queue.push_back(Upload::Blob(Sending { attempt, blob, length, rest: Some(bytes) }));
     }
 
-    pub fn push_word(&mut self, word: FromWorker) {
-        self.queue.push_back(Upload::SchedulerOutput(word));
+    pub fn push_message(&mut self, message: FromWorker) {
+        self.queue.push_back(Upload::SchedulerOutput(message));
     }
 
     /// Sends no more of the blobs of attempts that have come to nothing.
@@ -59,7 +59,7 @@ impl Uploads {
             Some(_) if self.unanswered >= CHUNK_WINDOW => return None,
             Some(current) => current,
             None => match self.queue.pop_front()? {
-                Upload::SchedulerOutput(word) => return Some(FromVolunteer::Worker(word)),
+                Upload::SchedulerOutput(message) => return Some(FromVolunteer::Worker(message)),
                 Upload::Blob(next) => self.current.insert(next),
             },
         };

@@ -1,5 +1,6 @@
 //! A command's blobs: those that it brings to the cluster, and those that it reads from there.
 
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 
 use anyhow::{Context, Result};
@@ -9,7 +10,10 @@ use taskgrove_machine::{Blobs, builtin};
 use taskgrove_protocol::api::{Request, Response};
 use taskgrove_protocol::{BlobId, Payload};
 
-use super::{Client, ClientError, Route};
+use super::{Client, ClientError, Route, ask};
+
+/// The blobs that one request asks the holders of.
+const LOCATED_AT_ONCE: usize = 4096;
 
 impl Client {
     pub fn blobs(&self) -> &Blobs {
@@ -63,6 +67,27 @@ impl Client {
         Ok(())
     }
 
+    /// Finds out where these blobs are, so that fetching them is quick. Returns those that are nowhere.
+    pub async fn locate(&mut self, blobs: Vec<BlobId>) -> Result<BTreeSet<BlobId>> {
+        let (mut located, mut lost) = (HashMap::new(), BTreeSet::new());
+        for blobs in
+            blobs.chunks(LOCATED_AT_ONCE).take_while(|_| self.is_remote()).collect::<Vec<_>>()
+        {
+            for (&blob, holders) in
+                blobs.iter().zip(ask!(self, Request::Holders(blobs.into()) => Holders)?)
+            {
+                match holders {
+                    Some(addresses) => _ = located.insert(blob, addresses),
+                    None => _ = lost.insert(blob),
+                }
+            }
+        }
+        if let Route::Remote(remote) = &mut self.route {
+            remote.holders = located;
+        }
+        Ok(lost)
+    }
+
     pub async fn fetch(&mut self, blob: BlobId) -> Result<Bytes> {
         if let Ok(bytes) = self.blobs.read(blob) {
             return Ok(bytes);
@@ -114,6 +139,9 @@ impl Client {
 pub(super) fn needed_by(request: &Request) -> Vec<BlobId> {
     match request {
         Request::Submit(_, spec) => spec.blobs().collect(),
+        Request::Retry(_, _, Some(changes)) => {
+            changes.input.iter().flat_map(|it| it.blobs.clone()).collect()
+        }
         Request::Collect(kept) => kept.contents.iter().flat_map(|c| c.blobs.clone()).collect(),
         _ => Vec::new(),
     }

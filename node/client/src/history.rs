@@ -48,7 +48,7 @@ impl Client {
         Ok(tracks)
     }
 
-    /// The output of each finished subtree of a job that has no result.
+    /// The parts of a job's result, or the output of each finished subtree of a job that has none.
     pub async fn outputs(&mut self, job: JobId) -> Result<BTreeMap<Path, Payload>> {
         let mut outputs = BTreeMap::new();
         loop {

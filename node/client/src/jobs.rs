@@ -1,9 +1,9 @@
 //! Starts jobs, waits for them and lists them.
 
 use taskgrove_protocol::api::{
-    JobDetails, JobSummary, Phase, Refusal, Request, Response, Ticket, Waiting,
+    JobDetails, JobSummary, Phase, Refusal, Request, Response, RetryChanges, Ticket, Waiting,
 };
-use taskgrove_protocol::{JobId, Limits, SchedulingOptions, Spec};
+use taskgrove_protocol::{JobId, Spec};
 
 use super::{Client, ClientError, Result, ask, ms_since_1970};
 
@@ -26,8 +26,8 @@ impl Submission {
         Self { id, request, is_named: true }
     }
 
-    pub fn retry(old: JobId, limits: Limits, scheduling: SchedulingOptions) -> Self {
-        let (ticket, changes) = (ticket(), Some((limits, scheduling).into()));
+    pub fn retry(old: JobId, changes: RetryChanges) -> Self {
+        let (ticket, changes) = (ticket(), Some(changes.into()));
         Self { id: ticket.id, request: Request::Retry(ticket, old, changes), is_named: false }
     }
 }

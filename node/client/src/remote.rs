@@ -1,5 +1,6 @@
 //! A connection to whichever node of a cluster answers, made again whenever it is lost.
 
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -41,6 +42,8 @@ pub struct Remote {
     pub(super) key_search: KeySearch,
     entries: Vec<PeerEntry>,
     channel: Option<(Channel, SocketAddr)>,
+    /// Where the blobs that were last located are.
+    pub(super) holders: HashMap<BlobId, Vec<SocketAddr>>,
     serial: u64,
     /// Tells the user of a wait.
     pub(super) notice: fn(String),
@@ -55,7 +58,15 @@ impl Remote {
     ) -> Result<Self> {
         let key_search = KeySearch::new(&key);
         let endpoint = Endpoint::new(&Identity::random(), key);
-        let mut remote = Self { endpoint, key_search, entries, channel: None, serial: 0, notice };
+        let mut remote = Self {
+            endpoint,
+            key_search,
+            entries,
+            channel: None,
+            holders: HashMap::new(),
+            serial: 0,
+            notice,
+        };
         remote.channel = Some(remote.dial_any().await?);
         if let Response::Status(status) = remote.ask(Request::Status).await? {
             let members =
@@ -130,7 +141,8 @@ impl Remote {
             PeerEntry::Address(address) => Some(*address),
             PeerEntry::Name(..) => None,
         });
-        let nearest = self.channel.iter().map(|(_, address)| *address);
+        let holders = self.holders.get(&blob).into_iter().flatten().copied();
+        let nearest = holders.chain(self.channel.iter().map(|(_, address)| *address));
         let fetches = (0..).zip(nearest.chain(addresses)).map(async |(place, address)| {
             sleep(FETCH_STAGGER * place).await;
             // Dial only if no transfer is under way. One that succeeds cancels the rest.

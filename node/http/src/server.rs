@@ -1,5 +1,6 @@
 //! Accepts connections, plain or TLS, and decides how long each may keep its place.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
@@ -21,6 +22,7 @@ use taskgrove_protocol::limits::HTTP_CONNECTIONS;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -89,24 +91,34 @@ impl Server {
 
 async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
     let places = Arc::new(Semaphore::new(HTTP_CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
+    let mut open = VecDeque::<(Connection, AbortHandle)>::new();
+    loop {
         let Ok((stream, from)) = listener.accept().await else {
             sleep(AFTER_FAILURE).await;
             continue;
         };
+        open.retain(|(_, task)| !task.is_finished());
+        // Otherwise connections that only stand open would keep everyone else out.
+        if places.available_permits() == 0
+            && let Some(oldest) = open.iter().position(|(it, _)| !it.has_long_lifetime())
+        {
+            open.remove(oldest).into_iter().for_each(|(_, task)| task.abort());
+        }
+        let Ok(place) = places.clone().acquire_owned().await else { return };
         let is_private = settings.allows_plain || from.ip().to_canonical().is_loopback();
         let (has_token, is_downloading) = Default::default();
         let connection =
             Connection { is_private, has_token, is_downloading, places: places.clone() };
         let served = connection.clone().open(stream, settings.tls.clone(), routes.clone());
-        tokio::spawn(async move {
+        let watched = connection.clone();
+        let task = tokio::spawn(async move {
             let mut served = std::pin::pin!(served);
-            if timeout(SHORT_LIFETIME, &mut served).await.is_err() && connection.has_long_lifetime()
-            {
+            if timeout(SHORT_LIFETIME, &mut served).await.is_err() && watched.has_long_lifetime() {
                 timeout(LONG_LIFETIME, served).await.ok();
             }
             drop(place);
         });
+        open.push_back((connection, task.abort_handle()));
     }
 }
 

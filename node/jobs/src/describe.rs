@@ -46,6 +46,15 @@ pub fn unconfirmed(job: &JobSummary) -> Option<String> {
         .then(|| format!("unconfirmed: only strangers computed {} of {tasks}", job.unconfirmed))
 }
 
+/// The warning for each node that a job keeps off.
+pub fn avoided(job: &JobSummary) -> impl Iterator<Item = String> {
+    job.avoided.iter().map(|(node, reason)| {
+        text::line(&format!(
+            "the job keeps off {node}, which failed rows that others completed ({reason})"
+        ))
+    })
+}
+
 /// How many strangers wait, if any do.
 pub fn strangers(strangers: u64) -> Option<String> {
     let verb = if strangers == 1 { "waits" } else { "wait" };

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
+use taskgrove_protocol::api::RetryChanges;
 use taskgrove_protocol::limits::DATA_OUTPUT_BYTES;
 use taskgrove_protocol::{
-    Batch, Choice, Criterion, Limits, Money, Precedence, Replicas, SchedulingOptions, Spec,
+    Batch, Choice, Criterion, Limits, Money, Precedence, Replicas, Resources, SchedulingOptions,
+    Spec,
 };
 
 /// Users' code may loop for ever, so it has a limit where the integral has none.
@@ -20,6 +23,10 @@ pub struct JobOptions {
     pub output_bytes: Option<u64>,
     pub log_bytes: Option<u64>,
 
+    pub cores: Option<u32>,
+    pub gpus: Option<u32>,
+    pub retries: Option<u8>,
+
     pub replicas: Option<Replicas>,
     pub check_percent: Option<u8>,
     pub nodes_only: bool,
@@ -28,6 +35,7 @@ pub struct JobOptions {
     pub choice: Option<Choice>,
 
     pub policy: Option<String>,
+    pub priority: Option<i16>,
     pub precedence: Option<Precedence>,
     pub batch: Option<Batch>,
     pub budget: Option<Money>,
@@ -42,10 +50,9 @@ pub struct JobOptions {
 }
 
 impl JobOptions {
-    pub fn apply(self, spec: Spec) -> Spec {
-        Spec {
-            limits: self.limits(spec.limits),
-            scheduling: self.scheduling(spec.scheduling),
+    pub fn apply(self, spec: Spec) -> Result<Spec> {
+        let spec = self.changes(&spec)?.apply(&spec);
+        Ok(Spec {
             replicas: self.replicas.or(spec.replicas),
             check_percent: self.check_percent.or(spec.check_percent),
             nodes_only: self.nodes_only || spec.nodes_only,
@@ -57,7 +64,32 @@ impl JobOptions {
             keep_going: self.keep_going || spec.keep_going,
             seed: self.seed.or(spec.seed),
             ..spec
-        }
+        })
+    }
+
+    /// The options that a retry may change too, as they are to be for `spec`.
+    pub fn changes(&self, spec: &Spec) -> Result<RetryChanges> {
+        let is_for_programs = self.cores.or(self.gpus).is_some() || self.retries.is_some();
+        ensure!(
+            !spec.is_pure() || !is_for_programs,
+            "--cores, --gpus and --retries are only for programs"
+        );
+        ensure!(
+            !spec.is_pure() || self.memory_bytes <= Some(MOST_MEMORY_MIB << 20),
+            "--memory may be {MOST_MEMORY_MIB} MiB at most for a prototype"
+        );
+        Ok(RetryChanges {
+            limits: self.limits(spec.limits),
+            scheduling: self.scheduling(spec.scheduling.clone()),
+            resources: Resources {
+                cores: self.cores.unwrap_or(spec.resources.cores),
+                memory_bytes: self.memory_bytes.unwrap_or(spec.resources.memory_bytes),
+                gpus: self.gpus.unwrap_or(spec.resources.gpus),
+            },
+            retries: self.retries.unwrap_or(spec.retries),
+            input: None,
+            mended: Vec::new(),
+        })
     }
 
     /// The limits that were given, and for the rest the `others`.
@@ -74,6 +106,7 @@ impl JobOptions {
     pub fn scheduling(&self, others: SchedulingOptions) -> SchedulingOptions {
         SchedulingOptions {
             policy: self.policy.clone().or(others.policy),
+            priority: self.priority.unwrap_or(others.priority),
             precedence: self.precedence.unwrap_or(others.precedence),
             batch: self.batch.unwrap_or(others.batch),
             budget: self.budget.or(others.budget),

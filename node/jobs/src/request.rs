@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use taskgrove_client::{Client, Submission};
 use taskgrove_integral::Problem;
-use taskgrove_protocol::Spec;
+use taskgrove_machine::profile;
 use taskgrove_protocol::api::JobDetails;
+use taskgrove_protocol::{JobKind, Spec};
 
 use crate::sweep::{self, Sweep};
 use crate::workflow::Workflow;
@@ -38,30 +39,28 @@ impl JobRequest {
 
     /// Makes the job. `search` finds its files, whose blobs go in the client's.
     pub async fn spec(self, search: &FileSearch, client: &mut Client) -> Result<Spec> {
-        Ok(self.options.apply(match self.work {
+        let spec = match self.work {
             Work::Run(run) => run.spec(search, client).await?,
             Work::Workflow(workflow) => workflow.spec(search, client).await?,
             Work::Integrate { problem, is_listed } => {
                 integration::spec(&problem, is_listed, client.blobs())?
             }
             Work::Sweep(sweep) => sweep.spec(search, client).await?,
-        }))
+        };
+        self.options.apply(Spec { login: profile::login(), ..spec })
     }
 }
 
-/// The job that computes what `old` lacks, with the limits and the scheduling that `options` change.
+/// The job that computes what `old` lacks, with whatever `options` change.
 /// The master hands results on, but a failed row is a result too, and so needs a job with another input.
 pub async fn retry(
     old: &JobDetails,
     options: JobOptions,
     client: &mut Client,
 ) -> Result<Submission> {
-    let limits = options.limits(old.spec.limits);
-    let scheduling = options.scheduling(old.spec.scheduling.clone());
-    Ok(match sweep::failed_rows(old, client).await? {
-        Some(input) => {
-            Submission::new(Spec { input, limits, scheduling, ..Spec::clone(&old.spec) })
-        }
-        None => Submission::retry(old.summary.id, limits, scheduling),
-    })
+    let changes = options.changes(&old.spec)?;
+    match old.spec.kind == JobKind::Sweep && old.output.is_some() {
+        true => sweep::retry(old, changes, client).await,
+        false => Ok(Submission::retry(old.summary.id, changes)),
+    }
 }

@@ -1,15 +1,15 @@
 //! Every call that only Unix has. A port to another system changes this file and no other.
 
-use std::fs::{DirBuilder, File, Metadata, Permissions};
+use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
 pub use std::os::unix::fs::symlink;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use rustix::process::{self, Pid, Signal};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::time::{ClockId, clock_gettime};
 pub use tokio::signal::unix::Signal as SignalStream;
 use tokio::signal::unix::{SignalKind, signal};
@@ -48,8 +48,22 @@ pub fn is_untouched(then: &Metadata, now: &Metadata) -> bool {
     is_same_file(then, now) && (then.ctime(), then.ctime_nsec()) == (now.ctime(), now.ctime_nsec())
 }
 
+/// The name of this process's user, if the machine's own list has it.
+pub fn user_name() -> Option<String> {
+    let (users, id) =
+        (fs::read_to_string("/etc/passwd").ok()?, process::getuid().as_raw().to_string());
+    let ours = users.lines().find(|line| line.split(':').nth(2) == Some(&id))?;
+    ours.split(':').next().map(String::from)
+}
+
 pub fn is_writable(path: &Path) -> bool {
     rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
+}
+
+/// The bytes that are free on the disk that holds `path`, and its size.
+pub fn disk_space(path: &Path) -> io::Result<(u64, u64)> {
+    let disk = rustix::fs::statvfs(path)?;
+    Ok((disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize))
 }
 
 pub fn is_on_nfs(_path: &Path) -> bool {
@@ -97,6 +111,107 @@ pub fn kill_group(leader: u32) -> io::Result<()> {
     Ok(process::kill_process_group(pid(leader)?, Signal::KILL)?)
 }
 
+/// Stops all of a process group, or lets it go on.
+pub fn freeze_group(leader: u32, is_frozen: bool) -> io::Result<()> {
+    let signal = if is_frozen { Signal::STOP } else { Signal::CONT };
+    Ok(process::kill_process_group(pid(leader)?, signal)?)
+}
+
+/// Has the kernel end this process and its later children first, if the machine runs out of memory.
+pub fn offer_to_memory_killer(process: u32) {
+    fs::write(format!("/proc/{process}/oom_score_adj"), "1000").ok();
+}
+
+/// Raises the limit on open files to `count`, or as near to that as is allowed.
+pub fn allow_open_files(count: u64) {
+    let limit = process::getrlimit(Resource::Nofile);
+    let current = limit.current.map(|now| now.max(count.min(limit.maximum.unwrap_or(count))));
+    process::setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
+}
+
+/// One process of this machine.
+pub struct ProcessUsage {
+    pub id: u32,
+    pub parent: u32,
+    pub group: u32,
+    pub resident_bytes: u64,
+    /// Its CPU time, with that of the children that it has waited for.
+    pub cpu_time: Duration,
+}
+
+/// Every process that can be seen. Only Linux lists any.
+pub fn processes() -> Vec<ProcessUsage> {
+    let entries = Path::new("/proc/").read_dir().into_iter().flatten().flatten();
+    entries.filter_map(|entry| process_usage(entry.file_name().to_str()?.parse().ok()?)).collect()
+}
+
+pub fn process_usage(id: u32) -> Option<ProcessUsage> {
+    let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
+    // The fields are numbered as in proc(5). The second is a name, and may hold anything.
+    let rest = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    let fields: Vec<u64> = rest.split_whitespace().map(|it| it.parse().unwrap_or(0)).collect();
+    let field = |number: usize| fields.get(number - 3).copied();
+    let ticks: u64 = (14..=17).filter_map(field).sum();
+    Some(ProcessUsage {
+        id,
+        parent: field(4)? as u32,
+        group: field(5)? as u32,
+        resident_bytes: field(24)? * rustix::param::page_size() as u64,
+        cpu_time: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
+    })
+}
+
+/// A process's memory, in which a page that it shares with others counts only in part.
+pub fn proportional_bytes(process: u32) -> Option<u64> {
+    let text = fs::read_to_string(format!("/proc/{process}/smaps_rollup")).ok()?;
+    let kib = text.lines().find_map(|line| line.strip_prefix("Pss:"))?.split_whitespace().next()?;
+    Some(kib.parse::<u64>().ok()? << 10)
+}
+
+/// The least limit on memory of this process's control groups, of either version, and those above them.
+pub fn cgroup_memory_bytes() -> Option<u64> {
+    let limit = |line: &str| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        let (root, file) = match controllers {
+            "" => ("/sys/fs/cgroup", "memory.max"),
+            "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+            _ => return None,
+        };
+        let read = |group| fs::read_to_string(Path::new(root).join(group).join(file)).ok();
+        Path::new(group).ancestors().filter_map(|group| read(group)?.trim().parse().ok()).min()
+    };
+    fs::read_to_string("/proc/self/cgroup").ok()?.lines().filter_map(limit).min()
+}
+
+/// The folder of this process's control group, if that is of version 2 and has been delegated to it.
+pub fn delegated_cgroup() -> Option<PathBuf> {
+    let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
+    let folder =
+        Path::new("/sys/fs/cgroup").join(groups.lines().find_map(|it| it.strip_prefix("0::/"))?);
+    // Root can write to any group, so for root only systemd's mark tells.
+    let is_marked = || rustix::fs::getxattr(&folder, "user.delegate", &mut [0; 8]).is_ok();
+    (is_writable(&folder) && (!process::geteuid().is_root() || is_marked())).then_some(folder)
+}
+
+/// How many NVIDIA GPUs this process may use.
+pub fn nvidia_devices() -> usize {
+    let is_gpu =
+        |name: &str| name.strip_prefix("nvidia").is_some_and(|it| it.parse::<u16>().is_ok());
+    let devices = Path::new("/dev/").read_dir().into_iter().flatten().flatten();
+    devices
+        .filter(|it| it.file_name().to_str().is_some_and(is_gpu) && is_writable(&it.path()))
+        .count()
+}
+
+/// The time since anything was last typed at a terminal of this machine.
+pub fn time_since_typing() -> Option<Duration> {
+    let terminals = Path::new("/dev/pts").read_dir().into_iter().flatten().flatten();
+    let terminals = terminals.map(|entry| entry.path()).filter(|path| !path.ends_with("ptmx"));
+    let consoles = (1..=6).map(|number| format!("/dev/tty{number}").into());
+    let idle = |path: PathBuf| path.metadata().ok()?.accessed().ok()?.elapsed().ok();
+    terminals.chain(consoles).filter_map(idle).min()
+}
+
 fn pid(id: u32) -> io::Result<Pid> {
     i32::try_from(id).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput.into())
 }
@@ -124,10 +239,6 @@ pub fn lower_thread_priority() {
 
 pub fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
-}
-
-pub fn process_cpu_time() -> Duration {
-    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
 }
 
 /// Catches Ctrl-C from now on.

@@ -19,6 +19,9 @@ pub struct Args {
     /// End the nodes, and remove what was copied. Their jobs and data are kept
     #[arg(long, conflicts_with = "flags")]
     stop: bool,
+    /// End or upgrade each node at once, without waiting for its running tasks
+    #[arg(long)]
+    now: bool,
     /// What to run in place of ssh, as in "ssh -i lab-key -p 2222"
     #[arg(long, value_name = "COMMAND", default_value = "ssh")]
     ssh: String,
@@ -31,6 +34,8 @@ pub struct Args {
 pub struct HostArgs {
     step: HostStep,
     listen: SocketAddr,
+    #[arg(long)]
+    now: bool,
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
@@ -42,10 +47,16 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let key = ClusterKey::read(&cluster.key_file_for(&file)).or_usage()?;
     let ssh = shlex::split(&args.ssh).filter(|words| !words.is_empty());
     let ssh = ssh.ok_or_else(|| Exit::usage("--ssh takes a command, with its quotes closed"))?;
-    let shell = Shell { ssh, bundle: Bundle::new(&file, &key, &node_flags(args.flags, cluster)?)? };
+    let shell = Shell {
+        ssh,
+        now: args.now,
+        bundle: Bundle::new(&file, &key, &node_flags(args.flags, cluster)?)?,
+    };
     let count = text::count(logins.len() as u64, "machine");
     notice(format_args!("{} {count}", if args.stop { "Stopping" } else { "Deploying to" }));
     let machines = if args.stop {
+        (!args.now)
+            .then(|| notice("Each node lets its running tasks end first; --now does not wait"));
         deploy::stop(&shell, logins).await
     } else {
         deploy::start(&shell, logins, notice).await
@@ -54,7 +65,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
 }
 
 pub async fn run_on_host(args: HostArgs, out: Printer) -> Result<(), Exit> {
-    out.print("", &json!(Host::new(args.listen)?.take(args.step).await?))
+    out.print("", &json!(Host::new(args.listen, args.now)?.take(args.step).await?))
 }
 
 /// A mistake is found here, before any node has been stopped for it.

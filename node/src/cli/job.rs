@@ -9,10 +9,10 @@ use taskgrove_client::{Client, ClientError};
 use taskgrove_jobs::{describe, retry, view};
 use taskgrove_machine::text;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
-use taskgrove_protocol::{JobId, Money, abi};
+use taskgrove_protocol::{JobId, Money, Resources, abi};
 
 use super::breakdown::Breakdown;
-use super::options::{LimitArgs, SchedulingArgs};
+use super::options::{LimitArgs, ProgramArgs, SchedulingArgs};
 use super::result::{self, Destination};
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk, listing, notice, table, watch};
 
@@ -64,6 +64,8 @@ pub enum Command {
         #[command(flatten)]
         limits: LimitArgs,
         #[command(flatten)]
+        program: ProgramArgs,
+        #[command(flatten)]
         scheduling: Box<SchedulingArgs>,
     },
     /// Write a blob that a result names to standard output
@@ -110,10 +112,11 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             let blob = abi::blob(name.as_bytes()).context("a blob's name is 64 hexadecimal digits");
             Ok(std::io::stdout().write_all(&client.fetch(blob.or_usage()?).await?)?)
         }
-        Command::Retry { which, detach, limits, scheduling } => {
+        Command::Retry { which, detach, limits, program, scheduling } => {
             let id = which.find(client).await?;
             let old = client.show(id).await?;
-            let submission = retry(&old, limits.with(scheduling.options()), client).await?;
+            let submission =
+                retry(&old, limits.with(program.with(scheduling.options())), client).await?;
             let to = Destination { out, ..Destination::default() };
             let Some(job) = watch::start(client, &submission, detach, &to).await? else {
                 return Ok(());
@@ -214,17 +217,33 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
         ("job", job.summary.id.to_string()),
         ("title", job.summary.title.clone()),
         ("submitted", text::local_time(job.summary.submitted_ms)),
+        ("user", job.summary.user.clone().unwrap_or_default()),
         ("state", describe::state(&job.summary).to_owned()),
         ("warning", describe::doubt(&job.summary).unwrap_or_default()),
         ("warning", describe::unconfirmed(&job.summary).unwrap_or_default()),
         ("progress", describe::progress(&job.summary)),
         ("waiting", describe::waiting(&job.summary).unwrap_or_default()),
         ("volunteers", describe::how_to_admit(job.summary.strangers).unwrap_or_default()),
+        (
+            "priority",
+            Some(job.summary.priority)
+                .filter(|&it| it != 0)
+                .map(|it| it.to_string())
+                .unwrap_or_default(),
+        ),
+        (
+            "each task",
+            Some(job.spec.resources)
+                .filter(|&it| it != Resources::one_core())
+                .map(|it| it.to_string())
+                .unwrap_or_default(),
+        ),
         ("policy", job.spec.scheduling.policy.clone().unwrap_or_default()),
         ("cost", cost(job)),
         ("deadline", deadline(job).unwrap_or_default()),
         ("peers", describe::shares(&job.summary)),
     ];
+    rows.extend(describe::avoided(&job.summary).map(|line| ("warning", line)));
     let mut json = summary(&job.summary);
     json["input"] = json!(view::inline(&job.spec.input));
     if let Some((text, fields)) = result::result(client, job).await? {
@@ -266,13 +285,20 @@ fn deadline(JobDetails { summary, spec, .. }: &JobDetails) -> Option<String> {
 }
 
 pub fn list(jobs: &[JobSummary]) -> String {
-    let head = ["JOB", "SUBMITTED", "STATE", "PROGRESS", "TITLE"];
+    let head = ["JOB", "SUBMITTED", "USER", "STATE", "PROGRESS", "TITLE"];
     let row = |job: &JobSummary| {
         let doubt = if job.discredited.is_empty() { "" } else { ", in doubt" };
         let unconfirmed = if job.unconfirmed == 0 { "" } else { ", unconfirmed" };
         let state = format!("{}{doubt}{unconfirmed}", describe::state(job));
         let submitted = text::local_time(job.submitted_ms);
-        [job.id.to_string(), submitted, state, describe::progress(job), job.title.clone()]
+        [
+            job.id.to_string(),
+            submitted,
+            job.user.clone().unwrap_or("-".to_owned()),
+            state,
+            describe::progress(job),
+            job.title.clone(),
+        ]
     };
     listing("jobs", head, jobs.iter().map(row).collect())
 }

@@ -115,7 +115,13 @@ enum Command {
         name: String,
     },
     /// Have a node give its tasks back, and take no more
-    Pause(NodeArg),
+    Pause {
+        #[command(flatten)]
+        node: NodeArg,
+        /// Let its running tasks end, and give back only those that have not begun
+        #[arg(long)]
+        drain: bool,
+    },
     /// Have a paused node compute again
     Resume(NodeArg),
     /// Change how many threads a running node computes on
@@ -136,8 +142,12 @@ enum Command {
     /// Admit or bar volunteers, show peers' ratings, or change what is asked of them
     #[command(subcommand)]
     Trust(trust::Command),
-    /// End every node
-    Stop,
+    /// End every node, once its running tasks have ended
+    Stop {
+        /// End the running tasks too. They start again when the cluster does
+        #[arg(long)]
+        now: bool,
+    },
     /// Print the script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
     /// Write a man page for each command into a folder
@@ -189,8 +199,14 @@ impl Cli {
             Command::Dashboard(args) => dashboard::run(args, cluster.connect().await?, out).await,
             Command::Token(command) => token::run(command, cluster.connect().await?, out).await,
             Command::Master { name } => status::master(cluster.connect().await?, name, out).await,
-            Command::Pause(NodeArg { name }) => {
-                status::resize(name, Size::Paused, cluster, out).await
+            Command::Pause { node, drain } => {
+                status::resize(
+                    node.name,
+                    if drain { Size::Draining } else { Size::Paused },
+                    cluster,
+                    out,
+                )
+                .await
             }
             Command::Resume(NodeArg { name }) => {
                 status::resize(name, Size::Resumed, cluster, out).await
@@ -202,7 +218,7 @@ impl Cli {
             Command::Job(command) => job::run(command, cluster, out).await,
             Command::Bench(args) => bench::run(args, cluster, out).await,
             Command::Trust(command) => trust::run(command, cluster, out).await,
-            Command::Stop => status::stop(cluster.connect().await?, out).await,
+            Command::Stop { now } => status::stop(cluster.connect().await?, now, out).await,
         }
     }
 }

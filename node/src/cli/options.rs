@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use taskgrove_cluster::policy_names;
-use taskgrove_jobs::{JobOptions, MOST_MEMORY_MIB};
-use taskgrove_protocol::limits::{LOG_CAP_BYTES, OUTPUT_CAP_BYTES, REPLICAS};
+use taskgrove_jobs::JobOptions;
+use taskgrove_protocol::limits::{LOG_CAP_BYTES, OUTPUT_CAP_BYTES, REPLICAS, THREADS};
 use taskgrove_protocol::{
     Batch, Choice, Criterion, Limits, Money, Precedence, Replicas, Select, Spec,
 };
 
-use super::units::{percent, seconds, time};
+use super::units::{percent, seconds, size, time};
 
 /// What the commands that compute a pure job take.
 #[derive(clap::Args)]
@@ -74,6 +74,9 @@ pub struct SchedulingArgs {
     /// What chooses the peers [default: balanced]
     #[arg(long, value_name = "NAME", value_parser = policy())]
     policy: Option<String>,
+    /// Go before jobs of lower priority, which may be negative. Running tasks are not interrupted [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i16>,
     #[command(flatten)]
     sharing: SharingArgs,
     /// Stop, keeping the results so far, once the peers' prices add up to this
@@ -107,9 +110,8 @@ pub struct LimitArgs {
     /// Time [default: 600]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// Memory [default: 512]
-    #[arg(long, value_name = "MIB")]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=MOST_MEMORY_MIB))]
+    /// Memory, such as 2G, which is then set aside for each task. A bare number is in MiB [default: 512M]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
     memory: Option<u64>,
     /// Its output and the blobs that it writes [default: 16, or 1024 with data]
     #[arg(long, value_name = "MIB")]
@@ -119,6 +121,29 @@ pub struct LimitArgs {
     #[arg(long, value_name = "KIB")]
     #[arg(value_parser = clap::value_parser!(u64).range(0..=LOG_CAP_BYTES >> 10))]
     max_log: Option<u64>,
+}
+
+/// What a sweep takes beside `--memory`, and its retry too.
+#[derive(clap::Args)]
+#[command(next_help_heading = "What each run of a program has")]
+pub struct ProgramArgs {
+    /// Cores, which it is told of by OMP_NUM_THREADS and the like [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(THREADS)))]
+    cores: Option<u32>,
+    /// GPUs, which it is told of by CUDA_VISIBLE_DEVICES [default: 0]
+    #[arg(long, value_name = "N")]
+    gpus: Option<u32>,
+    /// How often it is run again if it fails, on another node where there is one [default: 0]
+    #[arg(long, value_name = "N")]
+    retries: Option<u8>,
+}
+
+impl ProgramArgs {
+    /// These options, and the `others`.
+    pub fn with(&self, others: JobOptions) -> JobOptions {
+        let Self { cores, gpus, retries } = *self;
+        JobOptions { cores, gpus, retries, ..others }
+    }
 }
 
 impl JobArgs {
@@ -142,9 +167,17 @@ impl JobArgs {
 
 impl SchedulingArgs {
     pub fn options(&self) -> JobOptions {
-        let Self { budget, deadline, start_by, estimate, .. } = *self;
+        let Self { priority, budget, deadline, start_by, estimate, .. } = *self;
         let policy = self.policy.clone();
-        JobOptions { policy, budget, deadline, start_by, estimate, ..self.sharing.options() }
+        JobOptions {
+            policy,
+            priority,
+            budget,
+            deadline,
+            start_by,
+            estimate,
+            ..self.sharing.options()
+        }
     }
 }
 
@@ -159,7 +192,7 @@ impl LimitArgs {
     pub fn with(&self, others: JobOptions) -> JobOptions {
         JobOptions {
             time: self.timeout,
-            memory_bytes: self.memory.map(|mib| mib << 20),
+            memory_bytes: self.memory,
             output_bytes: self.max_output.map(|mib| mib << 20),
             log_bytes: self.max_log.map(|kib| kib << 10),
             ..others

@@ -48,7 +48,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         (None, source) => {
             let prototype = catalogue::local(&name, &blobs).or_usage()?;
             let input = input(source.is_some())?;
-            let table = source.as_ref().map(|source| source.table(None)).transpose().or_usage()?;
+            let table = source.as_ref().map(|source| source.table()).transpose().or_usage()?;
             table.iter().map(Table::describe).for_each(notice);
             Work::Run(Run { name, prototype, input, rows: table.zip(source) })
         }

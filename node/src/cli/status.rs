@@ -1,6 +1,7 @@
 //! The commands about the cluster and its nodes: `status`, `master`, `pause`, `resize` and `stop`.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use serde_json::{Value, json};
@@ -10,10 +11,12 @@ use taskgrove_machine::text;
 use taskgrove_protocol::api::{Exclusion, PeerStatus, Request, Role, Size, Status};
 use taskgrove_protocol::{Money, PeerId};
 
-use super::{ClusterArgs, Exit, Printer, headed, job, table};
+use super::{ClusterArgs, Exit, Printer, headed, job, notice, table};
 
 /// How long a node has to do as it is told.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long nodes have to give their tasks back before they are stopped.
+const GIVING_BACK: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(50);
 
 pub async fn status(mut client: Client, out: Printer) -> Result<(), Exit> {
@@ -100,13 +103,20 @@ pub async fn resize(
         if name.is_some() { cluster.connect().await? } else { cluster.connect_here().await? };
     let chosen = ask!(client, Request::Resize(name, size) => Chosen)?;
     let has_size = |peer: &PeerStatus| match size {
-        Size::Paused => peer.is_paused,
+        Size::Paused | Size::Draining => peer.is_paused,
         Size::Resumed => !peer.is_paused,
         Size::Threads(threads) => !peer.is_paused && peer.threads == threads,
     };
     let changed = once(&mut client, chosen, has_size).await?;
     let (_, peer) = changed.context("the node did not answer; see `taskgrove status`")?;
     let text = match peer.is_paused {
+        true if size == Size::Draining && peer.running > 0 => {
+            format!(
+                "{} takes no more tasks, and lets {} end",
+                peer.name,
+                text::count(peer.running.into(), "running task")
+            )
+        }
         true => format!("{0} is paused; `taskgrove resume {0}` lets it compute again", peer.name),
         false => {
             format!("{} computes on {}", peer.name, text::count(peer.threads.into(), "thread"))
@@ -134,7 +144,41 @@ async fn once(
     tokio::time::timeout(CHANGE_TIMEOUT, watching).await.ok().transpose()
 }
 
-pub async fn stop(mut client: Client, out: Printer) -> Result<(), Exit> {
+/// Pauses every node, and returns once none has a task. Tasks that are given back take only a moment,
+/// so that is not waited for long.
+async fn drain(client: &mut Client, size: Size) -> Result<(), ClientError> {
+    let (start, mut asked, mut said) = (Instant::now(), BTreeSet::new(), 0);
+    while size == Size::Draining || start.elapsed() < GIVING_BACK {
+        let mut nodes = client.status().await?.peers;
+        nodes.retain(|peer| !matches!(peer.role, Role::Offline | Role::Volunteer));
+        for node in nodes.iter().filter(|node| asked.insert(node.id) || !node.is_paused) {
+            // A node that has just left needs no pausing.
+            client.ask(Request::Resize(Some(node.id.to_string()), size)).await.ok();
+        }
+        let running: u64 = nodes.iter().map(|node| u64::from(node.running)).sum();
+        if running == 0 && nodes.iter().all(|node| node.is_paused) {
+            break;
+        }
+        if start.elapsed() > GIVING_BACK && running != std::mem::replace(&mut said, running) {
+            let tasks = text::count(running, "running task");
+            notice(format_args!(
+                "Waiting for {tasks} to end; `taskgrove stop --now` does not wait"
+            ));
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}
+
+/// Ends every node, once its running tasks have ended unless it is to be `now`.
+pub async fn stop(mut client: Client, now: bool, out: Printer) -> Result<(), Exit> {
+    tokio::select! {
+        drained = drain(&mut client, if now { Size::Paused } else { Size::Draining }) => drained?,
+        _ = tokio::signal::ctrl_c() => {
+            notice("The nodes stay paused: `taskgrove stop --now` ends them, and `taskgrove resume NAME` lets one go on");
+            return Err(Exit::Interrupted);
+        }
+    }
     let peers = client.status().await?.peers.into_iter();
     let online: Vec<_> = peers
         .filter(|peer| !matches!(peer.role, Role::Offline | Role::Volunteer))

@@ -8,11 +8,12 @@ use taskgrove_jobs::sweep::{self, Sweep};
 use taskgrove_jobs::{JobOptions, JobRequest, Work, data};
 use taskgrove_machine::Blobs;
 use taskgrove_machine::program::ProgramSettings;
+use taskgrove_protocol::Criterion;
 
 use super::input::RowArgs;
-use super::options::SchedulingArgs;
+use super::options::{ProgramArgs, SchedulingArgs};
 use super::result::Destination;
-use super::units::seconds;
+use super::units::{seconds, size};
 use super::{ClusterArgs, Exit, OrUsage, Printer, notice, watch};
 
 #[derive(clap::Args)]
@@ -39,12 +40,20 @@ pub struct Args {
     /// End a run that takes longer, and all that it has started
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// Set this much memory aside for each run, such as 512M or 8G, and end one that uses more
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    memory: Option<u64>,
+    /// Use only nodes with 'cores>=4', 'memory>=8G' or system=linux
+    #[arg(long, value_name = "CRITERION", value_delimiter = ',')]
+    require: Vec<Criterion>,
     /// Print the job's id and return; `taskgrove job wait ID` gives the table
     #[arg(long)]
     detach: bool,
     /// The program and its arguments, in which {column} stands for the row's value
     #[arg(value_name = "PROGRAM", last = true, required = true)]
     command: Vec<String>,
+    #[command(flatten)]
+    program: ProgramArgs,
     #[command(flatten)]
     scheduling: SchedulingArgs,
 }
@@ -59,9 +68,14 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let (rows, collect) = (args.rows.source().ok_or_else(no_rows)?, args.collect);
     let settings = ProgramSettings { data: Vec::new(), collect, no_collect: args.no_collect };
     let sweep = Sweep::new(&args.command, &rows, settings, args.data).or_usage()?;
-    notice(sweep.table.describe());
+    notice(sweep.grid.describe());
     args.into.as_deref().map(check_folder).transpose().or_usage()?;
-    let options = JobOptions { time: args.timeout, ..args.scheduling.options() };
+    let options = JobOptions {
+        time: args.timeout,
+        memory_bytes: args.memory,
+        require: args.require,
+        ..args.program.with(args.scheduling.options())
+    };
     let request = JobRequest { work: Work::Sweep(sweep), options };
     let to = Destination { out, output: args.output, folder: args.into, ..Default::default() };
     watch::submit(request, (Blobs::temporary(), &[rows.each]), args.detach, to, cluster).await

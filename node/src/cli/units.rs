@@ -22,3 +22,11 @@ pub fn percent(text: &str) -> Result<u8, &'static str> {
         .filter(|percent| (1..=100).contains(percent))
         .ok_or("expected a whole number from 1 to 100")
 }
+
+/// A size in bytes. A bare number is in MiB.
+pub fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.to_lowercase().replace(' ', "");
+    let mib = text.parse().ok().or_else(|| taskgrove_protocol::mebibytes(&text));
+    let bytes = mib.and_then(|mib: u64| mib.checked_mul(1 << 20)).filter(|&bytes| bytes > 0);
+    bytes.ok_or("expected a size, such as 512M or 1.5G")
+}

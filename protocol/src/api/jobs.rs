@@ -18,6 +18,12 @@ pub struct JobSummary {
     pub title: String,
     /// The name of the token that submitted the job, if one did.
     pub owner: Option<String>,
+    /// Who submitted the job, if that is known: a token, or a login.
+    pub user: Option<String>,
+    /// See [`SchedulingOptions::priority`](crate::SchedulingOptions::priority).
+    pub priority: i16,
+    /// The names of the nodes that the job keeps off, each with what went wrong there.
+    pub avoided: Vec<(String, String)>,
     /// When the job was submitted, in milliseconds since 1970 on its client's clock.
     pub submitted_ms: u64,
     /// How the job stands.
@@ -97,6 +103,16 @@ pub enum Waiting {
     /// The nodes that hold a blob are offline.
     #[error("no online node has blob {0:.12}; start the nodes that are offline")]
     Blob(BlobId),
+    /// The nodes that hold what a finished task has made are offline.
+    #[error(
+        "no online node has blob {0:.12}, which the job has made; it is computed again unless one comes back soon"
+    )]
+    LostResult(BlobId),
+    /// Nodes that have gone silent may still be running the job's rows.
+    #[error(
+        "a node has gone silent, and may still be running its rows; they start elsewhere within a minute"
+    )]
+    SilentNode,
 }
 
 /// One peer's part in a job.

@@ -6,6 +6,7 @@ mod jobs;
 mod status;
 mod trust;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,8 +18,8 @@ pub use self::trust::{Exclusion, Rated, RequirementsChange, RulingChange, Score,
 use crate::limits::{COLLECTIONS, INVITATIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
     BlobId, CallKind, CallRecord, Category, Collection, JobId, Limits, Path, Payload, PeerId,
-    PeerRequirements, Prototype, Rights, SchedulingOptions, Spec, Timeline, Token, TokenHash,
-    Upload, Version,
+    PeerRequirements, Prototype, Resources, Rights, SchedulingOptions, Spec, Timeline, Token,
+    TokenHash, Upload, Version,
 };
 
 /// On whose authority a request is made.
@@ -38,9 +39,9 @@ pub enum Request {
     /// Starts a job. It is acknowledged once it is on two disks, if there are two: by
     /// [`Response::Job`] if it has ended by then.
     Submit(Ticket, Arc<Spec>),
-    /// Starts a job that inherits an ended job's specification and accepted results, under these
-    /// limits and terms if any are given.
-    Retry(Ticket, JobId, Option<Box<(Limits, SchedulingOptions)>>),
+    /// Starts a job that inherits an ended job's specification and accepted results, with these
+    /// changes if any are given.
+    Retry(Ticket, JobId, Option<Box<RetryChanges>>),
     /// Answered by [`Response::Job`] at once.
     Show(JobId),
     /// Answered by [`Response::Job`] when the job ends, or soon with its progress.
@@ -127,8 +128,11 @@ pub enum Request {
     RevokeInvitation(String),
     /// Answered by [`Response::Invitations`].
     Invitations,
-    /// Answered by [`Response::Outputs`]: a page of an unfinished job's outputs, after this vertex.
+    /// Answered by [`Response::Outputs`]: a page of a job's parts, or of an unfinished job's outputs,
+    /// after this vertex.
     Outputs(JobId, Option<Path>),
+    /// Answered by [`Response::Holders`].
+    Holders(Vec<BlobId>),
 }
 
 /// What an owner can ask of a running node.
@@ -140,6 +144,30 @@ pub enum Size {
     Resumed,
     /// The node has this many threads.
     Threads(u16),
+    /// The node lets its running tasks end, and takes no more.
+    Draining,
+}
+
+/// What a retry may change of its job. Each replaces the field of the same name in the [`Spec`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "`Spec` describes the fields")]
+pub struct RetryChanges {
+    pub limits: Limits,
+    pub scheduling: SchedulingOptions,
+    pub resources: Resources,
+    pub retries: u8,
+    pub input: Option<Payload>,
+    /// The places of the parts that a new `input` changes. The others are inherited.
+    pub mended: Vec<u32>,
+}
+
+impl RetryChanges {
+    /// The specification of the job that retries one of `old`.
+    pub fn apply(self, old: &Spec) -> Spec {
+        let Self { limits, scheduling, resources, retries, input, .. } = self;
+        let input = input.unwrap_or_else(|| old.input.clone());
+        Spec { limits, scheduling, resources, retries, input, ..old.clone() }
+    }
 }
 
 /// What a client chooses for a new job.
@@ -204,6 +232,8 @@ pub enum Response {
     Invitations(Vec<(String, String)>),
     /// The outputs of finished subtrees, in the tree's order. An empty page is the last.
     Outputs(Vec<(Path, Payload)>),
+    /// For each blob that was asked about, the addresses of some nodes that have it, unless none does.
+    Holders(Vec<Option<Vec<SocketAddr>>>),
 }
 
 /// A request that was not carried out.

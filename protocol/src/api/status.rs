@@ -53,6 +53,8 @@ pub struct PeerStatus {
     pub api: Option<(SocketAddr, Exposure)>,
     /// How many tasks the peer computes at once.
     pub threads: u16,
+    /// How many tasks the peer has yet to finish, or to hand over safely.
+    pub running: u32,
     /// The peer's speed on the tasks that it computed last.
     pub tasks_per_second: Option<f64>,
     /// The share of the peer's machine that other programs use.

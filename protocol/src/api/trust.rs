@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Criterion, PeerId, Prototype, Rating};
+use crate::{Criterion, PeerId, Prototype, Rating, Resources};
 
 /// Why an online peer is given no tasks, or none of one job's.
 #[derive(
@@ -42,6 +42,15 @@ pub enum Exclusion {
     /// The peer is a stranger, and the job is not open.
     #[error("not admitted")]
     Stranger,
+    /// The peer has less than one of the job's tasks takes.
+    #[error("too small for {0}")]
+    TooSmall(Resources),
+    /// The peer has failed rows of the job that others then completed.
+    #[error("failing its rows")]
+    Failing,
+    /// The job runs programs, and the peer has no room for what they leave.
+    #[error("short of disk; make room with `taskgrove job delete`")]
+    DiskFull,
 }
 
 /// A job needs more peers than may take its tasks.

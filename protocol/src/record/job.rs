@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::limits::REPLICAS;
 use crate::{
     Audience, BlobId, Body, CallKind, Criterion, Invalidations, JobId, Limits, Money, Needs, Path,
-    Payload, PeerId, Prototype, Provenance, SchedulingOptions, Tally, TimeAccount,
+    Payload, PeerId, Prototype, Provenance, Resources, SchedulingOptions, Tally, TimeAccount,
 };
 
 /// A job and how it stands.
@@ -29,6 +29,9 @@ pub struct Job {
     /// What the job has cost. While it runs, this is some seconds behind.
     #[serde(default)]
     pub spent: Money,
+    /// The nodes that the job keeps off, each with what went wrong there.
+    #[serde(default)]
+    pub avoided: Vec<(PeerId, String)>,
 }
 
 impl Job {
@@ -41,6 +44,7 @@ impl Job {
             state,
             invalidations: Invalidations::default(),
             spent: Money::ZERO,
+            avoided: Vec::new(),
         }
     }
 
@@ -49,6 +53,7 @@ impl Job {
         let mut blobs: Vec<_> = self.spec.iter().flat_map(|spec| spec.blobs()).collect();
         if let JobState::Done(finished) = &self.state {
             blobs.extend(&finished.output.blobs);
+            blobs.extend(finished.parts.iter().flat_map(|part| &part.output.blobs));
         }
         blobs
     }
@@ -114,6 +119,18 @@ pub struct Spec {
     /// How the job is to be scheduled.
     #[serde(default, rename = "terms")]
     pub scheduling: SchedulingOptions,
+    /// What is set aside for each of the job's leaves while it runs.
+    #[serde(default = "Resources::one_core")]
+    pub resources: Resources,
+    /// How often a row that fails is run again.
+    #[serde(default)]
+    pub retries: u8,
+    /// The login of the key's holder who submitted the job, by their own account.
+    #[serde(default)]
+    pub login: Option<String>,
+    /// Whether the root is never merged, and its children's outputs are the [`Finished::parts`].
+    #[serde(default)]
+    pub is_in_parts: bool,
 }
 
 /// What a job's input and result are, to a client. The master treats all alike.
@@ -189,6 +206,10 @@ impl Spec {
             seed: Some(0),
             leaf_body: None,
             scheduling: SchedulingOptions::default(),
+            resources: Resources::one_core(),
+            retries: 0,
+            login: None,
+            is_in_parts: false,
         }
     }
 
@@ -199,6 +220,11 @@ impl Spec {
     /// asks for that risk by saying how much an open job is to be checked.
     pub fn believes_strangers(&self) -> bool {
         self.is_open && (self.check_percent.is_some() || self.replicas.is_some())
+    }
+
+    /// Who submitted the job, if that is known.
+    pub fn user(&self) -> Option<&str> {
+        self.owner.as_deref().or(self.login.as_deref())
     }
 
     /// Whether the job's leaves are [pure](Body::is_pure).
@@ -215,6 +241,7 @@ impl Spec {
                 (false, false) => Audience::Admitted,
                 (false, true) => Audience::Anyone,
             },
+            resources: self.resources,
             criteria: self.require.clone(),
             nodes: self.peers.clone(),
         }
@@ -282,4 +309,16 @@ pub struct Finished {
     /// Where the job's time went under its last master.
     #[serde(default)]
     pub accounts: Vec<(PeerId, TimeAccount)>,
+    /// The result of a job that is [in parts](Spec::is_in_parts), whose `output` is empty.
+    #[serde(default)]
+    pub parts: Vec<Part>,
+}
+
+/// What one child of a job's root has come to.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Part {
+    /// The child's output.
+    pub output: Payload,
+    /// How many of the rows behind the output have failed.
+    pub failed_rows: u64,
 }

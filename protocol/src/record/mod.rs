@@ -19,8 +19,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::access::{Exposure, Rights, Token, TokenHash, TokenLifetime, Upload};
 pub use self::collection::{Category, Collection};
-pub use self::job::{Choice, Failure, Finished, Job, JobKind, JobState, Replicas, Select, Spec};
-pub use self::result::{CallRecord, Tally, TaskProgress, TaskResult};
+pub use self::job::{
+    Choice, Failure, Finished, Job, JobKind, JobState, Part, Replicas, Select, Spec,
+};
+pub use self::result::{Attempts, CallRecord, Tally, TaskProgress, TaskResult};
 pub use self::scheduling::{Batch, Precedence, SchedulingOptions};
 pub use self::timing::{Span, TimeAccount, Timeline};
 pub use self::trust::{
@@ -193,4 +195,7 @@ pub struct Member {
     /// Whether the node has no threads only until its owner resumes it.
     #[serde(default)]
     pub is_paused: bool,
+    /// Whether the node has too little room on its disk for what programs leave.
+    #[serde(default)]
+    pub is_full: bool,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, CallKind, JobId, Path, Payload, PeerId, Provenance, Split};
+use crate::{AttemptId, BlobId, CallKind, JobId, Path, Payload, PeerId, Provenance, Split};
 
 /// An accepted result. It stands for everything that was computed below it on the way there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,7 @@ impl TaskResult {
     pub fn blobs(&self) -> Vec<BlobId> {
         match &self.progress {
             TaskProgress::Again { split, .. } => split.blobs().collect(),
+            TaskProgress::Tried(_) => Vec::new(),
             TaskProgress::Saved { checkpoint: payload, .. } | TaskProgress::Done(payload) => {
                 payload.blobs.clone()
             }
@@ -60,22 +61,46 @@ pub enum TaskProgress {
     },
     /// The vertex has its output.
     Done(Payload),
+    /// The vertex is an impure task that has been started, and has no output yet.
+    Tried(Attempts),
+}
+
+/// What has come of the attempts at an impure task.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempts {
+    /// Grows with each change.
+    pub serial: u64,
+    /// The node that may be running the task, and that node's [boot](crate::Registration::boot).
+    pub running_on: Option<(PeerId, u64)>,
+    /// How many nodes have died while they held the task.
+    pub deaths: u8,
+    /// How many of the job's retries the task has used.
+    pub retries: u8,
+    /// The failed attempt that the latest retry follows. Its report must not count again.
+    pub retried: Option<AttemptId>,
+    /// Whether the task may have killed a node, and so is to have the next one to itself.
+    pub is_suspect: bool,
 }
 
 impl TaskProgress {
     /// Of two results at one vertex, the one of greater rank has come further.
     pub fn rank(&self) -> (u8, u64) {
         match *self {
-            Self::Saved { serial, .. } => (0, serial),
+            Self::Saved { serial, .. } | Self::Tried(Attempts { serial, .. }) => (0, serial),
             Self::Again { round, .. } => (1, round.into()),
             Self::Done(_) => (2, 0),
         }
     }
 
+    /// Whether this is only news of a leaf that has yet to end.
+    pub fn is_interim(&self) -> bool {
+        matches!(self, Self::Saved { .. } | Self::Tried(_))
+    }
+
     /// Whether the vertex is past the work of this `round`.
     pub fn is_past(&self, round: u32) -> bool {
         match self {
-            Self::Saved { .. } => false,
+            Self::Saved { .. } | Self::Tried(_) => false,
             Self::Again { round: now, .. } => *now > round,
             Self::Done(_) => true,
         }

@@ -13,6 +13,8 @@ use crate::Money;
 pub struct SchedulingOptions {
     /// The name of the policy that chooses the job's peers, if that is not the default.
     pub policy: Option<String>,
+    /// A job gets only what jobs of higher priority cannot use.
+    pub priority: i16,
     /// How the job shares peers with other jobs.
     pub precedence: Precedence,
     /// How many of the job's tasks a peer is given at once.
@@ -30,7 +32,7 @@ pub struct SchedulingOptions {
 /// How a job shares peers with others.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Precedence {
-    /// The job gets as much thread time as each other job.
+    /// Each user gets as much thread time as each other, and so does each of one user's jobs.
     #[default]
     Fair,
     /// The job gets only what older jobs cannot use.

@@ -134,9 +134,20 @@ pub struct Invalidations {
     pub caught: u32,
     /// Subtrees in which a call failed on volunteers' word. No result there may rest on it again.
     pub doubted: Vec<Path>,
+    /// The results in `lost` whose [age](crate::TaskResult::age) is below this have been given up.
+    #[serde(default)]
+    pub lost_at: Duration,
+    /// Subtrees whose results speak of blobs that no node has any more.
+    #[serde(default)]
+    pub lost: Vec<Path>,
 }
 
 impl Invalidations {
+    /// Whether a result of this `age` at this vertex has been given up as lost.
+    pub fn has_lost(&self, path: &Path, age: Duration) -> bool {
+        age < self.lost_at && self.lost.iter().any(|top| top.contains(path))
+    }
+
     /// Whether this vertex is in a doubted subtree.
     pub fn doubts(&self, path: &Path) -> bool {
         self.doubted.iter().any(|top| top.contains(path))

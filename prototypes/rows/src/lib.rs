@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use taskgrove_sdk::wire::{self, Code, Reply, Request};
-use taskgrove_sdk::{Child, Error, Function, Host, Result};
+use taskgrove_sdk::{Blob, Child, Context, Error, Function, Host, Result};
 
 /// What the inputs of one split's children may add up to.
 const SPLIT_BYTES: usize = 2 << 20;
@@ -25,6 +25,30 @@ pub struct Input {
     /// The rows to run.
     #[serde(rename = "each")]
     pub rows: Rows,
+}
+
+/// The input of a job that has too many rows to hold at once. Its root is never merged.
+#[derive(Serialize, Deserialize)]
+pub struct Parts {
+    /// The parts, in the order of their rows.
+    pub parts: Vec<Part>,
+}
+
+/// One of the [`Parts`].
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Part {
+    /// The blob that holds the part's [`Input`].
+    pub input: Blob,
+    /// The blobs that the input speaks of. Only what a child's input names can be read below it.
+    pub named: Vec<Blob>,
+}
+
+/// What `divide` may be given: an [`Input`], [`Parts`] or a [`Part`].
+#[derive(Deserialize)]
+struct Divided {
+    each: Option<Rows>,
+    parts: Option<Vec<Part>>,
+    input: Option<Blob>,
 }
 
 /// All the rows of a job, or one group of them.
@@ -57,9 +81,9 @@ struct MergeState {
 }
 
 /// Calls one of the ABI's functions.
-pub fn serve(function: Function, request: &[u8], _: u64, _: &mut dyn Host) -> Vec<u8> {
+pub fn serve(function: Function, request: &[u8], seed: u64, host: &mut dyn Host) -> Vec<u8> {
     let reply = match function {
-        Function::Divide => divide(request),
+        Function::Divide => divide(request, &mut Context::new(host, seed)),
         Function::Compute => Err(Error::new("a row needs a prototype or a program")),
         Function::Merge => merge(Request(request)),
         Function::Validate => Ok(Reply::Leaf.encode()),
@@ -69,8 +93,17 @@ pub fn serve(function: Function, request: &[u8], _: u64, _: &mut dyn Host) -> Ve
 
 taskgrove_sdk::export!(@server serve);
 
-fn divide(input: &[u8]) -> Result<Vec<u8>> {
-    serde_json::from_slice::<Input>(input)?.rows.split()
+fn divide(input: &[u8], context: &mut Context) -> Result<Vec<u8>> {
+    match serde_json::from_slice(input)? {
+        Divided { each: Some(rows), .. } => rows.split(),
+        Divided { input: Some(part), .. } => divide(&context.read_blob(&part)?, context),
+        Divided { parts, .. } => {
+            let child = |part| Ok(Child { input: serde_json::to_vec(part)?, is_leaf: false });
+            let parts = parts.ok_or_else(|| Error::new("the input has no rows"))?;
+            let children = parts.iter().map(child).collect::<Result<Vec<_>>>()?;
+            Ok(wire::split(b"null", children.iter().map(|child| (child, None, &[][..]))))
+        }
+    }
 }
 
 fn merge(mut request: Request) -> Result<Vec<u8>> {

@@ -4,16 +4,21 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use taskgrove_cluster::{Input, Instant, LinkId, Output, Write};
-use taskgrove_protocol::{AttemptId, BlobId, ElectionState, JobId, Message, Report, Task};
+use taskgrove_protocol::{
+    AttemptId, BlobId, ElectionState, JobId, Message, Report, Resources, Task,
+};
 
 use super::machine::Process;
-use super::{Activity, Lab, LabEvent};
+use super::{Activity, Lab, LabEvent, ProgramStart};
 use crate::disk::Files;
 use crate::network::End;
 use crate::{Toy, toy};
 
 /// The pause between two tries at writing to a full disk.
 const WRITE_RETRY: Duration = Duration::from_millis(500);
+
+/// How long a program takes to fail on a broken machine.
+const FAILING: Duration = Duration::from_micros(2001);
 
 /// A large job makes the check of a master's whole state slow. So the check is spaced out, to look
 /// at this many tasks a step on average.
@@ -28,6 +33,8 @@ pub(super) enum NodeEvent {
     Fetch(BlobId, Vec<SocketAddr>),
     Write(Write),
     Finish(AttemptId, Duration),
+    /// The attempt kills the node, if it is still running.
+    Die(AttemptId),
 }
 
 impl Lab {
@@ -49,6 +56,10 @@ impl Lab {
             NodeEvent::Dial(address) => self.dial(machine, address),
             NodeEvent::Fetch(blob, addresses) => self.fetch(machine, blob, &addresses),
             NodeEvent::Write(write) => self.write(machine, write),
+            NodeEvent::Die(attempt) if self.attempts(machine).any(|it| it == attempt) => {
+                self.kill(machine)
+            }
+            NodeEvent::Die(_) => {}
             NodeEvent::Finish(attempt, took) => self.finish_call(machine, attempt, took),
         }
     }
@@ -136,7 +147,7 @@ impl Lab {
             }
             Output::Store(blob, bytes) => self.store(machine, Files::from([(blob, bytes.into())])),
             Output::Volunteer(link, action) => self.on_volunteer_action(link, action),
-            Output::Exit => self.kill(machine),
+            Output::Exit => self.end_process(machine),
         }
     }
 
@@ -175,12 +186,43 @@ impl Lab {
         loop {
             let Process { cores, planners, .. } = self.process(machine);
             let Some(task) = cores.start(now).or_else(|| planners.start(now)) else { return };
-            let took =
-                toy::duration(&task.call) * if task.call.is_compute() { slowness } else { 1 };
-            let (finish, is_work) = (NodeEvent::Finish(task.attempt, took), is_work(task));
-            self.computations += u64::from(is_work);
-            self.schedule(machine, took, finish);
+            let task = task.clone();
+            let took = match (task.call.is_compute(), self.fails_at_once(machine, &task)) {
+                (_, true) => FAILING,
+                (true, false) => toy::duration(&task.call) * slowness,
+                (false, false) => toy::duration(&task.call),
+            };
+            self.computations += u64::from(is_work(&task));
+            match toy::is_deadly(&task) {
+                true if took != FAILING => {
+                    self.schedule(machine, took / 2, NodeEvent::Die(task.attempt))
+                }
+                _ => self.schedule(machine, took, NodeEvent::Finish(task.attempt, took)),
+            }
+            if task.call.is_compute() {
+                self.assert_fits(machine);
+                self.starts.extend((!task.body.is_pure()).then_some(ProgramStart {
+                    at: now,
+                    machine,
+                    job: task.job,
+                    path: task.path,
+                }));
+            }
         }
+    }
+
+    fn fails_at_once(&self, machine: usize, task: &Task) -> bool {
+        self.machines[machine].setup.is_broken && task.call.is_compute() && !task.body.is_pure()
+    }
+
+    /// Panics if a machine runs more than fits, or anything beside a task that is to run alone.
+    fn assert_fits(&mut self, machine: usize) {
+        let profile = self.machines[machine].setup.profile();
+        let cores = &self.process(machine).cores;
+        let (running, capacity) = (cores.running(), profile.capacity(cores.threads as u16));
+        let used: Resources = running.clone().map(|task| task.resources).sum();
+        let fits = used.fits_in(capacity) && running.clone().all(|task| !task.is_alone);
+        assert!(fits || running.count() == 1, "node {machine} runs {used}, and has {capacity}");
     }
 
     fn is_lacking(&self, machine: usize, blob: BlobId) -> bool {
@@ -199,7 +241,10 @@ impl Lab {
             return self.start_calls(machine);
         }
         let mut made = Files::new();
-        let outcome = toy::attempt(&task, &self.disk(machine).files, &mut made, machine);
+        let outcome = match self.fails_at_once(machine, &task) {
+            true => toy::failed_row("exit 127: a library is missing"),
+            false => toy::attempt(&task, &self.disk(machine).files, &mut made, machine),
+        };
         let activity = if task.call.is_compute() { Activity::Computed } else { Activity::Planned };
         self.record(machine, activity(task.job));
         self.store(machine, made);

@@ -7,7 +7,7 @@ use taskgrove_protocol::Message;
 
 use super::driver::NodeEvent;
 use super::machine::Machine;
-use super::{Lab, Setup};
+use super::{Activity, Lab, Setup};
 use crate::LinkQuality;
 use crate::network::End;
 
@@ -23,6 +23,16 @@ impl Lab {
 
     /// Cuts the power. Nobody is told, and a write that is under way is lost.
     pub fn kill(&mut self, machine: usize) {
+        self.record(machine, Activity::Died);
+        self.end_process(machine);
+    }
+
+    /// Asks a node to end once its tasks have.
+    pub fn drain(&mut self, machine: usize) {
+        self.schedule(machine, Duration::ZERO, NodeEvent::Input(Input::Drain));
+    }
+
+    pub(super) fn end_process(&mut self, machine: usize) {
         self.machines[machine].process = None;
         for (link, _) in self.network.links(End::Machine(machine)) {
             self.network.abandon(End::Machine(machine), link);

@@ -32,6 +32,12 @@ pub const INVITATION: &str = "lab";
 pub struct Setup {
     /// How many tasks it computes at once.
     pub threads: u16,
+    /// How many GPUs it has.
+    pub gpus: u16,
+    /// Its memory, or 0 for no limit.
+    pub memory_bytes: u64,
+    /// Whether every program fails on it at once.
+    pub is_broken: bool,
     /// How many times longer its tasks take than an ordinary machine's.
     pub slowness: u32,
     /// How long a write to its disk takes.
@@ -50,6 +56,9 @@ impl Default for Setup {
     fn default() -> Self {
         Self {
             threads: 2,
+            gpus: 0,
+            memory_bytes: 0,
+            is_broken: false,
             slowness: 1,
             write_time: Duration::from_millis(5),
             peers: None,
@@ -57,6 +66,13 @@ impl Default for Setup {
             allows_programs: false,
             price: Money::ZERO,
         }
+    }
+}
+
+impl Setup {
+    pub(super) fn profile(&self) -> Profile {
+        let Self { price, gpus, memory_bytes, .. } = *self;
+        Profile { price, gpus, memory_bytes, ..Profile::new(Kind::Node, self.threads) }
     }
 }
 
@@ -112,10 +128,7 @@ impl Machine {
             blobs: self.disk.blobs().collect(),
             pinned: Toy::modules().into(),
             gateway: Some(gateway(number)),
-            profile: Profile {
-                price: self.setup.price,
-                ..Profile::new(Kind::Node, self.setup.threads)
-            },
+            profile: self.setup.profile(),
             reference: Some(toy::reference()),
             page_port: None,
             exposure: Default::default(),

@@ -12,7 +12,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use taskgrove_cluster::{LinkId, LocalStatus};
 use taskgrove_protocol::api::Role;
-use taskgrove_protocol::{AttemptId, JobId, PeerId};
+use taskgrove_protocol::{AttemptId, JobId, Path, PeerId};
 
 pub use self::commands::CommandId;
 use self::commands::Commands;
@@ -43,6 +43,7 @@ pub struct Lab {
     volunteers: Volunteers,
     history: Vec<HistoryEntry>,
     computations: u64,
+    starts: Vec<ProgramStart>,
     checks_every_step: bool,
 }
 
@@ -62,6 +63,14 @@ enum LabEvent {
     Arrival(End, LinkId),
     /// A command checks that its node is alive.
     CommandTimer(CommandId),
+}
+
+/// One start of an impure task.
+pub(crate) struct ProgramStart {
+    pub at: Duration,
+    pub machine: usize,
+    pub job: JobId,
+    pub path: Path,
 }
 
 /// What one machine did, and when.
@@ -88,6 +97,8 @@ pub enum Activity {
     Claimed,
     /// The node dialled an address.
     Dialled,
+    /// The node ended without a word.
+    Died,
 }
 
 impl Lab {
@@ -105,6 +116,7 @@ impl Lab {
             volunteers: Volunteers::default(),
             history: Vec::new(),
             computations: 0,
+            starts: Vec::new(),
             checks_every_step: false,
         }
     }
@@ -239,6 +251,20 @@ impl Lab {
     /// How many calls of `compute` have been begun for jobs, by nodes and volunteers.
     pub fn computations(&self) -> u64 {
         self.computations
+    }
+
+    /// Every start of an impure task, in order.
+    pub(crate) fn starts(&self) -> &[ProgramStart] {
+        &self.starts
+    }
+
+    /// How many of a job's programs have been started, and started again.
+    pub fn programs_started(&self, job: JobId) -> usize {
+        self.starts.iter().filter(|start| start.job == job).count()
+    }
+
+    pub(crate) fn is_broken(&self, machine: usize) -> bool {
+        self.machines[machine].setup.is_broken
     }
 
     /// How often `activity` has happened.

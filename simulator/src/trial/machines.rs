@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use taskgrove_cluster::Worker;
 use taskgrove_protocol::limits::FETCHES;
-use taskgrove_protocol::{AttemptId, BlobId, FromMaster, FromWorker, Money, PeerId, Report, Task};
+use taskgrove_protocol::{
+    AttemptId, BlobId, FromMaster, FromWorker, Kind, Money, PeerId, Profile, Report, Task,
+};
 
 use super::links::Route;
 use super::log::ThreadTime;
@@ -85,7 +87,7 @@ impl ModelledMachine {
             price: price.try_into().unwrap_or_default(),
             lies: 0.0,
             worker: if is_node {
-                Worker::for_node(threads)
+                Worker::for_node(threads, &Profile::new(Kind::Node, threads), None)
             } else {
                 Worker::for_volunteer(threads)
             },
@@ -148,7 +150,10 @@ impl TrialState<'_> {
                     machine.wanted.push_back((blob, source.unwrap_or(MASTER)));
                 }
             }
-            FromMaster::Title(_) | FromMaster::Score(_) | FromMaster::Admitted(_) => return,
+            FromMaster::Title(_)
+            | FromMaster::Score(_)
+            | FromMaster::Admitted(_)
+            | FromMaster::Discard(_) => return,
         }
         self.drive_worker(number);
     }
@@ -242,7 +247,7 @@ impl TrialState<'_> {
     /// All that a machine was doing comes to nothing.
     pub(super) fn interrupt(&mut self, number: usize) {
         let Some(machine) = self.machines[number].as_mut() else { return };
-        machine.worker.on_master_lost();
+        machine.worker.clear();
         for attempt in machine.worker.poll_aborts().into_iter().flatten() {
             self.abort(number, attempt);
         }

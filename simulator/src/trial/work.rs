@@ -144,7 +144,7 @@ impl Catalogue {
             Call::Merge { outputs, .. } => {
                 Outcome::Output(number(outputs.iter().map(read::<u64>).sum()))
             }
-            Call::Validate { .. } | Call::Solve(_) => Outcome::Leaf,
+            Call::Validate { .. } | Call::Solve(_) | Call::GiveUp(_) => Outcome::Leaf,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use taskgrove_protocol::api::{Caller, Refusal, Request, Ticket};
 use taskgrove_protocol::*;
+use taskgrove_protocol::{Attempts, HeldAttempt, Registration, Resources};
 use taskgrove_simulator::{Lab, Setup, Toy};
 
 use crate::ms;
@@ -93,6 +94,14 @@ impl MessageFuzzer {
                 checkpoint: self.payload(),
                 owner: None,
             },
+            2 if self.rng.bool() => TaskProgress::Tried(Attempts {
+                serial: self.number(),
+                running_on: Some((self.peer(), 0)),
+                deaths: self.rng.u8(..),
+                retries: self.rng.u8(..),
+                retried: None,
+                is_suspect: true,
+            }),
             _ => TaskProgress::Again { round: self.number() as u32, split: self.split().into() },
         };
         let tally = Tally::one(self.peer());
@@ -126,6 +135,7 @@ impl MessageFuzzer {
                 page_port: None,
                 allows_programs: false,
                 is_paused: self.rng.bool(),
+                is_full: self.rng.bool(),
                 exposure: Default::default(),
             }),
             2 => Record::Job(Job {
@@ -134,8 +144,11 @@ impl MessageFuzzer {
                 spec: self.rng.bool().then(|| self.spec()),
                 state: self.state(),
                 spent: Default::default(),
+                avoided: self.some(|fuzzer| (fuzzer.peer(), String::new())),
                 invalidations: Invalidations {
                     caught: self.number() as u32,
+                    lost_at: self.time(),
+                    lost: self.some(Self::path),
                     doubted: vec![self.path()],
                 },
             }),
@@ -211,7 +224,7 @@ impl MessageFuzzer {
             1 => Outcome::Split(self.split()),
             2 => Outcome::Exhausted(String::new()),
             3 => Outcome::Failed(String::new()),
-            4 => Outcome::FailedRow(self.payload()),
+            4 => Outcome::FailedRow(self.payload(), String::new()),
             _ => Outcome::Output(self.payload()),
         };
         let waits = Waits { before: self.time(), after: self.time() };
@@ -226,11 +239,13 @@ impl MessageFuzzer {
 
     fn worker(&mut self) -> FromWorker {
         match self.rng.u8(..8) {
-            0 => FromWorker::Register {
+            0 => FromWorker::Register(Box::new(Registration {
                 threads: self.number() as u16,
                 credit: self.number() as u32,
                 profile: Profile::new(Kind::Node, 0),
-            },
+                boot: Some(self.number()),
+                held: self.some(|fuzzer| HeldAttempt::of(&fuzzer.task())),
+            })),
             1 => FromWorker::Returned(self.some(Self::attempt)),
             2 => FromWorker::Holding(self.some(Self::blob)),
             3 => FromWorker::Dropped(self.some(Self::blob)),
@@ -257,6 +272,10 @@ impl MessageFuzzer {
             limits: Limits::default(),
             checkpoint: None,
             is_batched: self.rng.bool(),
+            path: self.path(),
+            resources: Resources::one_core(),
+            is_alone: false,
+            is_part: false,
         }
     }
 

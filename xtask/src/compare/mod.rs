@@ -5,6 +5,7 @@ mod data;
 mod dispatch;
 mod growth;
 mod isolation;
+mod large;
 mod rivals;
 mod scaling;
 mod start;
@@ -28,7 +29,7 @@ const KERNEL: &str = "kernel";
 /// Measures the binary at this path.
 type Measure = fn(&Path) -> Result<Vec<Comparison>>;
 
-const PARTS: [(&str, Measure); 11] = [
+const PARTS: [(&str, Measure); 14] = [
     ("dispatch/tiny", dispatch::tiny_tasks),
     ("dispatch/wasm", dispatch::empty_tasks),
     ("dispatch/trip", dispatch::round_trip),
@@ -38,6 +39,9 @@ const PARTS: [(&str, Measure); 11] = [
     ("scaling/uneven", scaling::uneven),
     ("data", data::word_count),
     ("sweep", sweep::empty_programs),
+    ("large/files", large::collected),
+    ("large/printing", large::printing),
+    ("large/million", large::million),
     ("waiting", waiting::beside_waiting_jobs),
     ("growth", growth::up_to_limits),
 ];

@@ -119,6 +119,7 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | PeerRequirements
         | ChangeRequirements(_)
         | Missing(_)
+        | Holders(_)
         | Collect(_)
         | Collection(..)
         | Collections(_)

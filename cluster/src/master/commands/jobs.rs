@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use taskgrove_protocol::api::{Refusal, Ticket};
+use taskgrove_protocol::api::{Refusal, RetryChanges, Ticket};
 use taskgrove_protocol::limits::{
-    JOB_RECORD_BYTES, NAME_BYTES, NODES, REPLICAS, RUNNING_JOBS, TITLE_BYTES,
+    JOB_RECORD_BYTES, NAME_BYTES, NODES, REPLICAS, RUNNING_JOBS, THREADS, TITLE_BYTES,
 };
 use taskgrove_protocol::{
-    CallRecord, Job, JobId, JobState, Limits, Path, PeerId, Prototype, Record, Replicas,
-    SchedulingOptions, Spec, TaskResult,
+    CallRecord, Job, JobId, JobState, Path, PeerId, Prototype, Provenance, Record, Replicas, Spec,
+    TaskProgress, TaskResult,
 };
 use tracing::info;
 
@@ -61,15 +61,15 @@ impl Master {
         host: &mut Host,
         ticket: Ticket,
         old: JobId,
-        changes: Option<Box<(Limits, SchedulingOptions)>>,
+        changes: Option<Box<RetryChanges>>,
     ) -> Result<(), Refusal> {
         if host.ledger.job(ticket.id).is_none() {
             let spec = Self::ended(host, old)?.spec.as_deref().ok_or(Refusal::NoSuchJob(old))?;
-            let (limits, scheduling) =
-                changes.map_or_else(|| (spec.limits, spec.scheduling.clone()), |new| *new);
-            let spec = Arc::new(Spec { limits, scheduling, ..spec.clone() });
+            let mended =
+                changes.as_ref().filter(|it| it.input.is_some()).map(|it| it.mended.clone());
+            let spec = Arc::new(changes.map_or_else(|| spec.clone(), |it| it.apply(spec)));
             self.create(host, ticket, spec)?;
-            for record in self.inheritance(host, old, ticket.id) {
+            for record in self.inheritance(host, old, ticket.id, mended) {
                 host.record(record);
             }
         }
@@ -77,11 +77,28 @@ impl Master {
     }
 
     /// The results of job `old` whose blobs still exist, and their history, as records of `job`.
-    fn inheritance(&self, host: &Host, old: JobId, job: JobId) -> Vec<Record> {
+    /// If some of a finished job's parts are `mended`, the others are among them.
+    fn inheritance(
+        &self,
+        host: &Host,
+        old: JobId,
+        job: JobId,
+        mended: Option<Vec<u32>>,
+    ) -> Vec<Record> {
         let root = Path::root();
+        let is_inherited = |place: &u32| mended.as_ref().is_some_and(|all| !all.contains(place));
+        let parts = (0..).zip(host.ledger.parts(old)).filter(|(place, _)| is_inherited(place));
+        let parts = parts.map(|(_, (path, part))| {
+            let (progress, (tally, age)) =
+                (TaskProgress::Done(part.output.clone()), Default::default());
+            let provenance = Provenance { failed_rows: part.failed_rows, ..Provenance::default() };
+            TaskResult { job, path, progress, tally, provenance, age }
+        });
+        let parts: Vec<_> = parts.collect();
         let is_whole =
             |result: &&TaskResult| result.blobs().iter().all(|&blob| self.blobs.copies(blob) > 0);
-        let results = host.ledger.results(old, &root).filter(is_whole);
+        let results = host.ledger.results(old, &root).chain(&parts).filter(is_whole);
+        let results = results.filter(|it| !matches!(it.progress, TaskProgress::Tried(_)));
         let results =
             results.map(|result| TaskResult { job, age: Default::default(), ..result.clone() });
         let mut records: Vec<_> = results.map(Record::Result).collect();
@@ -105,8 +122,17 @@ impl Master {
     }
 
     pub(super) fn delete(&mut self, host: &mut Host, id: JobId) -> Result<(), Refusal> {
-        if Self::ended(host, id)?.state != JobState::Deleted {
+        let job = Self::ended(host, id)?;
+        if job.state != JobState::Deleted {
+            let blobs = host
+                .ledger
+                .results(id, &Path::root())
+                .flat_map(TaskResult::blobs)
+                .chain(job.blobs())
+                .chain(self.blobs.named_by(id))
+                .collect();
             self.end(host, id, JobState::Deleted);
+            self.discard_blobs(host, blobs);
         }
         Ok(())
     }
@@ -142,6 +168,9 @@ fn check_size(spec: &Spec) -> Result<(), String> {
     if spec.title.len() > TITLE_BYTES {
         return Err(format!("a title may have {TITLE_BYTES} bytes"));
     }
+    if spec.login.as_ref().is_some_and(|login| login.len() > NAME_BYTES) {
+        return Err(format!("a user's name may have {NAME_BYTES} bytes"));
+    }
     if spec.peers.len() > NODES {
         return Err(format!("a job may name {NODES} nodes"));
     }
@@ -162,6 +191,8 @@ fn check_sense(ticket: Ticket, spec: &Spec) -> Result<(), String> {
         Err(format!("the policy must be one of {}", Vec::from_iter(policy_names()).join(", ")))
     } else if least == 0 || least > most || most > REPLICAS {
         Err(format!("--replicas must be from 1 to --max-replicas, and that at most {REPLICAS}"))
+    } else if !(1..=THREADS.into()).contains(&spec.resources.cores) {
+        Err(format!("--cores must be from 1 to {THREADS}"))
     } else if spec.is_open && spec.nodes_only {
         Err("a job cannot be both open to strangers and kept to nodes".to_owned())
     } else if !spec.is_pure() && spec.replicas.is_some() {

@@ -95,6 +95,9 @@ impl Master {
                 blobs.retain(|&blob| self.blobs.copies(blob) == 0);
                 Response::Blobs(blobs)
             }
+            Request::Holders(blobs) => {
+                Response::Holders(blobs.into_iter().map(|blob| self.holders(host, blob)).collect())
+            }
             Request::Place(policy, chunks) => {
                 self.place_ahead(host, &policy, chunks);
                 Response::Done

@@ -40,6 +40,9 @@ impl Master {
             | Request::ChangeRequirements(RequirementsChange::Add { prototype, .. }) => {
                 prototype.blobs().collect()
             }
+            Request::Retry(_, _, Some(changes)) => {
+                changes.input.iter().flat_map(|it| it.blobs.clone()).collect()
+            }
             Request::Keep(upload) => vec![upload.blob],
             Request::Collect(kept) => {
                 kept.contents.iter().flat_map(|it| it.blobs.clone()).collect()

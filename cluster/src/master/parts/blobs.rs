@@ -12,6 +12,8 @@ use crate::host::Host;
 pub struct BlobIndex {
     /// Every blob that an online node has.
     places: BTreeMap<BlobId, Places>,
+    /// Each blob under the last job whose calls have spoken of it.
+    by_job: BTreeSet<(JobId, BlobId)>,
     /// Jobs that cannot go on until some node has the blob.
     blocked: BTreeSet<(BlobId, JobId)>,
     /// Accepted results whose blobs are not yet on enough nodes.
@@ -24,6 +26,8 @@ pub struct BlobIndex {
 #[derive(Default)]
 struct Places {
     holders: BTreeSet<PeerId>,
+    /// The last job whose calls have spoken of the blob.
+    job: Option<JobId>,
     /// How often each node has failed to fetch the blob, since it was last stored anywhere.
     failures: BTreeMap<PeerId, u64>,
 }
@@ -57,6 +61,7 @@ impl BlobIndex {
             if !places.holders.remove(&node) {
                 *places.failures.entry(node).or_default() += 1;
             } else if places.holders.is_empty() {
+                places.job.into_iter().for_each(|job| _ = self.by_job.remove(&(job, blob)));
                 self.places.remove(&blob);
             }
         }
@@ -69,6 +74,25 @@ impl BlobIndex {
             places.failures.remove(&node);
             !places.holders.is_empty()
         });
+        self.by_job.retain(|(_, blob)| self.places.contains_key(blob));
+    }
+
+    /// A call of `job` has made these blobs, or has passed them on.
+    pub fn on_named(&mut self, job: JobId, blobs: Vec<BlobId>) {
+        for blob in blobs {
+            let Some(places) = self.places.get_mut(&blob) else { continue };
+            places
+                .job
+                .replace(job)
+                .into_iter()
+                .for_each(|old| _ = self.by_job.remove(&(old, blob)));
+            self.by_job.insert((job, blob));
+        }
+    }
+
+    /// The blobs that `job` was the last to speak of.
+    pub fn named_by(&self, job: JobId) -> impl Iterator<Item = BlobId> {
+        self.by_job.range((job, BlobId([0; 32]))..=(job, BlobId([u8::MAX; 32]))).map(|it| it.1)
     }
 
     /// Has whatever waits for copies looked at again, though no blob has moved.
@@ -82,6 +106,10 @@ impl BlobIndex {
 
     pub fn block(&mut self, job: JobId, blob: BlobId) {
         self.blocked.insert((blob, job));
+    }
+
+    pub fn blocked(&self) -> impl Iterator<Item = JobId> {
+        self.blocked.iter().map(|it| it.1)
     }
 
     pub fn unblock(&mut self, job: JobId, blob: BlobId) {
@@ -107,6 +135,10 @@ impl BlobIndex {
     /// How often `node` has failed to fetch a blob, since that was last stored anywhere.
     pub fn failures(&self, blob: BlobId, node: PeerId) -> u64 {
         self.places.get(&blob).and_then(|places| places.failures.get(&node)).map_or(0, |&n| n)
+    }
+
+    pub fn holders(&self, blob: BlobId) -> impl Iterator<Item = PeerId> {
+        self.places.get(&blob).into_iter().flat_map(|places| &places.holders).copied()
     }
 
     pub fn is_on(&self, blob: BlobId, node: PeerId) -> bool {
@@ -154,15 +186,14 @@ impl BlobIndex {
     /// repeats the same choice until it fails.
     pub fn next_keeper(&self, host: &Host, workers: &Workers, blob: BlobId) -> Option<PeerId> {
         let keeper = workers.nodes().filter(|node| !self.is_on(blob, node.id)).min_by_key(|node| {
-            let is_full = node.disk_fault(host).is_some();
+            let is_full = node.disk_fault(host).is_some() || node.is_full(host);
             (self.failures(blob, node.id), is_full, BlobId::of(&[blob.0, node.id.0].concat()))
         });
         Some(keeper?.id)
     }
 
     pub fn order_fetch(&self, host: &mut Host, workers: &Workers, node: PeerId, blob: BlobId) {
-        let holders = self.places.get(&blob).into_iter().flat_map(|places| &places.holders);
-        let mut holders: Vec<_> = holders.copied().collect();
+        let mut holders: Vec<_> = self.holders(blob).collect();
         host.rng.shuffle(&mut holders);
         holders.truncate(ADDRESSES);
         workers[node].tell(host, FromMaster::Fetch { blob, holders });

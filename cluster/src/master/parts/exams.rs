@@ -6,9 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use taskgrove_protocol::{
-    AttemptId, Call, JobId, Outcome, Payload, PeerId, Reference, Report, Task,
-};
+use taskgrove_protocol::{AttemptId, Call, Outcome, Payload, PeerId, Reference, Report, Task};
 use tracing::warn;
 
 use super::leases::Leases;
@@ -105,16 +103,8 @@ impl Exams {
         let attempts =
             [(peer, Call::Compute(input.clone())), solve(), solve()].map(|(by, call)| {
                 let id = leases.next_attempt();
-                let task = Task {
-                    attempt: id,
-                    job: JobId::NONE,
-                    body: prototype.clone().into(),
-                    call,
-                    salt: 0,
-                    limits: Reference::limits(),
-                    checkpoint: None,
-                    is_batched: false,
-                };
+                let task = Task::new(id, prototype.clone().into(), call);
+                let task = Task { limits: Reference::limits(), ..task };
                 workers.send_task(by, task);
                 self.attempts.insert(id, peer);
                 Attempt { id, by, answer: None }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use taskgrove_protocol::{AttemptId, JobId, Path, PeerId};
+use taskgrove_protocol::{AttemptId, JobId, Path, PeerId, Resources};
 
 use crate::Instant;
 
@@ -34,6 +34,7 @@ pub struct Lease {
 pub struct Cost {
     pub time: Duration,
     pub bytes: usize,
+    pub resources: Resources,
 }
 
 /// The calls of `compute` that one peer holds.
@@ -44,8 +45,10 @@ pub struct Holding {
     pub cost: Cost,
 }
 
-static NOTHING: Holding =
-    Holding { attempts: BTreeSet::new(), cost: Cost { time: Duration::ZERO, bytes: 0 } };
+static NOTHING: Holding = Holding {
+    attempts: BTreeSet::new(),
+    cost: Cost { time: Duration::ZERO, bytes: 0, resources: Resources::NONE },
+};
 
 impl Leases {
     /// `first` is random, so that a late message about another master's lease fits none of ours.
@@ -65,15 +68,33 @@ impl Leases {
 
     pub fn grant(&mut self, lease: Lease) -> AttemptId {
         let attempt = self.next_attempt();
+        self.insert(attempt, lease);
+        attempt
+    }
+
+    /// Takes over another master's lease. Later ones are numbered after it, as they run after it. The
+    /// random `gap` keeps them apart from those that the other master may still be giving.
+    pub fn adopt(&mut self, attempt: AttemptId, lease: Lease, gap: u32) {
+        if (self.next.0..1 << 62).contains(&attempt.0) {
+            self.next.0 = attempt.0 + u64::from(gap);
+        }
+        self.insert(attempt, lease);
+    }
+
+    pub fn contains(&self, attempt: AttemptId) -> bool {
+        self.leases.contains_key(&attempt)
+    }
+
+    fn insert(&mut self, attempt: AttemptId, lease: Lease) {
         if let Some(cost) = lease.cost {
             let holding = self.by_peer.entry(lease.peer).or_default();
             holding.attempts.insert(attempt);
             holding.cost.time += cost.time;
             holding.cost.bytes += cost.bytes;
+            holding.cost.resources = holding.cost.resources + cost.resources;
         }
         self.by_task.insert((lease.job, lease.path.clone(), attempt));
         self.leases.insert(attempt, Box::new(lease));
-        attempt
     }
 
     /// A lease, if `peer` holds it.
@@ -106,6 +127,7 @@ impl Leases {
             holding.attempts.remove(&attempt);
             holding.cost.time -= cost.time;
             holding.cost.bytes -= cost.bytes;
+            holding.cost.resources = holding.cost.resources - cost.resources;
         }
         Some(lease)
     }
@@ -163,7 +185,7 @@ mod tests {
 
     fn grant(leases: &mut Leases, holder: u8, path: &str) -> AttemptId {
         let (ready, granted, overdue, is_batched) = Default::default();
-        let (path, cost) = (path.parse().unwrap(), Some(Cost { time: Duration::ZERO, bytes: 5 }));
+        let (path, cost) = (path.parse().unwrap(), Some(Cost { bytes: 5, ..Cost::default() }));
         leases.grant(Lease {
             job: JOB,
             path,

@@ -1,9 +1,10 @@
 //! The jobs that have ready tasks, by what those need and then by whose turn it is.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use taskgrove_protocol::{JobId, PeerId};
+use taskgrove_protocol::{BlobId, JobId, PeerId, Spec};
 
 use super::jobs::Backlog;
 use super::rosters::RosterId;
@@ -26,28 +27,47 @@ pub struct ReadyQueues {
     jobs: BTreeMap<JobId, Entry>,
     /// How many jobs there have been.
     count: u64,
-    /// The service of the job that went last. No job may fall behind this and then crowd out the rest.
+    users: BTreeMap<UserId, Account>,
+    /// The service of the user who went last. Nobody may fall behind this and then crowd out the rest.
     floor: Duration,
 }
 
+/// The hash of a user's name.
+type UserId = BlobId;
+
+#[derive(Default)]
+struct Account {
+    jobs: usize,
+    /// The core time that all the user's jobs have been given.
+    served: Duration,
+    /// The service of the user's job that went last, which none of the others may fall behind.
+    floor: Duration,
+}
+
+/// The highest is the least.
+type Priority = Reverse<i16>;
+
 #[derive(Default)]
 struct JobQueue {
-    by_age: BTreeSet<(u64, JobId)>,
+    by_age: BTreeSet<((Priority, u64), JobId)>,
     /// The jobs that do not yield to older ones, by whose turn it is.
-    by_claim: BTreeSet<(Claim, JobId)>,
+    by_claim: BTreeMap<(Priority, UserId), BTreeSet<(Claim, JobId)>>,
+    /// How many of the jobs yield to older ones.
+    yielding: usize,
     backlog: Backlog,
 }
 
-/// The job with the least goes next.
+/// Of one user's jobs of one priority, that with the least goes next.
 #[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Claim {
-    /// The thread time that the job has been given.
+    /// The core time that the job has been given.
     served: Duration,
     /// The oldest job has the least.
     seniority: u64,
 }
 
 struct Entry {
+    group: (Priority, UserId),
     claim: Claim,
     yields_to_older: bool,
     queues: Vec<(QueueId, Backlog)>,
@@ -55,15 +75,20 @@ struct Entry {
 
 impl ReadyQueues {
     /// Adds a job that is younger than all the others, and in no queue yet.
-    pub fn insert(&mut self, job: JobId) {
+    pub fn insert(&mut self, job: JobId, spec: &Spec) {
         self.count += 1;
+        let user = BlobId::of(spec.user().unwrap_or_default().as_bytes());
+        self.users.entry(user).or_default().jobs += 1;
+        let group = (Reverse(spec.scheduling.priority), user);
         let claim = Claim { served: Duration::ZERO, seniority: self.count };
-        self.jobs.insert(job, Entry { claim, yields_to_older: false, queues: Vec::new() });
+        self.jobs.insert(job, Entry { group, claim, yields_to_older: false, queues: Vec::new() });
     }
 
     pub fn remove(&mut self, job: JobId) {
         self.update(job, false, std::iter::empty());
-        self.jobs.remove(&job);
+        let Some(Entry { group: (_, user), .. }) = self.jobs.remove(&job) else { return };
+        self.users.entry(user).and_modify(|account| account.jobs -= 1);
+        self.users.extract_if(user..=user, |_, account| account.jobs == 0).next();
     }
 
     /// The oldest job has the least.
@@ -86,8 +111,10 @@ impl ReadyQueues {
         }
         for (id, backlog) in entry.queues.drain(..) {
             let queue = self.queues.get_mut(&id).expect("a queue with a job exists");
-            queue.by_age.remove(&(entry.claim.seniority, job));
-            queue.by_claim.remove(&(entry.claim, job));
+            queue.by_age.remove(&((entry.group.0, entry.claim.seniority), job));
+            queue.by_claim.entry(entry.group).and_modify(|it| _ = it.remove(&(entry.claim, job)));
+            queue.by_claim.extract_if(entry.group..=entry.group, |_, it| it.is_empty()).next();
+            queue.yielding -= usize::from(entry.yields_to_older);
             queue.backlog.tasks -= backlog.tasks;
             queue.backlog.time -= backlog.time;
             if queue.by_age.is_empty() {
@@ -98,8 +125,13 @@ impl ReadyQueues {
         entry.queues.extend(queues);
         for &(id, backlog) in &entry.queues {
             let queue = self.queues.entry(id).or_default();
-            queue.by_age.insert((entry.claim.seniority, job));
-            queue.by_claim.extend((!yields_to_older).then_some((entry.claim, job)));
+            queue.by_age.insert(((entry.group.0, entry.claim.seniority), job));
+            match yields_to_older {
+                true => queue.yielding += 1,
+                false => {
+                    _ = queue.by_claim.entry(entry.group).or_default().insert((entry.claim, job))
+                }
+            }
             queue.backlog.tasks += backlog.tasks;
             queue.backlog.time += backlog.time;
         }
@@ -112,24 +144,39 @@ impl ReadyQueues {
 
     /// A task of `job` has been leased, and is expected to take `time`.
     pub fn charge(&mut self, job: JobId, time: Duration) {
-        self.floor = self.jobs.get(&job).map_or(self.floor, |it| it.claim.served.max(self.floor));
-        let served = self.floor.saturating_add(time);
-        self.change_service(job, |_| served);
+        let mut floor = self.floor;
+        self.change_service(job, |user, job| {
+            (floor, user.floor) = (user.served.max(floor), job.max(user.floor));
+            user.served = floor.saturating_add(time);
+            user.floor.saturating_add(time)
+        });
+        self.floor = floor;
     }
 
     /// A task that was `expected` to take one time `took` another.
     pub fn correct(&mut self, job: JobId, expected: Duration, took: Duration) {
-        self.change_service(job, |served| served.saturating_add(took).saturating_sub(expected));
+        let corrected = |served: Duration| served.saturating_add(took).saturating_sub(expected);
+        self.change_service(job, |user, job| {
+            user.served = corrected(user.served);
+            corrected(job)
+        });
     }
 
-    fn change_service(&mut self, job: JobId, change: impl FnOnce(Duration) -> Duration) {
-        let Some(Entry { claim, queues, .. }) = self.jobs.get_mut(&job) else { return };
+    /// `change` is given the account of the job's user and the job's own service, and returns the latter.
+    fn change_service(
+        &mut self,
+        job: JobId,
+        change: impl FnOnce(&mut Account, Duration) -> Duration,
+    ) {
+        let Some(Entry { group, claim, queues, .. }) = self.jobs.get_mut(&job) else { return };
         let old = *claim;
-        claim.served = change(old.served);
+        claim.served = change(self.users.entry(group.1).or_default(), old.served);
         for (id, _) in queues {
             let queue = self.queues.get_mut(id).expect("a queue with a job exists");
-            if queue.by_claim.remove(&(old, job)) {
-                queue.by_claim.insert((*claim, job));
+            if let Some(jobs) = queue.by_claim.get_mut(group)
+                && jobs.remove(&(old, job))
+            {
+                jobs.insert((*claim, job));
             }
         }
     }
@@ -164,8 +211,8 @@ impl ReadyQueues {
     }
 
     /// The task of the job whose turn it is on `peer`, which takes from its own queue and from
-    /// those that it `serves`. Of the jobs for which `task_of` finds one, that is the one that has
-    /// been served least. A job that yields to older ones competes only while it is the oldest.
+    /// those that it `serves`. Of the jobs for which `task_of` finds one, that is the one of the highest
+    /// priority, then of the least served user, and then the least served itself. A job that yields to older ones competes only while it is the oldest.
     pub fn next<T>(
         &self,
         peer: PeerId,
@@ -174,19 +221,23 @@ impl ReadyQueues {
     ) -> Option<T> {
         let common = self.queues.range(..FIRST_BOOKED).filter(|(id, _)| serves(**id));
         let queues = common.map(|(_, queue)| queue).chain(self.queues.get(&QueueId::Booked(peer)));
-        let (mut neediest, mut has_yielding) = (None::<(Claim, T)>, false);
-        for queue in queues.clone() {
-            has_yielding |= queue.by_claim.len() < queue.by_age.len();
-            let is_better = |it: &&(Claim, _)| neediest.as_ref().is_none_or(|best| it.0 < best.0);
-            let mut better = queue.by_claim.iter().take_while(is_better);
-            neediest = better.find_map(|&(claim, job)| Some((claim, task_of(job)?))).or(neediest);
+        let rank = |(priority, user): &(Priority, UserId), claim: Claim| {
+            (*priority, self.users[user].served, claim)
+        };
+        let mut neediest = None;
+        for (group, jobs) in queues.clone().flat_map(|queue| &queue.by_claim) {
+            let ranked = jobs.iter().map(|&(claim, job)| (rank(group, claim), job));
+            let mut better =
+                ranked.take_while(|it| neediest.as_ref().is_none_or(|(best, _)| it.0 < *best));
+            neediest = better.find_map(|(rank, job)| Some((rank, task_of(job)?))).or(neediest);
         }
         let oldest_in = |queue: &JobQueue| {
-            queue.by_age.iter().find_map(|(_, job)| Some((self.jobs[job].claim, task_of(*job)?)))
+            queue.by_age.iter().find_map(|&(age, job)| Some((age, &self.jobs[&job], task_of(job)?)))
         };
-        let oldest =
-            has_yielding.then(|| queues.filter_map(oldest_in).min_by_key(|it| it.0.seniority));
-        Some(oldest.flatten().into_iter().chain(neediest).min_by_key(|it| it.0)?.1)
+        let has_yielding = queues.clone().any(|queue| queue.yielding > 0);
+        let oldest = has_yielding.then(|| queues.filter_map(oldest_in).min_by_key(|it| it.0));
+        let oldest = oldest.flatten().map(|(_, job, task)| (rank(&job.group, job.claim), task));
+        Some(oldest.into_iter().chain(neediest).min_by_key(|it| it.0)?.1)
     }
 }
 
@@ -195,6 +246,7 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
+    use crate::master::parts::testing::spec;
 
     const PEER: PeerId = PeerId([7; 32]);
     const OURS: QueueId = QueueId::Shared(RosterId(1));
@@ -204,7 +256,7 @@ mod tests {
     fn queues(jobs: impl IntoIterator<Item = (QueueId, bool)>) -> ReadyQueues {
         let mut ready = ReadyQueues::default();
         for (job, (queue, yields)) in (1..).map(JobId).zip(jobs) {
-            ready.insert(job);
+            ready.insert(job, &spec());
             ready.update(job, yields, [(queue, Backlog::default())].into_iter());
         }
         ready
@@ -238,9 +290,23 @@ mod tests {
     fn a_late_job_does_not_make_up_for_the_time_before_it() {
         let mut ready = queues([(OURS, false)]);
         turns(&mut ready, 100);
-        ready.insert(JobId(2));
+        ready.insert(JobId(2), &spec());
         ready.update(JobId(2), false, [(OURS, Backlog::default())].into_iter());
         assert_eq!(turns(&mut ready, 4), [2, 1, 1, 2]);
+    }
+
+    #[test]
+    fn users_share_equally_within_the_highest_priority() {
+        let mut ready = ReadyQueues::default();
+        for (job, user, priority) in [(1, "a", 0), (2, "a", 0), (3, "b", 0), (4, "c", -1)] {
+            let mut spec = Spec { login: Some(user.to_owned()), ..spec() };
+            spec.scheduling.priority = priority;
+            ready.insert(JobId(job), &spec);
+            ready.update(JobId(job), false, [(OURS, Backlog::default())].into_iter());
+        }
+        let turns = turns(&mut ready, 700);
+        let seconds = |job| turns.iter().filter(|&&it| it == job).sum::<u64>();
+        assert_eq!([1, 2, 3, 4].map(|job| (seconds(job) + 50) / 100), [3, 3, 6, 0]);
     }
 
     #[test]

@@ -81,6 +81,20 @@ impl Replicas {
         elsewhere.into_iter().fold(host.journal.saved(), Revision::min)
     }
 
+    /// The last revision whose results would outlive this master: on a standby, or with none on disk.
+    pub fn safe(&self, host: &Host) -> Revision {
+        let copied = self.standbys.iter().map(|node| self.replicas[node].feed.copied());
+        copied.min().unwrap_or(host.journal.saved())
+    }
+
+    /// Has the latest results made [safe](Self::safe) now, and not with the next batch.
+    pub fn hurry(&mut self, host: &mut Host) {
+        self.replicas.values_mut().for_each(|replica| replica.feed.hurry(host.now));
+        if self.standbys.is_empty() {
+            host.journal.hurry(host.now);
+        }
+    }
+
     /// Sends the next records, and then asks to hear when the `awaited` ones are saved.
     pub fn flush(&mut self, host: &mut Host, awaited: Option<Revision>) {
         for Replica { link, feed, asked, .. } in self.replicas.values_mut() {

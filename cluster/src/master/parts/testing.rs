@@ -4,7 +4,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use taskgrove_protocol::{BlobId, Job, JobId, JobState, Kind, PeerId, Profile, Record, Spec};
+use taskgrove_protocol::{
+    BlobId, Job, JobId, JobState, Kind, PeerId, Profile, Record, Registration, Spec,
+};
 
 use super::jobs::ActiveJob;
 use super::rosters::RosterId;
@@ -46,7 +48,8 @@ pub fn workers(host: &Host, kinds: &str) -> Workers {
             is_admitted: kind == 'a',
         });
         workers.insert(host.now, peer(number), LinkId::HERE, volunteer);
-        workers.equip(peer(number), 1, 1, Profile::new(Kind::Node, 0));
+        let (profile, boot, held) = (Profile::new(Kind::Node, 0), None, Vec::new());
+        workers.equip(peer(number), Registration { threads: 1, credit: 1, profile, boot, held });
         let speed = Speed { time: Duration::from_millis(1), slowness: 1.0 };
         workers.on_examined(host.now, peer(number), Some(speed));
     }

@@ -143,6 +143,13 @@ impl Master {
             id: job.id,
             title: spec.title.clone(),
             owner: spec.owner.clone(),
+            user: spec.user().map(String::from),
+            priority: spec.scheduling.priority,
+            avoided: job
+                .avoided
+                .iter()
+                .map(|(node, why)| (host.ledger.name(*node), why.clone()))
+                .collect(),
             submitted_ms: job.submitted_ms,
             phase,
             elapsed,
@@ -159,22 +166,29 @@ impl Master {
     }
 
     fn waiting(&self, host: &Host, job: &ActiveJob) -> Option<Waiting> {
-        if let Some(blob) = job.missing {
-            return Some(Waiting::Blob(blob));
+        if let Some((blob, _)) = job.missing {
+            let is_given = job.spec.blobs().any(|it| it == blob);
+            return Some(if is_given { Waiting::Blob(blob) } else { Waiting::LostResult(blob) });
         }
-        let is_stuck =
-            job.tree.ready().has_leaves() && self.leases.on(job.id, &Path::root()).next().is_none();
-        is_stuck.then(|| self.shortfall(host, job).unwrap_or(Waiting::Turn))
+        let tasks = job.tree.ready();
+        if self.leases.on(job.id, &Path::root()).next().is_some() {
+            None
+        } else if job.awaits_nodes || !tasks.has_leaves() {
+            job.awaits_silent_nodes().then_some(Waiting::SilentNode)
+        } else {
+            Some(self.shortfall(host, job).unwrap_or(Waiting::Turn))
+        }
     }
 
     /// Why a job has too few peers, if it has.
     fn shortfall(&self, host: &Host, job: &ActiveJob) -> Option<Waiting> {
         let roster = &self.rosters[job.roster];
-        let quorum =
-            Some(job.quorum(roster.able().len())).filter(|&it| roster.able().len() < it)?;
+        let sound = self.sound_nodes(job).count();
+        let quorum = Some(job.quorum(sound)).filter(|&quorum| sound < quorum)?;
         let (mut able, mut excluded) = (0, BTreeMap::new());
         for worker in self.workers.iter() {
-            match worker.exclusion(host, Some(roster.needs())) {
+            let failing = job.avoided.contains(&worker.id).then_some(Exclusion::Failing);
+            match worker.exclusion(host, Some(roster.needs())).or(failing) {
                 None => able += 1,
                 Some(Exclusion::NoThreads) => {}
                 Some(reason) => *excluded.entry(reason).or_default() += 1,

@@ -97,6 +97,9 @@ impl Master {
             address: None,
             api: None,
             threads: worker.map_or(0, |worker| worker.threads as u16),
+            running: (self.leases.holding(id).attempts.len()
+                + self.adoptions.of(id).count()
+                + self.receipts.count(id)) as u32,
             tasks_per_second: worker.and_then(speed),
             load_percent: None,
             tasks: ledger.totals().tasks.get(&id).copied().unwrap_or(0),

@@ -93,6 +93,7 @@ impl VolunteerRelay {
             }
             _ => 0,
         };
+        let has_master = self.master.is_some();
         let Some(volunteer) = self.volunteer(id) else { return Ok(()) };
         match message {
             FromVolunteer::Join { .. } => return Err(out_of_turn()),
@@ -110,6 +111,9 @@ impl VolunteerRelay {
             FromVolunteer::Site(site) => {
                 volunteer.site = site[..site.floor_char_boundary(NAME_BYTES)].to_owned();
                 self.announce(host, id);
+            }
+            FromVolunteer::Worker(message) if !has_master => {
+                volunteer.keep(host.now, message).ok_or_else(out_of_turn)?
             }
             FromVolunteer::Worker(message) => {
                 let message = volunteer.sanitize(host.now, message).ok_or_else(out_of_turn)?;
@@ -144,12 +148,16 @@ impl VolunteerRelay {
         }
     }
 
+    /// Makes a volunteer known to the master. One that has worked for an earlier master carries on.
     fn introduce(&mut self, host: &mut Host, id: VolunteerLinkId) {
-        if let Some(volunteer) = self.volunteer(id) {
-            volunteer.void_leases();
-        }
         self.announce(host, id);
-        host.tell(id, &ToVolunteer::Reset { has_master: self.master.is_some() });
+        let has_master = self.master.is_some();
+        let Some(volunteer) = self.volunteer(id).filter(|_| has_master) else { return };
+        let peer = volunteer.id;
+        match volunteer.register_again() {
+            Some(all) => all.into_iter().for_each(|it| self.relay(host, peer, Relayed::Worker(it))),
+            None => host.tell(id, &ToVolunteer::Reset { has_master }),
+        }
     }
 
     fn announce(&self, host: &mut Host, id: VolunteerLinkId) {

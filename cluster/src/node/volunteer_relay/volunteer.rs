@@ -8,8 +8,8 @@ use taskgrove_protocol::limits::{
 };
 use taskgrove_protocol::volunteer::{Chunk, ToVolunteer};
 use taskgrove_protocol::{
-    AttemptId, BlobId, FromMaster, FromWorker, Invitation, JobId, Kind, Limits, Money, Note,
-    Outcome, Payload, PeerId, Report,
+    AttemptId, BlobId, FromMaster, FromWorker, HeldAttempt, Invitation, JobId, Kind, Limits, Money,
+    Note, Outcome, Payload, PeerId, Registration, Report, Task, frame,
 };
 
 use crate::host::Host;
@@ -25,14 +25,18 @@ pub(super) struct Volunteer {
     pub site: String,
     /// What let the volunteer in, unless that was the plain link.
     pub invitation: Option<Invitation>,
+    /// What the volunteer last registered with, once it has.
+    registration: Option<Box<Registration>>,
     leases: BTreeMap<AttemptId, Lease>,
+    /// Reports that came while the node had no master.
+    unsent: Vec<(HeldAttempt, Report)>,
     /// Chunks of a blob that this node has yet to fetch.
     wanted: Option<(BlobId, Vec<u64>)>,
     upload: Option<Upload>,
 }
 
 struct Lease {
-    job: JobId,
+    task: Task,
     granted: Instant,
     /// The blobs that the task was given or has sent. Knowing another's hash grants nothing.
     blobs: BTreeSet<BlobId>,
@@ -50,9 +54,18 @@ struct Upload {
 
 impl Volunteer {
     pub fn new(id: PeerId, name: &str, invitation: Option<Invitation>) -> Self {
-        let (site, leases, wanted, upload) = Default::default();
-        let mut volunteer =
-            Self { id, name: String::new(), site, invitation, leases, wanted, upload };
+        let (site, registration, leases, unsent, wanted, upload) = Default::default();
+        let mut volunteer = Self {
+            id,
+            name: String::new(),
+            site,
+            invitation,
+            registration,
+            leases,
+            unsent,
+            wanted,
+            upload,
+        };
         volunteer.rename(name);
         volunteer
     }
@@ -64,15 +77,38 @@ impl Volunteer {
         };
     }
 
-    pub fn void_leases(&mut self) {
-        self.leases.clear();
+    /// What a new master is to hear in the volunteer's name, if that has ever registered. The node
+    /// lists the attempts, since a volunteer could claim any.
+    pub fn register_again(&mut self) -> Option<Vec<FromWorker>> {
+        let mut registration = self.registration.clone()?;
+        let (ended, reports): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.unsent).into_iter().unzip();
+        let running = self.leases.values().map(|lease| HeldAttempt::of(&lease.task));
+        registration.held = running.chain(ended).collect();
+        let reports = frame::batches(reports).map(FromWorker::Reports);
+        Some([FromWorker::Register(registration)].into_iter().chain(reports).collect())
+    }
+
+    /// Takes a message that came while the node has no master.
+    pub fn keep(&mut self, now: Instant, message: FromWorker) -> Option<()> {
+        let FromWorker::Reports(reports) = message else {
+            return self.sanitize(now, message).map(drop);
+        };
+        self.unsent.extend(reports.into_iter().filter_map(|report| {
+            let lease = self.leases.remove(&report.attempt)?;
+            Some((HeldAttempt::of(&lease.task), lease.sanitize(now, report)))
+        }));
+        Some(())
     }
 
     pub fn track_leases(&mut self, now: Instant, order: &FromMaster) {
         match order {
             FromMaster::Grant(tasks) => self.leases.extend(tasks.iter().map(|task| {
                 let blobs = task.blobs().collect();
-                (task.attempt, Lease { job: task.job, granted: now, blobs, limits: task.limits })
+                (
+                    task.attempt,
+                    Lease { task: task.clone(), granted: now, blobs, limits: task.limits },
+                )
             })),
             FromMaster::Revoke(attempts) => {
                 attempts.iter().for_each(|id| drop(self.leases.remove(id)))
@@ -80,6 +116,7 @@ impl Volunteer {
             FromMaster::Title(_)
             | FromMaster::Score(_)
             | FromMaster::Admitted(_)
+            | FromMaster::Discard(_)
             | FromMaster::Fetch { .. } => {}
         }
     }
@@ -87,13 +124,15 @@ impl Volunteer {
     /// What the master is to hear of `message`, unless it is nothing that a volunteer may say.
     pub fn sanitize(&mut self, now: Instant, message: FromWorker) -> Option<FromWorker> {
         Some(match message {
-            FromWorker::Register { threads, credit, profile } => {
+            FromWorker::Register(mut new) => {
+                let profile = &new.profile;
                 let is_priced_page = profile.kind == Kind::Browser && profile.price > Money::ZERO;
                 if profile.kind == Kind::Node || is_priced_page || !profile.is_within_limits() {
                     return None;
                 }
-                self.void_leases();
-                FromWorker::Register { threads: threads.min(VOLUNTEER_THREADS), credit, profile }
+                (self.leases, self.unsent, new.held, new.boot) = Default::default();
+                new.threads = new.threads.min(VOLUNTEER_THREADS);
+                FromWorker::Register(self.registration.insert(new).clone())
             }
             FromWorker::Reports(reports) => {
                 let sanitize = |report: Report| {
@@ -157,7 +196,7 @@ impl Volunteer {
     }
 
     fn job_needing(&self, blob: BlobId) -> Option<JobId> {
-        Some(self.leases.values().find(|lease| lease.blobs.contains(&blob))?.job)
+        Some(self.leases.values().find(|lease| lease.blobs.contains(&blob))?.task.job)
     }
 
     pub fn uploading_bytes(&self) -> u64 {

@@ -20,8 +20,8 @@ pub struct Runner {
     /// The most that any job's calls may use here.
     caps: Limits,
     pub(super) prototypes: PrototypeLauncher,
-    /// Refuses every task, unless it is replaced by one that [allows](ProgramLauncher::allowing) them.
-    pub programs: ProgramLauncher,
+    /// There is none on a peer that runs no programs.
+    pub programs: Option<ProgramLauncher>,
 }
 
 pub fn default_caps() -> Limits {
@@ -36,8 +36,7 @@ pub fn default_caps() -> Limits {
 impl Runner {
     /// Compiled modules are kept in `cache`.
     pub fn new(mode: RunnerMode, blobs: Blobs, cache: Option<PathBuf>, caps: Limits) -> Self {
-        let (prototypes, programs) = (PrototypeLauncher::new(cache), ProgramLauncher::default());
-        Self { mode, blobs, caps, prototypes, programs }
+        Self { mode, blobs, caps, prototypes: PrototypeLauncher::new(cache), programs: None }
     }
 
     /// The error is a blob that must be fetched first.
@@ -46,7 +45,7 @@ impl Runner {
         let invocation = Invocation::new(task, self.caps, host);
         let (invocation, outcome, took) = match &task.body {
             Body::Prototype(prototype) => self.prototypes.launch(prototype, task, invocation),
-            Body::Program => self.programs.launch(task, invocation),
+            Body::Program => ProgramLauncher::launch(self.programs.as_ref(), task, invocation),
         };
         invocation.host.lost.map_or_else(|| Ok(invocation.report(outcome, took)), Err)
     }

@@ -49,9 +49,9 @@ impl Handle {
         local_status.await.ok()
     }
 
-    /// Ends this node, and no other.
+    /// Ends this node at once, and no other.
     pub async fn quit(&self) {
-        self.send(Event::End(Shutdown::Asked)).await;
+        self.tell(Input::Quit).await;
     }
 
     /// Sends an event, which is dropped if the node has ended.

@@ -5,7 +5,9 @@ mod gateway;
 mod handle;
 mod link;
 mod listener;
+mod load;
 mod sensors;
+mod space;
 mod start;
 
 use std::collections::HashMap;

@@ -1,9 +1,9 @@
-//! Keeps the core told of what changes slowly: other nodes' addresses, and the machine's load.
+//! Keeps the core told of other nodes' addresses.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use taskgrove_cluster::Input;
-use taskgrove_machine::{PeerEntry, platform};
+use taskgrove_machine::PeerEntry;
 use taskgrove_protocol::api::Listed;
 
 use super::Handle;
@@ -11,7 +11,6 @@ use crate::network::{MdnsPeers, resolve};
 
 const LOOKUP_AFTER_FAILURE: Duration = Duration::from_secs(5);
 const LOOKUP_AFTER_SUCCESS: Duration = Duration::from_secs(60);
-const LOAD_SAMPLE: Duration = Duration::from_secs(1);
 
 pub(super) fn spawn(peers: Vec<PeerEntry>, mdns: Option<MdnsPeers>, node: &Handle) {
     for entry in peers.into_iter().filter(|entry| matches!(entry, PeerEntry::Name(..))) {
@@ -20,7 +19,6 @@ pub(super) fn spawn(peers: Vec<PeerEntry>, mdns: Option<MdnsPeers>, node: &Handl
     if let Some(mdns) = mdns {
         tokio::spawn(watch_mdns(mdns, node.clone()));
     }
-    tokio::spawn(watch_load(node.clone()));
 }
 
 /// An entry as far as it is known without a look-up.
@@ -48,20 +46,5 @@ async fn watch_name(entry: PeerEntry, node: Handle) {
 async fn watch_mdns(mdns: MdnsPeers, node: Handle) {
     while let Some(addresses) = mdns.next().await {
         node.tell(Input::Resolved(Listed { entry: addresses[0].to_string(), addresses })).await;
-    }
-}
-
-/// Reports the machine's load less our own.
-async fn watch_load(node: Handle) {
-    let Ok(mut system) = sysinfo::System::new() else { return };
-    system.refresh_cpu_usage();
-    loop {
-        let (start, used) = (Instant::now(), platform::process_cpu_time());
-        tokio::time::sleep(LOAD_SAMPLE).await;
-        system.refresh_cpu_usage();
-        let own_cores =
-            platform::process_cpu_time().saturating_sub(used).div_duration_f32(start.elapsed());
-        let others = system.global_cpu_usage() - 100.0 * own_cores / system.cpus().len() as f32;
-        node.tell(Input::Load(others.round() as u8)).await;
     }
 }

@@ -2,19 +2,21 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use taskgrove_cluster::Config;
 use taskgrove_machine::builtin::{self, BuiltIn};
-use taskgrove_machine::{Blobs, ClusterKey, KeySearch, PeerEntry, folder, profile};
+use taskgrove_machine::{Blobs, ClusterKey, KeySearch, PeerEntry, folder, platform, profile};
+use taskgrove_protocol::limits::OPEN_FILES;
 use taskgrove_protocol::{Exposure, Kind, Limits, Money, PeerId, Profile};
 use tracing::warn;
 
 use super::disk::DiskWriter;
 use super::gateway::BoundSockets;
 use super::listener::Listener;
-use super::{Daemon, sensors};
-use crate::compute::{Pool, ProgramLauncher, Runner, RunnerMode, default_caps};
+use super::{Daemon, load, sensors, space};
+use crate::compute::{Monitor, Pool, ProgramLauncher, Runner, RunnerMode, default_caps};
 use crate::network::{Endpoint, Identity, MdnsPeers};
 use crate::store::Store;
 
@@ -28,7 +30,15 @@ pub struct NodeSettings {
     pub uses_mdns: bool,
     pub key: ClusterKey,
     pub threads: u16,
+    /// The memory that tasks may have together, if not all that the machine has.
+    pub memory_bytes: Option<u64>,
+    /// How many GPUs tasks may have, if not all that are found.
+    pub gpus: Option<u16>,
+    /// What blobs may take of the disk before the node starts no more programs.
+    pub disk_bytes: Option<u64>,
     pub cpu_percent: u8,
+    /// Whether the node computes only while nobody uses its machine.
+    pub when_idle: bool,
     pub price: Money,
     pub caps: Limits,
     pub take_over: bool,
@@ -58,11 +68,14 @@ impl Daemon {
         });
         let exposure = bind_http();
 
+        platform::allow_open_files(OPEN_FILES);
+        let (found, gpus) = (profile::of_this_machine(Kind::Node), profile::gpus(settings.gpus));
+        let memory_bytes = settings.memory_bytes.unwrap_or(found.memory_bytes);
         let config = Config {
             id: identity.id(),
             name,
             threads,
-            profile: Profile { price, ..profile::of_this_machine(Kind::Node) },
+            profile: Profile { price, memory_bytes, gpus: gpus.len() as u16, ..found },
             reference: Some(builtin::reference()),
             address: Some(listen).filter(|address| !address.ip().is_unspecified()),
             listed: peers.iter().map(sensors::listed).collect(),
@@ -79,9 +92,9 @@ impl Daemon {
         };
         let mut runner =
             Runner::new(RunnerMode::Node, blobs.clone(), Some(module_cache), settings.caps);
-        if allows_programs {
-            runner.programs = ProgramLauncher::allowing(&config.name, Some(KeySearch::new(&key)));
-        }
+        let (name, monitor) = (config.name.clone(), Arc::new(Monitor::new(settings.cpu_percent)));
+        runner.programs = allows_programs
+            .then(|| ProgramLauncher::new(name, Some(KeySearch::new(&key)), gpus, monitor.clone()));
         let mut daemon = Self::new(config, Pool::new(runner, threads, settings.cpu_percent), blobs);
         daemon.handle.key_search = Some(KeySearch::new(&key));
         let node = daemon.handle();
@@ -89,6 +102,10 @@ impl Daemon {
 
         daemon.disk = Some(DiskWriter::spawn(database, node.clone()));
         sensors::spawn(peers, mdns, &node);
+        tokio::spawn(load::watch(monitor, settings.when_idle, node.clone()));
+        if let Blobs::Folder(folder) = &node.blobs {
+            tokio::spawn(space::watch(folder.clone(), settings.disk_bytes, node.clone()));
+        }
         tokio::spawn(crate::memory::keep_purging());
         daemon.listener = Some(Listener::open(endpoint, identity.id(), listen.port(), node));
         Ok(daemon)
@@ -96,12 +113,16 @@ impl Daemon {
 
     /// A cluster of one, with no socket and no store.
     pub fn embedded(threads: u16) -> Self {
-        let alone = Config::alone(PeerId([0; 32]), profile::of_this_machine(Kind::Node));
+        platform::allow_open_files(OPEN_FILES);
+        let gpus = profile::gpus(None);
+        let profile = Profile { gpus: gpus.len() as u16, ..profile::of_this_machine(Kind::Node) };
+        let alone = Config::alone(PeerId([0; 32]), profile);
         let config = Config { name: folder::host_name(), threads, allows_programs: true, ..alone };
         let blobs = Blobs::temporary();
         let mut runner =
             Runner::new(RunnerMode::Node, blobs.clone(), folder::module_cache(), default_caps());
-        runner.programs = ProgramLauncher::allowing(&config.name, None);
+        runner.programs =
+            Some(ProgramLauncher::new(config.name.clone(), None, gpus, Monitor::new(100).into()));
         Self::new(config, Pool::new(runner, threads, 100), blobs)
     }
 }

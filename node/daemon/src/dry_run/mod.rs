@@ -12,7 +12,7 @@ use taskgrove_machine::{Blobs, folder, text};
 use taskgrove_protocol::limits::TREE_DEPTH;
 use taskgrove_protocol::{
     AttemptId, Call, CallKind, Child, Edge, JobId, Limits, Outcome, Path, Payload, Prototype,
-    Report, Split, Task, abi,
+    Report, Resources, Split, Task, abi,
 };
 
 pub use self::outline::CallTimes;
@@ -218,6 +218,10 @@ impl DryRun {
             limits: self.limits,
             checkpoint: None,
             is_batched: false,
+            path: path.clone(),
+            resources: Resources::one_core(),
+            is_alone: false,
+            is_part: false,
         }
     }
 

@@ -74,6 +74,7 @@ pub(super) fn arguments(call: &Call, width: usize) -> String {
         Call::Divide(input)
         | Call::Compute(input)
         | Call::Solve(input)
+        | Call::GiveUp(input)
         | Call::Validate { input, .. } => text::payload(input, width),
         Call::Merge { outputs, .. } => text::count(outputs.len() as u64, "output"),
     }
@@ -83,7 +84,7 @@ pub(super) fn describe(outcome: &Outcome, width: usize) -> String {
     match outcome {
         Outcome::Leaf => "a leaf".to_owned(),
         Outcome::Split(split) => text::count(split.children.len() as u64, "part"),
-        Outcome::Output(output) | Outcome::FailedRow(output) => text::payload(output, width),
+        Outcome::Output(output) | Outcome::FailedRow(output, _) => text::payload(output, width),
         Outcome::Failed(message) | Outcome::Exhausted(message) => text::excerpt(message, width),
     }
 }

@@ -51,13 +51,16 @@ impl Store {
         platform::create_private_folder(folder).map_err(failed)?;
         let format = read_format(folder)?;
         let mut warnings = Vec::from_iter(nfs_warning(folder));
-        let decode = if format == Some(FORMAT) { database::decode } else { migration::decode };
+        let is_format_1 = format < Some(2);
+        let decode = if is_format_1 { migration::decode } else { database::decode };
         let (mut database, secret, mut records) = Database::open(folder, decode, &mut warnings)?;
         let blobs = Blobs::open(folder.join("blobs")).map_err(failed)?;
         // On disk they are still there for this release's jobs after an upgrade.
         builtin::all().try_for_each(|module| blobs.put(module.wasm()).map(drop)).map_err(failed)?;
         if format != Some(FORMAT) {
-            migration::add_counts(&mut records, &blobs);
+            if is_format_1 {
+                migration::add_counts(&mut records, &blobs);
+            }
             let all = Write { put: records.clone(), remove: Vec::new() };
             database.write(&all).map_err(io::Error::other).map_err(failed)?;
             fs::write(folder.join(FORMAT_FILE), format!("{FORMAT}\n")).map_err(failed)?;

@@ -31,6 +31,7 @@ pub(super) enum Auto {
 pub(super) struct Scheduling {
     #[schema(examples("cheapest"))]
     policy: Option<String>,
+    priority: Option<i16>,
     #[schema(examples("oldest"))]
     order: Option<String>,
     #[schema(examples("linear:64"))]
@@ -60,6 +61,7 @@ impl Scheduling {
             replicas,
             check_percent: check,
             policy: self.policy,
+            priority: self.priority,
             precedence: field("order", self.order.map(|text| text.parse()))?,
             batch: field("batch", self.batch.map(|text| text.parse()))?,
             budget: field("budget", self.budget.map(Money::try_from))?,

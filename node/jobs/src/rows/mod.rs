@@ -1,6 +1,8 @@
 //! Jobs that do something for each row of a table: making the table and the job, and reading which rows
 //! have results. The built-in `rows` module is the root of such a job, unless its rows are integrals.
 
+mod grid;
+mod parts;
 mod range;
 mod source;
 mod template;
@@ -8,7 +10,7 @@ mod vary;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde_json::value::to_raw_value;
 use taskgrove_client::Client;
@@ -18,6 +20,8 @@ use taskgrove_protocol::{BlobId, Payload, Spec};
 pub use taskgrove_rows::Rows;
 use taskgrove_rows::{Input, Json, RowInput};
 
+pub use self::grid::Grid;
+pub use self::parts::PartReader;
 pub use self::source::RowSource;
 pub use self::template::CommandTemplate;
 pub use self::vary::Vary;
@@ -78,20 +82,13 @@ pub async fn results<T: DeserializeOwned>(
     job: &JobDetails,
     client: &mut Client,
 ) -> Result<Option<(Rows, RowResults<T>)>> {
-    let Input { rows } = serde_json::from_slice(&client.read(&job.spec.input).await?)?;
-    let results = match &job.output {
-        Some(output) => {
-            let all: Vec<T> = serde_json::from_slice(&client.read(output).await?)?;
-            all.into_iter().map(Some).collect()
-        }
-        None => {
-            let results = rows.clone().results(&finished_subtrees(job, client).await?);
-            let results = results.map_err(|error| anyhow!("{error}"))?.into_iter();
-            let read =
-                results.map(|it| it.map(|json| serde_json::from_str(json.get())).transpose());
-            read.collect::<Result<_, _>>()?
-        }
-    };
+    let reader = PartReader::new(job, client).await?;
+    if let Some(blob) = reader.lost.first() {
+        bail!(
+            "no online node has blob {blob:.12}; start the nodes that are offline, or retry the job"
+        );
+    }
+    let (rows, results) = reader.read(0, client).await?;
     Ok(RowResults::new(table(&rows)?, results, client).map(|results| (rows, results)))
 }
 
@@ -109,7 +106,7 @@ pub(crate) async fn finished_subtrees(job: &JobDetails, client: &mut Client) -> 
     Ok(outputs)
 }
 
-fn table(rows: &Rows) -> Result<Table> {
+pub fn table(rows: &Rows) -> Result<Table> {
     Table::from_json(rows.table.as_ref().context("the job has no table")?.get())
 }
 

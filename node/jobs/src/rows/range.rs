@@ -1,7 +1,6 @@
 //! The values of a range such as `1..100` or `0.5..2..0.5`, counted without rounding.
 
 use anyhow::{Context, Result, ensure};
-use taskgrove_protocol::limits::TABLE_ROWS;
 
 /// The widest that a range's numbers may be made by leading zeros.
 const PADDED_DIGITS: usize = 64;
@@ -19,6 +18,23 @@ pub(super) struct Range<'a> {
     step: Option<&'a str>,
 }
 
+/// The numbers of a range, each written only when it is asked for.
+#[derive(Clone)]
+pub(super) struct Steps {
+    pub count: usize,
+    /// These two are in units of the last decimal place.
+    start: i128,
+    step: i128,
+    decimals: u32,
+    width: usize,
+}
+
+impl Steps {
+    pub fn get(&self, place: usize) -> String {
+        written(self.start + place as i128 * self.step, self.decimals, self.width)
+    }
+}
+
 impl<'a> Range<'a> {
     /// Reads two or three numbers with two dots between them. `0...5` is ambiguous, and so no range.
     pub fn of(text: &'a str) -> Option<Self> {
@@ -31,8 +47,8 @@ impl<'a> Range<'a> {
         }
     }
 
-    /// No more than one past the limit of rows. `08..10` is 08, 09 and 10.
-    pub fn values(&self) -> Result<Vec<String>> {
+    /// `08..10` is 08, 09 and 10.
+    pub fn values(&self) -> Result<Steps> {
         let Self { first, last, step } = *self;
         ensure!(
             step.is_some() || !format!("{first}{last}").contains(['.', 'e', 'E']),
@@ -56,8 +72,8 @@ impl<'a> Range<'a> {
             span == 0 || span / step > 0,
             "its step goes past {last} at once; the step comes last, as in 0..1..0.25"
         );
-        let steps = (0..=span / step).take(TABLE_ROWS + 1);
-        Ok(steps.map(|steps| written(start + steps * step, decimals, width)).collect())
+        let count = (span / step + 1).try_into().unwrap_or(usize::MAX);
+        Ok(Steps { count, start, step, decimals, width })
     }
 }
 

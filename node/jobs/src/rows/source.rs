@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use taskgrove_machine::text;
+use taskgrove_protocol::limits::{SWEEP_ROWS, TABLE_ROWS};
 
-use super::{CommandTemplate, Vary};
+use super::{CommandTemplate, Grid, Vary};
 use crate::table::{Header, Table};
 
 /// What the flags of these names give.
@@ -18,11 +19,16 @@ pub struct RowSource {
 }
 
 impl RowSource {
-    /// The table whose rows fill in a `command`, or else are the inputs of a prototype.
-    pub fn table(&self, command: Option<&CommandTemplate>) -> Result<Table> {
+    /// The table whose rows are the inputs of a prototype.
+    pub fn table(&self) -> Result<Table> {
+        self.grid(None).map(|grid| grid.table(0..grid.count()))
+    }
+
+    /// The rows that fill in a `command`, or else are the inputs of a prototype.
+    pub(crate) fn grid(&self, command: Option<&CommandTemplate>) -> Result<Grid> {
         let mut needed: Vec<_> = command.iter().flat_map(|command| command.columns()).collect();
         needed.retain(|name| !self.varies(name));
-        let mut table = match (&self.each, needed.first()) {
+        let table = match (&self.each, needed.first()) {
             (Some(path), _) => {
                 let header = if needed.is_empty() { Header::ByPlace } else { Header::ByNames };
                 let accept = |header: &[String]| check_header(header, &needed);
@@ -32,15 +38,20 @@ impl RowSource {
             (None, Some(name)) => bail!("no --vary gives {name}; {}", as_it_is(name)),
             (None, None) => Table::unit(),
         };
+        let (mut grid, most) =
+            (Grid::new(table), if command.is_some() { SWEEP_ROWS } else { TABLE_ROWS });
         for vary in &self.vary {
             let is_text = command.is_some() || self.as_text.contains(&vary.name);
-            table.vary(&vary.name, &if is_text { vary.texts() } else { vary.values.clone() })?;
+            grid.vary(vary, is_text, most)?;
         }
-        if let Some(name) = self.as_text.iter().find(|name| !table.header.contains(name)) {
-            bail!("--as-text: there is no column {name}, only {}", text::some(table.header.iter()));
+        if let Some(name) = self.as_text.iter().find(|name| !grid.header().contains(name)) {
+            bail!(
+                "--as-text: there is no column {name}, only {}",
+                text::some(grid.header().iter())
+            );
         }
-        command.map(|command| command.check(&table.header)).transpose()?;
-        Ok(table)
+        command.map(|command| command.check(grid.header())).transpose()?;
+        Ok(grid)
     }
 
     pub(crate) fn varies(&self, name: &str) -> bool {

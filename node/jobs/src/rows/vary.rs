@@ -3,9 +3,9 @@
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use taskgrove_protocol::limits::TABLE_ROWS;
+use taskgrove_protocol::limits::SWEEP_ROWS;
 
-use super::range::{Range, is_numeral};
+use super::range::{Range, Steps, is_numeral};
 
 /// The functions that make ranges in Python, MATLAB and R.
 const RANGE_FUNCTIONS: [&str; 6] = ["range", "arange", "linspace", "logspace", "geomspace", "seq"];
@@ -13,15 +13,34 @@ const RANGE_FUNCTIONS: [&str; 6] = ["range", "arange", "linspace", "logspace", "
 #[derive(Clone)]
 pub struct Vary {
     pub name: String,
-    /// The values as they were typed. One in quotes keeps them, and so reads as a JSON string.
-    pub values: Vec<String>,
+    /// Each item of the list, with how many values come before it.
+    items: Vec<(usize, Item)>,
+    count: usize,
+}
+
+#[derive(Clone)]
+enum Item {
+    Typed(String),
+    Range(Steps),
 }
 
 impl Vary {
-    /// The values without their quotes.
-    pub fn texts(&self) -> Vec<String> {
-        let text = |value: &String| serde_json::from_str(value).unwrap_or_else(|_| value.clone());
-        self.values.iter().map(text).collect()
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// A value as it was typed. One in quotes keeps them, and so reads as a JSON string.
+    pub fn value(&self, place: usize) -> String {
+        match &self.items[self.items.partition_point(|it| it.0 <= place) - 1] {
+            (_, Item::Typed(value)) => value.clone(),
+            (before, Item::Range(steps)) => steps.get(place - before),
+        }
+    }
+
+    /// A value without its quotes.
+    pub fn text(&self, place: usize) -> String {
+        let value = self.value(place);
+        serde_json::from_str(&value).unwrap_or(value)
     }
 }
 
@@ -32,21 +51,24 @@ impl FromStr for Vary {
         let halves = text.split_once('=').map(|(name, values)| (name.trim(), values.trim()));
         let halves = halves.filter(|(name, values)| !name.is_empty() && !values.is_empty());
         let (name, list) = halves.context("expected a name and values, as in rate=0.1,0.2")?;
-        let (items, mut values) = (items(list)?, Vec::new());
+        let (items, mut values, mut count) = (items(list)?, Vec::new(), 0usize);
         for (place, &item) in items.iter().enumerate() {
             ensure!(!item.is_empty(), r#"value {} is empty; write "" if it should be"#, place + 1);
             if let Some(range) = Range::of(item) {
-                values
-                    .extend(range.values().with_context(|| item.to_owned()).map_err(in_one_line)?);
+                let steps = range.values().with_context(|| item.to_owned()).map_err(in_one_line)?;
+                let before = count;
+                count = count.saturating_add(steps.count);
+                values.push((before, Item::Range(steps)));
             } else if let Some(doubt) = doubt(&items, place) {
                 let quoted = shlex::try_quote(&format!("{name}={item:?}"))?.into_owned();
                 bail!("{item} {doubt}. For that very text, put it in quotes: --vary {quoted}");
             } else {
-                values.push(item.to_owned());
+                values.push((count, Item::Typed(item.to_owned())));
+                count += 1;
             }
-            ensure!(values.len() <= TABLE_ROWS, "that is more than {TABLE_ROWS} values");
+            ensure!(count <= SWEEP_ROWS, "that is more than {SWEEP_ROWS} values");
         }
-        Ok(Self { name: name.to_owned(), values })
+        Ok(Self { name: name.to_owned(), items: values, count })
     }
 }
 
@@ -205,7 +227,7 @@ mod tests {
             ("11,12,01,1 2,a b,-Dx=1,host:80", "11|12|01|1 2|a b|-Dx=1|host:80"),
         ] {
             let vary: Vary = format!("a={list}").parse().unwrap();
-            assert_eq!(vary.texts().join("|"), values);
+            assert_eq!(Vec::from_iter((0..vary.count()).map(|at| vary.text(at))).join("|"), values);
         }
     }
 
@@ -222,7 +244,7 @@ mod tests {
             ("0..1..0", "its step is 0"),
             ("0..0.25..1", "the step comes last"),
             ("0..1..1e-99", "36 digits"),
-            ("1..9000000000000000000", "more than 10000"),
+            ("1..9000000000000000000", "more than 1000000"),
             // `format!` panics on a width that does not fit in 16 bits.
             (&format!("{}..1", "0".repeat(1 << 16)), "padded to 64"),
             ("1,,2", "value 2 is empty"),

@@ -32,6 +32,9 @@ pub struct FinishedRun {
     pub stdout: String,
     pub stderr: String,
     pub peer: String,
+    pub seconds: Option<f64>,
+    /// In MiB, if the run lasted long enough to be measured.
+    pub peak_memory_mb: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
     /// Where the standard output is, if it is not shown as it was printed.
@@ -68,13 +71,17 @@ impl FinishedRun {
         faults.iter().for_each(|fault| result.lose(format_args!("{fault:#}")));
         [run.files, run.set_aside] = [unpacker.files, unpacker.set_aside]
             .map(|paths| paths.iter().map(|path| name(path)).collect());
+        (run.seconds, run.peak_memory_mb) =
+            (result.seconds, result.peak_bytes.map(|it| it.div_ceil(1 << 20)));
         Ok(Self { exit: result.exit, stderr: result.stderr, peer: result.peer, ..run })
     }
 
     /// What it adds to its line of the table.
     pub fn cells(&self) -> Vec<String> {
         let [stdout, stderr] = [&self.stdout, &self.stderr].map(|text| text.trim_end().to_owned());
-        vec![self.exit.to_string(), stdout, stderr, self.peer.clone()]
+        let seconds = self.seconds.map(|it| it.to_string()).unwrap_or_default();
+        let peak = self.peak_memory_mb.map(|it| it.to_string()).unwrap_or_default();
+        vec![self.exit.to_string(), stdout, stderr, self.peer.clone(), seconds, peak]
     }
 }
 
@@ -86,6 +93,10 @@ async fn unpack(
     client: &mut Client,
 ) -> Result<(Unpacker, Result<()>)> {
     let mut unpacker = Unpacker::new(folder);
+    if let Some(bundle) = result.packed_bundle() {
+        let unpacked = bundle.and_then(|bundle| unpacker.unpack(&bundle[..], wants_spare));
+        return Ok((unpacker, unpacked));
+    }
     if result.pages().next().is_none() {
         return Ok((unpacker, Ok(())));
     }

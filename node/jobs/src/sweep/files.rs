@@ -1,69 +1,92 @@
 //! Finds the local files that a sweep's arguments name.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use taskgrove_machine::Blobs;
 use taskgrove_machine::program::{ProgramRow, ProgramSettings};
 use taskgrove_protocol::limits::DATA_CHUNKS;
+use taskgrove_sdk::File;
 
 use crate::data::{self, FileSearch};
 
-/// Gives each run the files that it names, by way of `common` if all do. Returns their names.
-pub(super) fn attach(
-    common: &mut ProgramSettings,
-    runs: &mut [ProgramRow],
-    mut search: FileSearch,
-    blobs: &Blobs,
-) -> Result<Vec<String>> {
-    for path in named(runs).into_iter().filter(|path| path.is_relative() && path.is_file()) {
-        ensure!(
-            !path.components().any(|part| part == Component::ParentDir),
-            "{} would lie outside a run's folder; copy it here, or give its whole path on the nodes",
-            path.display()
-        );
-        search.add(path)?;
-    }
-    let mut found = search.cut(blobs)?;
-    let given: BTreeSet<_> = common.data.iter().map(|file| &file.name).collect();
-    found.retain(|file| !given.contains(&file.name));
-    let chunks = data::blobs(found.iter().chain(&common.data)).len();
-    ensure!(chunks <= DATA_CHUNKS, data::too_many_chunks());
+/// The local files and folders that the commands of a sweep name.
+#[derive(Default)]
+pub(super) struct NamedPaths {
+    /// Each file, with how many runs name it.
+    pub files: BTreeMap<PathBuf, usize>,
+    folders: BTreeSet<PathBuf>,
+}
 
-    let mut users: BTreeMap<_, _> =
-        found.iter().map(|f| (Path::new(&f.name), Vec::new())).collect();
-    for (row, run) in runs.iter().enumerate() {
+/// The files that only some runs name.
+pub(super) struct OwnFiles(BTreeMap<PathBuf, File>);
+
+impl NamedPaths {
+    pub fn add(&mut self, run: &ProgramRow) {
         for path in paths(&run.command).collect::<BTreeSet<_>>() {
-            if let Some(rows) = users.get_mut(path) {
-                rows.push(row);
+            match self.files.get_mut(path) {
+                Some(users) => *users += 1,
+                None if self.folders.contains(path) => {}
+                None => match path.metadata() {
+                    Ok(found) if found.is_file() => _ = self.files.insert(path.into(), 1),
+                    Ok(found) if found.is_dir() => _ = self.folders.insert(path.into()),
+                    _ => {}
+                },
             }
         }
     }
-    for file in &found {
-        match &users[Path::new(&file.name)] {
-            rows if rows.len() == runs.len() => common.data.push(file.clone()),
-            rows => rows.iter().for_each(|&row| runs[row].files.push(file.clone())),
+
+    /// Reads the files, and adds to `common` those that all the `runs` name. Returns the others, and
+    /// the names of both.
+    pub fn attach(
+        &self,
+        common: &mut ProgramSettings,
+        runs: usize,
+        mut search: FileSearch,
+        blobs: &Blobs,
+    ) -> Result<(OwnFiles, Vec<String>)> {
+        for path in self.files.keys().filter(|path| path.is_relative()) {
+            ensure!(
+                !path.components().any(|part| part == Component::ParentDir),
+                "{} would lie outside a run's folder; copy it here, or give its whole path on the nodes",
+                path.display()
+            );
+            search.add(path)?;
         }
+        let mut found = search.cut(blobs)?;
+        let given: BTreeSet<_> = common.data.iter().map(|file| &file.name).collect();
+        found.retain(|file| !given.contains(&file.name));
+        let chunks = data::blobs(found.iter().chain(&common.data)).len();
+        ensure!(chunks <= DATA_CHUNKS, data::too_many_chunks());
+
+        let names = found.iter().map(|file| file.name.clone()).collect();
+        common
+            .data
+            .extend(found.extract_if(.., |it| self.files.get(Path::new(&it.name)) == Some(&runs)));
+        Ok((OwnFiles(found.into_iter().map(|it| (it.name.clone().into(), it)).collect()), names))
     }
-    Ok(found.into_iter().map(|file| file.name).collect())
+
+    /// The folders in which none of the files that are `sent` lies.
+    pub fn unsent_folders<'a>(&self, sent: impl Iterator<Item = &'a str>) -> Vec<String> {
+        let filled: BTreeSet<_> = sent.flat_map(|name| Path::new(name).ancestors()).collect();
+        let is_below =
+            |path: &Path| path.components().all(|part| matches!(part, Component::Normal(_)));
+        let unsent =
+            self.folders.iter().filter(|it| is_below(it) && !filled.contains(it.as_path()));
+        unsent.map(|path| path.display().to_string()).collect()
+    }
 }
 
-/// The local folders that `runs` name, and in which none of the files that are `sent` lies.
-pub(super) fn unsent_folders<'a>(
-    runs: &[ProgramRow],
-    sent: impl Iterator<Item = &'a str>,
-) -> Vec<String> {
-    let filled: BTreeSet<_> = sent.flat_map(|name| Path::new(name).ancestors()).collect();
-    let is_below = |path: &Path| path.components().all(|part| matches!(part, Component::Normal(_)));
-    let mut folders = named(runs);
-    folders.retain(|path| is_below(path) && !filled.contains(path) && path.is_dir());
-    folders.iter().map(|path| path.display().to_string()).collect()
-}
+impl OwnFiles {
+    pub fn all(&self) -> impl Iterator<Item = &File> {
+        self.0.values()
+    }
 
-/// All that may be a file or a folder in the commands of `runs`.
-pub(super) fn named(runs: &[ProgramRow]) -> BTreeSet<&Path> {
-    runs.iter().flat_map(|run| paths(&run.command)).collect()
+    pub fn of(&self, run: &ProgramRow) -> Vec<File> {
+        let named: BTreeSet<_> = paths(&run.command).collect();
+        named.into_iter().filter_map(|path| self.0.get(path).cloned()).collect()
+    }
 }
 
 /// What may be a file: an argument, the value in `--flag=value`, or a program with a slash.
@@ -83,9 +106,12 @@ mod tests {
     #[test]
     fn a_folder_that_only_an_argument_names_is_pointed_out() {
         let command = ["ls", "./src", "--in=src/table", "Cargo.toml", ".", "..", "/", "no-such"];
-        let runs =
-            [ProgramRow { command: command.map(String::from).into(), ..ProgramRow::default() }];
-        assert_eq!(unsent_folders(&runs, std::iter::empty()), ["src", "src/table"]);
-        assert_eq!(unsent_folders(&runs, ["src/rows/mod.rs"].into_iter()), ["src/table"]);
+        let mut named = NamedPaths::default();
+        named.add(&ProgramRow {
+            command: command.map(String::from).into(),
+            ..ProgramRow::default()
+        });
+        assert_eq!(named.unsent_folders(std::iter::empty()), ["src", "src/table"]);
+        assert_eq!(named.unsent_folders(["src/rows/mod.rs"].into_iter()), ["src/table"]);
     }
 }

@@ -2,6 +2,7 @@
 
 mod fetch;
 mod files;
+mod parts;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,24 +12,26 @@ use glob::Pattern;
 use serde_json::value::to_raw_value;
 use taskgrove_client::Client;
 use taskgrove_machine::files::stays_inside;
-use taskgrove_machine::program::{ProgramResult, ProgramRow, ProgramSettings};
-use taskgrove_machine::text;
-use taskgrove_protocol::api::JobDetails;
+use taskgrove_machine::program::{ProgramRow, ProgramSettings};
+use taskgrove_machine::{Blobs, builtin, text};
+use taskgrove_protocol::limits::{PART_BYTES, PART_ROWS, TABLE_ROWS};
 use taskgrove_protocol::{Body, JobKind, Limits, Payload, Spec};
-use taskgrove_rows::Json;
 
 pub use self::fetch::{FinishedRun, UnpackOptions};
-use crate::rows::{self, CommandTemplate, RowSource};
-use crate::{FileSearch, Table, data, usual_limits};
+use self::files::{NamedPaths, OwnFiles};
+use self::parts::PartWriter;
+pub(crate) use self::parts::retry;
+use crate::rows::{self, CommandTemplate, Grid, RowSource};
+use crate::{FileSearch, data, usual_limits};
 
 pub struct Sweep {
     title: String,
-    pub table: Table,
-    /// What each row of the table runs.
-    runs: Vec<ProgramRow>,
+    pub grid: Grid,
+    command: Vec<String>,
     settings: ProgramSettings,
     /// The files, folders and datasets that are put in each run's folder.
     data: Vec<PathBuf>,
+    named: NamedPaths,
 }
 
 impl Sweep {
@@ -39,69 +42,92 @@ impl Sweep {
         settings: ProgramSettings,
         data: Vec<PathBuf>,
     ) -> Result<Self> {
-        let table =
-            rows.table(Some(&CommandTemplate::new(&[command, &settings.collect].concat())))?;
-        let [arguments, collect] = [command, &settings.collect].map(CommandTemplate::new);
-        let run = |record: Vec<_>| {
-            let filled = fill_patterns(&collect, &record)?;
-            let patterns = if filled == settings.collect { Vec::new() } else { filled };
-            Ok(ProgramRow { command: arguments.fill(&record), files: Vec::new(), patterns })
-        };
-        let runs = table.records().map(run).collect::<Result<_>>()?;
-        Ok(Self { title: text::excerpt(&command.join(" "), 60), table, runs, settings, data })
+        let grid =
+            rows.grid(Some(&CommandTemplate::new(&[command, &settings.collect].concat())))?;
+        let (title, named) = (text::excerpt(&command.join(" "), 60), NamedPaths::default());
+        let mut sweep = Self { title, grid, command: command.into(), settings, data, named };
+        for place in 0..sweep.grid.count() {
+            sweep.named.add(&sweep.run(place)?);
+        }
+        Ok(sweep)
+    }
+
+    /// What the row at `place` runs, without its files.
+    fn run(&self, place: usize) -> Result<ProgramRow> {
+        let [arguments, collect] =
+            [&self.command, &self.settings.collect].map(|it| CommandTemplate::new(it));
+        let table = self.grid.table(place..place + 1);
+        let record = table.records().next().expect("the table has one row");
+        let filled = fill_patterns(&collect, &record)?;
+        let patterns = if filled == self.settings.collect { Vec::new() } else { filled };
+        Ok(ProgramRow { command: arguments.fill(&record), files: Vec::new(), patterns })
     }
 
     pub(crate) fn sources(&self) -> Vec<PathBuf> {
-        let named = files::named(&self.runs).into_iter().filter(|path| path.is_file());
-        self.data.iter().cloned().chain(named.map(PathBuf::from)).collect()
+        self.data.iter().chain(self.named.files.keys()).cloned().collect()
     }
 
-    pub(crate) async fn spec(self, search: &FileSearch, client: &mut Client) -> Result<Spec> {
-        let Self { title, table, mut runs, mut settings, data } = self;
-        if !data.is_empty() {
-            settings.data = data::gather(&data, search.clone(), client).await?;
+    pub(crate) async fn spec(mut self, search: &FileSearch, client: &mut Client) -> Result<Spec> {
+        if !self.data.is_empty() {
+            self.settings.data = data::gather(&self.data, search.clone(), client).await?;
         }
-        let folders = files::unsent_folders(&runs, settings.data.iter().map(|file| &*file.name));
+        let folders = self.named.unsent_folders(self.settings.data.iter().map(|file| &*file.name));
         if !folders.is_empty() {
             let folders = text::some(folders.iter());
             client.notify(format!("Not sending {folders}: a folder goes only if --data names it"));
         }
-        let sent = files::attach(&mut settings, &mut runs, search.clone(), client.blobs())?;
+        let count = self.grid.count();
+        let (own, sent) =
+            self.named.attach(&mut self.settings, count, search.clone(), client.blobs())?;
         if !sent.is_empty() {
             client.notify(format!("Sending {}", text::some(sent.iter())));
         }
-        let named = data::blobs(runs.iter().flat_map(|run| &run.files).chain(&settings.data));
         if !client.is_remote() {
             // Each run would otherwise read the user's own files, which may be edited meanwhile.
+            let named = data::blobs(own.all().chain(&self.settings.data));
             named.iter().try_for_each(|&blob| client.blobs().copy_in(blob))?;
         }
-        let inputs = runs.iter().map(to_raw_value).collect::<Result<_, _>>()?;
-        let rows = rows::new(&table, to_raw_value(&settings)?, inputs)?;
-        let spec = rows::spec(&title, rows, named, client.blobs())?;
-        let limits = Limits { time: Duration::MAX, ..usual_limits(true) };
-        let (kind, leaf_body) = (JobKind::Sweep, Some(Body::Program));
-        Ok(Spec { kind, leaf_body, limits, nodes_only: true, ..spec })
+        let (input, is_in_parts) = self.input(&own, client.blobs())?;
+        let title = format!("{} for {}", self.title, text::count(count as u64, "row"));
+        Ok(Spec {
+            kind: JobKind::Sweep,
+            leaf_body: Some(Body::Program),
+            limits: Limits { time: Duration::MAX, ..usual_limits(true) },
+            nodes_only: true,
+            is_in_parts,
+            ..Spec::new(title, builtin::ROWS.hash().into(), input)
+        })
     }
-}
 
-/// The input that runs only the failed rows of `job`, if it is a finished sweep and has any.
-pub(crate) async fn failed_rows(job: &JobDetails, client: &mut Client) -> Result<Option<Payload>> {
-    if job.spec.kind != JobKind::Sweep || job.output.is_none() {
-        return Ok(None);
+    /// The job's input, and whether that is in parts.
+    fn input(&self, own: &OwnFiles, blobs: &Blobs) -> Result<(Payload, bool)> {
+        let (count, common) = (self.grid.count(), to_raw_value(&self.settings)?);
+        let common_blobs = data::blobs(&self.settings.data);
+        // Each part names all the common blobs, so with very many there can be only one.
+        let may_cut = PartWriter::can_hold(count.div_ceil(PART_ROWS), common_blobs.len());
+        let (mut writer, mut first) = (PartWriter::default(), 0);
+        ensure!(may_cut || count <= TABLE_ROWS, parts::TOO_LARGE);
+        while first < count {
+            let (mut inputs, mut named, mut bytes) = (Vec::new(), common_blobs.clone(), 0);
+            while first + inputs.len() < count
+                && !(may_cut && (inputs.len() == PART_ROWS || bytes >= PART_BYTES))
+            {
+                let run = self.run(first + inputs.len())?;
+                let run = ProgramRow { files: own.of(&run), ..run };
+                named.extend(data::blobs(&run.files));
+                inputs.push(to_raw_value(&run)?);
+                bytes += inputs.last().map_or(0, |input| input.get().len());
+            }
+            let places = first..first + inputs.len();
+            first = places.end;
+            let rows = rows::new(&self.grid.table(places.clone()), common.clone(), inputs)?;
+            if places.len() == count {
+                return Ok((rows::pack(rows, named, blobs)?, false));
+            }
+            writer.add(rows, named, blobs)?;
+        }
+        Ok((writer.finish(blobs)?, true))
     }
-    let (mut rows, done) = rows::results::<Json>(job, client).await?.context("it has no rows")?;
-    let mut named = job.spec.input.named_blobs().to_vec();
-    for (row, result) in rows.rows.iter_mut().zip(done.results.into_iter().flatten()) {
-        let run: ProgramResult = serde_json::from_str(result.get())?;
-        named.extend(run.pages().filter(|_| run.exit == 0));
-        row.kept = (run.exit == 0).then_some(result);
-    }
-    let failed = rows.rows.iter().filter(|row| row.kept.is_none()).count();
-    client.notify(match failed {
-        0 => "No row has failed, so all run again".to_owned(),
-        _ => format!("Running {} again", text::count(failed as u64, "failed row")),
-    });
-    (failed > 0).then(|| rows::pack(rows, named, client.blobs())).transpose()
 }
 
 /// A pattern of `--collect` as nodes take it, unless it could never match.

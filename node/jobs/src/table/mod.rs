@@ -54,6 +54,11 @@ impl Row {
     fn new(line: usize, cells: Vec<String>) -> Self {
         Self { line, cells, quoted: Vec::new() }
     }
+
+    /// This row with `more` cells at its end.
+    pub(crate) fn with(&self, more: impl Iterator<Item = String>) -> Self {
+        Self::new(self.line, self.cells.iter().cloned().chain(more).collect())
+    }
 }
 
 impl Table {
@@ -208,7 +213,7 @@ impl Table {
         is_even.then_some(table).context("its table is damaged")
     }
 
-    /// One row and no columns, which [`Table::vary`] multiplies.
+    /// One row and no columns, for `--vary` to multiply.
     pub fn unit() -> Self {
         Self::new(Vec::new(), [Vec::new()])
     }
@@ -218,24 +223,20 @@ impl Table {
         Self::new(vec!["row".into()], (1..=rows).map(|row| vec![row.to_string()]))
     }
 
-    /// Adds a column, and repeats each row for each of its `values`.
-    pub fn vary(&mut self, name: &str, values: &[String]) -> Result<()> {
-        ensure!(!self.header.iter().any(|column| column == name), "{name} is given twice");
-        let count = self.rows.len() * values.len();
-        ensure!(count <= TABLE_ROWS, "that makes more than {TABLE_ROWS} rows; run them in parts");
-        self.header.push(name.to_owned());
-        let with = |row: &Row, value: &String| {
-            Row::new(row.line, row.cells.iter().chain([value]).cloned().collect())
-        };
-        let rows = self.rows.iter().flat_map(|row| values.iter().map(move |v| with(row, v)));
-        self.rows = rows.collect();
-        Ok(())
+    /// A table with this one's header and dialect.
+    pub(crate) fn with_rows(&self, rows: Vec<Row>) -> Self {
+        let (header, decimal_columns) = (self.header.clone(), self.decimal_columns.clone());
+        Self { header, rows, decimal_columns, ..*self }
     }
 
     /// How many rows it has, and which columns.
     pub fn describe(&self) -> String {
-        let (rows, columns) =
-            (text::count(self.rows.len() as u64, "row"), text::some(self.header.iter()));
+        self.describe_rows(self.rows.len())
+    }
+
+    /// Describes a table of this many rows that was made from this one.
+    pub(crate) fn describe_rows(&self, count: usize) -> String {
+        let (rows, columns) = (text::count(count as u64, "row"), text::some(self.header.iter()));
         match self.header_line {
             ..=1 => format!("{rows} of {columns}"),
             line => format!("{rows} of {columns}, from below line {line}"),

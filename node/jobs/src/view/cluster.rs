@@ -21,6 +21,8 @@ pub struct Peer {
     role: &'static str,
     address: Option<String>,
     threads: u16,
+    /// The tasks that it has yet to finish, or to hand over safely.
+    running: u32,
     /// Its rating, from 0 to 1.
     trust: f64,
     points: u64,
@@ -51,6 +53,7 @@ struct Configuration {
     cores: u16,
     system: String,
     memory_bytes: u64,
+    gpus: u16,
     features: Vec<String>,
 }
 
@@ -65,6 +68,7 @@ impl From<&api::PeerStatus> for Peer {
             role: describe::role(peer.role),
             address: peer.address.map(|address| address.to_string()),
             threads: peer.threads,
+            running: peer.running,
             trust: peer.trust,
             points: peer.points,
             excluded: peer.exclusion.as_ref().map(ToString::to_string),
@@ -74,6 +78,7 @@ impl From<&api::PeerStatus> for Peer {
                 cores: profile.cores,
                 system: profile.system,
                 memory_bytes: profile.memory_bytes,
+                gpus: profile.gpus,
                 features: profile.features,
             }),
             tasks: peer.tasks,

@@ -18,6 +18,9 @@ pub struct Job {
     title: String,
     /// The name of the token that submitted it, if one did.
     owner: Option<String>,
+    /// Who submitted it, if that is known: a token, or the login of a holder of the key.
+    user: Option<String>,
+    priority: i16,
     #[schema(format = DateTime)]
     submitted: String,
     /// `running`, `done`, `failed` or `cancelled`. A sweep with a failed row ends as `failed`.
@@ -37,6 +40,8 @@ pub struct Job {
     peers: Vec<Share>,
     /// The volunteers on whose word its result rests, and who have since been barred.
     discredited: Vec<String>,
+    /// The nodes that it keeps off, since they failed rows that others completed.
+    avoided: Vec<Avoided>,
     /// What its peers' time has cost, by their prices.
     cost: f64,
     /// Whether it was cancelled because that reached its budget.
@@ -49,6 +54,14 @@ impl From<&JobSummary> for Job {
             id: job.id.to_string(),
             title: job.title.clone(),
             owner: job.owner.clone(),
+            user: job.user.clone(),
+            priority: job.priority,
+            avoided: job
+                .avoided
+                .iter()
+                .cloned()
+                .map(|(node, reason)| Avoided { node, reason })
+                .collect(),
             submitted: text::timestamp(job.submitted_ms).to_string(),
             state: describe::state(job),
             progress: match job.phase {
@@ -68,6 +81,13 @@ impl From<&JobSummary> for Job {
             over_budget: job.is_over_budget,
         }
     }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Avoided {
+    node: String,
+    /// How a row ended there.
+    reason: String,
 }
 
 /// One peer's part in a job.

@@ -4,8 +4,11 @@ pub mod bundle;
 
 use std::fmt::Display;
 
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use taskgrove_protocol::BlobId;
+use taskgrove_protocol::limits::INLINE_BUNDLE_BYTES;
 use taskgrove_sdk::{Blob, File};
 
 use crate::blobs;
@@ -43,9 +46,18 @@ pub struct ProgramResult {
     /// The error output that follows whatever the bundle has of it, and then Taskgrove's own remarks.
     pub stderr: String,
     pub peer: String,
+    /// How long the run took, less any time for which it was frozen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+    /// The most memory that the run was seen to have. A very short one is never seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_bytes: Option<u64>,
     /// The first page of the run's [`bundle`], if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     bundle: Option<Blob>,
+    /// A small bundle itself, as LZ4 in Base64. It then has no pages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    packed: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     later_pages: Vec<Blob>,
     /// The places in [`ProgramSettings::collect`] of the patterns that matched nothing.
@@ -57,9 +69,37 @@ impl ProgramResult {
     /// The exit code of a run that succeeded, but of whose output something could not be kept.
     const INCOMPLETE: i32 = 125;
 
+    /// The exit code of a run that the master has given up, as if SIGKILL had ended it.
+    pub const KILLED: i32 = 137;
+
+    /// One line that says how a failed run ended.
+    pub fn reason(&self, last_error: Option<String>) -> String {
+        let remark = self.stderr.lines().rfind(|line| !line.trim().is_empty()).map(String::from);
+        let line =
+            remark.or(last_error).map(|line| format!(": {}", line.trim())).unwrap_or_default();
+        format!("exit {}{line}", self.exit)
+    }
+
     /// The blobs that hold its bundle, in order.
     pub fn pages(&self) -> impl Iterator<Item = BlobId> {
         self.bundle.iter().chain(&self.later_pages).copied().map(blobs::to_id)
+    }
+
+    /// The most that a bundle within a row may unpack to.
+    pub const PACKABLE_BYTES: usize = 64 << 10;
+
+    /// Keeps a bundle in the row itself, and returns true, if it is small enough.
+    pub fn pack(&mut self, bundle: &[u8]) -> bool {
+        let packed = Some(lz4_flex::compress(bundle)).filter(|it| it.len() <= INLINE_BUNDLE_BYTES);
+        self.packed = packed.map(|packed| BASE64_STANDARD.encode(packed));
+        self.packed.is_some()
+    }
+
+    /// The bundle that the row itself has, if it has one.
+    pub fn packed_bundle(&self) -> Option<Result<Vec<u8>>> {
+        let unpack =
+            |text| Ok(lz4_flex::decompress(&BASE64_STANDARD.decode(text)?, Self::PACKABLE_BYTES)?);
+        self.packed.as_ref().map(unpack)
     }
 
     pub fn set_pages(&mut self, pages: Vec<BlobId>) {

@@ -194,7 +194,7 @@ async fn verify(
     let whose = if is_ours { "this cluster" } else { "another cluster" };
     notice(format_args!("{}\nSigned by {whose}: {}", text::line(&record.title), record.signer));
 
-    let submission = Submission::new(job.options().apply(record.job(&mut client).await?));
+    let submission = Submission::new(job.options().apply(record.job(&mut client).await?)?);
     let job = watch::start(&mut client, &submission, false, &to).await?;
     let job = job.context("the job was detached")?;
     result::conclude(&client, &job)?;

@@ -9,9 +9,11 @@ mod log;
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Context;
-use taskgrove_daemon::{Daemon, NodeSettings, Shutdown, Store};
+use taskgrove_cluster::Input;
+use taskgrove_daemon::{Daemon, Handle, NodeSettings, Shutdown, Store};
 use taskgrove_integral::BENCHMARK_FORMULA;
 use taskgrove_jobs::integration;
 use taskgrove_machine::{Blobs, ClusterKey, RunningNode, folder, peers, platform, text};
@@ -20,7 +22,8 @@ use tracing::{info, warn};
 use self::http::HttpArgs;
 use super::integrate::{self, MethodArgs};
 use super::machine::MachineArgs;
-use super::{ClusterArgs, Exit, OrUsage, Printer};
+use super::units::size;
+use super::{ClusterArgs, Exit, OrUsage, Printer, notice};
 use crate::screen::{self, Log, Screen};
 
 #[derive(clap::Args)]
@@ -42,6 +45,21 @@ pub struct Args {
     /// Run the programs of `taskgrove sweep`, as this user and with no sandbox
     #[arg(long)]
     allow_programs: bool,
+    /// The memory that its tasks may have together, such as 48G [default: all that it may use]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    memory: Option<u64>,
+    /// How many GPUs its tasks may have [default: the NVIDIA GPUs that it finds]
+    #[arg(long, value_name = "N")]
+    gpus: Option<u16>,
+    /// Start no programs while stored files take this much, such as 200G [default: all but 1G of the disk]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_disk: Option<u64>,
+    /// Compute only while nobody types on this machine or keeps it busy
+    #[arg(long)]
+    when_idle: bool,
+    /// End at the first signal, without waiting for running tasks
+    #[arg(long)]
+    no_drain: bool,
     /// Take over as master on starting, as pressing m does
     #[arg(long)]
     master: bool,
@@ -63,6 +81,8 @@ pub struct Args {
     method: MethodArgs,
 }
 
+const DRAIN_POLL: Duration = Duration::from_secs(1);
+
 const S_KEY: &str = "The integral that the s key starts";
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
@@ -83,7 +103,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let daemon = start(&args, name.clone(), cluster, &folder).await?;
     let (id, data) = (daemon.id, folder.clone());
     let screen = screen_log.map(|log| Screen { id, name, integral, spec, log, folder: data });
-    match serve(daemon, screen).await? {
+    match serve(daemon, screen, !args.no_drain).await? {
         Shutdown::Asked => Ok(()),
         Shutdown::DuplicateIdentity => {
             drop(flush_log);
@@ -92,8 +112,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     }
 }
 
-/// Runs the node until the cluster, a key or a signal ends it.
-async fn serve(daemon: Daemon, screen: Option<Screen>) -> Result<Shutdown, Exit> {
+/// Runs the node until the cluster, a key or a signal ends it. If it `drains`, its running tasks end first.
+async fn serve(daemon: Daemon, screen: Option<Screen>, drains: bool) -> Result<Shutdown, Exit> {
     let node = daemon.handle();
     let shown = async {
         let Some(screen) = screen else { return std::future::pending().await };
@@ -110,9 +130,33 @@ async fn serve(daemon: Daemon, screen: Option<Screen>) -> Result<Shutdown, Exit>
         _ = terminate.recv() => Ok(()),
         _ = tokio::signal::ctrl_c() => Err(Exit::Interrupted),
     };
+    if drains {
+        tokio::select! {
+            ended = &mut running => return quit.and(Ok(ended?)),
+            () = drain(&node) => {}
+            _ = terminate.recv() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        }
+    }
     node.quit().await;
     let ended = running.await?;
     quit.map(|()| ended)
+}
+
+/// Has the node end once its tasks are done, and says what that waits for. It never returns.
+async fn drain(node: &Handle) {
+    node.tell(Input::Drain).await;
+    let mut said = 0;
+    loop {
+        let unfinished = node.local_status().await.map_or(0, |status| status.unfinished);
+        if unfinished > 0 && unfinished != std::mem::replace(&mut said, unfinished) {
+            let tasks = text::count(unfinished as u64, "running task");
+            notice(format_args!(
+                "Waiting for {tasks} to end; Ctrl-C or a second signal ends the node at once"
+            ));
+        }
+        tokio::time::sleep(DRAIN_POLL).await;
+    }
 }
 
 /// A node whose folder was copied from another's has the same identity, and must take a new one.
@@ -151,6 +195,10 @@ async fn start(
         uses_mdns: args.mdns,
         key,
         threads,
+        memory_bytes: args.memory,
+        gpus: args.gpus,
+        disk_bytes: args.max_disk,
+        when_idle: args.when_idle,
         cpu_percent: args.machine.cpu,
         price: args.machine.price,
         caps,

@@ -187,6 +187,7 @@ pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
     if summary.tasks() > 0 {
         notice(format_args!("{}: {}", describe::progress(summary), describe::shares(summary)));
     }
+    describe::avoided(summary).for_each(|warning| notice(format_args!("warning: {warning}")));
     if summary.cost > Money::ZERO {
         notice(format_args!("It cost {}", summary.cost));
     }
@@ -226,7 +227,9 @@ pub async fn result(
     client: &mut Client,
     job: &JobDetails,
 ) -> Result<Option<(String, Box<RawValue>)>> {
-    let Some(output) = &job.output else { return Ok(None) };
+    let Some(output) = job.output.as_ref().filter(|_| !job.spec.is_in_parts) else {
+        return Ok(None);
+    };
     if job.spec.kind == JobKind::Integrate
         && let Some(IntegralReport { text, json, .. }) =
             IntegralReport::of(job, None, client).await?

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use taskgrove_client::Client;
 use taskgrove_jobs::Table;
-use taskgrove_jobs::rows::{self, RowResults};
+use taskgrove_jobs::rows::{self, PartReader};
 use taskgrove_jobs::sweep::{FinishedRun, UnpackOptions};
 use taskgrove_machine::program::{ProgramResult, ProgramSettings};
 use taskgrove_machine::{platform, text};
@@ -26,23 +26,37 @@ pub(super) async fn write(
     job: &JobDetails,
     to: &Destination,
 ) -> Result<(), Exit> {
-    let Some((rows, done)) = rows::results::<ProgramResult>(job, client).await? else {
-        return Ok(());
-    };
-    let (id, RowResults { table, results }) = (job.summary.id, done);
-    let unmatched = unmatched(serde_json::from_str(rows.common.get())?, &results);
+    let (id, reader) = (job.summary.id, PartReader::new(job, client).await?);
+    let Survey { heading, unmatched, finished, unfinished } =
+        Survey::of(job, &reader, client).await?;
+    let lost = reader.lost.first().map(|blob| {
+        format!("no online node has blob {blob:.12}, which holds the results of some rows; start the nodes that are offline, or run those rows again with `taskgrove job retry {id}`")
+    });
+    if finished == 0 {
+        return lost.map_or(Ok(()), |lost| Err(anyhow!(lost).into()));
+    }
+    if unfinished > 0 {
+        let all = text::count((finished + unfinished) as u64, "row");
+        notice(format_args!("Only {finished} of {all} finished; the table leaves the others out"));
+    }
     let has_table = !to.out.json || to.output.is_some();
     let options = UnpackOptions { spare: !unmatched.is_empty(), table: has_table };
     let folder = to.folder.clone().unwrap_or_else(|| usual_folder(id));
 
-    let unfinished = results.iter().filter(|result| result.is_none()).count();
-    let mut listing = TableWriter::begin(id, &table, unfinished, to)?;
-    let mut summary = Summary::default();
-    for (place, (record, result)) in table.records().zip(results).enumerate() {
-        let (Some(result), number) = (result, (place + 1).to_string()) else { continue };
-        let row = FinishedRun::fetch(result, folder.join(&number), options, client).await?;
-        listing.add(place, record, &row)?;
-        summary.add(number, row);
+    let mut listing = TableWriter::begin(id, &heading, unfinished, to)?;
+    let (mut summary, mut number) = (Summary::default(), 0);
+    for part in 0..reader.count() {
+        let (rows, results) = reader.read::<ProgramResult>(part, client).await?;
+        let table = rows::table(&rows)?;
+        client.locate(results.iter().flatten().flat_map(ProgramResult::pages).collect()).await?;
+        for (place, (record, result)) in table.records().zip(results).enumerate() {
+            number += 1;
+            let Some(result) = result else { continue };
+            let row = FinishedRun::fetch(result, folder.join(number.to_string()), options, client)
+                .await?;
+            listing.add(number, (&table, place, record), &row)?;
+            summary.add(number.to_string(), row);
+        }
     }
     let listed = listing.end();
 
@@ -53,6 +67,7 @@ pub(super) async fn write(
         summary.failures(can_retry.then_some(id)),
         summary.gaps(client.is_remote().then_some(id)),
         summary.mismatch(&unmatched),
+        lost,
     ];
     match Vec::from_iter(faults.into_iter().flatten()).join("\n") {
         faults if faults.is_empty() => Ok(()),
@@ -60,10 +75,38 @@ pub(super) async fn write(
     }
 }
 
-/// The patterns of `--collect` that match in no row.
-fn unmatched(common: ProgramSettings, results: &[Option<ProgramResult>]) -> Vec<String> {
-    let is_unmatched = |at| results.iter().flatten().all(|result| result.unmatched.contains(&at));
-    (0..).zip(common.collect).filter(|&(at, _)| is_unmatched(at)).map(|(_, it)| it).collect()
+/// What must be known of all the rows before the first is written.
+#[derive(Default)]
+struct Survey {
+    /// A table that has the sweep's header.
+    heading: Table,
+    /// The patterns of `--collect` that match in no row.
+    unmatched: Vec<String>,
+    /// Of a job that has all its results, only the first parts are counted.
+    finished: usize,
+    unfinished: usize,
+}
+
+impl Survey {
+    async fn of(job: &JobDetails, reader: &PartReader, client: &mut Client) -> Result<Self> {
+        let (mut survey, mut patterns) = (Self::default(), Vec::new());
+        for part in 0..reader.count() {
+            let (rows, results) = reader.read::<ProgramResult>(part, client).await?;
+            if part == 0 {
+                let common: ProgramSettings = serde_json::from_str(rows.common.get())?;
+                (survey.heading, patterns) =
+                    (rows::table(&rows)?, (0..).zip(common.collect).collect());
+            }
+            patterns.retain(|(at, _)| results.iter().flatten().all(|it| it.unmatched.contains(at)));
+            let finished = results.iter().flatten().count();
+            survey.finished += finished;
+            survey.unfinished += results.len() - finished;
+            if patterns.is_empty() && job.output.is_some() && reader.lost.is_empty() {
+                break;
+            }
+        }
+        Ok(Self { unmatched: patterns.into_iter().map(|it| it.1).collect(), ..survey })
+    }
 }
 
 /// A sweep may be started in a folder that cannot be written, and its files must go somewhere.
@@ -74,8 +117,7 @@ fn usual_folder(job: JobId) -> PathBuf {
 
 /// The table or the JSON, as it goes out. Files are still to be saved if this cannot be written, so
 /// that is only told at its end.
-struct TableWriter<'a> {
-    table: &'a Table,
+struct TableWriter {
     /// Whether rows are missing, and the others so have their numbers, which name their folders.
     is_numbered: bool,
     is_empty: bool,
@@ -93,15 +135,15 @@ struct RunJson<'a> {
     row: Option<usize>,
 }
 
-impl<'a> TableWriter<'a> {
-    fn begin(job: JobId, table: &'a Table, unfinished: usize, to: &Destination) -> Result<Self> {
+impl TableWriter {
+    fn begin(job: JobId, table: &Table, unfinished: usize, to: &Destination) -> Result<Self> {
         let (file, written) = match to.output.as_ref().map(File::create).transpose() {
             Ok(file) => (file, Ok(())),
             Err(error) => (None, Err(error)),
         };
         let is_numbered = unfinished > 0;
-        let mut listing = Self { table, is_numbered, is_empty: true, file, out: to.out, written };
-        let mut columns = vec!["exit", "stdout", "stderr", "peer"];
+        let mut listing = Self { is_numbered, is_empty: true, file, out: to.out, written };
+        let mut columns = vec!["exit", "stdout", "stderr", "peer", "seconds", "peak_memory_mb"];
         columns.extend(is_numbered.then_some("row"));
         let gaps =
             if is_numbered { format!(r#""unfinished":{unfinished},"#) } else { String::new() };
@@ -109,14 +151,20 @@ impl<'a> TableWriter<'a> {
         Ok(listing)
     }
 
-    fn add(&mut self, place: usize, record: Vec<(&str, String)>, run: &FinishedRun) -> Result<()> {
-        let row = self.is_numbered.then_some(place + 1);
+    /// Writes the row of this `number`, which is at `place` in the `table` of its part.
+    fn add(
+        &mut self,
+        number: usize,
+        (table, place, record): (&Table, usize, Vec<(&str, String)>),
+        run: &FinishedRun,
+    ) -> Result<()> {
+        let row = self.is_numbered.then_some(number);
         let mut cells = run.cells();
         cells.extend(row.map(|number| number.to_string()));
         let input = record.into_iter().map(|(name, cell)| (name.into(), cell.into())).collect();
         let json = serde_json::to_string(&RunJson { input, run, row })?;
         let comma = if std::mem::take(&mut self.is_empty) { "" } else { "," };
-        self.emit(&self.table.line(place, &cells)?, &format!("{comma}{json}"));
+        self.emit(&table.line(place, &cells)?, &format!("{comma}{json}"));
         Ok(())
     }
 
@@ -197,7 +245,7 @@ impl Summary {
     }
 
     fn gaps(&self, kept: Option<JobId>) -> Option<String> {
-        let advice = kept.map(|id| format!("; `taskgrove job wait {id}` tries again"));
+        let advice = kept.map(|id| format!("; `taskgrove job wait {id}` tries again, and `taskgrove job retry {id}` runs what is lost again"));
         let (which, advice) = (text::some(self.undelivered.iter()), advice.unwrap_or_default());
         let fault = format!("row {which} did not come back whole, as its stderr says{advice}");
         (!self.undelivered.is_empty()).then_some(fault)

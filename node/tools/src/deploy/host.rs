@@ -14,12 +14,14 @@ use tokio::time::{Instant, sleep};
 use super::bundle::{BINARY, FLAGS};
 use super::{HostOutcome, HostStep};
 
-/// How long a node has to end, and a cluster to form.
+/// How long a node has to end if it is not to drain, and a cluster to form.
 const TIMEOUT: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(50);
 
 pub struct Host {
     listen: SocketAddr,
+    /// Whether a node that is to end does so without waiting for its tasks.
+    now: bool,
     bundle: PathBuf,
     data: PathBuf,
     /// A machine may be listed under two names, and be asked twice at once.
@@ -27,14 +29,14 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(listen: SocketAddr) -> Result<Self> {
+    pub fn new(listen: SocketAddr, now: bool) -> Result<Self> {
         let (mut bundle, data) = (std::env::current_exe()?, folder::of_node(listen)?);
         bundle.pop();
         let turn = platform::create_private_folder(&data)
             .and_then(|()| File::create(data.join("deploy.lock")));
         let turn = turn.with_context(|| format!("cannot write in {}", data.display()))?;
         turn.lock()?;
-        Ok(Self { listen, bundle, data, _turn: turn })
+        Ok(Self { listen, now, bundle, data, _turn: turn })
     }
 
     pub async fn take(&self, step: HostStep) -> Result<HostOutcome> {
@@ -79,11 +81,15 @@ impl Host {
         Ok(Client::remote(Remote::connect(entries, key, drop).await?))
     }
 
+    /// The first signal has a node drain, and a second ends it.
     async fn stop(&self, node: &RunningNode) -> Result<()> {
         platform::terminate(node.pid)?;
         let deadline = Instant::now() + TIMEOUT;
         while self.running().is_some() {
-            ensure!(Instant::now() < deadline, "its node, process {}, does not end", node.pid);
+            if self.now {
+                ensure!(Instant::now() < deadline, "its node, process {}, does not end", node.pid);
+                platform::terminate(node.pid).ok();
+            }
             sleep(POLL).await;
         }
         Ok(())

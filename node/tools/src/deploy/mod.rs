@@ -56,7 +56,12 @@ pub async fn start(shell: &Shell, logins: Vec<Login>, notice: fn(String)) -> Vec
     let mut machines = on_all(shell, HostStep::Start, logins).await;
     for Machine { login, outcome } in &mut machines {
         if matches!(outcome, Ok(HostOutcome::Outdated)) {
-            notice(format!("Upgrading {}", login.entry));
+            let when = if shell.now {
+                ""
+            } else {
+                ", once its running tasks have ended; --now does not wait"
+            };
+            notice(format!("Upgrading {}{when}", login.entry));
             *outcome = shell.take(HostStep::Replace, login).await;
             // What has ended one node would end the others too.
             if outcome.is_err() {

@@ -27,6 +27,8 @@ pub struct Shell {
     /// The program and its first arguments.
     pub ssh: Vec<String>,
     pub bundle: Bundle,
+    /// Whether a node that is to end does so without waiting for its tasks.
+    pub now: bool,
 }
 
 impl Shell {
@@ -35,13 +37,14 @@ impl Shell {
         let step = step.to_possible_value().expect("every step has a name");
         let (step, listen) = (step.get_name(), listen(&login.entry));
         let (parent, stamp) = (format!("{FOLDER}/{}", listen.port()), &self.bundle.stamp);
+        let now = if self.now { " --now" } else { "" };
         let script = format!(
             "umask 077; cd; mkdir -p {parent}; cd {parent}; \
              if test -d {stamp}; then :; else \
                  new=$(mktemp -d .new.XXXXXX); trap \"rm -rf $new\" EXIT; tar -xmof - -C $new; \
                  mv -T $new {stamp} 2>/dev/null || test -d {stamp}; \
              fi; \
-             {stamp}/{BINARY} deployed {step} \"{listen}\" --json"
+             {stamp}/{BINARY} deployed {step} \"{listen}\" --json{now}"
         );
         let printed = self.run(login, &script, &self.bundle.tar).await?;
         serde_json::from_str(last_line(&printed)).context("its answer makes no sense")

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    BlobId, Failure, Invalidations, Job, JobId, Key, Money, Path, PeerId, Precedence, Provenance,
-    Record, Spec, Tally, TaskProgress, TaskResult,
+    Attempts, BlobId, Failure, Invalidations, Job, JobId, Key, Money, Path, PeerId, Precedence,
+    Provenance, Record, Spec, Tally, TaskProgress, TaskResult,
 };
 
 use super::estimates::Estimates;
+use super::failed_rows::FailedRows;
 use super::plan::Plan;
 use super::state::{Backlog, Queue, TaskState};
 use super::stopwatch::Stopwatch;
@@ -18,6 +19,7 @@ use crate::host::Host;
 use crate::ledger::Ledger;
 use crate::master::parts::leases::Cost;
 use crate::master::parts::rosters::RosterId;
+use crate::master::parts::workers::WorkerState;
 use crate::time::{LOOKAHEAD, bounded};
 
 pub struct ActiveJob {
@@ -33,14 +35,21 @@ pub struct ActiveJob {
     pub has_started: bool,
     /// The cost of the job's attempts that have ended.
     pub spent: Money,
-    /// A blob that the job needs and that no online node has. None of its tasks runs meanwhile.
-    pub missing: Option<BlobId>,
+    /// A blob that the job needs and that no online node has, and since when. No task starts meanwhile.
+    pub missing: Option<(BlobId, Instant)>,
     /// The job's invalidations, as the ledger has them.
     pub invalidations: Invalidations,
     /// The first call that failed, while the others keep going.
     pub failure: Option<Failure>,
     /// Since when the job has had tasks that need a peer, without a break.
     pub ready_since: Option<Instant>,
+    pub failed_rows: FailedRows,
+    /// The nodes that the job keeps off, as the ledger has them.
+    pub avoided: Vec<PeerId>,
+    /// Whether an earlier master has run the job.
+    pub is_inherited: bool,
+    /// Whether no task may start yet, since nodes that have yet to register may have started it.
+    pub awaits_nodes: bool,
     pub(super) alarm: Option<Instant>,
     /// When this master took the job up.
     taken_up: Instant,
@@ -55,6 +64,9 @@ impl ActiveJob {
         let since = |key| ledger.learned(&key).map_or(Duration::ZERO, |learned| now - learned);
         let (id, root) = (record.id, Path::root());
         let age = |it: &TaskResult| it.age.saturating_add(since(Key::Result(id, it.path.clone())));
+        let is_all_good = |it: &&TaskResult| !spec.is_pure() && it.provenance.failed_rows == 0;
+        let sound: Vec<_> =
+            ledger.results(id, &root).filter(is_all_good).flat_map(|it| it.tally.iter()).collect();
         Self {
             id,
             roster,
@@ -69,6 +81,10 @@ impl ActiveJob {
             invalidations: record.invalidations.clone(),
             failure: None,
             ready_since: None,
+            failed_rows: FailedRows::new(sound.into_iter().map(|(node, _)| node)),
+            avoided: record.avoided.iter().map(|it| it.0).collect(),
+            is_inherited: false,
+            awaits_nodes: false,
             alarm: None,
             taken_up: now,
             head_start: ledger.results(id, &root).map(age).fold(since(Key::Job(id)), Duration::max),
@@ -90,6 +106,11 @@ impl ActiveJob {
     pub fn yields_to_older(&self, now: Instant) -> bool {
         self.spec.scheduling.precedence == Precedence::Oldest
             && self.must_start_in(now) != Some(Duration::ZERO)
+    }
+
+    /// Whether nodes that the master does not hear may be running some of the job's tasks.
+    pub fn awaits_silent_nodes(&self) -> bool {
+        self.awaits_nodes || !self.tree.ready().orphans.is_empty()
     }
 
     /// When time alone will next change how it is scheduled.
@@ -128,7 +149,9 @@ impl ActiveJob {
             let above = path.ancestors().filter_map(|(it, _)| host.ledger.result(self.id, &it));
             above.for_each(|result| provenance.cite(&result.provenance.attestations));
         }
-        TaskResult { job: self.id, path, progress, tally, provenance, age: self.elapsed(host.now) }
+        // A new master may count from a little earlier than the one that gave results up.
+        let age = self.elapsed(host.now).max(self.invalidations.lost_at);
+        TaskResult { job: self.id, path, progress, tally, provenance, age }
     }
 
     /// Closes the open stretch of its timeline, and records it.
@@ -138,15 +161,36 @@ impl ActiveJob {
         }
     }
 
-    /// What the task at `path` would take on `peer`. An untried one takes the whole lookahead.
-    pub fn cost(&self, path: &Path, peer: PeerId) -> Cost {
+    /// What the task at `path` would take on `worker`. An untried one takes the whole lookahead.
+    pub fn cost(&self, ledger: &Ledger, path: &Path, worker: &WorkerState) -> Cost {
+        let peer = worker.id;
         let booked = self.tree.ready().booked.contains_key(&peer).then(|| self.tree.state(path));
         let time = match booked.flatten() {
             Some(TaskState::Ready(Queue::Booked(booking))) => booking.compute,
             _ => self.estimates.pace(peer).unwrap_or(LOOKAHEAD),
         };
         let input_bytes = self.tree.input(path).map_or(0, |input| input.size());
-        Cost { time, bytes: input_bytes + self.estimates.output_bytes() }
+        let is_alone = self.attempts(ledger, path).is_suspect;
+        let resources = if is_alone { worker.capacity() } else { self.spec.resources };
+        Cost {
+            time: self.core_time(time),
+            bytes: input_bytes + self.estimates.output_bytes(),
+            resources,
+        }
+    }
+
+    /// How much of its peer's cores' time a task takes, if it runs for `time`.
+    pub fn core_time(&self, time: Duration) -> Duration {
+        time.saturating_mul(self.spec.resources.cores)
+    }
+
+    /// What has come of the attempts at a task. That is kept only for impure ones.
+    pub fn attempts(&self, ledger: &Ledger, path: &Path) -> Attempts {
+        let result = (!self.spec.is_pure()).then(|| ledger.result(self.id, path)).flatten();
+        match result.map(|result| &result.progress) {
+            Some(TaskProgress::Tried(attempts)) => *attempts,
+            _ => Attempts::default(),
+        }
     }
 
     /// The blobs that a peer needs for the task at `path`.

@@ -1,6 +1,7 @@
 //! The running jobs: their trees, the state of each task, and which jobs have changed.
 
 mod estimates;
+mod failed_rows;
 mod job;
 mod plan;
 mod state;
@@ -12,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::{JobId, Key};
 
+pub use self::failed_rows::{FailedRow, Verdict};
 pub use self::job::ActiveJob;
 pub use self::state::{Backlog, Booking, Queue, TaskState};
 pub use self::tree::Tree;

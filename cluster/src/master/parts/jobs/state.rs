@@ -9,10 +9,11 @@ use taskgrove_protocol::{Path, PeerId};
 /// The one record of where a task is. A task that the ledger has a result for is no longer kept.
 ///
 /// ```text
-/// Waiting ──> Ready <──> Leased ──> Done
-///               ^          │         ^
-///               │          v         │
-///               └──── Verifying ─────┘
+///               ┌──── Orphaned <───┐
+///               v                  v
+/// Waiting ──> Ready <──────────> Leased ──> Done
+///               ^                  v         ^
+///               └────────────── Verifying ───┘
 /// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TaskState {
@@ -22,7 +23,9 @@ pub enum TaskState {
     Ready(Queue),
     /// All the attempts that it wants are running.
     Leased,
-    /// It has a result that the verifier has yet to accept or refuse.
+    /// It is impure, and may still be running on a node that the master does not hear.
+    Orphaned,
+    /// It has a result that is yet to be accepted or refused: a volunteer's, or a failed row.
     Verifying,
     /// Its result is accepted, and goes into the ledger once its blobs are on enough nodes.
     Done,
@@ -68,11 +71,14 @@ pub struct ReadyTasks {
     pub booked: BTreeMap<PeerId, (BTreeSet<Path>, Duration)>,
     pub checks: BTreeSet<Path>,
     pub confirmations: BTreeSet<Path>,
+    /// The tasks that are [`TaskState::Orphaned`], and so may soon be ready.
+    pub orphans: BTreeSet<Path>,
     booked_count: usize,
 }
 
 impl ReadyTasks {
     pub(super) fn insert(&mut self, path: &Path, state: TaskState) {
+        self.orphans.extend((state == TaskState::Orphaned).then(|| path.clone()));
         let TaskState::Ready(queue) = state else { return };
         self.tasks_in(queue).insert(path.clone());
         if let Queue::Booked(Booking { peer, fetch, compute }) = queue {
@@ -82,6 +88,7 @@ impl ReadyTasks {
     }
 
     pub(super) fn remove(&mut self, path: &Path, state: TaskState) {
+        self.orphans.remove(path);
         let TaskState::Ready(queue) = state else { return };
         self.tasks_in(queue).remove(path);
         if let Queue::Booked(Booking { peer, fetch, compute }) = queue {

@@ -22,7 +22,7 @@ fn divided(host: &mut Host, waits: &[&[u32]]) -> ActiveJob {
     };
     let mut job = job(host, spec(), RosterId(0));
     let split = Split { state: Payload::default(), children: waits.iter().map(child).collect() };
-    job.tree.on_divided(&Path::root(), Some(split));
+    job.tree.on_divided(&Path::root(), Some(split), &host.ledger);
     assert!(job.tree.expand(&host.ledger).is_ok());
     job
 }

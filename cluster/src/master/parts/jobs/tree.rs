@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use taskgrove_protocol::limits::{OPEN_CALLS, READY_TASKS, TREE_BYTES, TREE_DEPTH};
 use taskgrove_protocol::{
-    Call, CallKind, Child, Edge, JobId, Path, Payload, Prototype, Provenance, Spec, Split, Tally,
-    TaskProgress, TaskResult,
+    Attempts, Call, CallKind, Child, Edge, JobId, Path, Payload, Prototype, Provenance, Spec,
+    Split, Tally, TaskProgress, TaskResult,
 };
 
 use super::state::{Queue, ReadyTasks, TaskState};
@@ -116,7 +116,14 @@ impl Tree {
     /// Begins a vertex from as far as the ledger has it.
     fn open(&mut self, path: Path, vertex: Vertex, result: Option<&TaskResult>) {
         match result.map(|result| &result.progress) {
-            None | Some(TaskProgress::Saved { .. }) => self.insert(path, vertex),
+            Some(TaskProgress::Tried(Attempts { running_on: Some(_), .. }))
+                if matches!(vertex.stage, Stage::Compute(_)) =>
+            {
+                self.insert(path, Vertex { state: TaskState::Orphaned, ..vertex })
+            }
+            None | Some(TaskProgress::Saved { .. } | TaskProgress::Tried(_)) => {
+                self.insert(path, vertex)
+            }
             Some(TaskProgress::Again { round, split }) => {
                 let branch = Branch::new(*round, Split::clone(split));
                 self.insert(path, vertex.at(Stage::Merge(branch)));
@@ -173,13 +180,14 @@ impl Tree {
     }
 
     /// `divide` has cut the vertex, or found it to be a leaf.
-    pub fn on_divided(&mut self, path: &Path, split: Option<Split>) {
+    pub fn on_divided(&mut self, path: &Path, split: Option<Split>, ledger: &Ledger) {
         let Some(Vertex { prototype, stage: Stage::Divide(input), .. }) = self.remove(path) else {
             unreachable!("a lease ends with its vertex");
         };
         let stage =
             split.map_or(Stage::Compute(input), |split| Stage::Merge(Branch::new(0, split)));
-        self.insert(path.clone(), Vertex::new(prototype, stage));
+        let tried = ledger.result(self.job, path).filter(|it| it.progress.is_interim());
+        self.open(path.clone(), Vertex::new(prototype, stage), tried);
     }
 
     /// The state of a task, if it is open.
@@ -232,6 +240,16 @@ impl Tree {
     /// The code of an open vertex.
     pub fn prototype(&self, path: &Path) -> &Prototype {
         &self.vertices[path].prototype
+    }
+
+    /// Whether a task is open, and is to be computed.
+    pub fn is_leaf(&self, path: &Path) -> bool {
+        self.vertices.get(path).is_some_and(|vertex| matches!(vertex.stage, Stage::Compute(_)))
+    }
+
+    /// Whether any task is ready, or may yet become so without another one ending.
+    pub fn has_unstarted(&self) -> bool {
+        self.ready.has_leaves() || !self.frontier.is_empty() || self.load.calls > 0
     }
 
     /// The input of a vertex that is to be divided or computed.
@@ -389,6 +407,6 @@ impl Tree {
 fn output(result: &TaskResult) -> Option<&Payload> {
     match &result.progress {
         TaskProgress::Done(output) => Some(output),
-        TaskProgress::Saved { .. } | TaskProgress::Again { .. } => None,
+        _ => None,
     }
 }

@@ -228,7 +228,7 @@ mod tests {
         let sizes = |rosters: &Rosters| ids.map(|id| rosters[id].able().len());
         assert_eq!((ids[0], sizes(&rosters)), (ids[1], [2, 2, 3, 1]));
 
-        workers.remove(peer(2));
+        workers.remove(host.now, peer(2));
         let changes = workers.take_changes();
         assert_eq!(rosters.update(&host, &workers, changes), [(ids[2], RosterChange::Volunteers)]);
         assert_eq!(sizes(&rosters), [2, 2, 2, 1]);

@@ -287,6 +287,11 @@ impl Verifier {
         Some(&self.get(job, path)?.votes.first()?.result.output)
     }
 
+    /// Whether `peer` has answered an undecided task, or is excused from it.
+    pub fn has_tried(&self, job: JobId, path: &Path, peer: PeerId) -> bool {
+        self.get(job, path).is_some_and(|ballot| ballot.has_tried(peer))
+    }
+
     /// Whether a node has given an undecided result for this task.
     pub fn has_node_result(&self, job: JobId, path: &Path) -> bool {
         self.get(job, path).is_some_and(Ballot::has_node_vote)

@@ -12,7 +12,7 @@ fn verify(results: &[(u8, u8)]) -> Result<(u8, Vec<PeerId>), Queue> {
     let (roster, changes) = (rosters.join(JOB, &spec, 0), workers.take_changes());
     rosters.update(host, &workers, changes);
     let mut job = job(host, spec, roster);
-    job.tree.on_divided(path, None);
+    job.tree.on_divided(path, None, &host.ledger);
     let cx = Context::new(&job, &rosters, &workers);
 
     let (mut verifier, mut accepted) = (Verifier::default(), None);

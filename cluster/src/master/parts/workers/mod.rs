@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use taskgrove_protocol::limits::{CREDIT_TASKS, THREADS};
-use taskgrove_protocol::{AttemptId, PeerId, Profile, Task};
+use taskgrove_protocol::{AttemptId, PeerId, Registration, Task};
 
 pub use self::allowance::Allowance;
 use self::state::Qualification;
@@ -36,6 +36,8 @@ pub struct Workers {
     /// Peers for which messages are waiting to be sent.
     unflushed: BTreeSet<PeerId>,
     changes: Changes,
+    /// When each node that this master has had, and has no more, left.
+    departures: BTreeMap<PeerId, Instant>,
     /// How long nodes have lately waited for each blob.
     blob_time: Option<Duration>,
 }
@@ -57,16 +59,22 @@ impl Workers {
         link: LinkId,
         volunteer: Option<VolunteerState>,
     ) {
+        self.departures.remove(&peer);
         self.nodes.extend(volunteer.is_none().then_some(peer));
         self.online.insert(peer, WorkerState::new(now, peer, link, volunteer));
     }
 
-    pub fn remove(&mut self, peer: PeerId) -> Option<WorkerState> {
+    pub fn remove(&mut self, now: Instant, peer: PeerId) -> Option<WorkerState> {
         self.mark_changed(peer);
         self.vacancies.remove(peer);
         self.strangers.remove(&peer);
-        self.nodes.remove(&peer);
+        self.departures.extend(self.nodes.take(&peer).map(|node| (node, now)));
         self.online.remove(&peer)
+    }
+
+    /// When a node that is offline left, if this master has had it.
+    pub fn departure(&self, node: PeerId) -> Option<Instant> {
+        self.departures.get(&node).copied()
     }
 
     pub fn get(&self, peer: PeerId) -> Option<&WorkerState> {
@@ -130,9 +138,10 @@ impl Workers {
         self.online.entry(peer).and_modify(change);
     }
 
-    pub fn equip(&mut self, peer: PeerId, threads: u16, credit: u32, profile: Profile) {
+    pub fn equip(&mut self, peer: PeerId, registration: Registration) {
+        let Registration { threads, credit, profile, boot, .. } = registration;
         let credit = credit.min(CREDIT_TASKS) as usize;
-        self.change(peer, |worker| (worker.credit, worker.profile) = (credit, Some(profile)));
+        self.change(peer, |it| (it.credit, it.profile, it.boot) = (credit, Some(profile), boot));
         self.resize(peer, threads);
     }
 
@@ -187,6 +196,15 @@ impl Workers {
         if old.has_passed == Some(speed.is_some()) {
             self.mark_dirty(peer);
         } else {
+            self.mark_changed(peer);
+        }
+    }
+
+    /// A peer that has worked for an earlier master counts as qualified until it has a thread free for
+    /// an exam. It is given nothing new before that.
+    pub fn presume_qualified(&mut self, peer: PeerId) {
+        if self[peer].qualification.has_passed.is_none() {
+            self.change(peer, |worker| worker.qualification.has_passed = Some(true));
             self.mark_changed(peer);
         }
     }
@@ -309,10 +327,10 @@ impl Workers {
         self.mark_dirty(peer);
     }
 
-    /// Sends each peer the grants and revocations that have piled up for it.
-    pub fn flush(&mut self, host: &mut Host) {
-        while let Some(peer) = self.unflushed.pop_first() {
-            self.change(peer, |worker| worker.flush(host));
+    /// Sends each peer but the one that `waits` the grants and revocations that have piled up.
+    pub fn flush(&mut self, host: &mut Host, waits: Option<PeerId>) {
+        for peer in self.unflushed.extract_if(.., |&peer| Some(peer) != waits) {
+            self.online.entry(peer).and_modify(|worker| worker.flush(host));
         }
     }
 }
@@ -342,7 +360,7 @@ mod tests {
         workers.mark_wanted(&[peer(2), peer(3)].into());
         assert_eq!(vacant(&workers), [3, 1]);
         workers.revoke(peer(2), AttemptId(1));
-        workers.remove(peer(1));
+        workers.remove(Instant::default(), peer(1));
         assert_eq!(vacant(&workers), [2, 3]);
     }
 }

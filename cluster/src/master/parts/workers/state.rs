@@ -7,7 +7,7 @@ use taskgrove_protocol::api::Exclusion;
 use taskgrove_protocol::volunteer::Relayed;
 use taskgrove_protocol::{
     AttemptId, Audience, Criterion, FromMaster, Invitation, JobId, Message, Money, Needs, PeerId,
-    Profile, Spec, Task, frame,
+    Profile, Resources, Spec, Task, frame,
 };
 
 use crate::host::Host;
@@ -27,6 +27,8 @@ pub struct WorkerState {
     pub credit: usize,
     /// What the peer says of its machine, once it has registered.
     pub profile: Option<Profile>,
+    /// See [`Registration::boot`](taskgrove_protocol::Registration::boot).
+    pub boot: Option<u64>,
     pub qualification: Qualification,
     /// The peer's rating, as of the last heartbeat.
     pub trust: f64,
@@ -130,6 +132,7 @@ impl WorkerState {
             threads: 0,
             credit: 0,
             profile: None,
+            boot: None,
             qualification: Qualification::default(),
             trust: 1.0,
             pace: None,
@@ -145,6 +148,11 @@ impl WorkerState {
     /// What it asks for a minute of all its threads. A stranger is paid nothing.
     pub fn price(&self) -> Money {
         self.profile.as_ref().filter(|_| !self.is_stranger()).map_or(Money::ZERO, |it| it.price)
+    }
+
+    /// What the peer's tasks may take together.
+    pub fn capacity(&self) -> Resources {
+        self.profile.as_ref().map_or(Resources::NONE, |it| it.capacity(self.threads as u16))
     }
 
     pub fn is_stranger(&self) -> bool {
@@ -182,11 +190,20 @@ impl WorkerState {
         match self.qualification.has_passed {
             None => Some(Exclusion::Qualifying),
             Some(false) => Some(Exclusion::Unqualified),
-            Some(true) => self.lack_of_permission(host, needs?),
+            Some(true) => {
+                let wanted = needs?.resources;
+                let lack =
+                    (!wanted.fits_in(self.capacity())).then_some(Exclusion::TooSmall(wanted));
+                let is_full = needs?.runs_programs && self.is_full(host);
+                self.lack_of_permission(host, needs?)
+                    .or(lack)
+                    .or(is_full.then_some(Exclusion::DiskFull))
+            }
         }
     }
 
-    fn lack_of_permission(&self, host: &Host, needs: &Needs) -> Option<Exclusion> {
+    /// Why the peer may not see or run tasks that have these `needs`.
+    pub fn lack_of_permission(&self, host: &Host, needs: &Needs) -> Option<Exclusion> {
         if needs.runs_programs && !host.ledger.allows_programs(self.id) {
             return Some(Exclusion::NoPrograms);
         }
@@ -221,6 +238,11 @@ impl WorkerState {
             None => Message::Master(order),
         };
         host.send(self.link, message);
+    }
+
+    /// Whether a node has no room for more blobs.
+    pub fn is_full(&self, host: &Host) -> bool {
+        host.ledger.member(self.id).is_some_and(|member| member.is_full)
     }
 
     /// Why a node cannot write to its disk, while it cannot.

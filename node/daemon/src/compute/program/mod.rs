@@ -1,11 +1,14 @@
 //! Launches an ordinary program for one row of a sweep, in a scratch folder, with no sandbox.
 
+mod cgroup;
 mod collect;
 mod key_filter;
+mod monitor;
 mod pages;
 mod process;
 mod reaper;
 mod scratch;
+mod share;
 mod stream;
 
 use std::io;
@@ -21,42 +24,70 @@ use taskgrove_machine::{KeySearch, text};
 use taskgrove_protocol::limits::PRINTED_BYTES;
 use taskgrove_protocol::{Call, Outcome, Payload, Task};
 
+use self::cgroup::Cgroups;
 use self::collect::CollectedFiles;
 use self::key_filter::KeyFilter;
+pub use self::monitor::Monitor;
 use self::pages::PageWriter;
-use self::process::ProcessExit;
+use self::process::{Conditions, ProcessExit};
 use self::reaper::Reaper;
 pub use self::reaper::reap_if_asked;
 use self::scratch::{OUTSIDE, Scratch};
+use self::share::Gpus;
 use super::host::{Ended, NodeHost};
 
-#[derive(Default)]
 pub struct ProgramLauncher {
-    /// This node's name, if it allows programs.
-    peer: Option<String>,
+    /// This node's name.
+    peer: String,
+    gpus: Gpus,
+    monitor: Arc<Monitor>,
+    cgroups: Option<Cgroups>,
     key_filter: KeyFilter,
     reaper: Mutex<Option<Arc<Reaper>>>,
 }
 
 impl ProgramLauncher {
-    /// Runs programs as the node called `name`, and keeps `key` out of their results.
-    pub fn allowing(name: &str, key: Option<KeySearch>) -> Self {
+    /// Runs programs as the node called `peer`, and keeps `key` out of their results.
+    pub fn new(
+        peer: String,
+        key: Option<KeySearch>,
+        gpus: Vec<String>,
+        monitor: Arc<Monitor>,
+    ) -> Self {
         let key_filter = key.map(KeyFilter::new).unwrap_or_default();
-        Self { peer: Some(name.to_owned()), key_filter, reaper: Mutex::default() }
+        Self {
+            peer,
+            gpus: Gpus::new(gpus),
+            monitor,
+            cgroups: Cgroups::claim(),
+            key_filter,
+            reaper: Mutex::default(),
+        }
     }
 
-    pub(super) fn launch(&self, task: &Task, mut invocation: Invocation<NodeHost>) -> Ended {
+    /// There is no `launcher` on a peer that runs no programs.
+    pub(super) fn launch(
+        launcher: Option<&Self>,
+        task: &Task,
+        mut invocation: Invocation<NodeHost>,
+    ) -> Ended {
         let start = Instant::now();
-        let (Ok(outcome) | Err(outcome)) = match self.peer {
-            Some(_) => self.run(&task.call, &mut invocation),
-            None => Err(Outcome::Exhausted("this peer runs no programs".to_owned())),
+        let (Ok(outcome) | Err(outcome)) = match (launcher, &task.call) {
+            (_, Call::GiveUp(reason)) => {
+                let mut result = ProgramResult::default();
+                result.exit = ProgramResult::KILLED;
+                result.remark(String::from_utf8_lossy(&reason.bytes));
+                outcome(&result, None)
+            }
+            (Some(launcher), _) => launcher.run(task, &mut invocation),
+            (None, _) => Err(Outcome::Exhausted("this peer runs no programs".to_owned())),
         };
         (invocation, outcome, start.elapsed())
     }
 
     /// A program that fails has a result like any other. Only this node's own faults are errors.
-    fn run(&self, call: &Call, on: &mut Invocation<NodeHost>) -> Result<Outcome, Outcome> {
-        let request = on.request(call)?;
+    fn run(&self, task: &Task, on: &mut Invocation<NodeHost>) -> Result<Outcome, Outcome> {
+        let request = on.request(&task.call)?;
         let common: ProgramSettings = serde_json::from_slice(&request).map_err(malformed)?;
         let run: ProgramRow = serde_json::from_slice(&request).map_err(malformed)?;
         let patterns = if run.patterns.is_empty() { &common.collect } else { &run.patterns };
@@ -66,30 +97,41 @@ impl ProgramLauncher {
         let reaper = self.reaper().map_err(our_fault)?;
         let mut scratch = Scratch::new(reaper.folder()).map_err(our_fault)?;
         common.data.iter().chain(&run.files).try_for_each(|file| scratch.add(file, on))?;
-        let (stop, time) = (&on.host.slot.stop, on.limits.time);
-        let withheld = &self.key_filter.variables;
-        let ended = process::run(&run.command, scratch.path(), withheld, time, stop, &reaper);
+        let no_gpu = || Outcome::Exhausted("this node has too few GPUs".to_owned());
+        let stop = &on.host.slot.stop;
+        let under = Conditions {
+            folder: scratch.path(),
+            withheld: &self.key_filter.variables,
+            share: self.gpus.share(task.resources).ok_or_else(no_gpu)?,
+            time: on.limits.time,
+            stop,
+            reaper: &reaper,
+            monitor: &self.monitor,
+            cgroups: self.cgroups.as_ref(),
+        };
+        let ended = process::run(&run.command, under);
         if stop.is_stopped() {
             return Err(Outcome::Exhausted("it was stopped".to_owned()));
         }
+        let mut ended = ended.map_err(our_fault)?;
         let patterns = (!common.no_collect).then_some(&patterns[..]);
-        let result = ended.and_then(|ended| self.conclude(ended, &scratch, patterns, &on.host));
-        let result = result.map_err(our_fault)?;
-        let bytes = serde_json::to_vec(&result).map_err(malformed)?;
-        let output = Payload { blobs: result.pages().collect(), ..bytes.into() };
-        Ok(if result.exit == 0 { Outcome::Output(output) } else { Outcome::FailedRow(output) })
+        // If the stream holds the key, the row's own remark on that is shown in place of this line.
+        let last_error = (ended.exit != 0).then(|| ended.streams[1].last_line()).flatten();
+        outcome(&self.conclude(ended, &scratch, patterns, &on.host).map_err(our_fault)?, last_error)
     }
 
     /// The row's result, with its bundle stored. Without `patterns`, no file is collected.
     fn conclude(
         &self,
-        ProcessExit { exit, mut streams, remark }: ProcessExit,
+        ProcessExit { exit, mut streams, remark, usage }: ProcessExit,
         scratch: &Scratch,
         patterns: Option<&[Pattern]>,
         node: &NodeHost,
     ) -> io::Result<ProgramResult> {
         let mut result = ProgramResult::default();
-        (result.exit, result.peer) = (exit, self.peer.clone().unwrap_or_default());
+        (result.exit, result.peer) = (exit, self.peer.clone());
+        result.seconds = Some(usage.time.as_millis() as f64 / 1000.0);
+        result.peak_bytes = Some(usage.peak_bytes).filter(|&bytes| bytes > 0);
         let (mut bundled, mut losses) = (Vec::new(), Vec::new());
         let mut room = PRINTED_BYTES;
         let inline = [&mut result.stdout, &mut result.stderr];
@@ -111,12 +153,12 @@ impl ProgramLauncher {
         let collection = patterns.map(|patterns| self.collect(scratch, patterns, &mut result));
         let collection = collection.unwrap_or_default();
         if !bundled.is_empty() || !collection.is_empty() {
-            let mut packer = Packer::new(PageWriter::new(node)?);
+            let mut packer = Packer::new(PageWriter::new(node));
             for (name, stream) in bundled {
                 packer.add_stream(name, stream.length(), stream.bytes()?)?;
             }
             let pages = packer.finish(scratch.path(), &collection.collected, &collection.spare)?;
-            result.set_pages(pages.finish()?);
+            pages.finish(&mut result)?;
         }
         Ok(result)
     }
@@ -145,6 +187,15 @@ impl ProgramLauncher {
             None => Ok(reaper.insert(Arc::new(Reaper::start()?)).clone()),
         }
     }
+}
+
+fn outcome(result: &ProgramResult, last_error: Option<String>) -> Result<Outcome, Outcome> {
+    let bytes = serde_json::to_vec(result).map_err(malformed)?;
+    let output = Payload { blobs: result.pages().collect(), ..bytes.into() };
+    Ok(match result.exit {
+        0 => Outcome::Output(output),
+        _ => Outcome::FailedRow(output, result.reason(last_error)),
+    })
 }
 
 fn malformed(error: impl std::fmt::Display) -> Outcome {

@@ -1,8 +1,9 @@
-//! Stores a bundle of any length as blobs that each fit in memory.
+//! Stores a bundle of any length: in its row if it is small, and else as blobs that each fit in memory.
 
 use std::io::{self, Write};
 
 use taskgrove_machine::NewBlob;
+use taskgrove_machine::program::ProgramResult;
 use taskgrove_protocol::BlobId;
 use taskgrove_protocol::limits::BUNDLE_PAGE_BYTES;
 
@@ -11,37 +12,54 @@ use crate::compute::slot::PoolEvent;
 
 pub(super) struct PageWriter<'a> {
     node: &'a NodeHost,
-    open: NewBlob,
+    /// All of the bundle so far, until a page is opened.
+    start: Vec<u8>,
+    open: Option<NewBlob>,
     stored: Vec<BlobId>,
 }
 
 impl<'a> PageWriter<'a> {
-    pub fn new(node: &'a NodeHost) -> io::Result<Self> {
-        Ok(Self { node, open: node.blobs.create()?, stored: Vec::new() })
+    pub fn new(node: &'a NodeHost) -> Self {
+        Self { node, start: Vec::new(), open: None, stored: Vec::new() }
     }
 
-    /// Returns the blobs, in order.
-    pub fn finish(mut self) -> io::Result<Vec<BlobId>> {
-        self.stored.push(store(self.open, self.node)?);
-        Ok(self.stored)
+    /// Makes this the bundle of `row`.
+    pub fn finish(mut self, row: &mut ProgramResult) -> io::Result<()> {
+        if self.open.is_some() || !row.pack(&self.start) {
+            self.page()?;
+            self.store()?;
+            row.set_pages(self.stored);
+        }
+        Ok(())
     }
-}
 
-fn store(page: NewBlob, node: &NodeHost) -> io::Result<BlobId> {
-    let blob = page.id();
-    page.commit()?;
-    node.slot.outbox.post(PoolEvent::Stored(blob));
-    Ok(blob)
+    fn page(&mut self) -> io::Result<&mut NewBlob> {
+        let mut page = self.open.take().map_or_else(|| self.node.blobs.create(), Ok)?;
+        page.write_all(&std::mem::take(&mut self.start))?;
+        Ok(self.open.insert(page))
+    }
+
+    fn store(&mut self) -> io::Result<()> {
+        let Some(page) = self.open.take() else { return Ok(()) };
+        let blob = page.id();
+        page.commit()?;
+        self.node.slot.outbox.post(PoolEvent::Stored(blob));
+        self.stored.push(blob);
+        Ok(())
+    }
 }
 
 impl Write for PageWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.open.length() == BUNDLE_PAGE_BYTES {
-            let full = std::mem::replace(&mut self.open, self.node.blobs.create()?);
-            self.stored.push(store(full, self.node)?);
+        if self.open.is_none() && self.start.len() + bytes.len() <= ProgramResult::PACKABLE_BYTES {
+            return self.start.write(bytes);
         }
-        let room = (BUNDLE_PAGE_BYTES - self.open.length()) as usize;
-        self.open.write(&bytes[..bytes.len().min(room)])
+        if self.page()?.length() == BUNDLE_PAGE_BYTES {
+            self.store()?;
+        }
+        let page = self.page()?;
+        let room = (BUNDLE_PAGE_BYTES - page.length()) as usize;
+        page.write(&bytes[..bytes.len().min(room)])
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,19 +1,25 @@
-//! Starts a program in a process group of its own, keeps what it prints, and ends the whole group.
+//! Starts a program in a process group of its own, keeps what it prints, holds it to its limits, and ends the whole group.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::pin::pin;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::{join, maybe_done};
 use taskgrove_machine::platform;
+use taskgrove_machine::program::ProgramResult;
 use taskgrove_sandbox::Stop;
 use tokio::process::{Child, Command};
+use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout};
 
+use super::cgroup::Cgroups;
+use super::monitor::Monitor;
 use super::reaper::Reaper;
+use super::share::Share;
 use super::stream::CapturedStream;
 
 // Exit codes, as shells and `timeout` give them.
@@ -29,47 +35,77 @@ const DRAINING: Duration = Duration::from_secs(1);
 /// How often a program is started while another thread's child still holds its file open.
 const STARTS: usize = 50;
 
+thread_local! {
+    /// The runtime on which this thread waits for its programs. Making one costs as much as a quick run.
+    static RUNTIME: Cell<Option<Runtime>> = const { Cell::new(None) };
+}
+
 pub(super) struct ProcessExit {
     pub exit: i32,
     /// The program's standard output, and its error output.
     pub streams: [CapturedStream; 2],
     /// What Taskgrove has to add to the exit code.
     pub remark: Option<String>,
+    pub usage: Usage,
 }
 
-/// The program has this process's environment, less the `withheld` variables.
-pub(super) fn run(
-    command: &[String],
-    folder: &Path,
-    withheld: &[OsString],
-    time: Duration,
-    stop: &Stop,
-    reaper: &Reaper,
-) -> io::Result<ProcessExit> {
+/// What a program has used so far.
+#[derive(Default)]
+pub(super) struct Usage {
+    /// The time for which it was not frozen.
+    pub time: Duration,
+    pub peak_bytes: u64,
+}
+
+/// What a program runs under.
+pub(super) struct Conditions<'a> {
+    pub folder: &'a Path,
+    /// The variables of this process's environment that the program is not to have.
+    pub withheld: &'a [OsString],
+    pub share: Share<'a>,
+    pub time: Duration,
+    pub stop: &'a Stop,
+    pub reaper: &'a Reaper,
+    pub monitor: &'a Monitor,
+    pub cgroups: Option<&'a Cgroups>,
+}
+
+/// The exit code and the remark of a program that Taskgrove has ended, or could not start.
+type Verdict = (i32, String);
+
+pub(super) fn run(command: &[String], under: Conditions) -> io::Result<ProcessExit> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let folder = under.folder;
     let mut command =
         Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
     // A program that goes by `PWD` would otherwise write its files beside the node's.
-    command.args(arguments).current_dir(folder).env("PWD", folder);
+    command.args(arguments).current_dir(folder).env("PWD", folder).envs(under.share.variables());
     platform::in_own_group(command.as_std_mut());
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    for variable in withheld {
+    for variable in under.withheld {
         command.env_remove(variable);
     }
-    let mut streams = [(); 2].map(|()| CapturedStream::new(reaper.folder()));
+    let mut streams = [(); 2].map(|()| CapturedStream::new(under.reaper.folder()));
+    let mut usage = Usage::default();
     let ended = async {
         match start(&mut command).await {
-            Ok(child) => watch(child, &mut streams, time, stop, reaper).await,
+            Ok(child) => watch(child, &mut streams, &mut usage, &under).await,
             Err(error) => {
                 let is_missing = error.kind() == io::ErrorKind::NotFound;
                 let exit = if is_missing { NOT_FOUND } else { CANNOT_RUN };
-                Ok((exit, Some(format!("cannot run {program}: {error}"))))
+                Ok(Err((exit, format!("cannot run {program}: {error}"))))
             }
         }
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let (exit, remark) = runtime.block_on(ended)?;
-    Ok(ProcessExit { exit, streams, remark })
+    let runtime =
+        RUNTIME.take().map_or_else(|| Builder::new_current_thread().enable_all().build(), Ok)?;
+    let ended = runtime.block_on(ended);
+    RUNTIME.set(Some(runtime));
+    let (exit, remark) = match ended? {
+        Ok(exit) => (exit, None),
+        Err((exit, remark)) => (exit, Some(remark)),
+    };
+    Ok(ProcessExit { exit, streams, remark, usage })
 }
 
 async fn start(command: &mut Command) -> io::Result<Child> {
@@ -84,39 +120,75 @@ async fn start(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-/// Returns the exit code, and any remark on it.
+/// Returns the program's own exit code, unless it had to be ended.
 async fn watch(
     mut child: Child,
     [stdout, stderr]: &mut [CapturedStream; 2],
-    time: Duration,
-    stop: &Stop,
-    reaper: &Reaper,
-) -> io::Result<(i32, Option<String>)> {
-    let group = child.id().expect("it has just started");
-    let guard = reaper.guard(group);
-    let (out, err) = (child.stdout.take(), child.stderr.take());
+    usage: &mut Usage,
+    under: &Conditions<'_>,
+) -> io::Result<Result<i32, Verdict>> {
+    let (group, start) = (child.id().expect("it has just started"), Instant::now());
+    let guard = under.reaper.guard(group);
+    let most_bytes = under.share.resources.memory_bytes;
+    // Whatever escapes the group, or has none, is still watched.
+    let cgroup =
+        under.cgroups.filter(|_| most_bytes > 0).and_then(|it| it.confine(group, most_bytes).ok());
+    platform::offer_to_memory_killer(group);
+    let (out, err, mut frozen) = (child.stdout.take(), child.stderr.take(), Duration::ZERO);
     let mut reading = pin!(maybe_done(join(stdout.fill(out), stderr.fill(err))));
-    let is_late = tokio::select! {
+    let verdict = tokio::select! {
         biased;
-        _ = child.wait() => false,
-        () = stopped(stop) => false,
-        () = sleep(time) => true,
+        _ = child.wait() => None,
+        verdict = supervise(group, &mut frozen, &mut usage.peak_bytes, under) => verdict,
         // Keeps the pipes read, and never wins: a program may close them and run on. It comes last,
         // so that a program that never stops printing cannot starve the others.
-        _ = join(&mut reading, std::future::pending::<()>()) => false,
+        _ = join(&mut reading, std::future::pending::<()>()) => None,
     };
+    usage.time = start.elapsed().saturating_sub(frozen);
     platform::kill_group(group).ok();
     timeout(DRAINING, reading).await.ok();
     let status = child.wait().await?;
     drop(guard);
-    if is_late {
-        return Ok((TIMED_OUT, Some(format!("timed out after {} s", time.as_secs_f64()))));
-    }
-    Ok((platform::exit_code(status), None))
+    let killed = cgroup.filter(|it| !status.success() && it.has_run_out()).map(|_| {
+        usage.peak_bytes = most_bytes;
+        (
+            ProgramResult::KILLED,
+            format!("it needed more memory than the {} MiB that --memory allows", most_bytes >> 20),
+        )
+    });
+    Ok(verdict.or(killed).map_or(Ok(platform::exit_code(status)), Err))
 }
 
-async fn stopped(stop: &Stop) {
-    while !stop.is_stopped() {
+/// Holds a process group to its time, its memory and its share of the cores. Returns once it is to
+/// be ended: with the limit that it has passed, or with none if it was stopped.
+async fn supervise(
+    group: u32,
+    frozen: &mut Duration,
+    peak_bytes: &mut u64,
+    under: &Conditions<'_>,
+) -> Option<Verdict> {
+    let (mut watch, start, mut is_frozen) = (under.monitor.watch(), Instant::now(), false);
+    let most_bytes = Some(under.share.resources.memory_bytes).filter(|&bytes| bytes > 0);
+    while !under.stop.is_stopped() {
+        let before = Instant::now();
         sleep(STOP_POLL).await;
+        *frozen += if is_frozen { before.elapsed() } else { Duration::ZERO };
+        if start.elapsed().saturating_sub(*frozen) >= under.time {
+            return Some((TIMED_OUT, format!("timed out after {} s", under.time.as_secs_f64())));
+        }
+        *peak_bytes = watch.memory_bytes(group, *peak_bytes).max(*peak_bytes);
+        if let Some(most_bytes) = most_bytes.filter(|most| *peak_bytes > *most) {
+            watch.kill_family(group);
+            let [used, most] = [*peak_bytes, most_bytes].map(|bytes| bytes.div_ceil(1 << 20));
+            return Some((
+                ProgramResult::KILLED,
+                format!("it used {used} MiB of memory, and --memory allows {most}"),
+            ));
+        }
+        if watch.is_frozen(start.elapsed()) != is_frozen {
+            is_frozen = !is_frozen;
+            platform::freeze_group(group, is_frozen).ok();
+        }
     }
+    None
 }

@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use taskgrove_machine::text;
-use taskgrove_protocol::limits::STREAM_BYTES;
+use taskgrove_protocol::limits::{REASON_BYTES, STREAM_BYTES};
 use tempfile::SpooledTempFile;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
@@ -60,6 +60,20 @@ impl CapturedStream {
     pub fn bytes(&mut self) -> io::Result<impl Read> {
         self.spool.rewind()?;
         Ok((&mut self.spool).take(self.length))
+    }
+
+    /// The last line that has been kept and is not blank, or its end if it is long.
+    pub fn last_line(&mut self) -> Option<String> {
+        let start = self.length.saturating_sub(REASON_BYTES as u64);
+        let mut end = Vec::new();
+        self.spool
+            .seek(io::SeekFrom::Start(start))
+            .and_then(|_| self.spool.read_to_end(&mut end))
+            .ok()?;
+        String::from_utf8_lossy(&end)
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .map(String::from)
     }
 
     /// What has been kept, if it is UTF-8 of at most `most_bytes`.

@@ -105,7 +105,7 @@ impl PreparedCall {
     ) -> (Imports, Result<Vec<u8>, Trap>) {
         let function = match task.call {
             Call::Divide(_) => Function::Divide,
-            Call::Compute(_) | Call::Solve(_) => Function::Compute,
+            Call::Compute(_) | Call::Solve(_) | Call::GiveUp(_) => Function::Compute,
             Call::Validate { .. } => Function::Validate,
             Call::Merge { .. } => Function::Merge,
         };

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 use taskgrove_machine::builtin::INTEGRAL;
-use taskgrove_protocol::{AttemptId, Body, JobId, Limits};
+use taskgrove_protocol::{AttemptId, Body, JobId, Limits, Path, Resources};
 
 use super::*;
 use crate::compute::{Runner, RunnerMode, default_caps};
@@ -84,6 +84,10 @@ fn the_integral_is_the_same_natively_and_in_the_sandbox() {
             limits: Limits::default(),
             checkpoint: None,
             is_batched: false,
+            path: Path::root(),
+            resources: Resources::one_core(),
+            is_alone: false,
+            is_part: false,
         };
         let outcome = native.run(&task, &slot).unwrap().outcome;
         with_value.update(|count| count + u32::from(matches!(outcome, Outcome::Output(_))));
