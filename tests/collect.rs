@@ -19,11 +19,14 @@ fn sweep(lab: &Lab, flags: &str, script: &str, arguments: &str) -> Ended {
     lab.run(&format!("sweep --json --into got {flags} -- sh run.sh {arguments}"))
 }
 
-/// The files and links below `folder`, by name.
+/// The files and links below `folder`, by name, less a result folder's own.
 fn listing(lab: &Lab, folder: &str) -> Vec<String> {
     let root = lab.path(folder);
     let entries = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().flatten();
     let files = entries.filter(|entry| !entry.file_type().is_dir());
+    let files = files.filter(|it| {
+        !["record.jsonl", "table.csv"].map(|name| root.join(name)).contains(&it.path().into())
+    });
     files.map(|file| file.path().strip_prefix(&root).unwrap().display().to_string()).collect()
 }
 
@@ -45,7 +48,7 @@ fn every_new_file_comes_back_but_for_caches() {
     sweep(&lab, "--vary n=0 --collect */__pycache__", script, "{n}").success();
     assert_eq!(listing(&lab, "got"), ["1/d/__pycache__/m.pyc"]);
     sweep(&lab, "--vary n=0 --no-collect", script, "{n}").success();
-    assert!(!lab.path("got").exists());
+    assert!(!lab.path("got/1").exists());
 }
 
 #[test]
@@ -78,7 +81,7 @@ fn files_keep_their_names_kinds_and_modes() {
     assert!(row["stderr"].as_str().unwrap().contains("left out pipes, sockets and devices: pipe"));
 
     sweep(&lab, "--vary n=1 --collect latest", &script, "").success();
-    assert_eq!(listing(&lab, "got/1"), [format!("d/{long}"), "latest".to_owned()]);
+    assert_eq!(listing(&lab, "got/1"), [&format!("d/{long}"), "latest", "stderr"]);
 }
 
 #[test]
@@ -117,7 +120,7 @@ fn a_file_that_was_sent_comes_back_only_if_the_run_wrote_it() {
     lab.write("data/other", "new\n");
     for (script, expected) in [
         ("true", None),
-        ("cat $1; chmod +x $1", None),
+        ("cat $1 > /dev/null; chmod +x $1", None),
         ("echo old > $1", Some("old\n")),
         ("echo new > $1", Some("new\n")),
         ("echo more >> $1", Some("old\nmore\n")),
@@ -128,7 +131,7 @@ fn a_file_that_was_sent_comes_back_only_if_the_run_wrote_it() {
         assert_eq!(lab.read("got/1/out.csv"), expected.unwrap_or_default());
     }
     sweep(&lab, "--vary n=1 --collect out.csv", "true", "out.csv").json_with(1);
-    assert!(!lab.path("got").exists());
+    assert!(!lab.path("got/1").exists());
 }
 
 #[test]
@@ -136,7 +139,7 @@ fn output_that_is_not_utf8_is_kept_whole_beside_the_runs_own_files() {
     let lab = Lab::empty();
     let script = r"printf 'caf\351 1\n'; printf '\377' >&2; echo mine > stdout";
     let row = &sweep(&lab, "--vary n=1", script, "").json()["rows"][0];
-    let pointer = "taskgrove: this is not UTF-8; all of it is in got/1/stdout.1\n";
+    let pointer = "taskgrove: this is not UTF-8; all of it is in the row's folder, as stdout.1\n";
     assert_eq!(row["stdout"], format!("caf\\xe9 1\n{pointer}"));
     assert_eq!([&row["stdout_file"], &row["stderr_file"]], ["got/1/stdout.1", "got/1/stderr"]);
     let read = |name| fs::read(lab.path("got/1").join(name)).unwrap();
@@ -157,7 +160,7 @@ fn output_that_a_table_escapes_is_kept_as_it_was_printed() {
     let table = lab.run(r"sweep --each p.tsv -- printf {a}\t{b}").success().stdout;
     assert!(
         table.starts_with(
-            "a\tb\texit\tstdout\tstderr\tpeer\tseconds\tpeak_memory_mb\n1\t2\t0\t\"1\t2\"\t"
+            "a\tb\texit\tstdout\tstderr\tpeer\tseconds\tpeak_memory_mb\trow\tfolder\n1\t2\t0\t\"1\t2\"\t"
         ),
         "{table}"
     );
@@ -168,7 +171,9 @@ fn very_long_output_and_a_large_file_are_kept_whole() {
     let lab = Lab::empty();
     let script = "seq 2500000; truncate -s 270000000 large; echo end >> large";
     let row = &sweep(&lab, "--vary n=1", script, "").json()["rows"][0];
-    assert!(row["stdout"].as_str().unwrap().ends_with("all of it is in got/1/stdout\n"));
+    assert!(
+        row["stdout"].as_str().unwrap().ends_with("all of it is in the row's folder, as stdout\n")
+    );
     assert!(
         lab.read("got/1/stdout") == (1..=2_500_000).map(|n| format!("{n}\n")).collect::<String>()
     );
@@ -207,5 +212,5 @@ fn a_run_is_not_given_the_cluster_key_and_does_not_bring_it_back() {
     let ended = sweep(&lab, "--vary n=1", script, &file.display().to_string());
     assert_eq!(column(&ended.json_with(1), "exit"), json!([125]));
     assert!(!ended.stdout.contains(&key) && ended.stdout.contains("holds the cluster key: backup"));
-    assert_eq!(listing(&lab, "got"), ["1/out"]);
+    assert_eq!(listing(&lab, "got"), ["1/out", "1/stderr"]);
 }

@@ -133,7 +133,7 @@ fn a_clone_is_changed_and_published_with_a_link_to_its_parent() {
 }
 
 #[test]
-fn every_kind_of_job_but_a_sweep_can_be_verified_and_cloned() {
+fn every_kind_of_sandboxed_job_can_be_verified_and_cloned() {
     let (lab, _) = lab_with_job();
     let flow = "[[step]]\nname = 'a'\nrun = 'lengths.js'\ndata = 'texts'\ninput = {times = 1}
         [[step]]\nname = 'b'\nrun = 'echo.js'\ninput = ['$a', '$$a', 1.5]";

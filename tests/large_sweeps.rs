@@ -75,7 +75,7 @@ fn lost_files_fail_only_their_rows_and_a_retry_makes_them_again() {
     let mut lab = two_of_three_nodes();
     lab.write_row(&format!("test $1 != 2 || {NOISE}"));
     lab.let_rows_end();
-    let job = lab.spawn_rows(3, "--into first").finish().json()["job"].as_str().unwrap().to_owned();
+    let job = lab.spawn_rows(3, "").finish().json()["job"].as_str().unwrap().to_owned();
     lose_the_holders(&mut lab, 3);
     let ended = lab.run(&format!("job wait {job} --json"));
     assert!(ended.stderr.contains("row 2 did not come back whole"), "{ended:?}");

@@ -32,6 +32,57 @@ fn awkward_files_count_like_clean_ones() {
 }
 
 #[test]
+#[ignore = "needs gzip and zstd"]
+fn compressed_files_count_like_plain_ones_unless_they_are_damaged() {
+    let lab = Lab::empty();
+    let text = prose(2, 50_000, 5000);
+    lab.write("text", &text);
+    lab.write("lines.js", LINES);
+    // Joined files, and those of `pzstd`, have several frames.
+    lab.shell(
+        "mkdir in; gzip -c text text > in/a.gz; zstd -c text > in/b.zst; pzstd -c text >> in/b.zst",
+    )
+    .success();
+    assert!(lab.json("run wordcount --data in")["result"] == count_words([&*text; 4]));
+    lab.shell(r"printf '\377\376a\0\n\0b\0' | zstd > wide.zst").success();
+    assert_eq!(
+        lab.json("run lines.js --data wide.zst")["result"],
+        json!([["wide.zst", "a"], ["wide.zst", "b"]])
+    );
+    lab.shell("tar czf all.tar.gz text; cp in/a.gz unnamed").success();
+    lab.run("run wordcount --data all.tar.gz").fails(1, "is a tar archive");
+    lab.run("run wordcount --data unnamed").fails(1, "end its name in .gz");
+    for name in ["a.gz", "b.zst"] {
+        let whole = std::fs::read(lab.path("in").join(name)).unwrap();
+        let (cut, last) = (&whole[..whole.len() - 1], whole[whole.len() - 1]);
+        for damaged in [cut.to_vec(), [cut, &[!last]].concat()] {
+            lab.write(name, damaged);
+            lab.run(&format!("run wordcount --data {name}"))
+                .fails(1, &format!("cannot read {name}"));
+        }
+    }
+}
+
+#[test]
+fn text_is_read_by_its_byte_order_mark_or_by_the_flag() {
+    let lab = Lab::empty();
+    // In UTF-16, U+010A has the byte of a line feed.
+    let text = format!("{}caf\u{e9}", "\u{10a} \u{1f642}\r\n".repeat(200_000));
+    let wide = |order: fn(u16) -> [u8; 2]| {
+        Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(order))
+    };
+    lab.write("in/le", wide(u16::to_le_bytes));
+    lab.write("in/be", wide(u16::to_be_bytes));
+    lab.write("in/marked", format!("\u{feff}{text}"));
+    lab.write("in/latin", b"caf\xe9\n".repeat(100_000));
+    let expected = json!({"caf\u{e9}": 100_003, "\u{10a}": 600_000, "\u{1f642}": 600_000});
+    assert_eq!(lab.json("run wordcount --data in --encoding latin-1")["result"], expected);
+    lab.write("unmarked", b"a\0b\0");
+    lab.run("run wordcount --data unmarked").fails(1, "seems to be in UTF-16");
+    lab.run("run wordcount --data in --encoding klingon").fails(2, "is no encoding");
+}
+
+#[test]
 fn a_line_is_never_cut_and_a_map_only_job_keeps_its_order() {
     let lab = Lab::empty();
     lab.write("lines.js", LINES);

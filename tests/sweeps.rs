@@ -25,8 +25,7 @@ fn programs_run_only_on_nodes_that_allow_them() {
         eventually("the node", || lab.run("sweep --json --vary n=1..40 -- echo {n}").try_json());
     assert_eq!(column(&sweep, "stdout"), (1..=40).map(|n| format!("{n}\n")).collect::<Value>());
     assert_eq!(column(&sweep, "peer"), json!(vec!["lab-2"; 40]));
-    let row =
-        json!({"input": {"n": "1"}, "exit": 0, "stdout": "1\n", "stderr": "", "peer": "lab-2"});
+    let row = json!({"input": {"n": "1"}, "exit": 0, "stdout": "1\n", "stderr": "", "peer": "lab-2", "row": 1});
     let mut first = sweep["rows"][0].as_object().unwrap().clone();
     assert!(["seconds", "peak_memory_mb"].iter().all(|usage| first.remove(*usage).is_some()));
     assert_eq!(json!(first), row);
@@ -44,7 +43,7 @@ fn a_value_is_one_argument_and_never_a_formula() {
     assert_eq!(column(&ended.json(), "stdout"), json!(values.map(|value| format!("{value}|1"))));
 
     let table = lab.run("sweep --each p.csv -- echo {v}").success().stdout;
-    let lines: Vec<_> = table.lines().map(|line| line.rsplitn(4, ',').last().unwrap()).collect();
+    let lines: Vec<_> = table.lines().map(|line| line.rsplitn(6, ',').last().unwrap()).collect();
     assert_eq!(lines[0], "v,note,exit,stdout,stderr");
     assert_eq!(lines[2..4], ["'=1+1,x,0,'=1+1,", "-2,x,0,-2,"]);
     lab.run("sweep --each p.csv -- echo {w}").fails(2, "it has no column w, only v, note");
@@ -71,7 +70,7 @@ fn a_run_has_the_files_that_it_names_and_brings_others_back() {
         sweep["rows"][0]["stdout"],
         (1..=2000).map(|n| format!("{n}\n")).collect::<String>()
     );
-    lab.run(&format!("sweep {flags} -- true")).fails(2, "got is there already");
+    lab.run(&format!("sweep {flags} -- true")).fails(2, "the command has changed");
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_row_of_data_is_never_taken_for_the_header() {
         ("a,a\nx,y\nu,v\n", r#"two of its columns are called "a""#),
         ("1,a\nx,y\nu,v\n", "its first row must name the columns"),
         ("name,city\nAda,Paris, France\nBob,Nice, France\n", "line 2 has 3 cells"),
-        ("a  b\n1  2\n", "seem to be parted by spaces"),
+        ("a | b\n1 | 2\n", "seem to be parted by bars or spaces"),
     ] {
         lab.write("in.csv", table);
         lab.run("run echo.js --each in.csv").fails(2, complaint);
@@ -122,7 +122,7 @@ fn vary_takes_steps_brackets_and_quotes() {
 fn braces_that_would_be_the_same_in_every_row_are_refused() {
     let lab = lab();
     let sweep = |arguments: &[&str]| run(&lab, "sweep --json --vary rate=7 --", arguments);
-    for typed in ["{}", "{1}", "{rate:03d}"] {
+    for typed in ["{1}", "{/.}", "{rate!r}"] {
         sweep(&["echo", typed]).fails(2, &format!("argument 1: {typed} would be the same"));
         assert_eq!(printed(sweep(&["echo", &format!("{{{typed}}}")])), [typed]);
     }

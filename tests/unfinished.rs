@@ -37,7 +37,9 @@ fn a_signal_to_a_sweep_with_no_cluster_keeps_its_finished_rows() {
         assert_eq!([lab.read("got/1/out"), lab.read("got/3/out")], ["1\n", "3\n"]);
         let table = lab.read("t.csv");
         assert!(
-            table.starts_with("n,exit,stdout,stderr,peer,seconds,peak_memory_mb,row\n1,0,row 1,"),
+            table.starts_with(
+                "n,exit,stdout,stderr,peer,seconds,peak_memory_mb,row,folder\n1,0,row 1,"
+            ),
             "{table}"
         );
         assert_eq!(table.lines().count(), 3);

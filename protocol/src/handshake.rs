@@ -101,4 +101,7 @@ pub enum Introduction {
     Fetch(BlobId),
     /// To send a blob in the same way. The answer is a `Result<(), String>`.
     Upload(BlobId),
+    /// To follow running programs. Each [`crate::OutputRequest`] is answered by an optional
+    /// [`crate::PrintedOutput`].
+    Output,
 }

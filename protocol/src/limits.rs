@@ -118,6 +118,14 @@ pub const WORKFLOW_BYTES: usize = MIB;
 pub const PRINTED_BYTES: u64 = 4096;
 /// A bundle that can be compressed to this size travels in its row, and needs no blob.
 pub const INLINE_BUNDLE_BYTES: usize = 3 * KIB;
+/// Columns that the last lines of a sweep's runs may add to its table.
+pub const VALUE_COLUMNS: usize = 1000;
+/// A run's last line, if it is to become columns.
+pub const VALUE_LINE_BYTES: u64 = 1 << 20;
+/// A file whose placeholders are filled in for each run.
+pub const TEMPLATE_BYTES: u64 = 16 << 20;
+/// Rows that the sweeps of one result folder have had.
+pub const FOLDER_ROWS: usize = 10 * SWEEP_ROWS;
 /// Rows of a sweep.
 pub const SWEEP_ROWS: usize = 1_000_000;
 /// Rows of one part of a sweep. No process holds more than a few parts at once.

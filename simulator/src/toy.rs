@@ -187,7 +187,10 @@ impl Toy {
             true => vec![store(files, frame::encode(self))],
             false => inherited.to_vec(),
         };
-        let module = (self.uneven && rng.u8(..4) == 0).then(|| Self::modules()[rng.usize(..2)]);
+        // Where the root's code stands for programs, no child may name it.
+        let nameable = usize::from(self.program.is_some())..2;
+        let module =
+            (self.uneven && rng.u8(..4) == 0).then(|| Self::modules()[rng.usize(nameable)]);
         Child {
             input: self.input(blobs),
             prototype: module.map(Prototype::from),

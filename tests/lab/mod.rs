@@ -8,6 +8,7 @@ mod process;
 mod raw_connection;
 mod reports;
 mod rows;
+mod shell;
 mod sshd;
 mod terminal;
 mod volunteer;

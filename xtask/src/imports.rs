@@ -12,7 +12,7 @@ use crate::{cargo, output};
 
 /// Which of our packages each may import, all without their `taskgrove-`. The binary may import any,
 /// and a package that is not listed only the SDK.
-const LAYERS: [(&str, &str); 16] = [
+const LAYERS: [(&str, &str); 17] = [
     ("protocol", ""),
     ("sdk", ""),
     ("harness", ""),
@@ -21,8 +21,9 @@ const LAYERS: [(&str, &str); 16] = [
     ("browser-peer", "protocol cluster"),
     ("gateway", "protocol"),
     ("sandbox", "protocol sdk"),
-    ("machine", "protocol sdk"),
-    ("daemon", "protocol sdk machine cluster gateway sandbox integral"),
+    ("workflow", "sdk rows"),
+    ("machine", "protocol sdk workflow"),
+    ("daemon", "protocol sdk machine cluster gateway sandbox integral workflow"),
     ("client", "protocol machine cluster daemon"),
     ("jobs", "protocol sdk machine client sandbox integral javascript rows workflow"),
     ("http", "protocol sdk machine cluster daemon client jobs sandbox integral"),

@@ -15,7 +15,7 @@ use crate::steps::{Step, Summary};
 use crate::{cargo, imports, install, python, run, sshd};
 
 /// The programs that tests call, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 16] = [
+const PROGRAMS: [(&str, &str); 17] = [
     ("chromium", "chromium"),
     ("clang++-14", "clang-14"),
     ("curl", "curl"),
@@ -32,11 +32,16 @@ const PROGRAMS: [(&str, &str); 16] = [
     ("ssh", "openssh-client"),
     ("unshare", "util-linux"),
     ("wasm-ld-14", "lld-14"),
+    ("zstd", "zstd"),
 ];
 
 /// The checkers of Python, and the packages that give the client's dependencies their types.
 const PYTHON_CHECKERS: [&str; 4] =
     ["mypy==2.4.1", "ruff==0.17.5", "types-tqdm==4.70.0.20261217", "urllib3==2.8.1"];
+
+/// The packages that tests use as a scientist would.
+const PYTHON_TOOLS: [&str; 3] =
+    ["pandas==3.1.2", "snakemake==9.27.2", "snakemake-executor-plugin-cluster-sync==0.1.5"];
 
 /// The suite that runs real nodes.
 const PROCESS_SUITE: &str = "processes";
@@ -58,7 +63,8 @@ pub fn run_all() -> Result<()> {
     // Installing may ask for a password, so it comes first and has the terminal to itself.
     install::programs(&PROGRAMS)?;
     let (assets, sshd) = (Builder::new()?, sshd::find_or_unpack()?);
-    let python = python::environment(&PYTHON_CHECKERS)?;
+    let (python, tools) =
+        (python::environment(&PYTHON_CHECKERS)?, python::environment(&PYTHON_TOOLS)?);
     eprintln!("JavaScript is checked by the packages in package.json, which npm will now install.");
     run(&mut npm("ci --prefer-offline --ignore-scripts --no-audit --no-fund"))?;
 
@@ -67,7 +73,7 @@ pub fn run_all() -> Result<()> {
     // With no suite built, the binary that the browsers would test is stale or missing.
     if !suites.is_empty() {
         let toolchain = assets.toolchain.programs();
-        let steps = suites.iter().map(|suite| suite.step(&sshd, &toolchain)).collect();
+        let steps = suites.iter().map(|suite| suite.step(&sshd, &toolchain, &tools)).collect();
         summary.run(steps, vec![browser_step()]);
     }
     summary.finish()
@@ -138,10 +144,11 @@ impl RustSuite {
         })
     }
 
-    fn step(&self, sshd: &str, wasm_toolchain: &Path) -> Step<'static> {
+    fn step(&self, sshd: &str, wasm_toolchain: &Path, python: &Path) -> Step<'static> {
         let mut command = Command::new(&self.program);
         command.current_dir(&self.folder).arg("--include-ignored");
         command.env("TASKGROVE_SSHD", sshd).env("TASKGROVE_WASM_TOOLCHAIN", wasm_toolchain);
+        command.env("TASKGROVE_PYTHON", python);
         if self.name == PROCESS_SUITE && std::env::var_os("RUST_TEST_THREADS").is_none() {
             let cores = thread::available_parallelism().map_or(1, usize::from);
             command.arg(format!("--test-threads={}", PROCESS_TESTS_PER_CORE * cores));

@@ -87,6 +87,8 @@ impl Master {
                 orphans.filter_map(|it| Some((it.clone(), self.fate(host, job, it)?))).collect();
             for (path, fate) in &fates {
                 match *fate {
+                    // Giving a row up may have ended its job.
+                    _ if self.jobs.get(id).is_none() => break,
                     Fate::Unstarted => self.release_orphan(host, id, path),
                     Fate::Died(node, ran) => {
                         let neighbours = fates

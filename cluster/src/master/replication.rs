@@ -135,11 +135,14 @@ impl Master {
 
     /// Where some of the nodes that hold a blob can be reached, unless none does.
     pub(super) fn holders(&self, host: &Host, blob: BlobId) -> Option<Vec<SocketAddr>> {
-        let address = |node| {
-            let linked = host.links.get(self.workers.get(node)?.link).map(|it| it.address);
-            linked.or_else(|| host.ledger.member(node)?.addresses.first().copied())
-        };
+        let address = |node| self.address(host, node);
         let addresses = self.blobs.holders(blob).filter_map(address).take(BLOB_COPIES);
         (self.blobs.copies(blob) > 0).then(|| addresses.collect())
+    }
+
+    /// Where a client can reach an online node.
+    pub(super) fn address(&self, host: &Host, node: PeerId) -> Option<SocketAddr> {
+        let linked = host.links.get(self.workers.get(node)?.link).map(|it| it.address);
+        linked.or_else(|| host.ledger.member(node)?.addresses.first().copied())
     }
 }

@@ -239,10 +239,14 @@ impl Master {
     }
 }
 
-/// Whoever submitted the job has checked its modules, and no others.
+/// Whoever submitted the job has checked its modules, and no others. Where the root's code stands
+/// for programs, a stage that could name it would have left the sandbox.
 fn stays_within(spec: &Spec, split: &Split) -> bool {
     let mut named = split.children.iter().flat_map(|child| &child.prototype);
-    named.all(|prototype| spec.prototypes().any(|allowed| allowed == prototype))
+    named.all(|prototype| match *prototype == spec.prototype {
+        true => spec.leaf_body.is_none(),
+        false => spec.stages.contains(prototype),
+    })
 }
 
 fn worth_keeping(record: CallRecord) -> Option<CallRecord> {

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use taskgrove_protocol::limits::{EXHAUSTED_ATTEMPTS, REASON_BYTES};
-use taskgrove_protocol::{AttemptId, Call, CallRecord, Job, JobId, Path, Payload, PeerId, Record};
+use taskgrove_protocol::{
+    AttemptId, Call, CallKind, CallRecord, Job, JobId, Path, Payload, PeerId, Record,
+};
 use tracing::warn;
 
 use super::Master;
@@ -36,14 +38,17 @@ impl Master {
         let job = &mut self.jobs[id];
         let is_its_own_fault = job.failed_rows.on_failed(node, &path, reason.clone());
         let has_retry = job.attempts(&host.ledger, &path).retries < job.spec.retries;
+        if let Some(output) = output.as_ref().filter(|_| job.first_failed_row.is_none()) {
+            job.first_failed_row = Some((path.clone(), output.clone()));
+        }
         match output {
             Some(_) if has_retry => self.run_again(host, id, &path, Some(attempt)),
             Some(output) if is_its_own_fault => {
-                self.accept_failure(host, FailedRow { call, output })
+                self.accept_failure(host, FailedRow { call, output, reason })
             }
             Some(output) => {
                 job.tree.set_state(&path, TaskState::Verifying);
-                job.failed_rows.hold(FailedRow { call, output });
+                job.failed_rows.hold(FailedRow { call, output, reason });
             }
             None if self.is_hopeless(&self.jobs[id], &path, is_its_own_fault) => {
                 self.give_up(host, id, path, reason)
@@ -102,10 +107,10 @@ impl Master {
         }
     }
 
-    /// A job that ends early still shows the rows that have failed.
+    /// A sweep that ends early still shows the rows that have failed.
     pub(super) fn accept_held_failures(&mut self, host: &mut Host, id: JobId) {
-        for row in self.jobs.get_mut(id).map(|job| job.failed_rows.take_held()).unwrap_or_default()
-        {
+        let sweep = self.jobs.get_mut(id).filter(|job| !job.spec.needs_every_row);
+        for row in sweep.map(|job| job.failed_rows.take_held()).unwrap_or_default() {
             if self.is_held(&row) {
                 self.accept_failure(host, row);
             }
@@ -118,8 +123,12 @@ impl Master {
             == Some(TaskState::Verifying)
     }
 
-    fn accept_failure(&mut self, host: &mut Host, FailedRow { call, output }: FailedRow) {
+    fn accept_failure(&mut self, host: &mut Host, FailedRow { call, output, reason }: FailedRow) {
         self.jobs[call.job].failed_rows.forget(&call.path);
+        if self.jobs[call.job].spec.needs_every_row {
+            self.record_attempts(host, call.job, &call.path, |it| it.running_on = None);
+            return self.on_failure(host, call, reason);
+        }
         self.on_computed(host, call, output, true);
     }
 
@@ -136,6 +145,13 @@ impl Master {
 
     /// Has our own worker put the `reason` in the form of a failed row.
     pub(super) fn give_up(&mut self, host: &mut Host, id: JobId, path: Path, reason: String) {
+        if self.jobs[id].spec.needs_every_row {
+            let (call, peer, (took, output, log)) =
+                (CallKind::Compute, host.me, Default::default());
+            let call = CallRecord { job: id, path, call, peer, took, output, log };
+            return self
+                .accept_failure(host, FailedRow { call, output: Payload::default(), reason });
+        }
         self.jobs[id].failed_rows.forget(&path);
         self.grant_call(host, id, path, Call::GiveUp(reason.into_bytes().into()));
     }

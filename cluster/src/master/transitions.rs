@@ -116,7 +116,8 @@ impl Master {
             }
             (call, _) => call,
         };
-        let body = job.spec.leaf_body.clone().filter(|_| is_task);
+        let body =
+            job.spec.leaf_body.clone().filter(|_| is_task && *prototype == job.spec.prototype);
         (body.unwrap_or_else(|| prototype.clone().into()), call)
     }
 

@@ -38,7 +38,9 @@ impl Client {
             | Request::ChangeRequirements(RequirementsChange::Add { prototype, .. }) => {
                 (vec![prototype], prototype.blobs().collect())
             }
-            Request::Collect(_) => (Vec::new(), super::blobs::needed_by(request)),
+            Request::Retry(..) | Request::Collect(_) => {
+                (Vec::new(), super::blobs::needed_by(request))
+            }
             _ => return Ok(()),
         };
         let Some(search) = self.key_search() else { return Ok(()) };

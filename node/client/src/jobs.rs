@@ -18,7 +18,16 @@ pub struct Submission {
 
 impl Submission {
     pub fn new(spec: Spec) -> Self {
-        Self { is_named: false, ..Self::with_id(ticket().id, spec) }
+        Self::with_drawn_id(Self::draw_id(), spec)
+    }
+
+    pub fn draw_id() -> JobId {
+        JobId(taskgrove_machine::random::number())
+    }
+
+    /// For a job whose id was needed before the job was made.
+    pub fn with_drawn_id(id: JobId, spec: Spec) -> Self {
+        Self { is_named: false, ..Self::with_id(id, spec) }
     }
 
     pub fn with_id(id: JobId, spec: Spec) -> Self {
@@ -33,7 +42,7 @@ impl Submission {
 }
 
 fn ticket() -> Ticket {
-    Ticket { id: JobId(taskgrove_machine::random::number()), submitted_ms: ms_since_1970() }
+    Ticket { id: Submission::draw_id(), submitted_ms: ms_since_1970() }
 }
 
 impl Client {
@@ -54,16 +63,31 @@ impl Client {
         submission: &Submission,
         mut on_progress: impl FnMut(&JobSummary),
     ) -> Result<JobDetails> {
-        if let Response::Job(ended) = self.start(submission).await? {
-            return Ok(*ended);
+        let mut job = self.begin(submission).await?;
+        while job.is_running() {
+            on_progress(&job.summary);
+            job = self.progress_of(submission).await?;
         }
-        match self.wait(submission.id, &mut on_progress).await {
+        Ok(job)
+    }
+
+    /// Starts a job, and returns its first progress or its end.
+    pub async fn begin(&mut self, submission: &Submission) -> Result<JobDetails> {
+        match self.start(submission).await? {
+            Response::Job(ended) => Ok(*ended),
+            _ => self.progress_of(submission).await,
+        }
+    }
+
+    /// Like [`Self::progress`], for a job that we have started.
+    pub async fn progress_of(&mut self, submission: &Submission) -> Result<JobDetails> {
+        match self.progress(submission.id).await {
             // Every node that stored it is out of reach, but we still know what it was.
             Err(ClientError::Refused(Refusal::NoSuchJob(_))) => {
                 self.start(submission).await?;
-                self.wait(submission.id, on_progress).await
+                self.progress(submission.id).await
             }
-            ended => ended,
+            job => job,
         }
     }
 
@@ -73,22 +97,27 @@ impl Client {
         mut on_progress: impl FnMut(&JobSummary),
     ) -> Result<JobDetails> {
         loop {
-            let details = self.job(Request::Wait(job)).await?;
-            match details.summary.phase {
-                // No other peer will ever join a node that is embedded in a command.
-                Phase::Running { waiting: Some(few @ Waiting::TooFew(_)), .. }
-                    if !self.is_remote() =>
-                {
-                    return Err(ClientError::Alone(few.to_string()));
-                }
-                Phase::Running { waiting: Some(Waiting::Blob(blob)), .. } => {
-                    on_progress(&details.summary);
-                    self.supply(blob, details.spec.blobs().collect()).await.ok();
-                }
-                Phase::Running { .. } => on_progress(&details.summary),
-                _ => return Ok(details),
+            match self.progress(job).await? {
+                details if details.is_running() => on_progress(&details.summary),
+                ended => return Ok(ended),
             }
         }
+    }
+
+    /// Returns the job when it ends, or else in a moment.
+    pub async fn progress(&mut self, job: JobId) -> Result<JobDetails> {
+        let details = self.job(Request::Wait(job)).await?;
+        match &details.summary.phase {
+            // No other peer will ever join a node that is embedded in a command.
+            Phase::Running { waiting: Some(few @ Waiting::TooFew(_)), .. } if !self.is_remote() => {
+                return Err(ClientError::Alone(few.to_string()));
+            }
+            Phase::Running { waiting: Some(Waiting::Blob(blob)), .. } => {
+                self.supply(*blob, details.spec.blobs().collect()).await.ok();
+            }
+            _ => {}
+        }
+        Ok(details)
     }
 
     pub async fn show(&mut self, job: JobId) -> Result<JobDetails> {

@@ -8,6 +8,7 @@ mod collections;
 mod guard;
 mod history;
 mod jobs;
+mod output;
 mod remote;
 
 use std::time::SystemTime;

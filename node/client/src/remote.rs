@@ -11,7 +11,7 @@ use taskgrove_cluster::SILENCE;
 use taskgrove_daemon::network::{Channel, Endpoint, Identity, Purpose, resolve};
 use taskgrove_machine::{Blobs, ClusterKey, KeySearch, PeerEntry};
 use taskgrove_protocol::api::{Absence, Absent, Caller, Refusal, Request, Response};
-use taskgrove_protocol::{BlobId, Message, RequestId};
+use taskgrove_protocol::{BlobId, Message, OutputRequest, PrintedOutput, RequestId};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{ClientError, Result};
@@ -42,6 +42,8 @@ pub struct Remote {
     pub(super) key_search: KeySearch,
     entries: Vec<PeerEntry>,
     channel: Option<(Channel, SocketAddr)>,
+    /// The connection to the node whose program is being followed.
+    followed: Option<(Channel, SocketAddr)>,
     /// Where the blobs that were last located are.
     pub(super) holders: HashMap<BlobId, Vec<SocketAddr>>,
     serial: u64,
@@ -63,6 +65,7 @@ impl Remote {
             key_search,
             entries,
             channel: None,
+            followed: None,
             holders: HashMap::new(),
             serial: 0,
             notice,
@@ -154,6 +157,21 @@ impl Remote {
         let mut fetches: FuturesUnordered<_> = fetches.collect();
         while fetches.next().await?.is_none() {}
         Some(())
+    }
+
+    pub(super) async fn printed(
+        &mut self,
+        address: SocketAddr,
+        request: &OutputRequest,
+    ) -> Option<PrintedOutput> {
+        let mut channel = match self.followed.take().filter(|(_, to)| *to == address) {
+            Some((channel, _)) => channel,
+            None => self.endpoint.dial(address, Purpose::Output).await.ok()?.channel,
+        };
+        channel.send(request).await.ok()?;
+        let answer = timeout(SILENCE, channel.receive()).await.ok()?.ok()?;
+        self.followed = Some((channel, address));
+        answer
     }
 
     async fn dial_any(&self) -> Result<(Channel, SocketAddr)> {

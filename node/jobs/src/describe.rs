@@ -99,21 +99,35 @@ pub fn state(job: &JobSummary) -> &'static str {
 
 /// How far a job has come, and how long it has left.
 pub fn progress(job: &JobSummary) -> String {
+    let tasks = text::count(job.tasks(), if job.rows.is_some() { "row" } else { "task" });
     let tasks = match job.failed_rows {
-        0 => text::count(job.tasks(), "task"),
-        failed => format!("{} ({failed} failed)", text::count(job.tasks(), "task")),
+        0 => tasks,
+        failed => format!("{tasks} ({failed} failed)"),
     };
     let Phase::Running { fraction, waiting } = &job.phase else {
         return job
             .elapsed
             .map_or(tasks.clone(), |took| format!("{tasks} in {}", text::duration(took)));
     };
-    let done = format!("{:.0}%, {tasks}", (fraction * 100.0).floor());
+    let done = match job.rows {
+        Some(rows) => row_counts(job, rows),
+        None => format!("{:.0}%, {tasks}", (fraction * 100.0).floor()),
+    };
     match (waiting, job.time_left()) {
         (Some(_), _) => format!("{done}, waiting"),
         (None, Some(left)) => format!("{done}, {} left", text::duration(left)),
         (None, None) => done,
     }
+}
+
+fn row_counts(job: &JobSummary, rows: u64) -> String {
+    let done = job.tasks().saturating_sub(job.failed_rows);
+    format!(
+        "{done} of {} done, {} failed, {} running",
+        text::count(rows, "row"),
+        job.failed_rows + job.held_failures,
+        job.running
+    )
 }
 
 /// Why none of a job's tasks is being computed.

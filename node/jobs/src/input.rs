@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use taskgrove_client::Client;
 use taskgrove_javascript::numbers::{self, Rounded};
@@ -17,7 +17,7 @@ use taskgrove_sdk::File;
 use crate::{FileSearch, data};
 
 /// A job's input, and the files that are to be added to it.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct JobInput {
     /// JSON that is [`compact`].
     pub json: String,
@@ -25,6 +25,8 @@ pub struct JobInput {
     pub blobs: Vec<BlobId>,
     /// Files, folders, or `@` and a dataset's name.
     pub data: Vec<PathBuf>,
+    /// The encoding of the files that have no byte order mark.
+    pub encoding: Option<String>,
     pub partitions: Option<u64>,
     pub checkpoint: Option<u64>,
 }
@@ -45,7 +47,8 @@ impl JobInput {
                 self.json = with_member(&self.json, key, &value)?;
             }
         }
-        let files = data::gather(&self.data, search.clone(), client).await?;
+        let mut files = data::gather(&self.data, search.clone(), client).await?;
+        data::set_encoding(&mut files, self.encoding.as_ref());
         self.json = with_member(&self.json, "data", &files)?;
         self.blobs.extend(data::blobs(&files));
         Ok(format!("{summary} on {}", data::describe(&files)).trim_start_matches("{} ").to_owned())

@@ -8,6 +8,7 @@ pub mod describe;
 pub mod experiment;
 pub mod input;
 pub mod integration;
+pub mod memo;
 mod options;
 mod request;
 pub mod rows;

@@ -67,6 +67,42 @@ impl JobOptions {
         })
     }
 
+    /// These options, and for the rest those of the `old` job, for a job that takes its place.
+    pub fn over(self, old: &Spec) -> Result<Self> {
+        let RetryChanges { limits, scheduling, resources, retries, .. } = self.changes(old)?;
+        let SchedulingOptions {
+            policy,
+            priority,
+            precedence,
+            batch,
+            budget,
+            deadline,
+            start_by,
+            estimate,
+        } = scheduling;
+        Ok(Self {
+            time: Some(limits.time),
+            memory_bytes: Some(resources.memory_bytes).filter(|&bytes| bytes > 0),
+            output_bytes: Some(limits.output_bytes),
+            log_bytes: Some(limits.log_bytes),
+            cores: Some(resources.cores),
+            gpus: Some(resources.gpus),
+            retries: Some(retries),
+            require: old.require.clone(),
+            policy,
+            priority: Some(priority),
+            precedence: Some(precedence),
+            batch: Some(batch),
+            budget,
+            deadline,
+            start_by,
+            estimate,
+            keep_going: old.keep_going,
+            seed: old.seed,
+            ..self
+        })
+    }
+
     /// The options that a retry may change too, as they are to be for `spec`.
     pub fn changes(&self, spec: &Spec) -> Result<RetryChanges> {
         let is_for_programs = self.cores.or(self.gpus).is_some() || self.retries.is_some();

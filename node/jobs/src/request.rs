@@ -9,13 +9,16 @@ use taskgrove_machine::profile;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{JobKind, Spec};
 
-use crate::sweep::{self, Sweep};
+use crate::memo::Memo;
+use crate::sweep::{self, SweepJob};
 use crate::workflow::Workflow;
 use crate::{FileSearch, JobOptions, Run, integration};
 
 pub struct JobRequest {
     pub work: Work,
     pub options: JobOptions,
+    /// It is kept only with a job that runs programs.
+    pub memo: Option<Memo>,
 }
 
 /// What a job computes. An integral that `is_listed` keeps each task's subrange and peer.
@@ -23,17 +26,21 @@ pub enum Work {
     Run(Run),
     Workflow(Workflow),
     Integrate { problem: Problem, is_listed: bool },
-    Sweep(Sweep),
+    Sweep(Box<SweepJob>),
 }
 
 impl JobRequest {
+    pub fn new(work: Work, options: JobOptions) -> Self {
+        Self { work, options, memo: None }
+    }
+
     /// The files and folders of this machine that the job is made from, besides a table or an input.
     pub fn sources(&self) -> Vec<PathBuf> {
         match &self.work {
             Work::Run(run) => [&[PathBuf::from(&run.name)], &run.input.data[..]].concat(),
             Work::Workflow(workflow) => workflow.sources(),
             Work::Integrate { .. } => Vec::new(),
-            Work::Sweep(sweep) => sweep.sources(),
+            Work::Sweep(job) => job.prepared.sweep.sources(),
         }
     }
 
@@ -45,9 +52,11 @@ impl JobRequest {
             Work::Integrate { problem, is_listed } => {
                 integration::spec(&problem, is_listed, client.blobs())?
             }
-            Work::Sweep(sweep) => sweep.spec(search, client).await?,
+            Work::Sweep(job) => job.spec(client)?,
         };
-        self.options.apply(Spec { login: profile::login(), ..spec })
+        let memo = self.memo.filter(|_| !spec.is_pure() && client.is_remote());
+        let memo = memo.map(|memo| memo.pack(client.blobs())).transpose()?;
+        self.options.apply(Spec { login: profile::login(), memo, ..spec })
     }
 }
 

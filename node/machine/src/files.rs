@@ -10,7 +10,7 @@ use crate::platform;
 
 /// Reads a file of up to `most_bytes`. The path `-` stands for standard input.
 pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
-    let (shown, mut bytes) = (path.display(), Vec::new());
+    let (shown, mut bytes) = (shown(path), Vec::new());
     let too_large = || format!("{shown} is over the limit of {} MiB", most_bytes >> 20);
     ensure!(!path.metadata().is_ok_and(|file| file.len() > most_bytes), too_large());
     let read = if path == Path::new("-") {
@@ -27,8 +27,13 @@ pub fn read(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
 pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
     let bytes = read(path, most_bytes)?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "{} is not UTF-8; save it as that", path.display());
+    ensure!(!is_malformed, "{} is not UTF-8; save it as that", shown(path));
     Ok(text.into_owned())
+}
+
+/// How messages name a file that may be standard input.
+pub fn shown(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
 }
 
 /// Whether a file of this name lies inside the folder that it is put in.

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder};
+use taskgrove_sdk::zstd::ZstdReader;
 
 use crate::ClusterKey;
 
@@ -11,6 +12,8 @@ use crate::ClusterKey;
 pub const HOLDS_KEY: &str = "holds a cluster key, which is never sent";
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 /// What each entry of a zip file begins with.
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -50,12 +53,13 @@ impl KeySearch {
         Scan { search: self.clone(), tail: Vec::new() }
     }
 
-    /// Whether `file` is in gzip or zip, and has the key in what it unpacks to.
+    /// Whether `file` is in gzip, Zstandard or zip, and has the key in what it unpacks to.
     pub fn is_packed_in(&self, mut file: impl BufRead) -> io::Result<bool> {
         Ok(match file.fill_buf()? {
             start if start.starts_with(GZIP_MAGIC) => {
                 self.is_in_unpacked(MultiGzDecoder::new(file))
             }
+            start if start.starts_with(ZSTD_MAGIC) => self.is_in_unpacked(ZstdReader::new(file)),
             start if start.starts_with(ZIP_MAGIC) => self.is_in_zip(file).unwrap_or(false),
             _ => false,
         })

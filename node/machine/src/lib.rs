@@ -5,6 +5,7 @@
 
 pub mod blobs;
 pub mod builtin;
+pub mod csv;
 pub mod files;
 pub mod folder;
 pub mod identity;

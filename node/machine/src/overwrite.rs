@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
+
 use crate::platform;
 
 /// `report.2.html` for `report.html`.
@@ -34,9 +36,7 @@ pub fn set_aside(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
 /// Writes a file of which nobody ever sees half. Anything else of its name is set aside first.
 /// Returns the new name of that.
 pub fn save(path: &Path, mode: u32, mut contents: impl Read) -> io::Result<Vec<PathBuf>> {
-    let permissions = platform::permissions(mode);
-    let mut new =
-        tempfile::Builder::new().permissions(permissions).tempfile_in(path.with_file_name("."))?;
+    let mut new = new_beside(path, mode)?;
     io::copy(&mut contents, &mut new)?;
     let is_file = path.symlink_metadata().is_ok_and(|old| old.is_file());
     if is_file && hash(path).ok() == Some(hash(new.path())?) {
@@ -45,6 +45,24 @@ pub fn save(path: &Path, mode: u32, mut contents: impl Read) -> io::Result<Vec<P
     let aside = set_aside(&[path.to_owned()])?;
     new.persist(path)?;
     Ok(aside)
+}
+
+/// Like [`save`], for a file that is ours to replace, and that `write` fills.
+pub fn replace<T, E: From<io::Error>>(
+    path: &Path,
+    mode: u32,
+    write: impl FnOnce(&mut File) -> Result<T, E>,
+) -> Result<T, E> {
+    let mut new = new_beside(path, mode)?;
+    let written = write(new.as_file_mut())?;
+    new.persist(path).map_err(io::Error::from)?;
+    Ok(written)
+}
+
+fn new_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new()
+        .permissions(platform::permissions(mode))
+        .tempfile_in(path.with_file_name("."))
 }
 
 pub fn hash(path: &Path) -> io::Result<blake3::Hash> {

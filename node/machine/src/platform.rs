@@ -73,6 +73,14 @@ pub fn is_on_nfs(_path: &Path) -> bool {
     false
 }
 
+/// Returns once all that has been written to the disk that holds `file` would survive a power cut.
+pub fn sync_disk(_file: &File) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::fs::syncfs(_file)?);
+    #[cfg(not(target_os = "linux"))]
+    Ok(rustix::fs::sync())
+}
+
 pub fn is_stdout_a_file() -> bool {
     Path::new("/dev/stdout").is_file()
 }

@@ -1,5 +1,6 @@
 //! Puts values into words that are safe to show on a terminal.
 
+use std::io::{self, Write};
 use std::time::Duration;
 
 use qrcode::render::unicode::Dense1x2;
@@ -41,6 +42,35 @@ pub fn json(json: &str) -> String {
 pub fn lines(text: &str) -> String {
     let with_tabs = |text: &str| text.split('\t').map(line).collect::<Vec<_>>().join("\t");
     text.lines().map(with_tabs).collect::<Vec<_>>().join("\n")
+}
+
+/// Passes bytes on as text that cannot steer a terminal, but for line breaks, tabs and returns to a line's start.
+pub struct Escaping<W> {
+    out: W,
+    decoder: encoding_rs::Decoder,
+}
+
+impl<W> Escaping<W> {
+    pub fn new(out: W) -> Self {
+        Self { out, decoder: encoding_rs::UTF_8.new_decoder_without_bom_handling() }
+    }
+}
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut text =
+            String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
+        let (_, read, _) = self.decoder.decode_to_string(bytes, &mut text, false);
+        for piece in text.split_inclusive(['\n', '\t', '\r']) {
+            let plain = piece.trim_end_matches(['\n', '\t', '\r']);
+            write!(self.out, "{}{}", line(plain), &piece[plain.len()..])?;
+        }
+        Ok(read)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }
 
 /// Text that a spreadsheet will not take for a formula.

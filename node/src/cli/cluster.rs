@@ -32,9 +32,16 @@ pub struct ClusterArgs {
     /// Where a node or a volunteer keeps its identity, and a node its jobs [default: in the user's data folder]
     #[arg(long, global = true, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+    /// Whether standard error is a program's, and so has nothing that merely informs.
+    #[arg(skip)]
+    pub is_quiet: bool,
 }
 
 impl ClusterArgs {
+    fn informer(&self) -> fn(String) {
+        if self.is_quiet { drop } else { notice }
+    }
+
     /// The peers file that was named, or else the one in this folder.
     pub fn peers_file(&self) -> Option<PathBuf> {
         let named = || std::env::var_os("TASKGROVE_PEERS").filter(|name| !name.is_empty());
@@ -102,8 +109,8 @@ impl ClusterArgs {
             (None, 0) => Err(Exit::usage("with no cluster, --threads must be 1 or more")),
             (None, threads) => {
                 let count = text::count(threads.into(), "thread");
-                notice(format_args!("Running locally, on {count}"));
-                Ok(Client::alone(threads, notice))
+                self.informer()(format!("Running locally, on {count}"));
+                Ok(Client::alone(threads, self.informer()))
             }
         }
     }
@@ -119,12 +126,12 @@ impl ClusterArgs {
                 let advice = "add some, or give --local";
                 return Err(Exit::usage(format!("{shown} lists no machines; {advice}")));
             }
-            notice(format_args!("Using the cluster in {shown}"));
-            return dial(entries, &self.key_file_for(&file)).await.map(Some);
+            self.informer()(format!("Using the cluster in {shown}"));
+            return self.dial(entries, &self.key_file_for(&file)).await.map(Some);
         }
         match (self.node_here(), &self.data_dir) {
             (Some(node), _) => {
-                notice(format_args!("Using the node on this machine, at {}", node.address));
+                self.informer()(format!("Using the node on this machine, at {}", node.address));
                 self.dial_node(node).await.map(Some)
             }
             (None, Some(folder)) => {
@@ -137,11 +144,11 @@ impl ClusterArgs {
 
     async fn dial_node(&self, node: RunningNode) -> Result<Client, Exit> {
         let key_file = self.key_file.as_ref().unwrap_or(&node.key_file);
-        dial(vec![PeerEntry::Address(node.address)], key_file).await
+        self.dial(vec![PeerEntry::Address(node.address)], key_file).await
     }
-}
 
-async fn dial(entries: Vec<PeerEntry>, key_file: &Path) -> Result<Client, Exit> {
-    let key = ClusterKey::read(key_file).or_usage()?;
-    Ok(Client::remote(Remote::connect(entries, key, notice).await?))
+    async fn dial(&self, entries: Vec<PeerEntry>, key_file: &Path) -> Result<Client, Exit> {
+        let key = ClusterKey::read(key_file).or_usage()?;
+        Ok(Client::remote(Remote::connect(entries, key, self.informer()).await?))
+    }
 }

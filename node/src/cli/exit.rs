@@ -14,6 +14,8 @@ pub enum Exit {
     Usage(anyhow::Error),
     /// An integral missed its tolerance or diverges, for this reason.
     Inexact(String),
+    /// The program of `exec` has ended with this code, and has said why itself.
+    Program(u8),
     Interrupted,
 }
 
@@ -63,6 +65,7 @@ impl Exit {
                 notice(reason);
                 return ExitCode::from(Self::INEXACT);
             }
+            Self::Program(code) => return ExitCode::from(code),
             Self::Interrupted => return ExitCode::from(Self::INTERRUPTED),
         };
         notice(format_args!("error: {error:#}"));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use taskgrove_jobs::rows::{RowSource, Vary};
-use taskgrove_jobs::{JobInput, input};
+use taskgrove_jobs::{JobInput, data, input};
 use taskgrove_sdk::mapreduce::MAX_PARTITIONS;
 
 #[derive(clap::Args)]
@@ -25,6 +25,9 @@ pub struct DataArgs {
     /// Files, folders, or @NAME for a dataset. The input gets them as `data`
     #[arg(long, value_name = "PATH", num_args = 1..)]
     pub data: Vec<PathBuf>,
+    /// Read text that has no byte order mark as this, such as latin1 or shift_jis [default: utf-8]
+    #[arg(long, value_name = "NAME", requires = "data", value_parser = data::encoding)]
+    encoding: Option<String>,
     /// Reduce in this many tasks, by hash of key [default: by the amount of data]
     #[arg(long, value_name = "N", requires = "data")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_PARTITIONS as u64))]
@@ -37,7 +40,7 @@ pub struct DataArgs {
 
 #[derive(clap::Args)]
 pub struct RowArgs {
-    /// Run once for each row of a CSV file
+    /// Run once for each row of a table: a file, or - for standard input
     #[arg(long, value_name = "FILE")]
     pub each: Option<PathBuf>,
     /// Run for each value, as in rate=0.1,0.2 or seed=1..100 or t=0..1..0.25. Several give every
@@ -65,7 +68,8 @@ impl InputArgs {
             _ => bail!("give the input, as --input JSON, --input-file FILE or --data PATH"),
         };
         let DataArgs { partitions, checkpoint, .. } = *data;
-        Ok(JobInput { json, blobs: Vec::new(), data: data.data.clone(), partitions, checkpoint })
+        let (data, encoding) = (data.data.clone(), data.encoding.clone());
+        Ok(JobInput { json, blobs: Vec::new(), data, encoding, partitions, checkpoint })
     }
 }
 
@@ -74,6 +78,13 @@ impl RowArgs {
     pub fn source(self) -> Option<RowSource> {
         let Self { each, vary, every_row, decimal_commas, as_text } = self;
         let has_rows = each.is_some() || !vary.is_empty();
-        has_rows.then_some(RowSource { each, vary, every_row, decimal_commas, as_text })
+        has_rows.then_some(RowSource {
+            each,
+            vary,
+            every_row,
+            decimal_commas,
+            as_text,
+            is_piped: false,
+        })
     }
 }

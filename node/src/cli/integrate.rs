@@ -102,9 +102,8 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let (what, how) = (integration::describe(&problem), integration::method(&problem));
     notice(format_args!("Integrating {formula}{what} ({how})"));
     let Args { output, plot, each, job, .. } = args;
-    let request =
-        JobRequest { work: Work::Integrate { problem, is_listed }, options: job.options() };
-    let to = Destination { out, output, plot, trace: job.trace, folder: None, integrals };
+    let request = JobRequest::new(Work::Integrate { problem, is_listed }, job.options());
+    let to = Destination { out, output, plot, trace: job.trace, integrals, ..Default::default() };
     watch::submit(request, (Blobs::in_memory(), &[each]), job.detach, to, cluster).await
 }
 

@@ -6,15 +6,18 @@ use std::path::PathBuf;
 use anyhow::Context;
 use serde_json::{Value, json};
 use taskgrove_client::{Client, ClientError};
-use taskgrove_jobs::{describe, retry, view};
+use taskgrove_jobs::memo::Outputs;
+use taskgrove_jobs::{describe, view, workflow};
 use taskgrove_machine::text;
 use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
-use taskgrove_protocol::{JobId, Money, Resources, abi};
+use taskgrove_protocol::{JobId, JobKind, Money, Resources, abi};
 
 use super::breakdown::Breakdown;
 use super::options::{LimitArgs, ProgramArgs, SchedulingArgs};
-use super::result::{self, Destination};
-use super::{ClusterArgs, Exit, OrUsage, Printer, disk, listing, notice, table, watch};
+use super::program::ChangeArgs;
+use super::retry::{RetryOptions, StartedJob};
+use super::rows::{self, RowsByState};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, listing, notice, result, table};
 
 const ID_DIGITS: usize = 16;
 
@@ -34,12 +37,20 @@ pub enum Command {
     Wait {
         #[command(flatten)]
         which: JobArg,
-        /// What --output meant to that command
-        #[arg(long, value_name = "FILE")]
-        output: Option<PathBuf>,
+        #[command(flatten)]
+        outputs: OutputArgs,
     },
-    /// Print what a job's calls have logged
-    Log(JobArg),
+    /// Print what a job's calls have logged, or what one row of a sweep has printed
+    Log {
+        #[command(flatten)]
+        which: JobArg,
+        /// The row's number, as in the table and in `job show`
+        #[arg(long, value_name = "N")]
+        row: Option<usize>,
+        /// Go on printing until the row has ended
+        #[arg(short, long, requires = "row")]
+        follow: bool,
+    },
     /// Stop a job, keeping its results so far for a retry
     Cancel {
         /// The job's id, or its first digits [default: the only job that is running]
@@ -62,6 +73,10 @@ pub enum Command {
         #[arg(long)]
         detach: bool,
         #[command(flatten)]
+        outputs: OutputArgs,
+        #[command(flatten)]
+        change: ChangeArgs,
+        #[command(flatten)]
         limits: LimitArgs,
         #[command(flatten)]
         program: ProgramArgs,
@@ -81,6 +96,20 @@ pub struct JobArg {
     id: Option<String>,
 }
 
+/// A job that runs programs remembers these, for the user and the machine that submitted it.
+#[derive(clap::Args)]
+pub struct OutputArgs {
+    /// What --output meant to that command
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// What --into meant to that command
+    #[arg(long, value_name = "FOLDER")]
+    into: Option<PathBuf>,
+    /// Make columns of the last line of each of a sweep's runs
+    #[arg(long)]
+    columns: bool,
+}
+
 pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
     let client = &mut cluster.connect().await?;
     match command {
@@ -97,14 +126,14 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             }
             show(&job, client, out).await
         }
-        Command::Wait { which, output } => {
-            disk::check_writable(output.as_deref())?;
-            let id = which.find(client).await?;
-            let to = Destination { out, output, ..Destination::default() };
-            let job = watch::wait(client, id, &to).await?;
-            to.deliver(client, &job).await
+        Command::Wait { which, outputs } => {
+            which.started(outputs, out, client).await?.wait(client).await
         }
-        Command::Log(which) => log(which.find(client).await?, client, out).await,
+        Command::Log { which, row: None, .. } => log(which.find(client).await?, client, out).await,
+        Command::Log { which, row: Some(number), follow } => {
+            let id = which.find(client).await?;
+            rows::log(client.show(id).await?, number, follow, client, out).await
+        }
         Command::Cancel { id: None } => cancel(only_running(client).await?, client, out).await,
         Command::Cancel { id } => cancel(find(id.as_deref(), client).await?, client, out).await,
         Command::Delete { ids, all } => delete(ids, all, client, out).await,
@@ -112,21 +141,26 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             let blob = abi::blob(name.as_bytes()).context("a blob's name is 64 hexadecimal digits");
             Ok(std::io::stdout().write_all(&client.fetch(blob.or_usage()?).await?)?)
         }
-        Command::Retry { which, detach, limits, program, scheduling } => {
-            let id = which.find(client).await?;
-            let old = client.show(id).await?;
-            let submission =
-                retry(&old, limits.with(program.with(scheduling.options())), client).await?;
-            let to = Destination { out, ..Destination::default() };
-            let Some(job) = watch::start(client, &submission, detach, &to).await? else {
-                return Ok(());
-            };
-            to.deliver(client, &job).await
+        Command::Retry { which, detach, outputs, change, limits, program, scheduling } => {
+            let options = limits.with(program.with(scheduling.options()));
+            let retry = RetryOptions { options, policy: change.policy(), detach };
+            which.started(outputs, out, client).await?.retry(retry, cluster, client).await
         }
     }
 }
 
 impl JobArg {
+    async fn started(
+        &self,
+        outputs: OutputArgs,
+        out: Printer,
+        client: &mut Client,
+    ) -> Result<StartedJob, Exit> {
+        let OutputArgs { into, output, columns } = outputs;
+        StartedJob::find(self.find(client).await?, Outputs { into, output, columns }, out, client)
+            .await
+    }
+
     async fn find(&self, client: &mut Client) -> Result<JobId, Exit> {
         find(self.id.as_deref(), client).await
     }
@@ -177,6 +211,9 @@ async fn only_running(client: &mut Client) -> Result<JobId, Exit> {
 
 async fn log(id: JobId, client: &mut Client, out: Printer) -> Result<(), Exit> {
     let rows = client.log(id, usize::MAX).await?;
+    if client.show(id).await?.spec.kind == JobKind::Sweep {
+        notice("A sweep's rows log nothing; --row N shows what one has printed");
+    }
     let lines: Vec<_> =
         rows.iter().flat_map(|(it, _)| text::log_lines(it.call, &it.path, &it.log)).collect();
     out.print(&lines.join("\n"), &json!(view::Log::of(rows)))
@@ -246,8 +283,23 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
     rows.extend(describe::avoided(&job.summary).map(|line| ("warning", line)));
     let mut json = summary(&job.summary);
     json["input"] = json!(view::inline(&job.spec.input));
+    if job.spec.kind == JobKind::Sweep {
+        let by_state = RowsByState::of(job, client).await?;
+        rows.extend(by_state.lines(job.is_running()));
+        json["rows"] = by_state.json();
+    }
+    if job.spec.kind == JobKind::ProgramWorkflow {
+        let (done, left): (Vec<_>, Vec<_>) =
+            workflow::step_states(job, client).await?.into_iter().partition(|it| it.1);
+        let [done, left] =
+            [done, left].map(|steps| Vec::from_iter(steps.into_iter().map(|it| it.0)));
+        rows.extend([("steps done", done.join(", ")), ("steps left", left.join(", "))]);
+        json["steps"] = json!({ "done": done, "left": left });
+    }
     if let Some((text, fields)) = result::result(client, job).await? {
-        rows.push(("result", text::excerpt(&text, 500)));
+        rows.extend(
+            (job.spec.kind != JobKind::Sweep).then(|| ("result", text::excerpt(&text, 500))),
+        );
         let fields: serde_json::Map<_, _> = serde_json::from_str(fields.get())?;
         let reason = fields.get("reason").and_then(Value::as_str);
         rows.push(("not converged", reason.unwrap_or_default().to_owned()));
@@ -260,7 +312,7 @@ async fn show(job: &JobDetails, client: &mut Client, out: Printer) -> Result<(),
     let breakdown = Breakdown(&job.accounts);
     json["time"] = breakdown.json();
     text = format!("{text}\n\n{}", breakdown.text()).trim_end().to_owned();
-    if let Some(words) = result::failure(job, true) {
+    if let Some(words) = result::failure(job, client).await {
         text = format!("{text}\n\n{words}");
         json["failure"] = json!(view::Failure::of(job));
     }

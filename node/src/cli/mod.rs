@@ -8,6 +8,7 @@ mod dataset;
 mod deploy;
 mod disk;
 mod doctor;
+mod exec;
 mod exit;
 mod experiment;
 mod init;
@@ -21,8 +22,11 @@ mod manual;
 mod node;
 mod options;
 mod output;
+mod program;
 mod prototype;
 mod result;
+mod retry;
+mod rows;
 mod run;
 mod sim;
 mod status;
@@ -73,6 +77,8 @@ enum Command {
     Run(run::Args),
     /// Run an ordinary program once for each row of a table
     Sweep(sweep::Args),
+    /// Run one command on the cluster, as if it ran here
+    Exec(exec::Args),
     /// Keep, list, fetch or delete named data
     #[command(subcommand)]
     Dataset(dataset::Command),
@@ -176,12 +182,14 @@ pub fn main() -> ExitCode {
 }
 
 impl Cli {
-    async fn run(self) -> Result<(), Exit> {
+    async fn run(mut self) -> Result<(), Exit> {
+        self.cluster.is_quiet = matches!(self.command, Command::Exec(_));
         let (cluster, out) = (&self.cluster, Printer { json: self.json });
         match self.command {
             Command::Integrate(args) => integrate::run(args, cluster, out).await,
             Command::Run(args) => run::run(args, cluster, out).await,
             Command::Sweep(args) => sweep::run(args, cluster, out).await,
+            Command::Exec(args) => exec::run(args, cluster, out).await,
             Command::Dataset(command) => dataset::run(command, cluster, out).await,
             Command::Experiment(command) => experiment::run(command, cluster, out).await,
             Command::Prototype(command) => prototype::run(command, cluster, out).await,

@@ -1,13 +1,14 @@
 //! `run`: a prototype or a workflow, on one input or for each row of a table.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use taskgrove_jobs::memo::{Memo, Outputs, RememberedWork};
 use taskgrove_jobs::workflow::{self, Workflow};
-use taskgrove_jobs::{JobOptions, JobRequest, Run, Table, Work, catalogue};
+use taskgrove_jobs::{JobOptions, JobRequest, Run, Table, Work, catalogue, data};
 use taskgrove_machine::Blobs;
 
 use super::input::{DataArgs, InputArgs, RowArgs};
-use super::options::{JobArgs, LimitArgs};
+use super::options::{JobArgs, LimitArgs, ProgramArgs};
 use super::result::Destination;
 use super::{ClusterArgs, Exit, OrUsage, Printer, notice, watch};
 
@@ -18,8 +19,11 @@ pub struct Args {
     #[command(flatten)]
     input: InputArgs,
     /// Write the result to this file instead
-    #[arg(long, value_name = "FILE", conflicts_with = "detach")]
+    #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Put the files of a workflow's programs in this folder [default: workflow- and the job's id]
+    #[arg(long, value_name = "FOLDER")]
+    into: Option<PathBuf>,
     /// When a task fails, let the others finish first, so that a retry has less to do
     #[arg(long)]
     keep_going: bool,
@@ -34,6 +38,8 @@ pub struct Args {
     data: DataArgs,
     #[command(flatten)]
     limits: LimitArgs,
+    #[command(flatten)]
+    program: ProgramArgs,
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
@@ -54,7 +60,29 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         }
     };
     let (keep_going, seed) = (args.keep_going, Some(args.seed));
-    let options = args.limits.with(JobOptions { keep_going, seed, ..args.job.options() });
-    let to = Destination { out, output: args.output, trace: args.job.trace, ..Default::default() };
-    watch::submit(JobRequest { work, options }, (blobs, &files), args.job.detach, to, cluster).await
+    let options =
+        args.program.with(args.limits.with(JobOptions { keep_going, seed, ..args.job.options() }));
+    let outputs = Outputs { into: args.into, output: args.output, columns: false };
+    let memo = memo(&work, &outputs, args.job.detach)?;
+    let to = Destination { trace: args.job.trace, ..Destination::new(out, outputs) };
+    watch::submit(JobRequest { work, options, memo }, (blobs, &files), args.job.detach, to, cluster)
+        .await
+}
+
+/// Only a workflow of programs has files, and remembers where its `outputs` go.
+fn memo(work: &Work, outputs: &Outputs, detach: bool) -> Result<Option<Memo>, Exit> {
+    match work {
+        Work::Workflow(Workflow { name, file, input }) if file.has_programs() => {
+            outputs.into.as_deref().map(data::check_unused).transpose().or_usage()?;
+            let work = RememberedWork::Workflow { name: name.clone(), input: input.clone() };
+            Ok(Some(Memo::new(Path::new(""), outputs.clone(), work)?))
+        }
+        _ if outputs.into.is_some() => {
+            Err(Exit::usage("--into is for a workflow that runs programs"))
+        }
+        _ if outputs.output.is_some() && detach => Err(Exit::usage(
+            "--output cannot be used with --detach; give it to `taskgrove job wait`",
+        )),
+        _ => Ok(None),
+    }
 }

@@ -11,7 +11,7 @@ use taskgrove_client::{Client, ClientError, Submission};
 use taskgrove_jobs::{JobRequest, describe};
 use taskgrove_machine::{Blobs, platform};
 use taskgrove_protocol::JobId;
-use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
+use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request, Waiting};
 use tokio::signal::ctrl_c;
 
 use super::output::progress_bar;
@@ -27,60 +27,122 @@ pub async fn submit(
     request: JobRequest,
     (blobs, files): (Blobs, &[Option<PathBuf>]),
     detach: bool,
-    to: Destination,
+    mut to: Destination,
     cluster: &ClusterArgs,
 ) -> Result<(), Exit> {
     to.check(&Vec::from_iter(files.iter().flatten().cloned().chain(request.sources())))?;
     let client = &mut cluster.connect_or_embed(detach).await?.bringing(blobs);
     let spec = request.spec(&cluster.file_search(), client).await.or_usage()?;
-    let Some(job) = start(client, &Submission::new(spec), detach, &to).await? else {
-        return Ok(());
-    };
-    to.deliver(client, &job).await
+    run(client, &Submission::new(spec), detach, &mut to).await
 }
 
-/// Starts a job, and either prints its id or returns it when it has ended. Ctrl-C cancels it. If it
-/// ends without a result, the rows that it has finished are handed over.
-pub async fn start(
+/// Starts a job, and either prints its id or hands its result over.
+pub async fn run(
     client: &mut Client,
     submission: &Submission,
     detach: bool,
-    to: &Destination,
-) -> Result<Option<JobDetails>, Exit> {
-    let (id, is_remote) = (submission.id, client.is_remote());
+    to: &mut Destination,
+) -> Result<(), Exit> {
     if detach {
         client.start(submission).await?;
-        return to.out.print(&id.to_string(), &json!({ "job": id.to_string() })).map(|()| None);
+        let id = submission.id.to_string();
+        return to.out.print(&id, &json!({ "job": id }));
     }
-    let mut progress = ProgressDisplay::new(is_remote);
+    let job = start(client, submission, to).await?;
+    to.deliver(client, &job).await
+}
+
+/// Starts a job, and returns it when it has ended. Ctrl-C cancels it. If it ends without a result,
+/// the rows that it has finished are handed over.
+pub async fn start(
+    client: &mut Client,
+    submission: &Submission,
+    to: &mut Destination,
+) -> Result<JobDetails, Exit> {
+    own(client, Followed::New(submission), to).await
+}
+
+/// Like [`start`], for a job that the same command started before it was killed.
+pub async fn resume(
+    client: &mut Client,
+    id: JobId,
+    to: &mut Destination,
+) -> Result<JobDetails, Exit> {
+    own(client, Followed::Running(id), to).await
+}
+
+/// Waits for a job that another command started, and so leaves it running on Ctrl-C.
+pub async fn wait(
+    client: &mut Client,
+    id: JobId,
+    to: &mut Destination,
+) -> Result<JobDetails, Exit> {
+    let ended = tokio::select! {
+        biased;
+        _ = ctrl_c() => return Err(Exit::Interrupted),
+        ended = follow(client, Followed::Running(id), to) => ended,
+    };
+    exit_on_ctrl_c(client.is_remote());
+    on_end(client, id, ended, to).await
+}
+
+#[derive(Clone, Copy)]
+enum Followed<'a> {
+    New(&'a Submission),
+    Running(JobId),
+}
+
+async fn own(
+    client: &mut Client,
+    job: Followed<'_>,
+    to: &mut Destination,
+) -> Result<JobDetails, Exit> {
+    let (Followed::New(&Submission { id, .. }) | Followed::Running(id)) = job;
+    // A cluster's job outlives a command that is killed, unless that command stands for its program.
+    let ends_with_us = !client.is_remote() || to.lone_run.is_some();
     let ended = tokio::select! {
         biased;
         _ = ctrl_c() => None,
-        // A cluster's job outlives a command that is killed, and any other ends with it.
-        Some(()) = terminated(), if !is_remote => None,
-        Some(()) = hung_up(), if !is_remote => None,
-        ended = client.run(submission, |job| progress.show(job)) => Some(ended),
+        Some(()) = terminated(), if ends_with_us => None,
+        Some(()) = hung_up(), if ends_with_us => None,
+        ended = follow(client, job, to) => Some(ended),
     };
-    drop(progress);
-    exit_on_ctrl_c(is_remote);
+    // After a job that is only resumed, another may start, and Ctrl-C must then cancel that.
+    if ended.is_none() || matches!(job, Followed::New(_)) {
+        exit_on_ctrl_c(client.is_remote());
+    }
     let Some(ended) = ended else {
         cancel(client, id, to).await;
         return Err(Exit::Interrupted);
     };
-    on_end(client, id, ended, to).await.map(Some)
+    match job {
+        Followed::New(_) => on_end(client, id, ended, to).await,
+        Followed::Running(_) => Ok(ended?),
+    }
 }
 
-/// Waits for a job that another command started, and so leaves it running on Ctrl-C.
-pub async fn wait(client: &mut Client, id: JobId, to: &Destination) -> Result<JobDetails, Exit> {
-    let mut progress = ProgressDisplay::new(false);
-    let ended = tokio::select! {
-        biased;
-        _ = ctrl_c() => return Err(Exit::Interrupted),
-        ended = client.wait(id, |job| progress.show(job)) => ended,
+/// Shows a job's progress, and hands over what it has so far, until it ends.
+async fn follow(
+    client: &mut Client,
+    followed: Followed<'_>,
+    to: &mut Destination,
+) -> Result<JobDetails, ClientError> {
+    let (mut job, owes_id) = match followed {
+        Followed::New(submission) => (client.begin(submission).await?, client.is_remote()),
+        Followed::Running(id) => (client.progress(id).await?, false),
     };
-    drop(progress);
-    exit_on_ctrl_c(client.is_remote());
-    on_end(client, id, ended, to).await
+    let mut display = ProgressDisplay::new(owes_id, to.lone_run.is_some());
+    while job.is_running() {
+        display.show(&job.summary);
+        if let Some(news) = to.on_progress(client, &job).await {
+            display.bar.suspend(|| notice(news));
+        }
+        job = match followed {
+            Followed::New(submission) => client.progress_of(submission).await?,
+            Followed::Running(id) => client.progress(id).await?,
+        };
+    }
+    Ok(job)
 }
 
 /// Returns the job, once its timeline is saved, and its finished rows too if it has no result.
@@ -88,7 +150,7 @@ async fn on_end(
     client: &mut Client,
     id: JobId,
     ended: Result<JobDetails, ClientError>,
-    to: &Destination,
+    to: &mut Destination,
 ) -> Result<JobDetails, Exit> {
     if let Err(lost @ (ClientError::Unreachable(_) | ClientError::Stopped)) = ended {
         return Err(anyhow!("{lost}\nOnce the cluster is back: `taskgrove job wait {id}`").into());
@@ -103,7 +165,7 @@ async fn on_end(
     Ok(job)
 }
 
-async fn cancel(client: &mut Client, id: JobId, to: &Destination) {
+async fn cancel(client: &mut Client, id: JobId, to: &mut Destination) {
     let cancelled = async {
         client.ask(Request::Cancel(id)).await?;
         client.show(id).await
@@ -151,17 +213,24 @@ struct ProgressDisplay {
     owes_id: bool,
     /// The most waiting strangers that have been told of.
     strangers: u64,
+    /// Whether standard error is a program's, and so has only what keeps that from running at all.
+    is_quiet: bool,
 }
 
 impl ProgressDisplay {
     const STEPS: u64 = 1000;
 
-    fn new(owes_id: bool) -> Self {
-        Self { bar: progress_bar(Self::STEPS, "{wide_msg}"), waiting: None, owes_id, strangers: 0 }
+    fn new(owes_id: bool, is_quiet: bool) -> Self {
+        let bar =
+            if is_quiet { ProgressBar::hidden() } else { progress_bar(Self::STEPS, "{wide_msg}") };
+        Self { bar, waiting: None, owes_id: owes_id && !is_quiet, strangers: 0, is_quiet }
     }
 
     fn show(&mut self, job: &JobSummary) {
-        let Phase::Running { fraction, .. } = job.phase else { return };
+        let Phase::Running { fraction, ref waiting } = job.phase else { return };
+        if self.is_quiet && *waiting == Some(Waiting::Turn) {
+            return;
+        }
         if std::mem::take(&mut self.owes_id) {
             self.bar.suspend(|| notice(format_args!("Started job {}", job.id)));
         }

@@ -1,5 +1,6 @@
 //! How a master describes a job.
 
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Shortfall;
-use crate::{BlobId, JobId, Money, Payload, PeerId, Spec, TimeAccount};
+use crate::{BlobId, JobId, Money, Path, Payload, PeerId, Spec, TimeAccount};
 
 /// A job's line in a listing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -36,8 +37,14 @@ pub struct JobSummary {
     pub seconded: u64,
     /// The finished tasks that rest on strangers' word alone.
     pub unconfirmed: u64,
+    /// How many rows the job has, if it is a sweep.
+    pub rows: Option<u64>,
+    /// The tasks that peers hold now.
+    pub running: u64,
     /// The finished rows of a sweep whose programs failed.
     pub failed_rows: u64,
+    /// The rows that have failed, but may yet be tried on another node.
+    pub held_failures: u64,
     /// The online strangers that could help with the job if they were admitted.
     pub strangers: u64,
     /// The volunteers on whose word the job's result rests, and who have since been barred.
@@ -142,9 +149,37 @@ pub struct JobDetails {
     /// Where the job's time has gone under its last master, by peer's name, if it is running or
     /// done.
     pub accounts: Vec<(String, TimeAccount)>,
+    /// The path and the output of the first row to fail under this master, while the job runs. The
+    /// row may yet succeed elsewhere.
+    pub first_failed_row: Option<(Path, Payload)>,
+}
+
+/// An attempt at a row that has no result yet.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RowAttempt {
+    /// The row's place in the job's tree.
+    pub path: Path,
+    /// The name of the attempt's node.
+    pub peer: String,
+    /// How the attempt stands.
+    pub state: AttemptState,
+}
+
+/// How a [`RowAttempt`] stands.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AttemptState {
+    /// The program runs on the node at this address, which a node that is embedded in a command lacks.
+    Running(Option<SocketAddr>),
+    /// The program has failed with this output, and it is not yet known whether its node is at fault.
+    Failed(Payload),
 }
 
 impl JobDetails {
+    /// Whether the job has not ended.
+    pub fn is_running(&self) -> bool {
+        matches!(self.summary.phase, Phase::Running { .. })
+    }
+
     /// The calls of `compute` that were handed out.
     pub fn attempts(&self) -> u64 {
         self.accounts.iter().map(|&(_, account)| account).sum::<TimeAccount>().attempts

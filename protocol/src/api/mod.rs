@@ -12,7 +12,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::jobs::{JobDetails, JobSummary, Patch, Phase, Share, Sketch, Waiting};
+pub use self::jobs::{
+    AttemptState, JobDetails, JobSummary, Patch, Phase, RowAttempt, Share, Sketch, Waiting,
+};
 pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
 pub use self::trust::{Exclusion, Rated, RequirementsChange, RulingChange, Score, Shortfall, Site};
 use crate::limits::{COLLECTIONS, INVITATIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
@@ -133,6 +135,8 @@ pub enum Request {
     Outputs(JobId, Option<Path>),
     /// Answered by [`Response::Holders`].
     Holders(Vec<BlobId>),
+    /// Answered by [`Response::Attempts`].
+    Attempts(JobId),
 }
 
 /// What an owner can ask of a running node.
@@ -157,7 +161,7 @@ pub struct RetryChanges {
     pub resources: Resources,
     pub retries: u8,
     pub input: Option<Payload>,
-    /// The places of the parts that a new `input` changes. The others are inherited.
+    /// The places of the root's children that a new `input` changes. The others are inherited.
     pub mended: Vec<u32>,
 }
 
@@ -234,6 +238,8 @@ pub enum Response {
     Outputs(Vec<(Path, Payload)>),
     /// For each blob that was asked about, the addresses of some nodes that have it, unless none does.
     Holders(Vec<Option<Vec<SocketAddr>>>),
+    /// The attempts at a job's unfinished rows, as many as fit a batch.
+    Attempts(Vec<RowAttempt>),
 }
 
 /// A request that was not carried out.

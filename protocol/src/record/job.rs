@@ -113,7 +113,8 @@ pub struct Spec {
     /// and no salts, so that it goes on giving the same result.
     #[serde(default)]
     pub seed: Option<u64>,
-    /// What computes the job's leaves, if not their own prototypes. No prototype can ask for this.
+    /// What computes the leaves that have the root's code, if not that. No prototype can ask for
+    /// this, since no child may name the root's code.
     #[serde(default)]
     pub leaf_body: Option<Body>,
     /// How the job is to be scheduled.
@@ -131,6 +132,15 @@ pub struct Spec {
     /// Whether the root is never merged, and its children's outputs are the [`Finished::parts`].
     #[serde(default)]
     pub is_in_parts: bool,
+    /// How many rows the job has, if it is a sweep.
+    #[serde(default)]
+    pub rows: Option<u64>,
+    /// Whether a row whose program fails is a failed call. Otherwise it is a result like any other.
+    #[serde(default)]
+    pub needs_every_row: bool,
+    /// What the submitting command has left for later ones. The master never reads it.
+    #[serde(default)]
+    pub memo: Option<Payload>,
 }
 
 /// What a job's input and result are, to a client. The master treats all alike.
@@ -145,6 +155,8 @@ pub enum JobKind {
     Integrate,
     /// A program for each row of a table.
     Sweep,
+    /// A workflow that has programs among its steps. Each step's result is a part.
+    ProgramWorkflow,
 }
 
 /// How many different peers compute each task.
@@ -210,6 +222,9 @@ impl Spec {
             retries: 0,
             login: None,
             is_in_parts: false,
+            rows: None,
+            needs_every_row: false,
+            memo: None,
         }
     }
 
@@ -251,7 +266,7 @@ impl Spec {
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
         let code = self.prototypes().flat_map(Prototype::blobs);
         code.chain(self.leaf_body.iter().flat_map(Body::blobs))
-            .chain(self.input.blobs.iter().copied())
+            .chain(self.memo.iter().chain([&self.input]).flat_map(|it| it.blobs.iter().copied()))
     }
 
     /// All the code that the job may run.

@@ -91,6 +91,7 @@ pub fn serve(function: Function, request: &[u8], seed: u64, host: &mut dyn Host)
     reply.unwrap_or_else(|error| Reply::Error(error).encode())
 }
 
+#[cfg(feature = "export")]
 taskgrove_sdk::export!(@server serve);
 
 fn divide(input: &[u8], context: &mut Context) -> Result<Vec<u8>> {
@@ -154,6 +155,26 @@ impl Rows {
         };
         let mut results = results.into_iter();
         Ok(kept.into_iter().map(|kept| kept.or_else(|| results.next()?)).collect())
+    }
+
+    /// For each row that is to run, the places of the children that lead to it from the root.
+    pub fn paths(mut self) -> Vec<Option<Vec<u32>>> {
+        let kept = self.take_kept();
+        let paths: Vec<_> = match self.groups() {
+            Some(groups) => {
+                let below = |(place, group): (u32, Self)| {
+                    group
+                        .paths()
+                        .into_iter()
+                        .flatten()
+                        .map(move |rest| [vec![place], rest].concat())
+                };
+                (0..).zip(groups).flat_map(below).collect()
+            }
+            None => (0..self.rows.len() as u32).map(|place| vec![place]).collect(),
+        };
+        let mut paths = paths.into_iter();
+        kept.iter().map(|kept| kept.is_none().then(|| paths.next())?).collect()
     }
 
     /// Leaves only the rows that are to run. Returns what each of the rows had kept.

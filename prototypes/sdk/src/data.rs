@@ -1,7 +1,10 @@
 //! The files that `--data` adds to a job's input.
 
+use std::cell::RefCell;
+
 use serde::{Deserialize, Serialize};
 
+use crate::text::TextReader;
 use crate::{Blob, Context, Error, Result};
 
 /// One member of an input's `data`. A call may read the files that it was given.
@@ -14,6 +17,9 @@ pub struct File {
     /// Whether the file may be run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub executable: bool,
+    /// The encoding of the file's text, if a byte order mark or `--encoding` has given it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
     /// The parts that hold the file's bytes, in order.
     pub parts: Vec<Part>,
 }
@@ -40,18 +46,12 @@ impl File {
         Ok(bytes)
     }
 
-    /// Reads the file as UTF-8, without a byte order mark.
+    /// Its text, without a byte order mark. A `.gz` or `.zst` file is unpacked.
     pub fn read_text(&self, context: &mut Context) -> Result<String> {
-        self.decode(&self.read(context)?, 0).map(str::to_owned)
-    }
-
-    /// The text of `bytes`, which stand at `offset` in this file.
-    pub(crate) fn decode<'a>(&self, bytes: &'a [u8], offset: u64) -> Result<&'a str> {
-        let text = str::from_utf8(bytes).map_err(|error| {
-            let (name, at) = (&self.name, offset + error.valid_up_to() as u64);
-            Error::new(format_args!("{name} is not UTF-8 at byte {at}; save it as that"))
-        })?;
-        Ok(text.strip_prefix('\u{feff}').filter(|_| offset == 0).unwrap_or(text))
+        let (context, mut text) = (RefCell::new(context), String::new());
+        let mut reader = TextReader::new(self, 0, &context)?;
+        while !reader.append_to(&mut text)? {}
+        Ok(text)
     }
 }
 

@@ -38,9 +38,12 @@ mod local;
 pub mod mapreduce;
 mod prototype;
 mod serve;
+mod text;
 #[cfg(target_arch = "wasm32")]
 pub mod wasm;
 pub mod wire;
+#[doc(hidden)]
+pub mod zstd;
 
 pub use context::{Blob, Context};
 pub use data::{File, Part};

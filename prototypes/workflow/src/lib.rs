@@ -1,6 +1,9 @@
 //! Runs several jobs as one. Its children are the roots of other prototypes' trees.
+//!
+//! A step that runs programs keeps this module's code, which hands its calls to `rows`.
 
 mod chain;
+mod program;
 mod template;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +12,7 @@ use taskgrove_sdk::wire::{Reply, Request};
 use taskgrove_sdk::{Error, Function, Host, Result};
 
 pub use self::chain::{Chain, Step};
+pub use self::program::{FinishedStep, Parameters, ProgramStep, StepKind};
 pub use self::template::{Source, Template};
 
 /// JSON that is passed on as it came, so that no number in it is rounded.
@@ -30,29 +34,31 @@ enum State {
 }
 
 /// Calls one of the ABI's functions.
-pub fn serve(function: Function, request: &[u8], _: u64, _: &mut dyn Host) -> Vec<u8> {
+pub fn serve(function: Function, request: &[u8], seed: u64, host: &mut dyn Host) -> Vec<u8> {
     let reply = match function {
-        Function::Divide => divide(request),
-        Function::Compute => Err(Error::new("a workflow computes nothing itself")),
-        Function::Merge => merge(Request(request)),
-        Function::Validate => Ok(Reply::Leaf.encode()),
+        Function::Divide if let Ok(Workflow { chain }) = serde_json::from_slice(request) => {
+            chain.begin()
+        }
+        Function::Merge if let Some((state, rest)) = read_state(request) => merge(state, rest),
+        _ => return taskgrove_rows::serve(function, request, seed, host),
     };
     reply.unwrap_or_else(|error| Reply::Error(error).encode())
 }
 
 taskgrove_sdk::export!(@server serve);
 
-fn divide(input: &[u8]) -> Result<Vec<u8>> {
-    serde_json::from_slice::<Workflow>(input)?.chain.begin()
+/// The state of a merge and the rest of its request, unless the merge is one of rows.
+fn read_state(request: &[u8]) -> Option<(State, Request<'_>)> {
+    let mut request = Request(request);
+    Some((serde_json::from_slice(request.bytes().ok()?).ok()?, request))
 }
 
-fn merge(mut request: Request) -> Result<Vec<u8>> {
-    let state = serde_json::from_slice(request.bytes()?)?;
+fn merge(state: State, mut request: Request) -> Result<Vec<u8>> {
     let outputs = request.list()?.into_iter().map(serde_json::from_slice);
     let outputs = outputs.collect::<Result<Vec<Json>, _>>();
     let outputs = outputs.map_err(|e| Error::new(format_args!("a result is not JSON: {e}")))?;
     match state {
-        State::Step(step) => step.start(&outputs),
+        State::Step(step) => step.start(outputs),
         State::Last => {
             let result = outputs.last().ok_or(Error::new("a workflow needs a step"))?;
             Ok(Reply::Output(result.get().into()).encode())

@@ -1,7 +1,7 @@
 //! Programs run only where they are allowed and fit, and once unless their node dies.
 
-use taskgrove_protocol::api::{Refusal, Request};
-use taskgrove_protocol::{Resources, SchedulingOptions, Spec};
+use taskgrove_protocol::api::{Phase, Refusal, Request};
+use taskgrove_protocol::{Body, Resources, SchedulingOptions, Spec};
 use taskgrove_simulator::{Activity, Behaviour, Lab, Setup, Toy, checks};
 
 use crate::{all_but, computed_by, ends_right, ms, run, secs, submit_on, waiting};
@@ -174,6 +174,25 @@ fn a_row_that_fails_anywhere_runs_once_more_for_each_retry_and_blames_no_node() 
         assert_eq!((summary.failed_rows, summary.avoided.len()), (1, 0));
         assert_eq!(lab.programs_started(job), 40 + usize::from(retries));
     }
+}
+
+#[test]
+fn a_job_that_needs_every_row_fails_once_the_others_have_run() {
+    let mut lab = lab_of([true; 3]);
+    let toy = Toy { failing: Some(20), ..Toy::sweep(40, secs(1)) };
+    let job =
+        lab.submit_with(&toy, |spec| Spec { needs_every_row: true, keep_going: true, ..spec });
+    let ended = lab.finish(job);
+    assert_eq!((ended.summary.phase.clone(), ended.summary.tasks()), (Phase::Failed, 39));
+    assert_eq!((ended.failure.unwrap().0.count, lab.programs_started(job)), (1, 40));
+}
+
+#[test]
+fn no_child_may_name_the_code_that_stands_for_programs() {
+    let mut lab = lab_of([true; 3]);
+    let toy = Toy { uneven: true, ..Toy::new(200, ms(1)) };
+    let job = lab.submit_with(&toy, |spec| Spec { leaf_body: Some(Body::Program), ..spec });
+    assert!(lab.finish(job).failure.unwrap().0.message.contains("one of its job's prototypes"));
 }
 
 #[test]

@@ -58,11 +58,12 @@ pub fn million(binary: &Path) -> Result<Vec<Comparison>> {
 pub fn collected(binary: &Path) -> Result<Vec<Comparison>> {
     let nodes = cluster(binary)?;
     nodes.write("make.sh", "head -c 100000 /dev/urandom > made")?;
-    time(&mut nodes.command("sweep --vary n=1..300 --into first -- sh make.sh {n}"))?;
+    time(&mut nodes.command("sweep --vary n=1..300 --detach -- sh make.sh {n}"))?;
+    time(&mut nodes.command("job wait --into first"))?;
     Ok(vec![Comparison {
         what: format!("fetching 300 rows' files from {NODES} nodes"),
         unit: Unit::Seconds,
-        ours: time(&mut nodes.command("job wait"))?,
+        ours: time(&mut nodes.command("job wait --into second"))?,
         rival: "its limit".into(),
         theirs: 3.0,
         target: Target::AtMost(1.0),

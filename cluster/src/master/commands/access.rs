@@ -120,6 +120,7 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | ChangeRequirements(_)
         | Missing(_)
         | Holders(_)
+        | Attempts(_)
         | Collect(_)
         | Collection(..)
         | Collections(_)

@@ -77,7 +77,7 @@ impl Master {
     }
 
     /// The results of job `old` whose blobs still exist, and their history, as records of `job`.
-    /// If some of a finished job's parts are `mended`, the others are among them.
+    /// If some children of the root are `mended`, those have none, and the other parts are among them.
     fn inheritance(
         &self,
         host: &Host,
@@ -98,14 +98,23 @@ impl Master {
         let is_whole =
             |result: &&TaskResult| result.blobs().iter().all(|&blob| self.blobs.copies(blob) > 0);
         let results = host.ledger.results(old, &root).chain(&parts).filter(is_whole);
-        let results = results.filter(|it| !matches!(it.progress, TaskProgress::Tried(_)));
+        let is_mended = |path: &Path| {
+            path.edges()
+                .first()
+                .zip(mended.as_ref())
+                .is_some_and(|(it, all)| all.contains(&it.index))
+        };
+        let results = results
+            .filter(|it| !matches!(it.progress, TaskProgress::Tried(_)) && !is_mended(&it.path));
         let results =
             results.map(|result| TaskResult { job, age: Default::default(), ..result.clone() });
         let mut records: Vec<_> = results.map(Record::Result).collect();
         if !records.is_empty() {
             // The log of a call that failed would stand in the way of its next.
-            let history =
-                host.ledger.history(old, None).filter(|call| host.ledger.is_settled(call));
+            let history = host
+                .ledger
+                .history(old, None)
+                .filter(|call| host.ledger.is_settled(call) && !is_mended(&call.path));
             let history = history.map(|call| CallRecord { job, ..call.clone() });
             records.extend(history.map(Record::Call));
         }

@@ -79,6 +79,7 @@ impl Master {
             Request::Newest { skip, limit } => self.newest(host, &user, skip, limit),
             Request::History(job, last) => Self::history(host, job, last)?,
             Request::Outputs(job, last) => Self::outputs(host, job, last),
+            Request::Attempts(job) => self.attempts(host, job),
             Request::Timeline(job, last) => self.timeline(host, job, last),
             Request::Sketch(job) => Response::Sketch(self.sketch(host, job)),
             Request::Versions => Response::Versions(host.ledger.versions().cloned().collect()),

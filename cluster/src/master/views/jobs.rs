@@ -99,7 +99,15 @@ impl Master {
         let named = accounts.into_iter().map(|(peer, account)| (host.ledger.name(peer), account));
         let mut accounts: Vec<_> = named.collect();
         accounts.sort();
-        Some(JobDetails { summary, spec: job.spec.clone()?, output, failure, accounts })
+        let first_failed_row = self.jobs.get(job.id).and_then(|it| it.first_failed_row.clone());
+        Some(JobDetails {
+            summary,
+            spec: job.spec.clone()?,
+            output,
+            failure,
+            accounts,
+            first_failed_row,
+        })
     }
 
     fn summary(&self, host: &Host, job: &Job) -> Option<JobSummary> {
@@ -156,7 +164,10 @@ impl Master {
             shares,
             seconded: counts.seconded,
             unconfirmed: counts.unconfirmed,
+            rows: spec.rows,
+            running: self.leases.on(job.id, &root).filter(|it| it.cost.is_some()).count() as u64,
             failed_rows: counts.failed_rows,
+            held_failures: active.map_or(0, |it| it.failed_rows.held().count() as u64),
             strangers: if lacks_strangers { self.workers.stranger_count() as u64 } else { 0 },
             discredited,
             cost,

@@ -10,6 +10,6 @@ mod throttle;
 
 pub use self::host::RunnerMode;
 pub use self::pool::Pool;
-pub use self::program::{Monitor, ProgramLauncher, reap_if_asked};
+pub use self::program::{LiveOutput, Monitor, ProgramLauncher, reap_if_asked};
 pub use self::runner::{Runner, default_caps};
 pub use self::slot::PoolEvent;

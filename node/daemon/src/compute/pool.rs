@@ -10,8 +10,8 @@ use taskgrove_machine::platform;
 use taskgrove_protocol::limits::PLANNER_THREADS;
 use taskgrove_protocol::{AttemptId, Outcome, Report, Task};
 
-use super::Runner;
 use super::slot::{Outbox, PoolEvent, Slot};
+use super::{LiveOutput, Runner};
 use crate::memory;
 
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
@@ -60,6 +60,10 @@ impl Pool {
         };
         let compute = group(threads.max(1).into(), Some(cpu_percent));
         Self { compute, plan: group(PLANNER_THREADS, None), outbox }
+    }
+
+    pub fn live_output(&self) -> LiveOutput {
+        self.compute.queue.runner.programs.as_ref().map(|it| it.live.clone()).unwrap_or_default()
     }
 
     pub fn run(&mut self, tasks: Vec<Task>) {

@@ -3,8 +3,10 @@
 use taskgrove_cluster::{Input, LocalStatus, Remote};
 use taskgrove_machine::{Blobs, KeySearch};
 use taskgrove_protocol::api::{Answer, Caller, Request};
+use taskgrove_protocol::{OutputRequest, PrintedOutput};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::compute::LiveOutput;
 use crate::network::Channel;
 
 #[derive(Clone)]
@@ -13,6 +15,7 @@ pub struct Handle {
     pub blobs: Blobs,
     /// A node that is embedded in a command has no key.
     pub key_search: Option<KeySearch>,
+    pub(super) live: LiveOutput,
 }
 
 /// Why a node has ended.
@@ -47,6 +50,11 @@ impl Handle {
         let (sender, local_status) = oneshot::channel();
         self.send(Event::LocalStatus(sender)).await;
         local_status.await.ok()
+    }
+
+    /// What a program has printed, if it is running on this node.
+    pub fn printed(&self, request: &OutputRequest) -> Option<PrintedOutput> {
+        self.live.read(request, self.key_search.as_ref())
     }
 
     /// Ends this node at once, and no other.

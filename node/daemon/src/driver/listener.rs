@@ -110,6 +110,7 @@ impl Listener {
                 sees_us_at: SocketAddr::new(you, self.port),
             },
             Introduction::Fetch(blob) => return self.send_blob(channel, blob).await,
+            Introduction::Output => return self.send_output(channel).await,
             Introduction::Upload(blob) => return self.receive_blob(channel, blob).await,
         };
         self.node.send(Event::Linked(channel, remote)).await;
@@ -125,6 +126,12 @@ impl Listener {
             }
             Err(_) => {}
         }
+    }
+
+    async fn send_output(&self, mut channel: Channel) {
+        while let Ok(request) = channel.receive().await
+            && channel.send(&self.node.printed(&request)).await.is_ok()
+        {}
     }
 
     /// The core hears of the blob before the client does, and so before its next request.

@@ -67,7 +67,7 @@ impl Daemon {
             node,
             origin: tokio::time::Instant::now(),
             events,
-            handle: Handle { events: sender, blobs, key_search: None },
+            handle: Handle { events: sender, blobs, key_search: None, live: pool.live_output() },
             pool,
             links: HashMap::new(),
             asked: HashMap::new(),

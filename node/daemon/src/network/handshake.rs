@@ -19,6 +19,7 @@ pub enum Purpose {
     Client,
     Fetch(BlobId),
     Upload(BlobId),
+    Output,
 }
 
 /// A holder of the key, who speaks our version.
@@ -74,6 +75,7 @@ impl Handshake<'_> {
             Purpose::Client => Introduction::Client,
             Purpose::Fetch(blob) => Introduction::Fetch(blob),
             Purpose::Upload(blob) => Introduction::Upload(blob),
+            Purpose::Output => Introduction::Output,
         };
         channel.send(&introduction).await.map_err(broken)?;
         channel.receive().await.map_err(broken)

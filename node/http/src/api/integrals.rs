@@ -97,7 +97,7 @@ impl NewIntegral {
             Work::Integrate { problem: problem.map_err(Problem::bad)?, is_listed: self.plot };
         let options = self.scheduling.options(self.replicas, self.check)?;
         let options = JobOptions { nodes_only: self.nodes_only, is_open: self.open, ..options };
-        Ok(JobRequest { work, options })
+        Ok(JobRequest::new(work, options))
     }
 }
 

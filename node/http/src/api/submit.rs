@@ -69,7 +69,7 @@ pub(super) async fn submit(mut user: User, key: Idempotency, body: Bytes) -> Res
     };
     let input = JobInput { json, blobs, ..JobInput::default() };
     let work = Work::Run(Run { name: job.prototype, prototype, input, rows: None });
-    start(user, key, JobRequest { work, options }).await
+    start(user, key, JobRequest::new(work, options)).await
 }
 
 /// Those of the user's blobs whose names stand in `json`. Any other such digits are just text.

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use html_escape::encode_text;
 use taskgrove_client::Client;
-use taskgrove_jobs::experiment::{Document, Experiment, Structure};
+use taskgrove_jobs::experiment::{Document, Experiment, Structure, SweepInput, SweepResult};
 use taskgrove_jobs::{data, input};
 use taskgrove_machine::{blobs, builtin, text};
-use taskgrove_protocol::Collection;
+use taskgrove_protocol::{Collection, JobKind};
 use taskgrove_sdk::wire::Code;
 use taskgrove_sdk::{Blob, File};
 
@@ -54,6 +54,11 @@ pub(super) fn list(experiments: &[Collection]) -> String {
 
 pub(super) async fn experiment(experiment: &Experiment, client: &mut Client) -> Result<String> {
     let (record, mut body) = (&experiment.record, facts(experiment));
+    if record.input.bytes.max(record.result.bytes) <= READ_BYTES
+        && let Some((input, result)) = record.sweep(client).await?
+    {
+        return Ok(frame(&record.title, &(body + &sweep_cards(&input, &result)?)));
+    }
     let result = start(&record.result, client).await?;
     body += &card(&format!("Result, {}", text::bytes(record.result.bytes)), &result);
     let whole = start(&record.input, client).await?;
@@ -61,7 +66,7 @@ pub(super) async fn experiment(experiment: &Experiment, client: &mut Client) -> 
     let input = match record.structure(&whole) {
         Structure::Steps(chain) => {
             for step in chain.steps {
-                codes.push((format!("Step {}", step.name), step.code));
+                codes.extend(step.code.map(|code| (format!("Step {}", step.name), code)));
                 files.extend(step.data.into_iter().flatten());
             }
             chain.input.to_string()
@@ -80,17 +85,36 @@ pub(super) async fn experiment(experiment: &Experiment, client: &mut Client) -> 
     let (input, given) = input::split_data(&input);
     files.extend(given.into_iter().flatten());
     body.extend((input != "{}").then(|| card("Input", &input)));
-    body.extend((!files.is_empty()).then(|| data_card(&files)));
+    body.extend((!files.is_empty()).then(|| files_card("Data", &files)));
     for (role, code) in codes {
         body += &code_card(&role, &code, client).await?;
     }
     Ok(frame(&record.title, &body))
 }
 
+fn sweep_cards(input: &SweepInput, result: &SweepResult) -> Result<String> {
+    let mut cards = card("Command, for each row", input.flags()?.trim_start_matches("-- "));
+    cards += &card(
+        &format!("Results of {}", text::count(result.rows.len() as u64, "row")),
+        &result.table("".as_ref())?,
+    );
+    for (role, files) in [("Sent", &input.files()?), ("Made", &result.files)] {
+        cards.extend((!files.is_empty()).then(|| files_card(role, files)));
+    }
+    Ok(cards)
+}
+
 fn facts(Experiment { id, record, .. }: &Experiment) -> String {
     let link = |id: Blob| format!(r#"<dt>Cloned from<dd><a href="{ROOT}/{id}">{id:.12}</a>"#);
     let (parent, hash) = (record.parent.map(link).unwrap_or_default(), record.result.hash);
     let (day, signer) = (encode_text(&record.date), encode_text(&record.signer));
+    let (flag, warning) = match record.kind {
+        JobKind::Sweep => (
+            " --allow-programs",
+            "<p>This runs the publisher's programs with no sandbox, so clone and read them first.</p>",
+        ),
+        _ => ("", ""),
+    };
     format!(
         r#"<section class="card">
 <dl><dt>Run on<dd>{day:.10}{parent}<dt>Id<dd><code>{id}</code>
@@ -98,8 +122,8 @@ fn facts(Experiment { id, record, .. }: &Experiment) -> String {
 <a class="download" href="{ROOT}/{id}/download">Download</a>
 <p>The file holds the code, the input, the data and the result. To compute the result again on
 your own machine, or to unpack the experiment and change it:</p>
-<pre>taskgrove experiment verify experiment-{id:.12}.tar
-taskgrove experiment clone experiment-{id:.12}.tar</pre>
+<pre>taskgrove experiment verify experiment-{id:.12}.tar{flag}
+taskgrove experiment clone experiment-{id:.12}.tar</pre>{warning}
 </section>"#
     )
 }
@@ -113,11 +137,11 @@ async fn start(document: &Document, client: &mut Client) -> Result<String> {
     }
 }
 
-fn data_card(files: &[File]) -> String {
+fn files_card(role: &str, files: &[File]) -> String {
     let line = |file: &File| format!("{}  ({})\n", text::line(&file.name), text::bytes(file.size));
     let lines: String = files.iter().take(SHOWN_FILES).map(line).collect();
     let more = if files.len() > SHOWN_FILES { "…" } else { "" };
-    card(&format!("Data: {}", data::describe(files)), &(lines + more))
+    card(&format!("{role}: {}", data::describe(files)), &(lines + more))
 }
 
 async fn code_card(role: &str, code: &Code, client: &mut Client) -> Result<String> {

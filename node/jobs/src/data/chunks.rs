@@ -7,6 +7,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
 use taskgrove_machine::{Blobs, Extent, blobs};
 use taskgrove_protocol::BlobId;
 use taskgrove_protocol::limits::DATA_CHUNK_BYTES;
@@ -51,7 +52,7 @@ impl<'a> Chunker<'a> {
 
     pub fn add(&mut self, name: String, path: &Arc<Path>, executable: bool) -> io::Result<()> {
         let (place, mut file) = (self.files.len(), std::fs::File::open(path)?);
-        self.files.push(File { name, size: 0, executable, parts: Vec::new() });
+        self.files.push(File { name, size: 0, executable, encoding: None, parts: Vec::new() });
         let mut bytes = Vec::with_capacity(DATA_CHUNK_BYTES.min(file.metadata()?.len() as usize));
         loop {
             let room = DATA_CHUNK_BYTES - bytes.len();
@@ -60,6 +61,9 @@ impl<'a> Chunker<'a> {
             let known = bytes.strip_suffix(b"\r").unwrap_or(&bytes);
             let length = if is_last { bytes.len() } else { whole_lines(known, known.len()) };
             let offset = self.files[place].size;
+            if let Some((encoding, _)) = Encoding::for_bom(&bytes).filter(|_| offset == 0) {
+                self.files[place].encoding = Some(encoding.name().to_owned());
+            }
             self.files[place].size += length as u64;
             let extent = Extent::of(path.clone(), offset, length as u64);
             let owner = Owner { place, length };

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
+use encoding_rs::Encoding;
 use taskgrove_client::Client;
-use taskgrove_machine::{blobs, files, text};
+use taskgrove_machine::{Blobs, blobs, files, text};
 use taskgrove_protocol::limits::{DATA_CHUNKS, DATA_FILES};
 use taskgrove_protocol::{BlobId, Category};
-use taskgrove_sdk::{Blob, File};
+use taskgrove_sdk::{Blob, File, Part};
 
 pub use self::search::FileSearch;
 
@@ -20,6 +21,15 @@ pub use self::search::FileSearch;
 pub async fn gather(
     sources: &[PathBuf],
     mut search: FileSearch,
+    client: &mut Client,
+) -> Result<Vec<File>> {
+    gather_with(sources, &mut search, client).await
+}
+
+/// Like [`gather`], for a caller that has more to ask of the `search`.
+pub(crate) async fn gather_with(
+    sources: &[PathBuf],
+    search: &mut FileSearch,
     client: &mut Client,
 ) -> Result<Vec<File>> {
     let mut files = Vec::new();
@@ -36,12 +46,42 @@ pub async fn gather(
     }
     ensure!(files.len() <= DATA_FILES, too_many_files());
     ensure!(blobs(&files).len() <= DATA_CHUNKS, too_many_chunks());
-    for (reason, paths) in search.left_out {
+    for (reason, paths) in std::mem::take(&mut search.left_out) {
         let paths = text::some(paths.iter().map(|path| path.to_string_lossy()));
         client.notify(format!("Left out as {reason}: {paths}"));
     }
     client.notify(format!("Data: {}", describe(&files)));
     Ok(files)
+}
+
+/// The standard name of the encoding that people call `label`.
+pub fn encoding(label: &str) -> Result<String> {
+    let spellings = [label.to_owned(), label.replace(['-', '_'], ""), label.replace('_', "-")];
+    let found = spellings.iter().find_map(|it| Encoding::for_label_no_replacement(it.as_bytes()));
+    let advice = "such as latin1, windows-1251, shift_jis, gbk or utf-16le";
+    Ok(found.with_context(|| format!("{label:?} is no encoding, {advice}"))?.name().to_owned())
+}
+
+/// Gives this `encoding` to the files that have no byte order mark.
+pub(crate) fn set_encoding(files: &mut [File], encoding: Option<&String>) {
+    files
+        .iter_mut()
+        .filter(|file| file.encoding.is_none())
+        .for_each(|file| file.encoding = encoding.cloned());
+}
+
+/// The hash of a file's bytes. That of a dataset's file, which only the cluster has, is of its parts' names.
+pub(crate) fn digest(file: &File, store: &Blobs) -> Result<String> {
+    let mut hasher = blake3::Hasher::new();
+    for Part { blob, offset, length, .. } in &file.parts {
+        match blobs::to_id(*blob) {
+            id if store.length(id).is_some() => {
+                hasher.update(&store.read_part(id, *offset, *length as usize)?.0)
+            }
+            id => hasher.update(format!("{id} {offset} {length}").as_bytes()),
+        };
+    }
+    Ok(hasher.finalize().to_string())
 }
 
 pub fn dataset_name(source: &Path) -> Option<&str> {

@@ -1,6 +1,6 @@
 //! Finds the files that paths stand for, and the name that each has in a job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::io::BufReader;
 use std::path::{Component, Path, PathBuf};
@@ -25,6 +25,10 @@ pub struct FileSearch {
     base: PathBuf,
     /// What was found in a folder and is not sent, by the reason.
     pub(super) left_out: BTreeMap<SkipReason, Vec<PathBuf>>,
+    /// The names of the folders that were found.
+    pub(crate) folders: BTreeSet<String>,
+    /// A folder that is passed over wherever it is found.
+    excluded: Option<Metadata>,
     key: Option<KeySearch>,
     found: BTreeMap<String, (Arc<Path>, Metadata)>,
 }
@@ -49,6 +53,11 @@ impl FileSearch {
         Self { base: base.into(), ..self }
     }
 
+    /// A job's own results are no part of its data, wherever they are kept.
+    pub fn excluding(self, results: &Path) -> Self {
+        Self { excluded: results.metadata().ok(), ..self }
+    }
+
     /// Takes a file, or all that are in a folder.
     pub fn add(&mut self, given: &Path) -> Result<()> {
         let root = self.base.join(given);
@@ -67,7 +76,11 @@ impl FileSearch {
             };
             let (path, metadata, is_named) = (entry.path(), entry.metadata()?, entry.depth() == 0);
             let shown = path.display();
+            let name: PathBuf = prefix.iter().chain(path.strip_prefix(&root)?).collect();
+            let is_excluded =
+                self.excluded.as_ref().is_some_and(|it| platform::is_same_file(it, &metadata));
             match self.skip_reason(path, &metadata, is_named) {
+                _ if is_excluded && !is_named => entries.skip_current_dir(),
                 Some(SkipReason::Key) if is_named => bail!("{shown} {HOLDS_KEY}"),
                 Some(SkipReason::Special) if is_named => {
                     bail!("{shown} is neither a file nor a folder; save it to a file first")
@@ -78,11 +91,11 @@ impl FileSearch {
                         entries.skip_current_dir();
                     }
                 }
-                None if metadata.is_dir() => {}
-                None => {
-                    let name: PathBuf = prefix.iter().chain(path.strip_prefix(&root)?).collect();
-                    self.take(&name, path, metadata)?;
+                None if metadata.is_dir() => {
+                    self.folders
+                        .extend(name.to_str().filter(|it| !it.is_empty()).map(String::from));
                 }
+                None => self.take(&name, path, metadata)?,
             }
         }
         Ok(())
@@ -106,7 +119,8 @@ impl FileSearch {
             || metadata.len() <= KEY_FILE_BYTES && self.key.as_ref().is_some_and(holds)
     }
 
-    fn take(&mut self, name: &Path, path: &Path, new: Metadata) -> Result<()> {
+    /// Takes the file at `path`, under this `name`.
+    pub(crate) fn take(&mut self, name: &Path, path: &Path, new: Metadata) -> Result<()> {
         let name = name.to_str().with_context(|| format!("{path:?} is not UTF-8; rename it"))?;
         if let Some((other, old)) = self.found.insert(name.into(), (path.into(), new.clone())) {
             let is_same = platform::is_same_file(&old, &new);

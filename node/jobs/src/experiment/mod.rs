@@ -6,6 +6,7 @@
 pub mod archive;
 pub mod checkout;
 mod record;
+mod sweep;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
@@ -16,6 +17,7 @@ use taskgrove_machine::ClusterKey;
 use taskgrove_protocol::{BlobId, Category, Payload};
 
 pub use self::record::{Document, ExperimentRecord, Structure};
+pub use self::sweep::{SweepInput, SweepResult};
 
 /// A record whose signature holds.
 pub struct Experiment {

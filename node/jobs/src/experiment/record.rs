@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use taskgrove_client::Client;
-use taskgrove_machine::{blobs, text};
+use taskgrove_machine::{blobs, builtin, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::EXPERIMENT_BYTES;
-use taskgrove_protocol::{BlobId, JobKind, Limits, Payload, Prototype, Spec};
+use taskgrove_protocol::{BlobId, JobKind, Limits, Payload, Prototype, Resources, Spec};
 use taskgrove_rows::{Input, Rows};
 use taskgrove_sdk::Blob;
 use taskgrove_sdk::wire::Code;
 use taskgrove_workflow::{Chain, Workflow};
 
+use super::{SweepInput, SweepResult, sweep};
+use crate::sweep::program_spec;
 use crate::{catalogue, input};
 
 const FORMAT: u32 = 2;
@@ -41,6 +43,9 @@ pub struct ExperimentRecord {
     output_bytes: u64,
     /// What one call may take, if that is limited.
     seconds: Option<f64>,
+    /// What each run of a sweep has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    resources: Option<Resources>,
     pub input: Document,
     pub result: Document,
 }
@@ -68,10 +73,13 @@ impl ExperimentRecord {
     pub async fn of(job: &JobDetails, client: &mut Client) -> Result<Self> {
         let (spec, id) = (&job.spec, job.summary.id);
         let output = job.output.as_ref().with_context(|| format!("job {id} has no result"))?;
-        ensure!(
-            spec.kind != JobKind::Sweep,
-            "a sweep depends on its machines, and so cannot be verified"
-        );
+        let [input, output] = match spec.kind {
+            JobKind::ProgramWorkflow => {
+                bail!("a workflow that runs programs cannot be published; a sweep can")
+            }
+            JobKind::Sweep => sweep::documents(job, client).await?,
+            _ => [spec.input.clone(), output.clone()],
+        };
         Ok(Self {
             format: if spec.seed.is_some() { FORMAT } else { UNSALTED_FORMAT },
             title: spec.title.clone(),
@@ -85,8 +93,9 @@ impl ExperimentRecord {
             memory_bytes: spec.limits.memory_bytes,
             output_bytes: spec.limits.output_bytes,
             seconds: (spec.limits.time != Duration::MAX).then_some(spec.limits.time.as_secs_f64()),
-            input: Document::of(&spec.input, client).await?,
-            result: Document::of(output, client).await?,
+            resources: (spec.kind == JobKind::Sweep).then_some(spec.resources),
+            input: Document::of(&input, client).await?,
+            result: Document::of(&output, client).await?,
         })
     }
 
@@ -114,6 +123,16 @@ impl ExperimentRecord {
         staged.flatten().unwrap_or(Structure::Prototype)
     }
 
+    /// Its input and its result, if it is a sweep.
+    pub async fn sweep(&self, client: &mut Client) -> Result<Option<(SweepInput, SweepResult)>> {
+        if self.kind != JobKind::Sweep {
+            return Ok(None);
+        }
+        ensure!(self.result.pages.len() == 1, "its record is damaged");
+        let input = serde_json::from_slice(&client.read(&self.input.payload()).await?)?;
+        Ok(Some((input, serde_json::from_slice(&client.read(&self.result.payload()).await?)?)))
+    }
+
     /// The job's seed. A job of the first format has none, and its calls no salts.
     pub fn seed(&self) -> Option<u64> {
         (self.format > UNSALTED_FORMAT).then_some(self.seed)
@@ -132,6 +151,7 @@ impl ExperimentRecord {
     }
 
     /// The job that computes the result again. Its blobs must be the client's or the cluster's.
+    /// That of a sweep runs the publisher's programs, with no sandbox.
     pub async fn job(&self, client: &mut Client) -> Result<Spec> {
         let named = self.input.names.iter().copied().map(blobs::to_id).collect();
         let input = input::pack(client.read(&self.input.payload()).await?, named, client.blobs())?;
@@ -142,6 +162,14 @@ impl ExperimentRecord {
             time: time.unwrap_or(Duration::MAX),
             ..Limits::default()
         };
+        if self.kind == JobKind::Sweep {
+            let spec = program_spec(self.title.clone(), builtin::ROWS.hash().into(), input);
+            return Ok(Spec {
+                limits,
+                resources: self.resources.unwrap_or(spec.resources),
+                ..spec
+            });
+        }
         let stages: Vec<Prototype> = self.stages.iter().map(catalogue::from_code).collect();
         let spec = Spec::new(self.title.clone(), catalogue::from_code(&self.prototype), input);
         let (kind, seed) = (self.kind, self.seed());

@@ -8,7 +8,7 @@ use taskgrove_machine::text;
 use taskgrove_protocol::limits::TABLE_BYTES;
 
 use super::method::MethodOptions;
-use crate::table::{Header, Table, has_groups, is_number};
+use crate::table::{Header, Table, check_filled, has_groups, is_number};
 
 /// An integral as the user wrote it.
 pub struct IntegralText<'a> {
@@ -159,9 +159,8 @@ impl IntegralText<'_> {
 /// The value of a cell: a number, or a constant formula such as `pi/2`.
 fn number(cell: &str, has_decimal_commas: bool) -> Result<f64> {
     let is_date = |mark| cell.split(mark).filter(|part| part.parse::<u32>().is_ok()).count() > 2;
-    if cell.is_empty() {
-        bail!("the cell is empty");
-    } else if ['-', '/', '.'].into_iter().any(is_date) || has_groups(cell) {
+    check_filled(cell)?;
+    if ['-', '/', '.'].into_iter().any(is_date) || has_groups(cell) {
         bail!("{cell:?} looks like a date, or has its thousands marked; write a plain number");
     } else if cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).is_some_and(is_number)
     {

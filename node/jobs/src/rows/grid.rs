@@ -1,12 +1,12 @@
 //! Every combination of a table's rows with the values of `--vary`, made only as they are asked for.
 
-use std::ops::Range;
-
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::Vary;
 use crate::table::Table;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Grid {
     /// The rows of the file, under a header that names the varied columns too.
     base: Table,
@@ -16,7 +16,7 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub(super) fn new(base: Table) -> Self {
+    pub(crate) fn new(base: Table) -> Self {
         Self { count: base.rows.len(), base, varied: Vec::new() }
     }
 
@@ -34,6 +34,30 @@ impl Grid {
         &self.base.header
     }
 
+    /// The names of its columns, less those that have none.
+    pub fn columns(&self) -> Vec<String> {
+        self.base.columns()
+    }
+
+    /// Whether a pattern has given this column's values.
+    pub(crate) fn has_paths(&self, column: &str) -> bool {
+        self.varied.iter().any(|(vary, _)| vary.has_paths && vary.name == column)
+    }
+
+    /// What an error calls the row at `place`.
+    pub(crate) fn describe_row(&self, place: usize) -> String {
+        let line = self.base.rows[place / (self.count / self.base.rows.len())].line;
+        match self.base.header_line {
+            0 => format!("row {}", place + 1),
+            _ => format!("line {line} of the table"),
+        }
+    }
+
+    /// The table of the one row at `place`.
+    pub fn row(&self, place: usize) -> Table {
+        self.table(place..place + 1)
+    }
+
     pub fn count(&self) -> usize {
         self.count
     }
@@ -44,7 +68,7 @@ impl Grid {
     }
 
     /// The table of the rows at these places.
-    pub fn table(&self, places: Range<usize>) -> Table {
+    pub fn table(&self, places: impl Iterator<Item = usize>) -> Table {
         let row = |mut place: usize| {
             let mut cells = Vec::new();
             for (vary, is_text) in self.varied.iter().rev() {

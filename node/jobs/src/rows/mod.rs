@@ -1,8 +1,10 @@
 //! Jobs that do something for each row of a table: making the table and the job, and reading which rows
 //! have results. The built-in `rows` module is the root of such a job, unless its rows are integrals.
 
+mod format;
 mod grid;
 mod parts;
+pub(crate) mod patterns;
 mod range;
 mod source;
 mod template;
@@ -23,7 +25,7 @@ use taskgrove_rows::{Input, Json, RowInput};
 pub use self::grid::Grid;
 pub use self::parts::PartReader;
 pub use self::source::RowSource;
-pub use self::template::CommandTemplate;
+pub(crate) use self::template::{Gap, Template, TypedTexts};
 pub use self::vary::Vary;
 use crate::table::{self, Table};
 use crate::{catalogue, input};

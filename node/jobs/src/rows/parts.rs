@@ -46,17 +46,31 @@ impl PartReader {
         self.parts.len().max(1)
     }
 
+    /// The places of the children that lead from the root to the part at `place`.
+    pub(crate) fn top(&self, place: usize) -> Vec<u32> {
+        self.parts.get(place).map(|_| place as u32).into_iter().collect()
+    }
+
+    /// The finished subtrees of the part at `place`.
+    pub(crate) fn finished(
+        &self,
+        place: usize,
+    ) -> impl Iterator<Item = (&Vec<u32>, &Payload)> + Clone {
+        let top = self.top(place);
+        self.outputs.range(top.clone()..).take_while(move |it| it.0.starts_with(&top))
+    }
+
     /// The rows of the part at `place`, and the result of each that has one.
     pub async fn read<T: DeserializeOwned>(
         &self,
         place: usize,
         client: &mut Client,
     ) -> Result<(Rows, Vec<Option<T>>)> {
-        let (input, top) = match self.parts.get(place) {
-            Some(part) => (Payload::paged(vec![blobs::to_id(part.input)]), vec![place as u32]),
-            None => (self.input.clone(), Vec::new()),
+        let input = match self.parts.get(place) {
+            Some(part) => Payload::paged(vec![blobs::to_id(part.input)]),
+            None => self.input.clone(),
         };
-        let below = self.outputs.range(top.clone()..).take_while(|it| it.0.starts_with(&top));
+        let (top, below) = (self.top(place), self.finished(place));
         let payloads = below.clone().map(|it| it.1).chain([&input]);
         client.locate(payloads.flat_map(Payload::pages).copied().collect()).await?;
         let Input { rows } = serde_json::from_slice(&client.read(&input).await?)?;

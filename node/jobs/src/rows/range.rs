@@ -1,6 +1,7 @@
 //! The values of a range such as `1..100` or `0.5..2..0.5`, counted without rounding.
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 /// The widest that a range's numbers may be made by leading zeros.
 const PADDED_DIGITS: usize = 64;
@@ -19,7 +20,7 @@ pub(super) struct Range<'a> {
 }
 
 /// The numbers of a range, each written only when it is asked for.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Steps {
     pub count: usize,
     /// These two are in units of the last decimal place.

@@ -1,24 +1,30 @@
 //! A parameter and its values, as `--vary` gives them.
 
+use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use taskgrove_protocol::limits::SWEEP_ROWS;
 
+use super::patterns;
 use super::range::{Range, Steps, is_numeral};
 
 /// The functions that make ranges in Python, MATLAB and R.
 const RANGE_FUNCTIONS: [&str; 6] = ["range", "arange", "linspace", "logspace", "geomspace", "seq"];
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Vary {
     pub name: String,
     /// Each item of the list, with how many values come before it.
     items: Vec<(usize, Item)>,
     count: usize,
+    /// Whether some of its values are the paths that a pattern has matched.
+    pub(crate) has_paths: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 enum Item {
     Typed(String),
     Range(Steps),
@@ -42,6 +48,33 @@ impl Vary {
         let value = self.value(place);
         serde_json::from_str(&value).unwrap_or(value)
     }
+
+    /// The same parameter, with each pattern such as `data/*.csv` replaced by what it matches in `folder`.
+    pub(super) fn with_paths(&self, folder: &Path) -> Result<Self> {
+        let mut all = Self { items: Vec::new(), count: 0, ..self.clone() };
+        for (_, item) in &self.items {
+            let paths = match item {
+                Item::Typed(value) => patterns::matches(value, folder),
+                Item::Range(_) => Ok(None),
+            };
+            match paths.with_context(|| format!("--vary {}", self.name))? {
+                Some(paths) => {
+                    all.has_paths = true;
+                    paths
+                        .into_iter()
+                        .for_each(|it| all.push(Item::Typed(Value::from(it).to_string())));
+                }
+                None => all.push(item.clone()),
+            }
+        }
+        Ok(all)
+    }
+
+    fn push(&mut self, item: Item) {
+        let count = if let Item::Range(steps) = &item { steps.count } else { 1 };
+        self.items.push((self.count, item));
+        self.count = self.count.saturating_add(count);
+    }
 }
 
 impl FromStr for Vary {
@@ -51,24 +84,23 @@ impl FromStr for Vary {
         let halves = text.split_once('=').map(|(name, values)| (name.trim(), values.trim()));
         let halves = halves.filter(|(name, values)| !name.is_empty() && !values.is_empty());
         let (name, list) = halves.context("expected a name and values, as in rate=0.1,0.2")?;
-        let (items, mut values, mut count) = (items(list)?, Vec::new(), 0usize);
+        let items = items(list)?;
+        let mut vary =
+            Self { name: name.to_owned(), items: Vec::new(), count: 0, has_paths: false };
         for (place, &item) in items.iter().enumerate() {
             ensure!(!item.is_empty(), r#"value {} is empty; write "" if it should be"#, place + 1);
             if let Some(range) = Range::of(item) {
                 let steps = range.values().with_context(|| item.to_owned()).map_err(in_one_line)?;
-                let before = count;
-                count = count.saturating_add(steps.count);
-                values.push((before, Item::Range(steps)));
+                vary.push(Item::Range(steps));
             } else if let Some(doubt) = doubt(&items, place) {
                 let quoted = shlex::try_quote(&format!("{name}={item:?}"))?.into_owned();
                 bail!("{item} {doubt}. For that very text, put it in quotes: --vary {quoted}");
             } else {
-                values.push((count, Item::Typed(item.to_owned())));
-                count += 1;
+                vary.push(Item::Typed(item.to_owned()));
             }
-            ensure!(count <= SWEEP_ROWS, "that is more than {SWEEP_ROWS} values");
+            ensure!(vary.count <= SWEEP_ROWS, "that is more than {SWEEP_ROWS} values");
         }
-        Ok(Self { name: name.to_owned(), items: values, count })
+        Ok(vary)
     }
 }
 

@@ -1,150 +1,167 @@
 //! A sweep as a job: an ordinary program, run once for each row of a table.
 
+mod environment;
 mod fetch;
 mod files;
+mod filling;
+mod folder;
+mod imports;
+mod output;
 mod parts;
+mod prepared;
+mod program;
+mod reader;
+mod record;
+mod version;
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use glob::Pattern;
-use serde_json::value::to_raw_value;
-use taskgrove_client::Client;
-use taskgrove_machine::files::stays_inside;
-use taskgrove_machine::program::{ProgramRow, ProgramSettings};
-use taskgrove_machine::{Blobs, builtin, text};
-use taskgrove_protocol::limits::{PART_BYTES, PART_ROWS, TABLE_ROWS};
-use taskgrove_protocol::{Body, JobKind, Limits, Payload, Spec};
+use anyhow::{Context, Result};
+use taskgrove_machine::program::ProgramRow;
+use taskgrove_machine::text;
 
-pub use self::fetch::{FinishedRun, UnpackOptions};
-use self::files::{NamedPaths, OwnFiles};
-use self::parts::PartWriter;
+pub use self::fetch::{FetchedRow, unpack};
+use self::files::{Named, NamedPaths};
+pub use self::folder::{ChangePolicy, ResultFolder};
+pub use self::output::{RowOutput, error_end};
 pub(crate) use self::parts::retry;
-use crate::rows::{self, CommandTemplate, Grid, RowSource};
-use crate::{FileSearch, data, usual_limits};
+pub(crate) use self::prepared::program_spec;
+pub use self::prepared::{PreparedSweep, SweepJob};
+use self::program::BoundProgram;
+pub use self::program::{Program, Variable, check_pattern};
+pub use self::reader::{FoundRow, RowState, SweepPart, SweepReader, SweepRow, row_states};
+pub use self::record::InUse;
+pub use self::version::CodeVersion;
+use crate::Table;
+use crate::rows::{Grid, RowSource, patterns};
 
+/// A program and its rows, each of which has been found to make a command.
 pub struct Sweep {
-    title: String,
+    pub program: Program,
     pub grid: Grid,
-    command: Vec<String>,
-    settings: ProgramSettings,
-    /// The files, folders and datasets that are put in each run's folder.
-    data: Vec<PathBuf>,
+    bound: BoundProgram,
     named: NamedPaths,
 }
 
+/// A row that is to run.
+#[derive(Clone, Copy)]
+pub struct PlannedRow {
+    /// The row's place in its grid.
+    pub place: usize,
+    /// What the row and its folder are called.
+    pub number: usize,
+}
+
 impl Sweep {
-    /// In `command`, and in the patterns of `settings`, `{column}` stands for a row's value.
-    pub fn new(
-        command: &[String],
-        rows: &RowSource,
-        settings: ProgramSettings,
-        data: Vec<PathBuf>,
-    ) -> Result<Self> {
-        let grid =
-            rows.grid(Some(&CommandTemplate::new(&[command, &settings.collect].concat())))?;
-        let (title, named) = (text::excerpt(&command.join(" "), 60), NamedPaths::default());
-        let mut sweep = Self { title, grid, command: command.into(), settings, data, named };
+    /// The paths in `program` and in the values of `rows` lead from `folder`.
+    pub fn new(program: Program, rows: &RowSource, folder: &Path) -> Result<Self> {
+        let texts = program.texts(folder)?;
+        let grid = rows.grid(Some((&texts, folder)))?;
+        let bound = program.bind(texts.bind(&grid.columns())?)?;
+        Self::bound(program, grid, bound, folder)
+    }
+
+    /// A program that runs once.
+    pub fn single(program: Program, folder: &Path) -> Result<Self> {
+        Self::again(program, Grid::new(Table::unit()), folder)
+    }
+
+    /// An earlier sweep, with its files as they are now.
+    pub fn again(program: Program, grid: Grid, folder: &Path) -> Result<Self> {
+        let bound = match grid.columns() {
+            columns if columns.is_empty() => program.literal()?,
+            columns => program.bind(program.texts(folder)?.bind(&columns)?)?,
+        };
+        Self::bound(program, grid, bound, folder)
+    }
+
+    fn bound(program: Program, grid: Grid, bound: BoundProgram, folder: &Path) -> Result<Self> {
+        let (outline, is_single) = (bound.outline(), grid.header().is_empty());
+        // A lone run is to be as if it ran here, so it names folders, and whatever its shell script does.
+        let script = imports::shell_script(&outline.command).filter(|_| is_single);
+        let mut in_script = script.map(imports::shell_words).unwrap_or_default();
+        for pattern in in_script.clone().iter().filter(|word| word.contains(['*', '?', '['])) {
+            in_script.extend(patterns::find(pattern, folder)?);
+        }
+        let words = files::words(&outline.command).chain(in_script.iter().map(String::as_str));
+        let paths = files::named(words.map(|word| (word, is_single)));
+        let named = NamedPaths::new(folder, &outline, paths, &program.templates)?;
+        let mut sweep = Self { program, grid, bound, named };
         for place in 0..sweep.grid.count() {
-            sweep.named.add(&sweep.run(place)?);
+            let (run, paths) = sweep.run(place)?;
+            sweep.named.add(&run, paths)?;
         }
         Ok(sweep)
     }
 
-    /// What the row at `place` runs, without its files.
-    fn run(&self, place: usize) -> Result<ProgramRow> {
-        let [arguments, collect] =
-            [&self.command, &self.settings.collect].map(|it| CommandTemplate::new(it));
-        let table = self.grid.table(place..place + 1);
-        let record = table.records().next().expect("the table has one row");
-        let filled = fill_patterns(&collect, &record)?;
-        let patterns = if filled == self.settings.collect { Vec::new() } else { filled };
-        Ok(ProgramRow { command: arguments.fill(&record), files: Vec::new(), patterns })
+    /// Whether it has no columns, and so runs once.
+    pub fn is_single(&self) -> bool {
+        self.grid.header().is_empty()
     }
 
-    pub(crate) fn sources(&self) -> Vec<PathBuf> {
-        self.data.iter().chain(self.named.files.keys()).cloned().collect()
+    /// What the row at `place` runs, without its files, and the paths that it names.
+    fn run(&self, place: usize) -> Result<(ProgramRow, Vec<Named>)> {
+        let table = self.grid.row(place);
+        let record = table.record();
+        let run = self.bound.row(&record).with_context(|| self.grid.describe_row(place))?;
+        let words = files::words(&run.command);
+        let values = record.iter().enumerate().filter(|&(column, _)| self.bound.is_given(column));
+        let values = values.map(|(_, (name, value))| (value.as_str(), self.grid.has_paths(name)));
+        let paths = files::named(words.map(|word| (word, false)).chain(values));
+        Ok((run, paths))
     }
 
-    pub(crate) async fn spec(mut self, search: &FileSearch, client: &mut Client) -> Result<Spec> {
-        if !self.data.is_empty() {
-            self.settings.data = data::gather(&self.data, search.clone(), client).await?;
-        }
-        let folders = self.named.unsent_folders(self.settings.data.iter().map(|file| &*file.name));
-        if !folders.is_empty() {
-            let folders = text::some(folders.iter());
-            client.notify(format!("Not sending {folders}: a folder goes only if --data names it"));
-        }
-        let count = self.grid.count();
-        let (own, sent) =
-            self.named.attach(&mut self.settings, count, search.clone(), client.blobs())?;
-        if !sent.is_empty() {
-            client.notify(format!("Sending {}", text::some(sent.iter())));
-        }
-        if !client.is_remote() {
-            // Each run would otherwise read the user's own files, which may be edited meanwhile.
-            let named = data::blobs(own.all().chain(&self.settings.data));
-            named.iter().try_for_each(|&blob| client.blobs().copy_in(blob))?;
-        }
-        let (input, is_in_parts) = self.input(&own, client.blobs())?;
-        let title = format!("{} for {}", self.title, text::count(count as u64, "row"));
-        Ok(Spec {
-            kind: JobKind::Sweep,
-            leaf_body: Some(Body::Program),
-            limits: Limits { time: Duration::MAX, ..usual_limits(true) },
-            nodes_only: true,
-            is_in_parts,
-            ..Spec::new(title, builtin::ROWS.hash().into(), input)
-        })
+    /// Every row, numbered by its place.
+    pub fn all_rows(&self) -> Vec<PlannedRow> {
+        (0..self.grid.count()).map(|place| PlannedRow { place, number: place + 1 }).collect()
     }
 
-    /// The job's input, and whether that is in parts.
-    fn input(&self, own: &OwnFiles, blobs: &Blobs) -> Result<(Payload, bool)> {
-        let (count, common) = (self.grid.count(), to_raw_value(&self.settings)?);
-        let common_blobs = data::blobs(&self.settings.data);
-        // Each part names all the common blobs, so with very many there can be only one.
-        let may_cut = PartWriter::can_hold(count.div_ceil(PART_ROWS), common_blobs.len());
-        let (mut writer, mut first) = (PartWriter::default(), 0);
-        ensure!(may_cut || count <= TABLE_ROWS, parts::TOO_LARGE);
-        while first < count {
-            let (mut inputs, mut named, mut bytes) = (Vec::new(), common_blobs.clone(), 0);
-            while first + inputs.len() < count
-                && !(may_cut && (inputs.len() == PART_ROWS || bytes >= PART_BYTES))
-            {
-                let run = self.run(first + inputs.len())?;
-                let run = ProgramRow { files: own.of(&run), ..run };
-                named.extend(data::blobs(&run.files));
-                inputs.push(to_raw_value(&run)?);
-                bytes += inputs.last().map_or(0, |input| input.get().len());
-            }
-            let places = first..first + inputs.len();
-            first = places.end;
-            let rows = rows::new(&self.grid.table(places.clone()), common.clone(), inputs)?;
-            if places.len() == count {
-                return Ok((rows::pack(rows, named, blobs)?, false));
-            }
-            writer.add(rows, named, blobs)?;
-        }
-        Ok((writer.finish(blobs)?, true))
+    /// What the row at `place` runs, as a shell would take it. Inherited variables are left out.
+    pub fn command_line(&self, place: usize) -> Result<String> {
+        let (ProgramRow { command, env, .. }, _) = self.run(place)?;
+        let typed = env.iter().zip(&self.program.env).filter(|(_, it)| !it.is_inherited);
+        let env = typed.map(|((name, value), _)| Ok(format!("{name}={} ", shell_line([value])?)));
+        Ok(env.collect::<Result<String>>()? + &shell_line(&command)?)
+    }
+
+    /// The local files and folders that its commands name or import.
+    pub fn sent_paths(&self) -> Vec<PathBuf> {
+        self.named.sent().cloned().collect()
+    }
+
+    /// The files and folders of this machine that it is made from, besides its table.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        let (named, Program { data, templates, .. }) = (&self.named, &self.program);
+        let paths = named.sent().chain(&named.absolute).chain(data).chain(templates);
+        paths.map(|path| named.folder.join(path)).collect()
+    }
+
+    /// What is allowed in its command, but is more often a mistake.
+    pub fn warnings(&self) -> Vec<String> {
+        let (command, columns) = (&self.program.command, self.grid.columns());
+        let (program, is_known) =
+            (&command[0], files::on_path(&command[0]).is_some() || command[0].contains('/'));
+        let operator = command
+            .iter()
+            .find(|word| [">", ">>", "<", "|", "&&", "2>&1"].contains(&word.as_str()));
+        let is_same =
+            self.grid.count() > 1 && (0..columns.len()).all(|column| !self.bound.is_given(column));
+        let warnings = [
+            (!is_known && program.contains(' ')).then(|| "the whole command is one word; leave its quotes out, or put `sh -c` before it".to_owned()),
+            (!is_known && self.named.folder.join(program).is_file()).then(|| format!("{program} is looked for on the nodes' path; for the one here, write ./{program}")),
+            operator.map(|it| format!("no shell reads the {it}; to have one, write sh -c '…'")),
+            is_same.then(|| format!("every row runs the same command, since no placeholder names {}", text::some(columns.iter()))),
+        ];
+        warnings.into_iter().flatten().collect()
     }
 }
 
-/// A pattern of `--collect` as nodes take it, unless it could never match.
-pub fn check_pattern(text: &str) -> Result<String> {
-    let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    let pattern = parts.join("/");
-    ensure!(
-        !text.starts_with('/') && stays_inside(&pattern),
-        "only what is inside a run's folder can be collected; '*' is all of it"
-    );
-    Ok(Pattern::new(&pattern)?.to_string())
-}
-
-/// One row's patterns. A value stands for itself, even if it holds a `*`.
-fn fill_patterns(template: &CommandTemplate, record: &[(&str, String)]) -> Result<Vec<String>> {
-    let record: Vec<_> = record.iter().map(|(name, cell)| (*name, Pattern::escape(cell))).collect();
-    let check =
-        |text: String| check_pattern(&text).with_context(|| format!("--collect gives {text:?}"));
-    template.fill(&record).into_iter().map(check).collect()
+/// The `words`, with quotes where a shell needs them.
+pub fn shell_line<'a>(words: impl IntoIterator<Item = &'a String>) -> Result<String> {
+    let is_plain = |word: &str| {
+        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=,:+@%".contains(c))
+    };
+    let quote =
+        |word: &'a String| if is_plain(word) { Ok(word.into()) } else { shlex::try_quote(word) };
+    Ok(words.into_iter().map(quote).collect::<Result<Vec<_>, _>>()?.join(" "))
 }

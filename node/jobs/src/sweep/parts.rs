@@ -91,6 +91,7 @@ pub(crate) async fn retry(
     Ok(match whole {
         Some((rows, named)) => Submission::new(Spec {
             input: rows::pack(rows, named, client.blobs())?,
+            rows: Some(again),
             ..changes.apply(&old.spec)
         }),
         None => {

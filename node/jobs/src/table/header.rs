@@ -5,13 +5,13 @@ use std::cmp::Reverse;
 use anyhow::{Result, anyhow, ensure};
 
 use super::is_number;
-use super::reader::{RawRow, Reader};
+use super::reader::{RawRow, Reader, SPACES};
 
 /// Titles and notes may take this many rows above the header.
 const PREAMBLE_ROWS: usize = 20;
 
 /// Of two delimiters that give a header as many cells, the first is taken. A lone column may hold commas.
-const DELIMITERS: [u8; 3] = [b';', b'\t', b','];
+pub(super) const DELIMITERS: [u8; 3] = [b';', b'\t', b','];
 
 /// How a header is told from the rows above it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,18 +40,22 @@ struct HeaderScore {
 }
 
 impl Header {
-    /// Tries each delimiter, and keeps the one that gives the likeliest header that `accept` takes.
+    /// Tries each of the `delimiters`, and keeps the one that gives the likeliest header that `accept` takes.
     /// If it takes none, the error is its refusal of the likeliest.
     pub(super) fn find<T>(
         self,
         text: &str,
+        delimiters: &[u8],
         accept: impl Fn(&[String]) -> Result<T>,
     ) -> Result<FoundHeader<T>> {
         let (declared, mut taken, mut refused) = (declared_delimiter(text), Vec::new(), Vec::new());
-        for delimiter in DELIMITERS.into_iter().filter(|&d| declared.is_none_or(|only| only == d)) {
+        for delimiter in
+            delimiters.iter().copied().filter(|&d| declared.is_none_or(|only| only == d))
+        {
             let records = Reader::new(text, delimiter).skip(declared.is_some().into());
             let records = records.filter(|record| record.width() > 0).take(PREAMBLE_ROWS);
             let mut records: Vec<_> = records.collect();
+            records.iter_mut().filter(|_| delimiter == SPACES).for_each(RawRow::drop_comment_mark);
             for (tried, place) in self.candidates(&records).into_iter().enumerate() {
                 let record = &records[place];
                 let score = HeaderScore::of(record, records.get(place + 1));

@@ -8,25 +8,24 @@ mod suspect_rows;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use taskgrove_machine::{files, text};
+use taskgrove_machine::{csv, files, text};
 use taskgrove_protocol::limits::{TABLE_BYTES, TABLE_ROWS};
 
-use self::header::FoundHeader;
 pub use self::header::Header;
-pub use self::numbers::{has_groups, is_number};
-use self::reader::{RawRow, Reader};
+use self::header::{DELIMITERS, FoundHeader};
+pub use self::numbers::{check_filled, has_groups, is_number};
+use self::reader::{RawRow, Reader, SPACES};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Table {
     pub header: Vec<String>,
     /// The rows, each as wide as the header.
     pub rows: Vec<Row>,
-    delimiter: u8,
+    pub delimiter: u8,
     /// The columns whose numbers have decimal commas, in order. Where a stored table does not list them, they
     /// are all its columns if it has semicolons.
     decimal_columns: Option<Vec<usize>>,
@@ -45,6 +44,9 @@ pub struct Table {
 pub struct Row {
     pub line: usize,
     pub cells: Vec<String>,
+    /// What a sweep calls the row and its folder, if that is not its place counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub number: Option<usize>,
     /// Which cells had quotes in the file that was read.
     #[serde(skip)]
     quoted: Vec<bool>,
@@ -52,7 +54,7 @@ pub struct Row {
 
 impl Row {
     fn new(line: usize, cells: Vec<String>) -> Self {
-        Self { line, cells, quoted: Vec::new() }
+        Self { line, cells, number: None, quoted: Vec::new() }
     }
 
     /// This row with `more` cells at its end.
@@ -76,40 +78,86 @@ impl Table {
         header: Header,
         accept: impl Fn(&[String]) -> Result<T>,
     ) -> Result<(Self, T)> {
-        let (text, name) =
-            (files::read_text(path, TABLE_BYTES as u64)?, || path.display().to_string());
-        let (table, accepted) = Self::read(&text, header, accept).with_context(name)?;
+        let text = files::read_text(path, TABLE_BYTES as u64)?;
+        Self::read_text(&text, every_row, header, accept).with_context(|| files::shown(path))
+    }
+
+    /// Like [`Self::read_file`], for the file's text.
+    pub(crate) fn read_text<T>(
+        text: &str,
+        every_row: bool,
+        header: Header,
+        accept: impl Fn(&[String]) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        let (table, accepted) = Self::read(text, header, accept)?;
         if !every_row {
-            table.check_rows().with_context(name)?;
+            table.check_rows()?;
         }
         Ok((table, accepted))
     }
 
-    /// Reads CSV under a `header` that `accept` takes. Cells are kept as they are written.
+    /// Reads a table under a `header` that `accept` takes. Cells are kept as they are written.
+    ///
+    /// Text that is no CSV may have aligned columns. Names that are needed show that, or else numbers.
     fn read<T>(
         text: &str,
         header: Header,
         accept: impl Fn(&[String]) -> Result<T>,
     ) -> Result<(Self, T)> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let FoundHeader { record, delimiter, accepted } = header.find(&text, accept)?;
+        let found = header.find(&text, &DELIMITERS, &accept);
+        // In a table of tabs, a space is part of a cell.
+        let may_be_aligned = found.as_ref().map_or(true, |it| {
+            it.record.width() == 1 || it.delimiter == b'\t' && !text.contains(' ')
+        });
+        match found.and_then(|found| Self::read_below(&text, header, found)) {
+            Err(fault) if may_be_aligned => {
+                Self::read_aligned(&text, header, accept).unwrap_or(Err(fault))
+            }
+            read => read,
+        }
+    }
+
+    /// None if nothing shows that the text has aligned columns.
+    fn read_aligned<T>(
+        text: &str,
+        header: Header,
+        accept: impl Fn(&[String]) -> Result<T>,
+    ) -> Option<Result<(Self, T)>> {
+        let found = header.find(text, &[SPACES], accept).ok()?;
+        let names = found.record.filled();
+        if names.len() == 1 || names.iter().any(|name| name.contains([',', ';', '|'])) {
+            return None;
+        }
+        let read = Self::read_below(text, header, found);
+        let has_numbers = read.as_ref().is_ok_and(|(table, _)| table.has_number_in_each_row());
+        (header == Header::ByNames || has_numbers).then_some(read)
+    }
+
+    fn read_below<T>(
+        text: &str,
+        header: Header,
+        FoundHeader { record, delimiter, accepted }: FoundHeader<T>,
+    ) -> Result<(Self, T)> {
         let (header_line, names) = (record.row.line, record.filled().to_vec());
         record.fault.map_or(Ok(()), Err)?;
         let mut table = Self { delimiter, header_line, ..Self::new(names, []) };
-        let mut records = Reader::new(&text, delimiter).filter(|r| r.row.line > header_line);
+        let mut records = Reader::new(text, delimiter).filter(|r| r.row.line > header_line);
         records.try_for_each(|record| table.add(record))?;
         ensure!(!table.rows.is_empty(), "it has no rows below its header");
         ensure!(
-            header == Header::ByNames || !table.may_be_headed_by_title(&text),
+            header == Header::ByNames || !table.may_be_headed_by_title(text),
             "line 1 may be a title, or the heading of one column; put a blank line below a title, or \
              quotes around each cell that holds a comma"
         );
         if table.header.len() == 1 {
             ensure!(
                 record.row.quoted[0] || !table.has_aligned_columns(),
-                "its columns seem to be parted by spaces; use commas, or put quotes around the \
-                 heading on line {header_line} if it is one"
+                "its columns seem to be parted by bars or spaces; use commas, or put quotes around \
+                 the heading on line {header_line} if it is one"
             );
+        }
+        if table.header.len() == 1 || delimiter == SPACES {
             table.delimiter = b',';
         }
         let mut cells = table.rows.iter().flat_map(|row| &row.cells);
@@ -138,6 +186,10 @@ impl Table {
         count > 1 && cells.all(|cell| words(cell).count() == count && words(cell).any(is_number))
     }
 
+    fn has_number_in_each_row(&self) -> bool {
+        self.rows.iter().all(|row| row.cells.iter().any(|cell| is_number(cell)))
+    }
+
     fn add(&mut self, record: RawRow) -> Result<()> {
         let (filled, RawRow { mut row, fault, .. }) = (record.width(), record);
         fault.map_or(Ok(()), Err)?;
@@ -159,8 +211,9 @@ impl Table {
         );
         ensure!(
             row.cells.len() >= columns,
-            "{}; add what it lacks, with a {delimiter:?} for each empty cell, or delete the line",
-            miscount(row.cells.len())
+            "{}; add what it lacks, with {} for each empty cell, or delete the line",
+            miscount(row.cells.len()),
+            if self.delimiter == SPACES { r#""""#.to_owned() } else { format!("a {delimiter:?}") }
         );
         row.cells.truncate(columns);
         row.quoted.truncate(columns);
@@ -180,30 +233,15 @@ impl Table {
         [self.heading(columns)].into_iter().chain(lines).collect()
     }
 
-    /// The header as CSV, with more `columns`. One whose name is taken gets a number, as in `exit_2`.
-    pub fn heading(&self, columns: &[&str]) -> Result<String> {
-        let taken: HashSet<_> = self.header.iter().collect();
-        let unused = |column: &&str| {
-            let (mut name, mut number) = ((*column).to_owned(), 1);
-            while taken.contains(&name) {
-                number += 1;
-                name = format!("{column}_{number}");
-            }
-            name
-        };
-        let added: Vec<_> = columns.iter().map(unused).collect();
-        self.write(self.header.iter().chain(&added).map(String::as_str))
+    /// The header as CSV, with more `columns`.
+    fn heading(&self, columns: &[&str]) -> Result<String> {
+        let added = csv::free_names(&self.header, columns.iter().copied());
+        csv::line(self.header.iter().chain(&added), self.delimiter)
     }
 
     /// A row as CSV, with the `added` cells.
-    pub fn line(&self, row: usize, added: &[String]) -> Result<String> {
-        self.write(self.rows[row].cells.iter().chain(added).map(String::as_str))
-    }
-
-    fn write<'a>(&self, cells: impl Iterator<Item = &'a str>) -> Result<String> {
-        let mut csv = csv::WriterBuilder::new().delimiter(self.delimiter).from_writer(Vec::new());
-        csv.write_record(cells.map(text::cell))?;
-        Ok(String::from_utf8(csv.into_inner()?)?)
+    fn line(&self, row: usize, added: &[String]) -> Result<String> {
+        csv::line(self.rows[row].cells.iter().chain(added), self.delimiter)
     }
 
     /// Reads a table that a job has kept.
@@ -241,6 +279,16 @@ impl Table {
             ..=1 => format!("{rows} of {columns}"),
             line => format!("{rows} of {columns}, from below line {line}"),
         }
+    }
+
+    /// The names of its columns, less those that have none.
+    pub fn columns(&self) -> Vec<String> {
+        self.header.iter().filter(|name| !name.is_empty()).cloned().collect()
+    }
+
+    /// The first of its [`records`](Self::records).
+    pub fn record(&self) -> Vec<(&str, String)> {
+        self.records().next().unwrap_or_default()
     }
 
     /// Each row's cells after their columns' names, with points for decimal commas.

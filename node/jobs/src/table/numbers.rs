@@ -1,6 +1,6 @@
 //! Tells what the commas in a table's numbers mean, and refuses numbers that are spelled for people.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::{Row, Table};
 
@@ -10,6 +10,21 @@ const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', 'â€
 /// How the errors of spreadsheets' formulas begin.
 const FORMULA_ERRORS: [&str; 7] =
     ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
+
+/// What programs and people write where they have no value.
+const MISSING: [&str; 10] =
+    ["nan", "-nan", "na", "n/a", "<na>", "null", "none", "missing", "-", "?"];
+
+/// Refuses a cell that is empty, or stands for no value, where a number is needed.
+pub fn check_filled(cell: &str) -> Result<()> {
+    ensure!(!cell.is_empty(), "the cell is empty, and a number is needed");
+    let is_missing = MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell));
+    ensure!(
+        !is_missing && !FORMULA_ERRORS.contains(&cell),
+        "the cell is {cell}, and a number is needed"
+    );
+    Ok(())
+}
 
 impl Table {
     /// Settles whether `column` has decimal commas, which it has anyway if `is_decimal`. A column
@@ -56,7 +71,7 @@ impl Table {
         let with_commas = || self.cells(column).filter(|(_, cell)| cell.contains(','));
         let has_list = with_commas().any(|(_, cell)| !is_number(cell));
         let has_fraction = with_commas().any(|(_, cell)| is_plainly_decimal(cell));
-        let are_quoted = with_commas().all(|(row, _)| row.quoted[column]);
+        let are_quoted = with_commas().all(|(row, _)| row.quoted.get(column) != Some(&false));
         // Semicolons go with decimal commas, and a lone column does not show its delimiter.
         let may_be_decimal = self.delimiter == b';' || self.header.len() == 1 && !are_quoted;
         match (may_be_decimal, has_fraction, has_list) {

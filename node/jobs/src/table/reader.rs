@@ -6,6 +6,9 @@ use serde::de::IgnoredAny;
 
 use super::Row;
 
+/// Stands for any run of spaces and tabs, as between aligned columns.
+pub(super) const SPACES: u8 = b' ';
+
 /// Gives the rows that hold anything. Lines must end in LF.
 pub(super) struct Reader<'a> {
     rest: &'a str,
@@ -50,6 +53,7 @@ impl<'a> Reader<'a> {
 
     fn record(&mut self, follows_blank: bool) -> RawRow {
         let (mut row, mut fault) = (Row::new(self.line, Vec::new()), None);
+        self.skip_alignment();
         loop {
             let line = self.line;
             let (cell, is_quoted, cause) = match self.quoted() {
@@ -64,8 +68,9 @@ impl<'a> Reader<'a> {
             row.cells.push(cell);
             row.quoted.push(is_quoted);
             fault = fault.or(cause.map(|cause| Fault { line, cell: row.cells.len(), cause }));
-            let is_last = !self.rest.starts_with(self.delimiter);
-            self.advance(self.rest.len().min(1));
+            self.skip_alignment();
+            let is_last = self.rest.is_empty() || self.rest.starts_with('\n');
+            self.advance(self.rest.len().min((is_last || !self.is_aligned()).into()));
             if is_last {
                 return RawRow { row, fault, follows_blank };
             }
@@ -94,7 +99,17 @@ impl<'a> Reader<'a> {
     }
 
     fn is_end(&self, c: char) -> bool {
-        c == self.delimiter || c == '\n'
+        c == self.delimiter || c == '\n' || self.is_aligned() && c == '\t'
+    }
+
+    fn is_aligned(&self) -> bool {
+        self.delimiter == char::from(SPACES)
+    }
+
+    fn skip_alignment(&mut self) {
+        if self.is_aligned() {
+            self.rest = self.rest.trim_start_matches([' ', '\t']);
+        }
     }
 
     fn advance(&mut self, bytes: usize) {
@@ -125,6 +140,18 @@ impl RawRow {
     pub fn filled(&self) -> &[String] {
         let cells = &self.row.cells;
         &cells[..cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)]
+    }
+
+    /// NumPy and gnuplot put `#` before the names of aligned columns.
+    pub fn drop_comment_mark(&mut self) {
+        let Row { cells, quoted, .. } = &mut self.row;
+        match cells[0].strip_prefix('#').map(String::from) {
+            Some(rest) if rest.is_empty() && cells.len() > 1 => {
+                _ = (cells.remove(0), quoted.remove(0))
+            }
+            Some(rest) => cells[0] = rest,
+            None => {}
+        }
     }
 
     pub fn width(&self) -> usize {

@@ -119,8 +119,8 @@ proptest! {
         rows in prop::collection::vec(["[a-c,;\"\n\t é]{1,5}", "[a-c,;\"\n\t é]{0,5}"], 1..6),
         delimiter in prop::sample::select(&b",;\t"[..]),
     ) {
-        let mut csv = csv::WriterBuilder::new();
-        let mut csv = csv.delimiter(delimiter).quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
+        let mut csv = ::csv::WriterBuilder::new();
+        let mut csv = csv.delimiter(delimiter).quote_style(::csv::QuoteStyle::Always).from_writer(Vec::new());
         csv.write_record(["x", "y"]).unwrap();
         rows.iter().for_each(|row| csv.write_record(row).unwrap());
         let text = String::from_utf8(csv.into_inner().unwrap()).unwrap();

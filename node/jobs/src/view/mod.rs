@@ -31,6 +31,8 @@ pub struct Job {
     waiting: Option<String>,
     /// The tasks that are finished.
     tasks: u64,
+    /// The tasks that peers hold now.
+    running: u64,
     /// The finished tasks that rest on strangers' word alone.
     unconfirmed: u64,
     /// The rows of a sweep whose programs have failed.
@@ -71,6 +73,7 @@ impl From<&JobSummary> for Job {
             },
             waiting: describe::waiting(job),
             tasks: job.tasks(),
+            running: job.running,
             unconfirmed: job.unconfirmed,
             failed_rows: job.failed_rows,
             seconds: job.elapsed.map(|elapsed| elapsed.as_secs_f64()),

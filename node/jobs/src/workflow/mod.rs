@@ -1,6 +1,8 @@
 //! A workflow's file as a job, whose root is the built-in `workflow` module.
 
+mod ended;
 mod file;
+mod program;
 
 use std::path::{Path, PathBuf};
 
@@ -9,10 +11,13 @@ use serde_json::value::RawValue;
 use taskgrove_client::Client;
 use taskgrove_machine::{builtin, files};
 use taskgrove_protocol::limits::WORKFLOW_BYTES;
-use taskgrove_protocol::{Prototype, Spec};
+use taskgrove_protocol::{BlobId, JobKind, Prototype, Spec};
+pub use taskgrove_workflow::StepKind;
 use taskgrove_workflow::{Chain, Json, Source, Step, Template};
 
+pub use self::ended::{failed_step, retry, step_states, write_steps};
 pub use self::file::{StepDefinition, WorkflowFile};
+use crate::sweep::{Sweep, program_spec};
 use crate::{FileSearch, JobInput, catalogue, data, input, usual_limits};
 
 pub struct Workflow {
@@ -35,8 +40,10 @@ pub fn read(name: &str) -> Result<Option<WorkflowFile>> {
 impl Workflow {
     pub(crate) fn sources(&self) -> Vec<PathBuf> {
         let mut paths = [&[PathBuf::from(&self.name)], &self.input.data[..]].concat();
-        for StepDefinition { run, data, .. } in &self.file.steps {
-            paths.extend(data.iter().chain([&run.into()]).map(|path| self.folder().join(path)));
+        for step @ StepDefinition { run, data, each, .. } in &self.file.steps {
+            let own = data.iter().chain(each).cloned().chain(run.iter().map(PathBuf::from));
+            paths.extend(own.map(|path| self.folder().join(path)));
+            paths.extend(program::sweep(step, self.folder()).iter().flat_map(Sweep::sources));
         }
         paths
     }
@@ -47,33 +54,66 @@ impl Workflow {
         let (mut steps, mut named) = (Vec::new(), self.input.blobs.clone());
         for (place, StepDefinition { name, .. }) in self.file.steps.iter().enumerate() {
             let step = self.step(place, search, client).await;
-            let step = step.and_then(|step| check_input(&step, &given).map(|()| step));
-            let step = step.with_context(|| format!("{}, step {name}", self.name))?;
-            named.extend(data::blobs(step.data.iter().flatten()));
+            let step = step.and_then(|step| check_input(&step.0, &given).map(|()| step));
+            let (step, blobs) = step.with_context(|| format!("{}, step {name}", self.name))?;
+            named.extend(blobs);
             steps.push(step);
         }
         let mut stages: Vec<_> =
-            steps.iter().map(|step| catalogue::from_code(&step.code)).collect();
+            steps.iter().flat_map(|step| &step.code).map(catalogue::from_code).collect();
         stages.sort_by_key(Prototype::hash);
         stages.dedup();
         let limits = usual_limits(!named.is_empty());
         let workflow = taskgrove_workflow::Workflow { chain: Chain { steps, input: given } };
         let input = input::pack(serde_json::to_vec(&workflow)?.into(), named, client.blobs())?;
         let title = title.trim_end_matches(" {}").to_owned();
-        Ok(Spec { stages, limits, ..Spec::new(title, builtin::WORKFLOW.hash().into(), input) })
+        let root = builtin::WORKFLOW.hash().into();
+        Ok(match self.file.has_programs() {
+            false => Spec { stages, limits, ..Spec::new(title, root, input) },
+            true => Spec {
+                kind: JobKind::ProgramWorkflow,
+                stages,
+                is_in_parts: true,
+                needs_every_row: true,
+                keep_going: true,
+                ..program_spec(title, root, input)
+            },
+        })
     }
 
-    async fn step(&self, place: usize, search: &FileSearch, client: &mut Client) -> Result<Step> {
-        let StepDefinition { name, run, data, .. } = &self.file.steps[place];
+    /// The step at `place`, and the blobs that it speaks of.
+    async fn step(
+        &self,
+        place: usize,
+        search: &FileSearch,
+        client: &mut Client,
+    ) -> Result<(Step, Vec<BlobId>)> {
+        let definition @ StepDefinition { name, run, data, encoding, .. } = &self.file.steps[place];
+        let blank = Step {
+            name: name.clone(),
+            code: None,
+            input: Template::Object(Vec::new()),
+            data: None,
+            program: None,
+        };
+        let Some(run) = run else {
+            let after = self.file.after(place)?;
+            let (program, named) =
+                program::step(definition, after, (self.folder(), search), client).await?;
+            return Ok((Step { program: Some(program), ..blank }, named));
+        };
         let input = self.file.input(place)?;
         let prototype = match catalogue::is_name(run) {
             true => catalogue::resolve(run, client).await?,
             false => catalogue::from_file(&self.folder().join(run), client.blobs())?,
         };
         let search = search.clone().relative_to(self.folder());
-        let data =
+        let mut data =
             if data.is_empty() { None } else { Some(data::gather(data, search, client).await?) };
-        Ok(Step { name: name.clone(), code: catalogue::to_code(&prototype), input, data })
+        let encoding = encoding.as_deref().map(data::encoding).transpose()?;
+        data.iter_mut().for_each(|files| data::set_encoding(files, encoding.as_ref()));
+        let named = data::blobs(data.iter().flatten());
+        Ok((Step { code: Some(catalogue::to_code(&prototype)), input, data, ..blank }, named))
     }
 
     fn folder(&self) -> &Path {
@@ -94,7 +134,8 @@ fn check_input(step: &Step, given: &Json) -> Result<()> {
         !has_data || step.data.is_none(),
         "its input has \"data\" already, which its own would replace; give one of them"
     );
-    let (prototype, mut parts) = (catalogue::from_code(&step.code), vec![&step.input]);
+    let Some(code) = &step.code else { return Ok(()) };
+    let (prototype, mut parts) = (catalogue::from_code(code), vec![&step.input]);
     while let Some(part) = parts.pop() {
         match part {
             Template::Array(items) => parts.extend(items),

@@ -113,28 +113,57 @@ impl<R: Read> Read for Exact<R> {
     }
 }
 
+/// How far into a bundle to read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wanted {
+    Streams,
+    Collected,
+    Spare,
+}
+
 /// A row's folder, and what has been read from its bundle.
 pub struct Unpacker {
     folder: PathBuf,
     /// What the bundle has of each of [`STREAMS`].
     pub streams: [Option<SpooledTempFile>; 2],
-    /// The files and links that have been written.
+    /// The names of the files and links that have been written.
     pub files: Vec<PathBuf>,
     /// The new names of what was in their way.
     pub set_aside: Vec<PathBuf>,
     /// The run's own files and folders at the top of the row's.
     taken: HashSet<PathBuf>,
+    /// Whether the file of this name may be lost. Any other is set aside.
+    may_replace: Box<dyn Fn(&Path) -> bool + Send>,
+    /// Whether files may be written through the links that were in the folder before.
+    follows_links: bool,
 }
 
 impl Unpacker {
     /// The folder is made only once something is to go in it.
     pub fn new(folder: PathBuf) -> Self {
         let (files, set_aside) = (Vec::new(), Vec::new());
-        Self { folder, streams: [None, None], files, set_aside, taken: HashSet::new() }
+        let (taken, may_replace) = (HashSet::new(), Box::new(|_: &Path| false));
+        Self {
+            folder,
+            streams: [None, None],
+            files,
+            set_aside,
+            taken,
+            may_replace,
+            follows_links: false,
+        }
+    }
+
+    pub fn through_links(self) -> Self {
+        Self { follows_links: true, ..self }
+    }
+
+    pub fn replacing(self, may_replace: impl Fn(&Path) -> bool + Send + 'static) -> Self {
+        Self { may_replace: Box::new(may_replace), ..self }
     }
 
     /// A file that cannot be written does not stop the others. The error is that of the first.
-    pub fn unpack(&mut self, bundle: impl Read, wants_spare: bool) -> Result<()> {
+    pub fn unpack(&mut self, bundle: impl Read, wanted: Wanted) -> Result<()> {
         let mut written = Ok(());
         for entry in tar::Archive::new(bundle).entries()? {
             let entry = entry?;
@@ -144,7 +173,9 @@ impl Unpacker {
                 io::copy(&mut contents(entry), &mut spool)?;
                 spool.rewind()?;
                 self.streams[stream] = Some(spool);
-            } else if wants_spare || !path.starts_with(SPARE) {
+            } else if wanted
+                >= if path.starts_with(SPARE) { Wanted::Spare } else { Wanted::Collected }
+            {
                 let name: PathBuf = path.components().skip(1).collect();
                 let fault = format!("cannot write {:?}", self.folder.join(&name));
                 written = written.and(self.write(&name, entry).context(fault));
@@ -160,13 +191,18 @@ impl Unpacker {
         let (kind, mode) = (entry.header().entry_type(), entry.header().mode()?);
         match kind {
             EntryType::Directory => return Ok(fs::create_dir_all(path)?),
+            EntryType::Regular if (self.may_replace)(name) => {
+                overwrite::replace(&path, mode & 0o777, |file| {
+                    io::copy(&mut contents(entry), file)
+                })?;
+            }
             EntryType::Regular => {
                 self.set_aside.extend(overwrite::save(&path, mode & 0o777, contents(entry))?);
             }
             EntryType::Symlink => self.link(&path, &entry.link_name()?.unwrap_or_default())?,
             _ => bail!("it is no file, folder or link"),
         }
-        self.files.push(path);
+        self.files.push(name.to_owned());
         Ok(())
     }
 
@@ -182,7 +218,10 @@ impl Unpacker {
     fn make_way(&mut self, name: &Path) -> Result<PathBuf> {
         let goes_down = name.components().all(|part| matches!(part, Component::Normal(_)));
         let mut above = name.ancestors().skip(1).filter(|above| *above != Path::new(""));
-        let is_inside = goes_down && !above.any(|above| self.folder.join(above).is_symlink());
+        let is_forbidden =
+            |link: &Path| !self.follows_links || self.files.iter().any(|it| it == link);
+        let is_inside =
+            goes_down && !above.any(|it| self.folder.join(it).is_symlink() && is_forbidden(it));
         ensure!(is_inside && name.file_name().is_some(), "its name leads out of the folder");
         self.taken.extend(name.iter().next().map(PathBuf::from));
         let path = self.folder.join(name);
@@ -191,6 +230,7 @@ impl Unpacker {
     }
 
     /// Writes one of [`STREAMS`] beside the run's files, under a name that none of them has.
+    /// Returns that name.
     pub fn save_stream(&mut self, name: &str, bytes: impl Read) -> Result<PathBuf> {
         let (mut free, mut number) = (PathBuf::from(name), 0);
         while self.taken.contains(&free) {
@@ -200,7 +240,7 @@ impl Unpacker {
         let path = self.make_way(&free)?;
         let saved = overwrite::save(&path, 0o666, bytes);
         self.set_aside.extend(saved.with_context(|| format!("cannot write {path:?}"))?);
-        Ok(path)
+        Ok(free)
     }
 }
 
@@ -222,7 +262,8 @@ mod tests {
             packer.add_file(Path::new(name), 0o644, 1, &b"x"[..]).unwrap();
         }
         let bundle = packer.finish(Path::new(""), &[], &[]).unwrap();
-        let unpacked = Unpacker::new(folder.path().join("1")).unpack(&bundle[..], false);
+        let unpacked =
+            Unpacker::new(folder.path().join("1")).unpack(&bundle[..], Wanted::Collected);
         assert!(format!("{:#}", unpacked.unwrap_err()).contains("leads out of the folder"));
         assert!(!folder.path().join("escaped").exists() && folder.path().join("1/kept").exists());
     }
@@ -233,7 +274,9 @@ mod tests {
         let mut packer = Packer::new(Vec::new());
         packer.add_file(Path::new("files/out"), 0o644, 2000, io::repeat(b'x')).unwrap();
         let bundle = packer.finish(Path::new(""), &[], &[]).unwrap();
-        assert!(Unpacker::new(folder.path().into()).unpack(&bundle[..1500], false).is_err());
+        assert!(
+            Unpacker::new(folder.path().into()).unpack(&bundle[..1500], Wanted::Collected).is_err()
+        );
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }
 }

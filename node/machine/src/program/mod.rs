@@ -1,20 +1,31 @@
 //! What a sweep asks a node to run for one row, and what comes back.
 
 pub mod bundle;
+mod finished;
+pub mod script;
+mod step;
+mod table;
+pub mod values;
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use taskgrove_protocol::BlobId;
 use taskgrove_protocol::limits::INLINE_BUNDLE_BYTES;
 use taskgrove_sdk::{Blob, File};
+use taskgrove_workflow::FinishedStep;
 
+pub use self::finished::FinishedRun;
+pub use self::step::write_step;
+pub use self::table::{TABLE_FILE, TableRow, TableWriter};
 use crate::blobs;
 
 /// What is the same for every row of a sweep.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ProgramSettings {
     /// What the scratch folder holds.
     pub data: Vec<File>,
@@ -23,6 +34,47 @@ pub struct ProgramSettings {
     /// Whether no file is to come back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_collect: bool,
+    /// Folders that the scratch folder holds, even if no file is in them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<String>,
+    /// Files that the scratch folder holds once their gaps are filled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub templates: Vec<TemplateFile>,
+    /// What the program reads, if its standard input is not to be empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<StandardInput>,
+    /// Whether the runs are those of a workflow's step.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_step: bool,
+    /// The steps whose files the scratch folder holds. The workflow adds them as they end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<FinishedStep>,
+}
+
+impl ProgramSettings {
+    /// The files that every run is sent.
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        let stdin = self.stdin.iter().filter_map(|stdin| match stdin {
+            StandardInput::File(file) => Some(file),
+            StandardInput::Awaited => None,
+        });
+        self.data.iter().chain(self.templates.iter().map(|it| &it.file)).chain(stdin)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TemplateFile {
+    pub file: File,
+    /// The stretches of bytes to replace, in order, each with a place in [`ProgramRow::fills`].
+    pub gaps: Vec<(Range<usize>, usize)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StandardInput {
+    File(File),
+    /// Input had not begun to come, so a program that reads any fails.
+    Awaited,
 }
 
 /// What one row of a sweep adds to its [`ProgramSettings`].
@@ -35,10 +87,19 @@ pub struct ProgramRow {
     /// What stands for [`ProgramSettings::collect`], if that has placeholders.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patterns: Vec<String>,
+    /// The variables that are added to the program's environment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<(String, String)>,
+    /// The texts for the gaps of [`ProgramSettings::templates`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fills: Vec<String>,
+    /// The row's number, if it is a workflow's. A step that has not ended is read a row at a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub number: Option<usize>,
 }
 
 /// What came of a [`ProgramRow`].
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ProgramResult {
     pub exit: i32,
     /// The standard output that follows whatever the bundle has of it.
@@ -63,6 +124,12 @@ pub struct ProgramResult {
     /// The places in [`ProgramSettings::collect`] of the patterns that matched nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unmatched: Vec<usize>,
+    /// The [`values`] in the last line of a workflow's run, for prototypes, which cannot read bundles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub values: Option<Box<RawValue>>,
+    /// See [`ProgramRow::number`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub number: Option<usize>,
 }
 
 impl ProgramResult {

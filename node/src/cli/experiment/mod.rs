@@ -1,23 +1,23 @@
 //! `experiment`: finished jobs, published for anyone to read, verify and build on.
 
+mod verify;
+
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
-use taskgrove_client::{Client, Submission};
-use taskgrove_jobs::experiment::{self, Experiment, ExperimentRecord, archive, checkout};
+use taskgrove_client::Client;
+use taskgrove_jobs::experiment::{Experiment, ExperimentRecord, archive, checkout};
 use taskgrove_jobs::{data, describe};
-use taskgrove_machine::{Blobs, blobs, overwrite, text};
+use taskgrove_machine::{Blobs, overwrite, text};
 use taskgrove_protocol::limits::TITLE_BYTES;
 use taskgrove_protocol::{Category, Collection};
 use taskgrove_sdk::Blob;
 
-use super::options::JobArgs;
-use super::result::{self, Destination};
-use super::{ClusterArgs, Exit, OrUsage, Printer, disk, job, listing, notice, watch};
+use super::{ClusterArgs, Exit, OrUsage, Printer, disk, job, listing, notice};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,15 +34,7 @@ pub enum Command {
         output: Option<PathBuf>,
     },
     /// Check an experiment's signature, run it again, and compare the results
-    Verify {
-        /// An exported file, or an id
-        experiment: String,
-        /// Refuse it unless it is signed by this public key
-        #[arg(long, value_name = "KEY")]
-        signer: Option<String>,
-        #[command(flatten)]
-        job: JobArgs,
-    },
+    Verify(verify::Args),
     /// Unpack one into a folder, to be changed and published again
     Clone {
         /// An exported file, or an id
@@ -82,9 +74,7 @@ pub async fn run(command: Command, cluster: &ClusterArgs, out: Printer) -> Resul
             out.print(&list(&all), &json!({ "experiments": entries }))
         }
         Command::Export { id, output } => export(&id, output, cluster, out).await,
-        Command::Verify { experiment, signer, job } => {
-            verify(&experiment, signer, job, cluster, out).await
-        }
+        Command::Verify(args) => verify::run(args, cluster, out).await,
         Command::Clone { experiment, folder } => {
             let (experiment, client) = open(&experiment, cluster, true).await?;
             let folder =
@@ -169,49 +159,6 @@ async fn export(
     }
     let path = path.display().to_string();
     out.print(&path, &json!({ "id": experiment.id.to_string(), "file": path }))
-}
-
-async fn verify(
-    name: &str,
-    signer: Option<String>,
-    job: JobArgs,
-    cluster: &ClusterArgs,
-    out: Printer,
-) -> Result<(), Exit> {
-    if job.detach {
-        return Err(Exit::usage("verify must see the result; leave --detach out"));
-    }
-    let to = Destination { out, trace: job.trace.clone(), ..Destination::default() };
-    to.check(&[name.into()])?;
-    let (Experiment { id, record, .. }, mut client) = open(name, cluster, false).await?;
-    if signer.is_some_and(|signer| !signer.trim().eq_ignore_ascii_case(&record.signer)) {
-        return Err(anyhow!("{name} is refused: it is signed by {}", record.signer).into());
-    }
-    if !(record.input.is_whole(&mut client).await? && record.result.is_whole(&mut client).await?) {
-        return Err(anyhow!("{name} is refused: its input or result is not what it says").into());
-    }
-    let is_ours = cluster.key().is_some_and(|key| experiment::signer(&key) == record.signer);
-    let whose = if is_ours { "this cluster" } else { "another cluster" };
-    notice(format_args!("{}\nSigned by {whose}: {}", text::line(&record.title), record.signer));
-
-    let submission = Submission::new(job.options().apply(record.job(&mut client).await?)?);
-    let job = watch::start(&mut client, &submission, false, &to).await?;
-    let job = job.context("the job was detached")?;
-    result::conclude(&client, &job)?;
-    let (hash, _) = client.stream(result::output(&job)?, |_| Ok(())).await?;
-    let claimed = record.result.hash;
-    let is_same = hash == blobs::to_id(claimed);
-    let json = json!({
-        "id": id.to_string(), "verified": is_same, "hash": hash.to_string(), "published": claimed,
-        "signer": record.signer, "parent": record.parent, "job": job.summary.id.to_string(),
-        "unconfirmed": job.summary.unconfirmed,
-    });
-    if is_same {
-        let text = format!("Verified {id:.12}: the result is the same, with hash {hash}");
-        return out.print(&text, &json);
-    }
-    out.print("", &json)?;
-    Err(anyhow!("the result differs: its hash is {hash}, and {claimed} was published").into())
 }
 
 /// The experiment in a file or on the cluster, and a client that can read its blobs. A file that is

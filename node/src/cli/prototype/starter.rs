@@ -48,7 +48,7 @@ const RUST: &[(&str, &str)] = files! {
     "context.rs", "data.rs", "error.rs", "finite.rs", "host.rs", "lib.rs", "json.rs", "local.rs",
     "mapreduce/emitter.rs", "mapreduce/mapper.rs", "mapreduce/merge.rs", "mapreduce/mod.rs",
     "mapreduce/plan.rs", "mapreduce/run.rs", "mapreduce/tree.rs", "prototype.rs", "serve.rs",
-    "wasm.rs", "wire.rs"
+    "text.rs", "wasm.rs", "wire.rs", "zstd.rs"
 };
 
 const C: &[(&str, &str)] = files! {

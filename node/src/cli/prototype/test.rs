@@ -7,7 +7,7 @@ use taskgrove_daemon::dry_run::{CallTimes, DryRun, Subtree};
 use taskgrove_jobs::{Run, catalogue, data, usual_limits};
 use taskgrove_machine::{Blobs, text};
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{CallKind, Failure, JobKind, Path, Prototype};
+use taskgrove_protocol::{CallKind, Failure, Path, Prototype};
 
 use crate::cli::input::{DataArgs, InputArgs};
 use crate::cli::options::LimitArgs;
@@ -107,8 +107,8 @@ fn replay(
     prototype: Option<Prototype>,
     task: Option<Path>,
 ) -> Result<Subtree, Exit> {
-    if job.spec.kind == JobKind::Sweep {
-        return Err(Exit::usage("that job is a sweep, and has no prototype to test"));
+    if !job.spec.is_pure() {
+        return Err(Exit::usage("that job runs programs, which cannot be replayed"));
     }
     let failure = job.failure.as_ref().map(|(failure, _)| failure);
     let target = task.or_else(|| Some(failure?.path.clone()));

@@ -1,6 +1,10 @@
 //! Hands an ended job over: its log, and then its result, or its finished rows and why it has no more.
 
+mod failure;
+mod listing;
+mod lone_run;
 mod sweep;
+mod workflow;
 
 use std::fs::File;
 use std::io::ErrorKind::BrokenPipe;
@@ -13,31 +17,85 @@ use taskgrove_client::Client;
 use taskgrove_jobs::integration::{
     self, IntegralReport, IntegralTable, SubrangeListing, Verdict, plot,
 };
+use taskgrove_jobs::memo::Outputs;
+use taskgrove_jobs::rows::Grid;
+use taskgrove_jobs::sweep::ResultFolder;
 use taskgrove_jobs::{describe, row_report, trace, view};
 use taskgrove_machine::{platform, text};
 use taskgrove_protocol::api::JobDetails;
-use taskgrove_protocol::{BlobId, CallKind, JobKind, Money, Payload};
+use taskgrove_protocol::{BlobId, JobId, JobKind, Money, Payload};
 
+pub use self::failure::failure;
+pub use self::lone_run::LoneRun;
+pub use self::sweep::{FilledFolder, write_folder};
 use super::{Exit, Printer, disk, notice};
 
 /// How much is shown of a job's log, and of a failed call's.
 const SHOWN_LOG_LINES: usize = 40;
 
 /// Where a command puts what comes of its job. What it names no place for is printed, or left out.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Destination {
     pub out: Printer,
     /// The file for the result, or for one integral's subranges.
     pub output: Option<PathBuf>,
     pub plot: Option<PathBuf>,
     pub trace: Option<PathBuf>,
-    /// The folder for a sweep's files.
+    /// The folder for the files that programs leave.
     pub folder: Option<PathBuf>,
+    /// Whether a sweep's table has columns for the values in its runs' last lines.
+    pub columns: bool,
+    /// The folder of a sweep that keeps its results, once that is open.
+    pub filled: Option<FilledFolder>,
+    /// Set if the job is that of `exec`.
+    pub lone_run: Option<LoneRun>,
+    pub has_shown_failure: bool,
     /// The table that the job's integrals were made from.
     pub integrals: Option<IntegralTable>,
 }
 
 impl Destination {
+    pub fn new(out: Printer, Outputs { into, output, columns }: Outputs) -> Self {
+        Self { out, output, folder: into, columns, ..Self::default() }
+    }
+
+    pub fn outputs(&self) -> Outputs {
+        Outputs { into: self.folder.clone(), output: self.output.clone(), columns: self.columns }
+    }
+
+    /// Has a sweep over `grid` keep its `results` in a folder.
+    pub fn fill(&mut self, mut results: ResultFolder, grid: Grid) -> Result<()> {
+        self.columns.then(|| results.show_values()).transpose()?;
+        self.columns = results.has_values();
+        self.filled = Some(FilledFolder { results, grid });
+        Ok(())
+    }
+
+    pub fn filled_folder(&mut self) -> &mut FilledFolder {
+        self.filled.as_mut().expect("`fill` has been called")
+    }
+
+    /// Hands over what a running job has for us so far. Returns what the user is to be told.
+    ///
+    /// What goes wrong here is tried again at the job's end, and is told then.
+    pub async fn on_progress(&mut self, client: &mut Client, job: &JobDetails) -> Option<String> {
+        if let Some(run) = &mut self.lone_run {
+            run.on_progress(job.summary.id, client).await.ok();
+        } else if let Some(filled) = &mut self.filled {
+            filled.results.on_progress(job, client).await.ok();
+        }
+        self.first_failure(client, job).await
+    }
+
+    async fn first_failure(&mut self, client: &mut Client, job: &JobDetails) -> Option<String> {
+        if self.has_shown_failure || self.lone_run.is_some() || job.spec.kind != JobKind::Sweep {
+            return None;
+        }
+        let shown = failure::first_failed_row(job, client).await.transpose()?;
+        self.has_shown_failure = true;
+        shown.ok()
+    }
+
     /// Refuses files that cannot be written, or that would replace one of the job's `sources`.
     pub fn check(&self, sources: &[PathBuf]) -> Result<(), Exit> {
         let files = [("--output", &self.output), ("--plot", &self.plot), ("--trace", &self.trace)];
@@ -45,27 +103,32 @@ impl Destination {
     }
 
     /// Ends as the command that started `job` does. A job without a result is the command's failure.
-    pub async fn deliver(&self, client: &mut Client, job: &JobDetails) -> Result<(), Exit> {
+    pub async fn deliver(&mut self, client: &mut Client, job: &JobDetails) -> Result<(), Exit> {
         if matches!(job.spec.kind, JobKind::Run | JobKind::RunEach) {
             show_log(client, job).await?;
         }
-        conclude(client, job)?;
+        if self.lone_run.is_none() || job.output.is_none() {
+            self.first_failure(client, job).await.into_iter().for_each(notice);
+            conclude(client, job).await?;
+        }
         self.write(client, job).await
     }
 
     /// Hands over the finished rows of a job that was stopped or has failed. The command is about to
     /// fail for that reason, so what goes wrong here is only told.
-    pub async fn deliver_finished_rows(&self, client: &mut Client, job: &JobDetails) {
+    pub async fn deliver_finished_rows(&mut self, client: &mut Client, job: &JobDetails) {
         if job.spec.kind == JobKind::Run || integration::result(job).is_some() {
             return;
         }
         // Ctrl-C ends the other commands of a pipeline too, and a terminal may have been closed.
         let is_seen = io::stdout().is_terminal() || platform::is_stdout_a_file();
-        let needs_copy = self.output.is_none() && !client.is_remote() && !is_seen;
+        let is_kept = client.is_remote() || self.output.is_some() || self.filled.is_some();
+        let has_table = self.lone_run.is_none() && job.spec.kind != JobKind::ProgramWorkflow;
+        let needs_copy = has_table && !is_kept && !is_seen;
         let copy = needs_copy.then(|| PathBuf::from(format!("rows-{}.csv", job.summary.id)));
         let copy = copy.filter(|copy| disk::check_writable(Some(copy)).is_ok());
-        let to = Self { output: copy.clone().or(self.output.clone()), ..self.clone() };
-        let written = to.write(client, job).await;
+        self.output = copy.clone().or(self.output.take());
+        let written = self.write(client, job).await;
         if let Some((path, Ok(mut table))) = copy.as_ref().map(|path| (path, File::open(path))) {
             if !self.out.json {
                 io::copy(&mut table, &mut io::stdout()).ok();
@@ -75,7 +138,7 @@ impl Destination {
         written.map_err(Exit::report).ok();
     }
 
-    async fn write(&self, client: &mut Client, job: &JobDetails) -> Result<(), Exit> {
+    async fn write(&mut self, client: &mut Client, job: &JobDetails) -> Result<(), Exit> {
         match job.spec.kind {
             JobKind::Run => self.write_value(client, job).await,
             JobKind::RunEach => match row_report(job, client).await? {
@@ -83,7 +146,11 @@ impl Destination {
                 None => Ok(()),
             },
             JobKind::Integrate => self.write_integral(client, job).await,
-            JobKind::Sweep => sweep::write(client, job, self).await,
+            JobKind::Sweep => match &mut self.lone_run {
+                Some(run) => run.write(job, self.folder.as_deref(), client).await,
+                None => sweep::write(client, job, self).await,
+            },
+            JobKind::ProgramWorkflow => workflow::write(client, job, self).await,
         }
     }
 
@@ -163,6 +230,12 @@ impl Destination {
     }
 }
 
+/// A command may be given in a folder that cannot be written, and its files must go somewhere.
+pub fn usual_folder(kind: &str, job: JobId) -> PathBuf {
+    let parent = (!platform::is_writable(Path::new("."))).then(std::env::temp_dir);
+    parent.unwrap_or_default().join(format!("{kind}-{job}"))
+}
+
 pub fn output(job: &JobDetails) -> Result<&Payload> {
     job.output.as_ref().context("the job has no result")
 }
@@ -173,7 +246,7 @@ fn is_long(output: &Payload) -> bool {
 }
 
 /// Says who did an ended job's work, or else why it has no result.
-pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
+pub async fn conclude(client: &mut Client, job: &JobDetails) -> Result<()> {
     let (id, summary) = (job.summary.id, &job.summary);
     if job.output.is_none() {
         let cancelled = || match job.spec.scheduling.budget.filter(|_| job.summary.is_over_budget) {
@@ -182,7 +255,7 @@ pub fn conclude(client: &Client, job: &JobDetails) -> Result<()> {
             ),
             None => format!("job {id} was cancelled; `taskgrove job retry {id}` resumes it"),
         };
-        bail!(failure(job, client.is_remote()).unwrap_or_else(cancelled));
+        bail!(failure(job, client).await.unwrap_or_else(cancelled));
     }
     if summary.tasks() > 0 {
         notice(format_args!("{}: {}", describe::progress(summary), describe::shares(summary)));
@@ -286,31 +359,4 @@ pub fn as_json(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
         notice("The result is not JSON, and is shown as a string");
         to_raw_value(text)
     })
-}
-
-/// What went wrong, where, on what input, and what the call logged. A job that `is_kept` outlives
-/// the command, and so can be replayed.
-pub fn failure(job: &JobDetails, is_kept: bool) -> Option<String> {
-    let (failure, peer) = job.failure.as_ref()?;
-    let (id, call) = (job.summary.id, failure.call);
-    let path = text::excerpt(&failure.path.to_string(), 60);
-    let mut lines = vec![format!("in {call} at {path} of job {id}, on {}", text::line(peer))];
-    if job.spec.kind != JobKind::Integrate {
-        let input = failure.input.as_ref().map(|input| text::payload(input, 500));
-        lines.extend(input.map(|input| format!("input: {input}")));
-        let log: Vec<_> = failure.log.lines().collect();
-        let tail = &log[log.len().saturating_sub(SHOWN_LOG_LINES)..];
-        lines.extend(tail.iter().map(|line| format!("log: {line}")));
-        if failure.count > 1 {
-            lines.push(format!("{} calls failed in all", failure.count));
-        }
-        let has_begun =
-            call != CallKind::Divide || failure.path != taskgrove_protocol::Path::root();
-        if is_kept && has_begun {
-            lines.push(format!(
-                "`taskgrove prototype test --job {id}` replays it, and `taskgrove job retry {id}` runs what is missing"
-            ));
-        }
-    }
-    Some(format!("{}\n    {}", failure.message.trim_end(), lines.join("\n    ")))
 }

@@ -1,5 +1,6 @@
 //! One map task: reads its records, and leaves a run for each partition.
 
+use std::cell::RefCell;
 use std::mem;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use super::merge::{self, Group};
 use super::plan::{Settings, Span};
 use super::run::{self, Run, Writer};
 use super::{Emitter, MapReduce, Records};
+use crate::text::TextReader;
 use crate::{Context, Result};
 
 /// Pairs are written out once they take this much memory.
@@ -63,24 +65,28 @@ impl<M: MapReduce> Mapper<'_, M> {
             let mut records = self.job.read(file, context)?.into_iter();
             return records.try_for_each(|record| self.map(record, &file.name, context));
         }
-        let (mut bytes, mut offset) = (Vec::new(), *start);
-        for (index, part) in file.parts.iter().enumerate() {
-            let carried = bytes.len();
-            part.append_to(&mut bytes, context)?;
-            let end = match index + 1 == file.parts.len() {
-                true => bytes.len(),
-                false => whole_records(&bytes[carried..], records).map_or(0, |end| carried + end),
+        let (context, mut text) = (RefCell::new(context), String::new());
+        let mut reader = TextReader::new(file, *start, &context)?;
+        loop {
+            let carried = text.len();
+            let is_last = reader.append_to(&mut text)?;
+            let end = match is_last {
+                true => text.len(),
+                false => whole_records(&text.as_bytes()[carried..], records)
+                    .map_or(0, |end| carried + end),
             };
-            let text = file.decode(&bytes[..end], offset)?;
+            let context = &mut context.borrow_mut();
             let mut map = |text: &str| self.map(text.to_owned().into(), &file.name, context);
             match records {
-                Records::Lines => lines(text).try_for_each(map)?,
-                _ => map(text)?,
+                Records::Lines => lines(&text[..end]).try_for_each(map)?,
+                _ if end == 0 => {}
+                _ => map(&text[..end])?,
             }
-            bytes.drain(..end);
-            offset += end as u64;
+            if is_last {
+                return Ok(());
+            }
+            text.drain(..end);
         }
-        Ok(())
     }
 
     fn map(&mut self, record: M::Record, file: &str, context: &mut Context) -> Result<()> {

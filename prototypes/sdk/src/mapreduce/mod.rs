@@ -83,7 +83,7 @@ pub trait MapReduce {
 pub enum Records {
     /// A line, without its LF, CRLF or CR.
     Lines,
-    /// Some megabytes of text that end in white space, however long its lines are.
+    /// About a megabyte of text that ends in white space, however long its lines are.
     Passages,
     /// What [`MapReduce::read`] makes of a whole file.
     Files,

@@ -98,12 +98,13 @@ fn tasks(files: Vec<File>, task_bytes: u64, keeps_files_whole: bool) -> Vec<Vec<
     let (mut tasks, mut task, mut load) = (Vec::new(), Vec::new(), 0);
     for mut file in files {
         let (mut parts, mut start) = (std::mem::take(&mut file.parts).into_iter().peekable(), 0);
+        let is_kept_whole = keeps_files_whole || !file.is_splittable();
         load += FILE_BYTES;
         loop {
             let (mut span, mut must_go_on) = (Span { file: file.clone(), start }, true);
             while let Some(part) = parts.next_if(|_| must_go_on || load < task_bytes) {
                 (load, start) = (load + part.length, start + part.length);
-                must_go_on = part.cut || keeps_files_whole;
+                must_go_on = part.cut || is_kept_whole;
                 span.file.parts.push(part);
             }
             task.push(span);

@@ -37,6 +37,8 @@ struct Standing {
 pub struct FailedRow {
     pub call: CallRecord,
     pub output: Payload,
+    /// The line that says how its program ended.
+    pub reason: String,
 }
 
 pub enum Verdict {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    Attempts, BlobId, Failure, Invalidations, Job, JobId, Key, Money, Path, PeerId, Precedence,
-    Provenance, Record, Spec, Tally, TaskProgress, TaskResult,
+    Attempts, BlobId, Failure, Invalidations, Job, JobId, Key, Money, Path, Payload, PeerId,
+    Precedence, Provenance, Record, Spec, Tally, TaskProgress, TaskResult,
 };
 
 use super::estimates::Estimates;
@@ -44,6 +44,8 @@ pub struct ActiveJob {
     /// Since when the job has had tasks that need a peer, without a break.
     pub ready_since: Option<Instant>,
     pub failed_rows: FailedRows,
+    /// See [`JobDetails::first_failed_row`](taskgrove_protocol::api::JobDetails::first_failed_row).
+    pub first_failed_row: Option<(Path, Payload)>,
     /// The nodes that the job keeps off, as the ledger has them.
     pub avoided: Vec<PeerId>,
     /// Whether an earlier master has run the job.
@@ -82,6 +84,7 @@ impl ActiveJob {
             failure: None,
             ready_since: None,
             failed_rows: FailedRows::new(sound.into_iter().map(|(node, _)| node)),
+            first_failed_row: None,
             avoided: record.avoided.iter().map(|it| it.0).collect(),
             is_inherited: false,
             awaits_nodes: false,

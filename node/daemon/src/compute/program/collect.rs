@@ -124,7 +124,7 @@ fn find(scratch: &Scratch, patterns: &[Pattern]) -> Vec<FoundFile> {
     found.collect()
 }
 
-/// What an entry is. None for a file that is as it was sent, and for a folder that holds anything.
+/// What an entry is. None for what is as it was sent, and for a folder that holds anything.
 fn classify(scratch: &Scratch, name: &Path, entry: &DirEntry) -> Collectable<Option<ItemKind>> {
     let metadata = entry.metadata().map_err(|_| Omission::Unreadable)?;
     if metadata.is_symlink() {
@@ -132,7 +132,7 @@ fn classify(scratch: &Scratch, name: &Path, entry: &DirEntry) -> Collectable<Opt
         Ok(Some(ItemKind::Link(relative(name, &target))))
     } else if metadata.is_dir() {
         let is_empty = entry.path().read_dir().is_ok_and(|mut inside| inside.next().is_none());
-        Ok(is_empty.then_some(ItemKind::Folder))
+        Ok((is_empty && !scratch.was_given_folder(name)).then_some(ItemKind::Folder))
     } else if !metadata.is_file() {
         Err(Omission::Special)
     } else if name.ends_with(ClusterKey::FILE_NAME) {

@@ -2,7 +2,9 @@
 
 mod cgroup;
 mod collect;
+mod inputs;
 mod key_filter;
+mod live;
 mod monitor;
 mod pages;
 mod process;
@@ -12,11 +14,13 @@ mod share;
 mod stream;
 
 use std::io;
+use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Instant;
 
 use glob::Pattern;
 use parking_lot::Mutex;
+use serde_json::value::to_raw_value;
 use taskgrove_cluster::Invocation;
 use taskgrove_machine::program::bundle::{Packer, STREAMS};
 use taskgrove_machine::program::{ProgramResult, ProgramRow, ProgramSettings};
@@ -27,6 +31,8 @@ use taskgrove_protocol::{Call, Outcome, Payload, Task};
 use self::cgroup::Cgroups;
 use self::collect::CollectedFiles;
 use self::key_filter::KeyFilter;
+pub use self::live::LiveOutput;
+use self::live::Streams;
 pub use self::monitor::Monitor;
 use self::pages::PageWriter;
 use self::process::{Conditions, ProcessExit};
@@ -34,7 +40,14 @@ use self::reaper::Reaper;
 pub use self::reaper::reap_if_asked;
 use self::scratch::{OUTSIDE, Scratch};
 use self::share::Gpus;
+use self::stream::CapturedStream;
 use super::host::{Ended, NodeHost};
+
+/// How much of a failed step's error output goes in its log.
+const LOGGED_BYTES: u64 = 4096;
+
+const MISSED_INPUT: &str = "it read its standard input, on which nothing had come in time, so its results are \
+                            dropped; save the input and give `< FILE`, or give `< /dev/null`";
 
 pub struct ProgramLauncher {
     /// This node's name.
@@ -44,6 +57,7 @@ pub struct ProgramLauncher {
     cgroups: Option<Cgroups>,
     key_filter: KeyFilter,
     reaper: Mutex<Option<Arc<Reaper>>>,
+    pub live: LiveOutput,
 }
 
 impl ProgramLauncher {
@@ -62,6 +76,7 @@ impl ProgramLauncher {
             cgroups: Cgroups::claim(),
             key_filter,
             reaper: Mutex::default(),
+            live: LiveOutput::default(),
         }
     }
 
@@ -96,39 +111,74 @@ impl ProgramLauncher {
 
         let reaper = self.reaper().map_err(our_fault)?;
         let mut scratch = Scratch::new(reaper.folder()).map_err(our_fault)?;
-        common.data.iter().chain(&run.files).try_for_each(|file| scratch.add(file, on))?;
+        inputs::write_files(&mut scratch, (&common, &run), on)?;
+        let stdin = inputs::stdin(&common, on)?;
+        let streams = Arc::new([(); 2].map(|()| Mutex::new(CapturedStream::new(reaper.folder()))));
         let no_gpu = || Outcome::Exhausted("this node has too few GPUs".to_owned());
         let stop = &on.host.slot.stop;
         let under = Conditions {
             folder: scratch.path(),
             withheld: &self.key_filter.variables,
             share: self.gpus.share(task.resources).ok_or_else(no_gpu)?,
+            env: &run.env,
+            streams: &streams,
             time: on.limits.time,
             stop,
             reaper: &reaper,
             monitor: &self.monitor,
             cgroups: self.cgroups.as_ref(),
         };
-        let ended = process::run(&run.command, under);
+        let given = stdin.as_ref().map(std::fs::File::try_clone).transpose().map_err(our_fault)?;
+        let given = given.map_or_else(Stdio::null, Stdio::from);
+        let ended = self.live.during(task, &streams, || process::run(&run.command, given, under));
         if stop.is_stopped() {
             return Err(Outcome::Exhausted("it was stopped".to_owned()));
         }
-        let mut ended = ended.map_err(our_fault)?;
+        if inputs::has_missed_input(&common, stdin) {
+            let mut result = ProgramResult::default();
+            result.lose(MISSED_INPUT);
+            return outcome(&result, None);
+        }
+        let ended = ended.map_err(our_fault)?;
         let patterns = (!common.no_collect).then_some(&patterns[..]);
+        let concluded = self.conclude(ended, &streams, &scratch, patterns, &on.host);
+        let mut result = concluded.map_err(our_fault)?;
+        if common.is_step {
+            result.number = run.number;
+            self.conclude_step(&mut result, &streams, on).map_err(our_fault)?;
+        }
         // If the stream holds the key, the row's own remark on that is shown in place of this line.
-        let last_error = (ended.exit != 0).then(|| ended.streams[1].last_line()).flatten();
-        outcome(&self.conclude(ended, &scratch, patterns, &on.host).map_err(our_fault)?, last_error)
+        outcome(&result, (result.exit != 0).then(|| streams[1].lock().last_line()).flatten())
+    }
+
+    /// Later prototypes get a step's last line. A step that fails has no result, so it logs its errors.
+    fn conclude_step(
+        &self,
+        result: &mut ProgramResult,
+        [stdout, stderr]: &Streams,
+        on: &mut Invocation<NodeHost>,
+    ) -> io::Result<()> {
+        if result.exit == 0 {
+            result.values = stdout.lock().values()?.as_ref().map(to_raw_value).transpose()?;
+        } else if let end = stderr.lock().end(LOGGED_BYTES)
+            && !self.key_filter.is_in(end.as_bytes())?
+        {
+            end.lines().for_each(|line| on.log(line));
+        }
+        Ok(())
     }
 
     /// The row's result, with its bundle stored. Without `patterns`, no file is collected.
     fn conclude(
         &self,
-        ProcessExit { exit, mut streams, remark, usage }: ProcessExit,
+        ProcessExit { exit, remark, usage }: ProcessExit,
+        streams: &Streams,
         scratch: &Scratch,
         patterns: Option<&[Pattern]>,
         node: &NodeHost,
     ) -> io::Result<ProgramResult> {
-        let mut result = ProgramResult::default();
+        let (mut result, mut streams) =
+            (ProgramResult::default(), streams.each_ref().map(Mutex::lock));
         (result.exit, result.peer) = (exit, self.peer.clone());
         result.seconds = Some(usage.time.as_millis() as f64 / 1000.0);
         result.peak_bytes = Some(usage.peak_bytes).filter(|&bytes| bytes > 0);

@@ -10,13 +10,14 @@ use std::time::{Duration, Instant};
 
 use futures::future::{join, maybe_done};
 use taskgrove_machine::platform;
-use taskgrove_machine::program::ProgramResult;
+use taskgrove_machine::program::{ProgramResult, script};
 use taskgrove_sandbox::Stop;
 use tokio::process::{Child, Command};
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout};
 
 use super::cgroup::Cgroups;
+use super::live::Streams;
 use super::monitor::Monitor;
 use super::reaper::Reaper;
 use super::share::Share;
@@ -42,8 +43,6 @@ thread_local! {
 
 pub(super) struct ProcessExit {
     pub exit: i32,
-    /// The program's standard output, and its error output.
-    pub streams: [CapturedStream; 2],
     /// What Taskgrove has to add to the exit code.
     pub remark: Option<String>,
     pub usage: Usage,
@@ -63,6 +62,9 @@ pub(super) struct Conditions<'a> {
     /// The variables of this process's environment that the program is not to have.
     pub withheld: &'a [OsString],
     pub share: Share<'a>,
+    /// The variables that the user has asked for, which go before any others.
+    pub env: &'a [(String, String)],
+    pub streams: &'a Streams,
     pub time: Duration,
     pub stop: &'a Stop,
     pub reaper: &'a Reaper,
@@ -73,27 +75,32 @@ pub(super) struct Conditions<'a> {
 /// The exit code and the remark of a program that Taskgrove has ended, or could not start.
 type Verdict = (i32, String);
 
-pub(super) fn run(command: &[String], under: Conditions) -> io::Result<ProcessExit> {
+pub(super) fn run(command: &[String], stdin: Stdio, under: Conditions) -> io::Result<ProcessExit> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let folder = under.folder;
-    let mut command =
-        Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
+    let path = if program.contains('/') { folder.join(program) } else { program.into() };
+    let mut command = Command::new(&path);
     // A program that goes by `PWD` would otherwise write its files beside the node's.
     command.args(arguments).current_dir(folder).env("PWD", folder).envs(under.share.variables());
+    // Python would hold back what it prints to a pipe, and lose that if it is killed.
+    command.env("PYTHONUNBUFFERED", "1").envs(under.env.iter().cloned());
     platform::in_own_group(command.as_std_mut());
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
     for variable in under.withheld {
         command.env_remove(variable);
     }
-    let mut streams = [(); 2].map(|()| CapturedStream::new(under.reaper.folder()));
     let mut usage = Usage::default();
     let ended = async {
         match start(&mut command).await {
-            Ok(child) => watch(child, &mut streams, &mut usage, &under).await,
+            Ok(child) => watch(child, &mut usage, &under).await,
             Err(error) => {
                 let is_missing = error.kind() == io::ErrorKind::NotFound;
                 let exit = if is_missing { NOT_FOUND } else { CANNOT_RUN };
-                Ok(Err((exit, format!("cannot run {program}: {error}"))))
+                let cause = missing_interpreter(&path).filter(|_| is_missing);
+                Ok(Err((
+                    exit,
+                    format!("cannot run {program}: {}", cause.unwrap_or(error.to_string())),
+                )))
             }
         }
     };
@@ -105,7 +112,17 @@ pub(super) fn run(command: &[String], under: Conditions) -> io::Result<ProcessEx
         Ok(exit) => (exit, None),
         Err((exit, remark)) => (exit, Some(remark)),
     };
-    Ok(ProcessExit { exit, streams, remark, usage })
+    Ok(ProcessExit { exit, remark, usage })
+}
+
+/// The kernel says that a script is missing when only its interpreter is. This says which.
+fn missing_interpreter(script: &Path) -> Option<String> {
+    let line = script.is_absolute().then(|| script::first_line(script))??;
+    let interpreter = line.strip_prefix("#!")?.split_whitespace().next()?;
+    Some(match line.ends_with('\r') {
+        true => script::HAS_CRLF.to_owned(),
+        false => format!("its first line names {interpreter}, which is not on this node"),
+    })
 }
 
 async fn start(command: &mut Command) -> io::Result<Child> {
@@ -123,7 +140,6 @@ async fn start(command: &mut Command) -> io::Result<Child> {
 /// Returns the program's own exit code, unless it had to be ended.
 async fn watch(
     mut child: Child,
-    [stdout, stderr]: &mut [CapturedStream; 2],
     usage: &mut Usage,
     under: &Conditions<'_>,
 ) -> io::Result<Result<i32, Verdict>> {
@@ -135,7 +151,11 @@ async fn watch(
         under.cgroups.filter(|_| most_bytes > 0).and_then(|it| it.confine(group, most_bytes).ok());
     platform::offer_to_memory_killer(group);
     let (out, err, mut frozen) = (child.stdout.take(), child.stderr.take(), Duration::ZERO);
-    let mut reading = pin!(maybe_done(join(stdout.fill(out), stderr.fill(err))));
+    let [stdout, stderr] = under.streams;
+    let mut reading = pin!(maybe_done(join(
+        CapturedStream::fill(stdout, out),
+        CapturedStream::fill(stderr, err)
+    )));
     let verdict = tokio::select! {
         biased;
         _ = child.wait() => None,

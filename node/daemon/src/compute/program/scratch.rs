@@ -1,19 +1,14 @@
 //! The folder in which a program runs, which knows what it was given from what the program has made.
 
-use std::collections::HashMap;
-use std::fs::{self, Metadata};
-use std::io::{self, Write};
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File, Metadata};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use taskgrove_cluster::Invocation;
 use taskgrove_machine::{files, overwrite, platform};
-use taskgrove_protocol::Outcome;
-use taskgrove_protocol::limits::DATA_CHUNK_BYTES;
-use taskgrove_sdk::File;
 use tempfile::TempDir;
-
-use crate::compute::host::NodeHost;
+use walkdir::WalkDir;
 
 /// How far back a sent file is dated, so that any write shows, however coarse the disk's clock.
 const BACKDATING: Duration = Duration::from_secs(60);
@@ -32,6 +27,7 @@ pub(super) struct Scratch {
     date: SystemTime,
     /// The files that the program was given, by name, as each was when it had been written.
     sent: HashMap<PathBuf, (Metadata, blake3::Hash)>,
+    sent_folders: HashSet<PathBuf>,
 }
 
 impl Scratch {
@@ -40,7 +36,8 @@ impl Scratch {
         // Programs name containers and the like after their folder, so its name is unique too.
         let path = parent.path().join(parent.path().file_name().unwrap_or_default());
         fs::create_dir(&path)?;
-        Ok(Self { parent, path, date: SystemTime::now() - BACKDATING, sent: HashMap::new() })
+        let (date, (sent, sent_folders)) = (SystemTime::now() - BACKDATING, Default::default());
+        Ok(Self { parent, path, date, sent, sent_folders })
     }
 
     /// The folder's path, which has no link in it.
@@ -48,20 +45,37 @@ impl Scratch {
         &self.path
     }
 
-    pub fn add(&mut self, file: &File, on: &mut Invocation<NodeHost>) -> Result<(), Outcome> {
-        let fault = |error| Outcome::Exhausted(format!("cannot write {:?}: {error}", file.name));
-        let mut copy = files::create(self.path(), &file.name, file.executable).map_err(fault)?;
-        let mut hasher = blake3::Hasher::new();
-        for part in &file.parts {
-            let mut bytes = vec![0; DATA_CHUNK_BYTES.min(part.length as usize)];
-            on.read_blob(part.blob.to_string().as_bytes(), part.offset, &mut bytes)?;
-            copy.write_all(&bytes).map_err(fault)?;
-            hasher.update(&bytes);
+    pub fn add_folder(&mut self, name: &str) -> io::Result<()> {
+        if !files::stays_inside(name) {
+            return Err(io::Error::other("its name leads out of the folder"));
         }
-        let metadata =
-            copy.set_modified(self.date).and_then(|()| copy.metadata()).map_err(fault)?;
-        self.sent.insert(file.name.clone().into(), (metadata, hasher.finalize()));
+        self.sent_folders.insert(name.into());
+        fs::create_dir_all(self.path.join(name))
+    }
+
+    /// Notes that `file` has been written under this `name`, and that its bytes have this `hash`.
+    pub fn on_sent(&mut self, name: &Path, file: &File, hash: blake3::Hash) -> io::Result<()> {
+        file.set_modified(self.date)?;
+        self.sent.insert(name.into(), (file.metadata()?, hash));
         Ok(())
+    }
+
+    /// Notes that all that the folder holds now was given to the program.
+    pub fn on_all_sent(&mut self) -> io::Result<()> {
+        for entry in WalkDir::new(self.path.clone()).min_depth(1) {
+            let entry = entry?;
+            let name = entry.path().strip_prefix(&self.path).map_err(io::Error::other)?;
+            if entry.file_type().is_dir() {
+                self.sent_folders.insert(name.into());
+            } else if entry.file_type().is_file() && !self.is_as_sent(name, &entry.metadata()?) {
+                self.on_sent(name, &File::open(entry.path())?, overwrite::hash(entry.path())?)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn was_given_folder(&self, name: &Path) -> bool {
+        self.sent_folders.contains(name)
     }
 
     /// Whether this file was sent, and the program has not written to it. One that it wrote again

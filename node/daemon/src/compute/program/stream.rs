@@ -3,6 +3,8 @@
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
+use parking_lot::Mutex;
+use taskgrove_machine::program::values::Values;
 use taskgrove_machine::text;
 use taskgrove_protocol::limits::{REASON_BYTES, STREAM_BYTES};
 use tempfile::SpooledTempFile;
@@ -32,12 +34,16 @@ impl CapturedStream {
     }
 
     /// Reads `pipe` to its end, even past what can be kept, or the program would stand still.
-    pub async fn fill(&mut self, pipe: Option<impl AsyncRead + Unpin>) -> io::Result<()> {
+    pub async fn fill(
+        stream: &Mutex<Self>,
+        pipe: Option<impl AsyncRead + Unpin>,
+    ) -> io::Result<()> {
         let mut pipe = pipe.ok_or(io::ErrorKind::BrokenPipe)?;
         let mut buffer = Vec::with_capacity(PIPE_BYTES);
         while pipe.read_buf(&mut buffer).await? > 0 {
-            if self.cut.is_none() {
-                self.cut = self.keep(&buffer).err();
+            let mut stream = stream.lock();
+            if stream.cut.is_none() {
+                stream.cut = stream.keep(&buffer).err();
             }
             buffer.clear();
         }
@@ -62,18 +68,30 @@ impl CapturedStream {
         Ok((&mut self.spool).take(self.length))
     }
 
+    /// Up to `most_bytes` from `offset` on. More may be kept afterwards.
+    pub fn read_at(&mut self, offset: u64, most_bytes: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.spool.seek(io::SeekFrom::Start(offset.min(self.length)))?;
+        let read = (&mut self.spool).take(most_bytes).read_to_end(&mut bytes);
+        self.spool.seek(io::SeekFrom::End(0)).and(read).map(|_| bytes)
+    }
+
+    /// The last `most_bytes` that have been kept, as text.
+    pub fn end(&mut self, most_bytes: u64) -> String {
+        let end = self.read_at(self.length.saturating_sub(most_bytes), most_bytes);
+        String::from_utf8_lossy(&end.unwrap_or_default()).into_owned()
+    }
+
     /// The last line that has been kept and is not blank, or its end if it is long.
     pub fn last_line(&mut self) -> Option<String> {
-        let start = self.length.saturating_sub(REASON_BYTES as u64);
-        let mut end = Vec::new();
-        self.spool
-            .seek(io::SeekFrom::Start(start))
-            .and_then(|_| self.spool.read_to_end(&mut end))
-            .ok()?;
-        String::from_utf8_lossy(&end)
+        self.end(REASON_BYTES as u64)
             .lines()
             .rfind(|line| !line.trim().is_empty())
             .map(String::from)
+    }
+
+    pub fn values(&mut self) -> io::Result<Option<Values>> {
+        Values::at_end_of(&mut self.spool)
     }
 
     /// What has been kept, if it is UTF-8 of at most `most_bytes`.
