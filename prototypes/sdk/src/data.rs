@@ -1,10 +1,7 @@
 //! The files that `--data` adds to a job's input.
 
-use std::cell::RefCell;
-
 use serde::{Deserialize, Serialize};
 
-use crate::text::TextReader;
 use crate::{Blob, Context, Error, Result};
 
 /// One member of an input's `data`. A call may read the files that it was given.
@@ -44,14 +41,6 @@ impl File {
         let mut bytes = Vec::new();
         self.parts.iter().try_for_each(|part| part.append_to(&mut bytes, context))?;
         Ok(bytes)
-    }
-
-    /// Its text, without a byte order mark. A `.gz` or `.zst` file is unpacked.
-    pub fn read_text(&self, context: &mut Context) -> Result<String> {
-        let (context, mut text) = (RefCell::new(context), String::new());
-        let mut reader = TextReader::new(self, 0, &context)?;
-        while !reader.append_to(&mut text)? {}
-        Ok(text)
     }
 }
 

@@ -25,6 +25,14 @@ pub(crate) struct TextReader<'a> {
 }
 
 impl File {
+    /// Its text, without a byte order mark. A `.gz` or `.zst` file is unpacked.
+    pub fn read_text(&self, context: &mut Context) -> Result<String> {
+        let (context, mut text) = (RefCell::new(context), String::new());
+        let mut reader = TextReader::new(self, 0, &context)?;
+        while !reader.append_to(&mut text)? {}
+        Ok(text)
+    }
+
     /// Whether its text can be read from the start of any part.
     pub(crate) fn is_splittable(&self) -> bool {
         let is_compressed = matches!(&*self.extension(), "gz" | "zst");
