@@ -34,9 +34,13 @@ impl CodeVersion {
         let is_in_both =
             |name: &String| self.installed.contains_key(name) && newer.installed.contains_key(name);
         let installed = differing(&self.installed, &newer.installed).filter(is_in_both);
+        // Another command names other files, which have not changed for that.
+        let is_news = |name: &String| {
+            self.command == newer.command || self.hash(name).and(newer.hash(name)).is_some()
+        };
         command
             .into_iter()
-            .chain(differing(&self.files, &newer.files))
+            .chain(differing(&self.files, &newer.files).filter(is_news))
             .chain(installed)
             .chain(env)
             .chain(collect)
