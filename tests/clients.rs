@@ -2,24 +2,20 @@
 
 use std::process::Command;
 
-use serde_json::{Map, json};
-
 use crate::lab::{Lab, sh};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// The tests are told one node's URL, and each node's process, so that they can kill a master.
 fn run(lab: &Lab, script: &str) {
-    let (master, nodes) = (lab.master(), 1..=3);
-    let processes: Map<_, _> =
-        nodes.map(|n| (format!("lab-{n}"), json!(lab.node(n).id()))).collect();
+    let master = lab.master();
     let user = lab.user(master, "a --max-jobs 4");
     let output = Command::new("sh")
         .args(["-ec", script])
         .current_dir(lab.path(""))
         .envs([("TASKGROVE_URL", user.url), ("TASKGROVE_TOKEN", user.token)])
         .env("OTHER_TOKEN", lab.user(master, "b").token)
-        .env("NODE_PROCESSES", json!(processes).to_string())
+        .env("NODE_PROCESSES", lab.processes())
         .output()
         .unwrap();
     let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);

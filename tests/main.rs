@@ -31,6 +31,7 @@ mod overwriting;
 mod program_workflows;
 mod prototypes;
 mod published_sweeps;
+mod python;
 mod resources;
 mod result_folders;
 mod scenarios;

@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 use taskgrove_protocol::api::{Absence, Absent, Listed, Role, Size};
 use taskgrove_protocol::{
-    AttemptId, BlobId, Exposure, Gateway, Key, Message, Note, PeerId, Profile, Record, Reference,
-    Report, Task,
+    AttemptId, BlobId, Exposure, Gateway, Key, Message, Note, PeerId, Printed, Profile, Record,
+    Reference, Report, Task,
 };
 
 /// What a node starts from.
@@ -147,6 +147,8 @@ pub enum Input {
     Starved(Box<Task>),
     /// A running task has news.
     Noted(Note),
+    /// A running call of a session has printed something.
+    Printed(AttemptId, Printed),
     /// The last [`Output::Write`] is on disk.
     Written,
     /// The last [`Output::Write`] failed, and the driver keeps trying.

@@ -4,6 +4,7 @@
 //! It has no socket, clock, thread or disk, and it knows no prototype, so a real process and the
 //! simulator run the same code.
 
+mod call_tracker;
 mod host;
 mod invocation;
 mod io;
@@ -15,6 +16,7 @@ mod time;
 pub mod volunteer;
 mod worker;
 
+pub use call_tracker::CallTracker;
 pub use host::{invitation_token, join_token};
 pub use invocation::{CallHost, Invocation};
 pub use io::{

@@ -153,6 +153,9 @@ pub(crate) const PROGRESS: Duration = ms(200);
 /// How long a request waits for a master, or for a blob, before it is refused.
 pub(crate) const REQUEST: Duration = ms(5000);
 
+/// How long a session may go without a word from its client, before it is cancelled.
+pub(crate) const ABANDONED: Duration = Duration::from_secs(30);
+
 /// How long a dashboard's login link is good for.
 pub(crate) const LOGIN: Duration = Duration::from_mins(10);
 

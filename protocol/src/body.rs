@@ -1,5 +1,7 @@
 //! The kinds of task, and what each needs of the peer that runs it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{BlobId, Criterion, PeerId, Prototype, Resources};
@@ -11,6 +13,17 @@ pub enum Body {
     Prototype(Prototype),
     /// The ordinary program that the task's input names, in a scratch folder.
     Program,
+    /// The Python function that the task's input holds, in an interpreter that outlasts the task.
+    Python(Arc<PythonCode>),
+}
+
+/// What the interpreters of one job are started from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PythonCode {
+    /// JSON that says which Python is wanted, and with which packages.
+    pub environment: BlobId,
+    /// The zip file that the interpreter runs. It holds the user's own modules too.
+    pub archive: BlobId,
 }
 
 impl Body {
@@ -19,7 +32,7 @@ impl Body {
     pub fn is_pure(&self) -> bool {
         match self {
             Self::Prototype(_) => true,
-            Self::Program => false,
+            Self::Program | Self::Python(_) => false,
         }
     }
 
@@ -27,7 +40,15 @@ impl Body {
     pub fn is_native(&self) -> bool {
         match self {
             Self::Prototype(_) => false,
-            Self::Program => true,
+            Self::Program | Self::Python(_) => true,
+        }
+    }
+
+    /// Whether a client sends the body's tasks one by one, so that no prototype divides or merges them.
+    pub fn is_streamed(&self) -> bool {
+        match self {
+            Self::Prototype(_) | Self::Program => false,
+            Self::Python(_) => true,
         }
     }
 
@@ -35,13 +56,17 @@ impl Body {
     pub fn prototype(&self) -> Option<&Prototype> {
         match self {
             Self::Prototype(prototype) => Some(prototype),
-            Self::Program => None,
+            Self::Program | Self::Python(_) => None,
         }
     }
 
     /// The blobs that the body cannot run without.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        self.prototype().into_iter().flat_map(Prototype::blobs)
+        let python = match self {
+            Self::Prototype(_) | Self::Program => None,
+            Self::Python(code) => Some([code.environment, code.archive]),
+        };
+        self.prototype().into_iter().flat_map(Prototype::blobs).chain(python.into_iter().flatten())
     }
 }
 

@@ -21,11 +21,11 @@ mod task;
 pub mod volunteer;
 mod work;
 
-pub use body::{Audience, Body, Needs};
+pub use body::{Audience, Body, Needs, PythonCode};
 pub use id::{AttemptId, BlobId, JobId, PeerId, RequestId};
 pub use message::{ElectionState, Heartbeat, MasterClaim, Message, Revision};
 pub use money::{BadAmount, Money};
-pub use output::{OutputRequest, PrintedOutput};
+pub use output::{OutputRequest, Printed, PrintedOutput};
 pub use path::{Edge, Path};
 pub use profile::{BadCriterion, Criterion, Kind, Profile, mebibytes};
 pub use prototype::{Limits, Prototype, Script, Version};

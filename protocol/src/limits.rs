@@ -153,6 +153,17 @@ pub const EXPERIMENT_BYTES: usize = 4 * MIB;
 /// Experiments that one node is sending to visitors at once.
 pub const DOWNLOADS: usize = 8;
 
+// Sessions
+
+/// Calls of one session that are unfinished, or whose ends its client has yet to hear of.
+pub const OPEN_SESSION_CALLS: usize = 8192;
+/// Stretches of one session's calls that are freed, between others that are not.
+pub const FREED_RANGES: usize = 131_072;
+/// What running calls have printed and their client has yet to hear. The rest comes with their results.
+pub const UNHEARD_PRINTED_BYTES: usize = 4 * MIB;
+/// What one Python call may print to each of its two streams. The rest is dropped.
+pub const CALL_PRINTED_BYTES: u64 = 64 << 20;
+
 // Calls
 
 /// A call's memory, unless its job says otherwise.

@@ -1,9 +1,20 @@
-//! How a client reads what a program has printed while it still runs.
+//! How a client reads what a task has printed while it still runs.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{AttemptId, JobId, Path};
+
+/// A stretch of what a running task has printed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Printed {
+    /// Whether it is of the error output, and not of the standard output.
+    pub is_error: bool,
+    /// How many bytes that stream had before it.
+    pub offset: u64,
+    /// The bytes.
+    pub bytes: Bytes,
+}
 
 /// Asks a node for more of a running row's two streams.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

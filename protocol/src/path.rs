@@ -26,6 +26,11 @@ impl Path {
         Self::default()
     }
 
+    /// The path of a child of the root's first round.
+    pub fn below_root(index: u32) -> Self {
+        Self::root().child(Edge { round: 0, index })
+    }
+
     /// The edges, from the root down.
     pub fn edges(&self) -> &[Edge] {
         &self.0

@@ -30,6 +30,16 @@ impl Resources {
         self.cores <= room.cores && self.memory_bytes <= room.memory_bytes && self.gpus <= room.gpus
     }
 
+    /// How many such tasks fit in `room` together.
+    pub fn count_in(self, room: Self) -> u64 {
+        let amounts = |it: Self| [it.cores.into(), it.memory_bytes, it.gpus.into()];
+        let counts = amounts(room)
+            .into_iter()
+            .zip(amounts(self))
+            .filter_map(|(all, each)| all.checked_div(each));
+        counts.min().unwrap_or(0)
+    }
+
     /// Whether a peer of this `capacity` can run such a task on each of its threads at once.
     pub fn is_small_for(self, capacity: Self) -> bool {
         let on_all_threads = self.memory_bytes.saturating_mul(capacity.cores.into());

@@ -263,6 +263,8 @@ pub enum Outcome {
     Exhausted(String),
     /// A program has failed. Its row has this output all the same, and the line says what went wrong.
     FailedRow(Payload, String),
+    /// The node lacks what the line says. The call has this output if every other node does too.
+    Unfit(Payload, String),
 }
 
 impl Outcome {
@@ -271,7 +273,9 @@ impl Outcome {
         match self {
             Self::Leaf | Self::Failed(_) | Self::Exhausted(_) => Vec::new(),
             Self::Split(split) => split.blobs().collect(),
-            Self::Output(output) | Self::FailedRow(output, _) => output.blobs.clone(),
+            Self::Output(output) | Self::FailedRow(output, _) | Self::Unfit(output, _) => {
+                output.blobs.clone()
+            }
         }
     }
 
@@ -280,7 +284,9 @@ impl Outcome {
         match self {
             Self::Leaf | Self::Failed(_) | Self::Exhausted(_) => Ok(()),
             Self::Split(split) => split.check(),
-            Self::Output(output) | Self::FailedRow(output, _) => output.check(),
+            Self::Output(output) | Self::FailedRow(output, _) | Self::Unfit(output, _) => {
+                output.check()
+            }
         }
     }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::{Listed, Score};
 use crate::{
-    AttemptId, BlobId, Body, Call, JobId, Note, Path, PeerId, Profile, Report, Resources, Task,
-    frame,
+    AttemptId, BlobId, Body, Call, JobId, Note, Path, PeerId, Printed, Profile, Report, Resources,
+    Task, frame,
 };
 
 /// What a worker tells its master.
@@ -29,6 +29,8 @@ pub enum FromWorker {
     Lacking(Vec<(JobId, BlobId)>),
     /// How many tasks the worker computes at once from now on. Its leases stand.
     Resized(u16),
+    /// What a running call of a session has printed.
+    Printed(AttemptId, Printed),
 }
 
 /// What a worker tells a master that is new to it.

@@ -1,12 +1,12 @@
-//! A run of long programs, whose lab, resources and brief faults a seed picks. The faults come one
-//! at a time, so each program is to start only once on a healthy node.
+//! A run of long programs and calls, whose lab, resources and brief faults a seed picks. The faults
+//! come one at a time, so each is to start only once on a healthy node.
 
 use std::time::Duration;
 
 use fastrand::Rng;
 use taskgrove_protocol::{JobId, Resources};
 
-use crate::{Lab, Setup, Toy, checks};
+use crate::{Lab, Setup, Toy, ToySession, checks};
 
 /// The time between two faults, in which the cluster recovers.
 const CALM: Duration = Duration::from_secs(8);
@@ -35,14 +35,24 @@ pub(crate) fn run(seed: u64, report_action: fn(Duration, &str)) {
     }
     let toys: Vec<_> = (0..rng.usize(1..3)).map(|_| sweep(rng)).collect();
     let jobs: Vec<_> = toys.into_iter().map(|toy| (lab.submit(&toy), toy)).collect();
+    let mut session = (seed % 2 == 1).then(|| ToySession::open(&mut lab));
     for _ in 0..rng.usize(1..4) {
-        lab.run_for(Duration::from_millis(rng.u64(..2000)));
+        session.iter_mut().for_each(|it| it.add(&sweep(rng), &[]));
+        pass(&mut lab, &mut session, Duration::from_millis(rng.u64(..2000)));
         let fault = pick(&mut lab, rng);
         report_action(lab.now(), &format!("among programs: {fault:?}"));
         inflict(&mut lab, fault);
-        lab.run_for(CALM);
+        pass(&mut lab, &mut session, CALM);
     }
+    session.iter_mut().for_each(|it| it.finish(&mut lab));
     finish(&mut lab, &jobs);
+}
+
+fn pass(lab: &mut Lab, session: &mut Option<ToySession>, time: Duration) {
+    match session {
+        Some(session) => session.run_for(lab, time),
+        None => lab.run_for(time),
+    }
 }
 
 fn setup(rng: &mut Rng) -> Setup {

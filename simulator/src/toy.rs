@@ -24,6 +24,9 @@ const HASHED_BYTES: usize = 128;
 /// An output that makes `merge` fail.
 pub(crate) const GARBAGE: &[u8] = b"garbage";
 
+/// The output of a program that fails.
+const FAILED: &[u8] = b"failed";
+
 /// What the input of the built-in reference task begins with.
 const REFERENCE: &str = "reference ";
 
@@ -143,6 +146,18 @@ impl Toy {
         evaluate(&spec.prototype, Call::Divide(spec.input.clone()), &mut self.files())
     }
 
+    /// One of its tasks as the call of a session: the input, and the output that it should have.
+    pub(crate) fn call(
+        &self,
+        task: u64,
+        blobs: Vec<BlobId>,
+        files: &mut Files,
+    ) -> (Payload, Payload) {
+        let input = self.part(task, task + 1).input(blobs);
+        let output = evaluate(&Self::modules()[0].into(), Call::Compute(input.clone()), files);
+        (input, output.expect("a program has an output even if it fails"))
+    }
+
     fn input(&self, blobs: Vec<BlobId>) -> Payload {
         Payload { blobs, ..frame::encode(self).into() }
     }
@@ -256,8 +271,16 @@ pub(crate) fn attempt(task: &Task, files: &Files, made: &mut Files, machine: usi
 }
 
 /// What a program that fails gives.
-pub(crate) fn failed_row(reason: &str) -> Outcome {
-    Outcome::FailedRow(b"failed".to_vec().into(), reason.to_owned())
+fn failed_row(reason: &str) -> Outcome {
+    Outcome::FailedRow(FAILED.to_vec().into(), reason.to_owned())
+}
+
+/// What a program or a session's call gives on a broken machine.
+pub(crate) fn lacking_library(task: &Task) -> Outcome {
+    match task.body.is_streamed() {
+        true => Outcome::Unfit(FAILED.to_vec().into(), "a library is missing".to_owned()),
+        false => failed_row("exit 127: a library is missing"),
+    }
 }
 
 /// Whether a task kills its node.
@@ -329,7 +352,9 @@ fn evaluate(prototype: &Prototype, mut call: Call, files: &mut Files) -> Result<
         let outcome = run(prototype, &call, files, &mut made);
         files.extend(made);
         call = match outcome {
-            Outcome::Output(output) | Outcome::FailedRow(output, _) => return Ok(output),
+            Outcome::Output(output) | Outcome::FailedRow(output, _) | Outcome::Unfit(output, _) => {
+                return Ok(output);
+            }
             Outcome::Failed(message) | Outcome::Exhausted(message) => return Err(message),
             Outcome::Leaf => Call::Compute(input.clone()),
             Outcome::Split(Split { state, children }) => {

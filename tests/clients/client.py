@@ -2,11 +2,14 @@
 
 import concurrent.futures
 import contextlib
+import http.server
 import io
 import json
 import math
 import os
 import signal
+import threading
+import time
 import unittest
 from pathlib import Path
 
@@ -99,6 +102,22 @@ class Client(unittest.TestCase):
         Path("sent").write_bytes(bytes(range(251)) * 5000)
         self.cluster.download(self.cluster.upload("sent"), "received")
         self.assertEqual(Path("received").read_bytes(), Path("sent").read_bytes())
+
+    def test_a_large_body_outlasts_the_time_for_connecting(self):
+        class SlowNode(http.server.BaseHTTPRequestHandler):
+            def do_GET(self, answer=b'{"urls": []}'):
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + answer)
+
+            def do_POST(self):
+                time.sleep(4)
+                count = len(self.rfile.read(int(self.headers["Content-Length"])))
+                self.do_GET(b'{"name": "%d"}' % count)
+
+        with http.server.ThreadingHTTPServer(("127.0.0.1", 0), SlowNode) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            cluster = taskgrove.Cluster(f"127.0.0.1:{server.server_port}")
+            self.assertEqual(cluster.upload(bytes(50_000_000)), "50000000")
+            server.shutdown()
 
     def test_a_slow_job_shows_a_bar(self):
         with (

@@ -201,6 +201,12 @@ impl Lab {
         &self.nodes[&n]
     }
 
+    /// Each node's process id by its name, as JSON, for a script that is to kill a master.
+    pub fn processes(&self) -> String {
+        let ids = self.nodes.iter().map(|(n, node)| (format!("lab-{n}"), node.id()));
+        Value::from_iter(ids).to_string()
+    }
+
     pub fn await_exit(&mut self, n: u8) -> Ended {
         self.nodes.remove(&n).unwrap().finish()
     }

@@ -16,13 +16,18 @@ def start(*arguments: str) -> None:
     subprocess.Popen(["dask", *arguments, *at_home])
 
 
-def main() -> None:
-    require_isolation()
+def start_cluster() -> Client:
     start("scheduler", f"--port={PORT}")
     for _ in range(WORKERS):
         start("worker", SCHEDULER, "--nthreads=1", "--no-nanny")
     client = Client(SCHEDULER, timeout=60)
     client.wait_for_workers(WORKERS)
+    return client
+
+
+def main() -> None:
+    require_isolation()
+    client = start_cluster()
     # Pure tasks would be answered from the results of an earlier batch.
     time_batches(lambda tasks: client.gather(client.map(lambda _: None, range(tasks), pure=False)))
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from batches import LOOPBACK, require_isolation, time_batches
 
@@ -35,8 +36,8 @@ def start_head() -> None:
     subprocess.run(["ray", "start", "--head", *address, *size], check=True)
 
 
-def main() -> None:
-    require_isolation()
+def start_cluster() -> Any:
+    """Returns the module `ray`, connected."""
     keep_ray_at_home()
     make_token()
     start_head()
@@ -44,6 +45,12 @@ def main() -> None:
     import ray
 
     ray.init(address=f"{LOOPBACK}:{PORT}", _node_ip_address=LOOPBACK)
+    return ray
+
+
+def main() -> None:
+    require_isolation()
+    ray = start_cluster()
     nothing = ray.remote(lambda: None)
     time_batches(lambda tasks: ray.get([nothing.remote() for _ in range(tasks)]))
 

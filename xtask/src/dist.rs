@@ -1,4 +1,4 @@
-//! Packs a release build, with its completions and manual, as a tarball and as a Debian package.
+//! Packs a release build, with its completions and manual, as a tarball and a Debian package, and as a wheel.
 
 use std::fs;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{nodes, output, run as run_command};
+use crate::{nodes, output, run as run_command, wheel};
 
 const FOLDER: &str = "target/dist";
 
@@ -23,7 +23,7 @@ pub fn run() -> Result<()> {
     let version = output(Command::new(&binary).arg("--version"))?;
     let version = version.split_whitespace().last().context("the binary names no version")?;
     let name = format!("taskgrove-{version}-{}-linux", std::env::consts::ARCH);
-    let (tree, glibc) = (stage.path().join(&name), oldest_glibc(&binary)?);
+    let (tree, glibc) = (stage.path().join(&name), wheel::oldest_glibc(&binary)?);
     lay_out(&binary, &tree)?;
     fs::create_dir_all(FOLDER)?;
 
@@ -31,6 +31,7 @@ pub fn run() -> Result<()> {
     tar.args(["--owner=0", "--group=0", "--sort=name", "-czf", &format!("{FOLDER}/{name}.tar.gz")]);
     run_command(tar.arg("-C").arg(stage.path()).arg(&name))?;
     pack_for_debian(&tree, &stage.path().join("debian"), version, &glibc)?;
+    wheel::pack(&binary, FOLDER.as_ref())?;
     println!("The packages are in {FOLDER}, and need glibc {glibc} or later.");
     Ok(())
 }
@@ -67,14 +68,6 @@ fn pack_for_debian(tree: &Path, root: &Path, version: &str, glibc: &str) -> Resu
     run_command(
         Command::new("dpkg-deb").args(["--root-owner-group", "--build"]).arg(root).arg(FOLDER),
     )
-}
-
-/// The latest version of any of its symbols.
-fn oldest_glibc(binary: &Path) -> Result<String> {
-    let headers = output(Command::new("objdump").arg("-p").arg(binary))?;
-    let versions = headers.split_whitespace().filter_map(|word| word.strip_prefix("GLIBC_2."));
-    let minor = versions.filter_map(|rest| rest.split('.').next()?.parse::<u32>().ok()).max();
-    Ok(format!("2.{}", minor.context("the binary does not use glibc")?))
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {

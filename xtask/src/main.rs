@@ -7,14 +7,17 @@ mod dist;
 mod fuzz;
 mod imports;
 mod install;
+mod isolation;
 mod kernel;
 mod measure;
 mod nodes;
+mod public_suites;
 mod python;
 mod sshd;
 mod steps;
 mod suite;
 mod toolchain;
+mod wheel;
 
 use std::env;
 use std::path::PathBuf;
@@ -28,11 +31,12 @@ usage: cargo xtask COMMAND
   test     install what the suite needs, then check formatting and lints, and run every test
   assets   build the WebAssembly in node/assets, or compare it with its source: [--check | NAME...]
   imports  check that crates and modules import only what they may
-  dist     make a tarball and a Debian package, in target/dist
+  dist     make a tarball, a Debian package and a wheel, in target/dist
   kernel   time the integral against C, NumPy and Numba
   compare  measure Taskgrove beside its rivals:
-           [kernel] [dispatch] [start] [scaling] [data] [sweep] [large] [waiting] [growth]
+           [kernel] [dispatch] [python] [start] [scaling] [data] [sweep] [large] [waiting] [growth]
   measure  measure a cluster at rest, on a million tasks, and through a failover
+  suites   run the tests of CPython, joblib and Dask on the Python executor
   crowd    measure a node that holds 500 volunteers, and a full one
   fuzz     feed the parsers with what libFuzzer makes up: [SECONDS for each]
   trust    count the lies that pass in the simulator, and what checking costs: [SEEDS]
@@ -53,6 +57,7 @@ fn main() -> Result<()> {
         Some("kernel") => kernel::run(),
         Some("compare") => compare::run_command(&args.collect::<Vec<_>>()),
         Some("measure") => measure::run(),
+        Some("suites") => public_suites::run(),
         Some("crowd") => crowd::run(),
         Some("trust") => run(cargo("run --release --example trust --").args(args)),
         Some("soak") => run(cargo("run --release --example soak --").args(args)),

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::assets::Builder;
 use crate::steps::{Step, Summary};
-use crate::{cargo, imports, install, python, run, sshd};
+use crate::{cargo, imports, install, python, run, sshd, wheel};
 
 /// The programs that tests call, each with the Debian package that has it.
 const PROGRAMS: [(&str, &str); 17] = [
@@ -36,12 +36,23 @@ const PROGRAMS: [(&str, &str); 17] = [
 ];
 
 /// The checkers of Python, and the packages that give the client's dependencies their types.
-const PYTHON_CHECKERS: [&str; 4] =
-    ["mypy==2.4.1", "ruff==0.17.5", "types-tqdm==4.70.0.20261217", "urllib3==2.8.1"];
+const PYTHON_CHECKERS: [&str; 5] = [
+    "mypy==2.4.1",
+    "ruff==0.17.5",
+    "types-tqdm==4.70.0.20261217",
+    "urllib3==2.8.1",
+    "xxhash==4.1.0",
+];
 
 /// The packages that tests use as a scientist would.
-const PYTHON_TOOLS: [&str; 3] =
-    ["pandas==3.1.2", "snakemake==9.27.2", "snakemake-executor-plugin-cluster-sync==0.1.5"];
+const PYTHON_TOOLS: [&str; 6] = [
+    "dask==2026.8.0",
+    "joblib==1.6.0",
+    "pandas==3.1.2",
+    "snakemake==9.27.2",
+    "snakemake-executor-plugin-cluster-sync==0.1.5",
+    "uv==0.14.0",
+];
 
 /// The suite that runs real nodes.
 const PROCESS_SUITE: &str = "processes";
@@ -63,8 +74,9 @@ pub fn run_all() -> Result<()> {
     // Installing may ask for a password, so it comes first and has the terminal to itself.
     install::programs(&PROGRAMS)?;
     let (assets, sshd) = (Builder::new()?, sshd::find_or_unpack()?);
-    let (python, tools) =
-        (python::environment(&PYTHON_CHECKERS)?, python::environment(&PYTHON_TOOLS)?);
+    let python = python::environment(&PYTHON_CHECKERS)?;
+    let tools =
+        python::environment(&[&PYTHON_TOOLS[..], &python::FOR_TESTING_OUR_PACKAGE].concat())?;
     eprintln!("JavaScript is checked by the packages in package.json, which npm will now install.");
     run(&mut npm("ci --prefer-offline --ignore-scripts --no-audit --no-fund"))?;
 
@@ -72,8 +84,18 @@ pub fn run_all() -> Result<()> {
     summary.run(compiling_steps(&assets, &mut suites), script_steps(&python));
     // With no suite built, the binary that the browsers would test is stale or missing.
     if !suites.is_empty() {
-        let toolchain = assets.toolchain.programs();
-        let steps = suites.iter().map(|suite| suite.step(&sshd, &toolchain, &tools)).collect();
+        let (toolchain, wheels) = (assets.toolchain.programs(), tempfile::tempdir()?);
+        let variables = [
+            ("TASKGROVE_PYTHON", tools.as_path()),
+            ("TASKGROVE_SSHD", sshd.as_ref()),
+            ("TASKGROVE_WASM_TOOLCHAIN", &toolchain),
+            ("TASKGROVE_WHEELS", wheels.path()),
+        ];
+        let mut steps =
+            vec![Step::new("the wheel", || wheel::pack(&tested_binary(), wheels.path()))];
+        for suite in &suites {
+            steps.push(suite.step(&variables));
+        }
         summary.run(steps, vec![browser_step()]);
     }
     summary.finish()
@@ -111,11 +133,15 @@ fn script_steps(python: &Path) -> Vec<Step<'static>> {
     ]
 }
 
-/// Tests the binary that was built with the suites.
-fn browser_step() -> Step<'static> {
+/// The binary that was built with the suites.
+fn tested_binary() -> PathBuf {
     let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    Path::new(&target).join("debug/taskgrove")
+}
+
+fn browser_step() -> Step<'static> {
     let mut command = npm("run test:browser");
-    command.env("TASKGROVE_BINARY", Path::new(&target).join("debug/taskgrove"));
+    command.env("TASKGROVE_BINARY", tested_binary());
     step("browsers", command)
 }
 
@@ -144,11 +170,10 @@ impl RustSuite {
         })
     }
 
-    fn step(&self, sshd: &str, wasm_toolchain: &Path, python: &Path) -> Step<'static> {
+    fn step(&self, variables: &[(&str, &Path)]) -> Step<'static> {
         let mut command = Command::new(&self.program);
         command.current_dir(&self.folder).arg("--include-ignored");
-        command.env("TASKGROVE_SSHD", sshd).env("TASKGROVE_WASM_TOOLCHAIN", wasm_toolchain);
-        command.env("TASKGROVE_PYTHON", python);
+        command.envs(variables.iter().copied());
         if self.name == PROCESS_SUITE && std::env::var_os("RUST_TEST_THREADS").is_none() {
             let cores = thread::available_parallelism().map_or(1, usize::from);
             command.arg(format!("--test-threads={}", PROCESS_TESTS_PER_CORE * cores));

@@ -179,7 +179,7 @@ export interface Peer {
 
 export interface Token {
   name: string;
-  role: "submit" | "register" | "admin";
+  role: "submit" | "register" | "admin" | "programs";
   max_jobs: number;
   created: string;
 }

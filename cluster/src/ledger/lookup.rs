@@ -1,13 +1,13 @@
 //! Finds records in a ledger.
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::Range;
 use std::time::Duration;
 
 use taskgrove_protocol::{
-    BlobId, CallKind, CallRecord, Category, Collection, Edge, ElectionCounters, Invitation, Job,
-    JobId, JobState, Key, KnownVolunteer, LinkSettings, Member, Part, Path, PeerId,
-    PeerRequirements, Provenance, Rating, Record, Ruling, TaskResult, Timeline, Token, TokenHash,
-    Upload, Version,
+    BlobId, CallKind, CallRecord, Category, Collection, ElectionCounters, Invitation, Job, JobId,
+    JobState, Key, KnownVolunteer, LinkSettings, Member, Part, Path, PeerId, PeerRequirements,
+    Provenance, Rating, Record, Ruling, TaskResult, Timeline, Token, TokenHash, Upload, Version,
 };
 
 use super::{Lane, Ledger};
@@ -172,6 +172,21 @@ impl Ledger {
         })
     }
 
+    /// The results of a session's calls that have these numbers.
+    pub fn call_results(
+        &self,
+        job: JobId,
+        numbers: Range<u32>,
+    ) -> impl Iterator<Item = &TaskResult> {
+        let end = Path::below_root(numbers.end);
+        self.onward(Key::Result(job, Path::below_root(numbers.start))).map_while(move |record| {
+            match record {
+                Record::Result(result) if result.job == job && result.path < end => Some(result),
+                _ => None,
+            }
+        })
+    }
+
     pub(super) fn all_results(&self) -> impl Iterator<Item = &TaskResult> {
         self.onward(Key::Result(JobId(0), Path::root())).map_while(|record| match record {
             Record::Result(result) => Some(result),
@@ -215,12 +230,14 @@ impl Ledger {
             Some(JobState::Done(finished)) => &finished.parts[..],
             _ => &[],
         };
-        (0..).map(|index| Path::root().child(Edge { round: 0, index })).zip(parts)
+        (0..).map(Path::below_root).zip(parts)
     }
 
     /// Whether a vertex above `path` has no more use for it.
     pub fn is_superseded(&self, job: JobId, path: &Path) -> bool {
-        path.ancestors().any(|(above, edge)| self.is_past(job, &above, edge.round))
+        path.ancestors().any(|(above, edge)| {
+            self.result(job, &above).is_some_and(|result| result.progress.supersedes(edge))
+        })
     }
 
     fn is_past(&self, job: JobId, path: &Path, round: u32) -> bool {

@@ -128,17 +128,16 @@ impl Ledger {
 
     fn is_further_result(&self, result: &TaskResult) -> bool {
         let known = self.result(result.job, &result.path).map(|known| known.progress.rank());
-        !matches!(result.progress, TaskProgress::Again { round: 0, .. })
-            && self
-                .job(result.job)
-                .is_some_and(|job| keeps_results(&job.state) && !is_void(job, result))
+        let is_wanted =
+            |job| keeps_results(job) && is_well_formed(job, result) && !is_void(job, result);
+        self.job(result.job).is_some_and(is_wanted)
             && self.discredited(&result.provenance).next().is_none()
             && Some(result.progress.rank()) > known
             && !self.is_superseded(result.job, &result.path)
     }
 
     fn is_unfinished(&self, job: JobId) -> bool {
-        self.job(job).is_some_and(|job| keeps_results(&job.state))
+        self.job(job).is_some_and(keeps_results)
     }
 
     fn is_new_history(&self, job: JobId, key: &Key) -> bool {
@@ -150,6 +149,10 @@ impl Ledger {
     fn remove_superseded(&mut self, record: &Record) {
         let mut keys = Vec::new();
         match record {
+            Record::Result(TaskResult { job, progress: TaskProgress::Freed(ranges), .. }) => {
+                let freed = ranges.iter().flat_map(|it| self.call_results(*job, it.clone()));
+                keys.extend(freed.map(result_key));
+            }
             Record::Result(result) => {
                 let depth = result.path.edges().len();
                 let is_behind = |below: &&TaskResult| {
@@ -160,7 +163,7 @@ impl Ledger {
                     self.results(result.job, &result.path).filter(is_behind).map(result_key),
                 );
             }
-            Record::Job(job) if !keeps_results(&job.state) => {
+            Record::Job(job) if !keeps_results(job) => {
                 keys.extend(self.results(job.id, &Path::root()).map(result_key));
                 if job.state == JobState::Deleted {
                     keys.extend(self.history(job.id, None).map(history_key));
@@ -238,9 +241,25 @@ impl Ledger {
     }
 }
 
-/// A job that failed or was cancelled keeps its results for a retry.
-fn keeps_results(state: &JobState) -> bool {
-    !matches!(state, JobState::Done(_) | JobState::Deleted)
+/// A job that failed or was cancelled keeps its results for a retry, which no session has.
+fn keeps_results(job: &Job) -> bool {
+    match job.state {
+        JobState::Running => true,
+        JobState::Failed(_) | JobState::Cancelled => !is_session(job),
+        JobState::Done(_) | JobState::Deleted => false,
+    }
+}
+
+fn is_session(job: &Job) -> bool {
+    job.spec.as_ref().is_some_and(|spec| spec.is_session())
+}
+
+fn is_well_formed(job: &Job, result: &TaskResult) -> bool {
+    match result.progress {
+        TaskProgress::Again { round, .. } => round > 0 && !is_session(job),
+        TaskProgress::Freed(_) => is_session(job) && result.path == Path::root(),
+        TaskProgress::Saved { .. } | TaskProgress::Done(_) | TaskProgress::Tried(_) => true,
+    }
 }
 
 fn is_void(job: &Job, result: &TaskResult) -> bool {

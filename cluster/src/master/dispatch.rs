@@ -156,11 +156,17 @@ impl Master {
                 || cost(path).resources.fits_in(self.free(peer))
         };
         let next_in = |queue: &'a BTreeSet<Path>, takers: usize, passed: Option<&Path>| {
-            let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded));
+            // A node may be unfit for thousands of a session's calls, which others will take in turn.
+            let most = if job.session.is_some() { NEARBY_TASKS } else { usize::MAX };
+            let rest = queue.range((passed.map_or(Unbounded, Excluded), Unbounded)).take(most);
             let path = self.nearest(
                 peer,
                 job,
-                rest.filter(|&path| self.may_take(peer, cx, path) && is_free(path)),
+                rest.filter(|&path| {
+                    self.may_take(peer, cx, path)
+                        && is_free(path)
+                        && !self.is_nearer_elsewhere(peer, cx, path)
+                }),
             )?;
             Some(Offer { job, path, cost: cost(path), share: queue.len().div_ceil(takers.max(1)) })
         };
@@ -203,8 +209,8 @@ impl Master {
         mut tasks: impl Iterator<Item = &'a Path>,
     ) -> Option<&'a Path> {
         let first = tasks.next()?;
-        if job.spec.input.blobs.is_empty() || job.replicas() > 1 || self.workers.is_volunteer(peer)
-        {
+        let has_data = !job.spec.input.blobs.is_empty() || job.session.is_some();
+        if !has_data || job.replicas() > 1 || self.workers.is_volunteer(peer) {
             return Some(first);
         }
         let lacking = |path| {
@@ -219,6 +225,21 @@ impl Master {
             best = best.min((lacking(path), path));
         }
         Some(best.1)
+    }
+
+    /// Whether `peer` would have to fetch the data of a session's call, and a node that has it is free.
+    fn is_nearer_elsewhere(&self, peer: PeerId, cx: Context, path: &Path) -> bool {
+        let input = cx.job.session.as_ref().and_then(|_| cx.job.tree.input(path));
+        let blobs = || input.into_iter().flat_map(|input| &input.blobs).take(NEARBY_BLOBS);
+        let Some(&lacking) = blobs().find(|&&blob| !self.blobs.is_on(blob, peer)) else {
+            return false;
+        };
+        self.blobs.holders(lacking).any(|node| {
+            blobs().all(|&blob| self.blobs.is_on(blob, node))
+                && self.is_wanted(node, cx)
+                && self.may_take(node, cx, path)
+                && cx.job.spec.resources.fits_in(self.free(node))
+        })
     }
 
     /// The one rule on who may compute what.

@@ -9,7 +9,7 @@ use taskgrove_protocol::{
 use tracing::info;
 
 use super::Master;
-use super::parts::jobs::{ActiveJob, Backlog, Overgrown};
+use super::parts::jobs::{ActiveJob, Backlog, Overgrown, Session};
 use super::parts::ready::QueueId;
 use super::parts::requests::Awaited;
 use super::parts::rosters::RosterChange;
@@ -23,9 +23,14 @@ impl Master {
         for id in self.jobs.take_arrived(&host.ledger) {
             let Some(record @ Job { spec: Some(spec), .. }) = host.ledger.job(id) else { continue };
             let roster = self.rosters.join(id, spec, record.invalidations.caught);
-            self.jobs.insert(ActiveJob::new(host.now, record, roster, &host.ledger));
+            let mut job = ActiveJob::new(host.now, record, roster, &host.ledger);
+            job.session = spec
+                .is_session()
+                .then(|| Session::new(host.rng.u64(1..), host.ledger.members().count()));
+            self.jobs.insert(job);
             self.ready.insert(id, spec);
             host.ledger.results(id, &Path::root()).for_each(|it| self.verifier.on_accepted(it));
+            self.on_freed(host, id);
             self.finish_if_done(host, id);
         }
     }
@@ -181,6 +186,7 @@ impl Master {
             self.accept_held_failures(host, id);
         }
         self.charge_unfinished(host, id, &Path::root());
+        self.free_all_calls(host, id);
         if let Some(job) = self.jobs.get_mut(id) {
             job.keep_timeline(host);
         }

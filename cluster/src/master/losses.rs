@@ -57,6 +57,9 @@ impl Master {
             let given: BTreeSet<_> = job.spec.blobs().collect();
             if given.contains(&blob) {
                 continue;
+            } else if job.session.is_some() {
+                self.give_up_starved_calls(host, id);
+                continue;
             }
             let is_lost = |blob: &BlobId| self.blobs.copies(*blob) == 0 && !given.contains(blob);
             let (root, elapsed) = (Path::root(), job.elapsed(host.now));

@@ -20,6 +20,7 @@ mod replication;
 mod reports;
 mod rescue;
 mod rows;
+mod sessions;
 mod transitions;
 mod views;
 
@@ -175,6 +176,7 @@ impl Master {
         self.repeat_blob_orders(host);
         self.release_reports(host);
         if self.gathering.is_none() {
+            self.review_sessions(host);
             self.revoke_needless_attempts(host);
             self.review_orphans(host);
             self.give_up_lost_results(host);

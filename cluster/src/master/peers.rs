@@ -83,6 +83,7 @@ impl Master {
             FromWorker::Holding(blobs) => self.on_holding(host, peer, blobs),
             FromWorker::Dropped(blobs) => self.blobs.on_dropped(peer, blobs),
             FromWorker::Lacking(needs) => self.on_lacking(host, peer, needs),
+            FromWorker::Printed(attempt, printed) => self.on_printed(peer, attempt, printed),
             FromWorker::Resized(threads) => self.workers.resize(peer, threads),
         }
         self.workers.mark_dirty(peer);

@@ -1,9 +1,10 @@
 //! Acts on new records, whether this master made them or another node sent them.
 
+use taskgrove_protocol::api::Event;
 use taskgrove_protocol::{Invalidations, JobId, Key, Path, PeerId, Record, Ruling, TaskProgress};
 
 use super::Master;
-use super::parts::jobs::Tree;
+use super::parts::jobs::{Tree, call_number};
 use crate::host::Host;
 use crate::time::QUEUED;
 
@@ -37,16 +38,20 @@ impl Master {
         match result.progress {
             TaskProgress::Saved { .. } => return,
             TaskProgress::Tried(attempts) => return self.on_tried(id, path, attempts),
+            TaskProgress::Freed(_) => return self.on_freed(host, id),
             TaskProgress::Again { .. } | TaskProgress::Done(_) => {}
         }
         if self.leases.below(id, path).next().is_some() {
             self.cancel_overtaken(host, id, path);
         }
         let Some(job) = self.jobs.get_mut(id) else { return };
+        let was_open = job.session.is_some() && job.tree.is_leaf(path);
         job.tree.on_accepted(result);
         self.verifier.on_accepted(result);
         if path.edges().is_empty() {
             self.finish_if_done(host, id);
+        } else if was_open && let TaskProgress::Done(output) = &result.progress {
+            self.tell_client(id, || Event::Ended(call_number(path), output.clone()));
         }
     }
 
@@ -121,7 +126,8 @@ impl Master {
         if let Some((blob, _)) = job.missing.take_if(|_| has_lost_more) {
             self.blobs.unblock(id, blob);
         }
-        if has_lost_more || old.doubted != job.invalidations.doubted {
+        // Only its client could open a session's tree afresh, and no master invalidates its results.
+        if (has_lost_more || old.doubted != job.invalidations.doubted) && job.session.is_none() {
             self.rebuild(host, id);
         }
     }

@@ -25,7 +25,8 @@ impl Master {
         };
         self.acknowledge_later(&lease, &report);
         self.blobs.on_named(lease.job, report.outcome.blobs());
-        let is_row = !self.jobs[lease.job].spec.is_pure();
+        let spec = &self.jobs[lease.job].spec;
+        let (is_row, is_streamed) = (!spec.is_pure(), spec.is_session());
         let call = self.jobs[lease.job].tree.kind(&lease.path);
         self.measure(host, &lease, call, &report);
         self.remember_volunteer(host, peer);
@@ -36,6 +37,15 @@ impl Master {
         match (call, outcome) {
             (CallKind::Compute, Outcome::FailedRow(output, _)) if cost.is_none() || !is_row => {
                 self.on_computed(host, record, output, true)
+            }
+            (_, Outcome::FailedRow(output, _)) if is_streamed => {
+                self.on_call_failed(host, (attempt, record), output)
+            }
+            (_, Outcome::Unfit(output, reason)) if is_streamed => {
+                self.on_unfit(host, record, Some(output), reason)
+            }
+            (_, Outcome::Exhausted(reason)) if is_streamed && cost.is_some() => {
+                self.on_unfit(host, record, None, reason)
             }
             (CallKind::Compute, outcome) if cost.is_none() && !is_row => {
                 self.on_validated(&record, outcome)

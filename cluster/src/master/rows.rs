@@ -133,7 +133,13 @@ impl Master {
     }
 
     /// Makes a row ready again. That uses one of its retries, if it follows the attempt that is `retried`.
-    fn run_again(&mut self, host: &mut Host, id: JobId, path: &Path, retried: Option<AttemptId>) {
+    pub(super) fn run_again(
+        &mut self,
+        host: &mut Host,
+        id: JobId,
+        path: &Path,
+        retried: Option<AttemptId>,
+    ) {
         self.record_attempts(host, id, path, |it| {
             it.running_on = None;
             if retried.is_some() {
@@ -182,10 +188,13 @@ impl Master {
             || job.failed_rows.has_failed_too_many(node) && others_may_do_better()
     }
 
-    /// A row that has failed on a node goes back there only if no other will have it.
+    /// A task that has failed on a node goes back there only if no other will have it.
     pub(super) fn is_for_others(&self, job: &ActiveJob, path: &Path, node: PeerId) -> bool {
         let failed_on = job.failed_rows.failed_on(path);
-        failed_on.contains(&node)
-            && self.sound_nodes(job).any(|it| !failed_on.contains(&it) && !self.keeps_off(job, it))
+        self.is_for_fitter(job, path, node)
+            || failed_on.contains(&node)
+                && self
+                    .sound_nodes(job)
+                    .any(|it| !failed_on.contains(&it) && !self.keeps_off(job, it))
     }
 }

@@ -12,7 +12,9 @@ mod volunteer_relay;
 
 use taskgrove_protocol::api::Size;
 use taskgrove_protocol::limits::THREADS;
-use taskgrove_protocol::{ElectionState, FromWorker, Heartbeat, Key, Message, Task, api, frame};
+use taskgrove_protocol::{
+    ElectionState, FromWorker, Heartbeat, JobId, JobState, Key, Message, Task, api, frame,
+};
 
 use self::election::Seeker;
 use self::follower::Follower;
@@ -107,6 +109,9 @@ impl Node {
             Input::Starved(task) => self.on_starved(*task),
             Input::Volunteer(id, event) => self.on_volunteer_event(id, event),
             Input::Noted(note) => self.worker.on_noted(now, note),
+            Input::Printed(attempt, printed) => {
+                self.tell_master(FromWorker::Printed(attempt, printed))
+            }
             Input::Written => self.host.journal.on_written(),
             Input::WriteFailed(fault) => self.host.journal.on_failed(fault),
             Input::BlobStored(blob) => self.on_blob_stored(blob),
@@ -186,6 +191,11 @@ impl Node {
     pub fn check_consistency(&self) -> usize {
         let Role::Leading(master) = &self.role else { return 0 };
         master.check_consistency(&self.host)
+    }
+
+    /// Whether this node knows that a job has ended.
+    pub fn has_ended(&self, job: JobId) -> bool {
+        self.host.ledger.job(job).is_some_and(|job| job.state != JobState::Running)
     }
 
     /// What this node knows of itself.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use taskgrove_cluster::Input;
 use taskgrove_machine::{Blobs, builtin};
-use taskgrove_protocol::api::{Request, Response};
+use taskgrove_protocol::api::{Request, Response, SessionRequest};
 use taskgrove_protocol::{BlobId, Payload};
 
 use super::{Client, ClientError, Route, ask};
@@ -44,14 +44,20 @@ impl Client {
         self.upload(&others).await.map(|()| true).map_err(ClientError::Upload)
     }
 
-    async fn upload(&self, blobs: &[BlobId]) -> Result<()> {
-        let node = match &self.route {
-            Route::Remote(remote) => return remote.upload(&self.blobs, blobs).await,
-            Route::Own(node, _) => node,
-        };
-        for &blob in blobs {
-            node.blobs.adopt(&self.blobs, blob)?;
-            node.tell(Input::BlobStored(blob)).await;
+    async fn upload(&mut self, blobs: &[BlobId]) -> Result<()> {
+        match &mut self.route {
+            Route::Remote(remote) => remote.upload(&self.blobs, blobs).await?,
+            Route::Relay(relay) => {
+                for &blob in blobs {
+                    relay.upload(&self.blobs, blob).await?;
+                }
+            }
+            Route::Own(node, _) => {
+                for &blob in blobs {
+                    node.blobs.adopt(&self.blobs, blob)?;
+                    node.tell(Input::BlobStored(blob)).await;
+                }
+            }
         }
         Ok(())
     }
@@ -60,8 +66,7 @@ impl Client {
     pub async fn keep(&mut self, blobs: impl IntoIterator<Item = BlobId>) -> Result<()> {
         for blob in blobs {
             if self.blobs.length(blob).is_none() {
-                let bytes = self.fetch(blob).await?;
-                self.blobs.put_as(blob, bytes)?;
+                self.fetch_into(&self.blobs.clone(), blob).await?;
             }
         }
         Ok(())
@@ -92,18 +97,24 @@ impl Client {
         if let Ok(bytes) = self.blobs.read(blob) {
             return Ok(bytes);
         }
-        match &self.route {
+        let store = Blobs::in_memory();
+        self.fetch_into(&store, blob).await?;
+        Ok(store.read(blob)?)
+    }
+
+    async fn fetch_into(&mut self, store: &Blobs, blob: BlobId) -> Result<()> {
+        match &mut self.route {
             Route::Own(node, _) => {
-                let store = node.blobs.clone();
+                let from = node.blobs.clone();
                 self.ask(Request::Fetch(blob)).await?;
-                Ok(tokio::task::spawn_blocking(move || store.read(blob)).await??)
+                Ok(store
+                    .put_as(blob, tokio::task::spawn_blocking(move || from.read(blob)).await??)?)
             }
             Route::Remote(remote) => {
-                let store = Blobs::in_memory();
-                let fetched = remote.fetch(&store, blob).await;
-                fetched.with_context(|| format!("no online node has blob {blob:.12}"))?;
-                Ok(store.read(blob)?)
+                let fetched = remote.fetch(store, blob).await;
+                fetched.with_context(|| format!("no online node has blob {blob:.12}"))
             }
+            Route::Relay(relay) => relay.fetch(store, blob).await,
         }
     }
 
@@ -143,6 +154,7 @@ pub(super) fn needed_by(request: &Request) -> Vec<BlobId> {
             changes.input.iter().flat_map(|it| it.blobs.clone()).collect()
         }
         Request::Collect(kept) => kept.contents.iter().flat_map(|c| c.blobs.clone()).collect(),
+        Request::Session(_, SessionRequest::Keep(_, blobs)) => blobs.clone(),
         _ => Vec::new(),
     }
 }

@@ -23,10 +23,12 @@ const OVERLAP_BYTES: usize = 128;
 
 impl Client {
     /// The search for the key. A cluster that is embedded in a command has none, as nothing leaves it.
+    /// Nor has the holder of a token, whose uploads the node searches.
     fn key_search(&self) -> Option<&KeySearch> {
         match &self.route {
             Route::Own(node, _) => node.key_search.as_ref(),
             Route::Remote(remote) => Some(&remote.key_search),
+            Route::Relay(_) => None,
         }
     }
 

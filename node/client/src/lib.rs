@@ -9,7 +9,9 @@ mod guard;
 mod history;
 mod jobs;
 mod output;
+mod relay;
 mod remote;
+mod session;
 
 use std::time::SystemTime;
 
@@ -21,7 +23,9 @@ use taskgrove_protocol::{PeerRequirements, Version};
 
 pub use self::history::{Calls, Tracks};
 pub use self::jobs::Submission;
+pub use self::relay::Relay;
 pub use self::remote::Remote;
+pub use self::session::Session;
 
 /// How often a request is given its blobs. The node that takes them may die.
 const UPLOADS: usize = 8;
@@ -48,6 +52,7 @@ pub struct Client {
 enum Route {
     Own(Handle, Caller),
     Remote(Box<Remote>),
+    Relay(Relay),
 }
 
 type Result<T, E = ClientError> = std::result::Result<T, E>;
@@ -68,6 +73,9 @@ pub enum ClientError {
     Alone(String),
     #[error("the node's answer does not fit the request")]
     Confused,
+    /// A node's HTTP port has turned a token's request down, or none answers.
+    #[error("{0}")]
+    Http(String),
 }
 
 fn list(absent: &[Absent]) -> String {
@@ -88,8 +96,13 @@ impl Client {
 
     /// The client of a cluster of one, which is started in this process.
     pub fn alone(threads: u16, notice: fn(String)) -> Self {
-        let daemon = Daemon::embedded(threads);
-        let client = Self { blobs: Blobs::temporary(), notice, ..Self::own(daemon.handle()) };
+        Self { blobs: Blobs::temporary(), notice, ..Self::alone_with(threads, Blobs::temporary()) }
+    }
+
+    /// Like [`Self::alone`], with one store for the client's blobs and the node's.
+    pub fn alone_with(threads: u16, blobs: Blobs) -> Self {
+        let daemon = Daemon::embedded(threads, blobs.clone());
+        let client = Self::own(daemon.handle()).bringing(blobs);
         tokio::spawn(daemon.run());
         client
     }
@@ -103,6 +116,20 @@ impl Client {
         Self { route, blobs: Blobs::temporary(), notice }
     }
 
+    pub fn relayed(relay: Relay, notice: fn(String)) -> Self {
+        Self { route: Route::Relay(relay), blobs: Blobs::temporary(), notice }
+    }
+
+    /// A client with the same cluster and blobs, whose requests do not wait for this one's.
+    pub fn another(&self) -> Self {
+        let route = match &self.route {
+            Route::Own(node, caller) => Route::Own(node.clone(), *caller),
+            Route::Remote(remote) => Route::Remote(remote.another().into()),
+            Route::Relay(relay) => Route::Relay(relay.clone()),
+        };
+        Self { route, blobs: self.blobs.clone(), notice: self.notice }
+    }
+
     pub fn bringing(self, blobs: Blobs) -> Self {
         Self { blobs, ..self }
     }
@@ -113,7 +140,7 @@ impl Client {
 
     /// Whether the cluster's jobs outlive this process.
     pub fn is_remote(&self) -> bool {
-        matches!(self.route, Route::Remote(_))
+        !matches!(self.route, Route::Own(..))
     }
 
     /// Uploads our blobs as the cluster asks for them, and then makes the request again.
@@ -139,6 +166,7 @@ impl Client {
                 Ok(node.ask(*caller, request).await.ok_or(ClientError::Stopped)??)
             }
             Route::Remote(remote) => remote.ask(request).await,
+            Route::Relay(relay) => relay.ask(request).await,
         }
     }
 

@@ -21,6 +21,7 @@ impl Client {
         match &mut self.route {
             Route::Own(node, _) => node.printed(request),
             Route::Remote(remote) => remote.printed(address?, request).await,
+            Route::Relay(_) => None,
         }
     }
 }

@@ -32,10 +32,10 @@ const NOTABLE_BYTES: u64 = 2 << 20;
 const LOOKUP: Duration = Duration::from_secs(5);
 
 /// How long a cluster that has answered before may be gone, as when every node restarts.
-const OUTAGE: Duration = Duration::from_secs(30);
+pub(super) const OUTAGE: Duration = Duration::from_secs(30);
 
 /// The pause between rounds of dialling during an outage.
-const PAUSE: Duration = Duration::from_millis(200);
+pub(super) const PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Remote {
     endpoint: Endpoint,
@@ -78,6 +78,15 @@ impl Remote {
             remote.entries.extend(new);
         }
         Ok(remote)
+    }
+
+    /// Another connection to the same cluster, which is made when it is first used.
+    pub(super) fn another(&self) -> Self {
+        let Self { endpoint, key_search, entries, notice, .. } = self;
+        let (endpoint, key_search, entries) =
+            (endpoint.clone(), key_search.clone(), entries.clone());
+        let (channel, followed, holders, serial) = Default::default();
+        Self { endpoint, key_search, entries, channel, followed, holders, serial, notice: *notice }
     }
 
     pub(super) async fn ask(&mut self, request: Request) -> Result<Response> {

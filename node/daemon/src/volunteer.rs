@@ -83,7 +83,7 @@ impl VolunteerDriver {
                 PoolEvent::Noted(note) => Input::Noted(note),
                 PoolEvent::Made(attempt, bytes) => Input::Made(attempt, bytes),
                 PoolEvent::Ran(report) => Input::Ran(report),
-                PoolEvent::Stored(_) | PoolEvent::Starved(..) => continue,
+                PoolEvent::Stored(_) | PoolEvent::Starved(..) | PoolEvent::Printed(..) => continue,
             });
         }
     }

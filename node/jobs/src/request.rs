@@ -12,7 +12,7 @@ use taskgrove_protocol::{JobKind, Spec};
 use crate::memo::Memo;
 use crate::sweep::{self, SweepJob};
 use crate::workflow::Workflow;
-use crate::{FileSearch, JobOptions, Run, integration};
+use crate::{FileSearch, JobOptions, PythonJob, Run, integration};
 
 pub struct JobRequest {
     pub work: Work,
@@ -27,6 +27,7 @@ pub enum Work {
     Workflow(Workflow),
     Integrate { problem: Problem, is_listed: bool },
     Sweep(Box<SweepJob>),
+    Python(PythonJob),
 }
 
 impl JobRequest {
@@ -39,7 +40,7 @@ impl JobRequest {
         match &self.work {
             Work::Run(run) => [&[PathBuf::from(&run.name)], &run.input.data[..]].concat(),
             Work::Workflow(workflow) => workflow.sources(),
-            Work::Integrate { .. } => Vec::new(),
+            Work::Integrate { .. } | Work::Python(_) => Vec::new(),
             Work::Sweep(job) => job.prepared.sweep.sources(),
         }
     }
@@ -53,6 +54,7 @@ impl JobRequest {
                 integration::spec(&problem, is_listed, client.blobs())?
             }
             Work::Sweep(job) => job.spec(client)?,
+            Work::Python(job) => job.spec(client.blobs())?,
         };
         let memo = self.memo.filter(|_| !spec.is_pure() && client.is_remote());
         let memo = memo.map(|memo| memo.pack(client.blobs())).transpose()?;

@@ -43,7 +43,16 @@ pub fn of_volunteer(name: &str, number: usize) -> anyhow::Result<PathBuf> {
 
 /// Where a command that computes by itself keeps compiled modules.
 pub fn module_cache() -> Option<PathBuf> {
-    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("taskgrove").join("modules"))
+    Some(cache()?.join("modules"))
+}
+
+/// Where a command that computes by itself keeps the Python environments that it builds.
+pub fn environment_cache() -> Option<PathBuf> {
+    Some(cache()?.join("environments"))
+}
+
+fn cache() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("taskgrove"))
 }
 
 impl RunningNode {

@@ -16,10 +16,11 @@ pub mod peers;
 pub mod platform;
 pub mod profile;
 pub mod program;
+pub mod python;
 pub mod random;
 pub mod text;
 
-pub use self::blobs::{Blobs, Extent, NewBlob};
+pub use self::blobs::{Blobs, Durability, Extent, NewBlob};
 pub use self::folder::RunningNode;
 pub use self::key::{ClusterKey, KeyError};
 pub use self::key_search::KeySearch;

@@ -4,13 +4,15 @@ use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
 pub use std::os::unix::fs::symlink;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+pub use std::os::unix::net::UnixStream as Socket;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::time::{ClockId, clock_gettime};
+pub use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
 pub use tokio::signal::unix::Signal as SignalStream;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -103,6 +105,12 @@ pub fn this_binary(title: &str) -> io::Result<Command> {
 /// Has `command` lead a new process group, which Ctrl-C at the terminal does not reach.
 pub fn in_own_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
+}
+
+/// A pair of connected sockets, of which the second is for a child's standard input.
+pub fn socket_to_child() -> io::Result<(Socket, Stdio)> {
+    let (ours, theirs) = Socket::pair()?;
+    Ok((ours, std::os::fd::OwnedFd::from(theirs).into()))
 }
 
 /// Replaces this process, and so returns only if it cannot.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
-use taskgrove_client::{Client, Remote};
+use taskgrove_client::{Client, Relay, Remote};
 use taskgrove_jobs::FileSearch;
 use taskgrove_machine::profile::cores;
 use taskgrove_machine::{ClusterKey, PeerEntry, RunningNode, peers, text};
@@ -22,6 +22,12 @@ pub struct ClusterArgs {
     /// The cluster key [default: cluster.key beside the peers file]
     #[arg(long, global = true, value_name = "FILE")]
     pub key_file: Option<PathBuf>,
+    /// Use these nodes' HTTP ports, and a `programs` token in $TASKGROVE_TOKEN, in place of the key
+    #[arg(long, global = true, value_name = "URL", value_delimiter = ',', conflicts_with_all = ["peers", "local"])]
+    pub api: Vec<String>,
+    /// With --api, trust only the certificates in this file
+    #[arg(long, global = true, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// Use no cluster, even if there is one
     #[arg(long, global = true, conflicts_with = "peers")]
     pub local: bool,
@@ -120,6 +126,9 @@ impl ClusterArgs {
         if self.local {
             return Ok(None);
         }
+        if !self.api.is_empty() {
+            return self.relay(&self.api).await.map(Some);
+        }
         if let Some(file) = self.peers_file() {
             let (entries, shown) = (peers::read(&file).or_usage()?, file.display());
             if entries.is_empty() {
@@ -140,6 +149,15 @@ impl ClusterArgs {
             }
             (None, None) => Ok(None),
         }
+    }
+
+    /// Connects to these nodes' HTTP ports, with the token in the environment.
+    pub async fn relay(&self, urls: &[String]) -> Result<Client, Exit> {
+        let missing =
+            "set TASKGROVE_TOKEN; `taskgrove token create NAME --role programs` makes one";
+        let token = std::env::var("TASKGROVE_TOKEN").or(Err(Exit::usage(missing)))?;
+        let relay = Relay::connect(urls, &token, self.ca_file.as_deref()).await?;
+        Ok(Client::relayed(relay, self.informer()))
     }
 
     async fn dial_node(&self, node: RunningNode) -> Result<Client, Exit> {

@@ -9,6 +9,7 @@ mod deploy;
 mod disk;
 mod doctor;
 mod exec;
+mod executor;
 mod exit;
 mod experiment;
 mod init;
@@ -79,6 +80,9 @@ enum Command {
     Sweep(sweep::Args),
     /// Run one command on the cluster, as if it ran here
     Exec(exec::Args),
+    /// The part of a Python `Executor` that speaks to the cluster
+    #[command(hide = true)]
+    Executor(executor::Args),
     /// Keep, list, fetch or delete named data
     #[command(subcommand)]
     Dataset(dataset::Command),
@@ -183,13 +187,14 @@ pub fn main() -> ExitCode {
 
 impl Cli {
     async fn run(mut self) -> Result<(), Exit> {
-        self.cluster.is_quiet = matches!(self.command, Command::Exec(_));
+        self.cluster.is_quiet = matches!(self.command, Command::Exec(_) | Command::Executor(_));
         let (cluster, out) = (&self.cluster, Printer { json: self.json });
         match self.command {
             Command::Integrate(args) => integrate::run(args, cluster, out).await,
             Command::Run(args) => run::run(args, cluster, out).await,
             Command::Sweep(args) => sweep::run(args, cluster, out).await,
             Command::Exec(args) => exec::run(args, cluster, out).await,
+            Command::Executor(args) => executor::run(args, cluster).await,
             Command::Dataset(command) => dataset::run(command, cluster, out).await,
             Command::Experiment(command) => experiment::run(command, cluster, out).await,
             Command::Prototype(command) => prototype::run(command, cluster, out).await,

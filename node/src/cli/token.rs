@@ -38,6 +38,9 @@ fn role() -> impl TypedValueParser<Value = view::Role> {
         PossibleValue::new("submit").help("Submit jobs, and read, cancel and delete its own"),
         PossibleValue::new("register").help("Also register prototypes"),
         PossibleValue::new("admin").help("Also manage every job, peer and token"),
+        PossibleValue::new("programs").help(
+            "As register, and run any program or Python function, which can read the cluster key",
+        ),
     ];
     PossibleValuesParser::new(roles).try_map(|name| serde_json::from_value(name.into()))
 }

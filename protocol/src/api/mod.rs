@@ -3,6 +3,7 @@
 //! Any request may be repeated without harm, so a client that loses its node simply asks another.
 
 mod jobs;
+mod sessions;
 mod status;
 mod trust;
 
@@ -14,6 +15,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::jobs::{
     AttemptState, JobDetails, JobSummary, Patch, Phase, RowAttempt, Share, Sketch, Waiting,
+};
+pub use self::sessions::{
+    CallNumber, Cursor, Event, Events, NewCall, SessionChanges, SessionRequest, Withdrawal,
 };
 pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
 pub use self::trust::{Exclusion, Rated, RequirementsChange, RulingChange, Score, Shortfall, Site};
@@ -137,6 +141,10 @@ pub enum Request {
     Holders(Vec<BlobId>),
     /// Answered by [`Response::Attempts`].
     Attempts(JobId),
+    /// Acts on a job that [is a session](Spec::is_session).
+    Session(JobId, SessionRequest),
+    /// Answered by [`Response::Slots`]: how many programs of this size the online nodes run at once.
+    Slots(Resources),
 }
 
 /// What an owner can ask of a running node.
@@ -240,6 +248,12 @@ pub enum Response {
     Holders(Vec<Option<Vec<SocketAddr>>>),
     /// The attempts at a job's unfinished rows, as many as fit a batch.
     Attempts(Vec<RowAttempt>),
+    /// What has happened in a session.
+    Events(Events),
+    /// What has come of each call that was to be withdrawn.
+    Withdrawals(Vec<Withdrawal>),
+    /// A number of tasks that can run at once.
+    Slots(u64),
 }
 
 /// A request that was not carried out.
@@ -351,4 +365,7 @@ pub enum Refusal {
         /// Whom the name belongs to, in words.
         owner: String,
     },
+    /// The job is no running session.
+    #[error("job {0} was cancelled, by someone or because its client was silent for too long")]
+    SessionEnded(JobId),
 }

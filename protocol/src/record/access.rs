@@ -42,7 +42,7 @@ impl Token {
     pub const DASHBOARD: &str = "dashboard";
 }
 
-/// What a token may do. Each variant includes those before it.
+/// What a token may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rights {
     /// To submit jobs, and read, cancel and delete one's own.
@@ -51,6 +51,19 @@ pub enum Rights {
     Register,
     /// To manage every job, peer and token.
     Admin,
+    /// To run programs and Python functions outside the sandbox, and to keep datasets.
+    Programs,
+}
+
+impl Rights {
+    /// Whether a token with these rights has those that are `needed`. An admin runs no programs,
+    /// since a program can read the cluster key.
+    pub fn include(self, needed: Self) -> bool {
+        match needed {
+            Self::Submit | Self::Register => self >= needed,
+            Self::Admin | Self::Programs => self == needed,
+        }
+    }
 }
 
 impl fmt::Display for Rights {
@@ -59,6 +72,7 @@ impl fmt::Display for Rights {
             Self::Submit => "submit",
             Self::Register => "register",
             Self::Admin => "admin",
+            Self::Programs => "programs",
         })
     }
 }

@@ -157,6 +157,8 @@ pub enum JobKind {
     Sweep,
     /// A workflow that has programs among its steps. Each step's result is a part.
     ProgramWorkflow,
+    /// The calls of a Python `Executor`, whose results only that ever has.
+    Python,
 }
 
 /// How many different peers compute each task.
@@ -245,6 +247,11 @@ impl Spec {
     /// Whether the job's leaves are [pure](Body::is_pure).
     pub fn is_pure(&self) -> bool {
         self.leaf_body.as_ref().is_none_or(Body::is_pure)
+    }
+
+    /// Whether the job is a session: its leaves are [streamed](Body::is_streamed), and it has no other task.
+    pub fn is_session(&self) -> bool {
+        self.leaf_body.as_ref().is_some_and(Body::is_streamed)
     }
 
     /// What the job's leaves need of a peer.

@@ -1,11 +1,12 @@
 //! The records of what has been computed within a job.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AttemptId, BlobId, CallKind, JobId, Path, Payload, PeerId, Provenance, Split};
+use crate::{AttemptId, BlobId, CallKind, Edge, JobId, Path, Payload, PeerId, Provenance, Split};
 
 /// An accepted result. It stands for everything that was computed below it on the way there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ impl TaskResult {
     pub fn blobs(&self) -> Vec<BlobId> {
         match &self.progress {
             TaskProgress::Again { split, .. } => split.blobs().collect(),
-            TaskProgress::Tried(_) => Vec::new(),
+            TaskProgress::Tried(_) | TaskProgress::Freed(_) => Vec::new(),
             TaskProgress::Saved { checkpoint: payload, .. } | TaskProgress::Done(payload) => {
                 payload.blobs.clone()
             }
@@ -63,6 +64,9 @@ pub enum TaskProgress {
     Done(Payload),
     /// The vertex is an impure task that has been started, and has no output yet.
     Tried(Attempts),
+    /// The vertex is the root of a session, whose client has no more use for the children at these
+    /// places. The ranges are in order, and apart.
+    Freed(Vec<Range<u32>>),
 }
 
 /// What has come of the attempts at an impure task.
@@ -88,6 +92,7 @@ impl TaskProgress {
         match *self {
             Self::Saved { serial, .. } | Self::Tried(Attempts { serial, .. }) => (0, serial),
             Self::Again { round, .. } => (1, round.into()),
+            Self::Freed(ref places) => (1, places.iter().map(|it| it.len() as u64).sum()),
             Self::Done(_) => (2, 0),
         }
     }
@@ -100,10 +105,17 @@ impl TaskProgress {
     /// Whether the vertex is past the work of this `round`.
     pub fn is_past(&self, round: u32) -> bool {
         match self {
-            Self::Saved { .. } | Self::Tried(_) => false,
+            Self::Saved { .. } | Self::Tried(_) | Self::Freed(_) => false,
             Self::Again { round: now, .. } => *now > round,
             Self::Done(_) => true,
         }
+    }
+
+    /// Whether the vertex has no more use for the child at `edge`.
+    pub fn supersedes(&self, edge: Edge) -> bool {
+        let Self::Freed(places) = self else { return self.is_past(edge.round) };
+        let next = places.get(places.partition_point(|it| it.end <= edge.index));
+        next.is_some_and(|it| it.contains(&edge.index))
     }
 }
 

@@ -205,6 +205,7 @@ impl Lab {
             {
                 return self.repeat(command, link);
             }
+            (Request::Session(..), Err(Refusal::Busy)) => client.answer = Some(answer),
             (_, Err(Refusal::NoMaster | Refusal::Busy)) => {}
             _ => client.answer = Some(answer),
         }

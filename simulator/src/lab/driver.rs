@@ -242,7 +242,7 @@ impl Lab {
         }
         let mut made = Files::new();
         let outcome = match self.fails_at_once(machine, &task) {
-            true => toy::failed_row("exit 127: a library is missing"),
+            true => toy::lacking_library(&task),
             false => toy::attempt(&task, &self.disk(machine).files, &mut made, machine),
         };
         let activity = if task.call.is_compute() { Activity::Computed } else { Activity::Planned };

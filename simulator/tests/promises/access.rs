@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use taskgrove_protocol::api::{Refusal, Request, Response};
 use taskgrove_protocol::limits::{SKETCH_COLUMNS, SKETCH_LEVELS, UPLOADS_BYTES};
-use taskgrove_protocol::{JobId, Rights, Token, TokenHash, TokenLifetime, Upload};
-use taskgrove_simulator::{Lab, Toy};
+use taskgrove_protocol::{JobId, Rights, Spec, Token, TokenHash, TokenLifetime, Upload};
+use taskgrove_simulator::{Lab, Setup, Toy, ToySession};
 
 use crate::{all_but, begin, ms, secs};
 
@@ -67,6 +67,25 @@ fn a_job_is_its_owners_and_the_admins() {
     assert_eq!((status.last, status.link), (None, None));
     assert_eq!(ask(&mut lab, other, Request::Tokens), Err(Refusal::NeedsRights(Rights::Admin)));
     assert_eq!(ask(&mut lab, admin, Request::Stop), Err(Refusal::NeedsKey));
+}
+
+#[test]
+fn only_the_key_issues_a_token_that_runs_programs_and_no_other_token_does() {
+    let mut lab = Lab::new(0, [Setup { allows_programs: true, ..Setup::default() }]).started();
+    let [admin, programs] = [("a", Rights::Admin), ("b", Rights::Programs)]
+        .map(|(name, rights)| issue(&mut lab, token(name, rights)));
+    let sweep = Toy::sweep(1, ms(1)).spec();
+    for spec in [ToySession::spec(Spec::clone(&sweep)).into(), sweep] {
+        let request = Request::Submit(lab.ticket(), spec);
+        let refusal = Refusal::NeedsRights(Rights::Programs);
+        assert_eq!(ask(&mut lab, admin, request.clone()), Err(refusal));
+        assert!(ask(&mut lab, programs, request).is_ok());
+    }
+    for asker in [admin, programs] {
+        let request = Request::Issue(token("c", Rights::Programs));
+        assert_eq!(ask(&mut lab, asker, request), Err(Refusal::NeedsKey));
+    }
+    assert_eq!(ask(&mut lab, programs, Request::Tokens), Err(Refusal::NeedsRights(Rights::Admin)));
 }
 
 #[test]

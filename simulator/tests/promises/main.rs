@@ -14,6 +14,7 @@ mod prices;
 mod programs;
 mod qualification;
 mod seeds;
+mod sessions;
 mod strangers;
 mod timing;
 mod tree;

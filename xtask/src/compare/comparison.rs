@@ -22,7 +22,7 @@ impl Display for Comparison {
         let Self { what, unit, rival, target, .. } = self;
         let [ours, theirs] = [self.ours, self.theirs].map(|figure| unit.show(figure));
         let ratio = self.ours / self.theirs;
-        let met = if target.is_met_by(ratio) { "yes" } else { "**no**" };
+        let met = target.is_met_by(ratio).map_or("", |met| if met { "yes" } else { "**no**" });
         let ratio = three_digits(ratio);
         write!(f, "| {what} | {ours} | {rival} | {theirs} | {ratio} | {target} | {met} |")
     }
@@ -54,13 +54,15 @@ impl Unit {
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
+    None,
 }
 
 impl Target {
-    fn is_met_by(self, ratio: f64) -> bool {
+    fn is_met_by(self, ratio: f64) -> Option<bool> {
         match self {
-            Self::AtLeast(bound) => ratio >= bound,
-            Self::AtMost(bound) => ratio <= bound,
+            Self::AtLeast(bound) => Some(ratio >= bound),
+            Self::AtMost(bound) => Some(ratio <= bound),
+            Self::None => None,
         }
     }
 }
@@ -70,6 +72,7 @@ impl Display for Target {
         match self {
             Self::AtLeast(bound) => write!(f, "at least {bound}"),
             Self::AtMost(bound) => write!(f, "at most {}", (bound * 1e3).round() / 1e3),
+            Self::None => f.write_str("none"),
         }
     }
 }

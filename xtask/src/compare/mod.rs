@@ -3,8 +3,8 @@
 mod comparison;
 mod data;
 mod dispatch;
+mod functions;
 mod growth;
-mod isolation;
 mod large;
 mod rivals;
 mod scaling;
@@ -29,10 +29,14 @@ const KERNEL: &str = "kernel";
 /// Measures the binary at this path.
 type Measure = fn(&Path) -> Result<Vec<Comparison>>;
 
-const PARTS: [(&str, Measure); 14] = [
+const PARTS: [(&str, Measure); 18] = [
     ("dispatch/tiny", dispatch::tiny_tasks),
     ("dispatch/wasm", dispatch::empty_tasks),
     ("dispatch/trip", dispatch::round_trip),
+    ("python/calls", functions::calls),
+    ("python/first", functions::first_result),
+    ("python/array", functions::shared_array),
+    ("python/search", functions::grid_search),
     ("start", start::whole_process),
     ("scaling/pair", scaling::pair),
     ("scaling/capped", scaling::capped),

@@ -6,11 +6,11 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use taskgrove_harness::Spread;
 
-use super::isolation::Isolation;
+use crate::isolation::Isolation;
 use crate::{install, python};
 
-const RAY: &str = "2.60.0";
-const DASK: &str = "2026.8.0";
+pub const RAY: &str = "2.60.0";
+pub const DASK: &str = "2026.8.0";
 
 /// Messages go by TCP, as they would between machines, and not by shared memory. The user is
 /// root within the namespaces.

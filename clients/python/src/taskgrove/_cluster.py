@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import threading
 import time
 import uuid
@@ -17,14 +18,14 @@ from urllib.parse import quote
 
 from urllib3 import BaseHTTPResponse
 
-from . import _progress
-from ._errors import ApiError, JobCancelled, JobFailed, NotConverged, TaskgroveError
+from . import _progress, _sweeps
+from ._command import Command, File
+from ._errors import ApiError, JobCancelled, JobFailed, NotConverged, RowsFailed, TaskgroveError
 from ._futures import JobFuture, Watchers
 from ._transport import CONNECTIONS, PAUSE_SECONDS, SLOW, Transport, read_json
-from ._values import Integral, Job, JobInFull, Prototype
+from ._values import Dataset, Integral, Job, JobInFull, Prototype, Row
 
 Bound = float | str
-File = str | os.PathLike[str]
 # Raises if a job is no longer wanted.
 Check = Callable[[], None] | None
 
@@ -55,6 +56,7 @@ class Cluster:
                 "give token= or set TASKGROVE_TOKEN; `taskgrove token create NAME` makes one"
             )
         self._http = Transport(url.split(",") if isinstance(url, str) else url, token, ca_file)
+        self._token, self._ca_file = token, ca_file
         self._shows_progress = _progress.is_watched() if progress is None else progress
         self._watchers = Watchers()
         self._registered: dict[tuple[str, bytes], str] = {}
@@ -142,6 +144,48 @@ class Cluster:
             is_abandoned.set()
             pool.shutdown(cancel_futures=True)
 
+    def sweep(
+        self,
+        command: str | Sequence[str],
+        *,
+        vary: Mapping[str, _sweeps.Values] | None = None,
+        each: _sweeps.Table | None = None,
+        **options: Any,
+    ) -> list[Row]:
+        """Runs a program for each row, and returns the rows. It needs a token of the role `programs`.
+
+        The options are those of `taskgrove sweep`, such as `into`, `columns`, `data` and `cores`.
+        If any run fails, `RowsFailed` is raised once the rest have ended. Ctrl-C cancels the job.
+        """
+        if vary is None and each is None:
+            raise TypeError("give the rows, as vary= or each=")
+        if unfit := options.keys() & {"detach", "dry_run", "output"}:
+            raise TypeError(f"{unfit.pop()} is an option of the command only")
+        table, stdin = _sweeps.table_flags(each)
+        flags = [*table, *_sweeps.vary_flags(vary or {}), *_sweeps.flags(options)]
+        words = shlex.split(command) if isinstance(command, str) else map(str, command)
+        result, error = self._command().run(
+            "sweep", *flags, "--", *words, stdin=stdin, echo=self._shows_progress
+        )
+        if error:
+            raise RowsFailed(error, result["rows"]) if result else TaskgroveError(error)
+        return cast(list[Row], result["rows"])
+
+    def datasets(self) -> list[Dataset]:
+        """Like the other calls for datasets, it needs a token of the role `programs`."""
+        return cast(list[Dataset], self._command().result("dataset", "list")["datasets"])
+
+    def add_dataset(self, name: str, *paths: File) -> Dataset:
+        """Keeps files and folders, for a sweep's `data="@NAME"`. A name in use gets a new version."""
+        return cast(Dataset, self._command().result("dataset", "add", "--", name, *map(str, paths)))
+
+    def get_dataset(self, name: str, folder: File) -> None:
+        """Writes a dataset's files into a new or empty folder."""
+        self._command().result("dataset", "get", "--", name, os.fspath(folder))
+
+    def delete_dataset(self, name: str) -> None:
+        self._command().result("dataset", "delete", "--", name)
+
     def prototypes(self) -> list[Prototype]:
         return cast(list[Prototype], self._http.json("GET", "/prototypes")["prototypes"])
 
@@ -192,6 +236,9 @@ class Cluster:
                 out.writelines(response.stream())
 
         self._http.request("GET", f"/blobs/{escape(name)}", save, timeout=SLOW)
+
+    def _command(self) -> Command:
+        return Command.with_token(self._http.urls, self._token, self._ca_file)
 
     def _discard(self, id: str) -> None:
         """A job that gave its result is running again if its end died with its master."""

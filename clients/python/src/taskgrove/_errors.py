@@ -2,9 +2,9 @@
 
 import json
 import math
-from concurrent.futures import CancelledError
+from concurrent.futures import BrokenExecutor, CancelledError
 
-from ._values import Failure, Integral
+from ._values import Failure, Integral, Row
 
 SHOWN_LOG_LINES = 40
 SHOWN_INPUT_CHARACTERS = 500
@@ -50,6 +50,30 @@ class JobFailed(TaskgroveError):
 
 class JobCancelled(TaskgroveError, CancelledError):
     """Someone stopped the job."""
+
+
+class RowsFailed(TaskgroveError):
+    """Some of a sweep's runs failed. `rows` has all that ended, and each says how in its `exit`."""
+
+    def __init__(self, message: str, rows: list[Row]) -> None:
+        super().__init__(message, rows)
+        self.message, self.rows = message, rows
+
+    def __str__(self) -> str:
+        failed = next((row for row in self.rows if row["exit"] != 0), None)
+        lines = failed["stderr"].splitlines()[-SHOWN_LOG_LINES:] if failed else []
+        return printable("\n    ".join([self.message, *lines]))
+
+
+class CallFailed(TaskgroveError):
+    """A function neither returned nor raised: it crashed, passed a limit, or found no fit node."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
+
+class ExecutorBroken(TaskgroveError, BrokenExecutor):
+    """An executor has lost its job or its cluster, and runs no more calls."""
 
 
 class NotConverged(TaskgroveError):

@@ -1,5 +1,6 @@
 """Makes each request of whichever node answers. Every request may be repeated without harm."""
 
+import io
 import json
 import os
 import threading
@@ -21,6 +22,11 @@ PROMPT = urllib3.Timeout(connect=3, read=10)
 # For requests that wait for a blob to be copied between nodes.
 SLOW = urllib3.Timeout(connect=3, read=600)
 
+# urllib3 gives each write only the time for connecting. So a larger body is written in blocks,
+# and each block has this long.
+SMALL_BODY_BYTES = 16 << 10
+WRITE_SECONDS = 30
+
 # How long a cluster that has answered before may be gone, as when every node restarts.
 OUTAGE_SECONDS = 30
 PAUSE_SECONDS = 0.2
@@ -37,7 +43,7 @@ class Transport:
     def __init__(
         self, urls: Sequence[str], token: str, ca_file: str | os.PathLike[str] | None
     ) -> None:
-        self._urls = list(dict.fromkeys(map(complete, urls)))
+        self.urls = list(dict.fromkeys(map(complete, urls)))
         self._authorization = {"Authorization": f"Bearer {token.strip()}"}
         trusted = None if ca_file is None else os.fspath(ca_file)
         self._pool = urllib3.PoolManager(maxsize=CONNECTIONS, retries=False, ca_certs=trusted)
@@ -47,9 +53,9 @@ class Transport:
     def learn(self, urls: Sequence[str]) -> None:
         """Adds nodes to turn to, but none that would take the token out of TLS."""
         with self._lock:
-            allows_plain = any(url.startswith("http:") for url in self._urls)
+            allows_plain = any(url.startswith("http:") for url in self.urls)
             safe = [url for url in urls if allows_plain or url.startswith("https:")]
-            self._urls = list(dict.fromkeys(self._urls + safe))
+            self.urls = list(dict.fromkeys(self.urls + safe))
 
     def json(self, method: str, path: str, **options: Any) -> Any:
         return self.request(method, path, read_json, **options)
@@ -65,10 +71,14 @@ class Transport:
         timeout: urllib3.Timeout = PROMPT,
     ) -> T:
         """`read` is called again if a node dies in the middle of its answer."""
+        if isinstance(body, bytes) and len(body) > SMALL_BODY_BYTES:
+            headers, body = {"Content-Length": str(len(body)), **(headers or {})}, io.BytesIO(body)
+        if not isinstance(body, bytes | None):
+            timeout = urllib3.Timeout(connect=WRITE_SECONDS, read=timeout.read_timeout)
         troubles: dict[str, object] = {}
         lost_at = None
         while True:
-            url = self._urls[0]
+            url = self.urls[0]
             if body is not None and not isinstance(body, bytes):
                 body.seek(0)
             try:
@@ -91,7 +101,7 @@ class Transport:
                 troubles[url] = error
             self._move_on_from(url)
             lost_at = lost_at or time.monotonic()
-            if len(troubles) >= len(self._urls):
+            if len(troubles) >= len(self.urls):
                 if not self._has_answered or time.monotonic() - lost_at > OUTAGE_SECONDS:
                     causes = "".join(f"\n    {url}: {why}" for url, why in troubles.items())
                     raise Unreachable(f"cannot reach the cluster{causes}")
@@ -110,8 +120,8 @@ class Transport:
 
     def _move_on_from(self, url: str) -> None:
         with self._lock:
-            if self._urls[0] == url:
-                self._urls = [*self._urls[1:], url]
+            if self.urls[0] == url:
+                self.urls = [*self.urls[1:], url]
 
 
 def complete(url: str) -> str:

@@ -55,6 +55,29 @@ class Prototype(TypedDict):
     owner: str | None
 
 
+class Row(TypedDict):
+    """One run of a sweep."""
+
+    row: int
+    input: dict[str, str]
+    columns: dict[str, Any]
+    exit: int
+    stdout: str
+    stderr: str
+    peer: str
+    seconds: float
+    peak_memory_mb: float
+    files: list[str]
+    folder: str | None
+
+
+class Dataset(TypedDict):
+    name: str
+    version: int
+    bytes: int
+    stored: str
+
+
 class Integral(float):
     """The value of an integral, which is NaN if there is none."""
 

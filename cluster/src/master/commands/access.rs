@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use taskgrove_protocol::api::{Caller, Refusal, Request, Ticket};
-use taskgrove_protocol::{BlobId, Job, JobId, Rights, Spec, Token, TokenLifetime};
+use taskgrove_protocol::{BlobId, Category, Job, JobId, Rights, Spec, Token, TokenLifetime};
 
 use crate::ledger::Ledger;
 
@@ -17,7 +17,7 @@ impl User {
         let token = ledger.token(hash).filter(|token| is_good_for(ledger, token, request));
         let token = token.ok_or(Refusal::UnknownToken)?;
         let needed = rights_for(request).ok_or(Refusal::NeedsKey)?;
-        if token.rights < needed {
+        if !token.rights.include(needed) {
             return Err(Refusal::NeedsRights(needed));
         }
         let user = Self(Some(token.clone()));
@@ -47,9 +47,12 @@ impl User {
         job.spec.as_ref().is_some_and(|spec| spec.owner.as_deref() == self.name())
     }
 
-    /// Knowing a blob's name grants nothing.
+    /// Knowing a blob's name grants nothing, but to one whose programs could read it anyway.
     pub fn readable(&self, ledger: &Ledger, blobs: &[BlobId]) -> Vec<BlobId> {
-        let Some(name) = self.name().filter(|_| !self.is_admin()) else { return blobs.to_vec() };
+        let is_limited = |token: &&Token| matches!(token.rights, Rights::Submit | Rights::Register);
+        let Some(Token { name, .. }) = self.0.as_ref().filter(is_limited) else {
+            return blobs.to_vec();
+        };
         let of_jobs = ledger.jobs(JobId::NONE).filter(|job| self.owns(job)).flat_map(Job::blobs);
         let own = ledger.uploads(name).map(|upload| upload.blob).chain(of_jobs);
         let wanted = BTreeSet::from_iter(blobs);
@@ -88,8 +91,18 @@ fn is_good_for(ledger: &Ledger, token: &Token, request: &Request) -> bool {
 fn rights_for(request: &Request) -> Option<Rights> {
     use Request::*;
     match request {
-        Submit(_, spec) if spec.leaf_body.is_some() || !spec.stages.is_empty() => None,
-        Register { owner: Some(_), .. } => None,
+        Submit(_, spec) if spec.leaf_body.is_some() || !spec.stages.is_empty() => {
+            Some(Rights::Programs)
+        }
+        Collect(kept) if kept.category == Category::Dataset => Some(Rights::Programs),
+        Session(..)
+        | Slots(_)
+        | Missing(_)
+        | Holders(_)
+        | Attempts(_)
+        | Collection(Category::Dataset, _)
+        | Collections(Category::Dataset) => Some(Rights::Programs),
+        Register { owner: Some(_), .. } | Issue(Token { rights: Rights::Programs, .. }) => None,
         Status
         | Identify
         | Redeem(_)
@@ -118,9 +131,6 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | Invitations
         | PeerRequirements
         | ChangeRequirements(_)
-        | Missing(_)
-        | Holders(_)
-        | Attempts(_)
         | Collect(_)
         | Collection(..)
         | Collections(_)
@@ -139,6 +149,8 @@ fn job_of(request: &Request) -> Option<JobId> {
         | History(job, _)
         | Outputs(job, _)
         | Timeline(job, _)
+        | Attempts(job)
+        | Session(job, _)
         | Sketch(job) => Some(job),
         _ => None,
     }

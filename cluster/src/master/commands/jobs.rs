@@ -65,6 +65,10 @@ impl Master {
     ) -> Result<(), Refusal> {
         if host.ledger.job(ticket.id).is_none() {
             let spec = Self::ended(host, old)?.spec.as_deref().ok_or(Refusal::NoSuchJob(old))?;
+            if spec.is_session() {
+                let advice = "only the program that made its calls has them; run that again";
+                return Err(Refusal::Invalid(format!("job {old} cannot be retried: {advice}")));
+            }
             let mended =
                 changes.as_ref().filter(|it| it.input.is_some()).map(|it| it.mended.clone());
             let spec = Arc::new(changes.map_or_else(|| spec.clone(), |it| it.apply(spec)));

@@ -5,6 +5,7 @@ mod collections;
 mod jobs;
 mod links;
 mod rulings;
+mod sessions;
 mod tokens;
 mod versions;
 mod waiting;
@@ -59,6 +60,7 @@ impl Master {
             Request::Collect(collection) => collections::keep(host, *collection)?,
             Request::Fetch(blob) => return self.fetch(host, link, &user, blob).map(Next::Stage),
             Request::Wait(job) => return Ok(Next::Stage(Stage::Watching(job))),
+            Request::Session(job, request) => return self.on_session_request(host, job, request),
             other => return self.answer(host, link, user, other).map(Next::Answer),
         }
         Ok(Next::Stage(Stage::Saving(host.ledger.urgent_head(), None)))
@@ -89,6 +91,7 @@ impl Master {
             Request::Identify => Response::Tokens(user.into_token().into_iter().collect()),
             Request::Tokens => Response::Tokens(host.ledger.tokens().cloned().collect()),
             Request::Invitations => Self::invitations(host),
+            Request::Slots(each) => self.slots(host, each)?,
             Request::Sites => Self::sites(host),
             Request::PeerRequirements => Self::requirements(host),
             Request::Ratings(last) => self.rated(host, last),

@@ -1,6 +1,8 @@
 //! Holds clients' requests, and answers each when its promise holds.
 
-use taskgrove_protocol::api::{Answer, Caller, Refusal, Request, RequirementsChange, Response};
+use taskgrove_protocol::api::{
+    Answer, Caller, Refusal, Request, RequirementsChange, Response, SessionRequest,
+};
 use taskgrove_protocol::limits::OPEN_REQUESTS;
 use taskgrove_protocol::{BlobId, JobId, Message, PeerId, RequestId, Revision};
 
@@ -44,6 +46,7 @@ impl Master {
                 changes.input.iter().flat_map(|it| it.blobs.clone()).collect()
             }
             Request::Keep(upload) => vec![upload.blob],
+            Request::Session(_, SessionRequest::Keep(_, blobs)) => blobs.clone(),
             Request::Collect(kept) => {
                 kept.contents.iter().flat_map(|it| it.blobs.clone()).collect()
             }
@@ -95,6 +98,7 @@ impl Master {
                 Ok(Next::Wait(Awaited::Job(job)))
             }
             Stage::Watching(job) => self.show(host, job).map(Next::Answer),
+            Stage::Listening(job) => self.listen(host, job, pending),
             Stage::Fetching(blob, failures) => self.fetched(host, pending.link, blob, failures),
         }
     }

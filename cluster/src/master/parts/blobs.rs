@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::{ADDRESSES, BLOB_COPIES};
-use taskgrove_protocol::{BlobId, CallRecord, FromMaster, JobId, PeerId, TaskResult};
+use taskgrove_protocol::{BlobId, CallRecord, FromMaster, JobId, PeerId, Revision, TaskResult};
 
 use super::workers::Workers;
 use crate::host::Host;
@@ -20,6 +20,8 @@ pub struct BlobIndex {
     unreplicated: Vec<NewResult>,
     /// Blobs whose copies are ordered one by one as others arrive, the most urgent last.
     backlog: Vec<BlobId>,
+    /// Blobs that sessions have freed, each with the revision that must be safe before it is discarded.
+    freed: Vec<(Option<Revision>, BlobId)>,
     has_changed: bool,
 }
 
@@ -93,6 +95,16 @@ impl BlobIndex {
     /// The blobs that `job` was the last to speak of.
     pub fn named_by(&self, job: JobId) -> impl Iterator<Item = BlobId> {
         self.by_job.range((job, BlobId([0; 32]))..=(job, BlobId([u8::MAX; 32]))).map(|it| it.1)
+    }
+
+    pub fn on_freed(&mut self, blobs: impl IntoIterator<Item = BlobId>) {
+        self.freed.extend(blobs.into_iter().map(|blob| (None, blob)));
+    }
+
+    /// Takes the freed blobs that no later master, and no kept report, can speak of any more. The
+    /// ledger is at `head`, and would outlive this master up to `safe`.
+    pub fn poll_freed(&mut self, head: Revision, safe: Revision) -> impl Iterator<Item = BlobId> {
+        self.freed.extract_if(.., move |(due, _)| *due.get_or_insert(head) <= safe).map(|it| it.1)
     }
 
     /// Has whatever waits for copies looked at again, though no blob has moved.

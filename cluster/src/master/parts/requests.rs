@@ -24,7 +24,7 @@ pub struct Requests {
 pub enum Awaited {
     /// A blob is stored or lost anywhere.
     Blobs,
-    /// This job ends.
+    /// This job ends, or has an event for the client of its session.
     Job(JobId),
     /// The changes up to this one reach the disks.
     Disks(Revision),
@@ -48,6 +48,8 @@ pub enum Stage {
     /// The changes up to this revision must reach the disks. They may include the start of a job.
     Saving(Revision, Option<JobId>),
     Watching(JobId),
+    /// The client of this session waits for its next events.
+    Listening(JobId),
     /// The node that asked is to get this blob, which it had failed to this often before.
     Fetching(BlobId, u64),
 }

@@ -176,7 +176,7 @@ impl Master {
         })
     }
 
-    fn waiting(&self, host: &Host, job: &ActiveJob) -> Option<Waiting> {
+    pub(in crate::master) fn waiting(&self, host: &Host, job: &ActiveJob) -> Option<Waiting> {
         if let Some((blob, _)) = job.missing {
             let is_given = job.spec.blobs().any(|it| it == blob);
             return Some(if is_given { Waiting::Blob(blob) } else { Waiting::LostResult(blob) });

@@ -156,6 +156,7 @@ impl Volunteer {
             | FromWorker::Holding(_)
             | FromWorker::Dropped(_)
             | FromWorker::Lacking(_)
+            | FromWorker::Printed(..)
             | FromWorker::Resized(_) => {
                 return None;
             }

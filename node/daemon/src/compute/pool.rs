@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use taskgrove_machine::platform;
 use taskgrove_protocol::limits::PLANNER_THREADS;
-use taskgrove_protocol::{AttemptId, Outcome, Report, Task};
+use taskgrove_protocol::{AttemptId, JobId, Outcome, Report, Task};
 
 use super::slot::{Outbox, PoolEvent, Slot};
 use super::{LiveOutput, Runner};
@@ -64,6 +64,11 @@ impl Pool {
 
     pub fn live_output(&self) -> LiveOutput {
         self.compute.queue.runner.programs.as_ref().map(|it| it.live.clone()).unwrap_or_default()
+    }
+
+    /// Ends the idle interpreters of the jobs that have `ended`, and those that have long been idle.
+    pub fn tidy(&self, has_ended: impl Fn(JobId) -> bool) {
+        self.compute.queue.runner.python.iter().for_each(|python| python.tidy(&has_ended));
     }
 
     pub fn run(&mut self, tasks: Vec<Task>) {

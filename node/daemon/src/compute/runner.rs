@@ -10,8 +10,10 @@ use taskgrove_protocol::limits::{LOG_CAP_BYTES, MEMORY_CAP_BYTES, OUTPUT_CAP_BYT
 use taskgrove_protocol::{BlobId, Body, Limits, Report, Task};
 
 use super::host::{NodeHost, RunnerMode};
+use super::native::NativeHost;
 use super::program::ProgramLauncher;
 use super::prototype::PrototypeLauncher;
+use super::python::{PythonLauncher, PythonSettings};
 use super::slot::Slot;
 
 pub struct Runner {
@@ -21,7 +23,9 @@ pub struct Runner {
     caps: Limits,
     pub(super) prototypes: PrototypeLauncher,
     /// There is none on a peer that runs no programs.
-    pub programs: Option<ProgramLauncher>,
+    pub(super) programs: Option<ProgramLauncher>,
+    /// There is none on a peer that runs no programs.
+    pub(super) python: Option<PythonLauncher>,
 }
 
 pub fn default_caps() -> Limits {
@@ -36,16 +40,28 @@ pub fn default_caps() -> Limits {
 impl Runner {
     /// Compiled modules are kept in `cache`.
     pub fn new(mode: RunnerMode, blobs: Blobs, cache: Option<PathBuf>, caps: Limits) -> Self {
-        Self { mode, blobs, caps, prototypes: PrototypeLauncher::new(cache), programs: None }
+        let prototypes = PrototypeLauncher::new(cache);
+        Self { mode, blobs, caps, prototypes, programs: None, python: None }
+    }
+
+    /// Has it run programs and Python calls too.
+    pub fn allow_programs(&mut self, host: NativeHost, python: PythonSettings) {
+        let host = Arc::new(host);
+        self.python = Some(PythonLauncher::new(host.clone(), python));
+        self.programs = Some(ProgramLauncher::new(host));
     }
 
     /// The error is a blob that must be fetched first.
     pub(super) fn run(&self, task: &Task, slot: &Arc<Slot>) -> Result<Report, BlobId> {
+        self.python.iter().for_each(|python| python.make_room(task));
         let host = NodeHost::new(task.attempt, self.mode, self.blobs.clone(), slot.clone());
         let invocation = Invocation::new(task, self.caps, host);
         let (invocation, outcome, took) = match &task.body {
             Body::Prototype(prototype) => self.prototypes.launch(prototype, task, invocation),
             Body::Program => ProgramLauncher::launch(self.programs.as_ref(), task, invocation),
+            Body::Python(code) => {
+                PythonLauncher::launch(self.python.as_ref(), code, task, invocation)
+            }
         };
         invocation.host.lost.map_or_else(|| Ok(invocation.report(outcome, took)), Err)
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use taskgrove_protocol::{AttemptId, BlobId, Note, Report, Task};
+use taskgrove_protocol::{AttemptId, BlobId, Note, Printed, Report, Task};
 use taskgrove_sandbox::Stop;
 use tokio::sync::Notify;
 
@@ -25,6 +25,7 @@ pub(super) struct Slot {
 /// What a thread of the pool has to tell.
 pub enum PoolEvent {
     Noted(Note),
+    Printed(AttemptId, Printed),
     /// A node's task has put a blob in the store.
     Stored(BlobId),
     /// A volunteer's task has made one, which only that task keeps.

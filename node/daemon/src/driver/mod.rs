@@ -116,10 +116,12 @@ impl Daemon {
         }
         // A busy pool is always ready, and must not keep the sockets from their turn.
         tokio::task::coop::consume_budget().await;
+        self.pool.tidy(|job| self.node.has_ended(job));
         let (from_pool, now) = (self.pool.poll(), self.now());
         for event in from_pool {
             let input = match event {
                 PoolEvent::Noted(note) => Input::Noted(note),
+                PoolEvent::Printed(attempt, printed) => Input::Printed(attempt, printed),
                 PoolEvent::Stored(blob) => Input::BlobStored(blob),
                 PoolEvent::Made(..) => continue,
                 PoolEvent::Ran(report) => Input::Ran(report),

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -16,7 +17,7 @@ use super::disk::DiskWriter;
 use super::gateway::BoundSockets;
 use super::listener::Listener;
 use super::{Daemon, load, sensors, space};
-use crate::compute::{Monitor, Pool, ProgramLauncher, Runner, RunnerMode, default_caps};
+use crate::compute::{Monitor, NativeHost, Pool, PythonSettings, Runner, RunnerMode, default_caps};
 use crate::network::{Endpoint, Identity, MdnsPeers};
 use crate::store::Store;
 
@@ -43,6 +44,8 @@ pub struct NodeSettings {
     pub caps: Limits,
     pub take_over: bool,
     pub allows_programs: bool,
+    /// The only interpreter that runs Python calls, if they may not have the one that they name.
+    pub python: Option<PathBuf>,
 }
 
 impl Daemon {
@@ -55,7 +58,9 @@ impl Daemon {
     ) -> Result<Self> {
         let NodeSettings { name, listen, peers, key, threads, price, allows_programs, .. } =
             settings;
-        let Store { database, blobs, secret, records, module_cache, certificate, .. } = store;
+        let Store {
+            database, blobs, secret, records, module_cache, environments, certificate, ..
+        } = store;
         let identity = Identity::from_secret(secret);
         let join_secret = blake3::derive_key("taskgrove join token", &key.0);
         let endpoint = Endpoint::new(&identity, key.clone());
@@ -93,8 +98,12 @@ impl Daemon {
         let mut runner =
             Runner::new(RunnerMode::Node, blobs.clone(), Some(module_cache), settings.caps);
         let (name, monitor) = (config.name.clone(), Arc::new(Monitor::new(settings.cpu_percent)));
-        runner.programs = allows_programs
-            .then(|| ProgramLauncher::new(name, Some(KeySearch::new(&key)), gpus, monitor.clone()));
+        if allows_programs {
+            let host = NativeHost::new(name, Some(KeySearch::new(&key)), gpus, monitor.clone());
+            let python =
+                PythonSettings { interpreter: settings.python, environments: Some(environments) };
+            runner.allow_programs(host, python);
+        }
         let mut daemon = Self::new(config, Pool::new(runner, threads, settings.cpu_percent), blobs);
         daemon.handle.key_search = Some(KeySearch::new(&key));
         let node = daemon.handle();
@@ -103,7 +112,7 @@ impl Daemon {
         daemon.disk = Some(DiskWriter::spawn(database, node.clone()));
         sensors::spawn(peers, mdns, &node);
         tokio::spawn(load::watch(monitor, settings.when_idle, node.clone()));
-        if let Blobs::Folder(folder) = &node.blobs {
+        if let Some(folder) = node.blobs.folder() {
             tokio::spawn(space::watch(folder.clone(), settings.disk_bytes, node.clone()));
         }
         tokio::spawn(crate::memory::keep_purging());
@@ -111,18 +120,19 @@ impl Daemon {
         Ok(daemon)
     }
 
-    /// A cluster of one, with no socket and no store.
-    pub fn embedded(threads: u16) -> Self {
+    /// A cluster of one, with no socket and no records on disk.
+    pub fn embedded(threads: u16, blobs: Blobs) -> Self {
         platform::allow_open_files(OPEN_FILES);
         let gpus = profile::gpus(None);
         let profile = Profile { gpus: gpus.len() as u16, ..profile::of_this_machine(Kind::Node) };
         let alone = Config::alone(PeerId([0; 32]), profile);
         let config = Config { name: folder::host_name(), threads, allows_programs: true, ..alone };
-        let blobs = Blobs::temporary();
         let mut runner =
             Runner::new(RunnerMode::Node, blobs.clone(), folder::module_cache(), default_caps());
-        runner.programs =
-            Some(ProgramLauncher::new(config.name.clone(), None, gpus, Monitor::new(100).into()));
+        let host = NativeHost::new(config.name.clone(), None, gpus, Monitor::new(100).into());
+        let python =
+            PythonSettings { interpreter: None, environments: folder::environment_cache() };
+        runner.allow_programs(host, python);
         Self::new(config, Pool::new(runner, threads, 100), blobs)
     }
 }

@@ -235,7 +235,10 @@ impl DryRun {
                 match event {
                     PoolEvent::Ran(report) => return (report, checkpoint),
                     PoolEvent::Noted(note) => checkpoint = note.checkpoint.or(checkpoint),
-                    PoolEvent::Stored(_) | PoolEvent::Made(..) | PoolEvent::Starved(..) => {}
+                    PoolEvent::Stored(_)
+                    | PoolEvent::Made(..)
+                    | PoolEvent::Starved(..)
+                    | PoolEvent::Printed(..) => {}
                 }
             }
         }

@@ -84,7 +84,9 @@ pub(super) fn describe(outcome: &Outcome, width: usize) -> String {
     match outcome {
         Outcome::Leaf => "a leaf".to_owned(),
         Outcome::Split(split) => text::count(split.children.len() as u64, "part"),
-        Outcome::Output(output) | Outcome::FailedRow(output, _) => text::payload(output, width),
+        Outcome::Output(output) | Outcome::FailedRow(output, _) | Outcome::Unfit(output, _) => {
+            text::payload(output, width)
+        }
         Outcome::Failed(message) | Outcome::Exhausted(message) => text::excerpt(message, width),
     }
 }

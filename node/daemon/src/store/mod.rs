@@ -26,6 +26,8 @@ pub struct Store {
     pub records: Vec<Record>,
     /// Where compiled modules are kept.
     pub module_cache: PathBuf,
+    /// Where Python environments are built.
+    pub environments: PathBuf,
     /// Where the gateway's certificate is kept.
     pub certificate: PathBuf,
     pub warnings: Vec<String>,
@@ -65,8 +67,18 @@ impl Store {
             database.write(&all).map_err(io::Error::other).map_err(failed)?;
             fs::write(folder.join(FORMAT_FILE), format!("{FORMAT}\n")).map_err(failed)?;
         }
-        let [module_cache, certificate] = ["modules", "gateway.pem"].map(|name| folder.join(name));
-        Ok(Self { database, blobs, secret, records, module_cache, certificate, warnings })
+        let [module_cache, environments, certificate] =
+            ["modules", "environments", "gateway.pem"].map(|name| folder.join(name));
+        Ok(Self {
+            database,
+            blobs,
+            secret,
+            records,
+            module_cache,
+            environments,
+            certificate,
+            warnings,
+        })
     }
 }
 

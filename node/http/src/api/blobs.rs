@@ -11,8 +11,8 @@ use futures::{StreamExt, stream};
 use serde::Serialize;
 use taskgrove_client::{ClientError, ms_since_1970};
 use taskgrove_cluster::Input;
-use taskgrove_machine::key_search::Scan;
-use taskgrove_machine::{Blobs, KeySearch};
+use taskgrove_daemon::Handle;
+use taskgrove_machine::KeySearch;
 use taskgrove_protocol::api::Request;
 use taskgrove_protocol::limits::{BATCH_BYTES, OUTPUT_CAP_BYTES};
 use taskgrove_protocol::{BlobId, Upload, abi};
@@ -38,16 +38,16 @@ pub(super) async fn upload(
     State(Api { node, .. }): State<Api>,
     body: Body,
 ) -> Result<impl IntoResponse> {
-    let (blob, bytes) =
-        store(body, node.blobs.clone(), node.key_search.as_ref().map(KeySearch::scan)).await?;
-    node.tell(Input::BlobStored(blob)).await;
+    let (blob, bytes) = store(body, &node).await?;
     let upload = Upload { uploaded_ms: ms_since_1970(), owner: user.token.name, blob, bytes };
     user.client.ask(Request::Keep(upload)).await?;
     let place = [(header::LOCATION, format!("{ROOT}/blobs/{blob}"))];
     Ok((StatusCode::CREATED, place, Json(Stored { name: blob.to_string(), bytes })))
 }
 
-async fn store(body: Body, blobs: Blobs, mut scan: Option<Scan>) -> Result<(BlobId, u64)> {
+/// Gives `node` a blob. Returns its name and its length.
+pub(super) async fn store(body: Body, node: &Handle) -> Result<(BlobId, u64)> {
+    let (blobs, mut scan) = (node.blobs.clone(), node.key_search.as_ref().map(KeySearch::scan));
     check_length(body.size_hint().lower())?;
     let mut new = spawn_blocking(move || blobs.create()).await??;
     let mut parts = body.into_data_stream();
@@ -61,6 +61,7 @@ async fn store(body: Body, blobs: Blobs, mut scan: Option<Scan>) -> Result<(Blob
     }
     let stored = (new.id(), new.length());
     spawn_blocking(|| new.commit()).await??;
+    node.tell(Input::BlobStored(stored.0)).await;
     Ok(stored)
 }
 

@@ -10,6 +10,7 @@ mod options;
 mod origin;
 mod problem;
 mod prototypes;
+mod relay;
 mod results;
 mod start;
 mod submit;
@@ -85,6 +86,7 @@ pub(super) fn routes(node: Handle, origins: Vec<String>) -> Router {
     let (lookups, checks) = (Semaphore::new(TOKEN_LOOKUPS).into(), Semaphore::new(1).into());
     router
         .route("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], document)))
+        .merge(relay::routes())
         .fallback(async || {
             Problem::new(StatusCode::NOT_FOUND, "there is no such route; see /api/v1/openapi.json")
         })

@@ -77,8 +77,10 @@ fn status(refusal: &Refusal) -> StatusCode {
         NeedsRights(_) | NeedsKey | NotYours(_) | NotYourName { .. } => StatusCode::FORBIDDEN,
         NoSuchJob(_) | NoSuchNode(_) | NoSuchPeer(_) | NoSuchBlob(_) | NoSuchToken(_)
         | NoSuchCollection(..) | NoSuchInvitation(_) => StatusCode::NOT_FOUND,
-        StillRunning(_) | NameTaken(_) | RecordsFull | TooManyVersions | TooManyTokens
-        | TooManyCollections | TooManyInvitations | NoProgramNode => StatusCode::CONFLICT,
+        StillRunning(_) | SessionEnded(_) | NameTaken(_) | RecordsFull | TooManyVersions
+        | TooManyTokens | TooManyCollections | TooManyInvitations | NoProgramNode => {
+            StatusCode::CONFLICT
+        }
         Oversized(_) => StatusCode::PAYLOAD_TOO_LARGE,
         TicketUsed => StatusCode::UNPROCESSABLE_ENTITY,
         AtCap(_) | TooManyJobs => StatusCode::TOO_MANY_REQUESTS,

@@ -57,7 +57,7 @@ impl FromRequestParts<Api> for User {
 impl User {
     /// The master checks this too. It is for requests that would cost much before they got there.
     pub fn needs(&self, rights: Rights) -> Result<(), ClientError> {
-        if self.token.rights < rights { Err(Refusal::NeedsRights(rights).into()) } else { Ok(()) }
+        self.token.rights.include(rights).then_some(()).ok_or(Refusal::NeedsRights(rights).into())
     }
 }
 

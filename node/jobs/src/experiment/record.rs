@@ -77,6 +77,9 @@ impl ExperimentRecord {
             JobKind::ProgramWorkflow => {
                 bail!("a workflow that runs programs cannot be published; a sweep can")
             }
+            JobKind::Python => {
+                bail!("Python calls cannot be published, since the cluster keeps none")
+            }
             JobKind::Sweep => sweep::documents(job, client).await?,
             _ => [spec.input.clone(), output.clone()],
         };

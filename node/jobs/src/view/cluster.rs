@@ -141,6 +141,7 @@ impl From<&protocol::Token> for Token {
             Rights::Submit => Role::Submit,
             Rights::Register => Role::Register,
             Rights::Admin => Role::Admin,
+            Rights::Programs => Role::Programs,
         };
         let created = text::timestamp(token.created_ms).to_string();
         Self { name: token.name.clone(), role, max_jobs: token.most_jobs, created }
@@ -158,6 +159,8 @@ pub enum Role {
     Register,
     /// Also manage every job, peer and token
     Admin,
+    /// Register prototypes, and run programs and Python functions. Only the key makes such a token
+    Programs,
 }
 
 impl From<Role> for Rights {
@@ -166,6 +169,7 @@ impl From<Role> for Rights {
             Role::Submit => Self::Submit,
             Role::Register => Self::Register,
             Role::Admin => Self::Admin,
+            Role::Programs => Self::Programs,
         }
     }
 }

@@ -3,7 +3,7 @@
 mod temporary;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,11 +15,23 @@ use tempfile::NamedTempFile;
 
 pub use self::temporary::Extent;
 use self::temporary::{BlobLocation, TemporaryBlobs};
+use crate::random;
+
+/// What [`Blobs::take_salted`] adds to a file.
+pub const SALT_BYTES: usize = 16;
 
 #[derive(Clone)]
 pub enum Blobs {
-    Folder(Arc<Path>),
+    Folder(Arc<Path>, Durability),
     Temporary(Arc<TemporaryBlobs>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// A blob is stored only once it would survive a power cut.
+    Synced,
+    /// The folder ends with its process, and so nothing waits for the disk.
+    Scratch,
 }
 
 /// A blob that is being written. Nobody sees it until it is whole.
@@ -47,11 +59,13 @@ impl Blobs {
         fs::create_dir_all(&folder)?;
         for entry in folder.read_dir()? {
             let entry = entry?;
-            if entry.file_name().as_encoded_bytes().starts_with(b".tmp") {
-                fs::remove_file(entry.path())?;
+            match entry.file_name().as_encoded_bytes().starts_with(b".tmp") {
+                true if entry.file_type()?.is_dir() => fs::remove_dir_all(entry.path())?,
+                true => fs::remove_file(entry.path())?,
+                false => {}
             }
         }
-        Ok(Self::Folder(folder.into()))
+        Ok(Self::Folder(folder.into(), Durability::Synced))
     }
 
     pub fn in_memory() -> Self {
@@ -63,10 +77,15 @@ impl Blobs {
         Self::Temporary(Arc::new(TemporaryBlobs::new(COMMAND_BLOB_BYTES)))
     }
 
+    /// The folder in which each blob is a file of its name, if there is one.
+    pub fn folder(&self) -> Option<&Arc<Path>> {
+        if let Self::Folder(folder, _) = self { Some(folder) } else { None }
+    }
+
     pub fn list(&self) -> io::Result<Vec<BlobId>> {
         Ok(match self {
             Self::Temporary(temporary) => temporary.places.read().keys().copied().collect(),
-            Self::Folder(folder) => {
+            Self::Folder(folder, _) => {
                 let names = folder.read_dir()?.flatten().map(|entry| entry.file_name());
                 names
                     .filter_map(|name| taskgrove_protocol::abi::blob(name.as_encoded_bytes()))
@@ -77,7 +96,7 @@ impl Blobs {
 
     fn find(&self, blob: BlobId) -> io::Result<BlobLocation> {
         match self {
-            Self::Folder(folder) => {
+            Self::Folder(folder, _) => {
                 let file = File::open(folder.join(blob.to_string()))?;
                 Ok(BlobLocation::Files([Extent::whole(file)?].into()))
             }
@@ -132,7 +151,7 @@ impl Blobs {
     /// The error for bytes that do not have the hash that names them.
     pub fn damaged(&self) -> io::Error {
         let cause = match self {
-            Self::Folder(_) => "its file is damaged",
+            Self::Folder(..) => "its file is damaged",
             Self::Temporary(_) => "a file has changed since this command first read it",
         };
         io::Error::new(io::ErrorKind::InvalidData, cause)
@@ -141,8 +160,8 @@ impl Blobs {
     /// Whether `error` means that this node needs another's copy. A damaged one is removed.
     pub fn has_lost(&self, blob: BlobId, error: &io::Error) -> bool {
         match (self, error.kind()) {
-            (Self::Folder(_), io::ErrorKind::NotFound) => true,
-            (Self::Folder(_), io::ErrorKind::InvalidData) => {
+            (Self::Folder(..), io::ErrorKind::NotFound) => true,
+            (Self::Folder(..), io::ErrorKind::InvalidData) => {
                 tracing::warn!("blob {blob:?} is damaged, and will be fetched again");
                 self.remove(blob);
                 true
@@ -161,8 +180,8 @@ impl Blobs {
     pub fn put_as(&self, blob: BlobId, bytes: Bytes) -> io::Result<()> {
         match self {
             Self::Temporary(temporary) => temporary.put(blob, bytes),
-            Self::Folder(_) if self.read(blob).is_ok() => Ok(()),
-            Self::Folder(_) => {
+            Self::Folder(..) if self.read(blob).is_ok() => Ok(()),
+            Self::Folder(..) => {
                 let mut new = self.create()?;
                 new.write_all(&bytes)?;
                 new.commit()
@@ -192,8 +211,27 @@ impl Blobs {
         self.put_as(blob, bytes)
     }
 
+    /// Moves a file of the same disk in, with random bytes added to its end.
+    ///
+    /// No other blob then has its name, so discarding it can never take one that is just being made.
+    pub fn take_salted(&self, path: &Path) -> io::Result<BlobId> {
+        let Self::Folder(folder, durability) = self else {
+            return Err(io::ErrorKind::Unsupported.into());
+        };
+        let mut file = File::options().read(true).append(true).open(path)?;
+        file.write_all(&random::bytes::<SALT_BYTES>())?;
+        file.rewind()?;
+        let blob = BlobId(blake3::Hasher::new().update_reader(&file)?.finalize().into());
+        durability.sync(&file)?;
+        fs::rename(path, folder.join(blob.to_string()))?;
+        durability.sync(&File::open(folder)?).map(|()| blob)
+    }
+
     /// Takes a blob from another store of this process.
     pub fn adopt(&self, from: &Self, blob: BlobId) -> io::Result<()> {
+        if self.folder().is_some() && self.folder() == from.folder() {
+            return Ok(());
+        }
         let Self::Temporary(temporary) = self else { return self.put_as(blob, from.read(blob)?) };
         let place = from.find(blob)?;
         temporary.places.write().insert(blob, place);
@@ -202,7 +240,7 @@ impl Blobs {
 
     pub fn create(&self) -> io::Result<NewBlob> {
         let file = match self {
-            Self::Folder(folder) => Some(NamedTempFile::new_in(folder)?),
+            Self::Folder(folder, _) => Some(NamedTempFile::new_in(folder)?),
             Self::Temporary(_) => None,
         };
         Ok(NewBlob { blobs: self.clone(), file, buffer: Vec::new(), hasher: blake3::Hasher::new() })
@@ -210,7 +248,7 @@ impl Blobs {
 
     pub fn remove(&self, blob: BlobId) {
         match self {
-            Self::Folder(folder) => drop(fs::remove_file(folder.join(blob.to_string()))),
+            Self::Folder(folder, _) => drop(fs::remove_file(folder.join(blob.to_string()))),
             Self::Temporary(temporary) => drop(temporary.places.write().remove(&blob)),
         }
     }
@@ -229,12 +267,18 @@ impl NewBlob {
     /// On a node, returns once the blob would survive a power cut.
     pub fn commit(self) -> io::Result<()> {
         let blob = self.id();
-        let (Blobs::Folder(folder), Some(file)) = (&self.blobs, self.file) else {
+        let (Blobs::Folder(folder, durability), Some(file)) = (&self.blobs, self.file) else {
             return self.blobs.put_as(blob, self.buffer.into());
         };
-        file.as_file().sync_all()?;
+        durability.sync(file.as_file())?;
         file.persist(folder.join(blob.to_string()))?;
-        File::open(folder)?.sync_all()
+        durability.sync(&File::open(folder)?)
+    }
+}
+
+impl Durability {
+    fn sync(self, file: &File) -> io::Result<()> {
+        if self == Self::Synced { file.sync_all() } else { Ok(()) }
     }
 }
 

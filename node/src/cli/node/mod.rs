@@ -8,7 +8,7 @@ mod log;
 
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -42,9 +42,12 @@ pub struct Args {
     /// Serve no join page, and take no volunteers
     #[arg(long, conflicts_with = "gateway_port")]
     no_volunteers: bool,
-    /// Run the programs of `taskgrove sweep`, as this user and with no sandbox
+    /// Run ordinary programs and Python functions, as this user and with no sandbox
     #[arg(long)]
     allow_programs: bool,
+    /// Run Python functions in this interpreter [default: the caller's if it is here, else python3]
+    #[arg(long, value_name = "PROGRAM", requires = "allow_programs")]
+    python: Option<PathBuf>,
     /// The memory that its tasks may have together, such as 48G [default: all that it may use]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     memory: Option<u64>,
@@ -204,6 +207,7 @@ async fn start(
         caps,
         take_over: args.master,
         allows_programs: args.allow_programs,
+        python: args.python.clone(),
     };
     let mut server = None;
     let daemon = Daemon::member(settings, store, || {

@@ -151,6 +151,7 @@ impl Destination {
                 None => sweep::write(client, job, self).await,
             },
             JobKind::ProgramWorkflow => workflow::write(client, job, self).await,
+            JobKind::Python => Ok(()),
         }
     }
 

@@ -11,6 +11,7 @@ use taskgrove_protocol::{
 use super::estimates::Estimates;
 use super::failed_rows::FailedRows;
 use super::plan::Plan;
+use super::session::Session;
 use super::state::{Backlog, Queue, TaskState};
 use super::stopwatch::Stopwatch;
 use super::tree::Tree;
@@ -28,6 +29,8 @@ pub struct ActiveJob {
     /// Names the peers that meet its needs.
     pub roster: RosterId,
     pub tree: Tree,
+    /// There is one if the job [is a session](Spec::is_session).
+    pub session: Option<Session>,
     pub plan: Plan,
     pub estimates: Estimates,
     pub stopwatch: Stopwatch,
@@ -73,6 +76,7 @@ impl ActiveJob {
             id,
             roster,
             tree: Tree::new(id, &spec, ledger),
+            session: None,
             plan: Plan::new(&spec),
             estimates: Estimates::default(),
             stopwatch: Stopwatch::new(spec.trace),

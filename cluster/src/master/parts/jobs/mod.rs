@@ -4,6 +4,7 @@ mod estimates;
 mod failed_rows;
 mod job;
 mod plan;
+mod session;
 mod state;
 mod stopwatch;
 mod tree;
@@ -15,6 +16,7 @@ use taskgrove_protocol::{JobId, Key};
 
 pub use self::failed_rows::{FailedRow, Verdict};
 pub use self::job::ActiveJob;
+pub use self::session::{Session, call_number};
 pub use self::state::{Backlog, Booking, Queue, TaskState};
 pub use self::tree::Tree;
 pub use self::vertex::Overgrown;

@@ -32,8 +32,21 @@ impl Tree {
         let (vertices, frontier, ready, load) = Default::default();
         let mut tree = Self { job, vertices, frontier, ready, load };
         let root = Vertex::new(spec.prototype.clone(), Stage::Divide(spec.input.clone()));
-        tree.open(Path::root(), root, ledger.result(job, &Path::root()));
+        if !spec.is_session() {
+            tree.open(Path::root(), root, ledger.result(job, &Path::root()));
+        }
         tree
+    }
+
+    /// Opens a call of a session. Such a tree has only leaves, and no root.
+    pub fn open_call(&mut self, path: Path, prototype: Prototype, input: Payload, ledger: &Ledger) {
+        let result = ledger.result(self.job, &path);
+        self.open(path, Vertex::new(prototype, Stage::Compute(input)), result);
+    }
+
+    /// Whether the open tasks' inputs fill the tree.
+    pub fn is_full(&self) -> bool {
+        self.load.bytes >= TREE_BYTES
     }
 
     /// Opens children from the left until there is enough to do.
@@ -56,9 +69,8 @@ impl Tree {
 
     /// With nothing in flight the leftmost path may always expand, so a full tree cannot deadlock.
     fn has_room(&self) -> bool {
-        let Load { calls, bytes, .. } = self.load;
-        let leaves = self.ready.unchecked_count();
-        self.is_idle() || (leaves < READY_TASKS && calls < OPEN_CALLS && bytes < TREE_BYTES)
+        let (leaves, calls) = (self.ready.unchecked_count(), self.load.calls);
+        self.is_idle() || (leaves < READY_TASKS && calls < OPEN_CALLS && !self.is_full())
     }
 
     /// Whether every open task is waiting.
@@ -121,7 +133,8 @@ impl Tree {
             {
                 self.insert(path, Vertex { state: TaskState::Orphaned, ..vertex })
             }
-            None | Some(TaskProgress::Saved { .. } | TaskProgress::Tried(_)) => {
+            None
+            | Some(TaskProgress::Saved { .. } | TaskProgress::Tried(_) | TaskProgress::Freed(_)) => {
                 self.insert(path, vertex)
             }
             Some(TaskProgress::Again { round, split }) => {

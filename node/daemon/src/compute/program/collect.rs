@@ -12,8 +12,8 @@ use taskgrove_machine::{ClusterKey, text};
 use taskgrove_protocol::limits::{COLLECTED_BYTES, COLLECTED_FILES, SPARE_BYTES};
 use walkdir::{DirEntry, WalkDir};
 
-use super::key_filter::KeyFilter;
 use super::scratch::Scratch;
+use crate::compute::native::KeyFilter;
 
 /// Folders that tools fill by themselves. They come back only if a pattern names them.
 const CACHES: [&str; 5] = ["__pycache__", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache"];

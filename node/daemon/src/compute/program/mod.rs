@@ -1,16 +1,11 @@
 //! Launches an ordinary program for one row of a sweep, in a scratch folder, with no sandbox.
 
-mod cgroup;
 mod collect;
 mod inputs;
-mod key_filter;
 mod live;
-mod monitor;
 mod pages;
 mod process;
-mod reaper;
 mod scratch;
-mod share;
 mod stream;
 
 use std::io;
@@ -24,24 +19,19 @@ use serde_json::value::to_raw_value;
 use taskgrove_cluster::Invocation;
 use taskgrove_machine::program::bundle::{Packer, STREAMS};
 use taskgrove_machine::program::{ProgramResult, ProgramRow, ProgramSettings};
-use taskgrove_machine::{KeySearch, text};
+use taskgrove_machine::text;
 use taskgrove_protocol::limits::PRINTED_BYTES;
 use taskgrove_protocol::{Call, Outcome, Payload, Task};
 
-use self::cgroup::Cgroups;
 use self::collect::CollectedFiles;
-use self::key_filter::KeyFilter;
 pub use self::live::LiveOutput;
 use self::live::Streams;
-pub use self::monitor::Monitor;
 use self::pages::PageWriter;
 use self::process::{Conditions, ProcessExit};
-use self::reaper::Reaper;
-pub use self::reaper::reap_if_asked;
 use self::scratch::{OUTSIDE, Scratch};
-use self::share::Gpus;
 use self::stream::CapturedStream;
 use super::host::{Ended, NodeHost};
+use super::native::NativeHost;
 
 /// How much of a failed step's error output goes in its log.
 const LOGGED_BYTES: u64 = 4096;
@@ -50,34 +40,13 @@ const MISSED_INPUT: &str = "it read its standard input, on which nothing had com
                             dropped; save the input and give `< FILE`, or give `< /dev/null`";
 
 pub struct ProgramLauncher {
-    /// This node's name.
-    peer: String,
-    gpus: Gpus,
-    monitor: Arc<Monitor>,
-    cgroups: Option<Cgroups>,
-    key_filter: KeyFilter,
-    reaper: Mutex<Option<Arc<Reaper>>>,
+    host: Arc<NativeHost>,
     pub live: LiveOutput,
 }
 
 impl ProgramLauncher {
-    /// Runs programs as the node called `peer`, and keeps `key` out of their results.
-    pub fn new(
-        peer: String,
-        key: Option<KeySearch>,
-        gpus: Vec<String>,
-        monitor: Arc<Monitor>,
-    ) -> Self {
-        let key_filter = key.map(KeyFilter::new).unwrap_or_default();
-        Self {
-            peer,
-            gpus: Gpus::new(gpus),
-            monitor,
-            cgroups: Cgroups::claim(),
-            key_filter,
-            reaper: Mutex::default(),
-            live: LiveOutput::default(),
-        }
+    pub fn new(host: Arc<NativeHost>) -> Self {
+        Self { host, live: LiveOutput::default() }
     }
 
     /// There is no `launcher` on a peer that runs no programs.
@@ -109,24 +78,21 @@ impl ProgramLauncher {
         let patterns = patterns.iter().map(|pattern| Pattern::new(pattern).map_err(malformed));
         let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
 
-        let reaper = self.reaper().map_err(our_fault)?;
+        let reaper = self.host.reaper().map_err(our_fault)?;
         let mut scratch = Scratch::new(reaper.folder()).map_err(our_fault)?;
         inputs::write_files(&mut scratch, (&common, &run), on)?;
         let stdin = inputs::stdin(&common, on)?;
         let streams = Arc::new([(); 2].map(|()| Mutex::new(CapturedStream::new(reaper.folder()))));
-        let no_gpu = || Outcome::Exhausted("this node has too few GPUs".to_owned());
         let stop = &on.host.slot.stop;
         let under = Conditions {
             folder: scratch.path(),
-            withheld: &self.key_filter.variables,
-            share: self.gpus.share(task.resources).ok_or_else(no_gpu)?,
+            host: &self.host,
+            share: self.host.share(task.resources)?,
             env: &run.env,
             streams: &streams,
             time: on.limits.time,
             stop,
             reaper: &reaper,
-            monitor: &self.monitor,
-            cgroups: self.cgroups.as_ref(),
         };
         let given = stdin.as_ref().map(std::fs::File::try_clone).transpose().map_err(our_fault)?;
         let given = given.map_or_else(Stdio::null, Stdio::from);
@@ -161,7 +127,7 @@ impl ProgramLauncher {
         if result.exit == 0 {
             result.values = stdout.lock().values()?.as_ref().map(to_raw_value).transpose()?;
         } else if let end = stderr.lock().end(LOGGED_BYTES)
-            && !self.key_filter.is_in(end.as_bytes())?
+            && !self.host.key_filter.is_in(end.as_bytes())?
         {
             end.lines().for_each(|line| on.log(line));
         }
@@ -179,7 +145,7 @@ impl ProgramLauncher {
     ) -> io::Result<ProgramResult> {
         let (mut result, mut streams) =
             (ProgramResult::default(), streams.each_ref().map(Mutex::lock));
-        (result.exit, result.peer) = (exit, self.peer.clone());
+        (result.exit, result.peer) = (exit, self.host.peer.clone());
         result.seconds = Some(usage.time.as_millis() as f64 / 1000.0);
         result.peak_bytes = Some(usage.peak_bytes).filter(|&bytes| bytes > 0);
         let (mut bundled, mut losses) = (Vec::new(), Vec::new());
@@ -188,7 +154,7 @@ impl ProgramLauncher {
         for ((name, stream), inline) in STREAMS.into_iter().zip(&mut streams).zip(inline) {
             let length = text::bytes(stream.length());
             losses.extend(stream.cut.iter().map(|why| format!("{name} is cut at {length}: {why}")));
-            if stream.length() > 0 && self.key_filter.is_in(stream.bytes()?)? {
+            if stream.length() > 0 && self.host.key_filter.is_in(stream.bytes()?)? {
                 losses.push(format!("left out {name}, which holds the cluster key"));
             } else if let Some(text) = stream.text(room) {
                 room -= stream.length();
@@ -224,18 +190,9 @@ impl ProgramLauncher {
             Ok(true) => result.remark(format_args!("what it wrote to .. is moved to {OUTSIDE}")),
             Err(error) => result.lose(format_args!("cannot keep what it wrote to ..: {error}")),
         }
-        let collection = CollectedFiles::of(scratch, patterns, &self.key_filter);
+        let collection = CollectedFiles::of(scratch, patterns, &self.host.key_filter);
         collection.report(result);
         collection
-    }
-
-    /// On a node that runs for months, someone may end the reaper or clear its folder away.
-    fn reaper(&self) -> io::Result<Arc<Reaper>> {
-        let mut reaper = self.reaper.lock();
-        match reaper.as_ref().filter(|reaper| reaper.is_there()) {
-            Some(reaper) => Ok(reaper.clone()),
-            None => Ok(reaper.insert(Arc::new(Reaper::start()?)).clone()),
-        }
     }
 }
 

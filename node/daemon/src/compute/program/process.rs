@@ -1,34 +1,28 @@
 //! Starts a program in a process group of its own, keeps what it prints, holds it to its limits, and ends the whole group.
 
 use std::cell::Cell;
-use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::pin::pin;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::{join, maybe_done};
 use taskgrove_machine::platform;
-use taskgrove_machine::program::{ProgramResult, script};
+use taskgrove_machine::program::script;
 use taskgrove_sandbox::Stop;
 use tokio::process::{Child, Command};
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout};
 
-use super::cgroup::Cgroups;
 use super::live::Streams;
-use super::monitor::Monitor;
-use super::reaper::Reaper;
-use super::share::Share;
 use super::stream::CapturedStream;
+use crate::compute::native::{NativeHost, Reaper, STOP_POLL, Share, Supervisor, Verdict};
 
-// Exit codes, as shells and `timeout` give them.
-const TIMED_OUT: i32 = 124;
+// Exit codes, as shells give them.
 const CANNOT_RUN: i32 = 126;
 const NOT_FOUND: i32 = 127;
-
-const STOP_POLL: Duration = Duration::from_millis(20);
 
 /// How long a process that has left the group may keep the pipes open.
 const DRAINING: Duration = Duration::from_secs(1);
@@ -59,21 +53,15 @@ pub(super) struct Usage {
 /// What a program runs under.
 pub(super) struct Conditions<'a> {
     pub folder: &'a Path,
-    /// The variables of this process's environment that the program is not to have.
-    pub withheld: &'a [OsString],
+    pub host: &'a NativeHost,
     pub share: Share<'a>,
     /// The variables that the user has asked for, which go before any others.
     pub env: &'a [(String, String)],
     pub streams: &'a Streams,
     pub time: Duration,
     pub stop: &'a Stop,
-    pub reaper: &'a Reaper,
-    pub monitor: &'a Monitor,
-    pub cgroups: Option<&'a Cgroups>,
+    pub reaper: &'a Arc<Reaper>,
 }
-
-/// The exit code and the remark of a program that Taskgrove has ended, or could not start.
-type Verdict = (i32, String);
 
 pub(super) fn run(command: &[String], stdin: Stdio, under: Conditions) -> io::Result<ProcessExit> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
@@ -81,14 +69,9 @@ pub(super) fn run(command: &[String], stdin: Stdio, under: Conditions) -> io::Re
     let path = if program.contains('/') { folder.join(program) } else { program.into() };
     let mut command = Command::new(&path);
     // A program that goes by `PWD` would otherwise write its files beside the node's.
-    command.args(arguments).current_dir(folder).env("PWD", folder).envs(under.share.variables());
-    // Python would hold back what it prints to a pipe, and lose that if it is killed.
-    command.env("PYTHONUNBUFFERED", "1").envs(under.env.iter().cloned());
-    platform::in_own_group(command.as_std_mut());
+    command.args(arguments).current_dir(folder).env("PWD", folder);
+    under.host.prepare(command.as_std_mut(), &under.share, under.env);
     command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-    for variable in under.withheld {
-        command.env_remove(variable);
-    }
     let mut usage = Usage::default();
     let ended = async {
         match start(&mut command).await {
@@ -143,14 +126,9 @@ async fn watch(
     usage: &mut Usage,
     under: &Conditions<'_>,
 ) -> io::Result<Result<i32, Verdict>> {
-    let (group, start) = (child.id().expect("it has just started"), Instant::now());
-    let guard = under.reaper.guard(group);
-    let most_bytes = under.share.resources.memory_bytes;
-    // Whatever escapes the group, or has none, is still watched.
-    let cgroup =
-        under.cgroups.filter(|_| most_bytes > 0).and_then(|it| it.confine(group, most_bytes).ok());
-    platform::offer_to_memory_killer(group);
-    let (out, err, mut frozen) = (child.stdout.take(), child.stderr.take(), Duration::ZERO);
+    let group = child.id().expect("it has just started");
+    let mut supervisor = under.host.supervise(group, &under.share, under.reaper, "--memory");
+    let (out, err) = (child.stdout.take(), child.stderr.take());
     let [stdout, stderr] = under.streams;
     let mut reading = pin!(maybe_done(join(
         CapturedStream::fill(stdout, out),
@@ -159,55 +137,27 @@ async fn watch(
     let verdict = tokio::select! {
         biased;
         _ = child.wait() => None,
-        verdict = supervise(group, &mut frozen, &mut usage.peak_bytes, under) => verdict,
+        verdict = supervise(&mut supervisor, under) => verdict,
         // Keeps the pipes read, and never wins: a program may close them and run on. It comes last,
         // so that a program that never stops printing cannot starve the others.
         _ = join(&mut reading, std::future::pending::<()>()) => None,
     };
-    usage.time = start.elapsed().saturating_sub(frozen);
-    platform::kill_group(group).ok();
+    usage.time = supervisor.task_time();
+    supervisor.kill();
     timeout(DRAINING, reading).await.ok();
     let status = child.wait().await?;
-    drop(guard);
-    let killed = cgroup.filter(|it| !status.success() && it.has_run_out()).map(|_| {
-        usage.peak_bytes = most_bytes;
-        (
-            ProgramResult::KILLED,
-            format!("it needed more memory than the {} MiB that --memory allows", most_bytes >> 20),
-        )
-    });
+    let killed = (!status.success()).then(|| supervisor.out_of_memory()).flatten();
+    usage.peak_bytes = supervisor.peak_bytes;
     Ok(verdict.or(killed).map_or(Ok(platform::exit_code(status)), Err))
 }
 
-/// Holds a process group to its time, its memory and its share of the cores. Returns once it is to
-/// be ended: with the limit that it has passed, or with none if it was stopped.
-async fn supervise(
-    group: u32,
-    frozen: &mut Duration,
-    peak_bytes: &mut u64,
-    under: &Conditions<'_>,
-) -> Option<Verdict> {
-    let (mut watch, start, mut is_frozen) = (under.monitor.watch(), Instant::now(), false);
-    let most_bytes = Some(under.share.resources.memory_bytes).filter(|&bytes| bytes > 0);
+/// Returns once the program is to be ended: with the limit that it has passed, or with none if it
+/// was stopped.
+async fn supervise(supervisor: &mut Supervisor, under: &Conditions<'_>) -> Option<Verdict> {
     while !under.stop.is_stopped() {
-        let before = Instant::now();
         sleep(STOP_POLL).await;
-        *frozen += if is_frozen { before.elapsed() } else { Duration::ZERO };
-        if start.elapsed().saturating_sub(*frozen) >= under.time {
-            return Some((TIMED_OUT, format!("timed out after {} s", under.time.as_secs_f64())));
-        }
-        *peak_bytes = watch.memory_bytes(group, *peak_bytes).max(*peak_bytes);
-        if let Some(most_bytes) = most_bytes.filter(|most| *peak_bytes > *most) {
-            watch.kill_family(group);
-            let [used, most] = [*peak_bytes, most_bytes].map(|bytes| bytes.div_ceil(1 << 20));
-            return Some((
-                ProgramResult::KILLED,
-                format!("it used {used} MiB of memory, and --memory allows {most}"),
-            ));
-        }
-        if watch.is_frozen(start.elapsed()) != is_frozen {
-            is_frozen = !is_frozen;
-            platform::freeze_group(group, is_frozen).ok();
+        if let Err(verdict) = supervisor.check(under.time) {
+            return Some(verdict);
         }
     }
     None

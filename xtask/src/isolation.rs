@@ -37,7 +37,7 @@ impl Isolation {
         Ok(Self { folder: TempDir::new()? })
     }
 
-    /// Runs the program and arguments of `rival` in namespaces of their own, and returns its log.
+    /// Runs the program, arguments and variables of `rival` in namespaces of their own, and returns its log.
     pub fn run(&self, rival: &Command) -> Result<String> {
         // A pipe would stay open for as long as any daemon held it.
         let log = File::create(self.folder.path().join("log"))?;
@@ -63,6 +63,7 @@ impl Isolation {
         command.current_dir(folder).env_clear().env("HOME", folder).env("TMPDIR", folder);
         command.env("PATH", search_path(rival.get_program().as_ref()));
         command.env("LANG", "C.UTF-8").env("OMP_NUM_THREADS", "1");
+        command.envs(rival.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command
     }
 }

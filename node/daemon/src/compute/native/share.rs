@@ -17,16 +17,16 @@ const THREAD_VARIABLES: [&str; 9] = [
 ];
 
 /// A node's GPUs, as `CUDA_VISIBLE_DEVICES` names them.
-pub(super) struct Gpus {
+pub struct Gpus {
     count: usize,
     free: Mutex<Vec<String>>,
     freed: Condvar,
 }
 
 /// Its GPUs are free again once this is dropped.
-pub(super) struct Share<'a> {
+pub struct Share<'a> {
     pub resources: Resources,
-    names: Vec<String>,
+    pub gpus: Vec<String>,
     of: &'a Gpus,
 }
 
@@ -40,7 +40,7 @@ impl Gpus {
         let wanted = Some(resources.gpus as usize).filter(|&wanted| wanted <= self.count)?;
         let mut free = self.free.lock();
         self.freed.wait_while(&mut free, |free| free.len() < wanted);
-        Some(Share { resources, names: free.drain(..wanted).collect(), of: self })
+        Some(Share { resources, gpus: free.drain(..wanted).collect(), of: self })
     }
 }
 
@@ -53,14 +53,14 @@ impl Share<'_> {
             .map(move |name| (name, cores.to_string()));
         let memory =
             (memory_bytes > 0).then(|| ("TASKGROVE_MEMORY_MB", (memory_bytes >> 20).to_string()));
-        cores.chain(memory).chain([("CUDA_VISIBLE_DEVICES", self.names.join(","))])
+        cores.chain(memory).chain([("CUDA_VISIBLE_DEVICES", self.gpus.join(","))])
     }
 }
 
 impl Drop for Share<'_> {
     fn drop(&mut self) {
         let mut free = self.of.free.lock();
-        free.append(&mut self.names);
+        free.append(&mut self.gpus);
         free.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         self.of.freed.notify_all();
     }

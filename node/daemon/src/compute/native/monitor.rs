@@ -24,8 +24,8 @@ pub struct Monitor {
 }
 
 /// A program counts as running until this is dropped.
-pub(super) struct Watch<'a> {
-    monitor: &'a Monitor,
+pub struct Watch {
+    monitor: Arc<Monitor>,
     /// Lists that were begun before this are no news. One from before the program's start may show
     /// its process as a copy of the node's.
     seen: Instant,
@@ -58,9 +58,9 @@ impl Monitor {
         Some(Processes::list().family(me, false).map(|process| process.cpu_time).sum())
     }
 
-    pub(super) fn watch(&self) -> Watch<'_> {
+    pub fn watch(self: &Arc<Self>) -> Watch {
         self.running.fetch_add(1, Ordering::Relaxed);
-        Watch { monitor: self, seen: Instant::now() }
+        Watch { monitor: self.clone(), seen: Instant::now() }
     }
 
     fn processes(&self) -> Arc<Processes> {
@@ -72,7 +72,7 @@ impl Monitor {
     }
 }
 
-impl Watch<'_> {
+impl Watch {
     /// Whether a program that began this long ago is to stand still now.
     pub fn is_frozen(&self, age: Duration) -> bool {
         let percent = age.as_millis() * 100 / PERIOD.as_millis() % 100;
@@ -110,7 +110,7 @@ impl Watch<'_> {
     }
 }
 
-impl Drop for Watch<'_> {
+impl Drop for Watch {
     fn drop(&mut self) {
         self.monitor.running.fetch_sub(1, Ordering::Relaxed);
     }

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use taskgrove_machine::platform;
@@ -14,13 +15,16 @@ use taskgrove_machine::platform;
 const MARKER: &str = "TASKGROVE_REAPER";
 const FOLDER_PREFIX: &str = "taskgrove-programs-";
 
-pub(super) struct Reaper {
+pub struct Reaper {
     folder: PathBuf,
     process: Mutex<Child>,
 }
 
 /// The reaper minds a group until this is dropped.
-pub(super) struct Guard<'a>(&'a Reaper, u32);
+pub struct Guard {
+    reaper: Arc<Reaper>,
+    pub group: u32,
+}
 
 impl Reaper {
     pub fn start() -> io::Result<Self> {
@@ -42,9 +46,9 @@ impl Reaper {
         self.folder.is_dir() && matches!(self.process.lock().try_wait(), Ok(None))
     }
 
-    pub fn guard(&self, group: u32) -> Guard<'_> {
+    pub fn guard(self: &Arc<Self>, group: u32) -> Guard {
         self.tell(group.cast_signed());
-        Guard(self, group)
+        Guard { reaper: self.clone(), group }
     }
 
     /// A negative number takes its group off the list.
@@ -55,9 +59,9 @@ impl Reaper {
     }
 }
 
-impl Drop for Guard<'_> {
+impl Drop for Guard {
     fn drop(&mut self) {
-        self.0.tell(-self.1.cast_signed());
+        self.reaper.tell(-self.group.cast_signed());
     }
 }
 

@@ -9,7 +9,7 @@ use taskgrove_machine::KeySearch;
 
 /// A node that is embedded in a command has no key.
 #[derive(Default)]
-pub(super) struct KeyFilter {
+pub struct KeyFilter {
     search: Option<KeySearch>,
     /// The variables of this process's environment that hold the key.
     pub variables: Vec<OsString>,

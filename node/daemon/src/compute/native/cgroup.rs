@@ -10,10 +10,10 @@ use taskgrove_machine::platform;
 const REMOVALS: (usize, Duration) = (100, Duration::from_millis(10));
 
 /// The node's group. It holds one group for the node itself, and one for each run that has a limit.
-pub(super) struct Cgroups(PathBuf);
+pub struct Cgroups(PathBuf);
 
 /// One run's group. Dropping it ends all that is left in it.
-pub(super) struct RunGroup(PathBuf);
+pub struct RunGroup(PathBuf);
 
 impl Cgroups {
     /// Takes the node's group over, if that is delegated and has no other process in it.

@@ -1,0 +1,15 @@
+"""Has pytest run those of joblib's tests that take a backend, with ours in the place of `loky`."""
+
+from typing import Any
+
+import taskgrove  # noqa: F401 - this registers the backend
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    items[:] = [
+        it
+        for it in items
+        if hasattr(it, "callspec") and it.callspec.params.get("backend") == "loky"
+    ]
+    for item in items:
+        item.callspec.params["backend"] = "taskgrove"
