@@ -91,3 +91,22 @@ fn blocked_udp_a_dead_machine_and_no_lan_are_told_apart() {
         assert!(faults(lab.run_on(5, "doctor --json"))[0].contains("has no LAN address"));
     });
 }
+
+#[test]
+#[ignore = "needs network namespaces"]
+fn a_port_that_keeps_volunteers_out_is_named() {
+    isolated(|| {
+        let mut lab = Lab::listing_hosts(4);
+        (1..=3).for_each(|n| lab.start(n, ""));
+        lab.start(4, "--no-volunteers");
+        lab.await_online(4);
+        for (n, port) in [(2, "tcp dport 6788"), (3, "udp dport 6789"), (4, "udp dport 6789")] {
+            lab.network().drop_at(n, port);
+        }
+        let expected = [
+            "volunteers at lab-2: http://10.77.0.2:6788/: no answer; open TCP port 6788",
+            "volunteers at lab-3: UDP port 6789 is blocked",
+        ];
+        check(lab.run_on(5, "doctor --json"), &expected.map(String::from));
+    });
+}

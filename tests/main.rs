@@ -47,6 +47,7 @@ mod tokens;
 mod tolerance;
 mod trust;
 mod unfinished;
+mod volunteer_routes;
 mod volunteers;
 mod watching;
 mod workflows;

@@ -1,4 +1,4 @@
-//! Volunteers over real WebRTC: `taskgrove join`, and ones that do not play by the rules.
+//! Volunteers on real nodes: `taskgrove join`, and ones that do not play by the rules.
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 // A data channel to a node, with no signalling server: the page writes the node's answer itself.
 
 /** @import { Bytes } from "./core.js" */
+/** @import { Listener } from "./pipe.js" */
 /** @import { Gateway } from "./volunteer.js" */
 
 /** `CHANNEL_MESSAGE_BYTES` and `CHANNEL_WINDOW_BYTES` of the protocol's limits. */
@@ -15,20 +16,17 @@ export class Channel {
   #channel = this.#connection.createDataChannel("taskgrove", { negotiated: true, id: 0 });
   /** @type {Bytes[]} */
   #backlog = [];
-  #isClosed = false;
 
   /**
    * @param {Gateway} gateway
-   * @param {(event: "opened" | "data" | "closed", bytes?: Bytes) => void} listener
+   * @param {Listener} tell
    */
-  constructor(gateway, listener) {
-    /** @type {typeof listener} */
-    const tell = (event, bytes) => void (this.#isClosed || listener(event, bytes));
+  constructor(gateway, tell) {
     const channel = this.#channel;
     channel.binaryType = "arraybuffer";
     channel.bufferedAmountLowThreshold = WINDOW_BYTES / 2;
     channel.onbufferedamountlow = () => this.#flush();
-    channel.onopen = () => tell("opened");
+    channel.onopen = () => tell("channelOpened");
     channel.onmessage = ({ data }) => tell("data", new Uint8Array(data));
     channel.onclose = () => tell("closed");
     this.#connection.onconnectionstatechange = () => {
@@ -46,7 +44,6 @@ export class Channel {
   }
 
   close() {
-    this.#isClosed = true;
     this.#connection.close();
   }
 

@@ -3,18 +3,22 @@
 // It is built with no markup, <style> or style attribute, all of which a site's policy may forbid.
 
 /** @import { State, View, Volunteer } from "./volunteer.js" */
+/** @typedef {State | "asking" | "stopped"} WidgetState */
 /** @typedef {EventTarget & { type?: string, saveData?: boolean }} Connection */
 
-/** A refusal is kept for good, and an agreement only for this visit. */
+/** A refusal is kept for good, and the rest only for this visit. */
 const REFUSED = "taskgrove.refused";
 const AGREED = "taskgrove.agreed";
+const FOLDED = "taskgrove.folded";
 
 /** Bluetooth means that a phone is sharing its plan. */
 const METERED_TYPES = ["cellular", "bluetooth", "wimax"];
 const UNMETERED_TYPES = ["wifi", "ethernet"];
 
-/** @type {Record<State, string>} */
+/** @type {Record<WidgetState, string>} */
 const HEADLINES = {
+  asking: "Lend some computing power?",
+  stopped: "Stopped",
   connecting: "Connecting",
   idle: "Waiting for work",
   stranger: "Waiting for work",
@@ -27,6 +31,14 @@ const HEADLINES = {
   "other-tab": "Computing in another tab",
   failed: "Cannot compute in this browser",
 };
+
+/** The label of the button that starts the work, in the states that have one. */
+const STARTS = new Map([
+  ["asking", "Yes, help"],
+  ["stopped", "Start again"],
+  ["paused", "Resume"],
+  ["other-tab", "Compute here"],
+]);
 
 const STYLE = `
   :host { all: initial !important; }
@@ -49,6 +61,10 @@ const STYLE = `
     border: 1px solid var(--green); border-radius: 8px;
     font: inherit; font-weight: 600; color: var(--green); background: none; cursor: pointer;
   }
+  #fold { float: right; min-height: 28px; margin: -4px -8px 0 8px; padding: 0 8px; border: 0; font-weight: 400; }
+  .folded { width: auto; max-width: calc(100vw - 24px); padding: 8px 16px 4px 12px; }
+  .folded > :is(p, #accept, #decline, #stop) { display: none; }
+  .folded strong { font-size: 13px; }
   button:focus-visible { outline: 2px solid var(--ink); outline-offset: 2px; }
 `;
 
@@ -56,10 +72,13 @@ const connection = /** @type {{ connection?: Connection }} */ (navigator).connec
 
 class Widget {
   #element = document.createElement("taskgrove-volunteer");
+  #card = create("section", { ariaLabel: "Volunteer computing", lang: "en" });
   #headline = create("strong", { role: "status" });
   #text = create("p");
-  #accept = create("button", { id: "accept", textContent: "Yes, help" });
-  #decline = create("button", { id: "decline", textContent: "No, thanks" });
+  #accept = button("accept", "", () => this.join());
+  #decline = button("decline", "No, thanks", () => this.#refuse());
+  #stop = button("stop", "Stop", () => this.#leave());
+  #fold = button("fold", "", () => this.#setFolded(!this.#card.classList.contains("folded")));
   #settings;
   /** @type {Promise<Volunteer | undefined> | undefined} */
   #volunteer;
@@ -67,56 +86,69 @@ class Widget {
   /** @param {DOMStringMap} settings The attributes of its script tag. */
   constructor(settings) {
     this.#settings = settings;
-    this.#accept.onclick = () => this.join();
-    this.#decline.onclick = () => this.#refuse();
-    this.#headline.textContent = "Lend some computing power?";
-    this.#text.textContent =
+    this.#setFolded(recalls("sessionStorage", FOLDED));
+    this.#show(
+      "asking",
       `While this site is open, your device would compute for ${settings.host || "its owner"}. ` +
-      "That uses its processor and battery. You can stop at any time.";
+        "That uses its processor and battery. You can stop at any time.",
+    );
     this.#mount();
   }
 
-  join() {
-    remember("sessionStorage", AGREED);
-    this.#decline.textContent = "Stop";
-    // The button that has the focus is about to go.
-    if (this.#accept.matches(":focus")) this.#decline.focus();
+  async join() {
+    if (this.#volunteer) return (await this.#volunteer)?.resume();
+    remember("sessionStorage", AGREED, true);
     this.#show("connecting", "");
-    this.#volunteer = this.#start().catch((error) => void this.#show("failed", String(error)));
-    this.#accept.textContent = "Compute here";
-    this.#accept.onclick = async () => (await this.#volunteer)?.resume();
+    const volunteer = this.#start((view) => this.#volunteer === volunteer && this.#update(view)).catch(
+      (error) => void this.#show("failed", String(error)),
+    );
+    this.#volunteer = volunteer;
   }
 
-  async close() {
+  close() {
     this.#element.remove();
-    (await this.#volunteer)?.stop();
+    this.#end();
   }
 
   #refuse() {
-    remember("localStorage", REFUSED);
+    remember("localStorage", REFUSED, true);
     this.close();
+  }
+
+  #leave() {
+    remember("sessionStorage", AGREED, false);
+    this.#end();
+    this.#show("stopped", "Your device computes nothing for this site now.");
+  }
+
+  #end() {
+    this.#volunteer?.then((volunteer) => volunteer?.stop());
+    this.#volunteer = undefined;
+  }
+
+  /** @param {boolean} isFolded */
+  #setFolded(isFolded) {
+    remember("sessionStorage", FOLDED, isFolded);
+    this.#card.classList.toggle("folded", isFolded);
+    this.#fold.textContent = isFolded ? "Show" : "Hide";
+    this.#fold.ariaExpanded = String(!isFolded);
   }
 
   #mount() {
     const sheet = new CSSStyleSheet();
     sheet.replaceSync(STYLE);
-    const card = create("section", { ariaLabel: "Volunteer computing", lang: "en" });
-    card.append(this.#headline, this.#text, this.#accept, this.#decline);
+    this.#card.append(this.#fold, this.#headline, this.#text, this.#accept, this.#decline, this.#stop);
     const shadow = this.#element.attachShadow({ mode: "open" });
     shadow.adoptedStyleSheets = [sheet];
-    shadow.append(card);
+    shadow.append(this.#card);
     document.body.append(this.#element);
   }
 
-  async #start() {
+  /** @param {(view: View) => void} onChange */
+  async #start(onChange) {
     const { token = "", gateways = "[]" } = this.#settings;
     const { start } = await import("./volunteer.js");
-    return start({
-      token,
-      site: location.host,
-      gateways: JSON.parse(gateways),
-      onChange: (view) => this.#update(view),
-    });
+    return start({ token, site: location.host, gateways: JSON.parse(gateways), onChange });
   }
 
   /** @param {View} view */
@@ -129,7 +161,7 @@ class Widget {
   }
 
   /**
-   * @param {State} state
+   * @param {WidgetState} state
    * @param {string} text
    */
   #show(state, text) {
@@ -137,7 +169,12 @@ class Widget {
     if (this.#element.dataset.state !== state) this.#headline.textContent = HEADLINES[state];
     this.#element.dataset.state = state;
     this.#text.textContent = text;
-    this.#accept.hidden = state !== "other-tab";
+    const hadFocus = this.#card.querySelector(":focus");
+    this.#accept.textContent = STARTS.get(state) ?? "";
+    this.#accept.hidden = !STARTS.has(state);
+    this.#stop.hidden = state === "asking" || state === "stopped";
+    this.#decline.hidden = !this.#stop.hidden;
+    if (hadFocus?.matches("[hidden]")) (this.#stop.hidden ? this.#accept : this.#stop).focus();
   }
 }
 
@@ -167,10 +204,12 @@ function isMobile() {
 /**
  * @param {"localStorage" | "sessionStorage"} storage
  * @param {string} key
+ * @param {boolean} isSo
  */
-function remember(storage, key) {
+function remember(storage, key, isSo) {
   try {
-    window[storage].setItem(key, "yes");
+    if (isSo) window[storage].setItem(key, "yes");
+    else window[storage].removeItem(key);
   } catch {
     // Storage is blocked, so the visitor will be asked again.
   }
@@ -194,6 +233,15 @@ function recalls(storage, key) {
  */
 function create(tag, properties = {}) {
   return Object.assign(document.createElement(tag), properties);
+}
+
+/**
+ * It ignores the second click of a double-click, which was meant for the button that was there before.
+ *
+ * @type {(id: string, label: string, act: () => void) => HTMLElement}
+ */
+function button(id, label, act) {
+  return create("button", { id, textContent: label, onclick: ({ detail }) => detail < 2 && act() });
 }
 
 offer();

@@ -1,6 +1,7 @@
 // Shows a volunteer on the join page, and passes the visitor's choices on to it.
 
 import { showCredit } from "./page.credit.js";
+import { isKept } from "./storage.js";
 import { start } from "./volunteer.js";
 
 /** @import { Gateway, State, View, Volunteer } from "./volunteer.js" */
@@ -36,8 +37,8 @@ const NOTICES = {
   unreachable: {
     headline: "Cannot reach the cluster",
     advice:
-      "Its nodes are off or full, or a firewall blocks UDP. Check that you are on the same " +
-      "network, with no VPN. This page keeps trying.",
+      "Its nodes are off or full, or a firewall or proxy blocks both UDP and WebSockets. " +
+      "This page keeps trying.",
   },
   "no-gateways": {
     headline: "Cannot reach the cluster",
@@ -69,6 +70,13 @@ const NOTICES = {
   },
 };
 
+const IDENTITY = {
+  new:
+    "You are new at this address. A browser keeps a name and points for each address, so any " +
+    "that you have at another are still there.",
+  unkept: "This browser stores nothing for this page, so each visit starts as a new volunteer.",
+};
+
 const COUNT = new Intl.NumberFormat("en");
 const SPEED = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
@@ -79,14 +87,15 @@ let latest;
 
 // A new link to the same node differs only after the #, and so would load nothing by itself.
 addEventListener("hashchange", () => location.reload());
-join(location.hash.slice(1));
+// `link --all` adds other nodes' addresses after a comma.
+join(location.hash.slice(1).split(",")[0]);
 
 /** @param {string} token */
 async function join(token) {
   if (!token) return showNotice("no-token");
   const gateways = await fetchGateways().catch(() => undefined);
   if (!gateways) return showNotice("no-gateways");
-  volunteer = await start({ token, gateways, onChange: show });
+  volunteer = await start({ token, gateways, page: new URL(".", location.href).href, onChange: show });
   connectSettings(volunteer);
   chartSpeed();
 }
@@ -98,7 +107,7 @@ async function fetchGateways() {
 
 /** @param {Volunteer} volunteer */
 function connectSettings(volunteer) {
-  input("name").onchange = () => volunteer.rename(input("name").value);
+  input("name").oninput = () => volunteer.rename(input("name").value);
   input("cores").oninput = () => volunteer.setCores(input("cores").valueAsNumber);
   input("cpu").oninput = () => volunteer.setCpuPercent(input("cpu").valueAsNumber);
 }
@@ -114,6 +123,7 @@ function show(view) {
   const isJoined = ["idle", "stranger", "working", "paused", "excluded"].includes(view.state);
   const isJoining = ["connecting", "unreachable"].includes(view.state);
   element("host").hidden = !(isJoined && view.host);
+  element("moved").hidden = !(isJoined && view.hasMoved);
   element("work").hidden = !(isJoined || view.tasksDone > 0);
   element("settings").hidden = !(isJoined || isJoining);
   element("credit").hidden = view.credit.ranked === 0;
@@ -132,7 +142,8 @@ function showNotice(state, detail = "") {
   setText("detail", detail);
   setText("action", action?.label ?? "");
   element("action").hidden = !action;
-  element("action").onclick = () => action?.run(volunteer);
+  // The second click of a double-click would find the opposite action.
+  element("action").onclick = ({ detail: clicks }) => clicks < 2 && action?.run(volunteer);
 }
 
 /** @param {View} view */
@@ -144,7 +155,8 @@ function showWork({ host, title, tasksDone, tasksPerSecond }) {
 }
 
 /** @param {View} view */
-function showSettings({ name, cores, maxCores, cpuPercent }) {
+function showSettings({ name, cores, maxCores, cpuPercent, isNew }) {
+  setText("identity", isNew ? IDENTITY[isKept() ? "new" : "unkept"] : "");
   input("cores").max = String(maxCores);
   setValue("name", name);
   setSlider("cores", cores, `${cores} of ${maxCores}`);
@@ -182,7 +194,7 @@ function setSlider(id, value, label) {
  * @param {string} value
  */
 function setValue(id, value) {
-  if (input(id) !== document.activeElement) input(id).value = value;
+  if (input(id) !== document.activeElement || !document.hasFocus()) input(id).value = value;
 }
 
 /**

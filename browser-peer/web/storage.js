@@ -4,6 +4,10 @@
 
 const SECRET = "taskgrove.secret";
 const CHOICES = "taskgrove.choices";
+const SEALED_SECRET = "taskgrove.sealed";
+
+/** Browsers keep no cookie for much longer. */
+const COOKIE_SECONDS = 365 * 24 * 3600;
 
 /** Past either, the blobs that have gone unused for longest are deleted. */
 const CACHE_BYTES = 128 * 1024 * 1024;
@@ -12,17 +16,74 @@ const CACHE_BLOBS = 256;
 /** Making a new database can take longer than fetching a blob again. */
 const OPENING_MS = 50;
 
-/** The ed25519 secret that this site's tabs share. */
-export function secret() {
-  const stored = read(SECRET).split(",").map(Number);
-  if (stored.length === 32 && stored.every((byte) => byte === (byte & 0xff))) return stored;
-  const fresh = [...crypto.getRandomValues(new Uint8Array(32))];
-  write(SECRET, fresh.join());
-  return fresh;
+/** A volunteer's identity and choices, which this site's tabs share. */
+export class Profile {
+  #page;
+
+  /**
+   * @param {string | undefined} page The join page, if this is no widget. Its cookies carry the
+   *   profile to the other ports of its host.
+   */
+  constructor(page) {
+    this.#page = page;
+  }
+
+  /** The fields of the core's `Settings` that come from earlier visits. */
+  load() {
+    const stored = read(SECRET).split(",").map(Number);
+    const isNew = stored.length !== 32 || stored.some((byte) => byte !== (byte & 0xff));
+    const secret = isNew ? [...crypto.getRandomValues(new Uint8Array(32))] : stored;
+    this.adopt(secret);
+    const choices = this.#cookie(CHOICES) || read(CHOICES);
+    return { secret, isNew, choices, shared: this.#cookie(SEALED_SECRET) };
+  }
+
+  /** @param {Bytes | number[]} secret */
+  adopt(secret) {
+    write(SECRET, secret.join());
+  }
+
+  /** @param {string} sealed */
+  share(sealed) {
+    this.#setCookie(SEALED_SECRET, sealed);
+  }
+
+  /** @param {string} choices */
+  remember(choices) {
+    write(CHOICES, choices);
+    this.#setCookie(CHOICES, choices);
+  }
+
+  /** @type {(listener: (choices: string) => void, signal: AbortSignal) => void} */
+  onOtherTabChose(listener, signal) {
+    const onStored = (/** @type {StorageEvent} */ { key }) => key === CHOICES && listener(read(key));
+    addEventListener("storage", onStored, { signal });
+  }
+
+  /** @param {string} name */
+  #cookie(name) {
+    try {
+      const pair = document.cookie.split("; ").find((pair) => pair.startsWith(`${name}=`));
+      return this.#page && pair ? decodeURIComponent(pair.slice(name.length + 1)) : "";
+    } catch {
+      return "";
+    }
+  }
+
+  /** @type {(name: string, value: string) => void} */
+  #setCookie(name, value) {
+    if (!this.#page) return;
+    const terms = `Path=${new URL(this.#page).pathname}; Max-Age=${COOKIE_SECONDS}; SameSite=Strict`;
+    try {
+      document.cookie = `${name}=${encodeURIComponent(value)}; ${terms}`;
+    } catch {
+      // Cookies are forbidden.
+    }
+  }
 }
 
-export const choices = () => read(CHOICES);
-export const remember = (/** @type {string} */ choices) => write(CHOICES, choices);
+/** Whether the browser has kept the volunteer's identity. */
+export const isKept = () => read(SECRET) !== "";
 
 /** @param {string} key */
 function read(key) {

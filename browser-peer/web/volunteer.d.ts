@@ -1,12 +1,16 @@
 // What `volunteer.js` offers to the join page and to the embedded widget.
 
-/** Where a node takes WebRTC connections. */
+/** Where a node takes volunteers. */
 export interface Gateway {
   /** `IP:PORT`, with an IPv6 address in brackets. */
   addresses: string[];
   /** The SHA-256 hash of its certificate, in hexadecimal digits. */
   fingerprint: string;
   password: string;
+  /** The URLs of its join page, each ending in `/`. It takes a WebSocket below any of them. */
+  pages: string[];
+  /** The public key that it proves on a WebSocket. */
+  key: string;
 }
 
 export interface Options {
@@ -14,6 +18,8 @@ export interface Options {
   token: string;
   /** The host name that the work is credited to, if this is a widget. */
   site?: string;
+  /** The URL of the join page's folder, if this is no widget. */
+  page?: string;
   /** Tried in this order. More are learnt on joining. */
   gateways: Gateway[];
   /** Called whenever the view changes, at most ten times a second. */
@@ -55,6 +61,10 @@ export interface View {
   cpuPercent: number;
   maxCores: number;
   credit: Credit;
+  /** Whether it has lost a node, and joined another. */
+  hasMoved: boolean;
+  /** Whether its identity was made for this visit. */
+  isNew: boolean;
 }
 
 /** What the volunteer's accepted results have earned, over all its visits. */
@@ -74,7 +84,7 @@ export interface Volunteer {
   rename(name: string): void;
   setCores(cores: number): void;
   setCpuPercent(percent: number): void;
-  /** Gives its tasks back, and stays connected. */
+  /** Gives its tasks back, and stays connected. This is remembered too. */
   pause(): void;
   /** Also joins again after a refusal, taking over from another tab. */
   resume(): void;

@@ -1,7 +1,7 @@
 // A volunteer in a browser: this carries events to the core, and carries out its commands.
 
-import { Channel } from "./channel.js";
 import { Core, wellFormed } from "./core.js";
+import { Pipe } from "./pipe.js";
 import { WorkerPool, fetchWorkerSources } from "./pool.js";
 import { describeDevice } from "./device.js";
 import * as storage from "./storage.js";
@@ -11,7 +11,8 @@ import * as storage from "./storage.js";
 /** @import { Gateway, Options, View, Volunteer } from "./volunteer.js" */
 /**
  * @typedef {{ type: "connect", gateway: Gateway }
- *   | { type: "send" | "close" }
+ *   | { type: "send" | "close" | "adopt" }
+ *   | { type: "share", sealed: string }
  *   | { type: "recall" | "store", blob: string }
  *   | { type: "remember", choices: string }
  *   | { type: "compile" | "forget", program: string }
@@ -19,7 +20,7 @@ import * as storage from "./storage.js";
  *   | { type: "sendProgram", worker: number, program: string }
  *   | { type: "alarm", ms: number }
  *   | { type: "show", view: View }
- *   | { type: "fail", detail: string }} Command See `src/page/mod.rs`.
+ *   | { type: "fail", detail: string }} Command See `src/page/interface.rs`.
  */
 
 const MAX_CORES = navigator.hardwareConcurrency || 1;
@@ -37,6 +38,8 @@ const BLANK = {
   cpuPercent: 100,
   maxCores: MAX_CORES,
   credit: { points: 0, seconds: 0, rank: null, ranked: 0, leaders: [], recent: [] },
+  hasMoved: false,
+  isNew: false,
 };
 
 /** @type {WorkerSources | undefined} */
@@ -73,6 +76,7 @@ function within(value, most) {
 /** All that one instance of the core has opened. It lasts until a fault or a stop. */
 class Shell {
   #options;
+  #profile;
   #view = BLANK;
   #life = new AbortController();
   #cache = new storage.BlobCache();
@@ -80,14 +84,15 @@ class Shell {
   #core;
   /** @type {WorkerPool | undefined} */
   #pool;
-  /** @type {Channel | undefined} */
-  #channel;
+  /** @type {Pipe | undefined} */
+  #pipe;
   /** @type {BroadcastChannel | undefined} */
   #tabs;
 
   /** @param {Options} options */
   constructor(options) {
     this.#options = options;
+    this.#profile = new storage.Profile(options.page);
   }
 
   get isClosed() {
@@ -96,9 +101,7 @@ class Shell {
 
   async open() {
     try {
-      const lacking = ["WebAssembly", "Worker", "RTCPeerConnection"].find(
-        (name) => !Reflect.get(globalThis, name),
-      );
+      const lacking = ["WebAssembly", "Worker"].find((name) => !Reflect.get(globalThis, name));
       if (lacking) throw new Error(`this browser has no ${lacking}, or has it turned off`);
       sources ??= await fetchWorkerSources();
       const core = new Core("page");
@@ -109,13 +112,12 @@ class Shell {
       this.#watchTabs();
       const { token, site, gateways } = this.#options;
       this.tell({
-        secret: storage.secret(),
         token,
         site,
         gateways,
         maxCores: MAX_CORES,
         ...describeDevice(),
-        choices: storage.choices(),
+        ...this.#profile.load(),
       });
     } catch (error) {
       this.#fail(error);
@@ -147,11 +149,11 @@ class Shell {
     if (!pool) return;
     switch (command.type) {
       case "connect":
-        return void (this.#channel = new Channel(command.gateway, this.tell));
+        return void (this.#pipe = new Pipe(command.gateway, this.#options.page, this.tell));
       case "send":
-        return this.#channel?.send(command.bytes);
+        return this.#pipe?.send(command.bytes);
       case "close":
-        return this.#channel?.close();
+        return this.#pipe?.close();
       case "recall":
         return this.#cache
           .recall(command.blob)
@@ -159,7 +161,11 @@ class Shell {
       case "store":
         return this.#cache.store(command.blob, command.bytes);
       case "remember":
-        return storage.remember(command.choices);
+        return this.#profile.remember(command.choices);
+      case "share":
+        return this.#profile.share(command.sealed);
+      case "adopt":
+        return this.#profile.adopt(command.bytes);
       case "compile":
         return pool.compile(command.program, command.bytes);
       case "forget":
@@ -181,18 +187,19 @@ class Shell {
     }
   }
 
-  /** A page that is restored by Back or Forward finds its channel closed, and joins again. */
+  /** A page that is restored by Back or Forward finds its pipe closed, and joins again. */
   #watchTabs() {
     const { signal } = this.#life;
     addEventListener("pagehide", () => this.#leave(), { signal });
     addEventListener("pageshow", ({ persisted }) => persisted && this.tell("closed"), { signal });
+    this.#profile.onOtherTabChose((choices) => this.tell({ otherTabChose: choices }), signal);
     this.#tabs = new BroadcastChannel("taskgrove");
     this.#tabs.onmessage = () => this.tell("otherTabStopped");
   }
 
-  /** The node hears of a closed channel within milliseconds, and of silence only after seconds. */
+  /** The node hears of a closed pipe within milliseconds, and of silence only after seconds. */
   #leave() {
-    this.#channel?.close();
+    this.#pipe?.close();
     if (this.#view.state !== "other-tab") this.#tabs?.postMessage("vacated");
   }
 

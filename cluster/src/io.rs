@@ -38,6 +38,8 @@ pub struct Config {
     pub gateway: Option<Gateway>,
     /// The TCP port of the node's join page, if it serves one.
     pub page_port: Option<u16>,
+    /// Where the world finds the node's HTTP port, if its operator has said.
+    pub public_url: Option<String>,
     /// How the node's API takes tokens.
     pub exposure: Exposure,
     /// Whether the node runs ordinary programs.
@@ -65,6 +67,7 @@ impl Config {
             pinned: Vec::new(),
             gateway: None,
             page_port: None,
+            public_url: None,
             exposure: Exposure::default(),
             allows_programs: false,
             join_secret: [0; 32],

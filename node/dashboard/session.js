@@ -13,7 +13,10 @@ const LOG_IN = "Run “taskgrove dashboard” for a new link. Each works once, w
 const LOST = "This node does not answer, or has no master. The page keeps trying.";
 
 /** It gives up at once, since every view asks again by itself. */
-const connect = (/** @type {string} */ token) => new Transport([location.origin], token, 0);
+/** A proxy may serve the node under a path. */
+const NODE = new URL("..", location.href).href.slice(0, -1);
+
+const connect = (/** @type {string} */ token) => new Transport([NODE], token, 0);
 
 export class Session {
   api;

@@ -11,6 +11,7 @@ mod id;
 pub mod limits;
 mod message;
 mod money;
+pub mod noise;
 mod output;
 mod path;
 mod profile;

@@ -292,17 +292,17 @@ pub const RECENT_JOBS: usize = 5;
 
 // The gateway
 
-/// WebRTC connections to one node.
+/// Volunteers' connections to one node.
 pub const GATEWAY_CONNECTIONS: usize = 1024;
-/// WebRTC connections to one node from one IP address.
+/// Volunteers' connections to one node from one IP address.
 pub const CONNECTIONS_PER_ADDRESS: usize = 64;
-/// WebRTC connections to one node that have not yet authenticated.
+/// Volunteers' connections to one node that have not yet authenticated.
 pub const UNPROVEN_CONNECTIONS: usize = 256;
-/// Unauthenticated WebRTC connections from one IP address. A whole classroom may be behind it.
+/// Unauthenticated connections from one IP address. A whole classroom may be behind it.
 pub const UNPROVEN_PER_ADDRESS: usize = 48;
 /// How long a connection has to authenticate.
 pub const UNPROVEN_SECONDS: u64 = 10;
-/// What a connection may send in a second until it has authenticated. Further packets are dropped.
+/// What a connection may send in a second until it has authenticated.
 pub const UNPROVEN_BYTES_PER_SECOND: usize = 64 * KIB;
 /// What an authenticated connection may send in a second.
 pub const CONNECTION_BYTES_PER_SECOND: usize = 16 * MIB;
@@ -310,14 +310,14 @@ pub const CONNECTION_BYTES_PER_SECOND: usize = 16 * MIB;
 pub const CONNECTION_SILENCE_SECONDS: u64 = 16;
 /// Pairs of addresses that one connection uses. Past this, the longest unchecked is forgotten.
 pub const CONNECTION_PATHS: usize = 16;
-/// A message on a data channel.
+/// A message on a data channel or a WebSocket.
 pub const CHANNEL_MESSAGE_BYTES: usize = 16 * KIB;
 /// What the other end may have under way on a data channel.
 pub const CHANNEL_WINDOW_BYTES: usize = 128 * KIB;
 /// What we have under way on a data channel. Chromium's socket holds about 55 packets, and a burst
 /// that overflows it can stall SCTP for a second.
 pub const CHANNEL_FLIGHT_BYTES: usize = 48 * KIB;
-/// What waits to be sent on a data channel. One that lets more pile up is closed.
+/// What waits to be sent on a data channel or a WebSocket. One that lets more pile up is closed.
 pub const CHANNEL_BACKLOG_BYTES: usize = 4 * MIB;
 /// What a native volunteer has yet to read. Past this, it stops receiving.
 pub const CHANNEL_UNREAD_BYTES: usize = MIB;

@@ -1,7 +1,7 @@
 //! What a volunteer and the node that it has joined say to each other.
 //!
 //! The node's first frame is a [`Hello`](crate::handshake::Hello), and so is the volunteer's. All
-//! frames travel as one stream of bytes, which a data channel may cut anywhere.
+//! frames travel as one stream of bytes, which a pipe may cut anywhere.
 
 use std::net::SocketAddr;
 
@@ -12,13 +12,22 @@ use crate::{
     AttemptId, BlobId, FromMaster, FromWorker, Gateway, Invitation, LinkSettings, PeerId, frame,
 };
 
+/// What carries the bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    /// A data channel, over UDP.
+    WebRtc,
+    /// A WebSocket to the HTTP port, with [Noise](crate::noise) inside.
+    WebSocket,
+}
+
 /// From a volunteer to its node.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FromVolunteer {
     /// The answer to [`ToVolunteer::Challenge`].
     Join {
-        /// The token from the link.
-        token: String,
+        /// Shows that the volunteer has a link's token. See [`Proofs`].
+        proof: [u8; 32],
         /// The volunteer's identity.
         id: PeerId,
         /// The volunteer's ed25519 signature of [`challenge_text`].
@@ -66,6 +75,13 @@ pub enum ToVolunteer {
     Took {
         /// False if the blob is refused, so that the rest of it need not be sent.
         is_wanted: bool,
+    },
+    /// The answer to a `Join` that succeeds.
+    Welcome {
+        /// Shows that the node has the link's token too. See [`Proofs`].
+        proof: [u8; 32],
+        /// Whether the token is an invitation's.
+        is_invited: bool,
     },
 }
 
@@ -128,9 +144,31 @@ pub enum Relayed {
     Replaced,
 }
 
-/// What a volunteer signs. The fingerprint keeps one cluster from passing on another's challenge.
-pub fn challenge_text(challenge: &[u8; 32], fingerprint: &str) -> Vec<u8> {
-    [b"taskgrove volunteer", &challenge[..], fingerprint.as_bytes()].concat()
+/// What a volunteer signs. The [node's key](Gateway::key_for) keeps anyone who stands between the
+/// two from passing a challenge on.
+pub fn challenge_text(challenge: &[u8; 32], node_key: &str) -> Vec<u8> {
+    [b"taskgrove volunteer", &challenge[..], node_key.as_bytes()].concat()
+}
+
+/// How each end shows that it has a link's token. The token itself is never sent, since a
+/// volunteer learns its node's key over HTTP, and so may have been given an impostor's.
+pub struct Proofs {
+    /// For [`FromVolunteer::Join`].
+    pub volunteer: blake3::Hash,
+    /// For [`ToVolunteer::Welcome`].
+    pub node: blake3::Hash,
+}
+
+impl Proofs {
+    /// The proofs of `token` for one [`challenge_text`]. They are compared in constant time.
+    pub fn new(token: &str, text: &[u8]) -> Self {
+        let token = token.trim().to_ascii_lowercase();
+        let proof = |role| blake3::keyed_hash(&blake3::derive_key(role, token.as_bytes()), text);
+        Self {
+            volunteer: proof("taskgrove volunteer's proof"),
+            node: proof("taskgrove node's proof"),
+        }
+    }
 }
 
 /// A frame with its length in front.

@@ -3,11 +3,14 @@
 import assert from "node:assert/strict";
 
 import { BROWSERS } from "./lab/browsers.js";
-import { Cluster } from "./lab/cluster.js";
 import { DEFAULTS, cluster, test } from "./lab/index.js";
 import { ENDLESS, LONG, SHORT, script } from "./lab/jobs.js";
 import { address } from "./lab/network.js";
+import { without } from "./lab/visitor.js";
 import { eventually } from "./lab/waiting.js";
+
+/** As long as `LONG`, with another title. */
+const OTHER_LONG = LONG.map((word) => (word === "1000" ? "999" : word));
 
 async function assertLongIsRight(done) {
   assert.equal(done.bits, (await cluster.json(...LONG, "--local")).bits);
@@ -89,23 +92,42 @@ test("a frozen tab loses its tasks, and is welcome back", async (scene) => {
   assert.deepEqual([after.id, after.excluded], [before.id, null]);
 });
 
-test("pages carry on without a reload when their gateway, the master, is killed", async (scene) => {
-  const lab = await Cluster.start(2, 3, 4);
-  scene.defer(() => lab.stop());
-  const link = new URL(await lab.link(...DEFAULTS));
-  link.hostname = address(2);
-  await lab.link("--cpu", "1");
-  const tabs = await Promise.all(BROWSERS.map((browser) => scene.join(browser, link.href)));
-  const loadTimes = () =>
-    Promise.all(tabs.map(({ page }) => page.evaluate(() => performance.timeOrigin)));
-  const loaded = await loadTimes();
-  const job = await lab.submit(...LONG);
-  await Promise.all(tabs.map((tab) => tab.awaitTasks(1)));
+for (const [pipe, other] of [
+  ["WebRTC", "WebSocket"],
+  ["WebSockets", "RTCPeerConnection"],
+]) {
+  test(`pages on ${pipe} move on, and say so, when their node, the master, is killed`, async (scene) => {
+    const lab = await scene.cluster("", 2, 3, 4);
+    const link = await lab.link(...DEFAULTS, "--at", address(2));
+    const tabs = await Promise.all(BROWSERS.map((it) => scene.join(it, link, without(other))));
+    await lab.link("--cpu", "1");
+    const job = await lab.submit(...LONG);
+    const recent = ({ page }) => page.$eval("#recent", (rows) => rows.textContent);
+    for (const tab of tabs) await eventually("an accepted result", () => recent(tab));
+    await lab.run("job", "cancel", job);
+    const second = await lab.submit(...OTHER_LONG);
+    const loadTimes = () =>
+      Promise.all(tabs.map(({ page }) => page.evaluate(() => performance.timeOrigin)));
+    const loaded = await loadTimes();
 
-  await lab.kill(2);
-  assert.equal((await lab.job(job)).state, "running");
-  await lab.awaitVolunteers(2);
-  for (const tab of tabs) await tab.press("#cpu", "End");
-  await assertLongIsRight(await lab.result(job));
-  assert.deepEqual(await loadTimes(), loaded);
+    await lab.kill(2);
+    assert.equal((await lab.job(second)).state, "running");
+    for (const tab of tabs) await tab.awaitView("a word", ({ text }) => text.includes("has moved"));
+    for (const tab of tabs) await tab.press("#cpu", "End");
+    assert.equal((await lab.result(second)).bits, (await lab.json(...OTHER_LONG, "--local")).bits);
+    const titles = await Promise.all([job, second].map(async (id) => (await lab.job(id)).title));
+    const hasBoth = (rows) => titles.every((title) => rows.includes(title));
+    for (const tab of tabs) await eventually("both jobs", () => recent(tab), hasBoth);
+    assert.deepEqual(await loadTimes(), loaded);
+  });
+}
+
+test("a page finds its node again on another UDP port, though it knows of others", async (scene) => {
+  const lab = await scene.cluster("", 2, 3);
+  const tab = await scene.join("Chromium", await lab.link("--at", address(2)));
+  await lab.stop();
+  await tab.awaitState("unreachable");
+  lab.startNode(2, "--gateway-port 7001");
+  await tab.awaitJoined();
+  await lab.awaitVolunteers(1);
 });

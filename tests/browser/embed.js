@@ -38,11 +38,36 @@ for (const browser of BROWSERS) {
 
     await tab.page.reload();
     await awaitText(tab, "Waiting for work");
-    await click(tab, "#decline");
+    await click(tab, "#stop");
     await cluster.awaitVolunteers(0);
-    assert.equal(await hasWidget(tab), false);
+    await click(tab, "#accept");
+    await cluster.awaitVolunteers(1);
   });
 }
+
+test("a double-click agrees or stops, and refuses nothing", async (scene) => {
+  const tab = await (await scene.visitor()).open((await scene.site()).url);
+  await (await inWidget(tab, "#accept")).click({ count: 2, delay: 150 });
+  await cluster.awaitVolunteers(1);
+  await (await inWidget(tab, "#stop")).click({ count: 2, delay: 150 });
+  await awaitText(tab, "Start again");
+  await cluster.awaitVolunteers(0);
+  await tab.page.reload();
+  await awaitText(tab, "Yes, help");
+});
+
+test("the widget folds away for the visit, and computes on", async (scene) => {
+  const tab = await (await scene.visitor()).open((await scene.site()).url);
+  const height = async () => (await (await inWidget(tab, "section")).boundingBox()).height;
+  await click(tab, "#accept");
+  await awaitText(tab, "Waiting for work");
+  await click(tab, "#fold");
+  await tab.page.reload();
+  await cluster.json(...SHORT, "--open");
+  assert.ok((await height()) < 50);
+  await click(tab, "#fold");
+  await awaitText(tab, "16 tasks done");
+});
 
 test("the widget remembers a refusal", async (scene) => {
   const site = await scene.site();

@@ -1,4 +1,5 @@
-// Times a browser's first result, and one Web Worker against C, and prints rows of Markdown.
+// Times a browser's first result, and one Web Worker against C, over each kind of pipe.
+// It prints rows of Markdown.
 //
 //     TASKGROVE_BINARY=target/release/taskgrove npm run measure
 
@@ -9,12 +10,14 @@ import { join } from "node:path";
 import { BROWSERS, browser, closeBrowsers } from "./lab/browsers.js";
 import { Cluster } from "./lab/cluster.js";
 import { LONG, integral, source } from "./lab/jobs.js";
-import { isolate } from "./lab/network.js";
-import { Visitor } from "./lab/visitor.js";
+import { blockWebRtc, isolate } from "./lab/network.js";
+import { Visitor, without } from "./lab/visitor.js";
 import { eventually } from "./lab/waiting.js";
 
 const RUNS = 5;
 const DEPTH = 26;
+/** So many tasks that the pipe counts for more than the computing. */
+const TINY_TASKS = integral(20, 16384);
 
 isolate();
 const cluster = await Cluster.start(1);
@@ -27,20 +30,22 @@ try {
 async function report(link) {
   const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
   const native = await timeC();
-  row(
-    "median of five",
-    "link to first result",
-    `depth ${DEPTH}, one thread`,
-    "speed against `gcc -O2`",
-  );
-  row("---", "---", "---", "---");
-  row("`gcc -O2`", "", `${native.seconds.toFixed(2)} s`, "1.00");
+  const heads = ["link to first result", "speed against `gcc -O2`", "tiny tasks a second"];
+  row("median of five", "pipe", ...heads);
+  row("---", "---", ...heads.map(() => "---:"));
   for (const name of BROWSERS) {
     const [version] = (await (await browser(name)).version()).match(/\d+/);
-    const first = await median(() => visit(name, (visitor) => timeFirstResult(visitor, link)));
-    const seconds = await visit(name, (visitor) => timeWorker(visitor, link, native.value));
-    const ratio = native.seconds / seconds;
-    row(`${name} ${version}`, `${first.toFixed(2)} s`, `${seconds.toFixed(2)} s`, ratio.toFixed(2));
+    for (const pipe of ["WebRTC", "WebSocket, with UDP dropped"]) {
+      const unblock = pipe === "WebRTC" ? undefined : blockWebRtc();
+      const first = await median(() => visit(name, (visitor) => timeFirstResult(visitor, link)));
+      const [seconds, rate] = await visit(name, async (visitor) => {
+        await (await visitor.open(link, unblock ? undefined : without("WebSocket"))).awaitJoined();
+        return [await timeWorker(native.value), await median(rateOfTinyTasks)];
+      });
+      const ratio = (native.seconds / seconds).toFixed(2);
+      row(`${name} ${version}`, pipe, `${first.toFixed(2)} s`, ratio, rate.toFixed());
+      unblock?.();
+    }
     await closeBrowsers();
   }
 }
@@ -75,13 +80,17 @@ function noteFirstResult() {
 }
 
 /** By the master's clock, so sending the tasks and merging their results are included. */
-async function timeWorker(visitor, link, expected) {
-  await (await visitor.open(link)).awaitJoined();
+function timeWorker(expected) {
   return median(async () => {
     const { value, seconds } = await cluster.json(...integral(DEPTH, 128));
     assert.ok(Math.abs(value / expected - 1) < 1e-9, `${value} is not ${expected}`);
     return seconds;
   });
+}
+
+async function rateOfTinyTasks() {
+  const { tasks, seconds } = await cluster.json(...TINY_TASKS);
+  return tasks / seconds;
 }
 
 /** Calls `body` with a visitor who has nothing cached. */

@@ -7,7 +7,7 @@ import { gzipSync } from "node:zlib";
 import { BROWSERS } from "./lab/browsers.js";
 import { HOST_NAME, cluster, test } from "./lab/index.js";
 import { ENDLESS, LONG, SHORT, source } from "./lab/jobs.js";
-import { blockUdp } from "./lab/network.js";
+import { without } from "./lab/visitor.js";
 import { eventually } from "./lab/waiting.js";
 
 const fetchFrom = (link, path) => fetch(new URL(path, link));
@@ -138,20 +138,11 @@ test("rotating the token drops the volunteers", async (scene) => {
   await scene.join("Chromium", link);
 });
 
-test("blocked UDP is explained, and the page joins once it is let through", async (scene) => {
-  const [{ addresses }] = await (await fetchFrom(scene.link, "gateways.json")).json();
-  const unblock = blockUdp(addresses[0].split(":").at(-1));
-  scene.defer(unblock);
-  const tab = await (await scene.visitor()).open(scene.link);
-  assert.match((await tab.awaitState("unreachable")).text, /firewall blocks UDP/);
-  unblock();
-  await tab.awaitJoined();
-});
-
 test("a stale page is told to reload", async (scene) => {
   let disguise;
   const visitor = await scene.visitor();
   const tab = await visitor.open(scene.link, async (page) => {
+    await without("WebSocket")(page);
     disguise = await page.evaluateOnNewDocument(makeNodesSeemNewer);
   });
   assert.match((await tab.awaitState("other-version")).text, /out of date[^]*protocol/);

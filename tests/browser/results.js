@@ -6,6 +6,7 @@ import { before } from "node:test";
 import { BROWSERS } from "./lab/browsers.js";
 import { cluster, test } from "./lab/index.js";
 import { LONG, SHORT, integral, run, script, source } from "./lab/jobs.js";
+import { openInWebKit } from "./lab/webkit.js";
 
 const range = (length) => [...Array(length).keys()];
 const MATRIX = range(12).map((row) =>
@@ -34,18 +35,28 @@ function assertDoneByVolunteers(job) {
   assert.ok(volunteers(job).reduce((sum, peer) => sum + peer.tasks, 0) >= job.tasks);
 }
 
+async function assertVolunteersGiveTheBitsOfANode() {
+  for (const [name, job] of Object.entries(JOBS)) {
+    const [theirs, ours] = await Promise.all([
+      cluster.json(...job, "--check", "100"),
+      cluster.json(...job, "--local"),
+    ]);
+    assert.match(digest(ours), /^[0-9a-f]{16,}$/);
+    assert.equal(digest(theirs), digest(ours), name);
+    assertDoneByVolunteers(theirs);
+  }
+}
+
+test("WebKitGTK gives the same bits as a node", async (scene) => {
+  await openInWebKit(scene, scene.link);
+  await cluster.awaitVolunteers(1);
+  await assertVolunteersGiveTheBitsOfANode();
+});
+
 for (const browser of BROWSERS) {
   test(`${browser} gives the same bits as a node`, async (scene) => {
     const tab = await scene.join(browser);
-    for (const [name, job] of Object.entries(JOBS)) {
-      const [theirs, ours] = await Promise.all([
-        cluster.json(...job, "--check", "100"),
-        cluster.json(...job, "--local"),
-      ]);
-      assert.match(digest(ours), /^[0-9a-f]{16,}$/);
-      assert.equal(digest(theirs), digest(ours), name);
-      assertDoneByVolunteers(theirs);
-    }
+    await assertVolunteersGiveTheBitsOfANode();
     assert.deepEqual(tab.errors, []);
   });
 

@@ -2,6 +2,8 @@
 
 import "./results.js";
 import "./page.js";
+import "./profile.js";
+import "./routes.js";
 import "./churn.js";
 import "./embed.js";
 import "./dashboard.js";

@@ -135,6 +135,9 @@ impl Lab {
         let mut words = wrapper.split_whitespace().chain(program).chain(words.split_whitespace());
         let mut command = Command::new(words.next().unwrap());
         command.args(words).current_dir(self.folder.path()).env_remove("TASKGROVE_PEERS");
+        for proxy in ["all_proxy", "http_proxy", "https_proxy", "no_proxy"] {
+            command.env_remove(proxy).env_remove(proxy.to_uppercase());
+        }
         command.env("HOME", self.folder.path()).env("XDG_DATA_HOME", self.path("data"));
         command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command

@@ -6,11 +6,11 @@ use libp2p_identity::ed25519::{Keypair, SecretKey};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use taskgrove_gateway::Client;
+use taskgrove_gateway::WebRtcClient;
 use taskgrove_integral::IntegralPrototype;
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::volunteer::{
-    Frames, FromVolunteer, Rejection, ToVolunteer, challenge_text, framed,
+    Frames, FromVolunteer, Proofs, Rejection, ToVolunteer, challenge_text, framed,
 };
 use taskgrove_protocol::{
     FromMaster, FromWorker, Gateway, Kind, Outcome, PeerId, Profile, Registration, Report, Task,
@@ -23,7 +23,7 @@ use super::waiting::{block_on_with_timeout, runtime};
 use super::{Lab, Process};
 
 pub struct ScriptedVolunteer {
-    client: Client,
+    client: WebRtcClient,
     frames: Frames,
     /// Every byte that the node has sent.
     pub received: Vec<u8>,
@@ -76,7 +76,8 @@ impl ScriptedVolunteer {
             .unwrap()
             .remove(0);
         let runtime = runtime();
-        let client = block_on_with_timeout(&runtime, Client::connect(&gateway, None)).unwrap();
+        let client =
+            block_on_with_timeout(&runtime, WebRtcClient::connect(&gateway, None)).unwrap();
         let mut volunteer =
             Self { client, frames: Frames::default(), received: Vec::new(), gateway, runtime };
         assert_eq!(volunteer.receive(), Some(Hello::for_volunteers()));
@@ -90,10 +91,11 @@ impl ScriptedVolunteer {
         let Some(ToVolunteer::Challenge(challenge)) = self.receive() else {
             panic!("no challenge")
         };
-        let signature =
-            key(secret).sign(&challenge_text(&challenge, &self.gateway.fingerprint)).into();
+        let text = challenge_text(&challenge, &self.gateway.fingerprint);
+        let (signature, proof) =
+            (key(secret).sign(&text).into(), Proofs::new(&token, &text).volunteer.into());
         let id = PeerId(key(claimed).public().to_bytes());
-        self.send(&FromVolunteer::Join { token, id, signature, name: name.to_owned() });
+        self.send(&FromVolunteer::Join { proof, id, signature, name: name.to_owned() });
     }
 
     /// A volunteer of node `n` with one thread.

@@ -118,6 +118,13 @@ def array(system: str) -> list[float]:
     return [statistics.median(column) for column in zip(*map(once, range(3)), strict=True)]
 
 
+def array_on_a_gigabit(system: str) -> list[float]:
+    """All the traffic shares one link, as it does at the caller's machine."""
+    shaping = "tc qdisc add dev lo root tbf rate 1gbit burst 1mb latency 20ms"
+    subprocess.run(shaping.split(), check=True)
+    return array(system)
+
+
 def loopback_bytes() -> int:
     return int(Path("/proc/net/dev").read_text().partition(" lo:")[2].split()[0])
 
@@ -138,5 +145,6 @@ def search(system: str) -> list[float]:
 
 if __name__ == "__main__":
     require_isolation()
-    measure = {"calls": calls, "first": first, "array": array, "search": search}[sys.argv[1]]
+    measures = [calls, first, array, array_on_a_gigabit, search]
+    [measure] = (it for it in measures if it.__name__ == sys.argv[1])
     Path("figures.txt").write_text(" ".join(map(str, measure(sys.argv[2]))))

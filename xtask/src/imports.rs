@@ -26,8 +26,8 @@ const LAYERS: [(&str, &str); 17] = [
     ("daemon", "protocol sdk machine cluster gateway sandbox integral workflow"),
     ("client", "protocol machine cluster daemon"),
     ("jobs", "protocol sdk machine client sandbox integral javascript rows workflow"),
-    ("http", "protocol sdk machine cluster daemon client jobs sandbox integral"),
-    ("tools", "protocol machine daemon client jobs integral harness"),
+    ("http", "protocol sdk machine cluster gateway daemon client jobs sandbox integral"),
+    ("tools", "protocol machine gateway daemon client jobs integral harness"),
     ("fuzz", "protocol integral"),
     ("xtask", "harness"),
 ];

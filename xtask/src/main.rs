@@ -13,7 +13,7 @@ mod measure;
 mod nodes;
 mod public_suites;
 mod python;
-mod sshd;
+mod servers;
 mod steps;
 mod suite;
 mod toolchain;

@@ -12,10 +12,12 @@ use serde_json::Value;
 
 use crate::assets::Builder;
 use crate::steps::{Step, Summary};
-use crate::{cargo, imports, install, python, run, sshd, wheel};
+use crate::{cargo, imports, install, python, run, servers, wheel};
 
 /// The programs that tests call, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 17] = [
+const PROGRAMS: [(&str, &str); 19] = [
+    ("WebKitWebDriver", "webkit2gtk-driver"),
+    ("Xvfb", "xvfb"),
     ("chromium", "chromium"),
     ("clang++-14", "clang-14"),
     ("curl", "curl"),
@@ -73,7 +75,9 @@ struct RustSuite {
 pub fn run_all() -> Result<()> {
     // Installing may ask for a password, so it comes first and has the terminal to itself.
     install::programs(&PROGRAMS)?;
-    let (assets, sshd) = (Builder::new()?, sshd::find_or_unpack()?);
+    let assets = Builder::new()?;
+    let sshd = servers::find_or_unpack("sshd", &["libwrap0", "openssh-server"])?;
+    let nginx = servers::find_or_unpack("nginx", &["nginx"])?;
     let python = python::environment(&PYTHON_CHECKERS)?;
     let tools =
         python::environment(&[&PYTHON_TOOLS[..], &python::FOR_TESTING_OUR_PACKAGE].concat())?;
@@ -96,7 +100,7 @@ pub fn run_all() -> Result<()> {
         for suite in &suites {
             steps.push(suite.step(&variables));
         }
-        summary.run(steps, vec![browser_step()]);
+        summary.run(steps, vec![browser_step(&nginx)]);
     }
     summary.finish()
 }
@@ -139,9 +143,9 @@ fn tested_binary() -> PathBuf {
     Path::new(&target).join("debug/taskgrove")
 }
 
-fn browser_step() -> Step<'static> {
+fn browser_step(nginx: &str) -> Step<'static> {
     let mut command = npm("run test:browser");
-    command.env("TASKGROVE_BINARY", tested_binary());
+    command.env("TASKGROVE_BINARY", tested_binary()).env("TASKGROVE_NGINX", nginx);
     step("browsers", command)
 }
 

@@ -1,5 +1,8 @@
 //! What the page does: it drives a [`Volunteer`], and has a [`WorkerPool`] of Workers run its tasks.
 
+mod identity;
+mod interface;
+mod pipe;
 mod pool;
 mod view;
 mod worker_state;
@@ -8,125 +11,39 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use taskgrove_cluster::Instant;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
-use taskgrove_protocol::volunteer::Rejection;
-use taskgrove_protocol::{Gateway, Kind, LinkSettings, Profile, abi};
+use taskgrove_protocol::volunteer::{Rejection, Transport};
+use taskgrove_protocol::{Kind, LinkSettings, Profile, abi};
 
+pub use self::interface::{Command, Event, Settings};
+use self::pipe::Pipe;
 pub use self::pool::WorkerPool;
 use self::view::ViewPacer;
 pub use self::view::{Credit, View};
 use crate::Commands;
-use crate::program::Program;
 
 /// The most Workers. Each takes up to three of the 128 or so memories that Chromium has addresses for.
 const WORKERS: u16 = 32;
 
-/// What a peer starts from.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Settings {
-    /// The volunteer's ed25519 secret.
-    pub secret: [u8; 32],
-    /// The token from the link.
-    pub token: String,
-    /// The site whose widget this is, or nothing.
-    #[serde(default)]
-    pub site: String,
-    /// The nodes to try first.
-    pub gateways: Vec<Gateway>,
-    /// How many cores the device has.
-    pub max_cores: u16,
-    /// The device's memory, or 0 if the browser does not tell.
-    pub memory_bytes: u64,
-    /// The device's operating system, in lower case.
-    pub system: String,
-    /// The WebAssembly proposals that the browser runs.
-    pub features: Vec<String>,
-    /// The JSON of the last [`Command::Remember`]. Anything else counts as no choices.
-    pub choices: String,
-}
-
 /// What the visitor has chosen.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Choices {
     name: String,
     cores: Option<u16>,
     cpu_percent: Option<u8>,
+    is_paused: bool,
 }
 
-/// Something that happened on the page.
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Event {
-    /// The data channel is open.
-    Opened,
-    /// The bytes arrived on the data channel.
-    Data,
-    /// The data channel failed, or is lost.
-    Closed,
-    /// The bytes are what is stored under this blob's name, if anything is.
-    Recalled(String),
-    /// A [`Command::Compile`] is over, perhaps with an error.
-    Compiled(Option<String>),
-    /// The bytes are a message from this Worker.
-    Message(u32),
-    /// This Worker has thrown this error.
-    Died(u32, String),
-    /// The time of the last [`Command::Alarm`] has come.
-    Alarm,
-    /// Another tab has stopped computing.
-    OtherTabStopped,
-    /// The visitor has chosen a name.
-    Rename(String),
-    /// The visitor has chosen a number of cores.
-    Cores(u16),
-    /// The visitor has chosen a share of the time.
-    CpuPercent(u8),
-    /// The visitor wants a pause.
-    Pause,
-    /// The visitor wants to go on, after a pause or a refusal.
-    Resume,
-}
-
-/// Something for `web/volunteer.js` to do.
-#[derive(Debug, PartialEq, Serialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
-#[expect(missing_docs, reason = "a variant's line covers its fields")]
-pub enum Command {
-    /// Open a data channel. There is one at a time.
-    Connect { gateway: Gateway },
-    /// Send the bytes on the data channel.
-    Send,
-    /// Close the data channel, and tell of it no more.
-    Close,
-    /// Look for a blob from an earlier visit.
-    Recall { blob: String },
-    /// Store the bytes for a later visit.
-    Store { blob: String },
-    /// Store the visitor's choices.
-    Remember { choices: String },
-    /// Compile the bytes.
-    Compile { program: Program },
-    /// Drop a compiled program, here and in every Worker.
-    Forget { program: Program },
-    /// Start a Worker.
-    Spawn { worker: u32 },
-    /// Give a Worker a compiled program.
-    SendProgram { worker: u32, program: Program },
-    /// Post the bytes to a Worker.
-    Post { worker: u32 },
-    /// End a Worker.
-    Terminate { worker: u32 },
-    /// Set the alarm, in place of any earlier one.
-    Alarm { ms: u64 },
-    /// Show this view.
-    Show { view: View },
-    /// Give up, for this reason.
-    Fail { detail: String },
+impl Choices {
+    fn read(json: &str) -> Self {
+        serde_json::from_slice(json.as_bytes()).unwrap_or_default()
+    }
 }
 
 /// The state of the page.
 pub struct Peer {
     volunteer: Volunteer,
+    pipe: Pipe,
     pool: WorkerPool,
     pacer: ViewPacer,
     choices: Choices,
@@ -134,7 +51,9 @@ pub struct Peer {
     max_cores: u16,
     /// The number of threads that the volunteer was last told of.
     threads: u16,
-    is_paused: bool,
+    is_new: bool,
+    /// The sealed secret, until the link is known to be an invitation.
+    unshared: Option<String>,
     alarm: Option<Instant>,
     commands: Commands<Command>,
 }
@@ -146,28 +65,39 @@ impl Peer {
         let Settings { memory_bytes, system, features, .. } = settings;
         let profile =
             Profile { memory_bytes, system, features, ..Profile::new(Kind::Browser, max_cores) };
-        let choices: Choices = serde_json::from_slice(choices.as_bytes()).unwrap_or_default();
-        let name = choices.name.clone();
+        let choices = Choices::read(&choices);
+        let adopted = identity::unseal(&settings.shared, &token).filter(|_| settings.is_new);
+        let (secret, name) = (adopted.unwrap_or(secret), choices.name.clone());
+        let unshared = Some(identity::seal(&secret, &token));
         let config = Config { secret, token, gateways, name, site, threads: 0, profile };
         Self {
             volunteer: Volunteer::new(now, config),
+            pipe: Pipe::default(),
             pool: WorkerPool::default(),
             pacer: ViewPacer::default(),
             choices,
             link: LinkSettings::default(),
             max_cores: max_cores.clamp(1, WORKERS),
             threads: 0,
-            is_paused: false,
+            is_new: settings.is_new && adopted.is_none(),
+            unshared,
             alarm: None,
-            commands: Vec::new(),
+            commands: Vec::from_iter(adopted.map(|it| (Command::Adopt, it.to_vec().into()))),
         }
     }
 
     /// Acts on an event.
     pub fn handle(&mut self, now: Instant, event: Event, bytes: Bytes) -> Commands<Command> {
         match event {
-            Event::Opened => self.volunteer.handle(now, Input::Opened),
-            Event::Data => self.volunteer.handle(now, Input::Data(bytes)),
+            Event::ChannelOpened => {
+                self.pipe = Pipe::DataChannel;
+                self.volunteer.handle(now, Input::Opened(Transport::WebRtc));
+            }
+            Event::WebSocketOpened => match self.pipe.on_websocket_opened(&bytes) {
+                Some(first) => self.commands.push((Command::Send, first)),
+                None => self.volunteer.handle(now, Input::Closed),
+            },
+            Event::Data => self.volunteer.handle(now, self.pipe.on_message(bytes)),
             Event::Closed => self.volunteer.handle(now, Input::Closed),
             Event::Recalled(name) => {
                 let blob = abi::blob(name.as_bytes()).expect("the name is one that we asked for");
@@ -187,6 +117,10 @@ impl Peer {
                     self.volunteer.handle(now, Input::Rejoin);
                 }
             }
+            Event::OtherTabChose(choices) => {
+                self.choices = Choices::read(&choices);
+                self.volunteer.handle(now, Input::Rename(self.choices.name.clone()));
+            }
             Event::Rename(name) => {
                 self.volunteer.handle(now, Input::Rename(name.clone()));
                 self.choose(|choices| choices.name = name);
@@ -195,9 +129,9 @@ impl Peer {
             Event::CpuPercent(percent) => {
                 self.choose(|choices| choices.cpu_percent = Some(percent))
             }
-            Event::Pause => self.is_paused = true,
+            Event::Pause => self.choose(|choices| choices.is_paused = true),
             Event::Resume => {
-                self.is_paused = false;
+                self.choose(|choices| choices.is_paused = false);
                 self.volunteer.handle(now, Input::Rejoin);
             }
         }
@@ -236,7 +170,10 @@ impl Peer {
     fn configure(&mut self, now: Instant) {
         let view = self.volunteer.view();
         self.link = view.settings.unwrap_or_default();
-        let is_off = self.is_paused || matches!(view.state, State::Refused(_));
+        if let Some(sealed) = self.unshared.take_if(|_| view.is_invited) {
+            self.command(Command::Share { sealed });
+        }
+        let is_off = self.choices.is_paused || matches!(view.state, State::Refused(_));
         let threads = if is_off { 0 } else { self.cores() };
         if std::mem::replace(&mut self.threads, threads) != threads {
             self.volunteer.handle(now, Input::Threads(threads));
@@ -262,8 +199,13 @@ impl Peer {
 
     fn carry_out(&mut self, output: Output) {
         match output {
-            Output::Connect(gateway) => self.command(Command::Connect { gateway }),
-            Output::Send(bytes) => self.commands.push((Command::Send, bytes)),
+            Output::Connect(gateway) => {
+                self.pipe = Pipe::Dialling(gateway.key.clone());
+                self.command(Command::Connect { gateway });
+            }
+            Output::Send(bytes) => self
+                .commands
+                .extend(self.pipe.messages(bytes).into_iter().map(|it| (Command::Send, it))),
             Output::Close => self.command(Command::Close),
             Output::Run(tasks) => self.pool.run(tasks),
             Output::Abort(attempts) => self.pool.abort(attempts),
@@ -278,7 +220,7 @@ impl Peer {
 
     fn view(&self) -> View {
         let view = self.volunteer.view();
-        let (state, detail) = view::describe(&view, self.is_paused);
+        let (state, detail) = view::describe(&view, self.choices.is_paused);
         View {
             state,
             detail,
@@ -291,6 +233,8 @@ impl Peer {
             cpu_percent: self.cpu_percent(),
             max_cores: self.max_cores,
             credit: view.score.into(),
+            has_moved: view.moves > 0,
+            is_new: self.is_new,
         }
     }
 

@@ -30,6 +30,8 @@ pub struct View {
     pub cpu_percent: u8,
     pub max_cores: u16,
     pub credit: Credit,
+    pub has_moved: bool,
+    pub is_new: bool,
 }
 
 /// `Credit` in `web/volunteer.d.ts`, which explains the fields.

@@ -56,6 +56,7 @@ impl Host {
             allows_programs: config.allows_programs,
             is_paused: false,
             is_full: false,
+            public_url: config.public_url,
         };
         let mut host = Self {
             me: config.id,
@@ -120,11 +121,13 @@ impl Host {
         u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
     }
 
-    /// Where volunteers can join: here, then at the nodes that we hear, then at any other.
+    /// Where volunteers can join: here first. Nodes that we hear, and of those the public ones, come next.
     pub fn gateways(&self) -> Vec<Gateway> {
         let reach = self.links.reach(self.me);
         let mut members: Vec<_> = self.ledger.members().collect();
-        members.sort_by_key(|member| (member.id != self.me, !reach.peers.contains(&member.id)));
+        members.sort_by_key(|member| {
+            (member.id != self.me, !reach.peers.contains(&member.id), member.public_url.is_none())
+        });
         members.iter().filter_map(|member| member.gateway.clone()).take(KNOWN_GATEWAYS).collect()
     }
 

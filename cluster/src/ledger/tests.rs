@@ -74,6 +74,7 @@ fn member((id, version, threads): (u8, u64, u16)) -> Record {
         addresses,
         gateway: None,
         page_port: None,
+        public_url: None,
         allows_programs: false,
         is_paused: false,
         is_full: false,

@@ -193,7 +193,13 @@ impl Master {
     /// Does what looks at every peer.
     fn review_workers(&mut self, host: &mut Host) {
         self.ratings.record(host);
-        self.workers.ids().into_iter().for_each(|peer| self.update_trust(host, peer));
+        for peer in self.workers.ids() {
+            self.update_trust(host, peer);
+            if host.ledger.volunteer(peer).is_some() {
+                // It may have a new name.
+                self.remember_volunteer(host, peer);
+            }
+        }
         self.scores.post(host, &self.workers);
         self.exams.stalled(host.now).for_each(|peer| self.workers.suspend(peer));
         self.verifier.catch_up();

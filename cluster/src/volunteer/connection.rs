@@ -7,7 +7,7 @@ use ed25519_dalek::{Signer, SigningKey};
 use taskgrove_protocol::handshake::Hello;
 use taskgrove_protocol::limits::{FRAME_BYTES, KNOWN_GATEWAYS, NAME_BYTES};
 use taskgrove_protocol::volunteer::{
-    Frames, FromVolunteer, Rejection, ToVolunteer, challenge_text, framed,
+    Frames, FromVolunteer, Proofs, Rejection, ToVolunteer, Transport, challenge_text, framed,
 };
 use taskgrove_protocol::{Gateway, PeerId, frame};
 
@@ -29,6 +29,14 @@ pub(super) struct Connection {
     /// Tries since the volunteer last joined.
     failures: usize,
     is_lost: bool,
+    /// What carries the connection, or carried the last.
+    pub transport: Transport,
+    /// Whether a node has said that the token is an invitation's.
+    pub is_invited: bool,
+    /// The fingerprint of the node that the volunteer last joined.
+    node: Option<String>,
+    /// How often the volunteer has joined another node than its last.
+    pub moves: u32,
 }
 
 #[derive(PartialEq)]
@@ -36,7 +44,10 @@ enum Stage {
     Closed,
     /// The node has yet to send its `Hello`.
     Opening,
-    Joining,
+    /// The node has yet to send its challenge.
+    Greeted,
+    /// The node has yet to send this proof that it has the token.
+    Joining(blake3::Hash),
     Joined,
     Refused(Rejection),
 }
@@ -57,6 +68,10 @@ impl Connection {
             frames: Frames::default(),
             failures: 0,
             is_lost: false,
+            transport: Transport::WebRtc,
+            is_invited: false,
+            node: None,
+            moves: 0,
         }
     }
 
@@ -89,7 +104,13 @@ impl Connection {
         (!matches!(self.stage, Stage::Refused(_))).then_some(self.deadline)
     }
 
-    pub fn on_opened(&mut self, now: Instant, outputs: &mut VecDeque<Output>) {
+    pub fn on_opened(
+        &mut self,
+        now: Instant,
+        transport: Transport,
+        outputs: &mut VecDeque<Output>,
+    ) {
+        self.transport = transport;
         self.on_data(now, &[]);
         outputs.push_back(Output::Send(framed(&Hello::for_volunteers())));
     }
@@ -129,40 +150,47 @@ impl Connection {
             self.on_hello(now, &frame::decode(body).or(Err(Garbled))?, outputs);
             return Ok(None);
         }
-        match frame::decode(body).or(Err(Garbled))? {
-            ToVolunteer::Challenge(challenge) => {
-                outputs.push_back(Output::Send(framed(&self.join(&challenge).ok_or(Garbled)?)));
-                if !self.site.is_empty() {
-                    let site = FromVolunteer::Site(self.site.clone());
-                    outputs.push_back(Output::Send(framed(&site)));
-                }
+        match (frame::decode(body).or(Err(Garbled))?, &self.stage) {
+            (ToVolunteer::Refused(rejection), _) => self.give_up(now, rejection, outputs),
+            (ToVolunteer::Challenge(challenge), Stage::Greeted) => {
+                self.join(&challenge, outputs)?
             }
-            ToVolunteer::Refused(rejection) => self.give_up(now, rejection, outputs),
-            message => {
-                (self.stage, self.failures) = (Stage::Joined, 0);
-                return Ok(Some(message));
+            (ToVolunteer::Welcome { proof, is_invited }, Stage::Joining(due)) if *due == proof => {
+                (self.stage, self.failures, self.is_invited) = (Stage::Joined, 0, is_invited);
             }
+            (message, Stage::Joined) => return Ok(Some(message)),
+            _ => return Err(Garbled),
         }
         Ok(None)
     }
 
     fn on_hello(&mut self, now: Instant, theirs: &Hello, outputs: &mut VecDeque<Output>) {
         let ours = Hello::for_volunteers();
-        self.stage = Stage::Joining;
+        self.stage = Stage::Greeted;
         if theirs.protocol != ours.protocol {
             let (theirs, ours) = (theirs.version(), ours.version());
             self.give_up(now, Rejection::OtherVersion { theirs, ours }, outputs);
         }
     }
 
-    fn join(&self, challenge: &[u8; 32]) -> Option<FromVolunteer> {
-        let text = challenge_text(challenge, &self.gateways.front()?.fingerprint);
-        Some(FromVolunteer::Join {
-            token: self.token.clone(),
+    fn join(
+        &mut self,
+        challenge: &[u8; 32],
+        outputs: &mut VecDeque<Output>,
+    ) -> Result<(), Garbled> {
+        let gateway = self.gateways.front().ok_or(Garbled)?;
+        let text = challenge_text(challenge, gateway.key_for(self.transport));
+        let proofs = Proofs::new(&self.token, &text);
+        let join = FromVolunteer::Join {
+            proof: proofs.volunteer.into(),
             id: self.id(),
             signature: Bytes::copy_from_slice(&self.key.sign(&text).to_bytes()),
             name: self.name.clone(),
-        })
+        };
+        let site = (!self.site.is_empty()).then(|| FromVolunteer::Site(self.site.clone()));
+        outputs.extend([join].iter().chain(&site).map(|message| Output::Send(framed(message))));
+        self.stage = Stage::Joining(proofs.node);
+        Ok(())
     }
 
     /// Moves on to the next node: at once, unless every one has just been tried.
@@ -194,18 +222,20 @@ impl Connection {
         std::mem::take(&mut self.is_lost)
     }
 
-    /// Takes a new list of gateways. The address by which the volunteer reached its node is the one that is known to work.
-    pub fn learn(&mut self, gateways: Vec<Gateway>) {
-        self.gateways.truncate(1);
-        let own = self.gateways.front().map(|gateway| gateway.fingerprint.clone());
-        let others =
-            gateways.into_iter().filter(|gateway| Some(&gateway.fingerprint) != own.as_ref());
-        self.gateways.extend(others.take(KNOWN_GATEWAYS));
+    /// Takes a node's list of gateways, of which the first is its own. That may not be the node that
+    /// was dialled, since one URL can lead to several.
+    pub fn learn(&mut self, mut gateways: Vec<Gateway>) {
+        let Some(own) = gateways.first().map(|gateway| &gateway.fingerprint) else { return };
+        self.moves += u32::from(self.node.replace(own.clone()).is_some_and(|last| last != *own));
+        gateways.truncate(KNOWN_GATEWAYS);
+        self.gateways = gateways.into();
     }
 
     pub fn rename(&mut self, name: String, outputs: &mut VecDeque<Output>) {
         self.name = shortened(name);
-        self.send(&FromVolunteer::Rename(self.name.clone()), outputs);
+        if matches!(self.stage, Stage::Joining(_) | Stage::Joined) {
+            outputs.push_back(Output::Send(framed(&FromVolunteer::Rename(self.name.clone()))));
+        }
     }
 
     pub fn send(&self, message: &FromVolunteer, outputs: &mut VecDeque<Output>) {
@@ -215,7 +245,7 @@ impl Connection {
     }
 
     fn is_open(&self) -> bool {
-        matches!(self.stage, Stage::Opening | Stage::Joining | Stage::Joined)
+        matches!(self.stage, Stage::Opening | Stage::Greeted | Stage::Joining(_) | Stage::Joined)
     }
 }
 

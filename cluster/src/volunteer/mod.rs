@@ -5,6 +5,7 @@
 
 mod connection;
 mod downloads;
+mod history;
 mod pace;
 mod uploads;
 
@@ -13,7 +14,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use taskgrove_protocol::api::Score;
 use taskgrove_protocol::limits::VOLUNTEER_THREADS;
-use taskgrove_protocol::volunteer::{FromVolunteer, Rejection, ToVolunteer};
+use taskgrove_protocol::volunteer::{FromVolunteer, Rejection, ToVolunteer, Transport};
 use taskgrove_protocol::{
     AttemptId, BlobId, FromMaster, Gateway, JobId, LinkSettings, Note, Outcome, PeerId, Profile,
     Report, Task,
@@ -21,6 +22,7 @@ use taskgrove_protocol::{
 
 use self::connection::Connection;
 use self::downloads::Downloads;
+use self::history::History;
 use self::pace::Pace;
 use self::uploads::Uploads;
 use crate::Instant;
@@ -48,7 +50,7 @@ pub struct Config {
 #[derive(Debug)]
 pub enum Input {
     /// The connection of the last [`Output::Connect`] is open.
-    Opened,
+    Opened(Transport),
     /// Bytes arrived on the connection.
     Data(Bytes),
     /// The connection failed, or is lost.
@@ -72,11 +74,11 @@ pub enum Input {
 /// Something to do.
 #[derive(Debug)]
 pub enum Output {
-    /// Open a data channel. There is one at a time.
+    /// Open a pipe. There is one at a time.
     Connect(Gateway),
-    /// Send bytes on the data channel.
+    /// Send bytes on the pipe.
     Send(Bytes),
-    /// Close the data channel, open or not, and tell of it no more.
+    /// Close the pipe, open or not, and tell of it no more.
     Close,
     /// Run these tasks in order, on the configured threads. Their blobs have been given by `Keep`.
     Run(Vec<Task>),
@@ -122,6 +124,12 @@ pub struct View {
     pub is_stranger: bool,
     /// The volunteer's identity, by which an operator can admit it.
     pub id: PeerId,
+    /// Whether a node has said that the volunteer's link is an invitation.
+    pub is_invited: bool,
+    /// How often the volunteer has lost its node and joined another.
+    pub moves: u32,
+    /// What carries the volunteer's connection, or carried its last.
+    pub transport: Transport,
 }
 
 /// A peer that computes and holds no key.
@@ -137,7 +145,7 @@ pub struct Volunteer {
     settings: Option<LinkSettings>,
     tasks_done: u64,
     profile: Profile,
-    score: Score,
+    history: History,
     is_stranger: bool,
     /// The reference task that the volunteer was last given.
     exam: Option<AttemptId>,
@@ -158,7 +166,7 @@ impl Volunteer {
             title: String::new(),
             settings: None,
             tasks_done: 0,
-            score: Score::default(),
+            history: History::default(),
             is_stranger: false,
             exam: None,
         }
@@ -167,7 +175,9 @@ impl Volunteer {
     /// Notes something that happened.
     pub fn handle(&mut self, now: Instant, input: Input) {
         match input {
-            Input::Opened => self.connection.on_opened(now, &mut self.outputs),
+            Input::Opened(transport) => {
+                self.connection.on_opened(now, transport, &mut self.outputs)
+            }
             Input::Data(bytes) => {
                 self.connection.on_data(now, &bytes);
                 while let Some(message) = self.connection.poll_message(now, &mut self.outputs) {
@@ -233,9 +243,12 @@ impl Volunteer {
             title: self.title.clone(),
             settings: self.settings.clone(),
             tasks_done: self.tasks_done,
-            score: self.score.clone(),
+            score: self.history.score.clone(),
             is_stranger: self.is_stranger,
             id: self.connection.id(),
+            is_invited: self.connection.is_invited,
+            moves: self.connection.moves,
+            transport: self.connection.transport,
         }
     }
 
@@ -258,7 +271,7 @@ impl Volunteer {
                 self.worker.on_revoke(attempts);
             }
             ToVolunteer::Master(FromMaster::Title(title)) => self.title = title,
-            ToVolunteer::Master(FromMaster::Score(score)) => self.score = *score,
+            ToVolunteer::Master(FromMaster::Score(score)) => self.history.on_score(*score),
             ToVolunteer::Master(FromMaster::Admitted(is_admitted)) => {
                 self.is_stranger = !is_admitted
             }
@@ -267,6 +280,7 @@ impl Volunteer {
             ToVolunteer::Took { is_wanted } => self.uploads.on_took(is_wanted),
             ToVolunteer::Master(FromMaster::Fetch { .. } | FromMaster::Discard(_))
             | ToVolunteer::Challenge(_)
+            | ToVolunteer::Welcome { .. }
             | ToVolunteer::Refused(_) => {}
         }
     }

@@ -11,5 +11,5 @@ mod store;
 pub mod volunteer;
 
 pub use self::compute::{default_caps, reap_if_asked};
-pub use self::driver::{Daemon, Handle, NodeSettings, Shutdown};
+pub use self::driver::{Daemon, Handle, NodeSettings, PublicAddress, Shutdown};
 pub use self::store::Store;

@@ -1,12 +1,13 @@
-//! Drives a volunteer with a real clock, WebRTC connection and threads.
+//! Drives a volunteer with a real clock, pipe and threads.
 
 use std::future::pending;
+use std::rc::Rc;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, View, Volunteer};
 use taskgrove_cluster::{HEARTBEAT, Instant};
-use taskgrove_gateway::{Client, ConnectError};
+use taskgrove_gateway::{ConnectError, Dialer, Pipe};
 use taskgrove_machine::{Blobs, builtin, folder};
 use taskgrove_protocol::Limits;
 use taskgrove_protocol::volunteer::Rejection;
@@ -16,10 +17,18 @@ use crate::compute::{Pool, PoolEvent, Runner, RunnerMode};
 pub struct VolunteerDriver {
     volunteer: Volunteer,
     origin: tokio::time::Instant,
+    route: Rc<Route>,
     connection: Connection,
     is_crowded_out: bool,
     pool: Pool,
     blobs: Blobs,
+}
+
+/// How a volunteer opens WebSockets.
+pub struct Route {
+    pub dialer: Dialer,
+    /// The page that has answered it. That may be a tunnel's end, which no node knows of.
+    pub came_by: String,
 }
 
 pub struct VolunteerStatus<'a> {
@@ -30,12 +39,12 @@ pub struct VolunteerStatus<'a> {
 
 enum Connection {
     Closed,
-    Opening(LocalBoxFuture<'static, Result<Client, ConnectError>>),
-    Open(Box<Client>),
+    Opening(LocalBoxFuture<'static, Result<Pipe, ConnectError>>),
+    Open(Box<Pipe>),
 }
 
 impl VolunteerDriver {
-    pub fn new(config: Config, cpu_percent: u8, caps: Limits) -> Self {
+    pub fn new(config: Config, route: Route, cpu_percent: u8, caps: Limits) -> Self {
         let blobs = Blobs::in_memory();
         let runner =
             Runner::new(RunnerMode::Volunteer, blobs.clone(), folder::module_cache(), caps);
@@ -43,6 +52,7 @@ impl VolunteerDriver {
             pool: Pool::new(runner, config.threads, cpu_percent),
             volunteer: Volunteer::new(Instant::default(), config),
             origin: tokio::time::Instant::now(),
+            route: Rc::new(route),
             connection: Connection::Closed,
             is_crowded_out: false,
             blobs,
@@ -64,8 +74,8 @@ impl VolunteerDriver {
 
     /// Tells the node, so that the tasks held here are back in the queue at once.
     pub async fn leave(self) {
-        if let Connection::Open(client) = self.connection {
-            client.close().await;
+        if let Connection::Open(pipe) = self.connection {
+            pipe.close().await;
         }
     }
 
@@ -90,7 +100,7 @@ impl VolunteerDriver {
 
     fn on_heard(&mut self, heard: Result<Input, ConnectError>) {
         match heard {
-            Ok(Input::Opened) => self.is_crowded_out = false,
+            Ok(Input::Opened(_)) => self.is_crowded_out = false,
             Err(ConnectError::Full) => self.is_crowded_out = true,
             _ => {}
         }
@@ -112,12 +122,14 @@ impl VolunteerDriver {
     fn carry_out(&mut self, output: Output) {
         match output {
             Output::Connect(gateway) => {
-                let opening = async move { Client::connect(&gateway, None).await };
+                let route = self.route.clone();
+                let opening =
+                    async move { Pipe::connect(&gateway, &route.came_by, &route.dialer).await };
                 self.connection = Connection::Opening(opening.boxed_local());
             }
             Output::Send(bytes) => {
-                if let Connection::Open(client) = &mut self.connection {
-                    client.send(bytes);
+                if let Connection::Open(pipe) = &mut self.connection {
+                    pipe.send(bytes);
                 }
             }
             Output::Close => self.connection = Connection::Closed,
@@ -143,10 +155,11 @@ impl Connection {
     async fn next(&mut self) -> Result<Input, ConnectError> {
         let heard = match self {
             Self::Closed => pending().await,
-            Self::Open(client) => Ok(client.receive().await.map_or(Input::Closed, Input::Data)),
-            Self::Opening(opening) => opening.await.map(|client| {
-                *self = Self::Open(Box::new(client));
-                Input::Opened
+            Self::Open(pipe) => Ok(pipe.receive().await.map_or(Input::Closed, Input::Data)),
+            Self::Opening(opening) => opening.await.map(|pipe| {
+                let opened = Input::Opened(pipe.transport());
+                *self = Self::Open(Box::new(pipe));
+                opened
             }),
         };
         if matches!(heard, Ok(Input::Closed) | Err(_)) {

@@ -10,8 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use taskgrove_cluster::Instant;
 use taskgrove_cluster::volunteer::{Config, Input, Output, State, Volunteer};
-use taskgrove_gateway::Client;
+use taskgrove_gateway::WebRtcClient;
 use taskgrove_protocol::limits::CONNECTIONS_PER_ADDRESS;
+use taskgrove_protocol::volunteer::Transport;
 use taskgrove_protocol::{Gateway, Kind, Profile};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -53,7 +54,7 @@ fn gateways(page: &str) -> Result<Vec<Gateway>> {
 
 struct IdleVolunteer {
     volunteer: Volunteer,
-    client: Client,
+    client: WebRtcClient,
     origin: tokio::time::Instant,
 }
 
@@ -64,8 +65,8 @@ impl IdleVolunteer {
         volunteer.advance(Instant::default());
         let Some(Output::Connect(gateway)) = volunteer.poll_output() else { bail!("no gateway") };
         let mut idle =
-            Self { volunteer, client: Client::connect(&gateway, Some(from)).await?, origin };
-        idle.volunteer.handle(idle.now(), Input::Opened);
+            Self { volunteer, client: WebRtcClient::connect(&gateway, Some(from)).await?, origin };
+        idle.volunteer.handle(idle.now(), Input::Opened(Transport::WebRtc));
         while idle.volunteer.view().state != State::Idle {
             idle.step().await?;
         }

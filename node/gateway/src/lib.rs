@@ -1,31 +1,28 @@
-//! WebRTC data channels with no signalling server.
+//! The pipes between volunteers and nodes.
 //!
-//! A connection is a bounded pipe of bytes: one reliable, ordered data channel, negotiated in
-//! advance as stream 0. Whoever knows a node's [`Gateway`](taskgrove_protocol::Gateway)
-//! can write the node's half of the session description, so nothing is exchanged beforehand. The
-//! client authenticates the node by its fingerprint. The node learns nothing of the client, who
-//! must prove itself on the channel.
+//! A pipe is a bounded stream of bytes, over WebRTC or over a WebSocket. On both, the client
+//! authenticates the node by what its [`Gateway`](taskgrove_protocol::Gateway) says, and all is
+//! encrypted. The node learns nothing of the client, who must prove itself on the pipe.
 
-mod backlog;
-mod certificate;
-mod channel;
-mod client;
-mod connection;
-mod endpoint;
+mod allowance;
 mod limits;
+mod pipe;
+mod places;
+mod race;
 mod server;
-mod session;
-mod socket;
-mod stun;
+mod webrtc;
+mod websocket;
 
+use std::io;
 use std::net::SocketAddr;
 
 use bytes::Bytes;
 
-pub use certificate::{Certificate, CertificateError};
-pub use client::{Client, ConnectError};
 pub use limits::Limits;
+pub use pipe::Pipe;
 pub use server::{Server, ServerHandle};
+pub use webrtc::{Certificate, CertificateError, WebRtcClient};
+pub use websocket::{Acceptor, Dialer, Origin, WebSocket};
 
 /// One connection to a [`Server`], which never uses the number again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,4 +37,27 @@ pub enum Event {
     Data(ConnectionId, Bytes),
     /// The client has left, fallen silent or broken a limit.
     Closed(ConnectionId),
+}
+
+/// Why there is no connection.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// No socket could be made for any of the addresses.
+    #[error("cannot open a socket to the node: {0}")]
+    Socket(#[from] io::Error),
+    /// Nothing answered, which is also how a wrong password is met.
+    #[error("the node does not answer; check that it runs and that UDP can reach it")]
+    Unreachable,
+    /// The server has reached a limit on connections.
+    #[error("the node has no room for another volunteer; try again later")]
+    Full,
+    /// The node has not proved the key that its gateway names.
+    #[error("the node is not the one that the link names; ask for a new link")]
+    WrongKey,
+    /// The server answered, but no channel came of it.
+    #[error("the node answered, but did not finish the handshake")]
+    Handshake,
+    /// The web server, or a proxy on the way, could not be reached or has refused.
+    #[error("{0}")]
+    Http(String),
 }

@@ -1,22 +1,20 @@
 //! The node's end: its sockets, and the thread that serves them.
 
 use std::net::{IpAddr, SocketAddr};
-use std::time::Instant;
-use std::{io, iter, thread};
+use std::sync::Arc;
+use std::{io, thread};
 
 use bytes::Bytes;
 use taskgrove_protocol::Gateway;
+use taskgrove_protocol::noise::NodeKey;
 use tokio::runtime::{self, Runtime};
 use tokio::sync::mpsc;
-use tokio::time::sleep_until;
 
-use crate::connection::NetworkPath;
-use crate::endpoint::{Endpoint, ServerCommand};
-use crate::socket::{self, DATAGRAM_BYTES, Sockets};
-use crate::{Certificate, ConnectionId, Event, Limits};
-
-/// Datagrams or commands that are taken in at once, so that they share their answers' packets.
-const BATCH: usize = 32;
+use crate::places::Places;
+use crate::webrtc::socket::{self, Sockets};
+use crate::webrtc::{Endpoint, ServerDriver};
+use crate::websocket::WebSockets;
+use crate::{Acceptor, Certificate, ConnectionId, Event, Limits};
 
 /// Sockets that are bound, and not yet served.
 pub struct Server {
@@ -60,35 +58,54 @@ impl Server {
         Self { limits, ..self }
     }
 
-    /// All that a client needs in order to connect.
+    /// All that a client needs in order to connect over WebRTC.
     pub fn gateway(&self) -> Gateway {
         Gateway {
             addresses: self.addresses.clone(),
             fingerprint: self.certificate.fingerprint(),
             password: self.certificate.password(),
+            ..Gateway::default()
         }
     }
 
     /// Serves on a thread of its own, so that handshakes never delay the caller. While `events` is
-    /// full, the sockets are not read. Once it or every [`ServerHandle`] is dropped, all connections end.
+    /// full, the sockets are not read. Once it or every [`ServerHandle`] is dropped, WebRTC ends.
     pub fn spawn(self, events: mpsc::Sender<Event>) -> ServerHandle {
         let (handle, commands) = mpsc::unbounded_channel();
         let Self { sockets, certificate, limits, runtime, .. } = self;
+        let places = Places::new(limits);
+        let websockets = Arc::new(WebSockets::new(places.clone(), events.clone()));
         let run = move || {
-            let endpoint = Endpoint::new(certificate, limits);
+            let endpoint = Endpoint::new(certificate, places);
             runtime.get().block_on(ServerDriver { sockets, endpoint }.run(commands, events));
         };
         thread::Builder::new().name("gateway".into()).spawn(run).expect("a thread can be started");
-        ServerHandle(handle)
+        ServerHandle { webrtc: handle, websockets }
     }
 }
 
 /// Controls a running [`Server`] and never blocks. Commands for a connection that has ended are ignored.
 // The queue needs no limit of its own, since the server empties it even while it is pushed back.
-#[derive(Debug, Clone)]
-pub struct ServerHandle(mpsc::UnboundedSender<(ConnectionId, ServerCommand)>);
+#[derive(Clone)]
+pub struct ServerHandle {
+    webrtc: mpsc::UnboundedSender<(ConnectionId, ServerCommand)>,
+    websockets: Arc<WebSockets>,
+}
+
+/// What the server's owner wants done with a connection.
+#[derive(Debug)]
+pub(crate) enum ServerCommand {
+    Send(Bytes),
+    Trust,
+    Close,
+}
 
 impl ServerHandle {
+    /// What an HTTP server needs in order to add WebSockets to this server's connections.
+    pub fn acceptor(&self, key: NodeKey) -> Acceptor {
+        Acceptor::new(self.websockets.clone(), key)
+    }
+
     /// Sends bytes. A connection that lets too many pile up is closed.
     pub fn send(&self, id: ConnectionId, bytes: Bytes) {
         self.command(id, ServerCommand::Send(bytes));
@@ -107,7 +124,10 @@ impl ServerHandle {
 
     fn command(&self, id: ConnectionId, command: ServerCommand) {
         // A server that has stopped has no connections left.
-        let _ = self.0.send((id, command));
+        match self.websockets.find(id) {
+            Some(websocket) => _ = websocket.send(command),
+            None => _ = self.webrtc.send((id, command)),
+        }
     }
 }
 
@@ -128,62 +148,6 @@ impl Drop for DroppableRuntime {
     fn drop(&mut self) {
         if let Some(runtime) = self.0.take() {
             runtime.shutdown_background();
-        }
-    }
-}
-
-struct ServerDriver {
-    sockets: Sockets,
-    endpoint: Endpoint,
-}
-
-impl ServerDriver {
-    async fn run(
-        mut self,
-        mut commands: mpsc::UnboundedReceiver<(ConnectionId, ServerCommand)>,
-        events: mpsc::Sender<Event>,
-    ) {
-        let mut buffer = [0; DATAGRAM_BYTES];
-        loop {
-            let has_events = self.endpoint.has_events();
-            let due = self.endpoint.poll_timeout();
-            tokio::select! {
-                first = self.sockets.receive(&mut buffer), if !has_events => {
-                    self.handle_datagrams(first, &mut buffer);
-                }
-                first = commands.recv() => {
-                    let Some(first) = first else { break };
-                    let rest = iter::from_fn(|| commands.try_recv().ok());
-                    for (id, command) in iter::once(first).chain(rest).take(BATCH) {
-                        self.endpoint.handle_command(Instant::now(), id, command);
-                    }
-                }
-                Ok(permit) = events.reserve(), if has_events => {
-                    permit.send(self.endpoint.poll_event().expect("there are events"));
-                }
-                () = sleep_until(due.unwrap_or_else(Instant::now).into()), if due.is_some() => {
-                    self.endpoint.handle_timeout(Instant::now());
-                }
-                () = events.closed() => break,
-            }
-            self.flush();
-        }
-        self.endpoint.abort_all();
-        self.flush();
-    }
-
-    fn handle_datagrams(&mut self, (path, length): (NetworkPath, usize), buffer: &mut [u8]) {
-        self.endpoint.handle_datagram(Instant::now(), path, &buffer[..length]);
-        for _ in 1..BATCH {
-            let Some((path, length)) = self.sockets.try_receive(path.socket, buffer) else { break };
-            self.endpoint.handle_datagram(Instant::now(), path, &buffer[..length]);
-        }
-    }
-
-    fn flush(&mut self) {
-        self.endpoint.flush(Instant::now());
-        while let Some((path, datagram)) = self.endpoint.poll_datagram() {
-            self.sockets.send(path, &datagram);
         }
     }
 }

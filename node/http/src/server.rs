@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,12 +11,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::http::{HeaderValue, Request, header};
+use axum::http::{HeaderMap, HeaderValue, Request, StatusCode, header};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use socket2::{Domain, Socket, Type};
 use taskgrove_daemon::Handle;
+use taskgrove_gateway::{Acceptor, Origin};
 use taskgrove_protocol::Exposure;
 use taskgrove_protocol::limits::HTTP_CONNECTIONS;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -29,7 +31,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
-use super::Settings;
+use super::{Settings, proxy};
 
 /// The limit for any other connection. It is long enough for the join page over bad Wi-Fi.
 const SHORT_LIFETIME: Duration = Duration::from_secs(20);
@@ -56,16 +58,19 @@ pub struct Server {
 pub(super) struct Connection {
     /// Whether a token may come by this connection.
     pub is_private: bool,
+    peer: SocketAddr,
+    settings: Arc<Settings>,
     has_token: Arc<AtomicBool>,
     is_downloading: Arc<AtomicBool>,
     places: Arc<Semaphore>,
 }
 
 impl Server {
+    /// A node that listens everywhere does so over IPv6 too, where the machine has it.
     pub fn bind(address: SocketAddr, settings: Settings) -> io::Result<Self> {
-        let listener = std::net::TcpListener::bind(address)?;
-        listener.set_nonblocking(true)?;
-        Ok(Self { listener, settings })
+        let both = (address.ip() == Ipv4Addr::UNSPECIFIED).then_some(Ipv6Addr::UNSPECIFIED);
+        let both = both.and_then(|ip| listen((ip, address.port()).into()).ok());
+        Ok(Self { listener: both.map_or_else(|| listen(address), Ok)?, settings })
     }
 
     pub fn exposure(&self) -> Exposure {
@@ -77,19 +82,33 @@ impl Server {
     }
 
     /// Serves on a thread of its own, so that no flood of requests costs a heartbeat.
-    pub fn spawn(self, node: Handle, takes_volunteers: bool) -> io::Result<()> {
+    pub fn spawn(self, node: Handle, acceptor: Option<Acceptor>) -> io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = {
             let _inside = runtime.enter();
             TcpListener::from_std(self.listener)?
         };
-        let routes = super::routes(node, self.settings.origins.clone(), takes_volunteers);
-        std::thread::spawn(move || runtime.block_on(accept_all(listener, self.settings, routes)));
+        let routes = super::routes(node, self.settings.origins.clone(), acceptor);
+        std::thread::spawn(move || {
+            runtime.block_on(accept_all(listener, self.settings.into(), routes))
+        });
         Ok(())
     }
 }
 
-async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
+fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    socket.set_reuse_address(true)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(HTTP_CONNECTIONS as i32)?;
+    Ok(socket.into())
+}
+
+async fn accept_all(listener: TcpListener, settings: Arc<Settings>, routes: Router) {
     let places = Arc::new(Semaphore::new(HTTP_CONNECTIONS));
     let mut open = VecDeque::<(Connection, AbortHandle)>::new();
     loop {
@@ -105,11 +124,18 @@ async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
             open.remove(oldest).into_iter().for_each(|(_, task)| task.abort());
         }
         let Ok(place) = places.clone().acquire_owned().await else { return };
-        let is_private = settings.allows_plain || from.ip().to_canonical().is_loopback();
+        let peer = SocketAddr::new(from.ip().to_canonical(), from.port());
+        let is_private = settings.allows_plain || peer.ip().is_loopback();
         let (has_token, is_downloading) = Default::default();
-        let connection =
-            Connection { is_private, has_token, is_downloading, places: places.clone() };
-        let served = connection.clone().open(stream, settings.tls.clone(), routes.clone());
+        let connection = Connection {
+            is_private,
+            peer,
+            settings: settings.clone(),
+            has_token,
+            is_downloading,
+            places: places.clone(),
+        };
+        let served = connection.clone().open(stream, routes.clone());
         let watched = connection.clone();
         let task = tokio::spawn(async move {
             let mut served = std::pin::pin!(served);
@@ -123,6 +149,16 @@ async fn accept_all(listener: TcpListener, settings: Settings, routes: Router) {
 }
 
 impl Connection {
+    /// Who has made the request with these headers.
+    pub fn origin(&self, headers: &HeaderMap) -> Origin {
+        proxy::origin(self.peer, headers, &self.settings.proxies)
+    }
+
+    /// See [`Settings::prefix`].
+    pub fn prefix(&self) -> &str {
+        &self.settings.prefix
+    }
+
     pub fn on_valid_token(&self) {
         self.has_token.store(true, Ordering::Relaxed);
     }
@@ -145,16 +181,11 @@ impl Connection {
         self.has_token() && self.places.available_permits() > HTTP_CONNECTIONS / 2
     }
 
-    async fn open(
-        self,
-        stream: TcpStream,
-        tls: Option<TlsAcceptor>,
-        routes: Router,
-    ) -> io::Result<()> {
+    async fn open(self, stream: TcpStream, routes: Router) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let mut first = [0];
         timeout(IDLE, stream.peek(&mut first)).await??;
-        match tls.filter(|_| first == [HANDSHAKE]) {
+        match self.settings.tls.clone().filter(|_| first == [HANDSHAKE]) {
             Some(tls) => {
                 Self { is_private: true, ..self }.serve(tls.accept(stream).await?, routes).await
             }
@@ -164,16 +195,20 @@ impl Connection {
 
     async fn serve(
         self,
-        stream: impl AsyncRead + AsyncWrite + Unpin,
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         routes: Router,
     ) -> io::Result<()> {
         let routes = TowerToHyperService::new(routes);
         let service = service_fn(|mut request: Request<_>| {
+            if let Some(uri) = proxy::without_prefix(request.uri(), self.prefix()) {
+                *request.uri_mut() = uri;
+            }
             request.extensions_mut().insert(self.clone());
             let (response, connection) = (routes.call(request), self.clone());
             async move {
                 let mut response = response.await?;
-                if !connection.keeps_alive() {
+                if !connection.keeps_alive() && response.status() != StatusCode::SWITCHING_PROTOCOLS
+                {
                     let close = HeaderValue::from_static("close");
                     response.headers_mut().insert(header::CONNECTION, close);
                 }
@@ -182,7 +217,10 @@ impl Connection {
         });
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(IDLE);
-        http.serve_connection(TokioIo::new(stream), service).await.map_err(io::Error::other)
+        http.serve_connection(TokioIo::new(stream), service)
+            .with_upgrades()
+            .await
+            .map_err(io::Error::other)
     }
 }
 

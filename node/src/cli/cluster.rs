@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use taskgrove_client::{Client, Relay, Remote};
+use taskgrove_gateway::Dialer;
 use taskgrove_jobs::FileSearch;
 use taskgrove_machine::profile::cores;
 use taskgrove_machine::{ClusterKey, PeerEntry, RunningNode, peers, text};
 use taskgrove_protocol::limits::THREADS;
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
 
 use super::{Exit, OrUsage, notice};
 
@@ -25,7 +28,7 @@ pub struct ClusterArgs {
     /// Use these nodes' HTTP ports, and a `programs` token in $TASKGROVE_TOKEN, in place of the key
     #[arg(long, global = true, value_name = "URL", value_delimiter = ',', conflicts_with_all = ["peers", "local"])]
     pub api: Vec<String>,
-    /// With --api, trust only the certificates in this file
+    /// With --api or an https link, trust only the certificates in this file
     #[arg(long, global = true, value_name = "FILE")]
     ca_file: Option<PathBuf>,
     /// Use no cluster, even if there is one
@@ -44,6 +47,16 @@ pub struct ClusterArgs {
 }
 
 impl ClusterArgs {
+    /// What reaches join pages.
+    pub fn dialer(&self) -> anyhow::Result<Dialer> {
+        let Some(file) = &self.ca_file else { return Ok(Dialer::new(Vec::new())) };
+        let roots =
+            CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let roots = roots.with_context(|| format!("cannot read {}", file.display()))?;
+        anyhow::ensure!(!roots.is_empty(), "{} has no certificate in PEM", file.display());
+        Ok(Dialer::new(roots))
+    }
+
     fn informer(&self) -> fn(String) {
         if self.is_quiet { drop } else { notice }
     }

@@ -8,7 +8,7 @@ use taskgrove_machine::{PeerEntry, text};
 use taskgrove_tools::doctor::{self, Finding};
 
 use super::node::listen;
-use super::{ClusterArgs, Exit, Printer, table};
+use super::{ClusterArgs, Exit, OrUsage, Printer, table};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +34,12 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let here = listen::from_here(args.listen);
     findings.extend(doctor::own_ports(args.listen, here, &entries, key.as_ref()).await);
     if let Some(key) = key {
-        findings.extend(doctor::examine(&entries, &key).await);
+        let dialer = cluster.dialer().or_usage()?;
+        let (nodes, volunteers) = tokio::join!(
+            doctor::examine(&entries, &key),
+            doctor::volunteers(&entries, &key, &dialer)
+        );
+        findings.extend(nodes.into_iter().chain(volunteers));
     }
     report(&findings, out)
 }

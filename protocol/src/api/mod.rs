@@ -23,9 +23,9 @@ pub use self::status::{Absence, Absent, Link, Listed, PeerStatus, Role, Status};
 pub use self::trust::{Exclusion, Rated, RequirementsChange, RulingChange, Score, Shortfall, Site};
 use crate::limits::{COLLECTIONS, INVITATIONS, JOB_RECORD_BYTES, RUNNING_JOBS, TOKENS, VERSIONS};
 use crate::{
-    BlobId, CallKind, CallRecord, Category, Collection, JobId, Limits, Path, Payload, PeerId,
-    PeerRequirements, Prototype, Resources, Rights, SchedulingOptions, Spec, Timeline, Token,
-    TokenHash, Upload, Version,
+    BlobId, CallKind, CallRecord, Category, Collection, JobId, Limits, Member, Path, Payload,
+    PeerId, PeerRequirements, Prototype, Resources, Rights, SchedulingOptions, Spec, Timeline,
+    Token, TokenHash, Upload, Version,
 };
 
 /// On whose authority a request is made.
@@ -145,6 +145,8 @@ pub enum Request {
     Session(JobId, SessionRequest),
     /// Answered by [`Response::Slots`]: how many programs of this size the online nodes run at once.
     Slots(Resources),
+    /// Answered by [`Response::Gateways`].
+    Gateways,
 }
 
 /// What an owner can ask of a running node.
@@ -254,6 +256,8 @@ pub enum Response {
     Withdrawals(Vec<Withdrawal>),
     /// A number of tasks that can run at once.
     Slots(u64),
+    /// The online nodes that take volunteers.
+    Gateways(Vec<Member>),
 }
 
 /// A request that was not carried out.

@@ -51,6 +51,8 @@ pub struct PeerStatus {
     pub address: Option<SocketAddr>,
     /// Where the peer serves the API, if it does, and how that takes tokens.
     pub api: Option<(SocketAddr, Exposure)>,
+    /// See [`Member::public_url`](crate::Member::public_url).
+    pub public_url: Option<String>,
     /// How many tasks the peer computes at once.
     pub threads: u16,
     /// How many tasks the peer has yet to finish, or to hand over safely.
@@ -152,8 +154,10 @@ pub enum Absence {
 /// How volunteers join. It is shown as the URL that they open.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
-    /// Where a node serves the join page.
-    pub page: SocketAddr,
+    /// The URL of a node's join page. It ends in `/`.
+    pub page: String,
+    /// The same of other online nodes.
+    pub other_pages: Vec<String>,
     /// What lets a volunteer in.
     pub token: String,
     /// What a volunteer is told once it has joined.
@@ -165,6 +169,6 @@ pub struct Link {
 impl std::fmt::Display for Link {
     /// A browser sends nothing after the `#` over HTTP.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "http://{}/#{}", self.page, self.token)
+        write!(f, "{}#{}", self.page, self.token)
     }
 }

@@ -161,9 +161,10 @@ pub struct Score {
     pub ranked: u32,
     /// The names and points of the best volunteers.
     pub leaders: Vec<(String, u64)>,
-    /// The volunteer's accepted results in its last jobs since it connected, the latest first:
-    /// title, tasks and points.
+    /// The volunteer's accepted results in its last jobs, the latest first: title, tasks and points.
     pub recent: Vec<(String, u64, u64)>,
+    /// When `recent` begins, by the master's clock. It begins anew with each connection and master.
+    pub since: Duration,
 }
 
 impl Score {

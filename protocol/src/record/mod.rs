@@ -198,4 +198,15 @@ pub struct Member {
     /// Whether the node has too little room on its disk for what programs leave.
     #[serde(default)]
     pub is_full: bool,
+    /// Where the world finds the node's HTTP port, if its operator has said. It ends in `/`.
+    #[serde(default)]
+    pub public_url: Option<String>,
+}
+
+impl Member {
+    /// The URL of the node's join page, if it serves one.
+    pub fn page(&self) -> Option<String> {
+        let own = SocketAddr::new(self.gateway.as_ref()?.addresses.first()?.ip(), self.page_port?);
+        Some(self.public_url.clone().unwrap_or_else(|| format!("http://{own}/")))
+    }
 }

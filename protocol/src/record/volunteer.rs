@@ -4,10 +4,11 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::volunteer::Transport;
 use crate::{Invitation, PeerId};
 
-/// Where a node takes WebRTC connections.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Where a node takes volunteers.
+#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Gateway {
     /// The gateway's UDP sockets, the likeliest to be reached first.
     pub addresses: Vec<SocketAddr>,
@@ -15,6 +16,27 @@ pub struct Gateway {
     pub fingerprint: String,
     /// The gateway's ICE password. It only keeps stray packets out, and is no secret.
     pub password: String,
+    /// The URLs of the node's join page, each ending in `/`. A WebSocket is taken below any of them.
+    #[serde(default)]
+    pub pages: Vec<String>,
+    /// The [public key](crate::noise) that the node proves on a WebSocket, in hexadecimal digits.
+    #[serde(default)]
+    pub key: String,
+}
+
+impl Gateway {
+    /// Where below a join page the list of gateways is.
+    pub const LIST_PATH: &str = "gateways.json";
+    /// Where below a join page the WebSocket is.
+    pub const WEBSOCKET_PATH: &str = "websocket";
+
+    /// What the node has proved to hold, once a pipe of this kind is open.
+    pub fn key_for(&self, transport: Transport) -> &str {
+        match transport {
+            Transport::WebRtc => &self.fingerprint,
+            Transport::WebSocket => &self.key,
+        }
+    }
 }
 
 /// What the operator has decided about the join page. The greater record wins.

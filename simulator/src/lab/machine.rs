@@ -131,6 +131,7 @@ impl Machine {
             profile: self.setup.profile(),
             reference: Some(toy::reference()),
             page_port: None,
+            public_url: None,
             exposure: Default::default(),
             allows_programs: self.setup.allows_programs,
             join_secret: JOIN_SECRET,
@@ -161,8 +162,11 @@ pub(super) fn address(machine: usize) -> SocketAddr {
 }
 
 pub(super) fn gateway(machine: usize) -> Gateway {
-    let (fingerprint, password) = (machine.to_string(), String::new());
-    Gateway { addresses: vec![address(machine)], fingerprint, password }
+    Gateway {
+        addresses: vec![address(machine)],
+        fingerprint: machine.to_string(),
+        ..Gateway::default()
+    }
 }
 
 /// The number that a machine at `address` would have.

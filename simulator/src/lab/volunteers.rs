@@ -10,7 +10,7 @@ use taskgrove_cluster::{
     self as cluster, Instant, VolunteerAction, VolunteerEvent, VolunteerLinkId,
 };
 use taskgrove_protocol::limits::CHUNK_BYTES;
-use taskgrove_protocol::volunteer::{Chunk, FromVolunteer, ToVolunteer, framed};
+use taskgrove_protocol::volunteer::{Chunk, FromVolunteer, ToVolunteer, Transport, framed};
 use taskgrove_protocol::{AttemptId, BlobId, Gateway, JobId, Kind, Note, Profile, Report, Task};
 
 use super::driver::NodeEvent;
@@ -281,7 +281,11 @@ impl Lab {
         self.page(volunteer).link = Some(link);
         let place = self.volunteers.all[volunteer].setup.shares_address_with.unwrap_or(volunteer);
         let ip = Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + place as u32);
-        self.schedule_page(volunteer, LATENCY, PageEvent::Receive(link, Input::Opened));
+        self.schedule_page(
+            volunteer,
+            LATENCY,
+            PageEvent::Receive(link, Input::Opened(Transport::WebRtc)),
+        );
         self.send_to_gateway(Some(link), VolunteerEvent::Opened(SocketAddr::new(ip.into(), 1)));
     }
 

@@ -133,6 +133,7 @@ impl MessageFuzzer {
                 addresses: Vec::new(),
                 gateway: None,
                 page_port: None,
+                public_url: None,
                 allows_programs: false,
                 is_paused: self.rng.bool(),
                 is_full: self.rng.bool(),

@@ -1,14 +1,14 @@
 // Real nodes that take no tasks themselves, and the commands that a test runs against them.
 
 import assert from "node:assert/strict";
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFile } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 
 import { address } from "./network.js";
 import { environment, newFolder } from "./scratch.js";
+import { Service } from "./service.js";
 import { PATIENCE_MS, eventually } from "./waiting.js";
 
 assert.ok(process.env.TASKGROVE_BINARY, "set TASKGROVE_BINARY to the path of the taskgrove binary");
@@ -20,11 +20,16 @@ export class Cluster {
   #nodes = new Map();
 
   /** A node on each of these hosts, with the first as master. */
-  static async start(...hosts) {
+  static start(...hosts) {
+    return Cluster.startWith("", ...hosts);
+  }
+
+  /** Like `start`, with these flags for each node. */
+  static async startWith(flags, ...hosts) {
     const cluster = new Cluster();
     await cluster.run("init");
     writeFileSync(join(cluster.folder, "IP.txt"), hosts.map(address).join("\n"));
-    hosts.forEach((host) => cluster.#startNode(host));
+    hosts.forEach((host) => cluster.startNode(host, flags));
     const status = () => cluster.json("status").catch((error) => ({ peers: [], error }));
     const isWhole = ({ peers }) => peers.filter((peer) => peer.online).length === hosts.length;
     await eventually("every node", status, isWhole);
@@ -32,20 +37,20 @@ export class Cluster {
     return cluster;
   }
 
-  #startNode(host) {
+  startNode(host, flags) {
     const identity = `--name lab-${host} --data-dir lab-${host} --listen ${address(host)}`;
-    const words = `node --threads 0 ${identity} --allow-plain-http`;
-    const options = { cwd: this.folder, env: environment, stdio: "ignore" };
-    const node = spawn(BINARY, words.split(" "), options);
-    process.prependListener("exit", () => node.kill("SIGKILL"));
-    this.#nodes.set(host, { node, ended: once(node, "exit") });
+    const words = `node --threads 0 ${identity} --allow-plain-http ${flags}`;
+    this.#nodes.set(host, this.spawn(...words.trim().split(" ")));
+  }
+
+  /** Starts a command that runs until it is killed. */
+  spawn(...words) {
+    return new Service([BINARY, ...words], this.folder);
   }
 
   /** Like pulling its plug. */
-  async kill(host) {
-    const { node, ended } = this.#nodes.get(host);
-    node.kill("SIGKILL");
-    await ended;
+  kill(host) {
+    return this.#nodes.get(host).kill();
   }
 
   async stop() {
@@ -69,7 +74,7 @@ export class Cluster {
 
   /** The link by which strangers come, after `taskgrove link` with these flags. */
   async plainLink(...flags) {
-    return (await this.run("link", ...flags)).match(/http:\/\/\S+/)[0];
+    return (await this.run("link", ...flags)).match(/https?:\/\/\S+/)[0];
   }
 
   /** Starts a job, and returns its id. */

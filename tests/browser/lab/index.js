@@ -46,6 +46,13 @@ class Scene {
     return visitor;
   }
 
+  /** A cluster of the test's own. See `Cluster.startWith`. */
+  async cluster(flags, ...hosts) {
+    const own = await Cluster.startWith(flags, ...hosts);
+    this.defer(() => own.stop());
+    return own;
+  }
+
   async site() {
     const site = await Site.embedding(cluster);
     this.defer(() => site.close());
@@ -53,8 +60,8 @@ class Scene {
   }
 
   /** A new visitor's tab, once it has joined. */
-  async join(browserName, link = this.link) {
-    const tab = await (await this.visitor(browserName)).open(link);
+  async join(browserName, link = this.link, prepare = undefined) {
+    const tab = await (await this.visitor(browserName)).open(link, prepare);
     await tab.awaitJoined();
     return tab;
   }

@@ -34,11 +34,30 @@ function wire() {
   execFileSync("ip", ["-batch", "-"], { input: commands.join("\n") });
 }
 
-/** Drops what is sent to this UDP port, as a firewall would. Returns a function that ends it. */
-export function blockUdp(port) {
+/** Has a firewall apply these rules to all that is sent. Returns a function that ends it. */
+function firewall(hook, ...rules) {
   const nft = (input) => void execFileSync("nft", ["-f", "-"], { input });
-  nft(`add table inet faults
-       add chain inet faults input { type filter hook input priority 0; }
-       add rule inet faults input udp dport ${port} drop`);
+  const name = `ip faults ${hook.replaceAll(/\W/g, "_")}`;
+  const commands = rules.map((rule) => `add rule ${name} ${rule}`);
+  const chain = `add chain ${name} { type ${hook}; }`;
+  nft(["add table ip faults", chain, ...commands].join("\n"));
   return () => nft("flush ruleset");
+}
+
+/** Drops what volunteers send over UDP. */
+export const blockWebRtc = () => firewall("filter hook input priority 0", "udp dport 6789 drop");
+
+/** Makes `outside` a router, which forwards this TCP port and the volunteers' UDP port to `inside`. */
+export function forward(outside, port, inside) {
+  firewall(
+    "nat hook output priority -100",
+    `ip daddr ${outside} tcp dport ${port} dnat to ${inside}:6788`,
+    `ip daddr ${outside} udp dport 6789 dnat to ${inside}`,
+  );
+  return firewall(
+    "filter hook input priority 0",
+    "ct status dnat accept",
+    `ip daddr ${inside} udp dport 6789 drop`,
+    `ip daddr ${inside} tcp dport 6788 drop`,
+  );
 }

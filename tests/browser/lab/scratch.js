@@ -9,7 +9,7 @@ process.on("exit", () => rmSync(root, { recursive: true, force: true, maxRetries
 
 export const newFolder = () => mkdtempSync(join(root, "folder-"));
 
-const isPersonal = (name) => name.startsWith("XDG_") || name === "TASKGROVE_PEERS";
+const isPersonal = (name) => name.startsWith("XDG_") || /^TASKGROVE_PEERS$|_proxy$/i.test(name);
 
 export const environment = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !isPersonal(name))),

@@ -1,13 +1,12 @@
 // Someone else's https site, which hosts the widget under a strict content security policy.
 
-import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, readdirSync } from "node:fs";
 import { createServer } from "node:https";
 import { extname, join } from "node:path";
 
+import { selfSigned } from "./certificate.js";
 import { address } from "./network.js";
-import { newFolder } from "./scratch.js";
 
 const HOST = address(9);
 const FOLDER = "widget";
@@ -23,17 +22,31 @@ export class Site {
   served = [];
   /** Contents by path. */
   files = new Map();
-  #server = createServer(selfSigned(), (request, response) => this.#serve(request.url, response));
+  policy = POLICY;
+  #server;
 
-  static async embedding(cluster) {
-    const site = new Site();
-    const [tag] = (await cluster.run("link", "--embed", FOLDER)).match(/<script.*<\/script>/);
-    site.files.set("/", `<!doctype html><title>A blog</title>${tag}<h1>A blog</h1>`);
-    for (const name of readdirSync(join(cluster.folder, FOLDER))) {
-      site.files.set(`/${FOLDER}/${name}`, readFileSync(join(cluster.folder, FOLDER, name)));
-    }
+  static async start() {
+    const [site, { key, cert }] = [new Site(), selfSigned(HOST)];
+    const tls = { key: readFileSync(key), cert: readFileSync(cert) };
+    site.#server = createServer(tls, (request, response) => site.#serve(request.url, response));
     await once(site.#server.listen(0, HOST), "listening");
     return site;
+  }
+
+  static async embedding(cluster) {
+    const site = await Site.start();
+    const [tag] = (await cluster.run("link", "--embed", FOLDER)).match(/<script.*<\/script>/);
+    site.files.set("/", `<!doctype html><title>A blog</title>${tag}<h1>A blog</h1>`);
+    site.upload(cluster, FOLDER);
+    return site;
+  }
+
+  /** Serves a folder that a command has written. */
+  upload(cluster, folder) {
+    for (const name of readdirSync(join(cluster.folder, folder))) {
+      const path = `/${folder}/${name === "index.html" ? "" : name}`;
+      this.files.set(path, readFileSync(join(cluster.folder, folder, name)));
+    }
   }
 
   get url() {
@@ -49,15 +62,7 @@ export class Site {
     if (!this.files.has(path)) return response.writeHead(404).end();
     this.served.push(path);
     const type = TYPES[extname(path)] ?? "text/plain";
-    response.writeHead(200, { "Content-Type": type, "Content-Security-Policy": POLICY });
+    response.writeHead(200, { "Content-Type": type, "Content-Security-Policy": this.policy });
     response.end(this.files.get(path));
   }
-}
-
-function selfSigned() {
-  const cwd = newFolder();
-  const words =
-    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert";
-  execFileSync("openssl", [...words.split(" "), "-subj", `/CN=${HOST}`], { cwd, stdio: "pipe" });
-  return { key: readFileSync(join(cwd, "key")), cert: readFileSync(join(cwd, "cert")) };
 }

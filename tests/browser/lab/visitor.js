@@ -3,6 +3,10 @@
 import { browser } from "./browsers.js";
 import { PATIENCE_MS, eventually } from "./waiting.js";
 
+/** Prepares a page of a browser that lacks this class, such as `WebSocket`. */
+export const without = (name) => (page) =>
+  page.evaluateOnNewDocument((name) => void (globalThis[name] = undefined), name);
+
 export class Visitor {
   #profile;
 

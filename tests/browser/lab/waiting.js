@@ -1,5 +1,6 @@
 // Waits for conditions.
 
+import { connect } from "node:net";
 import { setTimeout } from "node:timers/promises";
 import { inspect } from "node:util";
 
@@ -20,4 +21,13 @@ export async function eventually(what, look, holds = Boolean) {
     }
     await setTimeout(POLL_MS);
   }
+}
+
+/** Waits until something listens on a TCP port. */
+export function awaitPort(host, port) {
+  const knock = (resolve) => {
+    const socket = connect(port, host, () => resolve(socket.destroy()));
+    socket.on("error", () => resolve(false));
+  };
+  return eventually(`port ${port} of ${host}`, () => new Promise(knock));
 }

@@ -48,6 +48,8 @@ pub fn shared_array(binary: &Path) -> Result<Vec<Comparison>> {
     let [put, _] = measure(binary, "array", "taskgrove-put")?;
     let [plain, bytes] = measure(binary, "array", "taskgrove")?;
     let [dask, _] = measure(binary, "array", "dask")?;
+    let [slow, _] = measure(binary, "array_on_a_gigabit", "taskgrove-put")?;
+    let [slow_dask, _] = measure(binary, "array_on_a_gigabit", "dask")?;
     let rival = format!("Dask {DASK}, with `scatter`");
     let (what, once_each) = ("the same, bytes on the network", NODES * ARRAY_MEGABYTES);
     let sent = seconds(what, bytes / 1e6, "one copy for each node", once_each, Target::AtMost(1.1));
@@ -55,6 +57,7 @@ pub fn shared_array(binary: &Path) -> Result<Vec<Comparison>> {
         seconds("100 calls on a 400 MB array, with `put`", put, &rival, dask, Target::AtMost(1.0)),
         seconds("the same, passed to each `submit`", plain, &rival, dask, Target::AtMost(1.0)),
         Comparison { unit: Unit::Megabytes, ..sent },
+        seconds("the same with `put`, at 1 Gbit/s", slow, &rival, slow_dask, Target::AtMost(1.0)),
     ])
 }
 

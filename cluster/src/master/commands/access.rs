@@ -135,6 +135,7 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | Collection(..)
         | Collections(_)
         | Place(..)
+        | Gateways
         | Stop => None,
     }
 }

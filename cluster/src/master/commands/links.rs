@@ -1,10 +1,8 @@
 //! The links by which volunteers come: the plain one, and invitations.
 
-use std::net::SocketAddr;
-
 use taskgrove_protocol::api::{Link, LinkChange, Refusal, Response};
-use taskgrove_protocol::limits::NAME_BYTES;
-use taskgrove_protocol::{Invitation, LinkSettings, Record};
+use taskgrove_protocol::limits::{KNOWN_GATEWAYS, NAME_BYTES};
+use taskgrove_protocol::{Invitation, LinkSettings, Member, Record};
 
 use crate::host::Host;
 use crate::master::Master;
@@ -25,16 +23,34 @@ impl Master {
         Ok(())
     }
 
-    /// The plain link to the page of an online node, our own if a browser can reach that.
+    /// The plain link. It leads to the node that most visitors can reach, and else to this one.
     pub(in crate::master) fn link(&self, host: &Host) -> Option<Link> {
-        let online = host.ledger.members().filter(|member| self.workers.get(member.id).is_some());
-        let pages = online.filter_map(|member| {
-            let ip = member.gateway.as_ref()?.addresses.first()?.ip();
-            Some((ip.is_loopback(), member.id != host.me, SocketAddr::new(ip, member.page_port?)))
+        let mut nodes: Vec<_> = self.online_gateways(host).collect();
+        nodes.sort_by_key(|node| {
+            let mut addresses = node.gateway.iter().flat_map(|gateway| &gateway.addresses);
+            (
+                node.public_url.is_none(),
+                addresses.all(|at| at.ip().is_loopback()),
+                node.id != host.me,
+            )
         });
-        let (.., page) = pages.min()?;
-        let (settings, gateways) = (host.ledger.link_settings(), host.gateways());
-        Some(Link { page, token: host.token(), settings, gateways })
+        let mut pages = nodes.into_iter().filter_map(Member::page).take(KNOWN_GATEWAYS);
+        let (page, other_pages) = (pages.next()?, pages.collect());
+        let mut gateways = host.gateways();
+        gateways.sort_by_key(|gateway| !gateway.pages.contains(&page));
+        Some(Link {
+            page,
+            other_pages,
+            token: host.token(),
+            settings: host.ledger.link_settings(),
+            gateways,
+        })
+    }
+
+    /// The online nodes that take volunteers.
+    pub(super) fn online_gateways<'a>(&self, host: &'a Host) -> impl Iterator<Item = &'a Member> {
+        let online = host.ledger.members().filter(|member| self.workers.get(member.id).is_some());
+        online.filter(|member| member.gateway.is_some())
     }
 
     /// A name whose invitation was revoked gets a new link.

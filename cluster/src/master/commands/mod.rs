@@ -91,6 +91,7 @@ impl Master {
             Request::Identify => Response::Tokens(user.into_token().into_iter().collect()),
             Request::Tokens => Response::Tokens(host.ledger.tokens().cloned().collect()),
             Request::Invitations => Self::invitations(host),
+            Request::Gateways => Response::Gateways(self.online_gateways(host).cloned().collect()),
             Request::Slots(each) => self.slots(host, each)?,
             Request::Sites => Self::sites(host),
             Request::PeerRequirements => Self::requirements(host),

@@ -23,6 +23,8 @@ pub struct Scores {
 struct Scorecard {
     /// The latest job first.
     recent: VecDeque<JobCredit>,
+    /// When the volunteer was first told of this card.
+    since: Option<Instant>,
     told: Option<Score>,
 }
 
@@ -81,7 +83,8 @@ impl Scorecard {
         let points = |worth| Rating { worth, ..Rating::default() }.points();
         let recent = self.recent.iter().map(|it| (it.title.clone(), it.tasks, points(it.worth)));
         let (points, tasks, time) = (rating.points(), rating.tasks_done, rating.time_done);
-        let score = Score { exclusion, points, tasks, time, recent: recent.collect(), ..board };
+        let (recent, since) = (recent.collect(), self.since.get_or_insert(host.now).0);
+        let score = Score { exclusion, points, tasks, time, recent, since, ..board };
         if self.told.replace(score.clone()).as_ref() != Some(&score) {
             volunteer.tell(host, FromMaster::Score(Box::new(score)));
         }

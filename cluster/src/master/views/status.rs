@@ -77,6 +77,7 @@ impl Master {
             role,
             address,
             api: member.page_port.map(|port| (SocketAddr::new(ip, port), member.exposure)),
+            public_url: member.public_url.clone(),
             threads: member.threads,
             is_paused: member.is_paused,
             load_percent,
@@ -96,6 +97,7 @@ impl Master {
             role: Role::Volunteer,
             address: None,
             api: None,
+            public_url: None,
             threads: worker.map_or(0, |worker| worker.threads as u16),
             running: (self.leases.holding(id).attempts.len()
                 + self.adoptions.of(id).count()

@@ -9,7 +9,7 @@ use taskgrove_protocol::limits::{
     GREETING_BYTES, VOLUNTEER_FRAME_BYTES, VOLUNTEER_FRAMES_PER_SECOND,
 };
 use taskgrove_protocol::volunteer::{
-    Frames, FromVolunteer, Rejection, ToVolunteer, challenge_text,
+    Frames, FromVolunteer, Proofs, Rejection, ToVolunteer, Transport, challenge_text,
 };
 use taskgrove_protocol::{Invitation, PeerId, frame};
 
@@ -59,13 +59,15 @@ impl Connection {
             host.tell(id, &ToVolunteer::Challenge(challenge));
             return Ok(None);
         };
-        let Ok(FromVolunteer::Join { token, id: peer, signature, name }) = frame::decode(body)
+        let Ok(FromVolunteer::Join { proof, id: peer, signature, name }) = frame::decode(body)
         else {
             return Err(out_of_turn());
         };
-        let invitation = check_token(host, &token)?;
-        check_signature(host, challenge, peer, &signature)
-            .ok_or(misbehaved("a false signature"))?;
+        let link = find_link(host, challenge, proof).ok_or(Rejection::WrongToken)?;
+        let ProvenLink { invitation, text, proofs } = link;
+        check_signature(&text, peer, &signature).ok_or(misbehaved("a false signature"))?;
+        let (proof, is_invited) = (proofs.node.into(), invitation.is_some());
+        host.tell(id, &ToVolunteer::Welcome { proof, is_invited });
         Ok(Some(Volunteer::new(peer, &name, invitation)))
     }
 }
@@ -78,25 +80,31 @@ fn check_version(theirs: &Hello) -> Result<(), Rejection> {
     }
 }
 
-/// Returns the token's invitation, or none for the plain link's. Hashes are compared in constant time.
-fn check_token(host: &Host, typed: &str) -> Result<Option<Invitation>, Rejection> {
-    let typed = blake3::hash(typed.trim().to_lowercase().as_bytes());
-    let invited = host.invitations().map(|(invitation, token)| (Some(invitation), token));
-    let mut links = std::iter::once((None, host.token())).chain(invited);
-    let link = links.find(|(_, token)| blake3::hash(token.as_bytes()) == typed);
-    link.map(|(invitation, _)| invitation.cloned()).ok_or(Rejection::WrongToken)
+/// The link whose token a newcomer has shown.
+struct ProvenLink {
+    /// There is none for the plain link.
+    invitation: Option<Invitation>,
+    /// The [`challenge_text`] that the proof was made for.
+    text: Vec<u8>,
+    proofs: Proofs,
 }
 
-fn check_signature(
-    host: &Host,
-    challenge: &[u8; 32],
-    peer: PeerId,
-    signature: &[u8],
-) -> Option<()> {
-    let gateway = host.ledger.member(host.me)?.gateway.as_ref()?;
-    let (key, signature) =
-        (VerifyingKey::from_bytes(&peer.0).ok()?, Signature::from_slice(signature).ok()?);
-    key.verify_strict(&challenge_text(challenge, &gateway.fingerprint), &signature).ok()
+/// Either of the node's keys may be the one that the newcomer's pipe has proved.
+fn find_link(host: &Host, challenge: &[u8; 32], proof: [u8; 32]) -> Option<ProvenLink> {
+    let gateway = host.description.gateway.as_ref()?;
+    let keys = [Transport::WebRtc, Transport::WebSocket].map(|it| gateway.key_for(it));
+    let texts = keys.map(|key| challenge_text(challenge, key));
+    let invited = host.invitations().map(|(invitation, token)| (Some(invitation), token));
+    std::iter::once((None, host.token())).chain(invited).find_map(|(invitation, token)| {
+        let mut all = texts.iter().map(|text| (text, Proofs::new(&token, text)));
+        let (text, proofs) = all.find(|(_, proofs)| proofs.volunteer == proof)?;
+        Some(ProvenLink { invitation: invitation.cloned(), text: text.clone(), proofs })
+    })
+}
+
+fn check_signature(text: &[u8], peer: PeerId, signature: &[u8]) -> Option<()> {
+    let signature = Signature::from_slice(signature).ok()?;
+    VerifyingKey::from_bytes(&peer.0).ok()?.verify_strict(text, &signature).ok()
 }
 
 pub(super) fn misbehaved(how: impl ToString) -> Rejection {

@@ -1,4 +1,4 @@
-//! The WebRTC sockets, by which volunteers connect.
+//! The pipes by which volunteers connect.
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
@@ -9,36 +9,68 @@ use taskgrove_gateway as gateway;
 use taskgrove_machine::{Blobs, files};
 use taskgrove_protocol::Gateway;
 use taskgrove_protocol::limits::{ADDRESSES, CHUNK_BYTES, EVENT_QUEUE};
+use taskgrove_protocol::noise::NodeKey;
 use taskgrove_protocol::volunteer::{Chunk, ToVolunteer, framed};
 
-use super::Handle;
+use super::{Handle, PublicAddress};
 
 /// Interfaces that containers, virtual machines and VPNs add, by the start of their names.
 const VIRTUAL: [&str; 9] =
     ["docker", "br-", "virbr", "lxc", "lxd", "cni", "tun", "wg", "tailscale"];
 
 /// The sockets, bound and not yet served.
-pub(super) struct BoundSockets(gateway::Server);
+pub(super) struct BoundSockets {
+    server: gateway::Server,
+    key: NodeKey,
+}
 
 pub(super) struct GatewaySockets {
     gateway: gateway::ServerHandle,
+    pub acceptor: gateway::Acceptor,
     blobs: Blobs,
 }
 
 impl BoundSockets {
-    pub fn bind(listen: SocketAddr, gateway_port: u16, certificate: &Path) -> Result<Self> {
+    pub fn bind(
+        listen: SocketAddr,
+        gateway_port: u16,
+        certificate: &Path,
+        key: NodeKey,
+    ) -> Result<Self> {
         let certificate = load_certificate(certificate)?;
-        let gateway = gateway::Server::bind(&local_ips(listen.ip()), gateway_port, certificate);
-        gateway.map(Self).with_context(|| format!("cannot listen on UDP port {gateway_port}"))
+        let server = gateway::Server::bind(&local_ips(listen.ip()), gateway_port, certificate);
+        let server = server.with_context(|| format!("cannot listen on UDP port {gateway_port}"))?;
+        Ok(Self { server, key })
     }
 
-    pub fn gateway(&self) -> Gateway {
-        self.0.gateway()
+    /// A router is taken to forward the UDP port under its own number.
+    pub fn gateway(&self, page_port: Option<u16>, public: Option<&PublicAddress>) -> Gateway {
+        let mut gateway = Gateway { key: self.key.public(), ..self.server.gateway() };
+        let own = gateway.addresses.clone();
+        if let Some(public) = public {
+            let outward = public.ips.iter().filter(|ip| !ip.is_loopback());
+            let forwarded = outward.map(|&ip| SocketAddr::new(ip, own[0].port()));
+            gateway.addresses.extend(forwarded.filter(|it| !own.contains(it)).take(ADDRESSES));
+            gateway.pages.push(public.url.clone());
+        }
+        // On another machine, a loopback address would lead the volunteer to itself.
+        let is_lone = own.iter().all(|it| it.ip().is_loopback());
+        let ips = own.iter().map(SocketAddr::ip).filter(|ip| is_lone || !ip.is_loopback());
+        gateway.pages.extend(
+            ips.filter_map(|ip| Some(format!("http://{}/", SocketAddr::new(ip, page_port?)))),
+        );
+        gateway.pages.dedup();
+        gateway
     }
 
     pub fn open(self, node: Handle) -> GatewaySockets {
         let (sender, mut events) = tokio::sync::mpsc::channel(EVENT_QUEUE);
-        let sockets = GatewaySockets { gateway: self.0.spawn(sender), blobs: node.blobs.clone() };
+        let gateway = self.server.spawn(sender);
+        let sockets = GatewaySockets {
+            acceptor: gateway.acceptor(self.key),
+            gateway,
+            blobs: node.blobs.clone(),
+        };
         tokio::spawn(async move {
             while let Some(event) = events.recv().await {
                 let (gateway::ConnectionId(id), event) = match event {

@@ -30,7 +30,7 @@ use self::handle::Event;
 pub use self::handle::{Handle, Shutdown};
 use self::link::{BacklogFull, Link};
 use self::listener::Listener;
-pub use self::start::NodeSettings;
+pub use self::start::{NodeSettings, PublicAddress};
 use crate::compute::{Pool, PoolEvent};
 
 /// The link by which this process is a client of its own node.
@@ -82,8 +82,9 @@ impl Daemon {
         self.handle.clone()
     }
 
-    pub fn takes_volunteers(&self) -> bool {
-        self.gateway.is_some()
+    /// What takes volunteers' WebSockets, unless the node takes no volunteers.
+    pub fn acceptor(&self) -> Option<taskgrove_gateway::Acceptor> {
+        self.gateway.as_ref().map(|gateway| gateway.acceptor.clone())
     }
 
     /// Runs until the node is told to stop or quit.

@@ -1,7 +1,7 @@
 //! Puts a node together: as a member of a cluster, or embedded in one command.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use taskgrove_cluster::Config;
 use taskgrove_machine::builtin::{self, BuiltIn};
 use taskgrove_machine::{Blobs, ClusterKey, KeySearch, PeerEntry, folder, platform, profile};
 use taskgrove_protocol::limits::OPEN_FILES;
+use taskgrove_protocol::noise::NodeKey;
 use taskgrove_protocol::{Exposure, Kind, Limits, Money, PeerId, Profile};
 use tracing::warn;
 
@@ -27,6 +28,7 @@ pub struct NodeSettings {
     pub listen: SocketAddr,
     /// The UDP port for volunteers, if it takes any. The system chooses for 0.
     pub gateway_port: Option<u16>,
+    pub public: Option<PublicAddress>,
     pub peers: Vec<PeerEntry>,
     pub uses_mdns: bool,
     pub key: ClusterKey,
@@ -46,6 +48,15 @@ pub struct NodeSettings {
     pub allows_programs: bool,
     /// The only interpreter that runs Python calls, if they may not have the one that they name.
     pub python: Option<PathBuf>,
+}
+
+/// Where the world finds a node that is behind NAT or a proxy.
+#[derive(Clone)]
+pub struct PublicAddress {
+    /// The URL of the node's HTTP port. It ends in `/`.
+    pub url: String,
+    /// The addresses of the URL's host.
+    pub ips: Vec<IpAddr>,
 }
 
 impl Daemon {
@@ -68,10 +79,11 @@ impl Daemon {
         let mdns = settings.uses_mdns.then(|| MdnsPeers::join(listen, &key)).transpose();
         let mdns = mdns.context("cannot use mDNS")?;
         let sockets = settings.gateway_port.and_then(|port| {
-            let sockets = BoundSockets::bind(listen, port, &certificate);
+            let sockets = BoundSockets::bind(listen, port, &certificate, NodeKey::derive(&key.0));
             sockets.inspect_err(|error| warn!("this node takes no volunteers: {error:#}")).ok()
         });
         let exposure = bind_http();
+        let (page_port, public) = (exposure.map(|_| listen.port()), settings.public);
 
         platform::allow_open_files(OPEN_FILES);
         let (found, gpus) = (profile::of_this_machine(Kind::Node), profile::gpus(settings.gpus));
@@ -88,8 +100,9 @@ impl Daemon {
             records,
             blobs: blobs.list().context("cannot list the stored blobs")?,
             pinned: builtin::all().map(BuiltIn::hash).collect(),
-            gateway: sockets.as_ref().map(BoundSockets::gateway),
-            page_port: exposure.map(|_| listen.port()),
+            gateway: sockets.as_ref().map(|it| it.gateway(page_port, public.as_ref())),
+            page_port,
+            public_url: public.map(|public| public.url),
             exposure: exposure.unwrap_or_default(),
             allows_programs,
             join_secret,

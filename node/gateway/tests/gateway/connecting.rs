@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::net::{SocketAddr, UdpSocket};
 
-use taskgrove_gateway::{Certificate, Client, ConnectError, Event, Server};
+use taskgrove_gateway::{Certificate, ConnectError, Event, Server, WebRtcClient};
 use taskgrove_protocol::Gateway;
 use tokio::task::JoinSet;
 
@@ -67,7 +67,7 @@ async fn a_silent_address_is_passed_over() {
     let mut host = Host::new();
     let silent = UdpSocket::bind((ip(1), 0)).unwrap();
     host.gateway.addresses.insert(0, silent.local_addr().unwrap());
-    let _client = Client::connect(&host.gateway, Some(ip(7))).await.unwrap();
+    let _client = WebRtcClient::connect(&host.gateway, Some(ip(7))).await.unwrap();
     assert!(matches!(host.event().await, Event::Opened(_, from) if from.ip() == ip(7)));
 }
 
@@ -75,15 +75,15 @@ async fn a_silent_address_is_passed_over() {
 async fn a_wrong_fingerprint_is_refused_by_the_client() {
     let mut host = Host::new();
     host.gateway.fingerprint = Certificate::generate().fingerprint();
-    let result = Client::connect(&host.gateway, None).await;
-    assert!(matches!(result, Err(ConnectError::WrongFingerprint)), "{result:?}");
+    let result = WebRtcClient::connect(&host.gateway, None).await;
+    assert!(matches!(result, Err(ConnectError::WrongKey)), "{result:?}");
 }
 
 #[tokio::test]
 async fn a_wrong_password_gets_no_answer() {
     let mut host = Host::new();
     host.gateway.password = "0".repeat(24);
-    let result = Client::connect(&host.gateway, None).await;
+    let result = WebRtcClient::connect(&host.gateway, None).await;
     assert!(matches!(result, Err(ConnectError::Unreachable)), "{result:?}");
     assert!(host.events.is_empty());
 }
@@ -124,7 +124,7 @@ async fn genuine_check(gateway: &Gateway) -> Vec<u8> {
     let gateway = Gateway { addresses: vec![decoy.local_addr().unwrap()], ..gateway.clone() };
     let mut check = Vec::with_capacity(1500);
     tokio::select! {
-        result = Client::connect(&gateway, None) => panic!("nothing was sent: {result:?}"),
+        result = WebRtcClient::connect(&gateway, None) => panic!("nothing was sent: {result:?}"),
         received = decoy.recv_buf(&mut check) => received.unwrap(),
     };
     check
@@ -136,7 +136,7 @@ async fn a_classroom_behind_one_address_gets_in_at_once() {
     let mut phones = JoinSet::new();
     for _ in 0..30 {
         let gateway = host.gateway.clone();
-        phones.spawn(async move { Client::connect(&gateway, Some(ip(2))).await });
+        phones.spawn(async move { WebRtcClient::connect(&gateway, Some(ip(2))).await });
     }
     let mut ids = HashSet::new();
     while ids.len() < 30 {

@@ -5,13 +5,14 @@
 mod connecting;
 mod limits;
 mod pipe;
+mod websocket;
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
 use bytes::Bytes;
 use taskgrove_gateway::{
-    Certificate, Client, ConnectError, ConnectionId, Event, Limits, Server, ServerHandle,
+    Certificate, ConnectError, ConnectionId, Event, Limits, Server, ServerHandle, WebRtcClient,
 };
 use taskgrove_protocol::Gateway;
 use tokio::sync::mpsc;
@@ -48,13 +49,14 @@ impl Host {
         }
     }
 
-    async fn unproven(&mut self, from: u8) -> (Client, ConnectionId) {
-        let client = Client::connect(&self.gateway, Some(ip(from))).await.expect("it connects");
+    async fn unproven(&mut self, from: u8) -> (WebRtcClient, ConnectionId) {
+        let client =
+            WebRtcClient::connect(&self.gateway, Some(ip(from))).await.expect("it connects");
         (client, self.opened().await)
     }
 
     /// Returns once the server has acted on the trust.
-    async fn trusted(&mut self, from: u8) -> (Client, ConnectionId) {
+    async fn trusted(&mut self, from: u8) -> (WebRtcClient, ConnectionId) {
         let (mut client, id) = self.unproven(from).await;
         self.handle.trust(id);
         self.handle.send(id, "welcome".into());
@@ -63,7 +65,10 @@ impl Host {
     }
 
     async fn is_full_for(&self, from: u8) -> bool {
-        matches!(Client::connect(&self.gateway, Some(ip(from))).await, Err(ConnectError::Full))
+        matches!(
+            WebRtcClient::connect(&self.gateway, Some(ip(from))).await,
+            Err(ConnectError::Full)
+        )
     }
 
     async fn read(&mut self, from: ConnectionId, length: usize) -> Vec<u8> {
@@ -77,7 +82,7 @@ impl Host {
         read
     }
 
-    async fn assert_talks_with(&mut self, client: &mut Client, id: ConnectionId) {
+    async fn assert_talks_with(&mut self, client: &mut WebRtcClient, id: ConnectionId) {
         client.send("ping".into());
         assert_eq!(self.read(id, 4).await, b"ping");
         self.handle.send(id, "pong".into());
@@ -93,7 +98,7 @@ fn bind(ips: &[IpAddr]) -> Server {
     Server::bind(ips, 0, Certificate::generate()).expect("loopback can be bound")
 }
 
-async fn read(client: &mut Client, length: usize) -> Vec<u8> {
+async fn read(client: &mut WebRtcClient, length: usize) -> Vec<u8> {
     let mut read = Vec::new();
     while read.len() < length {
         read.extend(soon(client.receive()).await.expect("the connection is open"));

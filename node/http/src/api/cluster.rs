@@ -43,7 +43,7 @@ pub(super) async fn show_cluster(mut user: User) -> Result<Json<Cluster>> {
         peers: status.peers.iter().map(Into::into).collect(),
         absent: status.absent.iter().map(Into::into).collect(),
         jobs: status.running.iter().map(Into::into).collect(),
-        urls: online.filter_map(|peer| crate::public_url(peer.api?)).collect(),
+        urls: online.flat_map(crate::api_urls).collect(),
         you: (&user.token).into(),
     }))
 }

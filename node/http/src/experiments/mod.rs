@@ -53,15 +53,20 @@ pub(super) fn routes(node: Handle) -> Router {
 
 /// Where a visitor finds an experiment, if any node serves pages.
 pub fn url(id: BlobId, status: &Status) -> Option<String> {
-    let mut online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
-    let (address, _) = online.find_map(|peer| peer.api)?;
-    Some(format!("http://{address}{ROOT}/{id}"))
+    let online = || status.peers.iter().filter(|peer| peer.role != Role::Offline);
+    let public = online().find_map(|peer| peer.public_url.clone());
+    let node =
+        public.or_else(|| online().find_map(|peer| Some(format!("http://{}", peer.api?.0))))?;
+    Some(format!("{}{ROOT}/{id}", node.trim_end_matches('/')))
 }
 
-async fn list(State(experiments): State<Experiments>) -> Result<Response, PageError> {
+async fn list(
+    State(experiments): State<Experiments>,
+    uri: axum::http::Uri,
+) -> Result<Response, PageError> {
     let mut all = Client::own(experiments.node).collections(Category::Experiment).await?;
     all.sort_by_key(|kept| std::cmp::Reverse(kept.stored_ms));
-    Ok(html(StatusCode::OK, page::list(&all)))
+    Ok(html(StatusCode::OK, page::list(&all, if uri.path() == ROOT { "." } else { ".." })))
 }
 
 async fn show(

@@ -19,7 +19,13 @@ const SHOWN_FILES: usize = 50;
 /// A larger page is left to the download.
 const READ_BYTES: u64 = 16 << 20;
 
+/// A page in the folder of experiments.
 pub(super) fn frame(title: &str, body: &str) -> String {
+    frame_below("..", title, body)
+}
+
+/// All links are relative, since a proxy may serve the node under any path. `top` leads to that.
+fn frame_below(top: &str, title: &str, body: &str) -> String {
     let title = encode_text(title);
     format!(
         r#"<!doctype html>
@@ -28,9 +34,9 @@ pub(super) fn frame(title: &str, body: &str) -> String {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title} · Taskgrove</title>
 <link rel="icon" href="data:,">
-<link rel="stylesheet" href="/browser-peer/web/page.theme.css">
-<link rel="stylesheet" href="/dashboard/experiments.css">
-<header>Taskgrove · <a href="{ROOT}">Experiments</a></header>
+<link rel="stylesheet" href="{top}/browser-peer/web/page.theme.css">
+<link rel="stylesheet" href="{top}/dashboard/experiments.css">
+<header>Taskgrove · <a href="{top}{ROOT}">Experiments</a></header>
 <h1>{title}</h1>
 {body}
 </html>
@@ -38,17 +44,17 @@ pub(super) fn frame(title: &str, body: &str) -> String {
     )
 }
 
-pub(super) fn list(experiments: &[Collection]) -> String {
+pub(super) fn list(experiments: &[Collection], top: &str) -> String {
     let card = |kept: &Collection| {
         let (id, title) = (html_escape::encode_safe(&kept.name), encode_text(&kept.title));
         let day = text::timestamp(kept.stored_ms).strftime("%F");
         format!(
-            r#"<p class="card"><a href="{ROOT}/{id}">{title}</a><small>{day} · {id:.12}</small></p>"#
+            r#"<p class="card"><a href="{top}{ROOT}/{id}">{title}</a><small>{day} · {id:.12}</small></p>"#
         )
     };
     match experiments {
-        [] => frame("Experiments", "<p>Nothing has been published yet.</p>"),
-        _ => frame("Experiments", &experiments.iter().map(card).collect::<String>()),
+        [] => frame_below(top, "Experiments", "<p>Nothing has been published yet.</p>"),
+        _ => frame_below(top, "Experiments", &experiments.iter().map(card).collect::<String>()),
     }
 }
 
@@ -105,7 +111,7 @@ fn sweep_cards(input: &SweepInput, result: &SweepResult) -> Result<String> {
 }
 
 fn facts(Experiment { id, record, .. }: &Experiment) -> String {
-    let link = |id: Blob| format!(r#"<dt>Cloned from<dd><a href="{ROOT}/{id}">{id:.12}</a>"#);
+    let link = |id: Blob| format!(r#"<dt>Cloned from<dd><a href="..{ROOT}/{id}">{id:.12}</a>"#);
     let (parent, hash) = (record.parent.map(link).unwrap_or_default(), record.result.hash);
     let (day, signer) = (encode_text(&record.date), encode_text(&record.signer));
     let (flag, warning) = match record.kind {
@@ -119,7 +125,7 @@ fn facts(Experiment { id, record, .. }: &Experiment) -> String {
         r#"<section class="card">
 <dl><dt>Run on<dd>{day:.10}{parent}<dt>Id<dd><code>{id}</code>
 <dt>Signed by<dd><code>{signer}</code><dt>Result's hash<dd><code>{hash}</code></dl>
-<a class="download" href="{ROOT}/{id}/download">Download</a>
+<a class="download" href="..{ROOT}/{id}/download">Download</a>
 <p>The file holds the code, the input, the data and the result. To compute the result again on
 your own machine, or to unpack the experiment and change it:</p>
 <pre>taskgrove experiment verify experiment-{id:.12}.tar{flag}

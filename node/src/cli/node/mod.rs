@@ -179,7 +179,8 @@ async fn start(
 ) -> Result<Daemon, Exit> {
     let peers_file = cluster.peers_file().filter(|_| !cluster.local);
     let peers = peers_file.as_deref().map(peers::read).transpose().or_usage()?.unwrap_or_default();
-    let http = args.http.settings().or_usage()?;
+    let public = args.http.public_address(args.listen.port()).await;
+    let http = args.http.settings(public.as_ref()).or_usage()?;
     let store = Store::open(folder)?;
     store.warnings.iter().for_each(|warning| background::warn(warning));
     let named_key = peers_file.map(|file| cluster.key_file_for(&file)).or(cluster.key_file.clone());
@@ -194,6 +195,7 @@ async fn start(
         name,
         listen,
         gateway_port,
+        public,
         peers,
         uses_mdns: args.mdns,
         key,
@@ -215,7 +217,7 @@ async fn start(
         server = bound.inspect_err(|e| warn!("no join page and no API on TCP {listen}: {e}")).ok();
         server.as_ref().map(taskgrove_http::Server::exposure)
     })?;
-    server.map(|server| server.spawn(daemon.handle(), daemon.takes_volunteers())).transpose()?;
+    server.map(|server| server.spawn(daemon.handle(), daemon.acceptor())).transpose()?;
     let (address, key_file) = (listen::from_here(listen), std::path::absolute(key_file)?);
     let running = RunningNode { address, key_file, pid: std::process::id() };
     running.publish(folder).with_context(|| format!("cannot write in {}", folder.display()))?;

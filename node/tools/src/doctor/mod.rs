@@ -1,12 +1,16 @@
-//! Looks for what keeps a cluster from forming. It dials only what the peers file lists.
+//! Looks for what keeps a cluster from forming, or volunteers from joining it.
+//!
+//! It dials only what the peers file lists, and the addresses that those nodes give to volunteers.
 
 mod machine;
 mod others;
+mod volunteers;
 
 use serde::Serialize;
 
 pub use self::machine::{key_file, lan_address, own_ports, peers_file};
 pub use self::others::examine;
+pub use self::volunteers::volunteers;
 
 #[derive(Serialize)]
 pub struct Finding {

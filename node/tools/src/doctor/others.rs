@@ -18,7 +18,7 @@ use super::Finding;
 const AT_ONCE: usize = 128;
 
 /// How long a node has to name its master. It is longer than a look-up and a handshake.
-const STATUS_TIMEOUT: Duration = Duration::from_secs(8);
+pub(super) const STATUS_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// How long a machine has to answer over TCP.
 const TCP_TIMEOUT: Duration = Duration::from_secs(2);

@@ -10,7 +10,7 @@ use tokio::io::ReadBuf;
 use tokio::net::UdpSocket;
 use tokio::runtime::Runtime;
 
-use crate::connection::NetworkPath;
+use super::connection::NetworkPath;
 
 /// More than any WebRTC stack puts in a datagram.
 pub(crate) const DATAGRAM_BYTES: usize = 2048;

@@ -21,8 +21,8 @@ use rtc::shared::error::Result;
 use rtc::shared::{TaggedBytesMut, TransportContext, TransportProtocol};
 use taskgrove_protocol::limits::CHANNEL_WINDOW_BYTES;
 
-use crate::certificate::{Certificate, sha256};
-use crate::stun::{Password, Signed};
+use super::certificate::{Certificate, sha256};
+use super::stun::{Password, Signed};
 
 // Both ends of the imaginary path. None of this is ever sent.
 const HERE: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 1);

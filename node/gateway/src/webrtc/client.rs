@@ -13,12 +13,12 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep_until, timeout};
 
-use crate::Certificate;
-use crate::backlog::Backlog;
-use crate::channel::{Channel, ChannelEvent, is_dtls};
-use crate::session::Session;
-use crate::socket::{self, DATAGRAM_BYTES};
-use crate::stun::{Password, Signed};
+use super::backlog::Backlog;
+use super::channel::{Channel, ChannelEvent, is_dtls};
+use super::session::Session;
+use super::socket::{self, DATAGRAM_BYTES};
+use super::stun::{Password, Signed};
+use crate::{Certificate, ConnectError};
 
 /// How long a server has to answer a check, and then again to shake hands.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -32,30 +32,10 @@ const SILENCE: Duration = Duration::from_secs(CONNECTION_SILENCE_SECONDS);
 
 /// A connection to a [`Server`](crate::Server). Dropping it closes the connection at once.
 #[derive(Debug)]
-pub struct Client {
+pub struct WebRtcClient {
     commands: mpsc::UnboundedSender<ClientCommand>,
     inbox: mpsc::Receiver<Bytes>,
     driver: JoinHandle<()>,
-}
-
-/// Why there is no connection.
-#[derive(Debug, thiserror::Error)]
-pub enum ConnectError {
-    /// No socket could be made for any of the addresses.
-    #[error("cannot open a socket to the node: {0}")]
-    Socket(#[from] io::Error),
-    /// Nothing answered, which is also how a wrong password is met.
-    #[error("the node does not answer; check that it runs and that UDP can reach it")]
-    Unreachable,
-    /// The server has reached a limit on connections.
-    #[error("the node has no room for another volunteer; try again later")]
-    Full,
-    /// The certificate is not the one with the fingerprint.
-    #[error("the node is not the one that the link names; ask for a new link")]
-    WrongFingerprint,
-    /// The server answered, but no channel came of it.
-    #[error("the node answered, but did not finish the handshake")]
-    Handshake,
 }
 
 #[derive(Debug)]
@@ -64,7 +44,7 @@ enum ClientCommand {
     Finish,
 }
 
-impl Client {
+impl WebRtcClient {
     /// Tries all the gateway's addresses at once, from the local address `from` if there is one.
     pub async fn connect(gateway: &Gateway, from: Option<IpAddr>) -> Result<Self, ConnectError> {
         let username = format!("{:016x}:{:016x}", random()?, random()?);
@@ -195,7 +175,7 @@ impl ClientDriver {
         }
         self.channel.abort();
         self.transmit().await;
-        Err(ConnectError::WrongFingerprint)
+        Err(ConnectError::WrongKey)
     }
 
     async fn run(

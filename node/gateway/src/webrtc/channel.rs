@@ -11,8 +11,8 @@ use taskgrove_protocol::limits::{
     CHANNEL_BACKLOG_BYTES, CHANNEL_FLIGHT_BYTES, CHANNEL_MESSAGE_BYTES,
 };
 
-use crate::backlog::Backlog;
-use crate::session::Session;
+use super::backlog::Backlog;
+use super::session::Session;
 
 /// How long the last bytes have to be acknowledged. SCTP retransmits after a second.
 const LINGER: Duration = Duration::from_secs(2);

@@ -19,7 +19,7 @@ use rtc::stun::message::{
 use rtc::stun::textattrs::Username;
 use rtc::stun::xoraddr::XorMappedAddress;
 
-use crate::certificate::crypto;
+use super::certificate::crypto;
 
 const HEADER_BYTES: usize = 20;
 const ATTRIBUTE_HEADER_BYTES: usize = 4;

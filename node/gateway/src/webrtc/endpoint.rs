@@ -1,32 +1,25 @@
 //! Admits clients and routes their datagrams, as an ICE-lite agent with no socket and no clock.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::net::IpAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
 use rtc::peer_connection::transport::RTCDtlsRole;
 
-use crate::channel::{Channel, is_dtls};
-use crate::connection::{Connection, NetworkPath};
-use crate::session::Session;
-use crate::stun::{Password, Signed};
-use crate::{Certificate, ConnectionId, Event, Limits};
-
-/// What the server's owner wants done with a connection.
-#[derive(Debug)]
-pub(crate) enum ServerCommand {
-    Send(Bytes),
-    Trust,
-    Close,
-}
+use super::channel::{Channel, is_dtls};
+use super::connection::{Connection, NetworkPath};
+use super::session::Session;
+use super::stun::{Password, Signed};
+use crate::places::Places;
+use crate::server::ServerCommand;
+use crate::{Certificate, ConnectionId, Event};
 
 pub(crate) struct Endpoint {
     certificate: Certificate,
     password: Password,
-    limits: Limits,
-    next_id: u64,
+    places: Arc<Places>,
     connections: HashMap<ConnectionId, ConnectionEntry>,
     usernames: HashMap<String, ConnectionId>,
     routes: HashMap<NetworkPath, ConnectionId>,
@@ -45,12 +38,11 @@ struct ConnectionEntry {
 }
 
 impl Endpoint {
-    pub fn new(certificate: Certificate, limits: Limits) -> Self {
+    pub fn new(certificate: Certificate, places: Arc<Places>) -> Self {
         Self {
             password: Password::new(&certificate.password()),
             certificate,
-            limits,
-            next_id: 0,
+            places,
             connections: HashMap::new(),
             usernames: HashMap::new(),
             routes: HashMap::new(),
@@ -65,7 +57,7 @@ impl Endpoint {
     pub fn handle_datagram(&mut self, now: Instant, path: NetworkPath, datagram: &[u8]) {
         if is_dtls(datagram) {
             if let Some(&id) = self.routes.get(&path) {
-                self.update(id, |connection, _| connection.handle_datagram(now, path, datagram));
+                self.update(id, |connection| connection.handle_datagram(now, path, datagram));
             }
         } else if let Some(Signed::Check { transaction, username }) = self.password.verify(datagram)
         {
@@ -78,9 +70,9 @@ impl Endpoint {
     }
 
     pub fn handle_command(&mut self, now: Instant, id: ConnectionId, command: ServerCommand) {
-        self.update(id, |connection, limits| match command {
+        self.update(id, |connection| match command {
             ServerCommand::Send(bytes) => connection.channel.send(bytes),
-            ServerCommand::Trust => connection.trust(now, limits),
+            ServerCommand::Trust => connection.allowance.trust(now),
             ServerCommand::Close => connection.close(now),
         });
     }
@@ -90,13 +82,13 @@ impl Endpoint {
             && due <= now
         {
             self.timers.pop_first();
-            self.update(id, |connection, limits| connection.handle_timeout(now, limits));
+            self.update(id, |connection| connection.handle_timeout(now));
         }
     }
 
     pub fn abort_all(&mut self) {
         for id in self.connections.keys().copied().collect::<Vec<_>>() {
-            self.update(id, |connection, _| connection.channel.abort());
+            self.update(id, |connection| connection.channel.abort());
         }
     }
 
@@ -142,16 +134,12 @@ impl Endpoint {
     }
 
     fn admit(&mut self, now: Instant, path: NetworkPath, username: &str) -> Option<ConnectionId> {
-        if !self.has_room_for(path.remote.ip()) {
-            return None;
-        }
+        let place = self.places.take(Some(path.remote.ip()))?;
         let session = Session::new(now, RTCDtlsRole::Server, &self.certificate)
             .inspect_err(|error| tracing::warn!("cannot take a WebRTC connection: {error}"))
             .ok()?;
-        let id = ConnectionId(self.next_id);
-        self.next_id += 1;
-        let connection =
-            Box::new(Connection::new(now, id, Channel::new(session), path, &self.limits));
+        let id = place.id;
+        let connection = Box::new(Connection::new(now, place, Channel::new(session), path));
         self.connections
             .insert(id, ConnectionEntry { connection, username: username.to_owned(), timer: now });
         self.usernames.insert(username.to_owned(), id);
@@ -159,22 +147,12 @@ impl Endpoint {
         Some(id)
     }
 
-    fn has_room_for(&self, origin: IpAddr) -> bool {
-        let all = self.connections.values().map(|entry| &entry.connection);
-        let neighbours = all.clone().filter(|connection| connection.origin == origin);
-        all.len() < self.limits.connections
-            && neighbours.clone().count() < self.limits.connections_per_address
-            && all.filter(|connection| connection.is_unproven()).count() < self.limits.unproven
-            && neighbours.filter(|connection| connection.is_unproven()).count()
-                < self.limits.unproven_per_address
-    }
-
     /// Acts on a connection, if it is still there, and has the next flush look at it.
-    fn update(&mut self, id: ConnectionId, act: impl FnOnce(&mut Connection, &Limits)) {
+    fn update(&mut self, id: ConnectionId, act: impl FnOnce(&mut Connection)) {
         self.catch_panic(id, |this| {
             if let Some(entry) = this.connections.get_mut(&id) {
                 this.dirty.insert(id);
-                act(&mut entry.connection, &this.limits);
+                act(&mut entry.connection);
             }
         });
     }
@@ -191,7 +169,7 @@ impl Endpoint {
         let Some(ConnectionEntry { connection, timer, .. }) = self.connections.get_mut(&id) else {
             return;
         };
-        while let Some(event) = connection.poll_event(&self.limits) {
+        while let Some(event) = connection.poll_event() {
             self.events.push_back(event);
         }
         while let Some(datagram) = connection.channel.poll_datagram(now) {
@@ -201,7 +179,7 @@ impl Endpoint {
             return self.remove(id);
         }
         self.timers.remove(&(*timer, id));
-        *timer = connection.poll_timeout(&self.limits);
+        *timer = connection.poll_timeout();
         self.timers.insert((*timer, id));
     }
 
