@@ -133,6 +133,20 @@ fn a_link_of_all_nodes_works_when_its_first_is_dead() {
 }
 
 #[test]
+fn a_volunteer_moves_on_from_a_page_that_has_no_room() {
+    let lab = Lab::with_nodes(1, "");
+    let mut gateways: Value = serde_json::from_str(&lab.get(1, "/gateways.json").1).unwrap();
+    gateways[0]["addresses"] = json!([]);
+    let page =
+        listen("127.0.0.1", move |mut stream| match first_line(&stream).contains("websocket") {
+            true => write!(stream, "HTTP/1.1 429 Too Many Requests\r\n\r\n"),
+            false => write!(stream, "HTTP/1.0 200 OK\r\n\r\n{gateways}"),
+        });
+    lab.spawn(&format!("join http://{page}/#{}", lab.join_token()))
+        .await_log("Joined by WebSocket");
+}
+
+#[test]
 fn a_page_that_names_another_key_gets_no_volunteer() {
     let lab = Lab::with_nodes(1, "");
     let mut gateways: Value = serde_json::from_str(&lab.get(1, "/gateways.json").1).unwrap();
@@ -151,17 +165,19 @@ fn the_limit_for_an_address_holds_for_each_client_of_a_named_proxy_and_for_any_o
     lab.start(1, "--public-address https://127.0.0.1/grove");
     lab.start(2, "");
     lab.await_online(2);
-    let open = |n, client: u8| {
+    let open = |n, client: String| {
         let mut stream = TcpStream::connect(lab.address(n)).unwrap();
         let head = "GET /websocket HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
                     Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
-        write!(stream, "{head}\r\nX-Forwarded-For: 127.1.0.{client}\r\n\r\n").unwrap();
+        write!(stream, "{head}\r\nX-Forwarded-For: {client}\r\n\r\n").unwrap();
         first_line(&stream).contains(" 101 ").then_some(stream)
     };
-    let taken = |n, client: fn(u8) -> u8| {
+    let taken = |n, client: fn(u8) -> String| {
         (0..60).filter_map(|it| open(n, client(it))).collect::<Vec<_>>().len()
     };
-    assert_eq!([taken(1, |it| it), taken(1, |_| 200), taken(2, |it| it)], [60, 48, 48]);
+    assert_eq!([1, 2].map(|n| taken(n, |it| format!("127.1.0.{it}"))), [60, 48]);
+    assert_eq!(taken(1, |_| "127.2.0.1".to_owned()), 48);
+    assert_eq!(taken(1, |it| format!("fd00::{it}")), 48);
 }
 
 #[test]

@@ -6,8 +6,7 @@ const SECRET = "taskgrove.secret";
 const CHOICES = "taskgrove.choices";
 const SEALED_SECRET = "taskgrove.sealed";
 
-/** Browsers keep no cookie for much longer. */
-const COOKIE_SECONDS = 365 * 24 * 3600;
+const COOKIE_SECONDS = 30 * 24 * 3600;
 
 /** Past either, the blobs that have gone unused for longest are deleted. */
 const CACHE_BYTES = 128 * 1024 * 1024;
@@ -73,7 +72,9 @@ export class Profile {
   /** @type {(name: string, value: string) => void} */
   #setCookie(name, value) {
     if (!this.#page) return;
-    const terms = `Path=${new URL(this.#page).pathname}; Max-Age=${COOKIE_SECONDS}; SameSite=Strict`;
+    const { pathname, protocol } = new URL(this.#page);
+    const secure = protocol === "https:" ? "; Secure" : "";
+    const terms = `Path=${pathname}; Max-Age=${COOKIE_SECONDS}; SameSite=Strict${secure}`;
     try {
       document.cookie = `${name}=${encodeURIComponent(value)}; ${terms}`;
     } catch {

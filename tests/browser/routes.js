@@ -58,6 +58,11 @@ test("pages, the widget and `join` come through nginx, with TLS and under a path
     await tab.page.close();
   }
 
+  const { page: probe } = await (await scene.visitor()).open(link.split("#")[0]);
+  for (const path of ["metrics", "grove/metrics", "api/v1/cluster"]) {
+    assert.equal(await probe.evaluate(async (path) => (await fetch(path)).status, path), 404);
+  }
+
   await assert.rejects(lab.run("join", link), { stderr: /cannot reach .* certificate/ });
   const native = lab.spawn("join", link, "--ca-file", cert, "--threads", "1");
   scene.defer(() => native.kill());

@@ -1,7 +1,8 @@
 //! Counts a server's connections of both kinds against its limits.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
+use std::collections::hash_map::Entry;
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -24,14 +25,15 @@ pub(crate) struct Place {
 #[derive(Default)]
 struct Taken {
     next_id: u64,
-    all: Count,
-    by_address: HashMap<IpAddr, Count>,
+    connections: Tally,
+    /// These are counted by [`network`].
+    unproven: Tally,
 }
 
-#[derive(Default, Clone, Copy)]
-struct Count {
-    connections: usize,
-    unproven: usize,
+#[derive(Default)]
+struct Tally {
+    all: usize,
+    by_address: HashMap<IpAddr, usize>,
 }
 
 impl Places {
@@ -42,18 +44,14 @@ impl Places {
     /// A place for an unproven connection. With no `address`, only the limits on all of them apply.
     pub fn take(self: &Arc<Self>, address: Option<IpAddr>) -> Option<Place> {
         let (mut taken, limits) = (self.taken.lock(), &self.limits);
-        let near = address.and_then(|it| taken.by_address.get(&it).copied()).unwrap_or_default();
-        if taken.all.connections >= limits.connections
-            || taken.all.unproven >= limits.unproven
-            || near.connections >= limits.connections_per_address
-            || near.unproven >= limits.unproven_per_address
+        let network = address.map(network);
+        if !taken.connections.is_below(limits.connections, address, limits.connections_per_address)
+            || !taken.unproven.is_below(limits.unproven, network, limits.unproven_per_address)
         {
             return None;
         }
-        taken.change(address, |count| {
-            count.connections += 1;
-            count.unproven += 1;
-        });
+        taken.connections.add(address);
+        taken.unproven.add(network);
         taken.next_id += 1;
         let id = ConnectionId(taken.next_id);
         Some(Place { id, places: self.clone(), address, is_unproven: true })
@@ -67,7 +65,7 @@ impl Place {
 
     pub fn prove(&mut self) {
         if std::mem::take(&mut self.is_unproven) {
-            self.places.taken.lock().change(self.address, |count| count.unproven -= 1);
+            self.places.taken.lock().unproven.remove(self.address.map(network));
         }
     }
 }
@@ -75,18 +73,38 @@ impl Place {
 impl Drop for Place {
     fn drop(&mut self) {
         self.prove();
-        self.places.taken.lock().change(self.address, |count| count.connections -= 1);
+        self.places.taken.lock().connections.remove(self.address);
     }
 }
 
-impl Taken {
-    fn change(&mut self, address: Option<IpAddr>, change: impl Fn(&mut Count)) {
-        change(&mut self.all);
-        let Some(address) = address else { return };
-        let near = self.by_address.entry(address).or_default();
-        change(near);
-        if near.connections == 0 {
-            self.by_address.remove(&address);
+impl Tally {
+    fn is_below(&self, most: usize, address: Option<IpAddr>, most_there: usize) -> bool {
+        let there = address.and_then(|address| self.by_address.get(&address));
+        self.all < most && there.is_none_or(|&there| there < most_there)
+    }
+
+    fn add(&mut self, address: Option<IpAddr>) {
+        self.all += 1;
+        if let Some(address) = address {
+            *self.by_address.entry(address).or_default() += 1;
         }
+    }
+
+    fn remove(&mut self, address: Option<IpAddr>) {
+        self.all -= 1;
+        if let Some(Entry::Occupied(mut there)) = address.map(|it| self.by_address.entry(it)) {
+            *there.get_mut() -= 1;
+            if *there.get() == 0 {
+                there.remove();
+            }
+        }
+    }
+}
+
+/// One machine may use any of the IPv6 addresses that share its first 64 bits.
+fn network(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V4(_) => address,
+        IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into(),
     }
 }

@@ -14,7 +14,7 @@ pub(crate) const HEAD_START: Duration = Duration::from_millis(600);
 
 pub(crate) type Attempt<'a, T> = BoxFuture<'a, Result<T, ConnectError>>;
 
-/// The first success. Otherwise the first refusal for want of room, or else the most preferred way's error.
+/// The first success. Otherwise a refusal for want of room, or else the most preferred way's error.
 pub(crate) async fn race<T>(attempts: Vec<Attempt<'_, T>>) -> Result<T, ConnectError> {
     let mut waiting = attempts.into_iter().enumerate();
     let (mut running, mut errors) = (FuturesUnordered::new(), Vec::new());
@@ -23,12 +23,13 @@ pub(crate) async fn race<T>(attempts: Vec<Attempt<'_, T>>) -> Result<T, ConnectE
             .extend(waiting.next().map(|(place, attempt)| async move { (place, attempt.await) }));
         match timeout(HEAD_START, running.next()).await {
             Ok(Some((_, Ok(success)))) => return Ok(success),
-            Ok(Some((_, Err(ConnectError::Full)))) => return Err(ConnectError::Full),
             Ok(Some((place, Err(error)))) => errors.push((place, error)),
             Ok(None) => break,
             Err(_) => {}
         }
     }
-    let first = errors.into_iter().min_by_key(|&(place, _)| place);
+    let first = errors
+        .into_iter()
+        .min_by_key(|(place, error)| (!matches!(error, ConnectError::Full), *place));
     Err(first.map_or(ConnectError::Unreachable, |(_, error)| error))
 }

@@ -43,15 +43,17 @@ fn routes(node: Handle, origins: Vec<String>, acceptor: Option<Acceptor>) -> Rou
     public.merge(health).nest(api::ROOT, api)
 }
 
-/// Where any machine that can reach a node may send it a token. Its public address comes first.
-pub fn api_urls(node: &PeerStatus) -> impl Iterator<Item = String> + use<> {
+/// Where any machine that can reach a node may send it a token. Its public address comes last,
+/// since a proxy may keep the API back.
+fn api_urls(node: &PeerStatus) -> impl Iterator<Item = String> + use<> {
     let allows_plain = matches!(node.api, Some((_, Exposure::Plain)));
     let public = node.public_url.as_ref().filter(|url| allows_plain || url.starts_with("https:"));
     let public = public.map(|url| url.trim_end_matches('/').to_owned());
-    public.into_iter().chain(node.api.and_then(direct_url))
+    node.api.and_then(direct_url).into_iter().chain(public)
 }
 
-fn direct_url((address, exposure): (SocketAddr, Exposure)) -> Option<String> {
+/// The same, by its own address.
+pub fn direct_url((address, exposure): (SocketAddr, Exposure)) -> Option<String> {
     match exposure {
         Exposure::Tls => Some(format!("https://{address}")),
         Exposure::Plain => Some(format!("http://{address}")),

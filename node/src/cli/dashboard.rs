@@ -24,12 +24,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exit> {
-    let mut online = client.status().await?.peers;
-    online.retain(|peer| peer.role != Role::Offline);
-    let nodes: Vec<_> = online.iter().filter_map(|node| node.api).collect();
+    let online = client.status().await?.peers.into_iter().filter(|peer| peer.role != Role::Offline);
+    let nodes: Vec<_> = online.filter_map(|node| node.api).collect();
     let &(first, _) = nodes.first().context("no online node serves HTTP; their logs say why")?;
     let direct = args.url.or_else(|| nodes.iter().find_map(|&(address, _)| on_loopback(address)));
-    let direct = direct.or_else(|| online.iter().flat_map(taskgrove_http::api_urls).next());
+    let direct = direct.or_else(|| nodes.into_iter().find_map(taskgrove_http::direct_url));
     let node = direct.clone().unwrap_or_else(|| through_tunnel(first));
 
     let name = Token::DASHBOARD.to_owned();

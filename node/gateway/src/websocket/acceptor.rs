@@ -71,7 +71,7 @@ impl Acceptor {
             Origin::Client(address) => (address, Some(address.ip())),
             Origin::Proxy(address) => (address, None),
         };
-        let place = self.websockets.places.take(counted).ok_or(StatusCode::SERVICE_UNAVAILABLE)?;
+        let place = self.websockets.places.take(counted).ok_or(StatusCode::TOO_MANY_REQUESTS)?;
         let allowance = Allowance::new(Instant::now(), place);
         let (this, upgrade) = (self.clone(), hyper::upgrade::on(&mut request));
         tokio::spawn(async move {

@@ -62,7 +62,7 @@ impl Dialer {
             match client_async_with_config(url, stream, Some(config())).await {
                 Ok((messages, _)) => WebSocket::initiate(messages, key).await,
                 Err(tungstenite::Error::Http(response)) => Err(match response.status() {
-                    StatusCode::SERVICE_UNAVAILABLE => ConnectError::Full,
+                    StatusCode::TOO_MANY_REQUESTS => ConnectError::Full,
                     status => ConnectError::Http(format!("its WebSocket is refused with {status}")),
                 }),
                 Err(error) => Err(failure(error)),

@@ -28,6 +28,9 @@ use crate::ConnectError;
 /// How long a closing end waits for what it has sent to arrive.
 const LINGER: Duration = Duration::from_secs(1);
 
+/// The most pings and pongs in a row. No rate counts them, and a heartbeat comes each second.
+const PINGS: usize = 4;
+
 /// A TCP connection, which may be inside TLS or a proxy's tunnel.
 trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
@@ -123,13 +126,14 @@ async fn write(
 async fn next_message(
     messages: &mut (impl Stream<Item = tungstenite::Result<Message>> + Unpin),
 ) -> Option<Bytes> {
-    loop {
+    for _ in 0..=PINGS {
         match messages.next().await?.ok()? {
             Message::Binary(message) => return Some(message),
             Message::Ping(_) | Message::Pong(_) => {}
-            _ => return None,
+            _ => break,
         }
     }
+    None
 }
 
 /// The default buffers would be a quarter of a megabyte for each volunteer.

@@ -53,11 +53,9 @@ pub(super) fn routes(node: Handle) -> Router {
 
 /// Where a visitor finds an experiment, if any node serves pages.
 pub fn url(id: BlobId, status: &Status) -> Option<String> {
-    let online = || status.peers.iter().filter(|peer| peer.role != Role::Offline);
-    let public = online().find_map(|peer| peer.public_url.clone());
-    let node =
-        public.or_else(|| online().find_map(|peer| Some(format!("http://{}", peer.api?.0))))?;
-    Some(format!("{}{ROOT}/{id}", node.trim_end_matches('/')))
+    let mut online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
+    let (address, _) = online.find_map(|peer| peer.api)?;
+    Some(format!("http://{address}{ROOT}/{id}"))
 }
 
 async fn list(

@@ -1,6 +1,6 @@
 //! Whether a volunteer on this machine would get into each node, by either kind of pipe.
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, UdpSocket};
 
 use futures::future::{OptionFuture, join};
 use futures::{StreamExt, stream};
@@ -43,12 +43,18 @@ async fn examine(node: &Member, gateway: &Gateway, dialer: &Dialer) -> Result<St
         Ok(()) => Ok(page),
         Err(error) => Err(format!("{page}: {error}; {advice}")),
     });
-    let (page, udp) = join(OptionFuture::from(page), try_udp(gateway)).await;
+    let (page, udp) = join(OptionFuture::from(page), try_udp(node, gateway)).await;
     let found: Vec<_> = page.into_iter().chain([udp]).collect();
     let faults: Vec<_> = found.iter().cloned().filter_map(Result::err).collect();
+    let is_here = gateway.addresses.first().is_some_and(|it| UdpSocket::bind((it.ip(), 0)).is_ok());
+    let caveat = if is_here {
+        " from its own machine; to try its firewall, run this on another"
+    } else {
+        ""
+    };
     match faults.is_empty() {
         true => Ok(format!(
-            "they get in by {}",
+            "they get in by {}{caveat}",
             found.into_iter().flatten().collect::<Vec<_>>().join(" and ")
         )),
         false => Err(text::line(&faults.join(". "))),
@@ -60,12 +66,23 @@ async fn try_page(page: &str, gateway: &Gateway, dialer: &Dialer) -> Result<(), 
     dialer.websocket(page, &gateway.key).await.map(drop)
 }
 
-/// A loopback address would get past the firewall.
-async fn try_udp(gateway: &Gateway) -> Result<String, String> {
+/// A loopback address would get past the firewall, and one of the LAN past the router.
+async fn try_udp(node: &Member, gateway: &Gateway) -> Result<String, String> {
     let mut gateway = gateway.clone();
     let port = gateway.addresses.first().map_or(0, SocketAddr::port);
     if gateway.addresses.iter().any(|address| !address.ip().is_loopback()) {
         gateway.addresses.retain(|address| !address.ip().is_loopback());
+    }
+    let own_page =
+        |ip| format!("http://{}/", SocketAddr::new(ip, node.page_port.unwrap_or_default()));
+    let is_forwarded = |it: &SocketAddr| {
+        Some(own_page(it.ip())) == node.public_url || !gateway.pages.contains(&own_page(it.ip()))
+    };
+    let forwarded: Vec<_> = gateway.addresses.iter().copied().filter(is_forwarded).collect();
+    // A proxy that ends TLS forwards no UDP.
+    if !forwarded.is_empty() && node.public_url.as_ref().is_some_and(|url| url.starts_with("http:"))
+    {
+        gateway.addresses = forwarded;
     }
     match WebRtcClient::connect(&gateway, None).await {
         Ok(_) => Ok(format!("UDP port {port}")),
