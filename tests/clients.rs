@@ -36,9 +36,10 @@ fn the_python_client_works_from_its_wheel() {
 }
 
 #[test]
-#[ignore = "needs Node.js and npm"]
+#[ignore = "needs Node.js, npm and clang"]
 fn the_javascript_client_works_from_its_package() {
     let lab = Lab::with_nodes(3, "--cpu 20");
+    lab.build_probe();
     lab.write("package.json", r#"{"type": "module"}"#);
     sh(&format!(
         "cd {}; npm pack '{ROOT}/clients/javascript'

@@ -49,5 +49,6 @@ mod trust;
 mod unfinished;
 mod volunteer_routes;
 mod volunteers;
+mod wasi;
 mod watching;
 mod workflows;

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use serde::{Serialize, Serializer};
-use taskgrove_protocol::{BlobId, Outcome, Task};
+use taskgrove_protocol::{BlobId, Body, Outcome, Task};
 
 /// A call's memory, whatever its job says. A phone ends a tab that takes much more.
 pub(crate) const MEMORY_CAP_BYTES: u64 = 1 << 30;
 
-const PAGE_BYTES: u64 = 64 << 10;
+pub(crate) const PAGE_BYTES: u64 = 64 << 10;
 const PREAMBLE: &[u8] = b"\0asm\x01\0\0\0";
 const MEMORY_SECTION: u8 = 5;
 // The flags of a memory's limits. Any others stand for a shared or a 64-bit memory.
@@ -34,10 +34,15 @@ pub enum MemoryLimitError {
 }
 
 impl Program {
-    /// The program that runs `task`, unless that has no prototype.
+    /// The program that runs `task`, unless only a node can.
     pub(crate) fn of(task: &Task) -> Result<Self, Outcome> {
-        let refusal = || Outcome::Exhausted("a browser runs only prototypes".to_owned());
-        let module = task.body.prototype().ok_or_else(refusal)?.module;
+        let module = match &task.body {
+            Body::Prototype(prototype) | Body::NativeScript(prototype, _) => prototype.module,
+            Body::Wasi(module) => *module,
+            Body::Program | Body::Python(_) => {
+                return Err(Outcome::Exhausted("a browser runs only sandboxed code".to_owned()));
+            }
+        };
         let pages = task.limits.memory_bytes.min(MEMORY_CAP_BYTES) / PAGE_BYTES;
         Ok(Self { module, pages: pages as u32 })
     }

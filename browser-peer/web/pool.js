@@ -1,6 +1,7 @@
 // The page's Web Workers, and the compiled programs that it sends them.
 
 import { wellFormed } from "./core.js";
+import { NativeEngine } from "./engine.js";
 
 /** @import { Bytes } from "./core.js" */
 /** @typedef {(event: string | object, bytes?: Bytes) => void} Listener */
@@ -20,16 +21,18 @@ onmessage = ({ data }) => {
  * @returns {Promise<WorkerSources>}
  */
 export async function fetchWorkerSources() {
-  const [core, coreScript, workerScript] = await Promise.all([
+  const [core, ...scripts] = await Promise.all([
     // Compiling from a stream would need the right media type of every site that hosts the widget.
     download("browser-peer.wasm").then(async (file) =>
       WebAssembly.compile(await file.arrayBuffer()),
     ),
-    download("core.js").then((file) => file.text()),
-    download("worker.js").then((file) => file.text()),
+    ...["worker.js", "core.js", "wasi.js"].map(async (name) => (await download(name)).text()),
   ]);
-  const worker = scriptUrl(workerScript.replaceAll("./core.js", scriptUrl(coreScript)));
-  return { core, worker, clock: scriptUrl(CLOCK) };
+  const [worker, coreScript, wasiScript] = scripts;
+  const linked = worker
+    .replaceAll("./core.js", scriptUrl(coreScript))
+    .replaceAll("./wasi.js", scriptUrl(wasiScript));
+  return { core, worker: scriptUrl(linked), clock: scriptUrl(CLOCK) };
 }
 
 /** @param {string} name */
@@ -48,6 +51,7 @@ export class WorkerPool {
   #sources;
   #tell;
   #clock;
+  #engine = new NativeEngine(async () => (await download("native.js")).text());
   /** @type {Map<number, Worker>} */
   #workers = new Map();
   /** @type {Map<string, WebAssembly.Module>} */
@@ -88,7 +92,8 @@ export class WorkerPool {
   /** @param {number} id */
   spawn(id) {
     const worker = new Worker(this.#sources.worker, { type: "module" });
-    worker.onmessage = ({ data }) => this.#tell({ message: id }, data);
+    worker.onmessage = ({ data, ports: [port] }) =>
+      port ? this.#engine.run(id, data, port) : this.#tell({ message: id }, data);
     worker.onerror = (event) => {
       event.preventDefault();
       this.#tell({ died: [id, wellFormed(event.message ?? "the site's policy may forbid them")] });
@@ -111,10 +116,12 @@ export class WorkerPool {
   terminate(id) {
     this.#workers.get(id)?.terminate();
     this.#workers.delete(id);
+    this.#engine.stop(id);
   }
 
   close() {
     this.#clock.terminate();
     for (const id of this.#workers.keys()) this.terminate(id);
+    this.#engine.close();
   }
 }

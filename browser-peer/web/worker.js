@@ -1,11 +1,15 @@
 // A Web Worker, which makes each call in a fresh instance that has nothing but the ABI's imports.
 
 import { Core, NO_BYTES, wellFormed } from "./core.js";
+import { wasiImports } from "./wasi.js";
 
 /** @import { Bytes } from "./core.js" */
+/** @import { NativeCall, NativeNews } from "./engine.js" */
 /**
  * @typedef {{ type: "call", program: string, scriptBytes: number | null, seed: string }} Call
+ * @typedef {{ type: "callNative", bundleBytes: number, seed: string, cpuPercent: number }} CallNative
  * @typedef {Call
+ *   | CallNative
  *   | { type: "post" | "halt" }
  *   | { type: "wait" | "rest", ms: number }
  *   | { type: "return", length: number }} Command See `src/worker/mod.rs`.
@@ -50,27 +54,13 @@ class PrototypeInstance {
    */
   run(call) {
     try {
-      this.#instantiate(call.program);
+      const module = /** @type {WebAssembly.Module} */ (programs.get(call.program));
+      const imports = { taskgrove_v1: this.#imports(), taskgrove_wasi: this.#wasi(call.program) };
+      this.#exports = instantiate(module, imports);
       return ["replied", this.#compute(call)];
     } catch (error) {
       if (this.#isInCore) throw error;
       return [this.#explain(error), NO_BYTES];
-    }
-  }
-
-  /** @param {string} program */
-  #instantiate(program) {
-    const module = /** @type {WebAssembly.Module} */ (programs.get(program));
-    // Without prototypes, so that a module cannot import what every object inherits.
-    const imports = Object.setPrototypeOf(
-      { taskgrove_v1: Object.setPrototypeOf(this.#imports(), null) },
-      null,
-    );
-    try {
-      this.#exports = new WebAssembly.Instance(module, imports).exports;
-    } catch (error) {
-      if (/out of memory/i.test(String(error))) throw new Stop("noRoom");
-      throw new Stop({ trapped: [wellFormed(error), 0] });
     }
   }
 
@@ -82,6 +72,17 @@ class PrototypeInstance {
     const request = this.#write(bytes.subarray(scriptBytes ?? 0));
     const reply = BigInt(this.#function("taskgrove_v1_compute")(...request, BigInt(seed)));
     return this.#span(Number(reply >> 32n), Number(reply & 0xffffffffn), "the reply");
+  }
+
+  /** @param {string} program */
+  #wasi(program) {
+    return wasiImports({
+      program,
+      instantiate,
+      span: (address, length) => this.#span(address, length, "a buffer"),
+      limitMemory: (wasm) => this.#serve("limitMemory", wasm).bytes,
+      answerer: () => this.#function("taskgrove_wasi_call"),
+    });
   }
 
   /** @returns {Record<string, (...parameters: any[]) => unknown>} */
@@ -116,12 +117,21 @@ class PrototypeInstance {
    * @param {string | object} what
    */
   #ask(what, bytes = NO_BYTES, place = NO_BYTES) {
+    const answer = this.#serve(what, bytes);
+    place.set(answer.bytes.subarray(0, place.length));
+    return answer.length;
+  }
+
+  /**
+   * @param {string | object} what
+   * @param {Bytes} bytes
+   */
+  #serve(what, bytes) {
     this.#isInCore = true;
     const answer = drive(canBlock ? { import: what } : { nonBlockingImport: what }, bytes);
     this.#isInCore = false;
     if (answer?.type !== "return") throw new Stop("halted");
-    place.set(answer.bytes.subarray(0, place.length));
-    return answer.length;
+    return answer;
   }
 
   /** @param {Bytes} request */
@@ -165,6 +175,37 @@ class PrototypeInstance {
   }
 }
 
+/** @type {(module: WebAssembly.Module, imports: object) => WebAssembly.Exports} */
+function instantiate(module, imports) {
+  // Without prototypes, so that a module cannot import what every object inherits.
+  for (const object of [imports, ...Object.values(imports)]) Object.setPrototypeOf(object, null);
+  try {
+    return new WebAssembly.Instance(module, /** @type {WebAssembly.Imports} */ (imports)).exports;
+  } catch (error) {
+    if (/out of memory/i.test(String(error))) throw new Stop("noRoom");
+    throw new Stop({ trapped: [wellFormed(error), 0] });
+  }
+}
+
+/**
+ * Has the page run a call on the browser's own engine, and tells the core what comes of it.
+ *
+ * @param {CallNative & { bytes: Bytes }} command
+ */
+function callNative({ bundleBytes, seed, cpuPercent, bytes }) {
+  const { port1: ours, port2: theirs } = new MessageChannel();
+  const checkpoint = drive({ nonBlockingImport: "loadCheckpoint" })?.bytes ?? NO_BYTES;
+  /** @type {NativeCall} */
+  const call = { bundleBytes, seed, cpuPercent, bytes, checkpoint };
+  postMessage(call, { transfer: [theirs, bytes.buffer] });
+  ours.onmessage = (/** @type {MessageEvent<NativeNews>} */ { data }) => {
+    const command = drive(data.event, data.bytes);
+    if (!data.isLast) return;
+    ours.close();
+    carryOn(command);
+  };
+}
+
 /**
  * Tells the core of an event. Returns the command that is the caller's to carry out, if any is.
  *
@@ -203,11 +244,16 @@ function rest(ms) {
 }
 
 function work() {
-  let command = drive("woke");
+  carryOn(drive("woke"));
+}
+
+/** @param {ReturnType<typeof drive>} command */
+function carryOn(command) {
   while (command?.type === "call") {
     const [ended, reply] = new PrototypeInstance().run(command);
     command = drive(ended === "noRoom" ? ended : { ended }, reply);
   }
+  if (command?.type === "callNative") callNative(command);
 }
 
 /** @param {Message} message */

@@ -199,10 +199,15 @@ impl<S: CallHost> Invocation<S> {
         Report { log: self.log, ..Report::new(self.attempt, outcome, took) }
     }
 
+    /// Whether the peer allows less memory than the job asks for.
+    pub fn is_memory_capped(&self) -> bool {
+        self.limits.memory_bytes < self.asked.memory_bytes
+    }
+
     /// The call needed more memory than it may have.
     pub fn out_of_memory(&self) -> Outcome {
         let limit = self.limits.memory_bytes as f64 / MIB;
-        let advice = advice(self.limits.memory_bytes < self.asked.memory_bytes, "--memory");
+        let advice = advice(self.is_memory_capped(), "--memory");
         Outcome::Exhausted(format!("it ran out of memory at {limit} MiB{advice}"))
     }
 

@@ -15,6 +15,10 @@ pub enum Body {
     Program,
     /// The Python function that the task's input holds, in an interpreter that outlasts the task.
     Python(Arc<PythonCode>),
+    /// The WASI program that the task's input names, in the sandbox. A browser runs it by means of this module.
+    Wasi(BlobId),
+    /// A function of this JavaScript prototype. A browser may run it on its own engine, in the form that this blob has.
+    NativeScript(Prototype, BlobId),
 }
 
 /// What the interpreters of one job are started from.
@@ -31,7 +35,7 @@ impl Body {
     /// raced, voted on, or given to a volunteer.
     pub fn is_pure(&self) -> bool {
         match self {
-            Self::Prototype(_) => true,
+            Self::Prototype(_) | Self::Wasi(_) | Self::NativeScript(..) => true,
             Self::Program | Self::Python(_) => false,
         }
     }
@@ -39,7 +43,7 @@ impl Body {
     /// Whether the body runs outside the sandbox, which a node's owner must allow.
     pub fn is_native(&self) -> bool {
         match self {
-            Self::Prototype(_) => false,
+            Self::Prototype(_) | Self::Wasi(_) | Self::NativeScript(..) => false,
             Self::Program | Self::Python(_) => true,
         }
     }
@@ -47,26 +51,32 @@ impl Body {
     /// Whether a client sends the body's tasks one by one, so that no prototype divides or merges them.
     pub fn is_streamed(&self) -> bool {
         match self {
-            Self::Prototype(_) | Self::Program => false,
+            Self::Prototype(_) | Self::Program | Self::Wasi(_) | Self::NativeScript(..) => false,
             Self::Python(_) => true,
         }
+    }
+
+    /// Whether two honest peers are sure to give the same output, if the body is pure.
+    pub fn is_exact(&self) -> bool {
+        !matches!(self, Self::NativeScript(..))
     }
 
     /// The body's prototype, if it has one.
     pub fn prototype(&self) -> Option<&Prototype> {
         match self {
-            Self::Prototype(prototype) => Some(prototype),
-            Self::Program | Self::Python(_) => None,
+            Self::Prototype(prototype) | Self::NativeScript(prototype, _) => Some(prototype),
+            Self::Program | Self::Python(_) | Self::Wasi(_) => None,
         }
     }
 
     /// The blobs that the body cannot run without.
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        let python = match self {
-            Self::Prototype(_) | Self::Program => None,
-            Self::Python(code) => Some([code.environment, code.archive]),
+        let own = match self {
+            Self::Prototype(_) | Self::Program => [None, None],
+            Self::Python(code) => [Some(code.environment), Some(code.archive)],
+            &Self::Wasi(blob) | &Self::NativeScript(_, blob) => [Some(blob), None],
         };
-        self.prototype().into_iter().flat_map(Prototype::blobs).chain(python.into_iter().flatten())
+        self.prototype().into_iter().flat_map(Prototype::blobs).chain(own.into_iter().flatten())
     }
 }
 

@@ -148,6 +148,10 @@ pub const COLLECTED_BYTES: u64 = 64 << 30;
 pub const SPARE_BYTES: u64 = 1 << 30;
 /// One of the blobs that a bundle is cut into. A command holds a few in memory at a time.
 pub const BUNDLE_PAGE_BYTES: u64 = 256 << 20;
+/// What a WASI program may have written to its folder and its two streams, together.
+pub const WASI_FOLDER_BYTES: u64 = 256 << 20;
+/// The files and folders that a WASI program has open at once.
+pub const WASI_DESCRIPTORS: usize = 1024;
 /// The record of an experiment.
 pub const EXPERIMENT_BYTES: usize = 4 * MIB;
 /// Experiments that one node is sending to visitors at once.

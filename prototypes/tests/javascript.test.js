@@ -26,6 +26,19 @@ test("the search splits again until it is close enough", () => {
   assert.deepEqual([rounds, host.calls], [3, { divide: 1, compute: 48, merge: 3 }]);
 });
 
+test("the factoring example passes its own answers and no others", () => {
+  const host = script(read("prototypes/examples/factor.js"));
+  assert.deepEqual(host.run([String(1_000_003 * 1_000_033), "4", "49"]), ["1000003", "2", "7"]);
+  assert.equal(host.validate("77", "7"), true);
+  for (const [product, wrong] of [["77", "1"], ["77", "11"], ["77", "07"], ["77", 7], ["30", "2"], ["77", "3"]]) {
+    assert.throws(() => host.validate(product, wrong), /refuses/);
+  }
+  // Half of the last is 151 * 751 * 28351, which the witnesses 2, 3, 5 and 7 take for a prime.
+  for (const product of ["1", "13", "30", "6430063502"]) {
+    assert.throws(() => host.run([product]), /no product of two primes/);
+  }
+});
+
 test("without merge the result is the array of outputs", () => {
   const host = script(`export const divide = (n) => (n ? undefined : [1, taskgrove.leaf(2)]);
                        export const compute = (n) => n * 10;`);

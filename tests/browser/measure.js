@@ -10,11 +10,11 @@ import { join } from "node:path";
 import { BROWSERS, browser, closeBrowsers } from "./lab/browsers.js";
 import { Cluster } from "./lab/cluster.js";
 import { LONG, integral, source } from "./lab/jobs.js";
+import { median, row, secondsOf } from "./lab/measuring.js";
 import { blockWebRtc, isolate } from "./lab/network.js";
 import { Visitor, without } from "./lab/visitor.js";
 import { eventually } from "./lab/waiting.js";
 
-const RUNS = 5;
 const DEPTH = 26;
 /** So many tasks that the pipe counts for more than the computing. */
 const TINY_TASKS = integral(20, 16384);
@@ -28,7 +28,6 @@ try {
 }
 
 async function report(link) {
-  const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
   const native = await timeC();
   const heads = ["link to first result", "speed against `gcc -O2`", "tiny tasks a second"];
   row("median of five", "pipe", ...heads);
@@ -55,11 +54,8 @@ async function timeC() {
   const flags = ["-O2", "-DFORMULA=benchmark", "-o", program];
   execFileSync("gcc", [...flags, source("xtask/baselines/integral.c"), "-lm"]);
   let value;
-  const seconds = await median(() => {
-    const started = performance.now();
-    value = parseFloat(execFileSync(program, [String(DEPTH)]));
-    return (performance.now() - started) / 1000;
-  });
+  const once = () => (value = parseFloat(execFileSync(program, [String(DEPTH)])));
+  const seconds = await median(() => secondsOf(once));
   return { seconds, value };
 }
 
@@ -101,10 +97,4 @@ async function visit(browserName, body) {
   await cluster.cancelJobs();
   await cluster.awaitVolunteers(0);
   return result;
-}
-
-async function median(measure) {
-  const samples = [];
-  for (let run = 0; run < RUNS; run++) samples.push(await measure());
-  return samples.sort((a, b) => a - b)[RUNS >> 1];
 }

@@ -1,6 +1,8 @@
 // Every file of tests. They are loaded together, or the run could end before the last is known.
 
 import "./results.js";
+import "./programs.js";
+import "./engine.js";
 import "./page.js";
 import "./profile.js";
 import "./routes.js";

@@ -20,13 +20,15 @@ struct Asset {
     rustc_flags: &'static [&'static str],
 }
 
-const ASSETS: [Asset; 8] = [
+const ASSETS: [Asset; 10] = [
     // Every visitor downloads this one, and it does none of the computing.
     Asset { name: "browser-peer", rustc_flags: &["-Copt-level=s"] },
     Asset { name: "integral", rustc_flags: &["-Ctarget-feature=+simd128"] },
     Asset { name: "determinant", rustc_flags: &[] },
+    Asset { name: "math", rustc_flags: &[] },
     Asset { name: "pi", rustc_flags: &[] },
     Asset { name: "rows", rustc_flags: &["-Copt-level=s"] },
+    Asset { name: "wasi", rustc_flags: &[] },
     Asset { name: "wordcount", rustc_flags: &[] },
     Asset { name: "workflow", rustc_flags: &["-Copt-level=s"] },
     // QuickJS must reach its own limit on recursion well before the real stack ends.

@@ -12,7 +12,7 @@ use crate::{cargo, output};
 
 /// Which of our packages each may import, all without their `taskgrove-`. The binary may import any,
 /// and a package that is not listed only the SDK.
-const LAYERS: [(&str, &str); 17] = [
+const LAYERS: [(&str, &str); 20] = [
     ("protocol", ""),
     ("sdk", ""),
     ("harness", ""),
@@ -20,10 +20,13 @@ const LAYERS: [(&str, &str); 17] = [
     ("simulator", "protocol cluster"),
     ("browser-peer", "protocol cluster"),
     ("gateway", "protocol"),
-    ("sandbox", "protocol sdk"),
+    ("javascript", "sdk math"),
+    ("program", "protocol sdk workflow"),
+    ("wasi", "protocol sdk program"),
+    ("sandbox", "protocol sdk wasi"),
     ("workflow", "sdk rows"),
-    ("machine", "protocol sdk workflow"),
-    ("daemon", "protocol sdk machine cluster gateway sandbox integral workflow"),
+    ("machine", "protocol sdk program workflow"),
+    ("daemon", "protocol sdk machine cluster gateway sandbox integral wasi workflow"),
     ("client", "protocol machine cluster daemon"),
     ("jobs", "protocol sdk machine client sandbox integral javascript rows workflow"),
     ("http", "protocol sdk machine cluster gateway daemon client jobs sandbox integral"),

@@ -6,6 +6,10 @@ use anyhow::{Context, Result};
 
 use crate::run;
 
+/// What clang needs to build C and C++ for WASI.
+pub const WASI_LIBRARIES: [&str; 4] =
+    ["libc++-14-dev-wasm32", "libc++abi-14-dev-wasm32", "libclang-rt-14-dev-wasm32", "wasi-libc"];
+
 /// Installs the packages of those programs that are missing.
 pub fn programs(programs: &[(&str, &str)]) -> Result<()> {
     let missing = programs.iter().filter(|(program, _)| !is_installed(program));
@@ -14,6 +18,16 @@ pub fn programs(programs: &[(&str, &str)]) -> Result<()> {
         return Ok(());
     }
     self::packages(&packages)
+}
+
+/// Installs those of the `packages` that are not installed.
+pub fn absent_packages(packages: &[&str]) -> Result<()> {
+    let is_absent = |package: &&str| {
+        let status = Command::new("dpkg-query").args(["-Wf${db:Status-Status}", package]).output();
+        !status.is_ok_and(|status| status.stdout == b"installed")
+    };
+    let absent: Vec<_> = packages.iter().copied().filter(is_absent).collect();
+    if absent.is_empty() { Ok(()) } else { self::packages(&absent) }
 }
 
 pub fn packages(packages: &[&str]) -> Result<()> {

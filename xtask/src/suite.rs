@@ -75,7 +75,9 @@ struct RustSuite {
 pub fn run_all() -> Result<()> {
     // Installing may ask for a password, so it comes first and has the terminal to itself.
     install::programs(&PROGRAMS)?;
+    install::absent_packages(&install::WASI_LIBRARIES)?;
     let assets = Builder::new()?;
+    let wasi_rustc = assets.toolchain.wasi_compiler()?;
     let sshd = servers::find_or_unpack("sshd", &["libwrap0", "openssh-server"])?;
     let nginx = servers::find_or_unpack("nginx", &["nginx"])?;
     let python = python::environment(&PYTHON_CHECKERS)?;
@@ -92,6 +94,7 @@ pub fn run_all() -> Result<()> {
         let variables = [
             ("TASKGROVE_PYTHON", tools.as_path()),
             ("TASKGROVE_SSHD", sshd.as_ref()),
+            ("TASKGROVE_WASI_RUSTC", wasi_rustc.as_ref()),
             ("TASKGROVE_WASM_TOOLCHAIN", &toolchain),
             ("TASKGROVE_WHEELS", wheels.path()),
         ];

@@ -8,10 +8,11 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use crate::{cache_folder, output, run};
+use crate::{cache_folder, install, output, run};
 
 const VERSION: &str = "1.96.0";
 pub const TARGET: &str = "wasm32-unknown-unknown";
+const WASI_TARGET: &str = "wasm32-wasip1";
 
 /// An installation of Rust [`VERSION`] that can build for [`TARGET`].
 pub struct Toolchain {
@@ -47,6 +48,21 @@ impl Toolchain {
         command.env("PATH", path).env("RUSTC", self.programs().join("rustc"));
         command.args(words.split_whitespace());
         Ok(command)
+    }
+
+    /// The start of a command that compiles Rust for WASI. Only rustup can give this release that target,
+    /// so without it the compiler is Debian's, which has an older name for it.
+    pub fn wasi_compiler(&self) -> Result<String> {
+        let has_target = || self.root.join("lib/rustlib").join(WASI_TARGET).is_dir();
+        let add = ["target", "add", WASI_TARGET, "--toolchain", VERSION];
+        if has_target() || run(Command::new("rustup").args(add)).is_ok() && has_target() {
+            return Ok(format!(
+                "{} --target {WASI_TARGET}",
+                self.programs().join("rustc").display()
+            ));
+        }
+        install::absent_packages(&["rustc", "libstd-rust-dev-wasm32"])?;
+        Ok("/usr/bin/rustc --target wasm32-wasi".to_owned())
     }
 
     /// Where the standard library's source may be installed, and what it is called when it is not.

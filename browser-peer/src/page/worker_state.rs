@@ -92,8 +92,10 @@ impl WorkerState {
 
     pub fn give(&mut self, task: Task, held: &BTreeMap<BlobId, Bytes>) {
         let payloads = task.call.payloads().chain(&task.checkpoint);
-        let script = task.body.prototype().and_then(|code| Some(&code.script.as_ref()?.source));
-        for &blob in payloads.flat_map(|payload| &payload.blobs).chain(script) {
+        // The module comes compiled.
+        let module = Program::of(&task).ok().map(|program| program.module);
+        let code = task.body.blobs().filter(|&blob| Some(blob) != module);
+        for blob in payloads.flat_map(|payload| &payload.blobs).copied().chain(code) {
             if let Some(bytes) = held.get(&blob)
                 && self.blobs.insert(blob)
             {

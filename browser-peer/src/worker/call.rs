@@ -9,11 +9,11 @@ use taskgrove_cluster::{CallHost, Instant, Invocation};
 use taskgrove_protocol::limits::{
     LOG_CAP_BYTES, VOLUNTEER_BLOB_BYTES, VOLUNTEER_UPLOAD_BYTES, WASM_LINE_BYTES,
 };
-use taskgrove_protocol::{AttemptId, BlobId, Limits, Note, Outcome, Task, abi};
+use taskgrove_protocol::{AttemptId, BlobId, Body, Limits, Note, Outcome, Task, abi};
 
 use super::Command;
 use crate::messages::FromWorker;
-use crate::program::{MEMORY_CAP_BYTES, Program};
+use crate::program::{MEMORY_CAP_BYTES, MemoryLimitError, PAGE_BYTES, Program, limit_memory};
 
 const CAPS: Limits = Limits {
     memory_bytes: MEMORY_CAP_BYTES,
@@ -43,6 +43,8 @@ pub enum Import {
     WriteBlob,
     /// `blob_read`, with its offset and its buffer's capacity.
     ReadBlob(u64, usize),
+    /// Asks for a WASI program's module, held to the call's memory.
+    LimitMemory,
 }
 
 /// How a call ended.
@@ -70,6 +72,8 @@ pub struct RunningCall {
     /// When the call began, or the rest that came before it.
     since: Instant,
     notes_posted: u32,
+    /// The call in the interpreter, while the browser's own engine has it.
+    pub interpreted: Option<(Command, Bytes)>,
 }
 
 struct WorkerHost {
@@ -96,6 +100,7 @@ impl RunningCall {
             halted: None,
             since,
             notes_posted: 0,
+            interpreted: None,
         }
     }
 
@@ -105,19 +110,27 @@ impl RunningCall {
     }
 
     /// The command that makes the call.
-    pub fn begin(&mut self, task: &Task) -> Result<(Command, Bytes), Outcome> {
+    pub fn begin(&mut self, task: &Task, cpu_percent: u8) -> Result<(Command, Bytes), Outcome> {
         if !task.call.is_compute() {
             return Err(Outcome::Exhausted("a browser neither divides nor merges".to_owned()));
+        }
+        // A program may go on after it is refused memory, and a browser does not tell of that.
+        if matches!(task.body, Body::Wasi(_)) && self.invocation.is_memory_capped() {
+            return Err(self.invocation.out_of_memory());
         }
         let script = task.body.prototype().and_then(|prototype| prototype.script.as_ref());
         let script = script.map(|script| self.invocation.script_request(script)).transpose()?;
         let request = self.invocation.request(&task.call)?;
-        let command = Command::Call {
-            program: Program::of(task)?,
-            script_bytes: script.as_ref().map(Vec::len),
-            seed: abi::seed(&request, task.salt).to_string(),
-        };
-        Ok((command, [script.unwrap_or_default(), request].concat().into()))
+        let seed = abi::seed(&request, task.salt).to_string();
+        let script_bytes = script.as_ref().map(Vec::len);
+        let command =
+            Command::Call { program: Program::of(task)?, script_bytes, seed: seed.clone() };
+        let call = (command, [&script.unwrap_or_default()[..], &request].concat().into());
+        let Body::NativeScript(_, bundle) = &task.body else { return Ok(call) };
+        let Some(bundle) = self.invocation.host.blobs.get(bundle) else { return Ok(call) };
+        self.interpreted = Some(call);
+        let command = Command::CallNative { bundle_bytes: bundle.len(), seed, cpu_percent };
+        Ok((command, [bundle, &request[..]].concat().into()))
     }
 
     pub fn import(&mut self, import: Import, bytes: &[u8]) -> (Command, Bytes) {
@@ -148,6 +161,11 @@ impl RunningCall {
             Import::WriteBlob => {
                 let name = invocation.write_blob(bytes)?.name();
                 return Ok((name.len() as i64, name.to_vec().into()));
+            }
+            Import::LimitMemory => {
+                let pages = (invocation.limits.memory_bytes / PAGE_BYTES) as u32;
+                let wasm = limit_memory(bytes, pages).map_err(MemoryLimitError::outcome)?;
+                return Ok((wasm.len() as i64, wasm.into()));
             }
             Import::ReadBlob(offset, capacity) => {
                 let length = invocation.read_blob(bytes, offset, &mut [])?;

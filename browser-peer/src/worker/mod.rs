@@ -36,7 +36,11 @@ pub enum Event {
     NonBlockingImport(Import),
     /// A [`Command::Rest`] is over. It may have overrun, and that was no work.
     Rested,
-    /// A [`Command::Call`] is over.
+    /// A [`Command::CallNative`] is about to rest for so many milliseconds.
+    NativeResting(u32),
+    /// The browser's own engine has given no reply, so the interpreter is to try.
+    NativeDeclined,
+    /// A [`Command::Call`] or a [`Command::CallNative`] is over.
     Ended(CallEnd),
     /// A call could not start, since the browser has no room for another memory.
     NoRoom,
@@ -56,6 +60,15 @@ pub enum Command {
         script_bytes: Option<usize>,
         /// The call's seed in decimal digits, since a JavaScript number cannot hold it.
         seed: String,
+    },
+    /// Have the browser's own engine call `compute`. The bytes are the rewritten script, then the input.
+    CallNative {
+        /// The length of the rewritten script.
+        bundle_bytes: usize,
+        /// The call's seed in decimal digits.
+        seed: String,
+        /// The share of the time to work.
+        cpu_percent: u8,
     },
     /// Listen for messages, in place of any earlier wait.
     Wait {
@@ -116,6 +129,16 @@ impl Runner {
                 self.charged = now;
                 Vec::new()
             }
+            Event::NativeResting(ms) => {
+                let rest = Duration::from_millis(ms.into());
+                self.charge(now);
+                self.charged = now + rest;
+                self.outbox.push(FromWorker::Resting(rest));
+                Vec::new()
+            }
+            Event::NativeDeclined => {
+                Vec::from_iter(self.call.as_mut().and_then(|call| call.interpreted.take()))
+            }
             Event::NoRoom => {
                 self.call = None;
                 self.queue.clear();
@@ -145,6 +168,10 @@ impl Runner {
 
     /// Starts the next call, or waits first.
     fn next(&mut self, now: Instant) -> Option<(Command, Bytes)> {
+        // Messages arrive while the browser's own engine has a call.
+        if self.call.is_some() {
+            return None;
+        }
         let since = self.held_up.take().unwrap_or(now);
         let rest = self.throttle.owed(now);
         let must_listen = now - self.listened >= POLL_INTERVAL;
@@ -156,7 +183,7 @@ impl Runner {
         loop {
             let task = self.queue.pop_front()?;
             let mut call = RunningCall::new(since, &task, &self.blobs);
-            match call.begin(&task) {
+            match call.begin(&task, self.throttle.percent) {
                 Ok(command) => {
                     self.outbox.push(FromWorker::Started(task.attempt));
                     (self.call, self.charged) = (Some(call), now);

@@ -11,7 +11,7 @@ const SHORTEST_REST: Duration = Duration::from_millis(4);
 const SLACK: Duration = Duration::from_millis(10);
 
 pub struct Throttle {
-    percent: u8,
+    pub percent: u8,
     /// When the work so far is paid for.
     paid: Instant,
 }

@@ -1,6 +1,6 @@
 // The ways in which a call can fail.
 
-/** @import { Failure, Integral } from "./types.js" */
+/** @import { Failure, Integral, Row } from "./types.js" */
 
 const SHOWN_LOG_LINES = 40;
 const SHOWN_INPUT_CHARACTERS = 500;
@@ -45,6 +45,19 @@ export class JobFailed extends TaskgroveError {
     this.job = job;
     this.failure = failure;
     this.log = failure.log;
+  }
+}
+
+export class RowsFailed extends TaskgroveError {
+  /**
+   * @param {string} job
+   * @param {Row[]} rows
+   * @param {number} failed
+   */
+  constructor(job, rows, failed) {
+    super(`${failed} of the ${rows.length} rows of job ${job} failed`);
+    this.job = job;
+    this.rows = rows;
   }
 }
 

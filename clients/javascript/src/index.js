@@ -1,12 +1,12 @@
 // The calls that a program makes of a cluster. `types.d.ts` describes them.
 
-import { ApiError, JobCancelled, JobFailed, NotConverged, TaskgroveError } from "./errors.js";
+import { ApiError, JobCancelled, JobFailed, NotConverged, RowsFailed, TaskgroveError } from "./errors.js";
 import { parseExactly } from "./json.js";
 import { Transport, pause } from "./transport.js";
 
 export * from "./errors.js";
 
-/** @import { Cluster as Calls, Job, JobInFull, Status, Watching } from "./types.js" */
+/** @import { Cluster as Calls, Job, JobInFull, Row, Status, Watching } from "./types.js" */
 
 /** The most jobs that `map` runs at once. Each takes one of a node's 256 connections. */
 const LANES = 128;
@@ -91,6 +91,21 @@ export class Cluster {
     await Promise.all(Array.from({ length }, () => work().catch((error) => failure.abort(error))));
     signal.throwIfAborted();
     return results;
+  }
+
+  /** @type {Calls["sweep"]} */
+  async sweep(module, args, each, { onProgress, signal, ...options } = {}) {
+    const job = await this.#start("/sweeps", { module, args, each, ...options }, signal);
+    await this.#awaitResult(job, { onProgress, signal });
+    const { rows } = await this.#json("GET", `/jobs/${job}/rows`, { isSlow: true });
+    const failed = rows.filter((/** @type {Row} */ row) => row.exit !== 0).length;
+    if (failed) throw new RowsFailed(job, rows, failed);
+    return { job, rows };
+  }
+
+  /** @type {Calls["rowFiles"]} */
+  rowFiles(id, row) {
+    return this.#http.request("GET", `/jobs/${escape(id)}/rows/${escape(row)}/files`, { isSlow: true });
   }
 
   async prototypes() {

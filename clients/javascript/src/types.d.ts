@@ -18,6 +18,15 @@ export class Cluster {
   submit(prototype: string, input?: unknown, options?: JobOptions): Promise<string>;
   /** Runs a job for each input, and gives the results in order. The first failure ends it. */
   map(prototype: string, inputs: Iterable<unknown>, options?: MapOptions): Promise<any[]>;
+  /** Runs an uploaded WASI program once for each row. In `args`, `{name}` stands for a row's value. */
+  sweep(
+    module: string,
+    args: string[],
+    each: Row["input"][],
+    options?: SweepOptions & Watching,
+  ): Promise<{ job: string; rows: Row[] }>;
+  /** A tar file of what a sweep's row has left, or an empty `Blob`. */
+  rowFiles(id: string, row: number): Promise<Blob>;
   prototypes(): Promise<Prototype[]>;
   /** Has the cluster keep the text of a script, or the bytes of a module. */
   register(name: string, code: string | BufferSource | Blob): Promise<Prototype>;
@@ -51,7 +60,26 @@ export interface JobOptions {
   open?: boolean;
   /** The least percentage of volunteers' results that nodes compute again. */
   check?: number;
+  /** Whether browsers may run a script on their own engines. */
+  native_engine?: boolean;
   scheduling?: Scheduling;
+}
+
+export interface SweepOptions extends Omit<JobOptions, "seed" | "native_engine"> {
+  env?: Record<string, string>;
+  /** For each relative path in a run's folder, the name of an uploaded blob. */
+  data?: Record<string, string>;
+  /** Patterns of the files to keep. By default all that are new or changed are. */
+  collect?: string[];
+}
+
+export interface Row {
+  /** Its number, from 1. */
+  row: number;
+  input: Record<string, string | number | boolean>;
+  exit: number;
+  stdout: string;
+  stderr: string;
 }
 
 /** The flags of these names, as `taskgrove run` takes them. Times are in seconds. */
@@ -67,7 +95,7 @@ export interface Scheduling {
 }
 
 /** The options of `taskgrove integrate`. */
-export interface IntegralOptions extends Omit<JobOptions, "timeout" | "memory" | "seed"> {
+export interface IntegralOptions extends Omit<JobOptions, "timeout" | "memory" | "seed" | "native_engine"> {
   over?: Record<string, [Bound, Bound]>;
   breaks?: Bound[];
   tol?: number;
@@ -207,6 +235,11 @@ export class JobFailed extends TaskgroveError {
   failure: Failure;
   /** What the failed call printed. */
   log: string;
+}
+export class RowsFailed extends TaskgroveError {
+  job: string;
+  /** All the rows, with those that succeeded. */
+  rows: Row[];
 }
 export class JobCancelled extends TaskgroveError {}
 export class NotConverged extends TaskgroveError {

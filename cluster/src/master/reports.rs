@@ -6,8 +6,8 @@ use std::time::Duration;
 use taskgrove_protocol::api::RulingChange;
 use taskgrove_protocol::limits::LOG_CAP_BYTES;
 use taskgrove_protocol::{
-    AttemptId, CallKind, CallRecord, JobId, Note, Outcome, Path, Payload, PeerId, Record, Report,
-    Spec, Split, TaskProgress,
+    AttemptId, Body, CallKind, CallRecord, JobId, Note, Outcome, Path, Payload, PeerId, Record,
+    Report, Spec, Split, TaskProgress,
 };
 use tracing::warn;
 
@@ -35,7 +35,10 @@ impl Master {
         log.truncate(log.floor_char_boundary(2 * LOG_CAP_BYTES as usize));
         let record = CallRecord { job, path, call, peer, took, output: None, log };
         match (call, outcome) {
-            (CallKind::Compute, Outcome::FailedRow(output, _)) if cost.is_none() || !is_row => {
+            (CallKind::Compute, Outcome::FailedRow(output, reason)) if !is_row => {
+                self.on_pure_row_failed(host, record, output, reason)
+            }
+            (CallKind::Compute, Outcome::FailedRow(output, _)) if cost.is_none() => {
                 self.on_computed(host, record, output, true)
             }
             (_, Outcome::FailedRow(output, _)) if is_streamed => {
@@ -137,7 +140,7 @@ impl Master {
 
     fn on_verified(&mut self, host: &mut Host, id: JobId, path: Path, accepted: Accepted) {
         let Accepted {
-            result: LeafResult { peer, output, took, log, .. },
+            result: LeafResult { peer, output, took, log, is_failed_row },
             tally,
             provenance,
             liars,
@@ -146,13 +149,21 @@ impl Master {
         for (volunteer, _) in tally.iter().filter(|&(peer, _)| self.workers.is_volunteer(peer)) {
             self.scores.add(volunteer, id, &job.spec.title, job.estimates.worth());
         }
+        let is_exact = job.spec.leaf_body.as_ref().is_none_or(Body::is_exact);
         let kept = job.spec.history.then(|| output.clone());
         let result =
             job.result(host, path.clone(), TaskProgress::Done(output), (tally, provenance));
         let call =
             CallRecord { job: id, path, call: CallKind::Compute, peer, took, output: kept, log };
         self.accept_when_safe(host, NewResult { result, call: worth_keeping(call) });
-        for liar in liars {
+        if !is_exact && !liars.is_empty() {
+            warn!(
+                "a browser's engine disagrees with the nodes in job {id}, so nodes compute all of it"
+            );
+            return self.invalidate(host, id, |it| it.doubted = vec![Path::root()]);
+        }
+        // A row that is out of time or stack on the nodes may not have been so on a volunteer.
+        for liar in liars.into_iter().filter(|_| !is_failed_row) {
             warn!(
                 "{:?} gave a wrong result in job {id}, and is barred",
                 self.workers.name(host, liar)

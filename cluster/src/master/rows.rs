@@ -57,6 +57,22 @@ impl Master {
         }
     }
 
+    /// A node has found that a pure row fails. It would do so anywhere, and so is not tried again.
+    pub(super) fn on_pure_row_failed(
+        &mut self,
+        host: &mut Host,
+        call: CallRecord,
+        output: Payload,
+        reason: String,
+    ) {
+        let job = &mut self.jobs[call.job];
+        job.first_failed_row.get_or_insert_with(|| (call.path.clone(), output.clone()));
+        match job.spec.needs_every_row {
+            true => self.on_failure(host, call, reason),
+            false => self.on_computed(host, call, output, true),
+        }
+    }
+
     /// Whether a row that nodes could not run is not worth giving to another.
     fn is_hopeless(&self, job: &ActiveJob, path: &Path, is_its_own_fault: bool) -> bool {
         let failed_on = job.failed_rows.failed_on(path);

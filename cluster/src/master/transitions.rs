@@ -116,8 +116,8 @@ impl Master {
             }
             (call, _) => call,
         };
-        let body =
-            job.spec.leaf_body.clone().filter(|_| is_task && *prototype == job.spec.prototype);
+        let stands_in = |body: &Body| prototype == body.prototype().unwrap_or(&job.spec.prototype);
+        let body = job.spec.leaf_body.clone().filter(|body| is_task && stands_in(body));
         (body.unwrap_or_else(|| prototype.clone().into()), call)
     }
 

@@ -22,10 +22,11 @@ macro_rules! files {
     };
 }
 
-pub static VOLUNTEER_FILES: [File; 15] = files! {
+pub static VOLUNTEER_FILES: [File; 19] = files! {
     "../../../browser-peer/web/":
         "index.html", "page.css", "page.theme.css", "page.js", "page.credit.js", "embed.js",
-        "device.js", "volunteer.js", "core.js", "pipe.js", "channel.js", "storage.js", "pool.js", "worker.js";
+        "device.js", "volunteer.js", "core.js", "pipe.js", "channel.js", "storage.js", "pool.js", "worker.js",
+        "wasi.js", "engine.js", "frame.js", "native.js";
     "../../assets/": "browser-peer.wasm";
 };
 

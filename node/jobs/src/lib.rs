@@ -9,6 +9,7 @@ pub mod experiment;
 pub mod input;
 pub mod integration;
 pub mod memo;
+mod native_script;
 mod options;
 mod python;
 mod request;

@@ -47,10 +47,18 @@ pub struct JobOptions {
     pub trace: bool,
     pub keep_going: bool,
     pub seed: Option<u64>,
+    /// Whether browsers may run the job's JavaScript on their own engines.
+    pub has_native_engine: bool,
 }
 
 impl JobOptions {
     pub fn apply(self, spec: Spec) -> Result<Spec> {
+        ensure!(
+            !(spec.has_programs()
+                && spec.nodes_only
+                && (self.is_open || self.check_percent.is_some())),
+            "only nodes run native programs and workflows of programs, so these take no --open or --check"
+        );
         let spec = self.changes(&spec)?.apply(&spec);
         Ok(Spec {
             replicas: self.replicas.or(spec.replicas),
@@ -89,6 +97,11 @@ impl JobOptions {
             gpus: Some(resources.gpus),
             retries: Some(retries),
             require: old.require.clone(),
+            replicas: old.replicas,
+            check_percent: old.check_percent,
+            nodes_only: old.nodes_only,
+            is_open: old.is_open,
+            choice: old.choice,
             policy,
             priority: Some(priority),
             precedence: Some(precedence),
@@ -105,14 +118,14 @@ impl JobOptions {
 
     /// The options that a retry may change too, as they are to be for `spec`.
     pub fn changes(&self, spec: &Spec) -> Result<RetryChanges> {
-        let is_for_programs = self.cores.or(self.gpus).is_some() || self.retries.is_some();
+        let is_for_programs = self.cores > Some(1) || self.gpus > Some(0) || self.retries > Some(0);
         ensure!(
             !spec.is_pure() || !is_for_programs,
-            "--cores, --gpus and --retries are only for programs"
+            "--cores, --gpus and --retries are only for programs outside the sandbox"
         );
         ensure!(
             !spec.is_pure() || self.memory_bytes <= Some(MOST_MEMORY_MIB << 20),
-            "--memory may be {MOST_MEMORY_MIB} MiB at most for a prototype"
+            "--memory may be {MOST_MEMORY_MIB} MiB at most for a prototype or a WASI program"
         );
         Ok(RetryChanges {
             limits: self.limits(spec.limits),

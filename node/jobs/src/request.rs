@@ -10,9 +10,9 @@ use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::{JobKind, Spec};
 
 use crate::memo::Memo;
-use crate::sweep::{self, SweepJob};
+use crate::sweep::{self, SweepJob, UploadedSweep};
 use crate::workflow::Workflow;
-use crate::{FileSearch, JobOptions, PythonJob, Run, integration};
+use crate::{FileSearch, JobOptions, PythonJob, Run, integration, native_script};
 
 pub struct JobRequest {
     pub work: Work,
@@ -27,6 +27,7 @@ pub enum Work {
     Workflow(Workflow),
     Integrate { problem: Problem, is_listed: bool },
     Sweep(Box<SweepJob>),
+    UploadedSweep(Box<UploadedSweep>),
     Python(PythonJob),
 }
 
@@ -40,7 +41,7 @@ impl JobRequest {
         match &self.work {
             Work::Run(run) => [&[PathBuf::from(&run.name)], &run.input.data[..]].concat(),
             Work::Workflow(workflow) => workflow.sources(),
-            Work::Integrate { .. } | Work::Python(_) => Vec::new(),
+            Work::Integrate { .. } | Work::UploadedSweep(_) | Work::Python(_) => Vec::new(),
             Work::Sweep(job) => job.prepared.sweep.sources(),
         }
     }
@@ -54,10 +55,15 @@ impl JobRequest {
                 integration::spec(&problem, is_listed, client.blobs())?
             }
             Work::Sweep(job) => job.spec(client)?,
+            Work::UploadedSweep(sweep) => sweep.spec(client.blobs())?,
             Work::Python(job) => job.spec(client.blobs())?,
         };
-        let memo = self.memo.filter(|_| !spec.is_pure() && client.is_remote());
+        let memo = self.memo.filter(|_| spec.has_programs() && client.is_remote());
         let memo = memo.map(|memo| memo.pack(client.blobs())).transpose()?;
+        let spec = match self.options.has_native_engine {
+            true => native_script::allow(spec, client).await?,
+            false => spec,
+        };
         self.options.apply(Spec { login: profile::login(), memo, ..spec })
     }
 }

@@ -31,11 +31,17 @@ pub static WORKFLOW: BuiltIn = built_in!("workflow");
 /// The interpreter of JavaScript prototypes.
 pub static JAVASCRIPT: BuiltIn = built_in!("javascript");
 
+/// The interpreter's `Math`, for a script that runs on a browser's own engine. It goes inside that script's blob.
+pub static MATH: BuiltIn = built_in!("math");
+
+/// What browsers run WASI programs with. Nodes have the same code natively.
+pub static WASI: BuiltIn = built_in!("wasi");
+
 /// The built-in modules that can be run by name.
 pub static PROTOTYPES: [&BuiltIn; 4] = [&INTEGRAL, &DETERMINANT, &PI, &WORDCOUNT];
 
 pub fn all() -> impl Iterator<Item = &'static BuiltIn> {
-    PROTOTYPES.into_iter().chain([&JAVASCRIPT, &ROWS, &WORKFLOW])
+    PROTOTYPES.into_iter().chain([&JAVASCRIPT, &ROWS, &WASI, &WORKFLOW])
 }
 
 /// A millisecond or two of arithmetic, in which any wrong bit reaches the output.

@@ -10,7 +10,7 @@ use taskgrove_protocol::limits::{LOADED_MODULE_BYTES, LOADED_MODULES};
 
 use crate::compile::{self, compile};
 use crate::disk::Disk;
-use crate::{LoadError, Module, validate};
+use crate::{LoadError, Module, validate, validate_command};
 
 /// Compiles modules, and caches them in memory and on disk.
 #[derive(Debug)]
@@ -33,11 +33,32 @@ impl Sandbox {
         id: BlobId,
         wasm: impl FnOnce() -> io::Result<B>,
     ) -> Result<Arc<Module>, LoadError> {
+        self.load_checked(id, wasm, |wasm| match BlobId::of(wasm) == id {
+            true => Ok(validate(wasm)?),
+            false => Err(LoadError::WrongHash(id)),
+        })
+    }
+
+    /// Like [`Self::load`], for a WASI program. Its `key` stands for its bytes, and is no blob's hash.
+    pub fn load_command<B: AsRef<[u8]>>(
+        &self,
+        key: BlobId,
+        wasm: impl FnOnce() -> io::Result<B>,
+    ) -> Result<Arc<Module>, LoadError> {
+        self.load_checked(key, wasm, |wasm| Ok(validate_command(wasm)?))
+    }
+
+    fn load_checked<B: AsRef<[u8]>>(
+        &self,
+        id: BlobId,
+        wasm: impl FnOnce() -> io::Result<B>,
+        check: impl FnOnce(&[u8]) -> Result<(), LoadError>,
+    ) -> Result<Arc<Module>, LoadError> {
         let slot = self.recent.lock().slot(id);
         if let Some(Ok(module)) = slot.get() {
             return Ok(module.clone());
         }
-        let loaded = slot.get_or_init(|| self.build(id, wasm).map(Arc::new)).clone();
+        let loaded = slot.get_or_init(|| self.build(id, wasm, check).map(Arc::new)).clone();
         self.recent.lock().evict();
         loaded
     }
@@ -47,6 +68,7 @@ impl Sandbox {
         &self,
         id: BlobId,
         wasm: impl FnOnce() -> io::Result<B>,
+        check: impl FnOnce(&[u8]) -> Result<(), LoadError>,
     ) -> Result<Module, LoadError> {
         let key = compile::key(id);
         if let Some(code) = self.disk.as_ref().and_then(|disk| disk.read(&key))
@@ -56,7 +78,8 @@ impl Sandbox {
             return Ok(module);
         }
         let wasm = wasm().map_err(|error| LoadError::Unreadable(Arc::new(error)))?;
-        let code = check_and_compile(id, wasm.as_ref())?;
+        check(wasm.as_ref())?;
+        let code = compile(wasm.as_ref())?;
         if let Some(disk) = &self.disk {
             // A failure only costs compiling again after a restart.
             let _ = disk.write(&key, &code);
@@ -64,14 +87,6 @@ impl Sandbox {
         // SAFETY: it comes straight from `compile`.
         unsafe { Module::from_code(code) }.map_err(LoadError::compiler)
     }
-}
-
-fn check_and_compile(id: BlobId, wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
-    if BlobId::of(wasm) != id {
-        return Err(LoadError::WrongHash(id));
-    }
-    validate(wasm)?;
-    compile(wasm)
 }
 
 /// One module's place, which is empty while it is being loaded.

@@ -3,7 +3,8 @@
 use taskgrove_sdk::{Function, Host};
 use wasmer::sys::NativeEngineExt;
 use wasmer::{
-    DeserializeError, Engine, Instance, Memory, RuntimeError, Store, TypedFunction, WasmTypeList,
+    DeserializeError, Engine, Extern, Instance, Memory, RuntimeError, Store, TypedFunction,
+    WasmTypeList,
 };
 
 use crate::allowance::Allowance;
@@ -12,10 +13,10 @@ use crate::instrument::ABORTED;
 use crate::stop::Watch;
 use crate::{Stop, Trap, abi};
 
-/// A prototype, ready to run on any number of threads at once.
+/// A prototype or a WASI program, ready to run on any number of threads at once.
 #[derive(Debug)]
 pub struct Module {
-    compiled: wasmer::Module,
+    pub(crate) compiled: wasmer::Module,
     /// An engine never frees machine code, so each module has its own.
     engine: Engine,
     code_bytes: usize,
@@ -58,7 +59,10 @@ impl Module {
         let allowance = Allowance::new(call.memory_bytes);
         let mut store = self.store(&allowance);
         let imports = Imports::new(&mut store, host);
-        let reply = Guest::new(&mut store, self, &imports, &allowance, stop)
+        let externs: Vec<_> =
+            self.compiled.imports().filter_map(|it| imports.get(&mut store, it.name())).collect();
+        let attach = |store: &mut _, memory| imports.attach(store, memory);
+        let reply = Guest::new(&mut store, self, (&externs, attach), &allowance, stop)
             .and_then(|mut guest| guest.run(&call));
         // An interpreter that is refused memory tells of it as an error.
         let has_failed = match &reply {
@@ -92,7 +96,7 @@ impl Module {
     }
 
     /// The clone of an engine shares its code, but has tunables of its own.
-    fn store(&self, allowance: &Allowance) -> Store {
+    pub(crate) fn store(&self, allowance: &Allowance) -> Store {
         let mut engine = self.engine.clone();
         engine.set_tunables(allowance.clone());
         Store::new(engine)
@@ -100,7 +104,7 @@ impl Module {
 }
 
 /// A live instance.
-struct Guest<'a> {
+pub(crate) struct Guest<'a> {
     store: &'a mut Store,
     instance: Instance,
     memory: Memory,
@@ -109,21 +113,20 @@ struct Guest<'a> {
 }
 
 impl<'a> Guest<'a> {
+    /// `attach` tells the `externs` of the instance's memory.
     #[expect(unsafe_code)]
-    fn new<H: Host + Send + 'static>(
+    pub(crate) fn new(
         store: &'a mut Store,
         Module { compiled, .. }: &Module,
-        imports: &Imports<H>,
+        (externs, attach): (&[Extern], impl FnOnce(&mut Store, Memory)),
         allowance: &'a Allowance,
         stop: &'a Stop,
     ) -> Result<Self, Trap> {
-        let externs: Vec<_> =
-            compiled.imports().filter_map(|import| imports.get(store, import.name())).collect();
-        let instance = Instance::new_by_index(store, compiled, &externs)
+        let instance = Instance::new_by_index(store, compiled, externs)
             .map_err(|error| Trap::Crashed(format!("it could not start ({error})")))?;
         let memory = instance.exports.get_memory(abi::MEMORY).cloned();
         let memory = memory.map_err(|_| Trap::MissingExport(abi::MEMORY))?;
-        imports.attach(store, memory.clone());
+        attach(store, memory.clone());
         // SAFETY: the flag lives as long as the store, which stays borrowed while the watch lives.
         let watch = unsafe { stop.watch(allowance.stop_flag()) };
         Ok(Self { store, instance, memory, allowance, watch })
@@ -170,7 +173,7 @@ impl<'a> Guest<'a> {
         view.copy_range_to_vec(range).map_err(|_| outside())
     }
 
-    fn export<Parameters: WasmTypeList, Results: WasmTypeList>(
+    pub(crate) fn export<Parameters: WasmTypeList, Results: WasmTypeList>(
         &self,
         name: &'static str,
     ) -> Result<TypedFunction<Parameters, Results>, Trap> {
@@ -179,7 +182,7 @@ impl<'a> Guest<'a> {
     }
 
     /// Runs some of the module's code.
-    fn enter<T>(
+    pub(crate) fn enter<T>(
         &mut self,
         code: impl FnOnce(&mut Store) -> Result<T, RuntimeError>,
     ) -> Result<T, Trap> {

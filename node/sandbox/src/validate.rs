@@ -46,7 +46,7 @@ pub enum Invalid {
     #[error("the module is not valid WebAssembly: {0}; build it again")]
     Malformed(String),
     /// The module uses this feature.
-    #[error("the module uses {0}, which a prototype may not; build it without that feature")]
+    #[error("the module uses {0}, which sandboxed code may not; build it without that feature")]
     Feature(&'static str),
     /// The module has a start section.
     #[error("the module has a start section; export that function as `_initialize` instead")]
@@ -72,7 +72,8 @@ pub enum Invalid {
     /// The module has this import from WASI.
     #[error(
         "the module imports `{0}`, but a prototype has no WASI: no files, clock, network or \
-         entropy; build it for wasm32-unknown-unknown, or remove what calls that function"
+         entropy; build it for wasm32-unknown-unknown, or remove what calls that function. \
+         `taskgrove exec` and `sweep` run WASI programs"
     )]
     Wasi(String),
     /// The module has this import, which the ABI lacks.
@@ -83,6 +84,22 @@ pub enum Invalid {
         module = abi::IMPORT_MODULE
     )]
     Import(String),
+    /// A WASI program has this import, which is of threads or sockets.
+    #[error(
+        "the module needs {0} (it imports `{1}`), which the sandbox does not offer; build it without them"
+    )]
+    NotOffered(&'static str, String),
+    /// A WASI program has this import, which WASI preview 1 lacks.
+    #[error(
+        "the module imports `{0}`, which is not in WASI preview 1; build it for wasm32-wasip1, \
+         and leave no function undefined"
+    )]
+    NotWasi(String),
+    /// The module lacks this export of a WASI program.
+    #[error(
+        "the module does not export `{0}`, so it is no WASI program; for a prototype, use `taskgrove run`"
+    )]
+    NotCommand(&'static str),
     /// The module lacks this export.
     #[error(
         "the module does not export `{0}`, as every prototype must; \
@@ -103,8 +120,7 @@ pub enum Invalid {
 
 /// Checks that `wasm` is a prototype.
 pub fn validate(wasm: &[u8]) -> Result<(), Invalid> {
-    check_envelope(wasm)?;
-    let types = parse(wasm, ALLOWED).map_err(|error| diagnose(wasm, &error))?;
+    let types = parse_allowed(wasm)?;
     let types = types.as_ref();
     for (module, name, entity) in types.core_imports().into_iter().flatten() {
         check_import(types, module, name, entity)?;
@@ -128,6 +144,12 @@ pub fn custom_section<'a>(wasm: &'a [u8], name: &str) -> Option<&'a [u8]> {
 /// The parts of a module, as far as they can be read.
 pub(crate) fn payloads(wasm: &[u8]) -> impl Iterator<Item = Payload<'_>> {
     Parser::new(0).parse_all(wasm).map_while(Result::ok)
+}
+
+/// Checks that `wasm` is a module with only the features that every peer has.
+pub(crate) fn parse_allowed(wasm: &[u8]) -> Result<Types, Invalid> {
+    check_envelope(wasm)?;
+    parse(wasm, ALLOWED).map_err(|error| diagnose(wasm, &error))
 }
 
 fn check_envelope(wasm: &[u8]) -> Result<(), Invalid> {
@@ -200,7 +222,7 @@ fn check_version(name: &str, versioned_part: &str) -> Result<(), Invalid> {
     }
 }
 
-fn check_function(
+pub(crate) fn check_function(
     types: TypesRef<'_>,
     name: &str,
     entity: EntityType,
@@ -230,14 +252,14 @@ fn check_required_exports(types: TypesRef<'_>) -> Result<(), Invalid> {
     missing.map_or(Ok(()), |name| Err(Invalid::MissingExport(name)))
 }
 
-fn check_tables(types: TypesRef<'_>) -> Result<(), Invalid> {
+pub(crate) fn check_tables(types: TypesRef<'_>) -> Result<(), Invalid> {
     let count = types.table_count();
     let fits = |index| types.table_at(index).initial <= u64::from(WASM_TABLE_ELEMENTS);
     if count <= WASM_TABLES && (0..count).all(fits) { Ok(()) } else { Err(Invalid::Tables) }
 }
 
 /// A start function would run while the instance is made, before anything could stop it.
-fn check_no_start(wasm: &[u8]) -> Result<(), Invalid> {
+pub(crate) fn check_no_start(wasm: &[u8]) -> Result<(), Invalid> {
     match payloads(wasm).any(|payload| matches!(payload, Payload::StartSection { .. })) {
         true => Err(Invalid::Start),
         false => Ok(()),

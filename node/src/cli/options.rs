@@ -34,7 +34,7 @@ pub struct JobArgs {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Who computes, and how results are checked")]
-struct CheckingArgs {
+pub struct CheckingArgs {
     /// Have N different peers vote on each task; auto checks only what volunteers give
     #[arg(long, value_name = "N", default_value = "auto", value_parser = replicas)]
     replicas: Votes,
@@ -148,19 +148,25 @@ impl ProgramArgs {
 
 impl JobArgs {
     pub fn options(&self) -> JobOptions {
-        let CheckingArgs { replicas: Votes(votes), max_replicas, select, .. } = self.checking;
+        let (reassign_after, trace) = (Some(self.reassign_after), self.trace.is_some());
+        self.checking.with(JobOptions { reassign_after, trace, ..self.scheduling.options() })
+    }
+}
+
+impl CheckingArgs {
+    /// These options, and the `others`.
+    pub fn with(&self, others: JobOptions) -> JobOptions {
+        let Self { replicas: Votes(votes), max_replicas, select, .. } = *self;
         let capped =
             |usual: Replicas| Replicas { most: max_replicas.unwrap_or(usual.most), ..usual };
         JobOptions {
-            reassign_after: Some(self.reassign_after),
-            trace: self.trace.is_some(),
             replicas: votes.map(Replicas::at_least).map(capped),
-            check_percent: self.checking.check,
-            nodes_only: self.checking.nodes_only,
-            is_open: self.checking.open,
-            require: self.checking.require.clone(),
-            choice: self.checking.count.map(|count| Choice { count, select }),
-            ..self.scheduling.options()
+            check_percent: self.check,
+            nodes_only: self.nodes_only,
+            is_open: self.open,
+            require: self.require.clone(),
+            choice: self.count.map(|count| Choice { count, select }),
+            ..others
         }
     }
 }

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use taskgrove_jobs::JobOptions;
 use taskgrove_jobs::sweep::{self, ChangePolicy, Program, Variable};
-use taskgrove_protocol::Criterion;
 
-use super::options::{ProgramArgs, SchedulingArgs};
+use super::options::{CheckingArgs, ProgramArgs, SchedulingArgs};
 use super::units::{seconds, size};
 
 #[derive(clap::Args)]
@@ -30,17 +29,16 @@ pub struct CommandArgs {
     /// Set this much memory aside for each run, such as 512M or 8G, and end one that uses more
     #[arg(long, value_name = "SIZE", value_parser = size)]
     memory: Option<u64>,
-    /// Use only nodes with 'cores>=4', 'memory>=8G' or system=linux
-    #[arg(long, value_name = "CRITERION", value_delimiter = ',')]
-    require: Vec<Criterion>,
     /// Print the job's id and return; `taskgrove job wait ID` then does the rest
     #[arg(long)]
     pub detach: bool,
-    /// The program and its arguments
+    /// The program and its arguments. A .wasm file runs in the sandbox, on nodes and volunteers alike
     #[arg(value_name = "PROGRAM", last = true, required = true)]
     command: Vec<String>,
     #[command(flatten)]
     program: ProgramArgs,
+    #[command(flatten)]
+    checking: CheckingArgs,
     #[command(flatten)]
     scheduling: SchedulingArgs,
 }
@@ -59,11 +57,9 @@ pub struct ChangeArgs {
 
 impl CommandArgs {
     pub fn read(self, templates: Vec<PathBuf>) -> (Program, JobOptions) {
-        let Self {
-            command, collect, no_collect, env, data, timeout: time, memory, require, ..
-        } = self;
-        let options = self.program.with(self.scheduling.options());
-        let options = JobOptions { time, memory_bytes: memory, require, ..options };
+        let Self { command, collect, no_collect, env, data, timeout: time, memory, .. } = self;
+        let options = self.checking.with(self.program.with(self.scheduling.options()));
+        let options = JobOptions { time, memory_bytes: memory, ..options };
         (Program { command, collect, no_collect, env, data, templates }, options)
     }
 }

@@ -132,7 +132,7 @@ impl StartedJob {
                     .retry_workflow((name, input), search.relative_to(&folder), retry, client)
                     .await;
             }
-            _ if self.job.spec.is_pure() => None,
+            _ if !self.job.spec.has_programs() => None,
             _ => Some("its files are not here".to_owned()),
         };
         if retry.policy != ChangePolicy::Ask {

@@ -30,6 +30,9 @@ pub struct Args {
     /// Draw other random numbers. The same seed gives the same result
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// What browsers run JavaScript on
+    #[arg(long, value_enum, default_value = "portable")]
+    engine: Engine,
     #[command(flatten)]
     rows: RowArgs,
     #[command(flatten)]
@@ -40,6 +43,14 @@ pub struct Args {
     limits: LimitArgs,
     #[command(flatten)]
     program: ProgramArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Engine {
+    /// The interpreter, which gives the same bits on every peer
+    Portable,
+    /// Their own engines, which are far faster. Nodes still use the interpreter
+    Native,
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
@@ -60,8 +71,9 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
         }
     };
     let (keep_going, seed) = (args.keep_going, Some(args.seed));
-    let options =
-        args.program.with(args.limits.with(JobOptions { keep_going, seed, ..args.job.options() }));
+    let has_native_engine = args.engine == Engine::Native;
+    let options = JobOptions { keep_going, seed, has_native_engine, ..args.job.options() };
+    let options = args.program.with(args.limits.with(options));
     let outputs = Outputs { into: args.into, output: args.output, columns: false };
     let memo = memo(&work, &outputs, args.job.detach)?;
     let to = Destination { trace: args.job.trace, ..Destination::new(out, outputs) };

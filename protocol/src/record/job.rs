@@ -113,8 +113,8 @@ pub struct Spec {
     /// and no salts, so that it goes on giving the same result.
     #[serde(default)]
     pub seed: Option<u64>,
-    /// What computes the leaves that have the root's code, if not that. No prototype can ask for
-    /// this, since no child may name the root's code.
+    /// What computes the leaves that have its prototype, or else the root's code. No prototype can ask
+    /// for a program by this, since no child may name the root's code.
     #[serde(default)]
     pub leaf_body: Option<Body>,
     /// How the job is to be scheduled.
@@ -247,6 +247,11 @@ impl Spec {
     /// Whether the job's leaves are [pure](Body::is_pure).
     pub fn is_pure(&self) -> bool {
         self.leaf_body.as_ref().is_none_or(Body::is_pure)
+    }
+
+    /// Whether the job's leaves are computed by something that is no prototype.
+    pub fn has_programs(&self) -> bool {
+        self.leaf_body.as_ref().is_some_and(|body| body.prototype().is_none())
     }
 
     /// Whether the job is a session: its leaves are [streamed](Body::is_streamed), and it has no other task.

@@ -4,20 +4,17 @@ use rquickjs::{
     Ctx, Exception, Object, Result, Value,
     function::{Func, Opt},
 };
+use taskgrove_math::{GENERATOR, SPARE_BITS};
 use taskgrove_sdk::{Host, wasm::Imports};
 
-use crate::{
-    blobs, console, json,
-    random::{self, SPARE_BITS, WithGenerator},
-    tag,
-};
+use crate::{blobs, console, json, random::WithGenerator, tag};
 
 pub(crate) fn install(ctx: &Ctx, seed: u64) -> Result<()> {
     let globals = ctx.globals();
     globals.set("taskgrove", taskgrove(ctx, seed)?)?;
     globals.set("console", console::new(ctx)?)?;
-    random::seed(seed);
-    globals.get::<_, Object>("Math")?.set("random", Func::new(random::next))
+    GENERATOR.set(seed);
+    globals.get::<_, Object>("Math")?.set("random", Func::new(taskgrove_math::random))
 }
 
 fn taskgrove<'js>(ctx: &Ctx<'js>, seed: u64) -> Result<Object<'js>> {

@@ -1,30 +1,7 @@
-//! A seeded `Math.random`, which goes on from where a checkpoint left it.
+//! Has `Math.random` go on from where a checkpoint left it, or a resumed task would draw its first numbers again.
 
-use std::cell::Cell;
-
+use taskgrove_math::GENERATOR;
 use taskgrove_sdk::{BlobName, Halt, Host, wasm::Imports};
-
-/// How many of a word's bits a JavaScript number has no room for.
-pub(crate) const SPARE_BITS: u32 = u64::BITS - f64::MANTISSA_DIGITS;
-
-thread_local! {
-    /// The state of `Math.random`. It is part of every checkpoint, or a resumed task would draw
-    /// its first numbers again.
-    static GENERATOR: Cell<u64> = const { Cell::new(0) };
-}
-
-pub(crate) fn seed(seed: u64) {
-    GENERATOR.set(seed);
-}
-
-/// SplitMix64, scaled to [0, 1).
-pub(crate) fn next() -> f64 {
-    let mut bits = GENERATOR.get().wrapping_add(0x9e37_79b9_7f4a_7c15);
-    GENERATOR.set(bits);
-    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    ((bits ^ (bits >> 31)) >> SPARE_BITS) as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64
-}
 
 /// The host, with the state of `Math.random` added to its checkpoints.
 pub(crate) struct WithGenerator;

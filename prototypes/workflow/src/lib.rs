@@ -45,6 +45,7 @@ pub fn serve(function: Function, request: &[u8], seed: u64, host: &mut dyn Host)
     reply.unwrap_or_else(|error| Reply::Error(error).encode())
 }
 
+#[cfg(feature = "export")]
 taskgrove_sdk::export!(@server serve);
 
 /// The state of a merge and the rest of its request, unless the merge is one of rows.

@@ -39,7 +39,8 @@ export class Cluster {
 
   startNode(host, flags) {
     const identity = `--name lab-${host} --data-dir lab-${host} --listen ${address(host)}`;
-    const words = `node --threads 0 ${identity} --allow-plain-http ${flags}`;
+    const threads = flags.includes("--threads") ? "" : "--threads 0 ";
+    const words = `node ${threads}${identity} --allow-plain-http ${flags}`;
     this.#nodes.set(host, this.spawn(...words.trim().split(" ")));
   }
 

@@ -97,8 +97,8 @@ class Cluster:
     def run(self, prototype: File, input: Any = None, **options: Any) -> Any:
         """Runs a prototype, by name or from a .js or .wasm file, and returns its result.
 
-        The options are `replicas`, `timeout`, `memory`, `seed`, `nodes_only`, `open`, `check`
-        and `scheduling`. Ctrl-C cancels the job.
+        The options are `replicas`, `timeout`, `memory`, `seed`, `nodes_only`, `open`, `check`,
+        `native_engine` and `scheduling`. Ctrl-C cancels the job.
         """
         return self._await_with_bar(self._start_job(self._name(prototype), input, options))
 

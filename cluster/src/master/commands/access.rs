@@ -91,7 +91,7 @@ fn is_good_for(ledger: &Ledger, token: &Token, request: &Request) -> bool {
 fn rights_for(request: &Request) -> Option<Rights> {
     use Request::*;
     match request {
-        Submit(_, spec) if spec.leaf_body.is_some() || !spec.stages.is_empty() => {
+        Submit(_, spec) if spec.needs().runs_programs || !spec.stages.is_empty() => {
             Some(Rights::Programs)
         }
         Collect(kept) if kept.category == Category::Dataset => Some(Rights::Programs),

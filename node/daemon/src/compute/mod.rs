@@ -9,6 +9,7 @@ mod python;
 mod runner;
 mod slot;
 mod throttle;
+mod wasi;
 
 pub use self::host::RunnerMode;
 pub use self::native::{Monitor, NativeHost, reap_if_asked};

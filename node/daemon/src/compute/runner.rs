@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use taskgrove_cluster::Invocation;
 use taskgrove_machine::Blobs;
 use taskgrove_protocol::limits::{LOG_CAP_BYTES, MEMORY_CAP_BYTES, OUTPUT_CAP_BYTES};
-use taskgrove_protocol::{BlobId, Body, Limits, Report, Task};
+use taskgrove_protocol::{BlobId, Body, Call, Limits, Report, Task};
 
 use super::host::{NodeHost, RunnerMode};
 use super::native::NativeHost;
@@ -15,6 +17,7 @@ use super::program::ProgramLauncher;
 use super::prototype::PrototypeLauncher;
 use super::python::{PythonLauncher, PythonSettings};
 use super::slot::Slot;
+use super::wasi;
 
 pub struct Runner {
     mode: RunnerMode,
@@ -55,9 +58,15 @@ impl Runner {
     pub(super) fn run(&self, task: &Task, slot: &Arc<Slot>) -> Result<Report, BlobId> {
         self.python.iter().for_each(|python| python.make_room(task));
         let host = NodeHost::new(task.attempt, self.mode, self.blobs.clone(), slot.clone());
-        let invocation = Invocation::new(task, self.caps, host);
+        let mut invocation = Invocation::new(task, self.caps, host);
         let (invocation, outcome, took) = match &task.body {
-            Body::Prototype(prototype) => self.prototypes.launch(prototype, task, invocation),
+            Body::Prototype(prototype) | Body::NativeScript(prototype, _) => {
+                self.prototypes.launch(prototype, task, invocation)
+            }
+            Body::Wasi(_) => wasi::launch(&self.prototypes.sandbox, task, invocation),
+            Body::Program if has_wasi_step(task, &mut invocation) => {
+                wasi::launch(&self.prototypes.sandbox, task, invocation)
+            }
             Body::Program => ProgramLauncher::launch(self.programs.as_ref(), task, invocation),
             Body::Python(code) => {
                 PythonLauncher::launch(self.python.as_ref(), code, task, invocation)
@@ -65,4 +74,16 @@ impl Runner {
         };
         invocation.host.lost.map_or_else(|| Ok(invocation.report(outcome, took)), Err)
     }
+}
+
+/// A workflow of native programs may have steps that are WASI programs.
+fn has_wasi_step(task: &Task, invocation: &mut Invocation<NodeHost>) -> bool {
+    #[derive(Deserialize)]
+    struct Settings {
+        module: Option<IgnoredAny>,
+    }
+    let request =
+        matches!(task.call, Call::Compute(_)).then(|| invocation.request(&task.call).ok());
+    let settings = request.flatten().and_then(|request| serde_json::from_slice(&request).ok());
+    settings.is_some_and(|Settings { module }| module.is_some())
 }

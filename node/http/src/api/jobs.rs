@@ -28,8 +28,8 @@ impl FromRequestParts<Api> for Id {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self> {
-        let digits = Path::<String>::from_request_parts(request, api).await.ok();
-        let id = digits.and_then(|Path(digits)| hex::FromHex::from_hex(digits).ok());
+        let parameters = Path::<Vec<String>>::from_request_parts(request, api).await.ok();
+        let id = parameters.and_then(|Path(it)| hex::FromHex::from_hex(it.first()?).ok());
         let unknown =
             || Problem::new(StatusCode::NOT_FOUND, "a job's id has 16 hexadecimal digits");
         id.map(|id| Self(JobId(u64::from_be_bytes(id)))).ok_or_else(unknown)

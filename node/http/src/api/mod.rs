@@ -14,6 +14,7 @@ mod relay;
 mod results;
 mod start;
 mod submit;
+mod sweeps;
 mod tokens;
 mod user;
 
@@ -64,6 +65,9 @@ pub(super) fn routes(node: Handle, origins: Vec<String>) -> Router {
         .routes(routes!(prototypes::show_prototype))
         .routes(routes!(submit::submit, jobs::list_jobs))
         .routes(routes!(integrals::integrate))
+        .routes(routes!(sweeps::sweep))
+        .routes(routes!(sweeps::rows))
+        .routes(routes!(sweeps::row_files))
         .routes(routes!(jobs::show_job, jobs::delete))
         .routes(routes!(jobs::cancel))
         .routes(routes!(jobs::events))

@@ -67,7 +67,7 @@ async fn result_of(job: &JobDetails, mut user: User) -> Result<Response> {
 }
 
 /// A result of several pages may be more than fits in memory.
-fn stream(output: &Payload, client: Client) -> Response {
+pub(super) fn stream(output: &Payload, client: Client) -> Response {
     let pages = Vec::from(output.pages()).into_iter();
     let pages = futures::stream::unfold((client, pages), async |(mut client, mut pages)| {
         Some((client.fetch(pages.next()?).await, (client, pages)))

@@ -35,6 +35,9 @@ struct NewJob {
     /// With another seed, the job draws other random numbers.
     #[serde(default)]
     seed: u64,
+    /// Whether browsers may run JavaScript on their own engines.
+    #[serde(default)]
+    native_engine: bool,
     /// Whether to keep the job from volunteers.
     #[serde(default)]
     nodes_only: bool,
@@ -65,6 +68,7 @@ pub(super) async fn submit(mut user: User, key: Idempotency, body: Bytes) -> Res
         nodes_only: job.nodes_only,
         is_open: job.open,
         seed: Some(job.seed),
+        has_native_engine: job.native_engine,
         ..job.scheduling.options(job.replicas, job.check)?
     };
     let input = JobInput { json, blobs, ..JobInput::default() };
@@ -81,12 +85,12 @@ async fn blobs_named(json: &str, client: &mut Client) -> Result<Vec<BlobId>> {
     Ok(blobs)
 }
 
-fn time(seconds: f64) -> Result<Duration> {
+pub(super) fn time(seconds: f64) -> Result<Duration> {
     let time = Duration::try_from_secs_f64(seconds).ok().filter(|time| time.as_millis() > 0);
     time.ok_or_else(|| Problem::bad("timeout must be a positive number of seconds, 0.001 at least"))
 }
 
-fn memory_bytes(mib: u64) -> Result<u64> {
+pub(super) fn memory_bytes(mib: u64) -> Result<u64> {
     let refusal = || Problem::bad(format_args!("memory must be from 1 to {MOST_MEMORY_MIB} MiB"));
     (1..=MOST_MEMORY_MIB).contains(&mib).then_some(mib << 20).ok_or_else(refusal)
 }

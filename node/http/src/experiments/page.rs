@@ -115,7 +115,7 @@ fn facts(Experiment { id, record, .. }: &Experiment) -> String {
     let (parent, hash) = (record.parent.map(link).unwrap_or_default(), record.result.hash);
     let (day, signer) = (encode_text(&record.date), encode_text(&record.signer));
     let (flag, warning) = match record.kind {
-        JobKind::Sweep => (
+        JobKind::Sweep if !record.is_wasi => (
             " --allow-programs",
             "<p>This runs the publisher's programs with no sandbox, so clone and read them first.</p>",
         ),

@@ -8,14 +8,14 @@ use taskgrove_client::Client;
 use taskgrove_machine::{blobs, builtin, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::EXPERIMENT_BYTES;
-use taskgrove_protocol::{BlobId, JobKind, Limits, Payload, Prototype, Resources, Spec};
+use taskgrove_protocol::{BlobId, Body, JobKind, Limits, Payload, Prototype, Resources, Spec};
 use taskgrove_rows::{Input, Rows};
 use taskgrove_sdk::Blob;
 use taskgrove_sdk::wire::Code;
 use taskgrove_workflow::{Chain, Workflow};
 
 use super::{SweepInput, SweepResult, sweep};
-use crate::sweep::program_spec;
+use crate::sweep::{program_spec, sandboxed};
 use crate::{catalogue, input};
 
 const FORMAT: u32 = 2;
@@ -46,6 +46,9 @@ pub struct ExperimentRecord {
     /// What each run of a sweep has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     resources: Option<Resources>,
+    /// Whether the program of a sweep is a WASI module.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_wasi: bool,
     pub input: Document,
     pub result: Document,
 }
@@ -97,6 +100,7 @@ impl ExperimentRecord {
             output_bytes: spec.limits.output_bytes,
             seconds: (spec.limits.time != Duration::MAX).then_some(spec.limits.time.as_secs_f64()),
             resources: (spec.kind == JobKind::Sweep).then_some(spec.resources),
+            is_wasi: matches!(spec.leaf_body, Some(Body::Wasi(_))),
             input: Document::of(&input, client).await?,
             result: Document::of(&output, client).await?,
         })
@@ -154,7 +158,7 @@ impl ExperimentRecord {
     }
 
     /// The job that computes the result again. Its blobs must be the client's or the cluster's.
-    /// That of a sweep runs the publisher's programs, with no sandbox.
+    /// That of a native sweep runs the publisher's programs, with no sandbox.
     pub async fn job(&self, client: &mut Client) -> Result<Spec> {
         let named = self.input.names.iter().copied().map(blobs::to_id).collect();
         let input = input::pack(client.read(&self.input.payload()).await?, named, client.blobs())?;
@@ -167,6 +171,8 @@ impl ExperimentRecord {
         };
         if self.kind == JobKind::Sweep {
             let spec = program_spec(self.title.clone(), builtin::ROWS.hash().into(), input);
+            let spec =
+                if self.is_wasi { Spec { nodes_only: false, ..sandboxed(spec) } } else { spec };
             return Ok(Spec {
                 limits,
                 resources: self.resources.unwrap_or(spec.resources),

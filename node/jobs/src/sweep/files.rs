@@ -9,6 +9,7 @@ use taskgrove_machine::program::{ProgramRow, script};
 use taskgrove_sdk::File;
 
 use super::imports::{self, Imports, Leads};
+use super::program::is_module;
 use crate::data::FileSearch;
 
 /// The local files and folders that the commands of a sweep name.
@@ -224,9 +225,11 @@ fn or_here(path: &Path) -> &Path {
 }
 
 /// What may be a file: an argument, the value in `--flag=value`, or a program with a slash.
+/// A WASI module is sent by itself, and is not in the run's folder.
 pub(super) fn words(command: &[String]) -> impl Iterator<Item = &str> {
-    let is_looked_up = command.first().is_some_and(|program| !program.contains('/'));
-    let words = command.iter().skip(is_looked_up.into()).flat_map(|argument| {
+    let is_apart =
+        command.first().is_some_and(|program| !program.contains('/') || is_module(program));
+    let words = command.iter().skip(is_apart.into()).flat_map(|argument| {
         [Some(argument.as_str()), argument.split_once('=').map(|(_, value)| value)]
     });
     words.flatten()

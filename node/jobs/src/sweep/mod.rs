@@ -1,4 +1,4 @@
-//! A sweep as a job: an ordinary program, run once for each row of a table.
+//! A sweep as a job: an ordinary program or a WASI module, run once for each row of a table.
 
 mod environment;
 mod fetch;
@@ -12,11 +12,12 @@ mod prepared;
 mod program;
 mod reader;
 mod record;
+mod uploaded;
 mod version;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use taskgrove_machine::program::ProgramRow;
 use taskgrove_machine::text;
 
@@ -25,12 +26,13 @@ use self::files::{Named, NamedPaths};
 pub use self::folder::{ChangePolicy, ResultFolder};
 pub use self::output::{RowOutput, error_end};
 pub(crate) use self::parts::retry;
-pub(crate) use self::prepared::program_spec;
 pub use self::prepared::{PreparedSweep, SweepJob};
+pub(crate) use self::prepared::{program_spec, sandboxed};
 use self::program::BoundProgram;
 pub use self::program::{Program, Variable, check_pattern};
 pub use self::reader::{FoundRow, RowState, SweepPart, SweepReader, SweepRow, row_states};
 pub use self::record::InUse;
+pub use self::uploaded::UploadedSweep;
 pub use self::version::CodeVersion;
 use crate::Table;
 use crate::rows::{Grid, RowSource, patterns};
@@ -76,6 +78,10 @@ impl Sweep {
     }
 
     fn bound(program: Program, grid: Grid, bound: BoundProgram, folder: &Path) -> Result<Self> {
+        ensure!(
+            program.module().is_none() || bound.has_fixed_program(),
+            "all rows must run the same WASI module; sweep each module by itself"
+        );
         let (outline, is_single) = (bound.outline(), grid.header().is_empty());
         // A lone run is to be as if it ran here, so it names folders, and whatever its shell script does.
         let script = imports::shell_script(&outline.command).filter(|_| is_single);
@@ -133,14 +139,22 @@ impl Sweep {
     pub fn sources(&self) -> Vec<PathBuf> {
         let (named, Program { data, templates, .. }) = (&self.named, &self.program);
         let paths = named.sent().chain(&named.absolute).chain(data).chain(templates);
-        paths.map(|path| named.folder.join(path)).collect()
+        paths
+            .map(PathBuf::as_path)
+            .chain(self.program.module())
+            .map(|path| named.folder.join(path))
+            .collect()
     }
 
     /// What is allowed in its command, but is more often a mistake.
     pub fn warnings(&self) -> Vec<String> {
         let (command, columns) = (&self.program.command, self.grid.columns());
-        let (program, is_known) =
-            (&command[0], files::on_path(&command[0]).is_some() || command[0].contains('/'));
+        let (program, is_known) = (
+            &command[0],
+            files::on_path(&command[0]).is_some()
+                || command[0].contains('/')
+                || self.program.module().is_some(),
+        );
         let operator = command
             .iter()
             .find(|word| [">", ">>", "<", "|", "&&", "2>&1"].contains(&word.as_str()));
@@ -149,6 +163,9 @@ impl Sweep {
         let warnings = [
             (!is_known && program.contains(' ')).then(|| "the whole command is one word; leave its quotes out, or put `sh -c` before it".to_owned()),
             (!is_known && self.named.folder.join(program).is_file()).then(|| format!("{program} is looked for on the nodes' path; for the one here, write ./{program}")),
+            self.named.absolute.first().filter(|_| self.program.module().is_some()).map(|it| {
+                format!("a WASI program cannot read {}; copy it here, and give a relative path", it.display())
+            }),
             operator.map(|it| format!("no shell reads the {it}; to have one, write sh -c '…'")),
             is_same.then(|| format!("every row runs the same command, since no placeholder names {}", text::some(columns.iter()))),
         ];

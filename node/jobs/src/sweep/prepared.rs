@@ -8,16 +8,17 @@ use anyhow::{Context, Result, ensure};
 use serde_json::value::to_raw_value;
 use taskgrove_client::Client;
 use taskgrove_machine::program::{ProgramRow, ProgramSettings, StandardInput};
-use taskgrove_machine::{Blobs, builtin, overwrite, text};
-use taskgrove_protocol::limits::{DATA_CHUNKS, PART_BYTES, PART_ROWS, TABLE_ROWS};
+use taskgrove_machine::{Blobs, builtin, files, overwrite, text};
+use taskgrove_protocol::limits::{DATA_CHUNKS, PART_BYTES, PART_ROWS, TABLE_ROWS, WASM_BYTES};
 use taskgrove_protocol::{BlobId, Body, JobKind, Limits, Payload, Prototype, Spec};
 use taskgrove_rows::Rows;
+use taskgrove_sandbox::validate_command;
 use taskgrove_sdk::File;
 
 use super::files::OwnFiles;
 use super::parts::{PartWriter, TOO_LARGE};
 use super::version::Hashes;
-use super::{CodeVersion, PlannedRow, Program, Sweep};
+use super::{CodeVersion, PlannedRow, Program, Sweep, imports};
 use crate::{FileSearch, data, rows, usual_limits};
 
 /// A larger program that is not sent is known by its size and its date.
@@ -48,6 +49,9 @@ impl Sweep {
             settings.data = data::gather_with(&program.data, &mut search, client).await?;
         }
         let (mut folders, blobs) = (std::mem::take(&mut search.folders), client.blobs());
+        let module =
+            program.module().map(|path| read_module(path, &self.named.folder, &search, blobs));
+        settings.module = module.transpose()?;
         for (place, path) in program.templates.iter().enumerate() {
             search.add(path)?;
             let file = search.cut(blobs)?.pop().context("a template must be a file")?;
@@ -60,8 +64,10 @@ impl Sweep {
         let given_names: BTreeSet<_> = given.iter().map(|file| &file.name).collect();
         common.retain(|file| !given_names.contains(&file.name));
         given_names.iter().for_each(|name| own.remove(name));
-        let (shared, of_rows) =
-            (Vec::from_iter(given.iter().copied().chain(&common)), Vec::from_iter(own.all()));
+        let (shared, of_rows) = (
+            Vec::from_iter(given.iter().copied().chain(&common).chain(&settings.module)),
+            Vec::from_iter(own.all()),
+        );
         let chunks = data::blobs(shared.iter().chain(&of_rows).copied());
         ensure!(chunks.len() <= DATA_CHUNKS, data::too_many_chunks());
         if !client.is_remote() {
@@ -140,6 +146,16 @@ impl Sweep {
     }
 }
 
+/// Reads the WASI module at `path`, and refuses one that could not run.
+fn read_module(path: &Path, folder: &Path, search: &FileSearch, blobs: &Blobs) -> Result<File> {
+    let (mut search, whole) = (search.clone(), folder.join(path));
+    let wasm = files::read(&whole, WASM_BYTES as u64)?;
+    validate_command(&wasm).with_context(|| path.display().to_string())?;
+    let name = imports::inside(path).or(path.file_name().map(Into::into)).unwrap_or_default();
+    search.take(&name, &whole, whole.metadata()?)?;
+    search.cut(blobs)?.pop().with_context(|| format!("cannot send {}", path.display()))
+}
+
 fn installed_hash(path: &Path) -> Option<String> {
     let hash = match path.metadata().ok()? {
         file if file.len() > HASHED_BYTES => {
@@ -185,7 +201,8 @@ impl PreparedSweep {
             (Vec::new(), data::blobs(self.settings.files()), 0);
         while let Some(row) = planned.get(inputs.len()).filter(|_| !is_full(inputs.len(), bytes)) {
             let run = ProgramRow {
-                number: self.settings.is_step.then_some(row.number),
+                number: (self.settings.is_step || self.settings.module.is_some())
+                    .then_some(row.number),
                 ..self.run(row.place)?
             };
             named.extend(data::blobs(&run.files));
@@ -209,6 +226,10 @@ impl SweepJob {
         }
         let (input, is_in_parts) = self.input(client.blobs())?;
         let spec = program_spec(title, builtin::ROWS.hash().into(), input);
+        let spec = match self.prepared.settings.module {
+            Some(_) => Spec { nodes_only: false, ..sandboxed(spec) },
+            None => spec,
+        };
         Ok(Spec { is_in_parts, rows: Some(count), ..spec })
     }
 
@@ -242,4 +263,9 @@ pub(crate) fn program_spec(title: String, root: Prototype, input: Payload) -> Sp
         nodes_only: true,
         ..Spec::new(title, root, input)
     }
+}
+
+/// The same job, whose programs are all WASI modules.
+pub(crate) fn sandboxed(spec: Spec) -> Spec {
+    Spec { leaf_body: Some(Body::Wasi(builtin::WASI.hash())), ..spec }
 }

@@ -58,7 +58,17 @@ impl FromStr for Variable {
     }
 }
 
+/// Whether a command's first word names a WASI module.
+pub(super) fn is_module(program: &str) -> bool {
+    Path::new(program).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"))
+}
+
 impl Program {
+    /// The path of its WASI module, if it is one.
+    pub fn module(&self) -> Option<&Path> {
+        self.command.first().filter(|program| is_module(program)).map(Path::new)
+    }
+
     /// All its texts that may have placeholders. Paths lead from `folder`.
     pub(super) fn texts(&self, folder: &Path) -> Result<TypedTexts> {
         let mut texts = TypedTexts::default();
@@ -144,6 +154,11 @@ impl BoundProgram {
             env: env.collect(),
             ..ProgramRow::default()
         }
+    }
+
+    /// Whether the command's first word has no placeholder.
+    pub fn has_fixed_program(&self) -> bool {
+        self.command.iter().take(1).all(|program| program.gaps.is_empty())
     }
 
     /// Whether the program is given this column's values, as opposed to only naming its files by them.

@@ -17,7 +17,7 @@ use taskgrove_workflow::{Chain, Json, Source, Step, Template};
 
 pub use self::ended::{failed_step, retry, step_states, write_steps};
 pub use self::file::{StepDefinition, WorkflowFile};
-use crate::sweep::{Sweep, program_spec};
+use crate::sweep::{Sweep, program_spec, sandboxed};
 use crate::{FileSearch, JobInput, catalogue, data, input, usual_limits};
 
 pub struct Workflow {
@@ -68,17 +68,19 @@ impl Workflow {
         let input = input::pack(serde_json::to_vec(&workflow)?.into(), named, client.blobs())?;
         let title = title.trim_end_matches(" {}").to_owned();
         let root = builtin::WORKFLOW.hash().into();
-        Ok(match self.file.has_programs() {
-            false => Spec { stages, limits, ..Spec::new(title, root, input) },
-            true => Spec {
-                kind: JobKind::ProgramWorkflow,
-                stages,
-                is_in_parts: true,
-                needs_every_row: true,
-                keep_going: true,
-                ..program_spec(title, root, input)
-            },
-        })
+        if !self.file.has_programs() {
+            return Ok(Spec { stages, limits, ..Spec::new(title, root, input) });
+        }
+        let spec = Spec {
+            kind: JobKind::ProgramWorkflow,
+            stages,
+            is_in_parts: true,
+            needs_every_row: true,
+            keep_going: true,
+            ..program_spec(title, root, input)
+        };
+        let mut programs = self.file.steps.iter().filter(|step| step.run.is_none());
+        Ok(if programs.all(program::is_wasi) { sandboxed(spec) } else { spec })
     }
 
     /// The step at `place`, and the blobs that it speaks of.

@@ -37,11 +37,19 @@ pub(super) async fn step(
     Ok((ProgramStep { rows: Rows { table: None, ..rows }, parameters, after }, named))
 }
 
+pub(super) fn is_wasi(step: &StepDefinition) -> bool {
+    command(step).is_ok_and(|command| Program { command, ..Program::default() }.module().is_some())
+}
+
+fn command(step: &StepDefinition) -> Result<Vec<String>> {
+    match step.command.clone() {
+        Some(OneOrMore::One(line)) => words(&line),
+        words => Ok(words.map(Vec::from).unwrap_or_default()),
+    }
+}
+
 pub(super) fn sweep(step: &StepDefinition, folder: &Path) -> Result<Sweep> {
-    let command = match step.command.clone() {
-        Some(OneOrMore::One(line)) => words(&line)?,
-        words => words.map(Vec::from).unwrap_or_default(),
-    };
+    let command = command(step)?;
     ensure!(!command.is_empty(), "its command is empty");
     let program = Program {
         command,

@@ -1,7 +1,4 @@
-//! The tar file in which a run of a program sends back what its row cannot hold.
-//!
-//! It has `stdout` and `stderr` if the row lacks them, then what was collected under `files/`, and
-//! last the spare files under `spare/`: those that `--collect` leaves out, in case it is mistyped.
+//! Packs a [bundle](taskgrove_program::bundle) from a folder, and unpacks one into a folder.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -9,16 +6,13 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use tar::{EntryType, Header};
+use tar::EntryType;
+use taskgrove_program::bundle::{Exact, FILES, SPARE};
+pub use taskgrove_program::bundle::{Packer, STREAMS};
 use taskgrove_protocol::limits::SHOWN_STREAM_BYTES;
 use tempfile::SpooledTempFile;
 
 use crate::{overwrite, platform};
-
-/// The names of a program's two streams.
-pub const STREAMS: [&str; 2] = ["stdout", "stderr"];
-const FILES: &str = "files";
-const SPARE: &str = "spare";
 
 /// Something that a run has left in its folder.
 pub struct BundleItem {
@@ -36,81 +30,27 @@ pub enum ItemKind {
     Link(PathBuf),
 }
 
-/// Writes a bundle.
-pub struct Packer<W: Write>(tar::Builder<W>);
-
-impl<W: Write> Packer<W> {
-    pub fn new(bundle: W) -> Self {
-        Self(tar::Builder::new(bundle))
-    }
-
-    /// `name` is one of [`STREAMS`].
-    pub fn add_stream(&mut self, name: &str, length: u64, bytes: impl Read) -> io::Result<()> {
-        self.add_file(Path::new(name), 0o666, length, bytes)
-    }
-
-    /// Adds these items of `folder`, and ends the bundle.
-    pub fn finish(
-        mut self,
-        folder: &Path,
-        collected: &[BundleItem],
-        spare: &[BundleItem],
-    ) -> io::Result<W> {
-        for (part, items) in [(FILES, collected), (SPARE, spare)] {
-            for BundleItem { name, kind } in items {
-                self.add(&folder.join(name), &Path::new(part).join(name), kind)?;
-            }
-        }
-        self.0.into_inner()
-    }
-
-    fn add(&mut self, path: &Path, name: &Path, kind: &ItemKind) -> io::Result<()> {
-        match kind {
-            ItemKind::File(length) => {
-                let file = File::open(path)?;
-                self.add_file(name, platform::mode(&file.metadata()?), *length, file)
-            }
-            ItemKind::Folder => {
-                self.0.append_data(&mut header(EntryType::Directory, 0o777, 0), name, io::empty())
-            }
-            ItemKind::Link(to) => {
-                self.0.append_link(&mut header(EntryType::Symlink, 0o777, 0), name, to)
+/// Adds these items of `folder`, and ends the bundle.
+pub fn pack_folder<W: Write>(
+    mut packer: Packer<W>,
+    folder: &Path,
+    collected: &[BundleItem],
+    spare: &[BundleItem],
+) -> io::Result<W> {
+    for (part, items) in [(FILES, collected), (SPARE, spare)] {
+        for BundleItem { name, kind } in items {
+            let (path, name) = (folder.join(name), Path::new(part).join(name));
+            match kind {
+                ItemKind::File(length) => {
+                    let file = File::open(path)?;
+                    packer.add_file(&name, platform::mode(&file.metadata()?), *length, file)?
+                }
+                ItemKind::Folder => packer.add_folder(&name)?,
+                ItemKind::Link(to) => packer.add_link(&name, to)?,
             }
         }
     }
-
-    fn add_file(
-        &mut self,
-        name: &Path,
-        mode: u32,
-        length: u64,
-        bytes: impl Read,
-    ) -> io::Result<()> {
-        let header = &mut header(EntryType::Regular, mode, length);
-        self.0.append_data(header, name, Exact(bytes.take(length)))
-    }
-}
-
-fn header(kind: EntryType, mode: u32, length: u64) -> Header {
-    let mut header = Header::new_gnu();
-    header.set_entry_type(kind);
-    header.set_mode(mode);
-    header.set_size(length);
-    header
-}
-
-/// A reader for which an early end is an error. `tar` would take it for the end of the entry.
-struct Exact<R>(io::Take<R>);
-
-impl<R: Read> Read for Exact<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.0.read(buffer)? {
-            0 if self.0.limit() > 0 && !buffer.is_empty() => {
-                Err(io::Error::new(io::ErrorKind::UnexpectedEof, "a file is cut short"))
-            }
-            count => Ok(count),
-        }
-    }
+    packer.finish()
 }
 
 /// How far into a bundle to read.
@@ -257,11 +197,11 @@ mod tests {
     fn nothing_is_written_through_a_link() {
         let folder = tempfile::tempdir().unwrap();
         let mut packer = Packer::new(Vec::new());
-        packer.add(Path::new(""), Path::new("files/up"), &ItemKind::Link("..".into())).unwrap();
+        packer.add_link(Path::new("files/up"), Path::new("..")).unwrap();
         for name in ["files/up/escaped", "files/kept"] {
             packer.add_file(Path::new(name), 0o644, 1, &b"x"[..]).unwrap();
         }
-        let bundle = packer.finish(Path::new(""), &[], &[]).unwrap();
+        let bundle = packer.finish().unwrap();
         let unpacked =
             Unpacker::new(folder.path().join("1")).unpack(&bundle[..], Wanted::Collected);
         assert!(format!("{:#}", unpacked.unwrap_err()).contains("leads out of the folder"));
@@ -273,7 +213,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut packer = Packer::new(Vec::new());
         packer.add_file(Path::new("files/out"), 0o644, 2000, io::repeat(b'x')).unwrap();
-        let bundle = packer.finish(Path::new(""), &[], &[]).unwrap();
+        let bundle = packer.finish().unwrap();
         assert!(
             Unpacker::new(folder.path().into()).unpack(&bundle[..1500], Wanted::Collected).is_err()
         );

@@ -13,7 +13,7 @@ const INPUT: &str = r#"--input '{"from": 0, "to": 100000}'"#;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file to make, or for Rust and C the folder
+    /// The file to make, or for all but JavaScript the folder
     name: PathBuf,
     #[arg(long, alias = "language", value_enum, default_value = "js")]
     lang: Language,
@@ -28,6 +28,8 @@ enum Language {
     Rust,
     /// Needs clang, lld and make
     C,
+    /// An ordinary C program, to sweep in the sandbox. Needs clang, lld, wasi-libc and make
+    Wasi,
 }
 
 /// Each file's name in the starter, with its text from `prototypes/`. The SDK's sources keep their names.
@@ -57,6 +59,11 @@ const C: &[(&str, &str)] = files! {
     "taskgrove.h" = "c/taskgrove.h";
 };
 
+const WASI: &[(&str, &str)] = files! {
+    "Makefile" = "starters/wasi/Makefile",
+    "model.c" = "starters/wasi/model.c";
+};
+
 /// Never replaces a file.
 pub fn write(Args { name, lang }: &Args, out: Printer) -> Result<(), Exit> {
     let is_script =
@@ -66,23 +73,36 @@ pub fn write(Args { name, lang }: &Args, out: Printer) -> Result<(), Exit> {
         _ => name.clone(),
     };
     let shown = path.display();
-    let (written, build, module) = match lang {
-        Language::Js => (write_file(&path, JAVASCRIPT), String::new(), shown.to_string()),
-        Language::C => {
-            (write_folder(&path, C), format!("cd {shown}\n  make\n  "), "prototype.wasm".into())
-        }
-        Language::Rust => (
-            write_folder(&path, RUST),
-            format!(
-                "cd {shown}\n  rustup target add wasm32-unknown-unknown\n  cargo build --release --target wasm32-unknown-unknown\n  "
-            ),
-            "target/wasm32-unknown-unknown/release/prototype.wasm".into(),
+    let prototype = |build: &str, module: &str| {
+        format!(
+            "counts primes. Next:\n  {build}taskgrove prototype test {module} {INPUT}\n  taskgrove run {module} {INPUT}"
+        )
+    };
+    let (written, advice) = match lang {
+        Language::Js => (write_file(&path, JAVASCRIPT), prototype("", &shown.to_string())),
+        Language::C => (
+            write_folder(&path, C),
+            prototype(&format!("cd {shown}\n  make\n  "), "prototype.wasm"),
         ),
+        Language::Rust => {
+            let build = format!(
+                "cd {shown}\n  rustup target add wasm32-unknown-unknown\n  cargo build --release --target wasm32-unknown-unknown\n  "
+            );
+            (
+                write_folder(&path, RUST),
+                prototype(&build, "target/wasm32-unknown-unknown/release/prototype.wasm"),
+            )
+        }
+        Language::Wasi => {
+            let sweep = "taskgrove sweep --vary rate=2.5..4..0.5 --columns -- ./model.wasm {rate}";
+            (
+                write_folder(&path, WASI),
+                format!("iterates the logistic map. Next:\n  cd {shown}\n  make\n  {sweep}"),
+            )
+        }
     };
     written.with_context(|| format!("cannot make {shown}")).or_usage()?;
-    let text = format!(
-        "Made {shown}, which counts primes. Next:\n  {build}taskgrove prototype test {module} {INPUT}\n  taskgrove run {module} {INPUT}"
-    );
+    let text = format!("Made {shown}, which {advice}");
     out.print(&text, &json!({ "path": shown.to_string() }))
 }
 

@@ -107,7 +107,7 @@ fn replay(
     prototype: Option<Prototype>,
     task: Option<Path>,
 ) -> Result<Subtree, Exit> {
-    if !job.spec.is_pure() {
+    if job.spec.has_programs() {
         return Err(Exit::usage("that job runs programs, which cannot be replayed"));
     }
     let failure = job.failure.as_ref().map(|(failure, _)| failure);

@@ -45,9 +45,7 @@ pub async fn failure(job: &JobDetails, client: &mut Client) -> Option<String> {
         }
         let has_begun = call != CallKind::Divide || failure.path != Path::root();
         if client.is_remote() && has_begun {
-            let replay = job
-                .spec
-                .is_pure()
+            let replay = (!job.spec.has_programs())
                 .then(|| format!("`taskgrove prototype test --job {id}` replays it, and "));
             lines.push(format!(
                 "{}`taskgrove job retry {id}` runs what is missing",

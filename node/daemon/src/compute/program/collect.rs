@@ -5,9 +5,9 @@ use std::fs::File;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
-use taskgrove_machine::program::ProgramResult;
+use glob::Pattern;
 use taskgrove_machine::program::bundle::{BundleItem, ItemKind};
+use taskgrove_machine::program::{ProgramResult, matches};
 use taskgrove_machine::{ClusterKey, text};
 use taskgrove_protocol::limits::{COLLECTED_BYTES, COLLECTED_FILES, SPARE_BYTES};
 use walkdir::{DirEntry, WalkDir};
@@ -154,13 +154,6 @@ fn relative(link: &Path, target: &Path) -> PathBuf {
     let up = from.iter().skip(shared).map(|_| Component::ParentDir);
     let way: PathBuf = up.chain(target.components().skip(shared)).collect();
     if way.as_os_str().is_empty() { ".".into() } else { way }
-}
-
-/// Whether `name`, or a folder above it, matches.
-fn matches(pattern: &Pattern, name: &Path) -> bool {
-    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-    let mut paths = name.ancestors().filter(|path| *path != Path::new(""));
-    paths.any(|path| pattern.matches_with(&path.to_string_lossy(), options))
 }
 
 /// What the patterns ask for, with whatever the links among that lead to, and then the rest.

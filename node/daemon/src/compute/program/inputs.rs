@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Read, Seek, Write};
+use std::path::Path;
 
 use anyhow::Context;
 use futures::FutureExt;
@@ -37,7 +38,10 @@ pub(super) fn write_files(
         scratch.on_sent(file.name.as_ref(), &new, hash).map_err(fault)?;
     }
     if !common.earlier.is_empty() {
-        common.earlier.iter().try_for_each(|step| write_earlier(step, scratch, &mut on.host))?;
+        common
+            .earlier
+            .iter()
+            .try_for_each(|step| write_earlier(step, scratch.path(), &mut on.host))?;
         scratch.on_all_sent().map_err(|error| cannot_write("earlier steps' files", error))?;
     }
     common.templates.iter().try_for_each(|template| fill(template, &row.fills, scratch, on))
@@ -76,28 +80,23 @@ fn copy(file: &File, to: &mut impl Write, on: &mut Call) -> Result<blake3::Hash,
 
 /// The filled file does not count as sent, so it comes back with the run's own.
 fn fill(
-    TemplateFile { file, gaps }: &TemplateFile,
+    template @ TemplateFile { file, .. }: &TemplateFile,
     fills: &[String],
     scratch: &Scratch,
     on: &mut Call,
 ) -> Result<(), Outcome> {
-    let (mut template, mut filled, mut done) = (Vec::new(), Vec::new(), 0);
-    copy(file, &mut template, on)?;
-    for (gap, place) in gaps {
-        let pieces = template.get(done..gap.start).zip(fills.get(*place));
-        let (kept, fill) =
-            pieces.ok_or_else(|| super::malformed("a gap is not in its template"))?;
-        filled.extend(kept.iter().chain(fill.as_bytes()));
-        done = gap.end;
-    }
-    filled.extend(template.get(done..).unwrap_or_default());
+    let mut bytes = Vec::new();
+    copy(file, &mut bytes, on)?;
+    let filled = template
+        .fill(&bytes, fills)
+        .ok_or_else(|| super::malformed("a gap is not in its template"))?;
     let new = files::create(scratch.path(), &file.name, file.executable);
     new.and_then(|mut new| new.write_all(&filled)).map_err(|error| cannot_write(&file.name, error))
 }
 
-fn write_earlier(
+pub(in crate::compute) fn write_earlier(
     step: &FinishedStep,
-    scratch: &Scratch,
+    folder: &Path,
     host: &mut NodeHost,
 ) -> Result<(), Outcome> {
     let unpack = async |result: &ProgramResult, mut unpacker: Unpacker| {
@@ -110,8 +109,7 @@ fn write_earlier(
         };
         Ok((unpacker, unpacked))
     };
-    let written =
-        write_step(step, scratch.path(), unpack).now_or_never().expect("it awaits nothing");
+    let written = write_step(step, folder, unpack).now_or_never().expect("it awaits nothing");
     let written = written.with_context(|| format!("cannot write the files of step {}", step.name));
     written.map_err(|error| Outcome::Exhausted(format!("{error:#}")))
 }

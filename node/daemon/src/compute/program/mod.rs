@@ -17,13 +17,14 @@ use glob::Pattern;
 use parking_lot::Mutex;
 use serde_json::value::to_raw_value;
 use taskgrove_cluster::Invocation;
-use taskgrove_machine::program::bundle::{Packer, STREAMS};
-use taskgrove_machine::program::{ProgramResult, ProgramRow, ProgramSettings};
+use taskgrove_machine::program::bundle::{Packer, STREAMS, pack_folder};
+use taskgrove_machine::program::{ProgramResult, ProgramRow, ProgramSettings, StandardInput};
 use taskgrove_machine::text;
 use taskgrove_protocol::limits::PRINTED_BYTES;
 use taskgrove_protocol::{Call, Outcome, Payload, Task};
 
 use self::collect::CollectedFiles;
+pub(super) use self::inputs::write_earlier;
 pub use self::live::LiveOutput;
 use self::live::Streams;
 use self::pages::PageWriter;
@@ -34,10 +35,7 @@ use super::host::{Ended, NodeHost};
 use super::native::NativeHost;
 
 /// How much of a failed step's error output goes in its log.
-const LOGGED_BYTES: u64 = 4096;
-
-const MISSED_INPUT: &str = "it read its standard input, on which nothing had come in time, so its results are \
-                            dropped; save the input and give `< FILE`, or give `< /dev/null`";
+pub(super) const LOGGED_BYTES: u64 = 4096;
 
 pub struct ProgramLauncher {
     host: Arc<NativeHost>,
@@ -57,12 +55,13 @@ impl ProgramLauncher {
     ) -> Ended {
         let start = Instant::now();
         let (Ok(outcome) | Err(outcome)) = match (launcher, &task.call) {
-            (_, Call::GiveUp(reason)) => {
-                let mut result = ProgramResult::default();
-                result.exit = ProgramResult::KILLED;
-                result.remark(String::from_utf8_lossy(&reason.bytes));
-                outcome(&result, None)
-            }
+            (_, Call::GiveUp(reason)) => outcome(
+                &ProgramResult::ended(
+                    ProgramResult::KILLED,
+                    String::from_utf8_lossy(&reason.bytes),
+                ),
+                None,
+            ),
             (Some(launcher), _) => launcher.run(task, &mut invocation),
             (None, _) => Err(Outcome::Exhausted("this peer runs no programs".to_owned())),
         };
@@ -101,9 +100,10 @@ impl ProgramLauncher {
             return Err(Outcome::Exhausted("it was stopped".to_owned()));
         }
         if inputs::has_missed_input(&common, stdin) {
-            let mut result = ProgramResult::default();
-            result.lose(MISSED_INPUT);
-            return outcome(&result, None);
+            return outcome(
+                &ProgramResult::ended(ProgramResult::INCOMPLETE, StandardInput::MISSED),
+                None,
+            );
         }
         let ended = ended.map_err(our_fault)?;
         let patterns = (!common.no_collect).then_some(&patterns[..]);
@@ -173,7 +173,8 @@ impl ProgramLauncher {
             for (name, stream) in bundled {
                 packer.add_stream(name, stream.length(), stream.bytes()?)?;
             }
-            let pages = packer.finish(scratch.path(), &collection.collected, &collection.spare)?;
+            let pages =
+                pack_folder(packer, scratch.path(), &collection.collected, &collection.spare)?;
             pages.finish(&mut result)?;
         }
         Ok(result)
@@ -196,7 +197,10 @@ impl ProgramLauncher {
     }
 }
 
-fn outcome(result: &ProgramResult, last_error: Option<String>) -> Result<Outcome, Outcome> {
+pub(super) fn outcome(
+    result: &ProgramResult,
+    last_error: Option<String>,
+) -> Result<Outcome, Outcome> {
     let bytes = serde_json::to_vec(result).map_err(malformed)?;
     let output = Payload { blobs: result.pages().collect(), ..bytes.into() };
     Ok(match result.exit {
@@ -205,7 +209,7 @@ fn outcome(result: &ProgramResult, last_error: Option<String>) -> Result<Outcome
     })
 }
 
-fn malformed(error: impl std::fmt::Display) -> Outcome {
+pub(super) fn malformed(error: impl std::fmt::Display) -> Outcome {
     Outcome::Failed(format!("it is no row of a sweep: {error}"))
 }
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use taskgrove_machine::NewBlob;
 use taskgrove_machine::program::ProgramResult;
+use taskgrove_machine::{NewBlob, blobs};
 use taskgrove_protocol::BlobId;
 use taskgrove_protocol::limits::BUNDLE_PAGE_BYTES;
 
@@ -28,7 +28,7 @@ impl<'a> PageWriter<'a> {
         if self.open.is_some() || !row.pack(&self.start) {
             self.page()?;
             self.store()?;
-            row.set_pages(self.stored);
+            row.set_pages(self.stored.into_iter().map(blobs::to_name));
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ use super::slot::Slot;
 const KERNEL_SECTION: &str = "taskgrove.kernel";
 
 pub(super) struct PrototypeLauncher {
-    sandbox: Sandbox,
+    pub sandbox: Sandbox,
     /// Whether each module seen lately is our own integral.
     native: RwLock<HashMap<BlobId, bool>>,
 }
