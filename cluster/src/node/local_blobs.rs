@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use taskgrove_protocol::limits::FETCHES;
-use taskgrove_protocol::{BlobId, JobId, Key, PeerId};
+use taskgrove_protocol::{BlobId, JobId, JobState, Key, PeerId};
 
 use crate::host::Host;
 use crate::time::{BLOB_COLLECTION, BLOB_GRACE};
@@ -84,16 +84,21 @@ impl LocalBlobs {
         self.unwanted.extend(blobs.into_iter().filter(|blob| !self.pinned.contains(blob)));
     }
 
-    /// Removes the blobs of deleted jobs, unless they are `in_use` or a record still speaks of them.
+    /// Removes the blobs of deleted jobs, unless they are `in_use` by a job that goes on, or a record
+    /// still speaks of them.
     pub fn collect_unwanted(
         &mut self,
         host: &Host,
-        in_use: impl Iterator<Item = BlobId>,
+        in_use: impl Iterator<Item = (JobId, BlobId)>,
     ) -> Vec<BlobId> {
         if self.unwanted.is_empty() {
             return Vec::new();
         }
-        in_use.for_each(|blob| _ = self.unwanted.remove(&blob));
+        // A report is kept for a while after its job has ended.
+        let goes_on = |job| host.ledger.job(job).is_none_or(|job| job.state == JobState::Running);
+        in_use
+            .filter(|&(job, _)| goes_on(job))
+            .for_each(|(_, blob)| _ = self.unwanted.remove(&blob));
         let unused =
             self.unwanted.extract_if(.., |blob| !host.ledger.totals().blobs.contains_key(blob));
         unused.filter(|blob| self.held.remove(blob).is_some()).collect()

@@ -126,11 +126,12 @@ impl Worker {
         self.computing.len() + self.outbox.count()
     }
 
-    /// The blobs that the worker's tasks and reports speak of.
-    pub(crate) fn blobs(&self) -> impl Iterator<Item = BlobId> {
+    /// The blobs that the worker's tasks and reports speak of, each with its job.
+    pub(crate) fn blobs(&self) -> impl Iterator<Item = (JobId, BlobId)> {
         let blocked = self.blocked.iter().map(|it| &it.0);
         let held = self.computing.iter().chain(&self.queued).chain(&self.planning).chain(blocked);
-        held.flat_map(|held| held.task.blobs()).chain(self.outbox.blobs())
+        held.flat_map(|Held { task, .. }| task.blobs().into_iter().map(|blob| (task.job, blob)))
+            .chain(self.outbox.blobs())
     }
 
     /// When the worker was given the oldest call of `compute` that it holds.

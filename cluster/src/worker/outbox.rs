@@ -69,9 +69,11 @@ impl Outbox {
         })
     }
 
-    /// The blobs that the reports speak of.
-    pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
-        self.kept.iter().chain(&self.unsent).flat_map(|ended| ended.report.outcome.blobs())
+    /// The blobs that the reports speak of, each with its job.
+    pub fn blobs(&self) -> impl Iterator<Item = (JobId, BlobId)> {
+        self.kept.iter().chain(&self.unsent).flat_map(|Ended { task, report, .. }| {
+            report.outcome.blobs().into_iter().map(|blob| (task.job, blob))
+        })
     }
 
     /// Forgets the kept reports of the other tasks.
