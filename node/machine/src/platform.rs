@@ -1,7 +1,9 @@
 //! Every call that only Unix has. A port to another system changes this file and no other.
 
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 pub use std::os::unix::fs::symlink;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 pub use std::os::unix::net::UnixStream as Socket;
@@ -175,6 +177,14 @@ pub fn process_usage(id: u32) -> Option<ProcessUsage> {
         resident_bytes: field(24)? * rustix::param::page_size() as u64,
         cpu_time: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
     })
+}
+
+/// A variable of the environment that a process was started with. Only Linux tells.
+pub fn variable_of(process: u32, name: &str) -> Option<OsString> {
+    let environment = fs::read(format!("/proc/{process}/environ")).ok()?;
+    let mut entries = environment.split(|&byte| byte == 0);
+    let value = entries.find_map(|it| it.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    Some(OsString::from_vec(value.to_vec()))
 }
 
 /// A process's memory, in which a page that it shares with others counts only in part.

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -13,6 +13,8 @@ use taskgrove_machine::platform;
 
 /// Set in the reaper's environment, to the folder that it is to remove.
 const MARKER: &str = "TASKGROVE_REAPER";
+/// Set in each program's environment, to the same folder.
+const PROGRAM_MARKER: &str = "TASKGROVE_PROGRAMS";
 const FOLDER_PREFIX: &str = "taskgrove-programs-";
 
 pub struct Reaper {
@@ -44,6 +46,11 @@ impl Reaper {
 
     pub fn is_there(&self) -> bool {
         self.folder.is_dir() && matches!(self.process.lock().try_wait(), Ok(None))
+    }
+
+    /// Lets the reaper find a program even if the node dies before it can [`guard`](Self::guard) it.
+    pub fn mark(&self, command: &mut Command) {
+        command.env(PROGRAM_MARKER, &self.folder);
     }
 
     pub fn guard(self: &Arc<Self>, group: u32) -> Guard {
@@ -80,8 +87,11 @@ pub fn reap_if_asked() {
             groups.remove(&group.saturating_neg());
         }
     }
-    for group in groups {
-        platform::kill_group(group.cast_unsigned()).ok();
+    let marked = platform::processes().into_iter().filter(|process| {
+        platform::variable_of(process.id, PROGRAM_MARKER).is_some_and(|value| value == folder)
+    });
+    for group in groups.into_iter().map(i32::cast_unsigned).chain(marked.map(|it| it.group)) {
+        platform::kill_group(group).ok();
     }
     if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX)) {
         std::fs::remove_dir_all(folder).ok();

@@ -71,6 +71,7 @@ pub(super) fn run(command: &[String], stdin: Stdio, under: Conditions) -> io::Re
     // A program that goes by `PWD` would otherwise write its files beside the node's.
     command.args(arguments).current_dir(folder).env("PWD", folder);
     under.host.prepare(command.as_std_mut(), &under.share, under.env);
+    under.reaper.mark(command.as_std_mut());
     command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut usage = Usage::default();
     let ended = async {
