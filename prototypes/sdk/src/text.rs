@@ -91,9 +91,14 @@ impl<'a> TextReader<'a> {
         self.offset += length as u64;
         let DecoderResult::Malformed(bad, after) = result else { return Ok(is_last) };
         let (encoding, at) = (self.decoder.encoding().name(), self.offset - u64::from(bad + after));
-        Err(Error::new(format_args!(
-            "{name} is not {encoding} at byte {at}; say what it is, as in --encoding latin1"
-        )))
+        // A task that reads a later part of a file has not seen the marks at its start.
+        let advice = match bytes.contains(&0) {
+            true => {
+                "if it is compressed, end its name in .gz or .zst, and else give its --encoding"
+            }
+            false => "say what it is, as in --encoding latin1",
+        };
+        Err(Error::new(format_args!("{name} is not {encoding} at byte {at}; {advice}")))
     }
 }
 
