@@ -129,7 +129,7 @@ fn a_clone_is_changed_and_published_with_a_link_to_its_parent() {
         json_in(&lab, "mine", &format!("experiment publish {}", job["job"].as_str().unwrap()));
     assert_eq!(child["parent"], parent);
     let (_, page) = lab.get(1, &format!("/experiments/{}", child["id"].as_str().unwrap()));
-    assert!(page.contains(&format!(r#"href="/experiments/{parent}""#)));
+    assert!(page.contains(&format!(r#"href="../experiments/{parent}""#)));
 }
 
 #[test]

@@ -74,7 +74,9 @@ fn with_udp_dropped_a_volunteer_outlives_its_node_and_the_master() {
         lab.await_progress();
         lab.kill(1);
         lab.await_progress();
-        let _faster = lab.join(3, 12, "");
+        let by_third = format!("http://{}:6788/#{}", HostNetwork::ip(3), lab.join_token());
+        let faster = format!("join {by_third} --name lab-12 --threads 1");
+        let _faster = Process::spawn(lab.command(&HostNetwork::enter(3), &faster));
         let result = command.finish().json();
         lab.check_long(&result);
         assert_eq!(volunteers(&result), [11, 12]);

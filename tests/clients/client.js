@@ -92,7 +92,7 @@ test("a blob comes back as it was uploaded", async () => {
 test("a WASI program is swept", async () => {
   const module = await cluster.upload(readFileSync("probe.wasm"));
   const { job, rows } = await cluster.sweep(module, ["write", "out", "n is {n}"], [{ n: 1 }, { n: 2 }]);
-  assert.deepEqual(rows[1], { row: 2, input: { n: 2 }, exit: 0, stdout: "", stderr: "" });
+  assert.deepEqual(rows[1], { row: 2, input: { n: "2" }, exit: 0, stdout: "", stderr: "" });
   assert.match(await (await cluster.rowFiles(job, 2)).text(), /^files\/out.*n is 2\n/s);
   const failing = cluster.sweep(module, ["echo", "{exit}"], [{ exit: 0 }, { exit: 3 }]);
   await assert.rejects(failing, { name: "RowsFailed", message: /1 of the 2 rows/ });

@@ -76,7 +76,8 @@ export interface SweepOptions extends Omit<JobOptions, "seed" | "native_engine">
 export interface Row {
   /** Its number, from 1. */
   row: number;
-  input: Record<string, string | number | boolean>;
+  /** Its values, as the text that the program was given. */
+  input: Record<string, string>;
   exit: number;
   stdout: string;
   stderr: string;
