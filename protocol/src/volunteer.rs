@@ -8,18 +8,10 @@ use std::net::SocketAddr;
 use bytes::{Buf, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
+pub use crate::record::Transport;
 use crate::{
     AttemptId, BlobId, FromMaster, FromWorker, Gateway, Invitation, LinkSettings, PeerId, frame,
 };
-
-/// What carries the bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Transport {
-    /// A data channel, over UDP.
-    WebRtc,
-    /// A WebSocket to the HTTP port, with [Noise](crate::noise) inside.
-    WebSocket,
-}
 
 /// From a volunteer to its node.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

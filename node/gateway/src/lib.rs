@@ -39,6 +39,14 @@ pub enum Event {
     Closed(ConnectionId),
 }
 
+/// What a [`Server`]'s owner wants done with a connection.
+#[derive(Debug)]
+enum ServerCommand {
+    Send(Bytes),
+    Trust,
+    Close,
+}
+
 /// Why there is no connection.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {

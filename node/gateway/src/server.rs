@@ -14,7 +14,7 @@ use crate::places::Places;
 use crate::webrtc::socket::{self, Sockets};
 use crate::webrtc::{Endpoint, ServerDriver};
 use crate::websocket::WebSockets;
-use crate::{Acceptor, Certificate, ConnectionId, Event, Limits};
+use crate::{Acceptor, Certificate, ConnectionId, Event, Limits, ServerCommand};
 
 /// Sockets that are bound, and not yet served.
 pub struct Server {
@@ -90,14 +90,6 @@ impl Server {
 pub struct ServerHandle {
     webrtc: mpsc::UnboundedSender<(ConnectionId, ServerCommand)>,
     websockets: Arc<WebSockets>,
-}
-
-/// What the server's owner wants done with a connection.
-#[derive(Debug)]
-pub(crate) enum ServerCommand {
-    Send(Bytes),
-    Trust,
-    Close,
 }
 
 impl ServerHandle {

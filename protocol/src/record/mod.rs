@@ -28,7 +28,7 @@ pub use self::timing::{Span, TimeAccount, Timeline};
 pub use self::trust::{
     Attestation, Invalidations, Invitation, PeerRequirements, Provenance, Rating, Reference, Ruling,
 };
-pub use self::volunteer::{Gateway, KnownVolunteer, LinkSettings};
+pub use self::volunteer::{Gateway, KnownVolunteer, LinkSettings, Transport};
 use crate::{BlobId, CallKind, JobId, Path, PeerId, Version};
 
 /// One fact. Two records with the same [`Key`] merge without conflict.

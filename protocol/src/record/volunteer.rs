@@ -4,7 +4,6 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::volunteer::Transport;
 use crate::{Invitation, PeerId};
 
 /// Where a node takes volunteers.
@@ -37,6 +36,15 @@ impl Gateway {
             Transport::WebSocket => &self.key,
         }
     }
+}
+
+/// What carries a volunteer's bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    /// A data channel, over UDP.
+    WebRtc,
+    /// A WebSocket to the HTTP port, with [Noise](crate::noise) inside.
+    WebSocket,
 }
 
 /// What the operator has decided about the join page. The greater record wins.

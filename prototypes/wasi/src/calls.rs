@@ -4,10 +4,10 @@ use taskgrove_sdk::Host;
 
 use crate::clock::TICK_NANOSECONDS;
 use crate::descriptors::Descriptor;
-use crate::errno::{Errno, Result};
+use crate::errno::{Errno, Failure, Result};
 use crate::folder::{Contents, Entries, Id, ROOT};
 use crate::memory::{Guest, number, pieces, record};
-use crate::{End, PARAMETERS, Process};
+use crate::{End, FUNCTIONS, Memory, PARAMETERS, Process};
 
 // Types of file. A stream's is unknown, as a pipe's is, so that it is taken for no terminal.
 const UNKNOWN: u64 = 0;
@@ -31,10 +31,40 @@ const SUBSCRIPTION_BYTES: u64 = 48;
 const SUBSCRIPTIONS: u64 = 1024;
 const CLOCK_EVENT: u8 = 0;
 
-pub struct Call<'a> {
-    pub process: &'a mut Process,
-    pub guest: Guest<'a>,
-    pub host: &'a mut dyn Host,
+/// A peer that works only a share of the time gets a chance to rest after so many calls.
+const CALLS_PER_REST: u32 = 64;
+
+impl Process {
+    /// Answers a call of the function at this place in [`FUNCTIONS`] with an error number, or ends the program.
+    pub fn call(
+        &mut self,
+        function: usize,
+        mut arguments: [u64; PARAMETERS],
+        memory: &mut dyn Memory,
+        host: &mut dyn Host,
+    ) -> std::result::Result<u16, End> {
+        self.calls = (self.calls + 1) % CALLS_PER_REST;
+        if self.calls == 0 {
+            host.progress(f64::NAN).or(Err(End::Halted))?;
+        }
+        let (name, parameters) = FUNCTIONS[function];
+        // Engines differ in what they put in the upper half.
+        for (argument, _) in arguments.iter_mut().zip(parameters.bytes()).filter(|it| it.1 == b'i')
+        {
+            *argument &= u64::from(u32::MAX);
+        }
+        match (Call { process: self, guest: Guest(memory), host }).answer(name, arguments) {
+            Ok(()) => Ok(0),
+            Err(Failure::Errno(errno)) => Ok(errno as u16),
+            Err(Failure::End(end)) => Err(end),
+        }
+    }
+}
+
+struct Call<'a> {
+    process: &'a mut Process,
+    guest: Guest<'a>,
+    host: &'a mut dyn Host,
 }
 
 impl Call<'_> {

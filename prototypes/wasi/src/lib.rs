@@ -9,6 +9,7 @@ mod browser;
 mod calls;
 mod clock;
 mod descriptors;
+mod end;
 mod errno;
 mod folder;
 mod functions;
@@ -17,6 +18,7 @@ mod process;
 mod result;
 mod sent;
 
+pub use end::End;
 pub use functions::{FUNCTIONS, IMPORT_MODULE, PARAMETERS};
 pub use memory::Memory;
-pub use process::{End, Process};
+pub use process::Process;

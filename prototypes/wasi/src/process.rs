@@ -5,17 +5,10 @@ use taskgrove_program::{ProgramRow, ProgramSettings, StandardInput};
 use taskgrove_protocol::BlobId;
 use taskgrove_sdk::{Context, Error, File, Host};
 
-use crate::calls::Call;
 use crate::clock::{Clock, random_bytes};
 use crate::descriptors::{Descriptor, Descriptors};
-use crate::errno::Failure;
 use crate::folder::{Contents, Entries, Folder, Id, ROOT};
-use crate::memory::Guest;
 use crate::sent::SentFile;
-use crate::{FUNCTIONS, Memory, PARAMETERS};
-
-/// A peer that works only a share of the time gets a chance to rest after so many calls.
-const CALLS_PER_REST: u32 = 64;
 
 /// All of a running program but its code and its memory.
 pub struct Process {
@@ -33,22 +26,8 @@ pub struct Process {
     pub(crate) random: blake3::OutputReader,
     /// The patterns of the files to bring back, unless none is to come.
     pub(crate) patterns: Option<Vec<Pattern>>,
-    calls: u32,
-}
-
-/// Why a program does not go on.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum End {
-    /// It has exited with this code.
-    Exited(i32),
-    /// Its engine has ended it, with this code and for this reason.
-    Crashed(i32, String),
-    /// It has filled its folder.
-    Full,
-    /// It has read a standard input that had not come.
-    MissedInput,
-    /// The peer has ended the call, and knows why.
-    Halted,
+    /// The calls since the peer last had a chance to rest.
+    pub(crate) calls: u32,
 }
 
 impl Process {
@@ -113,31 +92,6 @@ impl Process {
     pub fn module_key(&self) -> BlobId {
         let parts = serde_json::to_vec(&self.module.parts).unwrap_or_default();
         BlobId(blake3::derive_key("taskgrove wasi module", &parts))
-    }
-
-    /// Answers a call of the function at this place in [`FUNCTIONS`] with an error number, or ends the program.
-    pub fn call(
-        &mut self,
-        function: usize,
-        mut arguments: [u64; PARAMETERS],
-        memory: &mut dyn Memory,
-        host: &mut dyn Host,
-    ) -> Result<u16, End> {
-        self.calls = (self.calls + 1) % CALLS_PER_REST;
-        if self.calls == 0 {
-            host.progress(f64::NAN).or(Err(End::Halted))?;
-        }
-        let (name, parameters) = FUNCTIONS[function];
-        // Engines differ in what they put in the upper half.
-        for (argument, _) in arguments.iter_mut().zip(parameters.bytes()).filter(|it| it.1 == b'i')
-        {
-            *argument &= u64::from(u32::MAX);
-        }
-        match (Call { process: self, guest: Guest(memory), host }).answer(name, arguments) {
-            Ok(()) => Ok(0),
-            Err(Failure::Errno(errno)) => Ok(errno as u16),
-            Err(Failure::End(end)) => Err(end),
-        }
     }
 
     fn provide(&mut self, name: &str, contents: Contents) -> Result<Id, Error> {

@@ -9,8 +9,7 @@ use tokio::time::sleep_until;
 use super::connection::NetworkPath;
 use super::endpoint::Endpoint;
 use super::socket::{DATAGRAM_BYTES, Sockets};
-use crate::server::ServerCommand;
-use crate::{ConnectionId, Event};
+use crate::{ConnectionId, Event, ServerCommand};
 
 /// Datagrams or commands that are taken in at once, so that they share their answers' packets.
 const BATCH: usize = 32;

@@ -13,8 +13,7 @@ use super::connection::{Connection, NetworkPath};
 use super::session::Session;
 use super::stun::{Password, Signed};
 use crate::places::Places;
-use crate::server::ServerCommand;
-use crate::{Certificate, ConnectionId, Event};
+use crate::{Certificate, ConnectionId, Event, ServerCommand};
 
 pub(crate) struct Endpoint {
     certificate: Certificate,

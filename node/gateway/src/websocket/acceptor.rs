@@ -18,8 +18,7 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 use super::{Messages, WebSocket, config};
 use crate::allowance::Allowance;
 use crate::places::Places;
-use crate::server::ServerCommand;
-use crate::{ConnectionId, Event};
+use crate::{ConnectionId, Event, ServerCommand};
 
 /// What a message counts for beside its bytes, as a datagram's headers do. Empty ones are not free.
 const MESSAGE_COST_BYTES: usize = 64;
