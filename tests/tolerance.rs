@@ -35,7 +35,8 @@ fn what_has_no_value_prints_no_number() {
     let lab = Lab::empty();
     for (integral, code, reason) in [
         ("1/x --from 1 --to inf", 3, "diverges"),
-        ("x^(-0.99999999) --from 0 --to 1", 3, "no limit was found near x = 0"),
+        ("abs(sin(x))/x --from 1 --to inf", 3, "no limit was found as x goes to inf"),
+        ("1/(x-0.5) --from 0 --to 2", 3, "--principal-value takes"),
         ("1/(x*y) --over x=0..1 --over y=0..1 --depth 16", 3, "much of a pole"),
         ("sqrt(x) --from -1 --to 1", 1, "not a number"),
     ] {
@@ -58,7 +59,8 @@ fn a_cluster_gives_the_bits_of_one_thread_over_several_rounds() {
     let lab = Lab::with_nodes(2, "");
     for integral in [
         "sin(x^2)^2/sqrt(x) --from 0 --to 900 --tasks 2",
-        "abs(a-b) --over a=0..1 --over b=0..a+1 --tol 1e-6",
+        "abs(a-b) --over a=0..1 --over b=0..a+1 --tol 1e-6 --rule sobol",
+        "sin(900*a*b)^2 --over a=0..2 --over b=0..a+1",
     ] {
         let [here, there] = ["--local --threads 1", ""]
             .map(|flags| lab.json(&format!("integrate {integral} {flags}")));
@@ -99,12 +101,67 @@ fn variables_have_any_names() {
 }
 
 #[test]
+fn two_variables_get_ten_digits_or_else_what_sampling_gives() {
+    let lab = Lab::empty();
+    let smooth = lab.json("integrate x^2*y --over x=1..2 --over y=x..2*x");
+    assert!((number(&smooth, "value") - 9.3).abs() < 1e-9 && number(&smooth, "error") < 1e-9);
+    // The jump lies along a curve that cannot be solved for.
+    let jump =
+        lab.json("integrate sin(x+y)>0.5 --over x=0..1 --over y=0..1 --max-evaluations 2^22");
+    let exact = 1.0 - (PI / 6.0).powi(2) / 2.0;
+    assert!((number(&jump, "value") - exact).abs() <= number(&jump, "error"), "{jump}");
+}
+
+#[test]
+fn a_pasted_definition_names_its_variables_and_let_its_constants() {
+    let lab = Lab::empty();
+    let printed = |words: &str| lab.shell(&format!("taskgrove integrate {words}")).success().stdout;
+    assert_eq!(printed("'@(t) a*t.^2' --from 0 --to b --let a=3 --let b=a-1"), "8\n");
+    assert_eq!(printed("'f(a, t) = a*t' --from 0 --to 2 --let a=3"), "6\n");
+    assert_eq!(printed("'lambda y, x: x*y**2' --over x=0..2 --over y=0..3"), "18\n");
+    lab.write("shapes.csv", "alpha,beta\n2,3\n");
+    let table = printed(
+        "'t -> t^(alpha-1)*(1-t)^(beta-1)/beta(alpha, beta)' --from 0 --to 1 --each shapes.csv",
+    );
+    assert!(table.starts_with("alpha,beta,value,error\n2,3,1,"), "{table}");
+    let refused =
+        |words: &str, text| lab.shell(&format!("taskgrove integrate {words}")).fails(2, text);
+    refused("'lambda y, x: x*y' --from 0 --to 1", "--over y=A..B");
+    refused("'f(t) = t*x' --from 0 --to 1", "the only variable is t");
+    refused("'gamma(1+x)' --from 0 --to 1 --let gamma=2", "two ways");
+    refused("x --from 0 --to 1 --let x=2", "named twice");
+    refused("x*beta --from 0 --to 1 --let beta=2 --each shapes.csv", "a column too");
+}
+
+#[test]
+fn a_complex_formula_has_two_parts_in_every_form() {
+    let lab = Lab::empty();
+    assert_eq!(lab.run("integrate exp(-i*x) --from 0 --to pi/2").success().stdout, "1 - 1i\n");
+    let fresnel = lab.json("integrate exp(1j*x^2) --from 0 --to inf");
+    for part in ["value", "imaginary"] {
+        let miss = number(&fresnel, part) - (PI / 8.0).sqrt();
+        assert!(miss.abs() <= number(&fresnel, "error"), "{fresnel}");
+    }
+    lab.write("k.csv", "k\n2\n");
+    let table = lab.run("integrate (k+i)*x --from 0 --to 2 --each k.csv").success().stdout;
+    assert!(table.starts_with("k,value,imaginary,error\n2,4,2,"), "{table}");
+    lab.run("integrate i*x --from 0 --to 1 --plot a.svg").fails(2, "real(…)");
+}
+
+#[test]
+fn the_echo_says_which_convention_was_taken() {
+    let ended = Lab::empty().run("integrate EllipticK[x] --from 0 --to 1").success();
+    assert!(ended.stdout == "2\n" && ended.stderr.contains("the parameter m = k²"), "{ended:?}");
+}
+
+#[test]
 fn flags_that_would_do_nothing_are_refused() {
     let lab = Lab::empty();
     let check = |words: &str, text| lab.run(&format!("integrate {words}")).fails(2, text);
     check("x --from 0 --to 1 --tol 0", "tolerance");
     check("x --from 0 --to 1 --rule gauss --tol 1e-3", "fixed rule");
     check("x --from 0 --to 1 --seed 1", "--seed");
+    check("1/x --from -1 --to 2 --depth 8 --principal-value", "adaptive rule");
     check("x --from 0 --to 1 --breaks 2", "outside the range");
     check("x*z --over x=0..1 --over y=0..1", "the variables are x y");
     check("x --over x=0..1 --over x=0..1", "twice");

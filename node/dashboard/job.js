@@ -112,7 +112,7 @@ function asIntegral(result) {
   if (!result.startsWith('{"formula":')) return;
   const fields = JSON.parse(result);
   const isFigure = (/** @type {unknown} */ field) => field === null || typeof field === "number";
-  const hasFigures = isFigure(fields.value) && isFigure(fields.error) && (fields.error ?? 0) >= 0;
+  const hasFigures = [fields.value, fields.imaginary ?? 0, fields.error].every(isFigure) && (fields.error ?? 0) >= 0;
   if (hasFigures && "bits" in fields && typeof (fields.reason ?? "") === "string") return fields;
 }
 
@@ -121,15 +121,22 @@ function asIntegral(result) {
  *
  * @param {Integral} integral
  */
-function value({ value, error, converged }) {
-  if (value === null) return "";
-  if (!error) return converged === false ? "" : String(value);
+function value({ value, imaginary, error, converged }) {
+  if (value === null || (!error && converged === false)) return "";
+  const parts = imaginary === undefined ? [value] : [value, imaginary];
+  const rounded = parts.map((part) => shortened(part, error ?? 0));
+  const text = rounded.map((part, at) => (at ? ` ${part < 0 ? "-" : "+"} ${Math.abs(part)}i` : part)).join("");
+  if (!error) return text;
+  const shifts = parts.map((part) => Math.abs(shortened(part, error) - part) + (Number.EPSILON / 2) * Math.abs(part));
+  // Rounding to two digits takes off less than 5%.
+  return `${text} ± ${(shifts.reduce((sum, shift) => sum + shift, error) * 1.05).toExponential(1)}`;
+}
+
+/** @param {number} value @param {number} error */
+function shortened(value, error) {
   const roundings = Array.from({ length: MOST_DIGITS }, (_, n) => Number(value.toPrecision(n + 1)));
   const most = Math.min(error / 16 + 4 * Number.EPSILON * Math.abs(value), error / 2);
-  const rounded = roundings.find((short) => Math.abs(short - value) <= most) ?? value;
-  const bound = error + Math.abs(rounded - value) + (Number.EPSILON / 2) * Math.abs(value);
-  // Rounding to two digits takes off less than 5%.
-  return `${rounded} ± ${(bound * 1.05).toExponential(1)}`;
+  return roundings.find((short) => Math.abs(short - value) <= most) ?? value;
 }
 
 /** @param {Failure} failure */

@@ -42,7 +42,11 @@ class Client(unittest.TestCase):
         self.assertEqual(self.cluster.integrate("x", 0, 1, open=True, check=5).unconfirmed, 0)
         self.assertAlmostEqual(self.cluster.integrate("exp(-x)", 0, math.inf), 1, 12)
         over = {"x": (0, 1), "y": (0, "x")}
-        self.assertAlmostEqual(self.cluster.integrate("x*y", over=over), 1 / 8, 3)
+        self.assertAlmostEqual(self.cluster.integrate("x*y", over=over), 1 / 8, 11)
+        wave = self.cluster.integrate("lambda t: exp(1j*k*t)", 0, "pi/4", let={"k": 2})
+        self.assertLessEqual(abs(wave - (0.5 + 0.5j)), wave.error + 1e-16)
+        cauchy = self.cluster.integrate("1/x", -1, 2, principal_value=True)
+        self.assertAlmostEqual(cauchy, math.log(2), 12)
         with self.assertRaisesRegex(taskgrove.NotConverged, "diverges"):
             self.cluster.integrate("1/x", 0, 1)
         with self.assertRaisesRegex(taskgrove.ApiError, "two ways"):

@@ -99,6 +99,8 @@ export interface Scheduling {
 export interface IntegralOptions extends Omit<JobOptions, "timeout" | "memory" | "seed" | "native_engine"> {
   over?: Record<string, [Bound, Bound]>;
   breaks?: Bound[];
+  let?: Record<string, Bound>;
+  principal_value?: boolean;
   tol?: number;
   abs_tol?: number;
   max_evaluations?: number;
@@ -125,6 +127,8 @@ export interface MapOptions extends JobOptions {
 export interface Integral {
   job: string;
   value: number | null;
+  /** The imaginary part, if the formula is complex. `value` is then the real part. */
+  imaginary?: number;
   bits: string | null;
   error: number | null;
   converged: boolean | null;

@@ -130,7 +130,7 @@ impl Worker {
     pub(crate) fn blobs(&self) -> impl Iterator<Item = (JobId, BlobId)> {
         let blocked = self.blocked.iter().map(|it| &it.0);
         let held = self.computing.iter().chain(&self.queued).chain(&self.planning).chain(blocked);
-        held.flat_map(|Held { task, .. }| task.blobs().into_iter().map(|blob| (task.job, blob)))
+        held.flat_map(|Held { task, .. }| task.blobs().map(|blob| (task.job, blob)))
             .chain(self.outbox.blobs())
     }
 

@@ -36,6 +36,9 @@ pub struct Args {
     /// Points at which the formula is singular or sharp
     #[arg(long, allow_hyphen_values = true, value_name = "X,…", value_delimiter = ',')]
     breaks: Vec<String>,
+    /// Give a constant a name; repeat it for more
+    #[arg(long = "let", value_name = "NAME=VALUE", value_parser = named_constant)]
+    constants: Vec<(String, String)>,
     /// Integrate for each row of a CSV file, whose columns the formula and bounds name
     #[arg(long, value_name = "FILE")]
     each: Option<PathBuf>,
@@ -63,7 +66,7 @@ pub struct MethodArgs {
     /// An error that is small enough whatever the value
     #[arg(long, value_name = "E")]
     abs_tol: Option<f64>,
-    /// Give up after about this many evaluations [default: 1.7e7; 2.7e8 by sampling]
+    /// Give up after about this many evaluations [default: 1.7e7; 1.3e8 in several variables; 2.7e8 by sampling]
     #[arg(long, value_name = "N", value_parser = evaluations)]
     max_evaluations: Option<u64>,
     /// Take 2^D points, for D up to 50, in place of a tolerance
@@ -73,25 +76,35 @@ pub struct MethodArgs {
     /// Cut the range into this many equal tasks [default: 128]
     #[arg(long, value_name = "N")]
     tasks: Option<u64>,
-    /// [default: adaptive; midpoint with --depth; sobol for several variables]
+    /// [default: adaptive; midpoint with --depth; sobol for over three variables, or with --seed]
     #[arg(long, ignore_case = true, value_parser = rule())]
     rule: Option<Method>,
     /// Choose other points to sample [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Take Cauchy's principal value at the poles between the bounds
+    #[arg(long)]
+    principal_value: bool,
 }
 
 impl MethodArgs {
     pub fn options(&self) -> MethodOptions {
-        let Self { tol, abs_tol, max_evaluations, depth, tasks, rule, seed } = *self;
-        MethodOptions { tol, abs_tol, max_evaluations, depth, tasks, rule, seed }
+        let Self { tol, abs_tol, max_evaluations, depth, tasks, rule, seed, principal_value } =
+            *self;
+        MethodOptions { tol, abs_tol, max_evaluations, depth, tasks, rule, seed, principal_value }
     }
 }
 
 /// An integral of x.
 pub fn problem(formula: &str, from: &str, to: &str, method: &MethodArgs) -> Result<Problem> {
-    IntegralText { formula, over: &[over_x(from, to)], breaks: &[], method: &method.options() }
-        .problem()
+    IntegralText {
+        formula,
+        over: &[over_x(from, to)],
+        breaks: &[],
+        constants: &[],
+        method: &method.options(),
+    }
+    .problem()
 }
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
@@ -101,6 +114,9 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let formula = integrals.as_ref().map(|it| format!("{} for ", it.formula)).unwrap_or_default();
     let (what, how) = (integration::describe(&problem), integration::method(&problem));
     notice(format_args!("Integrating {formula}{what} ({how})"));
+    if let Some(convention) = integration::convention(&problem) {
+        notice(format_args!("Note: {convention}"));
+    }
     let Args { output, plot, each, job, .. } = args;
     let request = JobRequest::new(Work::Integrate { problem, is_listed }, job.options());
     let to = Destination { out, output, plot, trace: job.trace, integrals, ..Default::default() };
@@ -114,7 +130,13 @@ impl Args {
             [over_x(self.from.as_deref().unwrap_or("from"), self.to.as_deref().unwrap_or("to"))];
         let over = if self.over.is_empty() { &x[..] } else { &self.over };
         let (formula, method) = (&self.formula, &self.method.options());
-        let text = IntegralText { formula, over, breaks: &self.breaks, method };
+        let text = IntegralText {
+            formula,
+            over,
+            breaks: &self.breaks,
+            constants: &self.constants,
+            method,
+        };
         match &self.each {
             Some(file) => {
                 text.problems(file, self.every_row).map(|(all, table)| (all, Some(table)))
@@ -137,6 +159,11 @@ fn axis(text: &str) -> Result<Axis, &'static str> {
         true => Err("write two dots between the bounds, and a digit before a decimal point"),
         false => Ok(Axis { name: name.trim().into(), from: from.into(), to: to.into() }),
     }
+}
+
+fn named_constant(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write a name and a value, as in a=2")?;
+    Ok((name.trim().into(), value.into()))
 }
 
 fn svg(text: &str) -> Result<PathBuf, &'static str> {

@@ -11,6 +11,7 @@ pub(crate) const CANCELS: &str = "rounding leaves too few digits, where large te
 pub(crate) const LOST_DIGITS: &str =
     "a constant part of the formula has lost its digits to rounding";
 pub(crate) const TOO_SMALL: &str = "the integral is too small for floats";
+pub(crate) const OPPOSITE_SIGNS: &str = "with opposite signs on the two sides";
 
 /// When an integral is done.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +54,9 @@ impl fmt::Display for Tolerance {
 pub struct Answer {
     /// The best value. None for a miss whose error has no bound, as where the integral diverges.
     pub value: Option<f64>,
+    /// The imaginary part, if the formula is complex and has a value. `value` is then the real part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imaginary: Option<f64>,
     /// How far out the value may be. None for a fixed rule, and where nothing bounds that.
     pub error: Option<f64>,
     /// The standard error of a sampled value. Where such a value is stored without one, `error` is

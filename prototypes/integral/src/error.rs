@@ -2,7 +2,7 @@
 
 use crate::{
     ParseError,
-    limits::{MAX_DEPTH, MAX_POLES, MAX_VARIABLES},
+    limits::{MAX_BOX_VARIABLES, MAX_DEPTH, MAX_POLES, MAX_VARIABLES},
 };
 
 /// Why an integral could not be checked, divided, computed or merged.
@@ -59,6 +59,11 @@ pub enum Error {
     /// There are no variables, or more than [`MAX_VARIABLES`].
     #[error("an integral has 1 to {MAX_VARIABLES} variables, not {0}")]
     VariableCount(usize),
+    /// There are more variables than [`MAX_BOX_VARIABLES`].
+    #[error(
+        "the adaptive rule is for up to {MAX_BOX_VARIABLES} variables; choose sobol or monte-carlo"
+    )]
+    TooManyForBoxes,
     /// A variable's name is taken or is no name.
     #[error("{0:?} cannot name a variable here; use a letter or word that means nothing else")]
     VariableName(String),

@@ -37,6 +37,15 @@ pub(crate) const MAX_SPAN_EVALUATIONS: u64 = 1 << 25;
 /// The most variables that an integral has.
 pub const MAX_VARIABLES: usize = 16;
 
+/// The most variables of an integral by boxes. A rule's points grow as a power of their number.
+pub const MAX_BOX_VARIABLES: usize = 3;
+
+/// The most patches that a region is cut into. One that would have more is left whole.
+pub(crate) const MAX_PATCHES: usize = 512;
+
+/// The most boxes of one task, whatever its quota. They stay in memory.
+pub(crate) const MAX_BOXES: usize = 1 << 17;
+
 /// How many boxes are cut to bound the peaks that samples may have missed.
 pub(crate) const MAX_PEAK_SEARCH: usize = 1 << 15;
 

@@ -4,12 +4,14 @@ use serde::{Deserialize, Serialize};
 use taskgrove_sdk::{Child, Context, Merged, Prototype, Result, Split};
 
 use crate::{
-    Adaptive, Answer, Cubature, Error, Findings, Integral, Sum,
+    Adaptive, Answer, Complex, Cubature, Error, Findings, Integral, Multiple, Sum, Tolerance,
     adaptive::{Part, Rounds},
     answer::Next,
+    complex,
     cubature::{Draw, Samples, Tally},
     kernel::Pace,
     limits::MAX_CHILDREN,
+    multiple::{self, Batch, Outcome},
     tagged::deserialize_by_first_key,
 };
 
@@ -30,18 +32,24 @@ const LEAST_GROUP: usize = 16;
 /// Turns a [`Problem`] into its [`Solution`].
 pub struct IntegralPrototype;
 
-/// A vertex of the task tree. All but a part and a draw can be a job.
+/// A vertex of the task tree. All but a part, a batch and a draw can be a job.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Problem {
     /// One variable, to a tolerance.
     Adaptive(Adaptive),
+    /// Two or three variables, to a tolerance.
+    Multiple(Multiple),
     /// Several variables, by sampling.
     Cubature(Cubature),
+    /// A complex formula, by any of the methods.
+    Complex(Box<Complex<Self>>),
     /// Many integrals at once.
     Each(Vec<Self>),
     /// A piece of an adaptive integral.
     Part(Part),
+    /// Some boxes of a multiple integral.
+    Batch(Batch),
     /// Some of a cubature's points.
     Draw(Draw),
     /// One variable, by a fixed rule.
@@ -52,6 +60,9 @@ pub enum Problem {
 deserialize_by_first_key!(Problem {
     "adaptive" => Adaptive,
     "cubature" => Cubature,
+    "multiple" => Multiple,
+    "complex" => Complex,
+    "batch" => Batch,
     "each" => Each,
     "part" => Part,
     "draw" => Draw,
@@ -68,6 +79,8 @@ pub enum Solution {
     Answers(Vec<Answer>),
     /// What was found in one part of an adaptive integral.
     Findings(Findings),
+    /// What was found in one batch of a multiple integral.
+    Outcome(Outcome),
     /// What one draw of a cubature's points adds up to.
     Tally(Box<Tally>),
     /// The sum of a fixed rule.
@@ -79,6 +92,7 @@ deserialize_by_first_key!(Solution {
     "answer" => Answer,
     "answers" => Answers,
     "findings" => Findings,
+    "outcome" => Outcome,
     "tally" => Tally,
     _ => Sum,
 });
@@ -91,6 +105,22 @@ pub enum Pending {
     Cubature(Box<Samples>),
     Each,
     Part(Part),
+    Multiple(Box<multiple::Rounds>),
+    /// Boxes gave this answer, and missed, so the integral is being sampled.
+    Sampled(Answer),
+    Complex(Option<Tolerance>),
+}
+
+impl Problem {
+    /// The error that is accepted, if it is one integral and not of a fixed number of points.
+    fn tolerance(&self) -> Option<Tolerance> {
+        match self {
+            Self::Adaptive(integral) => Some(integral.tolerance),
+            Self::Multiple(integral) => Some(integral.sampled.tolerance),
+            Self::Cubature(integral) => integral.depth.is_none().then_some(integral.tolerance),
+            _ => None,
+        }
+    }
 }
 
 impl Solution {
@@ -100,7 +130,7 @@ impl Solution {
             Self::Sum(sum) => vec![Answer { value: Some(sum.value), ..Answer::default() }],
             Self::Answer(answer) => vec![answer],
             Self::Answers(answers) => answers,
-            Self::Findings(_) | Self::Tally(_) => Vec::new(),
+            Self::Findings(_) | Self::Outcome(_) | Self::Tally(_) => Vec::new(),
         }
     }
 }
@@ -127,6 +157,14 @@ impl Prototype for IntegralPrototype {
                 let (draws, samples) = integral.divide()?;
                 Some(split(draws, Problem::Draw, Pending::Cubature(samples.into())))
             }
+            Problem::Multiple(integral) => {
+                let (batch, rounds) = integral.divide()?;
+                Some(split(vec![batch], Problem::Batch, Pending::Multiple(rounds.into())))
+            }
+            Problem::Complex(complex) => {
+                let pending = Pending::Complex(complex.parts[0].tolerance());
+                Some(split(complex.parts.into(), |part| part, pending))
+            }
             Problem::Each(many) if many.len() as u64 > MAX_CHILDREN => {
                 let size = many.len().div_ceil(MAX_CHILDREN as usize).max(LEAST_GROUP);
                 let groups = many.chunks(size).map(Vec::from).collect();
@@ -136,7 +174,7 @@ impl Prototype for IntegralPrototype {
             Problem::Part(part) if !part.is_leaf() => {
                 Some(split(part.divide(), Problem::Part, Pending::Part(part)))
             }
-            Problem::Part(_) | Problem::Draw(_) => None,
+            Problem::Part(_) | Problem::Batch(_) | Problem::Draw(_) => None,
         })
     }
 
@@ -145,6 +183,7 @@ impl Prototype for IntegralPrototype {
         Ok(match problem {
             Problem::Fixed(integral) => Solution::Sum(integral.compute(proceed)?),
             Problem::Part(part) => Solution::Findings(part.compute(&mut Pace::new(proceed))?),
+            Problem::Batch(batch) => Solution::Outcome(batch.compute(&mut Pace::new(proceed))?),
             Problem::Draw(draw) => Solution::Tally(draw.compute(&mut Pace::new(proceed))?.into()),
             _ => return Err(Error::Misplaced.into()),
         })
@@ -152,13 +191,17 @@ impl Prototype for IntegralPrototype {
 
     fn merge(outputs: Vec<Solution>, pending: Pending, _: &mut Context) -> Result<Merged<Self>> {
         let (mut sums, mut answers, mut findings, mut tallies) = (vec![], vec![], vec![], vec![]);
+        let mut outcomes = Vec::new();
         for output in outputs {
             match (output, &pending) {
-                (output, Pending::Each) => answers.extend(output.answers()),
+                (output, Pending::Each | Pending::Complex(_) | Pending::Sampled(_)) => {
+                    answers.extend(output.answers())
+                }
                 (Solution::Sum(sum), Pending::Fixed) => sums.push(sum),
                 (Solution::Findings(found), Pending::Adaptive(_) | Pending::Part(_)) => {
                     findings.push(found)
                 }
+                (Solution::Outcome(outcome), Pending::Multiple(_)) => outcomes.push(outcome),
                 (Solution::Tally(tally), Pending::Cubature(_)) => tallies.push(*tally),
                 _ => return Err(Error::Misplaced.into()),
             }
@@ -169,6 +212,24 @@ impl Prototype for IntegralPrototype {
             Pending::Part(part) => Merged::Done(Solution::Findings(part.merge(findings))),
             Pending::Adaptive(rounds) => {
                 merged(rounds.merge(findings)?, Problem::Part, Pending::Adaptive)
+            }
+            Pending::Multiple(rounds) => {
+                let sampled = rounds.sampled().clone();
+                match rounds.merge(outcomes)? {
+                    Next::Done(miss) if miss.converged == Some(false) => Merged::Split(split(
+                        vec![sampled],
+                        Problem::Cubature,
+                        Pending::Sampled(miss),
+                    )),
+                    next => merged(next, Problem::Batch, |next| Pending::Multiple(next.into())),
+                }
+            }
+            Pending::Sampled(miss) => {
+                let sampled = answers.pop().ok_or(Error::Misplaced)?;
+                Merged::Done(Solution::Answer(multiple::better(miss, sampled)))
+            }
+            Pending::Complex(tolerance) => {
+                Merged::Done(Solution::Answer(complex::merge(answers, tolerance)?))
             }
             Pending::Cubature(samples) => merged(samples.merge(tallies)?, Problem::Draw, |next| {
                 Pending::Cubature(next.into())
@@ -197,7 +258,7 @@ fn split<Task>(
         let is_leaf = match &input {
             Problem::Fixed(integral) => integral.is_leaf(),
             Problem::Part(part) => part.is_leaf(),
-            other => matches!(other, Problem::Draw(_)),
+            other => matches!(other, Problem::Batch(_) | Problem::Draw(_)),
         };
         Child { input, is_leaf }
     };

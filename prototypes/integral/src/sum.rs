@@ -113,7 +113,7 @@ fn add(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
 
 /// Knuth's TwoSum: the rounded sum, and exactly what the rounding lost.
 #[inline(always)]
-fn two_sum(a: f64, b: f64) -> (f64, f64) {
+pub(crate) fn two_sum(a: f64, b: f64) -> (f64, f64) {
     let sum = a + b;
     let b_kept = sum - a;
     (sum, (a - (sum - b_kept)) + (b - b_kept))

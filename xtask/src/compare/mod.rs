@@ -1,6 +1,7 @@
 //! Measures Taskgrove beside its rivals, and prints the table of `docs/performance.md`.
 
 mod comparison;
+mod cubature;
 mod data;
 mod dispatch;
 mod functions;
@@ -29,7 +30,7 @@ const KERNEL: &str = "kernel";
 /// Measures the binary at this path.
 type Measure = fn(&Path) -> Result<Vec<Comparison>>;
 
-const PARTS: [(&str, Measure); 18] = [
+const PARTS: [(&str, Measure); 19] = [
     ("dispatch/tiny", dispatch::tiny_tasks),
     ("dispatch/wasm", dispatch::empty_tasks),
     ("dispatch/trip", dispatch::round_trip),
@@ -37,6 +38,7 @@ const PARTS: [(&str, Measure); 18] = [
     ("python/first", functions::first_result),
     ("python/array", functions::shared_array),
     ("python/search", functions::grid_search),
+    ("cubature", cubature::beside_scipy),
     ("start", start::whole_process),
     ("scaling/pair", scaling::pair),
     ("scaling/capped", scaling::capped),

@@ -11,6 +11,7 @@ use crate::{install, python};
 
 pub const RAY: &str = "2.60.0";
 pub const DASK: &str = "2026.8.0";
+pub const SCIPY: &str = "1.17.1";
 
 /// Messages go by TCP, as they would between machines, and not by shared memory. The user is
 /// root within the namespaces.

@@ -8,9 +8,9 @@ use taskgrove_harness::{medians, time};
 
 use super::INTEGRATE;
 use super::comparison::{Comparison, Target, Unit};
+use super::rivals::SCIPY;
 use crate::python;
 
-const SCIPY: &str = "1.17.1";
 const IMPORT: &str = "import scipy.integrate";
 const ROUNDS: usize = 15;
 

@@ -16,7 +16,7 @@ from ._errors import (
     Unreachable,
 )
 from ._futures import JobFuture
-from ._values import Dataset, Failure, Integral, Job, Prototype, Row
+from ._values import ComplexIntegral, Dataset, Failure, Integral, Job, Prototype, Row
 
 if TYPE_CHECKING:
     from ._calls import CallFuture
@@ -28,6 +28,7 @@ __all__ = [
     "CallFailed",
     "CallFuture",
     "Cluster",
+    "ComplexIntegral",
     "Dataset",
     "Executor",
     "ExecutorBroken",

@@ -23,7 +23,7 @@ from ._command import Command, File
 from ._errors import ApiError, JobCancelled, JobFailed, NotConverged, RowsFailed, TaskgroveError
 from ._futures import JobFuture, Watchers
 from ._transport import CONNECTIONS, PAUSE_SECONDS, SLOW, Transport, read_json
-from ._values import Dataset, Integral, Job, JobInFull, Prototype, Row
+from ._values import ComplexIntegral, Dataset, Integral, Job, JobInFull, Prototype, Row
 
 Bound = float | str
 # Raises if a job is no longer wanted.
@@ -76,10 +76,10 @@ class Cluster:
         *,
         over: Mapping[str, tuple[Bound, Bound]] | None = None,
         **options: Any,
-    ) -> Integral:
+    ) -> Integral | ComplexIntegral:
         """Integrates over x from `a` to `b`, or `over` several variables.
 
-        The options are those of `taskgrove integrate`, such as `tol`, `breaks` and `depth`.
+        The options are those of `taskgrove integrate`, such as `tol`, `breaks` and `let`.
         A value that misses its tolerance raises `NotConverged`.
         """
         request = {"formula": formula, **options}

@@ -4,7 +4,7 @@ import json
 import math
 from concurrent.futures import BrokenExecutor, CancelledError
 
-from ._values import Failure, Integral, Row
+from ._values import ComplexIntegral, Failure, Integral, Row
 
 SHOWN_LOG_LINES = 40
 SHOWN_INPUT_CHARACTERS = 500
@@ -79,12 +79,12 @@ class ExecutorBroken(TaskgroveError, BrokenExecutor):
 class NotConverged(TaskgroveError):
     """An integral missed its tolerance or diverges. `integral` is the best value found, or NaN."""
 
-    def __init__(self, integral: Integral) -> None:
+    def __init__(self, integral: Integral | ComplexIntegral) -> None:
         super().__init__(integral)
         self.integral = integral
 
     def __str__(self) -> str:
-        best = "" if math.isnan(self.integral) else f"; the best value is {self.integral}"
+        best = "" if math.isnan(self.integral.real) else f"; the best value is {self.integral}"
         return f"{self.integral.reason}{best}"
 
 

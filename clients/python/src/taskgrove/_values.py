@@ -78,8 +78,8 @@ class Dataset(TypedDict):
     stored: str
 
 
-class Integral(float):
-    """The value of an integral, which is NaN if there is none."""
+class _Accuracy:
+    """What comes with the value of an integral."""
 
     job: str
     error: float | None
@@ -88,9 +88,23 @@ class Integral(float):
     bits: str | None
     unconfirmed: int
 
+
+class ComplexIntegral(complex, _Accuracy):
+    """The value of the integral of a complex formula. `bits` are those of the real part."""
+
+    @property
+    def value(self) -> complex:
+        return complex(self)
+
+
+class Integral(float, _Accuracy):
+    """The value of an integral, which is NaN if there is none."""
+
     @classmethod
-    def _of(cls, job: str, result: dict[str, Any]) -> "Integral":
-        integral = cls("nan" if result["value"] is None else result["value"])
+    def _of(cls, job: str, result: dict[str, Any]) -> "Integral | ComplexIntegral":
+        real = float("nan" if result["value"] is None else result["value"])
+        imaginary = result.get("imaginary")
+        integral = cls(real) if imaginary is None else ComplexIntegral(real, imaginary)
         integral.job, integral.bits = job, result["bits"]
         integral.error, integral.converged = result["error"], result["converged"]
         integral.reason, integral.unconfirmed = result["reason"], result["unconfirmed"]

@@ -1,5 +1,7 @@
 //! The route that starts an integral.
 
+use std::collections::BTreeMap;
+
 use axum::http::StatusCode;
 use bytes::Bytes;
 use serde::Deserialize;
@@ -26,6 +28,11 @@ struct NewIntegral {
     over: Vec<Variable>,
     #[serde(default)]
     breaks: Vec<Bound>,
+    /// Named constants, which do not name each other.
+    #[serde(default, rename = "let")]
+    constants: BTreeMap<String, Bound>,
+    #[serde(default)]
+    principal_value: bool,
     tol: Option<f64>,
     abs_tol: Option<f64>,
     max_evaluations: Option<u64>,
@@ -80,8 +87,19 @@ pub(super) async fn integrate(user: User, key: Idempotency, body: Bytes) -> Resu
 
 impl NewIntegral {
     fn request(self) -> Result<JobRequest> {
-        let Self { tol, abs_tol, max_evaluations, depth, tasks, rule, seed, .. } = self;
-        let method = &MethodOptions { tol, abs_tol, max_evaluations, depth, tasks, rule, seed };
+        let Self {
+            tol, abs_tol, max_evaluations, depth, tasks, rule, seed, principal_value, ..
+        } = self;
+        let method = &MethodOptions {
+            tol,
+            abs_tol,
+            max_evaluations,
+            depth,
+            tasks,
+            rule,
+            seed,
+            principal_value,
+        };
         let over = match (self.from, self.to, self.over) {
             (Some(from), Some(to), over) if over.is_empty() => {
                 vec![Variable { name: "x".into(), from, to }]
@@ -92,7 +110,10 @@ impl NewIntegral {
         let axis = |Variable { name, from, to }| Axis { name, from: from.into(), to: to.into() };
         let over: &Vec<_> = &over.into_iter().map(axis).collect();
         let breaks: &Vec<_> = &self.breaks.into_iter().map(String::from).collect();
-        let problem = IntegralText { formula: &self.formula, over, breaks, method }.problem();
+        let constants: &Vec<_> =
+            &self.constants.into_iter().map(|(name, it)| (name, it.into())).collect();
+        let problem =
+            IntegralText { formula: &self.formula, over, breaks, constants, method }.problem();
         let work =
             Work::Integrate { problem: problem.map_err(Problem::bad)?, is_listed: self.plot };
         let options = self.scheduling.options(self.replicas, self.check)?;

@@ -8,11 +8,22 @@ const ALL_DECIMALS: usize = 16;
 
 /// The value, to the digits that its error supports. It is empty for a miss that nothing bounds.
 pub fn value(answer: &Answer) -> String {
-    match (answer.value, answer.error) {
+    match parts(answer) {
+        [real, imaginary] if imaginary.is_empty() => real,
+        [real, imaginary] => match imaginary.strip_prefix('-') {
+            Some(size) => format!("{real} - {size}i"),
+            None => format!("{real} + {imaginary}i"),
+        },
+    }
+}
+
+/// The real part of the [`value`], and the imaginary part if it has one.
+pub fn parts(answer: &Answer) -> [String; 2] {
+    [answer.value, answer.imaginary].map(|part| match (part, answer.error) {
         (Some(value), Some(error)) => text::number(shortened(value, error)),
         (Some(value), None) if answer.converged != Some(false) => text::number(value),
         _ => String::new(),
-    }
+    })
 }
 
 /// The error of the printed [`value`], rounded up to two digits. It is empty if there is none.
@@ -21,8 +32,9 @@ pub fn error(answer: &Answer) -> String {
         (Some(_), Some(0.0)) => "0".to_owned(),
         (Some(value), Some(error)) => {
             // The printed decimals are themselves only the nearest to a float.
-            let shift = (shortened(value, error) - value).abs() + f64::EPSILON / 2.0 * value.abs();
-            rounded_up(error + shift)
+            let shift =
+                |part: f64| (shortened(part, error) - part).abs() + f64::EPSILON / 2.0 * part.abs();
+            rounded_up(error + shift(value) + answer.imaginary.map_or(0.0, shift))
         }
         _ => String::new(),
     }

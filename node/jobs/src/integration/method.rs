@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Result, bail, ensure};
 use taskgrove_integral::{
-    Adaptive, Axis, Cubature, Integral, Problem, Rule, Sampling, Tolerance, constant,
+    Adaptive, Axis, Cubature, Integral, MAX_BOX_VARIABLES, Multiple, Problem, Rule, Sampling,
+    Tolerance, constant,
 };
 
 const DEFAULT_DEPTH: u8 = 20;
@@ -20,6 +21,7 @@ pub struct MethodOptions {
     pub tasks: Option<u64>,
     pub rule: Option<Method>,
     pub seed: Option<u64>,
+    pub principal_value: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, serde::Deserialize, utoipa::ToSchema)]
@@ -45,8 +47,11 @@ impl MethodOptions {
         );
         match method {
             Method::Sobol | Method::MonteCarlo => {}
-            _ if variables > 1 => {
-                bail!("that rule is for one variable; choose sobol or monte-carlo")
+            Method::Adaptive if variables > MAX_BOX_VARIABLES => bail!(
+                "the adaptive rule is for up to {MAX_BOX_VARIABLES} variables; choose sobol or monte-carlo"
+            ),
+            Method::Midpoint | Method::Simpson | Method::Gauss if variables > 1 => {
+                bail!("that rule is for one variable; choose adaptive, sobol or monte-carlo")
             }
             _ if self.seed.is_some() => bail!("--seed is for --rule sobol and monte-carlo"),
             Method::Adaptive => {
@@ -54,13 +59,18 @@ impl MethodOptions {
             }
             _ => ensure!(!has_tolerance, "a fixed rule takes --depth, not a tolerance"),
         }
-        ensure!(!has_breaks || method == Method::Adaptive, "--breaks is for the adaptive rule");
+        for (flag, is_given) in
+            [("--breaks", has_breaks), ("--principal-value", self.principal_value)]
+        {
+            let is_fit = method == Method::Adaptive && variables == 1;
+            ensure!(!is_given || is_fit, "{flag} is for the adaptive rule in one variable");
+        }
         Ok(())
     }
 
     /// Whether the formula must be one of `x`.
     pub(super) fn needs_x(&self, variables: usize) -> bool {
-        !matches!(self.method(variables), Method::Sobol | Method::MonteCarlo)
+        variables == 1 && !matches!(self.method(variables), Method::Sobol | Method::MonteCarlo)
     }
 
     /// The problem for one of `rows` integrals, which share the usual number of tasks.
@@ -82,19 +92,27 @@ impl MethodOptions {
             let (seed, tolerance) =
                 (self.seed.unwrap_or(0), self.tolerance(Cubature::default_tolerance()));
             let (formula, over, depth) = (formula.clone(), over.clone(), self.depth);
-            let integral = Cubature { formula, over, sampling, seed, tolerance, depth, tasks };
-            Ok(integral.check().map(|()| Problem::Cubature(integral))?)
+            Cubature { formula, over, sampling, seed, tolerance, depth, tasks }
         };
+        let checked =
+            |integral: Cubature| Ok(integral.check().map(|()| Problem::Cubature(integral))?);
         match self.method(over.len()) {
             Method::Midpoint => fixed(Rule::Midpoint),
             Method::Simpson => fixed(Rule::Simpson),
             Method::Gauss => fixed(Rule::Gauss),
-            Method::Sobol => sampled(Sampling::Sobol),
-            Method::MonteCarlo => sampled(Sampling::MonteCarlo),
+            Method::Sobol => checked(sampled(Sampling::Sobol)),
+            Method::MonteCarlo => checked(sampled(Sampling::MonteCarlo)),
+            Method::Adaptive if over.len() > 1 => {
+                let tolerance = self.tolerance(Multiple::default_tolerance());
+                let integral = Multiple { tolerance, sampled: sampled(Sampling::Sobol) };
+                Ok(integral.check().map(|()| Problem::Multiple(integral))?)
+            }
             Method::Adaptive => {
                 let (Axis { from, to, .. }, tolerance) =
                     (over[0].clone(), self.tolerance(Adaptive::default_tolerance()));
-                let integral = Adaptive { formula, from, to, breaks, tolerance, tasks };
+                let principal_value = self.principal_value;
+                let integral =
+                    Adaptive { formula, from, to, breaks, principal_value, tolerance, tasks };
                 Ok(integral.check().map(|_| Problem::Adaptive(integral))?)
             }
         }
@@ -104,6 +122,7 @@ impl MethodOptions {
         self.rule.unwrap_or(match (variables, self.depth) {
             (1, None) => Method::Adaptive,
             (1, Some(_)) => Method::Midpoint,
+            (..=MAX_BOX_VARIABLES, None) if self.seed.is_none() => Method::Adaptive,
             _ => Method::Sobol,
         })
     }

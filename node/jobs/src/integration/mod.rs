@@ -8,7 +8,7 @@ mod report;
 mod template;
 
 use anyhow::{Result, ensure};
-use taskgrove_integral::{Answer, Problem, Sampling, Solution};
+use taskgrove_integral::{Answer, Axis, Formula, Multiple, Problem, Sampling, Solution};
 use taskgrove_machine::{Blobs, builtin, text};
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_protocol::limits::{LISTED_TASKS, TITLE_BYTES};
@@ -23,19 +23,41 @@ use crate::input;
 
 /// The integral in words.
 pub fn describe(problem: &Problem) -> String {
-    let place = match problem {
+    match (problem, formula(problem)) {
+        (Problem::Each(many), _) => text::count(many.len() as u64, "row"),
+        (_, formula) => text::line(&format!("{} {}", formula.unwrap_or_default(), region(problem))),
+    }
+}
+
+/// Which meaning the formula takes of a name that has more than one in common use.
+pub fn convention(problem: &Problem) -> Option<&'static str> {
+    let read = |formula, over: &[Axis]| {
+        Formula::of(&over.iter().map(|axis| axis.name.as_str()).collect::<Vec<_>>(), formula)
+    };
+    let formula = match problem {
+        Problem::Each(many) => return convention(many.first()?),
+        Problem::Complex(complex) => return convention(&complex.parts[0]),
+        Problem::Cubature(integral) | Problem::Multiple(Multiple { sampled: integral, .. }) => {
+            read(&integral.formula, &integral.over)
+        }
+        _ => formula(problem)?.parse(),
+    };
+    formula.ok()?.convention()
+}
+
+fn region(problem: &Problem) -> String {
+    match problem {
         Problem::Fixed(integral) => {
             format!("from {} to {}", text::number(integral.from), text::number(integral.to))
         }
         Problem::Adaptive(integral) => format!("from {} to {}", integral.from, integral.to),
-        Problem::Cubature(integral) => {
+        Problem::Cubature(integral) | Problem::Multiple(Multiple { sampled: integral, .. }) => {
             let axes = integral.over.iter().map(|a| format!("{}={}..{}", a.name, a.from, a.to));
             format!("over {}", axes.collect::<Vec<_>>().join(", "))
         }
-        Problem::Each(many) => return text::count(many.len() as u64, "row"),
-        Problem::Part(_) | Problem::Draw(_) => String::new(),
-    };
-    text::line(&format!("{} {place}", formula(problem).unwrap_or_default()))
+        Problem::Complex(complex) => region(&complex.parts[0]),
+        _ => String::new(),
+    }
 }
 
 /// The function that `problem` integrates, if it is one integral.
@@ -44,6 +66,8 @@ pub fn formula(problem: &Problem) -> Option<&str> {
         Problem::Fixed(integral) => Some(&integral.formula),
         Problem::Adaptive(integral) => Some(&integral.formula),
         Problem::Cubature(integral) => Some(&integral.formula),
+        Problem::Multiple(integral) => Some(&integral.sampled.formula),
+        Problem::Complex(complex) => Some(&complex.formula),
         _ => None,
     }
 }
@@ -55,7 +79,17 @@ pub fn method(problem: &Problem) -> String {
             let tasks = text::count(integral.task_count(), "task");
             format!("{} rule, 2^{} points, {tasks}", integral.rule, integral.depth)
         }
-        Problem::Adaptive(integral) => format!("adaptive, to {}", integral.tolerance),
+        Problem::Adaptive(integral) => {
+            let kind = if integral.principal_value { "principal value, " } else { "" };
+            format!("{kind}adaptive, to {}", integral.tolerance)
+        }
+        Problem::Multiple(Multiple { tolerance, sampled }) => match sampled.tolerance {
+            accepted if accepted.relative == tolerance.relative => {
+                format!("adaptive, to {tolerance}")
+            }
+            accepted => format!("adaptive, to {tolerance} if it can, and to {accepted} at least"),
+        },
+        Problem::Complex(complex) => method(&complex.parts[0]),
         Problem::Cubature(integral) => {
             let points = match integral.sampling {
                 Sampling::Sobol => "Sobol points",
@@ -67,7 +101,7 @@ pub fn method(problem: &Problem) -> String {
             }
         }
         Problem::Each(many) => many.first().map(method).unwrap_or_default(),
-        Problem::Part(_) | Problem::Draw(_) => String::new(),
+        Problem::Part(_) | Problem::Batch(_) | Problem::Draw(_) => String::new(),
     }
 }
 
@@ -76,6 +110,9 @@ pub fn check(problem: &Problem, listed: bool) -> Result<()> {
     let tasks = match problem {
         Problem::Fixed(integral) => integral.check().map(|()| integral.task_count())?,
         Problem::Adaptive(integral) => integral.check().map(|_| integral.tasks)?,
+        Problem::Complex(_) if listed => {
+            anyhow::bail!("only a real formula can be listed or plotted; take real(…) or imag(…)")
+        }
         _ if listed => anyhow::bail!("only one variable's subranges can be listed or plotted"),
         _ => 0,
     };

@@ -8,7 +8,7 @@ use taskgrove_machine::text;
 use taskgrove_protocol::api::JobDetails;
 use taskgrove_sdk::{Local, Prototype};
 
-use super::IntegralTable;
+use super::{IntegralTable, digits};
 use crate::rows::{self, RowResults, Subtrees};
 use crate::{Table, view};
 
@@ -100,8 +100,13 @@ impl IntegralReport {
         let formula = made_from.map(|it| &it.formula);
         let json = json!({ "formula": formula, "rows": Value::from_iter(json_rows), "converged": converged });
         let mark = if made_from.is_some_and(|it| it.has_decimal_commas) { "," } else { "." };
-        let text = done.csv(&["value", "error"], |answer| {
-            [super::value(answer), super::error(answer)].map(|it| it.replace('.', mark)).into()
+        let is_complex = done.results.iter().flatten().any(|answer| answer.imaginary.is_some());
+        let columns: &[_] =
+            if is_complex { &["value", "imaginary", "error"] } else { &["value", "error"] };
+        let text = done.csv(columns, |answer| {
+            let [real, imaginary] = digits::parts(answer);
+            let cells = [Some(real), is_complex.then_some(imaginary), Some(super::error(answer))];
+            cells.into_iter().flatten().map(|it| it.replace('.', mark)).collect()
         })?;
         Ok(Self { text, json, verdict, is_table: true })
     }
@@ -151,24 +156,21 @@ fn is_undefined(reason: &str) -> bool {
 
 /// The next step that a reason calls for.
 fn advice(reason: &str) -> &'static str {
-    const JOIN: &str =
-        "; join its large and small factors in one exp, as in exp(150*ln(x) - x), or scale it";
-    const ADVICE: [(&str, &str); 13] = [
+    const SCALE: &str = "; scale the formula, as with a factor exp(-1000)";
+    const ADVICE: [(&str, &str); 14] = [
+        ("opposite signs", "; --principal-value takes Cauchy's principal value there"),
         ("the formula is", "; change the bounds, or leave such points out with if(…)"),
-        ("a step of the formula", JOIN),
-        ("too large for floats", JOIN),
+        ("a step of the formula", SCALE),
+        ("too large for floats", SCALE),
         (
             "too small for floats",
-            "; write it as one exp and add a constant to the exponent, or give --abs-tol",
+            "; scale the formula, as with a factor exp(1000), or give --abs-tol",
         ),
-        ("constant part", "; write that part as one number, or with expm1 or log1p"),
+        ("constant part", "; write that part as one number"),
         ("too few digits for", "; raise --tol"),
         ("may be 0", "; give --abs-tol"),
         ("ran out", "; raise --max-evaluations or --tol"),
-        (
-            "cancel",
-            "; give --abs-tol, or write exp(u) - 1, ln(1 + u) and 1 - cos(u) as expm1(u), log1p(u) and 2*sin(u/2)^2",
-        ),
+        ("cancel", "; give --abs-tol, or raise --tol"),
         ("no bound", "; if that is a pole, give it in --breaks"),
         ("faster than floats", "; give that point in --breaks"),
         ("may have missed", "; change variables to widen it, or raise --max-evaluations"),

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use taskgrove_integral::{Axis, Formula, MAX_VARIABLES, Problem, constant, is_free_name};
+use taskgrove_integral::{
+    Axis, Complex, Formula, MAX_VARIABLES, Problem, constant, defined_variables, is_free_name,
+};
 use taskgrove_machine::text;
 use taskgrove_protocol::limits::TABLE_BYTES;
 
@@ -15,11 +17,16 @@ pub struct IntegralText<'a> {
     pub formula: &'a str,
     pub over: &'a [Axis],
     pub breaks: &'a [String],
+    /// Each named constant and its formula, which may name those before it.
+    pub constants: &'a [(String, String)],
     pub method: &'a MethodOptions,
 }
 
-/// An integral's formulas, each of some variables and then of all the parameters.
+/// An integral's formulas, each of some variables and then of all the parameters: the table's
+/// columns, and after them the named constants.
 struct ParsedIntegral {
+    /// The values of the named constants.
+    constants: Vec<f64>,
     formula: Formula,
     bounds: Vec<[Formula; 2]>,
     breaks: Vec<Formula>,
@@ -79,12 +86,18 @@ impl IntegralText<'_> {
             variables.len() <= MAX_VARIABLES,
             "an integral has at most {MAX_VARIABLES} variables"
         );
-        for (place, name) in variables.iter().enumerate() {
+        let names = [variables.clone(), self.constant_names()].concat();
+        for (place, name) in names.iter().enumerate() {
+            let (flag, noun) = if place < variables.len() {
+                ("--over", "variable")
+            } else {
+                ("--let", "constant")
+            };
             ensure!(
                 is_free_name(name),
-                "--over: {name:?} cannot name a variable; use a letter or word that means nothing else"
+                "{flag}: {name:?} cannot name a {noun}; use a letter or word that means nothing else"
             );
-            ensure!(!variables[..place].contains(name), "--over names {name} twice");
+            ensure!(!names[..place].contains(name), "{flag}: {name} is named twice");
         }
         self.method.check(variables.len(), !self.breaks.is_empty())
     }
@@ -93,14 +106,45 @@ impl IntegralText<'_> {
         self.over.iter().map(|axis| axis.name.as_str()).collect()
     }
 
+    fn constant_names(&self) -> Vec<&str> {
+        self.constants.iter().map(|(name, _)| name.as_str()).collect()
+    }
+
+    fn constant_values(&self) -> Result<Vec<f64>> {
+        let (names, mut values) = (self.constant_names(), Vec::new());
+        for (name, text) in self.constants {
+            let value = Formula::of(&names[..values.len()], text)
+                .and_then(|formula| constant(&formula.bind(&[], &values)?.to_string()));
+            values.push(value.with_context(|| format!("--let {name}"))?);
+        }
+        Ok(values)
+    }
+
+    /// The name that a pasted definition gives the only variable, if it is another than the flags give.
+    fn own_variable(&self) -> Option<String> {
+        let ([axis], mut defined) = (self.over, defined_variables(self.formula)) else {
+            return None;
+        };
+        defined.retain(|name| !self.constant_names().contains(&name.as_str()));
+        let is_named = defined.iter().any(|name| name.eq_ignore_ascii_case(&axis.name));
+        defined.into_iter().next().filter(|_| !is_named)
+    }
+
     /// The columns that the formulas name.
     fn columns(&self, header: &[String]) -> Result<Vec<usize>> {
-        let variables = self.variables();
-        let is_parameter = |name: &str| is_free_name(name) && !variables.contains(&name);
+        let (variables, own) = (self.variables(), self.own_variable());
+        if let Some(name) =
+            header.iter().find(|name| self.constant_names().contains(&name.as_str()))
+        {
+            bail!("--let gives {name}, which is a column too; leave out one of them");
+        }
+        let is_variable = |name: &str| variables.contains(&name) || own.as_deref() == Some(name);
+        let is_parameter = |name: &str| is_free_name(name) && !is_variable(name);
         let columns: Vec<_> = (0..header.len()).filter(|&at| is_parameter(&header[at])).collect();
         let names: Vec<_> = columns.iter().map(|&column| header[column].as_str()).collect();
         let listed = || format!("its columns are {}", text::excerpt(&header.join(", "), 200));
-        let ParsedIntegral { formula, bounds, breaks } = self.read(&names).with_context(listed)?;
+        let ParsedIntegral { formula, bounds, breaks, .. } =
+            self.read(&names).with_context(listed)?;
         let is_used = |parameter: usize| {
             let in_bounds =
                 |(place, pair): (_, &[Formula; 2])| pair.iter().any(|b| b.uses(place + parameter));
@@ -119,8 +163,10 @@ impl IntegralText<'_> {
         Ok(used.into_iter().map(|parameter| columns[parameter]).collect())
     }
 
-    fn read(&self, parameters: &[&str]) -> Result<ParsedIntegral> {
-        let variables = self.variables();
+    fn read(&self, columns: &[&str]) -> Result<ParsedIntegral> {
+        let (own, constants) = (self.own_variable(), self.constant_values()?);
+        let variables = own.as_deref().map_or_else(|| self.variables(), |name| vec![name]);
+        let parameters = &[columns, &self.constant_names()].concat()[..];
         let of =
             |count: usize, text| Formula::of(&[&variables[..count], parameters].concat(), text);
         let formula = of(variables.len(), self.formula)?;
@@ -135,12 +181,13 @@ impl IntegralText<'_> {
         });
         let breaks = self.breaks.iter().map(|text| of(0, text).context("--breaks"));
         let bounds = bounds.collect::<Result<_>>()?;
-        Ok(ParsedIntegral { formula, bounds, breaks: breaks.collect::<Result<_>>()? })
+        Ok(ParsedIntegral { constants, formula, bounds, breaks: breaks.collect::<Result<_>>()? })
     }
 
     fn fill(&self, template: &ParsedIntegral, values: &[f64], rows: usize) -> Result<Problem> {
         let variables =
             if self.method.needs_x(self.over.len()) { vec!["x"] } else { self.variables() };
+        let values = &[values, &template.constants].concat();
         let bind = |formula: &Formula, count| {
             anyhow::Ok(formula.bind(&variables[..count], values)?.to_string())
         };
@@ -152,7 +199,12 @@ impl IntegralText<'_> {
         let (over, mut breaks): (_, Vec<f64>) =
             (over.collect::<Result<_>>()?, breaks.collect::<Result<_>>()?);
         breaks.retain(|point| point.is_finite());
-        self.method.problem(bind(&template.formula, variables.len())?, over, breaks, rows)
+        let problem =
+            |formula| self.method.problem(formula, Vec::clone(&over), breaks.clone(), rows);
+        let formula = template.formula.bind(&variables, values)?;
+        let Some([real, imaginary]) = formula.parts() else { return problem(formula.to_string()) };
+        let parts = [problem(real)?, problem(imaginary)?];
+        Ok(Problem::Complex(Complex { formula: formula.to_string(), parts }.into()))
     }
 }
 

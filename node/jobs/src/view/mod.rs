@@ -180,6 +180,9 @@ impl Log {
 #[derive(Serialize, ToSchema)]
 pub struct Answer {
     value: Option<f64>,
+    /// The imaginary part, for a complex formula. `value` is then the real part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    imaginary: Option<f64>,
     /// The value's 16 hexadecimal digits.
     bits: Option<String>,
     error: Option<f64>,
@@ -196,6 +199,6 @@ impl From<&taskgrove_integral::Answer> for Answer {
             answer.clone();
         let bits = value.map(|value| format!("{:016x}", value.to_bits()));
         let evaluations = Some(evaluations).filter(|_| error.is_some() || converged.is_some());
-        Self { value, bits, error, converged, reason, evaluations }
+        Self { value, imaginary: answer.imaginary, bits, error, converged, reason, evaluations }
     }
 }

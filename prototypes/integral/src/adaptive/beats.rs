@@ -14,11 +14,17 @@ use super::{
 use crate::{
     bounds::{Bounds, Interval, greater, lesser},
     kernel::Value,
-    maths::Function::*,
+    maths::{
+        Bessel::{J, Y},
+        Function::*,
+    },
 };
 
 /// A wave that turns by this angle in the first octave of a way is fast enough for the fades after it.
 const FAST: f64 = 4.0;
+
+/// A wave that turns by more than this in the first octave of a way makes the fades dear.
+const FOLLOWED: f64 = 256.0;
 
 /// The harmonics that are counted, of a function of a wave that has them all.
 const HARMONICS: u32 = 8;
@@ -31,6 +37,25 @@ type Wave = BTreeMap<usize, i32>;
 
 /// The waves that a value is a sum of.
 type Spectrum = BTreeSet<Wave>;
+
+/// Where the way to infinity may start: at 1, or nearer to 0 if a wave is too fast to follow there.
+pub(super) fn unit(bounds: &mut Bounds) -> f64 {
+    let mut is_followed = |x: f64| fastest_turn(bounds, Interval::between(x, 2.0 * x)) < FOLLOWED;
+    let mut units = (0..100).map(|step| libm::scalbn(1.0, -3 * step));
+    units.find(|&x| is_followed(x) && is_followed(-x)).unwrap_or(1.0)
+}
+
+/// The greatest finite angle that a wave of the formula turns by over `range`.
+pub(super) fn fastest_turn(bounds: &mut Bounds, range: Interval) -> f64 {
+    bounds.over(&[range]);
+    let turns = bounds.steps().iter().filter_map(|step| match *step {
+        Value::Call(Sin | Cos, [angle, ..]) | Value::Call(Bessel(J | Y), [_, angle, _]) => {
+            Some(bounds.last_values()[angle].width())
+        }
+        _ => None,
+    });
+    turns.filter(|turn| turn.is_finite()).fold(0.0, greater)
+}
 
 /// The most that such oscillations may put an extrapolation along `way` out by.
 pub(super) fn unforeseen(integrand: &Integrand, way: Way) -> f64 {
@@ -101,7 +126,8 @@ fn turns(term: &mut Bounds, way: Way, waves: &Spectrum) -> BTreeMap<usize, Vec<I
     for distance in 0..=octaves(way) {
         term.over(&[Interval::point(way.at(distance as f64))]);
         for (&step, angles) in &mut angles {
-            let Value::Call(function, [input, ..]) = term.steps()[step] else { continue };
+            let Value::Call(function, inputs) = term.steps()[step] else { continue };
+            let input = inputs[function.arity() - 1];
             let unit = if matches!(function, Floor | Ceil) { TAU } else { 1.0 };
             // Frequencies that differ by rounding alone, as 0.1 + 0.2 and 0.3 do, are meant to be equal.
             let angle = term.last_values()[input].padded(2);
@@ -125,7 +151,7 @@ fn spectrum(term: &mut Bounds, way: Way) -> Option<Spectrum> {
             continue;
         };
         let [a, b, _] = ids.map(|id| &spectra[id]);
-        let is_turning = !term.last_values()[ids[0]].is_bounded();
+        let is_turning = !term.last_values()[ids[function.arity() - 1]].is_bounded();
         let own = || Spectrum::from([1, -1].map(|multiple| Wave::from([(step, multiple)])));
         spectra.push(match function {
             Negate => a.clone(),
@@ -134,6 +160,9 @@ fn spectrum(term: &mut Bounds, way: Way) -> Option<Spectrum> {
             Divide => product(a, &harmonics(b, HARMONICS))?,
             WholePower(exponent @ 0..) => harmonics(a, exponent as u32),
             Sin | Cos if is_turning => product(&own(), &harmonics(a, HARMONICS))?,
+            Bessel(J | Y) if is_turning => product(&own(), &harmonics(b, HARMONICS))?,
+            Either => spectra[ids[2]].clone(),
+            If if term.last_values()[ids[0]].magnitude() == 0.0 => spectra[ids[2]].clone(),
             Tan | Floor | Ceil if is_turning => harmonics(&(&own() | a), HARMONICS),
             _ => ids[..function.arity()].iter().try_fold(steady(), |all, &id| {
                 product(&all, &harmonics(&spectra[id], HARMONICS))

@@ -113,7 +113,10 @@ pub(super) fn keeps_swinging(integrand: &Integrand, way: Way) -> bool {
 /// Roughly the area of one swing at this distance, or 0 if there is no fast oscillation.
 fn lobe(bounds: &mut Bounds, way: Way, distance: f64) -> f64 {
     let (x, octave) = (way.at(distance), way.between(distance, distance + 1.0));
-    let height = bounds.over(&[octave]).magnitude();
+    // Bounds over the whole octave are far too high where terms cancel.
+    let points = (1..=16).map(|look| Interval::point(way.at(distance + f64::from(look) / 17.0)));
+    let seen = points.map(|x| bounds.over(&[x]).magnitude()).fold(0.0, greater);
+    let height = lesser(bounds.over(&[octave]).magnitude(), 16.0 * seen);
     let mut ranges =
         (0..50).map(|halvings| Interval::between(x, x + x / (1u64 << halvings) as f64));
     let is_smooth = |range: &Interval| {

@@ -10,15 +10,17 @@ use std::f64::consts::LN_2;
 use super::{
     asymptote, beats,
     beyond::{keeps_swinging, resurgence, unforeseen},
-    estimate::{Estimate, Stop, UNBOUNDED},
     horizon::{Horizon, Way, scout},
     integrand::Integrand,
     limit::{TERMS, limit},
-    span::{self, Effort, FINEST},
+    slow::Slow,
+    span::{self, Effort},
+    waves::{self, Band},
 };
 use crate::{
     Error,
     bounds::{Interval, greater, lesser},
+    estimate::{Estimate, FINEST, Stop, UNBOUNDED},
     kernel::Pace,
     maths::{BLOCK, Function},
 };
@@ -58,10 +60,12 @@ pub(super) fn integrate(
         }
         Horizon::Overflows(x) => (0.0, Estimate::void(Stop::Overflows, x)),
         Horizon::Negligible { distance, error } => {
-            let slow = asymptote::slow_mass(integrand, way.after(distance));
+            let slow = Slow::of(integrand, way.after(distance)).mass();
             (distance, Estimate { error, ..Estimate::default() }.widened(2.0 * slow))
         }
-        Horizon::Clear { distance, is_restless: true } => {
+        Horizon::Clear { distance, is_restless: true }
+            if !Slow::of(integrand, way.after(distance)).can_be_subtracted() =>
+        {
             (distance, Estimate::void(Stop::Stuck, 0.0))
         }
         Horizon::Clear { distance, .. } if distance < reach(STRIDE) => {
@@ -74,11 +78,53 @@ pub(super) fn integrate(
             (distance, extrapolate(integrand, way.after(distance), stride, effort, pace)?)
         }
         Horizon::Hazy { distance, settled } => {
-            advance(integrand, way, greater(distance - reach(STRIDE), settled), effort, pace)?
+            let first = greater(distance - reach(STRIDE), settled);
+            let start = way.after(first.min(distance));
+            let has_beats = beats::unforeseen(integrand, start) > effort.allowance;
+            let whole =
+                (!has_beats).then(|| advance(integrand, way, first, effort, pace)).transpose()?;
+            let spent = whole.map_or(0, |(_, estimate)| estimate.evaluations);
+            let has_no_limit = |(_, it): (f64, Estimate)| {
+                it.error == UNBOUNDED && matches!(it.stop, Stop::Stuck | Stop::Unsettled)
+            };
+            // Bessel functions are waves only from some way along.
+            let starts = [distance - 4.0, distance].map(|start| greater(start, 0.0));
+            for start in starts.into_iter().filter(|_| whole.is_none_or(has_no_limit)) {
+                if let bands @ [_, _, ..] = &mut waves::bands(integrand, way.after(start))[..] {
+                    let sum = by_bands(bands, way.after(start), effort, pace)?;
+                    return Ok((start, Estimate { evaluations: spent + sum.evaluations, ..sum }));
+                }
+            }
+            whole.map_or_else(|| advance(integrand, way, first, effort, pace), Ok)?
         }
     };
     let negligible = greater(effort.allowance, estimate.error);
     Ok((distance, estimate.widened(resurgence(integrand, way.after(distance), negligible))))
+}
+
+/// The integral along all of `way`, as the sum of those of its bands.
+fn by_bands(
+    bands: &mut [Band],
+    way: Way,
+    effort: Effort,
+    pace: &mut Pace<'_>,
+) -> Result<Estimate, Error> {
+    let effort = Effort { allowance: effort.allowance / bands.len() as f64, ..effort };
+    let mut estimates = Vec::new();
+    for Band { integrand, onset } in bands {
+        let (distance, beyond) = integrate(integrand, way.after(*onset), effort, pace)?;
+        // Bands may diverge where their sum does not.
+        estimates.push(if beyond.stop.is_fatal() {
+            Estimate::void(Stop::Stuck, 0.0)
+        } else {
+            beyond
+        });
+        if *onset + distance > 0.0 {
+            let range = Interval::between(way.start, way.after(*onset).at(distance));
+            estimates.push(span::integrate(integrand, range, effort, pace)?);
+        }
+    }
+    Ok(Estimate::sum(&estimates))
 }
 
 /// The octaves that an extrapolation looks at.
@@ -129,24 +175,32 @@ fn extrapolate(
     effort: Effort,
     pace: &mut Pace<'_>,
 ) -> Result<Estimate, Error> {
+    let slow = Some(Slow::of(integrand, way)).filter(Slow::can_be_subtracted);
+    let mut rest = slow.as_ref().map(|slow| slow.subtracted_from(integrand));
+    let slow_height = slow.as_ref().map_or(0.0, Slow::height);
     let (mut values, mut last, mut evaluations) = ([0.0; TERMS], Estimate::default(), 0);
     for (term, value) in values.iter_mut().enumerate() {
         let middle = FADE + term as f64 * stride;
         let quota = effort.quota.saturating_sub(evaluations);
         // Extrapolating magnifies the terms' errors.
-        let effort = Effort { allowance: effort.allowance * 1e-4, quota };
+        let effort =
+            Effort { allowance: greater(effort.allowance * 1e-4, slow_height * FINEST), quota };
         let range = way.between(0.0, middle + FADE);
-        last = span::integrate(&mut faded(integrand, way.after(middle)), range, effort, pace)?;
+        let faded = &mut faded(rest.as_ref().unwrap_or(integrand), way.after(middle));
+        last = span::integrate(faded, range, effort, pace)?;
         evaluations += last.evaluations;
         if last.stop >= Stop::Spent {
             return Ok(Estimate { evaluations, ..Estimate::void(last.stop, last.place) });
         }
         *value = last.value;
     }
-    let limit = match dies_away(integrand, way, reach(stride), &last, pace)? {
-        true => limit(values, last.doubt()),
-        false => None,
-    };
+    // The slow terms' factors are rounded, so a trace of them is left in every octave.
+    last.bias += 16.0 * f64::EPSILON * slow_height * reach(stride);
+    let limit =
+        match dies_away(rest.as_mut().unwrap_or(integrand), way, reach(stride), &last, pace)? {
+            true => limit(values, last.doubt()),
+            false => None,
+        };
     let estimate = Estimate { evaluations, stop: Stop::Stuck, ..last };
     let Some((value, error)) = limit else { return Ok(estimate.widened(UNBOUNDED)) };
     let foreseen = (value - last.value).abs();
@@ -154,11 +208,17 @@ fn extrapolate(
     let is_creeping = stride > STRIDE && error > greater(foreseen / 20.0, 1e3 * last.doubt());
     let error = if is_creeping { 30.0 * error } else { error };
     let share = unforeseen(&mut integrand.bounds, way, reach(stride), greater(stride, 1.0));
-    // A slow term may be too low to show in the fades, and yet hold much.
-    let slow = asymptote::slow_mass(integrand, way.after(reach(stride)));
-    let slow = if slow <= 4.0 * foreseen { 0.0 } else { 2.0 * slow };
-    let error = error + share * foreseen + slow + beats::unforeseen(integrand, way);
-    Ok(Estimate { value, ..estimate }.widened(error))
+    let error = error + share * foreseen + beats::unforeseen(integrand, way);
+    let Some(slow) = slow else {
+        // A slow term may be too low to show in the fades, and yet hold much.
+        let slow = Slow::of(integrand, way.after(reach(stride))).mass();
+        let slow = if slow <= 4.0 * foreseen { 0.0 } else { 2.0 * slow };
+        return Ok(Estimate { value, ..estimate }.widened(error + slow));
+    };
+    // Where all is smooth, a bend further on puts the slow terms in doubt too.
+    let bent = if stride > STRIDE { share * slow_height * reach(stride) } else { 0.0 };
+    let rest = Estimate { value, ..estimate }.widened(error + bent);
+    Ok(Estimate { stop: Stop::Stuck, ..Estimate::sum(&[rest, slow.integral(integrand, pace)?]) })
 }
 
 /// The function times a factor that falls from 1 to 0 along `way`, and is ½ at its start.

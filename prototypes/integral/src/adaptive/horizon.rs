@@ -1,16 +1,21 @@
 //! Scouts the way to a pole or to infinity, for how far it can be integrated outright.
 
 use super::{
+    beats::fastest_turn,
     beyond::{ROOMY, envelope, settling},
     integrand::Integrand,
-    span::{FINEST, LEAST_ERROR, Panel},
+    span::Panel,
 };
-use crate::bounds::{Interval, greater};
+use crate::{
+    bounds::{Interval, greater},
+    estimate::{FINEST, LEAST_ERROR},
+};
 
 /// The octaves that are looked at, which make a factor of 1e99.
 pub(super) const DEPTH: u32 = 328;
 
-/// The octaves that are looked at one by one. Past them, every sixteenth is.
+/// The octaves that are looked at one by one. Past them every sixteenth is, and all
+/// sixteen where haze sets in.
 const NEAR: u32 = 40;
 
 /// The octaves that are enough to extrapolate from, if rounding alone ends the way.
@@ -67,7 +72,10 @@ pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Hor
     let mut looks = Vec::new(); // The distance and mass of each.
     let mut clear = 0.0; // The last distance at which all was clear.
     let (mut scale, mut was_hazy, mut overflow) = (0.0, false, None);
-    for distance in (0..NEAR).chain((NEAR..=DEPTH).step_by(16)).map(f64::from) {
+    let (mut next, mut near) = (0, NEAR);
+    while next <= DEPTH {
+        let distance = f64::from(next);
+        next += if next < near { 1 } else { 16 };
         let range = way.between(distance, distance + 1.0 / PANELS_AN_OCTAVE);
         let (x, values) = (range.middle(), integrand.at(range.middle()));
         let [mass, noise] = [values.magnitude(), values.width()].map(|height| height * x.abs());
@@ -80,16 +88,22 @@ pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Hor
         }
         // What outgrows all before it is followed for as long as it has a few digits.
         let noise = if mass > 2.0 * scale && noise < mass * 1e-6 { 0.0 } else { noise };
-        scale = greater(scale, mass - noise);
-        looks.push((distance, greater(mass - noise, 0.0)));
-        let enough = greater(scale * CLARITY, greater(allowance * 1e-3, LEAST_ERROR));
+        let largest = greater(scale, mass - noise);
+        let enough = greater(largest * CLARITY, greater(allowance * 1e-3, LEAST_ERROR));
         let is_hazy =
             greater(noise, Panel::new(integrand, range).error * PANELS_AN_OCTAVE) > enough;
+        if is_hazy && distance > f64::from(near) {
+            (next, near) = (distance as u32 - 15, distance as u32 + 1);
+            continue;
+        }
+        scale = largest;
+        looks.push((distance, greater(mass - noise, 0.0)));
         // One hazy look may have fallen on a narrow peak.
         if is_hazy && was_hazy {
-            if clear >= DEEP
-                && Panel::new(integrand, way.between(clear, clear + 0.25)).error <= enough
-            {
+            let last = way.between(clear, clear + 0.25);
+            let has_waves = fastest_turn(&mut integrand.bounds, last) >= 1.0
+                && envelope(&mut integrand.bounds, way, clear) > enough;
+            if clear >= DEEP && !has_waves && Panel::new(integrand, last).error <= enough {
                 break;
             }
             let first = greater(clear - LOOK_BACK, 0.0);
@@ -103,6 +117,13 @@ pub(super) fn scout(integrand: &mut Integrand, way: Way, allowance: f64) -> (Hor
     }
     let was_restless = !looks.is_empty() && is_restless(&looks, scale);
     looks.retain(|&(distance, _)| distance <= clear);
+    // A step may overflow within the very last octave.
+    if let [.., (before, _), _] = looks[..]
+        && !envelope(&mut integrand.bounds, way, clear).is_finite()
+    {
+        clear = before;
+        looks.pop();
+    }
     let mass = looks.last().map_or(f64::INFINITY, |&(_, mass)| mass);
     // Even a mass that shrinks by a thousandth in each octave leaves no more than this.
     let error = 1e3 * greater(mass, envelope(&mut integrand.bounds, way, clear));

@@ -1,16 +1,46 @@
 //! A function of one variable, ready to be bounded and sampled.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, rc::Rc};
+
+use serde::{Deserialize, Serialize};
 
 use super::shift::shift;
 use crate::{
-    Error, Formula,
+    Error,
     bounds::{Bounds, Interval},
     kernel::{Graph, Id, Kernel, Pace, Value},
     maths::Function::{Add, Negate, Subtract},
+    stable::Stable,
 };
 
+/// What the variable of an [`Integrand`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Origin {
+    /// The pole or break that it is the offset from. With none, it is x itself.
+    #[serde(rename = "origin")]
+    pub(super) point: Option<f64>,
+    /// Whether the values on both sides of the point are added, which gives a principal value.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_folded: bool,
+}
+
+impl Origin {
+    pub(super) const NONE: Self = Self { point: None, is_folded: false };
+
+    pub(super) fn folded(self) -> Self {
+        Self { is_folded: true, ..self }
+    }
+
+    /// The x that an offset stands for.
+    pub(super) fn plus(self, offset: f64) -> f64 {
+        self.point.unwrap_or(0.0) + offset
+    }
+}
+
 pub(super) struct Integrand {
+    /// What it was made from, before any change.
+    pub(super) formula: Rc<Stable>,
+    pub(super) origin: Origin,
     graph: Graph,
     root: Id,
     pub(super) bounds: Bounds,
@@ -18,15 +48,20 @@ pub(super) struct Integrand {
 }
 
 impl Integrand {
-    /// The formula as a function of the offset from `origin`, or of x if there is none.
-    pub(super) fn new(formula: &Formula, origin: Option<f64>) -> Self {
+    pub(super) fn new(formula: &Rc<Stable>, origin: Origin) -> Self {
         let mut graph = Graph::default();
         let variable = graph.variable(0);
-        let root = match origin {
-            Some(origin) => shift(&mut graph, formula.expression(), origin, variable),
-            None => graph.add(formula.expression(), &[variable]),
+        let at = |graph: &mut Graph, offset| match origin.point {
+            Some(point) => shift(graph, &formula.expression, point, offset),
+            None => graph.add(&formula.expression, &[offset]),
         };
-        Self::compile(graph, root)
+        let mut root = at(&mut graph, variable);
+        if origin.is_folded {
+            let opposite = graph.unary(Negate, variable);
+            let mirrored = at(&mut graph, opposite);
+            root = graph.binary(Add, root, mirrored);
+        }
+        Self::compile(formula.clone(), origin, graph, root)
     }
 
     /// What `change` makes of the variable and the function's value.
@@ -34,7 +69,7 @@ impl Integrand {
         let mut graph = self.graph.clone();
         let variable = graph.variable(0);
         let root = change(&mut graph, variable, self.root);
-        Self::compile(graph, root)
+        Self::compile(self.formula.clone(), self.origin, graph, root)
     }
 
     /// Holds the true value at `x`, and so shows how far rounding may take the computed one.
@@ -71,8 +106,8 @@ impl Integrand {
         terms
     }
 
-    fn compile(graph: Graph, root: Id) -> Self {
+    fn compile(formula: Rc<Stable>, origin: Origin, graph: Graph, root: Id) -> Self {
         let (bounds, kernel) = (Bounds::new(&graph, root), Kernel::compile(&graph, root, 1));
-        Self { graph, root, bounds, kernel }
+        Self { formula, origin, graph, root, bounds, kernel }
     }
 }

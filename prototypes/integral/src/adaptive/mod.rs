@@ -7,7 +7,6 @@ mod asymptote;
 mod beats;
 mod beyond;
 mod end;
-mod estimate;
 mod gauss;
 mod horizon;
 mod integrand;
@@ -18,9 +17,13 @@ mod poles;
 mod reason;
 mod rounds;
 mod shift;
+mod slow;
 mod span;
+mod waves;
 
-use integrand::Integrand;
+use std::rc::Rc;
+
+use integrand::{Integrand, Origin};
 pub use part::{Coverage, Findings, Part};
 pub use rounds::Rounds;
 use serde::{Deserialize, Serialize};
@@ -31,6 +34,7 @@ use crate::{
     constant,
     integral::default_tasks,
     limits::MAX_POLES,
+    stable::Stable,
 };
 
 /// An integral over one variable, to a tolerance.
@@ -46,6 +50,9 @@ pub struct Adaptive {
     /// Points at which the formula is known to be singular or sharp.
     #[serde(default)]
     pub breaks: Vec<f64>,
+    /// Whether to take Cauchy's principal value at the poles between the bounds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub principal_value: bool,
     /// When it is done.
     #[serde(default = "Adaptive::default_tolerance")]
     pub tolerance: Tolerance,
@@ -62,7 +69,7 @@ impl Adaptive {
 
     /// Finds every mistake that can be found without sampling the formula, and gives the bounds.
     pub fn check(&self) -> Result<[f64; 2], Error> {
-        self.formula.parse::<Formula>()?;
+        self.formula.parse::<Formula>()?.real()?.check_orders()?;
         self.tolerance.check()?;
         let bounds = [constant(&self.from)?, constant(&self.to)?];
         let range = Interval::between(bounds[0], bounds[1]);
@@ -83,10 +90,10 @@ impl Adaptive {
     /// The first round.
     pub(crate) fn divide(self) -> Result<(Vec<Part>, Rounds), Error> {
         let [from, to] = self.check()?;
-        let (formula, range) = (self.formula.parse()?, Interval::between(from, to));
+        let (formula, range) = (part::parsed(&self.formula)?, Interval::between(from, to));
         let pieces = match from == to {
             true => Vec::new(),
-            false => piece::lay_out(&formula, range, &self.breaks, self.tasks),
+            false => piece::lay_out(&formula, range, &self),
         };
         let slip = if from == to { 0.0 } else { slip(&formula, from) + slip(&formula, to) };
         let rounds = Rounds::new(self.formula, self.tolerance, to < from, slip);
@@ -95,12 +102,13 @@ impl Adaptive {
 }
 
 /// What the integral may have changed by when a bound such as 0.1 was rounded. A pole moves with it.
-fn slip(formula: &Formula, bound: f64) -> f64 {
+fn slip(formula: &Rc<Stable>, bound: f64) -> f64 {
     if is_short(bound) {
         return 0.0;
     }
-    let values =
-        Integrand::new(formula, None).bounds.over(&[Interval::point(bound).padded(poles::BLUR)]);
+    let values = Integrand::new(formula, Origin::NONE)
+        .bounds
+        .over(&[Interval::point(bound).padded(poles::BLUR)]);
     let is_plain = values.is_bounded() && !values.has_pole;
     if is_plain { values.abs().low * f64::EPSILON * bound.abs() } else { 0.0 }
 }

@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     end,
-    estimate::Estimate,
     integrand::Integrand,
     piece::Piece,
     span::{self, Effort},
 };
-use crate::{Error, Formula, Subrange, kernel::Pace, limits::MAX_CHILDREN};
+use crate::{
+    Error, Formula, Subrange, bounds::Interval, estimate::Estimate, kernel::Pace,
+    limits::MAX_CHILDREN, stable::Stable,
+};
 
 /// A piece of the range, and how well to integrate it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,7 +52,7 @@ impl Part {
 
     pub(crate) fn compute(&self, pace: &mut Pace<'_>) -> Result<Findings, Error> {
         let Piece { origin, .. } = self.piece;
-        let integrand = &mut Integrand::new(&*parsed(&self.formula)?, origin);
+        let integrand = &mut Integrand::new(&parsed(&self.formula)?, origin);
         let effort = Effort { allowance: self.allowance, quota: self.quota };
         let Some(way) = self.piece.way() else {
             let estimate = span::integrate(integrand, self.piece.range(), effort, pace)?;
@@ -71,11 +73,14 @@ impl Part {
 }
 
 /// Parsing costs more than an easy piece does, and a thread's tasks mostly share one formula.
-fn parsed(text: &str) -> Result<Rc<Formula>, Error> {
-    thread_local!(static LAST: RefCell<Option<(String, Rc<Formula>)>> = const { RefCell::new(None) });
+pub(super) fn parsed(text: &str) -> Result<Rc<Stable>, Error> {
+    thread_local!(static LAST: RefCell<Option<(String, Rc<Stable>)>> = const { RefCell::new(None) });
     LAST.with_borrow_mut(|last| match last {
         Some((known, formula)) if known == text => Ok(formula.clone()),
-        _ => Ok(last.insert((text.to_owned(), Rc::new(text.parse()?))).1.clone()),
+        _ => {
+            let formula = Stable::of(text.parse::<Formula>()?.expression());
+            Ok(last.insert((text.to_owned(), Rc::new(formula))).1.clone())
+        }
     })
 }
 
@@ -84,8 +89,9 @@ impl Findings {
     pub fn supersede(self, later: &mut Coverage) -> Option<Subrange> {
         let kept = self.0.into_iter().filter(|(piece, _)| later.claim(piece));
         let subranges = kept.map(|(piece, Estimate { value, .. })| {
-            let (range, origin) = (piece.range(), piece.origin.unwrap_or(0.0));
-            Subrange { from: origin + range.low, to: origin + range.high, value }
+            let (Interval { low, high, .. }, origin) = (piece.range(), piece.origin);
+            let low = if origin.is_folded { -high } else { low };
+            Subrange { from: origin.plus(low), to: origin.plus(high), value }
         });
         subranges.reduce(|a, b| Subrange {
             from: a.from.min(b.from),
@@ -104,7 +110,7 @@ impl Coverage {
     /// Adds a piece, unless it overlaps one that is here.
     fn claim(&mut self, piece: &Piece) -> bool {
         let in_order = |x: f64| (x.abs().to_bits() as i64) * x.signum() as i64;
-        let (origin, range) = (piece.origin.map(f64::to_bits), piece.range());
+        let (origin, range) = (piece.origin.point.map(f64::to_bits), piece.range());
         let before = self.0.range((origin, i64::MIN)..(origin, in_order(range.high))).next_back();
         let is_new = before.is_none_or(|(_, &high)| high <= range.low);
         if is_new {

@@ -1,13 +1,21 @@
 //! Cuts the range into pieces: equal subranges, and the ways to its poles and to infinity.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
-use super::{horizon::Way, integrand::Integrand, poles, span::halves};
+use super::{
+    beats,
+    horizon::Way,
+    integrand::{Integrand, Origin},
+    poles,
+};
 use crate::{
-    Formula,
+    Adaptive,
     bounds::{Interval, greater, lesser},
     integral::share,
     limits::MAX_CHILDREN,
+    stable::Stable,
 };
 
 /// Poles are looked for up to here.
@@ -15,8 +23,9 @@ const FAR: f64 = 1e100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Piece {
-    /// The pole or break that its shape is measured from, if it is near one.
-    pub(super) origin: Option<f64>,
+    /// What its shape is measured from.
+    #[serde(flatten)]
+    pub(super) origin: Origin,
     pub(super) shape: Shape,
 }
 
@@ -31,11 +40,11 @@ pub(super) enum Shape {
 }
 
 impl Piece {
-    pub(super) fn span(origin: Option<f64>, range: Interval) -> Self {
+    pub(super) fn span(origin: Origin, range: Interval) -> Self {
         Self { origin, shape: Shape::Span { from: range.low, to: range.high, tasks: 1 } }
     }
 
-    pub(super) fn end(origin: Option<f64>, Way { start, is_outward }: Way) -> Self {
+    pub(super) fn end(origin: Origin, Way { start, is_outward }: Way) -> Self {
         Self {
             origin,
             shape: if is_outward { Shape::Outward(start) } else { Shape::Inward(start) },
@@ -94,56 +103,68 @@ impl Piece {
         if self.way().is_some() || self.tasks() > 1 {
             return self.share(8);
         }
-        let halve = |range| halves(range).map_or(vec![range], Vec::from);
+        let halve = |range: Interval| range.halves().map_or(vec![range], Vec::from);
         let ranges = halve(self.range()).into_iter().flat_map(halve).flat_map(halve);
         ranges.map(|range| Self::span(self.origin, range)).collect()
     }
 }
 
 /// The first pieces of an integral over `range`, from left to right.
-pub(super) fn lay_out(
-    formula: &Formula,
-    range: Interval,
-    breaks: &[f64],
-    tasks: u64,
-) -> Vec<Piece> {
-    let origins = origins(formula, range, breaks);
+pub(super) fn lay_out(formula: &Rc<Stable>, range: Interval, integral: &Adaptive) -> Vec<Piece> {
+    let origins = origins(formula, range, &integral.breaks);
     let mut stops = [&[range.low], &origins[..], &[range.high]].concat();
     stops.retain(|stop| stop.is_finite());
     let (first, last) = (*stops.first().unwrap_or(&0.0), *stops.last().unwrap_or(&0.0));
     // A tail starts well clear of the last stop, on the far side of 0.
-    let left = range.low.is_infinite().then(|| lesser(2.0 * first, -1.0));
-    let right = range.high.is_infinite().then(|| greater(2.0 * last, 1.0));
+    let unit = || beats::unit(&mut Integrand::new(formula, Origin::NONE).bounds);
+    let left = range.low.is_infinite().then(|| lesser(2.0 * first, -unit()));
+    let right = range.high.is_infinite().then(|| greater(2.0 * last, unit()));
     let mut stops: Vec<_> = left.into_iter().chain(stops).chain(right).collect();
     stops.dedup();
 
-    let tail = |start| Piece { origin: None, shape: Shape::Outward(start) };
+    let tail = |start| Piece { origin: Origin::NONE, shape: Shape::Outward(start) };
     let width = right.unwrap_or(last) - left.unwrap_or(first);
     let mut pieces = Vec::from_iter(left.map(tail));
-    for &[a, b] in stops.array_windows() {
+    // A principal value needs the same stretch on both sides of its pole.
+    let is_folded = |at: usize| integral.principal_value && (1..stops.len() - 1).contains(&at);
+    let clear = |at: usize, toward: usize| match is_folded(at) && origins.contains(&stops[at]) {
+        true => {
+            stops[at]
+                + radius(stops[at - 1], stops[at], stops[at + 1])
+                    .copysign(stops[toward] - stops[at])
+        }
+        false => clear_of(stops[at], stops[toward], &origins),
+    };
+    for (at, &[a, b]) in stops.array_windows().enumerate() {
         let fraction = (b - a) / width;
-        let (from, to) = (clear_of(a, b, &origins), clear_of(b, a, &origins));
-        let end =
-            |origin: f64, x: f64| Piece { origin: Some(origin), shape: Shape::Inward(x - origin) };
+        let (from, to) = (clear(at, at + 1), clear(at + 1, at));
+        let end = |point: f64, x: f64, is_folded| Piece {
+            origin: Origin { point: Some(point), is_folded },
+            shape: Shape::Inward(x - point),
+        };
         let part = |whole: u64| ((whole as f64 * fraction).round() as u64).max(1);
-        let span = Piece { origin: None, shape: Shape::Span { from, to, tasks: part(tasks) } };
-        pieces.extend((from != a).then(|| end(a, from)));
+        let span = Piece {
+            origin: Origin::NONE,
+            shape: Shape::Span { from, to, tasks: part(integral.tasks) },
+        };
+        pieces.extend((from != a).then(|| end(a, from, is_folded(at))));
         pieces.extend(span.share(part(MAX_CHILDREN)));
-        pieces.extend((to != b).then(|| end(b, to)));
+        pieces.extend((to != b && !is_folded(at + 1)).then(|| end(b, to, false)));
     }
     pieces.extend(right.map(tail));
     pieces
 }
 
 /// The poles and breaks, in order.
-fn origins(formula: &Formula, range: Interval, breaks: &[f64]) -> Vec<f64> {
+fn origins(formula: &Rc<Stable>, range: Interval, breaks: &[f64]) -> Vec<f64> {
     let searched = Interval::new(
         if range.low.is_finite() { range.low } else { lesser(-FAR, range.high) },
         if range.high.is_finite() { range.high } else { greater(FAR, range.low) },
     );
     let mut known = [&[range.low, range.high, 0.0], breaks].concat();
     known.retain(|&point| searched.contains(point));
-    let mut origins = poles::find(&mut Integrand::new(formula, None).bounds, searched, &known);
+    let mut origins =
+        poles::find(&mut Integrand::new(formula, Origin::NONE).bounds, searched, &known);
     origins.extend(breaks.iter().filter(|&&point| searched.contains(point)));
     origins.iter_mut().for_each(|origin| *origin += 0.0); // -0 becomes 0.
     origins.sort_unstable_by(f64::total_cmp);
@@ -159,4 +180,10 @@ fn clear_of(stop: f64, neighbour: f64, origins: &[f64]) -> f64 {
     }
     let most = if stop == 0.0 { 1.0 } else { stop.abs() / 2.0 };
     stop + lesser((neighbour - stop).abs() / 4.0, most).copysign(neighbour - stop)
+}
+
+/// How far offsets from `pole` reach on both its sides. Adding or subtracting it is exact.
+fn radius(before: f64, pole: f64, after: f64) -> f64 {
+    let nearest = lesser(pole - before, after - pole);
+    (clear_of(pole, pole + nearest.copysign(pole), &[pole]) - pole).abs()
 }

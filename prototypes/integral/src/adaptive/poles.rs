@@ -1,6 +1,5 @@
 //! Finds the points at which a formula divides by zero, or takes the logarithm of zero.
 
-use super::span::{OFF_CENTRE, halves};
 use crate::{
     bounds::{Bounds, Interval},
     limits::{MAX_POLE_SEARCH, MAX_POLES},
@@ -36,7 +35,7 @@ fn clusters(bounds: &mut Bounds, range: Interval) -> Vec<Interval> {
         if !bounds.over(&[cell]).has_pole {
             continue;
         }
-        match (halves(cell).filter(|_| !is_solid(bounds, cell)), clusters.last_mut()) {
+        match (cell.halves().filter(|_| !is_solid(bounds, cell)), clusters.last_mut()) {
             (Some([left, right]), _) => pending.extend([right, left]),
             (None, Some(last)) if last.padded(BLUR).high >= cell.low => last.high = cell.high,
             (None, _) => clusters.push(cell),
@@ -47,7 +46,7 @@ fn clusters(bounds: &mut Bounds, range: Interval) -> Vec<Interval> {
 
 /// Whether there is a pole wherever one looks, as `1 - cos(x)` is 0 at every float within 1e-8.
 fn is_solid(bounds: &mut Bounds, cell: Interval) -> bool {
-    let inner = [OFF_CENTRE, 0.732051].map(|part| cell.low + part * cell.width());
+    let inner = [cell.off_centre(), cell.low + 0.732051 * cell.width()];
     let mut points = [cell.low, cell.high].into_iter().chain(inner);
     points.all(|x| bounds.over(&[Interval::point(x)]).has_pole)
 }

@@ -1,14 +1,13 @@
 //! Says why an adaptive integral missed, and where.
 
-use super::{
-    estimate::{Estimate, Stop, UNBOUNDED},
-    integrand::Integrand,
-    piece::Piece,
-    span::LEAST_ERROR,
-};
+use std::rc::Rc;
+
+use super::{asymptote, integrand::Integrand, piece::Piece};
 use crate::{
-    Formula, Tolerance,
-    answer::{CANCELS, TOO_SMALL, place},
+    Tolerance,
+    answer::{CANCELS, OPPOSITE_SIGNS, TOO_SMALL, place},
+    estimate::{Estimate, LEAST_ERROR, Stop, UNBOUNDED},
+    stable::Stable,
 };
 
 /// A value whose bounds at one point are further apart than this part of it has lost too many digits.
@@ -30,11 +29,16 @@ pub(super) fn of_total(total: &Estimate, tolerance: &Tolerance) -> Option<String
     Some(reason.to_owned())
 }
 
-/// What is wrong with the piece that is most to blame.
-pub(super) fn of_piece(formula: &Formula, piece: &Piece, estimate: &Estimate) -> String {
+/// What is wrong with the piece that is most to blame, whose origin the range may lie around.
+pub(super) fn of_piece(
+    formula: &Rc<Stable>,
+    piece: &Piece,
+    estimate: &Estimate,
+    is_around_origin: bool,
+) -> String {
     let offset = piece.clamped(estimate.place);
-    let x = place(piece.origin.unwrap_or(0.0) + offset);
-    let near = match (piece.way(), piece.origin) {
+    let x = place(piece.origin.plus(offset));
+    let near = match (piece.way(), piece.origin.point) {
         (Some(_), Some(origin)) => format!("near x = {}", place(origin)),
         (Some(way), None) => format!("as x goes to {}", f64::INFINITY.copysign(way.start)),
         (None, _) => format!("near x = {x}"),
@@ -51,7 +55,10 @@ pub(super) fn of_piece(formula: &Formula, piece: &Piece, estimate: &Estimate) ->
         Stop::NotANumber => format!("the formula is not a number at x = {x}"),
         Stop::Infinite => format!("the formula is infinite at x = {x}"),
         Stop::Overflows => format!("a step of the formula overflows at x = {x}"),
-        Stop::Diverges if piece.origin.is_some() => {
+        Stop::Diverges if is_around_origin && has_principal_value(formula, piece) => {
+            format!("the integral diverges: it grows without bound {near}, {OPPOSITE_SIGNS}")
+        }
+        Stop::Diverges if piece.origin.point.is_some() => {
             format!("the integral diverges: it grows without bound {near}")
         }
         Stop::Diverges => format!("the integral diverges: it does not settle {near}"),
@@ -75,4 +82,12 @@ pub(super) fn of_piece(formula: &Formula, piece: &Piece, estimate: &Estimate) ->
         Stop::Stuck => format!("the formula changes faster than floats can follow {near}"),
         _ => format!("the evaluations ran out, with most of the error {near}"),
     }
+}
+
+/// Whether the parts that diverge on the two sides of this piece's pole cancel.
+fn has_principal_value(formula: &Rc<Stable>, piece: &Piece) -> bool {
+    let way = piece.way().filter(|way| !way.is_outward);
+    way.is_some_and(|way| {
+        !asymptote::diverges(&Integrand::new(formula, piece.origin.folded()), way)
+    })
 }

@@ -1,28 +1,27 @@
 //! Adds up a round's findings, and either answers or sends the doubtful pieces out again.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    estimate::{Estimate, Stop, UNBOUNDED},
     gauss::POINTS,
-    integrand::Integrand,
-    part::{Findings, Part},
+    integrand::{Integrand, Origin},
+    part::{Findings, Part, parsed},
     piece::Piece,
     reason,
-    span::{FINEST, LEAST_ERROR},
 };
 use crate::{
-    Answer, Error, Formula, Tolerance,
+    Answer, Error, Tolerance,
     answer::{LOST_DIGITS, Next},
     bounds::{Bounds, Constants, Interval, greater},
+    estimate::{Estimate, FINEST, LEAST_ERROR, Stop, UNBOUNDED, ZERO},
     limits::{MAX_PIECES, MAX_ROUND_TASKS, MAX_ROUNDS},
+    stable::Stable,
 };
 
 /// The evaluations of a task in the first round. Each later round has four times as many.
 const FIRST_QUOTA: u64 = 512 * POINTS as u64;
-
-/// An integral is zero if it is within its error, and that is below this part of its mass.
-const ZERO: f64 = 1e-12;
 
 /// What is known between two rounds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,10 +65,11 @@ impl Rounds {
         self.round = self.round.saturating_add(1);
         let estimates: Vec<_> = self.settled.0.iter().map(|(_, estimate)| *estimate).collect();
         let total = Estimate::sum(&estimates);
-        let formula: Formula = self.formula.parse()?;
-        let Constants { rounding, lossy, is_one_lost } = Constants::of(formula.expression());
+        let formula = parsed(&self.formula)?;
+        let Constants { rounding, lossy, is_one_lost } = Constants::of(&formula.expression);
         let loss = lossy.map_or(0.0, |lossy| self.loss(&formula, lossy));
-        let error = total.doubt() + loss + (f64::EPSILON + rounding) * total.value.abs();
+        let error =
+            total.doubt() + loss + (f64::EPSILON + rounding + formula.bias) * total.value.abs();
         if total.value.abs() <= error && error <= ZERO * total.mass && error < UNBOUNDED {
             return Ok(Next::Done(self.answer(0.0, error + total.value.abs(), None)));
         } else if error <= self.tolerance.goal(total.value) && error < UNBOUNDED {
@@ -118,11 +118,11 @@ impl Rounds {
     }
 
     /// What the constants that have lost digits may put the sum out by, from one point of each piece.
-    fn loss(&self, formula: &Formula, mut lossy: Bounds) -> f64 {
-        let mut folded = Integrand::new(formula, None);
+    fn loss(&self, formula: &Rc<Stable>, mut lossy: Bounds) -> f64 {
+        let mut folded = Integrand::new(formula, Origin::NONE);
         let of_piece = |(piece, estimate): &(Piece, Estimate)| {
             let offset = piece.clamped(estimate.place);
-            let x = piece.origin.unwrap_or(0.0) + offset;
+            let x = piece.origin.plus(offset);
             let values = lossy.over(&[Interval::point(x)]);
             let doubt = values.width() - folded.at(x).width();
             let width = if piece.way().is_some() { offset.abs() } else { piece.range().width() };
@@ -135,11 +135,17 @@ impl Rounds {
         self.settled.0.iter().map(of_piece).sum()
     }
 
-    fn reason(&self, formula: &Formula, total: &Estimate) -> String {
+    fn reason(&self, formula: &Rc<Stable>, total: &Estimate) -> String {
         let estimates: Vec<_> = self.settled.0.iter().map(|(_, estimate)| *estimate).collect();
         let worst = Estimate::worst(&estimates);
         let found = self.settled.0.iter().find(|(_, estimate)| *estimate == worst);
-        let of_worst = |(piece, _): &(Piece, _)| reason::of_piece(formula, piece, &worst);
+        let of_worst = |(piece, _): &(Piece, _)| {
+            let is_opposite = |(other, _): &(Piece, _)| {
+                other.origin == piece.origin
+                    && other.range().middle() * piece.range().middle() < 0.0
+            };
+            reason::of_piece(formula, piece, &worst, self.settled.0.iter().any(is_opposite))
+        };
         reason::of_total(total, &self.tolerance).or_else(|| found.map(of_worst)).unwrap_or_default()
     }
 
@@ -152,7 +158,7 @@ impl Rounds {
             converged: Some(trouble.is_none()),
             reason: trouble,
             evaluations: self.evaluations,
-            standard_error: None,
+            ..Answer::default()
         }
     }
 }

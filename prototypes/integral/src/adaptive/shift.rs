@@ -8,11 +8,12 @@ use std::f64::consts::{LOG2_E, LOG10_E};
 use super::poles::BLUR;
 use crate::{
     bounds::{Interval, is_short},
-    formula::{Expression, Node},
+    expression::{Expression, Node},
     kernel::{Graph, Id},
     maths::{
         Function::{self, *},
         MAX_WHOLE_EXPONENT,
+        Special::{Acosh, Asinh, Atanh},
     },
 };
 
@@ -62,6 +63,19 @@ impl Shifter<'_> {
                 let [sine, cosine] = [Sin, Cos].map(|function| self.call(function, inputs));
                 return self.binary(Divide, sine, cosine);
             }
+            Either => return self.either(inputs),
+            // These have their poles where a sum cancels, which is then seen.
+            LnOnePlus if a.base < -0.5 => {
+                let one = self.constant(1.0);
+                let sum = self.binary(Add, one, a);
+                return self.call(Ln, [sum; 3]);
+            }
+            Special(Atanh) if a.base.abs() > 0.5 => {
+                let (opposite, half) = (self.call(Negate, inputs), self.constant(0.5));
+                let [rising, falling] = [a, opposite].map(|a| self.call(LnOnePlus, [a; 3]));
+                let difference = self.binary(Subtract, rising, falling);
+                return self.binary(Multiply, difference, half);
+            }
             _ if function.is_comparison() => {
                 let difference = self.binary(Subtract, a, b).value;
                 return Term::sudden(self.graph.with(function, difference, 0.0));
@@ -81,7 +95,7 @@ impl Shifter<'_> {
         let blur = if blur.has_jump || is_exact { Interval::point(base) } else { blur };
         let term = Term { base, blur, change: value, value };
         let cancels = match function {
-            Add | Subtract | Sin | Cos | Ln | Log2 | Log10 | Acos => {
+            Add | Subtract | Sin | Cos | Ln | Log2 | Log10 | Acos | Special(Acosh) => {
                 base.abs() < a.base.abs() / 2.0
             }
             Floor | Ceil => base == a.base,
@@ -95,6 +109,21 @@ impl Shifter<'_> {
             change if !cancels => Term { change, ..term },
             change if base == 0.0 || blur.contains(0.0) => Term::sudden(change),
             change => Term { change, value: self.graph.with(Add, change, base), ..term },
+        }
+    }
+
+    /// Both forms are shifted, and measured from the base of the one that holds at the origin.
+    fn either(&mut self, [margin, near, far]: [Term; 3]) -> Term {
+        let held = if margin.base > 0.0 { near } else { far };
+        let [first, second] = [near, far].map(|form| match form.base == held.base {
+            true => form.change,
+            false => self.graph.with(Subtract, form.value, held.base),
+        });
+        let change = self.graph.call(Either, [margin.value, first, second]);
+        Term {
+            change,
+            value: self.graph.call(Either, [margin.value, near.value, far.value]),
+            ..held
         }
     }
 
@@ -124,6 +153,11 @@ impl Shifter<'_> {
                 self.graph.binary(Divide, a.change, sum)
             }
             Exp if own.base.is_normal() => self.scaled(own.base, ExpMinusOne, a.change),
+            ExpMinusOne if own.base > -0.999 => self.scaled(own.base + 1.0, ExpMinusOne, a.change),
+            LnOnePlus => {
+                let growth = self.graph.with(Divide, a.change, 1.0 + a.base);
+                self.graph.unary(LnOnePlus, growth)
+            }
             Ln | Log2 | Log10 => {
                 let growth = self.graph.with(Divide, a.change, a.base);
                 let unit = if function == Log2 { LOG2_E } else { LOG10_E };
@@ -137,6 +171,11 @@ impl Shifter<'_> {
                 let square = self.graph.with(Multiply, a.change, -0.5);
                 let sine = self.graph.unary(Sqrt, square);
                 self.scaled(2.0, Asin, sine)
+            }
+            Special(Acosh) if a.base == 1.0 => {
+                let square = self.graph.with(Multiply, a.change, 0.5);
+                let sine = self.graph.unary(Sqrt, square);
+                self.scaled(2.0, Special(Asinh), sine)
             }
             Pow => self.power(a, b)?.change,
             _ => return None,
@@ -209,11 +248,14 @@ impl Term {
 
 #[cfg(test)]
 mod tests {
+    use std::rc::Rc;
+
     use proptest::prelude::*;
 
     use crate::{
-        adaptive::integrand::Integrand,
+        adaptive::integrand::{Integrand, Origin},
         bounds::tests::{formulas, seeded},
+        stable::Stable,
     };
 
     proptest! {
@@ -222,8 +264,9 @@ mod tests {
         #[test]
         fn shifting_changes_no_value(formula in formulas(), halves in -4..5, offset in -255..256) {
             let (origin, offset) = (f64::from(halves) / 2.0, f64::from(offset) / 1024.0);
-            let plain = Integrand::new(&formula, None).at(origin + offset);
-            let shifted = Integrand::new(&formula, Some(origin)).at(offset);
+            let stable = Rc::new(Stable::of(formula.expression()));
+            let plain = Integrand::new(&stable, Origin::NONE).at(origin + offset);
+            let shifted = Integrand::new(&stable, Origin { point: Some(origin), is_folded: false }).at(offset);
             let margin = 1e-9 * (1.0 + plain.magnitude());
             let agrees = shifted.low <= plain.high + margin && plain.low <= shifted.high + margin;
             prop_assert!(agrees || !plain.is_bounded(), "{formula}: {plain:?} {shifted:?}");

@@ -6,29 +6,20 @@
 use std::{cmp::Ordering, collections::BinaryHeap};
 
 use super::{
-    estimate::{Estimate, Stop, UNBOUNDED},
     gauss::{self, POINTS},
     integrand::Integrand,
 };
 use crate::{
     Error,
     bounds::{Interval, QUADRATURE_GAIN, greater, lesser},
+    estimate::{Estimate, FINEST, LEAST_ERROR, Stop, UNBOUNDED},
     kernel::Pace,
     limits::MAX_SPAN_EVALUATIONS,
     maths::BLOCK,
 };
 
-/// An error below this part of the mass is lost in the rounding of the value.
-pub(super) const FINEST: f64 = f64::EPSILON / 16.0;
-
-/// Errors below this are in the reach of underflow.
-pub(super) const LEAST_ERROR: f64 = 1e-305;
-
 /// What a panel's sum may lose to underflow: the least float for each of its terms.
 const UNDERFLOW: f64 = f64::from_bits(POINTS as u64);
-
-/// The golden section: a part of a range at which a formula is unlikely to do anything special.
-pub(super) const OFF_CENTRE: f64 = 0.381966;
 
 /// When to stop.
 #[derive(Clone, Copy)]
@@ -52,7 +43,7 @@ pub(super) struct Panel {
 impl Panel {
     pub(super) fn new(integrand: &mut Integrand, range: Interval) -> Self {
         let (values, disc) = integrand.bounds.around(range);
-        let as_smooth = disc.radius * QUADRATURE_GAIN + 2.0 * disc.slack;
+        let as_smooth = disc.error(QUADRATURE_GAIN);
         let is_wide = gauss::stray_share(range) < 1.0;
         let height = if is_wide && as_smooth < values.width() { as_smooth } else { values.width() };
         let error = if height.is_nan() { f64::INFINITY } else { height * range.width() };
@@ -87,7 +78,7 @@ impl Panel {
 
     /// How far a typical sample is out. The middle is too often a zero or a crest to be typical.
     fn noise(&self, integrand: &mut Integrand) -> f64 {
-        let x = Interval::point(self.range.low + OFF_CENTRE * self.range.width());
+        let x = Interval::point(self.range.off_centre());
         let mut half_width = |x| {
             let width = integrand.bounds.over(&[x]).width();
             if width.is_nan() { f64::INFINITY } else { width / 2.0 }
@@ -121,7 +112,7 @@ pub(super) fn integrate(
             return Ok(Estimate { evaluations, ..void });
         }
         let is_enough = worst.error * (open.len() + 1) as f64 <= allowance;
-        match halves(worst.range) {
+        match worst.range.halves() {
             Some(halves) if !is_enough && evaluations < quota => {
                 pace.charge(4 * integrand.bounds.cost())?;
                 evaluations += 2 * POINTS as u64;
@@ -175,20 +166,6 @@ fn sample(
         estimates.extend(samples.map(|(panel, samples)| panel.estimate(integrand, samples)));
     }
     Ok(Estimate::sum(&estimates))
-}
-
-/// Cuts a range at 0 if it can, and one that spans many powers of two between those.
-pub(super) fn halves(range @ Interval { low, high, .. }: Interval) -> Option<[Interval; 2]> {
-    let Interval { low: near, high: far, .. } = range.abs();
-    let cut = if low < 0.0 && 0.0 < high {
-        0.0
-    } else if far > 8.0 * near {
-        let near = if near == 0.0 { far / 256.0 } else { near };
-        (near.sqrt() * far.sqrt()).copysign(range.middle())
-    } else {
-        range.middle()
-    };
-    (low < cut && cut < high).then(|| [Interval::new(low, cut), Interval::new(cut, high)])
 }
 
 impl Ord for Panel {

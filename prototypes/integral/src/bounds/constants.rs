@@ -3,7 +3,7 @@
 
 use super::{Bounds, Interval, greater, lesser};
 use crate::{
-    formula::{Expression, Node},
+    expression::{Expression, Node},
     kernel::Value,
     maths::Function::{self, *},
 };

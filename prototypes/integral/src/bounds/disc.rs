@@ -5,7 +5,7 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, LOG2_E, LOG10_E, PI};
 
-use super::{Interval, greater};
+use super::{Interval, bessel, greater, special};
 use crate::maths::Function::{self, *};
 
 /// A disc's radius, in halves of the range that it is drawn around.
@@ -16,6 +16,11 @@ const REACH: f64 = 1.5;
 /// It is (32/15) ρ^-62/(ρ² - 1), where the Bernstein ellipse of ρ = 2.618 fits the disc. See theorem
 /// 19.3 of Trefethen's *Approximation Theory and Approximation Practice*.
 pub(crate) const QUADRATURE_GAIN: f64 = 4.5e-27;
+
+/// The same as [`QUADRATURE_GAIN`], for a rule of this many points.
+pub(crate) fn quadrature_gain(points: usize) -> f64 {
+    QUADRATURE_GAIN * libm::pow(2.618, 64.0 - 2.0 * points as f64)
+}
 
 /// On a real range, a value is the sum of a smooth part and a rough one.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +37,19 @@ impl Disc {
         Self { centre: range.middle(), radius: REACH * range.width() / 2.0, slack: 0.0 }
     }
 
+    /// A value that is fixed along the range, though it is only known to lie in `values`.
+    pub(super) fn fixed(values: Interval) -> Self {
+        match values.is_bounded() {
+            true => Self { centre: values.middle(), radius: values.width() / 2.0, slack: 0.0 },
+            false => Self::flat(values),
+        }
+    }
+
+    /// The most that Gauss's rule of this `gain` is out by, for each unit of width.
+    pub(crate) fn error(self, gain: f64) -> f64 {
+        self.radius * gain + 2.0 * self.slack
+    }
+
     /// Takes all that varies for rough.
     pub(super) fn flat(values: Interval) -> Self {
         Self { centre: values.middle(), radius: 0.0, slack: values.width() / 2.0 }
@@ -40,9 +58,15 @@ impl Disc {
     /// The disc of a step whose real values lie in `own`. A step that is not analytic there, or
     /// grows too wildly, is flattened: that costs little if it is small or nearly constant.
     pub(super) fn apply(function: Function, inputs: [(Interval, Self); 3], own: Interval) -> Self {
-        let [(range, a), (_, b), _] = inputs;
+        let [(range, a), (_, b), (other, c)] = inputs;
         let smooth = match (function, Interval::choice(function, inputs.map(|(range, _)| range))) {
             (_, Some(chosen)) => inputs[chosen].1,
+            (Either, _)
+                if other.is_regular() && c.error(QUADRATURE_GAIN) < b.error(QUADRATURE_GAIN) =>
+            {
+                c
+            }
+            (Either, _) => b,
             (Abs, _) if range.low >= 0.0 || range.high <= 0.0 => {
                 if range.high > 0.0 {
                     a
@@ -86,6 +110,14 @@ impl Disc {
                 let least = greater(libm::hypot(self.centre, b.centre) - reach - b.reach(), 0.0);
                 return [b.farthest() / least * (reach / least), far / least * (b.reach() / least)];
             }
+            Beta => {
+                let [by_a, by_b] = special::beta_slopes(self.centre - reach, b.centre - b.reach());
+                return [by_a * reach, by_b * b.reach()];
+            }
+            Bessel(kind) => {
+                let slope = bessel::slope(kind, self.centre, b.centre, b.reach());
+                return [f64::INFINITY, slope * b.reach()];
+            }
             Pow | FixedPower => b.centre,
             WholePower(exponent) => exponent.into(),
             Cbrt => 1.0 / 3.0,
@@ -124,12 +156,14 @@ impl Disc {
             Log10 => LOG10_E / near,
             LnOnePlus => 1.0 / greater(1.0 + centre - reach, 0.0),
             Erf => FRAC_2_SQRT_PI * at(Exp, reach * reach - near * near),
+            Special(function) => special::slope(function, centre, reach),
             _ => f64::INFINITY,
         }
     }
 
+    /// It is raised a little, since the edge of a disc that spans 1 to 1e22 is lost in rounding.
     fn reach(self) -> f64 {
-        self.radius + self.slack
+        (self.radius + self.slack) * (1.0 + 1e-9)
     }
 
     /// How close to zero it comes.

@@ -2,6 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
+use super::{bessel, special};
 use crate::maths::Function::{self, *};
 
 /// Holds every value that is defined. Where none is, both ends are NaN.
@@ -16,8 +17,8 @@ pub(crate) struct Interval {
 }
 
 impl Interval {
-    const EMPTY: Self = Self::new(f64::NAN, f64::NAN);
-    const ALL: Self = Self::new(f64::NEG_INFINITY, f64::INFINITY);
+    pub(super) const EMPTY: Self = Self::new(f64::NAN, f64::NAN);
+    pub(super) const ALL: Self = Self::new(f64::NEG_INFINITY, f64::INFINITY);
 
     pub(crate) const fn new(low: f64, high: f64) -> Self {
         Self { low, high, has_pole: false, has_jump: false }
@@ -67,6 +68,25 @@ impl Interval {
         Self { low: least, high: self.magnitude(), ..self }
     }
 
+    /// Cuts it at 0 if it can, and between its powers of two if it spans many.
+    pub(crate) fn halves(self) -> Option<[Self; 2]> {
+        let (Self { low, high, .. }, Self { low: near, high: far, .. }) = (self, self.abs());
+        let cut = if low < 0.0 && 0.0 < high {
+            0.0
+        } else if far > 8.0 * near {
+            let near = if near == 0.0 { far / 256.0 } else { near };
+            (near.sqrt() * far.sqrt()).copysign(self.middle())
+        } else {
+            self.middle()
+        };
+        (low < cut && cut < high).then(|| [Self::new(low, cut), Self::new(cut, high)])
+    }
+
+    /// A point inside it at which a formula is unlikely to do anything special: the golden section.
+    pub(crate) fn off_centre(self) -> f64 {
+        self.low + 0.381966 * self.width()
+    }
+
     /// Which input `function` hands on throughout, if it is one that chooses and has chosen.
     pub(super) fn choice(function: Function, [a, b, _]: [Self; 3]) -> Option<usize> {
         match function {
@@ -74,14 +94,22 @@ impl Interval {
             Min | Max if b.high <= a.low => Some(usize::from(function == Min)),
             If if a.magnitude() == 0.0 => Some(2),
             If if a.low > 0.0 || a.high < 0.0 => Some(1),
+            Either if a.low > 0.0 => Some(1),
+            Either if a.high <= 0.0 || a.is_empty() || !b.is_regular() => Some(2),
             _ => None,
         }
     }
 
     pub(crate) fn apply(function: Function, inputs @ [a, b, c]: [Self; 3]) -> Self {
         let (own, sources) = match (function, Self::choice(function, inputs)) {
+            (Either, Some(chosen)) => return inputs[chosen],
+            (Either, None) => return if c.is_regular() { b.common(c) } else { b },
             (If, Some(chosen)) => (inputs[chosen], [a; 3]),
             (If, None) if !a.is_empty() => (Self { has_jump: true, ..b.hull(c) }, inputs),
+            // 1 to any power is 1, and so is anything to the power of 0, even NaN.
+            (Pow, _) if b.is_empty() && a.contains(1.0) || a.is_empty() && b.contains(0.0) => {
+                (Self { has_pole: true, ..Self::point(1.0) }, inputs)
+            }
             _ if a.is_empty() || b.is_empty() => return Self::EMPTY,
             _ if function.arity() == 1 => (a.unary(function), inputs),
             _ => (a.binary(function, b), inputs),
@@ -95,12 +123,24 @@ impl Interval {
         })
     }
 
+    /// Whether it is defined and has no pole.
+    pub(super) fn is_regular(self) -> bool {
+        !self.is_empty() && !self.has_pole
+    }
+
+    /// What two bounds of one value leave. Rounded constants may set them slightly apart.
+    fn common(self, other: Self) -> Self {
+        let common = Self::between(greater(self.low, other.low), lesser(self.high, other.high));
+        Self { has_jump: self.has_jump && other.has_jump, ..common }
+    }
+
     /// Whether this result is exactly 0 because an input is. Any other 0 may be an underflow.
     fn is_zero_by(self, function: Function, a: Self, b: Self) -> bool {
         self.magnitude() < f64::MIN_POSITIVE
             && match function {
                 Multiply => a.magnitude() == 0.0 || b.magnitude() == 0.0,
                 Divide | Pow | FixedPower => a.magnitude() == 0.0,
+                Bessel(_) => b.magnitude() == 0.0,
                 _ => function.arity() == 1 && a.magnitude() == 0.0,
             }
     }
@@ -126,6 +166,7 @@ impl Interval {
             Asin | Acos => within(-1.0, 1.0),
             Ln | Log2 | Log10 => within(0.0, f64::INFINITY).pole_if(self.contains(0.0)),
             LnOnePlus => within(-1.0, f64::INFINITY).pole_if(self.contains(-1.0)),
+            Special(function) => special::values(function, self),
             Cosh | Fourth => ends(self.abs()).rounded(2),
             WholePower(exponent) => self.power(Self::point(exponent.into())),
             Sin | Cos if self.width() >= TAU || !self.is_bounded() => Self::new(-1.0, 1.0),
@@ -145,6 +186,8 @@ impl Interval {
             Pow | FixedPower => self.power(b),
             Atan2 if b.low <= 0.0 && self.contains(0.0) => Self::new(-PI, PI).rounded(1).stepped(),
             Atan2 => self.corners(b, libm::atan2).rounded(2),
+            Beta => special::beta_values(self, b),
+            Bessel(kind) => bessel::values(kind, self, b),
             Min => Self::new(lesser(self.low, b.low), lesser(self.high, b.high)),
             Max => Self::new(greater(self.low, b.low), greater(self.high, b.high)),
             Equal | NotEqual if self.hull(b).width() > 0.0 => {
@@ -170,8 +213,9 @@ impl Interval {
 
     fn quotient(self, b: Self) -> Self {
         let divisor = match (b.low, b.high) {
-            (0.0, high) => Self::new(0.0, high.abs()),
-            (low, 0.0) => Self::new(low, -0.0),
+            // What jumps to 0 may stay there, with either sign.
+            (0.0, high) if !b.has_jump => Self::new(0.0, high.abs()),
+            (low, 0.0) if !b.has_jump => Self::new(low, -0.0),
             _ if b.contains(0.0) => return Self::ALL.pole_if(true),
             _ => b,
         };
@@ -218,7 +262,7 @@ impl Interval {
         if b.low == b.high { edge(b.low) } else { edge(b.low).hull(edge(b.high)) }
     }
 
-    fn hull(self, other: Self) -> Self {
+    pub(super) fn hull(self, other: Self) -> Self {
         match (self.is_empty(), other.is_empty()) {
             (true, _) => other,
             (_, true) => self,
@@ -226,7 +270,7 @@ impl Interval {
         }
     }
 
-    fn within(self, low: f64, high: f64) -> Self {
+    pub(super) fn within(self, low: f64, high: f64) -> Self {
         let common = Self::new(greater(self.low, low), lesser(self.high, high));
         if common.low <= common.high { common } else { Self::EMPTY }
     }
@@ -240,7 +284,18 @@ impl Interval {
         )
     }
 
-    fn pole_if(self, has_pole: bool) -> Self {
+    /// Allows for an error of this part of each end.
+    pub(super) fn blurred(self, part: f64) -> Self {
+        let moved = |end: f64, way: f64| end * (1.0 + way * part.copysign(end));
+        Self::new(moved(self.low, -1.0), moved(self.high, 1.0)).rounded(1)
+    }
+
+    /// Allows for an error of this size.
+    pub(super) fn widened(self, error: f64) -> Self {
+        Self { low: self.low - error, high: self.high + error, ..self }
+    }
+
+    pub(super) fn pole_if(self, has_pole: bool) -> Self {
         Self { has_pole, ..self }
     }
 

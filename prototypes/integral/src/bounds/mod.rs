@@ -1,19 +1,22 @@
 //! Bounds a formula over a whole range, which shows what lies between any samples.
 
+mod bessel;
 mod constants;
 mod disc;
 mod interval;
+mod special;
 #[cfg(test)]
 pub(crate) mod tests;
 
 pub(crate) use constants::{Constants, is_short};
-pub(crate) use disc::{Disc, QUADRATURE_GAIN};
+pub(crate) use disc::{Disc, QUADRATURE_GAIN, quadrature_gain};
 pub(crate) use interval::{Interval, greater, lesser};
 
 use crate::{
+    expression::Node,
     kernel::{Graph, Id, Value},
     maths::{
-        Function::{Add, Subtract},
+        Function::{Add, Bessel, Either, Subtract},
         cost,
     },
 };
@@ -21,6 +24,8 @@ use crate::{
 /// The values that a formula needs, each after its inputs, and the memory to bound them in.
 pub(crate) struct Bounds {
     steps: Vec<Value>,
+    /// For each step, a bit for each variable that it depends on.
+    dependences: Vec<u32>,
     intervals: Vec<Interval>,
     discs: Vec<Disc>,
 }
@@ -41,8 +46,26 @@ impl Bounds {
         Self::of_steps(steps)
     }
 
+    /// Bounds with a step for each of these nodes, and no constant folded.
+    pub(crate) fn of_nodes(nodes: &[Node]) -> Self {
+        let step = |node: &Node| match *node {
+            Node::Number(value) => Value::Constant { bits: value.to_bits() },
+            Node::Variable(place) => Value::Variable(place),
+            Node::Call(function, inputs) => Value::Call(function, inputs),
+        };
+        Self::of_steps(nodes.iter().map(step).collect())
+    }
+
     fn of_steps(steps: Vec<Value>) -> Self {
-        Self { steps, intervals: Vec::new(), discs: Vec::new() }
+        let mut dependences: Vec<u32> = Vec::new();
+        for step in &steps {
+            dependences.push(match *step {
+                Value::Variable(place) => 1 << place,
+                Value::Constant { .. } => 0,
+                Value::Call(_, ids) => ids.iter().fold(0, |all, &id| all | dependences[id]),
+            });
+        }
+        Self { steps, dependences, intervals: Vec::new(), discs: Vec::new() }
     }
 
     /// A call names its inputs by their places here. The last step is the whole formula.
@@ -64,7 +87,7 @@ impl Bounds {
 
     /// Whether a sum was too near 0 to have a known sign when the formula was last bounded.
     pub(crate) fn has_cancelled(&self) -> bool {
-        self.steps.iter().zip(&self.intervals).any(|(step, values)| {
+        self.last_used().any(|(step, values)| {
             matches!(step, Value::Call(Add | Subtract, _))
                 && values.contains(0.0)
                 && values.width() > 0.0
@@ -73,17 +96,39 @@ impl Bounds {
 
     /// Whether a step was too large for a float when the formula was last bounded.
     pub(crate) fn has_overflowed(&self) -> bool {
-        self.intervals.iter().any(|values| values.magnitude().is_infinite() && !values.has_pole)
+        self.last_used().any(|(_, values)| values.magnitude().is_infinite() && !values.has_pole)
     }
 
     /// Whether a step was too small to keep its digits when the formula was last bounded.
     pub(crate) fn has_underflowed(&self) -> bool {
-        self.intervals.iter().any(|values| values.magnitude().is_subnormal())
+        self.last_used().any(|(_, values)| values.magnitude().is_subnormal())
+    }
+
+    /// The steps that the last bound came from, which leaves out the unused form of an [`Either`].
+    fn last_used(&self) -> impl Iterator<Item = (Value, Interval)> {
+        let mut is_used = vec![false; self.steps.len()];
+        is_used[self.steps.len() - 1] = true;
+        (0..self.steps.len()).rev().filter_map(move |place| {
+            match self.steps[place] {
+                _ if !is_used[place] => return None,
+                Value::Call(Either, ids) => {
+                    let chosen = Interval::choice(Either, ids.map(|id| self.intervals[id]));
+                    is_used[ids[chosen.unwrap_or(2)]] = true;
+                }
+                Value::Call(_, ids) => ids.into_iter().for_each(|id| is_used[id] = true),
+                _ => {}
+            }
+            Some((self.steps[place], self.intervals[place]))
+        })
     }
 
     /// The rough [`cost`] of bounding it once.
     pub(crate) fn cost(&self) -> usize {
-        self.steps.len() * cost::REPAIR
+        let of_step = |step: &Value| match step {
+            Value::Call(Bessel(_), _) => 4 * cost::SERIES,
+            _ => cost::REPAIR,
+        };
+        self.steps.iter().map(of_step).sum()
     }
 
     /// What the formula's values lie in, while its variables lie in these intervals.
@@ -106,18 +151,23 @@ impl Bounds {
 
     /// Bounds a function of one variable on the real `range`, and on the complex disc around it.
     pub(crate) fn around(&mut self, range: Interval) -> (Interval, Disc) {
-        let values = self.over(&[range]);
+        (self.over(&[range]), self.disc_along(0))
+    }
+
+    /// Bounds the formula on the complex disc around the range that one variable had in the last
+    /// call of [`Self::over`], wherever the others lie in theirs.
+    pub(crate) fn disc_along(&mut self, variable: usize) -> Disc {
         self.discs.clear();
-        for (step, &own) in self.steps.iter().zip(&self.intervals) {
-            self.discs.push(match *step {
-                Value::Variable(_) => Disc::around(range),
-                Value::Constant { .. } => Disc::flat(own),
+        for (place, &own) in self.intervals.iter().enumerate() {
+            self.discs.push(match self.steps[place] {
+                _ if self.dependences[place] & 1 << variable == 0 => Disc::fixed(own),
                 Value::Call(function, ids) => {
                     let inputs = ids.map(|id| (self.intervals[id], self.discs[id]));
                     Disc::apply(function, inputs, own)
                 }
+                _ => Disc::around(own),
             });
         }
-        (values, self.discs[self.steps.len() - 1])
+        self.discs[self.steps.len() - 1]
     }
 }

@@ -11,9 +11,10 @@ use crate::{
     kernel::{Kernel, Pace},
 };
 
-const UNARY: [&str; 22] = [
+const UNARY: [&str; 30] = [
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "ln", "log10",
-    "log2", "sqrt", "cbrt", "abs", "floor", "ceil", "sign", "erf", "expm1", "log1p",
+    "log2", "sqrt", "cbrt", "abs", "floor", "ceil", "sign", "erf", "expm1", "log1p", "asinh",
+    "acosh", "atanh", "erfc", "gamma", "lgamma", "ellipk", "ellipe",
 ];
 
 pub(crate) fn formulas() -> impl Strategy<Value = Formula> {
@@ -25,7 +26,8 @@ pub(crate) fn formulas() -> impl Strategy<Value = Formula> {
         prop_oneof![
             4 => (of(&UNARY), a.clone()).prop_map(|(f, a)| format!("{f}({a})")),
             4 => (a.clone(), of(&["+", "-", "*", "/", "^", "<", "=="]), b.clone()).prop_map(|(a, op, b)| format!("({a}){op}({b})")),
-            1 => (of(&["atan2", "min", "max"]), a.clone(), b.clone()).prop_map(|(f, a, b)| format!("{f}({a}, {b})")),
+            1 => (of(&["atan2", "min", "max", "beta"]), a.clone(), b.clone()).prop_map(|(f, a, b)| format!("{f}({a}, {b})")),
+            1 => (of(&["j", "y", "i", "k"]), of(&["0", "1", "-3", "0.3", "2.5", "-1.7"]), a.clone()).prop_map(|(kind, order, a)| format!("bessel{kind}({order}, {a})")),
             1 => (a.clone(), -4..10).prop_map(|(a, n)| format!("({a})^({n})")),
             1 => (a, b, c).prop_map(|(a, b, c)| format!("if(({a}) < 0.5, {b}, {c})")),
         ]

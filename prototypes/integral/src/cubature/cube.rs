@@ -31,7 +31,9 @@ impl Cube {
         let mut interior = Vec::new();
         for (place, axis) in integral.over.iter().enumerate() {
             let mut bound = |text| {
-                Ok::<_, Error>(graph.add(Formula::of(&names[..place], text)?.expression(), &values))
+                Ok::<_, Error>(
+                    graph.add(Formula::of(&names[..place], text)?.real()?.expression(), &values),
+                )
             };
             let (from, to) = (bound(&axis.from)?, bound(&axis.to)?);
             let rim = |id| if graph.number(id).is_some_and(f64::is_infinite) { RIM } else { 0.0 };
@@ -41,7 +43,8 @@ impl Cube {
             values.push(value);
             scales.push(scale);
         }
-        let formula = Formula::of(&names, &integral.formula)?;
+        let formula = Formula::of(&names, &integral.formula)?.real()?;
+        formula.check_orders()?;
         let value = graph.add(formula.expression(), &values);
         let volume = scales.into_iter().reduce(|a, b| graph.binary(Multiply, a, b));
         let root = volume.map_or(value, |volume| graph.binary(Multiply, value, volume));

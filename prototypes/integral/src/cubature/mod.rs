@@ -105,7 +105,7 @@ impl Cubature {
         Ok(none.draw_up_to(points))
     }
 
-    fn names(&self) -> Result<Vec<&str>, Error> {
+    pub(crate) fn names(&self) -> Result<Vec<&str>, Error> {
         let names: Vec<_> = self.over.iter().map(|axis| axis.name.as_str()).collect();
         if !(1..=MAX_VARIABLES).contains(&names.len()) {
             return Err(Error::VariableCount(names.len()));
@@ -184,6 +184,7 @@ impl Samples {
             converged: (has_tolerance || reason.is_some()).then_some(reason.is_none()),
             reason,
             evaluations,
+            imaginary: None,
         }))
     }
 

@@ -4,12 +4,14 @@ use std::{f64::consts, mem};
 
 use super::{
     error::{Cause, Mistake},
-    expression::{Id, Node},
     lexer::Kind,
     names::Callee,
     parser::{Parsed, Parser},
 };
-use crate::maths::Function;
+use crate::{
+    expression::{Id, Node},
+    maths::{Function, Special},
+};
 
 /// Where a call seems to have been copied from.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +34,13 @@ impl Parser<'_> {
         let notation = self.notation(name);
         let arguments = match self.peek() {
             Kind::Open(closer @ (')' | ']' | '}')) => self.arguments(name, closer)?,
+            // `gamma x` and `k0 x` are more likely products of a constant that was never given.
+            _ if !callee.is_elementary() => {
+                let f = self.quote(name..name + 1);
+                let advice =
+                    format!("write {f}(…) for the function, or give {f} a value with --let");
+                return Err(Cause::MissingValue.at(self.span(name), advice));
+            }
             _ => vec![self.nested(|parser| parser.bare_argument(name))?],
         };
         let value = self.apply(callee, notation, &arguments, name)?;
@@ -49,6 +58,12 @@ impl Parser<'_> {
             return Err(self.unclear_argument(name));
         }
         Ok(self.tree.call(function, &[argument]))
+    }
+
+    pub(super) fn factorial_of(&mut self, value: Id) -> Id {
+        let one = self.tree.push(Node::Number(1.0));
+        let next = self.tree.call(Function::Add, &[value, one]);
+        self.tree.call(Function::Special(Special::Gamma), &[next])
     }
 
     pub(super) fn fraction(&mut self, name: usize) -> Parsed {
@@ -119,19 +134,20 @@ impl Parser<'_> {
             let advice = format!("write {}(x)", self.quote(name..name + 1));
             return Err(Cause::MissingValue.at(self.span(name), advice));
         }
-        let is_simple = matches!(self.peek(), Kind::Number(_) | Kind::Constant(_));
+        let is_simple =
+            matches!(self.peek(), Kind::Number(_) | Kind::Constant(_) | Kind::Imaginary(_));
         let is_enclosed = matches!(self.peek(), Kind::Bar | Kind::Open(_));
         let mut argument = self.atom()?;
         while is_simple
             && !self.kind(self.next - 1).is_variable()
-            && matches!(self.peek(), Kind::Constant(_) | Kind::Variable(_))
+            && matches!(self.peek(), Kind::Constant(_) | Kind::Imaginary(_) | Kind::Variable(_))
         {
             let factor = self.atom()?;
             argument = self.tree.call(Function::Multiply, &[argument, factor]);
         }
         // Another function plainly ends the argument, as in `sin x cos x`.
         let goes_on = match self.peek() {
-            Kind::Power | Kind::Superscript => true,
+            Kind::Power | Kind::Superscript | Kind::Factorial => true,
             _ if is_enclosed => false,
             Kind::Function(_) => false,
             Kind::Times | Kind::Divide => !matches!(self.kind(self.next + 1), Kind::Function(_)),
@@ -144,6 +160,9 @@ impl Parser<'_> {
     fn unclear_argument(&mut self, name: usize) -> Mistake {
         let (f, argument) = (self.quote(name..name + 1), self.quote(name + 1..self.next));
         let start = self.next;
+        if self.eat(Kind::Factorial) {
+            return self.ambiguous(name, format!("write {f}({argument}!) or {f}({argument})!"));
+        }
         let has_sign = self.at_power() || matches!(self.peek(), Kind::Times | Kind::Divide);
         self.next += usize::from(has_sign);
         if let Err(mistake) = self.signed() {
@@ -164,7 +183,7 @@ impl Parser<'_> {
         arguments: &[Id],
         name: usize,
     ) -> Parsed {
-        use Function::{Atan, Atan2, Divide, Max, Min, Pow};
+        use Function::{Atan, Atan2, Bessel, Divide, Max, Min, Pow};
         Ok(match (callee, notation, arguments) {
             (Callee::Log, _, &[a]) => self.log(notation, a, name)?,
             (Callee::Log, _, &[a, b]) => self.log_with_base(notation, a, b, name)?,
@@ -177,6 +196,18 @@ impl Parser<'_> {
                 let advice = "write atan2(y, x) in lower case; spreadsheets put x first";
                 return Err(self.ambiguous(name, advice));
             }
+            (Callee::Plain(bessel @ Bessel(_)), Notation::Spreadsheet, &[x, order]) => {
+                self.tree.call(bessel, &[order, x])
+            }
+            (Callee::Plain(Bessel(_)), Notation::Capitals, [_, _]) => {
+                let advice = "write besselj(n, x) in lower case; spreadsheets put x first";
+                return Err(self.ambiguous(name, advice));
+            }
+            (Callee::OfOrder(kind, order), _, &[x]) => {
+                let order = self.tree.push(Node::Number(order.into()));
+                self.tree.call(Bessel(kind), &[order, x])
+            }
+            (Callee::Factorial, _, &[n]) => self.factorial_of(n),
             (Callee::Plain(Pow), _, &[base, exponent]) => self.tree.power(base, exponent),
             (Callee::Plain(function @ (Min | Max)), _, [first, rest @ ..]) if !rest.is_empty() => {
                 rest.iter().fold(*first, |a, &b| self.tree.call(function, &[a, b]))
@@ -230,6 +261,13 @@ fn usage(callee: Callee) -> &'static str {
         Callee::Log => "write ln(x) or log(x, base)",
         Callee::Plain(Function::If) => "write if(condition, a, b)",
         Callee::Plain(Function::Atan2) => "write atan2(y, x)",
+        Callee::Plain(Function::Beta) => "write beta(a, b)",
+        Callee::Plain(Function::Bessel(_)) => {
+            "give the order and then the argument, as in besselj(0, x)"
+        }
+        Callee::Plain(Function::Special(Special::Gamma | Special::EllipK | Special::EllipE)) => {
+            "give one argument; the incomplete function is not offered"
+        }
         Callee::Plain(Function::Pow) => "write pow(base, exponent)",
         Callee::Plain(Function::Min | Function::Max) => "give two or more, with commas between",
         _ => "give one argument, and write decimals as 0.5",

@@ -34,7 +34,7 @@ impl Parser<'_> {
                 Err(Cause::MissingOperator
                     .at(self.span(self.next), "write * or ^ before this number"))
             }
-            Kind::Constant(_) | Kind::Variable(_) | Kind::Open(_) => Ok(true),
+            Kind::Constant(_) | Kind::Imaginary(_) | Kind::Variable(_) | Kind::Open(_) => Ok(true),
             Kind::Function(_) | Kind::Root(_) | Kind::Fraction => Ok(true),
             Kind::Bar => Ok(!self.in_bars),
             _ => Ok(false),

@@ -2,8 +2,11 @@
 
 use std::{f64::consts, mem};
 
-use super::{Expression, Node, names};
-use crate::maths::Function;
+use super::names::spelling;
+use crate::{
+    expression::{Expression, Node},
+    maths::{Complex, Function},
+};
 
 /// How tightly a piece of text holds together, loosest first.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -33,7 +36,9 @@ pub(super) fn echo(expression: &Expression, names: &[&str]) -> String {
             Node::Number(value) => Piece(number(value), Binding::Atom),
             Node::Variable(place) => Piece(names[place].into(), Binding::Atom),
             // Each node has one parent, which may therefore take its text.
-            Node::Call(function, ids) => call(function, ids.map(|id| mem::take(&mut pieces[id]))),
+            Node::Call(function, ids) => {
+                call(function, ids.map(|id| mem::take(&mut pieces[id])), names)
+            }
         };
         pieces.push(piece);
     }
@@ -49,7 +54,7 @@ fn number(value: f64) -> String {
     }
 }
 
-fn call(function: Function, [a, b, c]: [Piece; 3]) -> Piece {
+fn call(function: Function, [a, b, c]: [Piece; 3], variables: &[&str]) -> Piece {
     use Binding::{Atom, Comparison, Power, Product, Sign, Sum};
     let (symbol, whole, left, right) = match function {
         Function::Less => (" < ", Comparison, Sum, Sum),
@@ -64,9 +69,12 @@ fn call(function: Function, [a, b, c]: [Piece; 3]) -> Piece {
         Function::Divide => ("/", Product, Product, Power),
         Function::Pow => ("^", Power, Atom, Atom),
         Function::Negate => return Piece(format!("-{}", a.at_least(Power)), Sign),
+        Function::Complex(Complex::Unit) => {
+            return Piece(spelling(function, variables).into(), Atom);
+        }
         _ => {
             let arguments = [a.0, b.0, c.0][..function.arity()].join(", ");
-            return Piece(format!("{}({arguments})", names::spelling(function)), Atom);
+            return Piece(format!("{}({arguments})", spelling(function, variables)), Atom);
         }
     };
     Piece(a.at_least(left) + symbol + &b.at_least(right), whole)

@@ -5,7 +5,10 @@ use std::{fmt, ops::Range};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::characters::is_blank;
-use crate::limits::{MAX_FORMULA_CHARACTERS, MAX_NESTING};
+use crate::{
+    limits::{MAX_FORMULA_CHARACTERS, MAX_NESTING},
+    maths::bessel::MAX_ORDER,
+};
 
 /// A place in a formula, counted in characters.
 pub(super) type Span = Range<usize>;
@@ -39,6 +42,8 @@ pub(super) enum Cause {
     Ambiguous,
     #[error("this formula has an unknown name")]
     UnknownName,
+    #[error("this definition has a name with neither bounds nor a value")]
+    UnboundName,
     #[error("this formula has a symbol that cannot be used here")]
     UnexpectedSymbol,
     #[error("this formula is missing a value")]
@@ -59,6 +64,10 @@ pub(super) enum Cause {
     NotConstant,
     #[error("this value is not a number")]
     NotANumber,
+    #[error("a complex number cannot stand here")]
+    NotReal,
+    #[error("the order of a Bessel function must be a constant from -{MAX_ORDER} to {MAX_ORDER}")]
+    Order,
 }
 
 impl Cause {

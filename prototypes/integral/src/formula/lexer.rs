@@ -5,10 +5,11 @@ use std::f64::consts;
 use super::{
     characters::{is_blank, lowered, prefix_length},
     error::{Cause, Mistake, Span},
+    frame::Frame,
     names::{self, Callee},
     number,
 };
-use crate::maths::Function;
+use crate::maths::{Function, Special};
 
 #[derive(Clone, Debug)]
 pub(super) struct Token {
@@ -21,6 +22,8 @@ pub(super) enum Kind {
     Number(f64),
     /// A number that has a name.
     Constant(f64),
+    /// This multiple of the imaginary unit.
+    Imaginary(f64),
     /// A variable, by its place among the formula's names.
     Variable(usize),
     Function(Callee),
@@ -33,6 +36,7 @@ pub(super) enum Kind {
     Times,
     Divide,
     Power,
+    Factorial,
     /// Comes before the bracket that the lexer puts around a superscript.
     Superscript,
     Compare(Function),
@@ -63,6 +67,7 @@ const SYMBOLS: &[(Kind, &[&str])] = &[
     (Kind::Compare(Function::Less), &["<"]),
     (Kind::Compare(Function::Greater), &[">"]),
     (Kind::Compare(Function::Equal), &["=="]),
+    (Kind::Factorial, &["!"]),
     (Kind::Open(')'), &["("]),
     (Kind::Open(']'), &["["]),
     (Kind::Open('}'), &["{"]),
@@ -80,6 +85,7 @@ const SYMBOLS: &[(Kind, &[&str])] = &[
     (Kind::Fraction, &["\\frac", "\\dfrac", "\\tfrac"]),
     (Kind::Constant(consts::PI), &["π"]),
     (Kind::Constant(f64::INFINITY), &["∞"]),
+    (Kind::Imaginary(1.0), &["ⅈ"]),
     (Kind::Number(1.0 / 2.0), &["½"]),
     (Kind::Number(1.0 / 3.0), &["⅓"]),
     (Kind::Number(2.0 / 3.0), &["⅔"]),
@@ -87,12 +93,21 @@ const SYMBOLS: &[(Kind, &[&str])] = &[
     (Kind::Number(3.0 / 4.0), &["¾"]),
 ];
 
+const GAMMA: Kind = Kind::Function(Callee::Plain(Function::Special(Special::Gamma)));
+
 /// LaTeX that affects only the layout.
 const LAYOUT: &[&str] = &["\\left", "\\right", "\\,", "\\;", "\\!", "\\ "];
 
 /// The tokens of `text`, ending with [`Kind::End`].
 pub(super) fn tokens(text: &[char], variables: &[&str]) -> Result<Vec<Token>, Mistake> {
-    let body = super::frame::body(text);
+    let Frame { body, names } = Frame::of(text);
+    for span in names {
+        let name = String::from_iter(&text[span.clone()]);
+        if !variables.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
+            let advice = format!("give --over {name}=A..B, or --let {name}=VALUE");
+            return Err(Cause::UnboundName.at(span, advice));
+        }
+    }
     let text = &text[..body.end];
     let mut lexer = Lexer::new(text, body.start, variables);
     lexer.run()?;
@@ -122,7 +137,10 @@ impl<'a> Lexer<'a> {
                 [blank, ..] if is_blank(blank) => self.at += 1,
                 ['0'..='9', ..] | ['.', '0'..='9', ..] => self.number()?,
                 [raised, ..] if lowered(raised).is_some() => self.superscript()?,
-                _ if self.any_of(LAYOUT).is_some() || self.symbol() || self.variable() => {}
+                _ if self.any_of(LAYOUT).is_some() || self.symbol() => {}
+                _ if self.hidden_function()? || self.variable() => {}
+                ['Γ', ..] => self.push(GAMMA, 1),
+                ['\\', 'G', ..] if self.any_of(&["\\Gamma"]).is_some() => self.push(GAMMA, 6),
                 ['a'..='z' | 'A'..='Z', ..] | ['\\', 'a'..='z', ..] => self.name()?,
                 // In a spreadsheet's IF, a lone = compares.
                 ['=', ..] if !self.brackets.is_empty() => {
@@ -140,7 +158,15 @@ impl<'a> Lexer<'a> {
         // Where the comma is the decimal mark, spreadsheets separate arguments by semicolons.
         let decimal_comma = !self.brackets.contains(&true) || self.text.contains(&';');
         let (value, end) = number::read(self.text, self.at, decimal_comma)?;
-        self.push(Kind::Number(value), end - self.at);
+        // Python's `2j` is one number.
+        let suffix = self.text[end..].iter().take_while(|&&next| names::is_in_name(next));
+        let suffix = String::from_iter(suffix);
+        match names::meaning(&suffix, self.variables) {
+            Some(Kind::Imaginary(_)) if suffix.eq_ignore_ascii_case("j") => {
+                self.push(Kind::Imaginary(value), end + 1 - self.at)
+            }
+            _ => self.push(Kind::Number(value), end - self.at),
+        }
         Ok(())
     }
 
@@ -165,6 +191,28 @@ impl<'a> Lexer<'a> {
         true
     }
 
+    /// Takes a call of a function whose name a variable has too, unless it may be a product.
+    fn hidden_function(&mut self) -> Result<bool, Mistake> {
+        let word = self.word();
+        let is_variable = self.variables.iter().any(|name| name.eq_ignore_ascii_case(&word));
+        let rest = &self.text[self.at + word.len()..];
+        let (true, Some(callee), ['(' | '[', inner @ ..]) =
+            (is_variable, names::function(&word), rest)
+        else {
+            return Ok(false);
+        };
+        let takes_two = matches!(callee, Callee::Plain(function) if function.arity() == 2);
+        if !takes_two && rest[0] == '(' {
+            let advice = format!("write {word}*(…) for a product, or {word}[…] for the function");
+            return Err(Cause::Ambiguous.at(self.at..self.at + word.len() + 1, advice));
+        }
+        let is_call = !takes_two || has_comma(inner);
+        if is_call {
+            self.push(Kind::Function(callee), word.len());
+        }
+        Ok(is_call)
+    }
+
     /// Takes a variable that is spelt exactly, in any alphabet.
     fn variable(&mut self) -> bool {
         let rest = self.text[self.at..].iter().copied();
@@ -181,7 +229,15 @@ impl<'a> Lexer<'a> {
             self.at += length;
         }
         let word = self.word();
-        let whole = names::meaning(&word, self.variables).map(|kind| (kind, word.len()));
+        let whole = match (self.text[start], names::function(&word)) {
+            // In LaTeX, `\gamma` and `\beta` are letters.
+            ('\\', _) if ["gamma", "beta"].contains(&word.as_str()) => {
+                self.variables.iter().position(|name| *name == word).map(Kind::Variable)
+            }
+            (_, Some(callee)) if start < self.at => Some(Kind::Function(callee)),
+            _ => names::meaning(&word, self.variables),
+        };
+        let whole = whole.map(|kind| (kind, word.len()));
         let first = || {
             let length = names::first_of_several(&word)?;
             Some((names::meaning(&word[..length], self.variables)?, length))
@@ -226,10 +282,20 @@ impl<'a> Lexer<'a> {
     }
 }
 
+/// Whether a comma parts what comes before the bracket that `text` is in closes.
+fn has_comma(text: &[char]) -> bool {
+    let mut depth = 0;
+    let next = text.iter().find(|character| {
+        depth +=
+            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
+        depth < 0 || depth == 0 && matches!(character, ',' | ';')
+    });
+    matches!(next, Some(',' | ';'))
+}
+
 fn advice(symbol: char, variables: &[&str]) -> String {
     match symbol {
         '%' => "write /100 for a percentage, or a - b*floor(a/b) for a remainder".into(),
-        '!' => "there is no factorial; write its value".into(),
         '=' => "give only the right-hand side, or compare with ==".into(),
         '&' => "multiply conditions, as in (x > 0)*(x < 1)".into(),
         '?' | ':' => "write if(condition, a, b)".into(),

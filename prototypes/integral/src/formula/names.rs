@@ -6,7 +6,12 @@ use super::{
     characters::{lowered, plain},
     lexer::Kind,
 };
-use crate::maths::Function::{self, *};
+use crate::maths::{
+    Bessel::{self, *},
+    Complex::*,
+    Function::{self, *},
+    Special::*,
+};
 
 /// What a function's name stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,10 +23,19 @@ pub(super) enum Callee {
     Log,
     /// NumPy's `square`.
     Square,
+    Factorial,
+    /// A Bessel function whose order is in its name.
+    OfOrder(Bessel, u8),
 }
 
-/// Each function's spellings. The first is echoed.
-const FUNCTIONS: &[(Callee, &[&str])] = &[
+impl Callee {
+    pub(super) fn is_elementary(self) -> bool {
+        ELEMENTARY.iter().any(|&(callee, _)| callee == self)
+    }
+}
+
+/// Each function's spellings. The first is echoed. No variable may have one of these names.
+const ELEMENTARY: &[(Callee, &[&str])] = &[
     (Callee::Plain(Sin), &["sin"]),
     (Callee::Plain(Cos), &["cos"]),
     (Callee::Plain(Tan), &["tan", "tg"]),
@@ -59,10 +73,44 @@ const FUNCTIONS: &[(Callee, &[&str])] = &[
     (Callee::Square, &["square"]),
 ];
 
+/// A variable may have one of these names, as `gamma` and `k0` often do. The first spelling that
+/// none has is echoed.
+const OTHERS: &[(Callee, &[&str])] = &[
+    (Callee::Plain(Special(Asinh)), &["asinh", "arcsinh", "arsinh"]),
+    (Callee::Plain(Special(Acosh)), &["acosh", "arccosh", "arcosh"]),
+    (Callee::Plain(Special(Atanh)), &["atanh", "arctanh", "artanh"]),
+    (Callee::Plain(Special(Erfc)), &["erfc"]),
+    (Callee::Plain(Special(Gamma)), &["gamma", "tgamma"]),
+    (Callee::Plain(Special(LnGamma)), &["lgamma", "gammaln", "loggamma", "lngamma"]),
+    (Callee::Plain(Beta), &["beta"]),
+    (Callee::Factorial, &["factorial", "fact"]),
+    (Callee::Plain(Bessel(J)), &["besselj", "jv", "jn"]),
+    (Callee::Plain(Bessel(Y)), &["bessely", "yv", "yn"]),
+    (Callee::Plain(Bessel(I)), &["besseli", "iv"]),
+    (Callee::Plain(Bessel(K)), &["besselk", "kv", "kn"]),
+    (Callee::OfOrder(J, 0), &["j0", "j_0"]),
+    (Callee::OfOrder(J, 1), &["j1", "j_1"]),
+    (Callee::OfOrder(Y, 0), &["y0", "y_0"]),
+    (Callee::OfOrder(Y, 1), &["y1", "y_1"]),
+    (Callee::OfOrder(I, 0), &["i0", "i_0"]),
+    (Callee::OfOrder(I, 1), &["i1", "i_1"]),
+    (Callee::OfOrder(K, 0), &["k0", "k_0"]),
+    (Callee::OfOrder(K, 1), &["k1", "k_1"]),
+    (Callee::Plain(Special(EllipK)), &["ellipk", "elliptick", "ellipke"]),
+    (Callee::Plain(Special(EllipE)), &["ellipe", "elliptice"]),
+    (Callee::Plain(Complex(RealPart)), &["real", "re"]),
+    (Callee::Plain(Complex(ImaginaryPart)), &["imag", "im"]),
+    (Callee::Plain(Complex(Conjugate)), &["conj", "conjugate"]),
+    (Callee::Plain(Complex(Argument)), &["arg", "angle"]),
+];
+
+/// The spellings of the imaginary unit.
+const UNITS: &[&str] = &["i", "j", "ⅈ"];
+
 /// What may stand before a name, in Python, JavaScript and C.
 pub(super) const PREFIXES: &[&str] = &[
     "np.", "numpy.", "math.", "Math.", "scipy.", "special.", "sp.", "sympy.", "mp.", "mpmath.",
-    "jnp.", "torch.", "std::", "M_",
+    "jnp.", "torch.", "std::", "M_", "cmath.", "sc.", "sps.",
 ];
 
 /// What a name means, in either case.
@@ -77,18 +125,27 @@ pub(super) fn meaning(name: &str, variables: &[&str]) -> Option<Kind> {
         "pi" => Some(Kind::Constant(consts::PI)),
         "e" => Some(Kind::Constant(consts::E)),
         "inf" | "infinity" | "infty" | "oo" => Some(Kind::Constant(f64::INFINITY)),
-        name => FUNCTIONS
-            .iter()
-            .find(|(_, spellings)| spellings.contains(&name))
-            .map(|&(callee, _)| Kind::Function(callee)),
+        name if UNITS.contains(&name) => Some(Kind::Imaginary(1.0)),
+        name => function(name).map(Kind::Function),
     }
 }
 
-/// Whether a variable may be called this. One called `e` hides the constant.
+/// The function of this name, in either case.
+pub(super) fn function(name: &str) -> Option<Callee> {
+    let is_spelt = |known: &&str| known.eq_ignore_ascii_case(name);
+    let mut functions = ELEMENTARY.iter().chain(OTHERS);
+    functions.find(|(_, spellings)| spellings.iter().any(is_spelt)).map(|&(callee, _)| callee)
+}
+
+/// Whether a variable may be called this. One called `e` or `i` hides the constant.
 pub fn is_free_name(name: &str) -> bool {
     name.starts_with(char::is_alphabetic)
         && name.chars().all(|character| is_in_name(character) && plain(character) == character)
-        && (name.eq_ignore_ascii_case("e") || meaning(name, &[]).is_none())
+        && match meaning(name, &[]) {
+            Some(Kind::Function(callee)) => !callee.is_elementary(),
+            Some(Kind::Constant(value)) => value == consts::E,
+            _ => true,
+        }
 }
 
 pub(super) fn is_in_name(character: char) -> bool {
@@ -101,20 +158,27 @@ pub(super) fn is_in_name(character: char) -> bool {
 ///
 /// `ex` and `xx` are left unknown, being more likely a lost superscript and a slip.
 pub(super) fn first_of_several(word: &str) -> Option<usize> {
-    let is_function = |name| matches!(meaning(name, &[]), Some(Kind::Function(_)));
+    let is_function = |name| function(name).is_some_and(Callee::is_elementary);
     let is_applied =
         |name| is_function(name) || str::strip_suffix(name, 'x').is_some_and(is_function);
     let follows_x = |rest| rest == "e" || is_applied(rest);
     match (word.strip_prefix("pi"), word.strip_prefix('x')) {
         (Some(rest), _) if rest == "x" || follows_x(rest) => Some(2),
         (_, Some(rest)) if follows_x(rest) => Some(1),
+        _ if ["ix", "ipi", "ipix"].contains(&word) => Some(1),
         _ => is_applied(word).then(|| word.len() - 1),
     }
 }
 
-pub(super) fn spelling(function: Function) -> &'static str {
-    let entry = FUNCTIONS.iter().find(|(callee, _)| *callee == Callee::Plain(function));
-    entry.expect("every function that is parsed is an operator or has a name").1[0]
+/// The name of a function, among these variables.
+pub(super) fn spelling(function: Function, variables: &[&str]) -> &'static str {
+    let mut functions = ELEMENTARY.iter().chain(OTHERS);
+    let spellings = match functions.find(|(callee, _)| *callee == Callee::Plain(function)) {
+        Some((_, spellings)) => spellings,
+        None => UNITS,
+    };
+    let is_hidden = |name: &str| variables.iter().any(|known| known.eq_ignore_ascii_case(name));
+    spellings.iter().find(|name| !is_hidden(name)).unwrap_or(&spellings[0])
 }
 
 /// What to write in place of an unknown name.
@@ -123,13 +187,13 @@ pub(super) fn advice(name: &str, is_called: bool, variables: &[&str]) -> String 
     if let Some(instead) = substitute(&name) {
         return format!("write {instead}");
     }
-    let echoed = FUNCTIONS.iter().map(|(_, spellings)| spellings[0]);
+    let echoed = ELEMENTARY.iter().chain(OTHERS).map(|(_, spellings)| spellings[0]);
     match echoed.clone().find(|known| name.len() > 2 && is_one_slip_from(&name, known)) {
         Some(known) => format!("did you mean {known}?"),
         None if is_called && name.len() > 1 => {
             format!("the functions are {}", echoed.collect::<Vec<_>>().join(" "))
         }
-        None => format!("{}, and the constants are pi and e", list(variables)),
+        None => format!("{}; give a constant its value with --let", list(variables)),
     }
 }
 
@@ -142,14 +206,15 @@ pub(super) fn list(variables: &[&str]) -> String {
     }
 }
 
-/// The formula that stands in for a function. None may subtract numbers that are nearly equal, as
-/// `1 - erf(x)` would.
+/// The formula that stands in for a function.
 fn substitute(name: &str) -> Option<&'static str> {
     Some(match name {
-        "asinh" | "arcsinh" | "arsinh" => "sign(x)*log1p(abs(x) + x^2/(1 + sqrt(1 + x^2)))",
-        "acosh" | "arccosh" | "arcosh" => "log1p(x - 1 + sqrt((x - 1)*(x + 1)))",
-        "atanh" | "arctanh" | "artanh" => "(log1p(x) - log1p(-x))/2",
-        "erfc" => "2/sqrt(pi)*exp(-t^2), and integrate that too with --over t=x..inf",
+        "erfcx" => "exp(x^2)*erfc(x)",
+        "ive" | "i0e" | "i1e" => "besseli(n, x)*exp(-abs(x))",
+        "kve" | "k0e" | "k1e" => "besselk(n, x)*exp(x)",
+        "spherical_jn" | "sphericalbesselj" => "sqrt(pi/(2*x))*besselj(n + 0.5, x)",
+        "betaln" => "ln(beta(a, b))",
+        "binomial" | "binom" | "comb" | "nchoosek" => "n!/(k!*(n - k)!)",
         "exp2" => "2^x",
         "lg" | "lb" => "log10 or log2",
         "sinc" => "sin(x)/x or sin(pi*x)/(pi*x)",

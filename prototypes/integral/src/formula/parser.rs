@@ -2,11 +2,13 @@
 
 use super::{
     error::{Cause, Mistake},
-    expression::{Expression, Id, Node},
     frame,
     lexer::{Kind, Token},
 };
-use crate::maths::Function;
+use crate::{
+    expression::{Expression, Id, Node},
+    maths::{Complex, Function},
+};
 
 pub(super) type Parsed = Result<Id, Mistake>;
 
@@ -122,7 +124,7 @@ impl Parser<'_> {
 
     fn power(&mut self) -> Parsed {
         let start = self.next;
-        let base = self.atom()?;
+        let base = self.factorial()?;
         let caret = self.next;
         let exponent = match self.peek() {
             Kind::Power | Kind::Superscript => self.exponent()?,
@@ -139,6 +141,18 @@ impl Parser<'_> {
             return Err(self.ambiguous(caret + 1, format!("write {a}^({b}*{c}) or {a}^{b}*{c}")));
         }
         Ok(self.tree.power(base, exponent))
+    }
+
+    fn factorial(&mut self) -> Parsed {
+        let value = self.atom()?;
+        if !self.eat(Kind::Factorial) {
+            return Ok(value);
+        } else if self.eat(Kind::Factorial) {
+            return Err(
+                self.ambiguous(self.next - 2, "write (n!)!, or a double factorial with gamma")
+            );
+        }
+        Ok(self.factorial_of(value))
     }
 
     /// Reads a power sign and what it raises to. Braces and superscripts show where they end.
@@ -172,6 +186,12 @@ impl Parser<'_> {
                     self.next += 2;
                 }
                 Ok(self.tree.push(Node::Number(value)))
+            }
+            Kind::Imaginary(size) => {
+                let size = (size != 1.0).then(|| self.tree.push(Node::Number(size)));
+                let one = self.tree.push(Node::Number(1.0));
+                let unit = self.tree.call(Function::Complex(Complex::Unit), &[one]);
+                Ok(size.map_or(unit, |size| self.tree.call(Function::Multiply, &[size, unit])))
             }
             Kind::Variable(place) => Ok(self.tree.push(Node::Variable(place))),
             Kind::Function(callee) => self.call(callee, start),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    formula::{Expression, Node},
+    expression::{Expression, Node},
     maths::{Function, MAX_FIXED_EXPONENT, MAX_WHOLE_EXPONENT},
 };
 
@@ -89,6 +89,7 @@ impl Graph {
             (Function::If, [Some(condition), ..]) if !condition.is_nan() => {
                 inputs[if condition == 0.0 { 2 } else { 1 }]
             }
+            (Function::Either, [Some(margin), ..]) => inputs[if margin > 0.0 { 1 } else { 2 }],
             (Function::Multiply | Function::Divide, [_, Some(factor), _]) => {
                 self.scale(function, inputs, factor)
             }
@@ -108,6 +109,7 @@ impl Graph {
     fn power(&mut self, inputs: [Id; 3], exponent: f64) -> Id {
         let base = inputs[0];
         match exponent {
+            0.0 => self.constant(1.0),
             0.5 => self.fold(Function::Sqrt, [base; 3]),
             1.0 => base,
             2.0 => self.product(base, base),

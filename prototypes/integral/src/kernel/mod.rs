@@ -62,7 +62,7 @@ impl Kernel {
         });
         let (text, mut kernel) = match cached {
             Some(entry) => entry,
-            None => (formula.to_owned(), Self::new(&formula.parse()?)),
+            None => (formula.to_owned(), Self::new(&formula.parse::<Formula>()?.real()?)),
         };
         let result = work(&mut kernel);
         CACHE.with_borrow_mut(|cache| {

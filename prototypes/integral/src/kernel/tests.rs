@@ -162,6 +162,18 @@ fn functions_are_within_2_ulp_of_mpmath() {
 }
 
 #[test]
+fn special_functions_are_as_close_to_mpmath_as_is_stated() {
+    for row in include_str!("../../tests/data/special.tsv").lines() {
+        let fields: Vec<&str> = row.split('\t').collect();
+        let [x, truth, allowed] = [1, 2, 3].map(|index| fields[index].parse::<f64>().unwrap());
+        for width in VectorWidth::available() {
+            let value = values_with(width, fields[0], &[x])[0];
+            assert!((value - truth).abs() <= allowed, "{row}: {value:e}");
+        }
+    }
+}
+
+#[test]
 fn undefined_values_are_not_hidden() {
     for formula in [
         "min(x, 1)",

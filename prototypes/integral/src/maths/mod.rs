@@ -1,4 +1,5 @@
-//! Applies each function to a slice of points, within 2 ULP and with the same bits everywhere.
+//! Applies each function to a slice of points, with the same bits everywhere. The elementary
+//! functions are within 2 ULP, and each special one states its own accuracy.
 //!
 //! The loops are plain and free of branches, for the compiler to vectorise. Nothing here may use
 //! `mul_add`, or a method of `f64` that calls the platform's maths library for an inexact result:
@@ -11,6 +12,8 @@
 mod anchor;
 mod asin;
 mod atan;
+pub(crate) mod bessel;
+pub(crate) mod beta;
 mod circular;
 mod cube_root;
 mod erf;
@@ -22,11 +25,14 @@ mod logarithm;
 mod other_base;
 mod power;
 mod real_power;
+mod special;
 mod together;
 
+pub(crate) use bessel::Bessel;
 pub(crate) use fixed_power::MAX_FIXED_EXPONENT;
 use lanes::{map, zip, zip_scalar};
 pub(crate) use power::{MAX_WHOLE_EXPONENT, cube, fourth};
+pub(crate) use special::Special;
 
 /// How many points are evaluated at once: enough to pay for choosing the operation, and few enough
 /// that a formula's intermediate values stay in the L1 cache. It affects the bits of sums.
@@ -51,6 +57,8 @@ pub(crate) mod cost {
     pub(crate) const SCALAR: usize = 200;
     /// A point that the vector loop left to `libm`.
     pub(crate) const REPAIR: usize = 500;
+    /// A function that sums a series or follows a recurrence.
+    pub(crate) const SERIES: usize = 10_000;
 }
 
 /// Everything that a formula can do to one, two or three values.
@@ -81,6 +89,8 @@ pub(crate) enum Function {
     ExpMinusOne,
     /// `ln(1 + a)`.
     LnOnePlus,
+    Special(Special),
+    Complex(Complex),
     /// Rounded only once, as is the next. The compiler builds the powers 5 to 8 from them.
     Cube,
     Fourth,
@@ -94,6 +104,9 @@ pub(crate) enum Function {
     /// What the compiler makes of `Pow` with any other constant exponent up to ±8.
     FixedPower,
     Atan2,
+    Beta,
+    /// The order comes first.
+    Bessel(Bessel),
     Min,
     Max,
     Less,
@@ -103,6 +116,20 @@ pub(crate) enum Function {
     Equal,
     NotEqual,
     If,
+    /// Two forms of one value: the second input where the first is above 0, and else the third.
+    /// The third is defined wherever the value is.
+    Either,
+}
+
+/// The uses of complex numbers. A formula is rid of them before anything is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Complex {
+    /// The imaginary unit, whatever its input.
+    Unit,
+    RealPart,
+    ImaginaryPart,
+    Conjugate,
+    Argument,
 }
 
 impl Function {
@@ -149,6 +176,8 @@ impl Function {
             Self::Erf => erf::erf(a, out),
             Self::ExpMinusOne => map(a, out, libm::expm1) * cost::SCALAR,
             Self::LnOnePlus => map(a, out, libm::log1p) * cost::SCALAR,
+            Self::Special(function) => function.apply(a, out),
+            Self::Complex(_) => map(a, out, |_| f64::NAN),
             Self::Cube => map(a, out, cube),
             Self::Fourth => map(a, out, fourth),
             Self::WholePower(exponent) => power::whole(a, exponent, out),
@@ -159,6 +188,8 @@ impl Function {
             Self::Pow => real_power::pow(a, b, out),
             Self::FixedPower => fixed_power::pow(a, b[0], out),
             Self::Atan2 => zip_scalar(a, b, out, libm::atan2),
+            Self::Beta => zip_scalar(a, b, out, beta::beta),
+            Self::Bessel(kind) => kind.apply(a, b, out),
             // Not `f64::min`, which hides NaN and may return either zero.
             Self::Min => zip(a, b, out, |a, b| if a < b || a.is_nan() { a } else { b }),
             Self::Max => zip(a, b, out, |a, b| if a > b || a.is_nan() { a } else { b }),
@@ -169,6 +200,7 @@ impl Function {
             Self::Equal => zip(a, b, out, |a, b| truth(a == b, a, b)),
             Self::NotEqual => zip(a, b, out, |a, b| truth(a != b, a, b)),
             Self::If => choose(a, b, c, out),
+            Self::Either => either(a, b, c, out),
         }
     }
 }
@@ -189,4 +221,11 @@ fn choose(conditions: &[f64], yes: &[f64], no: &[f64], out: &mut [f64]) -> usize
         *out = f64::from_bits(chosen | mask(condition.is_nan()));
     }
     out.len() * cost::ARITHMETIC
+}
+
+fn either(margins: &[f64], above: &[f64], others: &[f64], out: &mut [f64]) -> usize {
+    for (((out, &margin), &above), &other) in out.iter_mut().zip(margins).zip(above).zip(others) {
+        *out = if margin > 0.0 { above } else { other };
+    }
+    out.len() * cost::DIVISION
 }

@@ -37,6 +37,12 @@ fn harder_integrals_of_each_kind_are_right() {
 }
 
 #[test]
+fn integrals_from_science_are_right() {
+    let faults = faults(include_str!("../data/science.tsv"));
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
 fn trouble_is_named_with_its_place() {
     for (formula, from, to, reason) in [
         ("1/abs(x - 0.4129)", "0", "1", "grows without bound near x = 0.4129"),
@@ -44,11 +50,10 @@ fn trouble_is_named_with_its_place() {
         ("1/x", "-inf", "-1", "does not settle as x goes to -inf"),
         ("sqrt(x)", "-1", "1", "not a number at x = -"),
         ("exp(x)", "0", "1000", "overflows at x = "),
-        ("x^150*exp(-x)", "0", "inf", "overflows at x = "),
-        ("cosh(x)/cosh(1.01*x)", "0", "inf", "overflows at x = "),
+        ("tan(x)", "0", "2", "with opposite signs on the two sides"),
         ("exp(-x)", "800", "inf", "too small for floats"),
         ("1e300", "0", "1e10", "too large for floats"),
-        ("x^3/(exp(x/1.2e14) - 1)", "0", "inf", "cancel"),
+        ("j0(x) - 1", "0", "1e-9", "cancel"),
         ("exp(-x) + 1e-200", "0", "inf", "diverges"),
         ("1/(x*ln(x))", "2", "inf", "diverges"),
         ("exp(x)/x", "1", "inf", "diverges"),

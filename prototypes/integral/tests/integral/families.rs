@@ -2,9 +2,9 @@
 
 use std::f64::consts::PI;
 
-use libm::{erf, tgamma};
+use libm::{erf, erfc, tgamma};
 use proptest::{prelude::*, test_runner::Config};
-use taskgrove_integral::Problem;
+use taskgrove_integral::{Adaptive, Problem};
 
 use crate::{adaptive, fault, seeded, solve};
 
@@ -42,6 +42,14 @@ proptest! {
         check(format!("x/{range} + exp(-((x - {c})/{w})^2)"), 0.0, range, range / 2.0 + bell);
         check(format!("{w}/((x - {c})^2 + {w}^2)"), 0.0, INF, PI / 2.0 + (c / w).atan());
         check(format!("1/cosh((x - {c})/{w})^2"), 0.0, range, w * (((range - c) / w).tanh() + (c / w).tanh()));
+    }
+
+    #[test]
+    fn ranges_that_dwarf_their_mass(width in scale(-1.0, 2.0), range in scale(8.0, 60.0)) {
+        let tasks = |tasks| Problem::Adaptive(Adaptive { tasks, ..adaptive(&format!("exp(-(x/{width})^2)"), width, range) });
+        for answer in [1, 16].map(tasks).map(solve) {
+            assert_eq!(fault(&answer, width * PI.sqrt() / 2.0 * erfc(1.0)), None);
+        }
     }
 
     #[test]

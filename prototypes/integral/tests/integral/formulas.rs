@@ -47,6 +47,16 @@ fn each_notation_is_echoed_plainly() {
         ("f(x) = sin 2x cos x + ln|x|", "sin(2*x)*cos(x) + ln(abs(x))"),
         ("xe^x + xsinx + 2pix", "x*exp(x) + x*sin(x) + 2*pi*x"),
         ("||x| - 1||x|", "abs(abs(x) - 1)*abs(x)"),
+        ("sp.gammaln(x) + special.jv(2, x)*k0(x)", "lgamma(x) + besselj(2, x)*besselk(0, x)"),
+        (
+            "BesselI[1/2, x] Gamma[x] ArcSinh[x] EllipticE[x]",
+            "besseli(1/2, x)*gamma(x)*asinh(x)*ellipe(x)",
+        ),
+        ("=BESSELJ(X,2)*FACT(3)", "besselj(2, x)*gamma(3 + 1)"),
+        (r"\Gamma(x)/Γ(2) + 2x! + 2^x!", "gamma(x)/gamma(2) + 2*gamma(x + 1) + 2^gamma(x + 1)"),
+        ("cmath.exp(1j*x)/2j + E^(I x) + e^{ix}", "exp(i*x)/(2*i) + exp(i*x) + exp(i*x)"),
+        ("def density(t): return t**2", "x^2"),
+        ("g[u_] := Re[(u + I)^2]", "real((x + i)^2)"),
         ("sec(x)^2", "(1/cos(x))^2"),
         ("max(0,5) + 0,125", "max(0, 5) + 0.125"),
         ("1 - (x - 2)/(x*3) + (-x)^2^3", "1 - (x - 2)/(x*3) + (-x)^(2^3)"),
@@ -77,7 +87,15 @@ fn a_refusal_says_what_to_write() {
         ("x2", "x^2 or x*2"),
         ("1 000", "write * or ^"),
         ("sqr(x)", "did you mean sqrt?"),
-        ("gamma(x)", "the functions are sin cos"),
+        ("hermite(x)", "the functions are sin cos"),
+        ("gamma x", "give gamma a value with --let"),
+        (r"\gamma(x)", "unknown name"),
+        ("gamma(2, x)", "incomplete"),
+        ("BESSELJ(X, 2)", "spreadsheets put x first"),
+        ("x!!", "double factorial"),
+        ("gamma(1 + i*x)", "gamma takes only real values"),
+        ("1/2i", "two ways"),
+        ("lambda y, x: x*y", "give --over y=A..B"),
         ("sin(t)", "the only variable is x"),
         ("x if x > 0 else 0", "if(condition, a, b)"),
         ("atan2(x)", "write atan2(y, x)"),
@@ -86,7 +104,7 @@ fn a_refusal_says_what_to_write() {
         ("x // 2", "floor(a/b)"),
         ("1e999", "the largest number"),
         ("1e-999", "the smallest number"),
-        ("erfc(x)", "--over t=x..inf"),
+        ("erfcx(x)", "exp(x^2)*erfc(x)"),
         ("", "write a number"),
     ] {
         assert!(refusal(typed).contains(advice), "{}", refusal(typed));
@@ -94,19 +112,37 @@ fn a_refusal_says_what_to_write() {
 }
 
 #[test]
-fn what_a_refusal_advises_keeps_its_digits() {
-    let advised = |name: &str, x: f64| {
-        let refusal = refusal(&format!("{name}(x)"));
-        refusal.split_once("^ write ").unwrap().1.parse::<Formula>().unwrap().at(x)
-    };
-    let close = |a: f64, b: f64| assert!((a / b - 1.0).abs() < 1e-15, "{a} is not {b}");
-    for x in [1e-15, 1e-8, 0.5, 1.0 - 1e-12] {
-        close(advised("asinh", -x), libm::asinh(-x));
-        close(advised("asinh", -1.0 / x), libm::asinh(-1.0 / x));
-        close(advised("acosh", 1.0 + x), libm::acosh(1.0 + x));
-        close(advised("atanh", x), libm::atanh(x));
-        close("expm1(x)".parse::<Formula>().unwrap().at(x), x.exp_m1());
-        close("log1p(x)".parse::<Formula>().unwrap().at(x), x.ln_1p());
+fn a_variable_may_have_the_name_of_a_special_function() {
+    let read = |typed| Formula::of(&["gamma", "beta", "i"], typed).map(|it| it.to_string());
+    assert_eq!(read("beta(1 + i)*beta(gamma, 2)").unwrap(), "beta*(1 + i)*beta(gamma, 2)");
+    assert_eq!(read("gamma[gamma]*1j + i!").unwrap(), "tgamma(gamma)*j + tgamma(i + 1)");
+    assert!(read("gamma(1 + i)").unwrap_err().to_string().contains("write gamma*(…)"));
+}
+
+/// The values are those of Python's `cmath`.
+#[test]
+fn complex_functions_have_their_principal_values() {
+    for (function, [real, imaginary]) in [
+        ("exp(z)", [0.20963237074155633, -0.1952927744725172]),
+        ("ln(z)", [0.3768859011881901, -2.601173153319209]),
+        ("log10(z)", [0.16367946719316517, -1.1296751469614137]),
+        ("log1p(z)", [-0.2350018146228678, -1.892546881191539]),
+        ("expm1(z)", [-0.7903676292584436, -0.1952927744725172]),
+        ("sqrt(z)", [0.32228711866232346, -1.1635587595199748]),
+        ("sin(z)", [-1.2286345240950955, -0.2592948545511628]),
+        ("cos(z)", [0.40824259187796885, -0.7803659308458533]),
+        ("tan(z)", [-0.38579595260975064, -1.3726075705337832]),
+        ("sinh(z)", [-1.1721063598927026, -1.2872229100264918]),
+        ("cosh(z)", [1.381738730634259, 1.0919301355539746]),
+        ("tanh(z)", [-0.9753632850312357, -0.16080778591620645]),
+        ("z^-3", [0.01628332994097293, 0.322409932831264]),
+        ("z^z", [-0.0874235636811587, 0.015258128412901169]),
+        ("2^z/i", [-0.20886141973260067, -0.3649021822953643]),
+        ("conj(z)*abs(z)/z + arg(z)", [-1.9151788127491738, -1.2862393885688166]),
+    ] {
+        let formula: Formula = function.replace('z', "(x - 0.75i)").parse().unwrap();
+        let parts = formula.parts().unwrap().map(|part| part.parse::<Formula>().unwrap().at(-1.25));
+        assert!((parts[0] - real).hypot(parts[1] - imaginary) < 1e-14, "{function}: {parts:?}");
     }
 }
 
@@ -128,6 +164,7 @@ fn bounds_are_constant_formulas() {
     assert_eq!(constant("1e3"), Ok(1000.0));
     assert_eq!(constant("-2^2"), Ok(-4.0));
     assert!(constant("inf - inf").unwrap_err().to_string().contains("not a number"));
+    assert!(constant("2i").unwrap_err().to_string().contains("complex"));
     assert!(constant("0*x").unwrap_err().to_string().contains("cannot depend on x"));
 }
 
@@ -143,7 +180,7 @@ fn size_is_limited_before_the_stack_is() {
 
 /// Mostly nonsense, made of pieces that the parser knows.
 fn soup() -> impl Strategy<Value = String> {
-    let pieces = r"x x x 2 0,5 1. e pi ( ( ) ) [ ] { } | + - * / ^ .^ ² ⁻ ⁽ ⁾ √ , ; < = sin Log max if \frac \left \ np. _ $";
+    let pieces = r"x x x 2 0,5 1. e pi ( ( ) ) [ ] { } | + - * / ^ .^ ² ⁻ ⁽ ⁾ √ , ; < = ! i 2j gamma : sin Log max if \frac \left \ np. _ $";
     let pieces: Vec<_> = pieces.split(' ').chain([" "]).collect();
     prop::collection::vec(select(pieces), 0..9).prop_map(|pieces| pieces.concat())
 }

@@ -42,18 +42,12 @@ fn check_over(formula: &str, over: &str, exact: f64) {
 }
 
 #[test]
-fn integrals_from_science_are_right_or_missed() {
-    let planck = "2*6.626e-34*x^3/299792458^2/(exp(6.626e-34*x/(1.38e-23*5800)) - 1)";
-    check(planck, 0.0, INF, 20387822.634240077);
-    check("x^4*exp(x)/(exp(x) - 1)^2", 0.0, 1000.0, 25.975757609067317);
+fn integrals_beyond_the_methods_are_right_or_missed() {
     check("x^700*(1 - x)^500", 0.0, 1.0, 0.0);
-    check("x^700*(1 - x)^500*1e300*1e56", 0.0, 1.0, 3.8745312813263715);
-    check("sin(x)*sin(1.0000001*x)/x^2", 0.0, INF, FRAC_PI_2);
-    check("(sin(x) + sin(x/1e15))/x", 0.0, INF, PI);
-    check("x^(-0.99999999)", 0.0, 1.0, 99999999.49752408);
-    check("x^145*exp(-x)", 0.0, INF, tgamma(146.0));
     check("1/(x*ln(x)*ln(ln(x))^2)", E.exp(), INF, 1.0);
-    check("1 - erf(x)", 6.0, 10.0, 1.746641687469763e-18);
+    check("x^(ln(2) - 1.69314717)", 0.0, 1.0, 94697460.44902463);
+    check("(cos(x) - cos(1.0000001*x))/x", 0.0, INF, 1.0000001f64.ln());
+    check("x^-0.99999999*(abs(ln(x) + 400) > 50)", 0.0, 1.0, 99999899.49792408);
     check_over("1 + 1e7*exp(-(1e7*(x - y))^2)", SQUARE, 2.772453750905516);
 }
 

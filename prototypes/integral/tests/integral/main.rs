@@ -5,7 +5,9 @@ mod cubature;
 mod families;
 mod formulas;
 mod honesty;
+mod multiple;
 mod prototype;
+mod science;
 mod sums;
 mod tree;
 
@@ -47,6 +49,7 @@ fn adaptive(formula: &str, from: impl ToString, to: impl ToString) -> Adaptive {
         from: from.to_string(),
         to: to.to_string(),
         breaks: Vec::new(),
+        principal_value: false,
         tolerance: Adaptive::default_tolerance(),
         tasks: 16,
     }

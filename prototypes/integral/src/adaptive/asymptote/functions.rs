@@ -12,6 +12,7 @@ use crate::maths::Function::{self, *};
 pub(super) fn apply(function: Function, [a, b, c]: [Option<&Series>; 3]) -> Option<Series> {
     let own = match function {
         If => return if a?.sign()? == 0.0 { c.cloned() } else { b.cloned() },
+        Either => return b.or(c).cloned(),
         _ if function.arity() == 1 => a.and_then(|a| unary(function, a)),
         _ => a.zip(b).and_then(|(a, b)| binary(function, a, b)),
     };
@@ -23,7 +24,7 @@ pub(super) fn apply(function: Function, [a, b, c]: [Option<&Series>; 3]) -> Opti
     own.or_else(|| is_bounded.then(Series::bounded))
 }
 
-fn unary(function: Function, a: &Series) -> Option<Series> {
+pub(super) fn unary(function: Function, a: &Series) -> Option<Series> {
     let one = Series::constant(1.0)?;
     match function {
         Negate => a.scaled(-1.0),
@@ -40,6 +41,7 @@ fn unary(function: Function, a: &Series) -> Option<Series> {
         Log2 => ln(a)?.scaled(LOG2_E),
         Log10 => ln(a)?.scaled(LOG10_E),
         Tan => binary(Divide, &unary(Sin, a)?, &unary(Cos, a)?),
+        LnOnePlus if a.split().is_some_and(|(_, limit, _)| limit < -0.5) => ln(&a.plus(&one)?),
         _ if a.is_bounded() => near_constant(function, a),
         Sin | Cos => wave(function, a),
         Sinh => exp(a)?.minus(&exp(&a.scaled(-1.0)?)?)?.scaled(0.5),
@@ -67,6 +69,7 @@ fn binary(function: Function, a: &Series, b: &Series) -> Option<Series> {
             }
             _ => exp(&ln(a)?.times(b)?),
         },
+        Atan2 if b.sign()? > 0.0 => unary(Atan, &binary(Divide, a, b)?),
         Min | Max => {
             Some(if (a.minus(b)?.sign()? > 0.0) == (function == Max) { a } else { b }).cloned()
         }
@@ -77,7 +80,7 @@ fn binary(function: Function, a: &Series, b: &Series) -> Option<Series> {
     }
 }
 
-fn power(a: &Series, exponent: f64) -> Option<Series> {
+pub(super) fn power(a: &Series, exponent: f64) -> Option<Series> {
     let Some((lead, small)) = a.factored() else {
         return (exponent > 0.0).then(|| match exponent {
             3.0 | 4.0 => a.times(a)?.times(&if exponent == 3.0 { a.clone() } else { a.times(a)? }),
@@ -89,7 +92,7 @@ fn power(a: &Series, exponent: f64) -> Option<Series> {
     taylor(&lead, &lead.scaled(exponent)?, &small)
 }
 
-fn exp(a: &Series) -> Option<Series> {
+pub(super) fn exp(a: &Series) -> Option<Series> {
     let (growth, constant, small) = a.split()?;
     let lead = Series::new(vec![Term::steady(Exp.at(constant, 0.0, 0.0), growth)], None);
     // A factor beyond the floats still leaves the order.
@@ -97,7 +100,7 @@ fn exp(a: &Series) -> Option<Series> {
     taylor(&lead, &lead, &small)
 }
 
-fn ln(a: &Series) -> Option<Series> {
+pub(super) fn ln(a: &Series) -> Option<Series> {
     let (lead, small) = a.factored()?;
     let parts = lead.size.parts()?.iter();
     let terms = parts
@@ -144,7 +147,7 @@ fn near_constant(function: Function, a: &Series) -> Option<Series> {
 }
 
 /// A constant that may be 0 but for rounding, as the sine of π is, counts as unknown.
-fn rounded(value: f64, is_exact: bool) -> Option<Series> {
+pub(super) fn rounded(value: f64, is_exact: bool) -> Option<Series> {
     if is_exact || value.abs() >= CANCELLED {
         Series::constant(value)
     } else {

@@ -6,12 +6,16 @@
 mod functions;
 mod growth;
 mod series;
+mod special;
 
 use growth::{Growth, Rate};
 use series::{Series, Term};
 
 use super::{horizon::Way, integrand::Integrand};
-use crate::{bounds::greater, kernel::Value};
+use crate::{
+    kernel::Value,
+    maths::Function::{Bessel, Beta, Special},
+};
 
 /// A term is slow if its power of t is within this of -1.
 const SLOW: f64 = 0.01;
@@ -25,16 +29,25 @@ pub(super) fn diverges(integrand: &Integrand, way: Way) -> bool {
     })
 }
 
-/// Roughly the integral along `way` of the terms that nearly diverge, which is large for their height.
-pub(super) fn slow_mass(integrand: &Integrand, way: Way) -> f64 {
-    let t = if way.is_outward { way.start.abs() } else { 1.0 / way.start.abs() };
-    let log = greater(libm::log(t), 1.0);
-    let mass = |term: &Term| {
+/// A term that nearly diverges: `factor·ln(t)^logs/t^(1 + gap)`.
+#[derive(Clone, Copy)]
+pub(super) struct SlowTerm {
+    pub(super) factor: f64,
+    pub(super) gap: f64,
+    pub(super) logs: f64,
+    /// How far `logs` is below -1, to all its digits.
+    pub(super) log_gap: f64,
+}
+
+/// The terms that hold much along `way` for their height.
+pub(super) fn slow_terms(integrand: &Integrand, way: Way) -> Vec<SlowTerm> {
+    let slow = |term: &Term| {
         let Rate { power, logs } = term.size.as_rate().filter(|_| term.is_steady())?;
-        let height = term.factor[0] * libm::pow(t, power + 1.0) * libm::pow(log, logs);
-        (power > -1.0 - SLOW).then(|| height / (-1.0 - power + greater(-1.0 - logs, 0.0) / log))
+        let [gap, log_gap] = term.size.gaps();
+        let gap = if power == -1.0 { 0.0 } else { gap };
+        (gap < SLOW).then_some(SlowTerm { factor: term.factor[0], gap, logs, log_gap })
     };
-    terms(integrand, way).iter().filter_map(mass).sum::<f64>().abs()
+    terms(integrand, way).iter().filter_map(slow).collect()
 }
 
 /// The known terms of what is integrated over t.
@@ -46,6 +59,10 @@ fn terms(integrand: &Integrand, way: Way) -> Vec<Term> {
         steps.push(match *step {
             Value::Variable(_) => power_of_t(way.start.signum(), power),
             Value::Constant { bits } => Series::constant(f64::from_bits(bits)),
+            Value::Call(function @ (Special(_) | Bessel(_) | Beta), [a, b, _]) => {
+                let inputs = steps[a].as_ref().zip(steps[b].as_ref());
+                inputs.and_then(|(a, b)| special::apply(function, a, b))
+            }
             Value::Call(function, ids) => {
                 functions::apply(function, ids.map(|id| steps[id].as_ref()))
             }

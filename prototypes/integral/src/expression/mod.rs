@@ -1,4 +1,17 @@
-//! A formula's tree, stored flat so that nothing which walks it needs recursion.
+//! A formula's tree, stored flat so that nothing which walks it needs recursion, and the algebra
+//! that rewrites it.
+
+mod builder;
+mod double;
+mod linear;
+mod polynomial;
+mod power_series;
+
+pub(crate) use builder::Builder;
+pub(crate) use double::Double;
+pub(crate) use linear::Linear;
+pub(crate) use polynomial::Polynomial;
+pub(crate) use power_series::PowerSeries;
 
 use crate::maths::Function;
 
@@ -7,7 +20,7 @@ pub(crate) type Id = usize;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Node {
-    /// Never negative or NaN.
+    /// Never NaN, and never negative in a formula as it was written.
     Number(f64),
     /// A variable, by its place among the formula's names.
     Variable(usize),
@@ -45,7 +58,7 @@ impl Expression {
     }
 
     /// Puts `values` in place of the variables that follow the first `kept`.
-    pub(super) fn bind(&self, kept: usize, values: &[f64]) -> Self {
+    pub(crate) fn bind(&self, kept: usize, values: &[f64]) -> Self {
         let (mut bound, mut ids) = (Self::default(), Vec::new());
         for &node in &self.nodes {
             ids.push(match node {
@@ -64,29 +77,29 @@ impl Expression {
         if value < 0.0 { self.call(Function::Negate, &[size]) } else { size }
     }
 
-    pub(super) fn push(&mut self, node: Node) -> Id {
+    pub(crate) fn push(&mut self, node: Node) -> Id {
         self.nodes.push(node);
         self.nodes.len() - 1
     }
 
-    pub(super) fn call(&mut self, function: Function, arguments: &[Id]) -> Id {
+    pub(crate) fn call(&mut self, function: Function, arguments: &[Id]) -> Id {
         let argument = |index: usize| *arguments.get(index).unwrap_or(&arguments[0]);
         self.push(Node::Call(function, [0, 1, 2].map(argument)))
     }
 
     /// A power of `e` becomes `exp`, which does not suffer from the rounding of `e`.
-    pub(super) fn power(&mut self, base: Id, exponent: Id) -> Id {
+    pub(crate) fn power(&mut self, base: Id, exponent: Id) -> Id {
         if self.is_e(base) {
             return self.call(Function::Exp, &[exponent]);
         }
         self.call(Function::Pow, &[base, exponent])
     }
 
-    pub(super) fn is_e(&self, id: Id) -> bool {
+    pub(crate) fn is_e(&self, id: Id) -> bool {
         self.nodes[id] == Node::Number(std::f64::consts::E)
     }
 
-    pub(super) fn has_variable(&self, id: Id) -> bool {
+    pub(crate) fn has_variable(&self, id: Id) -> bool {
         let mut pending = vec![id];
         while let Some(id) = pending.pop() {
             match self.nodes[id] {
@@ -98,7 +111,7 @@ impl Expression {
         false
     }
 
-    pub(super) fn with_root(self, root: Id) -> Self {
+    pub(crate) fn with_root(self, root: Id) -> Self {
         Self { root, ..self }
     }
 }

@@ -8,29 +8,38 @@ use crate::{
 };
 
 /// The error of an estimate that nothing bounds. JSON has no infinity.
-pub(super) const UNBOUNDED: f64 = f64::MAX;
+pub(crate) const UNBOUNDED: f64 = f64::MAX;
+
+/// An error below this part of the mass is lost in the rounding of the value.
+pub(crate) const FINEST: f64 = f64::EPSILON / 16.0;
+
+/// Errors below this are in the reach of underflow.
+pub(crate) const LEAST_ERROR: f64 = 1e-305;
+
+/// An integral is zero if it is within its error, and that is below this part of its mass.
+pub(crate) const ZERO: f64 = 1e-12;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Estimate {
-    pub(super) value: f64,
+pub(crate) struct Estimate {
+    pub(crate) value: f64,
     /// What more work might remove.
-    pub(super) error: f64,
+    pub(crate) error: f64,
     /// What the formula's own rounding adds.
-    pub(super) rounding: f64,
+    pub(crate) rounding: f64,
     /// What rounding adds where all samples may be out the same way.
     #[serde(default)]
-    pub(super) bias: f64,
+    pub(crate) bias: f64,
     /// The integral of the absolute value.
-    pub(super) mass: f64,
-    pub(super) evaluations: u64,
-    pub(super) stop: Stop,
+    pub(crate) mass: f64,
+    pub(crate) evaluations: u64,
+    pub(crate) stop: Stop,
     /// Where the error is greatest.
-    pub(super) place: f64,
+    pub(crate) place: f64,
 }
 
 /// Why the work on a piece ended, the gravest last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) enum Stop {
+pub(crate) enum Stop {
     /// The estimate is as good as was asked.
     #[default]
     Satisfied,
@@ -51,12 +60,12 @@ pub(super) enum Stop {
 
 impl Estimate {
     /// Nothing is known, because of what was met at this place.
-    pub(super) fn void(stop: Stop, place: f64) -> Self {
+    pub(crate) fn void(stop: Stop, place: f64) -> Self {
         Self { error: UNBOUNDED, stop, place, ..Self::default() }
     }
 
     /// The formula has this `value` here, which is not finite, and its true one is within `bounds`.
-    pub(super) fn undefined(place: f64, value: f64, bounds: Interval) -> Self {
+    pub(crate) fn undefined(place: f64, value: f64, bounds: Interval) -> Self {
         let stop = match value.is_nan() {
             true if bounds.is_empty() || bounds.has_pole => Stop::NotANumber,
             true => Stop::Overflows,
@@ -69,13 +78,13 @@ impl Estimate {
     }
 
     /// The same estimate, with this much more error.
-    pub(super) fn widened(self, error: f64) -> Self {
+    pub(crate) fn widened(self, error: f64) -> Self {
         let error = self.error + error;
         Self { error: if error < UNBOUNDED { error } else { UNBOUNDED }, ..self }
     }
 
     /// Roundings are independent, so it is their squares that add up.
-    pub(super) fn sum(parts: &[Self]) -> Self {
+    pub(crate) fn sum(parts: &[Self]) -> Self {
         let finite = |sum: f64| if sum.is_finite() { sum } else { UNBOUNDED };
         let total = |field: fn(&Self) -> f64| finite(Total::of(parts.iter().map(field)));
         let (Self { stop, place, .. }, mass) = (Self::worst(parts), total(|part| part.mass));
@@ -93,7 +102,7 @@ impl Estimate {
     }
 
     /// The part that is most to blame. Of equals, the first.
-    pub(super) fn worst(parts: &[Self]) -> Self {
+    pub(crate) fn worst(parts: &[Self]) -> Self {
         let blame = |part: &Self| (Some(part.stop).filter(|stop| stop.is_fatal()), part.doubt());
         let worse = |a: Self, b: Self| if blame(&b) > blame(&a) { b } else { a };
         parts.iter().copied().reduce(worse).unwrap_or_default()
@@ -106,14 +115,14 @@ impl Estimate {
     }
 
     /// Every kind of error.
-    pub(super) fn doubt(&self) -> f64 {
+    pub(crate) fn doubt(&self) -> f64 {
         lesser(self.error + self.rounding + self.bias, UNBOUNDED)
     }
 }
 
 impl Stop {
     /// Whether the whole integral has no value.
-    pub(super) fn is_fatal(self) -> bool {
+    pub(crate) fn is_fatal(self) -> bool {
         self >= Self::Diverges
     }
 }
