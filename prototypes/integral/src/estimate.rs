@@ -83,6 +83,14 @@ impl Estimate {
         Self { error: if error < UNBOUNDED { error } else { UNBOUNDED }, ..self }
     }
 
+    /// The estimate for the function divided by this power of two.
+    pub(crate) fn over(self, divisor: f64) -> Self {
+        let [value, error, rounding, bias, mass] =
+            [self.value, self.error, self.rounding, self.bias, self.mass]
+                .map(|field| (field / divisor).clamp(-UNBOUNDED, UNBOUNDED));
+        Self { value, error, rounding, bias, mass, ..self }
+    }
+
     /// Roundings are independent, so it is their squares that add up.
     pub(crate) fn sum(parts: &[Self]) -> Self {
         let finite = |sum: f64| if sum.is_finite() { sum } else { UNBOUNDED };

@@ -85,7 +85,9 @@ pub(super) fn integrate(
                 (!has_beats).then(|| advance(integrand, way, first, effort, pace)).transpose()?;
             let spent = whole.map_or(0, |(_, estimate)| estimate.evaluations);
             let has_no_limit = |(_, it): (f64, Estimate)| {
-                it.error == UNBOUNDED && matches!(it.stop, Stop::Stuck | Stop::Unsettled)
+                let is_too_far = settled > distance && it.stop == Stop::Spent;
+                it.error == UNBOUNDED
+                    && (is_too_far || matches!(it.stop, Stop::Stuck | Stop::Unsettled))
             };
             // Bessel functions are waves only from some way along.
             let starts = [distance - 4.0, distance].map(|start| greater(start, 0.0));

@@ -96,9 +96,20 @@ impl Adaptive {
             false => piece::lay_out(&formula, range, &self),
         };
         let slip = if from == to { 0.0 } else { slip(&formula, from) + slip(&formula, to) };
-        let rounds = Rounds::new(self.formula, self.tolerance, to < from, slip);
+        let mut rounds = Rounds::new(self.formula, self.tolerance, to < from, slip);
+        rounds.is_huge = is_huge(&formula, range);
         Ok((rounds.parts(pieces, 0.0), rounds))
     }
+}
+
+/// Whether some octave of `range` is seen to have a mass so near the top of the floats that bounds
+/// on it would overflow.
+fn is_huge(formula: &Rc<Stable>, range: Interval) -> bool {
+    let mut integrand = Integrand::new(formula, Origin::NONE);
+    let octaves = (-4..64).map(|octave| libm::scalbn(1.0, octave)).flat_map(|x| [x, -x]);
+    let mut points =
+        octaves.chain([range.low, range.off_centre(), range.high]).filter(|&x| range.contains(x));
+    points.any(|x| x.is_finite() && integrand.at(x).abs().low * x.abs() > 1e250)
 }
 
 /// What the integral may have changed by when a bound such as 0.1 was rounded. A pole moves with it.

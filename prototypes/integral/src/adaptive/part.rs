@@ -15,6 +15,9 @@ use crate::{
     limits::MAX_CHILDREN, stable::Stable,
 };
 
+/// 2^-400. It leaves room above the values of a huge formula, for their bounds.
+const SHRINK: f64 = f64::from_bits((1023 - 400) << 52);
+
 /// A piece of the range, and how well to integrate it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Part {
@@ -22,6 +25,9 @@ pub struct Part {
     pub(super) piece: Piece,
     pub(super) allowance: f64,
     pub(super) quota: u64,
+    /// Whether the formula is so large that it is computed times [`SHRINK`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_huge: bool,
 }
 
 /// Pieces that together cover a [`Part`], each with its estimate.
@@ -40,6 +46,7 @@ impl Part {
             piece,
             allowance: self.allowance * (piece.tasks() as f64 / tasks as f64),
             quota: (self.quota / tasks).saturating_mul(piece.tasks()),
+            is_huge: self.is_huge,
         };
         self.piece.share(MAX_CHILDREN).into_iter().map(part).collect()
     }
@@ -51,9 +58,23 @@ impl Part {
     }
 
     pub(crate) fn compute(&self, pace: &mut Pace<'_>) -> Result<Findings, Error> {
+        if !self.is_huge {
+            return self.integrate(&parsed(&self.formula)?, self.allowance, pace);
+        }
+        let shrunk = Stable::of(&self.formula.parse::<Formula>()?.expression().times(SHRINK));
+        let Findings(found) = self.integrate(&Rc::new(shrunk), self.allowance * SHRINK, pace)?;
+        Ok(Findings(found.into_iter().map(|(piece, it)| (piece, it.over(SHRINK))).collect()))
+    }
+
+    fn integrate(
+        &self,
+        formula: &Rc<Stable>,
+        allowance: f64,
+        pace: &mut Pace<'_>,
+    ) -> Result<Findings, Error> {
         let Piece { origin, .. } = self.piece;
-        let integrand = &mut Integrand::new(&parsed(&self.formula)?, origin);
-        let effort = Effort { allowance: self.allowance, quota: self.quota };
+        let integrand = &mut Integrand::new(formula, origin);
+        let effort = Effort { allowance, quota: self.quota };
         let Some(way) = self.piece.way() else {
             let estimate = span::integrate(integrand, self.piece.range(), effort, pace)?;
             return Ok(Findings(vec![(self.piece, Estimate::sum(&[estimate]))]));

@@ -29,6 +29,9 @@ pub struct Rounds {
     formula: String,
     tolerance: Tolerance,
     is_reversed: bool,
+    /// See [`Part::is_huge`].
+    #[serde(default)]
+    pub(super) is_huge: bool,
     /// What the rounding of the bounds may amount to. It is in the error, but no work could lessen it.
     slip: f64,
     round: u32,
@@ -40,7 +43,16 @@ pub struct Rounds {
 impl Rounds {
     pub(super) fn new(formula: String, tolerance: Tolerance, is_reversed: bool, slip: f64) -> Self {
         let settled = Findings::default();
-        Self { formula, tolerance, is_reversed, slip, round: 0, evaluations: 0, settled }
+        Self {
+            formula,
+            tolerance,
+            is_reversed,
+            is_huge: false,
+            slip,
+            round: 0,
+            evaluations: 0,
+            settled,
+        }
     }
 
     /// Hands out these pieces, with up to half of the evaluations that are left.
@@ -53,6 +65,7 @@ impl Rounds {
             piece,
             allowance,
             quota: quota * piece.tasks(),
+            is_huge: self.is_huge,
         };
         pieces.into_iter().map(part).collect()
     }

@@ -72,6 +72,13 @@ impl Expression {
         bound.with_root(ids[self.root])
     }
 
+    pub(crate) fn times(&self, factor: f64) -> Self {
+        let mut product = self.clone();
+        let factor = product.number(factor);
+        let root = product.call(Function::Multiply, &[self.root, factor]);
+        product.with_root(root)
+    }
+
     fn number(&mut self, value: f64) -> Id {
         let size = self.push(Node::Number(value.abs()));
         if value < 0.0 { self.call(Function::Negate, &[size]) } else { size }

@@ -67,6 +67,7 @@ pub(super) fn run(
     // A tile should fill half the CPU's registers: more would spill, fewer pay more for dispatch.
     match width.register_capacity() {
         ..64 => run_in_tiles::<16>(links, registers, length),
+        256.. if length > 96 => run_in_tiles::<128>(links, registers, length),
         _ => run_in_tiles::<32>(links, registers, length),
     }
     links.len() * length * cost::LINK
@@ -127,9 +128,12 @@ fn update<const TILE: usize>(
     b: &[f64; TILE],
     function: impl Fn(f64, f64) -> f64,
 ) {
-    const { assert!(TILE <= 32) };
+    const { assert!(TILE <= 128) };
     macro_rules! lanes {
-        ($($lane:literal)*) => { $(if $lane < TILE { a[$lane] = function(a[$lane], b[$lane]) })* };
+        ($first:expr; $($lane:literal)*) => {
+            if $first < TILE { $(a[$first + $lane] = function(a[$first + $lane], b[$first + $lane]);)* }
+        };
+        ($($first:literal)*) => { $(lanes!($first; 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);)* };
     }
-    lanes!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+    lanes!(0 16 32 48 64 80 96 112);
 }

@@ -84,10 +84,12 @@ fn offset(builder: &mut Builder, stretch: &Stretch, place: usize, moved: &[Id]) 
             let step = builder.scaled(length, part);
             (builder.product(unit, step), builder.scaled(length, part.abs() * stretch.sign))
         }
-        Shape::Near(direction) => (builder.scaled(unit, direction), builder.number(stretch.sign)),
-        Shape::Far(direction) => {
-            let square = builder.with(Pow, unit, 2.0);
-            (builder.after(direction, Divide, unit), builder.after(stretch.sign, Divide, square))
+        Shape::Near(reach) => {
+            (builder.scaled(unit, reach), builder.number(stretch.sign * reach.abs()))
+        }
+        Shape::Far(reach) => {
+            let (square, length) = (builder.with(Pow, unit, 2.0), stretch.sign * reach.abs());
+            (builder.after(reach, Divide, unit), builder.after(length, Divide, square))
         }
     }
 }

@@ -26,6 +26,9 @@ const MAX_ROOTS: usize = 24;
 /// At how many points a feature of the outermost variable is looked at, if it cannot be solved.
 const LOOKS: u32 = 64;
 
+/// How far an infinite range is searched for its mass, which makes a factor of 1e38.
+const OCTAVES: i32 = 128;
+
 pub(super) struct Region {
     pub(super) builder: Builder,
     pub(super) formula: Id,
@@ -54,9 +57,9 @@ pub(super) struct Stretch {
 pub(super) enum Shape {
     /// From the start, by this part of the distance up from the first node to the second.
     Finite { part: f64, ends: [Id; 2] },
-    /// From the start to 1 past it, in this direction.
+    /// From the start to this signed distance past it.
     Near(f64),
-    /// From infinity in this direction, in to 1 past the start.
+    /// From infinity, in to this signed distance past the start.
     Far(f64),
 }
 
@@ -159,6 +162,34 @@ impl Region {
         ranges
     }
 
+    /// For each variable, where the way to infinity starts: past the octave that has most mass.
+    fn reaches(&self) -> Vec<f64> {
+        let (ranges, formula) = (self.ranges(), self.builder.finish(self.formula));
+        let mut bounds = Bounds::of_nodes(formula.nodes());
+        let at = |place: usize, octave| {
+            let Interval { low, high, .. } = ranges[place];
+            let (distance, start) =
+                (libm::scalbn(1.0, octave), if low.is_finite() { low } else { 0.0 });
+            Interval::point(match high.is_finite() {
+                true if low.is_finite() => inside(ranges[place], place),
+                true => high - distance,
+                false => start + distance,
+            })
+        };
+        let mut point: Vec<_> = (0..ranges.len()).map(|place| at(place, 0)).collect();
+        let reach = |place: usize| {
+            let mut best = (0.0, 0);
+            for octave in (0..=OCTAVES).filter(|_| !ranges[place].is_bounded()) {
+                point[place] = at(place, octave);
+                let mass = libm::scalbn(bounds.over(&point).abs().low, octave);
+                best = if mass.is_finite() && mass > best.0 { (mass, octave) } else { best };
+            }
+            point[place] = at(place, best.1);
+            libm::scalbn(1.0, if best.0 > 0.0 && best.1 < OCTAVES { best.1 + 3 } else { 0 })
+        };
+        (0..ranges.len()).map(reach).collect()
+    }
+
     /// Where a feature of the outermost variable is seen to change sign. Each is given as the root
     /// of `x - c`, so the feature itself stays as it is.
     fn crossings(&mut self, feature: Id, ranges: &[Interval]) -> Vec<Root> {
@@ -192,7 +223,7 @@ impl Region {
         // Each patch so far, with a point in it.
         let mut patches = vec![(Vec::new(), vec![Interval::point(0.0); self.axes.len()])];
         self.builder.number(0.0);
-        for place in 0..self.axes.len() {
+        for (place, reach) in self.reaches().into_iter().enumerate() {
             let mut longer = Vec::new();
             for (stretches, mut point) in patches {
                 let values = bound(&self.builder, &point);
@@ -201,7 +232,7 @@ impl Region {
                     let range =
                         Interval::new(values[low.value].middle(), values[high.value].middle());
                     point[place] = Interval::point(inside(range, place));
-                    for stretch in between([low, high], range, is_halved) {
+                    for stretch in between([low, high], range, reach, is_halved) {
                         let stretch = Stretch { sign, ..stretch };
                         longer.push(([&stretches[..], &[stretch]].concat(), point.clone()));
                     }
@@ -280,11 +311,11 @@ fn by_difference(
 }
 
 /// The stretches from one stop up to the next, which lie at the ends of `range`.
-fn between([low, high]: [&Stop; 2], range: Interval, is_halved: bool) -> Vec<Stretch> {
+fn between([low, high]: [&Stop; 2], range: Interval, reach: f64, is_halved: bool) -> Vec<Stretch> {
     let finite = |part| Shape::Finite { part, ends: [low.value, high.value] };
     let stretches = match (range.low.is_infinite(), range.high.is_infinite()) {
-        (true, _) => vec![(high, Shape::Near(-1.0)), (high, Shape::Far(-1.0))],
-        (_, true) => vec![(low, Shape::Near(1.0)), (low, Shape::Far(1.0))],
+        (true, _) => vec![(high, Shape::Near(-reach)), (high, Shape::Far(-reach))],
+        (_, true) => vec![(low, Shape::Near(reach)), (low, Shape::Far(reach))],
         _ if is_halved => vec![(low, finite(0.5)), (high, finite(-0.5))],
         _ => vec![(low, finite(1.0))],
     };

@@ -19,6 +19,10 @@ use crate::{
 /// The evaluations of the first round: some tens of milliseconds.
 const FIRST_QUOTA: u64 = 1 << 22;
 
+/// A round has a task for each this many evaluations that its pieces took before, so that an easy
+/// integral is not cut into tasks that cost more to set up than to compute.
+const TASK_EVALUATIONS: u64 = 1 << 14;
+
 /// What is known between two rounds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rounds {
@@ -123,7 +127,8 @@ impl Rounds {
         if pieces.is_empty() || is_hopeless {
             return Ok(Vec::new());
         }
-        let tasks = self.sampled().tasks.min(MAX_ROUND_TASKS as u64) as usize;
+        let worthwhile = open.evaluations.div_ceil(TASK_EVALUATIONS).max(1);
+        let tasks = self.sampled().tasks.min(worthwhile).min(MAX_ROUND_TASKS as u64) as usize;
         let room = MAX_PIECES.saturating_sub(self.settled.0.len() + pieces.len());
         let mut mesh = Mesh::new(&Region::new(self.sampled())?, &pieces)?;
         for _ in 0..(2 * tasks).max(pieces.len()).min(room) {

@@ -86,8 +86,8 @@ fn along(bounds: &mut Bounds, start: &[Interval], moved: u32) -> (f64, f64) {
             break;
         }
         sizes.push(values.magnitude() * scale);
-        has_vanished =
-            values.magnitude() == 0.0 || values.contains(0.0) && bounds.has_underflowed();
+        let has_left_floats = bounds.has_underflowed() || bounds.has_overflowed();
+        has_vanished = values.magnitude() == 0.0 || values.contains(0.0) && has_left_floats;
         sides = with(&sides, moved, |side| Interval::point(side.low * STRIDE));
         scale *= (0..moved.count_ones()).fold(1.0, |all, _| all * STRIDE);
     }

@@ -63,7 +63,7 @@ pub(super) fn rewrite(builder: &mut Builder, root: Id) -> (Id, f64) {
 }
 
 impl Rewriter<'_> {
-    fn call(&mut self, function: Function, inputs @ [a, b, _]: [&Forms; 3]) -> Forms {
+    fn call(&mut self, function: Function, inputs @ [a, b, c]: [&Forms; 3]) -> Forms {
         let is_product = matches!(function, Multiply | Divide | Negate | Abs | Sqrt | Cbrt);
         // A product is made safe once, as a whole.
         let ids = inputs.map(|forms| if is_product { forms.plain } else { self.best(forms) });
@@ -81,6 +81,9 @@ impl Rewriter<'_> {
                 Some(Wide { scaled: Scaled { factor, log }, may_return: true, ..*wide })
             }
             (Pow, ..) => self.power(a, ids[1]),
+            (Either, _, Some(near)) => {
+                c.wide.as_ref().and_then(|far| self.either(ids[0], near, far))
+            }
             (Ln | Log2 | Log10 | LnOnePlus, Some(_), _) => {
                 return Forms { plain: self.logarithm(function, a, plain), wide: None };
             }
@@ -162,6 +165,16 @@ impl Rewriter<'_> {
         };
         let shrinks = fixed.is_none_or(|power| power.high.abs() < 1.0);
         Some(Wide { reach, may_return: shrinks && base.wide.is_some(), ..own })
+    }
+
+    /// Two forms of one power, of which the `near` one is an exponential.
+    fn either(&mut self, margin: Id, near: &Wide, far: &Wide) -> Option<Wide> {
+        self.builder.value(near.scaled.factor).filter(|&factor| factor == 1.0)?;
+        let [size, sign] = [Abs, Sign].map(|part| self.builder.unary(part, far.scaled.factor));
+        let far_log = Scaled { factor: size, log: far.scaled.log.clone() }.logarithm(self.builder);
+        let near_log = near.scaled.logarithm(self.builder);
+        let log = Linear::term(self.builder.call(Either, [margin, near_log, far_log]));
+        Some(Wide { scaled: Scaled { factor: sign, log }, ..*far })
     }
 
     fn logarithm(&mut self, function: Function, a: &Forms, plain: Id) -> Id {

@@ -79,6 +79,9 @@ CASES = [
         mp.quad(lambda u: mp.besselj(0, u) * mp.log(25 / u), mp.linspace(0, 25, 9)),
     ),
     ("(exp(1e-14)-1)*x*y", "x 0 1, y 0 1", mp.expm1(F(1e-14)) / 4),
+    ("x^3/(exp(x)-1)*y", "x 0 inf, y 0 1", mp.pi**4 / 30),
+    ("exp(-(x^2+y^2+z^2)/5e5)", "x -inf inf, y -inf inf, z -inf inf", (5e5 * mp.pi) ** 1.5),
+    ("x^2*exp(-x/1e9-y^2)", "x 0 inf, y -inf 0", 1e27 * mp.sqrt(mp.pi)),
 ]
 
 print("formula\tover\tvalue")

@@ -191,6 +191,19 @@ CASES = [
     ("sin(1e9*x)/x", "0", "inf", mp.pi / 2),
     ("1/(exp(x)-1)-1/x", "0", "1", mp.log(1 - 1 / mp.e)),
     ("1/x^2-1/sin(x)^2", "0", "1", mp.cot(1) - 1),
+    ("x^170*exp(-x)", "0", "inf", mp.factorial(170)),
+    ("x^160*exp(-x)", "0", "2000", mp.factorial(160)),
+    ("1e300*exp(-x^2)", "-inf", "inf", 1e300 * mp.sqrt(mp.pi)),
+    ("sin(x)*sin(0.0001*x)/x+exp(-x)", "0", "inf", mp.atanh(0.0001) + 1),
+    ("exp(x)", "0", "709", mp.exp(709) - 1),
+    ("x^1999*(1-x)^2999/beta(2000,3000)", "0", "1", 1),
+    ("x^300*(1-x)^9699/beta(300,9700)", "0", "1", 0.03),
+    (
+        "(1+x/5000)^5000*exp(-2*x)",
+        "0",
+        "inf",
+        mp.quad(lambda x: (1 + x / 5000) ** 5000 * mp.exp(-2 * x), [0, 10, 100]),
+    ),
 ]
 
 print("id\tformula\tfrom\tto\tvalue")
