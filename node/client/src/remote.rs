@@ -8,7 +8,7 @@ use anyhow::Context;
 use futures::stream::FuturesUnordered;
 use futures::{StreamExt, TryStreamExt};
 use taskgrove_cluster::SILENCE;
-use taskgrove_daemon::network::{Channel, Endpoint, Identity, Purpose, resolve};
+use taskgrove_daemon::network::{Channel, Endpoint, Identity, Probe, Purpose, resolve};
 use taskgrove_machine::{Blobs, ClusterKey, KeySearch, PeerEntry};
 use taskgrove_protocol::api::{Absence, Absent, Caller, Refusal, Request, Response};
 use taskgrove_protocol::{BlobId, Message, OutputRequest, PrintedOutput, RequestId};
@@ -113,7 +113,7 @@ impl Remote {
     }
 
     async fn try_ask(&mut self, request: &Request) -> Result<Response> {
-        let (channel, _) = match &mut self.channel {
+        let (channel, address) = match &mut self.channel {
             Some(channel) => channel,
             None => self.channel.insert(self.dial_any().await?),
         };
@@ -122,15 +122,20 @@ impl Remote {
         let lost = || ClientError::Unreachable(Vec::new());
         channel.send(&Message::Ask(id, Caller::Key, request.clone())).await.map_err(|_| lost())?;
         // A node sends its clients heartbeats too, however long the answer takes.
-        while let Ok(Ok(message)) = timeout(SILENCE, channel.receive()).await {
-            match message {
+        loop {
+            let probe = Probe::new(*address);
+            let message = tokio::select! {
+                biased;
+                received = timeout(SILENCE, channel.receive()) => received.ok().and_then(Result::ok),
+                () = probe.ended() => None,
+            };
+            match message.ok_or_else(lost)? {
                 Message::Answer(answered, answer) if answered == id => return Ok(answer?),
                 Message::Stop if *request == Request::Stop => return Ok(Response::Done),
                 Message::Stop => return Err(ClientError::Stopped),
                 _ => {}
             }
         }
-        Err(lost())
     }
 
     /// Gives blobs to the node that our requests go to.

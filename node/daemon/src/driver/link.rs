@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{SinkExt, StreamExt};
-use taskgrove_cluster::{Input, LinkId};
+use taskgrove_cluster::{Input, LinkId, Remote};
 use taskgrove_protocol::limits::LINK_BACKLOG_BYTES;
 use taskgrove_protocol::{Message, frame};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tracing::warn;
 
 use super::Handle;
-use crate::network::{Channel, ChannelError};
+use crate::network::{Channel, ChannelError, Probe};
 
 type Queued = (Bytes, OwnedSemaphorePermit);
 
@@ -29,10 +29,14 @@ pub(super) struct Link {
 pub(super) struct BacklogFull;
 
 impl Link {
-    pub fn spawn(id: LinkId, mut channel: Channel, node: Handle) -> Self {
+    pub fn spawn(id: LinkId, mut channel: Channel, remote: &Remote, node: Handle) -> Self {
+        let probe = match remote {
+            Remote::Node { address, .. } => Some(Probe::new(*address)),
+            _ => None,
+        };
         let (queue, queued) = mpsc::unbounded_channel();
         let task = tokio::spawn(async move {
-            match carry(id, &mut channel, queued, &node).await {
+            match carry(id, &mut channel, probe, queued, &node).await {
                 Ok(()) => return channel.close().await,
                 Err(ChannelError::Lost) => {}
                 Err(error) => warn!("closed a connection: {error}"),
@@ -63,6 +67,7 @@ impl Link {
 async fn carry(
     id: LinkId,
     channel: &mut Channel,
+    probe: Option<Probe>,
     mut queued: UnboundedReceiver<Queued>,
     node: &Handle,
 ) -> Result<(), ChannelError> {
@@ -79,12 +84,21 @@ async fn carry(
     };
     let read = async {
         while let Some(message) = stream.next().await {
+            probe.iter().for_each(Probe::on_heard);
             node.tell(Input::Received(id, message?)).await;
         }
         Err(ChannelError::Lost)
     };
+    let watch = async {
+        match &probe {
+            // A node that can only dial out seems to have ended from the start.
+            Some(probe) if !probe.is_refused().await => probe.ended().await,
+            _ => std::future::pending().await,
+        }
+    };
     tokio::select! {
         ended = write => ended,
         ended = read => ended,
+        () = watch => Err(ChannelError::Lost),
     }
 }

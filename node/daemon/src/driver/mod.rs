@@ -141,7 +141,7 @@ impl Daemon {
             Event::Input(input) => input,
             Event::Linked(channel, remote) => {
                 let id = LinkId(self.next_serial());
-                self.links.insert(id, Link::spawn(id, channel, self.handle()));
+                self.links.insert(id, Link::spawn(id, channel, &remote, self.handle()));
                 Input::Connected(id, remote)
             }
             Event::Ask(caller, request, answer) => {

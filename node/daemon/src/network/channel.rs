@@ -5,18 +5,19 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
+use quinn::{RecvStream, SendStream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use taskgrove_protocol::frame::{self, Malformed};
 use taskgrove_protocol::limits::{FRAME_BYTES, GREETING_BYTES};
+use tokio::io::{Join, join};
 use tokio_util::codec::{Framed, LengthDelimitedCodec, LengthDelimitedCodecError};
-use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt};
 
 /// How long the other end has to read our last frames.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The connection closes when this is dropped.
-pub struct Channel(Framed<Compat<libp2p_quic::Stream>, LengthDelimitedCodec>);
+pub struct Channel(Framed<Join<RecvStream, SendStream>, LengthDelimitedCodec>);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChannelError {
@@ -39,9 +40,9 @@ impl From<io::Error> for ChannelError {
 
 impl Channel {
     /// A channel to a peer that has yet to prove the key, and so may send only small frames.
-    pub(super) fn new(stream: libp2p_quic::Stream) -> Self {
+    pub(super) fn new((send, receive): (SendStream, RecvStream)) -> Self {
         let mut codec = LengthDelimitedCodec::builder();
-        Self(codec.max_frame_length(GREETING_BYTES).new_framed(stream.compat()))
+        Self(codec.max_frame_length(GREETING_BYTES).new_framed(join(receive, send)))
     }
 
     /// The other end has proved the key.

@@ -1,19 +1,15 @@
 //! The UDP sockets on which QUIC connections are made and accepted.
 //!
-//! The transport is used without a swarm: a connection carries a single stream, so there is nothing
-//! to negotiate, and which connections to keep is the core's decision.
+//! A connection carries a single stream, so there is nothing to negotiate. Which connections to keep
+//! is the core's decision.
 
-use std::future::poll_fn;
 use std::io;
-use std::net::{IpAddr, SocketAddr};
-use std::pin::Pin;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use libp2p_core::Transport;
-use libp2p_core::multiaddr::{Multiaddr, Protocol};
-use libp2p_core::muxing::StreamMuxerExt;
-use libp2p_core::transport::{DialOpts, ListenerId, PortUse, TransportError, TransportEvent};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use libp2p_identity::{Keypair, PublicKey};
 use parking_lot::Mutex;
 use taskgrove_machine::ClusterKey;
@@ -22,14 +18,14 @@ use taskgrove_protocol::api::Absence;
 use taskgrove_protocol::handshake::Side;
 use tokio::time::timeout;
 
-use super::Channel;
 use super::handshake::{Attempt, Handshake, Purpose};
+use super::{Channel, quic};
 
-/// The time for QUIC's handshake and ours together. QUIC repeats a lost first packet after a second.
+/// The time for QUIC's handshake and ours together.
 const HANDSHAKE: Duration = Duration::from_millis(2500);
 
-/// The core notices a silent node long before. This clears away clients that were killed.
-const IDLE: Duration = Duration::from_secs(10);
+/// TLS needs a name to dial, though only the key in the certificate counts.
+const SERVER_NAME: &str = "l";
 
 /// An ed25519 key pair.
 pub struct Identity(Keypair);
@@ -38,7 +34,10 @@ pub struct Identity(Keypair);
 pub struct Endpoint(Arc<Shared>);
 
 struct Shared {
-    transport: Mutex<libp2p_quic::tokio::Transport>,
+    /// The sockets that listen come first, each with the address that it is bound to.
+    sockets: Mutex<Vec<(IpAddr, quinn::Endpoint)>>,
+    keypair: Keypair,
+    client: quinn::ClientConfig,
     me: PeerId,
     key: ClusterKey,
 }
@@ -46,7 +45,7 @@ struct Shared {
 /// Someone who is connecting.
 pub struct Incoming {
     pub address: SocketAddr,
-    connecting: libp2p_quic::Connecting,
+    attempt: quinn::Incoming,
 }
 
 impl Identity {
@@ -66,62 +65,72 @@ impl Identity {
 
 impl Endpoint {
     pub fn new(identity: &Identity, key: ClusterKey) -> Self {
-        let mut config = libp2p_quic::Config::new(&identity.0);
-        config.max_idle_timeout = IDLE.as_millis() as u32;
-        config.keep_alive_interval = IDLE / 4;
-        config.max_concurrent_stream_limit = 1;
-        let transport = Mutex::new(libp2p_quic::tokio::Transport::new(config));
-        Self(Arc::new(Shared { transport, me: identity.id(), key }))
+        let (keypair, me) = (identity.0.clone(), identity.id());
+        let client = quic::client_config(&keypair);
+        Self(Arc::new(Shared { sockets: Mutex::default(), keypair, client, me, key }))
     }
 
+    /// It must come before the first call of [`Self::incoming`].
     pub fn listen(&self, address: SocketAddr) -> io::Result<()> {
-        let listened = self.0.transport.lock().listen_on(ListenerId::next(), multiaddr(address));
-        listened.map_err(|error| match error {
-            TransportError::Other(libp2p_quic::Error::Io(error)) => error,
-            other => io::Error::other(other),
-        })
+        let socket = quic::bind(address, Some(quic::server_config(&self.0.keypair)))?;
+        self.0.sockets.lock().insert(0, (address.ip(), socket));
+        Ok(())
     }
 
     pub async fn incoming(&self) -> Incoming {
-        loop {
-            let event = poll_fn(|cx| Pin::new(&mut *self.0.transport.lock()).poll(cx)).await;
-            if let TransportEvent::Incoming { upgrade, send_back_addr, .. } = event
-                && let Some(address) = socket_address(&send_back_addr)
-            {
-                return Incoming { address, connecting: upgrade };
-            }
+        let sockets = self.0.sockets.lock().clone();
+        let mut attempts = FuturesUnordered::from_iter(sockets.iter().map(|it| it.1.accept()));
+        match attempts.next().await.flatten() {
+            Some(attempt) => Incoming { address: attempt.remote_address(), attempt },
+            None => std::future::pending().await,
         }
     }
 
     pub async fn accept(&self, incoming: Incoming, purpose: Purpose) -> Attempt {
-        let connecting = async { incoming.connecting.await.ok() };
+        let connecting = incoming.attempt.accept().ok();
         self.establish(connecting, incoming.address, Side::Listener, purpose).await
     }
 
     pub async fn dial(&self, address: SocketAddr, purpose: Purpose) -> Attempt {
-        let options = DialOpts { role: libp2p_core::Endpoint::Dialer, port_use: PortUse::Reuse };
-        let dial = self.0.transport.lock().dial(multiaddr(address), options);
-        self.establish(async { dial.ok()?.await.ok() }, address, Side::Dialer, purpose).await
+        let connect = |socket: quinn::Endpoint| {
+            socket.connect_with(self.0.client.clone(), address, SERVER_NAME).ok()
+        };
+        let connecting = self.socket_for(address.ip()).ok().and_then(connect);
+        self.establish(connecting, address, Side::Dialer, purpose).await
+    }
+
+    /// A node dials from the socket that it listens on, so that others see its own address.
+    fn socket_for(&self, other: IpAddr) -> io::Result<quinn::Endpoint> {
+        let mut sockets = self.0.sockets.lock();
+        let reaches = |own: &IpAddr| {
+            own.is_ipv4() == other.is_ipv4()
+                && (!other.is_loopback() || own.is_loopback() || own.is_unspecified())
+        };
+        if let Some((_, socket)) = sockets.iter().find(|(own, _)| reaches(own)) {
+            return Ok(socket.clone());
+        }
+        let any = any_address_like(other);
+        let socket = quic::bind((any, 0).into(), None)?;
+        sockets.push((any, socket.clone()));
+        Ok(socket)
     }
 
     async fn establish(
         &self,
-        connecting: impl Future<Output = Option<(libp2p_identity::PeerId, libp2p_quic::Connection)>>,
+        connecting: Option<quinn::Connecting>,
         address: SocketAddr,
         side: Side,
         purpose: Purpose,
     ) -> Attempt {
         let silence = || Absence::NoAnswer { port: address.port() };
         let established = async {
-            let (peer, mut connection) = connecting.await.ok_or_else(silence)?;
-            // An ed25519 key is short enough to stand in its peer id unhashed.
-            let key = PublicKey::try_decode_protobuf(peer.as_ref().digest()).ok();
-            let peer = key.and_then(peer_id).ok_or(Absence::NotANode)?;
-            let stream = poll_fn(|cx| match side {
-                Side::Dialer => connection.poll_outbound_unpin(cx),
-                Side::Listener => connection.poll_inbound_unpin(cx),
-            });
-            let channel = Channel::new(stream.await.map_err(|_| silence())?);
+            let connection = connecting.ok_or_else(silence)?.await.map_err(|_| silence())?;
+            let peer = quic::peer_key(&connection).and_then(peer_id).ok_or(Absence::NotANode)?;
+            let stream = match side {
+                Side::Dialer => connection.open_bi().await,
+                Side::Listener => connection.accept_bi().await,
+            };
+            let channel = Channel::new(stream.map_err(|_| silence())?);
             let Shared { me, key, .. } = &*self.0;
             Handshake { key, me: *me, peer, address, side }.run(channel, purpose).await
         };
@@ -129,21 +138,11 @@ impl Endpoint {
     }
 }
 
+/// The unspecified address of the same family.
+pub(super) fn any_address_like(address: IpAddr) -> IpAddr {
+    if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() }
+}
+
 fn peer_id(key: PublicKey) -> Option<PeerId> {
     Some(PeerId(key.try_into_ed25519().ok()?.to_bytes()))
-}
-
-fn multiaddr(address: SocketAddr) -> Multiaddr {
-    Multiaddr::from(address.ip()).with(Protocol::Udp(address.port())).with(Protocol::QuicV1)
-}
-
-fn socket_address(multiaddr: &Multiaddr) -> Option<SocketAddr> {
-    let mut parts = multiaddr.iter();
-    let ip = match parts.next()? {
-        Protocol::Ip4(ip) => IpAddr::V4(ip),
-        Protocol::Ip6(ip) => IpAddr::V6(ip),
-        _ => return None,
-    };
-    let Protocol::Udp(port) = parts.next()? else { return None };
-    Some(SocketAddr::new(ip, port))
 }

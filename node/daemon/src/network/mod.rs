@@ -1,10 +1,12 @@
-//! Connections between holders of the cluster key: libp2p's QUIC transport, with frames on top.
+//! Connections between holders of the cluster key: QUIC with libp2p's identities, with frames on top.
 
 mod channel;
 mod endpoint;
 mod handshake;
 mod mdns;
 mod names;
+mod probe;
+mod quic;
 mod transfer;
 
 pub use self::channel::{Channel, ChannelError};
@@ -12,3 +14,4 @@ pub use self::endpoint::{Endpoint, Identity, Incoming};
 pub use self::handshake::{Authenticated, Purpose};
 pub use self::mdns::MdnsPeers;
 pub use self::names::resolve;
+pub use self::probe::Probe;
