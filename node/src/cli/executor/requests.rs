@@ -1,6 +1,7 @@
 //! Answers the Python package's requests, one at a time on each connection.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -141,10 +142,16 @@ async fn keep(
 async fn fetch(name: &str, client: &mut Client) -> Result<Value> {
     let blob = blob(name)?;
     client.locate(vec![blob]).await?;
-    client.keep([blob]).await?;
-    let folder = client.blobs().folder().context("values need a folder")?;
+    let folder = client.blobs().folder().context("values need a folder")?.clone();
     let link = folder.join(format!("fetched-{}", random::number()));
-    fs::hard_link(folder.join(name), &link)?;
+    loop {
+        client.keep([blob]).await?;
+        match fs::hard_link(folder.join(name), &link) {
+            // Another connection has fetched the same blob meanwhile, and removed our copy with its own.
+            Err(error) if error.kind() == ErrorKind::NotFound && client.is_remote() => {}
+            linked => break linked?,
+        }
+    }
     forget_copies(&[blob], client);
     Ok(json!(link))
 }
