@@ -66,6 +66,28 @@ fn the_grid_is_measured_on_local_nodes_and_checked() {
 }
 
 #[test]
+fn with_no_depth_the_work_is_sized_and_the_answer_comes_first() {
+    let lab = Lab::empty();
+    let printed = lab.run(&format!("{ONCE} --nodes 1,2 --cpu 25")).success().stdout;
+    assert!(printed.starts_with("The speed-up over one node is "), "{printed}");
+    assert_eq!(column(&saved(&lab), "tasks"), json!([128, 128]));
+    // No machine computes 2^18 points of the formula so slowly that they would do.
+    assert!(saved(&lab)["rows"][0]["depth"].as_u64().unwrap() > 18);
+}
+
+#[test]
+fn a_sweep_is_measured_with_its_files_and_must_not_fail() {
+    let lab = Lab::empty();
+    lab.write("run.sh", format!("echo $1 >> {}; test $1 -lt 9", lab.path("ran").display()));
+    let report = lab.run("bench --json --nodes 1,2 --vary n=1..4 -- sh run.sh {n}").json();
+    assert_eq!(column(&report, "tasks"), json!([4, 4]));
+    // The reference, and three runs on each number of nodes.
+    assert_eq!(lab.read("ran").lines().count(), 4 * 7);
+    let failed = lab.run("bench --nodes 1 --vary n=8..9 -- sh run.sh {n}");
+    assert!(failed.code == Some(1) && failed.stderr.contains("1 row failed"), "{failed:#?}");
+}
+
+#[test]
 fn round_trips_can_be_timed() {
     let words = "bench --nodes 2 --depths 0 --tasks 1 --repeats 20 --formula x --from 0 --to 2";
     let report = Lab::empty().json(words);
@@ -239,6 +261,9 @@ fn bad_input_is_refused_with_the_reason() {
         ("--prototype pi --input {", "is not JSON"),
         ("--prototype pi --input 1 --depths 3", "cannot be used with"),
         ("--prototype nothing --input 1", "no prototype called"),
+        ("--vary n=1..3", "give the program"),
+        ("-- true", "give the rows"),
+        ("--vary n=1..3 --depths 3 -- echo {n}", "cannot be used with"),
         ("--volunteers", "--volunteers N"),
         ("--volunteer-cpu 10", "--volunteers N"),
         ("--volunteers 1 --volunteer-stay 0.1", "0.5 seconds or more"),

@@ -46,6 +46,16 @@ fn s_starts_the_integral_shown_and_writes_its_tasks() {
 }
 
 #[test]
+fn with_no_flags_s_lasts_long_enough_to_show_a_speed_up() {
+    let lab = Lab::listing(1);
+    let mut screen = Terminal::open(&lab, &lab.node_words(1, ""));
+    screen.await_text("lab-1  master");
+    screen.press("s");
+    screen.await_text("Last result: 32.246955");
+    screen.await_text("× as fast as one thread");
+}
+
+#[test]
 fn s_replaces_only_the_listing_that_it_wrote_last() {
     let lab = Lab::listing(1);
     let press_s = |to: u8, file: &str| {

@@ -257,10 +257,12 @@ pub fn is_in_background() -> bool {
     rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group != process::getpgrp())
 }
 
-/// Does nothing but on Linux, since only there does a thread have a priority of its own.
-pub fn lower_thread_priority() {
-    #[cfg(target_os = "linux")]
-    process::nice(5).ok();
+/// The steps of `nice` that take a thread below all others.
+pub const LOWEST_PRIORITY: i32 = 19;
+
+/// Returns whether it could. Only on Linux does a thread have a priority of its own.
+pub fn lower_thread_priority(steps: i32) -> bool {
+    cfg!(target_os = "linux") && process::nice(steps).is_ok()
 }
 
 pub fn thread_cpu_time() -> Duration {

@@ -1,5 +1,6 @@
 //! A node's live screen: keeps what it shows up to date, and acts on its keys.
 
+mod integral;
 mod output;
 mod terminal;
 mod view;
@@ -15,14 +16,14 @@ use parking_lot::Mutex;
 use taskgrove_client::{Client, Submission};
 use taskgrove_cluster::{Input, LocalStatus};
 use taskgrove_daemon::Handle;
-use taskgrove_integral::Problem;
 use taskgrove_jobs::integration::SubrangeListing;
 use taskgrove_machine::text;
+use taskgrove_protocol::PeerId;
 use taskgrove_protocol::api::{Phase, Status};
-use taskgrove_protocol::{PeerId, Spec};
 use tokio::task::JoinHandle;
 use tracing::{info, warn};
 
+pub use self::integral::ScreenIntegral;
 use self::terminal::{Key, Terminal};
 
 /// The time between two looks at the cluster. Each costs the master a little, for every screen in the lab.
@@ -32,9 +33,7 @@ const REFRESH_IDLE: Duration = Duration::from_millis(500);
 pub struct Screen {
     pub id: PeerId,
     pub name: String,
-    /// What `s` starts.
-    pub integral: Problem,
-    pub spec: Spec,
+    pub integral: ScreenIntegral,
     pub log: Log,
     /// The node's data folder.
     pub folder: PathBuf,
@@ -60,7 +59,7 @@ pub struct Log(Arc<Mutex<VecDeque<String>>>);
 impl Screen {
     /// The terminal is restored when this ends or is dropped.
     pub async fn run(self, node: Handle) -> io::Result<Ending> {
-        let (spec, model) = (self.spec.clone(), Arc::<Mutex<Model>>::default());
+        let (integral, model) = (self.integral.clone(), Arc::<Mutex<Model>>::default());
         let folder = self.folder.clone();
         let mut terminal = Terminal::open(self, model.clone())?;
         let keys = async {
@@ -72,7 +71,7 @@ impl Screen {
                         info!("the integral that was started here is still running");
                     }
                     Key::Start => {
-                        let job = integrate(node.clone(), spec.clone(), folder.clone());
+                        let job = integrate(node.clone(), integral.clone(), folder.clone());
                         integrating = Some(tokio::spawn(job));
                     }
                     Key::ToggleCode => model.lock().is_code_large ^= true,
@@ -119,9 +118,10 @@ async fn admit(node: Handle, shown: Option<Status>) {
     }
 }
 
-async fn integrate(node: Handle, spec: Spec, folder: PathBuf) {
+async fn integrate(node: Handle, integral: ScreenIntegral, folder: PathBuf) {
     let mut client = Client::own(node);
     let written = async {
+        let spec = integral.spec(&mut client).await?;
         let job = client.run(&Submission::new(spec), |_| {}).await?;
         if job.summary.phase == Phase::Done {
             let path =

@@ -1,5 +1,7 @@
 //! Lays the screen out. It uses the terminal's own colours, so it suits light and dark alike.
 
+use std::time::Duration;
+
 use ratatui::Frame;
 use ratatui::layout::Constraint::{self, Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -8,6 +10,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Padding, Paragraph, Row, Table, Wrap};
 use taskgrove_jobs::{describe, integration};
 use taskgrove_machine::text;
+use taskgrove_protocol::TimeAccount;
 use taskgrove_protocol::api::{
     Absent, Exclusion, JobDetails, JobSummary, PeerStatus, Phase, Role, Status,
 };
@@ -21,6 +24,8 @@ const CODE_COLUMNS: u16 = 52;
 const ROOMY_COLUMNS: u16 = 2 * CODE_COLUMNS + 20;
 const ROOMY_LINES: u16 = 24;
 const BAR_CELLS: usize = 24;
+/// A shorter job has no speed-up shown, since that would measure only the cost of starting it.
+const SHORTEST_SPEEDUP: Duration = Duration::from_millis(100);
 
 pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen, model: &Model, log: &[String]) {
     // While no master is heard, what the last one said is not to be believed.
@@ -203,16 +208,25 @@ fn result_line(job: &JobDetails) -> Line<'static> {
         (.., Some((failure, _))) => format!("failed: {}", text::line(&failure.message)).red(),
         (None, None, None) => "cancelled".yellow(),
     };
-    let effort = format!("  {}", describe::progress(&job.summary));
+    let speedup = speedup(job).map(|speedup| format!(", {speedup:.1}× as fast as one thread"));
+    let effort = format!("  {}{}", describe::progress(&job.summary), speedup.unwrap_or_default());
     let doubt = if job.summary.unconfirmed > 0 { " unconfirmed" } else { "" };
     Line::from(vec!["Last result: ".into(), result, doubt.yellow(), effort.dim()])
 }
 
+/// The time that the job's tasks took together, over the time that the job did.
+fn speedup(job: &JobDetails) -> Option<f64> {
+    let elapsed = job.summary.elapsed.filter(|&elapsed| elapsed >= SHORTEST_SPEEDUP)?;
+    let time: TimeAccount = job.accounts.iter().map(|&(_, account)| account).sum();
+    // Attempts that were made again gained nothing, and those of earlier masters are not known.
+    let each = time.computing.div_f64(time.attempts.max(1) as f64);
+    (time.attempts >= job.summary.tasks() && job.summary.phase == Phase::Done)
+        .then(|| each.div_duration_f64(elapsed) * job.summary.tasks() as f64)
+}
+
 fn integral(screen: &Screen) -> Paragraph<'static> {
-    let title = format!("Integral: {}", integration::method(&screen.integral));
-    Paragraph::new(integration::describe(&screen.integral))
-        .wrap(Wrap { trim: true })
-        .block(section(title))
+    let title = format!("Integral: {}", screen.integral.method());
+    Paragraph::new(screen.integral.describe()).wrap(Wrap { trim: true }).block(section(title))
 }
 
 fn log_tail(log: &[String], area: Rect) -> Paragraph<'_> {

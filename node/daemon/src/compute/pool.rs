@@ -17,6 +17,9 @@ use crate::memory;
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(1);
 
+/// How far the priority of a thread that computes is lowered.
+const NICENESS: i32 = 5;
+
 /// The calls that only a master makes have threads of their own, so they never wait behind a long `compute`.
 pub struct Pool {
     compute: ThreadGroup,
@@ -144,7 +147,7 @@ impl Queue {
     fn work(&self) {
         if self.cpu_percent.is_some() {
             // Heartbeats and people's own programs come first.
-            platform::lower_thread_priority();
+            platform::lower_thread_priority(NICENESS);
         }
         let slot = Arc::new(Slot::new(self.cpu_percent.unwrap_or(100), self.outbox.clone()));
         let mut unannounced = Duration::ZERO;

@@ -13,6 +13,7 @@ const DEFAULT_TASKS: u64 = 128;
 pub const EVALUATIONS: RangeInclusive<f64> = 1e3..=1e15;
 
 /// What the flags of these names give.
+#[derive(Default, PartialEq)]
 pub struct MethodOptions {
     pub tol: Option<f64>,
     pub abs_tol: Option<f64>,

@@ -29,14 +29,14 @@ pub struct Args {
     /// The folder for report.html, bench.csv and bench.json. Earlier ones get a number in their names
     #[arg(long, value_name = "DIR", default_value = "bench-results")]
     out: PathBuf,
-    /// Time each job this often
-    #[arg(long, value_name = "N", default_value_t = 5)]
+    /// Time each job this often [default: 5, or 3 for a sweep]
+    #[arg(long, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=MOST_RUNS))]
-    repeats: u32,
-    /// Run it this often before that
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    repeats: Option<u32>,
+    /// Run it this often before that [default: 1, or 0 for a sweep]
+    #[arg(long, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(0..=MOST_RUNS))]
-    warmups: u32,
+    warmups: Option<u32>,
     #[command(flatten)]
     who: PeerArgs,
     #[command(flatten)]
@@ -47,7 +47,9 @@ const EXAMPLES: &str = "\
 A LIST holds numbers and ranges, such as 1,2,4..8. A range includes both its ends.
 
 Examples:
-  taskgrove bench --nodes 1,2,4 --depths 20..26 --tasks 256
+  taskgrove bench
+  taskgrove bench --vary seed=1..64 -- ./sim {seed}
+  taskgrove bench --depths 10..20
   taskgrove bench --prototype pi --input '{\"samples\": 1e8}' --input '{\"samples\": 1e9}'
   taskgrove bench --nodes 1 --depths 28 --tasks 256 --volunteers 4 --volunteer-stay 1,5,forever";
 
@@ -65,21 +67,27 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
             "the nodes that bench starts have one thread; leave --threads out",
         ));
     }
-    let (mut live, blobs) = (cluster.find().await?, Blobs::in_memory());
+    let (mut live, blobs) = (cluster.find().await?, Blobs::temporary());
     args.who.check(live.is_some())?;
-    let workload = args.work.workload(live.as_mut(), &blobs).await?;
+    let subject = args.work.read(live.as_mut(), &blobs).await?;
+    let is_sweep = subject.is_sweep();
 
     let mut interruption = Interruption::listen()?;
     let BenchCluster { client, testbed, node_counts, local } = match live {
         Some(client) => interruption.ends(BenchCluster::live(client, &args.who, cluster)).await?,
-        None => interruption.ends(BenchCluster::local(&args.who)).await?,
+        None => interruption.ends(BenchCluster::local(&args.who, is_sweep)).await?,
     };
     prepare_folder(&args.out)?;
     let crowds = args.who.crowds(local.as_ref().map_or(0, |_| testbed.nodes.len()));
-    let (warmups, repeats) = (args.warmups, args.repeats);
+    let (mut client, search) = (client.bringing(blobs), cluster.file_search().excluding(&args.out));
+    let workload = async { subject.workload(&testbed, &search, &mut client).await.or_usage() };
+    let workload = interruption.ends(workload).await?;
+    // A sweep may be long, and its reference warms the nodes up.
+    let (warmups, repeats) = if is_sweep { (0, 3) } else { (1, 5) };
+    let (warmups, repeats) = (args.warmups.unwrap_or(warmups), args.repeats.unwrap_or(repeats));
     let plan = BenchPlan { workload, testbed, node_counts, crowds, warmups, repeats };
     announce(&plan);
-    let (measured, ended) = measure(&plan, client, blobs, &mut interruption).await;
+    let (measured, ended) = measure(&plan, client, &mut interruption).await;
     drop(local);
     if !measured.is_empty() {
         deliver(&Report::new(&plan, &measured), &args.out, out)?;
@@ -98,11 +106,11 @@ impl BenchCluster {
         Ok(Self { client, testbed, node_counts, local: None })
     }
 
-    async fn local(who: &PeerArgs) -> Result<Self, Exit> {
+    async fn local(who: &PeerArgs, allows_programs: bool) -> Result<Self, Exit> {
         let (node_counts, shares) = who.local_counts()?;
         let nodes = text::count(shares.len() as u64, "node");
         notice(format_args!("Starting {nodes} on this machine"));
-        let (local, client, testbed) = start_local(&shares, notice).await?;
+        let (local, client, testbed) = start_local(&shares, allows_programs, notice).await?;
         Ok(Self { client, testbed, node_counts, local: Some(local) })
     }
 }
@@ -127,12 +135,11 @@ fn announce(plan: &BenchPlan) {
 async fn measure(
     plan: &BenchPlan,
     client: Client,
-    blobs: Blobs,
     interruption: &mut Interruption,
 ) -> (Vec<Measurement>, Result<(), Exit>) {
     let progress = BenchProgress::new(plan);
     let on_step = |step: Step| progress.show(step);
-    let mut bench = Bench::new(plan, client, blobs, &on_step);
+    let mut bench = Bench::new(plan, client, &on_step);
     let ended = interruption.ends(async { Ok(bench.run().await?) }).await;
     let (measured, cleared) = bench.finish().await;
     drop(progress);

@@ -14,9 +14,9 @@ use std::time::Duration;
 use anyhow::Context;
 use taskgrove_cluster::Input;
 use taskgrove_daemon::{Daemon, Handle, NodeSettings, Shutdown, Store};
-use taskgrove_integral::BENCHMARK_FORMULA;
-use taskgrove_jobs::integration;
-use taskgrove_machine::{Blobs, ClusterKey, RunningNode, folder, peers, platform, text};
+use taskgrove_integral::{BENCHMARK_FORMULA, Integral, Rule, constant};
+use taskgrove_jobs::integration::{self, MethodOptions};
+use taskgrove_machine::{ClusterKey, RunningNode, folder, peers, platform, text};
 use tracing::{info, warn};
 
 use self::http::HttpArgs;
@@ -24,7 +24,7 @@ use super::integrate::{self, MethodArgs};
 use super::machine::MachineArgs;
 use super::units::size;
 use super::{ClusterArgs, Exit, OrUsage, Printer, notice};
-use crate::screen::{self, Log, Screen};
+use crate::screen::{self, Log, Screen, ScreenIntegral};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -89,9 +89,7 @@ const DRAIN_POLL: Duration = Duration::from_secs(1);
 const S_KEY: &str = "The integral that the s key starts";
 
 pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
-    let integral =
-        integrate::problem(&args.formula, &args.from, &args.to, &args.method).or_usage()?;
-    let spec = integration::spec(&integral, true, &Blobs::in_memory()).or_usage()?;
+    let integral = screen_integral(&args).or_usage()?;
     let folder = cluster.data_dir.clone().map_or_else(|| folder::of_node(args.listen), Ok)?;
     match (args.background, background::is_child()) {
         (true, false) => return background::spawn(&folder, out),
@@ -105,7 +103,7 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
     let name = args.machine.name.clone().unwrap_or_else(|| listen::default_name(args.listen));
     let daemon = start(&args, name.clone(), cluster, &folder).await?;
     let (id, data) = (daemon.id, folder.clone());
-    let screen = screen_log.map(|log| Screen { id, name, integral, spec, log, folder: data });
+    let screen = screen_log.map(|log| Screen { id, name, integral, log, folder: data });
     match serve(daemon, screen, !args.no_drain).await? {
         Shutdown::Asked => Ok(()),
         Shutdown::DuplicateIdentity => {
@@ -113,6 +111,21 @@ pub async fn run(args: Args, cluster: &ClusterArgs, out: Printer) -> Result<(), 
             restart_as_another(&folder)
         }
     }
+}
+
+/// The default formula is there to be watched, and any other to be answered.
+fn screen_integral(args: &Args) -> anyhow::Result<ScreenIntegral> {
+    let Args { formula, from, to, method, .. } = args;
+    let given = integrate::problem(formula, from, to, method)?;
+    integration::check(&given, true)?;
+    let (from, to, rule) = (constant(from)?, constant(to)?, Rule::default());
+    let whole =
+        Integral { formula: formula.clone(), from, to, rule, depth: 0, tasks: 1, part: None };
+    let is_default = formula == BENCHMARK_FORMULA && method.options() == MethodOptions::default();
+    Ok(match is_default && whole.check().is_ok() {
+        true => ScreenIntegral::Sized(whole),
+        false => ScreenIntegral::Given(given),
+    })
 }
 
 /// Runs the node until the cluster, a key or a signal ends it. If it `drains`, its running tasks end first.

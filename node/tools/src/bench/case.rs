@@ -27,6 +27,8 @@ pub enum Size {
     Depth(u8),
     /// An input's place on the command line, from 1, and how it begins.
     Input(usize, String),
+    /// A sweep's number of rows.
+    Rows(usize),
 }
 
 impl Workload {
@@ -65,28 +67,39 @@ impl Workload {
         };
         Self { title: format!("Prototype {name}"), cases: (1..).zip(inputs).map(case).collect() }
     }
+
+    pub fn sweep(spec: Spec) -> Self {
+        let (title, rows) = (text::line(&spec.title), spec.rows.unwrap_or_default() as usize);
+        let case = Case { size: Size::Rows(rows), spec, integral: None };
+        Self { title: format!("Sweep of {title}"), cases: vec![case] }
+    }
+
+    /// A sweep's rows may print what they like, so there is no result to expect of it.
+    pub fn is_sweep(&self) -> bool {
+        self.cases.iter().any(|case| matches!(case.size, Size::Rows(_)))
+    }
 }
 
 impl Size {
     pub fn depth(&self) -> Option<u8> {
         match self {
             Self::Depth(depth) => Some(*depth),
-            Self::Input(..) => None,
+            _ => None,
         }
     }
 
     pub fn input(&self) -> Option<String> {
         match self {
-            Self::Depth(_) => None,
             Self::Input(_, excerpt) => Some(excerpt.clone()),
+            _ => None,
         }
     }
 
-    /// The depth or the input's place, for where there is room only for a number.
+    /// The depth, the input's place or the rows, for where there is room only for a number.
     pub fn number(&self) -> usize {
         match *self {
             Self::Depth(depth) => depth.into(),
-            Self::Input(place, _) => place,
+            Self::Input(number, _) | Self::Rows(number) => number,
         }
     }
 
@@ -95,12 +108,16 @@ impl Size {
         match self {
             Self::Depth(_) => "depth",
             Self::Input(..) => "input",
+            Self::Rows(_) => "rows",
         }
     }
 }
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.noun(), self.number())
+        match *self {
+            Self::Rows(rows) => f.write_str(&text::count(rows as u64, "row")),
+            _ => write!(f, "{} {}", self.noun(), self.number()),
+        }
     }
 }

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result, bail, ensure};
 use taskgrove_client::Client;
 use taskgrove_harness::Spread;
-use taskgrove_machine::{Blobs, text};
+use taskgrove_machine::text;
 use taskgrove_protocol::Spec;
 
 use super::case::Size;
 use super::reference::{Reference, SequentialRunner};
+use super::spinners::Spinners;
 use super::stopwatch::{Sample, Stopwatch};
 use super::volunteers::{self, VolunteerSet, Volunteers};
 use super::{Case, Crowd, Testbed, Workload};
@@ -68,19 +69,14 @@ impl BenchPlan {
 }
 
 impl<'a> Bench<'a> {
-    /// `blobs` holds the workload's code and inputs.
-    pub fn new(
-        plan: &'a BenchPlan,
-        client: Client,
-        blobs: Blobs,
-        on_step: &'a dyn Fn(Step),
-    ) -> Self {
+    /// The client's blobs hold the workload's code and inputs.
+    pub fn new(plan: &'a BenchPlan, client: Client, on_step: &'a dyn Fn(Step)) -> Self {
         let limits = plan.workload.cases.first().map(|case| case.spec.limits).unwrap_or_default();
         Self {
             plan,
             on_step,
-            stopwatch: Stopwatch::new(client.bringing(blobs.clone())),
-            sequential: SequentialRunner::new(blobs, limits),
+            sequential: SequentialRunner::new(client.blobs().clone(), limits),
+            stopwatch: Stopwatch::new(client),
             references: Vec::new(),
             volunteers: None,
             measured: Vec::new(),
@@ -88,6 +84,8 @@ impl<'a> Bench<'a> {
     }
 
     pub async fn run(&mut self) -> Result<()> {
+        let testbed = &self.plan.testbed;
+        let _spinners = testbed.shared_cores.filter(|_| testbed.is_capped()).map(Spinners::start);
         self.check_volunteers().await?;
         self.pass(None).await?;
         for &crowd in &self.plan.crowds {
@@ -152,9 +150,27 @@ impl<'a> Bench<'a> {
         if place == self.references.len() {
             let what = format!("the sequential reference for {}", case.size);
             (self.on_step)(Step::Began(&what));
-            self.references.push(self.sequential.reference(case).await.context(what)?);
+            let reference = match self.plan.workload.is_sweep() {
+                true => self.sweep_reference(case).await,
+                false => self.sequential.reference(case).await,
+            };
+            self.references.push(reference.context(what)?);
         }
         Ok(self.references[place].clone())
+    }
+
+    /// A program may run only on the nodes, so its sequential time is the sum of its rows' there.
+    async fn sweep_reference(&mut self, case: &Case) -> Result<Reference> {
+        let spec = self.on_first(case, self.plan.node_counts[0], false);
+        let seconds = self.stopwatch.time(spec, None).await?.busy_seconds;
+        Ok(Reference { result: None, seconds: seconds * self.plan.testbed.nodes[0].share() })
+    }
+
+    /// The job that runs `case` on this many nodes.
+    fn on_first(&self, case: &Case, nodes: usize, has_volunteers: bool) -> Spec {
+        let peers = self.plan.testbed.nodes[..nodes].iter().map(|node| node.id).collect();
+        let nodes_only = !has_volunteers || case.spec.nodes_only;
+        Spec { peers, nodes_only, ..case.spec.clone() }
     }
 
     async fn sample(
@@ -164,12 +180,11 @@ impl<'a> Bench<'a> {
         has_volunteers: bool,
         reference: &Reference,
     ) -> Result<Vec<Sample>> {
-        let peers = self.plan.testbed.nodes[..nodes].iter().map(|node| node.id).collect();
-        let spec = Spec { peers, nodes_only: !has_volunteers, ..case.spec.clone() };
+        let spec = self.on_first(case, nodes, has_volunteers);
         let mut samples = Vec::new();
         self.check_peers(nodes).await?;
         for _ in 0..self.plan.warmups + self.plan.repeats {
-            samples.push(self.stopwatch.time(spec.clone(), reference).await?);
+            samples.push(self.stopwatch.time(spec.clone(), reference.result.as_deref()).await?);
             (self.on_step)(Step::Ran);
         }
         self.check_peers(nodes).await?;

@@ -24,10 +24,13 @@ pub fn fair_share(peers: usize, cores: usize) -> u8 {
 /// volunteers' way in.
 pub async fn start_local(
     shares: &[u8],
+    allows_programs: bool,
     notice: fn(String),
 ) -> Result<(LocalCluster, Client, Testbed)> {
     let flags = |(place, share)| {
-        format!("--threads 1 --cpu {share} {}", if place == 0 { "" } else { "--no-volunteers" })
+        let volunteers = if place == 0 { "" } else { "--no-volunteers" };
+        let programs = if allows_programs { "--allow-programs" } else { "" };
+        format!("--threads 1 --cpu {share} {volunteers} {programs}")
     };
     let flags: Vec<_> = shares.iter().enumerate().map(flags).collect();
     let (binary, folder) = (std::env::current_exe()?, process::folder()?);

@@ -22,8 +22,8 @@ const ENOUGH: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Reference {
-    /// An integral's bits, or the hash of any other result.
-    pub result: String,
+    /// An integral's bits, or the hash of a prototype's result. A sweep has none.
+    pub result: Option<String>,
     pub seconds: f64,
 }
 
@@ -43,7 +43,7 @@ impl SequentialRunner {
             };
             seconds.push(took.as_secs_f64());
             if seconds.len() == TIMINGS || start.elapsed() > ENOUGH {
-                return Ok(Reference { result, seconds: Spread::of(seconds).median });
+                return Ok(Reference { result: Some(result), seconds: Spread::of(seconds).median });
             }
         }
     }

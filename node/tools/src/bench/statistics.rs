@@ -3,6 +3,9 @@
 /// Times differ by about this much from run to run, so a smaller gain is not one.
 pub const WORTHWHILE_SPEEDUP: f64 = 1.1;
 
+/// A law that misses a measured speed-up by more than this part of it does not describe the job.
+const MISFIT: f64 = 0.1;
+
 /// Amdahl's law: the speed-up on `ideal` times the power, when a fraction `serial` cannot use it.
 pub fn amdahl(serial: f64, ideal: f64) -> f64 {
     1.0 / (serial + (1.0 - serial) / ideal)
@@ -20,6 +23,13 @@ pub fn serial_fraction(speedups: impl IntoIterator<Item = (f64, f64)>) -> Option
         xx += x * x;
     }
     (xx > 0.0).then(|| (xy / xx).clamp(0.0, 1.0))
+}
+
+/// Whether [`amdahl`] with this fraction comes close to each (ideal, measured) speed-up.
+pub fn fits(serial: f64, speedups: impl IntoIterator<Item = (f64, f64)>) -> bool {
+    let is_close =
+        |(ideal, measured): (f64, f64)| (amdahl(serial, ideal) / measured - 1.0).abs() <= MISFIT;
+    speedups.into_iter().all(is_close)
 }
 
 /// Where the speed-ups of ever larger jobs become worthwhile, and stay so.

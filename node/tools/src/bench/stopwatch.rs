@@ -9,10 +9,10 @@ use taskgrove_machine::text;
 use taskgrove_protocol::api::{
     Exclusion, JobDetails, JobSummary, Phase, Refusal, Request, Waiting,
 };
-use taskgrove_protocol::{JobId, Spec};
+use taskgrove_protocol::{JobId, Spec, TimeAccount};
 use tokio::sync::Notify;
 
-use super::reference::{self, Reference};
+use super::reference;
 
 /// How long clearing up waits for the cluster, which covers a change of master.
 const CLEARING: Duration = Duration::from_secs(5);
@@ -29,6 +29,10 @@ pub struct Sample {
     pub seconds: f64,
     /// The time from submitting the job to having its result.
     pub client_seconds: f64,
+    /// The time that threads spent on tasks, added up.
+    pub busy_seconds: f64,
+    /// The time that the master spent dividing and merging.
+    pub planning_seconds: f64,
     pub tasks: u64,
     pub attempts: u64,
     /// The volunteers' share of the results that were used, checks included.
@@ -40,7 +44,7 @@ impl Stopwatch {
         Self { client, open: None }
     }
 
-    pub async fn time(&mut self, spec: Spec, expected: &Reference) -> Result<Sample> {
+    pub async fn time(&mut self, spec: Spec, expected: Option<&str>) -> Result<Sample> {
         let submission = Submission::new(spec);
         self.open = Some(submission.id);
         let start = Instant::now();
@@ -52,9 +56,12 @@ impl Stopwatch {
         let summary = &job.summary;
         let volunteers = summary.shares.iter().filter(|share| share.is_volunteer);
         let theirs: u64 = volunteers.map(|share| share.tasks).sum();
+        let time: TimeAccount = job.accounts.iter().map(|&(_, account)| account).sum();
         Ok(Sample {
             seconds: summary.elapsed.unwrap_or_default().as_secs_f64(),
             client_seconds,
+            busy_seconds: (time.computing * job.spec.resources.cores).as_secs_f64(),
+            planning_seconds: (time.dividing + time.merging).as_secs_f64(),
             tasks: summary.tasks(),
             attempts: job.attempts(),
             volunteer_share: theirs as f64 / (summary.tasks() + summary.seconded).max(1) as f64,
@@ -103,16 +110,18 @@ fn is_stranded(job: &JobSummary) -> bool {
     }
 }
 
-fn check(job: &JobDetails, expected: &Reference) -> Result<()> {
+fn check(job: &JobDetails, expected: Option<&str>) -> Result<()> {
+    let failed = text::count(job.summary.failed_rows, "row");
+    ensure!(job.summary.failed_rows == 0, "{failed} failed; `taskgrove sweep` shows why");
     if let Some((failure, peer)) = &job.failure {
         bail!("the job failed on {}: {}", text::line(peer), failure.message.trim_end());
     }
     let result = reference::result_of(job).context("someone cancelled the job")?;
     ensure!(
-        result == expected.result,
+        expected.is_none_or(|expected| result == expected),
         "the result differs from the sequential reference\n    \
          cluster:   {result}\n    reference: {}\n    computed by: {}",
-        expected.result,
+        expected.unwrap_or_default(),
         describe::shares(&job.summary),
     );
     Ok(())

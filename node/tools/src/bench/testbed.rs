@@ -68,6 +68,11 @@ impl Testbed {
         self.nodes.iter().take(count).map(|node| f64::from(node.threads) * node.share()).sum()
     }
 
+    /// The threads of the first `count` nodes.
+    pub fn threads(&self, count: usize) -> u64 {
+        self.nodes.iter().take(count).map(|node| u64::from(node.threads)).sum()
+    }
+
     pub fn is_capped(&self) -> bool {
         self.nodes.iter().any(|node| node.share() < 1.0)
     }

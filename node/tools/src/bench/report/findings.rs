@@ -3,15 +3,13 @@
 use serde_json::{Value, json};
 
 use super::row::ReportRow;
-use super::{factor, nodes, percent, time};
-use crate::bench::BenchPlan;
+use super::time;
 use crate::bench::statistics::break_even;
 
 /// One job on each number of nodes, fewest first. It is never empty.
 pub type Series<'a> = &'a [ReportRow];
 
 pub struct Findings<'a> {
-    plan: &'a BenchPlan,
     /// For each size, smallest first, the task count that was fastest on the most nodes.
     pub best: Vec<Series<'a>>,
 }
@@ -23,7 +21,7 @@ pub struct BreakEven<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(plan: &'a BenchPlan, rows: &'a [ReportRow]) -> Self {
+    pub fn new(rows: &'a [ReportRow]) -> Self {
         let mut all: Vec<_> = rows.chunk_by(ReportRow::is_same_job).collect();
         // A series that was cut short cannot be compared with whole ones.
         let whole = all.first().map_or(0, |first| first.len());
@@ -40,7 +38,7 @@ impl<'a> Findings<'a> {
             let by_time = a[0].sequential_seconds.total_cmp(&b[0].sequential_seconds);
             a[0].depth.cmp(&b[0].depth).then(by_time)
         });
-        Self { plan, best }
+        Self { best }
     }
 
     pub fn largest(&self) -> Option<Series<'a>> {
@@ -91,20 +89,14 @@ impl<'a> Findings<'a> {
     }
 
     pub fn sentences(&self) -> Vec<String> {
-        let Some(peak) = self.peak() else { return Vec::new() };
-        let mut sentences = vec![format!(
-            "At {}, {} are {} as fast as {}: {} efficiency.",
-            peak.size,
-            nodes(peak.nodes),
-            factor(peak.speedup),
-            self.plan.baseline(),
-            percent(peak.efficiency),
-        )];
-        sentences.extend(self.serial_fraction().map(|serial| {
-            format!("Amdahl's law fits that job with a serial fraction of {:.1}%.", serial * 100.0)
-        }));
-        sentences.push(self.paying());
-        sentences
+        let serial = self.serial_fraction().map(|serial| {
+            format!(
+                "Amdahl's law fits the largest job with a serial fraction of {:.1}%.",
+                serial * 100.0
+            )
+        });
+        let has_sizes = self.peak().is_some() && self.best.len() > 1;
+        serial.into_iter().chain(has_sizes.then(|| self.paying())).collect()
     }
 
     fn paying(&self) -> String {

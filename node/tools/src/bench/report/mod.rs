@@ -6,6 +6,7 @@ mod notes;
 mod page;
 mod row;
 mod tables;
+mod verdict;
 
 use std::path::Path;
 
@@ -47,7 +48,7 @@ impl<'a> Report<'a> {
 
     /// The report for a terminal, where `align` lays a table out.
     pub fn text(&self, align: impl Fn(Vec<Vec<String>>) -> String) -> String {
-        let mut parts = vec![self.plan.workload.title.clone()];
+        let mut parts = vec![self.verdict().join("\n"), self.plan.workload.title.clone()];
         let tables = tables::digest(self).into_iter();
         parts.extend(tables.map(|table| format!("{}\n{}", table.caption, align(table.cells))));
         parts.push(self.findings().sentences().join("\n"));
@@ -61,7 +62,7 @@ impl<'a> Report<'a> {
         json!({
             "title": plan.workload.title,
             "measures": plan.measures(),
-            "notes": self.notes(),
+            "notes": ([self.verdict(), self.notes()].concat()),
             "complete": self.is_complete(),
             "date": self.made.timestamp().to_string(),
             "version": env!("CARGO_PKG_VERSION"),
@@ -91,7 +92,7 @@ impl<'a> Report<'a> {
     }
 
     fn findings(&self) -> Findings<'_> {
-        Findings::new(self.plan, &self.rows)
+        Findings::new(&self.rows)
     }
 
     fn is_complete(&self) -> bool {

@@ -3,7 +3,7 @@
 use taskgrove_machine::text;
 
 use super::row::ReportRow;
-use super::{Report, factor, time};
+use super::{Report, time};
 use crate::bench::{BenchPlan, Crowd};
 
 /// A capped thread may catch up on about 10 ms of rest, which is a tenth of this.
@@ -31,7 +31,7 @@ impl BenchPlan {
         let Some(cores) = testbed.shared_cores else {
             let (names, master) = (testbed.names(), text::line(&testbed.master));
             return vec![format!(
-                "A row of k nodes uses the first k of {names}. The master is {master}."
+                "This measures a live cluster. A row of k nodes uses the first k of {names}. The master is {master}."
             )];
         };
         let machine = text::count(cores as u64, "core");
@@ -63,12 +63,18 @@ impl BenchPlan {
 
 impl Report<'_> {
     pub(super) fn notes(&self) -> Vec<String> {
-        let on_caps = [self.scaling(), self.bursts(), self.excess()];
-        let others = on_caps.into_iter().chain([self.other_jobs_note(), self.shortfall(), build()]);
-        self.plan.setting().into_iter().chain(others.flatten()).collect()
+        let notes =
+            [self.scaling(), self.bursts(), self.other_jobs_note(), self.shortfall(), build()];
+        notes.into_iter().flatten().collect()
     }
 
     fn scaling(&self) -> Option<String> {
+        if self.plan.workload.is_sweep() {
+            return Some(
+                "The sequential time is the sum of the rows' times. Results are not compared."
+                    .into(),
+            );
+        }
         let share = self.plan.testbed.nodes[0].cpu.filter(|&share| share < 100)?;
         Some(format!("Sequential times were taken uncapped, and are scaled to {share}% of a core."))
     }
@@ -84,21 +90,10 @@ impl Report<'_> {
             Some(ReportRow { depth: Some(_), .. }) => {
                 " Even the largest job is that short: raise --depths."
             }
-            Some(_) => " Even the largest job is that short: give a larger --input.",
+            Some(_) => " Even the largest job is that short: give it more work.",
             None => "",
         };
         Some(note + advice)
-    }
-
-    /// A lone capped node can get less done than its share promises, which flatters the others.
-    fn excess(&self) -> Option<String> {
-        let peak = self.findings().peak().filter(|_| self.plan.testbed.is_capped())?;
-        (peak.efficiency > 1.0 && peak.speedup > peak.speedup_over_sequential).then(|| {
-            let speedup = factor(peak.speedup_over_sequential);
-            format!(
-                "Efficiency over 100% is no real gain. The speed-up over sequential is {speedup}."
-            )
-        })
     }
 
     fn other_jobs_note(&self) -> Option<String> {

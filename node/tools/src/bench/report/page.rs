@@ -17,10 +17,11 @@ pub fn render(report: &Report) -> String {
         format!("<details><summary>All {} rows</summary>{table}</details>", report.rows.len())
     });
     let title = &report.plan.workload.title;
+    let notes = [report.verdict(), report.notes()].concat();
     let content = format!(
         include_str!("page.html"),
         title = encode_text(title),
-        notes = report.notes().iter().map(|note| element("li", note)).collect::<String>(),
+        notes = notes.iter().map(|note| element("li", note)).collect::<String>(),
         headlines = headlines(&report.findings()),
         charts = figures::charts(report).iter().map(Chart::render).collect::<String>(),
         tables = digest.iter().map(table).chain(every_row).collect::<String>(),
@@ -49,9 +50,9 @@ fn headlines(findings: &Findings) -> String {
         headline("Speed-up", &factor(peak.speedup), &job),
         headline("Efficiency", &percent(peak.efficiency), &job),
         headline("Serial fraction", serial.as_deref().unwrap_or("–"), "fitted to Amdahl's law"),
-        headline("More nodes pay from", &size, &work),
     ];
-    format!(r#"<dl class="card">{}</dl>"#, headlines.concat())
+    let paying = (findings.best.len() > 1).then(|| headline("More nodes pay from", &size, &work));
+    format!(r#"<dl class="card">{}{}</dl>"#, headlines.concat(), paying.unwrap_or_default())
 }
 
 fn headline(name: &str, figure: &str, detail: &str) -> String {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::bench::case::Size;
-use crate::bench::statistics::serial_fraction;
+use crate::bench::statistics::{fits, serial_fraction};
 use crate::bench::volunteers::VolunteerSet;
 use crate::bench::{BenchPlan, Measurement};
 
@@ -30,7 +30,7 @@ pub struct ReportRow {
     /// The speed-up if every thread were as fast as the baseline's, and never waited.
     pub ideal_speedup: f64,
     pub efficiency: f64,
-    /// Amdahl's serial fraction, fitted to this job on every number of nodes.
+    /// Amdahl's serial fraction, fitted to this job on every number of nodes, if it fits.
     pub serial_fraction: Option<f64>,
     pub attempts_per_task: f64,
     pub volunteers: usize,
@@ -38,7 +38,14 @@ pub struct ReportRow {
     pub volunteer_stay_seconds: Option<f64>,
     /// The part of the tasks that volunteers computed.
     pub volunteer_share: f64,
-    pub result: String,
+    pub result: Option<String>,
+    /// The part of the threads' time in which they had no task.
+    pub idle_fraction: f64,
+    /// The part of the time in which the master was dividing or merging.
+    #[serde(skip)]
+    pub planning_fraction: f64,
+    #[serde(skip)]
+    pub threads: u64,
     #[serde(skip)]
     pub case: usize,
     #[serde(skip)]
@@ -54,7 +61,8 @@ pub fn rows(plan: &BenchPlan, measured: &[Measurement]) -> Vec<ReportRow> {
     let mut rows: Vec<_> =
         measured.iter().map(|cell| ReportRow::new(plan, cell, alone(cell))).collect();
     for series in rows.chunk_by_mut(ReportRow::is_same_job) {
-        let fitted = serial_fraction(series.iter().map(|row| (row.ideal_speedup, row.speedup)));
+        let speedups = || series.iter().map(|row| (row.ideal_speedup, row.speedup));
+        let fitted = serial_fraction(speedups()).filter(|&serial| fits(serial, speedups()));
         series.iter_mut().for_each(|row| row.serial_fraction = fitted);
     }
     rows
@@ -74,6 +82,9 @@ impl ReportRow {
         let power = testbed.power(cell.nodes) + help.map_or(0.0, |help| help.power());
         let (speedup, ideal_speedup) = (base_seconds / time.median, power / base_power);
         let crowd = help.map(|help| help.crowd).filter(|crowd| crowd.count > 0);
+        let helping = help.map_or(0, |help| help.crowd.count as u64 + help.other_threads as u64);
+        let threads = testbed.threads(cell.nodes) + helping;
+        let busy = cell.spread(|s| s.busy_seconds / s.seconds).median;
         Self {
             nodes: cell.nodes,
             depth: cell.size.depth(),
@@ -99,6 +110,9 @@ impl ReportRow {
             volunteer_stay_seconds: crowd.and_then(|crowd| Some(crowd.stay?.as_secs_f64())),
             volunteer_share: cell.spread(|s| s.volunteer_share).median,
             result: cell.reference.result.clone(),
+            idle_fraction: (1.0 - busy / threads as f64).max(0.0),
+            planning_fraction: cell.spread(|s| s.planning_seconds / s.seconds).median,
+            threads,
             case: cell.case,
             size: cell.size.clone(),
             help,

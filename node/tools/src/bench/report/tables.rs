@@ -19,7 +19,7 @@ struct Column {
     cell: fn(&ReportRow) -> Option<String>,
 }
 
-const COLUMNS: [Column; 13] = [
+const COLUMNS: [Column; 14] = [
     Column { heading: "DEPTH", cell: |row| Some(row.depth?.to_string()) },
     Column { heading: "INPUT", cell: |row| row.input.is_some().then(|| label(row)) },
     Column { heading: "TASKS", cell: |row| Some(row.tasks.to_string()) },
@@ -31,6 +31,7 @@ const COLUMNS: [Column; 13] = [
     Column { heading: "SEQUENTIAL", cell: |row| Some(time(row.sequential_seconds)) },
     Column { heading: "SPEED-UP", cell: |row| Some(factor(row.speedup)) },
     Column { heading: "EFFICIENCY", cell: |row| Some(percent(row.efficiency)) },
+    Column { heading: "IDLE", cell: |row| Some(percent(row.idle_fraction)) },
     Column { heading: "ATTEMPTS", cell: |row| Some(format!("{:.2}", row.attempts_per_task)) },
     Column { heading: "VOLUNTEERED", cell: |row| row.help.map(|_| percent(row.volunteer_share)) },
 ];

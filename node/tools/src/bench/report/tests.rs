@@ -32,10 +32,12 @@ fn cell(depth: u8, tasks: u64, nodes: usize, seconds: f64) -> Measurement {
         size: Size::Depth(depth),
         nodes,
         help: None,
-        reference: Reference { result: "bits".into(), seconds: 7.0 },
+        reference: Reference { result: None, seconds: 7.0 },
         samples: vec![Sample {
             seconds,
             client_seconds: seconds,
+            busy_seconds: seconds * nodes as f64,
+            planning_seconds: 0.0,
             tasks,
             attempts: tasks + 2,
             volunteer_share: 0.0,
@@ -92,6 +94,49 @@ fn findings_take_each_size_at_its_best_task_count_and_skip_a_broken_series() {
     assert_eq!(json["break_even"][0]["depth"], 11);
     // Of 4 s, 0.4 s stay and 3.6 s are halved.
     assert!((json["serial_fraction"].as_f64().unwrap() - 0.1).abs() < 1e-9);
+}
+
+/// The verdict on a job that takes 8 s on one node. On each number of nodes it takes the first
+/// seconds, and keeps threads busy for the second.
+fn verdict(tasks: u64, runs: &[(usize, f64, f64)]) -> String {
+    let run = |&(nodes, seconds, busy_seconds)| {
+        let mut cell = cell(20, tasks, nodes, seconds);
+        (cell.samples[0].busy_seconds, cell.samples[0].attempts) = (busy_seconds, tasks);
+        cell
+    };
+    let cells: Vec<_> = [(1, 8.0, 8.0)].iter().chain(runs).map(run).collect();
+    let counts: Vec<_> = cells.iter().map(|cell| cell.nodes).collect();
+    Report::new(&plan(&[25; 8], &counts), &cells).verdict().join("\n")
+}
+
+#[test]
+fn the_verdict_gives_the_speed_up_and_what_limits_it() {
+    for (tasks, run, expected) in [
+        (256, (4, 2.0, 8.0), "The speed-up over one node is 4.00× on 4 nodes."),
+        (256, (4, 2.0, 8.0), "100% of the ideal, so little"),
+        (5, (4, 3.2, 8.0), "wait for 38% of the time: the job has only 5 tasks for 4"),
+        (8000, (4, 4.0, 8.0), "tasks of 1.00 ms are too short"),
+        (256, (4, 4.0, 8.0), "some tasks are much longer"),
+        (256, (4, 3.0, 12.0), "The tasks take 50% longer there: the nodes slow each other"),
+    ] {
+        let verdict = verdict(tasks, &[run]);
+        assert!(verdict.contains(expected), "{verdict}");
+    }
+}
+
+#[test]
+fn figures_that_contradict_each_other_are_said_to() {
+    let verdict = verdict(256, &[(2, 2.74, 5.48), (8, 1.46, 8.0)]);
+    assert!(verdict.contains("cannot reach 146% of the ideal, as 2 nodes did"), "{verdict}");
+    assert!(verdict.contains("there is no serial fraction"), "{verdict}");
+}
+
+#[test]
+fn noise_is_said_to_be_too_large() {
+    let mut noisy = cell(20, 8, 1, 4.0);
+    noisy.samples.extend([8.0, 12.0].into_iter().flat_map(|time| cell(20, 8, 1, time).samples));
+    let verdict = Report::new(&plan(&[100], &[1]), &[noisy]).verdict().join("\n");
+    assert!(verdict.contains("These figures are rough"), "{verdict}");
 }
 
 #[test]
