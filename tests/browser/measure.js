@@ -18,11 +18,14 @@ import { eventually } from "./lab/waiting.js";
 const DEPTH = 26;
 /** So many tasks that the pipe counts for more than the computing. */
 const TINY_TASKS = integral(20, 16384);
+/** About how long a node takes over the job that it shares with a browser. */
+const SHARED_SECONDS = 2;
 
 isolate();
 const cluster = await Cluster.start(1);
 try {
   await report(await cluster.link("--cores", "1", "--cpu", "100"));
+  await reportHelp();
 } finally {
   await Promise.all([closeBrowsers(), cluster.stop()]);
 }
@@ -46,6 +49,31 @@ async function report(link) {
       unblock?.();
     }
     await closeBrowsers();
+  }
+}
+
+/** How near a node of one thread and a browser come together to the sum of their speeds. */
+async function reportHelp() {
+  const working = await Cluster.startWith("--threads 1", 2);
+  const time = (...job) => median(async () => (await working.json(...job)).seconds);
+  try {
+    const doublings = Math.round(Math.log2(SHARED_SECONDS / (await time(...integral(DEPTH, 128)))));
+    const [job, link] = [integral(DEPTH + doublings, 128), await working.link("--cores", "1", "--cpu", "100")];
+    const alone = await time(...job);
+    console.log(`\nA node of one thread takes ${alone.toFixed(2)} s.`);
+    for (const name of BROWSERS) {
+      const visitor = await Visitor.using(name);
+      await (await visitor.open(link)).awaitJoined();
+      const together = await time(...job);
+      const { peers } = (await working.json("job", "show")).time;
+      const { computing, attempts } = peers.find((peer) => !peer.name.startsWith("lab-"));
+      const ideal = 1 / (1 / alone + attempts / computing / 128);
+      console.log(`With ${name}, ${together.toFixed(2)} s: ${(ideal / together).toFixed(2)} of the ideal speed.`);
+      await closeBrowsers();
+      await working.awaitVolunteers(0);
+    }
+  } finally {
+    await working.stop();
   }
 }
 

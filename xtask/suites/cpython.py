@@ -1,5 +1,6 @@
 """CPython's tests of what every executor does, on ours."""
 
+import os
 import sys
 import unittest
 from typing import Any
@@ -14,7 +15,7 @@ def run_with_our_executor(flag: str, script: str, *args: str) -> Any:
     script = script.replace(
         "from concurrent.futures import Executor", "from taskgrove import Executor"
     )
-    return assert_python_ok(flag, script, *args, __isolated=False)
+    return assert_python_ok(flag, script, *args, PYTHONPATH=os.environ["PYTHONPATH"])
 
 
 theirs.assert_python_ok = run_with_our_executor

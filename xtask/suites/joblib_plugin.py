@@ -3,6 +3,12 @@
 from typing import Any
 
 import taskgrove  # noqa: F401 - this registers the backend
+from joblib.test import test_parallel
+
+# The scripts that some tests run must register it too.
+for name, script in list(vars(test_parallel).items()):
+    if "SCRIPT" in name and isinstance(script, str):
+        setattr(test_parallel, name, f"import taskgrove\n{script}")
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:

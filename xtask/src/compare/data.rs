@@ -1,4 +1,4 @@
-//! Counting words: against Python on one machine, and at two sizes on three nodes.
+//! Counting words: against Python on one machine, and on nodes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -28,8 +28,8 @@ pub fn word_count(binary: &Path) -> Result<Vec<Comparison>> {
     small.count_in_python()?;
     let [ours, python] =
         medians(ROUNDS, || Ok([large.count_here(binary)?, large.count_in_python()?]))?;
-    let [small_time, small_memory, _] = medians(ROUNDS, || small.count_on_nodes(binary))?;
-    let [time, memory, resent] = medians(ROUNDS, || large.count_on_nodes(binary))?;
+    let [small_time, small_memory, _] = medians(ROUNDS, || small.count_on_nodes(binary, 3))?;
+    let [time, memory, resent] = medians(ROUNDS, || large.count_on_nodes(binary, 3))?;
 
     let row = |what: &str, unit, ours, rival: &str, theirs, most| Comparison {
         what: what.into(),
@@ -47,6 +47,22 @@ pub fn word_count(binary: &Path) -> Result<Vec<Comparison>> {
         row("the same", megabytes, memory, "its limit", 300.0, 1.0),
         row("traffic to submit a second job", megabytes, resent, "its data", 1000.0, 0.01),
     ])
+}
+
+/// What it costs that the data must first reach the nodes.
+pub fn with_upload(binary: &Path) -> Result<Vec<Comparison>> {
+    let corpus = Corpus::new(400)?;
+    corpus.count_in_python()?;
+    let round = || Ok([corpus.count_on_nodes(binary, 2)?[0], corpus.count_here(binary)?]);
+    let [ours, theirs] = medians(ROUNDS, round)?;
+    Ok(vec![Comparison {
+        what: "400 MB on two one-thread nodes, upload included".into(),
+        unit: Unit::Seconds,
+        ours,
+        rival: "two threads, with `--local`".into(),
+        theirs,
+        target: Target::AtMost(1.4),
+    }])
 }
 
 /// A folder whose `texts` have words as frequent as Zipf's law has them.
@@ -77,20 +93,20 @@ impl Corpus {
     }
 
     fn count_here(&self, binary: &Path) -> Result<f64> {
-        let words = "run wordcount --local --data texts --output ours.json".split(' ');
+        let words = "run wordcount --local --threads 2 --data texts --output ours.json".split(' ');
         time(Command::new(binary).args(words).current_dir(&self.0))
     }
 
     /// Gives the seconds, the most memory of any node, and the megabytes of a second submission.
-    fn count_on_nodes(&self, binary: &Path) -> Result<[f64; 3]> {
-        let nodes = nodes::start(binary, 3, "--threads 1")?;
+    fn count_on_nodes(&self, binary: &Path, count: usize) -> Result<[f64; 3]> {
+        let nodes = nodes::start(binary, count, "--threads 1")?;
         let run = |flags: &str| {
             time(nodes.command(&format!("run wordcount {flags} --data")).arg(self.path("texts")))
         };
         let seconds = run("--output ours.json")?;
         let (ours, theirs) = (nodes.path("ours.json"), self.path("theirs.json"));
         ensure!(read_json(&ours)? == read_json(&theirs)?, "the counts differ from Python's");
-        let memory = (0..3)
+        let memory = (0..count)
             .try_fold(0.0, |most, n| anyhow::Ok(megabytes(nodes.node(n), "VmHWM")?.max(most)))?;
         let before = loopback_megabytes()?;
         run("--detach")?;

@@ -31,7 +31,7 @@ pub fn tiny_tasks(binary: &Path) -> Result<Vec<Comparison>> {
         ours,
         theirs: their_rate(&mpi, TINY_TASKS)?,
         rival: format!("a C loop on {}, over TCP", mpi.name),
-        target: Target::AtLeast(1.0),
+        target: Target::AtLeast(3.0),
     }])
 }
 
@@ -63,7 +63,7 @@ pub fn round_trip(binary: &Path) -> Result<Vec<Comparison>> {
         ours,
         theirs: ray.time(1, TRIPS, TRIPS)?,
         rival: ray.name,
-        target: Target::AtMost(1.0),
+        target: Target::AtMost(0.5),
     }])
 }
 

@@ -30,7 +30,7 @@ const KERNEL: &str = "kernel";
 /// Measures the binary at this path.
 type Measure = fn(&Path) -> Result<Vec<Comparison>>;
 
-const PARTS: [(&str, Measure); 19] = [
+const PARTS: [(&str, Measure); 20] = [
     ("dispatch/tiny", dispatch::tiny_tasks),
     ("dispatch/wasm", dispatch::empty_tasks),
     ("dispatch/trip", dispatch::round_trip),
@@ -43,7 +43,8 @@ const PARTS: [(&str, Measure); 19] = [
     ("scaling/pair", scaling::pair),
     ("scaling/capped", scaling::capped),
     ("scaling/uneven", scaling::uneven),
-    ("data", data::word_count),
+    ("data/growth", data::word_count),
+    ("data/upload", data::with_upload),
     ("sweep", sweep::empty_programs),
     ("large/files", large::collected),
     ("large/printing", large::printing),

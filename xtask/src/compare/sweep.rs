@@ -14,7 +14,7 @@ const SLOTS: usize = 2;
 const ROUNDS: usize = 5;
 
 pub fn empty_programs(binary: &Path) -> Result<Vec<Comparison>> {
-    let nodes = nodes::start(binary, 1, &format!("--allow-programs --threads {SLOTS}"))?;
+    let nodes = nodes::start(binary, SLOTS, "--allow-programs --threads 1")?;
     nodes.write("rows", &(1..=ROWS).map(|n| format!("{n}\n")).collect::<String>())?;
     let mut sweep = nodes.command(&format!("sweep --vary n=1..{ROWS} -- /bin/true {{n}}"));
     let mut xargs = Command::new("xargs");
@@ -24,11 +24,11 @@ pub fn empty_programs(binary: &Path) -> Result<Vec<Comparison>> {
     let _warm_up = round()?;
     let [ours, theirs] = medians(ROUNDS, round)?.map(|seconds| ROWS as f64 / seconds);
     Ok(vec![Comparison {
-        what: "a sweep of `/bin/true`".into(),
+        what: "a sweep of `/bin/true`, on two nodes".into(),
         unit: Unit::PerSecond,
         ours,
         rival: format!("`xargs -P{SLOTS}`"),
         theirs,
-        target: Target::AtLeast(0.5),
+        target: Target::AtLeast(0.9),
     }])
 }

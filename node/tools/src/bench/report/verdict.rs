@@ -88,7 +88,8 @@ fn wait(row: &ReportRow) -> String {
     if row.planning_fraction > row.idle_fraction / 2.0 {
         format!("the master divides and merges for {} of it", percent(row.planning_fraction))
     } else if row.tasks < FEW_TASKS * row.threads {
-        format!("the job has only {} for {}", text::count(row.tasks, "task"), row.threads)
+        let (tasks, threads) = (text::count(row.tasks, "task"), text::count(row.threads, "thread"));
+        format!("the job has only {tasks} for {threads}")
     } else if each < SHORT_TASK_SECONDS {
         format!("tasks of {} are too short to hand out in time", time(each))
     } else {
