@@ -51,6 +51,8 @@ for (const browser of BROWSERS) {
     await fill(tab, "#integrate", { formula: "sin(x)", from: "0", to: "pi" });
     await awaitText(tab, "#job-value", /^2 ± /);
     await eventually("a plot", () => tab.page.$eval("#plot", (plot) => plot.naturalWidth));
+    await fill(tab, "#integrate", { formula: "exp(-i*x)", from: "0", to: "pi/2" });
+    await awaitText(tab, "#job-value", /^1 - 1i ± /);
     await awaitText(tab, "#link", await cluster.plainLink());
     assert.deepEqual(
       tab.errors.filter((error) => !error.includes("400")),

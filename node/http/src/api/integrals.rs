@@ -40,7 +40,7 @@ struct NewIntegral {
     tasks: Option<u64>,
     rule: Option<Method>,
     seed: Option<u64>,
-    /// Whether to keep what a plot needs.
+    /// Whether to keep what a plot needs. A complex formula has no plot.
     #[serde(default)]
     plot: bool,
     replicas: Option<Votes>,
@@ -114,8 +114,9 @@ impl NewIntegral {
             &self.constants.into_iter().map(|(name, it)| (name, it.into())).collect();
         let problem =
             IntegralText { formula: &self.formula, over, breaks, constants, method }.problem();
-        let work =
-            Work::Integrate { problem: problem.map_err(Problem::bad)?, is_listed: self.plot };
+        let problem = problem.map_err(Problem::bad)?;
+        let is_listed = self.plot && !matches!(problem, taskgrove_integral::Problem::Complex(_));
+        let work = Work::Integrate { problem, is_listed };
         let options = self.scheduling.options(self.replicas, self.check)?;
         let options = JobOptions { nodes_only: self.nodes_only, is_open: self.open, ..options };
         Ok(JobRequest::new(work, options))
