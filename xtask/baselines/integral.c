@@ -44,6 +44,14 @@ static inline double power(double x) {
     return pow(x, 1.7) / sinh(x / 100);
 }
 
+static inline double root(double x) {
+    return sqrt(1 + x * x) / (1 + sqrt(x));
+}
+
+static inline double logarithm(double x) {
+    return log(1 + x) * log(x) / x;
+}
+
 static double midpoint_sum(int count) {
     double width = (TO - FROM) / count;
     double total = 0;

@@ -4,10 +4,14 @@ use std::{array, ops::Range};
 
 use crate::{
     Error, Rule, Sum, VectorWidth,
-    kernel::{Kernel, Pace},
-    maths::{BLOCK, Block},
-    sum::{Accumulator, LANES},
+    kernel::{Generated, Kernel, Pace},
+    maths::{BLOCK, Block, Splat},
+    sum::{Accumulator, LANES, lane_sums},
 };
+
+/// How many blocks generated code takes before their sums are added. Each addition waits for the
+/// last, and would hold up the next block if it came between.
+const BATCH: usize = 16;
 
 /// The points of a whole integral. They know nothing of tasks, so no task count can move them.
 pub(crate) struct Grid {
@@ -32,42 +36,73 @@ impl Grid {
     pub(crate) fn integrate(
         &self,
         panels: Range<u64>,
-        kernel: &mut Kernel,
+        (kernel, mut generated): (&mut Kernel, Option<&Generated>),
         width: VectorWidth,
         proceed: &mut dyn FnMut(f64) -> bool,
     ) -> Result<Sum, Error> {
         let count = self.point_count(&panels);
         let pattern = Pattern::new(self, count.min(BLOCK as u64) as usize);
         let (mut pace, mut sum) = (Pace::new(proceed), Accumulator::default());
-        let (mut panel, mut done) = (panels.start, 0);
+        let mut done = 0;
         while done < count {
+            pace.fraction_done = done as f64 / count as f64;
+            let panel = panels.start + (done >> self.samples.len().ilog2());
+            // The ends of a closed rule's task have weights of their own.
+            let is_inside = !self.closed || done > 0;
+            if let Some(code) = generated
+                && is_inside
+                && done + (BATCH * BLOCK) as u64 + u64::from(self.closed) <= count
+            {
+                pace.charge(BATCH * code.work())?;
+                match self.add_batch(sum, code, &pattern, panel) {
+                    Some(larger) => (sum, done) = (larger, done + (BATCH * BLOCK) as u64),
+                    // The interpreter will find the point that is to blame.
+                    None => generated = None,
+                }
+                continue;
+            }
             let length = (count - done).min(BLOCK as u64) as usize;
             let (first, last) = (done == 0, done + length as u64 == count);
             let points = &mut kernel.points()[..length];
-            self.place(&pattern, panel, points);
+            Self::place(&pattern, panel, points);
             if self.closed && last {
                 // Rounding must not push the last point past the bound, out of the domain.
                 points[length - 1] = self.edge(panels.end);
             }
             let (points, values) = kernel.evaluate(length, width, &mut pace)?;
-            match values.try_into() {
+            sum.add(&match values.try_into() {
                 Ok(values) if !(self.closed && (first || last)) => {
-                    sum.add(values, &pattern.weights)
+                    lane_sums(values, &pattern.weights)
                 }
-                _ => sum.add(&self.end_terms(&pattern, values, (first, last)).0, &[1.0; LANES]),
-            }
+                _ => lane_sums(&self.end_terms(&pattern, values, (first, last)).0, &[1.0; LANES]),
+            });
             if !sum.is_finite() {
                 return Err(blame(points, values));
             }
-            panel += (BLOCK >> self.samples.len().ilog2()) as u64;
             done += length as u64;
-            pace.fraction_done = done as f64 / count as f64;
         }
         sum.finish(self.edge(panels.start), self.edge(panels.end))
     }
 
+    /// Adds [`BATCH`] blocks to `sum`, unless that makes it NaN or infinite.
+    #[inline(always)]
+    fn add_batch(
+        &self,
+        mut sum: Accumulator,
+        code: &Generated,
+        pattern: &Pattern,
+        first_panel: u64,
+    ) -> Option<Accumulator> {
+        let panels = |block: usize| ((block * BLOCK) >> self.samples.len().ilog2()) as u64;
+        let first_panels = array::from_fn(|block| Splat::of((first_panel + panels(block)) as f64));
+        for sums in &code.lane_sums::<BATCH>(pattern, &first_panels) {
+            sum.add(sums);
+        }
+        sum.is_finite().then_some(sum)
+    }
+
     /// An empty range has no points: its integral is 0 even where the formula is undefined.
-    fn point_count(&self, panels: &Range<u64>) -> u64 {
+    pub(crate) fn point_count(&self, panels: &Range<u64>) -> u64 {
         if self.from == self.to {
             return 0;
         }
@@ -80,8 +115,9 @@ impl Grid {
     }
 
     #[inline(always)]
-    fn place(&self, pattern: &Pattern, first_panel: u64, points: &mut [f64]) {
-        let (from, width, first_panel) = (self.from, self.panel_width, first_panel as f64);
+    fn place(pattern: &Pattern, first_panel: u64, points: &mut [f64]) {
+        let (from, width) = (pattern.from.number(), pattern.panel_width.number());
+        let first_panel = first_panel as f64;
         for ((x, panel), position) in
             points.iter_mut().zip(&pattern.panels.0).zip(&pattern.positions.0)
         {
@@ -109,14 +145,17 @@ impl Grid {
 }
 
 /// What is the same for every block, since a block holds a whole number of panels.
-struct Pattern {
+pub(crate) struct Pattern {
     /// Each point's panel, counted from the block's first.
-    panels: Block,
+    pub(crate) panels: Block,
     /// Each point's place in its panel, from 0 to 1.
-    positions: Block,
+    pub(crate) positions: Block,
     /// One a lane, since a row of lanes holds whole panels too. Scaled by the panel's width, so
     /// that the sum overflows only when the integral does.
-    weights: [f64; LANES],
+    pub(crate) weights: [f64; LANES],
+    /// Where the whole range starts.
+    pub(crate) from: Splat,
+    pub(crate) panel_width: Splat,
 }
 
 impl Pattern {
@@ -125,7 +164,9 @@ impl Pattern {
         let shift = grid.samples.len().ilog2();
         let sample = |index: usize| grid.samples[index & (grid.samples.len() - 1)];
         let weights = array::from_fn(|lane| sample(lane).1 * grid.panel_width);
-        let mut pattern = Self { panels: Block::ZERO, positions: Block::ZERO, weights };
+        let [from, panel_width] = [grid.from, grid.panel_width].map(Splat::of);
+        let mut pattern =
+            Self { panels: Block::ZERO, positions: Block::ZERO, weights, from, panel_width };
         for index in 0..length {
             pattern.panels.0[index] = f64::from(index as u32 >> shift);
             pattern.positions.0[index] = sample(index).0;

@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error, Rule, Sum, VectorWidth,
     grid::Grid,
-    kernel::Kernel,
+    kernel::{Generated, Kernel},
     limits::{MAX_CHILDREN, MAX_DEPTH},
 };
+
+/// A shorter task would be over before its machine code was made.
+const MIN_POINTS_TO_GENERATE: u64 = 1 << 16;
 
 /// An integral, or the part of one that a vertex of its task tree covers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,10 +87,12 @@ impl Integral {
         let first_panel = |task| share(self.panels(), task, self.task_count());
         let panels = first_panel(part.start)..first_panel(part.end);
         let grid = Grid::new(self.from, self.to, self.rule, self.depth);
+        let is_long = grid.point_count(&panels) >= MIN_POINTS_TO_GENERATE;
+        let generated = is_long.then(|| Generated::cached(&self.formula, width)).flatten();
         Kernel::with_cached(&self.formula, |kernel| {
             width.run(
                 #[inline(always)]
-                |width| grid.integrate(panels, kernel, width, proceed),
+                |width| grid.integrate(panels, (kernel, generated.as_deref()), width, proceed),
             )
         })
     }

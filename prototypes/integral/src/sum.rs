@@ -63,19 +63,21 @@ impl AddAssign<f64> for Total {
 /// How many running sums a task keeps. It is the same for every vector width, and so are the bits.
 pub(crate) const LANES: usize = 16;
 
+/// How many terms of a block each lane has.
+pub(crate) const ROWS: usize = BLOCK / LANES;
+
 /// The running sums of one task.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Accumulator {
     values: [f64; LANES],
     residues: [f64; LANES],
 }
 
 impl Accumulator {
-    /// Adds a block of values, each times the weight of its lane.
+    /// Adds what [`lane_sums`] gave for a block.
     #[inline(always)]
-    pub(crate) fn add(&mut self, values: &[f64; BLOCK], weights: &[f64; LANES]) {
-        for (lane, weight) in weights.iter().enumerate() {
-            let sum = pairwise(|row| values[row * LANES + lane] * weight);
+    pub(crate) fn add(&mut self, sums: &[f64; LANES]) {
+        for (lane, &sum) in sums.iter().enumerate() {
             (self.values[lane], self.residues[lane]) =
                 add((self.values[lane], self.residues[lane]), (sum, 0.0));
         }
@@ -92,10 +94,20 @@ impl Accumulator {
     }
 }
 
+/// The sum of each lane of a block of values, each times the weight of its lane.
+#[inline(always)]
+pub(crate) fn lane_sums(values: &[f64; BLOCK], weights: &[f64; LANES]) -> [f64; LANES] {
+    let mut sums = [0.0; LANES];
+    for (lane, weight) in weights.iter().enumerate() {
+        sums[lane] = pairwise(|row| values[row * LANES + lane] * weight);
+    }
+    sums
+}
+
 /// Adds the terms of one lane as a balanced tree, the farthest apart first.
 #[inline(always)]
 fn pairwise(term: impl Fn(usize) -> f64) -> f64 {
-    const { assert!(BLOCK == 16 * LANES) };
+    const { assert!(ROWS == 16) };
     (four_rows(&term, 0) + four_rows(&term, 2)) + (four_rows(&term, 1) + four_rows(&term, 3))
 }
 

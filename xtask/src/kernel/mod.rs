@@ -9,13 +9,15 @@ use contender::Contender;
 use programs::{LIBMVEC_FLAGS, PLAIN_FLAGS, Programs};
 
 /// Each formula's function in `baselines/integral.c`, and the formula as Taskgrove is given it.
-const VARIED: [(&str, &str); 6] = [
+const VARIED: [(&str, &str); 8] = [
     ("polynomial", "3*x^5 - 2*x^4 + x^3/7 - 5*x^2 + 4*x - 1"),
     ("gaussian", "exp(-(x - 400)^2/(2*120^2))/(120*sqrt(2*pi))"),
     ("rational", "(x^2 + 3*x + 1)/(x^3 + 2*x + 5)"),
     ("oscillating", "sin(5*x)*cos(3*x)*sin(2*x + 1)"),
     ("arctangent", "atan(x/100)/(1 + x)"),
     ("power", "x^1.7/sinh(x/100)"),
+    ("root", "sqrt(1 + x^2)/(1 + sqrt(x))"),
+    ("logarithm", "ln(1 + x)*ln(x)/x"),
 ];
 
 /// Prints two Markdown tables of times and ratios.

@@ -25,6 +25,14 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
+    /// The graph of a function of one variable, and its value.
+    pub(super) fn of(expression: &Expression) -> (Self, Id) {
+        let mut graph = Self::default();
+        let x = graph.variable(0);
+        let root = graph.add(expression, &[x]);
+        (graph, root)
+    }
+
     /// Returns the value of the whole expression, when its variables have these values.
     pub(crate) fn add(&mut self, expression: &Expression, variables: &[Id]) -> Id {
         let mut ids = Vec::new();

@@ -1,6 +1,8 @@
 //! Evaluates a formula at a block of points, one function or stretch of arithmetic at a time.
 
 mod chain;
+#[cfg_attr(not(target_arch = "x86_64"), path = "generated/absent.rs")]
+mod generated;
 mod graph;
 mod pace;
 mod plan;
@@ -11,6 +13,7 @@ mod width;
 
 use std::cell::RefCell;
 
+pub(crate) use generated::Generated;
 pub(crate) use graph::{Graph, Id, Value};
 pub(crate) use pace::Pace;
 pub use width::VectorWidth;
@@ -75,9 +78,7 @@ impl Kernel {
     }
 
     pub(crate) fn new(formula: &Formula) -> Self {
-        let mut graph = Graph::default();
-        let x = graph.variable(0);
-        let root = graph.add(formula.expression(), &[x]);
+        let (graph, root) = Graph::of(formula.expression());
         Self::compile(&graph, root, 1)
     }
 

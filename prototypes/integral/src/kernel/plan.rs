@@ -137,6 +137,6 @@ impl Arithmetic {
 }
 
 /// Whether it is a power of two, so that multiplying by its inverse rounds as dividing does.
-fn has_exact_inverse(divisor: f64) -> bool {
+pub(super) fn has_exact_inverse(divisor: f64) -> bool {
     divisor.is_normal() && divisor.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1
 }

@@ -7,7 +7,7 @@ use std::fmt;
 pub struct VectorWidth(Instructions);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Instructions {
+pub(super) enum Instructions {
     /// Whatever every CPU of the build's target has.
     Baseline,
     #[cfg(target_arch = "x86_64")]
@@ -33,6 +33,11 @@ impl VectorWidth {
     /// The one that [`Integral::compute`](crate::Integral::compute) uses.
     pub fn widest() -> Self {
         Self::available().last().unwrap_or(Self(Instructions::Baseline))
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn instructions(self) -> Instructions {
+        self.0
     }
 
     /// How many `f64`s its registers hold in all. WebAssembly is taken to run on the least.

@@ -114,7 +114,12 @@ impl Check {
 /// The first `bits` significant bits of x.
 #[inline(always)]
 pub(super) fn head(x: f64, bits: u32) -> f64 {
-    f64::from_bits(x.to_bits() & (u64::MAX << (f64::MANTISSA_DIGITS - bits)))
+    f64::from_bits(x.to_bits() & head_mask(bits))
+}
+
+/// Keeps a float's sign, its exponent and its first `bits` significant bits.
+pub(crate) const fn head_mask(bits: u32) -> u64 {
+    u64::MAX << (f64::MANTISSA_DIGITS - bits)
 }
 
 /// The first 26 bits and the rest. The product of two high parts is exact.

@@ -33,6 +33,11 @@ pub(crate) use fixed_power::MAX_FIXED_EXPONENT;
 use lanes::{map, zip, zip_scalar};
 pub(crate) use power::{MAX_WHOLE_EXPONENT, cube, fourth};
 pub(crate) use special::Special;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use {
+    lanes::head_mask,
+    power::{CUBE_HEAD_BITS, FOURTH_HEAD_BITS},
+};
 
 /// How many points are evaluated at once: enough to pay for choosing the operation, and few enough
 /// that a formula's intermediate values stay in the L1 cache. It affects the bits of sums.
@@ -44,6 +49,22 @@ pub(crate) struct Block(pub(crate) [f64; BLOCK]);
 
 impl Block {
     pub(crate) const ZERO: Self = Self([0.0; BLOCK]);
+}
+
+/// One number in every lane of the widest vector.
+#[repr(C, align(64))]
+pub(crate) struct Splat([f64; 8]);
+
+impl Splat {
+    #[inline(always)]
+    pub(crate) fn of(number: f64) -> Self {
+        Self([number; 8])
+    }
+
+    #[inline(always)]
+    pub(crate) fn number(&self) -> f64 {
+        self.0[0]
+    }
 }
 
 /// The rough time that one point takes, in tenths of a nanosecond.

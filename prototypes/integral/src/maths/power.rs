@@ -11,18 +11,23 @@ pub(crate) const MAX_WHOLE_EXPONENT: f64 = 64.0;
 /// Powers within 2^±900 keep their low parts clear of underflow.
 const MAX_BINARY_EXPONENT: i32 = 900;
 
-/// The exact cube of the first 17 bits, plus what the rest add.
+/// The most bits of a number whose cube is exact.
+pub(crate) const CUBE_HEAD_BITS: u32 = 17;
+/// The most bits of a number whose fourth power is exact.
+pub(crate) const FOURTH_HEAD_BITS: u32 = 13;
+
+/// The exact cube of the first bits, plus what the rest add.
 #[inline(always)]
 pub(crate) fn cube(x: f64) -> f64 {
-    let (size, high) = (x.abs(), head(x.abs(), 17));
+    let (size, high) = (x.abs(), head(x.abs(), CUBE_HEAD_BITS));
     let square = high * high;
     plus_rest(square * high, (size - high) * (size * (size + high) + square)).copysign(x)
 }
 
-/// The exact fourth power of the first 13 bits, plus what the rest add.
+/// The exact fourth power of the first bits, plus what the rest add.
 #[inline(always)]
 pub(crate) fn fourth(x: f64) -> f64 {
-    let high = head(x, 13);
+    let high = head(x, FOURTH_HEAD_BITS);
     let square = high * high;
     plus_rest(square * square, (x - high) * (x + high) * (x * x + square))
 }
