@@ -80,6 +80,9 @@ impl<S: CallHost> Invocation<S> {
                 return Ok(request);
             }
             Call::Merge { state, outputs } => (state, outputs),
+            Call::Fused { .. } => {
+                return Err(Outcome::Exhausted("only a node takes fused tasks".to_owned()));
+            }
         };
         let mut request = Vec::new();
         abi::put_bytes(&mut request, &self.unpack(state)?);

@@ -5,6 +5,7 @@
 //! simulator run the same code.
 
 mod call_tracker;
+mod fused;
 mod host;
 mod invocation;
 mod io;
@@ -17,6 +18,7 @@ pub mod volunteer;
 mod worker;
 
 pub use call_tracker::CallTracker;
+pub use fused::run_calls;
 pub use host::{invitation_token, join_token};
 pub use invocation::{CallHost, Invocation};
 pub use io::{

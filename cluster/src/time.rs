@@ -105,6 +105,10 @@ pub(crate) const LOOKAHEAD: Duration = ms(20);
 pub(crate) const REPORT: Duration = ms(10);
 /// The longest that a worker sits on a task's progress or checkpoint. Only the latest is sent.
 pub(crate) const NOTE: Duration = ms(200);
+/// Only tasks that are quicker than this are fused. Beside longer ones, dispatch costs little.
+pub(crate) const TINY_TASK: Duration = Duration::from_micros(200);
+/// A node gives a fused task up after this long, since others could be sharing its leaves.
+pub(crate) const FUSED_LIMIT: Duration = ms(100);
 /// A worker gives back a task that it could not start within this time.
 pub(crate) const QUEUED: Duration = ms(150);
 /// The time between two looks at the running attempts for slow ones.

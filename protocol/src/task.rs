@@ -1,5 +1,6 @@
 //! Calls of a prototype's three functions, and what comes of them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -141,15 +142,23 @@ pub enum Call {
     /// Runs on the master, and gives the [`Outcome::FailedRow`] of a task that is not to be tried
     /// again. The payload is the reason, as text.
     GiveUp(Payload),
+    /// Runs on a node, which computes each child and merges their outputs. Any outcome but
+    /// [`Outcome::Output`] has the master make these calls one by one.
+    Fused {
+        /// A split whose children are all leaves, and need no blobs.
+        split: Arc<Split>,
+        /// The job's seed, from which each call's [`Task::salt`] is made.
+        seed: Option<u64>,
+    },
 }
 
 impl Call {
-    /// Whether this is a leaf's work, as opposed to what the master does beside that.
+    /// Whether this is the leaves' work, as opposed to what the master does beside that.
     pub fn is_compute(&self) -> bool {
-        matches!(self, Self::Compute(_))
+        matches!(self, Self::Compute(_) | Self::Fused { .. })
     }
 
-    /// The arguments.
+    /// The arguments. Those of a fused call's leaves name no blobs, and are left out.
     pub fn payloads(&self) -> impl Iterator<Item = &Payload> {
         let (first, rest) = match self {
             Self::Divide(input)
@@ -158,6 +167,7 @@ impl Call {
             | Self::GiveUp(input) => (input, &[][..]),
             Self::Validate { input, output } => (input, std::slice::from_ref(output)),
             Self::Merge { state, outputs } => (state, &outputs[..]),
+            Self::Fused { split, .. } => (&split.state, &[][..]),
         };
         std::iter::once(first).chain(rest)
     }

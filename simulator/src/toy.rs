@@ -103,6 +103,10 @@ impl Toy {
     /// A small job of any shape.
     pub fn random(rng: &mut Rng) -> Self {
         let tasks = [rng.u64(..3), rng.u64(..30), rng.u64(..200)][rng.usize(..3)];
+        let task_time = match rng.u32(..10) {
+            9 => Duration::from_micros(20),
+            doublings => Duration::from_millis(1 << doublings),
+        };
         Self {
             seed: rng.u64(..),
             fan_out: rng.u64(2..12),
@@ -111,7 +115,7 @@ impl Toy {
             blobs: rng.u8(..3) == 0,
             validates: rng.u8(..4) == 0,
             failing: (rng.u8(..8) == 0).then(|| rng.u64(..=tasks)),
-            ..Self::new(tasks, Duration::from_millis(1 << rng.u32(..9)))
+            ..Self::new(tasks, task_time)
         }
     }
 
@@ -237,6 +241,9 @@ pub(crate) fn duration(call: &Call) -> Duration {
         Call::Compute(input) if !is_reference(input) => {
             read(input).map_or(PLANNING, |toy: Toy| toy.task_time)
         }
+        Call::Fused { split, .. } => {
+            split.children.iter().map(|child| duration(&Call::Compute(child.input.clone()))).sum()
+        }
         _ => PLANNING,
     }
 }
@@ -316,6 +323,7 @@ fn try_run(
         Call::Compute(input) | Call::Solve(input) if is_reference(input) => {
             Outcome::Output(hash.to_le_bytes().to_vec().into())
         }
+        Call::Fused { .. } => return Err("a fused task is no one call".to_owned()),
         Call::GiveUp(_) => failed_row("it was given up"),
         Call::Validate { input, .. } if !read::<Toy>(input)?.validates => Outcome::Leaf,
         Call::Validate { input, output } => {

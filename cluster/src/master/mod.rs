@@ -8,6 +8,7 @@ mod commands;
 mod consistency;
 mod dispatch;
 mod failures;
+mod fusion;
 mod jobs;
 mod losses;
 mod orphans;

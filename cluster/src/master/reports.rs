@@ -29,6 +29,9 @@ impl Master {
         let (is_row, is_streamed) = (!spec.is_pure(), spec.is_session());
         let call = self.jobs[lease.job].tree.kind(&lease.path);
         self.measure(host, &lease, call, &report);
+        if let Some(width) = self.jobs[lease.job].tree.fused_width(&lease.path) {
+            return self.on_fused(host, lease, report, width);
+        }
         self.remember_volunteer(host, peer);
         let (Report { attempt, outcome, took, mut log, .. }, Lease { job, path, cost, .. }) =
             (report, lease);
@@ -86,7 +89,8 @@ impl Master {
             job.plan.reconsider();
         }
         let slowness = self.workers[lease.peer].qualification.slowness();
-        let pace = job.estimates.on_computed(lease.peer, slowness, report.took);
+        let each = report.took / job.tree.fused_width(&lease.path).unwrap_or(1);
+        let pace = job.estimates.on_computed(lease.peer, slowness, each);
         self.workers.on_reported(host.now, lease.peer, pace);
         self.ready.correct(lease.job, cost.time, job.core_time(report.took));
         self.has_ended_tasks = true;
@@ -212,7 +216,13 @@ impl Master {
 
     /// A division is no record, since the next master can make it again.
     fn on_divided(&mut self, host: &mut Host, record: CallRecord, split: Option<Split>) {
-        self.jobs[record.job].tree.on_divided(&record.path, split, &host.ledger);
+        let (id, path) = (record.job, &record.path);
+        match split {
+            Some(split) if self.should_fuse(host, id, path, &split) => {
+                self.jobs[id].tree.fuse(path, split)
+            }
+            split => self.jobs[id].tree.on_divided(path, split, &host.ledger),
+        }
         if let Some(record) = worth_keeping(record) {
             host.record(Record::Call(record));
         }
@@ -224,7 +234,10 @@ impl Master {
         else {
             return;
         };
-        if self.leases.on(lease.job, &lease.path).any(|other| other.granted > lease.granted) {
+        // A fused task's notes are of one of its leaves.
+        if self.leases.on(lease.job, &lease.path).any(|other| other.granted > lease.granted)
+            || !self.jobs[lease.job].tree.is_leaf(&lease.path)
+        {
             return;
         }
         let (job, path) = (&mut self.jobs[lease.job], lease.path.clone());

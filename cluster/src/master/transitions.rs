@@ -11,7 +11,7 @@ use super::parts::verifier::Wanted;
 use crate::host::Host;
 
 impl Master {
-    /// Has `peer` compute a leaf.
+    /// Has `peer` compute a leaf or a fused task. For a volunteer the latter is only taken apart.
     pub(super) fn grant_task(
         &mut self,
         host: &mut Host,
@@ -20,9 +20,13 @@ impl Master {
         path: Path,
         cost: Cost,
     ) {
-        self.on_starting(host, peer, id, &path, cost);
-        let call = self.call(host, id, &path, true);
-        self.grant(host, self.lease(host, peer, id, path, Some(cost)), call);
+        if self.workers.is_volunteer(peer) && self.jobs[id].tree.fused_width(&path).is_some() {
+            self.unfuse(id, &path);
+        } else {
+            self.on_starting(host, peer, id, &path, cost);
+            let call = self.call(host, id, &path, true);
+            self.grant(host, self.lease(host, peer, id, path, Some(cost)), call);
+        }
         self.enqueue(host.now, id);
     }
 
@@ -37,7 +41,7 @@ impl Master {
     ) {
         let job = &mut self.jobs[id];
         job.has_started = true;
-        job.stopwatch.on_attempt(peer);
+        job.stopwatch.on_attempts(peer, job.tree.fused_width(path).unwrap_or(1));
         self.verifier.on_granting(host, job, path);
         self.ready.charge(id, cost.time);
         // Waiting for the disk would slow every quick row, so a lone node does so only after a restart.
@@ -109,7 +113,7 @@ impl Master {
     /// A leaf that is not given out as a task is given to have a result validated.
     pub(super) fn call(&self, host: &Host, id: JobId, path: &Path, is_task: bool) -> (Body, Call) {
         let job = &self.jobs[id];
-        let (prototype, call) = job.tree.call(path, &host.ledger);
+        let (prototype, call) = job.tree.call(path, job.spec.seed, &host.ledger);
         let call = match (call, self.verifier.output_to_validate(id, path)) {
             (Call::Compute(input), Some(output)) if !is_task => {
                 Call::Validate { input, output: output.clone() }

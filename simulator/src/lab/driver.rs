@@ -1,11 +1,12 @@
 //! Does for a node what a real process does: feeds it inputs, and carries out its outputs.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use taskgrove_cluster::{Input, Instant, LinkId, Output, Write};
 use taskgrove_protocol::{
-    AttemptId, BlobId, ElectionState, JobId, Message, Report, Resources, Task,
+    AttemptId, BlobId, Call, ElectionState, JobId, Message, Outcome, Report, Resources, Task,
 };
 
 use super::machine::Process;
@@ -192,7 +193,7 @@ impl Lab {
                 (true, false) => toy::duration(&task.call) * slowness,
                 (false, false) => toy::duration(&task.call),
             };
-            self.computations += u64::from(is_work(&task));
+            self.computations += u64::from(is_work(&task)) * leaves(&task);
             match toy::is_deadly(&task) {
                 true if took != FAILING => {
                     self.schedule(machine, took / 2, NodeEvent::Die(task.attempt))
@@ -229,6 +230,20 @@ impl Lab {
         !self.disk(machine).has(blob) && !Toy::modules().contains(&blob)
     }
 
+    /// Adds the blobs that the task makes to `made`.
+    fn outcome(&self, machine: usize, task: &Task, made: &mut Files) -> Outcome {
+        let slowness = self.machines[machine].setup.slowness;
+        let Ok(report) = taskgrove_cluster::run_calls::<Infallible>(task, |task| {
+            // A fused task's merge reads what its leaves have made.
+            let files = &self.disk(machine).files;
+            let with_made =
+                (!made.is_empty()).then(|| files.clone().into_iter().chain(made.clone()).collect());
+            let outcome = toy::attempt(task, with_made.as_ref().unwrap_or(files), made, machine);
+            Ok(Report::new(task.attempt, outcome, toy::duration(&task.call) * slowness))
+        });
+        report.outcome
+    }
+
     fn finish_call(&mut self, machine: usize, attempt: AttemptId, took: Duration) {
         let Process { cores, planners, .. } = self.process(machine);
         let Some((task, _)) = cores.finish(attempt).or_else(|| planners.finish(attempt)) else {
@@ -243,13 +258,21 @@ impl Lab {
         let mut made = Files::new();
         let outcome = match self.fails_at_once(machine, &task) {
             true => toy::lacking_library(&task),
-            false => toy::attempt(&task, &self.disk(machine).files, &mut made, machine),
+            false => self.outcome(machine, &task, &mut made),
         };
         let activity = if task.call.is_compute() { Activity::Computed } else { Activity::Planned };
-        self.record(machine, activity(task.job));
+        (0..leaves(&task)).for_each(|_| self.record(machine, activity(task.job)));
         self.store(machine, made);
         self.feed(machine, Input::Ran(Report::new(attempt, outcome, took)));
         self.start_calls(machine);
+    }
+}
+
+/// How many tasks of its job this one stands for.
+fn leaves(task: &Task) -> u64 {
+    match &task.call {
+        Call::Fused { split, .. } => split.children.len() as u64,
+        _ => 1,
     }
 }
 

@@ -127,8 +127,13 @@ impl Catalogue {
     pub fn duration(&self, task: &Task, mflops: f64) -> Duration {
         let mflop = match request(task.job).map(|request| &self.requests[request]) {
             None => self.exam_mflop,
-            Some(asked) if task.call.is_compute() => asked.mflop / asked.tasks as f64,
-            Some(_) => 0.0,
+            Some(asked) => match &task.call {
+                Call::Compute(_) => asked.mflop / asked.tasks as f64,
+                Call::Fused { split, .. } => {
+                    asked.mflop / asked.tasks as f64 * split.children.len() as f64
+                }
+                _ => 0.0,
+            },
         };
         seconds(mflop / mflops)
     }
@@ -143,6 +148,10 @@ impl Catalogue {
             Call::Compute(input) => Outcome::Output(number(read::<TaskRange>(input).first + 1)),
             Call::Merge { outputs, .. } => {
                 Outcome::Output(number(outputs.iter().map(read::<u64>).sum()))
+            }
+            Call::Fused { split, .. } => {
+                let output = |child: &Child| read::<TaskRange>(&child.input).first + 1;
+                Outcome::Output(number(split.children.iter().map(output).sum()))
             }
             Call::Validate { .. } | Call::Solve(_) | Call::GiveUp(_) => Outcome::Leaf,
         }

@@ -6,6 +6,7 @@ mod collections;
 mod dispatch;
 mod election;
 mod failover;
+mod fusion;
 mod jobs;
 mod limits;
 mod nonsense;

@@ -56,6 +56,10 @@ impl Runner {
 
     /// The error is a blob that must be fetched first.
     pub(super) fn run(&self, task: &Task, slot: &Arc<Slot>) -> Result<Report, BlobId> {
+        taskgrove_cluster::run_calls(task, |task| self.run_call(task, slot))
+    }
+
+    fn run_call(&self, task: &Task, slot: &Arc<Slot>) -> Result<Report, BlobId> {
         self.python.iter().for_each(|python| python.make_room(task));
         let host = NodeHost::new(task.attempt, self.mode, self.blobs.clone(), slot.clone());
         let mut invocation = Invocation::new(task, self.caps, host);

@@ -77,6 +77,7 @@ pub(super) fn arguments(call: &Call, width: usize) -> String {
         | Call::GiveUp(input)
         | Call::Validate { input, .. } => text::payload(input, width),
         Call::Merge { outputs, .. } => text::count(outputs.len() as u64, "output"),
+        Call::Fused { split, .. } => text::count(split.children.len() as u64, "task"),
     }
 }
 

@@ -55,6 +55,8 @@ pub struct ActiveJob {
     pub is_inherited: bool,
     /// Whether no task may start yet, since nodes that have yet to register may have started it.
     pub awaits_nodes: bool,
+    /// How many of its fused tasks have been taken apart.
+    pub unfused: u32,
     pub(super) alarm: Option<Instant>,
     /// When this master took the job up.
     taken_up: Instant,
@@ -92,6 +94,7 @@ impl ActiveJob {
             avoided: record.avoided.iter().map(|it| it.0).collect(),
             is_inherited: false,
             awaits_nodes: false,
+            unfused: 0,
             alarm: None,
             taken_up: now,
             head_start: ledger.results(id, &root).map(age).fold(since(Key::Job(id)), Duration::max),
@@ -170,13 +173,12 @@ impl ActiveJob {
 
     /// What the task at `path` would take on `worker`. An untried one takes the whole lookahead.
     pub fn cost(&self, ledger: &Ledger, path: &Path, worker: &WorkerState) -> Cost {
-        let peer = worker.id;
+        let (peer, (leaves, input_bytes)) = (worker.id, self.tree.size(path));
         let booked = self.tree.ready().booked.contains_key(&peer).then(|| self.tree.state(path));
         let time = match booked.flatten() {
             Some(TaskState::Ready(Queue::Booked(booking))) => booking.compute,
-            _ => self.estimates.pace(peer).unwrap_or(LOOKAHEAD),
+            _ => self.estimates.pace(peer).map_or(LOOKAHEAD, |pace| pace.saturating_mul(leaves)),
         };
-        let input_bytes = self.tree.input(path).map_or(0, |input| input.size());
         let is_alone = self.attempts(ledger, path).is_suspect;
         let resources = if is_alone { worker.capacity() } else { self.spec.resources };
         Cost {

@@ -33,8 +33,8 @@ impl Stopwatch {
         Self { laps: BTreeMap::new(), spans: Some(0), is_traced, closed: Duration::ZERO }
     }
 
-    pub fn on_attempt(&mut self, peer: PeerId) {
-        self.laps.entry(peer).or_default().account.attempts += 1;
+    pub fn on_attempts(&mut self, peer: PeerId, count: u32) {
+        self.laps.entry(peer).or_default().account.attempts += u64::from(count);
     }
 
     /// A lease is answered `now`, when the job is of this `age`. Returns the time that it is charged for.

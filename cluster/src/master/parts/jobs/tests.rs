@@ -49,7 +49,7 @@ fn a_task_is_ready_once_it_has_counted_down_what_it_waits_for() {
 
     let outputs = vec![b"/0".to_vec().into(), b"/2".to_vec().into()];
     let merge = Call::Merge { state: Payload::default(), outputs };
-    assert_eq!(job.tree.call(&path("/3"), &host.ledger).1, merge);
+    assert_eq!(job.tree.call(&path("/3"), None, &host.ledger).1, merge);
     assert_eq!(["/1", "/3"].map(|at| job.tree.with_sources(&path(at))), [path("/1"), path("/")]);
 }
 

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use taskgrove_protocol::limits::{OPEN_CALLS, READY_TASKS, TREE_BYTES, TREE_DEPTH};
 use taskgrove_protocol::{
@@ -69,7 +70,7 @@ impl Tree {
 
     /// With nothing in flight the leftmost path may always expand, so a full tree cannot deadlock.
     fn has_room(&self) -> bool {
-        let (leaves, calls) = (self.ready.unchecked_count(), self.load.calls);
+        let (leaves, calls) = (self.ready.unchecked_count() + self.load.fused, self.load.calls);
         self.is_idle() || (leaves < READY_TASKS && calls < OPEN_CALLS && !self.is_full())
     }
 
@@ -203,6 +204,36 @@ impl Tree {
         self.open(path.clone(), Vertex::new(prototype, stage), tried);
     }
 
+    /// `divide` has cut the vertex into leaves, which are to be one task.
+    pub fn fuse(&mut self, path: &Path, split: Split) {
+        let vertex = self.remove(path).expect("a lease ends with its vertex");
+        self.insert(path.clone(), vertex.at(Stage::fused(split)));
+    }
+
+    /// Makes a fused task an ordinary branch.
+    pub fn unfuse(&mut self, path: &Path) {
+        let Some(Vertex { prototype, stage: Stage::Fused(split, _), .. }) = self.remove(path)
+        else {
+            unreachable!("only a fused task is taken apart");
+        };
+        let branch = Branch::new(0, Arc::unwrap_or_clone(split));
+        self.insert(path.clone(), Vertex::new(prototype, Stage::Merge(branch)));
+    }
+
+    /// How many leaves a task has, if it is fused.
+    pub fn fused_width(&self, path: &Path) -> Option<u32> {
+        match &self.vertices.get(path)?.stage {
+            Stage::Fused(split, _) => Some(split.children.len() as u32),
+            _ => None,
+        }
+    }
+
+    /// How many leaves an open task stands for, and the bytes of its input.
+    pub fn size(&self, path: &Path) -> (u32, usize) {
+        let bytes = self.vertices.get(path).map_or(0, |vertex| vertex.load().bytes);
+        (self.fused_width(path).unwrap_or(1), bytes)
+    }
+
     /// The state of a task, if it is open.
     pub fn state(&self, path: &Path) -> Option<TaskState> {
         Some(self.vertices.get(path)?.state)
@@ -212,7 +243,7 @@ impl Tree {
     pub fn set_state(&mut self, path: &Path, state: TaskState) {
         self.change(path, |vertex| match (vertex.state, state, &vertex.stage) {
             (TaskState::Waiting { .. }, ..) => {}
-            (_, _, Stage::Compute(_)) => vertex.state = state,
+            (_, _, Stage::Compute(_) | Stage::Fused(..)) => vertex.state = state,
             (_, TaskState::Ready(_), _) => vertex.state = TaskState::Ready(Queue::Master),
             _ => vertex.state = state,
         });
@@ -236,12 +267,13 @@ impl Tree {
         Ok(Some(path.clone()))
     }
 
-    /// What is to be run for an open vertex.
-    pub fn call(&self, path: &Path, ledger: &Ledger) -> (&Prototype, Call) {
+    /// What is to be run for an open vertex, in a job with this `seed`.
+    pub fn call(&self, path: &Path, seed: Option<u64>, ledger: &Ledger) -> (&Prototype, Call) {
         let vertex = &self.vertices[path];
         let call = match &vertex.stage {
             Stage::Divide(input) => Call::Divide(input.clone()),
             Stage::Compute(input) => Call::Compute(input.clone()),
+            Stage::Fused(split, _) => Call::Fused { split: split.clone(), seed },
             Stage::MergeSiblings(state) | Stage::Merge(Branch { state, .. }) => {
                 let outputs = self.merged(path, ledger).into_iter().filter_map(output).cloned();
                 Call::Merge { state: state.clone(), outputs: outputs.collect() }
@@ -269,7 +301,7 @@ impl Tree {
     pub fn input(&self, path: &Path) -> Option<&Payload> {
         match &self.vertices.get(path)?.stage {
             Stage::Divide(input) | Stage::Compute(input) => Some(input),
-            Stage::MergeSiblings(_) | Stage::Merge(_) => None,
+            Stage::Fused(..) | Stage::MergeSiblings(_) | Stage::Merge(_) => None,
         }
     }
 
@@ -277,7 +309,7 @@ impl Tree {
     pub fn kind(&self, path: &Path) -> CallKind {
         match &self.vertices[path].stage {
             Stage::Divide(_) => CallKind::Divide,
-            Stage::Compute(_) => CallKind::Compute,
+            Stage::Compute(_) | Stage::Fused(..) => CallKind::Compute,
             Stage::MergeSiblings(_) => CallKind::Merge(0),
             Stage::Merge(branch) => CallKind::Merge(branch.round),
         }
@@ -399,7 +431,7 @@ impl Tree {
             ready.insert(path, vertex.state);
             load += vertex.load();
             let needed = match &vertex.stage {
-                Stage::Divide(_) | Stage::Compute(_) => continue,
+                Stage::Divide(_) | Stage::Compute(_) | Stage::Fused(..) => continue,
                 Stage::MergeSiblings(_) => vertex.after.len(),
                 Stage::Merge(branch) => branch.width as usize - branch.unopened.len(),
             };

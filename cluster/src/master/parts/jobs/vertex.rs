@@ -1,6 +1,7 @@
 //! One open vertex of a tree, and what it takes up.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use taskgrove_protocol::limits::MERGE_BYTES;
 use taskgrove_protocol::{CallKind, Child, Edge, Path, Payload, Prototype, Split};
@@ -21,6 +22,8 @@ pub(super) struct Vertex {
 pub(super) enum Stage {
     Divide(Payload),
     Compute(Payload),
+    /// A `compute` of each child and then their `merge`, with the bytes that the split takes up.
+    Fused(Arc<Split>, usize),
     /// A `merge` of siblings' outputs, with this state.
     MergeSiblings(Payload),
     /// A `merge` of its children's outputs.
@@ -42,6 +45,8 @@ pub(super) struct Branch {
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
 pub(super) struct Load {
     pub leaves: usize,
+    /// The leaves inside fused tasks that are ready.
+    pub fused: usize,
     pub calls: usize,
     pub bytes: usize,
 }
@@ -63,12 +68,21 @@ impl Vertex {
     pub fn load(&self) -> Load {
         let calls = usize::from(!matches!(self.state, TaskState::Waiting { .. }));
         match &self.stage {
-            Stage::Compute(input) => Load { leaves: 1, calls: 0, bytes: input.size() },
+            Stage::Compute(input) => Load { leaves: 1, bytes: input.size(), ..Load::default() },
+            &Stage::Fused(ref split, bytes) => {
+                let is_ready = matches!(self.state, TaskState::Ready(_));
+                Load {
+                    leaves: 1,
+                    fused: if is_ready { split.children.len() } else { 0 },
+                    calls: 0,
+                    bytes,
+                }
+            }
             Stage::Divide(input) | Stage::MergeSiblings(input) => {
-                Load { leaves: 0, calls, bytes: input.size() }
+                Load { calls, bytes: input.size(), ..Load::default() }
             }
             Stage::Merge(Branch { state, input_bytes, output_bytes, .. }) => {
-                Load { leaves: 0, calls, bytes: state.size() + input_bytes + output_bytes }
+                Load { calls, bytes: state.size() + input_bytes + output_bytes, ..Load::default() }
             }
         }
     }
@@ -98,9 +112,14 @@ pub(super) fn waiting_for(unmet: u32) -> TaskState {
 }
 
 impl Stage {
+    pub fn fused(split: Split) -> Self {
+        let bytes = split.state.size() + split.children.iter().map(size).sum::<usize>();
+        Self::Fused(Arc::new(split), bytes)
+    }
+
     fn first_state(&self) -> TaskState {
         match self {
-            Self::Compute(_) => TaskState::Ready(Queue::Shared),
+            Self::Compute(_) | Self::Fused(..) => TaskState::Ready(Queue::Shared),
             Self::Divide(_) | Self::MergeSiblings(_) => TaskState::Ready(Queue::Master),
             Self::Merge(branch) => waiting_for(branch.width),
         }
@@ -146,6 +165,7 @@ fn size(child: &Child) -> usize {
 impl std::ops::AddAssign for Load {
     fn add_assign(&mut self, other: Self) {
         self.leaves += other.leaves;
+        self.fused += other.fused;
         self.calls += other.calls;
         self.bytes += other.bytes;
     }
@@ -154,6 +174,7 @@ impl std::ops::AddAssign for Load {
 impl std::ops::SubAssign for Load {
     fn sub_assign(&mut self, other: Self) {
         self.leaves -= other.leaves;
+        self.fused -= other.fused;
         self.calls -= other.calls;
         self.bytes -= other.bytes;
     }

@@ -1,21 +1,28 @@
 //! A second process, which ends a node's programs and removes their folders however the node ends.
 //!
-//! It is told of each process group on its standard input, and acts when that closes.
+//! It is told of each process group on its standard input, and acts when that closes. It also
+//! removes the folders of quick programs, so that the next one need not wait for the disk.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
+use std::fmt::Display;
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use taskgrove_machine::platform;
+use taskgrove_machine::{files, platform};
 
 /// Set in the reaper's environment, to the folder that it is to remove.
 const MARKER: &str = "TASKGROVE_REAPER";
 /// Set in each program's environment, to the same folder.
 const PROGRAM_MARKER: &str = "TASKGROVE_PROGRAMS";
 const FOLDER_PREFIX: &str = "taskgrove-programs-";
+
+/// How long the reaper rests once it has read all its input. Waking it for each line would cost
+/// a quick program a part of its own time.
+const REST: Duration = Duration::from_millis(10);
 
 pub struct Reaper {
     folder: PathBuf,
@@ -31,15 +38,18 @@ pub struct Guard {
 impl Reaper {
     pub fn start() -> io::Result<Self> {
         let private = platform::permissions(0o700);
-        let folder =
-            tempfile::Builder::new().prefix(FOLDER_PREFIX).permissions(private).tempdir()?;
+        let within = std::env::temp_dir().canonicalize()?;
+        let folder = tempfile::Builder::new()
+            .prefix(FOLDER_PREFIX)
+            .permissions(private)
+            .tempdir_in(within)?;
         let mut command = platform::this_binary("taskgrove-reaper")?;
         platform::in_own_group(&mut command).env(MARKER, folder.path());
         let process = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(Self { process: Mutex::new(process.spawn()?), folder: folder.keep() })
     }
 
-    /// Where scratch folders go.
+    /// Where scratch folders go. The path has no link in it.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -58,10 +68,15 @@ impl Reaper {
         Guard { reaper: self.clone(), group }
     }
 
-    /// A negative number takes its group off the list.
-    fn tell(&self, group: i32) {
+    /// Has the scratch folder of this `name` removed soon.
+    pub fn remove(&self, name: &str) {
+        self.tell(name);
+    }
+
+    /// A line is a group to mind, a group's negative to forget it, or a folder's name.
+    fn tell(&self, line: impl Display) {
         if let Some(input) = &mut self.process.lock().stdin {
-            input.write_all(format!("{group}\n").as_bytes()).ok();
+            input.write_all(format!("{line}\n").as_bytes()).ok();
         }
     }
 }
@@ -78,23 +93,38 @@ pub fn reap_if_asked() {
     // A signal to every process of ours must leave this one to tidy up.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
     let _ignored = runtime.as_ref().map(|on| on.block_on(async { platform::terminations() }));
-    let mut groups = HashSet::new();
-    for group in io::stdin().lines().map_while(|line| line.ok()?.parse::<i32>().ok()) {
-        // To signal group 1 would be to signal every process.
-        if group > 1 {
-            groups.insert(group);
-        } else {
-            groups.remove(&group.saturating_neg());
+    let is_ours =
+        folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX));
+    let groups = listen(|name| {
+        if is_ours && files::stays_inside(name) {
+            std::fs::remove_dir_all(folder.join(name)).ok();
         }
-    }
+    });
     let marked = platform::processes().into_iter().filter(|process| {
         platform::variable_of(process.id, PROGRAM_MARKER).is_some_and(|value| value == folder)
     });
-    for group in groups.into_iter().map(i32::cast_unsigned).chain(marked.map(|it| it.group)) {
+    for group in groups.into_iter().chain(marked.map(|it| it.group)) {
         platform::kill_group(group).ok();
     }
-    if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX)) {
+    if is_ours {
         std::fs::remove_dir_all(folder).ok();
     }
     std::process::exit(0);
+}
+
+/// Follows the node's lines until it ends, and returns the groups that were then running.
+fn listen(remove: impl Fn(&str)) -> HashSet<u32> {
+    let (mut input, mut groups) = (BufReader::new(io::stdin()), HashSet::new());
+    while let Some(Ok(line)) = (&mut input).lines().next() {
+        match line.parse::<i32>() {
+            // To signal group 1 would be to signal every process.
+            Ok(group @ 2..) => _ = groups.insert(group.unsigned_abs()),
+            Ok(group) => _ = groups.remove(&group.unsigned_abs()),
+            Err(_) => remove(&line),
+        }
+        if input.buffer().is_empty() {
+            std::thread::sleep(REST);
+        }
+    }
+    groups
 }

@@ -11,7 +11,7 @@ mod stream;
 use std::io;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use glob::Pattern;
 use parking_lot::Mutex;
@@ -36,6 +36,9 @@ use super::native::NativeHost;
 
 /// How much of a failed step's error output goes in its log.
 pub(super) const LOGGED_BYTES: u64 = 4096;
+
+/// A program that ends sooner has written little, so the next need not wait for its space.
+const BRIEF: Duration = Duration::from_millis(20);
 
 pub struct ProgramLauncher {
     host: Arc<NativeHost>,
@@ -106,8 +109,12 @@ impl ProgramLauncher {
             );
         }
         let ended = ended.map_err(our_fault)?;
+        let is_brief = ended.usage.time < BRIEF;
         let patterns = (!common.no_collect).then_some(&patterns[..]);
         let concluded = self.conclude(ended, &streams, &scratch, patterns, &on.host);
+        if is_brief {
+            scratch.leave_to(&reaper);
+        }
         let mut result = concluded.map_err(our_fault)?;
         if common.is_step {
             result.number = run.number;

@@ -10,6 +10,8 @@ use taskgrove_machine::{files, overwrite, platform};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
+use crate::compute::native::Reaper;
+
 /// How far back a sent file is dated, so that any write shows, however coarse the disk's clock.
 const BACKDATING: Duration = Duration::from_secs(60);
 
@@ -32,7 +34,7 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub fn new(within: &Path) -> io::Result<Self> {
-        let parent = tempfile::Builder::new().prefix("row-").tempdir_in(within.canonicalize()?)?;
+        let parent = tempfile::Builder::new().prefix("row-").tempdir_in(within)?;
         // Programs name containers and the like after their folder, so its name is unique too.
         let path = parent.path().join(parent.path().file_name().unwrap_or_default());
         fs::create_dir(&path)?;
@@ -40,9 +42,13 @@ impl Scratch {
         Ok(Self { parent, path, date, sent, sent_folders })
     }
 
-    /// The folder's path, which has no link in it.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Has the `reaper`, in whose folder this one is, remove it while the next program runs.
+    pub fn leave_to(self, reaper: &Reaper) {
+        reaper.remove(&self.parent.keep().file_name().unwrap_or_default().to_string_lossy());
     }
 
     pub fn add_folder(&mut self, name: &str) -> io::Result<()> {

@@ -108,6 +108,7 @@ impl PreparedCall {
             Call::Compute(_) | Call::Solve(_) | Call::GiveUp(_) => Function::Compute,
             Call::Validate { .. } => Function::Validate,
             Call::Merge { .. } => Function::Merge,
+            Call::Fused { .. } => unreachable!("a fused task has no request of its own"),
         };
         let (request, seed) = (&self.request[..], abi::seed(&self.request, task.salt));
         let Some(module) = &self.module else {

@@ -24,10 +24,12 @@ use crate::{
 };
 
 thread_local! {
-    /// What came of each formula and width, the oldest first.
-    static CACHE: RefCell<Vec<(String, VectorWidth, Option<Rc<Generated>>)>> =
-        const { RefCell::new(Vec::new()) };
+    /// The oldest comes first.
+    static CACHE: RefCell<Vec<Tried>> = const { RefCell::new(Vec::new()) };
 }
+
+/// A formula and a width, and the code that came of them.
+type Tried = (String, VectorWidth, Option<Rc<Generated>>);
 
 /// The code takes the pattern, each block's first panel, the constants, each block's sums, and the
 /// number of blocks, which is at least 1.
