@@ -1,7 +1,7 @@
 // Times WASI programs against gcc's builds, and `--engine native` against Node.js.
 // It prints rows of Markdown.
 //
-//     TASKGROVE_BINARY=target/release/taskgrove npm run measure:engines
+//     cargo xtask compare browsers/engines
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";

@@ -1,7 +1,7 @@
 // Times a browser's first result, and one Web Worker against C, over each kind of pipe.
 // It prints rows of Markdown.
 //
-//     TASKGROVE_BINARY=target/release/taskgrove npm run measure
+//     cargo xtask compare browsers/volunteers
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";

@@ -1,6 +1,6 @@
 /* Sums a formula over [1, 1000] by the midpoint rule, as a C programmer would.
  *
- * `cargo xtask kernel` builds it with -DFORMULA=name, and runs it with the depth. It prints the
+ * `cargo xtask compare kernel` builds it with -DFORMULA=name, and runs it with the depth. It prints the
  * value and the seconds of CPU time that the sum took. */
 
 #include <math.h>

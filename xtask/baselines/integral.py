@@ -1,6 +1,6 @@
 """Sums the benchmark formula over [1, 1000] by the midpoint rule, with NumPy or with Numba.
 
-`cargo xtask kernel` runs it with the library and the depth. It prints the value and the seconds of
+`cargo xtask compare kernel` runs it with the library and the depth. It prints the value and the seconds of
 CPU time that the sum took.
 """
 

@@ -1,6 +1,7 @@
 //! Taskgrove's development commands: `cargo xtask COMMAND`.
 
 mod assets;
+mod browsers;
 mod compare;
 mod crowd;
 mod dist;
@@ -32,12 +33,9 @@ usage: cargo xtask COMMAND
   assets   build the WebAssembly in node/assets, or compare it with its source: [--check | NAME...]
   imports  check that crates and modules import only what they may
   dist     make a tarball, a Debian package and a wheel, in target/dist
-  kernel   time the integral against C, NumPy and Numba
-  compare  measure Taskgrove beside its rivals:
-           [kernel] [dispatch] [python] [start] [scaling] [data] [sweep] [large] [waiting] [growth]
-  measure  measure a cluster at rest, on a million tasks, and through a failover
+  compare  measure the figures of docs/performance.md, or some: [kernel] [cluster] [crowd] [browsers]
+           [dispatch] [python] [cubature] [start] [scaling] [data] [sweep] [large] [waiting] [growth]
   suites   run the tests of CPython, joblib and Dask on the Python executor
-  crowd    measure a node that holds 500 volunteers, and a full one
   fuzz     feed the parsers with what libFuzzer makes up: [SECONDS for each]
   trust    count the lies that pass in the simulator, and what checking costs: [SEEDS]
   soak     run the fault simulator on many seeds: [--seeds N] [--seed S]
@@ -54,11 +52,8 @@ fn main() -> Result<()> {
         Some("imports") => imports::check(),
         Some("dist") => dist::run(),
         Some("fuzz") => fuzz::run_command(args.next()),
-        Some("kernel") => kernel::run(),
         Some("compare") => compare::run_command(&args.collect::<Vec<_>>()),
-        Some("measure") => measure::run(),
         Some("suites") => public_suites::run(),
-        Some("crowd") => crowd::run(),
         Some("trust") => run(cargo("run --release --example trust --").args(args)),
         Some("soak") => run(cargo("run --release --example soak --").args(args)),
         _ => bail!(USAGE),

@@ -15,7 +15,7 @@ use crate::steps::{Step, Summary};
 use crate::{cargo, imports, install, python, run, servers, wheel};
 
 /// The programs that tests call, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 19] = [
+pub const PROGRAMS: [(&str, &str); 19] = [
     ("WebKitWebDriver", "webkit2gtk-driver"),
     ("Xvfb", "xvfb"),
     ("chromium", "chromium"),
@@ -83,8 +83,7 @@ pub fn run_all() -> Result<()> {
     let python = python::environment(&PYTHON_CHECKERS)?;
     let tools =
         python::environment(&[&PYTHON_TOOLS[..], &python::FOR_TESTING_OUR_PACKAGE].concat())?;
-    eprintln!("JavaScript is checked by the packages in package.json, which npm will now install.");
-    run(&mut npm("ci --prefer-offline --ignore-scripts --no-audit --no-fund"))?;
+    install_javascript_packages()?;
 
     let (mut summary, mut suites) = (Summary::default(), Vec::new());
     summary.run(compiling_steps(&assets, &mut suites), script_steps(&python));
@@ -193,7 +192,12 @@ fn step(name: &str, mut command: Command) -> Step<'static> {
     Step::new(name, move || run(&mut command))
 }
 
-fn npm(words: &str) -> Command {
+pub fn install_javascript_packages() -> Result<()> {
+    eprintln!("JavaScript is checked by the packages in package.json, which npm will now install.");
+    run(&mut npm("ci --prefer-offline --ignore-scripts --no-audit --no-fund"))
+}
+
+pub fn npm(words: &str) -> Command {
     let mut command = Command::new("npm");
     command.args(words.split_whitespace());
     command

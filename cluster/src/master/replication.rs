@@ -15,9 +15,11 @@ use crate::host::Host;
 impl Master {
     pub(super) fn on_holding(&mut self, host: &mut Host, node: PeerId, blobs: Vec<BlobId>) {
         self.workers.on_fetched(host.now, node);
+        let uploaded = self.blobs.take_announced(&blobs);
         for job in self.blobs.on_holding(node, blobs) {
             self.jobs[job].missing = None;
         }
+        self.blobs.order_copies(host, &self.workers, uploaded);
         self.blobs.order_backlog(host, &self.workers, 1);
         self.placements.upload(host, &self.workers, &self.blobs, node);
     }

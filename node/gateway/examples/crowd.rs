@@ -1,4 +1,4 @@
-//! Joins idle volunteers to a node on loopback, for `cargo xtask crowd`: `crowd LINK COUNT`.
+//! Joins idle volunteers to a node on loopback, for `cargo xtask compare crowd`: `crowd LINK COUNT`.
 //!
 //! It prints a line once all have joined, and they leave when its input ends. It fails if any of
 //! them is dropped before that.

@@ -1,4 +1,4 @@
-//! Sums a formula on one thread, for `cargo xtask kernel` to time.
+//! Sums a formula on one thread, for `cargo xtask compare kernel` to time.
 //!
 //! `speed` lists this CPU's vector widths, and `speed WIDTH DEPTH [FORMULA]` prints the integral
 //! over [1, 1000] and the seconds of CPU time that it took.

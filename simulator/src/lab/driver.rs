@@ -163,6 +163,11 @@ impl Lab {
         self.feed(machine, Input::Written);
     }
 
+    /// Gives a node a blob, as a client would.
+    pub fn upload(&mut self, machine: usize, bytes: &[u8]) {
+        self.store(machine, [(BlobId::of(bytes), bytes.to_vec())].into());
+    }
+
     pub(super) fn store(&mut self, machine: usize, files: Files) {
         for (blob, bytes) in files {
             self.machines[machine].disk.files.insert(blob, bytes);

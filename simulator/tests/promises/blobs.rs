@@ -33,6 +33,18 @@ fn a_result_is_stored_only_when_its_blobs_are_on_two_nodes() {
 }
 
 #[test]
+fn an_upload_is_copied_while_the_rest_of_it_is_still_to_come() {
+    let mut lab = idle_lab(3);
+    let [first, second] = [b"first", b"later"].map(|bytes| BlobId::of(bytes));
+    assert_eq!(
+        lab.ask(Request::Missing(vec![first, second])),
+        Ok(Response::Blobs(vec![first, second]))
+    );
+    lab.upload(0, b"first");
+    lab.run_until("there is a second copy", |lab| holders(lab, first).len() == 2);
+}
+
+#[test]
 fn a_lost_copy_is_replaced() {
     let mut lab = idle_lab(7);
     let toy = with_blobs(10);

@@ -1,4 +1,4 @@
-//! Measures Taskgrove beside its rivals, and prints the table of `docs/performance.md`.
+//! Measures Taskgrove beside its rivals, and prints the tables of `docs/performance.md`.
 
 mod comparison;
 mod cubature;
@@ -18,14 +18,23 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use self::comparison::Comparison;
-use crate::{kernel, nodes};
+use crate::{browsers, crowd, kernel, measure, nodes};
 
 /// The benchmark integral.
 const INTEGRATE: &str =
     "integrate 0.5*cos(x)^2*sin(sqrt(x))+sin(3*x)*exp(-x/500)+ln(1+x^2)/x --from 1 --to 1000";
 
-/// This part has a table and a build of its own.
-const KERNEL: &str = "kernel";
+/// Measures a part, and prints its table.
+type Print = fn() -> Result<()>;
+
+/// The parts that have tables of their own.
+const TABLES: [(&str, Print); 5] = [
+    ("kernel", kernel::run),
+    ("cluster", measure::run),
+    ("crowd", crowd::run),
+    ("browsers/volunteers", browsers::measure_volunteers),
+    ("browsers/engines", browsers::measure_engines),
+];
 
 /// Measures the binary at this path.
 type Measure = fn(&Path) -> Result<Vec<Comparison>>;
@@ -57,8 +66,8 @@ const PARTS: [(&str, Measure); 20] = [
 pub fn run_command(args: &[String]) -> Result<()> {
     check_names(args)?;
     let is_chosen = |part| args.is_empty() || args.iter().any(|arg| selects(arg, part));
-    if is_chosen(KERNEL) {
-        kernel::run()?;
+    for (name, print) in TABLES.into_iter().filter(|(name, _)| is_chosen(name)) {
+        print().with_context(|| format!("cannot measure {name}"))?;
         println!();
     }
     let parts: Vec<_> = PARTS.into_iter().filter(|(name, _)| is_chosen(name)).collect();
@@ -66,7 +75,8 @@ pub fn run_command(args: &[String]) -> Result<()> {
 }
 
 fn check_names(args: &[String]) -> Result<()> {
-    let names: Vec<_> = [KERNEL].into_iter().chain(PARTS.map(|(name, _)| name)).collect();
+    let names: Vec<_> =
+        TABLES.map(|(name, _)| name).into_iter().chain(PARTS.map(|(name, _)| name)).collect();
     for arg in args {
         ensure!(
             names.iter().any(|name| selects(arg, name)),

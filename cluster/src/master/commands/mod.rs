@@ -98,6 +98,7 @@ impl Master {
             Request::Ratings(last) => self.rated(host, last),
             Request::Missing(mut blobs) => {
                 blobs.retain(|&blob| self.blobs.copies(blob) == 0);
+                self.blobs.on_announced(&blobs);
                 Response::Blobs(blobs)
             }
             Request::Holders(blobs) => {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use taskgrove_protocol::limits::{ADDRESSES, BLOB_COPIES};
+use taskgrove_protocol::limits::{ADDRESSES, BLOB_COPIES, DATA_CHUNKS};
 use taskgrove_protocol::{BlobId, CallRecord, FromMaster, JobId, PeerId, Revision, TaskResult};
 
 use super::workers::Workers;
@@ -20,6 +20,8 @@ pub struct BlobIndex {
     unreplicated: Vec<NewResult>,
     /// Blobs whose copies are ordered one by one as others arrive, the most urgent last.
     backlog: Vec<BlobId>,
+    /// Blobs that clients are about to upload. Each is copied as it arrives, while the rest still come.
+    announced: BTreeSet<BlobId>,
     /// Blobs that sessions have freed, each with the revision that must be safe before it is discarded.
     freed: Vec<(Option<Revision>, BlobId)>,
     has_changed: bool,
@@ -53,6 +55,19 @@ impl BlobIndex {
             unblocked.extend(self.blocked.extract_if(jobs, |_| true).map(|(_, job)| job));
         }
         unblocked
+    }
+
+    /// A client may never bring what it has announced, so the earlier ones are forgotten past a limit.
+    pub fn on_announced(&mut self, blobs: &[BlobId]) {
+        if self.announced.len() + blobs.len() > DATA_CHUNKS {
+            self.announced.clear();
+        }
+        self.announced.extend(blobs.iter().take(DATA_CHUNKS));
+    }
+
+    /// Those of `blobs` that had been announced.
+    pub fn take_announced(&mut self, blobs: &[BlobId]) -> Vec<BlobId> {
+        blobs.iter().copied().filter(|blob| self.announced.remove(blob)).collect()
     }
 
     /// A node that drops a blob which it never had has failed to fetch it.
