@@ -72,10 +72,30 @@ fn a_bad_host_is_reported_and_holds_no_other_up() {
 }
 
 #[test]
+#[ignore = "needs network namespaces and sshd"]
+fn an_alias_of_ssh_is_deployed_to_and_its_data_folder_can_be_moved() {
+    isolated(|| {
+        let lab = Lab::listing_hosts(1);
+        let _servers = serve_ssh(&lab, 1);
+        lab.write("config", format!("Host GPU-Box\nHostName {}\nUser ada\n", HostNetwork::ip(1)));
+        lab.write("ssh", lab.read("ssh").replace("-F none", "-F config"));
+        lab.write("IP.txt", "GPU-Box 4\n");
+        assert_eq!(states(&deploy(&lab, "").success()), ["started"]);
+
+        let moved = deploy(&lab, "-- --data-dir local").success();
+        assert_eq!(states(&moved), ["upgraded"]);
+        assert!(moved.stderr.contains("warning: gpu-box:6788: its earlier jobs and data stay in"));
+        assert!(lab.path("home/local/records.redb").exists());
+        assert_eq!(states(&deploy(&lab, "--data-dir local").success()), ["unchanged"]);
+        assert_eq!(states(&deploy(&lab, "--stop").success()), ["stopped"]);
+    });
+}
+
+#[test]
 fn a_mistake_in_the_flags_reaches_no_host() {
     let lab = Lab::listing(1);
     lab.run("deploy -- --cpu 500").fails(2, "from 1 to 100");
-    lab.run("deploy -- --data-dir=x").fails(2, "decides on --data-dir");
+    lab.run("deploy -- --peers=x").fails(2, "decides on --peers");
     lab.run("deploy --ssh 'ssh").fails(2, "quotes");
     assert!(!lab.path(".taskgrove").exists());
 }

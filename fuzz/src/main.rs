@@ -3,7 +3,7 @@
 #![no_main]
 
 #[allow(dead_code, reason = "the file is borrowed whole, to spare building its crate")]
-#[path = "../../node/machine/src/peers.rs"]
+#[path = "../../node/machine/src/peers/mod.rs"]
 mod peers;
 
 use std::sync::LazyLock;

@@ -125,6 +125,16 @@ pub fn terminate(process: u32) -> io::Result<()> {
     Ok(process::kill_process(pid(process)?, Signal::TERM)?)
 }
 
+/// Asks all of a process group to end, even if it is frozen. It is an error if none of it is left.
+pub fn terminate_group(leader: u32) -> io::Result<()> {
+    process::kill_process_group(pid(leader)?, Signal::TERM)?;
+    freeze_group(leader, false)
+}
+
+pub fn is_group_left(leader: u32) -> bool {
+    pid(leader).is_ok_and(|group| process::test_kill_process_group(group).is_ok())
+}
+
 pub fn kill_group(leader: u32) -> io::Result<()> {
     Ok(process::kill_process_group(pid(leader)?, Signal::KILL)?)
 }

@@ -1,12 +1,23 @@
 //! What each machine is sent: the binary, the peers file, the key and the node's flags.
 
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use taskgrove_machine::{ClusterKey, peers};
+
+use super::Target;
 
 pub(super) const BINARY: &str = "taskgrove";
 pub(super) const FLAGS: &str = "flags.json";
+
+/// What each node is started with.
+#[derive(Serialize, Deserialize)]
+pub struct NodeSettings {
+    pub flags: Vec<String>,
+    /// Its data folder, if not the default. A relative path leads from the home folder.
+    pub data_dir: Option<PathBuf>,
+}
 
 pub struct Bundle {
     pub(super) tar: Vec<u8>,
@@ -15,13 +26,14 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn new(peers_file: &Path, key: &ClusterKey, flags: &[String]) -> io::Result<Self> {
+    pub fn new(targets: &[Target], key: &ClusterKey, settings: &NodeSettings) -> io::Result<Self> {
+        let list: String = targets.iter().map(|target| format!("{}\n", target.entry)).collect();
         let mut archive = tar::Builder::new(Vec::new());
         for (name, mode, bytes) in [
             (BINARY, 0o700, std::fs::read(std::env::current_exe()?)?),
-            (peers::FILE_NAME, 0o600, std::fs::read(peers_file)?),
+            (peers::FILE_NAME, 0o600, list.into()),
             (ClusterKey::FILE_NAME, 0o600, format!("{}\n", hex::encode(key.0)).into()),
-            (FLAGS, 0o600, serde_json::to_vec(flags)?),
+            (FLAGS, 0o600, serde_json::to_vec(settings)?),
         ] {
             let mut header = tar::Header::new_ustar();
             header.set_mode(mode);

@@ -3,15 +3,16 @@
 mod bundle;
 mod host;
 mod shell;
+mod target;
 
 use anyhow::{Result, anyhow};
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use taskgrove_machine::peers::Login;
 
-pub use self::bundle::Bundle;
+pub use self::bundle::{Bundle, NodeSettings};
 pub use self::host::Host;
 pub use self::shell::Shell;
+pub use self::target::Target;
 
 /// Machines that are spoken to at once. A jump host's `sshd` drops unauthenticated connections past ten.
 const AT_ONCE: usize = 8;
@@ -46,25 +47,43 @@ pub enum HostOutcome {
     Lacking(Vec<(String, String)>),
 }
 
+/// What a machine answers.
+#[derive(Serialize, Deserialize)]
+pub struct HostReport {
+    pub outcome: HostOutcome,
+    /// What its node has warned of in starting.
+    pub warnings: Vec<String>,
+}
+
 pub struct Machine {
-    pub login: Login,
+    pub target: Target,
     pub outcome: Result<HostOutcome>,
+    pub warnings: Vec<String>,
+}
+
+impl Machine {
+    async fn take(&mut self, step: HostStep, shell: &Shell) {
+        self.outcome = shell.take(step, &self.target).await.map(|report| {
+            self.warnings.extend(report.warnings);
+            report.outcome
+        });
+    }
 }
 
 /// Starts a node on each machine that has none, and upgrades the others one at a time.
-pub async fn start(shell: &Shell, logins: Vec<Login>, notice: fn(String)) -> Vec<Machine> {
-    let mut machines = on_all(shell, HostStep::Start, logins).await;
-    for Machine { login, outcome } in &mut machines {
-        if matches!(outcome, Ok(HostOutcome::Outdated)) {
+pub async fn start(shell: &Shell, targets: Vec<Target>, notice: fn(String)) -> Vec<Machine> {
+    let mut machines = on_all(shell, HostStep::Start, targets).await;
+    for machine in &mut machines {
+        if matches!(machine.outcome, Ok(HostOutcome::Outdated)) {
             let when = if shell.now {
                 ""
             } else {
                 ", once its running tasks have ended; --now does not wait"
             };
-            notice(format!("Upgrading {}{when}", login.entry));
-            *outcome = shell.take(HostStep::Replace, login).await;
+            notice(format!("Upgrading {}{when}", machine.target.login.entry));
+            machine.take(HostStep::Replace, shell).await;
             // What has ended one node would end the others too.
-            if outcome.is_err() {
+            if machine.outcome.is_err() {
                 return machines;
             }
         }
@@ -76,15 +95,15 @@ pub async fn start(shell: &Shell, logins: Vec<Login>, notice: fn(String)) -> Vec
 /// A node may run and still be cut off from the others.
 async fn survey(shell: &Shell, machines: &mut [Machine]) {
     let Some(first) = machines.iter_mut().find(|machine| machine.outcome.is_ok()) else { return };
-    let lacking = match shell.take(HostStep::Survey, &first.login).await {
+    let lacking = match shell.take(HostStep::Survey, &first.target).await.map(|it| it.outcome) {
         Ok(HostOutcome::Lacking(lacking)) => lacking,
         other => {
             first.outcome = other;
             return;
         }
     };
-    for Machine { login, outcome } in machines.iter_mut().filter(|it| it.outcome.is_ok()) {
-        if let Some((_, why)) = lacking.iter().find(|(entry, _)| *entry == login.entry.to_string())
+    for Machine { target, outcome, .. } in machines.iter_mut().filter(|it| it.outcome.is_ok()) {
+        if let Some((_, why)) = lacking.iter().find(|(entry, _)| *entry == target.entry.to_string())
         {
             *outcome = Err(anyhow!("its node runs, but the master says: {why}"));
         }
@@ -92,19 +111,23 @@ async fn survey(shell: &Shell, machines: &mut [Machine]) {
 }
 
 /// Machines may share a home, so no file goes until all have stopped.
-pub async fn stop(shell: &Shell, logins: Vec<Login>) -> Vec<Machine> {
-    let machines = stream::iter(on_all(shell, HostStep::Stop, logins).await);
-    let tidy = async |Machine { login, outcome }| {
-        let outcome = match outcome {
-            Ok(outcome) => shell.remove_bundles(&login).await.map(|()| outcome),
-            failed => failed,
-        };
-        Machine { login, outcome }
+pub async fn stop(shell: &Shell, targets: Vec<Target>) -> Vec<Machine> {
+    let machines = stream::iter(on_all(shell, HostStep::Stop, targets).await);
+    let tidy = async |mut machine: Machine| {
+        if let Ok(outcome) = machine.outcome {
+            machine.outcome = shell.remove_bundles(&machine.target).await.map(|()| outcome);
+        }
+        machine
     };
     machines.map(tidy).buffered(AT_ONCE).collect().await
 }
 
-async fn on_all(shell: &Shell, step: HostStep, logins: Vec<Login>) -> Vec<Machine> {
-    let take = async |login| Machine { outcome: shell.take(step, &login).await, login };
-    stream::iter(logins).map(take).buffered(AT_ONCE).collect().await
+async fn on_all(shell: &Shell, step: HostStep, targets: Vec<Target>) -> Vec<Machine> {
+    let take = async |target| {
+        let mut machine =
+            Machine { target, outcome: Ok(HostOutcome::Absent), warnings: Vec::new() };
+        machine.take(step, shell).await;
+        machine
+    };
+    stream::iter(targets).map(take).buffered(AT_ONCE).collect().await
 }

@@ -1,17 +1,14 @@
 //! Has a machine take a step: through the user's own `ssh`, or through `sh` if it is this one.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use taskgrove_machine::PeerEntry;
-use taskgrove_machine::peers::Login;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::bundle::BINARY;
-use super::{Bundle, HostOutcome, HostStep};
+use super::{Bundle, HostReport, HostStep, Target};
 
 /// Where bundles go in the home folder: in a folder for each port, and in that, one for each bundle.
 const FOLDER: &str = ".taskgrove";
@@ -33,9 +30,9 @@ pub struct Shell {
 
 impl Shell {
     /// Unpacks the bundle first, unless it is there. Machines that share a home may race to do so.
-    pub async fn take(&self, step: HostStep, login: &Login) -> Result<HostOutcome> {
+    pub async fn take(&self, step: HostStep, target: &Target) -> Result<HostReport> {
         let step = step.to_possible_value().expect("every step has a name");
-        let (step, listen) = (step.get_name(), listen(&login.entry));
+        let (step, listen) = (step.get_name(), target.listen());
         let (parent, stamp) = (format!("{FOLDER}/{}", listen.port()), &self.bundle.stamp);
         let now = if self.now { " --now" } else { "" };
         let script = format!(
@@ -46,18 +43,18 @@ impl Shell {
              fi; \
              {stamp}/{BINARY} deployed {step} \"{listen}\" --json{now}"
         );
-        let printed = self.run(login, &script, &self.bundle.tar).await?;
+        let printed = self.run(target, &script, &self.bundle.tar).await?;
         serde_json::from_str(last_line(&printed)).context("its answer makes no sense")
     }
 
-    pub async fn remove_bundles(&self, login: &Login) -> Result<()> {
-        let port = login.entry.port();
+    pub async fn remove_bundles(&self, target: &Target) -> Result<()> {
+        let port = target.entry.port();
         let script = format!("cd; rm -rf {FOLDER}/{port}; rmdir {FOLDER} 2>/dev/null || :");
-        self.run(login, &script, &[]).await.map(drop)
+        self.run(target, &script, &[]).await.map(drop)
     }
 
-    async fn run(&self, login: &Login, script: &str, input: &[u8]) -> Result<String> {
-        let mut command = self.command(login, script);
+    async fn run(&self, target: &Target, script: &str, input: &[u8]) -> Result<String> {
+        let mut command = self.command(target, script);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let started = command.kill_on_drop(true).spawn();
         let mut child = started.with_context(|| format!("cannot run {}", self.ssh[0]))?;
@@ -70,7 +67,7 @@ impl Shell {
         match ended.status.code() {
             Some(0) => Ok(printed.into_owned()),
             Some(SSH_FAILED) => {
-                bail!("{said}; `ssh {}` must work without a prompt", destination(login))
+                bail!("{said}; `ssh {}` must work without a prompt", target.destination())
             }
             _ if said.is_empty() => bail!("it ended with {}", ended.status),
             _ => bail!("{said}"),
@@ -78,33 +75,17 @@ impl Shell {
     }
 
     /// A script is one line, with no `'`, `\` or `!`, so that every login shell passes it on as it is.
-    fn command(&self, login: &Login, script: &str) -> Command {
+    fn command(&self, target: &Target, script: &str) -> Command {
         let mut command;
-        if login.entry.is_loopback() && login.user.is_none() {
+        if target.is_here() {
             command = Command::new("sh");
             command.args(["-ec", script]);
         } else {
             command = Command::new(&self.ssh[0]);
-            command.args(&self.ssh[1..]).args(SSH_OPTIONS).arg("--").arg(destination(login));
+            command.args(&self.ssh[1..]).args(SSH_OPTIONS).arg("--").arg(target.destination());
             command.arg(format!("sh -ec '{script}'"));
         }
         command
-    }
-}
-
-fn destination(Login { user, entry }: &Login) -> String {
-    user.as_ref().map_or_else(|| entry.host(), |user| format!("{user}@{}", entry.host()))
-}
-
-/// A node listens everywhere, unless it is one of several that are told apart by loopback addresses.
-fn listen(entry: &PeerEntry) -> SocketAddr {
-    match entry {
-        PeerEntry::Address(address @ SocketAddr::V4(v4))
-            if v4.ip().is_loopback() && *v4.ip() != Ipv4Addr::LOCALHOST =>
-        {
-            *address
-        }
-        _ => SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), entry.port()),
     }
 }
 

@@ -1,4 +1,8 @@
-//! Reads a peers file: a list of addresses, or a host file written for MPI or SSH.
+//! Reads a peers file: a list of addresses, or a host file written for MPI, SSH or a batch scheduler.
+
+#[cfg(test)]
+mod tests;
+mod words;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -29,9 +33,12 @@ pub enum PeerEntry {
     Name(String, u16),
 }
 
-/// An entry, and the user that stood before it.
+/// An entry, with what SSH is to be given for it.
 pub struct Login {
+    /// The user that stood before it.
     pub user: Option<String>,
+    /// Its host as it was typed, since SSH tells the cases of an alias apart.
+    pub host: String,
     pub entry: PeerEntry,
 }
 
@@ -59,6 +66,10 @@ pub enum Fault {
     LeadingZeros,
     #[error("stands for many machines; list each one")]
     Many,
+    #[error("is no list of numbers in order, such as [01-08,12]")]
+    Range,
+    #[error("could be a port or a count of cores; leave it out, or write HOST:PORT")]
+    CountOrPort,
 }
 
 /// The entries of the file at `path`, in order, each once.
@@ -66,7 +77,7 @@ pub fn read(path: &Path) -> Result<Vec<PeerEntry>, PeersError> {
     Ok(read_logins(path)?.into_iter().map(|login| login.entry).collect())
 }
 
-/// The entries of the file at `path`, each with the user that SSH is to log in as.
+/// The entries of the file at `path`, each with what SSH needs to log in.
 pub fn read_logins(path: &Path) -> Result<Vec<Login>, PeersError> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
@@ -83,34 +94,39 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Login>, PeersError> {
     if text.contains('\0') {
         return Err(PeersError::NotText(path.into()));
     }
-    let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+    let (mut entries, mut seen, mut read) = (Vec::new(), HashSet::new(), 0);
     for (line, text) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
-        for word in words(text) {
-            let entry = word.parse::<PeerEntry>().map_err(|fault| {
-                let word = word.chars().take(QUOTED_CHARACTERS).collect();
-                PeersError::Entry { path: path.into(), line, word, fault }
-            })?;
-            if seen.insert(entry.clone()) {
-                let user = word.rsplit_once('@').map(|(user, _host)| user.to_owned());
-                entries.push(Login { user, entry });
+        let refuse = |word: &str, fault| {
+            let word = word.chars().take(QUOTED_CHARACTERS).collect();
+            PeersError::Entry { path: path.into(), line, word, fault }
+        };
+        for word in words::of_line(text).map_err(|(word, fault)| refuse(&word, fault))? {
+            let hosts = words::expand(&word).map_err(|fault| refuse(&word, fault))?;
+            for host in hosts {
+                let login = Login::of(&host).map_err(|fault| refuse(&word, fault))?;
+                // Repeats count too, or a short file could take long.
+                read += 1;
+                entries.extend(seen.insert(login.entry.clone()).then_some(login));
+                if entries.len() > NODES || read > PEERS_FILE_BYTES {
+                    return Err(PeersError::TooLong(path.into()));
+                }
             }
         }
-    }
-    if entries.len() > NODES {
-        return Err(PeersError::TooLong(path.into()));
     }
     Ok(entries)
 }
 
-/// The words of a line that name machines, without its comment and settings such as `slots=4`.
-fn words(line: &str) -> Vec<String> {
-    let line = line.split('#').next().unwrap_or_default();
-    let line = line.split('=').map(str::trim).collect::<Vec<_>>().join("=");
-    // Quotes come from spreadsheets, and the invisible ones from joined files and web pages.
-    let is_gap = |c: char| c.is_whitespace() || ",;\"'\u{feff}\u{200b}\u{1a}".contains(c);
-    let is_setting = |word: &str| word.contains('=') && !word.starts_with("port=");
-    let words = line.split(is_gap).filter(|word| !word.is_empty() && !is_setting(word));
-    words.map(str::to_owned).collect()
+impl Login {
+    fn of(word: &str) -> Result<Self, Fault> {
+        let entry = word.parse()?;
+        let (user, place) =
+            word.rsplit_once('@').map_or((None, word), |(user, it)| (Some(user), it));
+        let host = match &entry {
+            PeerEntry::Address(_) => entry.host(),
+            PeerEntry::Name(name, _) => place[..name.len()].to_owned(),
+        };
+        Ok(Self { user: user.map(str::to_owned), host, entry })
+    }
 }
 
 impl std::str::FromStr for PeerEntry {
@@ -202,77 +218,5 @@ impl fmt::Display for PeerEntry {
             Self::Address(address) => address.fmt(f),
             Self::Name(name, port) => write!(f, "{name}:{port}"),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn understood(bytes: impl AsRef<[u8]>) -> String {
-        match parse(Path::new("IP.txt"), bytes.as_ref()) {
-            Ok(logins) => {
-                logins.iter().map(|it| it.entry.to_string()).collect::<Vec<_>>().join(" ")
-            }
-            Err(error) => error.to_string(),
-        }
-    }
-
-    #[test]
-    fn a_list_reads_the_same_however_it_was_saved() {
-        let check = |bytes: &[u8]| assert_eq!(understood(bytes), "192.0.2.1:6788 lab-2:6788");
-        let utf16 = || "\u{feff}192.0.2.1\r\nlab-2\r\n".encode_utf16();
-        check(b"192.0.2.1\nlab-2");
-        check(b"192.0.2.1\r\nlab-2\r\n");
-        check(b"192.0.2.1\rlab-2\r");
-        check(b"\xef\xbb\xbf192.0.2.1\nlab-2\n");
-        check(&utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-        check(&utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
-        check(b"# caf\xe9\n\n  192.0.2.1 # lab-9\n\t\nlab-2#x\n");
-        check(b"192.0.2.1, lab-2;");
-        check("\"192.0.2.1\"\u{a0}'lab-2'".as_bytes());
-    }
-
-    #[test]
-    fn host_files_of_mpi_and_ssh_read_as_they_are() {
-        let check = |text| assert_eq!(understood(text), "192.0.2.1:6788 lab-2:6788");
-        check("192.0.2.1 slots=4 max_slots=8\nlab-2 slots = 2");
-        check("192.0.2.1 slots=4 lab-2 slots=4");
-        check("192.0.2.1:4\nlab-2:16");
-        check("ada@192.0.2.1:22\nada@lab-2");
-        check("192.0.2.1\n192.0.2.1:6788\nLAB-2\nlab-2.\n::ffff:192.0.2.1");
-    }
-
-    #[test]
-    fn ports_and_ipv6_are_kept() {
-        assert_eq!(
-            understood("lab:7000 2001:db8::1 [2001:db8::2] [2001:db8::3]:7000"),
-            "lab:7000 [2001:db8::1]:6788 [2001:db8::2]:6788 [2001:db8::3]:7000"
-        );
-    }
-
-    #[test]
-    fn a_bad_entry_is_reported_with_its_line() {
-        let check = |word: &str, fault: Fault| {
-            let expected = format!("IP.txt, line 3: {word:?} {fault}");
-            assert_eq!(understood(format!("lab-1\r\n\r\n{word}\r\n")), expected);
-        };
-        check("192.0.2.300", Fault::Unreadable);
-        check("192.0.2", Fault::Unreadable);
-        check("192.0.2.1-20", Fault::Unreadable);
-        check("http://lab", Fault::Unreadable);
-        check("lab\x1b", Fault::Unreadable);
-        check("192.0.2.010", Fault::LeadingZeros);
-        check("lab:70000", Fault::Port);
-        check("port=7000", Fault::PortSetting);
-        check("192.0.2.0/24", Fault::Many);
-        check("lab[01-08]", Fault::Many);
-        check("0.0.0.0", Fault::Many);
-    }
-
-    #[test]
-    fn a_file_past_the_limit_is_refused() {
-        let hosts: String = (0..=NODES).map(|n| format!("lab-{n}\n")).collect();
-        assert!(understood(hosts).contains("too long"));
     }
 }
