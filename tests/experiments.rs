@@ -49,7 +49,7 @@ fn visitors_see_what_is_published_and_nothing_before() {
     assert!(
         head.contains("default-src 'none'") && !page.contains("<script") && !page.contains("<b>")
     );
-    for shown in ["&lt;script&gt;alert", r#"{"times":2}"#, "texts/&lt;b&gt;.txt", ":28}"] {
+    for shown in ["&lt;script&gt;alert", "times: 2", "texts/&lt;b&gt;.txt: 28"] {
         assert!(page.contains(shown), "{shown} in {page}");
     }
     let other = elsewhere(&lab, &id[..6]);

@@ -61,6 +61,12 @@ fn lose_the_holders(lab: &mut Lab, rows_done: u64) {
     for n in [1, 2] {
         lab.kill(n);
     }
+    // A new master may copy a blob to itself before it has heard from the second holder.
+    for blob in lab.path("lab-3/blobs").read_dir().unwrap().map(Result::unwrap) {
+        if blob.metadata().unwrap().len() >= 9000 {
+            std::fs::remove_file(blob.path()).unwrap();
+        }
+    }
 }
 
 fn two_of_three_nodes() -> Lab {

@@ -98,3 +98,10 @@ fn idle_and_stalled_connections_lock_no_client_out() {
     latest.set_nonblocking(true).unwrap();
     assert_eq!(latest.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
 }
+
+#[test]
+fn a_limit_on_address_space_is_named() {
+    let lab = Lab::empty();
+    let command = lab.command("prlimit --as=4000000000", r#"run pi --local --input {"samples":9}"#);
+    Process::spawn(command).finish().fails(1, "without `ulimit -v`");
+}

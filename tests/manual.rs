@@ -28,6 +28,7 @@ const INTEGRAL: &str = "3.66513549818";
 fn the_readme_works_as_it_is_written() {
     isolated(|| {
         let lab = Lab::empty();
+        lab.write("IP.txt", "127.0.0.2\n127.0.0.3\n");
         lab.write("books/a.txt", "to be or not to be");
         lab.write("sim.py", "import sys; print(int(sys.argv[1]) ** 2)");
         let printed = follow(&lab, include_str!("../README.md"));

@@ -14,8 +14,8 @@ fn no_more_rows_run_than_fit_and_each_is_told_its_share() {
     for (flags, shares) in [
         ("--cores 3", &["3/", "3/"][..]),
         ("--memory 3G", &["1/", "1/", "1/"]),
-        ("--gpus 1", &["1/2", "1/5", "1/7"]),
         ("--gpus 2 --cores 2", &["2/2,5"]),
+        ("--gpus 1", &["1/2", "1/5", "1/7"]),
     ] {
         lab.write("shares", "");
         lab.spawn_rows(9, &format!("{flags} --detach")).finish().success();

@@ -125,3 +125,14 @@ fn a_live_cluster_is_recorded() {
     assert_eq!(scenario["requests"][0]["tasks"], 32);
     assert_eq!(lab.json("sim run s.yaml --policy round-robin")["done"], 1);
 }
+
+#[test]
+fn with_a_deadline_the_default_policy_is_the_cheapest_on_the_example() {
+    let lab = Lab::empty();
+    lab.write("lab.yaml", EXAMPLE);
+    let money = |policy| {
+        lab.json(&format!("sim run lab.yaml --policy {policy}"))["money"].as_f64().unwrap()
+    };
+    let others = ["round-robin", "random", "fastest", "cheapest"].map(money);
+    assert!(others.iter().all(|&other| money("balanced") < other), "{others:?}");
+}

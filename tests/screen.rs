@@ -95,3 +95,12 @@ fn two_presses_at_once_settle_on_one_master() {
     lab.run("stop").success();
     assert_eq!(screens.each_mut().map(Terminal::finish), [Some(0); 2]);
 }
+
+#[test]
+fn a_node_says_why_its_screen_has_closed() {
+    let lab = Lab::listing(1);
+    let screen = Terminal::open(&lab, &lab.node_words(1, ""));
+    screen.await_text("lab-1");
+    screen.signal(rustix::process::Signal::TERM);
+    screen.await_text("Another process has asked this node to end");
+}

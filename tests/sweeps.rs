@@ -92,7 +92,8 @@ fn no_name_or_link_leads_out_of_the_scratch_folder() {
     let sweep = lab.run("sweep --json --vary n=1 --collect * -- sh link.sh").json();
     assert!(sweep["rows"][0]["stderr"].as_str().unwrap().ends_with("folder: file, folder\n"));
     assert_eq!(sweep["rows"][0].get("files"), None);
-    assert!(!Path::new(sweep["rows"][0]["stdout"].as_str().unwrap().trim()).exists());
+    let scratch = Path::new(sweep["rows"][0]["stdout"].as_str().unwrap().trim());
+    eventually("the scratch folder to go", || (!scratch.exists()).then_some(()));
     assert_eq!(lab.read("secret/pin"), "1234");
 }
 
@@ -161,6 +162,31 @@ fn a_timeout_a_cancel_or_the_death_of_the_node_ends_the_whole_group() {
     let family = start_program_with_child(&lab, "");
     lab.kill(1);
     await_end(family);
+}
+
+/// `podman run` stops its container only if it is asked to end before it is killed.
+#[test]
+fn a_program_is_asked_to_end_before_it_is_killed() {
+    let mut lab = Lab::with_nodes(1, ALLOW);
+    let marks = lab.path("marks");
+    // The shell reports the end of `sleep`, and the pipe to a dead node would end it for that.
+    lab.write(
+        "tidy.sh",
+        "exec 2>&-; trap 'echo tidied >> $1' TERM; echo begun >> $1; while :; do sleep 0.05; done",
+    );
+    let await_marks = |count| {
+        let marks = || fs::read_to_string(&marks).ok();
+        eventually("a mark", || marks().filter(|text| text.lines().count() == count))
+    };
+    let sweep = format!("sweep --detach --vary n=1 -- sh tidy.sh {}", marks.display());
+    lab.run(&sweep).success();
+    await_marks(1);
+    lab.run("job cancel").success();
+    // It runs on, so the next can begin only once it has been killed.
+    lab.run(&sweep).success();
+    await_marks(3);
+    lab.kill(1);
+    assert_eq!(await_marks(4), "begun\ntidied\nbegun\ntidied\n");
 }
 
 #[test]

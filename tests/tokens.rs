@@ -168,3 +168,26 @@ fn another_machine_needs_tls_unless_the_operator_says_otherwise() {
         eventually("an answer", || (user.get("/cluster").status == 200).then_some(()));
     });
 }
+
+#[test]
+#[ignore = "needs curl"]
+fn a_token_retries_only_what_it_could_have_submitted() {
+    let lab = Lab::with_nodes(1, "--allow-programs --threads 1");
+    let [owner, other, admin] = ["a --max-jobs 1", "b", "c --role admin"].map(|it| lab.user(1, it));
+    let job = owner.start("/jobs", endless());
+    let retry = format!("{job}/retry");
+    owner.post(&retry, "").fails(409, "still running");
+    owner.post(&format!("{job}/cancel"), "").json(200);
+    other.post(&retry, "").fails(403, "another user");
+    let again = format!("/jobs/{}", owner.post(&retry, "").json(201)["id"].as_str().unwrap());
+    owner.post(&retry, "").fails(429, "at once");
+    assert_eq!(owner.post(&format!("{again}/cancel"), "").json(200)["owner"], "a");
+
+    let sweep = lab.run("sweep --json --vary n=1 -- false {n}").json_with(1);
+    admin
+        .post(&format!("/jobs/{}/retry", sweep["job"].as_str().unwrap()), "")
+        .fails(403, "role programs");
+    for path in ["/link/rotate", "/invitations", "/peers/lab-1/pause"] {
+        owner.post(path, r#"{"name": "class"}"#).fails(403, "role admin");
+    }
+}

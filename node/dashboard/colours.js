@@ -1,21 +1,26 @@
 // Gives each peer a colour of its own.
 
-/** In degrees. The first is the page's green. */
-const FIRST_HUE = 155;
+/** Okabe and Ito's, which most colour-blind eyes tell apart. */
+const FIRST = ["#009e73", "#e69f00", "#cc79a7", "#0072b2", "#d55e00", "#56b4e9", "#f0e442"];
+
+/** In degrees. Hues that are each this far on from the last stay far apart. */
 const GOLDEN_ANGLE = 137.5;
 
 /** @type {Map<string, string>} */
 const colours = new Map();
 
+const pen = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+
 /**
- * Each new name is a golden angle on from the last, which keeps any few of them far apart.
+ * As `#rrggbb`, which is how a canvas gives any colour back.
  *
  * @param {string} name
  */
 export function colourOf(name) {
-  const lightness = colours.size % 2 ? 74 : 60;
-  const hue = (FIRST_HUE + colours.size * GOLDEN_ANGLE) % 360;
-  const colour = colours.get(name) ?? `oklch(${lightness}% 0.13 ${hue})`;
-  colours.set(name, colour);
-  return colour;
+  const place = colours.size;
+  if (!colours.has(name)) {
+    pen.fillStyle = FIRST[place] ?? `hsl(${(place * GOLDEN_ANGLE) % 360} 55% ${place % 2 ? 65 : 45}%)`;
+    colours.set(name, pen.fillStyle);
+  }
+  return /** @type {string} */ (colours.get(name));
 }

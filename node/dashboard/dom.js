@@ -7,7 +7,7 @@
  * @property {string} [kind] Its class.
  * @property {string} [colour] Of a dot before the text.
  * @property {number | null} [progress] From 0 to 1, for a bar before the text.
- * @property {Action} [action] A button in place of the text.
+ * @property {(Action | false)[]} [actions] Buttons in place of the text.
  */
 
 export const element = (/** @type {string} */ selector) =>
@@ -30,24 +30,23 @@ export function swatch(colour) {
 }
 
 /**
- * Calls `submit` with a form's fields, and shows what it returns or throws.
+ * Has a button do `act`, once however it is clicked. It is off until that has ended.
  *
- * @type {(selector: string, submit: (fields: object) => Promise<string | void>) => void}
+ * @type {(button: HTMLButtonElement, act: () => unknown) => void}
  */
-export function onSubmit(selector, submit) {
-  const [form, output] = [element(selector), element(`${selector} output`)];
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    const fields = Object.fromEntries(new FormData(/** @type {HTMLFormElement} */ (form)));
-    const outcome = await submit(fields).catch((/** @type {Error} */ error) => error);
-    output.classList.toggle("bad", outcome instanceof Error);
-    setText(output, outcome instanceof Error ? outcome.message : (outcome ?? ""));
-  });
+export function onPress(button, act) {
+  button.onclick = async ({ detail: clicks }) => {
+    // The second of a double click may land on another row's button, which has moved here.
+    if (clicks > 1 || button.ariaDisabled) return;
+    button.ariaDisabled = "true";
+    await Promise.resolve(act()).finally(() => (button.ariaDisabled = null));
+  };
 }
 
 /** A table's body. Only what has changed is touched, so focus stays and 500 rows cost little. */
 export class Rows {
   #body;
+  #headings;
   /** @type {Map<string, HTMLTableRowElement>} */
   #rows = new Map();
   /** @type {WeakMap<Element, string>} */
@@ -56,6 +55,7 @@ export class Rows {
   /** @param {string} selector */
   constructor(selector) {
     this.#body = element(selector);
+    this.#headings = [...(this.#body.previousElementSibling?.querySelectorAll("th") ?? [])];
   }
 
   /** @type {(rows: Map<string, Cell[]>, current?: string) => void} */
@@ -73,8 +73,20 @@ export class Rows {
       else this.#body.insertBefore(row, next);
       if (key === current) row.setAttribute("aria-current", "true");
       else row.removeAttribute("aria-current");
-      cells.forEach((cell, place) => this.#fill(row.cells[place] ?? row.insertCell(), cell));
+      cells.forEach((cell, column) => this.#fill(row.cells[column] ?? this.#addCell(row), cell));
     }
+  }
+
+  /**
+   * On a narrow screen a row is a block of cells, which then show their own headings.
+   *
+   * @param {HTMLTableRowElement} row
+   */
+  #addCell(row) {
+    const heading = this.#headings[row.cells.length].textContent ?? "";
+    const cell = row.insertCell();
+    cell.dataset.heading = heading;
+    return cell;
   }
 
   /** @type {(place: HTMLElement, cell: Cell) => void} */
@@ -83,8 +95,8 @@ export class Rows {
     if (this.#shown.get(place) === looks) return;
     this.#shown.set(place, looks);
     place.className = cell.kind ?? "";
-    place.title = cell.kind === "wide" ? (cell.action?.label ?? cell.text ?? "") : "";
     place.replaceChildren(...contents(cell));
+    place.title = cell.kind === "wide" ? (place.textContent ?? "") : "";
   }
 }
 
@@ -92,11 +104,15 @@ export class Rows {
  * @param {Cell} cell
  * @returns {Generator<Node, void, void>}
  */
-function* contents({ text = "", colour, progress, action }) {
+function* contents({ text = "", colour, progress, actions }) {
   if (colour) yield swatch(colour);
   if (typeof progress === "number")
     yield Object.assign(document.createElement("progress"), { value: progress });
-  if (!action) return yield Object.assign(document.createElement("bdi"), { textContent: text });
-  const { label: textContent, act: onclick } = action;
-  yield Object.assign(document.createElement("button"), { textContent, onclick });
+  if (!actions) return yield Object.assign(document.createElement("bdi"), { textContent: text });
+  for (const action of actions) {
+    if (!action) continue;
+    const button = Object.assign(document.createElement("button"), { textContent: action.label });
+    onPress(button, action.act);
+    yield button;
+  }
 }

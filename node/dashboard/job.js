@@ -1,11 +1,13 @@
 // One job: its tree while it runs, and then its result or its failure, with its log.
 
-import { ApiError } from "../../clients/javascript/src/errors.js";
+import { colourOf } from "./colours.js";
 import { element, setText } from "./dom.js";
+import { onSubmit } from "./forms.js";
+import { SweepView } from "./sweep.js";
 import { drawShares, drawTree } from "./tree.js";
 import { count } from "./words.js";
 
-/** @import { Call, Failure, Integral, Job } from "../../clients/javascript/src/types.js" */
+/** @import { Call, Failure, Integral, Job, JobInFull } from "../../clients/javascript/src/types.js" */
 /** @import { Session } from "./session.js" */
 
 /** Of a result, and of a log. */
@@ -13,78 +15,97 @@ const SHOWN_CHARACTERS = 20_000;
 const SHOWN_CALLS = 200;
 const SHOWN_INPUT_CHARACTERS = 500;
 
+/** More than a plot names, even if some are tied. */
+const PLOTTED_PEERS = 16;
+
 /** Enough to tell any two doubles apart. */
 const MOST_DIGITS = 17;
 
 const plot = /** @type {HTMLImageElement} */ (element("#plot"));
 
+/** @param {Job} job */
+export const canRetry = ({ state, discredited }) =>
+  state === "failed" || state === "cancelled" || (state === "done" && discredited.length > 0);
+
 export class JobView {
   #api;
-  /** The id and state of the job that the page holds. */
-  #shown = "";
+  #sweep;
+  /** @type {JobInFull | undefined} The job that the page holds. */
+  #shown;
 
-  /** @param {Session} session */
-  constructor(session) {
+  /**
+   * @param {Session} session
+   * @param {(job: string) => void} onRetried
+   */
+  constructor(session, onRetried) {
     this.#api = session.api;
+    this.#sweep = new SweepView(session);
+    onSubmit("#retry", async (fields) => {
+      const changes = { timeout: fields.number("timeout"), scheduling: { budget: fields.number("budget") } };
+      onRetried((await session.post(`/jobs/${this.#shown?.id}/retry`, changes)).id);
+    });
   }
 
-  /** @param {Job | undefined} job */
+  /** @param {JobInFull | undefined} job */
   async show(job) {
     element("#job").hidden = !job;
     if (!job) return;
-    const shown = `${job.id} ${job.state}`;
-    try {
-      if (job.state === "running") drawTree(await this.#api.json("GET", `/jobs/${job.id}/tree`));
-      if (shown !== this.#shown) showOutcome(await this.#fetchOutcome(job));
-    } catch (error) {
-      // It was deleted just now, and the next listing will not have it.
-      if (error instanceof ApiError && error.status === 404) return;
-      throw error;
+    const isNews = job.id !== this.#shown?.id || job.state !== this.#shown.state;
+    if (job.state === "running") drawTree(await this.#api.json("GET", `/jobs/${job.id}/tree`));
+    if (isNews) {
+      showOutcome(await this.#fetchOutcome(job));
+      /** @type {HTMLFormElement} */ (element("#retry")).reset();
     }
     // A plot has its own strip of peers.
-    if (job.state !== "running" && shown !== this.#shown) drawShares(plot.hidden ? job.peers : []);
-    this.#shown = shown;
+    if (job.state !== "running" && isNews) drawShares(plot.hidden ? job.peers : []);
+    this.#shown = job;
     showFacts(job);
+    element("#retry").hidden = !canRetry(job) || job.runs_programs;
+    await this.#sweep.show(job);
   }
 
-  /** @param {Job} job */
-  async #fetchOutcome({ id, state, failed_rows }) {
+  /** @param {JobInFull} job */
+  async #fetchOutcome({ id, state, peers, failure, is_sweep, has_plot, has_large_result }) {
     if (state === "running") return {};
-    const { failure, has_plot, has_large_result } = await this.#api.json("GET", `/jobs/${id}`);
     const fetch = (/** @type {string} */ part) =>
       this.#api.request("GET", `/jobs/${id}/${part}`, { isSlow: true });
-    const hasResult = state === "done" || (state === "failed" && !failure && failed_rows > 0);
+    const hasResult = state === "done" && !is_sweep;
     const result = hasResult && !has_large_result ? await fetch("result") : undefined;
+    const busiest = peers.toSorted((a, b) => b.tasks - a.tasks).slice(0, PLOTTED_PEERS);
+    const colours = JSON.stringify(Object.fromEntries(busiest.map(({ name }) => [name, colourOf(name)])));
+    const fetchPlot = () => fetch(`plot?${new URLSearchParams({ colours })}`).catch(() => undefined);
     return {
       failure,
       // As text, so that no number in it is rounded.
-      result: has_large_result
-        ? `The result is large. “taskgrove job wait ${id} --output FILE” saves it.`
-        : await result?.text(),
-      image: has_plot && result ? await fetch("plot").catch(() => undefined) : undefined,
+      result:
+        hasResult && has_large_result
+          ? `The result is large. “taskgrove job wait ${id} --output FILE” saves it.`
+          : await result?.text(),
+      image: has_plot && result ? await fetchPlot() : undefined,
       calls: (await this.#api.json("GET", `/jobs/${id}/log?limit=${SHOWN_CALLS}`)).calls,
     };
   }
 }
 
-/** @param {Job} job */
-function showFacts({ id, title, submitted, tasks, waiting, discredited, unconfirmed, failed_rows }) {
-  const when = new Date(submitted).toLocaleString();
-  const doubt =
-    `This result rests on the word of ${discredited.join(", ")}, since barred. ` +
-    `“taskgrove job retry ${id}” computes it again.`;
+/** @param {JobInFull} job */
+function showFacts(job) {
+  const { id, title, user, submitted, tasks, cost, waiting, discredited, unconfirmed, failed_rows } = job;
+  const doubt = `This result rests on the word of ${discredited.join(", ")}, since barred. A retry computes it again.`;
+  const facts = [`Job ${id}`, user, new Date(submitted).toLocaleString(), count(tasks, "task"), cost && `cost ${cost}`];
   setText(element("#job-title"), title);
-  setText(element("#job-facts"), `Job ${id} · ${when} · ${count(tasks, "task")}`);
+  setText(element("#job-facts"), facts.filter(Boolean).join(" · "));
   const warnings = [
     waiting && `Waiting: ${waiting}`,
+    job.over_budget && "Its budget stopped it. A retry with a new budget goes on from its results.",
     discredited.length && doubt,
     unconfirmed && `Only strangers computed ${count(unconfirmed, "task")}.`,
     failed_rows && `${count(failed_rows, "row")} failed.`,
+    canRetry(job) && job.runs_programs && `It runs programs, so retry it with “taskgrove job retry ${id}”.`,
   ];
   setText(element("#job-warning"), warnings.filter(Boolean).join(" "));
 }
 
-/** @param {{ failure?: Failure, result?: string, image?: Blob, calls?: Call[] }} outcome */
+/** @param {{ failure?: Failure | null, result?: string, image?: Blob, calls?: Call[] }} outcome */
 function showOutcome({ failure, result = "", image, calls = [] }) {
   const integral = asIntegral(result);
   const remark = integral?.reason ? `Not converged: ${integral.reason}` : "";

@@ -2,7 +2,8 @@
 
 import { watchAccess } from "./access.js";
 import { element } from "./dom.js";
-import { watchJobs } from "./jobs.js";
+import { JobList } from "./jobs.js";
+import { watchLinks } from "./links.js";
 import { showOverview } from "./overview.js";
 import { showPeers } from "./peers.js";
 import { Session } from "./session.js";
@@ -16,10 +17,12 @@ if (session) {
   session.every(1000, async () => {
     const status = await session.api.json("GET", "/cluster");
     running = status.jobs;
+    session.knowNodes(status.urls);
     showOverview(status);
     showPeers(session, status);
     element("main").hidden = false;
   });
-  watchJobs(session, () => running);
+  new JobList(session, () => running);
+  watchLinks(session);
   watchAccess(session);
 }

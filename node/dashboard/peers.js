@@ -5,7 +5,7 @@ import { Rows, element, setText } from "./dom.js";
 import { count, number } from "./words.js";
 
 /** @import { Peer, Status } from "../../clients/javascript/src/types.js" */
-/** @import { Cell } from "./dom.js" */
+/** @import { Action, Cell } from "./dom.js" */
 /** @import { Session } from "./session.js" */
 
 const rows = new Rows("#peers");
@@ -39,13 +39,10 @@ function showStrangers(session, strangers) {
 
 /** @type {(session: Session, peer: Peer) => Cell[]} */
 function cells(session, peer) {
-  const { name, threads, tasks_per_second: speed, other_load_percent: load } = peer;
-  const role = peer.admitted ? peer.role : "stranger";
-  const admission = { label: "Admit", act: () => admit(session, peer) };
-  const excluded = threads > 0 || peer.excluded === "barred" ? peer.excluded : null;
-  const isAmiss = !peer.online || (excluded && excluded !== "still qualifying");
+  const { name, tasks_per_second: speed, other_load_percent: load } = peer;
+  const [role, hindrance] = [peer.admitted ? peer.role : "stranger", hindranceOf(peer)];
+  const isAmiss = !peer.online || (hindrance && hindrance !== "still qualifying");
   const figures = [
-    String(threads),
     speed === null ? "–" : number(speed),
     // Rounded down, so that only a spotless record shows as 1.
     (Math.floor(peer.trust * 100 + 1e-9) / 100).toFixed(2),
@@ -53,21 +50,58 @@ function cells(session, peer) {
   ];
   return [
     { kind: "wide", text: name, colour: colourOf(name) },
-    { kind: isAmiss ? "bad" : "", text: excluded ? `${role}, ${excluded}` : role },
+    { kind: isAmiss ? "bad" : "", text: hindrance ? `${role}, ${hindrance}` : role },
+    { text: resources(peer) },
     ...figures.map((text) => ({ kind: "figure", text })),
-    { kind: "figure", action: isWaiting(peer) ? admission : undefined },
-    { kind: "figure", action: action(session, peer) },
+    { kind: "actions", actions: actions(session, peer) },
   ];
 }
 
-/** @type {(session: Session, peer: Peer) => Cell["action"]} */
-function action(session, { id, name, role, excluded }) {
-  const post = (/** @type {string} */ verb) => session.act("POST", `/peers/${id}/${verb}`);
-  if (excluded === "barred") return { label: "Readmit", act: () => post("readmit") };
+/**
+ * Why a peer is given no tasks, unless it simply offers no threads.
+ *
+ * @param {Peer} peer
+ */
+function hindranceOf({ paused, in_use, threads, excluded }) {
+  if (paused) return in_use.cores ? "draining" : "paused";
+  return threads > 0 || excluded === "barred" ? excluded : null;
+}
+
+/**
+ * Memory counts only as far as jobs have asked for it.
+ *
+ * @param {Peer} peer
+ */
+function resources({ online, threads, in_use, configuration }) {
+  const gib = (/** @type {number} */ bytes) => number(bytes / 2 ** 30);
+  const { memory_bytes = 0, gpus = 0 } = configuration ?? {};
+  const parts = [
+    `${in_use.cores}/${count(Math.max(threads, in_use.cores), "core")}`,
+    in_use.memory_bytes && `${gib(in_use.memory_bytes)}/${gib(memory_bytes)} GiB`,
+    gpus && `${in_use.gpus}/${count(gpus, "GPU")}`,
+  ];
+  return online ? parts.filter(Boolean).join(", ") : "–";
+}
+
+/** @type {(session: Session, peer: Peer) => Cell["actions"]} */
+function actions(session, peer) {
+  const { id, name, role, excluded, paused } = peer;
+  /** @type {(label: string, verb: string, question?: string) => Action} */
+  const action = (label, verb, question) => ({
+    label,
+    act: () => (!question || confirm(question)) && session.act("POST", `/peers/${id}/${verb}`),
+  });
+  if (excluded === "barred") return [action("Readmit", "readmit")];
+  if (role === "offline") return [];
   if (role === "volunteer") {
     const question = `Bar ${name}? Whatever rests on its word is computed again.`;
-    return { label: "Bar", act: () => confirm(question) && post("bar") };
+    return [isWaiting(peer) && action("Admit", "admit"), action("Bar", "bar", question)];
   }
-  if (role === "standby" || role === "worker")
-    return { label: "Make master", act: () => post("make-master") };
+  const question = `Pause ${name}? Its running tasks start again elsewhere. Drain lets them end first.`;
+  return [
+    role !== "master" && action("Make master", "make-master"),
+    paused && action("Resume", "resume"),
+    !paused && action("Pause", "pause", question),
+    !paused && action("Drain", "drain"),
+  ];
 }

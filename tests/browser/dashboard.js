@@ -4,43 +4,12 @@ import assert from "node:assert/strict";
 
 import { BROWSERS } from "./lab/browsers.js";
 import { Cluster } from "./lab/cluster.js";
+import { awaitText, fill, loginLink, openDashboard, press } from "./lab/dashboard.js";
 import { cluster, test } from "./lab/index.js";
 import { LONG, script } from "./lab/jobs.js";
 import { eventually } from "./lab/waiting.js";
 
 const MARKUP = `<img src=x onerror="window.ran=1"><b>`;
-
-const loginLink = async (lab = cluster) => (await lab.json("dashboard")).link;
-
-async function openDashboard(scene, browser, link) {
-  const tab = await (await scene.visitor(browser)).open(link ?? (await loginLink()));
-  tab.page.on("dialog", (dialog) => dialog.accept());
-  return tab;
-}
-
-function awaitText({ page }, selector, text) {
-  const shown = () =>
-    page.$eval(selector, (part) => (part.checkVisibility() ? part.innerText : ""));
-  return eventually(`${text} in ${selector}`, shown, (seen) => seen.match(text));
-}
-
-/** Presses the button of the row that has this text. */
-function press({ page }, table, text, label) {
-  const click = (rows, text, label) => {
-    const row = rows.find((row) => row.innerText.includes(text));
-    const button = [...(row?.querySelectorAll("button") ?? [])].find((b) => b.innerText === label);
-    return button && Boolean(setTimeout(() => button.click()));
-  };
-  return eventually(`a button to ${label}`, () => page.$$eval(`${table} tr`, click, text, label));
-}
-
-async function fill({ page }, form, fields) {
-  await page.waitForSelector(form, { visible: true });
-  for (const [name, text] of Object.entries(fields))
-    await page.$eval(`${form} [name=${name}]`, (field, text) => (field.value = text), text);
-  await page.focus(`${form} input`);
-  await page.keyboard.press("Enter");
-}
 
 for (const browser of BROWSERS) {
   test(`the dashboard integrates and plots in ${browser}`, async (scene) => {

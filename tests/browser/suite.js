@@ -9,3 +9,4 @@ import "./routes.js";
 import "./churn.js";
 import "./embed.js";
 import "./dashboard.js";
+import "./operating.js";

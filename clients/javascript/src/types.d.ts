@@ -162,6 +162,8 @@ export interface Job {
 export interface JobInFull extends Job {
   input: unknown;
   failure: Failure | null;
+  is_sweep: boolean;
+  runs_programs: boolean;
   has_plot: boolean;
   has_large_result: boolean;
 }
@@ -197,6 +199,9 @@ export interface Peer {
   role: "master" | "standby" | "worker" | "volunteer" | "offline";
   address: string | null;
   threads: number;
+  /** What is set aside for the tasks that it is running. */
+  in_use: { cores: number; memory_bytes: number; gpus: number };
+  configuration: { kind: string; cores: number; system: string; memory_bytes: number; gpus: number } | null;
   trust: number;
   points: number;
   excluded: string | null;

@@ -7,7 +7,6 @@ use taskgrove_protocol::{
 
 use super::Master;
 use super::parts::jobs::Overgrown;
-use super::parts::ratings::TrustEvent;
 use crate::host::Host;
 
 impl Master {
@@ -23,10 +22,9 @@ impl Master {
         if !is_volunteer && !matches!(mishap, Outcome::Exhausted(_)) {
             return false;
         }
-        self.ratings.add(&host.ledger, call.peer, TrustEvent::Failed(call.took));
         self.await_decision(call.job, &call.path);
         let job = &self.jobs[call.job];
-        let excused = self.verifier.excuse(host, job, &call.path, call.peer);
+        let excused = self.verifier.on_mishap(host, job, call);
         let nodes = excused.iter().filter(|&&peer| host.ledger.member(peer).is_some()).count();
         let mut checkers = self.rosters[job.roster].checkers().iter();
         is_volunteer || (nodes < EXHAUSTED_ATTEMPTS && checkers.any(|node| !excused.contains(node)))

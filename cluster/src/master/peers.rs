@@ -97,13 +97,14 @@ impl Master {
         self.replicas.on_saved(host, link, revision);
     }
 
-    /// The link is lost, or the node at its end follows us no more.
-    pub fn on_left(&mut self, host: &Host, link: LinkId, node: PeerId) {
+    /// The link is lost, or the node at its end follows us no more. Returns whether it was a worker.
+    pub fn on_left(&mut self, host: &Host, link: LinkId, node: PeerId) -> bool {
         self.requests.on_left(link);
-        if self.workers.is_registered(node, link) {
-            info!("{} left", host.ledger.name(node).escape_debug());
+        let was_worker = self.workers.is_registered(node, link);
+        if was_worker {
             self.remove_worker(host, node);
         }
+        was_worker
     }
 
     fn add_node(&mut self, host: &Host, link: LinkId, node: PeerId) {

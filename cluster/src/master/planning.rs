@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use taskgrove_protocol::limits::BOOKED_TASKS;
-use taskgrove_protocol::{BlobId, JobId, Path, PeerId};
+use taskgrove_protocol::{BlobId, JobId, Money, Path, PeerId};
 
 use super::Master;
 use super::parts::jobs::{ActiveJob, Booking, Queue, TaskState};
@@ -121,13 +121,24 @@ impl Master {
             let compute = cx.job.estimates.pace(peer).unwrap_or(usual.compute);
             Candidate { compute, fetch: self.fetch_time(peer, &blobs), ..usual }
         };
-        cx.roster
-            .able()
-            .iter()
-            .copied()
-            .filter(|&peer| self.may_take(peer, cx, path))
-            .map(candidate)
-            .collect()
+        let able = cx.roster.able().iter().copied().filter(|&peer| self.may_take(peer, cx, path));
+        let mut candidates: Vec<_> = able.map(candidate).collect();
+        // A check goes to whichever node is free, and that has to fetch the task's data too.
+        let checkers = cx.roster.checkers();
+        let one_check = |node: Candidate| {
+            node.price.for_thread(node.threads, node.fetch + node.compute).amount()
+        };
+        let check = checkers.iter().copied().map(candidate).map(one_check).sum::<f64>()
+            / checkers.len().max(1) as f64;
+        for it in candidates.iter_mut().filter(|it| self.workers.is_volunteer(it.id)) {
+            // A volunteer is expected to stay for as long again as it has.
+            let tasks =
+                (host.now - self.workers[it.id].since).div_duration_f64(it.fetch + it.compute);
+            let checked = self.ratings.get(&host.ledger, it.id).checked;
+            let share = self.verifier.expected_share(cx, it.id, checked, tasks * it.threads as f64);
+            it.checking = Money::try_from(check * share).unwrap_or_default();
+        }
+        candidates
     }
 
     /// How a peer stands for a task that needs no data, and takes the master the time of `work`.
@@ -146,6 +157,7 @@ impl Master {
             wait: if tasks < threads { Duration::ZERO } else { busy() },
             fetch: Duration::ZERO,
             compute: bounded(work.unwrap_or(NOMINAL).mul_f64(worker.qualification.slowness())),
+            checking: Money::ZERO,
         }
     }
 

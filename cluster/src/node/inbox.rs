@@ -25,7 +25,11 @@ impl Node {
             return self.requests.on_client_left(link);
         };
         match &mut self.role {
-            Role::Leading(master) => master.on_left(&self.host, link, other.id),
+            Role::Leading(master) => {
+                if master.on_left(&self.host, link, other.id) {
+                    info!("{} left", self.host.ledger.name(other.id).escape_debug());
+                }
+            }
             Role::Following(follower) if follower.link == link => {
                 warn!("lost the master, {}", self.host.ledger.name(other.id).escape_debug());
                 self.seek();

@@ -50,7 +50,7 @@ fn hire(job: &Demand, deadline: Duration, workers: &[Candidate]) -> Option<Vec<P
     let (mut hired, mut tasks) = (Vec::new(), 0.0);
     for worker in workers {
         let each = time.saturating_sub(worker.wait).div_duration_f64(task_time(worker)).floor();
-        if each >= 1.0 && (tasks < job.tasks || worker.price == Money::ZERO) {
+        if each >= 1.0 && (tasks < job.tasks || cost(worker) == Money::ZERO) {
             hired.push(worker.id);
             tasks += each * worker.threads as f64;
         }
@@ -72,6 +72,7 @@ fn finish(worker: &Candidate) -> Duration {
     worker.wait + burden(worker)
 }
 
+/// A volunteer that asks for nothing still costs what its checks do.
 fn cost(worker: &Candidate) -> Money {
-    worker.price.for_thread(worker.threads, burden(worker))
+    worker.price.for_thread(worker.threads, burden(worker)) + worker.checking
 }

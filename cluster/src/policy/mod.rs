@@ -91,4 +91,6 @@ pub(crate) struct Candidate {
     pub fetch: Duration,
     /// How long the peer would take to compute the task.
     pub compute: Duration,
+    /// What nodes are expected to be paid for checking each of the peer's results.
+    pub checking: Money,
 }

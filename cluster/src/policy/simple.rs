@@ -87,6 +87,7 @@ mod tests {
             wait: Duration::ZERO,
             fetch: Duration::ZERO,
             compute: Duration::from_secs(n.into()),
+            checking: Money::ZERO,
         };
         (1..).zip(queues).map(worker).collect()
     }

@@ -1,7 +1,7 @@
 //! The requests about who may use the cluster: tokens, admission and invitations.
 
 use taskgrove_machine::random;
-use taskgrove_protocol::api::{Link, PeerStatus, Request, RulingChange};
+use taskgrove_protocol::api::{Link, PeerStatus, Refusal, Request, RulingChange};
 use taskgrove_protocol::{Rights, Token, TokenHash, TokenLifetime};
 
 use super::{Client, ClientError, Result, ask, ms_since_1970};
@@ -50,6 +50,14 @@ impl Client {
     pub async fn invitations(&mut self, plain: &Link) -> Result<Vec<(String, Link)>> {
         let tokens = ask!(self, Request::Invitations => Invitations)?.into_iter();
         Ok(tokens.map(|(name, token)| (name, Link { token, ..plain.clone() })).collect())
+    }
+
+    /// Ends the link that this name has, if it has one.
+    pub async fn end_invitation(&mut self, name: &str) -> Result<()> {
+        match self.ask(Request::RevokeInvitation(name.to_owned())).await {
+            Err(ClientError::Refused(Refusal::NoSuchInvitation(_))) => Ok(()),
+            answer => answer.map(drop),
+        }
     }
 
     /// The link of the invitation of this name, which is made unless it stands.

@@ -19,7 +19,7 @@ impl Client {
         request: &OutputRequest,
     ) -> Option<PrintedOutput> {
         match &mut self.route {
-            Route::Own(node, _) => node.printed(request),
+            Route::Own(node, _) => node.printed_at(address, request).await,
             Route::Remote(remote) => remote.printed(address?, request).await,
             Route::Relay(_) => None,
         }

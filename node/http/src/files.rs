@@ -31,15 +31,16 @@ pub static VOLUNTEER_FILES: [File; 19] = files! {
 };
 
 /// These are named by their paths in the repository, so that their imports hold there and when served.
-pub static DASHBOARD_FILES: [File; 17] = files! {
+pub static DASHBOARD_FILES: [File; 23] = files! {
     "../../":
         "dashboard/index.html", "dashboard/dashboard.css", "dashboard/main.js", "dashboard/dom.js",
         "dashboard/words.js", "dashboard/session.js", "dashboard/overview.js", "dashboard/peers.js",
         "dashboard/jobs.js", "dashboard/job.js", "dashboard/tree.js", "dashboard/access.js",
-        "dashboard/colours.js", "dashboard/experiments.css";
+        "dashboard/colours.js", "dashboard/forms.js", "dashboard/pager.js", "dashboard/start.js",
+        "dashboard/sweep.js", "dashboard/links.js", "dashboard/experiments.css";
     "../../../":
         "browser-peer/web/page.theme.css", "clients/javascript/src/transport.js",
-        "clients/javascript/src/errors.js";
+        "clients/javascript/src/errors.js", "prototypes/starters/javascript/prototype.js";
 };
 
 impl File {

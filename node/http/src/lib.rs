@@ -45,7 +45,7 @@ fn routes(node: Handle, origins: Vec<String>, acceptor: Option<Acceptor>) -> Rou
 
 /// Where any machine that can reach a node may send it a token. Its public address comes last,
 /// since a proxy may keep the API back.
-fn api_urls(node: &PeerStatus) -> impl Iterator<Item = String> + use<> {
+pub fn api_urls(node: &PeerStatus) -> impl Iterator<Item = String> + use<> {
     let allows_plain = matches!(node.api, Some((_, Exposure::Plain)));
     let public = node.public_url.as_ref().filter(|url| allows_plain || url.starts_with("https:"));
     let public = public.map(|url| url.trim_end_matches('/').to_owned());
@@ -53,7 +53,7 @@ fn api_urls(node: &PeerStatus) -> impl Iterator<Item = String> + use<> {
 }
 
 /// The same, by its own address.
-pub fn direct_url((address, exposure): (SocketAddr, Exposure)) -> Option<String> {
+fn direct_url((address, exposure): (SocketAddr, Exposure)) -> Option<String> {
     match exposure {
         Exposure::Tls => Some(format!("https://{address}")),
         Exposure::Plain => Some(format!("http://{address}")),

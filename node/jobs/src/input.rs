@@ -25,6 +25,9 @@ pub struct JobInput {
     pub blobs: Vec<BlobId>,
     /// Files, folders, or `@` and a dataset's name.
     pub data: Vec<PathBuf>,
+    /// Files that are blobs already, in place of `data`.
+    #[serde(skip)]
+    pub uploaded: Vec<File>,
     /// The encoding of the files that have no byte order mark.
     pub encoding: Option<String>,
     pub partitions: Option<u64>,
@@ -32,6 +35,10 @@ pub struct JobInput {
 }
 
 impl JobInput {
+    pub fn has_data(&self) -> bool {
+        !self.data.is_empty() || !self.uploaded.is_empty()
+    }
+
     /// Adds the files of `data` to the JSON. Returns the input in words, for a title.
     pub(crate) async fn add_data(
         &mut self,
@@ -39,7 +46,7 @@ impl JobInput {
         client: &mut Client,
     ) -> Result<String> {
         let summary = text::excerpt(&self.json, 60);
-        if self.data.is_empty() {
+        if !self.has_data() {
             return Ok(summary);
         }
         for (key, value) in [("partitions", self.partitions), ("checkpoint", self.checkpoint)] {
@@ -47,7 +54,10 @@ impl JobInput {
                 self.json = with_member(&self.json, key, &value)?;
             }
         }
-        let mut files = data::gather(&self.data, search.clone(), client).await?;
+        let mut files = match self.data.is_empty() {
+            true => self.uploaded.clone(),
+            false => data::gather(&self.data, search.clone(), client).await?,
+        };
         data::set_encoding(&mut files, self.encoding.as_ref());
         self.json = with_member(&self.json, "data", &files)?;
         self.blobs.extend(data::blobs(&files));

@@ -31,9 +31,9 @@ impl Run {
             Some(prototype) => prototype,
             None => catalogue::resolve(&self.name, client).await?,
         };
-        let (JobInput { json, blobs: named, data, .. }, blobs) = (self.input, client.blobs());
+        let limits = usual_limits(self.input.has_data());
+        let (JobInput { json, blobs: named, .. }, blobs) = (self.input, client.blobs());
         input::check_input(&json, &prototype)?;
-        let limits = usual_limits(!data.is_empty());
         let Some((table, source)) = self.rows else {
             let input = input::pack(json.into(), named, blobs)?;
             return Ok(Spec { limits, ..Spec::new(title, prototype, input) });

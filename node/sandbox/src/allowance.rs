@@ -24,6 +24,7 @@ pub(crate) struct Allowance(Arc<Shared>);
 struct Shared {
     memory: Pages,
     refused_memory: AtomicBool,
+    lacks_address_space: AtomicBool,
     last_global: AtomicPtr<AtomicU32>,
 }
 
@@ -33,6 +34,7 @@ impl Allowance {
         Self(Arc::new(Shared {
             memory: Pages(pages).min(Pages::max_value()),
             refused_memory: AtomicBool::new(false),
+            lacks_address_space: AtomicBool::new(false),
             last_global: AtomicPtr::default(),
         }))
     }
@@ -40,6 +42,11 @@ impl Allowance {
     /// Whether the instance ever asked for memory that it did not get.
     pub(crate) fn refused_memory(&self) -> bool {
         self.0.refused_memory.load(Relaxed)
+    }
+
+    /// Whether the system would not reserve the addresses of the instance's memory.
+    pub(crate) fn lacks_address_space(&self) -> bool {
+        self.0.lacks_address_space.load(Relaxed)
     }
 
     /// Where the instance keeps its stop flag.
@@ -79,7 +86,10 @@ impl Tunables for Allowance {
         let capped = MemoryType { maximum: Some(maximum), ..*declared };
         // SAFETY: our caller vouches for the location.
         let memory = unsafe { VMOwnedMemory::from_definition(&capped, style, location) };
-        let memory = memory.inspect_err(|_| self.note_refusal())?;
+        let memory = memory.inspect_err(|error| match error {
+            MemoryError::Region(_) => self.0.lacks_address_space.store(true, Relaxed),
+            _ => self.note_refusal(),
+        })?;
         Ok(VMMemory(Box::new(WatchedMemory { memory, allowance: self.clone() })))
     }
 

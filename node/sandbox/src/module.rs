@@ -122,8 +122,12 @@ impl<'a> Guest<'a> {
         allowance: &'a Allowance,
         stop: &'a Stop,
     ) -> Result<Self, Trap> {
-        let instance = Instance::new_by_index(store, compiled, externs)
-            .map_err(|error| Trap::Crashed(format!("it could not start ({error})")))?;
+        let instance = Instance::new_by_index(store, compiled, externs).map_err(|error| {
+            match allowance.lacks_address_space() {
+                true => Trap::NoAddressSpace,
+                false => Trap::Crashed(format!("it could not start ({error})")),
+            }
+        })?;
         let memory = instance.exports.get_memory(abi::MEMORY).cloned();
         let memory = memory.map_err(|_| Trap::MissingExport(abi::MEMORY))?;
         attach(store, memory.clone());

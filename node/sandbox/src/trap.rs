@@ -21,6 +21,12 @@ pub enum Trap {
     /// The module or the request did not fit, or the call crashed after it was refused more memory.
     #[error("the prototype ran out of memory")]
     OutOfMemory,
+    /// The system would not reserve addresses for the module's memory, however little of it is allowed.
+    #[error(
+        "the sandbox cannot reserve 8 GiB of address space, as it must for each thread, though it uses none of that; \
+         start Taskgrove without `ulimit -v`, and limit memory with a cgroup instead"
+    )]
+    NoAddressSpace,
     /// The prototype's functions nested too deeply.
     #[error("the prototype overflowed its stack; look for a recursion that never ends")]
     StackOverflow,

@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream, UdpSocket};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::json;
@@ -10,8 +11,13 @@ use taskgrove_client::Client;
 use taskgrove_protocol::api::Role;
 use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
 use taskgrove_protocol::{Rights, Token, TokenLifetime};
+use tempfile::NamedTempFile;
 
 use super::{Exit, Printer, notice};
+
+/// How long a browser has to start, and to read the file that leads it to the link.
+const BROWSER_START: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,22 +30,29 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exit> {
-    let online = client.status().await?.peers.into_iter().filter(|peer| peer.role != Role::Offline);
-    let nodes: Vec<_> = online.filter_map(|node| node.api).collect();
+    let mut online = client.status().await?.peers;
+    online.retain(|peer| peer.role != Role::Offline);
+    let nodes: Vec<_> = online.iter().filter_map(|node| node.api).collect();
     let &(first, _) = nodes.first().context("no online node serves HTTP; their logs say why")?;
     let direct = args.url.or_else(|| nodes.iter().find_map(|&(address, _)| on_loopback(address)));
-    let direct = direct.or_else(|| nodes.into_iter().find_map(taskgrove_http::direct_url));
+    let direct =
+        direct.or_else(|| online.iter().find_map(|node| taskgrove_http::api_urls(node).last()));
     let node = direct.clone().unwrap_or_else(|| through_tunnel(first));
 
     let name = Token::DASHBOARD.to_owned();
-    let (login, _) =
+    let (login, token) =
         client.issue(name, Rights::Admin, DEFAULT_TOKEN_JOBS, TokenLifetime::Login).await?;
     // A browser sends nothing after the `#`, so no log along the way has it.
     let link = format!("{}/dashboard/#{login}", node.trim_end_matches('/'));
     notice("This link works once, within 10 minutes");
     out.print(&link, &json!({ "link": link }))?;
     if direct.is_some() && !args.no_open && has_desktop() {
-        open(&link).ok();
+        match open(&link) {
+            Ok(_page) => await_use(&token, &mut client).await,
+            Err(error) => {
+                notice(format_args!("Cannot start a browser, so open the link yourself: {error:#}"))
+            }
+        }
     }
     Ok(())
 }
@@ -63,13 +76,37 @@ fn through_tunnel(node: SocketAddr) -> String {
 }
 
 /// Opens `link` by way of a private file, since every user of this machine can read a program's arguments.
-fn open(link: &str) -> anyhow::Result<()> {
-    let (mut file, path) = tempfile::Builder::new().suffix(".html").tempfile()?.keep()?;
+///
+/// The file is in plain sight in the home folder, since a browser from a snap sees neither `/tmp` nor hidden files.
+fn open(link: &str) -> anyhow::Result<NamedTempFile> {
+    let home = std::env::home_dir().context("there is no home folder")?;
+    let mut file = tempfile::Builder::new()
+        .prefix("taskgrove-dashboard-")
+        .suffix(".html")
+        .tempfile_in(home)?;
     let link = html_escape::encode_double_quoted_attribute(link);
     write!(file, r#"<!doctype html><meta http-equiv="refresh" content="0; url={link}">"#)?;
     let mut opener = Command::new("xdg-open");
-    opener.arg(path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    Ok(())
+    opener
+        .arg(file.path())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    Ok(file)
+}
+
+/// Returns once the browser has used the `login`, or has had its time, or at Ctrl-C.
+async fn await_use(login: &Token, client: &mut Client) {
+    let used = async {
+        while client.tokens().await.is_ok_and(|all| all.iter().any(|it| it.hash == login.hash)) {
+            tokio::time::sleep(POLL).await;
+        }
+    };
+    tokio::select! {
+        _ = tokio::time::timeout(BROWSER_START, used) => {}
+        _ = tokio::signal::ctrl_c() => {}
+    }
 }
 
 fn has_desktop() -> bool {

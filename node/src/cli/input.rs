@@ -69,7 +69,15 @@ impl InputArgs {
         };
         let DataArgs { partitions, checkpoint, .. } = *data;
         let (data, encoding) = (data.data.clone(), data.encoding.clone());
-        Ok(JobInput { json, blobs: Vec::new(), data, encoding, partitions, checkpoint })
+        Ok(JobInput {
+            uploaded: Vec::new(),
+            json,
+            blobs: Vec::new(),
+            data,
+            encoding,
+            partitions,
+            checkpoint,
+        })
     }
 }
 

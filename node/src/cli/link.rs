@@ -83,8 +83,7 @@ pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exi
     let link = match &args.invite {
         Some(name) => {
             if args.rotate {
-                client.ask(Request::Invite(name.clone())).await?;
-                client.ask(Request::RevokeInvitation(name.clone())).await?;
+                client.end_invitation(name).await?;
             }
             client.invite(name, &plain).await?
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Exclusion, JobDetails, JobSummary};
-use crate::{Exposure, Gateway, LinkSettings, Money, PeerId, Profile};
+use crate::{Exposure, Gateway, LinkSettings, Money, PeerId, Profile, Resources};
 
 /// The cluster as its master sees it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -57,6 +57,8 @@ pub struct PeerStatus {
     pub threads: u16,
     /// How many tasks the peer has yet to finish, or to hand over safely.
     pub running: u32,
+    /// What is set aside for the tasks that the peer is running.
+    pub in_use: Resources,
     /// The peer's speed on the tasks that it computed last.
     pub tasks_per_second: Option<f64>,
     /// The share of the peer's machine that other programs use.

@@ -16,7 +16,7 @@ impl User {
         let Caller::Token(hash) = caller else { return Ok(Self(None)) };
         let token = ledger.token(hash).filter(|token| is_good_for(ledger, token, request));
         let token = token.ok_or(Refusal::UnknownToken)?;
-        let needed = rights_for(request).ok_or(Refusal::NeedsKey)?;
+        let needed = rights_for(ledger, request).ok_or(Refusal::NeedsKey)?;
         if !token.rights.include(needed) {
             return Err(Refusal::NeedsRights(needed));
         }
@@ -61,8 +61,7 @@ impl User {
 
     /// A token's ticket may come from an idempotency key, and so be used again by mistake.
     pub fn may_submit(&self, ledger: &Ledger, ticket: Ticket, spec: &Spec) -> Result<(), Refusal> {
-        let Some(token) = &self.0 else { return Ok(()) };
-        if let Some(job) = ledger.job(ticket.id) {
+        if let Some(job) = ledger.job(ticket.id).filter(|_| self.0.is_some()) {
             // A name may have come to mean a later version in between.
             let is_same = |old: &Spec| {
                 let (prototype, seed) = (old.prototype.clone(), old.seed.and(spec.seed));
@@ -71,6 +70,14 @@ impl User {
             let is_repeat = job.spec.as_deref().is_some_and(is_same);
             return is_repeat.then_some(()).ok_or(Refusal::TicketUsed);
         }
+        self.may_start(ledger, ticket)
+    }
+
+    /// Refuses a new job of a token that runs as many as it may.
+    pub fn may_start(&self, ledger: &Ledger, ticket: Ticket) -> Result<(), Refusal> {
+        let Some(token) = self.0.as_ref().filter(|_| ledger.job(ticket.id).is_none()) else {
+            return Ok(());
+        };
         let running = ledger.totals().running_by_owner.get(&token.name).map_or(0, |&count| count);
         (running < token.most_jobs.into()).then_some(()).ok_or(Refusal::AtCap(token.most_jobs))
     }
@@ -88,18 +95,22 @@ fn is_good_for(ledger: &Ledger, token: &Token, request: &Request) -> bool {
 }
 
 /// The rights that a request takes. There are none that do if it needs the key.
-fn rights_for(request: &Request) -> Option<Rights> {
+fn rights_for(ledger: &Ledger, request: &Request) -> Option<Rights> {
     use Request::*;
+    let to_run = |spec: &Spec| match spec.needs().runs_programs || !spec.stages.is_empty() {
+        true => Rights::Programs,
+        false => Rights::Submit,
+    };
     match request {
-        Submit(_, spec) if spec.needs().runs_programs || !spec.stages.is_empty() => {
-            Some(Rights::Programs)
+        Submit(_, spec) => Some(to_run(spec)),
+        Retry(_, old, _) => {
+            Some(ledger.job(*old).and_then(|it| it.spec.as_deref()).map_or(Rights::Submit, to_run))
         }
         Collect(kept) if kept.category == Category::Dataset => Some(Rights::Programs),
         Session(..)
         | Slots(_)
         | Missing(_)
         | Holders(_)
-        | Attempts(_)
         | Collection(Category::Dataset, _)
         | Collections(Category::Dataset) => Some(Rights::Programs),
         Register { owner: Some(_), .. } | Issue(Token { rights: Rights::Programs, .. }) => None,
@@ -107,7 +118,6 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | Identify
         | Redeem(_)
         | Versions
-        | Submit(..)
         | List(..)
         | Newest { .. }
         | Show(_)
@@ -116,6 +126,7 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | Delete(_)
         | History(..)
         | Outputs(..)
+        | Attempts(_)
         | Timeline(..)
         | Sketch(_)
         | Keep(_)
@@ -123,13 +134,10 @@ fn rights_for(request: &Request) -> Option<Rights> {
         | Fetch(_) => Some(Rights::Submit),
         Register { .. } => Some(Rights::Register),
         MakeMaster(_) | Resize(..) | Rule(..) | Ratings(_) | Sites | Tokens | Issue(_)
-        | Revoke(_) => Some(Rights::Admin),
-        Retry(..)
-        | ChangeLink(_)
-        | Invite(_)
-        | RevokeInvitation(_)
-        | Invitations
-        | PeerRequirements
+        | Revoke(_) | ChangeLink(_) | Invite(_) | RevokeInvitation(_) | Invitations => {
+            Some(Rights::Admin)
+        }
+        PeerRequirements
         | ChangeRequirements(_)
         | Collect(_)
         | Collection(..)
@@ -144,6 +152,7 @@ fn job_of(request: &Request) -> Option<JobId> {
     use Request::*;
     match *request {
         Show(job)
+        | Retry(_, job, _)
         | Wait(job)
         | Cancel(job)
         | Delete(job)

@@ -40,7 +40,10 @@ impl Master {
                 self.submit(host, ticket, spec.into())?;
                 return Ok(Next::Stage(Stage::Saving(host.ledger.urgent_head(), Some(ticket.id))));
             }
-            Request::Retry(ticket, old, changes) => self.retry(host, ticket, old, changes)?,
+            Request::Retry(ticket, old, changes) => {
+                user.may_start(&host.ledger, ticket)?;
+                self.retry(host, ticket, old, changes)?
+            }
             Request::Cancel(job) => self.cancel(host, job)?,
             Request::Delete(job) => self.delete(host, job)?,
             Request::Register { name, prototype, owner } => {

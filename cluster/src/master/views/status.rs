@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use taskgrove_protocol::api::{PeerStatus, Response, Role, Status};
-use taskgrove_protocol::{JobState, Member, PeerId};
+use taskgrove_protocol::{JobState, Member, PeerId, Resources};
 
 use crate::LinkId;
 use crate::host::Host;
@@ -86,6 +86,17 @@ impl Master {
         }
     }
 
+    /// What a peer's running tasks take, without those that it has queued.
+    fn in_use(&self, peer: PeerId) -> Resources {
+        let Some(worker) = self.workers.get(peer) else { return Resources::NONE };
+        let (used, capacity) = (self.used(peer), worker.capacity());
+        if used.cores <= capacity.cores {
+            return used;
+        }
+        let running = self.leases.running(peer, capacity.cores as usize);
+        running.filter_map(|attempt| Some(self.leases[attempt].cost?.resources)).sum()
+    }
+
     /// What nodes and volunteers have in common.
     fn peer_status(&self, host: &Host, id: PeerId, name: String) -> PeerStatus {
         let (worker, ledger) = (self.workers.get(id), &host.ledger);
@@ -102,6 +113,7 @@ impl Master {
             running: (self.leases.holding(id).attempts.len()
                 + self.adoptions.of(id).count()
                 + self.receipts.count(id)) as u32,
+            in_use: self.in_use(id),
             tasks_per_second: worker.and_then(speed),
             load_percent: None,
             tasks: ledger.totals().tasks.get(&id).copied().unwrap_or(0),

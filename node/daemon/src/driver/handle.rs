@@ -1,13 +1,16 @@
 //! How the rest of the process speaks to its node.
 
-use taskgrove_cluster::{Input, LocalStatus, Remote};
+use std::net::SocketAddr;
+
+use taskgrove_cluster::{Input, LocalStatus, Remote, SILENCE};
 use taskgrove_machine::{Blobs, KeySearch};
 use taskgrove_protocol::api::{Answer, Caller, Request};
 use taskgrove_protocol::{OutputRequest, PrintedOutput};
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 
 use crate::compute::LiveOutput;
-use crate::network::Channel;
+use crate::network::{Channel, Endpoint, Purpose};
 
 #[derive(Clone)]
 pub struct Handle {
@@ -16,6 +19,8 @@ pub struct Handle {
     /// A node that is embedded in a command has no key.
     pub key_search: Option<KeySearch>,
     pub(super) live: LiveOutput,
+    /// A node that is embedded in a command has no socket.
+    pub(super) endpoint: Option<Endpoint>,
 }
 
 /// Why a node has ended.
@@ -55,6 +60,21 @@ impl Handle {
     /// What a program has printed, if it is running on this node.
     pub fn printed(&self, request: &OutputRequest) -> Option<PrintedOutput> {
         self.live.read(request, self.key_search.as_ref())
+    }
+
+    /// What a program has printed, if it is running on this node or on the one at `address`.
+    pub async fn printed_at(
+        &self,
+        address: Option<SocketAddr>,
+        request: &OutputRequest,
+    ) -> Option<PrintedOutput> {
+        if let Some(printed) = self.printed(request) {
+            return Some(printed);
+        }
+        let mut channel =
+            self.endpoint.as_ref()?.dial(address?, Purpose::Output).await.ok()?.channel;
+        channel.send(request).await.ok()?;
+        timeout(SILENCE, channel.receive()).await.ok()?.ok()?
     }
 
     /// Ends this node at once, and no other.

@@ -119,6 +119,7 @@ impl Daemon {
         }
         let mut daemon = Self::new(config, Pool::new(runner, threads, settings.cpu_percent), blobs);
         daemon.handle.key_search = Some(KeySearch::new(&key));
+        daemon.handle.endpoint = Some(endpoint.clone());
         let node = daemon.handle();
         daemon.gateway = sockets.map(|sockets| sockets.open(node.clone()));
 

@@ -7,9 +7,10 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use serde::Serialize;
-use taskgrove_client::{ClientError, ms_since_1970};
+use taskgrove_client::{Client, ClientError, ask, ms_since_1970};
 use taskgrove_cluster::Input;
 use taskgrove_daemon::Handle;
 use taskgrove_machine::KeySearch;
@@ -43,6 +44,30 @@ pub(super) async fn upload(
     user.client.ask(Request::Keep(upload)).await?;
     let place = [(header::LOCATION, format!("{ROOT}/blobs/{blob}"))];
     Ok((StatusCode::CREATED, place, Json(Stored { name: blob.to_string(), bytes })))
+}
+
+/// Has this node fetch the user's blob of this `name`, which the user knows as `role`.
+pub(super) async fn bring(role: &str, name: &str, client: &mut Client) -> Result<BlobId> {
+    let unknown =
+        || Problem::bad(format_args!("{role:?} is none of your blobs; upload it to /blobs"));
+    let blob = abi::blob(name.as_bytes()).ok_or_else(unknown)?;
+    ask!(client, Request::Readable(vec![blob]) => Blobs)?.first().ok_or_else(unknown)?;
+    client.ask(Request::Fetch(blob)).await?;
+    Ok(blob)
+}
+
+/// The bytes of the user's blob, if it has no more than `most_bytes`.
+pub(super) async fn read(
+    (role, name): (&str, &str),
+    most_bytes: usize,
+    client: &mut Client,
+    node: &Handle,
+) -> Result<Bytes> {
+    let blob = bring(role, name, client).await?;
+    if node.blobs.length(blob) > Some(most_bytes as u64) {
+        return Err(Problem::bad(format_args!("the {role} may have {} MiB", most_bytes >> 20)));
+    }
+    Ok(client.fetch(blob).await?)
 }
 
 /// Gives `node` a blob. Returns its name and its length.

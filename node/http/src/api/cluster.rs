@@ -3,15 +3,13 @@
 use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
-use qrcode::{Color, EcLevel, QrCode};
 use serde::{Deserialize, Serialize};
 use taskgrove_client::ask;
 use taskgrove_jobs::view;
-use taskgrove_protocol::Rights;
-use taskgrove_protocol::api::{self, Request, Role, RulingChange};
+use taskgrove_protocol::api::{self, Request, Role, RulingChange, Size};
 use utoipa::ToSchema;
 
-use super::{Problem, Result, User};
+use super::{Result, User};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Cluster {
@@ -49,29 +47,6 @@ pub(super) async fn show_cluster(mut user: User) -> Result<Json<Cluster>> {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Link {
-    link: String,
-    /// The rows of its QR code, with `1` for a dark module.
-    qr: Vec<String>,
-}
-
-/// Show the link by which strangers join (admin)
-#[utoipa::path(
-    get, path = "/link",
-    responses((status = OK, description = "The link", body = Link)),
-)]
-pub(super) async fn link(mut user: User) -> Result<Json<Link>> {
-    user.needs(Rights::Admin)?;
-    let none = || Problem::new(StatusCode::NOT_FOUND, "no online node takes volunteers");
-    let link = user.client.status().await?.link.ok_or_else(none)?.to_string();
-    let code = QrCode::with_error_correction_level(&link, EcLevel::L)?;
-    let digit = |&module| if module == Color::Dark { '1' } else { '0' };
-    let qr =
-        code.to_colors().chunks(code.width()).map(|row| row.iter().map(digit).collect()).collect();
-    Ok(Json(Link { link, qr }))
-}
-
-#[derive(Serialize, ToSchema)]
 pub(super) struct Sites {
     sites: Vec<Site>,
 }
@@ -105,13 +80,16 @@ pub(super) enum Action {
     Bar,
     Readmit,
     MakeMaster,
+    Pause,
+    Drain,
+    Resume,
 }
 
-/// Admit, unadmit, bar or readmit a peer, or make a node master (admin)
+/// Admit, unadmit, bar or readmit a peer; or pause, drain or resume a node, or make it master (admin)
 #[utoipa::path(
     post, path = "/peers/{peer}/{action}",
     params(("peer" = String, Path, description = "Its name or id"), ("action" = inline(Action), Path)),
-    responses((status = NO_CONTENT, description = "It is done, or the node is taking over")),
+    responses((status = NO_CONTENT, description = "It is done, or the node has been told")),
 )]
 pub(super) async fn act(
     mut user: User,
@@ -123,6 +101,9 @@ pub(super) async fn act(
         Action::Bar => Request::Rule(vec![peer], RulingChange::Bar),
         Action::Readmit => Request::Rule(vec![peer], RulingChange::Readmit),
         Action::MakeMaster => Request::MakeMaster(peer),
+        Action::Pause => Request::Resize(Some(peer), Size::Paused),
+        Action::Drain => Request::Resize(Some(peer), Size::Draining),
+        Action::Resume => Request::Resize(Some(peer), Size::Resumed),
     };
     user.client.ask(request).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use bytes::Bytes;
 use serde::Deserialize;
 use taskgrove_integral::Axis;
-use taskgrove_jobs::integration::{IntegralText, Method, MethodOptions};
+use taskgrove_jobs::integration::{self, IntegralText, Method, MethodOptions};
 use taskgrove_jobs::{JobOptions, JobRequest, Work};
 use taskgrove_protocol::limits::INLINE_BYTES;
 use utoipa::ToSchema;
@@ -40,7 +40,7 @@ struct NewIntegral {
     tasks: Option<u64>,
     rule: Option<Method>,
     seed: Option<u64>,
-    /// Whether to keep what a plot needs. A complex formula has no plot.
+    /// Whether to keep what a plot needs. Only a real function of one variable has one.
     #[serde(default)]
     plot: bool,
     replicas: Option<Votes>,
@@ -115,7 +115,7 @@ impl NewIntegral {
         let problem =
             IntegralText { formula: &self.formula, over, breaks, constants, method }.problem();
         let problem = problem.map_err(Problem::bad)?;
-        let is_listed = self.plot && !matches!(problem, taskgrove_integral::Problem::Complex(_));
+        let is_listed = self.plot && integration::check(&problem, true).is_ok();
         let work = Work::Integrate { problem, is_listed };
         let options = self.scheduling.options(self.replicas, self.check)?;
         let options = JobOptions { nodes_only: self.nodes_only, is_open: self.open, ..options };

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use taskgrove_client::{Client, ClientError, ask};
 use taskgrove_jobs::{describe, view};
-use taskgrove_protocol::api::{JobDetails, Phase, Request};
+use taskgrove_protocol::api::{JobDetails, JobSummary, Phase, Request};
 use taskgrove_protocol::limits::{PAGE_JOBS, SKETCH_COLUMNS};
 use taskgrove_protocol::{JobId, JobKind};
 use utoipa::{IntoParams, ToSchema};
@@ -45,6 +45,9 @@ pub(super) struct Page {
     /// How many to leave out first.
     #[param(nullable = false, format = Int64, maximum = 4294967295u32)]
     skip: Option<u32>,
+    /// Lists only the jobs that have this text in their id, title, user or state, in any case.
+    #[param(nullable = false)]
+    search: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -60,8 +63,32 @@ pub(super) struct Jobs {
 pub(super) async fn list_jobs(mut user: User, Query(page): Query<Page>) -> Result<Json<Jobs>> {
     let (skip, limit) =
         (page.skip.unwrap_or(0).into(), page.limit.unwrap_or(PAGE_JOBS as u16).into());
-    let jobs = ask!(user.client, Request::Newest { skip, limit } => Jobs)?;
+    let jobs = match page.search {
+        None => ask!(user.client, Request::Newest { skip, limit } => Jobs)?,
+        Some(text) => search(&text.to_lowercase(), skip, limit, &mut user.client).await?,
+    };
     Ok(Json(Jobs { jobs: jobs.iter().map(view::Job::from).collect() }))
+}
+
+/// A page of the jobs that mention `text`, which is in lower case.
+async fn search(text: &str, skip: u64, limit: u64, client: &mut Client) -> Result<Vec<JobSummary>> {
+    let mentions = |job: &JobSummary| {
+        let (id, user) = (job.id.to_string(), job.user.as_deref().unwrap_or_default());
+        [&id, &job.title, user, describe::state(job)]
+            .iter()
+            .any(|it| it.to_lowercase().contains(text))
+    };
+    let (mut found, mut read) = (Vec::new(), 0);
+    let wanted = (skip + limit.min(PAGE_JOBS as u64)) as usize;
+    while found.len() < wanted {
+        let page = ask!(client, Request::Newest { skip: read, limit: u64::MAX } => Jobs)?;
+        if page.is_empty() {
+            break;
+        }
+        read += page.len() as u64;
+        found.extend(page.into_iter().filter(mentions));
+    }
+    Ok(found.into_iter().take(wanted).skip(skip as usize).collect())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,6 +99,10 @@ pub(super) struct JobInFull {
     #[schema(value_type = Value)]
     input: Option<Box<RawValue>>,
     failure: Option<view::Failure>,
+    /// Whether it is a sweep, whose rows can be listed.
+    is_sweep: bool,
+    /// Whether it runs programs outside the sandbox, which only a `programs` token may retry.
+    runs_programs: bool,
     /// Whether it is an integral that kept what a plot needs.
     has_plot: bool,
     /// Whether its result is over 64 KiB.
@@ -84,6 +115,8 @@ impl From<&JobDetails> for JobInFull {
             job: (&job.summary).into(),
             input: view::inline(&job.spec.input),
             failure: view::Failure::of(job),
+            is_sweep: job.spec.kind == JobKind::Sweep,
+            runs_programs: job.spec.needs().runs_programs,
             has_plot: job.spec.kind == JobKind::Integrate && job.spec.history,
             has_large_result: job.output.as_ref().is_some_and(|output| output.is_paged()),
         }

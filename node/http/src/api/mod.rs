@@ -6,12 +6,15 @@ mod blobs;
 mod cluster;
 mod integrals;
 mod jobs;
+mod links;
 mod options;
 mod origin;
 mod problem;
 mod prototypes;
 mod relay;
 mod results;
+mod retry;
+mod rows;
 mod start;
 mod submit;
 mod sweeps;
@@ -66,8 +69,13 @@ pub(super) fn routes(node: Handle, origins: Vec<String>) -> Router {
         .routes(routes!(submit::submit, jobs::list_jobs))
         .routes(routes!(integrals::integrate))
         .routes(routes!(sweeps::sweep))
-        .routes(routes!(sweeps::rows))
-        .routes(routes!(sweeps::row_files))
+        .routes(routes!(rows::rows))
+        .routes(routes!(rows::live::states))
+        .routes(routes!(rows::live::output))
+        .routes(routes!(rows::files::row_files))
+        .routes(routes!(rows::files::table))
+        .routes(routes!(rows::files::files))
+        .routes(routes!(retry::retry))
         .routes(routes!(jobs::show_job, jobs::delete))
         .routes(routes!(jobs::cancel))
         .routes(routes!(jobs::events))
@@ -78,7 +86,10 @@ pub(super) fn routes(node: Handle, origins: Vec<String>) -> Router {
         .routes(routes!(blobs::upload))
         .routes(routes!(blobs::download))
         .routes(routes!(cluster::show_cluster))
-        .routes(routes!(cluster::link))
+        .routes(routes!(links::link))
+        .routes(routes!(links::rotate_link))
+        .routes(routes!(links::list_invitations, links::invite))
+        .routes(routes!(links::revoke_invitation))
         .routes(routes!(cluster::sites))
         .routes(routes!(cluster::act))
         .routes(routes!(tokens::list_tokens, tokens::create))

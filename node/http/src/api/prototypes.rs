@@ -137,13 +137,17 @@ pub(super) async fn register(
             format_args!("a prototype may have {} MiB", WASM_BYTES >> 20),
         )
     })?;
-    let (blobs, turn) = (Blobs::in_memory(), api.checks.acquire().await?);
-    let prototype = check(&name, file, &blobs).await.map_err(Problem::bad)?;
-    drop(turn);
-    let mut client = user.client.bringing(blobs);
+    let mut client = user.client;
+    let prototype = load(&name, file, client.blobs(), &api).await?;
     let version = format!("{name}@{}", prototype.hash());
     client.ask(Request::Register { name, prototype, owner: None }).await?;
     Ok((StatusCode::CREATED, Json(find(&version, &mut client).await?.into())))
+}
+
+/// The prototype in `file`, if it loads. Its blobs go in `blobs`.
+pub(super) async fn load(name: &str, file: Bytes, blobs: &Blobs, api: &Api) -> Result<Prototype> {
+    let _turn = api.checks.acquire().await?;
+    check(name, file, blobs).await.map_err(Problem::bad)
 }
 
 async fn check(name: &str, file: Bytes, blobs: &Blobs) -> anyhow::Result<Prototype> {

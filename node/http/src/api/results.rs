@@ -15,7 +15,7 @@ use taskgrove_protocol::api::{JobDetails, Phase};
 use utoipa::IntoParams;
 
 use super::jobs::Id;
-use super::{Problem, Result, User};
+use super::{Problem, Result, User, parse};
 
 #[derive(Serialize)]
 struct Integral<'a> {
@@ -105,15 +105,40 @@ pub(super) async fn log(
     Ok(Json(view::Log::of(user.client.log(id, limit.map_or(usize::MAX, usize::from)).await?)))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Colours {
+    /// A JSON object that gives peers, by name, colours such as `#009e73`.
+    #[param(nullable = false)]
+    colours: Option<String>,
+}
+
+impl Colours {
+    fn palette(&self) -> Result<plot::Palette> {
+        let palette: plot::Palette = parse(self.colours.as_deref().unwrap_or("{}").as_bytes())?;
+        let is_colour = |text: &String| {
+            text.strip_prefix('#').is_some_and(|it| <[u8; 3] as hex::FromHex>::from_hex(it).is_ok())
+        };
+        let refusal = || Problem::bad("a colour is # and six hexadecimal digits");
+        palette.values().all(is_colour).then_some(palette).ok_or_else(refusal)
+    }
+}
+
 /// Draw a finished integral that was submitted with `plot`. Any other job gives 409
 #[utoipa::path(
-    get, path = "/jobs/{id}/plot", params(Id),
+    get, path = "/jobs/{id}/plot", params(Id, Colours),
     responses((status = OK, description = "The plot", content_type = "image/svg+xml", body = String)),
 )]
-pub(super) async fn plot(mut user: User, Id(id): Id) -> Result<impl IntoResponse> {
-    let job = user.client.show(id).await?;
+pub(super) async fn plot(
+    mut user: User,
+    Id(id): Id,
+    Query(colours): Query<Colours>,
+) -> Result<impl IntoResponse> {
+    let (job, palette) = (user.client.show(id).await?, colours.palette()?);
     let unfit = |error| Problem::new(StatusCode::CONFLICT, error);
     let listing = SubrangeListing::of(&mut user.client, &job).await.map_err(unfit)?;
-    let svg = tokio::task::spawn_blocking(move || plot::draw(&listing)).await?.map_err(unfit)?;
+    let svg = tokio::task::spawn_blocking(move || plot::draw(&listing, &palette))
+        .await?
+        .map_err(unfit)?;
     Ok(([(header::CONTENT_TYPE, "image/svg+xml")], svg))
 }

@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use taskgrove_client::Submission;
+use taskgrove_client::{Client, Submission};
 use taskgrove_jobs::{FileSearch, JobRequest};
 use taskgrove_protocol::{JobId, abi};
 use utoipa::{IntoParams, ToSchema};
@@ -28,6 +28,13 @@ pub(super) struct Started {
     id: String,
 }
 
+impl Started {
+    pub async fn submit(submission: &Submission, client: &mut Client) -> Result<Self> {
+        client.start(submission).await?;
+        Ok(Self { id: submission.id.to_string() })
+    }
+}
+
 pub(super) async fn start(
     mut user: User,
     Idempotency { key }: Idempotency,
@@ -40,8 +47,7 @@ pub(super) async fn start(
         Some(key) => Submission::with_id(JobId(abi::seed(&key, 0)), spec),
         None => Submission::new(spec),
     };
-    user.client.start(&submission).await?;
-    Ok(Started { id: submission.id.to_string() })
+    Started::submit(&submission, &mut user.client).await
 }
 
 impl FromRequestParts<Api> for Idempotency {

@@ -1,30 +1,42 @@
 //! The route that starts a job of any prototype.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use axum::extract::State;
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use taskgrove_client::{Client, ask};
-use taskgrove_jobs::{JobInput, JobOptions, JobRequest, MOST_MEMORY_MIB, Run, Work, input};
+use taskgrove_jobs::{JobInput, JobOptions, JobRequest, MOST_MEMORY_MIB, Run, Work, data, input};
 use taskgrove_protocol::api::Request;
-use taskgrove_protocol::limits::NAMED_BLOBS;
-use taskgrove_protocol::{BlobId, abi};
+use taskgrove_protocol::limits::{NAMED_BLOBS, WASM_BYTES};
+use taskgrove_protocol::{BlobId, Rights, abi};
+use taskgrove_sdk::File;
+use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
 use super::options::{Scheduling, Votes};
 use super::start::{Idempotency, Started, start};
-use super::{Problem, Result, User, parse, prototypes};
+use super::{Api, Problem, Result, User, blobs, parse, prototypes};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewJob {
-    /// NAME, or NAME@ and the start of a hash.
+    /// NAME, or NAME@ and the start of a hash. With `code`, it only names the job.
     #[schema(examples("pi"))]
     prototype: String,
+    /// The name of one of your blobs, which is a script or a module to run without registering it.
+    /// This takes the role `register`.
+    code: Option<String>,
     /// Tasks may read those of your blobs whose names stand in it.
     #[schema(value_type = Value, examples(json!({"samples": 1000000})))]
     input: Box<RawValue>,
+    /// The files that `--data` would add to the input: for each relative path, one of your blobs.
+    #[serde(default)]
+    data: BTreeMap<String, String>,
+    /// The encoding of those files that have no byte order mark. The default is UTF-8.
+    encoding: Option<String>,
     replicas: Option<Votes>,
     /// Seconds that each call may take. The default is 600.
     #[schema(minimum = 0.001)]
@@ -56,10 +68,22 @@ struct NewJob {
     post, path = "/jobs", request_body = NewJob, params(Idempotency),
     responses((status = CREATED, description = "It is on two disks, if there are two", body = Started)),
 )]
-pub(super) async fn submit(mut user: User, key: Idempotency, body: Bytes) -> Result<Started> {
+pub(super) async fn submit(
+    mut user: User,
+    State(api): State<Api>,
+    key: Idempotency,
+    body: Bytes,
+) -> Result<Started> {
     let job: NewJob = parse(&body)?;
     // The name is looked up here and now, so that it is never taken for a file of this machine.
-    let prototype = Some(prototypes::find(&job.prototype, &mut user.client).await?.prototype);
+    let prototype = Some(match &job.code {
+        None => prototypes::find(&job.prototype, &mut user.client).await?.prototype,
+        Some(code) => {
+            user.needs(Rights::Register)?;
+            let file = blobs::read(("code", code), WASM_BYTES, &mut user.client, &api.node).await?;
+            prototypes::load(&job.prototype, file, user.client.blobs(), &api).await?
+        }
+    });
     let json = input::compact(job.input.get(), "the input")?;
     let blobs = blobs_named(&json, &mut user.client).await?;
     let options = JobOptions {
@@ -71,9 +95,29 @@ pub(super) async fn submit(mut user: User, key: Idempotency, body: Bytes) -> Res
         has_native_engine: job.native_engine,
         ..job.scheduling.options(job.replicas, job.check)?
     };
-    let input = JobInput { json, blobs, ..JobInput::default() };
+    let uploaded = files(job.data, &mut user.client, &api).await?;
+    let encoding = job.encoding.as_deref().map(data::encoding).transpose().map_err(Problem::bad)?;
+    let input = JobInput { json, blobs, uploaded, encoding, ..JobInput::default() };
     let work = Work::Run(Run { name: job.prototype, prototype, input, rows: None });
     start(user, key, JobRequest::new(work, options)).await
+}
+
+/// The user's blobs, cut up as files of these names would be.
+async fn files(
+    data: BTreeMap<String, String>,
+    client: &mut Client,
+    api: &Api,
+) -> Result<Vec<File>> {
+    let mut named = BTreeMap::new();
+    for (name, blob) in data {
+        let blob = blobs::bring(&name, &blob, client).await?;
+        named.insert(name, blob);
+    }
+    if named.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (store, chunks) = (api.node.blobs.clone(), client.blobs().clone());
+    spawn_blocking(move || data::cut_uploaded(named, &store, &chunks)).await?.map_err(Problem::bad)
 }
 
 /// Those of the user's blobs whose names stand in `json`. Any other such digits are just text.

@@ -38,6 +38,7 @@ struct Experiments {
 /// Why a visitor gets no experiment.
 enum PageError {
     Unknown,
+    Ambiguous,
     Later,
 }
 
@@ -53,9 +54,10 @@ pub(super) fn routes(node: Handle) -> Router {
 
 /// Where a visitor finds an experiment, if any node serves pages.
 pub fn url(id: BlobId, status: &Status) -> Option<String> {
-    let mut online = status.peers.iter().filter(|peer| peer.role != Role::Offline);
-    let (address, _) = online.find_map(|peer| peer.api)?;
-    Some(format!("http://{address}{ROOT}/{id}"))
+    let online = || status.peers.iter().filter(|peer| peer.role != Role::Offline);
+    let own = || online().find_map(|peer| Some(format!("http://{}", peer.api?.0)));
+    let node = online().find_map(|peer| peer.public_url.clone()).or_else(own)?;
+    Some(format!("{}{ROOT}/{id}", node.trim_end_matches('/')))
 }
 
 async fn list(
@@ -73,7 +75,7 @@ async fn show(
 ) -> Result<Response, PageError> {
     let (_turn, client) =
         (experiments.readers.acquire().await?, &mut Client::own(experiments.node));
-    let experiment = Experiment::find(&id, client).await?;
+    let experiment = find(&id, client).await?;
     Ok(html(StatusCode::OK, page::experiment(&experiment, client).await?))
 }
 
@@ -84,13 +86,22 @@ async fn download(
 ) -> Result<Response, PageError> {
     let (turn, mut client) =
         (experiments.downloads.try_acquire_owned()?, Client::own(experiments.node));
-    let experiment = Experiment::find(&id, &mut client).await?;
+    let experiment = find(&id, &mut client).await?;
     connection.on_download();
     // The stream owns the turn, and so keeps it until the download ends.
     let pieces = archive::write(&experiment, client).inspect(move |_| _ = &turn);
     let name = format!("attachment; filename=experiment-{:.12}.tar", experiment.id);
     let headers = (headers("application/x-tar"), [(header::CONTENT_DISPOSITION, name)]);
     Ok((headers, Body::from_stream(pieces)).into_response())
+}
+
+/// An experiment is known by its id, or by as much of the start of that as tells it from the others.
+async fn find(digits: &str, client: &mut Client) -> Result<Experiment, PageError> {
+    match &Experiment::ids_from(digits, client).await?[..] {
+        [id] => Ok(Experiment::find(id, client).await?),
+        [] => Err(PageError::Unknown),
+        _ => Err(PageError::Ambiguous),
+    }
 }
 
 fn html(status: StatusCode, page: String) -> Response {
@@ -111,6 +122,7 @@ impl IntoResponse for PageError {
     fn into_response(self) -> Response {
         let (status, words) = match self {
             Self::Unknown => (StatusCode::NOT_FOUND, "No such experiment is published here"),
+            Self::Ambiguous => (StatusCode::NOT_FOUND, "Several ids begin so; give more digits"),
             Self::Later => (StatusCode::SERVICE_UNAVAILABLE, "The cluster is busy; try again soon"),
         };
         html(status, page::frame(words, ""))

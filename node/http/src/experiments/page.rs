@@ -2,9 +2,13 @@
 
 use anyhow::Result;
 use html_escape::encode_text;
+use serde_json::value::RawValue;
 use taskgrove_client::Client;
-use taskgrove_jobs::experiment::{Document, Experiment, Structure, SweepInput, SweepResult};
-use taskgrove_jobs::{data, input};
+use taskgrove_integral::{Answer, Problem};
+use taskgrove_jobs::experiment::{
+    Document, Experiment, ExperimentRecord, Structure, SweepInput, SweepResult,
+};
+use taskgrove_jobs::{data, input, integration};
 use taskgrove_machine::{blobs, builtin, text};
 use taskgrove_protocol::{Collection, JobKind};
 use taskgrove_sdk::wire::Code;
@@ -46,7 +50,8 @@ fn frame_below(top: &str, title: &str, body: &str) -> String {
 
 pub(super) fn list(experiments: &[Collection], top: &str) -> String {
     let card = |kept: &Collection| {
-        let (id, title) = (html_escape::encode_safe(&kept.name), encode_text(&kept.title));
+        let title = if kept.title.trim().is_empty() { "Untitled" } else { &kept.title };
+        let (id, title) = (html_escape::encode_safe(&kept.name), encode_text(title));
         let day = text::timestamp(kept.stored_ms).strftime("%F");
         format!(
             r#"<p class="card"><a href="{top}{ROOT}/{id}">{title}</a><small>{day} · {id:.12}</small></p>"#
@@ -58,16 +63,38 @@ pub(super) fn list(experiments: &[Collection], top: &str) -> String {
     }
 }
 
+/// The result comes first, then what was computed, and last how to verify it.
 pub(super) async fn experiment(experiment: &Experiment, client: &mut Client) -> Result<String> {
-    let (record, mut body) = (&experiment.record, facts(experiment));
+    let (record, kind) = (&experiment.record, kind(&experiment.record));
+    let title = if record.title.trim().is_empty() { kind } else { &record.title };
+    let head = format!("<p>{kind}, run on {:.10}.</p>", encode_text(&record.date));
+    Ok(frame(title, &[head, cards(record, client).await?, how_to_verify(experiment)].concat()))
+}
+
+fn kind(record: &ExperimentRecord) -> &'static str {
+    match record.kind {
+        JobKind::Integrate => "An integral",
+        JobKind::Sweep => "A sweep of a program",
+        _ => "A job in the sandbox",
+    }
+}
+
+async fn cards(record: &ExperimentRecord, client: &mut Client) -> Result<String> {
     if record.input.bytes.max(record.result.bytes) <= READ_BYTES
         && let Some((input, result)) = record.sweep(client).await?
     {
-        return Ok(frame(&record.title, &(body + &sweep_cards(&input, &result)?)));
+        return sweep_cards(&input, &result);
     }
-    let result = start(&record.result, client).await?;
-    body += &card(&format!("Result, {}", text::bytes(record.result.bytes)), &result);
-    let whole = start(&record.input, client).await?;
+    let (whole, result) =
+        (start(&record.input, client).await?, start(&record.result, client).await?);
+    let is_integral = record.kind == JobKind::Integrate;
+    if let Some(solved) =
+        integration::solved_from(whole.as_bytes(), result.as_bytes()).filter(|_| is_integral)
+    {
+        return Ok(integral_cards(&solved.0, &solved.1));
+    }
+    let mut body =
+        card(&format!("Result, {}", text::bytes(record.result.bytes)), &readable(&result));
     let (mut codes, mut files) = (Vec::new(), Vec::new());
     let input = match record.structure(&whole) {
         Structure::Steps(chain) => {
@@ -90,12 +117,40 @@ pub(super) async fn experiment(experiment: &Experiment, client: &mut Client) -> 
     };
     let (input, given) = input::split_data(&input);
     files.extend(given.into_iter().flatten());
-    body.extend((input != "{}").then(|| card("Input", &input)));
+    body.extend((input != "{}").then(|| card("Input", &readable(&input))));
     body.extend((!files.is_empty()).then(|| files_card("Data", &files)));
     for (role, code) in codes {
         body += &code_card(&role, &code, client).await?;
     }
-    Ok(frame(&record.title, &body))
+    Ok(body)
+}
+
+fn integral_cards(problem: &Problem, answer: &Answer) -> String {
+    let value = Some(integration::value(answer)).filter(|value| !value.is_empty());
+    let error = answer.error.map(|_| format!(" ± {}", integration::error(answer)));
+    let result = value.map_or("No value".to_owned(), |value| value + &error.unwrap_or_default());
+    let doubt = answer.reason.as_ref().map(|why| format!("Not converged: {why}"));
+    let [result, doubt, integral, method] = [
+        result,
+        doubt.unwrap_or_default(),
+        integration::describe(problem),
+        integration::method(problem),
+    ]
+    .map(|text| encode_text(&text).into_owned());
+    format!(
+        r#"<section class="card"><h2>Result</h2><p class="value">{result}</p><p>{doubt}</p></section>
+<section class="card"><h2>What was computed</h2>
+<dl><dt>Integral of<dd><code>{integral}</code><dt>Method<dd>{method}</dl></section>"#
+    )
+}
+
+/// An object as a line for each member, whose value stays as it was written. Any other text is left.
+fn readable(json: &str) -> String {
+    let line = |(name, value): (String, &RawValue)| format!("{}: {value}\n", text::line(&name));
+    match input::members(json) {
+        Ok(members) if !members.is_empty() => members.into_iter().map(line).collect(),
+        _ => json.to_owned(),
+    }
 }
 
 fn sweep_cards(input: &SweepInput, result: &SweepResult) -> Result<String> {
@@ -110,10 +165,10 @@ fn sweep_cards(input: &SweepInput, result: &SweepResult) -> Result<String> {
     Ok(cards)
 }
 
-fn facts(Experiment { id, record, .. }: &Experiment) -> String {
+fn how_to_verify(Experiment { id, record, .. }: &Experiment) -> String {
     let link = |id: Blob| format!(r#"<dt>Cloned from<dd><a href="..{ROOT}/{id}">{id:.12}</a>"#);
     let (parent, hash) = (record.parent.map(link).unwrap_or_default(), record.result.hash);
-    let (day, signer) = (encode_text(&record.date), encode_text(&record.signer));
+    let signer = encode_text(&record.signer);
     let (flag, warning) = match record.kind {
         JobKind::Sweep if !record.is_wasi => (
             " --allow-programs",
@@ -122,14 +177,14 @@ fn facts(Experiment { id, record, .. }: &Experiment) -> String {
         _ => ("", ""),
     };
     format!(
-        r#"<section class="card">
-<dl><dt>Run on<dd>{day:.10}{parent}<dt>Id<dd><code>{id}</code>
-<dt>Signed by<dd><code>{signer}</code><dt>Result's hash<dd><code>{hash}</code></dl>
+        r#"<section class="card"><h2>Verify it</h2>
 <a class="download" href="..{ROOT}/{id}/download">Download</a>
 <p>The file holds the code, the input, the data and the result. To compute the result again on
 your own machine, or to unpack the experiment and change it:</p>
 <pre>taskgrove experiment verify experiment-{id:.12}.tar{flag}
 taskgrove experiment clone experiment-{id:.12}.tar</pre>{warning}
+<dl><dt>Id<dd><code>{id}</code>{parent}
+<dt>Signed by<dd><code>{signer}</code><dt>Result's hash<dd><code>{hash}</code></dl>
 </section>"#
     )
 }

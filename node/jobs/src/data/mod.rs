@@ -3,6 +3,7 @@
 mod chunks;
 mod search;
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,7 @@ use bytes::Bytes;
 use encoding_rs::Encoding;
 use taskgrove_client::Client;
 use taskgrove_machine::{Blobs, blobs, files, text};
-use taskgrove_protocol::limits::{DATA_CHUNKS, DATA_FILES};
+use taskgrove_protocol::limits::{DATA_CHUNK_BYTES, DATA_CHUNKS, DATA_FILES};
 use taskgrove_protocol::{BlobId, Category};
 use taskgrove_sdk::{Blob, File, Part};
 
@@ -52,6 +53,24 @@ pub(crate) async fn gather_with(
     }
     client.notify(format!("Data: {}", describe(&files)));
     Ok(files)
+}
+
+/// Cuts blobs of a node's `store` into chunks, as the files of these names would be. The chunks go in `blobs`.
+pub fn cut_uploaded(
+    named: BTreeMap<String, BlobId>,
+    store: &Blobs,
+    blobs: &Blobs,
+) -> Result<Vec<File>> {
+    let folder = store.folder().context("this node keeps no files")?;
+    let total: u64 = named.values().filter_map(|&blob| store.length(blob)).sum();
+    ensure!(named.len() <= DATA_FILES, too_many_files());
+    ensure!(total <= (DATA_CHUNKS * DATA_CHUNK_BYTES) as u64, too_many_chunks());
+    let mut chunker = chunks::Chunker::new(blobs, total);
+    for (name, blob) in named {
+        ensure!(files::stays_inside(&name), "{name:?} is no relative path");
+        chunker.add(name, &folder.join(blob.to_string()).into(), false)?;
+    }
+    Ok(chunker.finish()?)
 }
 
 /// The standard name of the encoding that people call `label`.

@@ -64,6 +64,12 @@ impl Experiment {
         Self::open(client.fetch(record).await?, &contents.bytes)
     }
 
+    /// The ids of the published ones that begin with these `digits`.
+    pub async fn ids_from(digits: &str, client: &mut Client) -> Result<Vec<String>> {
+        let ids = client.collections(Category::Experiment).await?.into_iter().map(|it| it.name);
+        Ok(ids.filter(|id| !digits.is_empty() && id.starts_with(&digits.to_lowercase())).collect())
+    }
+
     pub async fn publish(&self, client: &mut Client) -> Result<()> {
         for blob in self.record.blobs() {
             client.fetch_for_public(blob).await?;

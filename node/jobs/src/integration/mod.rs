@@ -142,8 +142,13 @@ pub fn result(job: &JobDetails) -> Option<(Problem, Answer)> {
     if job.spec.kind != JobKind::Integrate {
         return None;
     }
-    let problem = serde_json::from_slice(&job.spec.input.bytes).ok()?;
-    let solution: Solution = serde_json::from_slice(&job.output.as_ref()?.bytes).ok()?;
+    solved_from(&job.spec.input.bytes, &job.output.as_ref()?.bytes)
+}
+
+/// The problem and its answer, if these are the input and the output of one integral.
+pub fn solved_from(input: &[u8], output: &[u8]) -> Option<(Problem, Answer)> {
+    let problem = serde_json::from_slice(input).ok()?;
+    let solution: Solution = serde_json::from_slice(output).ok()?;
     formula(&problem)?;
     Some((problem, solution.answers().pop()?))
 }

@@ -1,5 +1,6 @@
 //! Draws an integral as SVG: the function, its signed area, and who computed each subrange.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anyhow::{Context, Result};
@@ -31,7 +32,11 @@ struct Axis {
     pixels: [f64; 2],
 }
 
-pub fn draw(listing: &SubrangeListing) -> Result<String> {
+/// A peer's colour, as `#rrggbb`, by its name.
+pub type Palette = BTreeMap<String, String>;
+
+/// A peer that the `palette` lacks is coloured by how many tasks it has.
+pub fn draw(listing: &SubrangeListing, palette: &Palette) -> Result<String> {
     let formula: Formula = super::formula(&listing.problem).context("no formula")?.parse()?;
     let [from, to] = match &listing.problem {
         Problem::Fixed(integral) => [integral.from, integral.to],
@@ -47,7 +52,7 @@ pub fn draw(listing: &SubrangeListing) -> Result<String> {
     heading(&mut body, listing)?;
     grid(&mut body, &x, &y)?;
     curve(&mut body, &columns, &y, to < from)?;
-    let height = peers(&mut body, listing, &x)?;
+    let height = peers(&mut body, listing, &x, palette)?;
     let title = super::describe(&listing.problem);
     Ok(format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" fill="#222">
@@ -158,12 +163,16 @@ fn curve(
 }
 
 /// Draws the strip of subranges and its key, and returns the height of the whole picture.
-fn peers(svg: &mut String, listing: &SubrangeListing, x: &Axis) -> Result<f64> {
-    let mut counts = std::collections::BTreeMap::<&str, u64>::new();
+fn peers(svg: &mut String, listing: &SubrangeListing, x: &Axis, palette: &Palette) -> Result<f64> {
+    let mut counts = BTreeMap::<&str, u64>::new();
     listing.subranges.iter().for_each(|(_, peer)| *counts.entry(peer).or_default() += 1);
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     counts.truncate(COLOURS.len());
+    let colour_of = |peer: &str| match counts.iter().position(|(name, _)| *name == peer) {
+        Some(place @ ..OTHERS) => palette.get(peer).map_or(COLOURS[place], String::as_str),
+        _ => COLOURS[OTHERS],
+    };
 
     let mut drawn = None;
     for (subrange, peer) in &listing.subranges {
@@ -174,7 +183,7 @@ fn peers(svg: &mut String, listing: &SubrangeListing, x: &Axis) -> Result<f64> {
             continue;
         }
         drawn = pixels;
-        let colour = COLOURS[counts.iter().position(|(name, _)| name == peer).unwrap_or(OTHERS)];
+        let colour = colour_of(peer);
         // Wide ones are parted by a gap.
         let (left, width) = (a.min(b), (a - b).abs());
         let width = if width > 3.0 { width - 0.7 } else { width.max(1.0) };
@@ -185,11 +194,15 @@ fn peers(svg: &mut String, listing: &SubrangeListing, x: &Axis) -> Result<f64> {
     }
     let (left, top) = (LEFT - 8.0, STRIP + 13.0);
     writeln!(svg, r#"<text x="{left}" y="{top}" text-anchor="end">tasks</text>"#)?;
-    key(svg, &counts)
+    key(svg, &counts, colour_of)
 }
 
 /// Names each colour's peer, with its number of tasks, and returns where that ends.
-fn key(svg: &mut String, counts: &[(&str, u64)]) -> Result<f64> {
+fn key<'a>(
+    svg: &mut String,
+    counts: &[(&str, u64)],
+    colour_of: impl Fn(&str) -> &'a str,
+) -> Result<f64> {
     let mut bottom = STRIP;
     for (place, (peer, count)) in counts.iter().enumerate() {
         let label = match place == OTHERS {
@@ -198,7 +211,7 @@ fn key(svg: &mut String, counts: &[(&str, u64)]) -> Result<f64> {
         };
         let left = LEFT + (place % 4) as f64 * f64::from(COLUMNS) / 4.0;
         bottom = STRIP + 42.0 + (place / 4) as f64 * 20.0;
-        let (top, colour) = (bottom - 10.0, COLOURS[place]);
+        let (top, colour) = (bottom - 10.0, colour_of(peer));
         writeln!(svg, r#"<rect x="{left}" y="{top}" width="12" height="12" fill="{colour}"/>"#)?;
         writeln!(svg, r#"<text x="{left}" y="{bottom}" dx="18">{}</text>"#, encode_text(&label))?;
     }

@@ -34,6 +34,16 @@ impl RowSource {
         self.grid(None).map(|grid| grid.table(0..grid.count()))
     }
 
+    /// The rows of a sweep whose table, if it has one, is this `text`. No value is taken for a file.
+    pub fn table_of_text(&self, text: Option<&str>) -> Result<Table> {
+        let accept = |header: &[String]| check_header(header, &[], str::to_owned);
+        let table = text.map(|text| self.read(text, (Header::ByPlace, accept), None));
+        let mut grid =
+            Grid::new(table.transpose().context("the table")?.unwrap_or_else(Table::unit));
+        self.vary.iter().try_for_each(|vary| grid.vary(vary, true, TABLE_ROWS))?;
+        Ok(grid.table(0..grid.count()))
+    }
+
     /// The rows of a `sweep`, or else the inputs of a prototype.
     pub(crate) fn grid(&self, sweep: Option<Sweep>) -> Result<Grid> {
         let varied: Vec<_> = self.vary.iter().map(|vary| vary.name.clone()).collect();

@@ -126,7 +126,7 @@ impl SweepPart {
     }
 
     /// Each row's place in the job's tree. One that an earlier job has computed has none.
-    fn paths(&self) -> Vec<Option<Path>> {
+    pub fn paths(&self) -> Vec<Option<Path>> {
         let path = |places: Vec<u32>| {
             let edges = self.top.iter().chain(&places).map(|&index| Edge { round: 0, index });
             edges.fold(Path::root(), |path, edge| path.child(edge))

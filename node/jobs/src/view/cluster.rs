@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use taskgrove_machine::text;
-use taskgrove_protocol::{self as protocol, Rights, api};
+use taskgrove_protocol::{self as protocol, Resources, Rights, api};
 use utoipa::ToSchema;
 
 use crate::catalogue::{NamedPrototype, VersionStatus};
@@ -23,6 +23,8 @@ pub struct Peer {
     threads: u16,
     /// The tasks that it has yet to finish, or to hand over safely.
     running: u32,
+    /// What is set aside for the tasks that it is running.
+    in_use: InUse,
     /// Its rating, from 0 to 1.
     trust: f64,
     points: u64,
@@ -46,6 +48,13 @@ pub struct Peer {
     earned: f64,
 }
 
+#[derive(Serialize, ToSchema)]
+struct InUse {
+    cores: u32,
+    memory_bytes: u64,
+    gpus: u32,
+}
+
 /// What a peer says that it is.
 #[derive(Serialize, ToSchema)]
 struct Configuration {
@@ -59,6 +68,7 @@ struct Configuration {
 
 impl From<&api::PeerStatus> for Peer {
     fn from(peer: &api::PeerStatus) -> Self {
+        let Resources { cores, memory_bytes, gpus } = peer.in_use;
         Self {
             name: peer.name.clone(),
             id: hex::encode(peer.id.0),
@@ -69,6 +79,7 @@ impl From<&api::PeerStatus> for Peer {
             address: peer.address.map(|address| address.to_string()),
             threads: peer.threads,
             running: peer.running,
+            in_use: InUse { cores, memory_bytes, gpus },
             trust: peer.trust,
             points: peer.points,
             excluded: peer.exclusion.as_ref().map(ToString::to_string),

@@ -111,7 +111,7 @@ async fn publish(args: Publish, cluster: &ClusterArgs, out: Printer) -> Result<(
         return Err(Exit::usage(format!("the result is {unconfirmed}; {advice}")));
     }
     let mut record = ExperimentRecord::of(&job, client).await.or_usage()?;
-    record.title = args.title.unwrap_or(record.title);
+    record.title = args.title.filter(|title| !title.trim().is_empty()).unwrap_or(record.title);
     record.parent = args.parent.or_else(checkout::parent);
     let experiment = Experiment::sign(record, &cluster.key().context("cannot read the key")?)?;
     experiment.publish(client).await?;
@@ -190,11 +190,9 @@ async fn find(digits: &str, client: &mut Client) -> Result<Experiment, Exit> {
 }
 
 async fn whole_id(digits: &str, client: &mut Client) -> Result<String, Exit> {
-    let mut all = client.collections(Category::Experiment).await?;
-    all.retain(|kept| !digits.is_empty() && kept.name.starts_with(&digits.to_lowercase()));
     let advice = "`taskgrove experiment list` shows them";
-    match all.as_slice() {
-        [only] => Ok(only.name.clone()),
+    match Experiment::ids_from(digits, client).await?.as_slice() {
+        [only] => Ok(only.clone()),
         [] => Err(Exit::usage(format!("there is no experiment {digits:?}; {advice}"))),
         _ => Err(Exit::usage(format!("several ids begin with {digits:?}; {advice}"))),
     }

@@ -140,12 +140,21 @@ async fn serve(daemon: Daemon, screen: Option<Screen>, drains: bool) -> Result<S
     };
     let mut terminate = platform::terminations()?;
     let mut running = tokio::spawn(daemon.run());
+    let mut is_signalled = false;
     let quit = tokio::select! {
         ended = &mut running => return Ok(ended?),
         quit = shown => quit,
-        _ = terminate.recv() => Ok(()),
+        _ = terminate.recv() => {
+            is_signalled = true;
+            Ok(())
+        }
         _ = tokio::signal::ctrl_c() => Err(Exit::Interrupted),
     };
+    if is_signalled {
+        notice(
+            "Another process has asked this node to end, as `taskgrove deploy` does to replace or stop it",
+        );
+    }
     if drains {
         tokio::select! {
             ended = &mut running => return quit.and(Ok(ended?)),

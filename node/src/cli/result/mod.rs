@@ -173,7 +173,7 @@ impl Destination {
                 listing.write(file).await?;
             }
             if let Some(file) = &self.plot {
-                disk::write(file, &plot::draw(&listing)?)?;
+                disk::write(file, &plot::draw(&listing, &Default::default())?)?;
             }
         }
         ending.map(|remark| remark.into_iter().for_each(notice))

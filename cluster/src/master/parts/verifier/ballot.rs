@@ -9,6 +9,8 @@ pub(super) struct Ballot {
     pub votes: Vec<Vote>,
     /// The peers that tried, and gave no result.
     pub excused: Vec<PeerId>,
+    /// The excused peers that tried and gave no result, each with the time that it took.
+    pub mishaps: Vec<(PeerId, Duration)>,
     /// Whether a node must compute it, whatever the votes say.
     pub is_for_nodes: bool,
     /// Whether the prototype's `validate` has passed the first vote.
@@ -91,9 +93,9 @@ pub(super) enum Verdict {
 
 impl Ballot {
     pub fn new(lot: f64, wanted: usize) -> Self {
-        let (votes, excused) = Default::default();
+        let (votes, excused, mishaps) = Default::default();
         let wants = (Whom::Anyone, wanted);
-        Self { votes, excused, is_for_nodes: false, is_valid: false, lot, wants }
+        Self { votes, excused, mishaps, is_for_nodes: false, is_valid: false, lot, wants }
     }
 
     pub fn has_tried(&self, peer: PeerId) -> bool {

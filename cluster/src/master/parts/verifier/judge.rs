@@ -17,7 +17,7 @@ const PROBATION: u64 = 8;
 const LEAST_CHECKED: f64 = 0.04;
 
 /// Half of a newcomer's results are checked, then a third, a quarter, and so on.
-fn checked_share(checked: u64) -> f64 {
+pub(super) fn checked_share(checked: u64) -> f64 {
     (checked as f64 + 2.0).recip().max(LEAST_CHECKED)
 }
 
@@ -174,6 +174,9 @@ impl<'a> Context<'a> {
             if is_confirmed && confirmed == PROBATION {
                 others.reconsider(peer);
             }
+        }
+        for &(peer, took) in ballot.mishaps.iter().filter(|_| !winner.result.is_failed_row) {
+            ratings.add(&host.ledger, peer, TrustEvent::Failed(took));
         }
         let provenance =
             Provenance { seconded: tally.len() as u64 - 1, ..ballot.provenance(place) };

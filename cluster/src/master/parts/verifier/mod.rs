@@ -9,7 +9,7 @@ mod judge;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use taskgrove_protocol::{BlobId, JobId, Outcome, Path, Payload, PeerId, TaskResult};
+use taskgrove_protocol::{BlobId, CallRecord, JobId, Outcome, Path, Payload, PeerId, TaskResult};
 
 pub use self::ballot::LeafResult;
 use self::ballot::{Ballot, Vote, Whom};
@@ -99,19 +99,31 @@ impl Verifier {
         }
     }
 
-    /// Expects no result of `peer`, and leaves the task to the nodes. Returns all the peers that
-    /// are excused from it.
-    pub fn excuse(
-        &mut self,
-        host: &mut Host,
-        job: &ActiveJob,
-        path: &Path,
-        peer: PeerId,
-    ) -> &[PeerId] {
+    /// Expects no result of `peer`, and leaves the task to the nodes.
+    pub fn excuse(&mut self, host: &mut Host, job: &ActiveJob, path: &Path, peer: PeerId) {
         let ballot = self.open(host, job, path);
         ballot.is_for_nodes = true;
         ballot.excused.push(peer);
+    }
+
+    /// Excuses the peer of a `call` that gave no result. That counts against it only if another
+    /// completes the task, since the fault may be the job's. Returns all the peers that are excused.
+    pub fn on_mishap(&mut self, host: &mut Host, job: &ActiveJob, call: &CallRecord) -> &[PeerId] {
+        self.excuse(host, job, &call.path, call.peer);
+        let ballot = self.open(host, job, &call.path);
+        ballot.mishaps.push((call.peer, call.took));
         &ballot.excused
+    }
+
+    /// The share of a volunteer's next `tasks` that nodes will compute again, if they have `checked` so many.
+    pub fn expected_share(&self, cx: Context, peer: PeerId, checked: u64, tasks: f64) -> f64 {
+        if !cx.workers[peer].is_believed(&cx.job.spec) {
+            return 1.0;
+        }
+        let is_audited = self.jobs.get(&cx.job.id).is_some_and(|it| it.audited.contains(&peer));
+        let audit = if is_audited { 0.0 } else { tasks.max(1.0).recip() };
+        let asked = f64::from(cx.job.spec.check_percent.unwrap_or(0)) / 100.0;
+        (judge::checked_share(checked).max(asked) + audit).min(1.0)
     }
 
     /// Has a task decided again. Returns false if it is not being verified.

@@ -21,7 +21,7 @@ pub use self::monitor::Monitor;
 pub use self::reaper::{Reaper, reap_if_asked};
 use self::share::Gpus;
 pub use self::share::Share;
-pub use self::supervisor::{STOP_POLL, Supervisor, Verdict};
+pub use self::supervisor::{STOP_POLL, Supervisor, TERMINATION, Verdict};
 
 pub struct NativeHost {
     /// This node's name.

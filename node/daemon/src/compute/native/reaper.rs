@@ -9,10 +9,12 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use taskgrove_machine::{files, platform};
+
+use super::TERMINATION;
 
 /// Set in the reaper's environment, to the folder that it is to remove.
 const MARKER: &str = "TASKGROVE_REAPER";
@@ -103,13 +105,21 @@ pub fn reap_if_asked() {
     let marked = platform::processes().into_iter().filter(|process| {
         platform::variable_of(process.id, PROGRAM_MARKER).is_some_and(|value| value == folder)
     });
-    for group in groups.into_iter().chain(marked.map(|it| it.group)) {
-        platform::kill_group(group).ok();
-    }
+    end_groups(groups.into_iter().chain(marked.map(|it| it.group)).collect());
     if is_ours {
         std::fs::remove_dir_all(folder).ok();
     }
     std::process::exit(0);
+}
+
+fn end_groups(mut groups: HashSet<u32>) {
+    groups.retain(|&group| platform::terminate_group(group).is_ok());
+    let deadline = Instant::now() + TERMINATION;
+    while !groups.is_empty() && Instant::now() < deadline {
+        std::thread::sleep(REST);
+        groups.retain(|&group| platform::is_group_left(group));
+    }
+    groups.into_iter().for_each(|group| _ = platform::kill_group(group));
 }
 
 /// Follows the node's lines until it ends, and returns the groups that were then running.

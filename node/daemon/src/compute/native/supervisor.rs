@@ -12,6 +12,9 @@ use super::reaper::Guard;
 /// The time between two calls of [`Supervisor::check`].
 pub const STOP_POLL: Duration = Duration::from_millis(20);
 
+/// How long a process group has from SIGTERM to SIGKILL. `podman run` needs it to stop its container.
+pub const TERMINATION: Duration = Duration::from_secs(3);
+
 /// The exit code that `timeout` gives.
 const TIMED_OUT: i32 = 124;
 

@@ -18,7 +18,9 @@ use tokio::time::{sleep, timeout};
 
 use super::live::Streams;
 use super::stream::CapturedStream;
-use crate::compute::native::{NativeHost, Reaper, STOP_POLL, Share, Supervisor, Verdict};
+use crate::compute::native::{
+    NativeHost, Reaper, STOP_POLL, Share, Supervisor, TERMINATION, Verdict,
+};
 
 // Exit codes, as shells give them.
 const CANNOT_RUN: i32 = 126;
@@ -144,12 +146,28 @@ async fn watch(
         _ = join(&mut reading, std::future::pending::<()>()) => None,
     };
     usage.time = supervisor.task_time();
-    supervisor.kill();
+    if platform::terminate_group(group).is_ok() {
+        tokio::select! {
+            biased;
+            _ = timeout(TERMINATION, group_end(&mut child, group)) => supervisor.kill(),
+            _ = join(&mut reading, std::future::pending::<()>()) => {}
+        }
+    }
+    // A program may have left its own group.
+    child.start_kill().ok();
     timeout(DRAINING, reading).await.ok();
     let status = child.wait().await?;
     let killed = (!status.success()).then(|| supervisor.out_of_memory()).flatten();
     usage.peak_bytes = supervisor.peak_bytes;
     Ok(verdict.or(killed).map_or(Ok(platform::exit_code(status)), Err))
+}
+
+/// Returns once nothing is left of the `group` that `leader` began.
+async fn group_end(leader: &mut Child, group: u32) {
+    leader.wait().await.ok();
+    while platform::is_group_left(group) {
+        sleep(STOP_POLL).await;
+    }
 }
 
 /// Returns once the program is to be ended: with the limit that it has passed, or with none if it

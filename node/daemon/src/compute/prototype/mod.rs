@@ -137,7 +137,9 @@ fn conclude(imports: &mut Imports, reply: Result<Vec<u8>, Trap>, slot: &Slot) ->
         (None, Ok(reply)) => invocation.outcome(&reply).unwrap_or_else(|outcome| outcome),
         (None, Err(Trap::OutOfMemory)) => invocation.out_of_memory(),
         (None, Err(Trap::ReplyTooLarge(_))) => invocation.too_much_output(),
-        (None, Err(trap @ Trap::StackOverflow)) => Outcome::Exhausted(trap.to_string()),
+        (None, Err(trap @ (Trap::StackOverflow | Trap::NoAddressSpace))) => {
+            Outcome::Exhausted(trap.to_string())
+        }
         (None, Err(trap)) => Outcome::Failed(trap.to_string()),
     }
 }
