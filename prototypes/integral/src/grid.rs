@@ -6,6 +6,7 @@ use crate::{
     Error, Rule, Sum, VectorWidth,
     kernel::{Generated, Kernel, Pace},
     maths::{BLOCK, Block, Splat},
+    pattern::Pattern,
     sum::{Accumulator, LANES, lane_sums},
 };
 
@@ -41,7 +42,7 @@ impl Grid {
         proceed: &mut dyn FnMut(f64) -> bool,
     ) -> Result<Sum, Error> {
         let count = self.point_count(&panels);
-        let pattern = Pattern::new(self, count.min(BLOCK as u64) as usize);
+        let pattern = self.pattern(count.min(BLOCK as u64) as usize);
         let (mut pace, mut sum) = (Pace::new(proceed), Accumulator::default());
         let mut done = 0;
         while done < count {
@@ -142,31 +143,15 @@ impl Grid {
         }
         terms
     }
-}
 
-/// What is the same for every block, since a block holds a whole number of panels.
-pub(crate) struct Pattern {
-    /// Each point's panel, counted from the block's first.
-    pub(crate) panels: Block,
-    /// Each point's place in its panel, from 0 to 1.
-    pub(crate) positions: Block,
-    /// One a lane, since a row of lanes holds whole panels too. Scaled by the panel's width, so
-    /// that the sum overflows only when the integral does.
-    pub(crate) weights: [f64; LANES],
-    /// Where the whole range starts.
-    pub(crate) from: Splat,
-    pub(crate) panel_width: Splat,
-}
-
-impl Pattern {
     #[inline(always)]
-    fn new(grid: &Grid, length: usize) -> Self {
-        let shift = grid.samples.len().ilog2();
-        let sample = |index: usize| grid.samples[index & (grid.samples.len() - 1)];
-        let weights = array::from_fn(|lane| sample(lane).1 * grid.panel_width);
-        let [from, panel_width] = [grid.from, grid.panel_width].map(Splat::of);
+    fn pattern(&self, length: usize) -> Pattern {
+        let shift = self.samples.len().ilog2();
+        let sample = |index: usize| self.samples[index & (self.samples.len() - 1)];
+        let weights = array::from_fn(|lane| sample(lane).1 * self.panel_width);
+        let [from, panel_width] = [self.from, self.panel_width].map(Splat::of);
         let mut pattern =
-            Self { panels: Block::ZERO, positions: Block::ZERO, weights, from, panel_width };
+            Pattern { panels: Block::ZERO, positions: Block::ZERO, weights, from, panel_width };
         for index in 0..length {
             pattern.panels.0[index] = f64::from(index as u32 >> shift);
             pattern.positions.0[index] = sample(index).0;

@@ -38,6 +38,7 @@ mod kernel;
 mod limits;
 mod maths;
 mod multiple;
+mod pattern;
 mod prototype;
 mod rule;
 mod stable;

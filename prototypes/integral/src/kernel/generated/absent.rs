@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::VectorWidth;
-use crate::{grid::Pattern, maths::Splat, sum::LANES};
+use crate::{maths::Splat, pattern::Pattern, sum::LANES};
 
 pub(crate) enum Generated {}
 

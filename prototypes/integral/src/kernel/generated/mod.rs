@@ -17,9 +17,9 @@ use self::lowering::Program;
 use super::{Graph, VectorWidth, width::Instructions};
 use crate::{
     Formula,
-    grid::Pattern,
     limits::MAX_CACHED_KERNELS,
     maths::{BLOCK, Splat, cost},
+    pattern::Pattern,
     sum::LANES,
 };
 

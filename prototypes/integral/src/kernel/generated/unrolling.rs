@@ -4,8 +4,8 @@ use std::mem::offset_of;
 
 use super::lowering::{Operand, Operation, Program, Step};
 use crate::{
-    grid::Pattern,
     maths::Splat,
+    pattern::Pattern,
     sum::{LANES, ROWS},
 };
 
