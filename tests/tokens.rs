@@ -1,8 +1,13 @@
 //! Who may use the HTTP API, and from where.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use rustix::process::Signal;
 use serde_json::json;
 
-use crate::lab::{CRAWL, HostNetwork, Lab, User, endless, eventually, isolated, sh};
+use crate::lab::{CRAWL, HostNetwork, Lab, Terminal, User, endless, eventually, isolated, sh};
 
 #[test]
 #[ignore = "needs curl"]
@@ -93,7 +98,7 @@ fn a_token_is_stored_hashed_and_lasts_until_it_is_revoked() {
         json!(["ada@lab", "register", 3])
     );
     lab.kill(1);
-    let stored = std::fs::read(lab.path("lab-1/records.redb")).unwrap();
+    let stored = fs::read(lab.path("lab-1/records.redb")).unwrap();
     let has = |text: &str| stored.windows(text.len()).any(|window| window == text.as_bytes());
     assert!(has("ada@lab") && !has(&user.token[3..]));
     lab.start(1, CRAWL);
@@ -190,4 +195,24 @@ fn a_token_retries_only_what_it_could_have_submitted() {
     for path in ["/link/rotate", "/invitations", "/peers/lab-1/pause"] {
         owner.post(path, r#"{"name": "class"}"#).fails(403, "role admin");
     }
+}
+
+/// A browser from a snap sees no hidden file and no `/tmp`, and other users see its arguments.
+#[test]
+fn a_login_reaches_the_browser_in_a_private_file_of_the_home_folder() {
+    let lab = Lab::with_nodes(1, "");
+    lab.write("xdg-open", "#!/bin/sh\necho $1 > opened");
+    fs::set_permissions(lab.path("xdg-open"), Permissions::from_mode(0o755)).unwrap();
+    let desktop = format!("env DISPLAY=:99 PATH={}", lab.path("").display());
+    let mut terminal = Terminal::open_through(&lab, &desktop, "dashboard");
+    let opened = eventually("the browser", || {
+        fs::read_to_string(lab.path("opened")).ok().filter(|it| it.ends_with('\n'))
+    });
+    let page = Path::new(opened.trim());
+    assert!(page.starts_with(lab.path("")) && opened.contains("/taskgrove-dashboard-"), "{opened}");
+    assert!(fs::read_to_string(page).unwrap().contains("/dashboard/#"));
+    assert_eq!(page.metadata().unwrap().permissions().mode() & 0o077, 0);
+    terminal.signal(Signal::TERM);
+    terminal.finish();
+    assert!(!page.exists());
 }

@@ -92,7 +92,7 @@ fn a_job_for_nodes_only_waits_for_a_node() {
     let mut lab = Lab::with_nodes(1, "--threads 0");
     let volunteer = lab.join(1, 11, "");
     let mut command = lab.spawn("integrate 2x --from 0 --to 3 --nodes-only --json");
-    command.await_log("it is --nodes-only");
+    command.await_log("it runs only on nodes");
     lab.start(2, "");
     assert_eq!(contributors(&command.finish().json()), [2]);
     assert!(!volunteer.log().contains("2*x"));

@@ -94,7 +94,6 @@ export class Session {
   download(path, name) {
     return this.#explainFailure(async () => {
       const file = await this.api.request("GET", path, { isSlow: true });
-      if (!file.size) throw new Error("That row has left no files.");
       const href = URL.createObjectURL(file);
       Object.assign(document.createElement("a"), { href, download: name }).click();
       setTimeout(() => URL.revokeObjectURL(href), SHOWN_MS);

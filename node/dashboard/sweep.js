@@ -10,7 +10,7 @@ import { duration } from "./words.js";
 /** @typedef {"waiting" | "running" | "done" | "failed"} State */
 /**
  * @typedef {{ row: number, input: Record<string, string>, state: State, exit: number | null,
- *   peer: string | null, seconds: number | null }} Row
+ *   peer: string | null, seconds: number | null, has_files: boolean }} Row
  */
 /** @typedef {{ state: State, attempt: string | null, stdout: string, stderr: string, offsets: number[] }} Printed */
 
@@ -75,7 +75,7 @@ export class SweepView {
   }
 
   /** @type {(job: JobInFull, row: Row) => Cell[]} */
-  #cells(job, { row, input, state, exit, peer, seconds }) {
+  #cells(job, { row, input, state, exit, peer, seconds, has_files }) {
     const follow = () => {
       this.#followed = { row, printed: NOTHING };
       this.#session.refresh();
@@ -92,7 +92,7 @@ export class SweepView {
         kind: "actions",
         actions: [
           state !== "waiting" && { label: "Output", act: follow },
-          exit !== null && { label: "Files", act: download },
+          has_files && { label: "Files", act: download },
         ],
       },
     ];

@@ -98,7 +98,7 @@ test("a WASI sweep is started, filtered, downloaded and retried", async (scene) 
   const [module, table] = [[join(lab.folder, "square.wasm")], [write(lab, "t.csv", "\ufeffword\r\ncafé\r\n")]];
   await fill(tab, "#new-sweep", { module, table, args: "{n} 'a {word}'", vary: "n=1..4" });
   await awaitText(tab, "#job-warning", /1 row failed/);
-  await awaitText(tab, "#rows", /n=4[^]*done[^]*lab-6[^]*ms/);
+  await awaitText(tab, "#rows", /n=4[^]*done[^]*lab-6[^]*ms[^]*Files/);
   await tab.page.select("#row-state", "failed");
   await awaitText(tab, "#rows", /^(?![^]*done)[^]*n=3[^]*failed, exit 7/);
   await press(tab, "#rows", "n=3", "Output");
@@ -135,7 +135,7 @@ test("a row's output is live from another node, which is drained, resumed and pa
   await awaitText(tab, "#rows", /n=1[^]*done[^]*n=2[^]*waiting/);
   await awaitText(tab, "#job-warning", /resume a node/);
   await press(tab, "#peers", "lab-6", "Resume");
-  await awaitText(tab, "#rows", /n=2[^]*done[^]*lab-6/);
+  await awaitText(tab, "#rows", /^(?![^]*Files)[^]*n=2[^]*done[^]*lab-6/);
 });
 
 test("a double click cancels one job, starts one, and makes one token", async (scene) => {

@@ -25,6 +25,11 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(lab: &Lab, words: &str) -> Self {
+        Self::open_through(lab, "", words)
+    }
+
+    /// Has `wrapper`, such as `env`, start the command.
+    pub fn open_through(lab: &Lab, wrapper: &str, words: &str) -> Self {
         let ours = File::from(
             openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap(),
         );
@@ -35,7 +40,7 @@ impl Terminal {
         let flags = OFlags::NOCTTY.bits().cast_signed();
         let theirs =
             || OpenOptions::new().read(true).write(true).custom_flags(flags).open(&name).unwrap();
-        let mut command = lab.command("setsid --ctty", words);
+        let mut command = lab.command(&format!("setsid --ctty {wrapper}"), words);
         command.env("TERM", "xterm").stdin(theirs()).stdout(theirs()).stderr(theirs());
         let child = command.spawn().unwrap();
 

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::FutureExt;
 use serde_json::json;
 use taskgrove_client::Client;
 use taskgrove_protocol::api::Role;
@@ -13,6 +14,7 @@ use taskgrove_protocol::limits::DEFAULT_TOKEN_JOBS;
 use taskgrove_protocol::{Rights, Token, TokenLifetime};
 use tempfile::NamedTempFile;
 
+use super::interruption::Interruption;
 use super::{Exit, Printer, notice};
 
 /// How long a browser has to start, and to read the file that leads it to the link.
@@ -47,8 +49,9 @@ pub async fn run(args: Args, mut client: Client, out: Printer) -> Result<(), Exi
     notice("This link works once, within 10 minutes");
     out.print(&link, &json!({ "link": link }))?;
     if direct.is_some() && !args.no_open && has_desktop() {
+        let mut interruption = Interruption::listen()?;
         match open(&link) {
-            Ok(_page) => await_use(&token, &mut client).await,
+            Ok(_page) => interruption.ends(await_use(&token, &mut client).map(Ok)).await?,
             Err(error) => {
                 notice(format_args!("Cannot start a browser, so open the link yourself: {error:#}"))
             }
@@ -96,17 +99,14 @@ fn open(link: &str) -> anyhow::Result<NamedTempFile> {
     Ok(file)
 }
 
-/// Returns once the browser has used the `login`, or has had its time, or at Ctrl-C.
+/// Returns once the browser has used the `login`, or has had its time.
 async fn await_use(login: &Token, client: &mut Client) {
     let used = async {
         while client.tokens().await.is_ok_and(|all| all.iter().any(|it| it.hash == login.hash)) {
             tokio::time::sleep(POLL).await;
         }
     };
-    tokio::select! {
-        _ = tokio::time::timeout(BROWSER_START, used) => {}
-        _ = tokio::signal::ctrl_c() => {}
-    }
+    tokio::time::timeout(BROWSER_START, used).await.ok();
 }
 
 fn has_desktop() -> bool {

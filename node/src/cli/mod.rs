@@ -15,6 +15,7 @@ mod experiment;
 mod init;
 mod input;
 mod integrate;
+mod interruption;
 mod job;
 mod join;
 mod link;

@@ -98,7 +98,7 @@ pub enum Waiting {
     NoThreads,
     /// Only volunteers take tasks, and the job is kept from them.
     #[error(
-        "it is --nodes-only, and no online node has a thread; resume one, or start one with --threads 1 or more"
+        "it runs only on nodes, and no online node has a thread; resume a node, or start one with --threads 1 or more"
     )]
     NoNodeThreads,
     /// Too few peers may take the job's tasks.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use taskgrove_client::Client;
-use taskgrove_machine::{Blobs, platform, text};
+use taskgrove_machine::{Blobs, text};
 use taskgrove_tools::bench::{
     Bench, BenchPlan, FILES, LocalCluster, Measurement, Report, Step, Testbed, start_local,
 };
@@ -17,6 +17,7 @@ use taskgrove_tools::bench::{
 use self::peers::PeerArgs;
 use self::progress::BenchProgress;
 use self::work::WorkArgs;
+use super::interruption::Interruption;
 use super::output::{notice, table};
 use super::{ClusterArgs, Exit, OrUsage, Printer, disk};
 
@@ -159,22 +160,4 @@ fn deliver(report: &Report, folder: &Path, out: Printer) -> Result<(), Exit> {
     let [(page, _), (csv, _), (json, _)] = FILES;
     notice(format_args!("Wrote {}, with {csv} and {json} beside it", folder.join(page).display()));
     Ok(())
-}
-
-/// Ctrl-C, or the signal with which `timeout` and batch systems end a command.
-struct Interruption([platform::SignalStream; 2]);
-
-impl Interruption {
-    fn listen() -> std::io::Result<Self> {
-        Ok(Self([platform::interrupts()?, platform::terminations()?]))
-    }
-
-    async fn ends<T>(&mut self, work: impl Future<Output = Result<T, Exit>>) -> Result<T, Exit> {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => Err(Exit::Interrupted),
-            _ = terminate.recv() => Err(Exit::Interrupted),
-            ended = work => ended,
-        }
-    }
 }

@@ -14,7 +14,7 @@ use taskgrove_protocol::api::{JobDetails, RowAttempt};
 use taskgrove_protocol::{self as protocol, CallKind, JobId, OutputRequest};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{find_sweep, unpack};
+use super::{find_sweep, has_bundle, unpack};
 use crate::api::jobs::Id;
 use crate::api::{Problem, Result, User};
 
@@ -73,6 +73,8 @@ struct StateOfRow {
     peer: Option<String>,
     /// How long it ran, once it has ended.
     seconds: Option<f64>,
+    /// Whether it has left files, or more output than a row holds.
+    has_files: bool,
 }
 
 /// List how the rows of a sweep stand
@@ -119,12 +121,13 @@ pub(in crate::api) async fn states(
 
 impl StateOfRow {
     fn new(row: usize, input: Map<String, Value>, state: RowState, traced: Option<Run>) -> Self {
-        let mut this =
-            Self { row, input, state: (&state).into(), exit: None, peer: None, seconds: None };
+        let (exit, peer, seconds, has_files) = Default::default();
+        let mut this = Self { row, input, state: (&state).into(), exit, peer, seconds, has_files };
         match state {
             RowState::Waiting => {}
             RowState::Running { peer, .. } => this.peer = Some(peer),
             RowState::Finished(result) | RowState::InDoubt(result) => {
+                this.has_files = has_bundle(&result);
                 let own = result.seconds.map(|seconds| (result.peer, seconds));
                 (this.exit, (this.peer, this.seconds)) =
                     (Some(result.exit), own.or(traced).unzip());

@@ -68,14 +68,18 @@ async fn find_sweep(id: JobId, client: &mut Client) -> Result<JobDetails> {
     (job.spec.kind == JobKind::Sweep).then_some(job).ok_or_else(refusal)
 }
 
-/// A row's run, and the folder that holds what is `wanted` of it, if it has left more than a short text.
+/// Whether a row has left more than a short text.
+fn has_bundle(result: &ProgramResult) -> bool {
+    result.packed_bundle().is_some() || result.pages().next().is_some()
+}
+
+/// A row's run, and the folder that holds what is `wanted` of its bundle, if it has one.
 async fn unpack(
     result: ProgramResult,
     wanted: Wanted,
     client: &mut Client,
 ) -> anyhow::Result<(FinishedRun, Option<TempDir>)> {
-    let has_bundle = result.packed_bundle().is_some() || result.pages().next().is_some();
-    let folder = has_bundle.then(tempfile::tempdir).transpose()?;
+    let folder = has_bundle(&result).then(tempfile::tempdir).transpose()?;
     let unpacker = Unpacker::new(folder.as_ref().map(|it| it.path().into()).unwrap_or_default());
     let unpacked = sweep::unpack(&result, unpacker, wanted, client).await?;
     Ok((FinishedRun::new(result, unpacked, |_| false), folder))
