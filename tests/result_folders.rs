@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::lab::{ALLOW, Lab, column, eventually};
+use crate::lab::{ALLOW, Lab, Process, column, eventually};
 
 fn table_rows(lab: &Lab) -> usize {
     lab.read("r/table.csv").lines().count().saturating_sub(1)
@@ -239,6 +239,30 @@ fn a_retry_never_runs_the_old_script_once_that_is_mended() {
         json!(["old\n", "new\n", "old\n"])
     );
     assert_eq!(column(&lab.json(&retry("--afresh")), "stdout"), json!(["new\n", "new\n", "new\n"]));
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_retry_over_http_reaches_the_folder_unless_a_rows_files_have_changed() {
+    let lab = Lab::with_nodes(1, ALLOW);
+    let user = lab.user(1, "ada --role programs");
+    lab.write("row.sh", format!("cat $1; test $1 = a.txt -o -e {}", lab.path("mended").display()));
+    lab.write("a.txt", "a");
+    let [old, new] = ["old", "new"].map(|text| {
+        lab.write("b.txt", text);
+        let sweep = "sweep --json --vary f=a.txt,b.txt --into r -- sh row.sh {f}";
+        let mut command = lab.command("", &format!("--api {} {sweep}", user.url));
+        command.env("TASKGROVE_TOKEN", &user.token);
+        Process::spawn(command).finish().json_with(1)["job"].as_str().unwrap().to_owned()
+    });
+    lab.write("mended", "");
+    let retry = |job| {
+        let retried = user.start(&format!("/jobs/{job}/retry"), json!({}));
+        lab.run(&format!("job wait {}", retried.trim_start_matches("/jobs/"))).success();
+        lab.read("r/table.csv")
+    };
+    assert!(retry(old).contains("b.txt,1,new,"));
+    assert!(retry(new).contains("b.txt,0,new,"));
 }
 
 #[test]

@@ -96,6 +96,7 @@ function showFacts(job) {
   setText(element("#job-facts"), facts.filter(Boolean).join(" · "));
   const warnings = [
     waiting && `Waiting: ${waiting}`,
+    job.state === "cancelled" && !job.over_budget && "It was cancelled.",
     job.over_budget && "Its budget stopped it. A retry with a new budget goes on from its results.",
     discredited.length && doubt,
     unconfirmed && `Only strangers computed ${count(unconfirmed, "task")}.`,

@@ -91,8 +91,9 @@ export class JobList {
     const [session, path] = [this.#session, `/jobs/${job.id}`];
     const question = `Delete “${job.title}”, with its results and files?`;
     const retry = async () => {
-      // It needs a new budget, which its own form asks for.
-      const retried = job.over_budget ? job : await session.act("POST", `${path}/retry`);
+      // Its own panel asks for a new budget, or says how programs are retried.
+      const needsMore = job.over_budget || (await session.act("GET", path))?.runs_programs;
+      const retried = needsMore ? job : await session.act("POST", `${path}/retry`);
       if (retried) this.#choose(retried.id);
     };
     const actions = [

@@ -23,6 +23,7 @@ export function offerWork(session, onStarted) {
   switchForms();
   element("#add-variable").onclick = addVariable;
   keepDraft();
+  keepOnePrototype();
   session.every(10_000, () => listPrototypes(session));
 
   /** @type {(path: string, json: object | string) => Promise<void>} */
@@ -54,6 +55,14 @@ function addVariable() {
   row.querySelectorAll("input").forEach((input) => Object.assign(input, { value: "", required: false }));
   element("#add-variable").before(row);
   row.querySelector("input")?.focus();
+}
+
+/** Choosing a listed prototype drops the files of the last one, and choosing a file drops the listed one. */
+function keepOnePrototype() {
+  const list = /** @type {HTMLSelectElement} */ (element("#run [name=prototype]"));
+  const [code, data] = ["code", "data"].map((name) => /** @type {HTMLInputElement} */ (element(`#run [name=${name}]`)));
+  list.onchange = () => (code.value = data.value = "");
+  code.onchange = () => (list.selectedIndex = code.value ? -1 : 0);
 }
 
 /** The script outlives a reload, and a new login. */
@@ -121,6 +130,10 @@ async function sweep(session, fields) {
   return {
     args: fields.text("args"),
     vary,
+    name: module.name,
+    as_text: fields.lines("as_text"),
+    decimal_commas: Boolean(fields.text("decimal_commas")),
+    every_row: Boolean(fields.text("every_row")),
     env: fields.assignments("env"),
     collect: fields.lines("collect"),
     module: await session.upload(module),

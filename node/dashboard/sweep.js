@@ -67,8 +67,10 @@ export class SweepView {
     const query = new URLSearchParams({ ...this.#pager.query, ...(filter.value && { state: filter.value }) });
     const asked = `${query} ${this.#followed?.row}`;
     if (asked === this.#settled) return;
-    /** @type {Row[]} */
-    const rows = (await this.#session.api.json("GET", `/jobs/${job.id}/states?${query}`, { isSlow: true })).rows;
+    /** @type {{ rows: Row[], unmatched: string[] }} */
+    const { rows, unmatched } = await this.#session.api.json("GET", `/jobs/${job.id}/states?${query}`, { isSlow: true });
+    const warning = `No row made a file that matches ${unmatched.join(" or ")}, so their other files were kept.`;
+    setText(element("#unmatched"), unmatched.length ? warning : "");
     const cells = this.#pager.page(rows).map((row) => /** @type {const} */ ([String(row.row), this.#cells(job, row)]));
     this.#rows.show(new Map(cells), String(this.#followed?.row));
     this.#settled = job.state === "running" ? "" : asked;

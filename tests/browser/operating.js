@@ -66,6 +66,13 @@ test("the dashboard starts a double integral, and a prototype on files", async (
   assert.deepEqual(JSON.parse(counts), { to: 2, be: 2, or: 1, not: 1 });
   await fill(tab, "#run", { input: "{oops" });
   await awaitText(tab, "#run output", /not JSON/);
+
+  const code = [write(lab, "own.js", "export const map = () => [['own', 1]], reduce = () => 1;")];
+  await fill(tab, "#run", { code, input: "{}" });
+  await awaitText(tab, "#job-outcome", /own/);
+  await tab.page.select("#run [name=prototype]", "determinant");
+  await fill(tab, "#run", { input: "[[1, 2], [3, 4]]" });
+  await awaitText(tab, "#job-outcome", /^-2/);
 });
 
 test("a script is written in the page, tried and registered", async (scene) => {
@@ -115,6 +122,28 @@ test("a WASI sweep is started, filtered, downloaded and retried", async (scene) 
   await press(tab, "#jobs", "failed", "Retry");
   await eventually("the retry", () => lab.json("job", "show"), (it) => it.job !== job && it.state === "failed");
   assert.equal((await lab.json("job", "show")).tasks, 1);
+});
+
+test("a sweep takes a pattern of its files and decimal commas, and loses nothing to a wrong pattern", async (scene) => {
+  const { lab, tab } = await operate(scene);
+  const program = `#include <stdio.h>
+    int main(int count, char **words) {
+      return fprintf(fopen("out.csv", "w"), "%c %s", fgetc(fopen(words[1], "r")), words[2]) < 0;
+    }`;
+  buildForWasi(write(lab, "first.c", program), join(lab.folder, "first.wasm"));
+  await show(tab, "new-sweep");
+  const data = ["a.txt", "b.txt", "c.md"].map((name) => write(lab, name, name.toUpperCase()));
+  const [module, table] = [[join(lab.folder, "first.wasm")], [write(lab, "t.csv", "n;x\n1;1,5\n")]];
+  await fill(tab, "#new-sweep", { module, table, data, args: "{f} {x}", vary: "f=*.txt", collect: "*.png" });
+  await awaitText(tab, "#new-sweep output", /--decimal-commas/);
+  await tab.page.$eval("[name=decimal_commas]", (box) => box.click());
+  await fill(tab, "#new-sweep", {});
+  await awaitText(tab, "#job-title", /^first.wasm .* for 2 rows/);
+  await awaitText(tab, "#unmatched", /\*\.png/);
+
+  const archive = await download(tab, "#download-files", `sweep-${(await lab.json("job", "show")).job}.tar`);
+  const unpack = (name) => execFileSync("tar", ["-xOf", archive, name], { encoding: "utf8" });
+  assert.deepEqual(["1/out.csv", "2/out.csv"].map(unpack), ["A 1.5", "B 1.5"]);
 });
 
 test("a row's output is live from another node, which is drained, resumed and paused", async (scene) => {
@@ -232,6 +261,7 @@ test("at any width, every button is within the screen", async (scene) => {
   await lab.run("link", "--invite", "an invitation with a long name");
   await sweep(lab, "exit {n}");
   await awaitText(tab, "#rows", /exit 2/);
+  await awaitText(tab, "#job-warning", /taskgrove job retry/);
   await awaitText(tab, "#links", /long name/);
   const hidden = (buttons) =>
     buttons

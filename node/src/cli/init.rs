@@ -35,7 +35,7 @@ pub fn init(cluster: &ClusterArgs, out: Printer) -> Result<(), Exit> {
          Next:\n  \
          1. List the machines in {list}, and open UDP port {DEFAULT_PORT} between them.\n  \
          2. Copy taskgrove, {list} and {key} to each.\n  \
-         3. Run `taskgrove node` on each, and press m on one.\n\
+         3. Run `taskgrove node` on each. They choose a master; press m on one to choose it yourself.\n\
          Where SSH reaches them all, `taskgrove deploy` takes the place of 2 and 3.",
         verb(is_new_key),
         verb(is_new_list),

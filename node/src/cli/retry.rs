@@ -83,6 +83,7 @@ impl StartedJob {
         if results.is_unused() {
             results.adopt(&self.job, &sweep.code, client).await?;
         }
+        results.admit(&self.job, &sweep.code, client).await?;
         let other =
             format!("{} has the results of another sweep, or of other code", path.display());
         match results.takes(self.job.summary.id) {

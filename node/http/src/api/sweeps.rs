@@ -24,6 +24,8 @@ use super::{Api, Problem, Result, User, blobs, parse, submit};
 struct NewSweep {
     /// The name of one of your blobs, which is a WASI preview 1 command.
     module: String,
+    /// What to call it. The default is `program.wasm`.
+    name: Option<String>,
     /// Its arguments. Here, in `env` and in `collect`, `{column}` stands for a row's value.
     #[serde(default)]
     args: Arguments,
@@ -33,8 +35,18 @@ struct NewSweep {
     /// In place of `each`, the name of one of your blobs, which is a table as `--each` takes it.
     table: Option<String>,
     /// In place of `each`, or beside `table`: values as `--vary` takes them, such as `rate=1..4..0.5`.
+    /// A pattern such as `*.txt` stands for the paths of `data` that it matches.
     #[serde(default)]
     vary: Vec<String>,
+    /// The columns of `table` in which no number is read.
+    #[serde(default)]
+    as_text: Vec<String>,
+    /// Whether `1,5` in `table` is a decimal.
+    #[serde(default)]
+    decimal_commas: bool,
+    /// Whether to run the rows of `table` that look like totals.
+    #[serde(default)]
+    every_row: bool,
     #[serde(default)]
     env: BTreeMap<String, String>,
     /// The files of each run's folder: for each relative path, the name of one of your blobs.
@@ -100,7 +112,8 @@ pub(super) async fn sweep(
     body: Bytes,
 ) -> Result<Started> {
     let new: NewSweep = parse(&body)?;
-    let module = file("program.wasm".to_owned(), &new.module, &mut user.client, &api).await?;
+    let name = new.name.clone().unwrap_or("program.wasm".to_owned());
+    let module = file(name, &new.module, &mut user.client, &api).await?;
     check_module(&module, &mut user.client, &api).await?;
     let (table, mut data) = (new.rows(&mut user.client, &api).await?, Vec::new());
     for (name, blob) in new.data {
@@ -131,14 +144,18 @@ impl NewSweep {
             |text: &String| text.parse().map_err(|why| Problem::bad(format!("{text}: {why:#}")));
         let source = RowSource {
             vary: self.vary.iter().map(read).collect::<Result<_>>()?,
+            as_text: self.as_text.clone(),
+            decimal_commas: self.decimal_commas,
+            every_row: self.every_row,
             ..Default::default()
         };
+        let paths = Vec::from_iter(self.data.keys().cloned());
         let Some(name) = &self.table else {
-            return source.table_of_text(None).map_err(Problem::bad);
+            return source.table_of_text(None, &paths).map_err(Problem::bad);
         };
         let bytes = blobs::read(("table", name), TABLE_BYTES, client, &api.node).await?;
         match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => source.table_of_text(Some(&text)).map_err(Problem::bad),
+            (text, _, false) => source.table_of_text(Some(&text), &paths).map_err(Problem::bad),
             _ => Err(Problem::bad("the table is not UTF-8; save it as that")),
         }
     }

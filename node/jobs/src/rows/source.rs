@@ -7,7 +7,7 @@ use taskgrove_machine::{files, text};
 use taskgrove_protocol::limits::{SWEEP_ROWS, TABLE_BYTES, TABLE_ROWS};
 
 use super::template::find_column;
-use super::{Grid, TypedTexts, Vary};
+use super::{Grid, TypedTexts, Vary, patterns};
 use crate::table::{Header, Table, is_number};
 
 /// The name of the column of a list that has no heading.
@@ -34,13 +34,16 @@ impl RowSource {
         self.grid(None).map(|grid| grid.table(0..grid.count()))
     }
 
-    /// The rows of a sweep whose table, if it has one, is this `text`. No value is taken for a file.
-    pub fn table_of_text(&self, text: Option<&str>) -> Result<Table> {
+    /// The rows of a sweep whose table, if it has one, is this `text`, and whose files have these `paths`.
+    pub fn table_of_text(&self, text: Option<&str>, paths: &[String]) -> Result<Table> {
         let accept = |header: &[String]| check_header(header, &[], str::to_owned);
         let table = text.map(|text| self.read(text, (Header::ByPlace, accept), None));
         let mut grid =
             Grid::new(table.transpose().context("the table")?.unwrap_or_else(Table::unit));
-        self.vary.iter().try_for_each(|vary| grid.vary(vary, true, TABLE_ROWS))?;
+        for vary in &self.vary {
+            let vary = vary.with_paths(|pattern| Ok(patterns::among(pattern, paths)))?;
+            grid.vary(&vary, true, TABLE_ROWS)?;
+        }
         Ok(grid.table(0..grid.count()))
     }
 
@@ -79,7 +82,10 @@ impl RowSource {
         let mut grid = Grid::new(table);
         for vary in &self.vary {
             match sweep {
-                Some((_, folder)) => grid.vary(&vary.with_paths(folder)?, true, SWEEP_ROWS)?,
+                Some((_, folder)) => {
+                    let vary = vary.with_paths(|pattern| patterns::find(pattern, folder))?;
+                    grid.vary(&vary, true, SWEEP_ROWS)?
+                }
                 None => grid.vary(vary, self.as_text.contains(&vary.name), TABLE_ROWS)?,
             }
         }

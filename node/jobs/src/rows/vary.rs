@@ -1,6 +1,5 @@
 //! A parameter and its values, as `--vary` gives them.
 
-use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
@@ -49,12 +48,12 @@ impl Vary {
         serde_json::from_str(&value).unwrap_or(value)
     }
 
-    /// The same parameter, with each pattern such as `data/*.csv` replaced by what it matches in `folder`.
-    pub(super) fn with_paths(&self, folder: &Path) -> Result<Self> {
+    /// The same parameter, with each pattern such as `data/*.csv` replaced by the paths that `find` gives for it.
+    pub(super) fn with_paths(&self, find: impl Fn(&str) -> Result<Vec<String>>) -> Result<Self> {
         let mut all = Self { items: Vec::new(), count: 0, ..self.clone() };
         for (_, item) in &self.items {
             let paths = match item {
-                Item::Typed(value) => patterns::matches(value, folder),
+                Item::Typed(value) => patterns::matches(value, &find),
                 Item::Range(_) => Ok(None),
             };
             match paths.with_context(|| format!("--vary {}", self.name))? {

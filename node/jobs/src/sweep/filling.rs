@@ -12,7 +12,7 @@ use taskgrove_machine::program::{FinishedRun, ProgramResult, ProgramRow};
 use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::JobDetails;
 
-use super::record::{Entry, Input, LastRun, RunEntry};
+use super::record::{Entry, Input, LastRun, Matcher, RunEntry};
 use super::{CodeVersion, ResultFolder, SweepPart, SweepReader, unpack};
 
 /// While a job runs, looking for its rows and writing the table each take one part in this many of the time.
@@ -63,19 +63,36 @@ impl ResultFolder {
         code: &CodeVersion,
         client: &mut Client,
     ) -> Result<()> {
-        let (reader, mut rows) = (SweepReader::new(job, client).await?, Vec::new());
-        for place in 0..reader.parts() {
-            let part = reader.read(place, client).await?;
-            for (row, given) in part.rows.iter().zip(&part.given.rows) {
-                let files =
-                    code.row_hash(&serde_json::from_str::<ProgramRow>(given.input.get())?.files);
-                rows.push((row.number, serde_json::to_string(&row.input)?, files));
-            }
-        }
-        rows.sort_unstable();
+        let rows = rows_of(job, code, client).await?;
         self.record.add(&Entry::Code(code.clone()))?;
         for (row, input, files) in rows {
             self.record.add(&Entry::Row { row, input: serde_json::from_str(&input)?, files })?;
+        }
+        self.on_submitting(job.summary.id)
+    }
+
+    /// Makes a `job` that was started since the folder's last one, such as a retry from the dashboard,
+    /// one of its own, if it ran the folder's `code` on rows that the folder has.
+    pub async fn admit(
+        &mut self,
+        job: &JobDetails,
+        code: &CodeVersion,
+        client: &mut Client,
+    ) -> Result<()> {
+        let is_new = self.record.place_of(job.summary.id).is_none();
+        let last = self.record.jobs.last().filter(|_| is_new && self.changes(code).is_empty());
+        let Some(last) = last else { return Ok(()) };
+        let is_later = |last: JobDetails| last.summary.submitted_ms <= job.summary.submitted_ms;
+        if !client.show(last.id).await.is_ok_and(is_later) {
+            return Ok(());
+        }
+        let mut matcher = Matcher::default();
+        for (row, input, files) in rows_of(job, code, client).await? {
+            let input = serde_json::from_str(&input)?;
+            let mut equal_rows = std::iter::from_fn(|| matcher.next(&self.record, &input));
+            if !equal_rows.any(|it| it == row) || self.record.files(row) != files {
+                return Ok(());
+            }
         }
         self.on_submitting(job.summary.id)
     }
@@ -250,4 +267,23 @@ impl ResultFolder {
         self.filling.has_new_files = false;
         Ok(())
     }
+}
+
+/// Each row's number, its values as JSON, and the hash of its own files, by number.
+async fn rows_of(
+    job: &JobDetails,
+    code: &CodeVersion,
+    client: &mut Client,
+) -> Result<Vec<(usize, String, u64)>> {
+    let (reader, mut rows) = (SweepReader::new(job, client).await?, Vec::new());
+    for place in 0..reader.parts() {
+        let part = reader.read(place, client).await?;
+        for (row, given) in part.rows.iter().zip(&part.given.rows) {
+            let files =
+                code.row_hash(&serde_json::from_str::<ProgramRow>(given.input.get())?.files);
+            rows.push((row.number, serde_json::to_string(&row.input)?, files));
+        }
+    }
+    rows.sort_unstable();
+    Ok(rows)
 }

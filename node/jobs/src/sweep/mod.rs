@@ -12,6 +12,7 @@ mod prepared;
 mod program;
 mod reader;
 mod record;
+mod survey;
 mod uploaded;
 mod version;
 
@@ -32,6 +33,7 @@ use self::program::BoundProgram;
 pub use self::program::{Program, Variable, check_pattern};
 pub use self::reader::{FoundRow, RowState, SweepPart, SweepReader, SweepRow, row_states};
 pub use self::record::InUse;
+pub use self::survey::Survey;
 pub use self::uploaded::UploadedSweep;
 pub use self::version::CodeVersion;
 use crate::Table;

@@ -27,7 +27,7 @@ impl UploadedSweep {
     pub(crate) fn spec(self, blobs: &Blobs) -> Result<Spec> {
         let Self { module, data, arguments, env, collect, table } = self;
         ensure!((1..=TABLE_ROWS).contains(&table.rows.len()), "a sweep has 1 to {TABLE_ROWS} rows");
-        for File { name, .. } in &data {
+        for File { name, .. } in data.iter().chain([&module]) {
             ensure!(stays_inside(name), "{name:?} is no relative path inside a run's folder");
         }
         let program = Program {

@@ -2,11 +2,10 @@
 
 use anyhow::{Result, anyhow};
 use taskgrove_client::Client;
-use taskgrove_jobs::Table;
 use taskgrove_jobs::rows::Grid;
-use taskgrove_jobs::sweep::{self, FetchedRow, ResultFolder, SweepReader, SweepRow};
-use taskgrove_machine::program::bundle::{Unpacker, Wanted};
-use taskgrove_machine::program::{FinishedRun, ProgramResult, TABLE_FILE};
+use taskgrove_jobs::sweep::{self, FetchedRow, ResultFolder, Survey, SweepReader, SweepRow};
+use taskgrove_machine::program::bundle::Unpacker;
+use taskgrove_machine::program::{FinishedRun, TABLE_FILE};
 use taskgrove_protocol::JobId;
 use taskgrove_protocol::api::JobDetails;
 
@@ -35,13 +34,12 @@ pub(super) async fn write(
         let remedies = Remedies { retry: Some("the same command".to_owned()), job: kept };
         return list_folder(to, Some(id), remedies, &unmatched, lost);
     }
-    let Survey { heading, unmatched, finished, unfinished } =
-        Survey::of(job, &reader, client).await?;
+    let survey = Survey::of(job, &reader, client).await?;
+    let (wanted, Survey { heading, unmatched, finished, unfinished }) = (survey.wanted(), survey);
     if finished == 0 {
         return lost.map_or(Ok(()), |lost| Err(anyhow!(lost).into()));
     }
     let (has_table, folder) = (!to.out.json || to.output.is_some(), usual_folder("sweep", id));
-    let wanted = if unmatched.is_empty() { Wanted::Collected } else { Wanted::Spare };
     let mut listing = Listing::begin(Some(id), &heading, (finished, unfinished), to);
     for place in 0..reader.parts() {
         let part = reader.read(place, client).await?;
@@ -98,38 +96,4 @@ fn list_folder(
     let rest = if unfinished > 0 { "; the same command runs the rest" } else { "" };
     notice(format_args!("The table is in {}{rest}", folder.join(TABLE_FILE).display()));
     ended
-}
-
-/// What must be known of all the rows before the first is written.
-#[derive(Default)]
-struct Survey {
-    /// A table that has the sweep's header.
-    heading: Table,
-    /// The patterns of `--collect` that match in no row.
-    unmatched: Vec<String>,
-    /// Of a job that has all its results, only the first parts are counted.
-    finished: usize,
-    unfinished: usize,
-}
-
-impl Survey {
-    async fn of(job: &JobDetails, reader: &SweepReader, client: &mut Client) -> Result<Self> {
-        let (mut survey, mut patterns) = (Self::default(), Vec::new());
-        for place in 0..reader.parts() {
-            let part = reader.read(place, client).await?;
-            if place == 0 {
-                (survey.heading, patterns) =
-                    (part.table.clone(), (0..).zip(part.settings()?.collect).collect());
-            }
-            let results: Vec<&ProgramResult> =
-                part.rows.iter().flat_map(|row| &row.result).collect();
-            patterns.retain(|(at, _)| results.iter().all(|it| it.unmatched.contains(at)));
-            survey.finished += results.len();
-            survey.unfinished += part.rows.len() - results.len();
-            if patterns.is_empty() && job.output.is_some() && reader.lost().is_none() {
-                break;
-            }
-        }
-        Ok(Self { unmatched: patterns.into_iter().map(|it| it.1).collect(), ..survey })
-    }
 }

@@ -9,7 +9,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::{TryStreamExt, stream};
 use taskgrove_client::Client;
-use taskgrove_jobs::sweep::{SweepReader, SweepRow};
+use taskgrove_jobs::sweep::{Survey, SweepReader, SweepRow};
 use taskgrove_machine::program::bundle::Wanted;
 use taskgrove_machine::program::{TABLE_FILE, TableRow, TableWriter};
 use taskgrove_protocol::{JobId, Payload};
@@ -26,6 +26,7 @@ const TAR: &str = "application/x-tar";
 /// Fetch what a row of a sweep has left
 ///
 /// It is a tar file, with the run's own under `files/`, and with `stdout` and `stderr` if those are long.
+/// If a pattern of `collect` matches none of its files, the others are under `spare/`.
 #[utoipa::path(
     get, path = "/jobs/{id}/rows/{row}/files", params(Id, ("row" = usize, Path, description = "Its number, from 1")),
     responses(
@@ -124,7 +125,9 @@ impl Download {
     async fn new(id: JobId, wanted: Wanted, mut client: Client) -> Result<Self> {
         let job = find_sweep(id, &mut client).await?;
         let reader = SweepReader::new(&job, &mut client).await?;
-        let (first, table_file) = (reader.read(0, &mut client).await?.table, tempfile()?);
+        let survey = Survey::of(&job, &reader, &mut client).await?;
+        let wanted = if wanted == Wanted::Collected { survey.wanted() } else { wanted };
+        let (first, table_file) = (survey.heading, tempfile()?);
         let table =
             TableWriter::new(table_file.try_clone()?, &first.header, first.delimiter, false)?;
         Ok(Self { client, reader, wanted, parts: 0, rows: Default::default(), table, table_file })

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use taskgrove_client::Client;
-use taskgrove_jobs::sweep::{RowState, SweepReader, SweepRow};
+use taskgrove_jobs::sweep::{RowState, Survey, SweepReader, SweepRow};
 use taskgrove_machine::program::bundle::Wanted;
 use taskgrove_protocol::api::{JobDetails, RowAttempt};
 use taskgrove_protocol::{self as protocol, CallKind, JobId, OutputRequest};
@@ -59,6 +59,8 @@ pub(in crate::api) struct Selection {
 #[derive(Serialize, ToSchema)]
 pub(in crate::api) struct States {
     rows: Vec<StateOfRow>,
+    /// Once the job has ended, the patterns of `collect` that match in no row.
+    unmatched: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -91,14 +93,17 @@ pub(in crate::api) async fn states(
     let (job, mut attempts) = running(id, client).await?;
     let (reader, mut traced) = (SweepReader::new(&job, client).await?, traced(&job, client).await?);
     let (mut skip, limit) = (skip.unwrap_or(0), limit.unwrap_or(PAGE_ROWS).min(PAGE_ROWS) as usize);
-    let mut rows = Vec::new();
+    let (mut rows, mut unmatched) = (Vec::new(), Vec::new());
+    if !job.is_running() && job.summary.tasks() > 0 {
+        unmatched = Survey::of(&job, &reader, client).await?.unmatched;
+    }
     for place in 0..reader.parts() {
         let part = reader.read(place, client).await?;
         for (path, SweepRow { number: row, input, result }) in
             part.paths().into_iter().zip(part.rows)
         {
             if rows.len() == limit {
-                return Ok(Json(States { rows }));
+                return Ok(Json(States { rows, unmatched }));
             }
             let attempt = path.as_ref().and_then(|path| attempts.remove(path));
             let state = RowState::of(result, attempt, client).await?;
@@ -116,7 +121,7 @@ pub(in crate::api) async fn states(
             }
         }
     }
-    Ok(Json(States { rows }))
+    Ok(Json(States { rows, unmatched }))
 }
 
 impl StateOfRow {
