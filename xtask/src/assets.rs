@@ -22,7 +22,7 @@ struct Asset {
 
 const ASSETS: [Asset; 10] = [
     // Every visitor downloads this one, and it does none of the computing.
-    Asset { name: "browser-peer", rustc_flags: &["-Copt-level=s"] },
+    Asset { name: "browser-peer", rustc_flags: &["-Copt-level=z"] },
     Asset { name: "integral", rustc_flags: &["-Ctarget-feature=+simd128"] },
     Asset { name: "determinant", rustc_flags: &[] },
     Asset { name: "math", rustc_flags: &[] },
