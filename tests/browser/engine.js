@@ -31,7 +31,10 @@ async function listen(scene) {
   const heard = [];
   server.on("connection", (socket) => heard.push(socket.remoteAddress));
   await once(server.listen(0, address(9)), "listening");
-  scene.defer(() => server.close().closeAllConnections());
+  scene.defer(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   return { url: `http://${address(9)}:${server.address().port}/`, heard };
 }
 

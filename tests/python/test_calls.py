@@ -228,13 +228,22 @@ def test_a_call_that_is_cancelled_never_runs_and_a_running_one_goes_on(gate, eve
         pool.submit(abs, 1)
 
 
+def has_ended(process):
+    """Where process 1 reaps nothing, as in many containers, an ended orphan stays a zombie."""
+    try:
+        with open(f"/proc/{process}/status") as status:
+            return "State:\tZ" in status.read()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
 def test_ctrl_c_stops_the_calls_that_run(gate, eventually):
     with pytest.raises(KeyboardInterrupt), taskgrove.Executor(1) as pool:
         pool.map(gate.call, range(5))
         eventually(gate.starts)
         raise KeyboardInterrupt
     [(_, _, process)] = gate.starts()
-    eventually(lambda: not os.path.exists(f"/proc/{process}"))
+    eventually(lambda: has_ended(process))
 
 
 def test_a_future_stands_for_its_result_at_any_depth(pool):
