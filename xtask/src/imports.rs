@@ -42,7 +42,7 @@ const FACES: [(&str, &str); 3] =
 /// What no source of the core may name.
 const IMPURE: &str =
     r"tokio|std::(fs|env|process|thread)|(Tcp|Udp)[A-Z]|(Instant|SystemTime)::now|Hash(Map|Set)";
-/// What no source in `node` but `platform.rs` may name. The sandbox lies below that module, and has
+/// What no source in `node` but the `platform` module may name. The sandbox lies below that module, and has
 /// each such call behind a `cfg`.
 const UNIX: &str = r#"os::(unix|linux|fd)|signal::unix|rustix|libc::|"/(proc|dev)/|target_os"#;
 
@@ -66,7 +66,7 @@ pub fn check() -> Result<()> {
     }
     let impure = grep(IMPURE, &["protocol/src", "cluster/src"])?;
     faults.extend(impure.lines().map(|line| format!("I/O, a clock or chance in the core: {line}")));
-    let unix = grep(UNIX, &["--exclude=platform.rs", "--exclude-dir=sandbox", "node"])?;
+    let unix = grep(UNIX, &["--exclude-dir=platform", "--exclude-dir=sandbox", "node"])?;
     faults.extend(unix.lines().map(|line| format!("a Unix-only call outside `platform`: {line}")));
     ensure!(faults.is_empty(), "{}\nSee docs/architecture.md", faults.join("\n"));
     Ok(())
