@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::lab::{Lab, count_words, eventually, prose};
+use crate::lab::{Lab, count_words, eventually, isolated, prose, sh};
 
 /// Gives the names of the files that it is given.
 const NAMES: &str = "export function compute({data}) { return data.map(file => file.name) }";
@@ -23,6 +23,30 @@ fn data_is_on_two_nodes_and_is_not_uploaded_twice() {
     lab.write("renamed.txt", &text);
     let second = lab.run("run wordcount --data renamed.txt --detach").success();
     assert!(!second.stderr.contains("Uploading"), "{second:?}");
+}
+
+#[test]
+#[ignore = "needs a network namespace"]
+fn text_is_compressed_on_ethernet_and_arrives_whole_in_packets_of_any_size() {
+    isolated(|| {
+        let text = "a line that repeats\n".repeat(200_000);
+        let carried = || {
+            let devices = std::fs::read_to_string("/proc/net/dev").unwrap();
+            let counts = devices.split_once("lo:").unwrap().1;
+            counts.split_whitespace().next().unwrap().parse::<usize>().unwrap()
+        };
+        for mtu in [1280, 1500, 4000, 65536] {
+            sh(&format!("ip link set lo mtu {mtu}"));
+            let lab = Lab::with_nodes(2, "--threads 0");
+            lab.write("a.txt", &text);
+            let before = carried();
+            lab.run("dataset add words a.txt").success();
+            assert!(mtu > 1500 || carried() - before < text.len(), "{mtu}");
+            for n in [1, 2] {
+                assert_eq!(lab.blobs_on(n, |blob| blob == text.as_bytes()).len(), 1, "{mtu}");
+            }
+        }
+    });
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, PeerId};
+use crate::PeerId;
 
 /// The first frame. Its layout never changes, so that any two versions can name each other.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,11 +96,9 @@ pub enum Introduction {
     },
     /// To make requests. [`crate::Message`]s follow.
     Client,
-    /// To be sent a blob, in frames of any size and then an empty one. A connection of its own
-    /// keeps a large blob from delaying heartbeats.
-    Fetch(BlobId),
-    /// To send a blob in the same way. The answer is a `Result<(), String>`.
-    Upload(BlobId),
+    /// To fetch and upload blobs, one after another. A connection of its own keeps a large blob
+    /// from delaying heartbeats.
+    Blobs,
     /// To follow running programs. Each [`crate::OutputRequest`] is answered by an optional
     /// [`crate::PrintedOutput`].
     Output,

@@ -44,7 +44,7 @@ pub use task::{
 pub use work::{FromMaster, FromWorker, HeldAttempt, Registration};
 
 /// The version of the conversation between holders of the key. Different ones refuse each other.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;
 
 /// The version of the conversation with volunteers. Web sites host copies of the widget, so this
 /// changes only if it must.

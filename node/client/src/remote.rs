@@ -23,7 +23,7 @@ const STAGGER: Duration = Duration::from_millis(5);
 const FETCH_STAGGER: Duration = Duration::from_millis(50);
 
 /// Uploads that are under way at once.
-const TRANSFERS: usize = 4;
+const TRANSFERS: usize = 6;
 
 /// The user is told of an upload this large.
 const NOTABLE_BYTES: u64 = 2 << 20;
@@ -146,7 +146,8 @@ impl Remote {
             (self.notice)(format!("Uploading {}", taskgrove_machine::text::bytes(bytes)));
         }
         let uploads = futures::stream::iter(blobs.iter().copied()).map(Ok);
-        let upload = |blob| self.endpoint.upload(*address, store, blob);
+        let upload =
+            async |blob| self.endpoint.dial_for_blobs(*address).await?.upload(store, blob).await;
         let uploaded = uploads.try_for_each_concurrent(TRANSFERS, upload).await;
         uploaded.with_context(|| address.to_string())
     }
@@ -161,12 +162,12 @@ impl Remote {
         let holders = self.holders.get(&blob).into_iter().flatten().copied();
         let nearest = holders.chain(self.channel.iter().map(|(_, address)| *address));
         let fetches = (0..).zip(nearest.chain(addresses)).map(async |(place, address)| {
-            sleep(FETCH_STAGGER * place).await;
+            stagger(FETCH_STAGGER * place).await;
             // Dial only if no transfer is under way. One that succeeds cancels the rest.
             drop(turn.lock().await);
-            let mut authenticated = self.endpoint.dial(address, Purpose::Fetch(blob)).await.ok()?;
+            let transfers = self.endpoint.dial_for_blobs(address).await.ok()?;
             let _turn = turn.lock().await;
-            authenticated.channel.receive_blob(blobs, blob).await.ok()
+            transfers.fetch(blobs, blob).await.ok()
         });
         let mut fetches: FuturesUnordered<_> = fetches.collect();
         while fetches.next().await?.is_none() {}
@@ -190,9 +191,7 @@ impl Remote {
 
     async fn dial_any(&self) -> Result<(Channel, SocketAddr)> {
         let dial = async |(place, entry): (u32, &PeerEntry)| {
-            if place > 0 {
-                sleep(STAGGER * place).await;
-            }
+            stagger(STAGGER * place).await;
             let absent = |reason| (place, Absent { entry: entry.to_string(), reason });
             let addresses = timeout(LOOKUP, resolve(entry)).await.unwrap_or_default();
             self.dial_host(addresses).await.map_err(absent)
@@ -224,5 +223,12 @@ impl Remote {
             }
         }
         Err(first_refusal.unwrap_or(Absence::Unresolved))
+    }
+}
+
+/// A timer of no length would still wait for the next millisecond.
+async fn stagger(delay: Duration) {
+    if !delay.is_zero() {
+        sleep(delay).await;
     }
 }

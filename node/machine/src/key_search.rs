@@ -1,8 +1,11 @@
 //! Looks for the cluster key in bytes that are about to leave.
 
 use std::io::{self, BufRead, Read};
+use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::automaton::Automaton;
+use aho_corasick::dfa::DFA;
+use aho_corasick::{Anchored, Input};
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder};
 use taskgrove_sdk::zstd::ZstdReader;
 
@@ -18,11 +21,16 @@ const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// What each entry of a zip file begins with.
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
+/// Each step of a search waits for the one before, so the processor has time for this many at once.
+const LANES: usize = 6;
+
+const UNANCHORED: &str = "the automaton is built for plain, unanchored searches";
+
 /// Finds either half of the key: raw, or in hexadecimal of any case, as UTF-8 or UTF-16.
 ///
 /// A key that is cut in two has a whole half on one side, so each chunk can be searched by itself.
 #[derive(Clone)]
-pub struct KeySearch(AhoCorasick);
+pub struct KeySearch(Arc<DFA>);
 
 /// A search of bytes that come a few at a time.
 pub struct Scan {
@@ -38,15 +46,32 @@ impl KeySearch {
             let utf16 = Vec::from_iter(digits.chunks(1)).join(&0);
             [half.to_vec(), digits, utf16]
         });
-        let mut builder = AhoCorasick::builder();
+        let mut builder = DFA::builder();
         // A prefilter is slower on near misses, so the time that an upload takes would spell the key out.
-        builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).prefilter(false);
-        Self(builder.build(spellings).expect("six short patterns fit any automaton"))
+        builder.ascii_case_insensitive(true).prefilter(false);
+        Self(builder.build(spellings).expect("six short patterns fit any automaton").into())
     }
 
     /// Where the key first is in `bytes`.
     pub fn find(&self, bytes: &[u8]) -> Option<usize> {
-        self.0.find(bytes).map(|found| found.start())
+        let lane_bytes = bytes.len().saturating_sub(self.0.max_pattern_len()) / LANES;
+        let is_early = lane_bytes > 0 && self.is_in_lanes(bytes, lane_bytes);
+        let rest = Input::new(bytes).range(if is_early { 0 } else { LANES * lane_bytes }..);
+        self.0.try_find(&rest).expect(UNANCHORED).map(|found| found.start())
+    }
+
+    /// Searches the first [`LANES`] stretches of `lane_bytes` side by side, each with as much of
+    /// the next as a match can reach into.
+    fn is_in_lanes(&self, bytes: &[u8], lane_bytes: usize) -> bool {
+        let (dfa, length) = (&*self.0, lane_bytes + self.0.max_pattern_len());
+        let lanes: [_; LANES] = std::array::from_fn(|lane| &bytes[lane * lane_bytes..][..length]);
+        let mut states = [dfa.start_state(Anchored::No).expect(UNANCHORED); LANES];
+        (0..length).any(|at| {
+            states.iter_mut().zip(lanes).any(|(state, lane)| {
+                *state = dfa.next_state(Anchored::No, *state, lane[at]);
+                dfa.is_special(*state)
+            })
+        })
     }
 
     pub fn scan(&self) -> Scan {
@@ -66,7 +91,7 @@ impl KeySearch {
     }
 
     pub fn is_in(&self, bytes: impl Read) -> io::Result<bool> {
-        Ok(self.0.stream_find_iter(bytes).next().transpose()?.is_some())
+        Ok(self.0.try_stream_find_iter(bytes).expect(UNANCHORED).next().transpose()?.is_some())
     }
 
     /// A damaged archive is searched as far as it can be unpacked.
@@ -139,5 +164,21 @@ mod tests {
             assert!(spelling.chunks(1).any(|byte| scan.finds(byte)));
         }
         assert_eq!(search.find(&digits.as_bytes()[1..63]), None);
+    }
+
+    #[test]
+    fn half_of_the_key_is_found_at_every_place_of_a_text() {
+        let key = ClusterKey(*blake3::hash(b"a key").as_bytes());
+        let utf16 = Vec::from_iter(hex::encode(&key.0[16..]).as_bytes().chunks(1)).join(&0);
+        let search = KeySearch::new(&key);
+        for half in [&key.0[..16], &utf16] {
+            for length in (63..80).chain(1000..1008) {
+                for place in 0..=length - half.len() {
+                    let mut text = vec![b' '; length];
+                    text[place..][..half.len()].copy_from_slice(half);
+                    assert_eq!(search.find(&text), Some(place), "in {length}");
+                }
+            }
+        }
     }
 }

@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::warn;
 
 use super::{Event, Handle, Shutdown};
-use crate::network::{Authenticated, Channel, Endpoint, Incoming, Purpose};
+use crate::network::{Authenticated, Channel, Endpoint, Incoming, Order, Purpose};
 
 pub(super) struct Listener {
     endpoint: Endpoint,
@@ -88,7 +88,10 @@ impl Listener {
     /// Gets `blob` from the first of `holders` that has it whole.
     pub async fn fetch(self: Arc<Self>, blob: BlobId, holders: Vec<SocketAddr>) {
         for address in holders {
-            match self.endpoint.fetch(address, &self.node.blobs, blob).await {
+            let fetch = async {
+                self.endpoint.dial_for_blobs(address).await?.fetch(&self.node.blobs, blob).await
+            };
+            match fetch.await {
                 Ok(()) => return self.node.tell(Input::BlobStored(blob)).await,
                 Err(error) => warn!("cannot fetch blob {blob:?} from {address}: {error:#}"),
             }
@@ -109,23 +112,33 @@ impl Listener {
                 address: SocketAddr::new(ip, port),
                 sees_us_at: SocketAddr::new(you, self.port),
             },
-            Introduction::Fetch(blob) => return self.send_blob(channel, blob).await,
+            Introduction::Blobs => return self.serve_blobs(channel).await,
             Introduction::Output => return self.send_output(channel).await,
-            Introduction::Upload(blob) => return self.receive_blob(channel, blob).await,
         };
         self.node.send(Event::Linked(channel, remote)).await;
     }
 
-    /// The other end closes once it has everything, and sees for itself if it has not.
-    async fn send_blob(&self, mut channel: Channel, blob: BlobId) {
-        let blobs = &self.node.blobs;
-        match channel.send_blob(blobs, blob).await {
-            Ok(()) => drop(channel.receive::<()>().await),
-            Err(error) if error.downcast_ref().is_some_and(|e| blobs.has_lost(blob, e)) => {
-                self.node.tell(Input::BlobLost(blob)).await
+    /// Carries out orders until the other end closes, or one fails.
+    async fn serve_blobs(&self, mut channel: Channel) {
+        while let Ok(order) = channel.receive().await {
+            let has_succeeded = match order {
+                Order::Fetch(blob) => self.send_blob(&mut channel, blob).await,
+                Order::Upload(blob) => self.receive_blob(&mut channel, blob).await,
+                Order::Ping => channel.send(&()).await.is_ok(),
+            };
+            if !has_succeeded {
+                return channel.close().await;
             }
-            Err(_) => {}
         }
+    }
+
+    async fn send_blob(&self, channel: &mut Channel, blob: BlobId) -> bool {
+        let blobs = &self.node.blobs;
+        let Err(error) = channel.send_blob(blobs, blob).await else { return true };
+        if error.downcast_ref().is_some_and(|cause| blobs.has_lost(blob, cause)) {
+            self.node.tell(Input::BlobLost(blob)).await;
+        }
+        false
     }
 
     async fn send_output(&self, mut channel: Channel) {
@@ -135,13 +148,13 @@ impl Listener {
     }
 
     /// The core hears of the blob before the client does, and so before its next request.
-    async fn receive_blob(&self, mut channel: Channel, blob: BlobId) {
+    async fn receive_blob(&self, channel: &mut Channel, blob: BlobId) -> bool {
         let stored = channel.receive_blob(&self.node.blobs, blob).await;
         if stored.is_ok() {
             self.node.tell(Input::BlobStored(blob)).await;
         }
-        channel.send(&stored.map_err(|error| format!("{error:#}"))).await.ok();
-        channel.close().await;
+        channel.send_receipt(&stored).await;
+        stored.is_ok()
     }
 
     fn log_refusal(&self, address: SocketAddr, reason: Absence) {

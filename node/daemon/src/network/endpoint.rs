@@ -19,7 +19,8 @@ use taskgrove_protocol::handshake::Side;
 use tokio::time::timeout;
 
 use super::handshake::{Attempt, Handshake, Purpose};
-use super::{Channel, quic};
+use super::idle::IdleConnections;
+use super::{Channel, Transfers, quic};
 
 /// The time for QUIC's handshake and ours together.
 const HANDSHAKE: Duration = Duration::from_millis(2500);
@@ -40,6 +41,7 @@ struct Shared {
     client: quinn::ClientConfig,
     me: PeerId,
     key: ClusterKey,
+    idle: IdleConnections,
 }
 
 /// Someone who is connecting.
@@ -67,7 +69,8 @@ impl Endpoint {
     pub fn new(identity: &Identity, key: ClusterKey) -> Self {
         let (keypair, me) = (identity.0.clone(), identity.id());
         let client = quic::client_config(&keypair);
-        Self(Arc::new(Shared { sockets: Mutex::default(), keypair, client, me, key }))
+        let (sockets, idle) = Default::default();
+        Self(Arc::new(Shared { sockets, keypair, client, me, key, idle }))
     }
 
     /// It must come before the first call of [`Self::incoming`].
@@ -97,6 +100,17 @@ impl Endpoint {
         };
         let connecting = self.socket_for(address.ip()).ok().and_then(connect);
         self.establish(connecting, address, Side::Dialer, purpose).await
+    }
+
+    /// A connection for blobs to the node at `address`, which has just answered on it.
+    pub async fn dial_for_blobs(&self, address: SocketAddr) -> Result<Transfers, Absence> {
+        let idle = self.0.idle.clone();
+        if let Some(channel) = idle.take(address)
+            && let Some(transfers) = Transfers::new(channel, address, idle.clone()).revive().await
+        {
+            return Ok(transfers);
+        }
+        Ok(Transfers::new(self.dial(address, Purpose::Blobs).await?.channel, address, idle))
     }
 
     /// A node dials from the socket that it listens on, so that others see its own address.
@@ -130,7 +144,7 @@ impl Endpoint {
                 Side::Dialer => connection.open_bi().await,
                 Side::Listener => connection.accept_bi().await,
             };
-            let channel = Channel::new(stream.map_err(|_| silence())?);
+            let channel = Channel::new(connection, stream.map_err(|_| silence())?);
             let Shared { me, key, .. } = &*self.0;
             Handshake { key, me: *me, peer, address, side }.run(channel, purpose).await
         };

@@ -6,9 +6,9 @@
 use std::net::SocketAddr;
 
 use taskgrove_machine::ClusterKey;
+use taskgrove_protocol::PeerId;
 use taskgrove_protocol::api::Absence;
 use taskgrove_protocol::handshake::{Hello, Introduction, Proof, Side};
-use taskgrove_protocol::{BlobId, PeerId};
 
 use super::{Channel, ChannelError};
 
@@ -17,8 +17,7 @@ use super::{Channel, ChannelError};
 pub enum Purpose {
     Node { port: u16, start: u64 },
     Client,
-    Fetch(BlobId),
-    Upload(BlobId),
+    Blobs,
     Output,
 }
 
@@ -73,8 +72,7 @@ impl Handshake<'_> {
                 Introduction::Node { port, start, you: self.address.ip() }
             }
             Purpose::Client => Introduction::Client,
-            Purpose::Fetch(blob) => Introduction::Fetch(blob),
-            Purpose::Upload(blob) => Introduction::Upload(blob),
+            Purpose::Blobs => Introduction::Blobs,
             Purpose::Output => Introduction::Output,
         };
         channel.send(&introduction).await.map_err(broken)?;

@@ -3,10 +3,12 @@
 mod channel;
 mod endpoint;
 mod handshake;
+mod idle;
 mod mdns;
 mod names;
 mod probe;
 mod quic;
+mod tls;
 mod transfer;
 
 pub use self::channel::{Channel, ChannelError};
@@ -15,3 +17,5 @@ pub use self::handshake::{Authenticated, Purpose};
 pub use self::mdns::MdnsPeers;
 pub use self::names::resolve;
 pub use self::probe::Probe;
+pub(crate) use self::transfer::Order;
+pub use self::transfer::Transfers;

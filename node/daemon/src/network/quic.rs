@@ -11,8 +11,13 @@ use std::time::Duration;
 use libp2p_identity::{Keypair, PublicKey};
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use quinn::rustls::pki_types::CertificateDer;
-use quinn::{AckFrequencyConfig, ClientConfig, EndpointConfig, ServerConfig, TransportConfig};
+use quinn::{
+    AckFrequencyConfig, ClientConfig, EndpointConfig, MtuDiscoveryConfig, ServerConfig,
+    TransportConfig,
+};
 use socket2::{Domain, Socket, Type};
+
+use super::tls;
 
 /// The core notices a silent node long before. This clears away clients that were killed.
 const IDLE: Duration = Duration::from_secs(10);
@@ -29,17 +34,25 @@ const WINDOW_BYTES: u32 = 10_000_000;
 /// What a socket is asked to hold while its process is busy. Linux caps it at `net.core.rmem_max`.
 const SOCKET_BYTES: usize = 4 << 20;
 
-const VALID: &str = "an ed25519 key makes a certificate for TLS 1.3";
+/// The largest datagram that is tried, as on loopback or with jumbo frames. quinn sends ten in one
+/// system call, which takes up to 64 KiB.
+const DATAGRAM_BYTES: u16 = 6500;
+
+/// Packets that may go unacknowledged for [`ACK_DELAY`], where QUIC's default is one. Each
+/// acknowledgement wakes both ends.
+const UNACKNOWLEDGED: u8 = 9;
+
+const VALID: &str = "the default provider has QUIC's initial cipher";
 
 pub(super) fn client_config(keypair: &Keypair) -> ClientConfig {
-    let tls = libp2p_tls::make_client_config(keypair, None).expect(VALID);
+    let tls = tls::client_config(keypair);
     let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).expect(VALID)));
     config.transport_config(transport_config());
     config
 }
 
 pub(super) fn server_config(keypair: &Keypair) -> ServerConfig {
-    let tls = libp2p_tls::make_server_config(keypair).expect(VALID);
+    let tls = tls::server_config(keypair);
     let mut config =
         ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).expect(VALID)));
     config.transport_config(transport_config()).migration(false);
@@ -48,7 +61,9 @@ pub(super) fn server_config(keypair: &Keypair) -> ServerConfig {
 
 fn transport_config() -> Arc<TransportConfig> {
     let (mut config, mut acks) = (TransportConfig::default(), AckFrequencyConfig::default());
-    acks.max_ack_delay(Some(ACK_DELAY));
+    acks.max_ack_delay(Some(ACK_DELAY)).ack_eliciting_threshold(UNACKNOWLEDGED.into());
+    let mut discovery = MtuDiscoveryConfig::default();
+    discovery.upper_bound(DATAGRAM_BYTES);
     config
         .max_concurrent_bidi_streams(1u8.into())
         .max_concurrent_uni_streams(0u8.into())
@@ -57,6 +72,7 @@ fn transport_config() -> Arc<TransportConfig> {
         .max_idle_timeout(IDLE.try_into().ok())
         .keep_alive_interval(Some(IDLE / 4))
         .initial_rtt(GUESSED_ROUND_TRIP)
+        .mtu_discovery_config(Some(discovery))
         .ack_frequency_config(Some(acks));
     config.into()
 }
@@ -74,7 +90,9 @@ pub(super) fn bind(
     socket.set_recv_buffer_size(SOCKET_BYTES).ok();
     socket.bind(&address.into())?;
     let runtime = Arc::new(quinn::TokioRuntime);
-    quinn::Endpoint::new(EndpointConfig::default(), server, socket.into(), runtime)
+    let mut config = EndpointConfig::default();
+    config.max_udp_payload_size(DATAGRAM_BYTES).expect("QUIC allows that size");
+    quinn::Endpoint::new(config, server, socket.into(), runtime)
 }
 
 /// The key that the other end has proved in the handshake.

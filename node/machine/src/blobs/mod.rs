@@ -20,6 +20,9 @@ use crate::random;
 /// What [`Blobs::take_salted`] adds to a file.
 pub const SALT_BYTES: usize = 16;
 
+/// How much of a file is hashed at a time. It stays in the processor's cache.
+const HASHED_BYTES: usize = 128 << 10;
+
 #[derive(Clone)]
 pub enum Blobs {
     Folder(Arc<Path>, Durability),
@@ -143,13 +146,28 @@ impl Blobs {
     /// Checks a blob against its name, unless it is larger than a chunk of data.
     pub fn check(&self, blob: BlobId) -> io::Result<()> {
         match self.find(blob)?.length() <= DATA_CHUNK_BYTES as u64 {
-            true => self.read(blob).map(drop),
+            true => self.verify(blob),
             false => Ok(()),
         }
     }
 
+    /// Checks a blob of any size against its name.
+    pub fn verify(&self, blob: BlobId) -> io::Result<()> {
+        let (place, mut hasher) = (self.find(blob)?, blake3::Hasher::new());
+        if let BlobLocation::Memory(_) = place {
+            return Ok(());
+        }
+        let (length, mut buffer) = (place.length(), vec![0; HASHED_BYTES]);
+        for offset in (0..length).step_by(HASHED_BYTES) {
+            let part = &mut buffer[..(length - offset).min(HASHED_BYTES as u64) as usize];
+            place.read_exact_at(part, offset)?;
+            hasher.update(part);
+        }
+        if hasher.finalize() == blob.0 { Ok(()) } else { Err(self.damaged()) }
+    }
+
     /// The error for bytes that do not have the hash that names them.
-    pub fn damaged(&self) -> io::Error {
+    fn damaged(&self) -> io::Error {
         let cause = match self {
             Self::Folder(..) => "its file is damaged",
             Self::Temporary(_) => "a file has changed since this command first read it",
@@ -180,7 +198,7 @@ impl Blobs {
     pub fn put_as(&self, blob: BlobId, bytes: Bytes) -> io::Result<()> {
         match self {
             Self::Temporary(temporary) => temporary.put(blob, bytes),
-            Self::Folder(..) if self.read(blob).is_ok() => Ok(()),
+            Self::Folder(..) if self.verify(blob).is_ok() => Ok(()),
             Self::Folder(..) => {
                 let mut new = self.create()?;
                 new.write_all(&bytes)?;
