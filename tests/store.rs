@@ -40,6 +40,28 @@ fn a_damaged_store_is_set_aside_and_recovered_from_a_peer() {
 }
 
 #[test]
+fn every_acknowledged_change_outlives_a_kill_however_often_the_log_has_filled() {
+    let mut lab = Lab::with_nodes(1, "--threads 0");
+    let spec = Spec::new("t".repeat(100), BlobId::of(b"code").into(), vec![b'1'; 10_000].into());
+    lab.write(&format!("lab-1/blobs/{}", BlobId::of(b"code")), "code");
+    for ids in [1..=1, 2..=200] {
+        lab.kill(1);
+        lab.start(1, "--threads 0");
+        lab.await_online(1);
+        let mut client = RawConnection::client(&lab, 1);
+        for id in ids.map(JobId) {
+            client
+                .ask(Request::Submit(Ticket { id, submitted_ms: 0 }, spec.clone().into()))
+                .unwrap();
+        }
+    }
+    lab.kill(1);
+    lab.start(1, "--threads 0");
+    lab.await_online(1);
+    assert_eq!(lab.json("job list")["jobs"].as_array().unwrap().len(), 200);
+}
+
+#[test]
 fn a_newer_store_is_refused_untouched() {
     let lab = Lab::listing(1);
     lab.write("lab-1/format", "3\n");

@@ -9,25 +9,35 @@ use super::Handle;
 use crate::store::Database;
 
 pub(super) struct DiskWriter {
-    /// The queue needs no limit, since the core has one write under way at a time.
+    /// The channel needs no limit, since the core has one write under way at a time.
     writes: Sender<Write>,
+    queued: Option<Write>,
     thread: JoinHandle<()>,
 }
 
 impl DiskWriter {
     pub fn spawn(database: Database, node: Handle) -> Self {
-        let (writes, queued) = mpsc::channel();
-        let thread =
-            thread::spawn(move || database.serve(queued, |input| node.tell_blocking(input)));
-        Self { writes, thread }
+        let (writes, sent) = mpsc::channel();
+        let thread = thread::spawn(move || database.serve(sent, |input| node.tell_blocking(input)));
+        Self { writes, queued: None, thread }
     }
 
-    pub fn write(&self, write: Write) {
-        self.writes.send(write).expect("the store's thread outlives the loop");
+    pub fn queue(&mut self, write: Write) {
+        self.queued = Some(write);
     }
 
-    /// Waits for the write that is under way.
-    pub fn finish(self) {
+    /// Starts the queued write once the links have sent their frames. Its thread may take our core,
+    /// and the other nodes could be writing meanwhile.
+    pub async fn start(&mut self) {
+        if let Some(write) = self.queued.take() {
+            tokio::task::yield_now().await;
+            self.writes.send(write).expect("the store's thread outlives the loop");
+        }
+    }
+
+    /// Waits for the last write.
+    pub async fn finish(mut self) {
+        self.start().await;
         drop(self.writes);
         self.thread.join().ok();
     }

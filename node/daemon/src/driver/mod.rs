@@ -100,7 +100,7 @@ impl Daemon {
         let links = futures::future::join_all(self.links.into_values().map(Link::finish));
         tokio::time::timeout(DRAIN_TIMEOUT, links).await.ok();
         if let Some(disk) = self.disk {
-            disk.finish();
+            disk.finish().await;
         }
         shutdown
     }
@@ -108,6 +108,9 @@ impl Daemon {
     async fn serve(&mut self) -> ControlFlow<Shutdown, Infallible> {
         loop {
             self.act()?;
+            if let Some(disk) = &mut self.disk {
+                disk.start().await;
+            }
             self.listen().await?;
         }
     }
@@ -193,8 +196,8 @@ impl Daemon {
             Output::Run(tasks) => self.pool.run(tasks),
             Output::Abort(attempts) => self.pool.abort(attempts),
             Output::Resize(threads) => self.pool.resize(threads),
-            Output::Write(write) => match &self.disk {
-                Some(disk) => disk.write(write),
+            Output::Write(write) => match &mut self.disk {
+                Some(disk) => disk.queue(write),
                 None => return ControlFlow::Continue(Some(Input::Written)),
             },
             Output::Fetch(blob, holders) => {

@@ -1,6 +1,7 @@
 //! A node's data folder: its identity and records in one database, and its blobs as files.
 
 mod database;
+mod log;
 mod migration;
 
 use std::path::{Path, PathBuf};
