@@ -90,6 +90,8 @@ pub(crate) const GATHER: Duration = ms(500);
 pub(crate) const BATCH: Duration = ms(200);
 /// How long the record of a finished job may wait for the disk.
 pub(crate) const ENDED: Duration = ms(3);
+/// The least time between two requests to save, for any node but the first standby.
+pub(crate) const BURST: Duration = ms(5);
 /// How long a blob that nothing speaks of is kept, since a job that does may be on its way.
 pub(crate) const BLOB_GRACE: Duration = Duration::from_mins(10);
 /// How long a job waits for the nodes that hold a result's blobs, before it computes that again.
@@ -154,6 +156,8 @@ pub(crate) const SCORE: Duration = ms(1000);
 
 /// How long a `Wait` is held before it is answered with the job's progress.
 pub(crate) const PROGRESS: Duration = ms(200);
+/// How long a job that has just been submitted may take, and still have its end for an answer.
+pub(crate) const SHORT_JOB: Duration = ms(2);
 /// How long a request waits for a master, or for a blob, before it is refused.
 pub(crate) const REQUEST: Duration = ms(5000);
 

@@ -53,6 +53,8 @@ pub const STANDBYS: usize = 2;
 pub const BLOB_COPIES: usize = 2;
 /// Blobs that one node fetches at once.
 pub const FETCHES: usize = 4;
+/// Further orders to fetch a blob that one node remembers.
+pub const POSTPONED_FETCHES: usize = 256;
 /// The open files that a node asks to be allowed. Each running program takes about seven.
 pub const OPEN_FILES: u64 = 16 * THREADS as u64;
 /// Compute threads of one node.

@@ -105,7 +105,7 @@ impl Master {
         }
     }
 
-    /// A node drops an order that it has no room for. So orders are repeated every heartbeat until
+    /// A node may drop an order that it has no room for. So orders are repeated every heartbeat until
     /// they are met, and none has to be tracked.
     pub(super) fn repeat_blob_orders(&mut self, host: &mut Host) {
         let submitted = self.requests.iter().flat_map(|request| request.blobs.iter().copied());

@@ -1,8 +1,8 @@
 //! The blobs on this node's disk: which are there, which are coming, and which may go.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use taskgrove_protocol::limits::FETCHES;
+use taskgrove_protocol::limits::{FETCHES, POSTPONED_FETCHES};
 use taskgrove_protocol::{BlobId, JobId, JobState, Key, PeerId};
 
 use crate::host::Host;
@@ -14,6 +14,8 @@ pub(super) struct LocalBlobs {
     held: BTreeMap<BlobId, Instant>,
     pinned: Vec<BlobId>,
     fetching: BTreeSet<BlobId>,
+    /// Orders that came while enough fetches were under way, each with its holders. The latest is last.
+    postponed: VecDeque<(BlobId, Vec<PeerId>)>,
     /// Blobs of deleted jobs, which need not wait for the next collection.
     unwanted: BTreeSet<BlobId>,
     next_collection: Instant,
@@ -27,6 +29,7 @@ impl LocalBlobs {
             held,
             pinned,
             fetching: BTreeSet::new(),
+            postponed: VecDeque::new(),
             unwanted: BTreeSet::new(),
             next_collection: now + BLOB_COLLECTION,
         }
@@ -50,8 +53,13 @@ impl LocalBlobs {
         !self.has(blob) && !self.fetching.contains(&blob) && self.fetching.len() < FETCHES
     }
 
-    /// An order that cannot begin now is dropped, since the master repeats it.
+    /// An order that cannot begin now is postponed. It may be dropped, since the master repeats it.
     pub fn fetch(&mut self, host: &mut Host, blob: BlobId, holders: &[PeerId]) {
+        if self.fetching.len() >= FETCHES {
+            self.postponed.retain(|order| order.0 != blob);
+            self.postponed.push_back((blob, holders.into()));
+            self.postponed.drain(..self.postponed.len().saturating_sub(POSTPONED_FETCHES));
+        }
         if !self.wants(blob) {
             return;
         }
@@ -65,6 +73,15 @@ impl LocalBlobs {
         host.outputs.push_back(Output::Fetch(blob, addresses));
     }
 
+    /// Begins the latest orders first, since the master repeats the urgent ones.
+    pub fn fetch_postponed(&mut self, host: &mut Host) {
+        while self.fetching.len() < FETCHES
+            && let Some((blob, holders)) = self.postponed.pop_back()
+        {
+            self.fetch(host, blob, &holders);
+        }
+    }
+
     pub fn on_stored(&mut self, now: Instant, blob: BlobId) {
         self.fetching.remove(&blob);
         self.unwanted.remove(&blob);
@@ -76,7 +93,9 @@ impl LocalBlobs {
         self.held.remove(&blob).is_some()
     }
 
+    /// The postponed orders may well name the same holder, and each would wait for it in vain.
     pub fn on_fetch_failed(&mut self, blob: BlobId) {
+        self.postponed.clear();
         self.fetching.remove(&blob);
     }
 

@@ -35,12 +35,14 @@ impl Node {
         self.ask_for_blobs();
     }
 
+    /// What tasks wait for goes before copies that are only to be kept.
     pub(super) fn ask_for_blobs(&mut self) {
         let mut lacking = self.worker.lacking(|blob| self.local_blobs.has(blob));
         lacking.extend(self.volunteer_relay.lacking());
         let needs = self.local_blobs.next_needs(lacking);
-        if !needs.is_empty() {
-            self.tell_master(FromWorker::Lacking(needs));
+        match needs.is_empty() {
+            true => self.local_blobs.fetch_postponed(&mut self.host),
+            false => self.tell_master(FromWorker::Lacking(needs)),
         }
     }
 

@@ -45,6 +45,16 @@ fn an_upload_is_copied_while_the_rest_of_it_is_still_to_come() {
 }
 
 #[test]
+fn an_upload_that_outruns_its_copies_has_them_all_made() {
+    let mut lab = idle_lab(2);
+    let chunks = Vec::from_iter((0..100u32).map(u32::to_le_bytes));
+    let blobs = Vec::from_iter(chunks.iter().map(|chunk| BlobId::of(chunk)));
+    lab.ask(Request::Missing(blobs.clone())).unwrap();
+    chunks.iter().for_each(|chunk| lab.upload(0, chunk));
+    lab.run_until("all are copied", |lab| blobs.iter().all(|&blob| holders(lab, blob).len() == 2));
+}
+
+#[test]
 fn a_lost_copy_is_replaced() {
     let mut lab = idle_lab(7);
     let toy = with_blobs(10);

@@ -94,17 +94,19 @@ impl Master {
                 self.apply(host, pending.link, user, std::mem::replace(request, Request::Status))
             }
             Stage::Saving(revision, job) => self.acknowledge(host, revision, job),
-            Stage::Watching(job) if is_running(host, job) && host.now < pending.deadline() => {
+            Stage::Started(job) | Stage::Watching(job)
+                if is_running(host, job) && host.now < pending.deadline() =>
+            {
                 Ok(Next::Wait(Awaited::Job(job)))
             }
+            Stage::Started(job) => Ok(Next::Answer(self.confirm_start(host, job))),
             Stage::Watching(job) => self.show(host, job).map(Next::Answer),
             Stage::Listening(job) => self.listen(host, job, pending),
             Stage::Fetching(blob, failures) => self.fetched(host, pending.link, blob, failures),
         }
     }
 
-    /// A change is acknowledged when it is on our disk and one other, if there is another. A short
-    /// job ends before it is saved, and its client then need not ask again.
+    /// A change is acknowledged when it is on our disk and one other, if there is another.
     fn acknowledge(
         &self,
         host: &Host,
@@ -114,8 +116,13 @@ impl Master {
         if self.replicas.saved(host) < revision {
             return self.check_disks(host).map(|()| Next::Wait(Awaited::Disks(revision)));
         }
-        let ended = job.filter(|&job| !is_running(host, job));
-        Ok(Next::Answer(ended.and_then(|job| self.show(host, job).ok()).unwrap_or(Response::Done)))
+        Ok(job.map_or(Next::Answer(Response::Done), |job| Next::Stage(Stage::Started(job))))
+    }
+
+    /// A short job has ended by now, and its client then need not ask again.
+    fn confirm_start(&self, host: &Host, job: JobId) -> Response {
+        let ended = (!is_running(host, job)).then(|| self.show(host, job).ok());
+        ended.flatten().unwrap_or(Response::Done)
     }
 
     /// Those of `blobs` that exist, and that the user may read.

@@ -7,6 +7,7 @@ use taskgrove_protocol::{Message, PeerId, Revision};
 
 use crate::host::Host;
 use crate::ledger::Feed;
+use crate::time::BURST;
 use crate::{Instant, LinkId};
 
 #[derive(Default)]
@@ -22,6 +23,8 @@ struct Replica {
     /// How far the node has been asked to save.
     asked: Revision,
     saved: Revision,
+    /// Until when the node is sent nothing.
+    pause: Option<Instant>,
 }
 
 impl Replicas {
@@ -29,8 +32,8 @@ impl Replicas {
     pub fn insert(&mut self, host: &Host, node: PeerId, link: LinkId) {
         let Some(heartbeat) = host.links.heartbeat(link) else { return };
         let feed = Feed::new(link, &host.ledger, heartbeat.digest);
-        let (asked, saved) = Default::default();
-        self.replicas.insert(node, Replica { link, feed, asked, saved });
+        let (asked, saved, pause) = Default::default();
+        self.replicas.insert(node, Replica { link, feed, asked, saved, pause });
     }
 
     pub fn remove(&mut self, node: PeerId) {
@@ -89,27 +92,47 @@ impl Replicas {
 
     /// Has the latest results made [safe](Self::safe) now, and not with the next batch.
     pub fn hurry(&mut self, host: &mut Host) {
-        self.replicas.values_mut().for_each(|replica| replica.feed.hurry(host.now));
+        for replica in self.replicas.values_mut() {
+            replica.feed.hurry(host.now);
+            replica.pause = None;
+        }
         if self.standbys.is_empty() {
             host.journal.hurry(host.now);
         }
     }
 
-    /// Sends the next records, and then asks to hear when the `awaited` ones are saved.
+    /// Sends the next records, and then asks to hear when the `awaited` ones are saved. One other
+    /// disk is all that a request waits for, so only the first standby gets each change of a burst by itself.
     pub fn flush(&mut self, host: &mut Host, awaited: Option<Revision>) {
-        for Replica { link, feed, asked, .. } in self.replicas.values_mut() {
-            if let Some(records) = feed.poll_batch(host.now, &host.ledger) {
-                host.send(*link, Message::Copy(records));
-            }
-            if let Some(revision) = awaited.filter(|it| it > asked && feed.is_current(&host.ledger))
+        for (node, replica) in &mut self.replicas {
+            replica.pause.take_if(|until| *until <= host.now);
+            if replica.pause.is_none()
+                && replica.flush(host, awaited)
+                && self.standbys.first() != Some(node)
             {
-                *asked = revision;
-                host.send(*link, Message::Save(revision));
+                replica.pause = Some(host.now + BURST);
             }
         }
     }
 
     pub fn poll_timeout(&self, host: &Host) -> Option<Instant> {
-        self.replicas.values().filter_map(|replica| replica.feed.poll_timeout(&host.ledger)).min()
+        let due =
+            |replica: &Replica| replica.pause.or_else(|| replica.feed.poll_timeout(&host.ledger));
+        self.replicas.values().filter_map(due).min()
+    }
+}
+
+impl Replica {
+    /// Returns whether the node has been asked to save.
+    fn flush(&mut self, host: &mut Host, awaited: Option<Revision>) -> bool {
+        if let Some(records) = self.feed.poll_batch(host.now, &host.ledger) {
+            host.send(self.link, Message::Copy(records));
+        }
+        let is_new =
+            |revision: &Revision| *revision > self.asked && self.feed.is_current(&host.ledger);
+        let Some(revision) = awaited.filter(is_new) else { return false };
+        self.asked = revision;
+        host.send(self.link, Message::Save(revision));
+        true
     }
 }

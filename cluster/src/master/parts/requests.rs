@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use taskgrove_protocol::api::{Caller, Request};
 use taskgrove_protocol::{BlobId, JobId, RequestId, Revision};
 
-use crate::time::PROGRESS;
+use crate::time::{PROGRESS, SHORT_JOB};
 use crate::{Instant, LinkId};
 
 #[derive(Default)]
@@ -47,6 +47,8 @@ pub enum Stage {
     New(Caller, Request),
     /// The changes up to this revision must reach the disks. They may include the start of a job.
     Saving(Revision, Option<JobId>),
+    /// This job is saved, and may be about to end.
+    Started(JobId),
     Watching(JobId),
     /// The client of this session waits for its next events.
     Listening(JobId),
@@ -57,7 +59,7 @@ pub enum Stage {
 impl Pending {
     /// When it is to be answered with its job's progress.
     pub fn deadline(&self) -> Instant {
-        self.since + PROGRESS
+        self.since + if let Stage::Started(_) = self.stage { SHORT_JOB } else { PROGRESS }
     }
 }
 
