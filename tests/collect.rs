@@ -1,5 +1,6 @@
 //! What a run of a program makes or prints comes back whole, and nothing else does.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -213,4 +214,25 @@ fn a_run_is_not_given_the_cluster_key_and_does_not_bring_it_back() {
     assert_eq!(column(&ended.json_with(1), "exit"), json!([125]));
     assert!(!ended.stdout.contains(&key) && ended.stdout.contains("holds the cluster key: backup"));
     assert_eq!(listing(&lab, "got"), ["1/out", "1/stderr"]);
+}
+
+#[test]
+fn a_quick_row_never_gets_the_folder_of_a_process_that_an_earlier_one_has_left() {
+    let lab = Lab::with_nodes(1, &format!("{ALLOW} --threads 1"));
+    let strays = lab.path("strays").display().to_string();
+    let script = format!(
+        r#"echo "$PWD"
+        while read stray; do [ . -ef /proc/$stray/cwd ] && exit 1; done < {strays}
+        case $1 in *50) echo $(setsid -f sh -c 'echo $$; exec sleep 100 >&- 2>&-') >> {strays};; esac"#
+    );
+    lab.write("strays", "");
+    // A script in a file would be sent, and only empty folders are used again.
+    let mut command = lab.command("", "sweep --json --vary n=1..600 -- sh -c");
+    let output = command.args([&script, "sh", "{n}"]).output().unwrap();
+    let sweep: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(column(&sweep, "exit"), json!(vec![0; 600]));
+    assert_eq!(lab.read("strays").split_whitespace().count(), 6);
+    let folders = column(&sweep, "stdout");
+    let folders = folders.as_array().unwrap().iter().map(|it| Path::new(it.as_str().unwrap()));
+    assert_eq!(folders.map(Path::file_name).collect::<HashSet<_>>().len(), 600);
 }

@@ -56,7 +56,7 @@ struct Quota {
 impl CollectedFiles {
     /// The files that match `patterns`, or with none, everything that is new or changed.
     pub fn of(scratch: &Scratch, patterns: &[Pattern], filter: &KeyFilter) -> Self {
-        let found = find(scratch, patterns);
+        let found = if scratch.is_empty { Vec::new() } else { find(scratch, patterns) };
         let is_met = |pattern| found.iter().any(|(name, _)| matches(pattern, name));
         let unmatched: Vec<_> = (0..patterns.len()).filter(|&at| !is_met(&patterns[at])).collect();
         let (wanted, others) = partition(scratch.path(), found, patterns);
@@ -216,11 +216,12 @@ fn size(kind: &ItemKind) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::compute::program::folder::RowFolder;
 
     /// Checks which of three files, of 5, 1 and 2 bytes, fit `room`.
     #[track_caller]
     fn check(room: Quota, expected: &[&str], left_out: &str) {
-        let scratch = Scratch::new(&std::env::temp_dir()).unwrap();
+        let scratch = Scratch::new(RowFolder::new(&std::env::temp_dir()).unwrap());
         for (name, text) in [("a", "12345"), ("b", "1"), ("c", "12")] {
             std::fs::write(scratch.path().join(name), text).unwrap();
         }

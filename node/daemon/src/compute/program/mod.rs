@@ -1,11 +1,14 @@
 //! Launches an ordinary program for one row of a sweep, in a scratch folder, with no sandbox.
 
 mod collect;
+mod folder;
 mod inputs;
 mod live;
 mod pages;
+mod pipes;
 mod process;
 mod scratch;
+mod spare;
 mod stream;
 
 use std::io;
@@ -24,12 +27,14 @@ use taskgrove_protocol::limits::PRINTED_BYTES;
 use taskgrove_protocol::{Call, Outcome, Payload, Task};
 
 use self::collect::CollectedFiles;
+use self::folder::RowFolder;
 pub(super) use self::inputs::write_earlier;
 pub use self::live::LiveOutput;
 use self::live::Streams;
 use self::pages::PageWriter;
 use self::process::{Conditions, ProcessExit};
 use self::scratch::{OUTSIDE, Scratch};
+use self::spare::SpareFolders;
 use self::stream::CapturedStream;
 use super::host::{Ended, NodeHost};
 use super::native::NativeHost;
@@ -43,11 +48,12 @@ const BRIEF: Duration = Duration::from_millis(20);
 pub struct ProgramLauncher {
     host: Arc<NativeHost>,
     pub live: LiveOutput,
+    spare: SpareFolders,
 }
 
 impl ProgramLauncher {
     pub fn new(host: Arc<NativeHost>) -> Self {
-        Self { host, live: LiveOutput::default() }
+        Self { host, live: LiveOutput::default(), spare: SpareFolders::default() }
     }
 
     /// There is no `launcher` on a peer that runs no programs.
@@ -81,7 +87,8 @@ impl ProgramLauncher {
         let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
 
         let reaper = self.host.reaper().map_err(our_fault)?;
-        let mut scratch = Scratch::new(reaper.folder()).map_err(our_fault)?;
+        let folder = self.spare.take(&reaper).map_or_else(|| RowFolder::new(reaper.folder()), Ok);
+        let (mut scratch, began) = (Scratch::new(folder.map_err(our_fault)?), Instant::now());
         inputs::write_files(&mut scratch, (&common, &run), on)?;
         let stdin = inputs::stdin(&common, on)?;
         let streams = Arc::new([(); 2].map(|()| Mutex::new(CapturedStream::new(reaper.folder()))));
@@ -109,11 +116,16 @@ impl ProgramLauncher {
             );
         }
         let ended = ended.map_err(our_fault)?;
-        let is_brief = ended.usage.time < BRIEF;
+        let (is_brief, process) = (ended.usage.time < BRIEF, ended.usage.process);
+        scratch.on_ended();
         let patterns = (!common.no_collect).then_some(&patterns[..]);
         let concluded = self.conclude(ended, &streams, &scratch, patterns, &on.host);
-        if is_brief {
-            scratch.leave_to(&reaper);
+        match process {
+            _ if !is_brief => {}
+            Some(process) if scratch.is_empty => {
+                self.spare.keep(scratch.folder, process, began, &reaper)
+            }
+            _ => scratch.folder.leave_to(&reaper),
         }
         let mut result = concluded.map_err(our_fault)?;
         if common.is_step {

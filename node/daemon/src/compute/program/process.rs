@@ -1,23 +1,17 @@
 //! Starts a program in a process group of its own, keeps what it prints, holds it to its limits, and ends the whole group.
 
-use std::cell::Cell;
 use std::io;
 use std::path::Path;
-use std::pin::pin;
-use std::process::Stdio;
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use futures::future::{join, maybe_done};
 use taskgrove_machine::platform;
 use taskgrove_machine::program::script;
 use taskgrove_sandbox::Stop;
-use tokio::process::{Child, Command};
-use tokio::runtime::{Builder, Runtime};
-use tokio::time::{sleep, timeout};
 
 use super::live::Streams;
-use super::stream::CapturedStream;
+use super::pipes::Pipes;
 use crate::compute::native::{
     NativeHost, Reaper, STOP_POLL, Share, Supervisor, TERMINATION, Verdict,
 };
@@ -32,10 +26,8 @@ const DRAINING: Duration = Duration::from_secs(1);
 /// How often a program is started while another thread's child still holds its file open.
 const STARTS: usize = 50;
 
-thread_local! {
-    /// The runtime on which this thread waits for its programs. Making one costs as much as a quick run.
-    static RUNTIME: Cell<Option<Runtime>> = const { Cell::new(None) };
-}
+/// How often a process is looked at where the system does not tell of its end.
+const END_POLL: Duration = Duration::from_millis(2);
 
 pub(super) struct ProcessExit {
     pub exit: i32,
@@ -47,6 +39,8 @@ pub(super) struct ProcessExit {
 /// What a program has used so far.
 #[derive(Default)]
 pub(super) struct Usage {
+    /// The id of its process, if it could be started.
+    pub process: Option<u32>,
     /// The time for which it was not frozen.
     pub time: Duration,
     pub peak_bytes: u64,
@@ -72,33 +66,20 @@ pub(super) fn run(command: &[String], stdin: Stdio, under: Conditions) -> io::Re
     let mut command = Command::new(&path);
     // A program that goes by `PWD` would otherwise write its files beside the node's.
     command.args(arguments).current_dir(folder).env("PWD", folder);
-    under.host.prepare(command.as_std_mut(), &under.share, under.env);
-    under.reaper.mark(command.as_std_mut());
-    command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut usage = Usage::default();
-    let ended = async {
-        match start(&mut command).await {
-            Ok(child) => watch(child, &mut usage, &under).await,
-            Err(error) => {
-                let is_missing = error.kind() == io::ErrorKind::NotFound;
-                let exit = if is_missing { NOT_FOUND } else { CANNOT_RUN };
-                let cause = missing_interpreter(&path).filter(|_| is_missing);
-                Ok(Err((
-                    exit,
-                    format!("cannot run {program}: {}", cause.unwrap_or(error.to_string())),
-                )))
-            }
-        }
+    under.host.prepare(&mut command, &under.share, under.env);
+    under.reaper.mark(&mut command);
+    let pipes = Pipes::new(command.stdin(stdin), under.streams)?;
+    let error = match start(&mut command) {
+        Ok(child) => return Running::new(child, pipes, &under).see_through(command, &under),
+        Err(error) => error,
     };
-    let runtime =
-        RUNTIME.take().map_or_else(|| Builder::new_current_thread().enable_all().build(), Ok)?;
-    let ended = runtime.block_on(ended);
-    RUNTIME.set(Some(runtime));
-    let (exit, remark) = match ended? {
-        Ok(exit) => (exit, None),
-        Err((exit, remark)) => (exit, Some(remark)),
-    };
-    Ok(ProcessExit { exit, remark, usage })
+    let is_missing = error.kind() == io::ErrorKind::NotFound;
+    let cause = missing_interpreter(&path).filter(|_| is_missing).unwrap_or(error.to_string());
+    Ok(ProcessExit {
+        exit: if is_missing { NOT_FOUND } else { CANNOT_RUN },
+        remark: Some(format!("cannot run {program}: {cause}")),
+        usage: Usage::default(),
+    })
 }
 
 /// The kernel says that a script is missing when only its interpreter is. This says which.
@@ -111,11 +92,11 @@ fn missing_interpreter(script: &Path) -> Option<String> {
     })
 }
 
-async fn start(command: &mut Command) -> io::Result<Child> {
+fn start(command: &mut Command) -> io::Result<Child> {
     for _ in 1..STARTS {
         match command.spawn() {
             Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
-                sleep(STOP_POLL).await
+                std::thread::sleep(STOP_POLL)
             }
             started => return started,
         }
@@ -123,61 +104,71 @@ async fn start(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-/// Returns the program's own exit code, unless it had to be ended.
-async fn watch(
-    mut child: Child,
-    usage: &mut Usage,
-    under: &Conditions<'_>,
-) -> io::Result<Result<i32, Verdict>> {
-    let group = child.id().expect("it has just started");
-    let mut supervisor = under.host.supervise(group, &under.share, under.reaper, "--memory");
-    let (out, err) = (child.stdout.take(), child.stderr.take());
-    let [stdout, stderr] = under.streams;
-    let mut reading = pin!(maybe_done(join(
-        CapturedStream::fill(stdout, out),
-        CapturedStream::fill(stderr, err)
-    )));
-    let verdict = tokio::select! {
-        biased;
-        _ = child.wait() => None,
-        verdict = supervise(&mut supervisor, under) => verdict,
-        // Keeps the pipes read, and never wins: a program may close them and run on. It comes last,
-        // so that a program that never stops printing cannot starve the others.
-        _ = join(&mut reading, std::future::pending::<()>()) => None,
-    };
-    usage.time = supervisor.task_time();
-    if platform::terminate_group(group).is_ok() {
-        tokio::select! {
-            biased;
-            _ = timeout(TERMINATION, group_end(&mut child, group)) => supervisor.kill(),
-            _ = join(&mut reading, std::future::pending::<()>()) => {}
-        }
-    }
-    // A program may have left its own group.
-    child.start_kill().ok();
-    timeout(DRAINING, reading).await.ok();
-    let status = child.wait().await?;
-    let killed = (!status.success()).then(|| supervisor.out_of_memory()).flatten();
-    usage.peak_bytes = supervisor.peak_bytes;
-    Ok(verdict.or(killed).map_or(Ok(platform::exit_code(status)), Err))
+/// A process that has been started.
+struct Running<'a> {
+    child: Child,
+    pipes: Pipes<'a>,
+    supervisor: Supervisor,
 }
 
-/// Returns once nothing is left of the `group` that `leader` began.
-async fn group_end(leader: &mut Child, group: u32) {
-    leader.wait().await.ok();
-    while platform::is_group_left(group) {
-        sleep(STOP_POLL).await;
+impl<'a> Running<'a> {
+    fn new(child: Child, pipes: Pipes<'a>, under: &Conditions) -> Self {
+        let supervisor = under.host.supervise(child.id(), &under.share, under.reaper, "--memory");
+        Self { child, pipes, supervisor }
     }
-}
 
-/// Returns once the program is to be ended: with the limit that it has passed, or with none if it
-/// was stopped.
-async fn supervise(supervisor: &mut Supervisor, under: &Conditions<'_>) -> Option<Verdict> {
-    while !under.stop.is_stopped() {
-        sleep(STOP_POLL).await;
-        if let Err(verdict) = supervisor.check(under.time) {
-            return Some(verdict);
+    /// The exit code is the program's own, unless it had to be ended.
+    fn see_through(mut self, command: Command, under: &Conditions) -> io::Result<ProcessExit> {
+        let (verdict, time) = (self.supervise(under), self.supervisor.task_time());
+        // It has held the pipes open, so that a process wakes us once as it ends, not three times.
+        drop(command);
+        self.end_group();
+        let (status, verdict) = (self.child.wait()?, verdict?);
+        let killed = (!status.success()).then(|| self.supervisor.out_of_memory()).flatten();
+        let (exit, remark) = verdict.or(killed).unzip();
+        let usage =
+            Usage { process: Some(self.child.id()), time, peak_bytes: self.supervisor.peak_bytes };
+        Ok(ProcessExit { exit: exit.unwrap_or(platform::exit_code(status)), remark, usage })
+    }
+
+    /// Returns once the process has ended or is to be, with the limit that it has passed, if any.
+    fn supervise(&mut self, under: &Conditions) -> io::Result<Option<Verdict>> {
+        let (end, mut checked) = (platform::end_of(&self.child), Instant::now());
+        let longest = if end.is_some() { STOP_POLL } else { END_POLL };
+        loop {
+            self.pipes
+                .read(end.as_ref(), longest.min(STOP_POLL.saturating_sub(checked.elapsed())))?;
+            if self.child.try_wait()?.is_some() || under.stop.is_stopped() {
+                return Ok(None);
+            }
+            if checked.elapsed() >= STOP_POLL {
+                if let Err(verdict) = self.supervisor.check(under.time) {
+                    return Ok(Some(verdict));
+                }
+                checked = Instant::now();
+            }
         }
     }
-    None
+
+    /// Ends what is left of the process group, and keeps what that prints.
+    fn end_group(&mut self) {
+        let group = self.child.id();
+        if platform::terminate_group(group).is_ok() {
+            self.read_until(TERMINATION, |it| {
+                matches!(it.child.try_wait(), Ok(Some(_))) && !platform::is_group_left(group)
+            });
+            self.supervisor.kill();
+        }
+        // A program may have left its own group.
+        self.child.kill().ok();
+        self.read_until(DRAINING, |it| it.pipes.are_closed());
+    }
+
+    fn read_until(&mut self, most_time: Duration, is_done: impl Fn(&mut Self) -> bool) {
+        let began = Instant::now();
+        while !is_done(self)
+            && began.elapsed() < most_time
+            && self.pipes.read(None, END_POLL).is_ok()
+        {}
+    }
 }

@@ -4,16 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use taskgrove_machine::{files, overwrite, platform};
-use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::compute::native::Reaper;
-
-/// How far back a sent file is dated, so that any write shows, however coarse the disk's clock.
-const BACKDATING: Duration = Duration::from_secs(60);
+use super::folder::{BACKDATING, RowFolder};
 
 /// A file up to this size can be rewritten before the disk's clock next ticks.
 const QUICK_BYTES: u64 = 16 << 20;
@@ -21,11 +17,11 @@ const QUICK_BYTES: u64 = 16 << 20;
 /// Where what a program wrote to `..` is moved, within its folder.
 pub(super) const OUTSIDE: &str = "parent-folder";
 
-/// A program's folder, which is removed when this is dropped.
+/// A program's folder, and what it was given there.
 pub(super) struct Scratch {
-    /// Holds nothing but the folder, so that what a program writes to `..` can be found.
-    parent: TempDir,
-    path: PathBuf,
+    pub folder: RowFolder,
+    /// Whether the program has ended, and has left nothing in or beside its folder.
+    pub is_empty: bool,
     date: SystemTime,
     /// The files that the program was given, by name, as each was when it had been written.
     sent: HashMap<PathBuf, (Metadata, blake3::Hash)>,
@@ -33,22 +29,13 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(within: &Path) -> io::Result<Self> {
-        let parent = tempfile::Builder::new().prefix("row-").tempdir_in(within)?;
-        // Programs name containers and the like after their folder, so its name is unique too.
-        let path = parent.path().join(parent.path().file_name().unwrap_or_default());
-        fs::create_dir(&path)?;
+    pub fn new(folder: RowFolder) -> Self {
         let (date, (sent, sent_folders)) = (SystemTime::now() - BACKDATING, Default::default());
-        Ok(Self { parent, path, date, sent, sent_folders })
+        Self { folder, is_empty: false, date, sent, sent_folders }
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// Has the `reaper`, in whose folder this one is, remove it while the next program runs.
-    pub fn leave_to(self, reaper: &Reaper) {
-        reaper.remove(&self.parent.keep().file_name().unwrap_or_default().to_string_lossy());
+        self.folder.path()
     }
 
     pub fn add_folder(&mut self, name: &str) -> io::Result<()> {
@@ -56,7 +43,7 @@ impl Scratch {
             return Err(io::Error::other("its name leads out of the folder"));
         }
         self.sent_folders.insert(name.into());
-        fs::create_dir_all(self.path.join(name))
+        fs::create_dir_all(self.path().join(name))
     }
 
     /// Notes that `file` has been written under this `name`, and that its bytes have this `hash`.
@@ -68,9 +55,9 @@ impl Scratch {
 
     /// Notes that all that the folder holds now was given to the program.
     pub fn on_all_sent(&mut self) -> io::Result<()> {
-        for entry in WalkDir::new(self.path.clone()).min_depth(1) {
+        for entry in WalkDir::new(self.path()).min_depth(1) {
             let entry = entry?;
-            let name = entry.path().strip_prefix(&self.path).map_err(io::Error::other)?;
+            let name = entry.path().strip_prefix(self.path()).map_err(io::Error::other)?;
             if entry.file_type().is_dir() {
                 self.sent_folders.insert(name.into());
             } else if entry.file_type().is_file() && !self.is_as_sent(name, &entry.metadata()?) {
@@ -78,6 +65,10 @@ impl Scratch {
             }
         }
         Ok(())
+    }
+
+    pub fn on_ended(&mut self) {
+        self.is_empty = self.sent.is_empty() && self.folder.is_as_new();
     }
 
     pub fn was_given_folder(&self, name: &Path) -> bool {
@@ -92,17 +83,21 @@ impl Scratch {
         // `cp -p` and `mv` change a file's bytes and keep its date, and `chmod` does the reverse.
         let is_untouched = platform::is_untouched(then, now) && now.len() > QUICK_BYTES;
         outward(then) == outward(now)
-            && (is_untouched || overwrite::hash(&self.path.join(name)).is_ok_and(|it| it == *hash))
+            && (is_untouched
+                || overwrite::hash(&self.path().join(name)).is_ok_and(|it| it == *hash))
     }
 
     /// Moves what the program has put beside its folder into [`OUTSIDE`]. Returns whether it had.
     pub fn move_in_outside_files(&self) -> io::Result<bool> {
+        if self.is_empty {
+            return Ok(false);
+        }
         let mut has_any = false;
-        for entry in self.parent.path().read_dir()? {
+        for entry in self.folder.parent().read_dir()? {
             let entry = entry?;
-            if entry.path() != self.path {
-                let inside = self.path.join(OUTSIDE).join(entry.file_name());
-                fs::create_dir_all(self.path.join(OUTSIDE))?;
+            if entry.path() != self.path() {
+                let inside = self.path().join(OUTSIDE).join(entry.file_name());
+                fs::create_dir_all(self.path().join(OUTSIDE))?;
                 overwrite::set_aside(std::slice::from_ref(&inside))?;
                 fs::rename(entry.path(), inside)?;
                 has_any = true;

@@ -3,18 +3,13 @@
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
-use parking_lot::Mutex;
 use taskgrove_machine::program::values::Values;
 use taskgrove_machine::text;
 use taskgrove_protocol::limits::{REASON_BYTES, STREAM_BYTES};
 use tempfile::SpooledTempFile;
-use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// How much of a stream is held in memory.
 const MEMORY_BYTES: usize = 1 << 20;
-
-/// What a pipe holds on Linux.
-const PIPE_BYTES: usize = 64 << 10;
 
 pub(super) struct CapturedStream {
     spool: SpooledTempFile,
@@ -33,21 +28,11 @@ impl CapturedStream {
         self.length
     }
 
-    /// Reads `pipe` to its end, even past what can be kept, or the program would stand still.
-    pub async fn fill(
-        stream: &Mutex<Self>,
-        pipe: Option<impl AsyncRead + Unpin>,
-    ) -> io::Result<()> {
-        let mut pipe = pipe.ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut buffer = Vec::with_capacity(PIPE_BYTES);
-        while pipe.read_buf(&mut buffer).await? > 0 {
-            let mut stream = stream.lock();
-            if stream.cut.is_none() {
-                stream.cut = stream.keep(&buffer).err();
-            }
-            buffer.clear();
+    /// Keeps as much of `bytes` as it can.
+    pub fn add(&mut self, bytes: &[u8]) {
+        if self.cut.is_none() {
+            self.cut = self.keep(bytes).err();
         }
-        Ok(())
     }
 
     fn keep(&mut self, bytes: &[u8]) -> Result<(), String> {
