@@ -90,7 +90,7 @@ impl Listing {
         }
         let sink: Option<io::Result<Box<dyn Write>>> = match &to.output {
             Some(path) => Some(File::create(path).map(|file| Box::new(BufWriter::new(file)) as _)),
-            None => (!to.out.json).then(|| Ok(Box::new(ForgivingStdout) as _)),
+            None => (!to.out.json).then(|| Ok(Box::new(BufWriter::new(ForgivingStdout)) as _)),
         };
         let table = sink
             .map(|sink| TableWriter::new(sink?, &heading.header, heading.delimiter, to.columns));
