@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use taskgrove_harness::{medians, time};
+use taskgrove_harness::{LocalCluster, medians, time};
 use tempfile::TempDir;
 
 use super::comparison::{Comparison, Target, Unit};
@@ -15,6 +15,10 @@ use crate::nodes::{self, ON_DISK, megabytes};
 const FILES: usize = 400;
 const VOCABULARY: f64 = 100_000.0;
 const ROUNDS: usize = 3;
+const NODES: usize = 3;
+
+const UPLOAD_MEGABYTES: usize = 400;
+const UPLOAD_ROUNDS: usize = 5;
 
 const COUNTER: &str = "
 import collections, json, pathlib
@@ -28,8 +32,8 @@ pub fn word_count(binary: &Path) -> Result<Vec<Comparison>> {
     small.count_in_python()?;
     let [ours, python] =
         medians(ROUNDS, || Ok([large.count_here(binary)?, large.count_in_python()?]))?;
-    let [small_time, small_memory, _] = medians(ROUNDS, || small.count_on_nodes(binary, 3))?;
-    let [time, memory, resent] = medians(ROUNDS, || large.count_on_nodes(binary, 3))?;
+    let [small_time, small_memory, _] = medians(ROUNDS, || small.count_on_nodes(binary))?;
+    let [time, memory, resent] = medians(ROUNDS, || large.count_on_nodes(binary))?;
 
     let row = |what: &str, unit, ours, rival: &str, theirs, most| Comparison {
         what: what.into(),
@@ -50,19 +54,40 @@ pub fn word_count(binary: &Path) -> Result<Vec<Comparison>> {
 }
 
 /// What it costs that the data must first reach the nodes.
+///
+/// A virtual machine may give free memory back to its host, and then pays for each page that it
+/// touches again. Only the nodes need new pages, for their copies, so a second row leaves that out.
 pub fn with_upload(binary: &Path) -> Result<Vec<Comparison>> {
-    let corpus = Corpus::new(400)?;
+    let (corpus, sample) = (Corpus::new(UPLOAD_MEGABYTES)?, Corpus::new(10)?);
     corpus.count_in_python()?;
-    let round = || Ok([corpus.count_on_nodes(binary, 2)?[0], corpus.count_here(binary)?]);
-    let [ours, theirs] = medians(ROUNDS, round)?;
-    Ok(vec![Comparison {
-        what: "400 MB on two one-thread nodes, upload included".into(),
+    let on_nodes = |prepare: fn()| {
+        // Deleting one round's files would slow down the making of the next one's.
+        let folder = tempfile::Builder::new().disable_cleanup(true).tempdir_in(&corpus.0)?;
+        let nodes = LocalCluster::start(binary, folder, &["--threads 1"; 2], |_| {})?;
+        // `--local` finds the module compiled, and so must the nodes.
+        time(&mut sample.count_command(&nodes, "--output sample.json"))?;
+        prepare();
+        corpus.count_and_check(&nodes)
+    };
+    let round = || Ok([on_nodes(|| ())?, on_nodes(touch_memory)?, corpus.count_here(binary)?]);
+    let [plain, touched, theirs] = medians(UPLOAD_ROUNDS, round)?;
+    let row = |what: &str, ours| Comparison {
+        what: what.into(),
         unit: Unit::Seconds,
         ours,
         rival: "two threads, with `--local`".into(),
         theirs,
         target: Target::AtMost(1.4),
-    }])
+    };
+    Ok(vec![
+        row("400 MB on two one-thread nodes, upload included", plain),
+        row("the same, with free memory touched just before", touched),
+    ])
+}
+
+/// Leaves enough free pages for two copies of the data and of its counts.
+fn touch_memory() {
+    std::hint::black_box(vec![1u8; (4 * UPLOAD_MEGABYTES) << 20]);
 }
 
 /// A folder whose `texts` have words as frequent as Zipf's law has them.
@@ -97,19 +122,27 @@ impl Corpus {
         time(Command::new(binary).args(words).current_dir(&self.0))
     }
 
-    /// Gives the seconds, the most memory of any node, and the megabytes of a second submission.
-    fn count_on_nodes(&self, binary: &Path, count: usize) -> Result<[f64; 3]> {
-        let nodes = nodes::start(binary, count, "--threads 1")?;
-        let run = |flags: &str| {
-            time(nodes.command(&format!("run wordcount {flags} --data")).arg(self.path("texts")))
-        };
-        let seconds = run("--output ours.json")?;
+    fn count_command(&self, nodes: &LocalCluster, flags: &str) -> Command {
+        let mut command = nodes.command(&format!("run wordcount {flags} --data"));
+        command.arg(self.path("texts"));
+        command
+    }
+
+    fn count_and_check(&self, nodes: &LocalCluster) -> Result<f64> {
+        let seconds = time(&mut self.count_command(nodes, "--output ours.json"))?;
         let (ours, theirs) = (nodes.path("ours.json"), self.path("theirs.json"));
         ensure!(read_json(&ours)? == read_json(&theirs)?, "the counts differ from Python's");
-        let memory = (0..count)
+        Ok(seconds)
+    }
+
+    /// Gives the seconds, the most memory of any node, and the megabytes of a second submission.
+    fn count_on_nodes(&self, binary: &Path) -> Result<[f64; 3]> {
+        let nodes = nodes::start(binary, NODES, "--threads 1")?;
+        let seconds = self.count_and_check(&nodes)?;
+        let memory = (0..NODES)
             .try_fold(0.0, |most, n| anyhow::Ok(megabytes(nodes.node(n), "VmHWM")?.max(most)))?;
         let before = loopback_megabytes()?;
-        run("--detach")?;
+        time(&mut self.count_command(&nodes, "--detach"))?;
         Ok([seconds, memory, loopback_megabytes()? - before])
     }
 }

@@ -56,12 +56,13 @@ pub fn empty_tasks(binary: &Path) -> Result<Vec<Comparison>> {
 
 pub fn round_trip(binary: &Path) -> Result<Vec<Comparison>> {
     let ray = Rival::ray()?;
-    let ours = our_round_trip(&cluster(binary)?)?;
+    let round = || Ok([our_round_trip(&cluster(binary)?)?, ray.time(1, TRIPS, TRIPS)?]);
+    let [ours, theirs] = medians(ROUNDS, round)?;
     Ok(vec![Comparison {
         what: "a one-task job, at a connected client".into(),
         unit: Unit::Seconds,
         ours,
-        theirs: ray.time(1, TRIPS, TRIPS)?,
+        theirs,
         rival: ray.name,
         target: Target::AtMost(0.5),
     }])
