@@ -50,6 +50,9 @@ impl Client {
             return Err(ClientError::HoldsKey(holder(None, &[], None)));
         }
         blobs.retain(|&blob| self.blobs.length(blob).is_some() && builtin::find(blob).is_none());
+        if blobs.is_empty() {
+            return Ok(());
+        }
         let searches = stream::iter(blobs).map(|blob| {
             let (search, blobs) = (search.clone(), self.blobs.clone());
             spawn_blocking(move || find(&search, &blobs, blob).map(|at| at.map(|at| (blob, at))))
