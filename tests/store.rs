@@ -112,6 +112,22 @@ fn a_full_disk_refuses_jobs_until_space_is_freed() {
 }
 
 #[test]
+#[ignore = "needs a mount namespace"]
+fn an_upload_that_fills_the_disk_halfway_says_so() {
+    isolated(|| {
+        let mut lab = Lab::listing(1);
+        let folder = lab.path("lab-1").display().to_string();
+        sh(&format!("mkdir {folder}; mount -t tmpfs -o size=10m none {folder}"));
+        lab.start(1, "");
+        lab.await_online(1);
+        lab.write("a.txt", "a line\n".repeat(1 << 20));
+        lab.run("dataset add words a.txt").fails(1, "No space left on device");
+        lab.kill(1);
+        sh(&format!("umount {folder}"));
+    });
+}
+
+#[test]
 fn a_jobs_blob_is_kept_on_two_nodes() {
     let mut lab = Lab::listing(3);
     let contents: Vec<u8> = (0..1_000_000u32).flat_map(u32::to_le_bytes).collect();

@@ -98,7 +98,7 @@ fn a_token_is_stored_hashed_and_lasts_until_it_is_revoked() {
         json!(["ada@lab", "register", 3])
     );
     lab.kill(1);
-    let files = ["lab-1/records.redb", "lab-1/records.log"];
+    let files = ["lab-1/records.redb", "lab-1/records.wal"];
     let stored = files.map(|file| fs::read(lab.path(file)).unwrap()).concat();
     let has = |text: &str| stored.windows(text.len()).any(|window| window == text.as_bytes());
     assert!(has("ada@lab") && !has(&user.token[3..]));

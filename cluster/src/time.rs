@@ -156,7 +156,7 @@ pub(crate) const SCORE: Duration = ms(1000);
 
 /// How long a `Wait` is held before it is answered with the job's progress.
 pub(crate) const PROGRESS: Duration = ms(200);
-/// How long a job that has just been submitted may take, and still have its end for an answer.
+/// How long the answer to a `Submit` is held, so that it can carry a short job's result.
 pub(crate) const SHORT_JOB: Duration = ms(2);
 /// How long a request waits for a master, or for a blob, before it is refused.
 pub(crate) const REQUEST: Duration = ms(5000);

@@ -105,7 +105,8 @@ impl Channel {
     pub async fn close(mut self) {
         let closing = async {
             SinkExt::<Bytes>::close(&mut self.frames).await.ok();
-            while let Some(Ok(_)) = self.frames.next().await {}
+            let stream = self.frames.get_mut().reader_mut();
+            while let Ok(Some(_)) = stream.read_chunk(usize::MAX, true).await {}
         };
         timeout(CLOSE_TIMEOUT, closing).await.ok();
     }

@@ -1,4 +1,5 @@
-//! Keeps a connection open for a moment after its transfer, since a new one costs as much as a megabyte.
+//! Keeps a connection open for a moment after its transfer. Making a new one takes as long as
+//! sending a megabyte.
 
 use std::net::SocketAddr;
 use std::sync::Arc;

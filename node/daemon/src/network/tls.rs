@@ -16,8 +16,8 @@ use quinn::rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use quinn::rustls::sign::{CertifiedKey, SingleCertAndKey};
 use quinn::rustls::version::TLS13;
 use quinn::rustls::{
-    ClientConfig, DigitallySignedStruct, DistinguishedName, Error, PeerIncompatible, ServerConfig,
-    SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, DistinguishedName, Error,
+    PeerIncompatible, ServerConfig, SignatureScheme,
 };
 
 const ALPN: &[u8] = b"libp2p";
@@ -58,17 +58,22 @@ fn own_certificate(keypair: &Keypair) -> Arc<SingleCertAndKey> {
 #[derive(Debug)]
 struct SelfSigned;
 
+/// Parsing a certificate checks its signatures and its dates. A chain is not allowed.
+fn check(theirs: &CertificateDer, others: &[CertificateDer]) -> Result<(), Error> {
+    certificate::parse(theirs)?;
+    if others.is_empty() { Ok(()) } else { Err(CertificateError::UnknownIssuer.into()) }
+}
+
 impl ServerCertVerifier for SelfSigned {
     fn verify_server_cert(
         &self,
         theirs: &CertificateDer,
-        _: &[CertificateDer],
+        others: &[CertificateDer],
         _: &ServerName,
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        certificate::parse(theirs)?;
-        Ok(ServerCertVerified::assertion())
+        check(theirs, others).map(|()| ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -103,11 +108,10 @@ impl ClientCertVerifier for SelfSigned {
     fn verify_client_cert(
         &self,
         theirs: &CertificateDer,
-        _: &[CertificateDer],
+        others: &[CertificateDer],
         _: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        certificate::parse(theirs)?;
-        Ok(ClientCertVerified::assertion())
+        check(theirs, others).map(|()| ClientCertVerified::assertion())
     }
 
     fn verify_tls12_signature(

@@ -78,7 +78,7 @@ impl Database {
             .map(|it| it.value());
         if !generation.map_or(Ok(true), |generation| self.log.recover(&generation))? {
             let log = self.log.path.display();
-            warnings.push(format!("{log} is damaged; the changes that it has lost will be recovered from the other nodes"));
+            warnings.push(format!("{log} was damaged or missing; any changes that are lost will be recovered from the other nodes"));
         }
         self.transact(|transaction| {
             let mut identity = transaction.open_table(IDENTITY)?;

@@ -26,6 +26,7 @@ pub(super) type Generation = [u8; 32];
 pub(super) struct Log {
     pub path: PathBuf,
     file: File,
+    was_missing: bool,
     /// There is none while it is unsure which generation the database has.
     generation: Option<Generation>,
     /// Where the next entry goes.
@@ -36,16 +37,17 @@ pub(super) struct Log {
 
 impl Log {
     pub fn open(folder: &Path) -> io::Result<Self> {
-        let path = folder.join("records.log");
+        let path = folder.join("records.wal");
+        let was_missing = !path.exists();
         let file = File::options().write(true).create(true).truncate(false).open(&path)?;
         File::open(folder)?.sync_all()?;
-        Ok(Self { path, file, generation: None, end: 0, changes: Vec::new() })
+        Ok(Self { path, file, was_missing, generation: None, end: 0, changes: Vec::new() })
     }
 
     /// Reads the entries that the last run left. Returns whether they are whole, but for a last one
     /// that a power cut may have torn.
     pub fn recover(&mut self, generation: &Generation) -> io::Result<bool> {
-        let (bytes, mut at, mut is_whole) = (fs::read(&self.path)?, 0, true);
+        let (bytes, mut at, mut is_whole) = (fs::read(&self.path)?, 0, !self.was_missing);
         while at < bytes.len() {
             let Some(body) = body(&bytes[at..], generation) else {
                 at += PAGE_BYTES;
@@ -62,6 +64,9 @@ impl Log {
     /// Returns whether `changes` are safe. If not, the database must take them.
     pub fn append(&mut self, changes: &[Change]) -> bool {
         let Some(generation) = &self.generation else { return false };
+        if changes.iter().flat_map(|(_, value)| value).map(Bytes::len).sum::<usize>() > LOG_BYTES {
+            return false;
+        }
         let entry = entry(&frame::encode(&changes), generation);
         let is_safe = self.end + entry.len() <= LOG_BYTES
             && platform::write_all_at(&self.file, &entry, self.end as u64).is_ok()
@@ -160,6 +165,11 @@ mod tests {
         (1..=3).for_each(|key| assert!(log.append(&[change(key, 100)])));
         platform::write_all_at(&log.file, b"rot", PAGE_BYTES as u64 + 50).unwrap();
         assert_eq!(recovered(folder.path()), (vec![change(1, 100), change(3, 100)], false));
+    }
+
+    #[test]
+    fn a_log_that_has_been_deleted_is_not_whole() {
+        assert_eq!(recovered(tempfile::tempdir().unwrap().path()), (Vec::new(), false));
     }
 
     #[test]

@@ -5,9 +5,6 @@ use std::io;
 pub use std::os::unix::fs::symlink;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
-use std::time::SystemTime;
-
-use rustix::fs::{AtFlags, Timestamps};
 
 /// A file's permission bits, as in `0o644`.
 pub fn mode(file: &Metadata) -> u32 {
@@ -36,14 +33,6 @@ pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<
 
 pub fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     file.write_all_at(bytes, offset)
-}
-
-/// Dates a file or a folder without opening it.
-pub fn set_modified(path: &Path, date: SystemTime) -> io::Result<()> {
-    let since_1970 = date.duration_since(SystemTime::UNIX_EPOCH).map_err(io::Error::other)?;
-    let date = since_1970.try_into().map_err(io::Error::other)?;
-    let dates = Timestamps { last_access: date, last_modification: date };
-    Ok(rustix::fs::utimensat(rustix::fs::CWD, path, &dates, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
 pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {

@@ -47,8 +47,8 @@ pub fn process_usage(id: u32) -> Option<ProcessUsage> {
 /// Whether it is sure that the processes with these `ids`, which have ended, have left none behind.
 /// Only Linux tells, and only until it has used up its ids.
 ///
-/// All that they have started have later ids, and the first of those to live on has been adopted. So
-/// it is enough that each later process is the child of a later one, or of a node that runs it.
+/// Their descendants have later ids, and the oldest one alive would have been adopted. So there is
+/// none if each living process with a later id is the child of a node, or of another such process.
 pub fn has_no_strays(ids: RangeInclusive<u32>) -> bool {
     const MOST_PROCESSES: u32 = 4096;
     let ((first, known), mut checked) = (ids.clone().into_inner(), *ids.start());

@@ -4,12 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use taskgrove_machine::{files, overwrite, platform};
 use walkdir::WalkDir;
 
-use super::folder::{BACKDATING, RowFolder};
+use super::folder::RowFolder;
+
+/// How far back a sent file is dated, so that any write shows, however coarse the disk's clock.
+const BACKDATING: Duration = Duration::from_secs(60);
 
 /// A file up to this size can be rewritten before the disk's clock next ticks.
 const QUICK_BYTES: u64 = 16 << 20;
@@ -68,7 +71,7 @@ impl Scratch {
     }
 
     pub fn on_ended(&mut self) {
-        self.is_empty = self.sent.is_empty() && self.folder.is_as_new();
+        self.is_empty = self.sent.is_empty() && self.folder.is_untouched();
     }
 
     pub fn was_given_folder(&self, name: &Path) -> bool {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use taskgrove_machine::platform;
 
-use super::folder::{RetiredFolder, RowFolder};
+use super::folder::RowFolder;
 use crate::compute::native::Reaper;
 
 /// One look at the machine's processes serves the rows of this much time.
@@ -21,12 +21,12 @@ const RECENT: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct SpareFolders {
-    free: Mutex<Vec<RetiredFolder>>,
+    free: Mutex<Vec<RowFolder>>,
     unchecked: Mutex<Option<Batch>>,
 }
 
 struct Batch {
-    folders: Vec<RetiredFolder>,
+    folders: Vec<RowFolder>,
     /// The ids of the rows' processes are among these.
     processes: RangeInclusive<u32>,
     /// None of the rows began before this.
@@ -37,22 +37,22 @@ impl SpareFolders {
     /// An empty folder that nothing else can reach.
     pub fn take(&self, reaper: &Reaper) -> Option<RowFolder> {
         let folder = self.free.lock().pop()?;
-        folder.reuse().filter(|folder| folder.path().starts_with(reaper.folder()))
+        folder.reused().filter(|folder| folder.path().starts_with(reaper.folder()))
     }
 
-    /// Takes the empty `folder` of a row that `began` then, and whose `process` has ended.
+    /// Takes the empty `folder` of a row whose `process` has ended. `began` is a time before that started.
     pub fn keep(&self, folder: RowFolder, process: u32, began: Instant, reaper: &Reaper) {
-        let Ok(folder) = folder.retire() else { return };
+        let Ok(folder) = folder.renamed() else { return };
         let Some(batch) = self.add(folder, process, began) else { return };
         if platform::has_no_strays(batch.processes) && batch.began.elapsed() < RECENT {
             self.free.lock().extend(batch.folders);
         } else {
-            batch.folders.into_iter().for_each(|it| it.folder.leave_to(reaper));
+            batch.folders.into_iter().for_each(|folder| folder.leave_to(reaper));
         }
     }
 
     /// Returns the batch if it is now complete.
-    fn add(&self, folder: RetiredFolder, process: u32, began: Instant) -> Option<Batch> {
+    fn add(&self, folder: RowFolder, process: u32, began: Instant) -> Option<Batch> {
         let mut unchecked = self.unchecked.lock();
         let first = || Batch { folders: Vec::new(), processes: process..=process, began };
         let batch = unchecked.get_or_insert_with(first);
