@@ -37,6 +37,13 @@ impl Cores {
         self.running.retain(|attempt, _| !attempts.contains(attempt));
     }
 
+    /// Drops those of the `attempts` that have no thread yet, and returns them.
+    pub fn recall(&mut self, mut attempts: Vec<AttemptId>) -> Vec<AttemptId> {
+        attempts.retain(|&attempt| self.queued.iter().any(|task| task.attempt == attempt));
+        self.abort(&attempts);
+        attempts
+    }
+
     pub fn running(&self) -> impl Iterator<Item = &Task> + Clone {
         self.running.values().map(|(task, _)| task)
     }

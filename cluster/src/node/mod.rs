@@ -106,6 +106,7 @@ impl Node {
                 self.host.address_book.list(listed);
             }
             Input::Ran(report) => _ = self.worker.on_ran(now, report),
+            Input::Recalled(unstarted) => self.worker.on_recalled(unstarted),
             Input::Starved(task) => self.on_starved(*task),
             Input::Volunteer(id, event) => self.on_volunteer_event(id, event),
             Input::Noted(note) => self.worker.on_noted(now, note),
@@ -169,6 +170,7 @@ impl Node {
         (self.host.outputs.pop_front())
             .or_else(|| self.worker.poll_aborts().map(Output::Abort))
             .or_else(|| self.worker.poll_tasks().map(Output::Run))
+            .or_else(|| self.worker.poll_recalls().map(Output::Recall))
             .or_else(|| std::mem::take(&mut self.stopping).then_some(Output::Exit))
     }
 

@@ -17,7 +17,7 @@ use taskgrove_protocol::{
 
 use self::outbox::Outbox;
 use crate::Instant;
-use crate::time::{QUEUED, VOLUNTEER_QUEUED};
+use crate::time::{QUEUED, QUICK_PROGRAM, REPORT, VOLUNTEER_QUEUED};
 
 /// Holds one peer's attempts. Nodes and volunteers have one each, and a simulation may drive one itself.
 pub struct Worker {
@@ -31,6 +31,10 @@ pub struct Worker {
     patience: Duration,
     /// Whether the last task came in a batch. Nothing is then given back for waiting.
     is_batching: bool,
+    /// While impure tasks are ending quickly, the next ones may wait with the driver until this time.
+    quick_until: Option<Instant>,
+    /// Whether the tasks that are being recalled go back to the master, and not to the queue.
+    is_giving_back: bool,
     /// Tasks that wait for blobs, each with those that it needs.
     blocked: Vec<(Held, Vec<BlobId>)>,
     /// Calls of `compute` that wait for room.
@@ -42,6 +46,7 @@ pub struct Worker {
     outbox: Outbox,
     to_run: Vec<Task>,
     to_abort: Vec<AttemptId>,
+    to_recall: Vec<AttemptId>,
 }
 
 /// A task, and since when it has been where it is.
@@ -67,6 +72,8 @@ impl Worker {
             boot,
             patience: QUEUED,
             is_batching: false,
+            quick_until: None,
+            is_giving_back: false,
             blocked: Vec::new(),
             queued: VecDeque::new(),
             computing: VecDeque::new(),
@@ -74,6 +81,7 @@ impl Worker {
             outbox: Outbox::default(),
             to_run: Vec::new(),
             to_abort: Vec::new(),
+            to_recall: Vec::new(),
         }
     }
 
@@ -95,7 +103,31 @@ impl Worker {
 
     fn give_back_unstarted(&mut self) {
         let blocked = self.blocked.iter().map(|it| &it.0).filter(|it| it.task.call.is_compute());
-        self.give_back(attempts(self.waiting().chain(blocked)));
+        let unstarted = attempts(self.waiting().chain(blocked));
+        self.recall();
+        self.is_giving_back |= !self.to_recall.is_empty();
+        self.give_back(unstarted);
+    }
+
+    /// Asks for the impure tasks that may be waiting with the driver. Only it knows which have started.
+    fn recall(&mut self) {
+        self.quick_until = None;
+        let waiting = self.computing.iter().skip(self.slots());
+        let impure = attempts(waiting.filter(|held| !held.task.body.is_pure()));
+        self.to_recall.extend(impure);
+    }
+
+    /// The driver has not started these attempts, and never will.
+    pub(crate) fn on_recalled(&mut self, unstarted: Vec<AttemptId>) {
+        let is_giving_back = std::mem::take(&mut self.is_giving_back);
+        for attempt in unstarted.into_iter().rev() {
+            match self.release(attempt) {
+                Some(_) if is_giving_back => self.outbox.returned.push(attempt),
+                Some(held) => self.queued.push_front(held),
+                None => {}
+            }
+        }
+        self.start_queued();
     }
 
     fn give_back(&mut self, attempts: Vec<AttemptId>) {
@@ -193,8 +225,8 @@ impl Worker {
         }
     }
 
-    /// Hands tasks to the driver in order, for as long as they fit. Small pure ones may wait there
-    /// for a thread. An impure one may not, since it could start there just as it is given back.
+    /// Hands tasks to the driver in order, for as long as they fit. Small ones may wait there for
+    /// a thread. An impure one must be recalled before it is given back, so it waits only behind quick ones.
     fn start_queued(&mut self) {
         if self.queued.is_empty() {
             return;
@@ -207,7 +239,7 @@ impl Worker {
         while let Some(Held { task, .. }) = self.queued.front() {
             are_small &= takes(task).is_small_for(capacity);
             used = used + takes(task);
-            if !(are_small && task.body.is_pure()
+            if !(are_small && (task.body.is_pure() || self.quick_until.is_some())
                 || used.fits_in(capacity)
                 || self.computing.is_empty())
             {
@@ -280,6 +312,9 @@ impl Worker {
         let Some(Held { task, since, .. }) = self.release(report.attempt) else { return false };
         let left = self.computing.len() + self.queued.len();
         let is_urgent = !task.call.is_compute() || self.outbox.unsent() + self.slots() >= left;
+        if !task.body.is_pure() && report.took < QUICK_PROGRAM && !self.is_giving_back {
+            self.quick_until = Some(now + REPORT);
+        }
         report.waits.before = now - (since + report.took + report.waits.after);
         self.outbox.push(now, task, report, is_urgent);
         self.start_queued();
@@ -292,6 +327,9 @@ impl Worker {
 
     /// Tasks that are stuck behind a long one are better off elsewhere.
     pub fn handle_timeout(&mut self, now: Instant) {
+        if self.quick_until.is_some_and(|until| until <= now) {
+            self.recall();
+        }
         if self.queue_deadline().is_some_and(|deadline| deadline <= now) {
             self.give_back(attempts(self.waiting()));
         }
@@ -299,7 +337,10 @@ impl Worker {
 
     /// When [`Self::handle_timeout`] and [`Self::poll_messages`] are next needed.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.outbox.poll_timeout().into_iter().chain(self.queue_deadline()).min()
+        [self.outbox.poll_timeout(), self.queue_deadline(), self.quick_until]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn queue_deadline(&self) -> Option<Instant> {
@@ -319,6 +360,11 @@ impl Worker {
     /// What the driver is to run.
     pub fn poll_tasks(&mut self) -> Option<Vec<Task>> {
         (!self.to_run.is_empty()).then(|| std::mem::take(&mut self.to_run))
+    }
+
+    /// What the driver is to hand back, unless it has started. This comes after [`Self::poll_tasks`].
+    pub(crate) fn poll_recalls(&mut self) -> Option<Vec<AttemptId>> {
+        (!self.to_recall.is_empty()).then(|| std::mem::take(&mut self.to_recall))
     }
 }
 

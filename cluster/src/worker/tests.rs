@@ -19,8 +19,12 @@ fn rows(cores: &[u32]) -> Vec<Task> {
 }
 
 fn finish(worker: &mut Worker, number: u64) {
+    finish_after(worker, number, Duration::from_secs(1));
+}
+
+fn finish_after(worker: &mut Worker, number: u64, took: Duration) {
     let output = Outcome::Output(Payload::default());
-    worker.on_ran(NOW, Report::new(AttemptId(number), output, Duration::ZERO));
+    worker.on_ran(NOW, Report::new(AttemptId(number), output, took));
 }
 
 fn started(worker: &mut Worker) -> Vec<u64> {
@@ -41,6 +45,45 @@ fn tasks_start_in_order_and_only_as_they_fit() {
     assert_eq!(started(&mut worker), [3]);
     finish(&mut worker, 3);
     assert_eq!(started(&mut worker), [4, 5]);
+}
+
+/// A worker whose first row was quick, so that rows 6 to 8 wait with its driver.
+fn behind_a_quick_row() -> Worker {
+    let mut worker = worker();
+    worker.on_grant(NOW, rows(&[1; 8]), |_| true);
+    assert_eq!(started(&mut worker), [1, 2, 3, 4]);
+    finish_after(&mut worker, 1, Duration::from_millis(1));
+    assert_eq!(started(&mut worker), [5, 6, 7, 8]);
+    worker
+}
+
+fn returned(worker: &mut Worker) -> Vec<u64> {
+    let returned = worker.poll_messages(NOW).into_iter().flat_map(|message| match message {
+        FromWorker::Returned(attempts) => attempts,
+        _ => Vec::new(),
+    });
+    returned.map(|attempt| attempt.0).collect()
+}
+
+#[test]
+fn programs_that_are_stuck_with_the_driver_are_given_back_unless_they_have_started() {
+    let mut worker = behind_a_quick_row();
+    worker.handle_timeout(NOW + REPORT);
+    assert_eq!(worker.poll_recalls(), Some([6, 7, 8].map(AttemptId).into()));
+    worker.on_recalled([7, 8].map(AttemptId).into());
+    assert_eq!((started(&mut worker), returned(&mut worker)), (vec![], vec![]));
+    worker.handle_timeout(NOW + QUEUED);
+    assert_eq!(returned(&mut worker), [7, 8]);
+}
+
+#[test]
+fn a_worker_that_drains_starts_no_program_that_waited_with_the_driver() {
+    let mut worker = behind_a_quick_row();
+    worker.resize(0, |_| false);
+    let recalled = worker.poll_recalls().unwrap();
+    worker.on_recalled(recalled);
+    assert_eq!(returned(&mut worker), [8, 7, 6]);
+    assert_eq!((started(&mut worker), listed(&worker)), (vec![], vec![2, 3, 4, 5, 1]));
 }
 
 #[test]

@@ -133,6 +133,10 @@ impl Lab {
                 self.process(machine).planners.abort(&attempts);
                 self.start_calls(machine);
             }
+            Output::Recall(attempts) => {
+                let unstarted = self.process(machine).cores.recall(attempts);
+                self.feed(machine, Input::Recalled(unstarted));
+            }
             Output::Resize(threads) => self.process(machine).cores.threads = threads.max(1).into(),
             Output::Write(write) => {
                 let was_writing = std::mem::replace(&mut self.process(machine).is_writing, true);

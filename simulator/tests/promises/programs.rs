@@ -74,6 +74,24 @@ fn no_change_of_master_and_no_short_break_starts_one_twice() {
 }
 
 #[test]
+fn nor_does_any_start_a_quick_one_twice_that_waited_with_the_driver() {
+    let mut lab = lab_of([true; 3]);
+    let toy = Toy::sweep(30_000, ms(3));
+    let job = lab.submit(&toy);
+    for machine in lab.machines() {
+        lab.run_for(ms(1111));
+        lab.press_m(machine);
+        lab.run_for(ms(1111));
+        lab.drain(machine);
+        lab.run_until("it has drained", |lab| lab.local_status(machine).is_none());
+        lab.start(machine);
+    }
+    assert!(lab.programs_started(job) < 30_000);
+    ends_right(&mut lab, job, &toy);
+    assert_eq!(lab.programs_started(job), 30_000);
+}
+
+#[test]
 fn a_silent_node_is_waited_for_as_long_as_its_rows_had_run() {
     for (silence, starts) in [(25, 2), (40, 3)] {
         let mut lab = lab_of([true; 3]);

@@ -1,6 +1,6 @@
 //! The threads that run tasks, and the queues that feed them.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,6 +16,9 @@ use crate::memory;
 
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(1);
+
+/// The same for programs, which suffer more from losing their core for a moment.
+const PROGRAM_WORK_PER_WAKE: Duration = Duration::from_millis(4);
 
 /// How far the priority of a thread that computes is lowered.
 const NICENESS: i32 = 5;
@@ -96,6 +99,16 @@ impl Pool {
         self.stop_where(|attempt, _| is_aborted(attempt));
     }
 
+    /// Takes those of the `attempts` off the queue that no thread has started, and returns them.
+    pub fn recall(&self, attempts: &[AttemptId]) -> Vec<AttemptId> {
+        let (wanted, waiting) =
+            (HashSet::<_>::from_iter(attempts), &mut self.compute.queue.state.lock().waiting);
+        let (recalled, rest): (VecDeque<_>, _) =
+            waiting.drain(..).partition(|task| wanted.contains(&task.attempt));
+        *waiting = rest;
+        recalled.into_iter().map(|task| task.attempt).collect()
+    }
+
     /// Returns when there is something worth waking for.
     pub async fn ready(&self) {
         self.outbox.wake.notified().await;
@@ -153,16 +166,17 @@ impl Queue {
         let mut unannounced = Duration::ZERO;
         while let Some(task) = self.take(&slot) {
             let ended = catch_unwind(AssertUnwindSafe(|| self.runner.run(&task, &slot)));
+            let enough = if task.body.is_pure() { WORK_PER_WAKE } else { PROGRAM_WORK_PER_WAKE };
             let waiting = self.finish(task.attempt);
             let (took, item) = match ended.unwrap_or_else(|_| Ok(our_fault(task.attempt))) {
                 Ok(report) => (report.took, PoolEvent::Ran(report)),
-                Err(lost) => (WORK_PER_WAKE, PoolEvent::Starved(Box::new(task), lost)),
+                Err(lost) => (enough, PoolEvent::Starved(Box::new(task), lost)),
             };
             unannounced += took;
             let mut events = self.outbox.events.lock();
             events.push((item, Instant::now()));
             // Once half of the tasks are done, the next ones must be asked for.
-            if events.len() >= waiting || unannounced >= WORK_PER_WAKE {
+            if events.len() >= waiting || unannounced >= enough {
                 drop(events);
                 unannounced = Duration::ZERO;
                 self.outbox.wake.notify_one();

@@ -195,6 +195,9 @@ impl Daemon {
             Output::Dial(address) => self.with_listener(|listener| listener.dial(address)),
             Output::Run(tasks) => self.pool.run(tasks),
             Output::Abort(attempts) => self.pool.abort(attempts),
+            Output::Recall(attempts) => {
+                return ControlFlow::Continue(Some(Input::Recalled(self.pool.recall(&attempts))));
+            }
             Output::Resize(threads) => self.pool.resize(threads),
             Output::Write(write) => match &mut self.disk {
                 Some(disk) => disk.queue(write),
