@@ -148,7 +148,8 @@ pub enum Input {
     Ran(Report),
     /// A task read a blob that is not here, and is to run again once all its blobs are.
     Starved(Box<Task>),
-    /// These attempts of the last [`Output::Recall`] had not started, and never will. They are in order.
+    /// These attempts of the last [`Output::Recall`] had not started, and never will. They are listed
+    /// as they were to run.
     Recalled(Vec<AttemptId>),
     /// A running task has news.
     Noted(Note),
@@ -194,7 +195,8 @@ pub enum Output {
     Run(Vec<Task>),
     /// Stop these attempts, started or not. No [`Input::Ran`] is needed.
     Abort(Vec<AttemptId>),
-    /// Hand back those of these attempts that have not started. [`Input::Recalled`] must follow at once.
+    /// Hand back those of these attempts that have not started. [`Input::Recalled`] must follow before
+    /// the core next advances.
     Recall(Vec<AttemptId>),
     /// Run `compute` on this many threads from now on, or else on one.
     Resize(u16),

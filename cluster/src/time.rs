@@ -111,9 +111,11 @@ pub(crate) const NOTE: Duration = ms(200);
 pub(crate) const TINY_TASK: Duration = Duration::from_micros(200);
 /// A node gives a fused task up after this long, since others could be sharing its leaves.
 pub(crate) const FUSED_LIMIT: Duration = ms(100);
-/// Behind an impure task that is quicker than this, the next ones wait with the driver. Its threads
-/// then need not ask the core for each.
+/// After an impure task that took less than this, the next ones may wait with the driver, so that its
+/// threads need not ask the core for each.
 pub(crate) const QUICK_PROGRAM: Duration = ms(4);
+/// Impure tasks that wait with the driver are recalled once no quick one has ended for this long.
+pub(crate) const RECALL: Duration = ms(10);
 /// A worker gives back a task that it could not start within this time.
 pub(crate) const QUEUED: Duration = ms(150);
 /// The time between two looks at the running attempts for slow ones.

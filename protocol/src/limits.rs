@@ -87,6 +87,8 @@ pub const CREDIT_TASKS: u32 = 4096;
 /// Tasks that a worker holds for each of its threads, unless the job asks for more. The more are in
 /// flight, the more results are copied and written before they can collapse.
 pub const LOOKAHEAD_TASKS: usize = 1024;
+/// Impure tasks that may wait with a driver, for each of its threads.
+pub const WAITING_PROGRAMS: usize = 12;
 /// Inputs and expected outputs of the tasks that one worker holds.
 pub const CREDIT_BYTES: usize = 16 * MIB;
 /// Ready tasks among which a node is given the one whose blobs it best holds.

@@ -167,10 +167,10 @@ impl Node {
 
     /// The next thing to do.
     pub fn poll_output(&mut self) -> Option<Output> {
-        (self.host.outputs.pop_front())
+        (self.worker.poll_recalls().map(Output::Recall))
+            .or_else(|| self.host.outputs.pop_front())
             .or_else(|| self.worker.poll_aborts().map(Output::Abort))
             .or_else(|| self.worker.poll_tasks().map(Output::Run))
-            .or_else(|| self.worker.poll_recalls().map(Output::Recall))
             .or_else(|| std::mem::take(&mut self.stopping).then_some(Output::Exit))
     }
 

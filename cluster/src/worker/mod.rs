@@ -9,7 +9,7 @@ mod tests;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use taskgrove_protocol::limits::CREDIT_TASKS;
+use taskgrove_protocol::limits::{CREDIT_TASKS, WAITING_PROGRAMS};
 use taskgrove_protocol::{
     AttemptId, BlobId, FromWorker, HeldAttempt, JobId, Kind, Note, Outcome, Profile, Registration,
     Report, Resources, Task,
@@ -17,7 +17,7 @@ use taskgrove_protocol::{
 
 use self::outbox::Outbox;
 use crate::Instant;
-use crate::time::{QUEUED, QUICK_PROGRAM, REPORT, VOLUNTEER_QUEUED};
+use crate::time::{QUEUED, QUICK_PROGRAM, RECALL, VOLUNTEER_QUEUED};
 
 /// Holds one peer's attempts. Nodes and volunteers have one each, and a simulation may drive one itself.
 pub struct Worker {
@@ -102,11 +102,10 @@ impl Worker {
     }
 
     fn give_back_unstarted(&mut self) {
-        let blocked = self.blocked.iter().map(|it| &it.0).filter(|it| it.task.call.is_compute());
-        let unstarted = attempts(self.waiting().chain(blocked));
         self.recall();
         self.is_giving_back |= !self.to_recall.is_empty();
-        self.give_back(unstarted);
+        let blocked = self.blocked.iter().map(|it| &it.0).filter(|it| it.task.call.is_compute());
+        self.give_back(attempts(self.waiting().chain(blocked)));
     }
 
     /// Asks for the impure tasks that may be waiting with the driver. Only it knows which have started.
@@ -114,18 +113,25 @@ impl Worker {
         self.quick_until = None;
         let waiting = self.computing.iter().skip(self.slots());
         let impure = attempts(waiting.filter(|held| !held.task.body.is_pure()));
-        self.to_recall.extend(impure);
+        let (unsent, sent): (Vec<_>, Vec<_>) = impure.into_iter().partition(|&attempt| {
+            self.to_run.extract_if(.., |task| task.attempt == attempt).next().is_some()
+        });
+        self.to_recall.extend(sent);
+        self.requeue(unsent);
+    }
+
+    /// Puts attempts that the driver does not have back at the front of the queue.
+    fn requeue(&mut self, attempts: Vec<AttemptId>) {
+        for attempt in attempts.into_iter().rev() {
+            self.release(attempt).into_iter().for_each(|held| self.queued.push_front(held));
+        }
     }
 
     /// The driver has not started these attempts, and never will.
     pub(crate) fn on_recalled(&mut self, unstarted: Vec<AttemptId>) {
-        let is_giving_back = std::mem::take(&mut self.is_giving_back);
-        for attempt in unstarted.into_iter().rev() {
-            match self.release(attempt) {
-                Some(_) if is_giving_back => self.outbox.returned.push(attempt),
-                Some(held) => self.queued.push_front(held),
-                None => {}
-            }
+        match std::mem::take(&mut self.is_giving_back) {
+            true => self.give_back(unstarted),
+            false => self.requeue(unstarted),
         }
         self.start_queued();
     }
@@ -135,7 +141,8 @@ impl Worker {
         self.on_revoke(attempts);
     }
 
-    /// The calls of `compute` that have their blobs, and wait for their turn.
+    /// The calls of `compute` that have their blobs, and wait for their turn. Impure ones with the
+    /// driver are left out, since they may have started.
     fn waiting(&self) -> impl Iterator<Item = &Held> {
         let with_driver = self.computing.range(self.slots().min(self.computing.len())..);
         with_driver.filter(|held| held.task.body.is_pure() && !held.has_started).chain(&self.queued)
@@ -226,7 +233,8 @@ impl Worker {
     }
 
     /// Hands tasks to the driver in order, for as long as they fit. Small ones may wait there for
-    /// a thread. An impure one must be recalled before it is given back, so it waits only behind quick ones.
+    /// a thread. An impure one must be recalled before it is given back, so only a few do, and only
+    /// while others are ending quickly.
     fn start_queued(&mut self) {
         if self.queued.is_empty() {
             return;
@@ -239,7 +247,9 @@ impl Worker {
         while let Some(Held { task, .. }) = self.queued.front() {
             are_small &= takes(task).is_small_for(capacity);
             used = used + takes(task);
-            if !(are_small && (task.body.is_pure() || self.quick_until.is_some())
+            let may_impure_wait = self.quick_until.is_some()
+                && self.computing.len() < self.slots() * (1 + WAITING_PROGRAMS);
+            if !(are_small && (task.body.is_pure() || may_impure_wait)
                 || used.fits_in(capacity)
                 || self.computing.is_empty())
             {
@@ -313,7 +323,7 @@ impl Worker {
         let left = self.computing.len() + self.queued.len();
         let is_urgent = !task.call.is_compute() || self.outbox.unsent() + self.slots() >= left;
         if !task.body.is_pure() && report.took < QUICK_PROGRAM && !self.is_giving_back {
-            self.quick_until = Some(now + REPORT);
+            self.quick_until = Some(now + RECALL);
         }
         report.waits.before = now - (since + report.took + report.waits.after);
         self.outbox.push(now, task, report, is_urgent);
@@ -362,7 +372,8 @@ impl Worker {
         (!self.to_run.is_empty()).then(|| std::mem::take(&mut self.to_run))
     }
 
-    /// What the driver is to hand back, unless it has started. This comes after [`Self::poll_tasks`].
+    /// What the driver is to hand back, unless it has started. This comes before anything that
+    /// could free a thread.
     pub(crate) fn poll_recalls(&mut self) -> Option<Vec<AttemptId>> {
         (!self.to_recall.is_empty()).then(|| std::mem::take(&mut self.to_recall))
     }

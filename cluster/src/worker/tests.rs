@@ -68,7 +68,7 @@ fn returned(worker: &mut Worker) -> Vec<u64> {
 #[test]
 fn programs_that_are_stuck_with_the_driver_are_given_back_unless_they_have_started() {
     let mut worker = behind_a_quick_row();
-    worker.handle_timeout(NOW + REPORT);
+    worker.handle_timeout(NOW + RECALL);
     assert_eq!(worker.poll_recalls(), Some([6, 7, 8].map(AttemptId).into()));
     worker.on_recalled([7, 8].map(AttemptId).into());
     assert_eq!((started(&mut worker), returned(&mut worker)), (vec![], vec![]));
@@ -82,8 +82,19 @@ fn a_worker_that_drains_starts_no_program_that_waited_with_the_driver() {
     worker.resize(0, |_| false);
     let recalled = worker.poll_recalls().unwrap();
     worker.on_recalled(recalled);
-    assert_eq!(returned(&mut worker), [8, 7, 6]);
+    assert_eq!(returned(&mut worker), [6, 7, 8]);
     assert_eq!((started(&mut worker), listed(&worker)), (vec![], vec![2, 3, 4, 5, 1]));
+}
+
+#[test]
+fn a_worker_that_drains_keeps_back_the_programs_that_were_about_to_wait_there() {
+    let mut worker = worker();
+    worker.on_grant(NOW, rows(&[1; 8]), |_| true);
+    started(&mut worker);
+    finish_after(&mut worker, 1, Duration::from_millis(1));
+    worker.resize(0, |_| false);
+    assert_eq!(worker.poll_recalls(), None);
+    assert_eq!((started(&mut worker), returned(&mut worker)), (vec![5], vec![6, 7, 8]));
 }
 
 #[test]

@@ -137,7 +137,10 @@ impl Lab {
                 let unstarted = self.process(machine).cores.recall(attempts);
                 self.feed(machine, Input::Recalled(unstarted));
             }
-            Output::Resize(threads) => self.process(machine).cores.threads = threads.max(1).into(),
+            Output::Resize(threads) => {
+                self.process(machine).cores.threads = threads.max(1).into();
+                self.start_calls(machine);
+            }
             Output::Write(write) => {
                 let was_writing = std::mem::replace(&mut self.process(machine).is_writing, true);
                 assert!(!was_writing, "node {machine} has two writes under way");

@@ -17,7 +17,7 @@ use crate::memory;
 /// Waking the network thread costs more than a tiny task, so it is woken once for this much work.
 const WORK_PER_WAKE: Duration = Duration::from_millis(1);
 
-/// The same for programs, which suffer more from losing their core for a moment.
+/// The same for impure tasks. Their processes lose more when the woken thread takes their core.
 const PROGRAM_WORK_PER_WAKE: Duration = Duration::from_millis(4);
 
 /// How far the priority of a thread that computes is lowered.
@@ -106,6 +106,8 @@ impl Pool {
         let (recalled, rest): (VecDeque<_>, _) =
             waiting.drain(..).partition(|task| wanted.contains(&task.attempt));
         *waiting = rest;
+        // A thread may have counted on those tasks to announce its last report.
+        self.outbox.wake.notify_one();
         recalled.into_iter().map(|task| task.attempt).collect()
     }
 

@@ -56,7 +56,7 @@ struct Quota {
 impl CollectedFiles {
     /// The files that match `patterns`, or with none, everything that is new or changed.
     pub fn of(scratch: &Scratch, patterns: &[Pattern], filter: &KeyFilter) -> Self {
-        let found = if scratch.is_empty { Vec::new() } else { find(scratch, patterns) };
+        let found = if scratch.is_unused { Vec::new() } else { find(scratch, patterns) };
         let is_met = |pattern| found.iter().any(|(name, _)| matches(pattern, name));
         let unmatched: Vec<_> = (0..patterns.len()).filter(|&at| !is_met(&patterns[at])).collect();
         let (wanted, others) = partition(scratch.path(), found, patterns);

@@ -36,7 +36,7 @@ impl RowFolder {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// Whether the folder is empty and alone, and its row has done nothing to it or its parent.
+    /// Whether the folder is empty and alone, and neither it nor its parent shows any change.
     pub fn is_untouched(&self) -> bool {
         self.inspect_if_empty().is_some_and(|now| {
             zip(&self.given, &now).all(|(then, now)| platform::is_untouched(then, now))

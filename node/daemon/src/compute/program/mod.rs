@@ -122,7 +122,7 @@ impl ProgramLauncher {
         let concluded = self.conclude(ended, &streams, &scratch, patterns, &on.host);
         match process {
             _ if !is_brief => {}
-            Some(process) if scratch.is_empty => {
+            Some(process) if scratch.is_unused => {
                 self.spare.keep(scratch.folder, process, began, &reaper)
             }
             _ => scratch.folder.leave_to(&reaper),

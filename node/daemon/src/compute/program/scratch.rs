@@ -23,8 +23,8 @@ pub(super) const OUTSIDE: &str = "parent-folder";
 /// A program's folder, and what it was given there.
 pub(super) struct Scratch {
     pub folder: RowFolder,
-    /// Whether the program has ended, and has left nothing in or beside its folder.
-    pub is_empty: bool,
+    /// Whether the program was sent nothing, has ended, and has left no trace in or beside its folder.
+    pub is_unused: bool,
     date: SystemTime,
     /// The files that the program was given, by name, as each was when it had been written.
     sent: HashMap<PathBuf, (Metadata, blake3::Hash)>,
@@ -34,7 +34,7 @@ pub(super) struct Scratch {
 impl Scratch {
     pub fn new(folder: RowFolder) -> Self {
         let (date, (sent, sent_folders)) = (SystemTime::now() - BACKDATING, Default::default());
-        Self { folder, is_empty: false, date, sent, sent_folders }
+        Self { folder, is_unused: false, date, sent, sent_folders }
     }
 
     pub fn path(&self) -> &Path {
@@ -71,7 +71,7 @@ impl Scratch {
     }
 
     pub fn on_ended(&mut self) {
-        self.is_empty = self.sent.is_empty() && self.folder.is_untouched();
+        self.is_unused = self.sent.is_empty() && self.folder.is_untouched();
     }
 
     pub fn was_given_folder(&self, name: &Path) -> bool {
@@ -92,7 +92,7 @@ impl Scratch {
 
     /// Moves what the program has put beside its folder into [`OUTSIDE`]. Returns whether it had.
     pub fn move_in_outside_files(&self) -> io::Result<bool> {
-        if self.is_empty {
+        if self.is_unused {
             return Ok(false);
         }
         let mut has_any = false;
