@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -85,9 +86,11 @@ pub fn with_upload(binary: &Path) -> Result<Vec<Comparison>> {
     ])
 }
 
-/// Leaves enough free pages for two copies of the data and of its counts.
+/// Leaves enough free pages for two copies of the data and of its counts. Linux gives pages back
+/// 2 s after the first of them were freed, so any such round that is due is let pass first.
 fn touch_memory() {
-    std::hint::black_box(vec![1u8; (4 * UPLOAD_MEGABYTES) << 20]);
+    let _held = std::hint::black_box(vec![1u8; (4 * UPLOAD_MEGABYTES) << 20]);
+    std::thread::sleep(Duration::from_secs(3));
 }
 
 /// A folder whose `texts` have words as frequent as Zipf's law has them.
